@@ -1,0 +1,1 @@
+//! Queue intake, report sender, HTTP API and dashboard.

@@ -1,0 +1,1 @@
+//! Decides what a deployment does next, without I/O or a clock.

@@ -1,0 +1,1 @@
+//! Runs attempts on nodes, and defines the task types.

@@ -1,0 +1,1 @@
+//! Ansible inventories, host patterns and YAML with positions.

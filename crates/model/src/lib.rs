@@ -1,0 +1,1 @@
+//! The vocabulary of drover: plans, nodes, tasks, attempts, budgets and events.

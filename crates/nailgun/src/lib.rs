@@ -1,0 +1,1 @@
+//! Nailgun's wire format: requests to plans, events to reports.

@@ -1,0 +1,1 @@
+//! Ansible playbooks to plans, and their expressions.

@@ -1,0 +1,1 @@
+//! The journal, node states, leases, claims and outbox, in PostgreSQL or SQLite.

@@ -1,0 +1,1 @@
+//! Throw-away PostgreSQL, RabbitMQ and SSH hosts for tests.
