@@ -1,0 +1,68 @@
+//! A static graph of tasks.
+
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Edges, NodeIx, TaskIx, Work};
+
+/// Names and works are shared between tasks, because a fleet mostly repeats them on every node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Graph {
+    pub tasks: Vec<Task>,
+    pub names: Vec<TaskName>,
+    pub works: Vec<Work>,
+    /// Free of cycles.
+    pub edges: Edges,
+    /// False in a noop run, where a failed node holds up no other.
+    pub failures_block: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "TaskRow", into = "TaskRow")]
+pub struct Task {
+    /// A member. A task with no node is a sync point, and its work is [`Work::Nothing`].
+    pub node: Option<NodeIx>,
+    /// A position in [`Graph::names`].
+    pub name: u32,
+    /// A position in [`Graph::works`].
+    pub work: u32,
+    pub fail_on_error: bool,
+}
+
+/// A stored plan can hold millions of tasks, so they are stored without field names.
+type TaskRow = (Option<NodeIx>, u32, u32, bool);
+
+impl From<TaskRow> for Task {
+    fn from((node, name, work, fail_on_error): TaskRow) -> Self {
+        Self { node, name, work, fail_on_error }
+    }
+}
+
+impl From<Task> for TaskRow {
+    fn from(task: Task) -> Self {
+        (task.node, task.name, task.work, task.fail_on_error)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskName {
+    pub text: String,
+    /// How many nodes may run tasks of this name at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<NonZeroU32>,
+}
+
+impl Graph {
+    pub fn task(&self, task: TaskIx) -> &Task {
+        &self.tasks[task.index()]
+    }
+
+    pub fn name(&self, task: TaskIx) -> &TaskName {
+        &self.names[self.task(task).name as usize]
+    }
+
+    pub fn work(&self, task: TaskIx) -> &Work {
+        &self.works[self.task(task).work as usize]
+    }
+}

@@ -1,0 +1,188 @@
+//! How each event changes the ledger, in a live run and in recovery alike.
+
+use std::sync::Arc;
+
+use super::{Flight, Ledger, NodeStatus, Stop, TaskRun};
+use crate::{
+    Action, Command, CommandKind, Event, NodeIx, NodeState, Outcome, Program, StopReason, TaskIx, TaskStatus,
+    Timestamp, Verdict, Work, text,
+};
+
+/// How much of an attempt's output stays in memory, for the task's summary.
+const SUMMARY_LINES: usize = 20;
+const SUMMARY_BYTES: usize = 2048;
+
+/// An event that cannot follow those before it: a fault in a scheduler, or a damaged journal.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("illegal event: {0}")]
+pub struct IllegalEvent(pub &'static str);
+
+type Applied = Result<(), IllegalEvent>;
+
+fn require(holds: bool, otherwise: &'static str) -> Applied {
+    if holds { Ok(()) } else { Err(IllegalEvent(otherwise)) }
+}
+
+impl Ledger {
+    /// Refusing an illegal event here keeps it out of the journal, and so off the nodes, whatever a scheduler says.
+    pub fn apply(&mut self, at: Timestamp, event: &Event) -> Applied {
+        require(!self.has_ended(), "the deployment has ended")?;
+        match event {
+            Event::Began => self.began = true,
+            Event::NodeReached { node, boot } => self.open_node(*node)?.boot = Some(Arc::clone(boot)),
+            Event::NodeOffline { node, .. } => _ = self.open_node(*node)?,
+            Event::TaskStarted { node, task } => self.start_task(*node, *task, at)?,
+            Event::AttemptStarted { node, on, deadline, action, run_as } => {
+                let flight = Flight {
+                    number: self.attempts_started + 1,
+                    on: *on,
+                    action: action.clone().map_or_else(|| self.planned_action(*node), Ok)?,
+                    run_as: run_as.clone(),
+                    boot: self.nodes.get(on.index()).ok_or(IllegalEvent("no such node"))?.boot.clone(),
+                    started_at: at,
+                    deadline: *deadline,
+                    outcome: None,
+                };
+                self.start_attempt(*node, flight)?;
+            }
+            Event::AttemptEnded { node, outcome } => self.end_attempt(*node, outcome)?,
+            Event::TaskEnded { node: Some(node), task, status, .. } => {
+                self.end_task(*node, *task, *status, at)?
+            }
+            Event::TaskEnded { node: None, .. } => {
+                require(self.may_advance(), "a sync point opened in a halt")?
+            }
+            Event::NodeCharged { node, cause } => self.charge(*node, cause)?,
+            Event::NodeEnded { node, state, cause } => self.end_node(*node, *state, cause.clone())?,
+            Event::Commanded(command) => self.obey(command, at),
+            Event::Paused { reason } => self.pause = Some(reason.clone()),
+            Event::Stopped(reason) => _ = self.begin_stop(reason.clone(), at),
+            Event::DrainExpired => {
+                self.stop.as_mut().ok_or(IllegalEvent("nothing is draining"))?.kills = true
+            }
+            Event::Ended { error } => {
+                require(self.open_nodes == 0, "the deployment ended before its nodes")?;
+                self.ending = Some(error.clone().map_or(Ok(()), Err));
+            }
+        }
+        Ok(())
+    }
+
+    fn open_node(&mut self, node: NodeIx) -> Result<&mut NodeStatus, IllegalEvent> {
+        require(self.plan.nodes.get(node.index()).is_some_and(|node| node.is_member()), "no such member")?;
+        let status = &mut self.nodes[node.index()];
+        require(!status.state.is_final(), "the node has ended")?;
+        Ok(status)
+    }
+
+    fn running_task(&mut self, node: NodeIx) -> Result<&mut TaskRun, IllegalEvent> {
+        let run = self.open_node(node)?.task.as_mut().filter(|run| run.status.is_none());
+        run.ok_or(IllegalEvent("the node runs no task"))
+    }
+
+    fn occupy(&mut self, node: NodeIx, task: TaskIx, at: Timestamp) -> Applied {
+        let status = self.open_node(node)?;
+        require(status.running_task().is_none(), "the node is busy")?;
+        status.state = NodeState::Running;
+        status.task =
+            Some(TaskRun { task, started_at: at, status: None, attempts: 0, passes: 0, flight: None });
+        self.busy_nodes += 1;
+        Ok(())
+    }
+
+    fn start_task(&mut self, node: NodeIx, task: TaskIx, at: Timestamp) -> Applied {
+        require(self.may_start(), "a task started in a halt, or past the cap on busy nodes")?;
+        self.occupy(node, task, at)
+    }
+
+    fn end_task(&mut self, node: NodeIx, task: TaskIx, status: TaskStatus, at: Timestamp) -> Applied {
+        require(self.open_node(node)?.in_flight().is_none(), "a task ended before its attempt")?;
+        if self.node(node).running_task().is_none() {
+            require(self.may_advance(), "a task was skipped in a halt")?;
+            self.occupy(node, task, at)?;
+        }
+        let run = self.running_task(node)?;
+        require(run.task == task, "the node runs another task")?;
+        run.status = Some(status);
+        self.busy_nodes -= 1;
+        let node = &mut self.nodes[node.index()];
+        self.tasks_behind += u64::from(node.tasks_ended < node.tasks_total);
+        node.tasks_ended += 1;
+        Ok(())
+    }
+
+    fn planned_action(&mut self, node: NodeIx) -> Result<Arc<Action>, IllegalEvent> {
+        let task = self.running_task(node)?.task;
+        match &self.plan.program {
+            Program::Graph(graph) => match graph.work(task) {
+                Work::Run(job) => Ok(Arc::clone(&job.action)),
+                Work::Nothing | Work::Pretend => Err(IllegalEvent("the task has nothing to run")),
+            },
+        }
+    }
+
+    fn start_attempt(&mut self, node: NodeIx, flight: Flight) -> Applied {
+        require(!self.is_killing(), "an attempt started after a kill")?;
+        require(self.open_node(node)?.in_flight().is_none(), "the node's last attempt has not ended")?;
+        self.running_task(node)?.flight = Some(flight);
+        self.attempts_started += 1;
+        Ok(())
+    }
+
+    fn end_attempt(&mut self, node: NodeIx, outcome: &Outcome) -> Applied {
+        let run = self.running_task(node)?;
+        let flight = run.flight.as_mut().filter(|flight| flight.outcome.is_none());
+        let flight = flight.ok_or(IllegalEvent("the node runs no attempt"))?;
+        let output = text::tail(&outcome.output, SUMMARY_LINES, SUMMARY_BYTES).to_owned();
+        flight.outcome = Some(Outcome { output, ..outcome.clone() });
+        run.attempts += u32::from(outcome.verdict != Verdict::WrongBoot);
+        run.passes += u32::from(outcome.passed());
+        let on = flight.on;
+        if let Some(boot) = &outcome.boot {
+            self.nodes[on.index()].boot = Some(Arc::clone(boot));
+        }
+        Ok(())
+    }
+
+    fn charge(&mut self, node: NodeIx, cause: &Arc<str>) -> Applied {
+        let status = self.open_node(node)?;
+        require(!status.charged, "the node is already charged")?;
+        status.charged = true;
+        status.cause = Some(Arc::clone(cause));
+        for &group in &self.groups_of[node.index()] {
+            self.spent[group.index()] += 1;
+            if self.plan.groups[group.index()].budget.is_some_and(|budget| self.spent[group.index()] > budget)
+            {
+                self.breached.get_or_insert(group);
+            }
+        }
+        Ok(())
+    }
+
+    fn end_node(&mut self, node: NodeIx, state: NodeState, cause: Option<Arc<str>>) -> Applied {
+        let status = self.open_node(node)?;
+        require(state.is_final(), "the node's last state is not a final one")?;
+        require(status.running_task().is_none(), "the node ended before its task")?;
+        status.state = state;
+        status.cause = cause;
+        self.tasks_behind += u64::from(status.tasks_total.saturating_sub(status.tasks_ended));
+        self.open_nodes -= 1;
+        Ok(())
+    }
+
+    fn obey(&mut self, command: &Command, at: Timestamp) {
+        self.commands_applied += 1;
+        match command.kind {
+            CommandKind::Pause => self.pause = Some(command.describe()),
+            CommandKind::Resume => self.pause = None,
+            CommandKind::Stop | CommandKind::Kill => {
+                self.begin_stop(StopReason::Operator(command.clone()), at).kills |=
+                    command.kind == CommandKind::Kill;
+            }
+        }
+    }
+
+    fn begin_stop(&mut self, reason: StopReason, at: Timestamp) -> &mut Stop {
+        self.stop.get_or_insert(Stop { reason, at, kills: false })
+    }
+}

@@ -1,0 +1,276 @@
+//! The state of a deployment, as its events tell it. Both schedulers, the reports and the store read it.
+
+mod apply;
+
+use std::sync::Arc;
+
+pub use apply::IllegalEvent;
+
+use crate::{
+    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, NodeIx, NodeState, Outcome,
+    Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
+};
+
+/// Enough to recognise a failure in a message, however many nodes it took.
+const NODES_NAMED_IN_A_STOP: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    id: DeploymentId,
+    plan: Arc<Plan>,
+    began: bool,
+    ending: Option<Result<(), String>>,
+    pause: Option<String>,
+    stop: Option<Stop>,
+    commands_applied: u32,
+    nodes: Vec<NodeStatus>,
+    /// For each node, the groups that it is in.
+    groups_of: Vec<Vec<GroupIx>>,
+    /// For each group, its charged members.
+    spent: Vec<u32>,
+    breached: Option<GroupIx>,
+    open_nodes: usize,
+    busy_nodes: u32,
+    attempts_started: u64,
+    tasks_total: u64,
+    /// Tasks that have ended, or never will because their node has.
+    tasks_behind: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stop {
+    /// The first reason given. A later one can only add a kill.
+    pub reason: StopReason,
+    pub at: Timestamp,
+    pub kills: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeStatus {
+    pub state: NodeState,
+    /// The boot on which it was last seen.
+    pub boot: Option<Arc<Boot>>,
+    /// The task that it runs, or ended last.
+    pub task: Option<TaskRun>,
+    pub tasks_ended: u32,
+    pub tasks_total: u32,
+    /// Whether it counts against its groups' budgets.
+    pub charged: bool,
+    /// Why it was charged, or did not end ready.
+    pub cause: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TaskRun {
+    pub task: TaskIx,
+    pub started_at: Timestamp,
+    /// None while it runs.
+    pub status: Option<TaskStatus>,
+    /// Attempts that have ended, and those of them that passed. One for the wrong boot does not count.
+    pub attempts: u32,
+    pub passes: u32,
+    /// The latest attempt.
+    pub flight: Option<Flight>,
+}
+
+/// An attempt, from its start until the next one replaces it.
+#[derive(Clone, Debug)]
+pub struct Flight {
+    pub number: u64,
+    pub on: NodeIx,
+    pub action: Arc<Action>,
+    pub run_as: Option<String>,
+    pub boot: Option<Arc<Boot>>,
+    pub started_at: Timestamp,
+    pub deadline: Option<Timestamp>,
+    /// None while it runs. Only the end of the output is kept.
+    pub outcome: Option<Outcome>,
+}
+
+impl NodeStatus {
+    pub fn running_task(&self) -> Option<&TaskRun> {
+        self.task.as_ref().filter(|run| run.status.is_none())
+    }
+
+    /// The attempt whose outcome is awaited.
+    pub fn in_flight(&self) -> Option<&Flight> {
+        self.task.as_ref()?.flight.as_ref().filter(|flight| flight.outcome.is_none())
+    }
+
+    pub fn progress(&self) -> u8 {
+        percent(self.tasks_ended.into(), self.tasks_total.into(), self.state.is_final())
+    }
+}
+
+impl TaskRun {
+    /// How the latest attempt ended, if it has.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.flight.as_ref()?.outcome.as_ref()
+    }
+}
+
+impl Ledger {
+    pub fn new(id: DeploymentId, plan: Arc<Plan>) -> Self {
+        let status = |tasks_total| NodeStatus {
+            state: NodeState::Pending,
+            boot: None,
+            task: None,
+            tasks_ended: 0,
+            tasks_total,
+            charged: false,
+            cause: None,
+        };
+        let nodes: Vec<_> = plan.tasks_per_node().into_iter().map(status).collect();
+        let mut groups_of = vec![Vec::new(); nodes.len()];
+        for (ix, group) in plan.groups.iter().enumerate() {
+            group.members.iter().for_each(|node| groups_of[node.index()].push(GroupIx::new(ix)));
+        }
+        Self {
+            id,
+            began: false,
+            ending: None,
+            pause: None,
+            stop: None,
+            commands_applied: 0,
+            groups_of,
+            spent: vec![0; plan.groups.len()],
+            breached: None,
+            open_nodes: plan.members().count(),
+            busy_nodes: 0,
+            attempts_started: 0,
+            tasks_total: nodes.iter().map(|node| u64::from(node.tasks_total)).sum(),
+            tasks_behind: 0,
+            nodes,
+            plan,
+        }
+    }
+
+    pub fn id(&self) -> DeploymentId {
+        self.id
+    }
+
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    pub fn node(&self, node: NodeIx) -> &NodeStatus {
+        &self.nodes[node.index()]
+    }
+
+    pub fn state(&self) -> DeploymentState {
+        match &self.ending {
+            Some(Ok(())) => DeploymentState::Ready,
+            Some(Err(_)) => DeploymentState::Error,
+            None if self.stop.is_some() => DeploymentState::Stopping,
+            None if self.pause.is_some() => DeploymentState::Paused,
+            None if self.began => DeploymentState::Running,
+            None => DeploymentState::Waiting,
+        }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.began
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn stop(&self) -> Option<&Stop> {
+        self.stop.as_ref()
+    }
+
+    pub fn is_killing(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| stop.kills)
+    }
+
+    /// The first group to have spent more than its budget.
+    pub fn breached(&self) -> Option<GroupIx> {
+        self.breached
+    }
+
+    /// How many of the group's members are charged.
+    pub fn spent(&self, group: GroupIx) -> u32 {
+        self.spent[group.index()]
+    }
+
+    pub fn groups_of(&self, node: NodeIx) -> &[GroupIx] {
+        &self.groups_of[node.index()]
+    }
+
+    /// Whether tasks may move at all, even those that run nothing.
+    pub fn may_advance(&self) -> bool {
+        self.state() == DeploymentState::Running && self.breached.is_none()
+    }
+
+    /// Whether one more task may start.
+    pub fn may_start(&self) -> bool {
+        self.may_advance() && self.plan.max_busy.is_none_or(|cap| self.busy_nodes < cap.get())
+    }
+
+    pub fn busy_nodes(&self) -> u32 {
+        self.busy_nodes
+    }
+
+    /// How many members have no final state yet.
+    pub fn open_nodes(&self) -> usize {
+        self.open_nodes
+    }
+
+    pub fn commands_applied(&self) -> u32 {
+        self.commands_applied
+    }
+
+    pub fn progress(&self) -> u8 {
+        percent(self.tasks_behind, self.tasks_total, self.has_ended())
+    }
+
+    /// The node's latest attempt, whether or not it has ended.
+    pub fn attempt(&self, node: NodeIx) -> Option<Attempt> {
+        let run = self.node(node).task.as_ref()?;
+        let flight = run.flight.as_ref()?;
+        Some(Attempt {
+            id: AttemptId { deployment: self.id, number: flight.number },
+            plan: Arc::clone(&self.plan),
+            node,
+            on: flight.on,
+            task: run.task,
+            action: Arc::clone(&flight.action),
+            run_as: flight.run_as.clone(),
+            boot: flight.boot.clone(),
+            started_at: flight.started_at,
+            deadline: flight.deadline,
+        })
+    }
+
+    /// Why the deployment is paused, is stopping or has failed.
+    pub fn reason(&self) -> Option<String> {
+        match (&self.ending, &self.stop) {
+            (Some(ending), _) => ending.clone().err(),
+            (None, Some(stop)) => Some(self.describe(&stop.reason)),
+            (None, None) => self.pause.clone(),
+        }
+    }
+
+    fn describe(&self, reason: &StopReason) -> String {
+        match reason {
+            StopReason::Operator(command) => command.describe(),
+            StopReason::Budget(ix) => {
+                let group = &self.plan.groups[ix.index()];
+                let charged = group.members.iter().filter(|&&node| self.node(node).charged);
+                let uids = charged.map(|&node| self.plan.node(node).uid.as_str());
+                format!(
+                    "group \"{}\" exceeded its fault tolerance of {}; failed or blocked nodes: {}",
+                    group.name,
+                    group.budget.unwrap_or_default(),
+                    text::some_of(uids, NODES_NAMED_IN_A_STOP)
+                )
+            }
+        }
+    }
+}
+
+/// Only the end reads 100, because a playbook's total is an estimate.
+fn percent(done: u64, total: u64, ended: bool) -> u8 {
+    if ended { 100 } else { (done * 100).checked_div(total).unwrap_or(0).min(99) as u8 }
+}

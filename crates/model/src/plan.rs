@@ -1,0 +1,137 @@
+//! A checked request: everything that a deployment needs, fixed when it is accepted.
+
+use std::num::NonZeroU32;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Graph, Node, NodeIx, Reporting, TaskIx};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// Uids are unique. `master` is listed whenever a job runs on it or touches it.
+    pub nodes: Vec<Node>,
+    pub groups: Vec<Group>,
+    pub program: Program,
+    /// How many nodes may run a task at one time.
+    pub max_busy: Option<NonZeroU32>,
+    pub reporting: Reporting,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Program {
+    Graph(Graph),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Group {
+    pub name: String,
+    /// Members of the deployment, each once.
+    pub members: Vec<NodeIx>,
+    /// How many members may fail. The deployment stops at one more. A group without a budget only sorts nodes
+    /// for display.
+    pub budget: Option<u32>,
+}
+
+impl Plan {
+    pub fn node(&self, node: NodeIx) -> &Node {
+        &self.nodes[node.index()]
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (NodeIx, &Node)> {
+        self.nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| node.is_member())
+            .map(|(ix, node)| (NodeIx::new(ix), node))
+    }
+
+    /// Searches all nodes, so build a map for many look-ups.
+    pub fn find_node(&self, uid: &str) -> Option<NodeIx> {
+        self.nodes.iter().position(|node| node.uid == uid).map(NodeIx::new)
+    }
+
+    pub fn task_name(&self, task: TaskIx) -> &str {
+        match &self.program {
+            Program::Graph(graph) => &graph.name(task).text,
+        }
+    }
+
+    /// How many tasks each node is expected to end, which is what its progress is measured against.
+    pub fn tasks_per_node(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.nodes.len()];
+        match &self.program {
+            Program::Graph(graph) => {
+                graph.tasks.iter().filter_map(|task| task.node).for_each(|node| counts[node.index()] += 1);
+            }
+        }
+        counts
+    }
+}
+
+/// A budget as users write it: a number of nodes, or `"P%"` of a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tolerance {
+    Nodes(u32),
+    /// In millionths of a percent, because floats make 58% of 50 come to 28.
+    MicroPercent(u64),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected a whole number of nodes or a percentage such as \"10%\", and not a negative one")]
+pub struct ToleranceError;
+
+const PERCENT_DECIMALS: usize = 6;
+const MICRO_PERCENT_IN_WHOLE: u128 = 100 * 10_u128.pow(PERCENT_DECIMALS as u32);
+
+impl Tolerance {
+    /// The number of nodes that this comes to in a group of `size`, rounded down.
+    pub fn of(self, size: usize) -> u32 {
+        match self {
+            Self::Nodes(count) => count,
+            Self::MicroPercent(share) => {
+                (u128::from(share) * size as u128 / MICRO_PERCENT_IN_WHOLE).try_into().unwrap_or(u32::MAX)
+            }
+        }
+    }
+}
+
+impl FromStr for Tolerance {
+    type Err = ToleranceError;
+
+    fn from_str(text: &str) -> Result<Self, ToleranceError> {
+        let Some(percent) = text.trim().strip_suffix('%') else {
+            return text.trim().parse().map(Self::Nodes).map_err(|_| ToleranceError);
+        };
+        let percent = percent.trim_end();
+        let (whole, decimals) = percent.split_once('.').unwrap_or((percent, ""));
+        if whole.is_empty() || !whole.bytes().chain(decimals.bytes()).all(|byte| byte.is_ascii_digit()) {
+            return Err(ToleranceError);
+        }
+        let digits = format!("{whole}{decimals:0<PERCENT_DECIMALS$.PERCENT_DECIMALS$}");
+        digits.parse().map(Self::MicroPercent).map_err(|_| ToleranceError)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentages_are_exact_and_round_down() {
+        for (text, size, nodes) in
+            [("58%", 50, 29), ("50%", 3, 1), ("2.5 %", 200, 5), ("0%", 9, 0), (" 7 ", 5, 7)]
+        {
+            assert_eq!(text.parse::<Tolerance>().unwrap().of(size), nodes, "{text} of {size}");
+        }
+    }
+
+    #[test]
+    fn other_text_is_no_tolerance() {
+        for text in ["", "%", "-1", "-10%", "1.5", "1,5%", "1.2.3%", "ten"] {
+            assert_eq!(text.parse::<Tolerance>(), Err(ToleranceError), "{text}");
+        }
+    }
+}
