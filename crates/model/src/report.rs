@@ -11,7 +11,7 @@ use crate::{Event, Ledger, Timestamp};
 #[serde(rename_all = "snake_case")]
 pub enum Reporting {
     /// Every task, and every node's final state.
-    Tasks(Transitions),
+    Tasks(Box<Transitions>),
     /// Only the nodes that failed, and the task that they failed in.
     Failures,
 }
