@@ -12,6 +12,7 @@ mod ids;
 mod ledger;
 mod node;
 mod plan;
+pub mod playbook;
 mod report;
 pub mod text;
 mod time;

@@ -1,0 +1,5 @@
+//! The vocabulary of playbooks.
+
+mod actions;
+
+pub use actions::{ACTIONS, ActionSpec, Argument, ArgumentKind, TASK_TYPE_PREFIX};
