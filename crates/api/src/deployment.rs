@@ -1,0 +1,152 @@
+//! A deployment as a whole, and what operators do to it.
+
+use drover_model::{DeploymentId, DeploymentState, NodeState};
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
+
+use crate::{Node, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Deployment {
+    pub id: DeploymentId,
+    /// The controller's name for the request.
+    pub task_uuid: String,
+    pub name: String,
+    pub origin: Origin,
+    pub simulated: bool,
+    pub state: DeploymentState,
+    /// Why it is paused, is stopping or has failed.
+    pub reason: Option<String>,
+    /// From 0 to 100.
+    pub progress: u8,
+    pub nodes: NodeCounts,
+    /// The deployment that has to end before this one begins.
+    pub waiting_for: Option<DeploymentId>,
+    pub retry_of: Option<DeploymentId>,
+    pub accepted_at: Time,
+    pub began_at: Option<Time>,
+    pub ended_at: Option<Time>,
+}
+
+/// Where a request came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Origin {
+    Queue,
+    Http,
+    Run,
+}
+
+/// How many nodes are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct NodeCounts {
+    pub pending: u32,
+    pub running: u32,
+    pub ready: u32,
+    pub error: u32,
+    pub stopped: u32,
+}
+
+impl NodeCounts {
+    pub fn of(mut self, state: NodeState) -> u32 {
+        *self.of_mut(state)
+    }
+
+    pub fn of_mut(&mut self, state: NodeState) -> &mut u32 {
+        match state {
+            NodeState::Pending => &mut self.pending,
+            NodeState::Running => &mut self.running,
+            NodeState::Ready => &mut self.ready,
+            NodeState::Error => &mut self.error,
+            NodeState::Stopped => &mut self.stopped,
+        }
+    }
+
+    pub fn total(self) -> u32 {
+        self.pending + self.running + self.ready + self.error + self.stopped
+    }
+}
+
+/// A deployment with its budgets, and what operators have done to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Overview {
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    pub groups: Vec<Group>,
+    /// Oldest first.
+    pub actions: Vec<Action>,
+    /// The deployments that retry this one, oldest first.
+    pub retries: Vec<DeploymentId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Group {
+    pub name: String,
+    /// How many members it has.
+    pub size: u32,
+    /// How many members may fail. The deployment stops at one more. Null if there is no limit.
+    pub budget: Option<u32>,
+    /// How many members have failed, or are blocked by a failure.
+    pub spent: u32,
+}
+
+/// A group's nodes, which never change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Membership {
+    pub name: String,
+    pub members: Vec<String>,
+}
+
+/// One event in a deployment's stream.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Update {
+    pub deployment: Overview,
+    /// The nodes that have changed since the event before, or all of them in the first.
+    pub nodes: Vec<Node>,
+}
+
+/// The deployments that a request started: one, or one for each member of a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Accepted {
+    pub deployments: Vec<Deployment>,
+}
+
+/// An entry in the audit trail.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Action {
+    pub kind: ActionKind,
+    pub actor: String,
+    pub reason: Option<String>,
+    pub at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ActionKind {
+    Submit,
+    Pause,
+    Resume,
+    Stop,
+    Kill,
+    Retry,
+    Release,
+}
+
+/// Why an operator acts, for the audit trail.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Justification {
+    pub reason: Option<String>,
+}
+
+/// A message from the queue that could not be answered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Parked {
+    pub id: i64,
+    pub cause: String,
+    pub bytes: u64,
+    pub parked_at: Time,
+}

@@ -1,0 +1,51 @@
+//! What operators see of deployments. The store reads these types, the daemon serves them under `/api/v1`, and
+//! the command line shows them. Their serialized form is public, so fields may be added but never changed.
+
+mod deployment;
+mod node;
+mod page;
+mod task;
+
+pub use deployment::{
+    Accepted, Action, ActionKind, Deployment, Group, Justification, Membership, NodeCounts, Origin, Overview,
+    Parked, Update,
+};
+pub use node::{Claim, Node, NodeHistory, Step, Visit, Why};
+pub use page::{Page, Paging};
+use serde::{Deserialize, Serialize};
+pub use task::{Attempt, Output, Task, TaskSpan, TaskState};
+use utoipa::ToSchema;
+
+/// A moment, in RFC 3339.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[schema(value_type = String, format = DateTime)]
+pub struct Time(pub jiff::Timestamp);
+
+impl From<drover_model::Timestamp> for Time {
+    fn from(time: drover_model::Timestamp) -> Self {
+        Self(jiff::Timestamp::from_microsecond(time.0).unwrap_or(jiff::Timestamp::MAX))
+    }
+}
+
+/// What a token allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Reads everything but task parameters and parked bodies.
+    Viewer,
+    /// Reads everything, and acts.
+    Operator,
+}
+
+/// The holder of a token.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Caller {
+    pub name: String,
+    pub role: Role,
+}
+
+/// The body of an answer with a status of 400 or more.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    pub error: String,
+}

@@ -1,0 +1,68 @@
+//! A node within one deployment, and across them.
+
+use drover_model::{DeploymentId, NodeState};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Action, Page, TaskState, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Node {
+    pub uid: String,
+    pub address: String,
+    pub state: NodeState,
+    /// The task that it is running.
+    pub task: Option<String>,
+    pub task_started_at: Option<Time>,
+    pub tasks_ended: u32,
+    pub tasks_total: u32,
+    /// Whether it counts against its groups' budgets.
+    pub charged: bool,
+    /// Why it was charged, or did not end ready.
+    pub cause: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NodeHistory {
+    /// Who has the node now. A uid has more than one claim only if it stands for several addresses.
+    pub claims: Vec<Claim>,
+    /// The times that an operator released it.
+    pub releases: Vec<Action>,
+    /// Newest first.
+    pub deployments: Page<Visit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Claim {
+    pub deployment: DeploymentId,
+    pub address: String,
+    /// Its last command could not be confirmed dead, so no other deployment gets it until that is settled or an
+    /// operator releases it.
+    pub held: bool,
+}
+
+/// A node's part in one deployment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Visit {
+    pub deployment: DeploymentId,
+    pub name: String,
+    pub simulated: bool,
+    pub accepted_at: Time,
+    pub node: Node,
+}
+
+/// What a node is waiting for, or why it did not end ready.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Why {
+    pub summary: String,
+    /// From the node's own task to the root cause. Each task depends on the next.
+    pub chain: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    /// Null for a sync point.
+    pub node: Option<String>,
+    pub task: String,
+    pub state: TaskState,
+}

@@ -1,0 +1,95 @@
+//! Tasks, their attempts and their output.
+
+use drover_model::{TaskStatus, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::IntoStaticStr;
+use utoipa::ToSchema;
+
+use crate::Time;
+
+/// One of a node's tasks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Task {
+    pub name: String,
+    pub state: TaskState,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    /// Why it did not pass.
+    pub cause: Option<String>,
+    /// Oldest first.
+    pub attempts: Vec<Attempt>,
+    /// The task type, for a task of a graph that runs something.
+    #[serde(rename = "type")]
+    pub task_type: Option<String>,
+    /// Only for an operator who asks for them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TaskState {
+    /// It has not started.
+    Pending,
+    /// A failure keeps it from ever starting.
+    Blocked,
+    Running,
+    Ready,
+    Error,
+    /// It ran nothing.
+    Skipped,
+    /// It failed, which the plan allows.
+    Ignored,
+    /// A stop got there before its command did.
+    Cancelled,
+}
+
+impl From<TaskStatus> for TaskState {
+    fn from(status: TaskStatus) -> Self {
+        match status {
+            TaskStatus::Ready => Self::Ready,
+            TaskStatus::Error => Self::Error,
+            TaskStatus::Skipped => Self::Skipped,
+            TaskStatus::Ignored => Self::Ignored,
+            TaskStatus::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Attempt {
+    /// Unique within the deployment.
+    pub number: u64,
+    pub node: String,
+    pub task: String,
+    pub started_at: Time,
+    /// Null while it runs, as is the verdict.
+    pub ended_at: Option<Time>,
+    pub verdict: Option<Verdict>,
+    pub exit_status: Option<i32>,
+    /// Why it did not pass.
+    pub cause: Option<String>,
+}
+
+/// What an attempt has printed. Long output keeps its head and its tail.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Output {
+    pub text: String,
+    /// False while the attempt runs.
+    pub complete: bool,
+}
+
+/// All tasks of one name, across the nodes: a row of the timeline.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct TaskSpan {
+    pub name: String,
+    pub first_started_at: Time,
+    pub last_ended_at: Option<Time>,
+    pub running: u32,
+    /// Those that ended ready, or with an ignored failure.
+    pub passed: u32,
+    pub failed: u32,
+    pub skipped: u32,
+}
