@@ -1,1 +1,9 @@
-//! Decides what a deployment does next, without I/O or a clock.
+//! Decides what a deployment does next. There is no I/O here and no clock: inputs and the time come in, and events
+//! go out.
+
+mod engine;
+mod graph;
+mod queue;
+mod scheduler;
+
+pub use engine::{Engine, Input};

@@ -11,7 +11,10 @@ use crate::{Action, Boot, GroupIx, NodeIx, Outcome, TaskIx, Timestamp};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
+    /// The deployment's turn has come, though it may yet wait for its nodes.
     Began,
+    /// Its nodes are its own, and work may start.
+    Admitted,
     /// A probe found the node, on this boot.
     NodeReached {
         node: NodeIx,
@@ -73,7 +76,7 @@ pub enum Event {
     Stopped(StopReason),
     /// A stop has waited as long as it may, and turns into a kill.
     DrainExpired,
-    /// The last event. Without an error the deployment is ready.
+    /// The last event. Without an error the deployment is ready. It is the only event of one that is declined.
     Ended {
         error: Option<String>,
     },

@@ -29,6 +29,7 @@ impl Ledger {
         require(!self.has_ended(), "the deployment has ended")?;
         match event {
             Event::Began => self.began = true,
+            Event::Admitted => self.admitted = true,
             Event::NodeReached { node, boot } => self.open_node(*node)?.boot = Some(Arc::clone(boot)),
             Event::NodeOffline { node, .. } => _ = self.open_node(*node)?,
             Event::TaskStarted { node, task } => self.start_task(*node, *task, at)?,
@@ -60,10 +61,7 @@ impl Ledger {
             Event::DrainExpired => {
                 self.stop.as_mut().ok_or(IllegalEvent("nothing is draining"))?.kills = true
             }
-            Event::Ended { error } => {
-                require(self.open_nodes == 0, "the deployment ended before its nodes")?;
-                self.ending = Some(error.clone().map_or(Ok(()), Err));
-            }
+            Event::Ended { error } => self.end(error.clone())?,
         }
         Ok(())
     }
@@ -167,6 +165,18 @@ impl Ledger {
         status.cause = cause;
         self.tasks_behind += u64::from(status.tasks_total.saturating_sub(status.tasks_ended));
         self.open_nodes -= 1;
+        Ok(())
+    }
+
+    fn end(&mut self, error: Option<String>) -> Applied {
+        if !self.began {
+            let cause = error.as_deref().map(Arc::<str>::from);
+            for (node, _) in Arc::clone(&self.plan).members() {
+                self.end_node(node, NodeState::Stopped, cause.clone())?;
+            }
+        }
+        require(self.open_nodes == 0, "the deployment ended before its nodes")?;
+        self.ending = Some(error.map_or(Ok(()), Err));
         Ok(())
     }
 

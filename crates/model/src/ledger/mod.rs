@@ -19,6 +19,7 @@ pub struct Ledger {
     id: DeploymentId,
     plan: Arc<Plan>,
     began: bool,
+    admitted: bool,
     ending: Option<Result<(), String>>,
     pause: Option<String>,
     stop: Option<Stop>,
@@ -128,6 +129,7 @@ impl Ledger {
         Self {
             id,
             began: false,
+            admitted: false,
             ending: None,
             pause: None,
             stop: None,
@@ -163,13 +165,17 @@ impl Ledger {
             Some(Err(_)) => DeploymentState::Error,
             None if self.stop.is_some() => DeploymentState::Stopping,
             None if self.pause.is_some() => DeploymentState::Paused,
-            None if self.began => DeploymentState::Running,
+            None if self.admitted => DeploymentState::Running,
             None => DeploymentState::Waiting,
         }
     }
 
     pub fn has_begun(&self) -> bool {
         self.began
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.admitted
     }
 
     pub fn has_ended(&self) -> bool {

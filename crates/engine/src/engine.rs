@@ -1,0 +1,212 @@
+//! What graphs and playbooks share: inputs, commands, budgets, and the end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_model::{
+    Boot, Command, DeploymentId, Event, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program, StopReason,
+    Timestamp, Verdict,
+};
+
+use crate::graph::GraphScheduler;
+use crate::scheduler::Scheduler;
+
+/// Bounds one commit, and with it the time that a stop waits for its turn.
+const MAX_EVENTS_PER_TURN: usize = 16_384;
+
+/// News from outside. Any of it may come late or twice.
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// Its turn has come, but another deployment holds some of its nodes.
+    Begin,
+    /// Its turn has come, and its nodes are its own.
+    Admit,
+    /// Its turn will not come, for this reason.
+    Decline(String),
+    Probed {
+        node: NodeIx,
+        found: Result<Boot, String>,
+    },
+    AttemptEnded {
+        node: NodeIx,
+        number: u64,
+        outcome: Outcome,
+    },
+    /// Commands are numbered from 1, and take effect in that order.
+    Command {
+        number: u32,
+        command: Command,
+    },
+}
+
+pub struct Engine {
+    ledger: Ledger,
+    scheduler: Box<dyn Scheduler>,
+    drain_limit: Option<Duration>,
+    /// The last turn was cut short, or there has been none since a replay.
+    has_more: bool,
+}
+
+impl Engine {
+    pub fn new(id: DeploymentId, plan: Arc<Plan>) -> Self {
+        let scheduler = match &plan.program {
+            Program::Graph(graph) => Box::new(GraphScheduler::new(&plan, graph)),
+        };
+        Self { ledger: Ledger::new(id, plan), scheduler, drain_limit: None, has_more: true }
+    }
+
+    /// Turns a stop into a kill once it has waited this long.
+    pub fn with_drain_limit(self, drain_limit: Option<Duration>) -> Self {
+        Self { drain_limit, ..self }
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Applies one event. Recovery feeds the journal through here, and [`decide`](Self::decide) does the same.
+    pub fn apply(&mut self, at: Timestamp, event: &Event) -> Result<(), IllegalEvent> {
+        let restarts = matches!(event, Event::AttemptStarted { node, .. } if self.met_wrong_boot(*node));
+        self.ledger.apply(at, event)?;
+        if !restarts && !matches!(event, Event::AttemptEnded { node, .. } if self.met_wrong_boot(*node)) {
+            self.scheduler.apply(&self.ledger, at, event);
+        }
+        Ok(())
+    }
+
+    /// Takes one turn: applies the inputs and what follows from them, and shows each event to `observe` once it is
+    /// applied. The caller commits all of these events, or drops the engine.
+    pub fn decide(
+        &mut self,
+        now: Timestamp,
+        inputs: &[Input],
+        observe: &mut dyn FnMut(&Ledger, Event),
+    ) -> Result<(), IllegalEvent> {
+        let mut emit = |engine: &mut Self, event: Event| {
+            engine.apply(now, &event)?;
+            observe(&engine.ledger, event);
+            Ok(())
+        };
+        for input in inputs {
+            for event in self.interpret(input).into_iter().flatten() {
+                emit(self, event)?;
+            }
+        }
+        self.has_more = false;
+        let mut emitted = 0;
+        while let Some(event) = self.next(now) {
+            // A task's first attempt belongs in the same commit as its start.
+            let may_cut_here = !matches!(event, Event::TaskStarted { .. });
+            emit(self, event)?;
+            emitted += 1;
+            if emitted >= MAX_EVENTS_PER_TURN && may_cut_here {
+                self.has_more = true;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// When to take another turn if no input comes first. The moment may have passed.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        let at_once = self.has_more.then(Timestamp::default);
+        [at_once, self.drain_deadline(), self.scheduler.wake_at()].into_iter().flatten().min()
+    }
+
+    /// The nodes whose [`Input::Probed`] is awaited.
+    pub fn unprobed(&self) -> Vec<NodeIx> {
+        self.ledger.plan().members().map(|(node, _)| node).filter(|&node| self.awaits_probe(node)).collect()
+    }
+
+    fn awaits_probe(&self, node: NodeIx) -> bool {
+        self.ledger.is_admitted()
+            && !self.ledger.node(node).state.is_final()
+            && self.scheduler.awaits_probe(node)
+    }
+
+    /// The events that record an input, or none if it is stale.
+    fn interpret(&self, input: &Input) -> [Option<Event>; 2] {
+        let ledger = &self.ledger;
+        let began = (!ledger.has_begun()).then_some(Event::Began);
+        match input {
+            _ if ledger.has_ended() => [None, None],
+            Input::Begin => [began, None],
+            Input::Admit => {
+                [began, (!ledger.is_admitted() && ledger.stop().is_none()).then_some(Event::Admitted)]
+            }
+            Input::Decline(error) => [began.map(|_| Event::Ended { error: Some(error.clone()) }), None],
+            Input::Probed { node, found } => [self.probed(*node, found), None],
+            Input::AttemptEnded { node, number, outcome } => self.attempt_ended(*node, *number, outcome),
+            Input::Command { number, command } => {
+                [(*number == ledger.commands_applied() + 1).then(|| Event::Commanded(command.clone())), None]
+            }
+        }
+    }
+
+    fn probed(&self, node: NodeIx, found: &Result<Boot, String>) -> Option<Event> {
+        self.awaits_probe(node).then(|| match found {
+            Ok(boot) => Event::NodeReached { node, boot: Arc::new(boot.clone()) },
+            Err(cause) => Event::NodeOffline { node, cause: cause.clone() },
+        })
+    }
+
+    fn attempt_ended(&self, node: NodeIx, number: u64, outcome: &Outcome) -> [Option<Event>; 2] {
+        let Some(flight) = self.ledger.node(node).in_flight().filter(|flight| flight.number == number) else {
+            return [None, None];
+        };
+        let ended = |outcome| Some(Event::AttemptEnded { node, outcome });
+        match outcome.verdict {
+            Verdict::WrongBoot if self.ledger.is_killing() => [ended(Outcome::new(Verdict::Cancelled)), None],
+            Verdict::WrongBoot => {
+                let again = Event::AttemptStarted {
+                    node,
+                    on: flight.on,
+                    deadline: flight.deadline,
+                    action: Some(Arc::clone(&flight.action)),
+                    run_as: flight.run_as.clone(),
+                };
+                [ended(outcome.clone()), Some(again)]
+            }
+            _ => [ended(outcome.clone()), None],
+        }
+    }
+
+    fn met_wrong_boot(&self, node: NodeIx) -> bool {
+        let run =
+            (node.index() < self.ledger.plan().nodes.len()).then(|| self.ledger.node(node).running_task());
+        run.flatten()
+            .and_then(|run| run.outcome())
+            .is_some_and(|outcome| outcome.verdict == Verdict::WrongBoot)
+    }
+
+    fn next(&mut self, now: Timestamp) -> Option<Event> {
+        let ledger = &self.ledger;
+        if ledger.has_ended() {
+            return None;
+        }
+        if !ledger.has_begun() {
+            return ledger.stop().map(|_| Event::Began);
+        }
+        if let (Some(group), None) = (ledger.breached(), ledger.stop()) {
+            return Some(Event::Stopped(StopReason::Budget(group)));
+        }
+        if self.drain_deadline().is_some_and(|deadline| deadline <= now) {
+            return Some(Event::DrainExpired);
+        }
+        self.scheduler.next(ledger, now).or_else(|| self.ending())
+    }
+
+    fn ending(&self) -> Option<Event> {
+        let ledger = &self.ledger;
+        match ledger.stop() {
+            _ if ledger.open_nodes() > 0 => None,
+            Some(_) => Some(Event::Ended { error: ledger.reason() }),
+            None => ledger.may_advance().then(|| Event::Ended { error: self.scheduler.error(ledger) }),
+        }
+    }
+
+    fn drain_deadline(&self) -> Option<Timestamp> {
+        let stop = self.ledger.stop().filter(|stop| !stop.kills)?;
+        Some(stop.at + self.drain_limit?)
+    }
+}

@@ -1,0 +1,244 @@
+//! The scheduler of task graphs.
+
+mod dispatch;
+mod flow;
+mod retries;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use drover_model::{
+    Event, Graph, Ledger, MASTER, NodeIx, NodeState, Place, Plan, StopReason, TaskIx, TaskStatus, Timestamp,
+    Work,
+};
+
+use self::dispatch::Dispatch;
+use self::flow::{Effect, Flow, Standing};
+use self::retries::{Course, Review};
+use crate::queue::NodeQueue;
+use crate::scheduler::Scheduler;
+
+pub(crate) struct GraphScheduler {
+    plan: Arc<Plan>,
+    graph: Arc<Graph>,
+    master: Option<NodeIx>,
+    flow: Flow,
+    dispatch: Dispatch,
+    members: Vec<Member>,
+    unprobed: usize,
+    /// Nodes whose running task may need an attempt, or an end.
+    tasks_to_review: NodeQueue,
+    /// Nodes that may need to be charged, or ended.
+    nodes_to_review: NodeQueue,
+    retry_timers: BTreeSet<(Timestamp, NodeIx)>,
+}
+
+#[derive(Clone, Default)]
+struct Member {
+    probed: bool,
+    tasks_passed: u32,
+    last_attempt_ended_at: Timestamp,
+    trouble: Option<Trouble>,
+}
+
+#[derive(Clone)]
+enum Trouble {
+    Failed(Arc<str>),
+    Blocked(Arc<str>),
+}
+
+impl Scheduler for GraphScheduler {
+    fn apply(&mut self, ledger: &Ledger, at: Timestamp, event: &Event) {
+        match *event {
+            Event::Admitted => self.follow_flow(ledger, None),
+            Event::NodeReached { node, .. } => self.note_probe(node),
+            Event::NodeOffline { node, ref cause } => {
+                self.note_probe(node);
+                self.fail_node(ledger, node, None, format!("offline: {cause}"));
+            }
+            Event::TaskStarted { node, task } => {
+                self.flow.start(&self.graph, task);
+                self.dispatch.take_slot(&self.graph, task);
+                self.tasks_to_review.push_back(node);
+            }
+            Event::AttemptEnded { node, .. } => {
+                self.members[node.index()].last_attempt_ended_at = at;
+                self.tasks_to_review.push_back(node);
+            }
+            Event::TaskEnded { node, task, status, ref cause } => {
+                self.note_end(ledger, node, task, status, cause.as_deref().unwrap_or_default());
+            }
+            Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
+                for (node, _) in self.plan.members() {
+                    self.tasks_to_review.push_back(node);
+                    self.nodes_to_review.push_back(node);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
+        while let Some(&(_, node)) = self.retry_timers.first().filter(|(due, _)| *due <= now) {
+            self.retry_timers.pop_first();
+            self.tasks_to_review.push_back(node);
+        }
+        while let Some(node) = self.tasks_to_review.pop() {
+            if let Some(event) = self.review_task(ledger, node, now) {
+                return Some(event);
+            }
+        }
+        while let Some(node) = self.nodes_to_review.pop() {
+            if let Some(event) = self.review_node(ledger, node) {
+                return Some(event);
+            }
+        }
+        if self.unprobed > 0 {
+            return None;
+        }
+        let task = self.dispatch.next(&self.graph, ledger, &self.flow)?;
+        Some(match (self.graph.task(task).node, self.graph.work(task)) {
+            (Some(node), Work::Run(_) | Work::Pretend) => Event::TaskStarted { node, task },
+            (node, _) => Event::TaskEnded { node, task, status: TaskStatus::Skipped, cause: None },
+        })
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.retry_timers.first().map(|&(due, _)| due)
+    }
+
+    fn awaits_probe(&self, node: NodeIx) -> bool {
+        !self.members[node.index()].probed
+    }
+}
+
+impl GraphScheduler {
+    pub(crate) fn new(plan: &Arc<Plan>, graph: &Arc<Graph>) -> Self {
+        let node_count = plan.nodes.len();
+        Self {
+            plan: Arc::clone(plan),
+            graph: Arc::clone(graph),
+            master: plan.find_node(MASTER),
+            flow: Flow::new(graph, node_count),
+            dispatch: Dispatch::new(graph, node_count),
+            members: vec![Member::default(); node_count],
+            unprobed: plan.members().count(),
+            tasks_to_review: NodeQueue::new(node_count),
+            nodes_to_review: NodeQueue::new(node_count),
+            retry_timers: BTreeSet::new(),
+        }
+    }
+
+    fn note_probe(&mut self, node: NodeIx) {
+        self.members[node.index()].probed = true;
+        self.unprobed -= 1;
+        self.nodes_to_review.push_back(node);
+    }
+
+    fn note_end(
+        &mut self,
+        ledger: &Ledger,
+        node: Option<NodeIx>,
+        task: TaskIx,
+        status: TaskStatus,
+        cause: &str,
+    ) {
+        if let Some(node) = node {
+            self.members[node.index()].tasks_passed += u32::from(status.passed());
+            self.nodes_to_review.push_back(node);
+            self.dispatch.free_node(node);
+        }
+        if self.flow.standing(task) == Standing::Started {
+            self.dispatch.free_slot(&self.graph, ledger, task);
+        }
+        if status.passed() {
+            self.flow.pass(&self.graph, task);
+            self.follow_flow(ledger, None);
+        } else if let (Some(node), TaskStatus::Error) = (node, status) {
+            let cause = format!("task \"{}\" failed: {cause}", self.plan.task_name(task));
+            self.fail_node(ledger, node, Some(task), cause);
+        }
+    }
+
+    fn fail_node(&mut self, ledger: &Ledger, node: NodeIx, task: Option<TaskIx>, cause: String) {
+        let blockage = format!("blocked by node {}: {cause}", self.plan.node(node).uid);
+        self.members[node.index()].trouble = Some(Trouble::Failed(cause.into()));
+        self.flow.fail_node(&self.graph, node, task);
+        self.follow_flow(ledger, Some(Trouble::Blocked(blockage.into())));
+    }
+
+    fn follow_flow(&mut self, ledger: &Ledger, blockage: Option<Trouble>) {
+        for effect in self.flow.take_effects() {
+            match effect {
+                Effect::Startable(task) => self.dispatch.offer(&self.graph, ledger, task),
+                Effect::Blocked(node) => {
+                    let trouble = &mut self.members[node.index()].trouble;
+                    *trouble = trouble.take().or_else(|| blockage.clone());
+                    self.nodes_to_review.push_back(node);
+                }
+            }
+        }
+    }
+
+    fn review_task(&mut self, ledger: &Ledger, node: NodeIx, now: Timestamp) -> Option<Event> {
+        let run = ledger.node(node).running_task().filter(|_| ledger.node(node).in_flight().is_none())?;
+        let ended =
+            |status, cause| Some(Event::TaskEnded { node: Some(node), task: run.task, status, cause });
+        let Work::Run(job) = self.graph.work(run.task) else {
+            return ended(TaskStatus::Ready, None);
+        };
+        let fail_on_error = self.graph.task(run.task).fail_on_error;
+        let idle_since = self.members[node.index()].last_attempt_ended_at;
+        let review = Review { ledger, job, fail_on_error, run, idle_since };
+        match review.course(now) {
+            Course::End(status, cause) => ended(status, cause),
+            Course::Attempt(due) if due > now => {
+                self.retry_timers.insert((due, node));
+                None
+            }
+            Course::Attempt(_) => {
+                let Some(on) = (if job.place == Place::Master { self.master } else { Some(node) }) else {
+                    return ended(
+                        TaskStatus::Error,
+                        Some("the plan does not say how to reach master".to_owned()),
+                    );
+                };
+                let run_as = self.plan.node(on).target.run_as.clone();
+                Some(Event::AttemptStarted {
+                    node,
+                    on,
+                    deadline: Some(review.deadline()),
+                    action: None,
+                    run_as,
+                })
+            }
+        }
+    }
+
+    fn review_node(&mut self, ledger: &Ledger, node: NodeIx) -> Option<Event> {
+        let (member, status) = (&self.members[node.index()], ledger.node(node));
+        if status.state.is_final() {
+            return None;
+        }
+        if let (Some(Trouble::Failed(cause) | Trouble::Blocked(cause)), false) =
+            (&member.trouble, status.charged)
+        {
+            self.nodes_to_review.push_back(node);
+            return Some(Event::NodeCharged { node, cause: Arc::clone(cause) });
+        }
+        // A probe may yet show that the node is offline. Only an operator does not wait to hear it.
+        let hurried =
+            ledger.stop().is_some_and(|stop| stop.kills || matches!(stop.reason, StopReason::Operator(_)));
+        if status.running_task().is_some() || !(member.probed || hurried) {
+            return None;
+        }
+        let (state, cause) = match &member.trouble {
+            Some(Trouble::Failed(cause)) => (NodeState::Error, Some(Arc::clone(cause))),
+            None if member.tasks_passed == status.tasks_total => (NodeState::Ready, None),
+            _ if ledger.stop().is_none() && self.flow.has_waiting_tasks(node) => return None,
+            Some(Trouble::Blocked(cause)) => (NodeState::Stopped, Some(Arc::clone(cause))),
+            None => (NodeState::Stopped, None),
+        };
+        Some(Event::NodeEnded { node, state, cause })
+    }
+}

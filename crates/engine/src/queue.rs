@@ -1,0 +1,38 @@
+//! A work list of nodes.
+
+use std::collections::VecDeque;
+
+use drover_model::NodeIx;
+
+/// Holds each node at most once, so it stays small while a long journal is replayed into it.
+#[derive(Debug)]
+pub(crate) struct NodeQueue {
+    order: VecDeque<NodeIx>,
+    queued: Vec<bool>,
+}
+
+impl NodeQueue {
+    pub(crate) fn new(node_count: usize) -> Self {
+        Self { order: VecDeque::new(), queued: vec![false; node_count] }
+    }
+
+    pub(crate) fn push_back(&mut self, node: NodeIx) {
+        if self.admit(node) {
+            self.order.push_back(node);
+        }
+    }
+
+    pub(crate) fn push_front(&mut self, node: NodeIx) {
+        if self.admit(node) {
+            self.order.push_front(node);
+        }
+    }
+
+    pub(crate) fn pop(&mut self) -> Option<NodeIx> {
+        self.order.pop_front().inspect(|node| self.queued[node.index()] = false)
+    }
+
+    fn admit(&mut self, node: NodeIx) -> bool {
+        !std::mem::replace(&mut self.queued[node.index()], true)
+    }
+}
