@@ -1,0 +1,145 @@
+//! A PostgreSQL server, and empty databases on it.
+
+use std::fs;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use rustix::process::Signal;
+
+use crate::command::{is_root, succeed};
+use crate::server::Server;
+use crate::{Port, Scratch};
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65_534;
+
+#[derive(Debug)]
+pub struct Postgres {
+    server: Server,
+    port: Port,
+    _home: Scratch,
+}
+
+impl Postgres {
+    /// One server for all the tests of a binary. Each takes a [`database`](Self::database) of its own.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::start);
+        &SHARED
+    }
+
+    /// A private server, for a test that crashes it.
+    pub fn start() -> Self {
+        // Only the server crashes in tests, never the kernel, so its commits last without fsync.
+        Self::launch(&["fsync=off"], |_| ())
+    }
+
+    /// A private server that flushes each commit to the disk, for measurements.
+    pub fn durable() -> Self {
+        Self::launch(&[], |_| ())
+    }
+
+    fn launch(settings: &[&str], prepare: impl FnOnce(&Scratch)) -> Self {
+        // On SIGQUIT the server ends at once, but still releases its shared memory.
+        let home = Scratch::ending_processes_with("QUIT");
+        prepare(&home);
+        if is_root() {
+            let files = fs::read_dir(home.path()).expect("the folder").flatten().map(|entry| entry.path());
+            for path in files.chain([home.path().to_owned()]) {
+                chown(path, Some(NOBODY), Some(NOBODY)).expect("root may give files away");
+            }
+        }
+        succeed(unprivileged(&home, "initdb").args([
+            "--pgdata=data",
+            "--username=drover",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--locale=C",
+            "--no-sync",
+        ]));
+
+        let port = Port::reserve();
+        let mut command = unprivileged(&home, "postgres");
+        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
+        for setting in ["max_connections=300", "dynamic_shared_memory_type=mmap"].iter().chain(settings) {
+            command.args(["-c", setting]);
+        }
+        let server = Server::spawn(command, home.join("log"), Signal::QUIT);
+        let mut postgres = Self { server, port, _home: home };
+        postgres.await_ready();
+        postgres
+    }
+
+    fn await_ready(&mut self) {
+        let mut probe = Command::new(program("pg_isready"));
+        probe.args(["--quiet", "--dbname", &self.maintenance().url]);
+        self.server.await_ready(|| probe.status().is_ok_and(|status| status.success()));
+    }
+
+    fn maintenance(&self) -> Database {
+        self.named("postgres")
+    }
+
+    fn named(&self, name: &str) -> Database {
+        Database { url: format!("postgres://drover@{}/{name}", self.port.address()) }
+    }
+
+    /// Creates an empty database.
+    pub fn database(&self) -> Database {
+        let name = format!("test_{}", uuid::Uuid::new_v4().simple());
+        self.maintenance().query(&format!("CREATE DATABASE {name}"));
+        self.named(&name)
+    }
+
+    pub fn port(&self) -> &Port {
+        &self.port
+    }
+
+    /// Ends the server without a checkpoint, so that its next start is a crash recovery.
+    pub fn crash(&mut self) {
+        self.server.crash();
+    }
+
+    /// Starts it again on the same port and data, after a crash if it is still running.
+    pub fn restart(&mut self) {
+        self.server.respawn();
+        self.await_ready();
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Database {
+    url: String,
+}
+
+impl Database {
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Runs `sql` through `psql`, as an operator would. Each row is a line, with `|` between its columns.
+    #[track_caller]
+    pub fn query(&self, sql: &str) -> Vec<String> {
+        let mut psql = Command::new(program("psql"));
+        psql.args(["--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--command", sql, &self.url]);
+        succeed(&mut psql).lines().map(str::to_owned).collect()
+    }
+}
+
+fn unprivileged(home: &Scratch, name: &str) -> Command {
+    let mut command = home.command(program(name));
+    if is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+/// Debian keeps the server's programs off the `PATH`, in a folder for each version.
+fn program(name: &str) -> PathBuf {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let servers =
+        versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists());
+    servers.max().unwrap_or_default().join(name)
+}
