@@ -59,6 +59,16 @@ impl Plan {
         }
     }
 
+    /// Whether a task of this name may run on one of the nodes that `among` accepts.
+    pub fn has_task(&self, name: &str, among: impl Fn(NodeIx) -> bool) -> bool {
+        match &self.program {
+            Program::Graph(graph) => graph
+                .tasks
+                .iter()
+                .any(|task| graph.names[task.name as usize].text == name && task.node.is_some_and(&among)),
+        }
+    }
+
     /// How many tasks each node is expected to end, which is what its progress is measured against.
     pub fn tasks_per_node(&self) -> Vec<u32> {
         let mut counts = vec![0; self.nodes.len()];

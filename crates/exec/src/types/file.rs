@@ -1,0 +1,38 @@
+//! How the types that write files put one in place.
+
+use serde::{Deserialize, Serialize};
+
+use crate::fields::{Checked, Fields, Mode};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Placement {
+    permissions: Mode,
+    dir_permissions: Mode,
+    user_owner: Option<String>,
+    group_owner: Option<String>,
+    overwrite: bool,
+    parents: bool,
+}
+
+impl Placement {
+    pub(super) const DEFAULT: Self = Self {
+        permissions: Mode(0o644),
+        dir_permissions: Mode(0o755),
+        user_owner: None,
+        group_owner: None,
+        overwrite: true,
+        parents: true,
+    };
+
+    /// This placement, with whatever `fields` states in place of its own.
+    pub(super) fn overridden(&self, fields: &Fields<'_>) -> Checked<Self> {
+        Ok(Self {
+            permissions: fields.mode("permissions")?.unwrap_or(self.permissions),
+            dir_permissions: fields.mode("dir_permissions")?.unwrap_or(self.dir_permissions),
+            user_owner: fields.text("user_owner")?.or_else(|| self.user_owner.clone()),
+            group_owner: fields.text("group_owner")?.or_else(|| self.group_owner.clone()),
+            overwrite: fields.flag("overwrite")?.unwrap_or(self.overwrite),
+            parents: fields.flag("parents")?.unwrap_or(self.parents),
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Site types: a command from the settings, which gets the task as JSON on its input.
+
+use drover_model::{Job, Place, Work};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Limits, Request};
+use crate::SiteType;
+use crate::fields::Checked;
+
+/// The site types that Nailgun sends. A simulation accepts them unmapped.
+pub(crate) const PROVISIONING: [&str; 3] = ["cobbler_sync", "erase_node", "move_to_bootstrap"];
+
+/// The command is stored with the plan, so that a daemon with other settings can take the deployment over.
+#[derive(Serialize, Deserialize)]
+struct Site {
+    command: String,
+    parameters: Map<String, Value>,
+}
+
+/// Stands in for a type that only a simulation accepts.
+pub(crate) fn unmapped() -> SiteType {
+    SiteType { command: "false".to_owned(), runs_on: Place::Node }
+}
+
+pub(crate) fn check(task: &Request<'_>, site_type: &SiteType) -> Checked<Work> {
+    let mut parameters = task.fields.values().clone();
+    if task.circumstances.debug {
+        parameters.insert("debug".to_owned(), true.into());
+    }
+    let site = Site { command: site_type.command.clone(), parameters };
+    let job = task.job(&site, Limits { timeout: 300, retries: Some((0, 2)) })?;
+    Ok(task.unless_noop(Job { place: site_type.runs_on, ..job }))
+}
