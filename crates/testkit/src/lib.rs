@@ -4,12 +4,14 @@
 //! test ends, however it ends. Calls block, and panic with the cause when the machine cannot do what is asked.
 
 mod command;
+mod host;
 mod port;
 mod postgres;
 mod scratch;
 mod server;
 mod wait;
 
+pub use host::{Host, Quirk};
 pub use port::Port;
 pub use postgres::{Database, Postgres};
 pub use scratch::Scratch;
