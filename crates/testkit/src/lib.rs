@@ -3,16 +3,33 @@
 //! Everything here listens on the loopback range, writes only below a [`Scratch`] folder, and is gone when the
 //! test ends, however it ends. Calls block, and panic with the cause when the machine cannot do what is asked.
 
+mod authority;
 mod command;
+mod controller;
+mod daemon;
 mod host;
 mod port;
 mod postgres;
+mod process;
+mod queues;
+mod rabbitmq;
+pub mod request;
 mod scratch;
-mod server;
+mod site;
+mod transcript;
 mod wait;
 
+pub use authority::Authority;
+pub use controller::{Arrival, Controller, deflate};
+pub use daemon::Daemon;
 pub use host::{Host, Quirk};
 pub use port::Port;
 pub use postgres::{Database, Postgres};
+pub use process::Process;
+pub use queues::Queue;
+pub use rabbitmq::RabbitMq;
+pub use rustix::process::Signal;
 pub use scratch::Scratch;
+pub use site::Site;
+pub use transcript::Transcript;
 pub use wait::{Awaited, PATIENCE, wait_for, wait_for_async, wait_within};

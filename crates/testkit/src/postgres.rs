@@ -10,20 +10,21 @@ use std::sync::LazyLock;
 use rustix::process::Signal;
 
 use crate::command::{is_root, succeed};
-use crate::server::Server;
-use crate::{Port, Scratch};
+use crate::{Authority, Port, Process, Scratch};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
 
 #[derive(Debug)]
 pub struct Postgres {
-    server: Server,
+    server: Process,
     port: Port,
     _home: Scratch,
 }
 
 impl Postgres {
+    pub const PASSWORD: &str = "password-of-the-database";
+
     /// One server for all the tests of a binary. Each takes a [`database`](Self::database) of its own.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::start);
@@ -39,6 +40,28 @@ impl Postgres {
     /// A private server that flushes each commit to the disk, for measurements.
     pub fn durable() -> Self {
         Self::launch(&[], |_| ())
+    }
+
+    /// A private server that also has the user `secure`, who needs both TLS and [`Self::PASSWORD`].
+    pub fn secured(authority: &Authority) -> Self {
+        let postgres = Self::launch(
+            &[
+                "fsync=off",
+                "ssl=on",
+                "ssl_cert_file=../server.pem",
+                "ssl_key_file=../server.key",
+                "hba_file=hba",
+            ],
+            |home| {
+                authority.issue(home);
+                home.write(
+                    "hba",
+                    "host all drover 127.0.0.1/32 trust\nhostssl all secure 127.0.0.1/32 scram-sha-256",
+                );
+            },
+        );
+        postgres.maintenance().query(&format!("CREATE USER secure SUPERUSER PASSWORD '{}'", Self::PASSWORD));
+        postgres
     }
 
     fn launch(settings: &[&str], prepare: impl FnOnce(&Scratch)) -> Self {
@@ -66,7 +89,7 @@ impl Postgres {
         for setting in ["max_connections=300", "dynamic_shared_memory_type=mmap"].iter().chain(settings) {
             command.args(["-c", setting]);
         }
-        let server = Server::spawn(command, home.join("log"), Signal::QUIT);
+        let server = Process::spawn(command, home.join("log")).crashing_on(Signal::QUIT);
         let mut postgres = Self { server, port, _home: home };
         postgres.await_ready();
         postgres
@@ -75,7 +98,8 @@ impl Postgres {
     fn await_ready(&mut self) {
         let mut probe = Command::new(program("pg_isready"));
         probe.args(["--quiet", "--dbname", &self.maintenance().url]);
-        self.server.await_ready(|| probe.status().is_ok_and(|status| status.success()));
+        self.server
+            .await_that("PostgreSQL to be ready", || probe.status().is_ok_and(|status| status.success()));
     }
 
     fn maintenance(&self) -> Database {
