@@ -1,1 +1,14 @@
-//! Ansible inventories, host patterns and YAML with positions.
+//! Reads what users write by hand: Ansible's inventories and host patterns, and the YAML under them.
+//!
+//! Every mistake is a [`SourceError`] that names its file and line.
+
+mod files;
+mod inventory;
+mod source;
+mod target;
+pub mod yaml;
+
+pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES};
+pub use inventory::{Inventory, PatternError, Vars, read_vars};
+pub use source::{Position, SourceError, decode};
+pub use target::{TargetError, target_from};

@@ -1,0 +1,35 @@
+//! Where an inventory's or a playbook's files come from: the disk, or a bundle that arrived with a request.
+
+mod bundle;
+mod disk;
+
+use std::path::Path;
+
+pub use bundle::Bundle;
+pub use disk::Disk;
+
+use crate::{SourceError, decode};
+
+pub const MAX_FILE_BYTES: u64 = 512 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Folder,
+}
+
+/// A tree of files to read from. Errors name the path.
+pub trait Files: Send + Sync {
+    /// What is at `path`, if anything.
+    fn kind(&self, path: &Path) -> Option<FileKind>;
+
+    fn read(&self, path: &Path) -> Result<Vec<u8>, SourceError>;
+
+    /// The names in a folder, sorted.
+    fn list(&self, folder: &Path) -> Result<Vec<String>, SourceError>;
+
+    /// The file as [`decode`] gives it.
+    fn text(&self, path: &Path) -> Result<String, SourceError> {
+        Ok(decode(&self.read(path)?).map_err(|error| error.in_file(path))?.into_owned())
+    }
+}

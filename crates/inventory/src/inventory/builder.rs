@@ -1,0 +1,156 @@
+//! What the INI and the YAML reader both fill in, and the work that follows once all is read.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use drover_model::{Edges, TaskIx, text};
+use serde_json::Value;
+
+use super::{ALL, Inventory, UNGROUPED, Vars, hosts, name_at, reachable};
+use crate::SourceError;
+
+pub(super) const MAX_HOSTS: usize = 100_000;
+/// Bounds both how often hosts are listed, and how many groups they inherit between them.
+const MAX_MEMBERSHIPS: usize = 2_000_000;
+const PRIORITY: &str = "ansible_group_priority";
+
+/// Its errors are bare messages, to which a reader adds the place.
+#[derive(Default)]
+pub(super) struct Builder {
+    inventory: Inventory,
+    priorities: HashMap<usize, i64>,
+    listings: usize,
+}
+
+impl Builder {
+    pub(super) fn find_group(&self, name: &str) -> Option<usize> {
+        self.inventory.groups.get_index_of(name)
+    }
+
+    /// Finds or makes a group.
+    pub(super) fn group(&mut self, name: &str) -> Result<usize, String> {
+        hosts::check_name(name)?;
+        let entry = self.inventory.groups.entry(name.to_owned());
+        let group = entry.index();
+        entry.or_default();
+        Ok(group)
+    }
+
+    pub(super) fn add_child(&mut self, parent: usize, child: usize) -> Result<(), String> {
+        if child == parent || child == ALL {
+            let [child, parent] = [child, parent].map(|group| name_at(&self.inventory.groups, group));
+            return Err(format!("group {child:?} cannot be a child of {parent:?}"));
+        }
+        self.inventory.groups[parent].children.insert(child);
+        Ok(())
+    }
+
+    pub(super) fn set_group_var(&mut self, group: usize, name: &str, value: Value) -> Result<(), String> {
+        if name == PRIORITY {
+            let priority = value.as_i64().or_else(|| value.as_str()?.trim().parse().ok());
+            self.priorities.insert(group, priority.ok_or(format!("{PRIORITY} must be a whole number"))?);
+        } else {
+            self.inventory.groups[group].vars.insert(name.to_owned(), value);
+        }
+        Ok(())
+    }
+
+    /// Adds the hosts that `written`, such as `web[1:9]:2222`, stands for.
+    pub(super) fn add_hosts(&mut self, group: usize, written: &str, mut vars: Vars) -> Result<(), String> {
+        let (names, port) = hosts::expand(written)?;
+        if let Some(port) = port {
+            vars.entry("ansible_port").or_insert(port.into());
+        }
+        self.listings += names.len();
+        if self.listings > MAX_MEMBERSHIPS {
+            return Err(format!("hosts are listed more than {MAX_MEMBERSHIPS} times in all"));
+        }
+        let Inventory { hosts, groups, host_vars, .. } = &mut self.inventory;
+        let shared_vars = (!vars.is_empty()).then_some(host_vars.len());
+        host_vars.extend(shared_vars.map(|_| vars));
+        for name in names {
+            let entry = hosts.entry(name);
+            groups[group].hosts.insert(entry.index());
+            entry.or_default().vars.extend(shared_vars);
+        }
+        if hosts.len() > MAX_HOSTS {
+            return Err(format!("the inventory has more than {MAX_HOSTS} hosts"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<Inventory, SourceError> {
+        let parents = self.adopt_orphans();
+        let depths = self.depths()?;
+        let direct_groups = self.settle_ungrouped();
+        let Inventory { hosts, groups, lineages, .. } = &mut self.inventory;
+        let precedence = |&group: &usize| {
+            Reverse((
+                depths[group],
+                self.priorities.get(&group).copied().unwrap_or(1),
+                name_at(groups, group),
+            ))
+        };
+        let (mut known, mut memberships) = (HashMap::new(), 0);
+        for (host, direct) in hosts.values_mut().zip(&direct_groups) {
+            host.lineage = *known.entry(direct).or_insert_with(|| {
+                let ancestry = reachable(direct.iter().copied(), |group| &parents[group]);
+                let mut lineage: Vec<_> = ancestry.into_iter().filter(|&group| group != ALL).collect();
+                lineage.sort_by_cached_key(precedence);
+                memberships += lineage.len();
+                lineages.push(lineage);
+                lineages.len() - 1
+            });
+            if memberships > MAX_MEMBERSHIPS {
+                return Err(SourceError::new(format!(
+                    "hosts inherit more than {MAX_MEMBERSHIPS} groups in all"
+                )));
+            }
+        }
+        Ok(self.inventory)
+    }
+
+    /// Puts the groups without a parent under `all`, and returns each group's other parents.
+    fn adopt_orphans(&mut self) -> Vec<Vec<usize>> {
+        let groups = &mut self.inventory.groups;
+        let mut parents = vec![Vec::new(); groups.len()];
+        for (parent, group) in groups.values().enumerate().skip(UNGROUPED) {
+            group.children.iter().for_each(|&child| parents[child].push(parent));
+        }
+        groups[ALL].children.extend((UNGROUPED..parents.len()).filter(|&group| parents[group].is_empty()));
+        parents
+    }
+
+    /// Each group's longest distance from `all`. Groups order like tasks, and likewise must form no cycle.
+    fn depths(&self) -> Result<Vec<u32>, SourceError> {
+        let groups = &self.inventory.groups;
+        let links = groups.values().enumerate().flat_map(|(parent, group)| {
+            group.children.iter().map(move |&child| (TaskIx::new(parent), TaskIx::new(child)))
+        });
+        let order = Edges::new(groups.len(), links.collect()).order().map_err(|cycle| {
+            let names = text::some_of(cycle.0.iter().map(|group| name_at(groups, group.index())), 10);
+            SourceError::new(format!("these groups are children of each other: {names}"))
+        })?;
+        let mut depths = vec![0; groups.len()];
+        for parent in order.into_iter().map(TaskIx::index) {
+            for &child in &groups[parent].children {
+                depths[child] = depths[child].max(depths[parent] + 1);
+            }
+        }
+        Ok(depths)
+    }
+
+    /// Leaves in `ungrouped` just the hosts that have no other group, and returns each host's groups.
+    fn settle_ungrouped(&mut self) -> Vec<Vec<usize>> {
+        let groups = &mut self.inventory.groups;
+        let mut direct = vec![Vec::new(); self.inventory.hosts.len()];
+        for (position, group) in groups.values().enumerate().skip(UNGROUPED + 1) {
+            group.hosts.iter().for_each(|&host| direct[host].push(position));
+        }
+        let ungrouped = &mut groups[UNGROUPED].hosts;
+        ungrouped.extend(0..direct.len());
+        ungrouped.retain(|&host| direct[host].is_empty());
+        ungrouped.iter().for_each(|&host| direct[host].push(UNGROUPED));
+        direct
+    }
+}

@@ -1,0 +1,134 @@
+//! The type of a value in an INI inventory. Ansible reads what is a Python literal as one, and all else as text:
+//! `5` and `True` are typed, `true` and `0644` are not.
+
+use serde_json::{Map, Number, Value};
+
+use crate::yaml::MAX_NESTING;
+
+pub(super) fn parse(text: &str) -> Value {
+    Reader { rest: text }.whole().unwrap_or_else(|| text.into())
+}
+
+struct Reader<'a> {
+    rest: &'a str,
+}
+
+impl Reader<'_> {
+    /// A bare `1, 2` is a tuple too.
+    fn whole(mut self) -> Option<Value> {
+        let (mut items, mut is_tuple) = (vec![self.value(0)?], false);
+        while self.eat(',') {
+            is_tuple = true;
+            if !self.is_done() {
+                items.push(self.value(0)?);
+            } else {
+                break;
+            }
+        }
+        self.is_done().then(|| if is_tuple { items.into() } else { items.swap_remove(0) })
+    }
+
+    fn is_done(&self) -> bool {
+        self.rest.trim_start().chars().next().is_none_or(|next| next == '#')
+    }
+
+    fn eat(&mut self, expected: char) -> bool {
+        self.rest.trim_start().strip_prefix(expected).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn value(&mut self, depth: usize) -> Option<Value> {
+        if depth > MAX_NESTING {
+            None
+        } else if self.eat('[') {
+            self.items(']', |this| this.value(depth + 1)).map(|(items, _)| items.into())
+        } else if self.eat('(') {
+            let (mut items, has_comma) = self.items(')', |this| this.value(depth + 1))?;
+            if has_comma || items.is_empty() { Some(items.into()) } else { items.pop() }
+        } else if self.eat('{') {
+            let (entries, _) = self.items('}', |this| this.entry(depth + 1))?;
+            Some(Map::from_iter(entries).into())
+        } else if let Some(quote) = ['\'', '"'].into_iter().find(|&quote| self.eat(quote)) {
+            self.string(quote).map(Value::from)
+        } else {
+            self.word()
+        }
+    }
+
+    /// The items up to `close`, and whether there was a comma.
+    fn items<T>(&mut self, close: char, item: impl Fn(&mut Self) -> Option<T>) -> Option<(Vec<T>, bool)> {
+        let (mut items, mut has_comma) = (Vec::new(), false);
+        while !self.eat(close) {
+            items.push(item(self)?);
+            if !self.eat(',') {
+                return self.eat(close).then_some((items, has_comma));
+            }
+            has_comma = true;
+        }
+        Some((items, has_comma))
+    }
+
+    fn entry(&mut self, depth: usize) -> Option<(String, Value)> {
+        let key = match self.value(depth)? {
+            Value::String(text) => text,
+            Value::Array(_) | Value::Object(_) => return None,
+            other => other.to_string(),
+        };
+        self.eat(':').then_some(())?;
+        Some((key, self.value(depth)?))
+    }
+
+    fn string(&mut self, quote: char) -> Option<String> {
+        let (mut text, mut chars) = (String::new(), self.rest.chars());
+        loop {
+            match chars.next()? {
+                '\\' => match chars.next()? {
+                    'n' => text.push('\n'),
+                    'r' => text.push('\r'),
+                    't' => text.push('\t'),
+                    escaped @ ('\\' | '\'' | '"') => text.push(escaped),
+                    code @ ('x' | 'u') => {
+                        let hex: String = chars.by_ref().take(if code == 'x' { 2 } else { 4 }).collect();
+                        text.push(char::from_u32(u32::from_str_radix(&hex, 16).ok()?)?);
+                    }
+                    other => text.extend(['\\', other]),
+                },
+                c if c == quote => break,
+                c => text.push(c),
+            }
+        }
+        self.rest = chars.as_str();
+        Some(text)
+    }
+
+    fn word(&mut self) -> Option<Value> {
+        let rest = self.rest.trim_start();
+        let is_part = |c: char| c.is_ascii_alphanumeric() || "_.+-".contains(c);
+        let (word, rest) = rest.split_at(rest.find(|c| !is_part(c)).unwrap_or(rest.len()));
+        self.rest = rest;
+        match word {
+            "True" => Some(true.into()),
+            "False" => Some(false.into()),
+            "None" => Some(Value::Null),
+            _ => number(word).map(Value::Number),
+        }
+    }
+}
+
+fn number(word: &str) -> Option<Number> {
+    let unsigned = word.strip_prefix(['-', '+']).unwrap_or(word);
+    let is_numeric = unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+    if !is_numeric || unsigned.ends_with('_') || unsigned.contains("__") {
+        return None;
+    }
+    let plain = unsigned.replace('_', "").to_ascii_lowercase();
+    let (digits, radix) = match plain.split_at_checked(2) {
+        Some(("0x", digits)) => (digits, 16),
+        Some(("0o", digits)) => (digits, 8),
+        Some(("0b", digits)) => (digits, 2),
+        _ if plain.contains(['.', 'e']) => return Number::from_f64(word.replace('_', "").parse().ok()?),
+        _ if plain.starts_with('0') && plain.contains(|c| c != '0') => return None,
+        _ => (plain.as_str(), 10),
+    };
+    let size = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    Number::from_i128(if word.starts_with('-') { -size } else { size })
+}

@@ -1,0 +1,176 @@
+//! Hosts, their groups and their variables.
+
+mod builder;
+mod hosts;
+mod ini;
+mod literal;
+mod load;
+mod pattern;
+mod vars_folders;
+mod yaml;
+
+use drover_model::{Node, Target};
+use indexmap::{IndexMap, IndexSet};
+pub use pattern::PatternError;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use vars_folders::VarsFolders;
+pub use vars_folders::read_vars;
+
+use crate::{TargetError, target_from};
+
+pub type Vars = Map<String, Value>;
+
+/// The two groups that always exist, by position.
+const ALL: usize = 0;
+const UNGROUPED: usize = 1;
+/// The variables of `master` and `localhost` where they are not listed.
+static OWN_MACHINE: std::sync::LazyLock<Vars> =
+    std::sync::LazyLock::new(|| Vars::from_iter([("ansible_connection".to_owned(), "local".into())]));
+
+/// An Ansible inventory. Each variable is held once, where it was written, and looked up through a host's groups.
+///
+/// `master` and `localhost` are the local machine unless they are listed, and are then in no group.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inventory {
+    hosts: IndexMap<String, Host>,
+    groups: IndexMap<String, Group>,
+    /// The variables given where hosts are listed. The hosts of one range share theirs.
+    host_vars: Vec<Vars>,
+    /// Each is the groups of some hosts and all their ancestors but `all`, by falling precedence.
+    lineages: Vec<Vec<usize>>,
+    /// By rising precedence.
+    folders: Vec<VarsFolders>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Host {
+    /// Positions in `Inventory::host_vars`, by rising precedence.
+    vars: Vec<usize>,
+    lineage: usize,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Group {
+    hosts: IndexSet<usize>,
+    children: IndexSet<usize>,
+    vars: Vars,
+}
+
+impl Inventory {
+    /// The listed hosts, in the order of their first mention. For the order of `all`, see [`Self::hosts_of`].
+    pub fn hosts(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.hosts.keys().map(String::as_str)
+    }
+
+    pub fn lists(&self, host: &str) -> bool {
+        self.hosts.contains_key(host)
+    }
+
+    /// `all`, `ungrouped`, and then the groups in order of definition.
+    pub fn groups(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.groups.keys().map(String::as_str)
+    }
+
+    /// The hosts of a group, and then those of its descendants, breadth first.
+    pub fn hosts_of(&self, group: &str) -> Option<Vec<&str>> {
+        let members = self.members(self.groups.get_index_of(group)?);
+        Some(members.into_iter().map(|host| name_at(&self.hosts, host)).collect())
+    }
+
+    /// The groups that a host is in, directly or not, sorted and without `all`: Ansible's `group_names`.
+    pub fn groups_of(&self, host: &str) -> Vec<&str> {
+        let mut names: Vec<_> = self.lineage(host).map(|(name, _)| name).collect();
+        names.sort_unstable();
+        names
+    }
+
+    pub fn var(&self, host: &str, name: &str) -> Option<&Value> {
+        self.layers(host).find_map(|vars| vars.get(name))
+    }
+
+    /// A variable that is set on this very group, whatever its parents and its hosts say.
+    pub fn group_var(&self, group: &str, name: &str) -> Option<&Value> {
+        let in_folders = self.folders.iter().rev().filter_map(|folders| folders.groups.get(group));
+        in_folders.chain(self.groups.get(group).map(|group| &group.vars)).find_map(|vars| vars.get(name))
+    }
+
+    /// Every set of variables that applies to a host, by falling precedence: the first with a name has its value.
+    pub fn layers<'a>(&'a self, host: &str) -> impl Iterator<Item = &'a Vars> {
+        let folders = self.folders.iter().rev();
+        let listed = self.hosts.get(host);
+        let host_folders = folders.clone().filter_map(move |folders| folders.hosts.get(host));
+        let own_machine = (listed.is_none() && Node::is_shared(host)).then(|| &*OWN_MACHINE);
+        let host_lines =
+            listed.into_iter().flat_map(|host| host.vars.iter().rev().map(|&ix| &self.host_vars[ix]));
+        let group_folders = folders
+            .clone()
+            .flat_map(move |folders| self.lineage(host).filter_map(|(name, _)| folders.groups.get(name)));
+        let all_folders = folders.filter_map(|folders| folders.groups.get("all"));
+        let group_sections = self.lineage(host).map(|(_, group)| &group.vars).chain([&self.groups[ALL].vars]);
+        host_folders
+            .chain(own_machine)
+            .chain(host_lines)
+            .chain(group_folders)
+            .chain(all_folders)
+            .chain(group_sections)
+    }
+
+    /// How to reach a node, or `None` if it is unknown here.
+    pub fn target(&self, uid: &str) -> Result<Option<Target>, TargetError> {
+        if !self.lists(uid) {
+            return Ok(Node::is_shared(uid).then_some(Target::LOCAL));
+        }
+        let layers: Vec<_> = self.layers(uid).filter(|vars| !vars.is_empty()).collect();
+        target_from(uid, |name| layers.iter().find_map(|vars| vars.get(name))).map(Some)
+    }
+
+    fn lineage<'a>(&'a self, host: &str) -> impl Iterator<Item = (&'a str, &'a Group)> + use<'a> {
+        let lineage = self.hosts.get(host).map_or(&[][..], |host| &self.lineages[host.lineage]);
+        lineage.iter().map(|&group| (name_at(&self.groups, group), &self.groups[group]))
+    }
+
+    fn members(&self, group: usize) -> IndexSet<usize> {
+        let family = reachable([group], |group| &self.groups[group].children);
+        family.into_iter().flat_map(|group| &self.groups[group].hosts).copied().collect()
+    }
+}
+
+impl Default for Inventory {
+    /// No hosts, so only `master` and `localhost` can be reached.
+    fn default() -> Self {
+        let all = Group { children: [UNGROUPED].into(), ..Group::default() };
+        Self {
+            hosts: IndexMap::new(),
+            groups: [("all".to_owned(), all), ("ungrouped".to_owned(), Group::default())].into(),
+            host_vars: Vec::new(),
+            lineages: Vec::new(),
+            folders: Vec::new(),
+        }
+    }
+}
+
+/// Leaves the variables out, so that no log can show them.
+impl std::fmt::Debug for Inventory {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Inventory({} hosts in {} groups)", self.hosts.len(), self.groups.len())
+    }
+}
+
+fn name_at<T>(named: &IndexMap<String, T>, position: usize) -> &str {
+    named.get_index(position).map_or("", |(name, _)| name)
+}
+
+/// `starts` and all that `next` leads to from them, breadth first.
+fn reachable<'a, Next: IntoIterator<Item = &'a usize>>(
+    starts: impl IntoIterator<Item = usize>,
+    next: impl Fn(usize) -> Next,
+) -> IndexSet<usize> {
+    let mut reached: IndexSet<_> = starts.into_iter().collect();
+    let mut visited = 0;
+    while let Some(&group) = reached.get_index(visited) {
+        reached.extend(next(group));
+        visited += 1;
+    }
+    reached
+}

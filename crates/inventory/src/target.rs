@@ -1,0 +1,148 @@
+//! How to reach a host, from Ansible's connection variables.
+
+use std::borrow::Borrow;
+
+use drover_model::{Connection, Ssh, Target};
+use serde_json::Value;
+
+/// Why a host's variables cannot be honoured. It never quotes a value that may be a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{variable}: {problem}")]
+pub struct TargetError {
+    pub variable: &'static str,
+    pub problem: String,
+}
+
+// Where a setting has several names, the first that is set wins, as in Ansible.
+const HOST: &[&str] = &["ansible_ssh_host", "ansible_host"];
+const PORT: &[&str] = &["ansible_ssh_port", "ansible_port"];
+const USER: &[&str] = &["ansible_ssh_user", "ansible_user"];
+const KEY_FILE: &[&str] = &["ansible_ssh_private_key_file", "ansible_private_key_file"];
+const KEY: &[&str] = &["ansible_ssh_private_key", "ansible_private_key"];
+const PASSWORD: &[&str] = &["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"];
+const HOST_KEY_CHECKING: &[&str] = &["ansible_ssh_host_key_checking", "ansible_host_key_checking"];
+const TIMEOUT: &[&str] = &["ansible_ssh_timeout"];
+const ARGUMENTS: [&str; 3] = ["ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"];
+const BECOME_USER: &[&str] = &["ansible_sudo_user", "ansible_become_user"];
+const BECOME_PASSWORD: &[&str] = &["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"];
+
+/// The target of the host called `name`, whose variables `lookup` finds. Templates must be rendered already.
+pub fn target_from<V: Borrow<Value>>(
+    name: &str,
+    lookup: impl Fn(&str) -> Option<V>,
+) -> Result<Target, TargetError> {
+    let variables = Variables(lookup);
+    let connection = match variables.text(&["ansible_connection"])? {
+        None => Connection::Ssh(variables.ssh(name)?),
+        Some(kind) => match kind.text.trim_start_matches("ansible.builtin.") {
+            "local" => Connection::Local,
+            "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Connection::Ssh(variables.ssh(name)?),
+            other => return Err(kind.wrong(format!("{other:?} is not supported; use ssh or local"))),
+        },
+    };
+    Ok(Target { connection, run_as: variables.run_as()? })
+}
+
+struct Variables<Lookup>(Lookup);
+
+struct Setting {
+    variable: &'static str,
+    text: String,
+}
+
+impl Setting {
+    fn wrong(&self, problem: impl Into<String>) -> TargetError {
+        TargetError { variable: self.variable, problem: problem.into() }
+    }
+
+    /// A host's or a user's name, which no program may take for an option or for several words.
+    fn name(self) -> Result<String, TargetError> {
+        if self.text.starts_with('-') || self.text.contains(char::is_whitespace) {
+            return Err(self.wrong(format!("{:?} is not a valid name", self.text)));
+        }
+        Ok(self.text)
+    }
+
+    fn truth(self) -> Result<bool, TargetError> {
+        match self.text.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "y" | "t" | "1" => Ok(true),
+            "false" | "no" | "off" | "n" | "f" | "0" => Ok(false),
+            _ => Err(self.wrong(format!("expected true or false, found {:?}", self.text))),
+        }
+    }
+
+    fn number(self) -> Result<u16, TargetError> {
+        let number = self.text.parse().ok().filter(|&number| number > 0);
+        number.ok_or_else(|| self.wrong(format!("expected a number from 1 to 65535, found {:?}", self.text)))
+    }
+}
+
+impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
+    /// The first of `names` that is set. Null and empty text count as not set.
+    fn find(&self, names: &[&'static str]) -> Option<(&'static str, V)> {
+        let is_set = |value: &V| !value.borrow().is_null() && value.borrow() != "";
+        names.iter().find_map(|&name| Some((name, self.0(name).filter(is_set)?)))
+    }
+
+    fn text(&self, names: &[&'static str]) -> Result<Option<Setting>, TargetError> {
+        let Some((variable, value)) = self.find(names) else { return Ok(None) };
+        let problem = match value.borrow() {
+            Value::Array(_) | Value::Object(_) => "expected one value, not a list or a mapping",
+            Value::String(text) if text.contains("{{") || text.contains("{%") => {
+                "holds a template, and only playbooks render those"
+            }
+            Value::String(text) if text.contains('\0') => "holds a NUL character",
+            Value::String(text) => return Ok(Some(Setting { variable, text: text.trim().to_owned() })),
+            other => return Ok(Some(Setting { variable, text: other.to_string() })),
+        };
+        Err(TargetError { variable, problem: problem.to_owned() })
+    }
+
+    fn forbid(&self, names: &[&'static str], problem: &str) -> Result<(), TargetError> {
+        self.find(names)
+            .map_or(Ok(()), |(variable, _)| Err(TargetError { variable, problem: problem.into() }))
+    }
+
+    fn ssh(&self, name: &str) -> Result<Ssh, TargetError> {
+        self.forbid(PASSWORD, "logging in by password is not supported; use a key or an agent")?;
+        self.forbid(KEY, "a key in a variable is not supported; use ansible_ssh_private_key_file")?;
+        let own_name = || Setting { variable: "inventory_hostname", text: name.to_owned() };
+        Ok(Ssh {
+            host: self.text(HOST)?.unwrap_or_else(own_name).name()?,
+            port: self.text(PORT)?.map(Setting::number).transpose()?,
+            user: self.text(USER)?.map(Setting::name).transpose()?,
+            private_key_file: self.text(KEY_FILE)?.map(|file| file.text),
+            arguments: self.ssh_arguments()?,
+        })
+    }
+
+    fn ssh_arguments(&self) -> Result<Vec<String>, TargetError> {
+        let mut arguments = Vec::new();
+        for variable in ARGUMENTS {
+            if let Some(words) = self.text(&[variable])? {
+                arguments
+                    .extend(shlex::split(&words.text).ok_or_else(|| words.wrong("a quote is not closed"))?);
+            }
+        }
+        if self.text(HOST_KEY_CHECKING)?.map(Setting::truth).transpose()? == Some(false) {
+            arguments.push("-oStrictHostKeyChecking=no".to_owned());
+        }
+        if let Some(seconds) = self.text(TIMEOUT)? {
+            arguments.push(format!("-oConnectTimeout={}", seconds.number()?));
+        }
+        Ok(arguments)
+    }
+
+    fn run_as(&self) -> Result<Option<String>, TargetError> {
+        if self.text(&["ansible_become"])?.map(Setting::truth).transpose()? != Some(true) {
+            return Ok(None);
+        }
+        self.forbid(BECOME_PASSWORD, "a password for sudo is not supported; allow the user NOPASSWD")?;
+        if let Some(method) = self.text(&["ansible_become_method"])?
+            && method.text.trim_start_matches("ansible.builtin.") != "sudo"
+        {
+            return Err(method.wrong(format!("{:?} is not supported; use sudo", method.text)));
+        }
+        self.text(BECOME_USER)?.map_or_else(|| Ok("root".to_owned()), Setting::name).map(Some)
+    }
+}

@@ -1,0 +1,134 @@
+//! YAML as Ansible's users know it (version 1.1, as PyYAML reads it), with the place of every key and value.
+
+mod parse;
+mod scalar;
+
+use std::sync::Arc;
+
+pub use parse::{MAX_ALIASED_VALUES, MAX_NESTING, parse, parse_leniently};
+use serde_json::{Number, Value};
+
+use crate::{Position, SourceError};
+
+/// A value, and where it starts. Aliases share what they refer to, so a clone is cheap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub at: Position,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(Arc<str>),
+    List(Arc<[Node]>),
+    /// In written order, with merge keys applied. Keys are unique.
+    Map(Arc<[Entry]>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// As written: `007` and `no` stay text here.
+    pub key: Arc<str>,
+    /// Where the key starts.
+    pub at: Position,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Null)
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Kind::Text(text) = &self.kind { Some(text) } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Node]> {
+        if let Kind::List(items) = &self.kind { Some(items) } else { None }
+    }
+
+    pub fn as_map(&self) -> Option<&[Entry]> {
+        if let Kind::Map(entries) = &self.kind { Some(entries) } else { None }
+    }
+
+    /// The value under `key`, if this is a mapping that has one.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.as_map()?.iter().find(|entry| &*entry.key == key).map(|entry| &entry.value)
+    }
+
+    /// What this is, for a message: `a list`.
+    pub fn describe(&self) -> &'static str {
+        match self.kind {
+            Kind::Null => "nothing",
+            Kind::Bool(_) => "a boolean",
+            Kind::Number(_) => "a number",
+            Kind::Text(_) => "text",
+            Kind::List(_) => "a list",
+            Kind::Map(_) => "a mapping",
+        }
+    }
+
+    /// The error for finding this value in place of `what`.
+    pub fn expected(&self, what: &str) -> SourceError {
+        SourceError::at(self.at, format!("expected {what}, found {}", self.describe()))
+    }
+
+    pub fn to_json(&self) -> Value {
+        match &self.kind {
+            Kind::Null => Value::Null,
+            Kind::Bool(truth) => Value::Bool(*truth),
+            Kind::Number(number) => Value::Number(number.clone()),
+            Kind::Text(text) => Value::from(&**text),
+            Kind::List(items) => items.iter().map(Self::to_json).collect(),
+            Kind::Map(entries) => entries.iter().map(|entry| (&*entry.key, entry.value.to_json())).collect(),
+        }
+    }
+
+    /// JSON with every value on the line that it has in the YAML, so that a JSON reader's errors point to the
+    /// right line of the user's file. What an alias stands for is on the alias's line.
+    pub fn to_json_text(&self) -> String {
+        let mut writer = LineKeeper { json: String::new(), line: 1 };
+        writer.write(self);
+        writer.json
+    }
+}
+
+struct LineKeeper {
+    json: String,
+    line: u32,
+}
+
+impl LineKeeper {
+    fn write(&mut self, node: &Node) {
+        self.advance(node.at);
+        match &node.kind {
+            Kind::List(items) => self.enclose(['[', ']'], items, Self::write),
+            Kind::Map(entries) => self.enclose(['{', '}'], entries, |this, entry| {
+                this.advance(entry.at);
+                this.json += &Value::from(&*entry.key).to_string();
+                this.json.push(':');
+                this.write(&entry.value);
+            }),
+            _ => self.json += &node.to_json().to_string(),
+        }
+    }
+
+    fn enclose<T>(&mut self, [open, close]: [char; 2], items: &[T], write: impl Fn(&mut Self, &T)) {
+        self.json.push(open);
+        for (index, item) in items.iter().enumerate() {
+            if index > 0 {
+                self.json.push(',');
+            }
+            write(self, item);
+        }
+        self.json.push(close);
+    }
+
+    fn advance(&mut self, to: Position) {
+        self.json.extend((self.line..to.line).map(|_| '\n'));
+        self.line = self.line.max(to.line);
+    }
+}

@@ -1,0 +1,224 @@
+//! Builds the tree from the parser's events, within limits on nesting and on aliases.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
+
+use super::{Entry, Kind, Node, scalar};
+use crate::{Position, SourceError};
+
+pub const MAX_NESTING: usize = 64;
+/// How many values all the aliases of a document may stand for.
+pub const MAX_ALIASED_VALUES: usize = 2_000_000;
+/// Text counts as one more value for each of these, so that a long one cannot be multiplied freely.
+const BYTES_PER_VALUE: usize = 64;
+
+/// Reads one document. An empty one is null.
+pub fn parse(text: &str) -> Result<Node, SourceError> {
+    let (root, mistakes) = parse_leniently(text)?;
+    mistakes.into_iter().next().map_or(Ok(root), Err)
+}
+
+/// Like [`parse`], but reads past unsupported tags and repeated keys and returns all of them, for a caller that
+/// lists every mistake at once.
+pub fn parse_leniently(text: &str) -> Result<(Node, Vec<SourceError>), SourceError> {
+    let mut builder = Builder {
+        text,
+        events: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        size: 0,
+        aliased: 0,
+        deepest: 0,
+        mistakes: Vec::new(),
+    };
+    let root = builder.document()?;
+    Ok((root, builder.mistakes))
+}
+
+struct Builder<'t> {
+    text: &'t str,
+    events: Parser<'t, StrInput<'t>>,
+    anchors: HashMap<usize, Anchored>,
+    /// The values read so far, as if every alias were written out, and the aliases' share of them.
+    size: usize,
+    aliased: usize,
+    /// The greatest depth reached within the value being read.
+    deepest: usize,
+    mistakes: Vec<SourceError>,
+}
+
+#[derive(Clone)]
+struct Anchored {
+    kind: Kind,
+    size: usize,
+    height: usize,
+}
+
+fn position(marker: &Marker) -> Position {
+    Position::new(marker.line(), marker.col() + 1)
+}
+
+impl<'t> Builder<'t> {
+    fn next(&mut self) -> Result<(Event<'t>, Span), SourceError> {
+        match self.events.next_event() {
+            Some(Ok(event)) => Ok(event),
+            Some(Err(error)) => Err(self.syntax_error(position(error.marker()), &error.info())),
+            None => Err(SourceError::new("the YAML ends too early")),
+        }
+    }
+
+    fn syntax_error(&self, at: Position, problem: &str) -> SourceError {
+        let line = self.text.lines().nth((at.line as usize).saturating_sub(1)).unwrap_or_default();
+        let hint = if line.contains(": {{") || line.trim_start().starts_with("- {{") {
+            "; a value that starts with {{ needs quotes around it: \"{{ name }}\""
+        } else {
+            ""
+        };
+        SourceError::at(at, format!("invalid YAML: {problem}{hint}"))
+    }
+
+    fn document(&mut self) -> Result<Node, SourceError> {
+        let mut root = Node { at: Position::START, kind: Kind::Null };
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(root),
+                (event, span) if event.is_node() => {
+                    let document = self.node(event, span, 0)?;
+                    if root.is_null() {
+                        root = document;
+                    } else if !document.is_null() {
+                        let message = "a second YAML document starts here; a file may hold only one";
+                        return Err(SourceError::at(document.at, message));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'t>, span: Span, depth: usize) -> Result<Node, SourceError> {
+        let at = position(&span.start);
+        let (size_before, deepest_before) = (self.size, std::mem::take(&mut self.deepest));
+        self.reach(depth, at)?;
+        self.size += 1;
+        let mut kind = match &event {
+            Event::Alias { anchor_id, .. } => self.alias(*anchor_id, at, depth)?,
+            Event::Scalar { value, style, tag, .. } => {
+                self.size += value.len() / BYTES_PER_VALUE;
+                let is_typed = match tag.as_deref() {
+                    Some(tag) => matches!(tag.core_suffix(), Some("null" | "bool" | "int" | "float")),
+                    None => matches!(style, ScalarStyle::Plain { .. }),
+                };
+                if is_typed { scalar::resolve(value) } else { Kind::Text(value.as_ref().into()) }
+            }
+            Event::SequenceStart { .. } => self.list(depth + 1)?,
+            Event::MappingStart { .. } => self.map(depth + 1)?,
+            _ => return Err(self.syntax_error(at, "expected a value")),
+        };
+        if let Some(tag) = event.tag() {
+            self.apply_tag(tag, &mut kind, span.tag_start().as_ref().map_or(at, position));
+        }
+        if let Some(anchor) = event.anchor_id() {
+            let (size, height) = (self.size - size_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { kind: kind.clone(), size, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(Node { at, kind })
+    }
+
+    fn reach(&mut self, depth: usize, at: Position) -> Result<(), SourceError> {
+        self.deepest = self.deepest.max(depth);
+        if depth > MAX_NESTING {
+            return Err(SourceError::at(at, format!("nested more than {MAX_NESTING} levels deep")));
+        }
+        Ok(())
+    }
+
+    fn apply_tag(&mut self, tag: &Tag, kind: &mut Kind, at: Position) {
+        match (tag.core_suffix(), &mut *kind) {
+            (Some("float"), Kind::Number(number)) => {
+                *number = number.as_f64().and_then(serde_json::Number::from_f64).unwrap_or(number.clone());
+            }
+            (Some("int"), Kind::Number(number)) if !number.is_f64() => {}
+            (Some("null"), Kind::Null)
+            | (Some("bool"), Kind::Bool(_))
+            | (Some("str"), Kind::Text(_))
+            | (Some("seq"), Kind::List(_))
+            | (Some("map"), Kind::Map(_)) => {}
+            (known, _) => {
+                let problem = if known.is_some() { "does not fit its value" } else { "is not supported" };
+                self.mistakes.push(SourceError::at(at, format!("the YAML tag {} {problem}", tag.original())));
+            }
+        }
+    }
+
+    fn alias(&mut self, anchor: usize, at: Position, depth: usize) -> Result<Kind, SourceError> {
+        let Some(Anchored { kind, size, height }) = self.anchors.get(&anchor).cloned() else {
+            return Err(SourceError::at(at, "this alias refers to a value that contains it"));
+        };
+        self.size += size;
+        self.aliased += size;
+        if self.aliased > MAX_ALIASED_VALUES {
+            let message = format!("the aliases in this file stand for more than {MAX_ALIASED_VALUES} values");
+            return Err(SourceError::at(at, message));
+        }
+        self.reach(depth + height, at)?;
+        Ok(kind)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Kind, SourceError> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd { .. }, _) => return Ok(Kind::List(items.into())),
+                (event, span) => items.push(self.node(event, span, depth)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Kind, SourceError> {
+        let (mut own, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
+        loop {
+            let (event, span) = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                break;
+            }
+            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let (key, at) = (self.key(event, span, depth)?, position(&span.start));
+            let (event, span) = self.next()?;
+            let mut value = self.node(event, span, depth)?;
+            if value.is_null() {
+                // The parser puts a missing value where the next thing starts.
+                value.at = at;
+            }
+            if is_merge {
+                merged.push(value);
+            } else if keys.insert(Arc::clone(&key)) {
+                own.push(Entry { key, at, value });
+            } else {
+                self.mistakes.push(SourceError::at(at, format!("the key {key:?} is given twice")));
+            }
+        }
+        // A mapping's own keys win over merged ones, and an earlier merge wins over a later.
+        let mut entries = Vec::new();
+        for source in merged.iter().flat_map(|node| node.as_list().unwrap_or(std::slice::from_ref(node))) {
+            let inherited = source.as_map().ok_or_else(|| source.expected("a mapping to merge"))?;
+            entries.extend(inherited.iter().filter(|entry| keys.insert(Arc::clone(&entry.key))).cloned());
+        }
+        Ok(Kind::Map(entries.into_iter().chain(own).collect()))
+    }
+
+    fn key(&mut self, event: Event<'t>, span: Span, depth: usize) -> Result<Arc<str>, SourceError> {
+        let written = event.scalar().map(|(text, _)| Arc::from(text));
+        let key = self.node(event, span, depth)?;
+        match (&key.kind, written) {
+            (Kind::List(_) | Kind::Map(_), _) => {
+                Err(self.syntax_error(key.at, &format!("a key cannot be {}", key.describe())))
+            }
+            (Kind::Text(text), _) => Ok(Arc::clone(text)),
+            (Kind::Bool(_) | Kind::Number(_), Some(written)) => Ok(written),
+            _ => Ok(key.to_json().to_string().into()),
+        }
+    }
+}
