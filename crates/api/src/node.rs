@@ -55,8 +55,15 @@ pub struct Visit {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Why {
     pub summary: String,
-    /// From the node's own task to the root cause. Each task depends on the next.
+    /// From the node's own task to the root cause. Each is held up by the next, directly or through tasks that
+    /// are left out for brevity.
     pub chain: Vec<Step>,
+}
+
+impl From<String> for Why {
+    fn from(summary: String) -> Self {
+        Self { summary, chain: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

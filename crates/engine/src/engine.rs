@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_api::{TaskState, Why};
 use drover_model::{
     Boot, Command, DeploymentId, Event, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program, StopReason,
-    Timestamp, Verdict,
+    TaskIx, Timestamp, Verdict,
 };
 
 use crate::graph::GraphScheduler;
@@ -116,6 +117,21 @@ impl Engine {
     /// The nodes whose [`Input::Probed`] is awaited.
     pub fn unprobed(&self) -> Vec<NodeIx> {
         self.ledger.plan().members().map(|(node, _)| node).filter(|&node| self.awaits_probe(node)).collect()
+    }
+
+    /// What a member is waiting for, or why it did not end ready.
+    pub fn why(&self, node: NodeIx) -> Why {
+        crate::why::explain(&self.ledger, &*self.scheduler, node)
+    }
+
+    /// The tasks that a member has not started, as far as they are known beforehand.
+    pub fn unstarted(&self, node: NodeIx) -> Vec<(TaskIx, TaskState)> {
+        self.scheduler.unstarted(node)
+    }
+
+    /// The plan for a retry: the work that did not pass. None before the end, and if there is no such work.
+    pub fn remainder(&self) -> Option<Plan> {
+        self.ledger.has_ended().then(|| self.scheduler.remainder(&self.ledger))?
     }
 
     fn awaits_probe(&self, node: NodeIx) -> bool {

@@ -5,5 +5,6 @@ mod engine;
 mod graph;
 mod queue;
 mod scheduler;
+mod why;
 
 pub use engine::{Engine, Input};

@@ -1,6 +1,7 @@
 //! The part of the engine that differs between graphs and playbooks.
 
-use drover_model::{Event, Ledger, NodeIx, Timestamp};
+use drover_api::{TaskState, Why};
+use drover_model::{Event, Ledger, NodeIx, Plan, TaskIx, Timestamp};
 
 /// A scheduler's knowledge comes from [`apply`](Self::apply) alone, so a replayed journal restores it, and a crash
 /// between any two events loses nothing.
@@ -25,4 +26,20 @@ pub(crate) trait Scheduler: Send + Sync {
     fn error(&self, _ledger: &Ledger) -> Option<String> {
         None
     }
+
+    /// What an idle member waits for, in a deployment that is running.
+    fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why;
+
+    /// The failure behind a member that did not end ready, where there is more to say than its recorded cause.
+    fn root_cause(&self, _ledger: &Ledger, _node: NodeIx) -> Option<Why> {
+        None
+    }
+
+    /// The tasks that a member has not started, as far as they are known beforehand, each after those it needs.
+    fn unstarted(&self, _node: NodeIx) -> Vec<(TaskIx, TaskState)> {
+        Vec::new()
+    }
+
+    /// The plan for a retry of an ended deployment, unless nothing is left to do.
+    fn remainder(&self, ledger: &Ledger) -> Option<Plan>;
 }

@@ -62,6 +62,14 @@ impl Flow {
         self.standing(task) == Standing::Waiting
     }
 
+    pub(super) fn is_startable(&self, task: TaskIx) -> bool {
+        self.is_waiting(task) && self.unsettled_predecessors[task.index()] == 0
+    }
+
+    pub(super) fn tasks_of(&self, node: NodeIx) -> &[TaskIx] {
+        &self.tasks_of[node.index()]
+    }
+
     pub(super) fn has_waiting_tasks(&self, node: NodeIx) -> bool {
         self.waiting[node.index()] > 0
     }

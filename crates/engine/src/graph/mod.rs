@@ -2,11 +2,14 @@
 
 mod dispatch;
 mod flow;
+mod remainder;
 mod retries;
+mod why;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use drover_api::{TaskState, Why};
 use drover_model::{
     Event, Graph, Ledger, MASTER, NodeIx, NodeState, Place, Plan, StopReason, TaskIx, TaskStatus, Timestamp,
     Work,
@@ -15,6 +18,7 @@ use drover_model::{
 use self::dispatch::Dispatch;
 use self::flow::{Effect, Flow, Standing};
 use self::retries::{Course, Review};
+use self::why::Map;
 use crate::queue::NodeQueue;
 use crate::scheduler::Scheduler;
 
@@ -31,6 +35,8 @@ pub(crate) struct GraphScheduler {
     /// Nodes that may need to be charged, or ended.
     nodes_to_review: NodeQueue,
     retry_timers: BTreeSet<(Timestamp, NodeIx)>,
+    /// Only explanations need it.
+    map: OnceLock<Map>,
 }
 
 #[derive(Clone, Default)]
@@ -110,6 +116,22 @@ impl Scheduler for GraphScheduler {
     fn awaits_probe(&self, node: NodeIx) -> bool {
         !self.members[node.index()].probed
     }
+
+    fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
+        self.trace_wait(ledger, node)
+    }
+
+    fn root_cause(&self, ledger: &Ledger, node: NodeIx) -> Option<Why> {
+        self.trace_failure(ledger, node)
+    }
+
+    fn unstarted(&self, node: NodeIx) -> Vec<(TaskIx, TaskState)> {
+        self.unstarted_in_order(node)
+    }
+
+    fn remainder(&self, ledger: &Ledger) -> Option<Plan> {
+        remainder::plan(&self.plan, &self.graph, |task| self.has_passed(ledger, task))
+    }
 }
 
 impl GraphScheduler {
@@ -126,6 +148,7 @@ impl GraphScheduler {
             tasks_to_review: NodeQueue::new(node_count),
             nodes_to_review: NodeQueue::new(node_count),
             retry_timers: BTreeSet::new(),
+            map: OnceLock::new(),
         }
     }
 

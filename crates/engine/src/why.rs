@@ -1,0 +1,35 @@
+//! Explains a node's state to an operator.
+
+use drover_api::Why;
+use drover_model::{Ledger, NodeIx, NodeState, TaskRun};
+
+use crate::scheduler::Scheduler;
+
+/// Gives the reasons that any deployment can have, and leaves the rest to the scheduler.
+pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) -> Why {
+    let status = ledger.node(node);
+    if let Some(run) = status.running_task() {
+        return running(ledger, run).into();
+    }
+    match (status.state, &status.cause, ledger.reason()) {
+        (NodeState::Ready, ..) => "it has finished all its tasks".to_owned().into(),
+        (NodeState::Error | NodeState::Stopped, Some(cause), _) => {
+            scheduler.root_cause(ledger, node).unwrap_or_else(|| cause.to_string().into())
+        }
+        (NodeState::Stopped, None, Some(halt)) => format!("cut short: {halt}").into(),
+        (_, _, Some(halt)) => format!("no task may start: {halt}").into(),
+        _ if !ledger.is_admitted() => "the deployment has not begun".to_owned().into(),
+        _ => scheduler.wait(ledger, node),
+    }
+}
+
+fn running(ledger: &Ledger, run: &TaskRun) -> String {
+    let task = ledger.plan().task_name(run.task);
+    match run.outcome() {
+        Some(outcome) if !outcome.passed() => {
+            format!("about to try task \"{task}\" again, after: {}", outcome.explanation())
+        }
+        _ if run.attempts > 0 => format!("running task \"{task}\", attempt {}", run.attempts + 1),
+        _ => format!("running task \"{task}\""),
+    }
+}
