@@ -1,0 +1,128 @@
+//! Who drives which deployment.
+
+use std::time::Duration;
+
+use drover_model::DeploymentId;
+use uuid::Uuid;
+
+use crate::codec::FORMAT;
+use crate::error::Result;
+use crate::sql::Sql;
+use crate::{Origin, Store};
+
+/// One process that drives deployments. All that it owns is free for others once its lease has run out.
+#[derive(Clone, Debug)]
+pub struct Owner {
+    pub(crate) id: Uuid,
+    description: String,
+    lease: Duration,
+}
+
+impl Owner {
+    pub fn new(description: String, lease: Duration) -> Self {
+        Self { id: Uuid::new_v4(), description, lease }
+    }
+
+    pub fn lease(&self) -> Duration {
+        self.lease
+    }
+}
+
+/// The right to commit for a deployment, until another owner raises the epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Lease {
+    pub deployment: DeploymentId,
+    pub epoch: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Held {
+    pub lease: Lease,
+    /// How many commands have been given to it.
+    pub commands: u32,
+}
+
+/// The deployments that a daemon is fit to take over.
+#[derive(Clone, Copy, Debug)]
+pub struct Adoption {
+    pub simulated: bool,
+    pub has_broker: bool,
+}
+
+/// A condition on a row with an `owner` column.
+pub(crate) const UNOWNED: &str =
+    "NOT EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock))";
+
+impl Store {
+    /// Starts or extends the owner's lease.
+    pub async fn renew(&self, owner: &Owner) -> Result<()> {
+        let renew = Sql::new(
+            "INSERT INTO owners (id, description, lease_until) VALUES ($1, $2, (SELECT now FROM clock) + $3)
+             ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until",
+        );
+        self.pool
+            .execute(renew.bind(owner.id).bind(&owner.description).bind(micros(owner.lease)))
+            .await
+            .map(drop)
+    }
+
+    /// Hands back all that the owner holds, at once.
+    pub async fn retire(&self, owner: &Owner) -> Result<()> {
+        self.pool.execute(Sql::new("DELETE FROM owners WHERE id = $1").bind(owner.id)).await.map(drop)
+    }
+
+    /// Takes over the unsettled deployments that have no live owner, and that this version can read.
+    /// [`held`](Self::held) then lists them.
+    pub async fn adopt(&self, owner: &Owner, fit: Adoption) -> Result<()> {
+        let skip_locked = if self.pool.is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" };
+        let adopt = Sql::new(format!(
+            "UPDATE deployments SET owner = $1, epoch = epoch + 1 WHERE id IN (
+                 SELECT id FROM deployments
+                 WHERE NOT settled AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4) AND {UNOWNED}
+                     AND (SELECT format FROM plans WHERE deployment_id = id) <= {FORMAT} {skip_locked})"
+        ));
+        let queue = fit.has_broker.then_some(Origin::Queue.name());
+        self.pool
+            .execute(adopt.bind(owner.id).bind(fit.simulated).bind(Origin::Http.name()).bind(queue))
+            .await
+            .map(drop)
+    }
+
+    /// Takes over one deployment, unless its owner is alive or it is settled.
+    pub async fn take_over(&self, owner: &Owner, deployment: DeploymentId) -> Result<Option<Lease>> {
+        let take = Sql::new(format!(
+            "UPDATE deployments SET owner = $1, epoch = epoch + 1
+             WHERE id = $2 AND NOT settled AND (owner = $1 OR {UNOWNED}) RETURNING epoch"
+        ));
+        Ok(self
+            .pool
+            .first(take.bind(owner.id).bind(deployment))
+            .await?
+            .map(|(epoch,)| Lease { deployment, epoch }))
+    }
+
+    /// The owner's unsettled deployments, oldest first.
+    pub async fn held(&self, owner: &Owner) -> Result<Vec<Held>> {
+        let held = Sql::new(
+            "SELECT id, epoch, commands FROM deployments WHERE NOT settled AND owner = $1 ORDER BY arrival",
+        );
+        let rows: Vec<(Uuid, i64, i64)> = self.pool.all(held.bind(owner.id)).await?;
+        let held = |(id, epoch, commands)| Held {
+            lease: Lease { deployment: DeploymentId(id), epoch },
+            commands: commands as u32,
+        };
+        Ok(rows.into_iter().map(held).collect())
+    }
+
+    /// Records that the deployment has ended and its reports are sent, so that it needs no owner any more.
+    pub async fn settle(&self, lease: Lease) -> Result<()> {
+        let settle = Sql::new(
+            "UPDATE deployments SET settled = TRUE WHERE id = $1 AND epoch = $2 AND ended_at IS NOT NULL",
+        );
+        self.pool.execute(settle.bind(lease.deployment).bind(lease.epoch)).await.map(drop)
+    }
+}
+
+pub(crate) fn micros(span: Duration) -> i64 {
+    span.as_micros().try_into().unwrap_or(i64::MAX)
+}

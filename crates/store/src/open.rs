@@ -1,0 +1,99 @@
+//! Connecting, and bringing the tables up to date.
+
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection};
+
+use crate::error::{Result, StoreError};
+use crate::sql::Pool;
+
+const POSTGRES_CONNECTIONS: u32 = 12;
+const SQLITE_CONNECTIONS: u32 = 4;
+const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+const SQLITE_WRITER_DEADLINE: Duration = Duration::from_secs(30);
+/// A connection that has just worked is not worth a round trip to test.
+const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
+
+/// A handle on the database. Clones share its connections.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub(crate) pool: Pool,
+}
+
+impl Store {
+    /// Opens a `postgres://` or `sqlite:` URL. `lease` bounds how long a frozen process can hold a lock.
+    pub async fn open(url: &str, password: Option<&str>, lease: Duration) -> Result<Self> {
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Self::open_postgres(url.parse()?, password, lease).await,
+            Some(("sqlite", _)) => Self::open_file(url.parse::<SqliteConnectOptions>()?.get_filename()).await,
+            _ => Err(StoreError::UnknownScheme),
+        }
+    }
+
+    async fn open_postgres(
+        options: PgConnectOptions,
+        password: Option<&str>,
+        lease: Duration,
+    ) -> Result<Self> {
+        let options =
+            password.into_iter().fold(options, PgConnectOptions::password).disable_statement_logging();
+        // Directly, because the pool would hide the cause of a failure behind its own time-out.
+        let connected = tokio::time::timeout(CONNECT_DEADLINE, options.connect()).await;
+        let mut connection = connected.map_err(|_| StoreError::Silent(CONNECT_DEADLINE))??;
+        let migrator = sqlx::migrate!("../../migrations/postgres");
+        migrator.run_direct(None, &mut connection, false).await.map_err(StoreError::Migration)?;
+        connection.close().await?;
+        let pool = PgPoolOptions::new()
+            .max_connections(POSTGRES_CONNECTIONS)
+            .acquire_timeout(CONNECT_DEADLINE)
+            .test_before_acquire(false)
+            .before_acquire(|connection, about| {
+                Box::pin(
+                    async move { Ok(about.idle_for < TRUSTED_IDLE_TIME || connection.ping().await.is_ok()) },
+                )
+            })
+            .connect_lazy_with(options);
+        Ok(Self { pool: Pool::Postgres { pool, idle_transaction_limit: lease } })
+    }
+
+    /// Opens a SQLite database, and creates it and its folder, for the user alone, if they are missing.
+    pub async fn open_file(path: &Path) -> Result<Self> {
+        let _setup_lock =
+            prepare_file(path).map_err(|cause| StoreError::File { path: path.to_owned(), cause })?;
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(SQLITE_WRITER_DEADLINE)
+            .statement_cache_capacity(512)
+            .disable_statement_logging();
+        let pool = SqlitePoolOptions::new()
+            .max_connections(SQLITE_CONNECTIONS)
+            .acquire_timeout(SQLITE_WRITER_DEADLINE)
+            .test_before_acquire(false)
+            .connect_with(options)
+            .await?;
+        sqlx::migrate!("../../migrations/sqlite").run(&pool).await.map_err(StoreError::Migration)?;
+        Ok(Self { pool: Pool::Sqlite(pool) })
+    }
+}
+
+/// Returns a lock that keeps other processes from migrating at the same time, which sqlx does not do for SQLite.
+fn prepare_file(path: &Path) -> std::io::Result<File> {
+    let private_file = |path: &Path| File::options().append(true).create(true).mode(0o600).open(path);
+    if let Some(folder) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    }
+    let lock = private_file(&path.with_added_extension("lock"))?;
+    lock.lock()?;
+    // Closing any descriptor of a file drops this process's POSIX locks on it, so leave an existing one alone.
+    if !path.exists() {
+        private_file(path)?;
+    }
+    Ok(lock)
+}

@@ -1,0 +1,85 @@
+//! Reports on their way out: sealed, then sent, then marked.
+
+use drover_model::{PartKind, ReportPart};
+
+use crate::error::Result;
+use crate::sql::Sql;
+use crate::{Lease, Store, codec};
+
+const MAX_PARTS_PER_REPORT: u32 = 512;
+const LEASE_HOLDS: &str = "EXISTS (SELECT 1 FROM deployments WHERE id = $1 AND epoch = $2)";
+
+/// A sealed report. Until it is marked as sent, every owner gets this same one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub seq: u64,
+    pub parts: Vec<ReportPart>,
+    /// More parts were waiting than it could take.
+    pub has_backlog: bool,
+}
+
+impl Store {
+    /// The report to send next. None if nothing waits, or the lease is lost.
+    pub async fn next_report(&self, lease: Lease) -> Result<Option<Report>> {
+        let mut connection = self.pool.connection().await?;
+        let of_lease = |text: String| Sql::new(text).bind(lease.deployment).bind(lease.epoch);
+        let waiting = of_lease(format!(
+            "SELECT number, kind, size FROM outbox WHERE deployment_id = $1 AND {LEASE_HOLDS}
+                 AND number > (SELECT sent_through FROM outbox_cursors WHERE deployment_id = $1)
+             ORDER BY number LIMIT {MAX_PARTS_PER_REPORT}"
+        ));
+        let waiting: Vec<(i64, String, i64)> = connection.all(waiting).await?;
+        let Some(&(last_that_fits, ..)) = waiting.get(joinable(&waiting).saturating_sub(1)) else {
+            return Ok(None);
+        };
+        // An earlier seal stands.
+        let seal = of_lease(format!(
+            "UPDATE outbox_cursors SET sealed_through = CASE WHEN sealed_through > sent_through THEN sealed_through ELSE $3 END
+             WHERE deployment_id = $1 AND sent_through < $3 AND {LEASE_HOLDS} RETURNING sent + 1, sent_through, sealed_through"
+        ));
+        let Some((seq, after, through)) =
+            connection.first::<(i64, i64, i64)>(seal.bind(last_that_fits)).await?
+        else {
+            return Ok(None);
+        };
+        let sealed = Sql::new(
+            "SELECT kind, progress, body FROM outbox WHERE deployment_id = $1 AND number > $2 AND number <= $3 ORDER BY number",
+        );
+        let sealed = connection.all(sealed.bind(lease.deployment).bind(after).bind(through)).await?;
+        let part = |(kind, progress, body): (String, i64, Vec<u8>)| {
+            Ok(ReportPart {
+                kind: codec::variant(&kind)?,
+                progress: progress as u8,
+                body: codec::decompress(&body)?,
+            })
+        };
+        let parts = sealed.into_iter().map(part).collect::<Result<Vec<_>>>()?;
+        let has_backlog = parts.len() < waiting.len();
+        Ok((!parts.is_empty()).then_some(Report { seq: seq.cast_unsigned(), parts, has_backlog }))
+    }
+
+    /// Needs no lease: whoever has had the report confirmed saves the next owner a repeat by saying so.
+    pub async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()> {
+        let mut connection = self.pool.connection().await?;
+        let mark = Sql::new(
+            "UPDATE outbox_cursors SET sent = $2, sent_through = sealed_through WHERE deployment_id = $1 AND sent = $2 - 1",
+        );
+        connection.execute(mark.bind(lease.deployment).bind(seq)).await?;
+        let tidy = Sql::new(
+            "DELETE FROM outbox WHERE deployment_id = $1
+                 AND number <= (SELECT sent_through FROM outbox_cursors WHERE deployment_id = $1)",
+        );
+        connection.execute(tidy.bind(lease.deployment)).await.map(drop)
+    }
+}
+
+/// How many of the first parts are entries that fit into one report.
+fn joinable(waiting: &[(i64, String, i64)]) -> usize {
+    let mut bytes = 0;
+    let fits = |(_, kind, size): &&(i64, String, i64)| {
+        // One more for what joins two parts.
+        bytes += *size as usize + 1;
+        kind.parse() == Ok(PartKind::Entries) && bytes <= ReportPart::MAX_BYTES
+    };
+    waiting.iter().take_while(fits).count()
+}

@@ -1,0 +1,172 @@
+//! Runs statements on either database.
+
+use std::time::Duration;
+
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::query::Query;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, Database, FromRow, PgPool, Postgres, Sqlite, SqlitePool};
+
+use super::{Argument, Sql};
+use crate::error::{Result, StoreError};
+
+/// Far longer than any statement needs. It ends the wait on a link that has gone silent.
+const STATEMENT_DEADLINE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Pool {
+    Postgres { pool: PgPool, idle_transaction_limit: Duration },
+    Sqlite(SqlitePool),
+}
+
+pub(crate) struct Connection {
+    backend: Backend,
+    in_transaction: bool,
+    in_statement: bool,
+}
+
+enum Backend {
+    Postgres(PoolConnection<Postgres>),
+    Sqlite(PoolConnection<Sqlite>),
+}
+
+/// What both databases can read a row into: a tuple, or a struct that derives `FromRow`.
+pub(crate) trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> {}
+
+impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow>> Row for T {}
+
+pub(super) type BoundQuery<DB> = Query<'static, DB, <DB as Database>::Arguments>;
+
+macro_rules! binder {
+    ($name:ident, $database:ty) => {
+        pub(super) fn $name(sql: Sql<'_>) -> BoundQuery<$database> {
+            let query = sqlx::query(AssertSqlSafe(sql.text)).persistent(sql.keeps_plan);
+            sql.arguments.iter().fold(query, |query, argument| match argument {
+                Argument::Integer(value) => query.bind(value),
+                Argument::Text(value) => query.bind(value.as_deref()),
+                Argument::Bytes(value) => query.bind(&**value),
+                Argument::Flag(value) => query.bind(value),
+                Argument::Id(value) => query.bind(value),
+            })
+        }
+    };
+}
+
+binder!(for_postgres, Postgres);
+binder!(for_sqlite, Sqlite);
+
+impl Pool {
+    pub(crate) async fn connection(&self) -> Result<Connection> {
+        let backend = match self {
+            Self::Postgres { pool, .. } => Backend::Postgres(pool.acquire().await?),
+            Self::Sqlite(pool) => Backend::Sqlite(pool.acquire().await?),
+        };
+        Ok(Connection { backend, in_transaction: false, in_statement: false })
+    }
+
+    /// A connection inside a transaction. Dropping it without a [`commit`](Connection::commit) rolls back.
+    pub(crate) async fn transaction(&self) -> Result<Connection> {
+        let mut connection = self.connection().await?;
+        connection.in_transaction = true;
+        match self {
+            // A frozen process must not keep its locks for longer than its lease.
+            Self::Postgres { idle_transaction_limit, .. } => {
+                connection.execute(Sql::new("BEGIN")).await?;
+                let limit = Sql::new("SELECT set_config('idle_in_transaction_session_timeout', $1, TRUE)");
+                connection.execute(limit.bind(idle_transaction_limit.as_millis().to_string())).await?
+            }
+            Self::Sqlite(_) => connection.execute(Sql::new("BEGIN IMMEDIATE")).await?,
+        };
+        Ok(connection)
+    }
+
+    pub(crate) fn is_postgres(&self) -> bool {
+        matches!(self, Self::Postgres { .. })
+    }
+
+    pub(crate) async fn execute(&self, sql: Sql<'_>) -> Result<u64> {
+        self.connection().await?.execute(sql).await
+    }
+
+    pub(crate) async fn all<T: Row>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
+        self.connection().await?.all(sql).await
+    }
+
+    pub(crate) async fn first<T: Row>(&self, sql: Sql<'_>) -> Result<Option<T>> {
+        self.connection().await?.first(sql).await
+    }
+}
+
+impl Connection {
+    /// Returns how many rows the statement changed or gave.
+    pub(crate) async fn execute(&mut self, sql: Sql<'_>) -> Result<u64> {
+        let Backend::Sqlite(connection) = &mut self.backend else {
+            return self.execute_on_postgres(for_postgres(sql)).await;
+        };
+        Ok(timed(&mut self.in_statement, for_sqlite(sql).execute(&mut **connection)).await?.rows_affected())
+    }
+
+    pub(super) async fn execute_on_postgres(&mut self, query: BoundQuery<Postgres>) -> Result<u64> {
+        let Backend::Postgres(connection) = &mut self.backend else {
+            unreachable!("only `Rows` builds a query for one database, after asking which this is");
+        };
+        Ok(timed(&mut self.in_statement, query.execute(&mut **connection)).await?.rows_affected())
+    }
+
+    pub(crate) async fn all<T: Row>(&mut self, sql: Sql<'_>) -> Result<Vec<T>> {
+        match &mut self.backend {
+            Backend::Postgres(connection) => {
+                let rows =
+                    timed(&mut self.in_statement, for_postgres(sql).fetch_all(&mut **connection)).await?;
+                rows.iter().map(|row| Ok(T::from_row(row)?)).collect()
+            }
+            Backend::Sqlite(connection) => {
+                let rows =
+                    timed(&mut self.in_statement, for_sqlite(sql).fetch_all(&mut **connection)).await?;
+                rows.iter().map(|row| Ok(T::from_row(row)?)).collect()
+            }
+        }
+    }
+
+    pub(crate) async fn first<T: Row>(&mut self, sql: Sql<'_>) -> Result<Option<T>> {
+        Ok(self.all(sql).await?.into_iter().next())
+    }
+
+    /// Waits for the other transactions that have locked `name`. SQLite's writers already take turns.
+    pub(crate) async fn lock(&mut self, name: &str) -> Result<()> {
+        if self.is_postgres() {
+            self.execute(Sql::new("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))").bind(name))
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn commit(mut self) -> Result<()> {
+        self.execute(Sql::new("COMMIT")).await?;
+        self.in_transaction = false;
+        Ok(())
+    }
+
+    pub(super) fn is_postgres(&self) -> bool {
+        matches!(self.backend, Backend::Postgres(_))
+    }
+}
+
+/// A connection that was left in the middle of something is closed, which also rolls it back.
+impl Drop for Connection {
+    fn drop(&mut self) {
+        match &mut self.backend {
+            _ if !self.in_transaction && !self.in_statement => {}
+            Backend::Postgres(connection) => connection.close_on_drop(),
+            Backend::Sqlite(connection) => connection.close_on_drop(),
+        }
+    }
+}
+
+async fn timed<T>(in_statement: &mut bool, statement: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    *in_statement = true;
+    let answer = tokio::time::timeout(STATEMENT_DEADLINE, statement).await;
+    *in_statement = !matches!(answer, Ok(Ok(_)));
+    Ok(answer.map_err(|_| StoreError::Silent(STATEMENT_DEADLINE))??)
+}

@@ -1,0 +1,151 @@
+//! Writes many rows of one deployment at once.
+
+use drover_model::DeploymentId;
+use sqlx::Postgres;
+
+use super::connection::{BoundQuery, for_postgres};
+use super::{Argument, Connection, Pool, Sql};
+use crate::error::Result;
+
+/// Keeps a statement well below SQLite's 32,766 arguments.
+const ROWS_PER_SQLITE_STATEMENT: usize = 128;
+
+/// Rows for a table whose first column is `deployment_id`, held column by column.
+pub(crate) struct Rows<'a> {
+    table: &'static str,
+    count: usize,
+    columns: Vec<(&'static str, Vec<Argument<'a>>)>,
+    on_conflict: &'static str,
+}
+
+pub(crate) struct RowsOf<'a, 'items, T> {
+    items: &'items [T],
+    rows: Rows<'a>,
+}
+
+impl<'a, 'items, T> RowsOf<'a, 'items, T> {
+    pub(crate) fn column<V: Into<Argument<'a>>>(
+        mut self,
+        name: &'static str,
+        value: impl FnMut(&'items T) -> V,
+    ) -> Self {
+        self.rows.columns.push((name, self.items.iter().map(value).map(Into::into).collect()));
+        self
+    }
+
+    pub(crate) fn inserted(self) -> Rows<'a> {
+        self.rows
+    }
+
+    /// An upsert always goes through the index, where an `UPDATE ... FROM` is at the mercy of stale statistics.
+    pub(crate) fn upserted(self, on_conflict: &'static str) -> Rows<'a> {
+        Rows { on_conflict, ..self.rows }
+    }
+}
+
+impl<'a> Rows<'a> {
+    pub(crate) fn of<'items, T>(table: &'static str, items: &'items [T]) -> RowsOf<'a, 'items, T> {
+        RowsOf { items, rows: Self { table, count: items.len(), columns: Vec::new(), on_conflict: "" } }
+    }
+
+    fn insert_into(&self) -> String {
+        let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
+        format!("INSERT INTO {} (deployment_id, {})", self.table, names.join(", "))
+    }
+
+    fn for_sqlite(&self, id: DeploymentId, first: usize) -> Sql<'a> {
+        let chunk = first..self.count.min(first + ROWS_PER_SQLITE_STATEMENT);
+        let values = vec![format!("(?{})", ", ?".repeat(self.columns.len())); chunk.len()].join(", ");
+        let sql = Sql::new(format!("{} VALUES {values} {}", self.insert_into(), self.on_conflict));
+        chunk.fold(sql, |sql, row| {
+            self.columns.iter().fold(sql.bind(id), |sql, (_, column)| sql.bind(column[row].clone()))
+        })
+    }
+}
+
+/// One statement that writes the rows for the id that `guard` returns, if it returns one.
+fn for_postgres_behind(guard: Sql<'_>, tables: &[Rows<'_>]) -> BoundQuery<Postgres> {
+    let tables = || tables.iter().filter(|rows| rows.count > 0);
+    let mut text = format!("WITH guard AS ({})", guard.text);
+    let mut numbers = guard.arguments.len() + 1..;
+    for (index, rows) in tables().enumerate() {
+        let arrays: Vec<_> =
+            numbers.by_ref().take(rows.columns.len()).map(|number| format!("${number}")).collect();
+        let (insert, arrays, on_conflict) = (rows.insert_into(), arrays.join(", "), rows.on_conflict);
+        text += &format!(", write{index} AS ({insert} SELECT * FROM guard, unnest({arrays}) {on_conflict})");
+    }
+    let query = for_postgres(Sql { text: (text + " SELECT FROM guard").into(), ..guard });
+    tables().flat_map(|rows| &rows.columns).fold(query, |query, (_, column)| bind_array(query, column))
+}
+
+fn bind_array(query: BoundQuery<Postgres>, column: &[Argument<'_>]) -> BoundQuery<Postgres> {
+    macro_rules! array {
+        ($variant:ident($value:ident) => $element:expr) => {{
+            let elements = column.iter().filter_map(|argument| match argument {
+                Argument::$variant($value) => Some($element),
+                _ => None,
+            });
+            query.bind(elements.collect::<Vec<_>>())
+        }};
+    }
+    match column[0] {
+        Argument::Integer(_) => array!(Integer(value) => *value),
+        Argument::Text(_) => array!(Text(value) => value.as_deref()),
+        Argument::Bytes(_) => array!(Bytes(value) => &**value),
+        Argument::Flag(_) => array!(Flag(value) => *value),
+        Argument::Id(_) => array!(Id(value) => *value),
+    }
+}
+
+impl Connection {
+    pub(crate) async fn write(&mut self, id: DeploymentId, tables: &[Rows<'_>]) -> Result<()> {
+        if self.is_postgres() {
+            self.execute_on_postgres(for_postgres_behind(Sql::new("SELECT $1").bind(id), tables)).await?;
+            return Ok(());
+        }
+        for rows in tables {
+            for first in (0..rows.count).step_by(ROWS_PER_SQLITE_STATEMENT) {
+                self.execute(rows.for_sqlite(id, first)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the rows if `guard`, an `UPDATE ... RETURNING id`, finds its row. True if it did.
+    pub(crate) async fn write_behind(
+        &mut self,
+        guard: Sql<'_>,
+        id: DeploymentId,
+        tables: &[Rows<'_>],
+    ) -> Result<bool> {
+        let passed = self.execute(guard).await? == 1;
+        if passed {
+            self.write(id, tables).await?;
+        }
+        Ok(passed)
+    }
+}
+
+impl Pool {
+    /// As [`Connection::write_behind`], atomically. On PostgreSQL that is a single statement: one round trip, and
+    /// no open transaction for a frozen process to sit in.
+    pub(crate) async fn write_behind(
+        &self,
+        guard: Sql<'_>,
+        id: DeploymentId,
+        tables: &[Rows<'_>],
+    ) -> Result<bool> {
+        if self.is_postgres() {
+            return Ok(self
+                .connection()
+                .await?
+                .execute_on_postgres(for_postgres_behind(guard, tables))
+                .await?
+                == 1);
+        }
+        let mut transaction = self.transaction().await?;
+        let passed = transaction.write_behind(guard, id, tables).await?;
+        transaction.commit().await?;
+        Ok(passed)
+    }
+}
