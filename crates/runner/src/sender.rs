@@ -1,0 +1,61 @@
+//! Sends a deployment's reports in order, one at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::BackoffBuilder;
+use drover_model::{PartKind, Recipient};
+use drover_store::{Lease, StoreError};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::patience::BACKOFF;
+use crate::{Finish, Surroundings, patiently};
+
+/// Nailgun needs about this long for a report however small, so sending more often only builds it a backlog.
+const GAP_BETWEEN_REPORTS: Duration = Duration::from_millis(25);
+
+pub(crate) struct Sender {
+    pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) lease: Lease,
+    pub(crate) recipient: Recipient,
+    /// Changes when the outbox has grown, and is true once the final report is in it.
+    pub(crate) news: watch::Receiver<bool>,
+    pub(crate) hand_over: CancellationToken,
+}
+
+impl Sender {
+    pub(crate) async fn run(mut self) -> Result<Finish, StoreError> {
+        let Surroundings { store, reporter, sink, .. } = &*self.surroundings;
+        let mut pauses = None;
+        while !self.hand_over.is_cancelled() {
+            let has_ended = *self.news.borrow_and_update();
+            // Asked anew for every try, because that is what checks the lease.
+            let Some(report) = patiently(|| store.next_report(self.lease)).await? else {
+                if has_ended {
+                    return Ok(Finish::Settled);
+                }
+                if self.news.changed().await.is_err() {
+                    break;
+                }
+                continue;
+            };
+            if let Err(error) = sink.send(&reporter.compose(&self.recipient, report.seq, &report.parts)).await
+            {
+                let pauses = pauses.get_or_insert_with(|| {
+                    tracing::warn!(%error, "reports wait in the outbox");
+                    BACKOFF.build()
+                });
+                tokio::time::sleep(pauses.next().unwrap_or_default()).await;
+                continue;
+            }
+            pauses = None;
+            patiently(|| store.mark_sent(self.lease, report.seq)).await?;
+            if !report.has_backlog && report.parts[0].kind == PartKind::Entries {
+                _ = tokio::time::timeout(GAP_BETWEEN_REPORTS, self.news.wait_for(|&has_ended| has_ended))
+                    .await;
+            }
+        }
+        Ok(Finish::HandedOver)
+    }
+}

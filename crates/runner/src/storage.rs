@@ -1,0 +1,62 @@
+//! The part of the store that a runner uses.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use drover_model::{Command, DeploymentId, Ledger, Plan};
+use drover_store::{Commit, Committed, Entry, Header, Lease, Report, Store, StoreError, Turn};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+/// Each method is [`Store`]'s of the same name.
+#[async_trait]
+pub trait Storage: Send + Sync {
+    async fn header(&self, deployment: DeploymentId) -> Result<Header>;
+    async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>>;
+    async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<Entry>>;
+    async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>>;
+    async fn turn(&self, deployment: DeploymentId) -> Result<Turn>;
+    async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed>;
+    async fn next_report(&self, lease: Lease) -> Result<Option<Report>>;
+    async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()>;
+    async fn settle(&self, lease: Lease) -> Result<()>;
+}
+
+#[async_trait]
+impl Storage for Store {
+    async fn header(&self, deployment: DeploymentId) -> Result<Header> {
+        self.header(deployment).await
+    }
+
+    async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>> {
+        self.plan(deployment).await
+    }
+
+    async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<Entry>> {
+        self.entries_after(deployment, position).await
+    }
+
+    async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>> {
+        self.commands_after(deployment, seen).await
+    }
+
+    async fn turn(&self, deployment: DeploymentId) -> Result<Turn> {
+        self.turn(deployment).await
+    }
+
+    async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {
+        self.commit(lease, commit, ledger).await
+    }
+
+    async fn next_report(&self, lease: Lease) -> Result<Option<Report>> {
+        self.next_report(lease).await
+    }
+
+    async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()> {
+        self.mark_sent(lease, seq).await
+    }
+
+    async fn settle(&self, lease: Lease) -> Result<()> {
+        self.settle(lease).await
+    }
+}

@@ -1,0 +1,58 @@
+//! All that a runner needs from outside. The simulator replaces each of these.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use drover_engine::Engine;
+use drover_exec::Executor;
+use drover_model::{Event, Reporter, Timestamp};
+use drover_store::Blocker;
+
+use crate::Storage;
+
+pub struct Surroundings {
+    pub store: Arc<dyn Storage>,
+    pub executor: Arc<dyn Executor>,
+    pub reporter: Arc<dyn Reporter>,
+    pub sink: Arc<dyn Sink>,
+    pub observer: Arc<dyn Observer>,
+    pub clock: Arc<dyn Clock>,
+    /// How long a stop awaits running tasks before it kills them.
+    pub drain_limit: Option<Duration>,
+}
+
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Timestamp;
+}
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        SystemTime::now().into()
+    }
+}
+
+/// Where reports go.
+#[async_trait]
+pub trait Sink: Send + Sync {
+    /// Succeeds once the report is safely handed on. After a failure it may or may not have been.
+    async fn send(&self, report: &[u8]) -> Result<(), SendError>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SendError(pub String);
+
+/// Watches a deployment from inside its runner, so it must be quick.
+pub trait Observer: Send + Sync {
+    /// The runner has read the journal, at its start or after a commit that failed.
+    fn loaded(&self, _engine: &Engine) {}
+
+    /// These events are stored, which took this long. The engine has applied all of them.
+    fn committed(&self, _engine: &Engine, _events: &[Event], _took: Duration) {}
+
+    /// The deployment has begun to wait for another, or for another reason than before.
+    fn blocked(&self, _blocker: &Blocker) {}
+}
