@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_api::{TaskState, Why};
+use drover_model::playbook::Evaluator;
 use drover_model::{
     Boot, Command, DeploymentId, Event, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program, StopReason,
     TaskIx, Timestamp, Verdict,
 };
 
 use crate::graph::GraphScheduler;
+use crate::playbook::PlaybookScheduler;
 use crate::scheduler::Scheduler;
 
 /// Bounds one commit, and with it the time that a stop waits for its turn.
@@ -50,10 +52,17 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(id: DeploymentId, plan: Arc<Plan>) -> Self {
-        let scheduler = match &plan.program {
+        let scheduler: Box<dyn Scheduler> = match &plan.program {
             Program::Graph(graph) => Box::new(GraphScheduler::new(&plan, graph)),
+            Program::Playbook(playbook) => Box::new(PlaybookScheduler::new(&plan, playbook)),
         };
         Self { ledger: Ledger::new(id, plan), scheduler, drain_limit: None, has_more: true }
+    }
+
+    /// A playbook needs this before its first event, unless the engine is only to follow a journal.
+    pub fn with_evaluator(mut self, evaluator: Box<dyn Evaluator>) -> Self {
+        self.scheduler.set_evaluator(evaluator);
+        self
     }
 
     /// Turns a stop into a kill once it has waited this long.

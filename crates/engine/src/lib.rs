@@ -3,6 +3,7 @@
 
 mod engine;
 mod graph;
+mod playbook;
 mod queue;
 mod scheduler;
 mod why;

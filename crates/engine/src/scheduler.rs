@@ -1,6 +1,7 @@
 //! The part of the engine that differs between graphs and playbooks.
 
 use drover_api::{TaskState, Why};
+use drover_model::playbook::Evaluator;
 use drover_model::{Event, Ledger, NodeIx, Plan, TaskIx, Timestamp};
 
 /// A scheduler's knowledge comes from [`apply`](Self::apply) alone, so a replayed journal restores it, and a crash
@@ -13,6 +14,8 @@ pub(crate) trait Scheduler: Send + Sync {
     /// The next thing that should happen, which is then applied without fail. Results and their consequences must
     /// come before starts. Once every member has ended and there is nothing more, the engine ends the deployment.
     fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event>;
+
+    fn set_evaluator(&mut self, _evaluator: Box<dyn Evaluator>) {}
 
     /// When [`next`](Self::next) may have more to say without any input.
     fn wake_at(&self) -> Option<Timestamp>;

@@ -224,7 +224,6 @@ fn a_retry_leaves_out_what_passed_and_keeps_the_order_through_it() {
 #[test]
 fn a_retry_can_still_reach_a_finished_node_that_a_task_touches() {
     let mut whole = plan(&["a/done", "b/copy", "c/done"]);
-    #[allow(irrefutable_let_patterns)]
     let Program::Graph(graph) = &mut whole.program else { panic!() };
     let Work::Run(job) = &mut Arc::make_mut(graph).works[1] else { panic!() };
     job.touches = vec!["a".into()];

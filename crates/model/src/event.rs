@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+use crate::playbook::PlaybookEvent;
 use crate::{Action, Boot, GroupIx, NodeIx, Outcome, TaskIx, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +67,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         cause: Option<Arc<str>>,
     },
+    Playbook(PlaybookEvent),
     /// An operator's command takes effect.
     Commanded(Command),
     /// The plan itself asks for a pause, which only an operator ends.

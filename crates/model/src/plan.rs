@@ -1,11 +1,13 @@
 //! A checked request: everything that a deployment needs, fixed when it is accepted.
 
+use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::playbook::{Playbook, Step};
 use crate::{Graph, Node, NodeIx, Reporting, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +25,7 @@ pub struct Plan {
 #[serde(rename_all = "snake_case")]
 pub enum Program {
     Graph(Arc<Graph>),
+    Playbook(Arc<Playbook>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,9 +56,10 @@ impl Plan {
         self.nodes.iter().position(|node| node.uid == uid).map(NodeIx::new)
     }
 
-    pub fn task_name(&self, task: TaskIx) -> &str {
+    pub fn task_name(&self, task: TaskIx) -> Cow<'_, str> {
         match &self.program {
-            Program::Graph(graph) => &graph.name(task).text,
+            Program::Graph(graph) => Cow::Borrowed(&graph.name(task).text),
+            Program::Playbook(playbook) => playbook.task_name(task),
         }
     }
 
@@ -66,6 +70,12 @@ impl Plan {
                 .tasks
                 .iter()
                 .any(|task| graph.names[task.name as usize].text == name && task.node.is_some_and(&among)),
+            Program::Playbook(playbook) => playbook.batches.iter().any(|batch| {
+                batch.hosts.iter().copied().any(&among)
+                    && playbook
+                        .steps_of(&playbook.plays[batch.play])
+                        .any(|step| matches!(step, Step::Task(task) if task.name == name))
+            }),
         }
     }
 
@@ -75,6 +85,12 @@ impl Plan {
         match &self.program {
             Program::Graph(graph) => {
                 graph.tasks.iter().filter_map(|task| task.node).for_each(|node| counts[node.index()] += 1);
+            }
+            Program::Playbook(playbook) => {
+                for batch in &playbook.batches {
+                    let tasks = playbook.plays[batch.play].expected_tasks;
+                    batch.hosts.iter().for_each(|node| counts[node.index()] += tasks);
+                }
             }
         }
         counts

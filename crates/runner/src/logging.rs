@@ -10,14 +10,14 @@ pub(crate) fn log(ledger: &Ledger, event: &Event) {
         Event::Admitted => info!(nodes = ledger.open_nodes(), "deployment started"),
         Event::NodeOffline { node, cause } => warn!(node = uid(node), cause, "node is offline"),
         Event::TaskStarted { node, task } => {
-            debug!(node = uid(node), task = plan.task_name(*task), "task started")
+            debug!(node = uid(node), task = &*plan.task_name(*task), "task started")
         }
         Event::AttemptEnded { node, outcome } if outcome.may_be_alive => {
             warn!(node = uid(node), "a command may be alive, so its node stays claimed");
         }
         Event::TaskEnded { node, task, status, cause } => {
             let (node, task, status_name) =
-                (node.as_ref().map(uid), plan.task_name(*task), <&str>::from(status));
+                (node.as_ref().map(uid), &*plan.task_name(*task), <&str>::from(status));
             match status {
                 TaskStatus::Error | TaskStatus::Ignored => {
                     warn!(node, task, status = status_name, cause, "task failed")

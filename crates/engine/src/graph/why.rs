@@ -170,7 +170,7 @@ impl GraphScheduler {
         }
         let step = |task| Step {
             node: node_of(task).map(|node| self.plan.node(node).uid.clone()),
-            task: self.plan.task_name(task).to_owned(),
+            task: self.plan.task_name(task).into_owned(),
             state: self.state(ledger, task),
         };
         kept.into_iter().map(step).collect()

@@ -55,6 +55,7 @@ impl Ledger {
             }
             Event::NodeCharged { node, cause } => self.charge(*node, cause)?,
             Event::NodeEnded { node, state, cause } => self.end_node(*node, *state, cause.clone())?,
+            Event::Playbook(event) => self.recap.apply(event),
             Event::Commanded(command) => self.obey(command, at),
             Event::Paused { reason } => self.pause = Some(reason.clone()),
             Event::Stopped(reason) => _ = self.begin_stop(reason.clone(), at),
@@ -116,6 +117,7 @@ impl Ledger {
                 Work::Run(job) => Ok(Arc::clone(&job.action)),
                 Work::Nothing | Work::Pretend => Err(IllegalEvent("the task has nothing to run")),
             },
+            Program::Playbook(_) => Err(IllegalEvent("a playbook's attempt lacks its action")),
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 pub use apply::IllegalEvent;
 
+use crate::playbook::Recap;
 use crate::{
     Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, NodeIx, NodeState, Outcome,
     Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
@@ -36,6 +37,7 @@ pub struct Ledger {
     tasks_total: u64,
     /// Tasks that have ended, or never will because their node has.
     tasks_behind: u64,
+    recap: Recap,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -142,6 +144,7 @@ impl Ledger {
             attempts_started: 0,
             tasks_total: nodes.iter().map(|node| u64::from(node.tasks_total)).sum(),
             tasks_behind: 0,
+            recap: Recap::default(),
             nodes,
             plan,
         }
@@ -221,6 +224,11 @@ impl Ledger {
     /// How many members have no final state yet.
     pub fn open_nodes(&self) -> usize {
         self.open_nodes
+    }
+
+    /// Empty for a graph.
+    pub fn recap(&self) -> &Recap {
+        &self.recap
     }
 
     pub fn commands_applied(&self) -> u32 {

@@ -1,0 +1,118 @@
+//! What the scheduler knows about one host.
+
+use std::sync::Arc;
+
+use drover_model::playbook::TaskResult;
+use drover_model::{TaskIx, Timestamp};
+use serde_json::Value;
+
+use super::position::{Failure, Position};
+
+#[derive(Debug, Default)]
+pub(super) struct Host {
+    pub(super) standing: Standing,
+    pub(super) phase: Phase,
+    pub(super) position: Position,
+    /// Where a host that goes at its own pace stood after its last task. It has since moved on to the next, but
+    /// until that starts, another host's failure finds it here.
+    pub(super) last_position: Option<Position>,
+    /// What befell it while it ran a task, and takes effect when that has ended.
+    pub(super) deferred: Vec<Interruption>,
+    /// Whether it counts against its batch's `max_fail_percentage`.
+    pub(super) counted: bool,
+    /// Why it counts against its groups' budgets.
+    pub(super) blame: Option<Arc<str>>,
+    /// The last batch that it is in, and the last in which `clear_host_errors` can bring it back.
+    pub(super) last_batch: Option<usize>,
+    pub(super) last_chance: Option<usize>,
+}
+
+/// How a host left its last play.
+#[derive(Debug, Default)]
+pub(super) enum Standing {
+    #[default]
+    Live,
+    Failed(Failure),
+    Unreachable(Arc<str>),
+}
+
+#[derive(Debug, Default)]
+pub(super) enum Phase {
+    /// It has no part in the current batch, or has left it.
+    #[default]
+    Out,
+    /// It waits for a place in the window.
+    Queued,
+    /// It is between two tasks.
+    Moving,
+    /// It waits while another host carries out this task for the batch.
+    Following(TaskIx),
+    Working(Box<Work>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Interruption {
+    Fail(Failure),
+    End,
+}
+
+/// A host's progress through one task.
+#[derive(Debug)]
+pub(super) struct Work {
+    pub(super) task: TaskIx,
+    pub(super) started: bool,
+    pub(super) items: Option<Vec<Value>>,
+    pub(super) item_results: Vec<Arc<TaskResult>>,
+    /// The conditions of the task, or of its current item, were found to hold.
+    pub(super) admitted: bool,
+    pub(super) retries: u32,
+    /// An attempt has ended, and nothing has been made of its outcome yet.
+    pub(super) unjudged: bool,
+    pub(super) not_before: Timestamp,
+    pub(super) result: Option<Arc<TaskResult>>,
+}
+
+impl Work {
+    pub(super) fn new(task: TaskIx) -> Self {
+        Self {
+            task,
+            started: false,
+            items: None,
+            item_results: Vec::new(),
+            admitted: false,
+            retries: 0,
+            unjudged: false,
+            not_before: Timestamp::default(),
+            result: None,
+        }
+    }
+
+    /// Whether it must be seen through to its end.
+    pub(super) fn is_under_way(&self) -> bool {
+        self.started || self.result.is_some()
+    }
+}
+
+impl Host {
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self.standing, Standing::Live)
+    }
+
+    pub(super) fn is_in_progress(&self) -> bool {
+        !matches!(self.phase, Phase::Out | Phase::Queued)
+    }
+
+    pub(super) fn work(&self) -> Option<&Work> {
+        match &self.phase {
+            Phase::Working(work) => Some(work),
+            _ => None,
+        }
+    }
+
+    pub(super) fn work_mut(&mut self) -> Option<&mut Work> {
+        match &mut self.phase {
+            Phase::Working(work) => Some(work),
+            _ => None,
+        }
+    }
+}

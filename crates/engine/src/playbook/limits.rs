@@ -1,0 +1,155 @@
+//! What one host's failure means for the others.
+
+use std::sync::Arc;
+
+use drover_model::playbook::{Effect, Status, Task, TaskResult};
+use drover_model::{NodeIx, TaskIx, text};
+
+use super::host::{Interruption, Phase, Standing};
+use super::position::Failure;
+use super::rollout::{Notice, Once, Rollout};
+
+/// Enough to recognise a failure in a message, however many hosts it took.
+const HOSTS_NAMED: usize = 20;
+
+impl Rollout {
+    /// The host's own task has failed, or found it unreachable.
+    pub(super) fn fail(&mut self, node: NodeIx, ix: TaskIx, task: &Task, result: &TaskResult) {
+        let unreachable = result.status == Status::Unreachable;
+        let name = self.playbook.task_name(ix).into_owned();
+        let what = if unreachable { "could not reach its host" } else { "failed" };
+        let cause =
+            format!("task \"{name}\" {what}: {}", result.message.as_deref().unwrap_or("no reason given"));
+        let fatal = task.fatal || (task.once && task.effect == Effect::Action);
+        let caught = self.host(node).position.is_under_rescue();
+        // A host that has yet to feel another's failure must not send it back to those that are dealing with it.
+        if fatal && self.host(node).deferred.is_empty() {
+            let rule = if task.fatal { "any_errors_fatal" } else { "run_once" };
+            let reason: Arc<str> = format!("{rule}: on {}, {cause}", self.plan.node(node).uid).into();
+            if !caught {
+                self.halt.get_or_insert_with(|| Arc::clone(&reason));
+            }
+            self.run().fatal.get_or_insert(Failure { fatal, ..Failure::of_another(reason) });
+        }
+        if unreachable {
+            // This is where it goes on if its errors are cleared.
+            self.host_mut(node).position.skip(task);
+            self.leave(node, Standing::Unreachable(cause.into()));
+        } else {
+            self.raise(node, Failure { cause: cause.into(), own: true, fatal, beyond_rescue: false });
+        }
+    }
+
+    fn raise(&mut self, node: NodeIx, failure: Failure) {
+        if !self.host(node).position.is_under_rescue() {
+            self.count(node, failure.own.then(|| Arc::clone(&failure.cause)));
+        }
+        if let Some(failure) = self.host_mut(node).position.raise(failure) {
+            self.leave(node, Standing::Failed(failure));
+        }
+    }
+
+    /// Counts the host against its batch's limit, and against its groups' budgets if it is to blame.
+    pub(super) fn count(&mut self, node: NodeIx, blame: Option<Arc<str>>) {
+        let host = self.host_mut(node);
+        host.blame = host.blame.take().or(blame);
+        let counted = std::mem::replace(&mut host.counted, true);
+        self.run().failed += usize::from(!counted);
+        self.notices.push(Notice::Changed(node));
+    }
+
+    pub(super) fn enforce_limits(&mut self) {
+        self.enforce_max_fail();
+        if let Some(failure) = self.run().fatal.take() {
+            self.interrupt_all(&Interruption::Fail(failure));
+            self.enforce_max_fail();
+        }
+    }
+
+    fn enforce_max_fail(&mut self) {
+        let (failed, size) = (self.run().failed, self.members().len());
+        if self.max_fail_passed || self.play().max_fail.is_none_or(|limit| failed <= limit.of(size) as usize)
+        {
+            return;
+        }
+        self.max_fail_passed = true;
+        let reason = format!(
+            "{failed} of {size} hosts in a batch of play \"{}\" failed, more than max_fail_percentage allows: {}",
+            self.play().name,
+            self.failed_hosts()
+        );
+        let cause = Arc::clone(self.halt.get_or_insert(reason.into()));
+        // Where this failure is the one that would have spread, it has now reached everyone.
+        self.run().fatal = None;
+        self.interrupt_all(&Interruption::Fail(Failure {
+            beyond_rescue: true,
+            ..Failure::of_another(cause)
+        }));
+    }
+
+    pub(super) fn failed_hosts(&self) -> String {
+        let failed = self.members().iter().filter(|&&node| self.host(node).counted);
+        text::some_of(failed.map(|&node| self.plan.node(node).uid.as_str()), HOSTS_NAMED)
+    }
+
+    pub(super) fn interrupt_all(&mut self, interruption: &Interruption) {
+        self.members().to_vec().into_iter().for_each(|node| self.interrupt(node, interruption));
+        self.notices.push(Notice::Interrupted);
+    }
+
+    pub(super) fn interrupt(&mut self, node: NodeIx, interruption: &Interruption) {
+        let host = self.host_mut(node);
+        match &host.phase {
+            Phase::Out | Phase::Queued => return,
+            Phase::Working(work) if work.is_under_way() => return host.deferred.push(interruption.clone()),
+            Phase::Working(_) | Phase::Following(_) => self.turn_back(node),
+            Phase::Moving => {}
+        }
+        let position = &self.host(node).position;
+        match interruption {
+            Interruption::End => {
+                self.leave(node, position.unforgiven().map_or(Standing::Live, Standing::Failed))
+            }
+            // It has done all that the play asks, and its state should say so.
+            Interruption::Fail(failure)
+                if (failure.beyond_rescue || !position.is_under_rescue())
+                    && position.is_finished(&self.playbook) =>
+            {
+                self.count(node, None);
+            }
+            Interruption::Fail(failure) => self.raise(node, failure.clone()),
+        }
+    }
+
+    /// Takes the host from a task that it has not started.
+    fn turn_back(&mut self, node: NodeIx) {
+        if let Some(work) = self.release(node)
+            && let Some(Once::LedBy(_)) = self.run().once.get(&work.task)
+        {
+            self.run().once.remove(&work.task);
+        }
+        let host = self.host_mut(node);
+        if let Some(position) = host.last_position.take() {
+            host.position = position;
+        }
+    }
+
+    /// `meta: clear_host_errors`. It lifts no halt, and nothing at all once the batch's limit is passed.
+    pub(super) fn clear_errors(&mut self) {
+        if self.max_fail_passed {
+            return;
+        }
+        self.run().failed = 0;
+        let may_return = self.halt.is_none();
+        for node in self.members().to_vec() {
+            let host = self.host_mut(node);
+            host.counted = false;
+            host.position.forget_failures();
+            host.last_position.iter_mut().for_each(|position| position.forget_failures());
+            if may_return && let Standing::Unreachable(_) = std::mem::take(&mut host.standing) {
+                self.enqueue(node);
+            }
+            self.notices.push(Notice::Standing(node));
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! The scheduler of playbooks.
+//!
+//! [`Rollout`] holds what the events add up to: where each host stands. [`Review`] asks the evaluator what a host
+//! at a task does next. This module connects the two, with work lists that keep each event's cost constant.
+
+mod fate;
+mod host;
+mod limits;
+mod position;
+mod remainder;
+mod rollout;
+mod task;
+mod throttle;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use drover_api::Why;
+use drover_model::playbook::{Evaluator, News, Playbook, PlaybookEvent, TaskResult};
+use drover_model::{Event, Ledger, NodeIx, Plan, TaskIx, Timestamp};
+
+use self::host::Work;
+use self::rollout::{Notice, Rollout};
+use self::task::{Course, Review};
+use self::throttle::Throttles;
+use crate::queue::NodeQueue;
+use crate::scheduler::Scheduler;
+
+pub(crate) struct PlaybookScheduler {
+    rollout: Rollout,
+    /// Without one it can follow a journal, but decides nothing.
+    evaluator: Option<Box<dyn Evaluator>>,
+    throttles: Throttles,
+    /// The halt as the journal has it: whether it is due to `max_fail_percentage`.
+    announced_halt: Option<bool>,
+    /// Hosts whose started task may need an attempt, a result or an end.
+    running: NodeQueue,
+    /// Hosts at a task that has not started.
+    due: NodeQueue,
+    /// Hosts that may need to be charged, or ended.
+    changed: NodeQueue,
+    timers: BTreeSet<(Timestamp, NodeIx)>,
+}
+
+impl Scheduler for PlaybookScheduler {
+    fn apply(&mut self, _ledger: &Ledger, at: Timestamp, event: &Event) {
+        match *event {
+            Event::Playbook(ref event) => self.apply_own(at, event),
+            Event::TaskStarted { node, task } => {
+                self.update(node, |work| (work.started, work.admitted) = (true, true));
+                self.rollout.playbook.task(task).inspect(|task| self.throttles.note_start(task));
+            }
+            Event::AttemptStarted { node, .. } => self.update(node, |work| work.admitted = true),
+            Event::AttemptEnded { node, .. } => self.update(node, |work| work.unjudged = true),
+            Event::TaskEnded { node: Some(node), task, .. } => self.note_end(node, task),
+            Event::Paused { .. } => self.rollout.pause = None,
+            Event::Admitted | Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
+                for (node, _) in self.rollout.plan.members() {
+                    self.running.push_back(node);
+                    self.changed.push_back(node);
+                }
+            }
+            _ => {}
+        }
+        self.take_notices();
+    }
+
+    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
+        while let Some(&(_, node)) = self.timers.first().filter(|(due, _)| *due <= now) {
+            self.timers.pop_first();
+            self.enlist(node);
+        }
+        while let Some(node) = self.running.pop() {
+            if self.rollout.host(node).work().is_some_and(|work| work.started)
+                && let Some(event) = self.review_task(ledger, node, now)
+            {
+                return Some(event);
+            }
+        }
+        self.announcement(ledger).or_else(|| self.review_hosts(ledger)).or_else(|| self.start(ledger, now))
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.timers.first().map(|&(due, _)| due)
+    }
+
+    fn error(&self, ledger: &Ledger) -> Option<String> {
+        self.rollout.error(ledger)
+    }
+
+    fn set_evaluator(&mut self, evaluator: Box<dyn Evaluator>) {
+        self.evaluator = Some(evaluator);
+    }
+
+    fn wait(&self, _ledger: &Ledger, node: NodeIx) -> Why {
+        let throttled = || {
+            let task = self.rollout.playbook.task(self.rollout.host(node).work()?.task)?;
+            let cap = task.throttle.filter(|_| self.throttles.is_full(task))?;
+            Some(format!("task \"{}\" already runs on {cap} hosts, which is its throttle", task.name))
+        };
+        let busy = || "waiting for fewer hosts to be busy".to_owned();
+        self.rollout.awaited(node).or_else(throttled).unwrap_or_else(busy).into()
+    }
+
+    fn remainder(&self, ledger: &Ledger) -> Option<Plan> {
+        remainder::plan(ledger, &self.rollout.playbook)
+    }
+}
+
+impl PlaybookScheduler {
+    pub(crate) fn new(plan: &Arc<Plan>, playbook: &Arc<Playbook>) -> Self {
+        let node_count = plan.nodes.len();
+        Self {
+            rollout: Rollout::new(plan, playbook),
+            evaluator: None,
+            throttles: Throttles::default(),
+            announced_halt: None,
+            running: NodeQueue::new(node_count),
+            due: NodeQueue::new(node_count),
+            changed: NodeQueue::new(node_count),
+            timers: BTreeSet::new(),
+        }
+    }
+
+    fn apply_own(&mut self, at: Timestamp, event: &PlaybookEvent) {
+        match *event {
+            PlaybookEvent::BatchBegan { batch } => self.rollout.begin_batch(batch),
+            PlaybookEvent::Decided { node, holds } => self.rollout.decide(node, holds),
+            PlaybookEvent::Listed { node, ref items } => {
+                self.update(node, |work| work.items = Some(items.clone()))
+            }
+            PlaybookEvent::Retried { node, delay, .. } => self.update(node, |work| {
+                (work.retries, work.not_before) = (work.retries + 1, at + delay);
+                (work.admitted, work.unjudged) = (true, false);
+            }),
+            PlaybookEvent::ItemFinished { node, task, ref result } => {
+                self.update(node, |work| {
+                    work.item_results.push(Arc::clone(result));
+                    (work.retries, work.not_before) = (0, at + result.rest);
+                    (work.admitted, work.unjudged) = (false, false);
+                });
+                self.note_result(node, task, result, false);
+            }
+            PlaybookEvent::Finished { node, task, ref result } => {
+                self.update(node, |work| {
+                    (work.result, work.not_before) = (Some(Arc::clone(result)), at + result.rest)
+                });
+                self.note_result(node, task, result, true);
+            }
+            PlaybookEvent::Halted { max_fail_passed, .. } => self.announced_halt = Some(max_fail_passed),
+        }
+    }
+
+    /// Changes the host's work, and sees to it that the host is looked at again.
+    fn update(&mut self, node: NodeIx, change: impl FnOnce(&mut Work)) {
+        self.rollout.host_mut(node).work_mut().map(change);
+        self.enlist(node);
+    }
+
+    fn enlist(&mut self, node: NodeIx) {
+        match self.rollout.host(node).work() {
+            Some(work) if work.started => self.running.push_front(node),
+            Some(_) => self.due.push_front(node),
+            None => {}
+        }
+    }
+
+    fn note_result(&mut self, node: NodeIx, task: TaskIx, result: &TaskResult, is_last: bool) {
+        self.rollout.pause = self.rollout.pause.take().or_else(|| result.pause.clone());
+        let rollout = &self.rollout;
+        let (Some(evaluator), Some(task), Some(work)) =
+            (&mut self.evaluator, rollout.playbook.task(task), rollout.host(node).work())
+        else {
+            return;
+        };
+        let definition = task.definition;
+        evaluator.learn(match is_last {
+            false => News::Item { node, definition, result },
+            true => News::Result {
+                node,
+                audience: if task.once { rollout.members() } else { std::slice::from_ref(&node) },
+                definition,
+                result,
+                items: work.items.as_ref().map(|_| work.item_results.as_slice()),
+            },
+        });
+    }
+
+    fn note_end(&mut self, node: NodeIx, task: TaskIx) {
+        let had_started = self.rollout.host(node).work().is_some_and(|work| work.started);
+        let task = self.rollout.playbook.task(task);
+        if let Some(next) = task.and_then(|task| self.throttles.note_end(task, had_started)) {
+            self.due.push_front(next);
+        }
+        self.rollout.conclude(node);
+        self.changed.push_back(node);
+    }
+
+    fn take_notices(&mut self) {
+        for notice in std::mem::take(&mut self.rollout.notices) {
+            match notice {
+                Notice::Due(node) => self.due.push_back(node),
+                Notice::Changed(node) => self.changed.push_back(node),
+                Notice::Interrupted => self.throttles.release_all().for_each(|node| self.due.push_back(node)),
+                Notice::Standing(node) => {
+                    let live = self.rollout.host(node).is_live();
+                    self.evaluator
+                        .iter_mut()
+                        .for_each(|evaluator| evaluator.learn(News::Standing { node, live }));
+                }
+            }
+        }
+    }
+
+    fn review_task(&mut self, ledger: &Ledger, node: NodeIx, now: Timestamp) -> Option<Event> {
+        let host = self.rollout.host(node);
+        let work = host.work().filter(|_| ledger.node(node).in_flight().is_none())?;
+        let task = self.rollout.playbook.task(work.task)?;
+        if !work.started && self.throttles.is_full(task) {
+            self.throttles.hold_back(task, node);
+            return None;
+        }
+        let (evaluator, batch, position) =
+            (self.evaluator.as_deref()?, self.rollout.frontier, &host.position);
+        match (Review { ledger, evaluator, node, batch, position, task, work }).course(now) {
+            Course::Emit(event) => Some(event),
+            Course::WaitUntil(due) => {
+                self.timers.insert((due, node));
+                None
+            }
+        }
+    }
+
+    fn announcement(&self, ledger: &Ledger) -> Option<Event> {
+        let max_fail_passed = self.rollout.max_fail_passed;
+        match &self.rollout.halt {
+            _ if ledger.stop().is_some() => None,
+            Some(reason) if self.announced_halt != Some(max_fail_passed) => {
+                Some(Event::Playbook(PlaybookEvent::Halted { reason: reason.to_string(), max_fail_passed }))
+            }
+            _ => self.rollout.pause.clone().map(|reason| Event::Paused { reason }),
+        }
+    }
+
+    fn review_hosts(&mut self, ledger: &Ledger) -> Option<Event> {
+        while let Some(node) = self.changed.pop() {
+            let status = ledger.node(node);
+            if status.state.is_final() {
+                continue;
+            }
+            if let (Some(cause), false) = (&self.rollout.host(node).blame, status.charged) {
+                self.changed.push_back(node);
+                return Some(Event::NodeCharged { node, cause: Arc::clone(cause) });
+            }
+            if status.running_task().is_none()
+                && let Some((state, cause)) = self.rollout.fate(node, ledger.stop().is_some())
+            {
+                return Some(Event::NodeEnded { node, state, cause });
+            }
+        }
+        None
+    }
+
+    fn start(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
+        if let Some(batch) = self.rollout.upcoming().filter(|_| ledger.may_advance()) {
+            return Some(Event::Playbook(PlaybookEvent::BatchBegan { batch }));
+        }
+        while ledger.may_start()
+            && let Some(node) = self.due.pop()
+        {
+            if let Some(event) = self.review_task(ledger, node, now) {
+                return Some(event);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,371 @@
+//! Moves hosts through batches and steps. All of it follows from events, and none of it evaluates anything.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use drover_model::playbook::{Effect, Meta, Play, Playbook, Status, Step, Strategy, Task, TaskResult};
+use drover_model::{NodeIx, Plan, TaskIx};
+
+use super::host::{Host, Interruption, Phase, Standing, Work};
+use super::position::{Failure, Passage, Position};
+
+pub(super) struct Rollout {
+    pub(super) plan: Arc<Plan>,
+    pub(super) playbook: Arc<Playbook>,
+    pub(super) hosts: Vec<Host>,
+    /// The batch that runs, or else the next to run.
+    pub(super) frontier: usize,
+    pub(super) batch: Option<BatchRun>,
+    /// Why no later batch runs.
+    pub(super) halt: Option<Arc<str>>,
+    pub(super) max_fail_passed: bool,
+    /// A pause that is due, and not yet in the journal.
+    pub(super) pause: Option<String>,
+    /// For each play, how many of its batches have run.
+    batches_run: Vec<u32>,
+    /// Numbers the passes through looped includes, by the enclosing round and the position in the loop.
+    rounds: HashMap<(usize, usize), usize>,
+    pub(super) notices: Vec<Notice>,
+}
+
+#[derive(Default)]
+pub(super) struct BatchRun {
+    queued: VecDeque<NodeIx>,
+    /// Hosts to move on, where each goes at its own pace.
+    moving: VecDeque<NodeIx>,
+    in_progress: usize,
+    pub(super) working: usize,
+    /// The hosts that count against `max_fail_percentage`.
+    pub(super) failed: usize,
+    /// A failure that has yet to spread to the other hosts.
+    pub(super) fatal: Option<Failure>,
+    /// The tasks that one host carries out for all.
+    pub(super) once: HashMap<TaskIx, Once>,
+    ends_play: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Once {
+    LedBy(NodeIx),
+    Done,
+}
+
+/// What the scheduler has to follow up.
+pub(super) enum Notice {
+    /// The host has reached a task.
+    Due(NodeIx),
+    /// The host may have to be charged or ended.
+    Changed(NodeIx),
+    Standing(NodeIx),
+    /// Hosts were taken from the tasks that they waited to start.
+    Interrupted,
+}
+
+impl Rollout {
+    pub(super) fn new(plan: &Arc<Plan>, playbook: &Arc<Playbook>) -> Self {
+        let mut hosts: Vec<_> = plan.nodes.iter().map(|_| Host::default()).collect();
+        let is_clearing = |step: &Step| matches!(step, Step::Task(task) if task.effect == Effect::Meta(Meta::ClearHostErrors));
+        let clears: Vec<_> =
+            playbook.plays.iter().map(|play| playbook.steps_of(play).any(is_clearing)).collect();
+        for (ix, batch) in playbook.batches.iter().enumerate() {
+            for node in &batch.hosts {
+                let host = &mut hosts[node.index()];
+                host.last_batch = Some(ix);
+                host.last_chance = clears[batch.play].then_some(ix).or(host.last_chance);
+            }
+        }
+        Self {
+            plan: Arc::clone(plan),
+            playbook: Arc::clone(playbook),
+            hosts,
+            frontier: 0,
+            batch: None,
+            halt: None,
+            max_fail_passed: false,
+            pause: None,
+            batches_run: vec![0; playbook.plays.len()],
+            rounds: HashMap::from([((0, 0), 0)]),
+            notices: Vec::new(),
+        }
+    }
+
+    pub(super) fn host(&self, node: NodeIx) -> &Host {
+        &self.hosts[node.index()]
+    }
+
+    pub(super) fn host_mut(&mut self, node: NodeIx) -> &mut Host {
+        &mut self.hosts[node.index()]
+    }
+
+    /// The hosts of the batch at the frontier, live or not.
+    pub(super) fn members(&self) -> &[NodeIx] {
+        self.playbook.batches.get(self.frontier).map_or(&[], |batch| &batch.hosts)
+    }
+
+    pub(super) fn play(&self) -> &Play {
+        &self.playbook.plays[self.playbook.batches[self.frontier].play]
+    }
+
+    pub(super) fn run(&mut self) -> &mut BatchRun {
+        self.batch.get_or_insert_default()
+    }
+
+    /// The batch that may begin now.
+    pub(super) fn upcoming(&self) -> Option<usize> {
+        (self.batch.is_none() && self.halt.is_none() && self.frontier < self.playbook.batches.len())
+            .then_some(self.frontier)
+    }
+
+    pub(super) fn begin_batch(&mut self, batch: usize) {
+        self.frontier = batch;
+        self.batch = Some(BatchRun::default());
+        let first_step = self.play().first_step;
+        for node in self.members().to_vec() {
+            let host = self.host_mut(node);
+            (host.position, host.counted) = (Position::new(first_step), false);
+            if host.is_live() {
+                self.enqueue(node);
+            }
+        }
+        self.settle();
+    }
+
+    pub(super) fn enqueue(&mut self, node: NodeIx) {
+        self.host_mut(node).phase = Phase::Queued;
+        self.run().queued.push_back(node);
+    }
+
+    /// The host's task has ended. Without a result it was cancelled.
+    pub(super) fn conclude(&mut self, node: NodeIx) {
+        let playbook = Arc::clone(&self.playbook);
+        let Some((work, task)) =
+            self.release(node).and_then(|work| playbook.task(work.task).map(|task| (work, task)))
+        else {
+            return;
+        };
+        match work.result {
+            Some(result) => self.follow_result(node, work.task, task, result),
+            None => self.leave(node, Standing::Failed(Failure::of_another("its task was cancelled".into()))),
+        }
+        if task.once {
+            // A `meta` whose condition failed is undecided, and falls to the next host.
+            self.release_followers(work.task, task, task.effect == Effect::Action);
+        }
+        for interruption in std::mem::take(&mut self.host_mut(node).deferred) {
+            self.interrupt(node, &interruption);
+        }
+        self.settle();
+    }
+
+    fn follow_result(&mut self, node: NodeIx, ix: TaskIx, task: &Task, result: Arc<TaskResult>) {
+        let position = &mut self.hosts[node.index()].position;
+        match result.status {
+            Status::Ok if task.effect != Effect::Action => {
+                position.call(&self.playbook, position.at, result, 0)
+            }
+            Status::Ok | Status::Skipped | Status::Ignored => {
+                if result.status == Status::Ok && result.changed {
+                    position.notify(&task.notify);
+                }
+                position.skip(task);
+            }
+            Status::Rescued | Status::Failed | Status::Unreachable => self.fail(node, ix, task, &result),
+        }
+    }
+
+    /// The condition of the host's `meta` task has been read.
+    pub(super) fn decide(&mut self, node: NodeIx, holds: bool) {
+        let playbook = Arc::clone(&self.playbook);
+        let Some((ix, task)) =
+            self.release(node).and_then(|work| Some((work.task, playbook.task(work.task)?)))
+        else {
+            return;
+        };
+        let position = &mut self.host_mut(node).position;
+        match task.effect {
+            Effect::Meta(Meta::FlushHandlers { .. }) if holds => position.at += 1,
+            _ => position.skip(task),
+        }
+        if task.once {
+            self.release_followers(ix, task, true);
+        }
+        match task.effect {
+            _ if !holds => {}
+            Effect::Meta(Meta::EndHost) => self.interrupt(node, &Interruption::End),
+            Effect::Meta(meta @ (Meta::EndBatch | Meta::EndPlay)) => {
+                self.run().ends_play |= meta == Meta::EndPlay;
+                for queued in std::mem::take(&mut self.run().queued) {
+                    self.leave(queued, Standing::Live);
+                }
+                self.interrupt_all(&Interruption::End);
+            }
+            Effect::Meta(Meta::ClearHostErrors) => self.clear_errors(),
+            _ => {}
+        }
+        self.settle();
+    }
+
+    /// Takes the host from the task that it works on or waits at, and leaves it standing there.
+    pub(super) fn release(&mut self, node: NodeIx) -> Option<Box<Work>> {
+        let phase = std::mem::replace(&mut self.host_mut(node).phase, Phase::Moving);
+        if self.play().strategy != Strategy::Linear {
+            self.run().moving.push_back(node);
+        }
+        let Phase::Working(work) = phase else { return None };
+        self.run().working -= 1;
+        Some(work)
+    }
+
+    fn release_followers(&mut self, ix: TaskIx, task: &Task, done: bool) {
+        match done {
+            true => self.run().once.insert(ix, Once::Done),
+            false => self.run().once.remove(&ix),
+        };
+        for node in self.members().to_vec() {
+            if matches!(self.host(node).phase, Phase::Following(led) if led == ix) {
+                self.release(node);
+                if done {
+                    self.host_mut(node).position.skip(task);
+                }
+            }
+        }
+    }
+
+    pub(super) fn leave(&mut self, node: NodeIx, standing: Standing) {
+        self.run().in_progress -= usize::from(self.host(node).is_in_progress());
+        match &standing {
+            Standing::Live => {}
+            Standing::Unreachable(cause) => self.count(node, Some(Arc::clone(cause))),
+            Standing::Failed(failure) => {
+                self.count(node, failure.own.then(|| Arc::clone(&failure.cause)));
+                if failure.fatal {
+                    let reason = self.run().fatal.as_ref().unwrap_or(failure).cause.clone();
+                    self.halt.get_or_insert(reason);
+                }
+            }
+        }
+        let host = self.host_mut(node);
+        (host.phase, host.standing, host.last_position) = (Phase::Out, standing, None);
+        host.deferred.clear();
+        self.notices.extend([Notice::Standing(node), Notice::Changed(node)]);
+    }
+
+    /// Moves hosts on until each works, waits for another, or has left.
+    fn settle(&mut self) {
+        let linear = self.play().strategy == Strategy::Linear;
+        while !(linear && self.run().working > 0) {
+            self.enforce_limits();
+            self.admit();
+            if !(if linear { self.move_in_step() } else { self.move_one() }) {
+                break;
+            }
+        }
+        if self.run().in_progress == 0 {
+            self.end_batch();
+        }
+    }
+
+    fn admit(&mut self) {
+        let window = match self.play().strategy {
+            Strategy::Window(size) if self.halt.is_none() => size.get() as usize,
+            _ => usize::MAX,
+        };
+        while self.run().in_progress < window
+            && let Some(node) = self.run().queued.pop_front()
+        {
+            if let Some(reason) = self.halt.clone() {
+                self.leave(node, Standing::Failed(Failure::of_another(reason)));
+            } else {
+                self.run().in_progress += 1;
+                self.release(node);
+            }
+        }
+    }
+
+    /// Takes the hosts that are furthest behind through one step. This scans the batch once a step, not once a host.
+    fn move_in_step(&mut self) -> bool {
+        let standing_at = |node: &NodeIx| {
+            let host = self.host(*node);
+            matches!(host.phase, Phase::Moving).then_some(host.position.at)
+        };
+        let Some(at) = self.members().iter().filter_map(standing_at).min() else { return false };
+        let hindmost: Vec<_> =
+            self.members().iter().copied().filter(|node| standing_at(node) == Some(at)).collect();
+        hindmost.into_iter().for_each(|node| self.step(node));
+        true
+    }
+
+    fn move_one(&mut self) -> bool {
+        let Some(node) = self.run().moving.pop_front() else { return false };
+        let host = self.host_mut(node);
+        if matches!(host.phase, Phase::Moving) {
+            host.last_position = Some(host.position.clone());
+        }
+        while matches!(self.host(node).phase, Phase::Moving) {
+            self.step(node);
+        }
+        true
+    }
+
+    fn step(&mut self, node: NodeIx) {
+        let playbook = Arc::clone(&self.playbook);
+        match self.host_mut(node).position.pass(&playbook) {
+            Passage::Moved => {}
+            Passage::Left(failure) => self.leave(node, failure.map_or(Standing::Live, Standing::Failed)),
+            Passage::Task(task) => self.arrive(node, task),
+        }
+    }
+
+    fn arrive(&mut self, node: NodeIx, task: &Task) {
+        let position = &self.hosts[node.index()].position;
+        let round = position.calls().fold(0, |outer, (call, _)| {
+            let unused = self.rounds.len();
+            *self.rounds.entry((outer, call)).or_insert(unused)
+        });
+        let Some(ix) = self.playbook.task_at(position.at, round) else {
+            let cause = "its includes loop more often than a deployment can count".into();
+            return self.leave(node, Standing::Failed(Failure { own: true, ..Failure::of_another(cause) }));
+        };
+        match task.once.then(|| *self.run().once.entry(ix).or_insert(Once::LedBy(node))) {
+            Some(Once::Done) => self.host_mut(node).position.skip(task),
+            Some(Once::LedBy(leader)) if leader != node => self.host_mut(node).phase = Phase::Following(ix),
+            _ => {
+                self.host_mut(node).phase = Phase::Working(Box::new(Work::new(ix)));
+                self.run().working += 1;
+                self.notices.push(Notice::Due(node));
+            }
+        }
+    }
+
+    fn end_batch(&mut self) {
+        let ends_play = self.batch.take().is_some_and(|run| run.ends_play);
+        let playbook = Arc::clone(&self.playbook);
+        let ix = playbook.batches[self.frontier].play;
+        let play = &playbook.plays[ix];
+        if !self.members().iter().any(|&node| self.host(node).is_live()) {
+            let reason =
+                format!("every host of a batch of play \"{}\" failed: {}", play.name, self.failed_hosts());
+            self.halt.get_or_insert(reason.into());
+        }
+        self.batches_run[ix] += 1;
+        self.pass_batch();
+        while let Some(batch) = self.upcoming().map(|next| &playbook.batches[next])
+            && ((ends_play && batch.play == ix) || !batch.hosts.iter().any(|&node| self.host(node).is_live()))
+        {
+            self.pass_batch();
+        }
+        if self.halt.is_some() {
+            self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
+        } else if self.upcoming().is_some()
+            && play.pause_after.is_some_and(|after| after.get() == self.batches_run[ix])
+        {
+            self.pause = Some(format!("play \"{}\" pauses after batch {}", play.name, self.batches_run[ix]));
+        }
+    }
+
+    fn pass_batch(&mut self) {
+        let passed = &self.playbook.batches[self.frontier].hosts;
+        self.notices.extend(passed.iter().copied().map(Notice::Changed));
+        self.frontier += 1;
+    }
+}

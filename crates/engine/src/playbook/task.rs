@@ -1,0 +1,178 @@
+//! The next thing that a host does within one task. Only here are expressions evaluated.
+
+use std::sync::Arc;
+
+use drover_model::playbook::{
+    Effect, Evaluator, Judgement, Move, PlaybookEvent, Scene, Status, Task, TaskResult,
+};
+use drover_model::{Event, Ledger, NodeIx, Outcome, TaskStatus, Timestamp, Verdict};
+
+use super::host::Work;
+use super::position::Position;
+
+pub(super) enum Course {
+    Emit(Event),
+    WaitUntil(Timestamp),
+}
+
+/// A host at a task, with no attempt in flight.
+pub(super) struct Review<'a> {
+    pub(super) ledger: &'a Ledger,
+    pub(super) evaluator: &'a dyn Evaluator,
+    pub(super) node: NodeIx,
+    pub(super) batch: usize,
+    pub(super) position: &'a Position,
+    pub(super) task: &'a Task,
+    pub(super) work: &'a Work,
+}
+
+impl Review<'_> {
+    pub(super) fn course(&self, now: Timestamp) -> Course {
+        // A stop awaits a task's retries and items, but not the rest that follows its result.
+        let hurried =
+            self.ledger.is_killing() || (self.ledger.stop().is_some() && self.work.result.is_some());
+        if self.work.not_before > now && !hurried {
+            return Course::WaitUntil(self.work.not_before);
+        }
+        Course::Emit(match (&self.work.result, self.outcome()) {
+            (Some(result), _) => self.end(result),
+            (None, Some(outcome)) if self.work.unjudged && !self.was_cancelled() => {
+                self.follow(self.evaluator.judge(&self.scene(), outcome))
+            }
+            (None, _) => self.cut_short().unwrap_or_else(|| self.proceed(now)),
+        })
+    }
+
+    fn outcome(&self) -> Option<&Outcome> {
+        self.ledger.node(self.node).running_task()?.outcome()
+    }
+
+    fn was_cancelled(&self) -> bool {
+        self.ledger.stop().is_some()
+            && self.outcome().is_some_and(|outcome| outcome.verdict == Verdict::Cancelled)
+    }
+
+    fn is_through(&self) -> bool {
+        self.work.items.as_ref().is_some_and(|items| items.len() == self.work.item_results.len())
+    }
+
+    /// Nothing more may run after a kill, or beside a command that may still be alive.
+    fn cut_short(&self) -> Option<Event> {
+        let haunted = self.outcome().is_some_and(|outcome| outcome.may_be_alive);
+        let failed = self.work.item_results.iter().any(|result| result.status >= Status::Failed);
+        if self.is_through() || !(haunted || self.ledger.is_killing() || self.was_cancelled()) {
+            None
+        } else if failed {
+            Some(self.finish(self.sum_up()))
+        } else if haunted {
+            let message = Some("an earlier run of its command may still be alive".to_owned());
+            Some(self.finish(TaskResult { status: Status::Failed, message, ..TaskResult::default() }))
+        } else {
+            Some(self.ended(TaskStatus::Cancelled, Some("stopped before its next command ran".to_owned())))
+        }
+    }
+
+    fn proceed(&self, now: Timestamp) -> Event {
+        let (node, scene) = (self.node, self.scene());
+        if self.is_through() {
+            return self.finish(self.sum_up());
+        }
+        if self.task.loops && self.work.items.is_none() {
+            return match self.evaluator.items(&scene) {
+                Ok(items) => Event::Playbook(PlaybookEvent::Listed { node, items }),
+                Err(result) => self.finish(*result),
+            };
+        }
+        let admission = if self.work.admitted { Ok(()) } else { self.evaluator.admit(&scene) };
+        let is_meta = matches!(self.task.effect, Effect::Meta(_));
+        match admission {
+            Err(result) if !is_meta || result.status != Status::Skipped => {
+                self.follow(Judgement::Done(result))
+            }
+            _ if is_meta => Event::Playbook(PlaybookEvent::Decided { node, holds: admission.is_ok() }),
+            _ if !self.work.started => self.started(),
+            _ => match self.evaluator.act(&scene) {
+                Move::Judged(judgement) => self.follow(judgement),
+                Move::Launch(launch) => Event::AttemptStarted {
+                    node,
+                    on: launch.on,
+                    deadline: launch.timeout.map(|timeout| now + timeout),
+                    action: Some(launch.action),
+                    run_as: launch.run_as,
+                },
+            },
+        }
+    }
+
+    fn scene(&self) -> Scene<'_> {
+        let index = self.work.item_results.len();
+        Scene {
+            node: self.node,
+            batch: self.batch,
+            definition: self.task.definition,
+            calls: self.position.calls().map(|(_, call)| call).collect(),
+            item: self.work.items.as_ref().and_then(|items| Some((index, items.get(index)?))),
+            retries: self.work.retries,
+        }
+    }
+
+    fn follow(&self, judgement: Judgement) -> Event {
+        let (node, task) = (self.node, self.work.task);
+        match judgement {
+            Judgement::Retry { delay, retries_left } => {
+                Event::Playbook(PlaybookEvent::Retried { node, task, delay, retries_left })
+            }
+            Judgement::Done(result) if self.task.loops => {
+                Event::Playbook(PlaybookEvent::ItemFinished { node, task, result: result.into() })
+            }
+            Judgement::Done(result) => self.finish(*result),
+        }
+    }
+
+    /// The result of a loop, from those of its items.
+    fn sum_up(&self) -> TaskResult {
+        let results = &self.work.item_results;
+        let status = results.iter().map(|result| result.status).max().unwrap_or(Status::Skipped);
+        let worst = results.iter().find(|result| status > Status::Ok && result.status == status);
+        TaskResult {
+            status,
+            changed: results.iter().any(|result| result.changed),
+            message: worst.map(|result| {
+                let (label, message) = (result.label.as_deref(), result.message.as_deref());
+                format!("item {}: {}", label.unwrap_or_default(), message.unwrap_or_default())
+            }),
+            calls: results.iter().flat_map(|result| result.calls.iter().cloned()).collect(),
+            ..TaskResult::default()
+        }
+    }
+
+    fn finish(&self, mut result: TaskResult) -> Event {
+        if result.status == Status::Failed && self.position.is_under_rescue() && self.ledger.stop().is_none()
+        {
+            result.status = Status::Rescued;
+        }
+        Event::Playbook(PlaybookEvent::Finished {
+            node: self.node,
+            task: self.work.task,
+            result: result.into(),
+        })
+    }
+
+    fn end(&self, result: &Arc<TaskResult>) -> Event {
+        match result.status {
+            Status::Skipped => self.ended(TaskStatus::Skipped, None),
+            // Only a skipped task ends without having started.
+            _ if !self.work.started => self.started(),
+            Status::Ok => self.ended(TaskStatus::Ready, None),
+            failure => self.ended(failure.into(), result.message.clone()),
+        }
+    }
+
+    fn started(&self) -> Event {
+        Event::TaskStarted { node: self.node, task: self.work.task }
+    }
+
+    fn ended(&self, status: TaskStatus, cause: Option<String>) -> Event {
+        Event::TaskEnded { node: Some(self.node), task: self.work.task, status, cause }
+    }
+}
