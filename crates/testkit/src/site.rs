@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Controller, Daemon, Database, Host, Postgres, RabbitMq, Scratch};
+use serde_json::Value;
+
+use crate::request::uuid_of;
+use crate::{Controller, Daemon, Database, Host, Postgres, RabbitMq, Scratch, wait_for};
 
 /// One installation: a database, a virtual host with its controller, an inventory, and a home for its daemons.
 #[derive(Debug)]
@@ -41,6 +44,26 @@ impl Site {
     pub fn list(&self, lines: impl IntoIterator<Item = String>) {
         let added: String = lines.into_iter().map(|line| line + "\n").collect();
         self.home.write("inventory.ini", self.home.read("inventory.ini") + &added);
+    }
+
+    /// The `column` of the deployment that `request` became, once it is stored. Null is the empty text.
+    #[track_caller]
+    pub fn stored(&self, request: &Value, column: &str) -> Option<String> {
+        let uuid = uuid_of(request);
+        self.database.query(&format!("SELECT {column} FROM deployments WHERE task_uuid = '{uuid}'")).pop()
+    }
+
+    /// Waits until the deployment that `request` became is in `state`.
+    #[track_caller]
+    pub fn await_state(&self, request: &Value, state: &str) {
+        wait_for(&format!("the deployment to be {state}"), || {
+            self.stored(request, "state").is_some_and(|stored| stored == state)
+        });
+    }
+
+    /// The operator's token, which the first daemon makes.
+    pub fn token(&self) -> String {
+        self.home.read(".local/state/drover/token").trim().to_owned()
     }
 
     /// The binary, set by its environment to use this site's database.

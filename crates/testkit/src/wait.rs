@@ -60,3 +60,14 @@ pub async fn wait_for_async<A: Awaited>(what: &str, mut condition: impl AsyncFnM
         tokio::time::sleep(PAUSE).await;
     }
 }
+
+/// Watches for a second, and panics if `condition` stops holding. It is for things that must not happen, which no
+/// event confirms. A slow machine can only make it pass.
+#[track_caller]
+pub fn stays(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while began.elapsed() < Duration::from_secs(1) {
+        assert!(condition(), "it did not stay true that {what}");
+        std::thread::sleep(PAUSE * 5);
+    }
+}

@@ -1,0 +1,61 @@
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+DASHBOARD := crates/daemon/dashboard
+LINTERS := $(TARGET)/linters
+
+# Most tests wait for servers rather than compute, so more of them can run at once than there are cores.
+export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
+
+.PHONY: help build packages test lint lint-rust lint-shell lint-python lint-dashboard demo bench deb
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the optimised binary
+	$(CARGO) build --locked --release --package drover
+
+packages: ## Install the Debian packages that the tests need, without starting or enabling a service
+	@.ci/install $$(sed 's/#.*//' tests/packages.txt)
+
+test: packages ## Run every test, against throw-away servers and hosts
+	@.ci/with-sudo $(CARGO) test --locked --workspace --no-fail-fast
+
+lint: lint-rust lint-shell lint-python lint-dashboard ## Check the format, lints and types of all code
+
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	@# With a second TLS provider beside aws-lc, the AMQP client panics.
+	tree=$$($(CARGO) tree --locked --workspace --prefix none) && ! echo "$$tree" | grep '^ring '
+
+lint-shell:
+	@.ci/install shellcheck
+	{ git ls-files '*.sh'; git grep -lE '^#!/bin/(ba)?sh$$' .ci deploy; } | sort -u | xargs shellcheck
+
+lint-python: $(LINTERS)/installed
+	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff format --config .ci/ruff.toml --no-cache --check
+	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff check --config .ci/ruff.toml --no-cache
+	git ls-files '*.py' | xargs -n 1 $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
+
+$(LINTERS)/installed: .ci/linters.txt
+	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
+	python3 -m venv $(LINTERS)
+	$(LINTERS)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+lint-dashboard:
+	@command -v npm > /dev/null || .ci/install npm
+	cd $(DASHBOARD) && npm ci --no-audit --no-fund && npm run lint
+
+demo: ## Start PostgreSQL, RabbitMQ and a daemon, send an example request and print its reports
+	@.ci/install postgresql rabbitmq-server
+	$(CARGO) build --locked --package drover --bin drover --package drover-testkit --example demo
+	@$(TARGET)/debug/examples/demo $(TARGET)/debug/drover examples/tolerance.json examples/local.ini
+
+bench: packages ## Measure speed and scale. ROWS='ssh latency' picks rows, ROWS=list lists them
+	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
+	@.ci/with-sudo $(CARGO) bench --locked --package drover --bench bench -- $(ROWS)
+
+deb: build ## Build a Debian package in target/debian
+	@.ci/install dpkg-dev
+	deploy/debian/build $(TARGET)/release/drover $(TARGET)/debian

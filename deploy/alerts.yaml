@@ -1,0 +1,58 @@
+# Prometheus alert rules, for daemons that are scraped as the job "drover".
+# Gauges that come from the database are the same on every daemon, so those rules take the maximum.
+groups:
+  - name: drover
+    rules:
+      - alert: DroverAbsent
+        expr: absent(up{job="drover"} == 1)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No drover daemon answers. Requests wait, and no new task starts.
+
+      - alert: DroverDaemonDown
+        expr: up{job="drover"} == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The daemon {{ $labels.instance }} does not answer.
+
+      - alert: DroverConnectionDown
+        expr: drover_connection_up == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The daemon {{ $labels.instance }} cannot use its {{ $labels.service }}. See its /readyz.
+
+      - alert: DroverReportsDelayed
+        expr: max(drover_outbox_oldest_age_seconds) > 120
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A report has waited {{ $value | humanizeDuration }} for the broker.
+
+      - alert: DroverNodesHeld
+        expr: max(drover_held_nodes) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A killed command may be alive on {{ $value }} node(s). Check, then run `drover release`.
+
+      - alert: DroverMessageParked
+        expr: max(drover_parked_bodies) > max(drover_parked_bodies offset 30m)
+        labels: { severity: warning }
+        annotations:
+          summary: A message came that could not be answered. It is kept with its cause.
+
+      - alert: DroverDeploymentFailed
+        expr: sum(increase(drover_deployments_ended_total{state="error"}[15m])) > 0
+        labels: { severity: info }
+        annotations:
+          summary: A deployment ended in error.
+
+      - alert: DroverCommitsSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(drover_commit_duration_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Commits take over a second, and every task waits for one before it starts.
