@@ -37,6 +37,7 @@ CREATE TABLE deployments (
     ended_at       bigint
 ) WITH (fillfactor = 50);
 CREATE UNIQUE INDEX deployments_by_request ON deployments (task_uuid) WHERE origin <> 'run';
+CREATE INDEX deployments_by_retry ON deployments (retry_of) WHERE retry_of IS NOT NULL;
 CREATE INDEX deployments_unsettled ON deployments (owner) WHERE NOT settled;
 
 -- Bodies here, in the journal and in the outbox are compressed with LZ4. Plans and events are JSON inside.
@@ -120,6 +121,18 @@ CREATE TABLE commands (
     given_at      bigint NOT NULL,
     PRIMARY KEY (deployment_id, number)
 );
+
+-- Who submitted or retried a deployment, or released a node from it. With commands, this is the audit trail.
+CREATE TABLE audit (
+    deployment_id uuid NOT NULL,
+    uid           text,                       -- the node, for a release
+    kind          text NOT NULL,
+    actor         text NOT NULL,
+    reason        text,
+    given_at      bigint NOT NULL
+);
+CREATE INDEX audit_by_deployment ON audit (deployment_id);
+CREATE INDEX audit_by_node ON audit (uid) WHERE uid IS NOT NULL;
 
 -- Stop requests from the queue. Each awaits its answer here, and holds for a target that has yet to arrive.
 CREATE TABLE stops (

@@ -34,6 +34,7 @@ CREATE TABLE deployments (
     ended_at       integer
 );
 CREATE UNIQUE INDEX deployments_by_request ON deployments (task_uuid) WHERE origin <> 'run';
+CREATE INDEX deployments_by_retry ON deployments (retry_of) WHERE retry_of IS NOT NULL;
 CREATE INDEX deployments_unsettled ON deployments (owner) WHERE NOT settled;
 
 CREATE TABLE plans (
@@ -112,6 +113,18 @@ CREATE TABLE commands (
     given_at      integer NOT NULL,
     PRIMARY KEY (deployment_id, number)
 );
+
+-- Who submitted or retried a deployment, or released a node from it. With commands, this is the audit trail.
+CREATE TABLE audit (
+    deployment_id blob NOT NULL,
+    uid           text,                       -- the node, for a release
+    kind          text NOT NULL,
+    actor         text NOT NULL,
+    reason        text,
+    given_at      integer NOT NULL
+);
+CREATE INDEX audit_by_deployment ON audit (deployment_id);
+CREATE INDEX audit_by_node ON audit (uid) WHERE uid IS NOT NULL;
 
 CREATE TABLE stops (
     target      text NOT NULL,

@@ -16,7 +16,7 @@ pub struct Deployment {
     pub origin: Origin,
     pub simulated: bool,
     pub state: DeploymentState,
-    /// Why it is paused, is stopping or has failed.
+    /// Why it waits, is paused, is stopping or has failed.
     pub reason: Option<String>,
     /// From 0 to 100.
     pub progress: u8,
@@ -36,7 +36,14 @@ pub struct Deployment {
 pub enum Origin {
     Queue,
     Http,
+    /// `drover run`. Its `task_uuid` may repeat, and no daemon adopts it.
     Run,
+}
+
+impl Origin {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 /// How many nodes are in each state.
@@ -109,7 +116,7 @@ pub struct Update {
 
 /// The deployments that a request started: one, or one for each member of a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Accepted {
+pub struct Submitted {
     pub deployments: Vec<Deployment>,
 }
 
@@ -146,7 +153,8 @@ pub struct Justification {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Parked {
     pub id: i64,
+    pub queue: String,
     pub cause: String,
     pub bytes: u64,
-    pub parked_at: Time,
+    pub received_at: Time,
 }

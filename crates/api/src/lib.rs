@@ -7,8 +7,8 @@ mod page;
 mod task;
 
 pub use deployment::{
-    Accepted, Action, ActionKind, Deployment, Group, Justification, Membership, NodeCounts, Origin, Overview,
-    Parked, Update,
+    Action, ActionKind, Deployment, Group, Justification, Membership, NodeCounts, Origin, Overview, Parked,
+    Submitted, Update,
 };
 pub use node::{Claim, Node, NodeHistory, Step, Visit, Why};
 pub use page::{Page, Paging};

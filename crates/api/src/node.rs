@@ -38,7 +38,7 @@ pub struct Claim {
     pub address: String,
     /// Its last command could not be confirmed dead, so no other deployment gets it until that is settled or an
     /// operator releases it.
-    pub held: bool,
+    pub needs_release: bool,
 }
 
 /// A node's part in one deployment.

@@ -3,29 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use drover_api::{ActionKind, Origin};
 use drover_model::{DeploymentId, DeploymentState, GroupIx, Ledger, Node, Plan};
 use uuid::Uuid;
 
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Owner, Store, commands, projection};
-
-/// Where a request came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
-#[strum(serialize_all = "snake_case")]
-pub enum Origin {
-    Queue,
-    Http,
-    /// `drover run`. Its `task_uuid` may repeat, and no daemon adopts it.
-    Run,
-}
-
-impl Origin {
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
+use crate::{Owner, Signature, Store, commands, projection};
 
 /// A plan with its stored form, which takes a while to make for a large one: keep that off the async threads.
 #[derive(Clone, Debug)]
@@ -55,6 +40,8 @@ pub struct NewDeployment {
     pub origin: Origin,
     pub simulated: bool,
     pub retry_of: Option<DeploymentId>,
+    /// Who sent it, if an operator did.
+    pub signature: Option<Signature>,
     pub plan: StoredPlan,
     /// A refused request is stored too, with an empty plan, so that it gets its one final report in its turn.
     pub refusal: Option<String>,
@@ -143,6 +130,10 @@ async fn insert(
             .inserted(),
     ];
     transaction.write(new.id, &tables).await?;
+    if let Some(signature) = &new.signature {
+        let kind = if new.retry_of.is_some() { ActionKind::Retry } else { ActionKind::Submit };
+        transaction.execute(signature.record(kind, "SELECT $4, CAST(NULL AS text)").bind(new.id)).await?;
+    }
     if new.origin != Origin::Run {
         commands::apply_earlier_stop(transaction, new.id, &new.task_uuid).await?;
     }

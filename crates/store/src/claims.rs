@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use drover_api::ActionKind;
 use drover_model::{DeploymentId, Record};
 use uuid::Uuid;
 
 use crate::error::{Result, StoreError};
 use crate::leases::UNOWNED;
 use crate::sql::{Connection, Sql};
-use crate::{Origin, Store};
+use crate::{Origin, Signature, Store};
 
 /// Whether a deployment may start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,20 +121,25 @@ impl Store {
     /// The stray is dead. Its node is freed unless it has another.
     pub async fn clear_stray(&self, stray: &Stray) -> Result<()> {
         let clear = Sql::new("DELETE FROM strays WHERE deployment_id = $1 AND number = $2");
-        self.clear(clear.bind(stray.record.id.deployment).bind(stray.record.id.number), &stray.uid)
-            .await
-            .map(drop)
+        let clear = clear.bind(stray.record.id.deployment).bind(stray.record.id.number);
+        self.clear([clear], &stray.uid).await.map(drop)
     }
 
     /// Frees a node on an operator's word. Returns how many strays it had.
-    pub async fn release(&self, uid: &str) -> Result<u64> {
-        self.clear(Sql::new(format!("DELETE FROM strays WHERE uid = $1 AND {ENDED}")).bind(uid), uid).await
+    pub async fn release(&self, uid: &str, signature: &Signature) -> Result<u64> {
+        let holders = format!("SELECT DISTINCT deployment_id, uid FROM strays WHERE uid = $4 AND {ENDED}");
+        let strays = Sql::new(format!("DELETE FROM strays WHERE uid = $1 AND {ENDED}")).bind(uid);
+        self.clear([signature.record(ActionKind::Release, &holders).bind(uid), strays], uid).await
     }
 
-    async fn clear(&self, strays: Sql<'_>, uid: &str) -> Result<u64> {
+    /// The last of the statements deletes strays.
+    async fn clear<const N: usize>(&self, statements: [Sql<'_>; N], uid: &str) -> Result<u64> {
         let mut transaction = self.pool.transaction().await?;
         transaction.lock("drover claims").await?;
-        let cleared = transaction.execute(strays).await?;
+        let mut cleared = 0;
+        for statement in statements {
+            cleared = transaction.execute(statement).await?;
+        }
         transaction
             .execute(
                 Sql::new(format!("DELETE FROM claims WHERE uid = $1 AND {ENDED} AND {NO_STRAY}")).bind(uid),

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::leases::micros;
 use crate::sql::Sql;
 
-const TABLES_OF_A_DEPLOYMENT: [&str; 9] = [
+const TABLES_OF_A_DEPLOYMENT: [&str; 10] = [
     "plans",
     "journal",
     "nodes",
@@ -17,6 +17,7 @@ const TABLES_OF_A_DEPLOYMENT: [&str; 9] = [
     "attempts",
     "outputs",
     "commands",
+    "audit",
     "outbox",
     "outbox_cursors",
 ];

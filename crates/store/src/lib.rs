@@ -3,6 +3,7 @@
 //! Each operation of the [`Store`] is atomic, has a deadline, and is safe to repeat when its answer was lost.
 
 mod accept;
+mod audit;
 mod claims;
 mod codec;
 mod commands;
@@ -15,12 +16,15 @@ mod open;
 mod outbox;
 mod parked;
 mod projection;
+pub mod query;
 mod sql;
 
-pub use accept::{Accepted, NewDeployment, Origin, StoredPlan};
+pub use accept::{Accepted, NewDeployment, StoredPlan};
+pub use audit::Signature;
 pub use claims::{Blocker, Stray, Turn};
 pub use commands::StopRequest;
 pub use commit::Committed;
+pub use drover_api::Origin;
 pub use error::StoreError;
 pub use journal::{Entry, Header};
 pub use leases::{Adoption, Held, Lease, Owner};

@@ -7,7 +7,7 @@ mod rows;
 
 use std::borrow::Cow;
 
-pub(crate) use connection::{Connection, Pool};
+pub(crate) use connection::{Connection, Pool, Row};
 use drover_model::{DeploymentId, Timestamp};
 pub(crate) use rows::Rows;
 use uuid::Uuid;

@@ -1,0 +1,173 @@
+//! Nodes: within a deployment, and across them.
+
+use std::collections::{HashMap, HashSet};
+
+use drover_api::{Claim, Membership, Node, NodeCounts, NodeHistory, Page, Paging, Visit};
+use drover_model::{DeploymentId, NodeIx, NodeState};
+use uuid::Uuid;
+
+use super::{Reader, among, time};
+use crate::codec;
+use crate::error::{Result, StoreError};
+use crate::sql::Sql;
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeFilter {
+    /// Empty for all.
+    pub states: Vec<NodeState>,
+    pub group: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeRow {
+    pub ix: NodeIx,
+    /// The commit that last changed it.
+    pub position: i64,
+    pub node: Node,
+}
+
+const COLUMNS: &str = "ordinal, nodes.position, uid, address, nodes.state, task, task_started_at, tasks_ended, \
+    tasks_total, charged, cause";
+
+#[derive(sqlx::FromRow)]
+struct Stored {
+    ordinal: i64,
+    position: i64,
+    uid: String,
+    address: String,
+    state: String,
+    task: Option<String>,
+    task_started_at: Option<i64>,
+    tasks_ended: i64,
+    tasks_total: i64,
+    charged: bool,
+    cause: Option<String>,
+}
+
+#[derive(sqlx::FromRow)]
+struct StoredVisit {
+    arrival: i64,
+    id: Uuid,
+    name: String,
+    simulated: bool,
+    accepted_at: i64,
+    #[sqlx(flatten)]
+    node: Stored,
+}
+
+impl Stored {
+    fn read(self) -> Result<NodeRow> {
+        let node = Node {
+            uid: self.uid,
+            address: self.address,
+            state: codec::variant(&self.state)?,
+            task: self.task,
+            task_started_at: self.task_started_at.map(time),
+            tasks_ended: self.tasks_ended as u32,
+            tasks_total: self.tasks_total as u32,
+            charged: self.charged,
+            cause: self.cause,
+        };
+        Ok(NodeRow { ix: NodeIx(self.ordinal as u32), position: self.position, node })
+    }
+}
+
+impl Reader {
+    pub async fn node(&self, id: DeploymentId, uid: &str) -> Result<Option<NodeRow>> {
+        let one = Sql::new(format!("SELECT {COLUMNS} FROM nodes WHERE deployment_id = $1 AND uid = $2"));
+        self.first(one.bind(id).bind(uid)).await?.map(Stored::read).transpose()
+    }
+
+    /// In the order of the plan. None if the deployment has no such group.
+    pub async fn nodes(
+        &self,
+        id: DeploymentId,
+        filter: &NodeFilter,
+        paging: Paging,
+    ) -> Result<Option<Page<Node>>> {
+        let mut members: Option<HashSet<i64>> = None;
+        if let Some(wanted) = &filter.group {
+            // Plays may repeat a name.
+            let named = self.member_lists(id).await?.into_iter().filter(|(name, _)| name == wanted);
+            named.for_each(|(_, ordinals)| members.get_or_insert_default().extend(ordinals));
+            if members.is_none() {
+                return Ok(None);
+            }
+        }
+        let list = Sql::new(format!(
+            "SELECT {COLUMNS} FROM nodes WHERE deployment_id = $1 AND ordinal > $2 AND {} ORDER BY ordinal LIMIT $3",
+            among("state", &filter.states)
+        ));
+        let most = if members.is_some() { i64::MAX } else { paging.rows_to_read() };
+        let mut rows: Vec<Stored> =
+            self.all(list.bind(id).bind(paging.cursor.unwrap_or(-1)).bind(most)).await?;
+        rows.retain(|row| members.as_ref().is_none_or(|members| members.contains(&row.ordinal)));
+        let nodes = rows.into_iter().map(|row| Ok((row.ordinal, row.read()?.node)));
+        Ok(Some(paging.page(nodes.collect::<Result<Vec<_>>>()?)))
+    }
+
+    /// The nodes that a commit after `position` has changed, or all of them.
+    pub async fn nodes_changed(&self, id: DeploymentId, after: Option<i64>) -> Result<Vec<NodeRow>> {
+        let changed =
+            Sql::new(format!("SELECT {COLUMNS} FROM nodes WHERE deployment_id = $1 AND position > $2"));
+        self.all(changed.bind(id).bind(after.unwrap_or(-1))).await?.into_iter().map(Stored::read).collect()
+    }
+
+    pub async fn memberships(&self, id: DeploymentId) -> Result<Vec<Membership>> {
+        let uids = self.uids(id).await?;
+        let membership = |(name, ordinals): (String, Vec<i64>)| Membership {
+            name,
+            members: ordinals.iter().filter_map(|ordinal| uids.get(ordinal).cloned()).collect(),
+        };
+        Ok(self.member_lists(id).await?.into_iter().map(membership).collect())
+    }
+
+    pub async fn node_history(&self, uid: &str, paging: Paging) -> Result<NodeHistory> {
+        let visits = Sql::new(format!(
+            "SELECT arrival, id, name, simulated, accepted_at, {COLUMNS} FROM nodes JOIN deployments ON id = deployment_id
+             WHERE uid = $1 AND arrival < $2 ORDER BY arrival DESC LIMIT $3"
+        ));
+        let visits = visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read());
+        let visits = self.all(visits).await?.into_iter().map(|stored| {
+            let StoredVisit { arrival, id, name, simulated, accepted_at, node } = stored;
+            let (deployment, accepted_at) = (DeploymentId(id), time(accepted_at));
+            Ok((arrival, Visit { deployment, name, simulated, accepted_at, node: node.read()?.node }))
+        });
+        let deployments = paging.page(visits.collect::<Result<Vec<_>>>()?);
+        let claims = Sql::new(
+            "SELECT id, address, ended_at IS NOT NULL FROM claims JOIN deployments ON id = deployment_id
+             WHERE uid = $1 AND held ORDER BY address",
+        );
+        let claim =
+            |(id, address, needs_release)| Claim { deployment: DeploymentId(id), address, needs_release };
+        Ok(NodeHistory {
+            claims: self.all(claims.bind(uid)).await?.into_iter().map(claim).collect(),
+            releases: self.releases(uid).await?,
+            deployments,
+        })
+    }
+
+    /// `counts` gives rows of a state and a count.
+    pub(super) async fn node_counts(&self, counts: Sql<'_>) -> Result<NodeCounts> {
+        let mut nodes = NodeCounts::default();
+        for (state, count) in self.all::<(String, i64)>(counts).await? {
+            *nodes.of_mut(codec::variant(&state)?) = count as u32;
+        }
+        Ok(nodes)
+    }
+
+    /// By ordinal.
+    pub(super) async fn uids(&self, id: DeploymentId) -> Result<HashMap<i64, String>> {
+        let uids = Sql::new("SELECT ordinal, uid FROM nodes WHERE deployment_id = $1").bind(id);
+        Ok(self.all(uids).await?.into_iter().collect())
+    }
+
+    async fn member_lists(&self, id: DeploymentId) -> Result<Vec<(String, Vec<i64>)>> {
+        let groups =
+            Sql::new("SELECT name, members FROM node_groups WHERE deployment_id = $1 ORDER BY ordinal");
+        let read = |(name, members): (String, String)| {
+            Ok((name, serde_json::from_str(&members).map_err(StoreError::damaged)?))
+        };
+        self.all(groups.bind(id)).await?.into_iter().map(read).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! What those who run drover look at: the audit trail, parked messages, and totals.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use drover_api::{Action, NodeCounts, Page, Paging, Parked};
+use drover_model::{DeploymentId, DeploymentState, Timestamp};
+
+use super::{Reader, time};
+use crate::codec;
+use crate::error::Result;
+use crate::sql::Sql;
+
+/// The state of the whole database, for metrics.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Totals {
+    pub deployments: HashMap<DeploymentState, i64>,
+    /// Of the deployments that have not ended.
+    pub nodes: NodeCounts,
+    /// Nodes that an ended deployment still holds, because a command may be alive.
+    pub held_nodes: i64,
+    pub parked: i64,
+    pub outbox_depth: i64,
+    pub outbox_oldest: Duration,
+}
+
+impl Reader {
+    pub(super) async fn actions(&self, id: DeploymentId) -> Result<Vec<Action>> {
+        let trail = Sql::new(
+            "SELECT kind, actor, reason, given_at FROM (
+                 SELECT 0 AS number, kind, actor, reason, given_at FROM audit WHERE deployment_id = $1 AND uid IS NULL
+                 UNION ALL SELECT number, kind, actor, reason, given_at FROM commands WHERE deployment_id = $1
+             ) trail ORDER BY number",
+        );
+        self.trail(trail.bind(id)).await
+    }
+
+    pub(super) async fn releases(&self, uid: &str) -> Result<Vec<Action>> {
+        let trail =
+            Sql::new("SELECT kind, actor, reason, given_at FROM audit WHERE uid = $1 ORDER BY given_at");
+        self.trail(trail.bind(uid)).await
+    }
+
+    async fn trail(&self, trail: Sql<'_>) -> Result<Vec<Action>> {
+        let action = |(kind, actor, reason, at): (String, _, _, _)| {
+            Ok(Action { kind: codec::variant(&kind)?, actor, reason, at: time(at) })
+        };
+        self.all(trail).await?.into_iter().map(action).collect()
+    }
+
+    /// Newest first.
+    pub async fn parked(&self, paging: Paging) -> Result<Page<Parked>> {
+        let list = Sql::new(
+            "SELECT id, queue, cause, CAST(length(body) AS bigint), received_at FROM parked
+             WHERE id < $1 ORDER BY id DESC LIMIT $2",
+        );
+        let rows = self.all(list.bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read())).await?;
+        Ok(paging.page(rows.into_iter().map(|(id, queue, cause, bytes, at): (i64, _, _, i64, _)| {
+            (id, Parked { id, queue, cause, bytes: bytes.cast_unsigned(), received_at: time(at) })
+        })))
+    }
+
+    pub async fn parked_body(&self, id: i64) -> Result<Option<Vec<u8>>> {
+        let body = Sql::new("SELECT body FROM parked WHERE id = $1").bind(id);
+        Ok(self.first(body).await?.map(|(body,)| body))
+    }
+
+    pub async fn totals(&self) -> Result<Totals> {
+        let deployments = Sql::new("SELECT state, count(*) FROM deployments GROUP BY state");
+        let deployments = self.all::<(String, i64)>(deployments).await?.into_iter();
+        let nodes = Sql::new(
+            "SELECT state, count(*) FROM nodes
+             WHERE deployment_id IN (SELECT id FROM deployments WHERE NOT settled AND ended_at IS NULL) GROUP BY state",
+        );
+        let rest = Sql::new(
+            "SELECT (SELECT count(*) FROM claims JOIN deployments ON id = deployment_id WHERE ended_at IS NOT NULL),
+                 (SELECT count(*) FROM parked), count(*), min(created_at), (SELECT now FROM clock) FROM outbox",
+        );
+        let (held_nodes, parked, outbox_depth, oldest, now): (_, _, _, Option<i64>, i64) =
+            self.first(rest).await?.unwrap_or_default();
+        Ok(Totals {
+            deployments: deployments
+                .map(|(state, count)| Ok((codec::variant(&state)?, count)))
+                .collect::<Result<_>>()?,
+            nodes: self.node_counts(nodes).await?,
+            held_nodes,
+            parked,
+            outbox_depth,
+            outbox_oldest: Timestamp(now).since(Timestamp(oldest.unwrap_or(now))),
+        })
+    }
+}

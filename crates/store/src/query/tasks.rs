@@ -1,0 +1,178 @@
+//! Attempts, their output, and the timeline that they add up to.
+
+use std::collections::HashMap;
+
+use drover_api::{Attempt, Page, Paging, TaskSpan, Time};
+use drover_model::{DeploymentId, NodeIx, TaskIx, TaskStatus, Verdict};
+
+use super::{NodeRow, Reader, among, time};
+use crate::codec;
+use crate::error::Result;
+use crate::sql::Sql;
+
+/// A cursor is a commit's position times this, plus a row's place in the commit.
+const MAX_ROWS_PER_COMMIT: i64 = 1 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct AttemptFilter {
+    /// Empty for all.
+    pub verdicts: Vec<Verdict>,
+    pub node: Option<NodeIx>,
+    pub task: Option<String>,
+}
+
+/// The end of an attempt, of a task, or of both at once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ending {
+    pub task: TaskIx,
+    pub at: Time,
+    pub attempt: Option<Attempt>,
+    pub task_status: Option<TaskStatus>,
+    pub cause: Option<String>,
+}
+
+/// The ended tasks of a deployment, summed up by name. It is kept so that each row need be read only once.
+#[derive(Debug, Default)]
+pub struct Timeline {
+    position: i64,
+    spans: HashMap<String, TaskSpan>,
+}
+
+const COLUMNS: &str = "position, ordinal, node, task_index, task, number, started_at, ended_at, verdict, exit_status, task_status, cause";
+
+#[derive(sqlx::FromRow)]
+struct Stored {
+    position: i64,
+    ordinal: i64,
+    node: i64,
+    task_index: i64,
+    task: String,
+    number: Option<i64>,
+    started_at: i64,
+    ended_at: i64,
+    verdict: Option<String>,
+    exit_status: Option<i64>,
+    task_status: Option<String>,
+    cause: Option<String>,
+}
+
+impl Stored {
+    fn read(self, uid: &str) -> Result<Ending> {
+        let verdict = self.verdict.as_deref().map(codec::variant).transpose()?;
+        let attempt = self.number.map(|number| Attempt {
+            number: number.cast_unsigned(),
+            node: uid.to_owned(),
+            task: self.task,
+            started_at: time(self.started_at),
+            ended_at: Some(time(self.ended_at)),
+            verdict,
+            exit_status: self.exit_status.map(|status| status as i32),
+            cause: self.cause.clone(),
+        });
+        Ok(Ending {
+            task: TaskIx(self.task_index as u32),
+            at: time(self.ended_at),
+            attempt,
+            task_status: self.task_status.as_deref().map(codec::variant).transpose()?,
+            cause: self.cause,
+        })
+    }
+}
+
+impl Reader {
+    /// The attempts that have ended, in the order in which they did.
+    pub async fn attempts(
+        &self,
+        id: DeploymentId,
+        filter: &AttemptFilter,
+        paging: Paging,
+    ) -> Result<Page<Attempt>> {
+        let cursor = paging.cursor.unwrap_or(0);
+        let list = Sql::new(format!(
+            "SELECT {COLUMNS} FROM attempts
+             WHERE deployment_id = $1 AND (position, ordinal) > ($2, $3) AND number IS NOT NULL AND {}
+                 AND ($4 IS NULL OR node = $4) AND ($5 IS NULL OR task = $5)
+             ORDER BY position, ordinal LIMIT $6",
+            among("verdict", &filter.verdicts)
+        ));
+        let list = list.bind(id).bind(cursor / MAX_ROWS_PER_COMMIT).bind(cursor % MAX_ROWS_PER_COMMIT);
+        let list =
+            list.bind(filter.node.map(|node| node.0)).bind(filter.task.as_ref()).bind(paging.rows_to_read());
+        let uids = self.uids(id).await?;
+        let mut attempts = Vec::new();
+        for row in self.all::<Stored>(list).await? {
+            let cursor = row.position * MAX_ROWS_PER_COMMIT + row.ordinal;
+            let uid = uids.get(&row.node).map_or("", String::as_str);
+            attempts.extend(row.read(uid)?.attempt.map(|attempt| (cursor, attempt)));
+        }
+        Ok(paging.page(attempts))
+    }
+
+    /// What has ended on a node in the commits up to `position`, in order.
+    pub async fn endings(&self, id: DeploymentId, node: &NodeRow, position: u64) -> Result<Vec<Ending>> {
+        // Sorted here, or the database may walk all of the deployment's rows to save itself a sort.
+        let list = Sql::new(format!("SELECT {COLUMNS} FROM attempts WHERE deployment_id = $1 AND node = $2"));
+        let mut rows: Vec<Stored> = self.all(list.bind(id).bind(node.ix.0)).await?;
+        rows.retain(|row| row.position.cast_unsigned() <= position);
+        rows.sort_unstable_by_key(|row| (row.position, row.ordinal));
+        rows.into_iter().map(|row| row.read(&node.node.uid)).collect()
+    }
+
+    /// What an attempt printed. None unless it is the node's, and has ended.
+    pub async fn output(&self, id: DeploymentId, node: NodeIx, number: u64) -> Result<Option<String>> {
+        let output = Sql::new(
+            "SELECT COALESCE(output, '') FROM attempts LEFT JOIN outputs USING (deployment_id, number)
+             WHERE deployment_id = $1 AND node = $2 AND number = $3",
+        );
+        Ok(self.first(output.bind(id).bind(node.0).bind(number)).await?.map(|(text,)| text))
+    }
+
+    /// Brings `known` up to date, and adds the running tasks. The spans are in the order of their first starts.
+    pub async fn timeline(&self, id: DeploymentId, known: &mut Timeline) -> Result<Vec<TaskSpan>> {
+        let position = self.position(id).await?;
+        let ended = Sql::new(
+            "SELECT task, task_status, min(started_at), max(ended_at), count(*) FROM attempts
+             WHERE deployment_id = $1 AND position > $2 AND position <= $3 AND node IS NOT NULL GROUP BY 1, 2",
+        );
+        let ended: Vec<(String, Option<String>, i64, i64, i64)> =
+            self.all(ended.bind(id).bind(known.position).bind(position)).await?;
+        for (name, status, started_at, ended_at, count) in ended {
+            let span = span_of(&mut known.spans, name, started_at);
+            span.last_ended_at = span.last_ended_at.max(Some(time(ended_at)));
+            match status.as_deref().map(codec::variant).transpose()? {
+                Some(TaskStatus::Ready | TaskStatus::Ignored) => span.passed += count as u32,
+                Some(TaskStatus::Error) => span.failed += count as u32,
+                Some(TaskStatus::Skipped) => span.skipped += count as u32,
+                Some(TaskStatus::Cancelled) | None => {}
+            }
+        }
+        known.position = position;
+
+        let running = Sql::new(
+            "SELECT task, min(task_started_at), count(*) FROM nodes
+             WHERE deployment_id = $1 AND task IS NOT NULL GROUP BY task",
+        );
+        let mut spans = known.spans.clone();
+        for (name, started_at, count) in self.all::<(String, i64, i64)>(running.bind(id)).await? {
+            span_of(&mut spans, name, started_at).running = count as u32;
+        }
+        let mut spans: Vec<_> = spans.into_values().collect();
+        spans.sort_by(|a, b| (a.first_started_at, &a.name).cmp(&(b.first_started_at, &b.name)));
+        Ok(spans)
+    }
+}
+
+/// The span of a name, made to include a start.
+fn span_of(spans: &mut HashMap<String, TaskSpan>, name: String, started_at: i64) -> &mut TaskSpan {
+    let span = spans.entry(name).or_insert_with_key(|name| TaskSpan {
+        name: name.clone(),
+        first_started_at: time(started_at),
+        last_ended_at: None,
+        running: 0,
+        passed: 0,
+        failed: 0,
+        skipped: 0,
+    });
+    span.first_started_at = span.first_started_at.min(time(started_at));
+    span
+}
