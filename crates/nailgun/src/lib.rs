@@ -1,1 +1,15 @@
 //! Nailgun's wire format: requests to plans, events to reports.
+//!
+//! A body goes through [`inflate`] and [`read`], which finds out cheaply whom to answer. Each [`Envelope`] then
+//! becomes a checked [`Request`], or a [`Refusal`]. [`Reports`] writes the answers.
+
+mod body;
+mod envelope;
+mod graph;
+mod json;
+pub mod limits;
+mod reports;
+
+pub use body::{Unanswerable, inflate, read};
+pub use envelope::{Context, Envelope, Refusal, Request};
+pub use reports::Reports;

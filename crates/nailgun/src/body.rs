@@ -1,0 +1,91 @@
+//! A message's body, down to its envelopes.
+
+use std::borrow::Cow;
+
+use flate2::{Decompress, FlushDecompress, Status};
+
+use crate::json::{Fault, Json};
+use crate::{Envelope, limits};
+
+/// What kombu calls a zlib stream.
+const ZLIB: &str = "application/x-gzip";
+
+/// Why a body, or one member of a list, has nobody to answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Unanswerable {
+    pub message: String,
+    /// In the body, from 1.
+    pub line: Option<usize>,
+}
+
+impl Unanswerable {
+    fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), line: None }
+    }
+
+    fn at(fault: Fault<'_>, body: &str) -> Self {
+        Self { line: Some(fault.line_in(body)), message: fault.message }
+    }
+
+    fn too_large() -> Self {
+        Self::new(format!("the body is larger than {} MiB", limits::BODY_BYTES >> 20))
+    }
+}
+
+/// Undoes what the message's `compression` header names.
+pub fn inflate<'a>(body: &'a [u8], compression: Option<&str>) -> Result<Cow<'a, [u8]>, Unanswerable> {
+    match compression {
+        None => Ok(body.into()),
+        Some(ZLIB) => inflate_zlib(body).map(Cow::Owned),
+        Some(other) => Err(Unanswerable::new(format!("the compression {other:.64?} is not supported"))),
+    }
+}
+
+/// Grows the buffer itself, because `read_to_end` would reserve twice the limit.
+fn inflate_zlib(body: &[u8]) -> Result<Vec<u8>, Unanswerable> {
+    let (mut stream, mut inflated) = (Decompress::new(true), Vec::new());
+    loop {
+        let room = inflated.len().max(1 << 12).min(limits::BODY_BYTES + 1 - inflated.len());
+        inflated.try_reserve_exact(room).map_err(|_| Unanswerable::new("no memory to inflate the body"))?;
+        let unread = &body[stream.total_in() as usize..];
+        let status = stream
+            .decompress_vec(unread, &mut inflated, FlushDecompress::None)
+            .map_err(|error| Unanswerable::new(format!("the body is not a zlib stream: {error}")))?;
+        if inflated.len() > limits::BODY_BYTES {
+            return Err(Unanswerable::too_large());
+        } else if status == Status::StreamEnd {
+            return Ok(inflated);
+        } else if inflated.len() < inflated.capacity() {
+            return Err(Unanswerable::new("the body's zlib stream is cut short"));
+        }
+    }
+}
+
+/// The envelopes of an inflated body, which is one or a list. Their tasks are not read yet.
+pub fn read(body: &[u8]) -> Result<Vec<Result<Envelope<'_>, Unanswerable>>, Unanswerable> {
+    if body.len() > limits::BODY_BYTES {
+        return Err(Unanswerable::too_large());
+    }
+    let text = str::from_utf8(body).map_err(|_| Unanswerable::new("the body is not UTF-8 text"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let root = Json::parse(text).map_err(|error| Unanswerable {
+        message: format!("the body is not valid JSON: {error}"),
+        line: Some(error.line()),
+    })?;
+    let members = members(root).map_err(|fault| Unanswerable::at(fault, text))?;
+    let open = |member| Envelope::open(member, text).map_err(|fault| Unanswerable::at(fault, text));
+    Ok(members.into_iter().map(open).collect())
+}
+
+fn members(root: Json<'_>) -> Result<Vec<Json<'_>>, Fault<'_>> {
+    if !root.is_list() {
+        return Ok(vec![root]);
+    }
+    let mut members = Vec::new();
+    root.each(|member: Json<'_>| {
+        members.push(member);
+        member.within_limit(members.len(), limits::REQUESTS_IN_A_LIST, "requests in a list")
+    })?;
+    if members.is_empty() { Err(root.fault("the list holds no request")) } else { Ok(members) }
+}
