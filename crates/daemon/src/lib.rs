@@ -1,1 +1,15 @@
-//! Queue intake, report sender, HTTP API and dashboard.
+//! The daemon: queue intake, the report sender, the HTTP API and the dashboard, around one runner a deployment.
+
+mod amqp;
+mod handle;
+mod health;
+mod http;
+mod planner;
+mod serve;
+mod settings;
+mod stops;
+mod supervisor;
+
+pub use planner::{Order, Planner, Refusal, Request};
+pub use serve::{ServeError, serve};
+pub use settings::{LogFormat, Queues, Settings, SettingsError};

@@ -1,1 +1,49 @@
-fn main() {}
+//! The `drover` command.
+
+mod cli;
+mod exit;
+mod input;
+mod logs;
+mod release;
+mod run;
+mod serve;
+mod settings;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+use crate::exit::Exit;
+
+fn main() -> ExitCode {
+    let exit = match Cli::try_parse() {
+        Ok(cli) => execute(cli).unwrap_or_else(|error| {
+            eprintln!("drover: {}", text::lines(&format!("{error:#}")));
+            Exit::Fault
+        }),
+        // Not clap's own exit, whose status 2 would read as a deployment that failed.
+        Err(usage) => {
+            _ = usage.print();
+            if usage.use_stderr() { Exit::Fault } else { Exit::Ready }
+        }
+    };
+    exit.into()
+}
+
+fn execute(cli: Cli) -> anyhow::Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let config = cli.config.as_deref();
+    let exit = runtime.block_on(async {
+        match cli.command {
+            Command::Run(arguments) => run::run(config, arguments).await,
+            Command::Abandon(arguments) => run::abandon(config, arguments).await,
+            Command::Serve(arguments) => serve::serve(config, arguments).await,
+            Command::Release(arguments) => release::release(config, arguments).await,
+        }
+    });
+    // Nothing that is still under way, such as reading a large request, is worth waiting for.
+    runtime.shutdown_background();
+    exit
+}

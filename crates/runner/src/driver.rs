@@ -153,7 +153,7 @@ impl Driver {
         };
         if committed == Committed::Stored {
             (self.replica.position, self.replica.at) = (commit.position, commit.at);
-            self.surroundings.observer.committed(&self.replica.engine, &commit.events, began.elapsed());
+            self.surroundings.observer.committed(&self.replica.engine, commit, began.elapsed());
             commit.events.iter().for_each(|event| logging::log(self.ledger(), event));
             if !commit.parts.is_empty() {
                 self.wake_sender();

@@ -4,6 +4,7 @@
 
 mod driver;
 mod flights;
+mod lease;
 mod logging;
 mod patience;
 mod replica;
@@ -16,11 +17,12 @@ use std::sync::Arc;
 
 use drover_model::IllegalEvent;
 use drover_store::{Lease, StoreError};
+pub use lease::{keep_lease, new_owner};
 pub use patience::patiently;
 pub use replica::Replica;
 pub use storage::Storage;
 pub use strays::put_down_strays;
-pub use surroundings::{Clock, Observer, SendError, Sink, Surroundings, SystemClock};
+pub use surroundings::{Clock, Nowhere, Observer, SendError, Sink, Surroundings, SystemClock};
 use tokio::sync::watch;
 use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;

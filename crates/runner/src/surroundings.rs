@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use drover_engine::Engine;
 use drover_exec::Executor;
-use drover_model::{Event, Reporter, Timestamp};
-use drover_store::Blocker;
+use drover_model::{Reporter, Timestamp};
+use drover_store::{Blocker, Commit};
 
 use crate::Storage;
 
@@ -50,9 +50,21 @@ pub trait Observer: Send + Sync {
     /// The runner has read the journal, at its start or after a commit that failed.
     fn loaded(&self, _engine: &Engine) {}
 
-    /// These events are stored, which took this long. The engine has applied all of them.
-    fn committed(&self, _engine: &Engine, _events: &[Event], _took: Duration) {}
+    /// This commit is stored, which took this long. The engine has applied all of its events.
+    fn committed(&self, _engine: &Engine, _commit: &Commit, _took: Duration) {}
 
     /// The deployment has begun to wait for another, or for another reason than before.
     fn blocked(&self, _blocker: &Blocker) {}
 }
+
+/// A sink for reports that nobody wants, and an observer that does not look.
+pub struct Nowhere;
+
+#[async_trait]
+impl Sink for Nowhere {
+    async fn send(&self, _report: &[u8]) -> Result<(), SendError> {
+        Ok(())
+    }
+}
+
+impl Observer for Nowhere {}

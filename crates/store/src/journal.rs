@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_model::{DeploymentId, DeploymentState, Event, Plan, Recipient, Timestamp};
+use drover_model::{AttemptId, DeploymentId, DeploymentState, Event, Plan, Recipient, Timestamp};
 
 use crate::error::{Result, StoreError};
 use crate::sql::Sql;
@@ -48,6 +48,21 @@ impl Store {
             state: codec::variant(&state)?,
             settled,
         })
+    }
+
+    /// The member after this one in its list.
+    pub async fn follower(&self, deployment: DeploymentId) -> Result<Option<DeploymentId>> {
+        let follower =
+            Sql::new("SELECT id FROM deployments WHERE follows = $1 AND NOT settled").bind(deployment);
+        Ok(self.pool.first(follower).await?.map(|(id,)| DeploymentId(id)))
+    }
+
+    /// What an attempt printed, once it has ended.
+    pub async fn output(&self, attempt: AttemptId) -> Result<String> {
+        let output = Sql::new("SELECT output FROM outputs WHERE deployment_id = $1 AND number = $2");
+        let (output,) =
+            self.pool.first(output.bind(attempt.deployment).bind(attempt.number)).await?.unwrap_or_default();
+        Ok(output)
     }
 
     pub async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>> {

@@ -28,26 +28,36 @@ pub struct Store {
 impl Store {
     /// Opens a `postgres://` or `sqlite:` URL. `lease` bounds how long a frozen process can hold a lock.
     pub async fn open(url: &str, password: Option<&str>, lease: Duration) -> Result<Self> {
+        let store = Self::open_unmigrated(url, password, lease).await?;
+        store.migrate().await?;
+        Ok(store)
+    }
+
+    /// As [`open`](Self::open), without needing the server to be up. Call [`migrate`](Self::migrate) next.
+    pub async fn open_unmigrated(url: &str, password: Option<&str>, lease: Duration) -> Result<Self> {
         match url.split_once(':') {
-            Some(("postgres" | "postgresql", _)) => Self::open_postgres(url.parse()?, password, lease).await,
+            Some(("postgres" | "postgresql", _)) => Ok(Self::for_postgres(url.parse()?, password, lease)),
             Some(("sqlite", _)) => Self::open_file(url.parse::<SqliteConnectOptions>()?.get_filename()).await,
             _ => Err(StoreError::UnknownScheme),
         }
     }
 
-    async fn open_postgres(
-        options: PgConnectOptions,
-        password: Option<&str>,
-        lease: Duration,
-    ) -> Result<Self> {
-        let options =
-            password.into_iter().fold(options, PgConnectOptions::password).disable_statement_logging();
+    /// Brings a server's tables up to date. A file's are from the moment that it is opened.
+    pub async fn migrate(&self) -> Result<()> {
+        let Pool::Postgres { pool, .. } = &self.pool else {
+            return Ok(());
+        };
         // Directly, because the pool would hide the cause of a failure behind its own time-out.
-        let connected = tokio::time::timeout(CONNECT_DEADLINE, options.connect()).await;
+        let connected = tokio::time::timeout(CONNECT_DEADLINE, pool.connect_options().connect()).await;
         let mut connection = connected.map_err(|_| StoreError::Silent(CONNECT_DEADLINE))??;
         let migrator = sqlx::migrate!("../../migrations/postgres");
         migrator.run_direct(None, &mut connection, false).await.map_err(StoreError::Migration)?;
-        connection.close().await?;
+        Ok(connection.close().await?)
+    }
+
+    fn for_postgres(options: PgConnectOptions, password: Option<&str>, lease: Duration) -> Self {
+        let options =
+            password.into_iter().fold(options, PgConnectOptions::password).disable_statement_logging();
         let pool = PgPoolOptions::new()
             .max_connections(POSTGRES_CONNECTIONS)
             .acquire_timeout(CONNECT_DEADLINE)
@@ -58,7 +68,7 @@ impl Store {
                 )
             })
             .connect_lazy_with(options);
-        Ok(Self { pool: Pool::Postgres { pool, idle_transaction_limit: lease } })
+        Self { pool: Pool::Postgres { pool, idle_transaction_limit: lease } }
     }
 
     /// Opens a SQLite database, and creates it and its folder, for the user alone, if they are missing.

@@ -1,0 +1,145 @@
+//! Where the broker is, and what is declared on it.
+
+use std::time::Duration;
+
+use drover_store::StoreError;
+use lapin::options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
+use lapin::tcp::OwnedTLSConfig;
+use lapin::types::{FieldTable, ShortString};
+use lapin::uri::AMQPUri;
+use lapin::{Channel, Connection, ConnectionProperties, DefaultConnectionBuilder, ExchangeKind};
+use secrecy::ExposeSecret;
+
+use crate::settings::{read_file, read_secret};
+use crate::{Settings, SettingsError};
+
+pub(super) const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+const ANSWER_DEADLINE: Duration = Duration::from_secs(15);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BrokerError {
+    #[error("{0}")]
+    Protocol(#[from] lapin::Error),
+    #[error("the broker did not answer in time")]
+    Silent,
+    #[error("the connection was closed")]
+    Closed,
+    #[error("the broker blocks publishers, as it does when it is short of memory or disk")]
+    Blocked,
+    #[error("the broker did not take a report into any queue")]
+    Unrouted,
+    #[error("{0}")]
+    Store(#[from] StoreError),
+}
+
+pub(crate) struct Broker {
+    uri: AMQPUri,
+    tls: OwnedTLSConfig,
+    pub(super) requests: Route,
+    pub(super) stops: Route,
+    pub(super) reports: Route,
+}
+
+/// A queue, and the exchange that feeds it.
+pub(super) struct Route {
+    pub(super) exchange: ShortString,
+    pub(super) queue: ShortString,
+    pub(super) key: ShortString,
+    kind: ExchangeKind,
+    is_ours_to_declare: bool,
+}
+
+impl Broker {
+    /// None if the settings name no broker.
+    pub(crate) fn from_settings(settings: &Settings) -> Result<Option<Self>, SettingsError> {
+        let Some(url) = &settings.amqp_url else {
+            return Ok(None);
+        };
+        // The parser's own message can quote the password.
+        let malformed =
+            |_| SettingsError::invalid("amqp_url", "expected amqp[s]://USER[:PASSWORD]@HOST[:PORT]/VHOST");
+        let mut uri: AMQPUri = url.expose_secret().parse().map_err(malformed)?;
+        if let Some(password) = read_secret("amqp_password_file", settings.amqp_password_file.as_deref())? {
+            password.expose_secret().clone_into(&mut uri.authority.userinfo.password);
+        }
+        // The broker gives up after two missed beats, so a frozen daemon loses its deliveries with its lease.
+        let heartbeat = (settings.lease_seconds.get() / 2).clamp(1, 30);
+        uri.query.heartbeat.get_or_insert(heartbeat as u16);
+        let cert_chain =
+            settings.amqp_ca_file.as_deref().map(|path| read_file("amqp_ca_file", path)).transpose()?;
+
+        let names = &settings.queues;
+        let name =
+            |text: &str| ShortString::try_new(text).map_err(|error| SettingsError::invalid("queues", error));
+        let route = |kind, exchange, queue, key| {
+            let (exchange, queue, key) = (name(exchange)?, name(queue)?, name(key)?);
+            Ok::<_, SettingsError>(Route { exchange, queue, key, kind, is_ours_to_declare: names.declare })
+        };
+        Ok(Some(Self {
+            uri,
+            tls: OwnedTLSConfig { identity: None, cert_chain },
+            requests: route(
+                ExchangeKind::Topic,
+                &names.request_exchange,
+                &names.request_queue,
+                &names.request_key,
+            )?,
+            stops: route(ExchangeKind::Fanout, &names.stop_exchange, &names.stop_queue, "")?,
+            reports: route(
+                ExchangeKind::Topic,
+                &names.report_exchange,
+                &names.report_queue,
+                &names.report_key,
+            )?,
+        }))
+    }
+
+    pub(super) async fn connect(&self, purpose: &str) -> Result<Connection, BrokerError> {
+        let properties =
+            ConnectionProperties::default().with_connection_name(format!("drover {purpose}").into());
+        let builder =
+            DefaultConnectionBuilder::new()?.with_uri(self.uri.clone()).with_tls_config(self.tls.clone());
+        promptly(builder.with_properties(properties).connect()).await
+    }
+}
+
+impl Route {
+    /// Exactly as Nailgun does, because it deletes a queue or exchange that differs from its own declaration.
+    pub(super) async fn open(&self, connection: &Connection) -> Result<Channel, BrokerError> {
+        promptly(async {
+            let channel = connection.create_channel().await?;
+            let queue = QueueDeclareOptions {
+                durable: true,
+                passive: !self.is_ours_to_declare,
+                ..Default::default()
+            };
+            channel.queue_declare(self.queue.clone(), queue, FieldTable::default()).await?;
+            if self.is_ours_to_declare {
+                let is_fanout = self.kind == ExchangeKind::Fanout;
+                let options = ExchangeDeclareOptions {
+                    durable: !is_fanout,
+                    auto_delete: is_fanout,
+                    ..Default::default()
+                };
+                channel
+                    .exchange_declare(
+                        self.exchange.clone(),
+                        self.kind.clone(),
+                        options,
+                        FieldTable::default(),
+                    )
+                    .await?;
+                let (queue, exchange, key) = (self.queue.clone(), self.exchange.clone(), self.key.clone());
+                channel
+                    .queue_bind(queue, exchange, key, QueueBindOptions::default(), FieldTable::default())
+                    .await?;
+            }
+            Ok(channel)
+        })
+        .await
+    }
+}
+
+pub(super) async fn promptly<T>(answer: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {
+    Ok(tokio::time::timeout(ANSWER_DEADLINE, answer).await.map_err(|_| BrokerError::Silent)??)
+}

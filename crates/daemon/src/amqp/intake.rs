@@ -1,0 +1,165 @@
+//! Takes requests and stops off their queues. A message is acknowledged only once it is stored.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use drover_runner::patiently;
+use drover_store::{NewDeployment, Origin, StopRequest, StoreError};
+use futures_util::StreamExt;
+use lapin::message::Delivery;
+use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicGetOptions, BasicQosOptions};
+use lapin::types::{AMQPValue, FieldTable};
+use lapin::{Channel, Consumer};
+
+use super::broker::{Broker, BrokerError, RECONNECT_PAUSE, Route, promptly};
+use crate::handle::Handle;
+use crate::health::Link;
+use crate::{Order, Planner};
+
+/// One at a time keeps requests in order, and leaves the rest to other daemons.
+const PREFETCH: u16 = 1;
+
+pub(crate) async fn take_requests(broker: &Broker, handle: &Handle) -> Infallible {
+    loop {
+        let Err(error) = connect_and_consume(broker, handle).await;
+        handle.health.down(Link::Requests, error);
+        tokio::time::sleep(RECONNECT_PAUSE).await;
+    }
+}
+
+async fn connect_and_consume(broker: &Broker, handle: &Handle) -> Result<Infallible, BrokerError> {
+    let connection = broker.connect("requests").await?;
+    let (stops, requests) = (broker.stops.open(&connection).await?, broker.requests.open(&connection).await?);
+    park_old_stops(&stops, &broker.stops, handle).await?;
+    let (stops, requests) =
+        (subscribe(&stops, &broker.stops).await?, subscribe(&requests, &broker.requests).await?);
+    handle.health.up(Link::Requests);
+    // Side by side, so that no stop waits behind a large request.
+    tokio::select! {
+        failure = consume(stops, handle) => failure,
+        failure = consume(requests, handle) => failure,
+    }
+}
+
+/// Astute never reads the durable stop queue, so every stop of the past is in it. Answering one now would make the
+/// controller mark its cluster as stopped.
+async fn park_old_stops(channel: &Channel, route: &Route, handle: &Handle) -> Result<(), BrokerError> {
+    let is_done = || patiently(|| handle.store.stop_backlog_is_parked());
+    if is_done().await? {
+        return Ok(());
+    }
+    while let Some(message) =
+        promptly(channel.basic_get(route.queue.clone(), BasicGetOptions::default())).await?
+    {
+        // Another daemon may have finished meanwhile, and be ready. Then this is a stop that counts.
+        if is_done().await? {
+            return take(message.delivery, route.queue.as_str(), handle).await;
+        }
+        park(handle, route.queue.as_str(), "it was sent before this database was first used", &message.data)
+            .await?;
+        message.ack(BasicAckOptions::default()).await?;
+    }
+    Ok(patiently(|| handle.store.mark_stop_backlog_parked()).await?)
+}
+
+async fn subscribe(channel: &Channel, route: &Route) -> Result<Consumer, BrokerError> {
+    promptly(channel.basic_qos(PREFETCH, BasicQosOptions::default())).await?;
+    promptly(channel.basic_consume(
+        route.queue.clone(),
+        "".into(),
+        BasicConsumeOptions::default(),
+        FieldTable::default(),
+    ))
+    .await
+}
+
+async fn consume(mut consumer: Consumer, handle: &Handle) -> Result<Infallible, BrokerError> {
+    while let Some(delivery) = consumer.next().await {
+        take(delivery?, consumer.queue().as_str(), handle).await?;
+    }
+    Err(BrokerError::Closed)
+}
+
+/// While the database is down this waits, holding the one message, rather than requeue it in a loop.
+async fn take(mut delivery: Delivery, queue: &str, handle: &Handle) -> Result<(), BrokerError> {
+    let body = Arc::new(std::mem::take(&mut delivery.data));
+    let (planner, compression, raw) =
+        (Arc::clone(&handle.planner), compression(&delivery), Arc::clone(&body));
+    let mut contents =
+        tokio::task::spawn_blocking(move || Contents::read(&planner, &raw, compression.as_deref()))
+            .await
+            .unwrap_or_else(|panic| Contents {
+                faults: vec![format!("reading it failed: {panic}")],
+                ..Contents::default()
+            });
+    if let Err(error) = contents.store(handle).await {
+        contents.faults.push(format!("it cannot be stored: {error}"));
+    }
+    if !contents.faults.is_empty() {
+        park(
+            handle,
+            queue,
+            &drover_model::text::some_of(contents.faults.iter().map(String::as_str), 5),
+            &body,
+        )
+        .await?;
+    }
+    delivery.ack(BasicAckOptions::default()).await?;
+    Ok(())
+}
+
+fn compression(delivery: &Delivery) -> Option<String> {
+    match delivery.properties.headers().as_ref()?.inner().get("compression")? {
+        AMQPValue::LongString(name) => Some(name.to_string()),
+        AMQPValue::ShortString(name) => Some(name.to_string()),
+        _ => None,
+    }
+}
+
+async fn park(handle: &Handle, queue: &str, cause: &str, body: &[u8]) -> Result<(), StoreError> {
+    tracing::warn!(queue, cause, "a message is parked, unanswered");
+    patiently(|| handle.store.park(queue, cause, body)).await
+}
+
+/// What one message holds.
+#[derive(Default)]
+struct Contents {
+    deployments: Vec<NewDeployment>,
+    stops: Vec<StopRequest>,
+    /// Why parts of it cannot even be answered.
+    faults: Vec<String>,
+}
+
+impl Contents {
+    fn read(planner: &Planner, body: &[u8], compression: Option<&str>) -> Self {
+        let mut contents = Self::default();
+        let orders = match drover_nailgun::inflate(body, compression) {
+            Ok(body) => planner.read(&body),
+            Err(error) => vec![Order::Unreadable(error.into())],
+        };
+        for order in orders {
+            match order {
+                Order::Stop(stop) => contents.stops.push(stop),
+                Order::Unreadable(fault) => contents.faults.push(fault.to_string()),
+                Order::Deploy(request) if request.respond_to.is_none() => {
+                    contents.faults.push(format!("request {} has no respond_to", request.task_uuid));
+                }
+                Order::Deploy(request) => match request.into_deployment(Origin::Queue) {
+                    Ok(deployment) => contents.deployments.push(deployment),
+                    Err(error) => contents.faults.push(error.to_string()),
+                },
+            }
+        }
+        contents
+    }
+
+    async fn store(&self, handle: &Handle) -> Result<(), StoreError> {
+        for stop in &self.stops {
+            patiently(|| handle.request_stop(stop)).await?;
+        }
+        if !self.deployments.is_empty() {
+            patiently(|| handle.accept(&self.deployments)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! What the queue and the HTTP API can ask of the daemon.
+
+use std::sync::Arc;
+
+use drover_model::DeploymentId;
+use drover_store::{Accepted, NewDeployment, Owner, StopRequest, Store, StoreError};
+use tokio::sync::Notify;
+
+use crate::Planner;
+use crate::health::Health;
+
+pub(crate) struct Handle {
+    pub(crate) store: Store,
+    pub(crate) owner: Owner,
+    pub(crate) planner: Arc<Planner>,
+    pub(crate) health: Health,
+    /// These save waiting for the next poll, which finds what other daemons have stored.
+    pub(crate) wake_supervisor: Notify,
+    pub(crate) wake_stop_answers: Notify,
+}
+
+impl Handle {
+    /// Stores a list of deployments, and starts them here.
+    pub(crate) async fn accept(&self, list: &[NewDeployment]) -> Result<Vec<Accepted>, StoreError> {
+        let accepted = self.store.accept(&self.owner, list).await?;
+        self.wake_supervisor.notify_one();
+        for (new, Accepted { id, is_new }) in list.iter().zip(&accepted) {
+            let (deployment, task_uuid) = (DeploymentId::short(*id), &new.task_uuid);
+            match &new.refusal {
+                _ if !is_new => tracing::info!(deployment, task_uuid, "request was already stored"),
+                Some(refusal) => tracing::warn!(deployment, task_uuid, refusal, "request refused"),
+                None => tracing::info!(deployment, task_uuid, "request accepted"),
+            }
+        }
+        Ok(accepted)
+    }
+
+    pub(crate) async fn request_stop(&self, stop: &StopRequest) -> Result<(), StoreError> {
+        self.store.request_stop(stop).await?;
+        self.wake_supervisor.notify_one();
+        self.wake_stop_answers.notify_one();
+        tracing::info!(task_uuid = stop.target, "stop stored");
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! Which of the daemon's connections are down, and why.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::watch;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Link {
+    Database,
+    Requests,
+    Reports,
+}
+
+impl Link {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Database => "database",
+            Self::Requests => "broker (requests)",
+            Self::Reports => "broker (reports)",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Health {
+    faults: watch::Sender<BTreeMap<Link, String>>,
+}
+
+impl Health {
+    /// Each of `links` is down until it is reported up.
+    pub(crate) fn new(links: &[Link]) -> Self {
+        Self {
+            faults: watch::Sender::new(
+                links.iter().map(|&link| (link, "not connected yet".to_owned())).collect(),
+            ),
+        }
+    }
+
+    pub(crate) fn up(&self, link: Link) {
+        if self.faults.send_if_modified(|faults| faults.remove(&link).is_some()) {
+            tracing::info!("{} is up", link.name());
+        }
+    }
+
+    /// Logs a cause once, however often the link is tried.
+    pub(crate) fn down(&self, link: Link, cause: impl ToString) {
+        let cause = cause.to_string();
+        if self.faults.send_if_modified(|faults| faults.insert(link, cause.clone()).as_ref() != Some(&cause))
+        {
+            tracing::warn!(cause, "{} is down; retrying", link.name());
+        }
+    }
+
+    /// One line for each link that is down. None means ready.
+    pub(crate) fn faults(&self) -> Vec<String> {
+        self.faults.borrow().iter().map(|(link, cause)| format!("{}: {cause}", link.name())).collect()
+    }
+
+    pub(crate) async fn ready(&self) {
+        _ = self.faults.subscribe().wait_for(BTreeMap::is_empty).await;
+    }
+}

@@ -1,0 +1,198 @@
+//! What an installation can choose. `config/drover.toml` explains each key.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Simulator};
+use drover_store::{Store, StoreError};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub database_url: Option<SecretString>,
+    pub database_password_file: Option<PathBuf>,
+    pub amqp_url: Option<SecretString>,
+    pub amqp_password_file: Option<PathBuf>,
+    pub amqp_ca_file: Option<PathBuf>,
+    pub listen: SocketAddr,
+    pub state_dir: Option<PathBuf>,
+    pub inventory: Option<PathBuf>,
+    pub unlisted_node_address: Option<String>,
+    pub max_busy: u32,
+    pub lease_seconds: NonZeroU32,
+    pub drain_seconds: Option<u32>,
+    pub retention_seconds: NonZeroU32,
+    pub simulate: bool,
+    pub fail: Vec<String>,
+    pub offline: Vec<String>,
+    pub task_seconds: f64,
+    pub log_format: LogFormat,
+    pub log_level: Option<String>,
+    pub queues: Queues,
+    pub nodes: drover_exec::Settings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// The defaults are Nailgun's names.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Queues {
+    pub request_exchange: String,
+    pub request_queue: String,
+    pub request_key: String,
+    pub stop_exchange: String,
+    pub stop_queue: String,
+    pub report_exchange: String,
+    pub report_queue: String,
+    pub report_key: String,
+    /// Off where the site declares the topology itself, as it must for quorum queues.
+    pub declare: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error("{key}: {problem}")]
+    Invalid { key: &'static str, problem: String },
+    #[error("cannot open the database: {0}")]
+    Database(#[from] StoreError),
+}
+
+impl SettingsError {
+    pub(crate) fn invalid(key: &'static str, problem: impl ToString) -> Self {
+        Self::Invalid { key, problem: problem.to_string() }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            database_url: None,
+            database_password_file: None,
+            amqp_url: None,
+            amqp_password_file: None,
+            amqp_ca_file: None,
+            listen: (Ipv4Addr::LOCALHOST, 7440).into(),
+            state_dir: None,
+            inventory: None,
+            unlisted_node_address: None,
+            max_busy: 256,
+            lease_seconds: const { NonZeroU32::new(10).unwrap() },
+            drain_seconds: None,
+            retention_seconds: const { NonZeroU32::new(30 * 24 * 3600).unwrap() },
+            simulate: false,
+            fail: Vec::new(),
+            offline: Vec::new(),
+            task_seconds: 0.0,
+            log_format: LogFormat::Text,
+            log_level: None,
+            queues: Queues::default(),
+            nodes: drover_exec::Settings::default(),
+        }
+    }
+}
+
+impl Default for Queues {
+    fn default() -> Self {
+        Self {
+            request_exchange: "naily".to_owned(),
+            request_queue: "naily".to_owned(),
+            request_key: "naily".to_owned(),
+            stop_exchange: "naily_service".to_owned(),
+            stop_queue: "naily_service".to_owned(),
+            report_exchange: "nailgun".to_owned(),
+            report_queue: "nailgun".to_owned(),
+            report_key: "nailgun".to_owned(),
+            declare: true,
+        }
+    }
+}
+
+impl Settings {
+    pub fn lease(&self) -> Duration {
+        Duration::from_secs(self.lease_seconds.get().into())
+    }
+
+    pub fn drain_limit(&self) -> Option<Duration> {
+        self.drain_seconds.map(|seconds| Duration::from_secs(seconds.into()))
+    }
+
+    /// The setting, else the folder that systemd made for the service, else the user's.
+    pub fn state_dir(&self) -> Result<PathBuf, SettingsError> {
+        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let users =
+            || variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        let found = self
+            .state_dir
+            .clone()
+            .or_else(|| variable("STATE_DIRECTORY"))
+            .or_else(|| Some(users()?.join("drover")));
+        found.ok_or_else(|| SettingsError::invalid("state_dir", "it must be set where the user has no home"))
+    }
+
+    /// A server need not be up yet, so the store still needs its [`Store::migrate`].
+    pub async fn store(&self) -> Result<Store, SettingsError> {
+        let Some(url) = &self.database_url else {
+            return Ok(Store::open_file(&self.state_dir()?.join("drover.db")).await?);
+        };
+        let password = read_secret("database_password_file", self.database_password_file.as_deref())?;
+        let password = password.as_ref().map(ExposeSecret::expose_secret);
+        Ok(Store::open_unmigrated(url.expose_secret(), password, self.lease()).await?)
+    }
+
+    /// Refuses what only a simulation can do, so that a forgotten `--simulate` never runs the real thing.
+    pub fn rehearsal(&self) -> Result<Option<Rehearsal>, SettingsError> {
+        let selectors = |key, texts: &[String]| {
+            let parsed: Result<Vec<Selector>, SelectorError> =
+                texts.iter().map(|text| text.parse()).collect();
+            parsed.map_err(|error| SettingsError::invalid(key, error))
+        };
+        let rehearsal = Rehearsal {
+            fail: selectors("fail", &self.fail)?,
+            offline: selectors("offline", &self.offline)?,
+            task_duration: Duration::try_from_secs_f64(self.task_seconds)
+                .map_err(|error| SettingsError::invalid("task_seconds", error))?,
+        };
+        let is_plain = self.fail.is_empty() && self.offline.is_empty() && rehearsal.task_duration.is_zero();
+        if !self.simulate && !is_plain {
+            return Err(SettingsError::invalid(
+                "simulate",
+                "`fail`, `offline` and `task_seconds` need it to be on",
+            ));
+        }
+        Ok(self.simulate.then_some(rehearsal))
+    }
+
+    pub fn executor(&self) -> Result<Arc<dyn Executor>, SettingsError> {
+        Ok(match self.rehearsal()? {
+            Some(rehearsal) => Arc::new(Simulator::new(rehearsal)),
+            None => return Err(SettingsError::invalid("simulate", "there is no real executor yet")),
+        })
+    }
+}
+
+/// The text of the file that the setting `key` names.
+pub(crate) fn read_file(key: &'static str, path: &Path) -> Result<String, SettingsError> {
+    let invalid =
+        |cause: &dyn std::fmt::Display| SettingsError::invalid(key, format!("{}: {cause}", path.display()));
+    let bytes = std::fs::read(path).map_err(|error| invalid(&error))?;
+    Ok(drover_inventory::decode(&bytes).map_err(|error| invalid(&error))?.into_owned())
+}
+
+/// Editors end a file with a newline, which is no part of the secret.
+pub(crate) fn read_secret(
+    key: &'static str,
+    path: Option<&Path>,
+) -> Result<Option<SecretString>, SettingsError> {
+    path.map(|path| Ok(read_file(key, path)?.trim_end_matches('\n').into())).transpose()
+}

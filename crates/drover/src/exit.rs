@@ -1,0 +1,22 @@
+//! Exit statuses.
+
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Ready = 0,
+    /// drover could not do what it was asked: wrong usage or settings, or no database.
+    Fault = 1,
+    /// The deployment ended in error.
+    Error = 2,
+    /// The request was refused, and no node was touched.
+    Refused = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}

@@ -1,0 +1,52 @@
+//! `drover serve`.
+
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use clap::Args;
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::exit::Exit;
+use crate::settings::{FleetFlags, SimulationFlags, StoreFlags};
+use crate::{logs, settings};
+
+#[derive(Debug, Args, Serialize)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    #[serde(flatten)]
+    store: StoreFlags,
+    /// An amqp:// or amqps:// URL [default: none, so HTTP only]
+    #[arg(long, value_name = "URL")]
+    amqp_url: Option<String>,
+    /// Where the API and the dashboard listen [default: 127.0.0.1:7440]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// How long after this daemon dies another takes over [default: 10]
+    #[arg(long, value_name = "N")]
+    lease_seconds: Option<NonZeroU32>,
+    /// How to write logs [default: text]
+    #[arg(long, value_name = "FORMAT", value_parser = ["text", "json"])]
+    log_format: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    simulation: SimulationFlags,
+}
+
+pub(crate) async fn serve(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
+    let settings = settings::load(config, &arguments)?;
+    logs::start(&settings, "info")?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    drover_daemon::serve(settings, shutdown).await?;
+    Ok(Exit::Ready)
+}

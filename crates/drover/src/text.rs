@@ -1,0 +1,134 @@
+//! Text for a terminal. What comes from a request or a node goes through [`line`] or [`lines`] first.
+
+use std::time::Duration;
+
+use console::{Alignment, Style, measure_text_width, pad_str, strip_ansi_codes, style};
+use drover_api::Time;
+use jiff::tz::TimeZone;
+
+/// Takes out escape sequences, and spells out any other character that could move the cursor or reorder text.
+pub(crate) fn lines(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in strip_ansi_codes(&text.replace("\r\n", "\n")).chars() {
+        match character {
+            '\n' | '\t' => safe.push(character),
+            // A progress bar redraws its line this way.
+            '\r' => safe.push('\n'),
+            _ if is_unsafe(character) => safe.extend(character.escape_unicode()),
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
+pub(crate) fn line(text: &str) -> String {
+    lines(text).replace(['\n', '\t'], " ")
+}
+
+/// JSON escapes the controls below U+0020 by itself, but not the others.
+pub(crate) fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let mut safe = String::new();
+    for character in serde_json::to_string(value)?.chars() {
+        match character {
+            _ if is_unsafe(character) => safe += &format!("\\u{:04x}", u32::from(character)),
+            _ => safe.push(character),
+        }
+    }
+    Ok(safe)
+}
+
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The colour of a deployment's, node's or task's state.
+pub(crate) fn tone(state: impl Into<&'static str>) -> Style {
+    match state.into() {
+        "ready" | "passed" => Style::new().green(),
+        "running" => Style::new().cyan(),
+        "error" => Style::new().red().bold(),
+        "pending" | "waiting" | "skipped" => Style::new().dim(),
+        _ => Style::new().yellow(),
+    }
+}
+
+pub(crate) fn state(state: impl Into<&'static str>) -> String {
+    let name = state.into();
+    tone(name).apply_to(name).to_string()
+}
+
+pub(crate) fn duration(span: Duration) -> String {
+    match span.as_secs() {
+        0 => format!("{}ms", span.as_millis()),
+        seconds @ 1..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// Up to now, if there is no end. Empty if there is no start.
+pub(crate) fn elapsed(start: Option<Time>, end: Option<Time>) -> String {
+    let end = end.map_or_else(jiff::Timestamp::now, |end| end.0);
+    start.map_or_else(String::new, |start| {
+        duration(end.duration_since(start.0).try_into().unwrap_or_default())
+    })
+}
+
+pub(crate) fn moment(time: Time) -> String {
+    time.0.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+}
+
+/// Left-aligned columns under dim headings. Cells may be styled.
+pub(crate) fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let headings = headings.map(|heading| style(heading).dim().to_string());
+    columns(std::iter::once(headings).chain(rows).collect())
+}
+
+pub(crate) fn columns<const N: usize>(rows: Vec<[String; N]>) -> String {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
+    });
+    let render = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(render).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_control_character_reaches_the_terminal() {
+        assert_eq!(lines("\x1b[31mred\x1b[0m\r\n50%\r100%\x07"), "red\n50%\n100%\\u{7}");
+        assert_eq!(line("a\nb\u{202e}é"), "a b\\u{202e}é");
+        let everything: String =
+            ('\0'..='\u{ff}').flat_map(|character| ['\x1b', character, character]).collect();
+        assert!(!line(&everything).contains(char::is_control));
+    }
+
+    #[test]
+    fn json_keeps_its_meaning_without_control_characters() {
+        let text = "\x1b[2J\u{9b}2J\x7f";
+        let printed = json(&text).unwrap();
+        assert!(!printed.contains(char::is_control));
+        assert_eq!(serde_json::from_str::<String>(&printed).unwrap(), text);
+    }
+
+    #[test]
+    fn columns_line_up_whatever_their_style_or_script() {
+        let red = style("ab").red().force_styling(true).to_string();
+        let table = columns(vec![[red, "1".into()], ["日本".into(), "2".into()]]);
+        assert_eq!(strip_ansi_codes(&table), "ab    1\n日本  2");
+    }
+
+    #[test]
+    fn durations_show_their_two_largest_units() {
+        let shown = [999, 1000, 61_000, 7_380_000].map(|millis| duration(Duration::from_millis(millis)));
+        assert_eq!(shown, ["999ms", "1s", "1m01s", "2h03m"]);
+    }
+}
