@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
 
 use drover_model::Place;
 use serde::{Deserialize, Deserializer, de};
@@ -59,6 +60,10 @@ impl Default for Settings {
             site_types: BTreeMap::new(),
         }
     }
+}
+
+pub(crate) fn seconds(count: impl Into<u32>) -> Duration {
+    Duration::from_secs(count.into().into())
 }
 
 fn site_types<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, SiteType>, D::Error> {

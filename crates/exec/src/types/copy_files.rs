@@ -1,13 +1,15 @@
 //! `copy_files`: streams files from `master` to the node.
 
-use drover_model::{Job, MASTER, Work};
+use drover_model::{Job, MASTER, Outcome, Work};
 use serde::{Deserialize, Serialize};
 
-use super::file::Placement;
+use super::file::{Placement, placing};
 use super::{Limits, Request, TaskType};
+use crate::attempt::{Input, Run, Step, failure};
 use crate::fields::Checked;
 
-pub(super) const COPY_FILES: TaskType = TaskType { name: "copy_files", check };
+pub(super) const COPY_FILES: TaskType =
+    TaskType { name: "copy_files", check, execute: |run| Box::pin(execute(run)) };
 
 #[derive(Serialize, Deserialize)]
 struct CopyFiles {
@@ -32,4 +34,12 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     })?;
     let job = task.job(&CopyFiles { files }, Limits { timeout: 300, retries: None })?;
     Ok(task.unless_noop(Job { touches: vec![MASTER.to_owned()], ..job }))
+}
+
+async fn execute(run: &Run<'_>) -> Step<Outcome> {
+    let CopyFiles { files } = run.parameters()?;
+    let node = run.attempt.plan.find_node(MASTER).ok_or_else(|| failure("the plan does not list master"))?;
+    let files =
+        files.into_iter().map(|file| (Input::File { node, path: file.src }, file.dst, file.placement));
+    Ok(run.script(placing(files)).await?.judged())
 }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::script;
+use crate::attempt::{Input, Script};
 use crate::fields::{Checked, Fields, Mode};
+use crate::sh::{compact, quote, quote_path};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Placement {
@@ -35,4 +38,23 @@ impl Placement {
             parents: fields.flag("parents")?.unwrap_or(self.parents),
         })
     }
+}
+
+/// A script that puts each input at its path, in order, and stops at the first that fails.
+pub(super) fn placing(files: impl IntoIterator<Item = (Input, String, Placement)>) -> Script {
+    let mut text = compact(include_str!("file.sh"));
+    let mut inputs = Vec::new();
+    for (index, (input, path, placement)) in files.into_iter().enumerate() {
+        let Placement {
+            permissions: Mode(mode), dir_permissions: Mode(folder_mode), overwrite, parents, ..
+        } = placement;
+        let [user, group] =
+            [placement.user_owner, placement.group_owner].map(|name| quote(&name.unwrap_or_default()));
+        let path = quote_path(&path);
+        text += &format!(
+            "place \"$drover_input.{index}\" {path} {mode:04o} {folder_mode:04o} {user} {group} {overwrite} {parents}\n"
+        );
+        inputs.push(input);
+    }
+    Script { inputs, ..script(&text) }
 }

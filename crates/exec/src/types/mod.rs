@@ -9,13 +9,16 @@ pub(crate) mod site;
 mod sync;
 mod upload;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use drover_model::{Action, Circumstances, Job, Method, Place, TaskFault, Work};
+use drover_model::{Action, Attempt, Circumstances, Job, Method, Outcome, Place, Target, TaskFault, Work};
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 
+use crate::attempt::{Run, Script, Step};
 use crate::fields::{Checked, Fields};
+use crate::sh::{compact, quote, quote_path};
 
 const BUILT_IN: &[TaskType] = &[
     shell::SHELL,
@@ -34,6 +37,7 @@ pub(crate) const IDLE: [&str; 3] = ["skipped", "noop", "stage"];
 pub(crate) struct TaskType {
     name: &'static str,
     pub(crate) check: fn(&Request<'_>) -> Checked<Work>,
+    execute: for<'a> fn(&'a Run<'a>) -> BoxFuture<'a, Step<Outcome>>,
 }
 
 pub(crate) fn find(name: &str) -> Option<&'static TaskType> {
@@ -46,6 +50,32 @@ pub(crate) fn names<'a>() -> impl Iterator<Item = &'a str> {
 
 pub(crate) fn is_reserved(name: &str) -> bool {
     names().any(|built_in| built_in == name) || name.starts_with("ansible.")
+}
+
+pub(crate) async fn execute(run: &Run<'_>) -> Step<Outcome> {
+    match find(&run.attempt.action.task_type) {
+        Some(built_in) => (built_in.execute)(run).await,
+        None => Box::pin(site::execute(run)).await,
+    }
+}
+
+/// Where an attempt has left records, and under which ids.
+pub(crate) fn records(attempt: &Attempt) -> Vec<(Target, String)> {
+    upload::records(attempt).unwrap_or_else(|| vec![(attempt.record().target, attempt.id.to_string())])
+}
+
+/// A script that may use the functions of `helpers.sh`.
+fn script(text: &str) -> Script {
+    static HELPERS: LazyLock<String> = LazyLock::new(|| compact(include_str!("helpers.sh")));
+    Script::new([&HELPERS, text].concat())
+}
+
+/// A command of the user's. It is one line, so that the shell's messages count lines as the user does.
+fn command(cmd: &str, cwd: &str) -> Script {
+    // A new shell's IFS is a space, a tab and a newline.
+    let (cmd, cwd) = (quote(cmd).replace('\n', r#"'"${IFS#??}"'"#), quote_path(cwd));
+    let refuse = format!(r"printf '\036drover cause cannot enter the folder %s\036\n' {cwd}; exit 1");
+    Script { prefers_bash: true, ..Script::new(format!("cd {cwd} || {{ {refuse}; }}; eval {cmd}")) }
 }
 
 /// A task as a request states it.

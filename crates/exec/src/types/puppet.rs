@@ -1,12 +1,17 @@
 //! `puppet`: applies a manifest.
 
-use drover_model::{Job, Work};
+use std::sync::Arc;
+
+use drover_model::{Job, Outcome, Verdict, Work};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Number, Value};
 
-use super::{Limits, Request, TaskType};
+use super::{Limits, Request, TaskType, script};
+use crate::attempt::{Run, Step};
 use crate::fields::Checked;
+use crate::sh::{compact, quote, quote_path};
 
-pub(super) const PUPPET: TaskType = TaskType { name: "puppet", check };
+pub(super) const PUPPET: TaskType = TaskType { name: "puppet", check, execute: |run| Box::pin(execute(run)) };
 
 #[derive(Serialize, Deserialize)]
 struct Puppet {
@@ -31,4 +36,51 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     let timeout = if task.is_hook() { 300 } else { 5400 };
     let job = task.job(&puppet, Limits { timeout, retries: Some((2, 1)) })?;
     Ok(Work::Run(Job { repeats: fields.count("succeed_retries")?.unwrap_or(0), ..job }))
+}
+
+async fn execute(run: &Run<'_>) -> Step<Outcome> {
+    let puppet: Puppet = run.parameters()?;
+    let flags = [(puppet.noop, " --noop"), (puppet.debug, " --debug --evaltrace --trace")];
+    let text = format!(
+        "{}apply {} {} {} {}{}",
+        compact(include_str!("puppet.sh")),
+        quote_path(&puppet.cwd),
+        quote_path(&puppet.manifest),
+        quote(&puppet.modules),
+        quote(&puppet.command_prefix.unwrap_or_default()),
+        flags.map(|(is_on, flag)| if is_on { flag } else { "" }).concat(),
+    );
+    let finished = run.script(script(&text)).await?;
+    let counters = finished.report.get("summary").map(counters).unwrap_or_default();
+    let count = |name| counters.get("resources").and_then(|resources| resources[name].as_u64());
+    let failed = count("failed").map(|failed| failed + count("failed_to_restart").unwrap_or(0));
+    // With detailed exit codes, 2 means changes, 4 and 6 failed resources, and 1 that nothing was applied.
+    let cause = match (finished.report.get("cause"), finished.status, failed) {
+        (Some(cause), ..) => Some(cause.to_owned()),
+        (_, _, Some(failed @ 1..)) => Some(format!("{failed} of Puppet's resources failed")),
+        (_, 0 | 2, Some(0)) => None,
+        (_, 0 | 2, None) => Some("Puppet left no summary of its run".to_owned()),
+        (_, 1, _) => Some("Puppet could not compile or apply the manifest".to_owned()),
+        (_, status, _) => Some(format!("Puppet ended with status {status}")),
+    };
+    let verdict = if cause.is_none() { Verdict::Passed } else { Verdict::Failed };
+    let data = (!counters.is_empty()).then(|| Arc::new(counters));
+    Ok(Outcome { verdict, cause, data, ..finished.judged() })
+}
+
+/// The `resources` and `time` sections of Puppet's summary, which are flat maps of numbers.
+fn counters(summary: &str) -> Map<String, Value> {
+    let mut sections = Map::new();
+    let mut section = "";
+    for line in summary.lines() {
+        if !line.starts_with(' ') {
+            section = line.trim_end_matches(':');
+        } else if matches!(section, "resources" | "time")
+            && let Some((name, number)) = line.trim().rsplit_once(": ")
+            && let Ok(number) = number.parse::<Number>()
+        {
+            sections.entry(section).or_insert(Value::Null)[name] = number.into();
+        }
+    }
+    sections
 }

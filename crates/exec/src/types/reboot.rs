@@ -1,12 +1,14 @@
 //! `reboot`: passes once the node answers from a new boot.
 
-use drover_model::{TaskFault, Work};
+use drover_model::{Outcome, TaskFault, Work};
 use serde::{Deserialize, Serialize};
 
-use super::{Limits, Request, TaskType};
+use super::{Limits, Request, TaskType, script};
+use crate::attempt::{Run, Script, Step, failure};
 use crate::fields::Checked;
+use crate::sh::quote;
 
-pub(super) const REBOOT: TaskType = TaskType { name: "reboot", check };
+pub(super) const REBOOT: TaskType = TaskType { name: "reboot", check, execute: |run| Box::pin(execute(run)) };
 
 const NOT_LOCAL: &str = "a local node cannot be rebooted, because drover itself runs on it";
 
@@ -18,4 +20,19 @@ fn check(task: &Request<'_>) -> Checked<Work> {
         return Err(TaskFault { field: "type".to_owned(), problem: NOT_LOCAL.to_owned() });
     }
     Ok(task.unless_noop(task.job(&Reboot {}, Limits { timeout: 900, retries: None })?))
+}
+
+async fn execute(run: &Run<'_>) -> Step<Outcome> {
+    Ok(run.script(rebooting(run, &run.settings().reboot_command)?).await?.judged())
+}
+
+pub(super) fn rebooting(run: &Run<'_>, command: &str) -> Step<Script> {
+    if run.attempt.plan.node(run.attempt.on).target.is_local() {
+        return Err(failure(NOT_LOCAL));
+    }
+    let text = format!(
+        "(eval {}) || {{ status=$?; fail \"the reboot command ended with status $status\" $status; }}",
+        quote(command)
+    );
+    Ok(Script { reboots: true, ..script(&text) })
 }

@@ -1,14 +1,19 @@
 //! `shell` and `master_shell`: a command under bash.
 
-use drover_model::{Job, Place, Work};
+use drover_model::{Job, Outcome, Place, Work};
 use serde::{Deserialize, Serialize};
 
-use super::{Limits, Request, TaskType};
+use super::{Limits, Request, TaskType, command};
+use crate::attempt::{Run, Step};
 use crate::fields::Checked;
 
-pub(super) const SHELL: TaskType = TaskType { name: "shell", check: |task| check(task, Place::Node) };
-pub(super) const MASTER_SHELL: TaskType =
-    TaskType { name: "master_shell", check: |task| check(task, Place::Master) };
+pub(super) const SHELL: TaskType =
+    TaskType { name: "shell", check: |task| check(task, Place::Node), execute: |run| Box::pin(execute(run)) };
+pub(super) const MASTER_SHELL: TaskType = TaskType {
+    name: "master_shell",
+    check: |task| check(task, Place::Master),
+    execute: |run| Box::pin(execute(run)),
+};
 
 #[derive(Serialize, Deserialize)]
 struct Shell {
@@ -21,4 +26,9 @@ fn check(task: &Request<'_>, place: Place) -> Checked<Work> {
     let retries = if task.is_hook() { (10, 1) } else { (2, 2) };
     let job = task.job(&shell, Limits { timeout: 300, retries: Some(retries) })?;
     Ok(if task.circumstances.noop { Work::Pretend } else { Work::Run(Job { place, ..job }) })
+}
+
+async fn execute(run: &Run<'_>) -> Step<Outcome> {
+    let Shell { cmd, cwd } = run.parameters()?;
+    Ok(run.script(command(&cmd, &cwd)).await?.judged())
 }

@@ -1,11 +1,12 @@
 //! Site types: a command from the settings, which gets the task as JSON on its input.
 
-use drover_model::{Job, Place, Work};
+use drover_model::{Job, Outcome, Place, Work};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::{Limits, Request};
+use super::{Limits, Request, command};
 use crate::SiteType;
+use crate::attempt::{Input, Run, Script, Step};
 use crate::fields::Checked;
 
 /// The site types that Nailgun sends. A simulation accepts them unmapped.
@@ -31,4 +32,19 @@ pub(crate) fn check(task: &Request<'_>, site_type: &SiteType) -> Checked<Work> {
     let site = Site { command: site_type.command.clone(), parameters };
     let job = task.job(&site, Limits { timeout: 300, retries: Some((0, 2)) })?;
     Ok(task.unless_noop(Job { place: site_type.runs_on, ..job }))
+}
+
+pub(super) async fn execute(run: &Run<'_>) -> Step<Outcome> {
+    let Site { command: cmd, parameters } = run.parameters()?;
+    let attempt = run.attempt;
+    let task = json!({
+        "id": attempt.plan.task_name(attempt.task),
+        "type": attempt.action.task_type,
+        "node_id": attempt.plan.node(attempt.node).uid,
+        "parameters": parameters,
+    });
+    let script = command(&cmd, "/");
+    let text = format!("exec <\"$drover_input.0\"; {}", script.text);
+    let inputs = vec![Input::Bytes(format!("{task}\n").into())];
+    Ok(run.script(Script { text, inputs, ..script }).await?.judged())
 }

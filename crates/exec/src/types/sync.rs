@@ -1,12 +1,14 @@
 //! `sync`: rsync, run on the node.
 
-use drover_model::Work;
+use drover_model::{Outcome, Work};
 use serde::{Deserialize, Serialize};
 
-use super::{Limits, Request, TaskType};
+use super::{Limits, Request, TaskType, script};
+use crate::attempt::{Run, Step};
 use crate::fields::Checked;
+use crate::sh::{quote, quote_all, quote_path};
 
-pub(super) const SYNC: TaskType = TaskType { name: "sync", check };
+pub(super) const SYNC: TaskType = TaskType { name: "sync", check, execute: |run| Box::pin(execute(run)) };
 
 #[derive(Serialize, Deserialize)]
 struct Rsync {
@@ -17,4 +19,15 @@ struct Rsync {
 fn check(task: &Request<'_>) -> Checked<Work> {
     let rsync = Rsync { src: task.fields.required("src")?, dst: task.fields.required("dst")? };
     Ok(task.unless_noop(task.job(&rsync, Limits { timeout: 300, retries: Some((10, 1)) })?))
+}
+
+async fn execute(run: &Run<'_>) -> Step<Outcome> {
+    let Rsync { src, dst } = run.parameters()?;
+    let (options, src, dst) = (quote_all(&run.settings().rsync_options), quote(&src), quote_path(&dst));
+    let text = format!(
+        "need rsync
+        try 'cannot create the folder '{dst} mkdir -p {dst}
+        rsync {options} -- {src} {dst} || {{ status=$?; fail \"rsync ended with status $status\" $status; }}"
+    );
+    Ok(run.script(script(&text)).await?.judged())
 }

@@ -21,7 +21,7 @@ for top in usr etc bin sbin lib lib64; do
 done
 (
     cd $root
-    mkdir -p dev proc sys run opt srv mnt home var/lib var/log var/cache etc/systemd/system etc/sudoers.d
+    mkdir -p dev proc sys run opt srv mnt home var/lib/puppet var/log var/cache etc/systemd/system etc/sudoers.d
     mkdir -m 1777 tmp var/tmp
     mkdir -m 700 root
     ln -s /run var/run

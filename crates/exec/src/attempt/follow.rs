@@ -1,0 +1,431 @@
+//! Sees one script to its end, over as many connections as that takes.
+//!
+//! Each connection is one visit: look at the record, start the script if there is none, and wait. The same steps
+//! serve a first start, a dropped link and a new owner.
+
+use std::time::Duration;
+
+use drover_model::{Outcome, Program, Target, Timestamp, Verdict};
+use tokio::time::{sleep, timeout};
+
+use super::stage::{stage, unwritable};
+use super::{Finished, Halted, Run, Script, Step, Why, failure, halt, now, output, reach};
+use crate::Entry;
+use crate::link::{Broken, HASTE, Lease, Link, Listener, LoginError, News, Obstacle, PATIENCE, token};
+use crate::settings::seconds;
+use crate::sh::quote;
+
+/// A connection that has been silent for longer is tried before a start is trusted to it.
+const FRESH: Duration = Duration::from_secs(1);
+/// Finds a script that was killed together with the processes that would have told.
+const BACKSTOP: Duration = Duration::from_secs(60);
+/// The time between looks where no news will come.
+const POLL: Duration = Duration::from_millis(500);
+/// How long a waiting script keeps its connection when others need the room.
+const TENURE: Duration = Duration::from_secs(1);
+/// How long the news of stored output may trail the exit status before the output is fetched without it.
+const TRAILING: Duration = Duration::from_millis(20);
+/// How long a kill waits for a connection.
+const KILL_PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
+/// Why a visit ended without a finished script.
+pub(super) enum Break {
+    Settled(Outcome),
+    Broken,
+    CrowdedOut,
+}
+
+impl From<Outcome> for Break {
+    fn from(outcome: Outcome) -> Self {
+        Self::Settled(outcome)
+    }
+}
+
+impl From<Broken> for Break {
+    fn from(_: Broken) -> Self {
+        Self::Broken
+    }
+}
+
+/// What the record says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Absent,
+    Running,
+    Ended(i32),
+    Cancelled,
+    /// Its processes are gone, and left no status.
+    Vanished,
+    Halting(Why),
+}
+
+/// How far the start has got, for all that this process knows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Delivery {
+    Unsent,
+    Unsure,
+    Recorded,
+}
+
+pub(super) struct Follower<'a> {
+    run: &'a Run<'a>,
+    id: String,
+    target: &'a Target,
+    /// Whether the script may only run on the boot that the attempt was started for.
+    is_tied_to_boot: bool,
+    script: Script,
+    deadline: Option<Timestamp>,
+    delivery: Delivery,
+    /// Since when the node has not answered.
+    outage: Option<Timestamp>,
+}
+
+/// One connection's view of the script.
+struct Visit<'a> {
+    link: &'a Lease,
+    id: &'a str,
+    news: Listener<'a>,
+    /// Whether the node will tell of the script's end on this connection.
+    will_hear: bool,
+    /// The streams that are known to be complete, and whether each is empty.
+    drained: Vec<(String, bool)>,
+}
+
+impl<'a> Follower<'a> {
+    pub(super) fn new(
+        run: &'a Run<'a>,
+        id: String,
+        target: &'a Target,
+        is_tied_to_boot: bool,
+        script: Script,
+    ) -> Self {
+        let own_limit = script.time_limit.map(|limit| run.attempt.started_at + limit);
+        let deadline = run.attempt.deadline.into_iter().chain(own_limit).min();
+        let delivery = if run.entry == Entry::Start { Delivery::Unsent } else { Delivery::Unsure };
+        Self { run, id, target, is_tied_to_boot, script, deadline, delivery, outage: None }
+    }
+
+    pub(super) async fn see_through(mut self) -> Step<Finished> {
+        if self.script.text.contains('\0') {
+            return Err(failure("a command or an argument holds a NUL"));
+        }
+        let mut pause = FIRST_PAUSE;
+        let mut last_chances = 2;
+        loop {
+            let error = match self.lease().await {
+                Err(error) => error,
+                Ok(link) => {
+                    let is_other_boot = self.is_tied_to_boot
+                        && self
+                            .run
+                            .attempt
+                            .boot
+                            .as_ref()
+                            .is_none_or(|boot| boot.boot_id != link.boot.boot_id);
+                    let boot = is_other_boot.then(|| link.boot.clone());
+                    match self.visit(&link, is_other_boot).await {
+                        Ok(finished) => return Ok(Finished { boot, ..finished }),
+                        Err(Break::Settled(outcome)) => return Err(Outcome { boot, ..outcome }),
+                        Err(Break::CrowdedOut) => {
+                            drop(link);
+                            pause = self.rest(pause.max(TENURE)).await;
+                            continue;
+                        }
+                        // One broken connection does not show that the node is out of reach.
+                        Err(Break::Broken) if last_chances > 0 => {
+                            last_chances -= u32::from(self.is_out_of_time());
+                            drop(link);
+                            pause = self.rest(pause).await;
+                            continue;
+                        }
+                        Err(Break::Broken) => {
+                            LoginError { kind: Obstacle::Unreachable, cause: Broken.to_string() }
+                        }
+                    }
+                }
+            };
+            self.judge_outage(error)?;
+            pause = self.rest(pause).await;
+        }
+    }
+
+    async fn lease(&self) -> Result<Lease, LoginError> {
+        let given_up = async {
+            self.run.kill.cancelled().await;
+            sleep(if self.delivery == Delivery::Unsent { Duration::ZERO } else { KILL_PATIENCE }).await;
+        };
+        tokio::select! {
+            biased;
+            lease = self.run.pool.lease(self.target) => lease,
+            () = given_up => Err(LoginError { kind: Obstacle::Unreachable, cause: "no connection".to_owned() }),
+        }
+    }
+
+    /// Returns the next pause.
+    async fn rest(&self, pause: Duration) -> Duration {
+        let _cut_short = timeout(pause, self.interruption()).await;
+        (pause * 2).min(LONGEST_PAUSE)
+    }
+
+    async fn interruption(&self) -> Why {
+        tokio::select! {
+            biased;
+            () = self.run.kill.cancelled() => Why::Kill,
+            () = reach(self.deadline) => Why::Deadline,
+        }
+    }
+
+    fn interrupted(&self) -> Option<Why> {
+        let is_late = self.deadline.is_some_and(|deadline| now() >= deadline);
+        self.run.kill.is_cancelled().then_some(Why::Kill).or(is_late.then_some(Why::Deadline))
+    }
+
+    fn is_out_of_time(&mut self) -> bool {
+        let since = *self.outage.get_or_insert_with(now);
+        self.interrupted().is_some()
+            || self.deadline.is_none() && now().since(since) >= seconds(self.run.settings().reconnect_seconds)
+    }
+
+    /// Ok if the node is worth another try.
+    fn judge_outage(&mut self, error: LoginError) -> Step<()> {
+        let may_be_alive = self.delivery != Delivery::Unsent;
+        let is_graph = matches!(self.run.attempt.plan.program, Program::Graph(_));
+        let outcome = match error.kind {
+            _ if self.run.kill.is_cancelled() && may_be_alive => {
+                Outcome::because(Verdict::Killed, format!("killed, but the node did not confirm it: {error}"))
+            }
+            _ if self.run.kill.is_cancelled() => Why::Kill.outcome(),
+            Obstacle::Sudo(_) if !may_be_alive => failure(error.cause),
+            Obstacle::Sudo(_) | Obstacle::Refused => Outcome::because(Verdict::Unreachable, error.cause),
+            _ if self.is_out_of_time() || !(is_graph || may_be_alive || !self.is_tied_to_boot) => {
+                Outcome::because(Verdict::Unreachable, error.cause)
+            }
+            _ => return Ok(()),
+        };
+        Err(Outcome { may_be_alive, ..outcome })
+    }
+
+    async fn visit(&mut self, link: &Lease, is_other_boot: bool) -> Result<Finished, Break> {
+        if is_other_boot && (self.delivery == Delivery::Unsent || self.run.attempt.boot.is_none()) {
+            return Err(Outcome::new(Verdict::WrongBoot).into());
+        }
+        let id = self.id.clone();
+        let mut visit =
+            Visit { link, id: &id, news: link.listen(&id), will_hear: false, drained: Vec::new() };
+        let is_first_start = self.delivery == Delivery::Unsent && self.script.inputs.is_empty();
+        let mut state =
+            if is_first_start && link.silence() < FRESH { State::Absent } else { self.look(link).await? };
+        loop {
+            state = match state {
+                State::Cancelled => {
+                    let cancelled = || Outcome::because(Verdict::Cancelled, "cancelled before it ran");
+                    let why = self.interrupted().filter(|_| self.run.entry != Entry::ResumeOrCancel);
+                    return Err(why.map_or_else(cancelled, Why::outcome).into());
+                }
+                State::Absent | State::Vanished | State::Ended(0 | 129..)
+                    if self.script.reboots && is_other_boot =>
+                {
+                    return Ok(Finished::default());
+                }
+                State::Absent | State::Vanished if is_other_boot => {
+                    let lost = Outcome::because(
+                        Verdict::Lost,
+                        "lost: the node has restarted, or is another machine",
+                    );
+                    return Err(self.with_output(&mut visit, lost).await);
+                }
+                // Going down ends a reboot's own command, perhaps before it has left a status.
+                State::Vanished | State::Ended(0 | 129..) if self.script.reboots => {
+                    self.await_shutdown(link).await?
+                }
+                State::Absent => self.begin(&mut visit).await?,
+                State::Running => self.wait(&mut visit).await?,
+                State::Ended(status) => {
+                    return Ok(Finished { status, ..self.collect(&mut visit, true).await? });
+                }
+                State::Vanished => {
+                    // Another owner may be between its claim and the claim's first line.
+                    sleep(POLL).await;
+                    let state = self.look(link).await?;
+                    if state == State::Vanished { State::Halting(Why::Lost) } else { state }
+                }
+                State::Halting(why) => self.end(&mut visit, why).await?,
+            };
+        }
+    }
+
+    async fn look(&mut self, link: &Link) -> Result<State, Broken> {
+        let call = format!("look {}", self.id);
+        let is_urgent =
+            self.interrupted().is_some() || self.script.reboots || self.delivery == Delivery::Unsent;
+        let answer = link.ask(&call, if is_urgent { HASTE } else { PATIENCE }).await?.answer;
+        let state = match answer.split_once(' ').unwrap_or((&answer, "")) {
+            ("absent", _) => State::Absent,
+            ("running", _) => State::Running,
+            ("cancelled", _) => State::Cancelled,
+            ("ended", status) => status.parse().map_or(State::Vanished, State::Ended),
+            ("halted", why) => State::Halting(Why::from_word(why).unwrap_or(Why::Lost)),
+            _ => State::Vanished,
+        };
+        self.outage = None;
+        if state != State::Absent {
+            self.delivery = Delivery::Recorded;
+        }
+        Ok(state)
+    }
+
+    /// Starts the script, unless it must not run any more.
+    async fn begin(&mut self, visit: &mut Visit<'_>) -> Result<State, Break> {
+        let is_expired =
+            now().since(self.run.attempt.started_at) >= seconds(self.run.settings().claim_retention_seconds);
+        if self.delivery == Delivery::Recorded || visit.will_hear {
+            return Err(Outcome::because(Verdict::Lost, "lost: its record was removed from the node").into());
+        } else if is_expired {
+            return Err(
+                Outcome::because(Verdict::Lost, "lost: it is older than the node keeps claims").into()
+            );
+        } else if self.run.entry == Entry::ResumeOrCancel {
+            // An earlier owner's start may still win the race for the claim, and is then awaited like any other.
+            return match visit.link.ask(&format!("cancel {}", visit.id), PATIENCE).await?.answer.as_str() {
+                "cancelled" => Ok(State::Cancelled),
+                "unwritable" => Err(unwritable(visit.link).await),
+                _ => Ok(self.look(visit.link).await?),
+            };
+        } else if let Some(why) = self.interrupted() {
+            return Ok(State::Halting(why));
+        }
+        // Each delivery has files of its own, so that no other owner's can mix with them.
+        let (id, token) = (visit.id, token());
+        for (index, input) in self.script.inputs.iter().enumerate() {
+            let name = format!("{id}.{token}.{index}");
+            tokio::select! {
+                staged = stage(self.run, visit.link, &name, input) => staged?,
+                why = self.interruption() => return Ok(State::Halting(why)),
+            }
+        }
+        let shell = if self.script.prefers_bash { "bash" } else { "sh" };
+        let (out, err) = self.streams();
+        self.delivery = Delivery::Unsure;
+        visit.will_hear = true;
+        let (err, text) = (err.unwrap_or("''"), quote(&self.script.text));
+        visit.link.tell(&format!("start {id} {token} {shell} {out} {err} {text}"));
+        Ok(State::Running)
+    }
+
+    async fn wait(&mut self, visit: &mut Visit<'_>) -> Result<State, Break> {
+        if !visit.will_hear && self.interrupted().is_none() {
+            visit.will_hear =
+                visit.link.ask(&format!("watch {}", visit.id), PATIENCE).await?.answer.is_empty();
+        }
+        let crowded_out = async {
+            sleep(if visit.will_hear { TENURE } else { Duration::ZERO }).await;
+            self.run.pool.crowded_out(visit.link).await;
+        };
+        let news = tokio::select! {
+            biased;
+            news = visit.news.next() => Some(news?),
+            why = self.interruption() => return Ok(State::Halting(why)),
+            () = crowded_out => return Err(Break::CrowdedOut),
+            () = sleep(if visit.will_hear && !self.script.reboots { BACKSTOP } else { POLL }) => None,
+        };
+        match news {
+            Some(News::Exited(status)) => {
+                (self.delivery, self.outage) = (Delivery::Recorded, None);
+                // Another owner may have signalled it, which only the record shows.
+                if status >= 125
+                    && let halting @ State::Halting(_) = self.look(visit.link).await?
+                {
+                    return Ok(halting);
+                }
+                return Ok(State::Ended(status));
+            }
+            Some(News::Unwritable) => return Err(unwritable(visit.link).await),
+            Some(News::Drained { stream, is_empty }) => visit.drained.push((stream, is_empty)),
+            Some(News::Changed) => (visit.will_hear, self.delivery) = (false, Delivery::Recorded),
+            None => {}
+        }
+        Ok(self.look(visit.link).await?)
+    }
+
+    /// Looks again and again, because only traffic shows that the other end of a connection is gone.
+    async fn await_shutdown(&mut self, link: &Lease) -> Result<State, Break> {
+        tokio::select! {
+            biased;
+            why = self.interruption() => Err(match why {
+                Why::Deadline => Outcome::because(Verdict::TimedOut, "timed out: the node did not reboot").into(),
+                _ => why.outcome().into(),
+            }),
+            () = self.run.pool.crowded_out(link) => Err(Break::CrowdedOut),
+            () = sleep(POLL) => Ok(self.look(link).await?),
+        }
+    }
+
+    async fn end(&mut self, visit: &mut Visit<'_>, why: Why) -> Result<State, Break> {
+        if self.delivery == Delivery::Unsent {
+            return Err(why.outcome().into());
+        }
+        let outcome =
+            match halt(visit.link, visit.id, why, seconds(self.run.settings().kill_grace_seconds)).await? {
+                Halted::Ended(status) => return Ok(State::Ended(status)),
+                Halted::NeverRan => return Err(why.outcome().into()),
+                Halted::Dead => why.outcome(),
+                Halted::MayBeAlive => {
+                    let cause = format!("{}, but could not be confirmed dead", why.outcome().explanation());
+                    Outcome { may_be_alive: true, cause: Some(cause), ..why.outcome() }
+                }
+            };
+        Err(self.with_output(visit, outcome).await)
+    }
+
+    /// The verdict stands even if the connection breaks now.
+    async fn with_output(&self, visit: &mut Visit<'_>, outcome: Outcome) -> Break {
+        let Finished { stdout, stderr, .. } = self.collect(visit, false).await.unwrap_or_default();
+        Outcome { output: stdout + &stderr, ..outcome }.into()
+    }
+
+    fn streams(&self) -> (&'static str, Option<&'static str>) {
+        let (out, err) = if self.script.is_private { ("private.out", "private.err") } else { ("out", "err") };
+        (out, self.script.streams_apart.then_some(err))
+    }
+
+    async fn collect(&self, visit: &mut Visit<'_>, has_ended: bool) -> Result<Finished, Broken> {
+        let (out, err) = self.streams();
+        let cap = self.run.settings().max_output_bytes.get() as usize;
+        let (stdout, report) = visit.stream(out, has_ended, cap).await?;
+        let stderr = match err {
+            Some(err) => visit.stream(err, has_ended, cap).await?.0,
+            None => String::new(),
+        };
+        Ok(Finished { stdout, stderr, report, ..Finished::default() })
+    }
+}
+
+impl Visit<'_> {
+    /// A stream that is known to be empty costs no round trip.
+    async fn stream(
+        &mut self,
+        name: &str,
+        has_ended: bool,
+        cap: usize,
+    ) -> Result<(String, output::Report), Broken> {
+        loop {
+            let is_empty =
+                self.drained.iter().find(|(stream, _)| stream == name).map(|&(_, is_empty)| is_empty);
+            if is_empty == Some(true) {
+                return Ok(Default::default());
+            }
+            if is_empty.is_none()
+                && self.will_hear
+                && let Ok(news) = timeout(TRAILING, self.news.next()).await
+            {
+                if let News::Drained { stream, is_empty } = news? {
+                    self.drained.push((stream, is_empty));
+                }
+                continue;
+            }
+            return output::fetch(self.link, self.id, name, has_ended && is_empty.is_none(), cap).await;
+        }
+    }
+}

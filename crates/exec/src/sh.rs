@@ -1,0 +1,21 @@
+//! Text for a POSIX shell.
+
+/// One word that stands for exactly `text`.
+pub(crate) fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+pub(crate) fn quote_all(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// A path as one word that no program takes for an option.
+pub(crate) fn quote_path(path: &str) -> String {
+    if path.starts_with('/') { quote(path) } else { quote(&format!("./{path}")) }
+}
+
+/// A script without its comments and indentation, which every node would otherwise have to read.
+pub(crate) fn compact(script: &str) -> String {
+    let lines = script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}

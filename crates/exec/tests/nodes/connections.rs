@@ -1,0 +1,83 @@
+//! The bound on connections.
+
+use std::io::Read;
+use std::net::TcpStream;
+use std::num::NonZeroUsize;
+
+use drover_exec::{Executor, Settings};
+use drover_model::{Connection, NodeIx, Target};
+use drover_testkit::{Host, wait_for, wait_for_async};
+use futures_util::future::join_all;
+use serde_json::json;
+
+use crate::rig::*;
+
+/// Targets that lead to one host, but cannot share a connection.
+fn aliases(host: &Host, count: usize) -> Vec<Target> {
+    let alias = |number| {
+        let mut ssh = host.ssh();
+        ssh.arguments.push(format!("-oHostKeyAlias=alias{number}"));
+        Target { connection: Connection::Ssh(ssh), run_as: None }
+    };
+    (0..count).map(alias).collect()
+}
+
+fn at_most(connections: usize) -> Settings {
+    Settings { max_connections: NonZeroUsize::new(connections).expect("not zero"), ..settings() }
+}
+
+#[tokio::test]
+async fn more_tasks_than_connections_run_at_the_same_time() {
+    let host = Host::start();
+    let rig = Rig::new(aliases(&host, 6), host.target(), at_most(2));
+    let meet =
+        json!({"cmd": "mkdir -p /in; touch /in/$$; until [ $(ls /in | wc -l) = 6 ]; do sleep 0.05; done"});
+    let run = async |node| {
+        rig.start(&rig.probed(rig.unprobed(node, rig.action("shell", meet.clone(), PLAIN))).await).await
+    };
+    let too_many = wait_for_async("ever", async || rig.shells.connections() > 2);
+    tokio::select! {
+        outcomes = join_all((0..6).map(run)) => outcomes.iter().for_each(assert_passed),
+        () = too_many => panic!("the bound was passed"),
+    }
+}
+
+#[tokio::test]
+async fn a_copy_from_a_remote_master_goes_through_with_a_single_connection_allowed() {
+    let host = Host::start();
+    host.write("/source", "content");
+    let rig = Rig::new(aliases(&host, 1), host.target(), at_most(1));
+    assert_passed(&rig.run("copy_files", json!({"files": [{"src": "/source", "dst": "/copy"}]})).await);
+    assert_eq!(host.read("/copy").unwrap(), "content");
+}
+
+#[tokio::test]
+async fn logins_that_a_busy_server_drops_are_tried_again() {
+    let host = Host::start();
+    host.run("echo 'MaxStartups 1' >>/etc/ssh/sshd_config");
+    host.reboot();
+    let rig = Rig::on(&host);
+    let dawdler = wait_for("the only place", || {
+        let mut connection = TcpStream::connect(host.address()).ok()?;
+        let mut greeting = [0; 4];
+        connection.read_exact(&mut greeting).ok()?;
+        (&greeting == b"SSH-").then_some(connection)
+    });
+    let (probe, ()) = tokio::join!(rig.shells.probe(&rig.plan, NodeIx(0)), async {
+        wait_for_async("a drop", async || host.run("cat /run/sshd.log").contains("drop connection")).await;
+        drop(dawdler);
+    });
+    probe.unwrap();
+}
+
+#[tokio::test]
+async fn one_connection_serves_all_attempts_and_closes_when_idle() {
+    let host = Host::start();
+    let rig = Rig::with(&host, Settings { idle_seconds: 2, ..settings() });
+    for cmd in ["true", "sleep 2.5", "true"] {
+        assert_passed(&rig.run_shell(cmd).await);
+    }
+    assert_eq!((host.logins(), rig.shells.connections()), (1, 1));
+    wait_for_async("the connection to close", async || rig.shells.connections() == 0).await;
+    assert_passed(&rig.run_shell("true").await);
+}

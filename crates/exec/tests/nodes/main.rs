@@ -1,0 +1,8 @@
+//! The executor against real shells, real sshd and the real programs that task types run.
+
+mod attempts;
+mod connections;
+mod faults;
+mod files;
+mod programs;
+mod rig;
