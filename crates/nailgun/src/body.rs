@@ -1,10 +1,11 @@
 //! A message's body, down to its envelopes.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use flate2::{Decompress, FlushDecompress, Status};
 
-use crate::json::{Fault, Json};
+use crate::json::{Checked, Fault, Json, Outline};
 use crate::{Envelope, limits};
 
 /// What kombu calls a zlib stream.
@@ -20,12 +21,12 @@ pub struct Unanswerable {
 }
 
 impl Unanswerable {
-    fn new(message: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), line: None }
     }
 
-    fn at(fault: Fault<'_>, body: &str) -> Self {
-        Self { line: Some(fault.line_in(body)), message: fault.message }
+    fn from_fault(fault: Fault) -> Self {
+        Self { message: fault.message, line: Some(fault.line) }
     }
 
     fn too_large() -> Self {
@@ -68,24 +69,17 @@ pub fn read(body: &[u8]) -> Result<Vec<Result<Envelope<'_>, Unanswerable>>, Unan
         return Err(Unanswerable::too_large());
     }
     let text = str::from_utf8(body).map_err(|_| Unanswerable::new("the body is not UTF-8 text"))?;
-    let text = text.trim_start_matches('\u{feff}');
-    let root = Json::parse(text).map_err(|error| Unanswerable {
-        message: format!("the body is not valid JSON: {error}"),
-        line: Some(error.line()),
-    })?;
-    let members = members(root).map_err(|fault| Unanswerable::at(fault, text))?;
-    let open = |member| Envelope::open(member, text).map_err(|fault| Unanswerable::at(fault, text));
+    let outline = Arc::new(Outline::new(text.trim_start_matches('\u{feff}'))?);
+    let members = members(Json::root(&outline)).map_err(Unanswerable::from_fault)?;
+    let open = |member: Json<'_>| Envelope::open(&outline, member.span).map_err(Unanswerable::from_fault);
     Ok(members.into_iter().map(open).collect())
 }
 
-fn members(root: Json<'_>) -> Result<Vec<Json<'_>>, Fault<'_>> {
+fn members(root: Json<'_>) -> Checked<Vec<Json<'_>>> {
     if !root.is_list() {
         return Ok(vec![root]);
     }
-    let mut members = Vec::new();
-    root.each(|member: Json<'_>| {
-        members.push(member);
-        member.within_limit(members.len(), limits::REQUESTS_IN_A_LIST, "requests in a list")
-    })?;
+    let members: Vec<_> = root.items()?.take(limits::REQUESTS_IN_A_LIST + 1).collect();
+    root.within_limit(members.len(), limits::REQUESTS_IN_A_LIST, "requests in a list")?;
     if members.is_empty() { Err(root.fault("the list holds no request")) } else { Ok(members) }
 }

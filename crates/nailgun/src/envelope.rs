@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use drover_model::{Plan, Recipient, Target, TaskTypes};
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::graph;
-use crate::json::{Checked, Json, optional};
+use crate::json::{Checked, Json, Outline, Span};
 
 /// A request that can be answered. [`Envelope::request`] checks the rest of it.
 #[derive(Clone)]
@@ -18,11 +18,9 @@ pub struct Envelope<'a> {
     /// A request from a file or over HTTP needs none.
     pub respond_to: Option<String>,
     pub task_uuid: String,
-    body: &'a str,
-    whole: Json<'a>,
-    written_method: Option<Json<'a>>,
-    args_whole: Json<'a>,
-    args: Args<'a>,
+    outline: Arc<Outline<'a>>,
+    span: Span,
+    heeds_dry_run: bool,
 }
 
 /// What a plan depends on besides its request.
@@ -53,43 +51,18 @@ pub struct Refusal {
     pub line: usize,
 }
 
-#[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct Fields<'a> {
-    method: Option<Json<'a>>,
-    respond_to: Option<Json<'a>>,
-    args: Option<Json<'a>>,
-}
-
-/// The arguments of all methods, so that one pass over the body finds them.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(bound = "'de: 'a")]
-pub(crate) struct Args<'a> {
-    task_uuid: Option<Json<'a>>,
-    stop_task_uuid: Option<Json<'a>>,
-    pub(crate) tasks_graph: Option<Json<'a>>,
-    pub(crate) tasks_directory: Option<Json<'a>>,
-    pub(crate) tasks_metadata: Option<Json<'a>>,
-    pub(crate) tasks: Option<Json<'a>>,
-    pub(crate) noop_run: Option<Json<'a>>,
-    pub(crate) debug: Option<Json<'a>>,
-    dry_run: Option<Json<'a>>,
-}
-
 impl<'a> Envelope<'a> {
-    pub(crate) fn open(whole: Json<'a>, body: &'a str) -> Checked<'a, Self> {
-        let fields: Fields<'a> = whole.object().map_err(|fault| fault.within("a request"))?;
-        let (args_whole, args): (_, Args<'a>) =
-            whole.required("args", fields.args, |args| Ok((args, args.object()?)))?;
+    pub(crate) fn open(outline: &Arc<Outline<'a>>, span: Span) -> Checked<Self> {
+        let fields = Json::at(outline, span).fields(["method", "respond_to", "args"]);
+        let [method, respond_to, args] = fields.map_err(|fault| fault.within("a request"))?;
+        let task_uuid = args.required(|args| args.fields(["task_uuid"])?[0].required(Json::id))?;
         Ok(Self {
-            method: fields.method.and_then(|method| method.id().ok()).unwrap_or_default().into_owned(),
-            respond_to: optional("respond_to", fields.respond_to, Json::id)?.map(Cow::into_owned),
-            task_uuid: args_whole.required("args.task_uuid", args.task_uuid, Json::id)?.into_owned(),
-            body,
-            whole,
-            written_method: fields.method,
-            args_whole,
-            args,
+            method: method.required(Json::id).unwrap_or_default().into_owned(),
+            respond_to: respond_to.optional(Json::id)?.map(Cow::into_owned),
+            task_uuid: task_uuid.into_owned(),
+            outline: Arc::clone(outline),
+            span,
+            heeds_dry_run: true,
         })
     }
 
@@ -99,35 +72,40 @@ impl<'a> Envelope<'a> {
 
     /// The same request as if it did not say `dry_run`, to see the plan that a dry run leaves out.
     #[must_use]
-    pub fn without_dry_run(mut self) -> Self {
-        self.args.dry_run = None;
-        self
+    pub fn without_dry_run(self) -> Self {
+        Self { heeds_dry_run: false, ..self }
     }
 
     /// Checks the whole request. For a large graph this takes seconds, so keep it off an async thread.
     pub fn request(&self, context: &Context<'_>) -> Result<Request<'a>, Refusal> {
-        self.interpret(context)
-            .map_err(|fault| Refusal { line: fault.line_in(self.body), message: fault.message })
+        self.interpret(context).map_err(|fault| Refusal { line: fault.line, message: fault.message })
     }
 
-    fn interpret(&self, context: &Context<'_>) -> Checked<'a, Request<'a>> {
-        let Self { args, args_whole, .. } = *self;
-        let plan = match &*self.whole.required("method", self.written_method, Json::id)? {
-            "task_deploy" => graph::task_deploy(args_whole, args, context)?,
-            "execute_tasks" => graph::execute_tasks(args_whole, args, context)?,
+    fn interpret(&self, context: &Context<'_>) -> Checked<Request<'a>> {
+        let [method, args] = Json::at(&self.outline, self.span).fields(["method", "args"])?;
+        let args = args.required(Ok)?;
+        let [stop_task_uuid, dry_run] = args.fields(["stop_task_uuid", "dry_run"])?;
+        let plan = match &*method.required(Json::id)? {
+            "task_deploy" => graph::task_deploy(args, context)?,
+            "execute_tasks" => graph::execute_tasks(args, context)?,
             "stop_deploy_task" => {
-                let target = args_whole.required("stop_task_uuid", args.stop_task_uuid, Json::id)?;
-                return Ok(Request::Stop { target: target.into_owned() });
+                return Ok(Request::Stop { target: stop_task_uuid.required(Json::id)?.into() });
             }
-            "playbook_deploy" => return Ok(Request::Playbook(args_whole.raw())),
+            "playbook_deploy" => {
+                let raw = serde_json::from_str(self.outline.source(args.span));
+                return raw.map(Request::Playbook).map_err(|error| args.fault(error.to_string()));
+            }
             other => {
-                return Err(self.written_method.unwrap_or(self.whole).fault(format!(
-                    "the method {other:?} is not supported; drover serves task_deploy, execute_tasks, \
-                     playbook_deploy and stop_deploy_task"
+                return Err(method.fault(format!(
+                    "{other:?} is not supported; drover serves task_deploy, execute_tasks, playbook_deploy and \
+                     stop_deploy_task"
                 )));
             }
         };
-        let is_dry = optional("dry_run", args.dry_run, Json::flag)?.unwrap_or(false);
-        Ok(Request::Deploy(if is_dry { graph::emptied(plan) } else { plan }))
+        Ok(Request::Deploy(if dry_run.flag_or(false)? && self.heeds_dry_run {
+            graph::emptied(plan)
+        } else {
+            plan
+        }))
     }
 }

@@ -2,6 +2,9 @@
 
 /// After inflating.
 pub const BODY_BYTES: usize = 512 << 20;
+pub const BODY_NESTING: usize = 1_000;
+/// Objects and lists, in the whole body.
+pub const CONTAINERS: usize = 40_000_000;
 pub const REQUESTS_IN_A_LIST: usize = 256;
 /// Any id or name. They become database keys, which PostgreSQL bounds.
 pub const ID_BYTES: usize = 255;

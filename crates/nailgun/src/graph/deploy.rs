@@ -5,90 +5,57 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use drover_model::{Cycle, Edges, Method, NodeIx, Plan, Reporting, Role, Task, TaskIx};
-use serde::Deserialize;
 
 use super::draft::Draft;
 use super::works::{Definition, NOTHING};
 use super::{groups, subgraphs, transitions};
-use crate::envelope::Args;
-use crate::json::{Checked, Fault, Json, Object, optional};
+use crate::json::{Checked, Fault, Field, Json};
 use crate::{Context, limits};
 
 /// The key of the sync points in `tasks_graph`.
 pub(super) const VIRTUAL_NODE: &str = "null";
 const TASKS_SHOWN_OF_A_CYCLE: usize = 20;
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct WrittenTask<'a> {
-    id: Option<Json<'a>>,
-    #[serde(rename = "type")]
-    task_type: Option<Json<'a>>,
-    parameters: Option<Json<'a>>,
-    fail_on_error: Option<Json<'a>>,
-    requires: Option<Json<'a>>,
-    required_for: Option<Json<'a>>,
-}
+type TaskFields<'a> = [Field<'a>; 6];
+const TASK_FIELDS: [&str; 6] = ["id", "type", "parameters", "fail_on_error", "requires", "required_for"];
 
-#[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct WrittenEdge<'a> {
-    name: Option<Json<'a>>,
-    node_id: Option<Json<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct Metadata<'a> {
-    fault_tolerance_groups: Option<Json<'a>>,
-    node_statuses_transitions: Option<Json<'a>>,
-    subgraphs: Option<Json<'a>>,
-}
-
-pub(crate) fn task_deploy<'a>(whole: Json<'a>, args: Args<'a>, context: &Context<'_>) -> Checked<'a, Plan> {
+pub(crate) fn task_deploy(args: Json<'_>, context: &Context<'_>) -> Checked<Plan> {
+    let [graph, directory, metadata] = args.fields(["tasks_graph", "tasks_directory", "tasks_metadata"])?;
     let mut reader = Reader {
         draft: Draft::new(Method::TaskDeploy, args, context)?,
-        directory: optional("tasks_directory", args.tasks_directory, read_directory)?.unwrap_or_default(),
+        directory: directory.optional(read_directory)?.unwrap_or_default(),
         edge_lists: Vec::new(),
         by_name: Vec::new(),
         node_rows: Vec::new(),
         sync_row: None,
     };
-    let is_object =
-        |graph: Json<'a>| graph.is_object().then_some(graph).ok_or_else(|| graph.fault("must be an object"));
-    whole
-        .required("tasks_graph", args.tasks_graph, is_object)?
-        .each_entry(|(uid, tasks)| reader.node(uid, tasks))?;
+    graph.required(Json::entries)?.try_for_each(|(uid, tasks)| reader.node(uid, tasks))?;
     let edges = reader.edges()?;
     let mut draft = reader.draft;
     edges.order().map_err(|cycle| show_cycle(&draft, &cycle))?;
 
-    let metadata: Metadata<'a> =
-        optional("tasks_metadata", args.tasks_metadata, Json::object)?.unwrap_or_default();
-    optional("subgraphs", metadata.subgraphs, |list| subgraphs::apply(list, &mut draft, &edges))?;
-    let groups = optional("fault_tolerance_groups", metadata.fault_tolerance_groups, |list| {
-        groups::read(list, &draft)
-    })?;
-    let transitions =
-        optional("node_statuses_transitions", metadata.node_statuses_transitions, transitions::read)?;
-    draft.finish(
-        edges,
-        groups.unwrap_or_default(),
-        Reporting::Tasks(Box::new(transitions.unwrap_or_default())),
-    )
+    let read_metadata = |metadata: Json<'_>| {
+        let [subgraphs, groups, transitions] =
+            metadata.fields(["subgraphs", "fault_tolerance_groups", "node_statuses_transitions"])?;
+        subgraphs.optional(|list| subgraphs::apply(list, &mut draft, &edges))?;
+        let groups = groups.optional(|list| groups::read(list, &draft))?.unwrap_or_default();
+        Ok((groups, transitions.optional(transitions::read)?.unwrap_or_default()))
+    };
+    let (groups, transitions) = metadata.optional(read_metadata)?.unwrap_or_default();
+    draft.finish(edges, groups, Reporting::Tasks(Box::new(transitions)))
 }
 
-type Directory<'a> = HashMap<Cow<'a, str>, WrittenTask<'a>>;
+/// For each id, the values of [`TASK_FIELDS`].
+type Directory<'a> = HashMap<Cow<'a, str>, [Option<Json<'a>>; 6]>;
 
-fn read_directory<'a>(written: Json<'a>) -> Checked<'a, Directory<'a>> {
+fn read_directory(written: Json<'_>) -> Checked<Directory<'_>> {
     let mut directory = Directory::new();
-    written.each_entry(|(key, task)| {
+    for (key, task) in written.entries()?.filter(|(_, task)| task.non_null().is_some()) {
         let id = key.id().map_err(|fault| fault.within("an id"))?;
-        let task =
-            task.map(Json::object).transpose().map_err(|fault| fault.within(format!("task {id:?}")))?;
-        directory.extend(task.map(|task| (id, task)));
-        key.within_limit(directory.len(), limits::TASKS, "tasks")
-    })?;
+        let fields = task.fields(TASK_FIELDS).map_err(|fault| fault.within(format!("task {id:?}")))?;
+        directory.insert(id, fields.map(|field| field.value));
+        key.within_limit(directory.len(), limits::TASKS, "tasks")?;
+    }
     Ok(directory)
 }
 
@@ -105,7 +72,7 @@ struct Reader<'a, 'c> {
 }
 
 impl<'a> Reader<'a, '_> {
-    fn node(&mut self, key: Json<'a>, tasks: Option<Json<'a>>) -> Checked<'a> {
+    fn node(&mut self, key: Json<'a>, tasks: Json<'a>) -> Checked {
         let uid = key.id().map_err(|fault| fault.within("tasks_graph: a node's uid"))?;
         let place = format!("node {uid:?}");
         if self.row_of(&uid).is_some() {
@@ -113,18 +80,13 @@ impl<'a> Reader<'a, '_> {
         }
         let node = (uid != VIRTUAL_NODE).then(|| self.draft.node(uid, Role::Member, key)).transpose()?;
         let first = self.by_name.len();
-        if let Some(tasks) = tasks {
-            // A task's own faults name the node already.
-            let mut is_in_task = false;
-            let read = tasks.each(|Object(task): Object<WrittenTask<'a>>| {
-                let id =
-                    task.task_type.unwrap_or(tasks).required("a task's id", task.id, |id| Ok((id, id.id()?)));
-                let (origin, name) = id.map(|(origin, id)| (origin, self.draft.name(id)))?;
-                let added = self.task(node, name, origin, task);
-                is_in_task = added.is_err();
-                added.map_err(|fault| fault.within(self.draft.describe(node, name)))
-            });
-            read.map_err(|fault| if is_in_task { fault } else { fault.within(place) })?;
+        let tasks = tasks.non_null().map(Json::items).transpose().map_err(|fault| fault.within(&place))?;
+        for (number, written) in (1..).zip(tasks.into_iter().flatten()) {
+            let in_item = |fault: Fault| fault.within(format!("{place}, item {number}"));
+            let fields @ [id, ..] = written.fields(TASK_FIELDS).map_err(in_item)?;
+            let name = self.draft.name(id.required(Json::id).map_err(in_item)?);
+            let added = self.task(node, name, written, fields);
+            added.map_err(|fault| fault.within(self.draft.describe(node, name)))?;
         }
         let row = first..self.by_name.len();
         self.by_name[row.clone()].sort_unstable();
@@ -140,39 +102,25 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn task(
-        &mut self,
-        node: Option<NodeIx>,
-        name: u32,
-        origin: Json<'a>,
-        own: WrittenTask<'a>,
-    ) -> Checked<'a> {
-        let listed =
-            self.directory.get(self.draft.names[name as usize].text.as_str()).copied().unwrap_or_default();
-        let definition = own.task_type.or(listed.task_type).map(|task_type| Definition {
-            task_type,
-            parameters: own.parameters.or(listed.parameters),
-            is_shared: own.parameters.is_none(),
-        });
-        let work = match (node, definition) {
-            (Some(node), Some(definition)) => self.draft.work_on(node, &definition)?,
-            (Some(_), None) => return Err(origin.fault("type: is required")),
-            (None, Some(definition)) if self.draft.works.has_work(&definition)? => {
-                return Err(definition
-                    .task_type
-                    .fault("type: a sync point has no node to do work on; use skipped"));
+    fn task(&mut self, node: Option<NodeIx>, name: u32, at: Json<'a>, mut fields: TaskFields<'a>) -> Checked {
+        let [_, _, own_parameters, ..] = fields;
+        if let Some(listed) = self.directory.get(self.draft.names[name as usize].text.as_str()) {
+            fields.iter_mut().zip(listed).for_each(|(field, &listed)| field.value = field.value.or(listed));
+        }
+        let [_, task_type, parameters, fail_on_error, requires, required_for] = fields;
+        let definition = Definition { task_type, parameters, is_shared: own_parameters.value.is_none() };
+        let work = match node {
+            Some(node) => self.draft.work_on(node, &definition)?,
+            None if task_type.value.is_some() && self.draft.works.has_work(&definition)? => {
+                return Err(task_type.fault("a sync point has no node to do work on; use skipped"));
             }
-            (None, _) => NOTHING,
+            None => NOTHING,
         };
         let limit = &mut self.draft.names[name as usize].limit;
         *limit = limit.iter().copied().chain(self.draft.works.limit(work)).min();
-        let fail_on_error =
-            optional("fail_on_error", own.fail_on_error.or(listed.fail_on_error), Json::flag)?;
-        let task = self
-            .draft
-            .add_task(Task { node, name, work, fail_on_error: fail_on_error.unwrap_or(true) }, origin)?;
-        self.by_name.push((name, task));
-        self.edge_lists.push([own.requires.or(listed.requires), own.required_for.or(listed.required_for)]);
+        let task = Task { node, name, work, fail_on_error: fail_on_error.flag_or(true)? };
+        self.by_name.push((name, self.draft.add_task(task, at)?));
+        self.edge_lists.push([requires.value, required_for.value]);
         Ok(())
     }
 
@@ -183,36 +131,37 @@ impl<'a> Reader<'a, '_> {
         self.draft.find_node(uid).map(|node| self.node_rows[node.index()].clone())
     }
 
-    fn edges(&mut self) -> Checked<'a, Edges> {
+    fn edges(&mut self) -> Checked<Edges> {
         let mut pairs = Vec::new();
         for (index, lists) in std::mem::take(&mut self.edge_lists).into_iter().enumerate() {
             let (this, Task { node, name, .. }) = (TaskIx::new(index), self.draft.tasks[index]);
             for (list, (field, comes_after)) in
                 lists.into_iter().zip([("requires", true), ("required_for", false)])
             {
-                let read = optional(field, list, |list| {
-                    list.each(|Object(edge)| {
-                        let other = self.resolve(&edge, list)?;
-                        pairs.push(if comes_after { (other, this) } else { (this, other) });
-                        list.within_limit(pairs.len(), limits::EDGES, "edges")
-                    })
-                });
-                read.map_err(|fault| fault.within(self.draft.describe(node, name)))?;
+                let Some(list) = list else { continue };
+                let add = |edge| {
+                    let other = self.resolve(edge)?;
+                    pairs.push(if comes_after { (other, this) } else { (this, other) });
+                    edge.within_limit(pairs.len(), limits::EDGES, "edges")
+                };
+                let read = list.items().and_then(|mut edges| edges.try_for_each(add));
+                read.map_err(|fault| fault.within(field).within(self.draft.describe(node, name)))?;
             }
         }
         Ok(Edges::new(self.draft.tasks.len(), pairs))
     }
 
-    fn resolve(&self, edge: &WrittenEdge<'a>, list: Json<'a>) -> Checked<'a, TaskIx> {
-        let name = list.required("name", edge.name, Json::id)?;
-        let uid = optional("node_id", edge.node_id, Json::id)?.unwrap_or(VIRTUAL_NODE.into());
+    fn resolve(&self, edge: Json<'a>) -> Checked<TaskIx> {
+        let [name, node_id] = edge.fields(["name", "node_id"]).map_err(|fault| fault.within("an edge"))?;
+        let name = name.required(Json::id)?;
+        let uid = node_id.optional(Json::id)?.unwrap_or(VIRTUAL_NODE.into());
         let row = self.row_of(&uid).map(|row| &self.by_name[row]);
         let found = row.zip(self.draft.find_name(&name)).and_then(|(row, name)| {
             row.binary_search_by_key(&name, |&(name, _)| name).ok().map(|position| row[position].1)
         });
         found.ok_or_else(|| {
-            edge.name.unwrap_or(list).fault(match row {
-                _ if edge.node_id.is_none() => {
+            edge.fault(match row {
+                _ if node_id.value.is_none() => {
                     format!("there is no sync point {name:?}; an edge to a node's task needs its node_id")
                 }
                 Some(_) => format!("node {uid:?} has no task {name:?}"),
@@ -222,7 +171,7 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-fn show_cycle<'a>(draft: &Draft<'a, '_>, Cycle(tasks): &Cycle) -> Fault<'a> {
+fn show_cycle(draft: &Draft<'_, '_>, Cycle(tasks): &Cycle) -> Fault {
     let label = |task: &TaskIx| {
         let Task { node, name, .. } = draft.tasks[task.index()];
         let uid = node.map_or(VIRTUAL_NODE, |node| &draft.nodes[node.index()].uid);

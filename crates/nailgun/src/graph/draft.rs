@@ -10,8 +10,7 @@ use drover_model::{
 };
 
 use super::works::{Definition, Works};
-use crate::envelope::Args;
-use crate::json::{Checked, Json, optional};
+use crate::json::{Checked, Json};
 use crate::{Context, limits};
 
 /// The group of the nodes that the request puts in none.
@@ -31,9 +30,9 @@ pub(super) struct Draft<'a, 'c> {
 }
 
 impl<'a, 'c> Draft<'a, 'c> {
-    pub(super) fn new(method: Method, args: Args<'a>, context: &'c Context<'c>) -> Checked<'a, Self> {
-        let noop = optional("noop_run", args.noop_run, Json::flag)?.unwrap_or(false);
-        let debug = optional("debug", args.debug, Json::flag)?.unwrap_or(false);
+    pub(super) fn new(method: Method, args: Json<'a>, context: &'c Context<'c>) -> Checked<Self> {
+        let [noop, debug] = args.fields(["noop_run", "debug"])?;
+        let (noop, debug) = (noop.flag_or(false)?, debug.flag_or(false)?);
         let circumstances =
             Circumstances { method, noop, debug, simulated: context.simulated, node_is_local: false };
         Ok(Self {
@@ -58,7 +57,7 @@ impl<'a, 'c> Draft<'a, 'c> {
     }
 
     /// Finds or adds a node.
-    pub(super) fn node(&mut self, uid: Cow<'a, str>, role: Role, at: Json<'a>) -> Checked<'a, NodeIx> {
+    pub(super) fn node(&mut self, uid: Cow<'a, str>, role: Role, at: Json<'a>) -> Checked<NodeIx> {
         if let Some(node) = self.find_node(&uid) {
             return Ok(node);
         }
@@ -79,11 +78,11 @@ impl<'a, 'c> Draft<'a, 'c> {
         })
     }
 
-    pub(super) fn work_on(&mut self, node: NodeIx, definition: &Definition<'a>) -> Checked<'a, u32> {
+    pub(super) fn work_on(&mut self, node: NodeIx, definition: &Definition<'a>) -> Checked<u32> {
         self.works.check(definition, self.nodes[node.index()].target.is_local())
     }
 
-    pub(super) fn add_task(&mut self, task: Task, origin: Json<'a>) -> Checked<'a, TaskIx> {
+    pub(super) fn add_task(&mut self, task: Task, origin: Json<'a>) -> Checked<TaskIx> {
         origin.within_limit(self.tasks.len() + 1, limits::TASKS, "tasks")?;
         self.tasks.push(Task { fail_on_error: task.fail_on_error && !self.noop, ..task });
         self.origins.push(origin);
@@ -104,7 +103,7 @@ impl<'a, 'c> Draft<'a, 'c> {
         edges: Edges,
         mut groups: Vec<Group>,
         reporting: Reporting,
-    ) -> Checked<'a, Plan> {
+    ) -> Checked<Plan> {
         let mut is_grouped = vec![false; self.nodes.len()];
         groups.iter().flat_map(|group| &group.members).for_each(|node| is_grouped[node.index()] = true);
         let members = (0..self.nodes.len()).filter(|&node| !is_grouped[node]).map(NodeIx::new).collect();
@@ -121,7 +120,7 @@ impl<'a, 'c> Draft<'a, 'c> {
     }
 
     /// Lists the nodes that have no tasks of their own, but that some task runs on or touches.
-    fn add_auxiliaries(&mut self, works: &[Work]) -> Checked<'a> {
+    fn add_auxiliaries(&mut self, works: &[Work]) -> Checked {
         let mut is_seen = vec![false; works.len()];
         for index in 0..self.tasks.len() {
             let (Task { node, name, work, .. }, origin) = (self.tasks[index], self.origins[index]);

@@ -1,51 +1,36 @@
 //! `fault_tolerance_groups`: the budgets of a graph.
 
+use std::collections::BTreeSet;
+
 use drover_model::{Group, Tolerance, ToleranceError};
-use serde::Deserialize;
 
 use super::draft::Draft;
-use crate::json::{Checked, Fault, Json, optional};
+use crate::json::{Checked, Json};
 use crate::limits;
 
-#[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct WrittenGroup<'a> {
-    name: Option<Json<'a>>,
-    node_ids: Option<Json<'a>>,
-    fault_tolerance: Option<Json<'a>>,
-}
-
-pub(super) fn read<'a>(list: Json<'a>, draft: &Draft<'a, '_>) -> Checked<'a, Vec<Group>> {
-    let mut groups = Vec::new();
-    list.each(|written: Json<'a>| {
-        let number = groups.len() + 1;
+pub(super) fn read(list: Json<'_>, draft: &Draft<'_, '_>) -> Checked<Vec<Group>> {
+    let read_group = |(number, written): (usize, Json<'_>)| {
         written.within_limit(number, limits::GROUPS, "groups")?;
-        let in_item = |fault: Fault<'a>| fault.within(format!("item {number}"));
-        let written: WrittenGroup<'a> = written.object().map_err(in_item)?;
-        let name = optional("name", written.name, Json::id).map_err(in_item)?;
+        let name = written.fields(["name"]).and_then(|[name]| name.optional(Json::id));
+        let name = name.map_err(|fault| fault.within(format!("item {number}")))?;
         let name = name.map_or_else(|| format!("group-{number}"), Into::into);
-        groups.push(group(&name, &written, draft).map_err(|fault| fault.within(format!("group {name:?}")))?);
-        Ok(())
-    })?;
-    Ok(groups)
+        group(&name, written, draft).map_err(|fault| fault.within(format!("group {name:?}")))
+    };
+    (1..).zip(list.items()?).map(read_group).collect()
 }
 
-fn group<'a>(name: &str, written: &WrittenGroup<'a>, draft: &Draft<'a, '_>) -> Checked<'a, Group> {
-    let mut members = Vec::new();
-    optional("node_ids", written.node_ids, |uids| {
-        uids.each(|uid: Option<Json<'a>>| {
-            members.extend(uid.map(Json::id).transpose()?.and_then(|uid| draft.find_node(&uid)));
-            Ok(())
-        })
+fn group(name: &str, written: Json<'_>, draft: &Draft<'_, '_>) -> Checked<Group> {
+    let [node_ids, fault_tolerance] = written.fields(["node_ids", "fault_tolerance"])?;
+    let mut members = BTreeSet::new();
+    node_ids.optional(|uids| {
+        let mut uids = uids.items()?.filter_map(Json::non_null);
+        uids.try_for_each(|uid| uid.id().map(|uid| members.extend(draft.find_node(&uid))))
     })?;
-    members.sort_unstable();
-    members.dedup();
-    let tolerance = optional("fault_tolerance", written.fault_tolerance, tolerance)?;
-    let budget = tolerance.map_or(0, |tolerance| tolerance.of(members.len()));
-    Ok(Group { name: name.to_owned(), members, budget: Some(budget) })
+    let budget = fault_tolerance.optional(tolerance)?.map_or(0, |tolerance| tolerance.of(members.len()));
+    Ok(Group { name: name.to_owned(), members: members.into_iter().collect(), budget: Some(budget) })
 }
 
-fn tolerance(written: Json<'_>) -> Checked<'_, Tolerance> {
-    let tolerance = written.count().map(Tolerance::Nodes).ok().or_else(|| written.text().ok()?.parse().ok());
+fn tolerance(written: Json<'_>) -> Checked<Tolerance> {
+    let tolerance = written.as_count().map(Tolerance::Nodes).or_else(|| written.as_text()?.parse().ok());
     tolerance.ok_or_else(|| written.fault(ToleranceError.to_string()))
 }

@@ -4,26 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use drover_model::{Edges, Method, Plan, Reporting, Role, Task, TaskIx};
-use serde::Deserialize;
 
 use super::draft::Draft;
 use super::works::{Definition, NOTHING};
-use crate::envelope::Args;
-use crate::json::{Checked, Fault, Json, optional};
+use crate::json::{Checked, Fault, Field, Json};
 use crate::{Context, limits};
-
-#[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct Hook<'a> {
-    id: Option<Json<'a>>,
-    diagnostic_name: Option<Json<'a>>,
-    #[serde(rename = "type")]
-    task_type: Option<Json<'a>>,
-    uids: Option<Json<'a>>,
-    parameters: Option<Json<'a>>,
-    priority: Option<Json<'a>>,
-    fail_on_error: Option<Json<'a>>,
-}
 
 /// Hooks may share a name and tasks may not, so a task's name is its hook's number in the list, this, and its name.
 const AFTER_NUMBER: &str = ". ";
@@ -33,10 +18,11 @@ pub(crate) fn hook_name(task_name: &str) -> &str {
     task_name.split_once(AFTER_NUMBER).map_or(task_name, |(_, name)| name)
 }
 
-pub(crate) fn execute_tasks<'a>(whole: Json<'a>, args: Args<'a>, context: &Context<'_>) -> Checked<'a, Plan> {
+pub(crate) fn execute_tasks(args: Json<'_>, context: &Context<'_>) -> Checked<Plan> {
+    let [tasks] = args.fields(["tasks"])?;
     let mut sequence =
         Sequence { draft: Draft::new(Method::ExecuteTasks, args, context)?, pairs: Vec::new(), gate: None };
-    for (_, number, written) in whole.required("tasks", args.tasks, in_order)? {
+    for (_, number, written) in tasks.required(in_order)? {
         sequence.add(number, written)?;
     }
     let edges = Edges::new(sequence.draft.tasks.len(), sequence.pairs);
@@ -44,20 +30,15 @@ pub(crate) fn execute_tasks<'a>(whole: Json<'a>, args: Args<'a>, context: &Conte
 }
 
 /// Each hook with its priority and its number, by rising priority.
-fn in_order<'a>(list: Json<'a>) -> Checked<'a, Vec<(f64, usize, Json<'a>)>> {
+fn in_order(list: Json<'_>) -> Checked<Vec<(f64, usize, Json<'_>)>> {
+    let numeric = |priority: Json<'_>| priority.as_number().ok_or_else(|| priority.fault("must be a number"));
     let mut hooks = Vec::new();
-    list.each(|written: Json<'a>| {
-        let number = hooks.len() + 1;
+    for (number, written) in (1..).zip(list.items()?) {
         written.within_limit(number, limits::TASKS, "tasks")?;
-        let priority =
-            written.object().and_then(|hook: Hook<'a>| optional("priority", hook.priority, Json::number));
-        hooks.push((
-            priority.map_err(|fault| fault.within(format!("item {number}")))?.unwrap_or(0.0),
-            number,
-            written,
-        ));
-        Ok(())
-    })?;
+        let priority = written.fields(["priority"]).and_then(|[priority]| priority.optional(numeric));
+        let priority = priority.map_err(|fault| fault.within(format!("item {number}")))?;
+        hooks.push((priority.unwrap_or(0.0), number, written));
+    }
     hooks.sort_by(|(one, ..), (other, ..)| one.total_cmp(other));
     Ok(hooks)
 }
@@ -70,22 +51,15 @@ struct Sequence<'a, 'c> {
 }
 
 impl<'a> Sequence<'a, '_> {
-    fn add(&mut self, number: usize, written: Json<'a>) -> Checked<'a> {
-        let hook: Hook<'a> = written.object()?;
-        let names = [("id", hook.id), ("diagnostic_name", hook.diagnostic_name), ("type", hook.task_type)];
-        let given = names.into_iter().find(|(_, name)| name.is_some_and(|name| name.source() != r#""""#));
-        let (field, name) = given.unwrap_or(("type", hook.task_type));
-        let name = written
-            .required(field, name, Json::id)
-            .map_err(|fault| fault.within(format!("tasks: item {number}")))?;
+    fn add(&mut self, number: usize, written: Json<'a>) -> Checked {
+        let name = name_of(written).map_err(|fault| fault.within(format!("tasks: item {number}")))?;
         let name = format!("{number}{AFTER_NUMBER}{name}");
-        let in_hook = |fault: Fault<'a>| fault.within(format!("task {name:?}"));
-
-        let task_type = written.required("type", hook.task_type, Ok).map_err(in_hook)?;
-        let definition = Definition { task_type, parameters: hook.parameters, is_shared: true };
-        let fail_on_error =
-            optional("fail_on_error", hook.fail_on_error, Json::flag).map_err(in_hook)?.unwrap_or(true);
-        let uids = written.required("uids", hook.uids, distinct_uids).map_err(in_hook)?;
+        let in_hook = |fault: Fault| fault.within(format!("task {name:?}"));
+        let [task_type, parameters, uids, fail_on_error] =
+            written.fields(["type", "parameters", "uids", "fail_on_error"]).map_err(in_hook)?;
+        let definition = Definition { task_type, parameters, is_shared: true };
+        let fail_on_error = fail_on_error.flag_or(true).map_err(in_hook)?;
+        let uids = uids.required(distinct_uids).map_err(in_hook)?;
         if uids.is_empty() {
             return self.draft.works.check(&definition, false).map(drop).map_err(in_hook);
         }
@@ -109,14 +83,20 @@ impl<'a> Sequence<'a, '_> {
     }
 }
 
-fn distinct_uids<'a>(list: Json<'a>) -> Checked<'a, Vec<(Cow<'a, str>, Json<'a>)>> {
+fn name_of(hook: Json<'_>) -> Checked<Cow<'_, str>> {
+    let [id, diagnostic_name, task_type] = hook.fields(["id", "diagnostic_name", "type"])?;
+    let is_given = |field: &Field<'_>| field.value.is_some_and(|name| name.as_text().as_deref() != Some(""));
+    [id, diagnostic_name].into_iter().find(is_given).unwrap_or(task_type).required(Json::id)
+}
+
+fn distinct_uids(list: Json<'_>) -> Checked<Vec<(Cow<'_, str>, Json<'_>)>> {
     let (mut uids, mut seen) = (Vec::new(), HashSet::new());
-    list.each(|written: Json<'a>| {
+    for written in list.items()? {
         let uid = written.id()?;
         if seen.insert(uid.clone()) {
             uids.push((uid, written));
         }
-        written.within_limit(uids.len(), limits::NODES, "nodes")
-    })?;
+        written.within_limit(uids.len(), limits::NODES, "nodes")?;
+    }
     Ok(uids)
 }

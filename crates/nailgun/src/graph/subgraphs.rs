@@ -4,39 +4,29 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use drover_model::{Edges, TaskIx};
-use serde::Deserialize;
 
 use super::deploy::VIRTUAL_NODE;
 use super::draft::Draft;
 use super::works::NOTHING;
-use crate::json::{Checked, Json, Object, optional};
+use crate::json::{Checked, Field, Json};
 use crate::limits;
 
-#[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct Subgraph<'a> {
-    start: Option<Json<'a>>,
-    end: Option<Json<'a>>,
-}
-
 /// Makes the tasks outside all subgraphs run nothing. They keep their edges, and so the order of the others.
-pub(super) fn apply<'a>(list: Json<'a>, draft: &mut Draft<'a, '_>, edges: &Edges) -> Checked<'a> {
-    let mut subgraphs: Vec<Subgraph<'a>> = Vec::new();
-    list.each(|Object(subgraph)| {
-        subgraphs.push(subgraph);
-        list.within_limit(subgraphs.len(), limits::SUBGRAPHS, "subgraphs")
-    })?;
+pub(super) fn apply(list: Json<'_>, draft: &mut Draft<'_, '_>, edges: &Edges) -> Checked {
+    let subgraphs: Vec<_> = list.items()?.take(limits::SUBGRAPHS + 1).collect();
+    list.within_limit(subgraphs.len(), limits::SUBGRAPHS, "subgraphs")?;
     if subgraphs.is_empty() {
         return Ok(());
     }
     let (mut selectors, backwards) = (Selectors::new(draft), edges.reversed());
     let mut is_selected = vec![false; draft.tasks.len()];
-    for Subgraph { start, end } in subgraphs {
-        let mut reach = |field, side, edges: &Edges| {
-            let tasks = optional(field, side, |side| selectors.select(side))?.unwrap_or_default();
+    for subgraph in subgraphs {
+        let [start, end] = subgraph.fields(["start", "end"]).map_err(|fault| fault.within("an item"))?;
+        let mut reach = |side: Field<'_>, edges: &Edges| {
+            let tasks = side.optional(|side| selectors.select(side))?.unwrap_or_default();
             Ok((!tasks.is_empty()).then(|| edges.reachable_from(tasks)))
         };
-        let sides = [reach("start", start, edges)?, reach("end", end, &backwards)?];
+        let sides = [reach(start, edges)?, reach(end, &backwards)?];
         for (task, is_selected) in is_selected.iter_mut().enumerate() {
             *is_selected |= sides.iter().flatten().all(|is_reached| is_reached[task]);
         }
@@ -62,15 +52,15 @@ impl<'d, 'a, 'c> Selectors<'d, 'a, 'c> {
     }
 
     /// The tasks of one side: a list of selectors, or a lone one.
-    fn select(&mut self, side: Json<'a>) -> Checked<'a, HashSet<TaskIx>> {
+    fn select(&mut self, side: Json<'_>) -> Checked<HashSet<TaskIx>> {
         let mut tasks = HashSet::new();
         let mut add = |selector| self.matching(selector).map(|matching| tasks.extend(matching));
-        if side.is_list() { side.each(add) } else { add(side) }?;
+        if side.is_list() { side.items()?.try_for_each(add) } else { add(side) }?;
         Ok(tasks)
     }
 
     /// `name`, or `name/1,3-5`. A name may itself hold a slash.
-    fn matching(&mut self, written: Json<'a>) -> Checked<'a, Vec<TaskIx>> {
+    fn matching(&mut self, written: Json<'_>) -> Checked<Vec<TaskIx>> {
         let selector = written.text()?;
         let (name, nodes) = match selector.rsplit_once('/') {
             Some((name, nodes)) if self.draft.find_name(&selector).is_none() => (name, Some(nodes)),

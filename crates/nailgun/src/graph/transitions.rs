@@ -1,32 +1,20 @@
 //! `node_statuses_transitions`: what the controller wants to be told about a node that has ended.
 
 use drover_model::{Attributes, Transitions};
-use serde::Deserialize;
 
-use crate::json::{Checked, Json, optional};
+use crate::json::{Checked, Json};
 use crate::limits;
 
-#[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct Written<'a> {
-    successful: Option<Json<'a>>,
-    failed: Option<Json<'a>>,
-    stopped: Option<Json<'a>>,
+pub(super) fn read(written: Json<'_>) -> Checked<Transitions> {
+    let fields = written.fields(["successful", "failed", "stopped"])?;
+    let [ready, error, stopped] =
+        fields.map(|field| field.optional(attributes).map(Option::unwrap_or_default));
+    Ok(Transitions { ready: ready?, error: error?, stopped: stopped? })
 }
 
-pub(super) fn read<'a>(written: Json<'a>) -> Checked<'a, Transitions> {
-    let written: Written<'a> = written.object()?;
-    Ok(Transitions {
-        ready: optional("successful", written.successful, attributes)?.unwrap_or_default(),
-        error: optional("failed", written.failed, attributes)?.unwrap_or_default(),
-        stopped: optional("stopped", written.stopped, attributes)?.unwrap_or_default(),
-    })
-}
-
-fn attributes(written: Json<'_>) -> Checked<'_, Attributes> {
+fn attributes(written: Json<'_>) -> Checked<Attributes> {
     written.within_limit(written.source().len(), limits::TRANSITION_BYTES, "bytes")?;
-    written.fit_for_a_tree()?;
-    let attributes: Attributes = written.object()?;
+    let attributes: Attributes = written.parse()?;
     if attributes.contains_key("uid") {
         return Err(written.fault("must not set uid, which says whom a report is about"));
     }

@@ -5,17 +5,16 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 
 use drover_model::{Circumstances, TaskTypes, Work};
-use serde::Deserialize;
 
-use crate::json::{Checked, Json, optional};
+use crate::json::{Checked, Fault, Field, Json};
 
 /// The work of every task that runs nothing.
 pub(super) const NOTHING: u32 = 0;
 
 /// The part of a task that decides what it does.
 pub(super) struct Definition<'a> {
-    pub(super) task_type: Json<'a>,
-    pub(super) parameters: Option<Json<'a>>,
+    pub(super) task_type: Field<'a>,
+    pub(super) parameters: Field<'a>,
     /// Whether many tasks have these very parameters, from one place in the body.
     pub(super) is_shared: bool,
 }
@@ -48,12 +47,12 @@ impl<'a, 'c> Works<'a, 'c> {
         }
     }
 
-    pub(super) fn check(&mut self, definition: &Definition<'a>, node_is_local: bool) -> Checked<'a, u32> {
+    pub(super) fn check(&mut self, definition: &Definition<'a>, node_is_local: bool) -> Checked<u32> {
         self.check_under(definition, Circumstances { node_is_local, ..self.circumstances })
     }
 
     /// Whether the task would do anything outside a noop run.
-    pub(super) fn has_work(&mut self, definition: &Definition<'a>) -> Checked<'a, bool> {
+    pub(super) fn has_work(&mut self, definition: &Definition<'a>) -> Checked<bool> {
         let work = self.check_under(definition, Circumstances { noop: false, ..self.circumstances })?;
         Ok(!matches!(self.works[work as usize], Work::Nothing))
     }
@@ -66,10 +65,10 @@ impl<'a, 'c> Works<'a, 'c> {
         std::mem::take(&mut self.works)
     }
 
-    fn check_under(&mut self, definition: &Definition<'a>, circumstances: Circumstances) -> Checked<'a, u32> {
+    fn check_under(&mut self, definition: &Definition<'a>, circumstances: Circumstances) -> Checked<u32> {
         let &Definition { task_type: written_type, parameters, is_shared } = definition;
-        let task_type = written_type.id().map_err(|fault| fault.within("type"))?;
-        let identity = match parameters {
+        let task_type = written_type.required(Json::id)?;
+        let identity = match parameters.value {
             None => Parameters::Absent,
             Some(parameters) if is_shared => Parameters::Shared(parameters.source().as_ptr().addr()),
             Some(parameters) => Parameters::Written(parameters.source()),
@@ -78,15 +77,12 @@ impl<'a, 'c> Works<'a, 'c> {
         if let Some(&work) = self.known.get(&key) {
             return Ok(work);
         }
-        optional("parameters", parameters, Json::fit_for_a_tree)?;
-        let work =
-            self.task_types.check(&key.0, parameters.map(Json::raw), circumstances).map_err(|fault| {
-                let at = parameters.filter(|_| fault.field != "type");
-                at.map_or(written_type, |parameters| locate(parameters, &fault.field))
-                    .fault(fault.to_string())
-            })?;
-        let limit =
-            parameters.filter(|parameters| parameters.is_object()).map_or(Ok(None), strategy_limit)?;
+        let checked = self.task_types.check(&key.0, parameters.optional(Json::parse)?, circumstances);
+        let work = checked.map_err(|fault| match parameters.value.filter(|_| fault.field != "type") {
+            Some(parameters) => locate(parameters, &fault.field).fault(fault.to_string()),
+            None => Fault { message: fault.to_string(), ..written_type.fault("") },
+        })?;
+        let limit = parameters.optional(strategy_limit)?.flatten();
         self.works.push(work);
         self.limits.push(limit);
         self.known.insert(key, self.works.len() as u32 - 1);
@@ -97,34 +93,26 @@ impl<'a, 'c> Works<'a, 'c> {
 /// The parameter that a field such as `parameters.files[2].dst` starts with, or else all of them.
 fn locate<'a>(parameters: Json<'a>, field: &str) -> Json<'a> {
     let name = field.split(['.', '[']).nth(1).unwrap_or_default();
-    let by_name = parameters.object::<HashMap<String, Json<'a>>>().unwrap_or_default();
-    by_name.get(name).copied().unwrap_or(parameters)
+    let mut entries = parameters.entries().into_iter().flatten();
+    entries.find(|(key, _)| key.as_text().is_some_and(|key| key == name)).map_or(parameters, |(key, _)| key)
 }
 
-fn strategy_limit<'a>(parameters: Json<'a>) -> Checked<'a, Option<NonZeroU32>> {
-    #[derive(Deserialize)]
-    struct Parameters<'a> {
-        #[serde(borrow)]
-        strategy: Option<Json<'a>>,
-    }
-
-    #[derive(Deserialize)]
-    #[serde(bound = "'de: 'a")]
-    struct Strategy<'a> {
-        #[serde(rename = "type")]
-        kind: Option<Json<'a>>,
-        amount: Option<Json<'a>>,
-    }
-
-    let Parameters { strategy } = parameters.object().map_err(|fault| fault.within("parameters"))?;
-    let Some(Strategy { kind, amount }) = optional("parameters.strategy", strategy, Json::object)? else {
+fn strategy_limit(parameters: Json<'_>) -> Checked<Option<NonZeroU32>> {
+    if !parameters.is_object() {
         return Ok(None);
-    };
-    let amount = optional("parameters.strategy.amount", amount, Json::count)?.and_then(NonZeroU32::new);
-    let limit = optional("parameters.strategy.type", kind, |kind| match &*kind.text()? {
-        "one_by_one" => Ok(Some(NonZeroU32::MIN)),
-        "parallel" => Ok(amount),
-        _ => Err(kind.fault("must be one_by_one or parallel")),
-    })?;
-    Ok(limit.unwrap_or(amount))
+    }
+    let [strategy] = parameters.fields(["strategy"])?;
+    let limit = strategy.optional(|strategy| {
+        let [kind, amount] = strategy.fields(["type", "amount"])?;
+        let count = |amount: Json<'_>| {
+            amount.as_count().ok_or_else(|| amount.fault("must be a whole number, 0 or more"))
+        };
+        let amount = amount.optional(count)?.and_then(NonZeroU32::new);
+        match kind.optional(Json::text)?.as_deref() {
+            Some("one_by_one") => Ok(Some(NonZeroU32::MIN)),
+            Some("parallel") | None => Ok(amount),
+            Some(_) => Err(kind.fault("must be one_by_one or parallel")),
+        }
+    });
+    Ok(limit?.flatten())
 }

@@ -65,8 +65,8 @@ fn each_member_of_a_list_stands_alone() {
         [
             "a request: must be an object",
             "args: is required",
-            "args.task_uuid: must not hold a NUL",
-            "args.task_uuid: must not be longer than 255 bytes",
+            "args: task_uuid: must not hold a NUL",
+            "args: task_uuid: must not be longer than 255 bytes",
             "respond_to: must be text",
         ]
     );

@@ -134,16 +134,16 @@ fn a_wrong_task_is_refused_with_its_node_name_and_field() {
         ("type", Value::Null, "type: is required"),
         ("parameters", json!({}), "parameters.cmd: is required"),
         ("parameters", json!({"cmd": "", "x": deep}), "parameters: there are more than 64 levels of nesting"),
-        ("parameters", json!({"cmd": "", "strategy": "secret"}), "parameters.strategy: must be an object"),
+        ("parameters", json!({"cmd": "", "strategy": "secret"}), "parameters: strategy: must be an object"),
         (
             "parameters",
             json!({"cmd": "", "strategy": {"amount": -1}}),
-            "parameters.strategy.amount: must be a whole",
+            "parameters: strategy: amount: must be a whole",
         ),
         (
             "parameters",
             json!({"cmd": "", "strategy": {"type": "x"}}),
-            "parameters.strategy.type: must be one_by_one",
+            "parameters: strategy: type: must be one_by_one",
         ),
         (
             "parameters",
@@ -152,7 +152,7 @@ fn a_wrong_task_is_refused_with_its_node_name_and_field() {
         ),
         ("fail_on_error", json!("maybe"), "fail_on_error: must be true or false"),
         ("requires", json!("b"), "requires: must be a list"),
-        ("requires", json!(["b"]), "requires: an item: must be an object"),
+        ("requires", json!(["b"]), "requires: an edge: must be an object"),
         ("requires", json!([{}]), "requires: name: is required"),
         ("requires", json!([{"name": "b", "node_id": 1}]), "requires: node \"1\" has no task \"b\""),
         ("requires", json!([{"name": "a"}]), "requires: there is no sync point \"a\""),
@@ -174,7 +174,7 @@ fn a_wrong_graph_is_refused_with_its_culprit() {
         (json!({}), "tasks_graph: is required"),
         (nodes(json!([])), "tasks_graph: must be an object"),
         (nodes(json!({"1": {}})), "node \"1\": must be a list"),
-        (nodes(json!({"1": [{}]})), "node \"1\": a task's id: is required"),
+        (nodes(json!({"1": [{}]})), "node \"1\", item 1: id: is required"),
         (
             nodes(json!({"1": [shell("a"), shell("a")]})),
             "node \"1\", task \"a\": id: is used twice on this node",
@@ -185,15 +185,15 @@ fn a_wrong_graph_is_refused_with_its_culprit() {
         ),
         (
             chains(json!({"subgraphs": [{"end": ["a/7"]}]})),
-            "subgraphs: end: the selector \"a/7\" matches no task",
+            "tasks_metadata: subgraphs: end: the selector \"a/7\" matches no task",
         ),
         (
             chains(json!({"fault_tolerance_groups": [{"name": "g", "fault_tolerance": -1}]})),
-            "fault_tolerance_groups: group \"g\": fault_tolerance: expected a whole number",
+            "tasks_metadata: fault_tolerance_groups: group \"g\": fault_tolerance: expected a whole number",
         ),
         (
             chains(json!({"node_statuses_transitions": {"failed": {"uid": 1}}})),
-            "node_statuses_transitions: failed: must",
+            "tasks_metadata: node_statuses_transitions: failed: must",
         ),
     ] {
         let message = refusal(args);
