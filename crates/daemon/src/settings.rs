@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Simulator};
+use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Shells, Simulator};
 use drover_store::{Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -176,7 +176,7 @@ impl Settings {
     pub fn executor(&self) -> Result<Arc<dyn Executor>, SettingsError> {
         Ok(match self.rehearsal()? {
             Some(rehearsal) => Arc::new(Simulator::new(rehearsal)),
-            None => return Err(SettingsError::invalid("simulate", "there is no real executor yet")),
+            None => Arc::new(Shells::new(self.nodes.clone())),
         })
     }
 }
