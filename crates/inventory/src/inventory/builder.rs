@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use drover_model::{Edges, TaskIx, text};
 use serde_json::Value;
 
-use super::{ALL, Inventory, UNGROUPED, Vars, hosts, name_at, reachable};
+use super::{ALL, Host, Inventory, UNGROUPED, Vars, hosts, name_at, reachable};
 use crate::SourceError;
 
 pub(super) const MAX_HOSTS: usize = 100_000;
@@ -56,22 +56,26 @@ impl Builder {
     }
 
     /// Adds the hosts that `written`, such as `web[1:9]:2222`, stands for.
-    pub(super) fn add_hosts(&mut self, group: usize, written: &str, mut vars: Vars) -> Result<(), String> {
+    pub(super) fn add_hosts(&mut self, group: usize, written: &str, vars: Vars) -> Result<(), String> {
         let (names, port) = hosts::expand(written)?;
-        if let Some(port) = port {
-            vars.entry("ansible_port").or_insert(port.into());
-        }
         self.listings += names.len();
         if self.listings > MAX_MEMBERSHIPS {
             return Err(format!("hosts are listed more than {MAX_MEMBERSHIPS} times in all"));
         }
         let Inventory { hosts, groups, host_vars, .. } = &mut self.inventory;
-        let shared_vars = (!vars.is_empty()).then_some(host_vars.len());
-        host_vars.extend(shared_vars.map(|_| vars));
+        let mut share = |vars: Vars| {
+            (!vars.is_empty()).then(|| {
+                host_vars.push(vars);
+                host_vars.len() - 1
+            })
+        };
+        let port = share(port.into_iter().map(|port| ("ansible_port".to_owned(), port.into())).collect());
+        let vars = share(vars);
         for name in names {
             let entry = hosts.entry(name);
             groups[group].hosts.insert(entry.index());
-            entry.or_default().vars.extend(shared_vars);
+            // As in Ansible, a port counts only where the host is first listed.
+            entry.or_insert_with(|| Host { vars: Vec::from_iter(port), lineage: 0 }).vars.extend(vars);
         }
         if hosts.len() > MAX_HOSTS {
             return Err(format!("the inventory has more than {MAX_HOSTS} hosts"));

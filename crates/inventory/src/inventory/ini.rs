@@ -42,8 +42,19 @@ struct Mention {
     parents: Vec<usize>,
 }
 
+/// As in Ansible, a `#` outside quotes starts a comment even in the middle of a word.
 fn without_comment(line: &str) -> &str {
-    line.split('#').next().unwrap_or_default().trim_end()
+    let (mut quote, mut chars) = (None, line.char_indices());
+    while let Some((at, c)) = chars.next() {
+        match (c, quote) {
+            ('#', None) => return line[..at].trim_end(),
+            ('\\', None | Some('"')) => _ = chars.next(),
+            ('"' | '\'', None) => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            _ => {}
+        }
+    }
+    line
 }
 
 impl<'a> Reader<'a> {
@@ -54,7 +65,7 @@ impl<'a> Reader<'a> {
         let header = without_comment(line).strip_prefix('[').and_then(|line| line.strip_suffix(']'));
         match (header.filter(|header| !header.contains(']')), self.section) {
             (Some(header), _) => self.header(header, at),
-            (None, Section::Hosts) => self.hosts(line),
+            (None, Section::Hosts) => self.hosts(without_comment(line)),
             (None, Section::Children) => self.child(without_comment(line), at),
             (None, Section::Vars) => {
                 let (name, value) = line.split_once('=').ok_or("expected name=value")?;

@@ -43,7 +43,7 @@ pub struct Inventory {
     folders: Vec<VarsFolders>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Host {
     /// Positions in `Inventory::host_vars`, by rising precedence.
     vars: Vec<usize>,

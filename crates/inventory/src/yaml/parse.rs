@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
+use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, Tag};
 
 use super::{Entry, Kind, Node, scalar};
 use crate::{Position, SourceError};
@@ -23,9 +23,12 @@ pub fn parse(text: &str) -> Result<Node, SourceError> {
 /// Like [`parse`], but reads past unsupported tags and repeated keys and returns all of them, for a caller that
 /// lists every mistake at once.
 pub fn parse_leniently(text: &str) -> Result<(Node, Vec<SourceError>), SourceError> {
+    // As in PyYAML, a block that ends a file without a newline gets none.
+    let mut options = Options::default();
+    options.block_scalar_eof_without_line_feed = true;
     let mut builder = Builder {
         text,
-        events: Parser::new_from_str(text),
+        events: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
         size: 0,
         aliased: 0,

@@ -41,6 +41,21 @@ fn an_ipv6_address_takes_its_port_after_brackets() {
 }
 
 #[test]
+fn a_comment_ends_a_hosts_line_anywhere_outside_quotes() {
+    let inventory = Inventory::parse("h a='x#y' b=x#y c=1").unwrap();
+    assert_eq!(
+        ["a", "b", "c"].map(|name| inventory.var("h", name)),
+        [Some(&json!("x#y")), Some(&json!("x")), None]
+    );
+}
+
+#[test]
+fn a_port_counts_where_its_host_is_first_listed() {
+    let inventory = Inventory::parse("h:2201\n[g]\nh:2202").unwrap();
+    assert_eq!(inventory.var("h", "ansible_port"), Some(&json!(2201)));
+}
+
+#[test]
 fn ini_values_are_python_literals_or_else_text() {
     for (written, expected) in [
         ("5", json!(5)),

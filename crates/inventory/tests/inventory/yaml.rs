@@ -31,6 +31,11 @@ fn words_that_only_look_typed_stay_text() {
 }
 
 #[test]
+fn a_block_ends_with_a_newline_only_if_the_file_does() {
+    assert_eq!([value("|\n  x"), value("|\n  x\n")], ["x", "x\n"]);
+}
+
+#[test]
 fn keys_stay_as_written() {
     assert_eq!(value("{007: a, no: b, 1: c, ~: d}"), json!({"007": "a", "no": "b", "1": "c", "null": "d"}));
 }
