@@ -334,7 +334,7 @@ fn write_files(home: &Scratch, port: &Port, quirks: &[Quirk]) {
         "KbdInteractiveAuthentication no",
         "Banner /etc/ssh/banner",
         // The default exchange costs ten times as much, which adds up over a suite.
-        "KexAlgorithms curve25519-sha256",
+        "KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org",
         "Subsystem sftp internal-sftp\n",
     ];
     home.write("sshd_config", server.join("\n"));

@@ -37,9 +37,9 @@ impl Postgres {
         Self::launch(&["fsync=off"], |_| ())
     }
 
-    /// A private server that flushes each commit to the disk, for measurements.
+    /// A private server that flushes each commit to the disk and notes its time, for measurements.
     pub fn durable() -> Self {
-        Self::launch(&[], |_| ())
+        Self::launch(&["track_commit_timestamp=on"], |_| ())
     }
 
     /// A private server that also has the user `secure`, who needs both TLS and [`Self::PASSWORD`].

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -53,6 +53,12 @@ impl Process {
         });
     }
 
+    #[track_caller]
+    pub fn await_log(&mut self, text: &str) {
+        let log = self.log.clone();
+        self.await_that(&format!("`{text}` in the log"), || read(&log).contains(text));
+    }
+
     pub fn id(&self) -> u32 {
         self.child.id()
     }
@@ -91,7 +97,7 @@ impl Process {
 
     /// All that it has printed, over all its starts.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+        read(&self.log)
     }
 
     /// The most memory that it has held so far.
@@ -108,8 +114,12 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
-            let tail = lines[lines.len().saturating_sub(30)..].join("\n");
+            let tail = lines[lines.len().saturating_sub(15)..].join("\n");
             eprintln!("--- the end of the log of {:?}\n{tail}", self.command.get_program());
         }
     }
+}
+
+fn read(log: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned()
 }

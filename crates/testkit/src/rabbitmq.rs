@@ -140,6 +140,7 @@ fn configure(home: &Scratch, ports: &Ports, vhosts: usize, authority: Option<&Au
     });
     let mut settings = vec![
         format!("listeners.tcp.only = {}", ports.amqp.address()),
+        "log.console.level = warning".to_owned(),
         format!("load_definitions = {}", home.write("definitions.json", definitions.to_string()).display()),
     ];
     if let Some(authority) = authority {

@@ -1,0 +1,79 @@
+//! `make bench`. docs/performance.md describes each row.
+//!
+//! Arguments pick rows by name. `BENCH_SHRINK=10` divides every fleet by ten, to try the rows out.
+
+mod inputs;
+mod quiet;
+mod scale;
+mod ssh;
+
+use std::env;
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use drover_testkit::{Postgres, RabbitMq, Site};
+
+const DROVER: &str = env!("CARGO_BIN_EXE_drover");
+
+const ROWS: [(&str, &str, fn()); 12] = [
+    ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
+    ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
+    ("grid", "100 nodes x 100 tasks", scale::grid),
+    ("fleet", "1,000 and 10,000 nodes x 100 tasks", scale::fleet),
+    ("stop", "from a stop to the last start, with 10,000 nodes", scale::stop),
+    ("crowd", "200 small deployments beside one of 10,000 nodes", scale::crowd),
+    ("takeover", "taking over 10,000 nodes half-way", scale::takeover),
+    ("playbook", "a playbook of 100 tasks on 1,000 and 10,000 hosts", scale::playbook),
+    ("latency", "from a task's end to its successor's start", quiet::latency),
+    ("idle", "waiting on 500 long SSH tasks", quiet::idle),
+    ("ssh", "50 hosts x 20 commands, beside bare shells and pyinfra", ssh::beside_the_fast),
+    ("ansible", "the same, beside Mitogen and Ansible, which take minutes", ssh::beside_ansible),
+];
+
+fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let chosen: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    if !chosen.iter().all(|name| ROWS.iter().any(|row| row.0 == name)) {
+        ROWS.iter().for_each(|(name, about, _)| println!("{name:<16}{about}"));
+        return if chosen == ["list"] { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    if shrunk(1000) != 1000 {
+        println!("BENCH_SHRINK is set, so these figures say nothing about the targets.");
+    }
+    for (name, about, measure) in ROWS {
+        if chosen.is_empty() || chosen.iter().any(|choice| choice == name) {
+            println!("\n{name}: {about}");
+            measure();
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn shrunk(nodes: usize) -> usize {
+    let divisor = env::var("BENCH_SHRINK").map_or(1, |text| text.parse().expect("BENCH_SHRINK is a number"));
+    nodes.div_ceil(divisor)
+}
+
+/// A new site on servers that flush to the disk.
+fn site() -> Site {
+    static POSTGRES: LazyLock<Postgres> = LazyLock::new(Postgres::durable);
+    let site = Site::on(DROVER, &POSTGRES, RabbitMq::shared());
+    // Or this row would pay for writing out the one before it.
+    site.database.query("CHECKPOINT");
+    site
+}
+
+/// Prints a figure, and whether it is within `target` where there is one.
+fn figure(what: &str, value: f64, unit: &str, target: Option<f64>) {
+    let verdict =
+        target.map(|most| format!("{} at most {most}", if value <= most { "met:" } else { "MISSED:" }));
+    let decimals = if value.fract() == 0.0 { 0 } else { 2 };
+    let line = format!("  {what:<44}{value:>10.decimals$} {unit:<6}{}", verdict.unwrap_or_default());
+    println!("{}", line.trim_end());
+}
+
+/// The value that `percent` of the samples do not exceed.
+fn percentile(mut samples: Vec<f64>, percent: usize) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[(samples.len() * percent).div_ceil(100) - 1]
+}

@@ -1,0 +1,72 @@
+//! Several daemons on one database and one broker.
+
+use drover_testkit::{Marks, Signal, Site, request, wait_for};
+
+use crate::campaign::Campaign;
+use crate::{SHORT_LEASE, site, two_steps};
+
+fn epoch(site: &Site, campaign: &Campaign) -> u32 {
+    site.stored(&campaign.request, "epoch").and_then(|epoch| epoch.parse().ok()).expect("a stored deployment")
+}
+
+#[test]
+fn a_standby_takes_over_from_a_daemon_that_dies() {
+    let mut site = site();
+    let mut owner = site.serve(&SHORT_LEASE);
+    let mut campaign = Campaign::begin(&site, 3);
+    for _ in 0..3 {
+        let (standby, before) = (site.serve(&SHORT_LEASE), epoch(&site, &campaign));
+        campaign.stir(&site);
+        owner.crash();
+        wait_for("the takeover", || epoch(&site, &campaign) > before);
+        owner = standby;
+    }
+    campaign.conclude(&mut site);
+}
+
+#[test]
+fn a_frozen_daemon_is_replaced_and_repeats_nothing_when_it_wakes() {
+    let mut site = site();
+    let mut owner = site.serve(&SHORT_LEASE);
+    let mut campaign = Campaign::begin(&site, 6);
+    for _ in 0..3 {
+        let (standby, before) = (site.serve(&SHORT_LEASE), epoch(&site, &campaign));
+        campaign.stir(&site);
+        owner.signal(Signal::STOP);
+        wait_for("the takeover", || epoch(&site, &campaign) > before);
+        // It wakes in the middle of the next burst, with results in hand that have long been committed.
+        campaign.stir(&site);
+        owner.signal(Signal::CONT);
+        campaign.await_gate(&site);
+        owner.await_ready();
+        owner = standby;
+    }
+    campaign.conclude(&mut site);
+}
+
+#[test]
+fn a_stop_works_through_a_daemon_that_does_not_own_the_deployment() {
+    let mut site = site();
+    let mut owner = site.serve(&["--lease-seconds", "600"]);
+    let deployment = two_steps(&site.home);
+    site.controller.send(&deployment);
+    site.home.await_mark("first");
+    let _other = site.serve(&[]);
+
+    // The broker deals messages to its consumers in turn. A frozen owner cannot have stored either of these.
+    owner.signal(Signal::STOP);
+    let stop = request::stop(&deployment);
+    for _ in 0..2 {
+        site.controller.send(&stop);
+    }
+    wait_for("the other daemon to store the stop", || {
+        site.database.query("SELECT count(*) FROM stops") == ["1"]
+    });
+    site.home.finish("first");
+    owner.signal(Signal::CONT);
+
+    assert_eq!(site.controller.await_end(&stop).status(), Some("ready"));
+    assert_eq!(site.controller.transcript(&deployment).outcome(), "error: 1=stopped");
+    assert_eq!(site.home.count("second"), 0);
+    assert_eq!(site.stored(&deployment, "epoch").unwrap(), "1");
+}

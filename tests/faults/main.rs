@@ -1,0 +1,42 @@
+//! Real faults against the real binary. What ran is judged by marks on the nodes, never by drover's own word, and
+//! each test also shows that its fault struck while there was work to disturb.
+
+mod bounds;
+mod campaign;
+mod claims;
+mod crashes;
+mod daemons;
+mod kills;
+mod nodes;
+mod outages;
+mod relay;
+mod runs;
+
+use drover_testkit::request::{chain, deploy, shell};
+use drover_testkit::{Marks, Site};
+use serde_json::{Value, json};
+
+const DROVER: &str = env!("CARGO_BIN_EXE_drover");
+
+/// So that a takeover does not take the default ten seconds.
+const SHORT_LEASE: [&str; 2] = ["--lease-seconds", "2"];
+
+/// A site with the local nodes 1, 2 and 3.
+fn site() -> Site {
+    let site = Site::new(DROVER);
+    site.list_local(["1", "2", "3"]);
+    site
+}
+
+/// A request for node 1: the task `first` is held, and the task `second` makes a mark.
+fn two_steps(marks: &impl Marks) -> Value {
+    deploy(
+        json!({"1": chain("1", [shell("first", marks.held("first")), shell("second", marks.mark("second"))])}),
+    )
+}
+
+/// Whether the tasks of [`two_steps`] have each run exactly once.
+#[track_caller]
+fn assert_both_ran_once(marks: &impl Marks) {
+    assert_eq!((marks.runs("first"), marks.count("second")), ((1, 1), 1));
+}

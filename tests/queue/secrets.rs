@@ -1,0 +1,95 @@
+//! Passwords, parameters and encrypted connections.
+
+use std::fs;
+use std::path::Path;
+
+use drover_testkit::request::{deploy, shell};
+use drover_testkit::{Authority, Daemon, Marks, Postgres, RabbitMq, Site};
+use serde_json::json;
+
+use crate::{DROVER, marking, site};
+
+#[test]
+fn logs_hold_no_parameters_output_or_passwords_and_reports_no_parameters() {
+    let mut site = site();
+    let mut serve = site.serve_command();
+    serve.env("DROVER_LOG_LEVEL", "trace");
+    let daemon = Daemon::start(serve, &site.home);
+    let path = site.home.join("uploaded");
+    let upload =
+        json!({"id": "upload", "type": "upload_file", "parameters": {"path": path, "data": "secret-data"}});
+    let leaky =
+        shell("leaky", site.home.held("leaky") + "; : secret-word; printf 'secret-%s' output; exit 1");
+    let request = deploy(json!({"1": [upload], "2": [leaky]}));
+    let refused =
+        deploy(json!({"1": [{"id": "a", "type": "shell", "parameters": {"cmd": ["secret-word"]}}]}));
+
+    site.controller.send(&request);
+    site.controller.await_task(&request, "1", "upload", "ready");
+    site.home.await_mark("leaky");
+    let shows_secret = |process: &fs::DirEntry| {
+        String::from_utf8_lossy(&fs::read(process.path().join("cmdline")).unwrap_or_default())
+            .contains("secret-word")
+    };
+    assert!(!fs::read_dir("/proc").unwrap().flatten().any(|process| shows_secret(&process)));
+    site.home.release("leaky");
+
+    let reports =
+        json!([site.controller.await_end(&request).reports, site.controller.deploy(&refused).reports]);
+    let (reports, log) = (reports.to_string(), daemon.log());
+    assert!(reports.contains("secret-output") && log.contains("leaky"), "{reports}\n{log}");
+    for secret in ["secret-word", "secret-data"] {
+        assert!(!reports.contains(secret), "the reports hold {secret}: {reports}");
+    }
+    for secret in ["secret-word", "secret-data", "secret-output", RabbitMq::PASSWORD] {
+        assert!(!log.contains(secret), "the log holds {secret}: {log}");
+    }
+}
+
+/// A way to address a server over TLS.
+#[derive(Clone, Copy)]
+struct Trust<'a> {
+    host: &'a str,
+    authority: &'a Path,
+}
+
+fn serve_over_tls(site: &Site, broker: &RabbitMq, of_database: Trust, of_broker: Trust) -> Daemon {
+    let database = site.database.url().replace("drover@127.0.0.1", &format!("secure@{}", of_database.host));
+    let verify = format!("sslmode=verify-full&sslrootcert={}", of_database.authority.display());
+    let vhost = site.amqp_url.rsplit('/').next().unwrap_or_default();
+    let mut serve = site.serve_command();
+    serve
+        .env("DROVER_DATABASE_URL", format!("{database}?{verify}"))
+        .env(
+            "DROVER_DATABASE_PASSWORD_FILE",
+            site.home.write("database", format!("{}\n", Postgres::PASSWORD)),
+        )
+        .env("DROVER_AMQP_URL", format!("amqps://drover@{}:{}/{vhost}", of_broker.host, broker.tls_port()))
+        .env("DROVER_AMQP_PASSWORD_FILE", site.home.write("broker", format!("{}\r\n", RabbitMq::PASSWORD)))
+        .env("DROVER_AMQP_CA_FILE", of_broker.authority);
+    Daemon::spawn(serve, &site.home)
+}
+
+#[test]
+fn both_servers_are_verified_against_a_private_authority_with_passwords_from_files() {
+    let (authority, stranger) = (Authority::new(), Authority::new());
+    let (postgres, broker) = (Postgres::secured(&authority), RabbitMq::secured(&authority));
+    let mut site = Site::on(DROVER, &postgres, &broker);
+    site.list_local(["1"]);
+    let right = Trust { host: "localhost", authority: &authority.certificate() };
+    let wrong_authority = Trust { authority: &stranger.certificate(), ..right };
+    let wrong_name = Trust { host: "127.0.0.1", ..right };
+
+    for wrong in [wrong_authority, wrong_name] {
+        for (of_database, of_broker, culprit) in [(wrong, right, "database"), (right, wrong, "broker")] {
+            let mut daemon = serve_over_tls(&site, &broker, of_database, of_broker);
+            daemon.await_log("certificate");
+            daemon.await_unready(culprit);
+        }
+    }
+
+    let mut daemon = serve_over_tls(&site, &broker, right, right);
+    daemon.await_ready();
+    assert_eq!(site.controller.deploy(&marking(&site, "secure")).outcome(), "ready: 1=ready");
+    assert!(!daemon.log().contains("password-of-the"));
+}

@@ -1,0 +1,91 @@
+//! `stop_deploy_task`.
+
+use drover_testkit::request::{chain, deploy, shell, stop};
+use drover_testkit::{Marks, Queue, stays};
+use serde_json::json;
+
+use crate::{marking, site};
+
+#[test]
+fn a_stop_awaits_running_tasks_and_is_answered_after_the_final_report() {
+    let mut site = site();
+    let _daemon = site.serve(&[]);
+    let request = deploy(json!({
+        "1": chain("1", [shell("a", site.home.held("a")), shell("b", site.home.mark("b"))]),
+        "2": [shell("a", "true")],
+    }));
+    site.controller.send(&request);
+    site.controller.await_task(&request, "2", "a", "ready");
+    site.home.await_mark("a");
+
+    let stop = site.controller.stop(&request);
+    site.await_state(&request, "stopping");
+    stays("the stop is unanswered", || site.controller.transcript(&stop).status().is_none());
+    site.home.release("a");
+
+    let answer = site.controller.await_end(&stop);
+    assert_eq!((answer.method.as_str(), answer.outcome().as_str()), ("stop_deployment_resp", "ready:"));
+    assert!(answer.reports.iter().all(|report| report.get("nodes").is_none()));
+    assert!(site.controller.ended_in_order(&request, &stop));
+    assert_eq!(site.controller.transcript(&request).outcome(), "error: 1=stopped 2=ready");
+    assert_eq!((site.home.runs("a"), site.home.count("b")), ((1, 1), 0));
+}
+
+#[test]
+fn a_stop_after_the_end_is_answered_and_changes_nothing() {
+    let mut site = site();
+    let _daemon = site.serve(&[]);
+    let request = marking(&site, "done");
+    site.controller.deploy(&request);
+    assert_eq!(site.controller.deploy(&stop(&request)).status(), Some("ready"));
+    assert_eq!(site.stored(&request, "state").unwrap(), "ready");
+}
+
+#[test]
+fn a_stop_that_overtakes_its_request_still_holds() {
+    let mut site = site();
+    let _daemon = site.serve(&[]);
+    let request = marking(&site, "late");
+    assert_eq!(site.controller.deploy(&stop(&request)).status(), Some("ready"));
+    assert_eq!(site.controller.deploy(&request).status(), Some("error"));
+    assert_eq!(site.home.count("late"), 0);
+}
+
+#[test]
+fn two_stops_that_share_a_uuid_both_act() {
+    let mut site = site();
+    let _daemon = site.serve(&[]);
+    let tasks = |uid| chain(uid, [shell("a", site.home.held(uid)), shell("b", site.home.mark("b"))]);
+    let requests = ["1", "2"].map(|uid| (uid, deploy(json!({uid: tasks(uid)}))));
+    for (uid, request) in &requests {
+        site.controller.send(request);
+        site.home.await_mark(uid);
+        let mut stop = stop(request);
+        stop["args"]["task_uuid"] = "one-click".into();
+        site.controller.send(&stop);
+        site.await_state(request, "stopping");
+    }
+    for (uid, request) in &requests {
+        site.home.release(uid);
+        assert_eq!(site.controller.await_end(request).outcome(), format!("error: {uid}=stopped"));
+    }
+    assert_eq!(site.home.count("b"), 0);
+}
+
+#[test]
+fn only_the_first_start_on_a_database_parks_the_backlog_of_stops() {
+    let mut site = site();
+    let request = marking(&site, "spared");
+    let old = [(); 3].map(|()| site.controller.stop(&request));
+
+    let mut daemon = site.serve(&[]);
+    assert_eq!(site.database.query("SELECT count(*) FROM parked"), ["3"]);
+    assert_eq!(site.controller.backlog(Queue::Stops), 0);
+    assert_eq!(site.controller.deploy(&request).outcome(), "ready: 1=ready");
+
+    daemon.crash();
+    let fresh = site.controller.stop(&request);
+    daemon.restart();
+    assert_eq!(site.controller.await_end(&fresh).status(), Some("ready"));
+    assert!(old.iter().all(|stop| site.controller.transcript(stop).reports.is_empty()));
+}
