@@ -117,6 +117,8 @@ pub struct Update {
 /// The deployments that a request started: one, or one for each member of a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Submitted {
+    /// False if the `task_uuid` was stored before. Then the deployments are the earlier ones.
+    pub started: bool,
     pub deployments: Vec<Deployment>,
 }
 

@@ -28,10 +28,11 @@ impl From<drover_model::Timestamp> for Time {
 }
 
 /// What a token allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Reads everything but task parameters and parked bodies.
+    #[default]
     Viewer,
     /// Reads everything, and acts.
     Operator,

@@ -56,6 +56,11 @@ impl Health {
         self.faults.borrow().iter().map(|(link, cause)| format!("{}: {cause}", link.name())).collect()
     }
 
+    pub(crate) fn are_up(&self, links: &[Link]) -> bool {
+        let faults = self.faults.borrow();
+        !links.iter().any(|link| faults.contains_key(link))
+    }
+
     pub(crate) async fn ready(&self) {
         _ = self.faults.subscribe().wait_for(BTreeMap::is_empty).await;
     }

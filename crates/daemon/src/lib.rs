@@ -10,6 +10,7 @@ mod settings;
 mod stops;
 mod supervisor;
 
+pub use http::{TokenError, TokenSettings, local_token_file, read_token};
 pub use planner::{Order, Planner, Refusal, Request};
 pub use serve::{ServeError, serve};
 pub use settings::{LogFormat, Queues, Settings, SettingsError};

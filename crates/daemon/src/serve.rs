@@ -50,6 +50,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         wake_supervisor: Notify::new(),
         wake_stop_answers: Notify::new(),
     });
+    let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&executor))?;
     let address = settings.listen;
     let listener = TcpListener::bind(address).await.map_err(|cause| ServeError::Listen { address, cause })?;
     tracing::info!(address = %listener.local_addr().unwrap_or(address), simulate = settings.simulate, "listening");
@@ -60,7 +61,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         executor: Arc::clone(&executor),
         reporter: Arc::new(Reports),
         sink: publisher.clone().map_or(Arc::new(Nowhere), |publisher| publisher as Arc<dyn Sink>),
-        observer: Arc::new(Nowhere),
+        observer: server.metrics(),
         clock: Arc::new(SystemClock),
         drain_limit: settings.drain_limit(),
     };
@@ -87,7 +88,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     };
     tokio::select! {
         Err(error) = work => return Err(error.into()),
-        Err(cause) = http::serve(listener, Arc::clone(&handle)) => return Err(ServeError::Listen { address, cause }),
+        Err(cause) = server.serve(listener) => return Err(ServeError::Listen { address, cause }),
         never = notify_systemd(&handle.health) => match never {},
         () = shutdown => {}
     }

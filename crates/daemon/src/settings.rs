@@ -1,5 +1,6 @@
 //! What an installation can choose. `config/drover.toml` explains each key.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,8 @@ use drover_store::{Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
+use crate::{TokenError, TokenSettings};
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -20,6 +23,10 @@ pub struct Settings {
     pub amqp_password_file: Option<PathBuf>,
     pub amqp_ca_file: Option<PathBuf>,
     pub listen: SocketAddr,
+    pub tokens: BTreeMap<String, TokenSettings>,
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub token_file: Option<PathBuf>,
     pub state_dir: Option<PathBuf>,
     pub inventory: Option<PathBuf>,
     pub unlisted_node_address: Option<String>,
@@ -66,6 +73,8 @@ pub enum SettingsError {
     Invalid { key: &'static str, problem: String },
     #[error("cannot open the database: {0}")]
     Database(#[from] StoreError),
+    #[error(transparent)]
+    Token(#[from] TokenError),
 }
 
 impl SettingsError {
@@ -83,6 +92,10 @@ impl Default for Settings {
             amqp_password_file: None,
             amqp_ca_file: None,
             listen: (Ipv4Addr::LOCALHOST, 7440).into(),
+            tokens: BTreeMap::new(),
+            server: None,
+            token: None,
+            token_file: None,
             state_dir: None,
             inventory: None,
             unlisted_node_address: None,

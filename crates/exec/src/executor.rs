@@ -37,4 +37,9 @@ pub trait Executor: Send + Sync {
 
     /// Tries once to end a command that may be alive. True if it is now certainly dead, and cannot start later.
     async fn put_down(&self, record: &Record) -> bool;
+
+    /// How many connections are open, local shells included.
+    fn connections(&self) -> usize {
+        0
+    }
 }

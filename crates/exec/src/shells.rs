@@ -41,11 +41,6 @@ impl Shells {
         Self { janitor: Janitor::new(pool.clone()), pool }
     }
 
-    /// How many connections are open, local shells included.
-    pub fn connections(&self) -> usize {
-        self.pool.connections()
-    }
-
     /// Logs in, through `sudo` if the target says so, and looks for what attempts need. An error says why the login
     /// failed.
     pub async fn examine(&self, target: &Target) -> Result<Checkup, String> {
@@ -90,6 +85,10 @@ impl Drop for Shells {
 
 #[async_trait]
 impl Executor for Shells {
+    fn connections(&self) -> usize {
+        self.pool.connections()
+    }
+
     async fn probe(&self, plan: &Plan, node: NodeIx) -> Result<Boot, String> {
         match self.live_link(&plan.node(node).target).await {
             Ok(link) => Ok(Boot::clone(&link.boot)),

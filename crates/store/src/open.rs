@@ -26,6 +26,11 @@ pub struct Store {
 }
 
 impl Store {
+    /// Whether all who use the database are on this machine.
+    pub fn is_local(&self) -> bool {
+        !self.pool.is_postgres()
+    }
+
     /// Opens a `postgres://` or `sqlite:` URL. `lease` bounds how long a frozen process can hold a lock.
     pub async fn open(url: &str, password: Option<&str>, lease: Duration) -> Result<Self> {
         let store = Self::open_unmigrated(url, password, lease).await?;

@@ -1,6 +1,7 @@
 //! From events to the rows that are written with them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use drover_model::{
     Attempt, Event, GroupIx, Ledger, NodeIx, Outcome, ReportPart, TaskIx, TaskStatus, Timestamp, Verdict,
@@ -28,6 +29,7 @@ pub struct Commit {
     open_endings: HashMap<NodeIx, usize>,
     outputs: Vec<(u64, String)>,
     strays: Vec<Attempt>,
+    task_durations: Vec<(TaskStatus, Duration)>,
 }
 
 /// A row of `attempts`.
@@ -55,7 +57,13 @@ impl Commit {
             open_endings: HashMap::new(),
             outputs: Vec::new(),
             strays: Vec::new(),
+            task_durations: Vec::new(),
         }
+    }
+
+    /// How each task that ran and has now ended did so, and how long it took.
+    pub fn task_durations(&self) -> &[(TaskStatus, Duration)] {
+        &self.task_durations
     }
 
     /// Adds an event that `ledger` has just applied.
@@ -71,6 +79,9 @@ impl Commit {
                 }
             }
             Event::TaskEnded { node, task, status, cause } => {
+                let run =
+                    node.and_then(|node| ledger.node(node).task.as_ref()).filter(|run| run.flight.is_some());
+                self.task_durations.extend(run.map(|run| (*status, self.at.since(run.started_at))));
                 self.end_task(*node, *task, *status, cause.clone())
             }
             Event::NodeCharged { node, .. } => {

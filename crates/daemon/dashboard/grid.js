@@ -1,0 +1,179 @@
+// The nodes of a deployment by group: named tiles when few are shown, and small cells when many are.
+// An update touches only the cells of the nodes in it.
+
+import { fill, h, sized } from "./dom.js";
+import { counted, number } from "./format.js";
+import { mark } from "./parts.js";
+
+/** @type {[number, string][]} The look of cells, by the most nodes that it suits. */
+const DENSITIES = [
+  [36, "tiles"],
+  [400, "large"],
+  [3000, "medium"],
+  [Infinity, "small"],
+];
+/** Where groups overlap, those beyond this many cells start closed. */
+const CELLS_OPEN_AT_FIRST = 12_000;
+
+/** @typedef {{ uids: string[], box: HTMLDetailsElement, note: HTMLElement, cells: HTMLElement }} Section */
+
+export class Grid {
+  element = h("div", "groups");
+  /** @type {Map<string, FleetNode>} */
+  nodes = new Map();
+  /** @type {Map<string, HTMLAnchorElement[]>} A node has a cell in each open group that it is in. */
+  #cells = new Map();
+  /** @type {Membership[]} */
+  #groups = [];
+  /** @type {Section[]} */
+  #sections = [];
+  /** @type {Set<string>} The nodes that pass the filter. */
+  #shown = new Set();
+  #passes = (/** @type {FleetNode} */ _node) => true;
+  #density = "";
+  /** @type {string | undefined} */
+  #selected;
+  #hrefOf;
+  #nothing = h("p", "empty", "No node matches.");
+
+  /** @param {(uid: string) => string} hrefOf */
+  constructor(hrefOf) {
+    this.#hrefOf = hrefOf;
+  }
+
+  /** @param {Membership[]} groups */
+  setGroups(groups) {
+    this.#groups = groups;
+  }
+
+  /**
+   * @param {FleetNode[]} changed All nodes, the first time.
+   * @param {Group[]} groups
+   */
+  update(changed, groups) {
+    for (const node of changed) this.nodes.set(node.uid, node);
+    this.#refresh(changed);
+    if (this.#sections.length === 0) this.#build();
+    groups.forEach(({ size, spent }, index) => {
+      fill(
+        this.#sections[index].note,
+        counted(size, "node"),
+        spent > 0 && ` · ${number(spent)} failed or blocked`,
+      );
+    });
+  }
+
+  /**
+   * @param {NodeState | undefined} state
+   * @param {string} text
+   */
+  filter(state, text) {
+    const sought = text.toLowerCase();
+    this.#passes = (node) =>
+      (!state || node.state === state) && `${node.uid}\n${node.task ?? ""}`.toLowerCase().includes(sought);
+    this.#refresh([...this.nodes.values()]);
+  }
+
+  /** @param {string | undefined} uid */
+  select(uid) {
+    const affected = [this.#selected, uid].flatMap((uid) => this.nodes.get(uid ?? "") ?? []);
+    this.#selected = uid;
+    this.#refresh(affected);
+  }
+
+  /** @param {FleetNode[]} changed */
+  #refresh(changed) {
+    for (const node of changed) {
+      if (this.#passes(node)) this.#shown.add(node.uid);
+      else this.#shown.delete(node.uid);
+    }
+    const density = DENSITIES.find(([most]) => this.#shown.size <= most)?.[1] ?? "";
+    const stale = density === this.#density ? changed : this.nodes.values();
+    this.#density = density;
+    this.element.className = `groups ${density}`;
+    for (const node of stale) for (const cell of this.#cells.get(node.uid) ?? []) this.#paint(cell, node);
+    for (const { box, uids } of this.#sections) box.hidden = !uids.some((uid) => this.#shown.has(uid));
+    this.#nothing.hidden = this.#shown.size > 0;
+  }
+
+  #build() {
+    const grouped = new Set(this.#groups.flatMap((group) => group.members));
+    const others = [...this.nodes.keys()].filter((uid) => !grouped.has(uid));
+    const rest = { name: grouped.size ? "other nodes" : "all nodes", members: others };
+    let room = CELLS_OPEN_AT_FIRST;
+    this.#sections = [...this.#groups, rest].map(({ name, members }, index) => {
+      const note = h("span", "muted", counted(members.length, "node"));
+      const cells = h("div", { className: "cells", role: "group", ariaLabel: name, tabIndex: 0 });
+      const box = h("details", "", h("summary", "", h("span", "name", name), note), cells);
+      const section = { uids: members.sort(byName), box, note, cells };
+      cells.onkeydown = (event) => moveFocus(cells, event);
+      box.ontoggle = () => this.#populate(section);
+      room -= members.length;
+      box.open = index === 0 || room >= 0;
+      this.#populate(section);
+      return section;
+    });
+    this.element.replaceChildren(...this.#sections.map(({ box }) => box), this.#nothing);
+    this.#refresh([]);
+  }
+
+  /** @param {Section} section */
+  #populate({ uids, box, cells }) {
+    if (!box.open || cells.hasChildNodes()) return;
+    for (const node of uids.flatMap((uid) => this.nodes.get(uid) ?? [])) {
+      const cell = h("a", { href: this.#hrefOf(node.uid), tabIndex: -1 });
+      this.#cells.set(node.uid, [...(this.#cells.get(node.uid) ?? []), cell]);
+      this.#paint(cell, node);
+      cells.append(cell);
+    }
+  }
+
+  /**
+   * @param {HTMLAnchorElement} cell
+   * @param {FleetNode} node
+   */
+  #paint(cell, { uid, state, task, cause, tasks_ended, tasks_total }) {
+    const hidden = !this.#shown.has(uid);
+    const isTile = this.#density === "tiles" && !hidden;
+    const className = `${isTile ? "tile" : "mark"} ${state}${uid === this.#selected ? " selected" : ""}`;
+    if (cell.className !== className) cell.className = className;
+    cell.hidden = hidden;
+    const [activity, done] = [task ?? cause, `${tasks_ended}/${tasks_total}`];
+    cell.title = `${uid}: ${state}, ${done} tasks${activity ? `\n${activity}` : ""}`;
+    if (isTile) {
+      fill(
+        cell,
+        h("span", "name clip", mark(state), uid),
+        h("span", "muted", done),
+        h("span", "muted clip activity", task ?? state),
+        sized(h("span", "done"), { used: tasks_ended / Math.max(1, tasks_total) }),
+      );
+    } else if (cell.hasChildNodes()) cell.replaceChildren();
+  }
+}
+
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+/**
+ * A group is one stop for the Tab key, and the arrow keys move within it.
+ * @param {HTMLElement} group
+ * @param {KeyboardEvent} event
+ */
+function moveFocus(group, event) {
+  const cells = /** @type {HTMLElement[]} */ ([...group.children]).filter((cell) => !cell.hidden);
+  const columns = getComputedStyle(group).gridTemplateColumns.split(" ").length;
+  const here = cells.indexOf(/** @type {HTMLElement} */ (event.target));
+  /** @type {Record<string, number | undefined>} */
+  const moves = {
+    ArrowRight: here + 1,
+    ArrowLeft: here - 1,
+    ArrowDown: here < 0 ? 0 : here + columns,
+    ArrowUp: here - columns,
+    Home: 0,
+    End: cells.length - 1,
+  };
+  const there = moves[event.key];
+  if (there === undefined || event.altKey) return;
+  event.preventDefault();
+  cells[there]?.focus();
+}

@@ -1,0 +1,92 @@
+//! Reading deployments.
+
+use axum::Json;
+use axum::extract::{Query, State};
+use drover_api::{Attempt, Deployment, Membership, Overview, Page, Paging, TaskSpan};
+use drover_store::query::{AttemptFilter, DeploymentFilter};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::Api;
+use super::error::Answer;
+use super::subjects::{DeploymentPath, Named, member, variants};
+
+#[derive(Deserialize, IntoParams)]
+pub(super) struct DeploymentQuery {
+    /// States, separated by commas.
+    state: Option<String>,
+    /// A part of the name or `task_uuid`, or the start of the id.
+    search: Option<String>,
+}
+
+/// List deployments, newest first
+#[utoipa::path(
+    get, path = "/api/v1/deployments", tag = "deployments", params(DeploymentQuery, Paging),
+    responses((status = OK, description = "A page of deployments", body = Page<Deployment>)),
+)]
+pub(super) async fn list_deployments(
+    State(api): State<Api>,
+    Query(query): Query<DeploymentQuery>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<Deployment>> {
+    let filter =
+        DeploymentFilter { states: variants("state", query.state.as_deref())?, search: query.search };
+    Ok(Json(api.reader.deployments(&filter, paging).await?))
+}
+
+/// Read a deployment, with its budgets and audit trail
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}", tag = "deployments", params(DeploymentPath),
+    responses((status = OK, description = "The deployment", body = Overview)),
+)]
+pub(super) async fn read_deployment(State(api): State<Api>, Named(id): Named) -> Answer<Overview> {
+    Ok(Json(api.reader.overview(id).await?))
+}
+
+/// List the members of a deployment's groups
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/groups", tag = "deployments", params(DeploymentPath),
+    responses((status = OK, description = "In the order of the deployment's `groups`", body = Vec<Membership>)),
+)]
+pub(super) async fn list_groups(State(api): State<Api>, Named(id): Named) -> Answer<Vec<Membership>> {
+    Ok(Json(api.reader.memberships(id).await?))
+}
+
+/// Sum up a deployment's tasks by name
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/timeline", tag = "deployments", params(DeploymentPath),
+    responses((status = OK, description = "In the order of their first starts", body = Vec<TaskSpan>)),
+)]
+pub(super) async fn read_timeline(State(api): State<Api>, Named(id): Named) -> Answer<Vec<TaskSpan>> {
+    Ok(Json(api.reader.timeline(id, &mut *api.timelines.of(id).await).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+pub(super) struct AttemptQuery {
+    /// Verdicts, separated by commas.
+    verdict: Option<String>,
+    /// A node's uid.
+    node: Option<String>,
+    /// A task's name.
+    task: Option<String>,
+}
+
+/// List a deployment's attempts that have ended
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/attempts", tag = "deployments", params(DeploymentPath, AttemptQuery, Paging),
+    responses((status = OK, description = "A page of attempts, in the order of their ends", body = Page<Attempt>)),
+)]
+pub(super) async fn list_attempts(
+    State(api): State<Api>,
+    Named(id): Named,
+    Query(query): Query<AttemptQuery>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<Attempt>> {
+    let node = match &query.node {
+        Some(uid) => Some(member(&api, id, uid).await?.ix),
+        None => None,
+    };
+    let filter =
+        AttemptFilter { verdicts: variants("verdict", query.verdict.as_deref())?, node, task: query.task };
+    Ok(Json(api.reader.attempts(id, &filter, paging).await?))
+}

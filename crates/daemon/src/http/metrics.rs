@@ -1,0 +1,135 @@
+//! Metrics for Prometheus.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use drover_engine::Engine;
+use drover_model::{DeploymentState, NodeState};
+use drover_runner::Observer;
+use drover_store::Commit;
+use drover_store::query::Totals;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Registry, Unit};
+use strum::VariantArray;
+
+use super::Api;
+use super::error::ApiError;
+use crate::health::Link;
+
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// Well within Prometheus's default of 10 s for a scrape.
+const TOTALS_DEADLINE: Duration = Duration::from_secs(3);
+
+type Label = [(&'static str, &'static str); 1];
+
+/// What this daemon's runners have done.
+pub(crate) struct Metrics {
+    commit_duration: Histogram,
+    task_duration: Family<Label, Histogram, fn() -> Histogram>,
+    deployments_ended: Family<Label, Counter>,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let deployments_ended = Family::default();
+        // An alert on a counter's increase misses a first increase from nothing.
+        for state in [DeploymentState::Ready, DeploymentState::Error] {
+            deployments_ended.get_or_create_owned(&[("state", state.into())]);
+        }
+        Self {
+            commit_duration: Histogram::new(exponential_buckets(0.0005, 2.0, 15)),
+            task_duration: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.01, 3.0, 14))
+            }),
+            deployments_ended,
+        }
+    }
+
+    fn register(&self, registry: &mut Registry) {
+        let (commits, tasks) = (self.commit_duration.clone(), self.task_duration.clone());
+        registry.register_with_unit(
+            "commit_duration",
+            "How long storing a commit took",
+            Unit::Seconds,
+            commits,
+        );
+        registry.register_with_unit(
+            "task_duration",
+            "How long a task took, retries included",
+            Unit::Seconds,
+            tasks,
+        );
+        registry.register("deployments_ended", "Deployments that ended here", self.deployments_ended.clone());
+    }
+}
+
+impl Observer for Metrics {
+    fn committed(&self, engine: &Engine, commit: &Commit, took: Duration) {
+        self.commit_duration.observe(took.as_secs_f64());
+        for &(status, duration) in commit.task_durations() {
+            self.task_duration.get_or_create(&[("status", status.into())]).observe(duration.as_secs_f64());
+        }
+        if engine.ledger().has_ended() {
+            self.deployments_ended.get_or_create(&[("state", engine.ledger().state().into())]).inc();
+        }
+    }
+}
+
+/// Read metrics for Prometheus
+#[utoipa::path(
+    get, path = "/metrics", tag = "daemon",
+    responses((status = OK, description = "OpenMetrics text", body = String, content_type = "application/openmetrics-text")),
+)]
+pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, ApiError> {
+    let mut registry = Registry::with_prefix("drover");
+    api.metrics.register(&mut registry);
+    let broker = api.has_broker.then_some(("broker", &[Link::Requests, Link::Reports][..]));
+    let services = broker.into_iter().chain([("database", &[Link::Database][..])]);
+    let links = services.map(|(service, links)| (service, api.daemon.health.are_up(links).into()));
+    let connections = ConstGauge::new(api.executor.connections() as i64);
+    registry.register("node_connections", "Open connections to nodes", connections);
+    registry.register("connection_up", "Whether this daemon reaches the service", gauges("service", links));
+    // An outage of the database is when the rest is needed most.
+    if let Ok(Ok(totals)) = tokio::time::timeout(TOTALS_DEADLINE, api.reader.totals()).await {
+        register_totals(&totals, &mut registry);
+    }
+    let mut text = String::new();
+    encode(&mut text, &registry).map_err(ApiError::internal)?;
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
+}
+
+fn register_totals(totals: &Totals, registry: &mut Registry) {
+    let count = |state| totals.deployments.get(state).copied().unwrap_or(0);
+    let deployments = DeploymentState::VARIANTS.iter().map(|state| (state.into(), count(state)));
+    registry.register("deployments", "Stored deployments", gauges("state", deployments));
+    let nodes = NodeState::VARIANTS.iter().map(|&state| (state.into(), totals.nodes.of(state).into()));
+    registry.register("nodes", "Nodes of the deployments that have not ended", gauges("state", nodes));
+    for (name, help, value) in [
+        ("held_nodes", "Nodes held for a command that may be alive", totals.held_nodes),
+        ("parked_bodies", "Messages that could not be answered", totals.parked),
+        ("outbox_depth", "Parts of reports that the broker has not confirmed", totals.outbox_depth),
+    ] {
+        registry.register(name, help, ConstGauge::new(value));
+    }
+    let age = ConstGauge::new(totals.outbox_oldest.as_secs_f64());
+    registry.register_with_unit(
+        "outbox_oldest_age",
+        "How long the oldest report has waited",
+        Unit::Seconds,
+        age,
+    );
+}
+
+fn gauges(label: &'static str, values: impl Iterator<Item = (&'static str, i64)>) -> Family<Label, Gauge> {
+    let family = Family::<Label, Gauge>::default();
+    for (name, value) in values {
+        family.get_or_create(&[(label, name)]).set(value);
+    }
+    family
+}

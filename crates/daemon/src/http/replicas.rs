@@ -1,0 +1,41 @@
+//! Answers that need a deployment's plan and whole past, which any daemon can get by replaying its journal.
+
+use drover_model::DeploymentId;
+use drover_runner::{Replica, RunError};
+use drover_store::Store;
+use tokio::runtime::Handle;
+
+use super::error::ApiError;
+use super::kept::Kept;
+
+pub(super) struct Replicas {
+    store: Store,
+    kept: Kept<Option<Replica>>,
+}
+
+impl Replicas {
+    pub(super) fn new(store: Store) -> Self {
+        Self { store, kept: Kept::new() }
+    }
+
+    /// Asks a replica that is up to date. A replay can take seconds, so it runs apart from the threads that drive
+    /// deployments, and a caller who gives up does not waste it.
+    pub(super) async fn ask<T: Send + 'static>(
+        &self,
+        id: DeploymentId,
+        question: impl FnOnce(&Replica) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let (store, mut slot) = (self.store.clone(), self.kept.of(id).await);
+        let answer = async move {
+            let mut replica = match slot.take() {
+                Some(replica) => replica,
+                None => Replica::new(id, store.plan(id).await?),
+            };
+            replica.catch_up(&store).await?;
+            Ok::<_, RunError>(question(slot.insert(replica)))
+        };
+        Ok(tokio::task::spawn_blocking(|| Handle::current().block_on(answer))
+            .await
+            .map_err(RunError::from)??)
+    }
+}

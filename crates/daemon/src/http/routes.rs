@@ -1,0 +1,108 @@
+//! Every route, and their description in OpenAPI.
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Extension, Json, Router};
+use drover_api::{Caller, Problem};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
+use utoipa_axum::routes;
+
+use super::{Api, access, actions, dashboard, deployments, error, feed, metrics, nodes, parked, tasks};
+
+/// Only the dashboard's own files run or load, and no string can become markup or code.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "drover", description = "Watch, explain and control deployments."),
+    components(schemas(Problem)),
+    security(("token" = [])),
+)]
+struct Description;
+
+pub(super) fn router(api: Api) -> Router {
+    let (guarded, description) = OpenApiRouter::with_openapi(Description::openapi())
+        .routes(routes!(deployments::list_deployments))
+        .routes(routes!(actions::submit).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
+        .routes(routes!(deployments::read_deployment))
+        .routes(routes!(deployments::list_groups))
+        .routes(routes!(deployments::read_timeline))
+        .routes(routes!(deployments::list_attempts))
+        .routes(routes!(feed::stream_events))
+        .routes(routes!(nodes::list_nodes))
+        .routes(routes!(nodes::read_node))
+        .routes(routes!(nodes::explain_node))
+        .routes(routes!(nodes::read_history))
+        .routes(routes!(tasks::list_tasks))
+        .routes(routes!(tasks::read_output))
+        .routes(routes!(actions::stop))
+        .routes(routes!(actions::kill))
+        .routes(routes!(actions::pause))
+        .routes(routes!(actions::resume))
+        .routes(routes!(actions::retry))
+        .routes(routes!(actions::release))
+        .routes(routes!(parked::list_parked))
+        .routes(routes!(parked::read_parked_body))
+        .routes(routes!(metrics::read_metrics))
+        .routes(routes!(read_caller))
+        .split_for_parts();
+    guarded
+        .route("/openapi.json", get(Json(complete(description))))
+        .fallback(StatusCode::NOT_FOUND)
+        .layer(from_fn_with_state(Api::clone(&api), access::guard))
+        .layer(map_response(error::as_problem))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .merge(dashboard::router())
+        .layer(map_response(protect))
+        .with_state(api)
+}
+
+/// Adds what all operations have in common.
+fn complete(mut description: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("token", bearer);
+    description.info.license = None;
+    let problem = Content::new(Some(Ref::from_schema_name("Problem")));
+    let problem =
+        ResponseBuilder::new().description("What went wrong").content("application/json", problem).build();
+    for operation in
+        description.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post]).flatten()
+    {
+        operation.responses.responses.insert("default".to_owned(), problem.clone().into());
+    }
+    description
+}
+
+async fn protect(mut response: Response) -> Response {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+/// Tell whose token this is
+#[utoipa::path(
+    get, path = "/api/v1/me", tag = "daemon",
+    responses((status = OK, description = "The caller", body = Caller)),
+)]
+async fn read_caller(Extension(caller): Extension<Caller>) -> Json<Caller> {
+    Json(caller)
+}
+
+async fn readiness(State(api): State<Api>) -> (StatusCode, String) {
+    match api.daemon.health.faults() {
+        faults if faults.is_empty() => (StatusCode::OK, "ready\n".to_owned()),
+        faults => (StatusCode::SERVICE_UNAVAILABLE, faults.join("\n") + "\n"),
+    }
+}

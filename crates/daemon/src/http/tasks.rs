@@ -1,0 +1,161 @@
+//! A node's tasks, and what their attempts print.
+
+use std::time::Duration;
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use drover_api::{Attempt, Caller, Output, Task, TaskState};
+use drover_engine::Engine;
+use drover_model::{Plan, Program, TaskIx, Work};
+use drover_store::query::{Ending, NodeRow};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::Api;
+use super::access::require_operator;
+use super::error::{Answer, ApiError};
+use super::subjects::{DeploymentPath, Member, NodePath};
+
+const PEEK_DEADLINE: Duration = Duration::from_secs(15);
+
+#[derive(Deserialize, IntoParams)]
+pub(super) struct TaskQuery {
+    /// Include the tasks' parameters, which only an operator may.
+    #[serde(default)]
+    parameters: bool,
+}
+
+/// List a node's tasks, with their attempts
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/nodes/{uid}/tasks", tag = "nodes",
+    params(DeploymentPath, NodePath, TaskQuery),
+    responses((status = OK, description = "Those that ended, the running one, and those to come", body = Vec<Task>)),
+)]
+pub(super) async fn list_tasks(
+    State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
+    Member(id, row): Member,
+    Query(TaskQuery { parameters }): Query<TaskQuery>,
+) -> Answer<Vec<Task>> {
+    if parameters {
+        require_operator(&caller)?;
+    }
+    let node = row.clone();
+    let present = api.replicas.ask(id, move |replica| {
+        let plan = replica.engine.ledger().plan().clone();
+        (plan, replica.position, unfinished(&replica.engine, &node, parameters))
+    });
+    let (plan, position, mut unfinished) = present.await?;
+    let (mut tasks, mut attempts) = (Vec::new(), Vec::new());
+    for Ending { task, at, attempt, task_status, cause } in api.reader.endings(id, &row, position).await? {
+        attempts.extend(attempt);
+        if let Some(status) = task_status {
+            tasks.push(Task {
+                started_at: Some(attempts.first().map_or(at, |first| first.started_at)),
+                ended_at: Some(at),
+                cause,
+                attempts: std::mem::take(&mut attempts),
+                ..planned(&plan, task, status.into(), parameters)
+            });
+        }
+    }
+    // Attempts that no task's end has followed are the running task's earlier ones.
+    if let Some(running) = unfinished.first_mut() {
+        running.attempts.splice(..0, attempts);
+    }
+    tasks.append(&mut unfinished);
+    Ok(Json(tasks))
+}
+
+/// The running task with the attempt in flight, and then the tasks that have not started.
+fn unfinished(engine: &Engine, row: &NodeRow, with_parameters: bool) -> Vec<Task> {
+    let (plan, status) = (engine.ledger().plan(), engine.ledger().node(row.ix));
+    let running = status.running_task().map(|run| {
+        let in_flight = status.in_flight().map(|flight| Attempt {
+            number: flight.number,
+            node: row.node.uid.clone(),
+            task: plan.task_name(run.task).into_owned(),
+            started_at: flight.started_at.into(),
+            ended_at: None,
+            verdict: None,
+            exit_status: None,
+            cause: None,
+        });
+        let task = planned(plan, run.task, TaskState::Running, with_parameters);
+        Task { started_at: Some(run.started_at.into()), attempts: Vec::from_iter(in_flight), ..task }
+    });
+    let unstarted = engine.unstarted(row.ix).into_iter();
+    running
+        .into_iter()
+        .chain(unstarted.map(|(task, state)| planned(plan, task, state, with_parameters)))
+        .collect()
+}
+
+fn planned(plan: &Plan, task: TaskIx, state: TaskState, with_parameters: bool) -> Task {
+    let action = match &plan.program {
+        Program::Graph(graph) if let Work::Run(job) = graph.work(task) => Some(&job.action),
+        _ => None,
+    };
+    let shown = action.filter(|_| with_parameters);
+    Task {
+        name: plan.task_name(task).into_owned(),
+        state,
+        started_at: None,
+        ended_at: None,
+        cause: None,
+        attempts: Vec::new(),
+        task_type: action.map(|action| action.task_type.clone()),
+        parameters: shown.and_then(|action| serde_json::from_str(action.parameters.get()).ok()),
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct AttemptPath {
+    /// An attempt's number.
+    number: u64,
+}
+
+/// Read what an attempt has printed
+///
+/// While it runs, this asks its node.
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/nodes/{uid}/attempts/{number}/output", tag = "nodes",
+    params(DeploymentPath, NodePath, AttemptPath),
+    responses((status = OK, description = "The output", body = Output)),
+)]
+pub(super) async fn read_output(
+    State(api): State<Api>,
+    Member(id, row): Member,
+    Path(AttemptPath { number }): Path<AttemptPath>,
+) -> Answer<Output> {
+    let stored = async || api.reader.output(id, row.ix, number).await;
+    if let Some(text) = stored().await? {
+        return Ok(Json(Output { text, complete: true }));
+    }
+    let latest = api.replicas.ask(id, move |replica| replica.engine.ledger().attempt(row.ix)).await?;
+    let live = match latest.filter(|attempt| attempt.id.number == number) {
+        Some(attempt) => peek(&api, &attempt).await,
+        None => Err(ApiError::not_found(format!("node {} has no attempt {number}", row.node.uid))),
+    };
+    // If it has ended meanwhile, its output may have left the node before the node was asked.
+    Ok(Json(match stored().await? {
+        Some(text) => Output { text, complete: true },
+        None => Output { text: live?, complete: false },
+    }))
+}
+
+async fn peek(api: &Api, attempt: &drover_model::Attempt) -> Result<String, ApiError> {
+    match (api.daemon.store.header(attempt.id.deployment).await?.simulated, api.simulates) {
+        (true, _) => return Ok(String::new()),
+        (false, true) => {
+            return Err(ApiError::conflict("this daemon only simulates, so it cannot ask a node"));
+        }
+        (false, false) => {}
+    }
+    let answer = tokio::time::timeout(PEEK_DEADLINE, api.executor.peek(&attempt.record())).await;
+    let answer = answer.unwrap_or_else(|_| Err("the node does not answer".to_owned()));
+    answer
+        .map_err(|cause| ApiError(StatusCode::BAD_GATEWAY, format!("cannot read the output so far: {cause}")))
+}
