@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::{release, run, serve};
+use crate::{client, release, run, serve};
 
 /// A deployment orchestrator that survives crashes and keeps its limits.
 #[derive(Debug, Parser)]
@@ -25,6 +25,15 @@ pub(crate) enum Command {
     Abandon(run::AbandonArguments),
     /// Take deployments from RabbitMQ and HTTP, and run them
     Serve(serve::Arguments),
+    #[command(flatten)]
+    Client(client::Command),
     /// Free a node whose last command could not be confirmed dead
     Release(release::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man {
+        /// Write a page for each command into this folder instead
+        folder: Option<PathBuf>,
+    },
 }

@@ -9,8 +9,12 @@ pub(crate) enum Exit {
     Fault = 1,
     /// The deployment ended in error.
     Error = 2,
+    /// The daemon has no such deployment, node or group.
+    NotFound = 3,
     /// The request was refused, and no node was touched.
     Refused = 4,
+    /// The daemon does not know the token, or its role is not enough.
+    Denied = 5,
     Interrupted = 130,
     Terminated = 143,
 }

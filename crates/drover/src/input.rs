@@ -8,13 +8,18 @@ use drover_inventory::{SourceError, decode, yaml};
 /// The requests in `file`. A refusal among them begins with the file and the line.
 pub(crate) fn read(file: &Path, planner: &Planner) -> Result<Vec<Request>, Refusal> {
     let placed = |refusal: Refusal| refusal.in_file(file);
-    let json = as_json(file).map_err(|error| Refusal::new(error.in_file(file)))?;
+    let json = body(file)?;
     let requests = planner.read(json.as_bytes()).into_iter().map(|order| match order {
         Order::Deploy(request) => Ok(Request { plan: request.plan.map_err(placed), ..request }),
         Order::Stop(_) => Err(placed(Refusal::new("a stop is sent to a daemon; press Ctrl-C to stop a run"))),
         Order::Unreadable(refusal) => Err(placed(refusal)),
     });
     requests.collect()
+}
+
+/// What a controller would send for `file`.
+pub(crate) fn body(file: &Path) -> Result<String, Refusal> {
+    as_json(file).map_err(|error| Refusal::new(error.in_file(file)))
 }
 
 /// YAML keeps each value on its line as it becomes JSON, so that errors in either have the right line.

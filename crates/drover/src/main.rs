@@ -1,9 +1,11 @@
 //! The `drover` command.
 
 mod cli;
+mod client;
 mod exit;
 mod input;
 mod logs;
+mod manual;
 mod release;
 mod run;
 mod serve;
@@ -41,6 +43,9 @@ fn execute(cli: Cli) -> anyhow::Result<Exit> {
             Command::Abandon(arguments) => run::abandon(config, arguments).await,
             Command::Serve(arguments) => serve::serve(config, arguments).await,
             Command::Release(arguments) => release::release(config, arguments).await,
+            Command::Client(command) => client::execute(config, command).await,
+            Command::Completions { shell } => manual::completions(shell),
+            Command::Man { folder } => manual::man(folder.as_deref()),
         }
     });
     // Nothing that is still under way, such as reading a large request, is worth waiting for.

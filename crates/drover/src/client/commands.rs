@@ -1,0 +1,188 @@
+//! The arguments of the commands that talk to a daemon.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Subcommand};
+use drover_model::{DeploymentState, NodeState};
+use serde::Serialize;
+use strum::VariantArray;
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Send a request or a playbook to a daemon
+    Submit(Submission),
+    /// List deployments, newest first
+    List {
+        /// A part of the name or task_uuid, or the start of the id
+        search: Option<String>,
+        /// Only those in these states
+        #[arg(long, value_delimiter = ',', value_parser = names::<DeploymentState>())]
+        state: Vec<String>,
+        /// How many to list
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+        limit: usize,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Show a deployment's state, budgets and failures
+    Status(Subject),
+    /// Follow a deployment to its end, and exit with 0 if it is ready or 2 if not
+    Watch(Subject),
+    /// List a deployment's nodes
+    Nodes {
+        #[command(flatten)]
+        subject: Subject,
+        /// Only those in these states
+        #[arg(long, value_delimiter = ',', value_parser = names::<NodeState>())]
+        state: Vec<String>,
+        /// Only this group's members
+        #[arg(long)]
+        group: Option<String>,
+    },
+    /// List a node's tasks
+    Tasks {
+        #[command(flatten)]
+        subject: Subject,
+        /// The node's uid
+        node: String,
+    },
+    /// Print the output of a node's tasks
+    Logs {
+        #[command(flatten)]
+        subject: Subject,
+        /// The node's uid
+        node: String,
+        /// Only this task's
+        task: Option<String>,
+        /// Go on printing until the node has ended
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Say what a node is waiting for, or trace its failure to the root cause
+    Why {
+        #[command(flatten)]
+        subject: Subject,
+        /// The node's uid
+        node: String,
+    },
+    /// Start no further task, await the running ones, and end the deployment
+    Stop {
+        #[command(flatten)]
+        order: Order,
+        /// End the running tasks at once
+        #[arg(long)]
+        kill: bool,
+    },
+    /// Start no further task until a resume
+    Pause(Order),
+    /// End a pause
+    Resume(Order),
+    /// Start a new deployment with the work that did not pass
+    Retry {
+        #[command(flatten)]
+        order: Order,
+        /// Follow it, as `drover watch` does
+        #[arg(short, long)]
+        watch: bool,
+    },
+    /// Show who has a node now, and the deployments that it was in
+    History {
+        /// The node's uid
+        node: String,
+        /// How many deployments to list, up to 1000
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+        limit: u32,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// List the queue's messages that could not be answered, or print one
+    Parked {
+        /// The message whose body to print
+        id: Option<i64>,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Submission {
+    /// A request (JSON or YAML; one envelope or a list) or a playbook
+    pub(super) file: PathBuf,
+    /// Follow it, as `drover watch` does
+    #[arg(short, long)]
+    pub(super) watch: bool,
+    /// Run it under a new task_uuid, even if it has run before
+    #[arg(long)]
+    pub(super) again: bool,
+    /// What to call it [default: the file's name]
+    #[arg(long)]
+    pub(super) name: Option<String>,
+    /// Why, for the record
+    #[arg(long)]
+    pub(super) reason: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Subject {
+    /// The deployment's id, a unique prefix of it, or its task_uuid
+    pub(super) id: String,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Order {
+    #[command(flatten)]
+    pub(super) subject: Subject,
+    /// Why, for the record
+    #[arg(long)]
+    pub(super) reason: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Common {
+    /// Print JSON, for scripts
+    #[arg(long, display_order = 100)]
+    pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) flags: ServerFlags,
+}
+
+/// There is no flag for the token itself, because process lists would show it.
+#[derive(Debug, Args, Serialize)]
+pub(super) struct ServerFlags {
+    /// The daemon's address [default: http://127.0.0.1:7440]
+    #[arg(long, value_name = "URL", display_order = 101)]
+    server: Option<String>,
+    /// A file that holds a token [default: DROVER_TOKEN, or else the local daemon's]
+    #[arg(long, value_name = "FILE", display_order = 102)]
+    token_file: Option<PathBuf>,
+}
+
+impl Command {
+    pub(super) fn common(&self) -> &Common {
+        match self {
+            Self::Submit(Submission { common, .. })
+            | Self::List { common, .. }
+            | Self::History { common, .. }
+            | Self::Parked { common, .. } => common,
+            Self::Status(subject)
+            | Self::Watch(subject)
+            | Self::Nodes { subject, .. }
+            | Self::Tasks { subject, .. }
+            | Self::Logs { subject, .. }
+            | Self::Why { subject, .. } => &subject.common,
+            Self::Stop { order, .. }
+            | Self::Pause(order)
+            | Self::Resume(order)
+            | Self::Retry { order, .. } => &order.subject.common,
+        }
+    }
+}
+
+fn names<State: VariantArray + Copy + Into<&'static str>>() -> PossibleValuesParser {
+    PossibleValuesParser::new(State::VARIANTS.iter().map(|&state| state.into()))
+}

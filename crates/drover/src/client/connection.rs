@@ -1,0 +1,172 @@
+//! Talks to a daemon's HTTP API.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use drover_api::{Page, Paging, Problem};
+use drover_daemon::{Settings, local_token_file, read_token};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+/// Long enough for a daemon to plan the largest request.
+const SILENCE_DEADLINE: Duration = Duration::from_secs(300);
+
+/// The daemon answered, and said no.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(super) struct Refusal {
+    pub(super) status: StatusCode,
+    message: String,
+}
+
+pub(super) struct Connection {
+    http: reqwest::Client,
+    server: Url,
+    token: SecretString,
+}
+
+/// A path below `/api/v1`, in segments that may hold any character, and its query.
+pub(super) struct Route(Url);
+
+impl Route {
+    /// Adds a parameter, if it has a value.
+    pub(super) fn with(mut self, name: &str, value: Option<impl ToString>) -> Self {
+        if let Some(value) = value {
+            self.0.query_pairs_mut().append_pair(name, &value.to_string());
+        }
+        self
+    }
+}
+
+impl Connection {
+    pub(super) fn new(settings: &Settings) -> Result<Self> {
+        let own = format!("http://{}", reachable(settings.listen));
+        let address = settings.server.as_deref().unwrap_or(&own);
+        let server =
+            Url::parse(&if address.contains("://") { address.into() } else { format!("http://{address}") })
+                .with_context(|| format!("server: {address} is not an address"))?;
+        ensure!(
+            matches!(server.scheme(), "http" | "https"),
+            "server: {address} must begin with http:// or https://"
+        );
+        let is_local = settings.server.is_none() || is_loopback(&server);
+
+        let mut http =
+            reqwest::Client::builder().connect_timeout(CONNECT_DEADLINE).read_timeout(SILENCE_DEADLINE);
+        if is_local {
+            http = http.no_proxy();
+        }
+        if server.scheme() == "http" {
+            // A machine that never uses TLS need not have certificates.
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self { http: http.build()?, server, token: token(settings, is_local)? })
+    }
+
+    pub(super) fn route(&self, segments: &[&str]) -> Route {
+        let mut url = self.server.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(["api", "v1"]).extend(segments);
+        }
+        Route(url)
+    }
+
+    pub(super) fn request(&self, method: Method, route: Route) -> RequestBuilder {
+        self.http.request(method, route.0).bearer_auth(self.token.expose_secret())
+    }
+
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|error| {
+            let advice = if error.is_connect() {
+                " Start one with `drover serve`, or name one with --server."
+            } else {
+                ""
+            };
+            let server = self.server.origin().ascii_serialization();
+            anyhow!("no answer from a daemon at {server} ({}).{advice}", anyhow!(error).root_cause())
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let message = response.json().await.map_or_else(|_| status.to_string(), |Problem { error }| error);
+        Err(Refusal { status, message }.into())
+    }
+
+    pub(super) async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        self.send(request).await?.json().await.context("cannot read the daemon's answer")
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, route: Route) -> Result<T> {
+        self.fetch(self.request(Method::GET, route)).await
+    }
+
+    /// Reads page after page, until there are `most` items.
+    pub(super) async fn list<T: DeserializeOwned>(&self, route: Route, most: usize) -> Result<Vec<T>> {
+        let (mut items, mut cursor) = (Vec::new(), None);
+        while items.len() < most {
+            let limit = (most - items.len()).min(Paging::MAX_LIMIT as usize);
+            let page: Page<T> =
+                self.get(Route(route.0.clone()).with("limit", Some(limit)).with("cursor", cursor)).await?;
+            items.extend(page.items);
+            cursor = page.next;
+            if cursor.is_none() {
+                break;
+            }
+        }
+        Ok(items)
+    }
+}
+
+/// The local daemon's token is never sent to another machine.
+fn token(settings: &Settings, is_local: bool) -> Result<SecretString> {
+    const ADVICE: &str = "set DROVER_TOKEN, or name a file with --token-file";
+    match (&settings.token_file, &settings.token) {
+        (Some(file), _) => Ok(read_token(file)?),
+        (None, Some(token)) => Ok(token.expose_secret().trim().into()),
+        (None, None) => {
+            ensure!(is_local, "another machine's daemon needs a token: {ADVICE}");
+            let file = local_token_file(&settings.state_dir()?);
+            ensure!(file.exists(), "there is no token in {}: start `drover serve`, {ADVICE}", file.display());
+            Ok(read_token(&file)?)
+        }
+    }
+}
+
+fn reachable(listen: SocketAddr) -> SocketAddr {
+    match listen {
+        _ if !listen.ip().is_unspecified() => listen,
+        SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, listen.port()).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::LOCALHOST, listen.port()).into(),
+    }
+}
+
+fn is_loopback(server: &Url) -> bool {
+    let host = server.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(server: &str, token: Option<&str>) -> Settings {
+        Settings { server: Some(server.into()), token: token.map(Into::into), ..Settings::default() }
+    }
+
+    #[test]
+    fn names_stay_within_their_segment_behind_any_prefix() {
+        let connection = Connection::new(&settings("localhost:80/drover/", Some("t"))).unwrap();
+        let route = connection.route(&["nodes", "a/b?c"]).with("group", Some("x&y"));
+        assert_eq!(route.0.as_str(), "http://localhost/drover/api/v1/nodes/a%2Fb%3Fc?group=x%26y");
+    }
+
+    #[test]
+    fn the_local_token_is_not_offered_to_another_machine() {
+        let refusal = Connection::new(&settings("http://deploy.invalid", None)).err().unwrap();
+        assert!(refusal.to_string().starts_with("another machine's daemon needs a token"));
+    }
+}

@@ -1,0 +1,209 @@
+//! Follows a deployment to its end.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use console::{Term, style, truncate_str};
+use drover_api::{Node, Overview, Time, Update};
+use drover_model::{DeploymentId, DeploymentState};
+use indexmap::IndexMap;
+use reqwest::Method;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::connection::Refusal;
+use super::{Client, print, render};
+use crate::text;
+
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+/// Rides out a restart or a fail-over, and yet does not hang a pipeline for ever.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// Running times move on without any update.
+const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
+/// Progress is logged in steps of this many percent.
+const PROGRESS_STEP: u8 = 10;
+
+enum News {
+    Update(Box<Update>),
+    Lost(String),
+}
+
+impl Client {
+    /// Returns the state that the deployment ended in.
+    pub(super) async fn watch(&self, id: DeploymentId) -> Result<DeploymentState> {
+        let (sender, mut news) = mpsc::channel(1);
+        let mut view = View::new(self.json);
+        let show = async {
+            loop {
+                match tokio::time::timeout(REDRAW_INTERVAL, news.recv()).await {
+                    Ok(Some(News::Update(update))) => view.update(*update)?,
+                    Ok(Some(News::Lost(cause))) => view.lose(cause),
+                    Ok(None) => return anyhow::Ok(()),
+                    Err(_) => {}
+                }
+                view.draw()?;
+            }
+        };
+        let (state, ()) = tokio::try_join!(self.follow(id, sender), show)?;
+        view.finish()?;
+        Ok(state)
+    }
+
+    async fn follow(&self, id: DeploymentId, news: mpsc::Sender<News>) -> Result<DeploymentState> {
+        let mut last = Last { event_id: None, heard_at: Instant::now() };
+        loop {
+            match self.read_events(id, &mut last, &news).await {
+                Ok(state) => return Ok(state),
+                Err(error) if !may_pass(&error) || last.heard_at.elapsed() > PATIENCE => return Err(error),
+                Err(error) => _ = news.send(News::Lost(error.to_string())).await,
+            }
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        }
+    }
+
+    async fn read_events(
+        &self,
+        id: DeploymentId,
+        last: &mut Last,
+        news: &mpsc::Sender<News>,
+    ) -> Result<DeploymentState> {
+        let request =
+            self.daemon.request(Method::GET, self.daemon.route(&["deployments", &id.to_string(), "events"]));
+        let request = last.event_id.iter().fold(request, |request, id| request.header("last-event-id", id));
+        let mut response = self.daemon.send(request).await?;
+        let (mut line, mut event_id) = (Vec::new(), None);
+        while let Some(chunk) = response.chunk().await? {
+            last.heard_at = Instant::now();
+            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+                line.extend_from_slice(piece);
+                if !line.ends_with(b"\n") {
+                    continue;
+                }
+                if let Some(id) = line.strip_prefix(b"id:") {
+                    event_id = Some(str::from_utf8(id)?.trim().to_owned());
+                } else if let Some(data) = line.strip_prefix(b"data:") {
+                    let update: Box<Update> = serde_json::from_slice(data)?;
+                    let state = update.deployment.deployment.state;
+                    _ = news.send(News::Update(update)).await;
+                    last.event_id = event_id.take();
+                    if state.is_final() {
+                        return Ok(state);
+                    }
+                }
+                line.clear();
+            }
+        }
+        bail!("the daemon closed the stream")
+    }
+}
+
+struct Last {
+    event_id: Option<String>,
+    heard_at: Instant,
+}
+
+fn may_pass(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Refusal>().is_none_or(|refusal| refusal.status.is_server_error())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// The status, redrawn in place.
+    Screen,
+    /// A line for each change that matters, for a file or a pipeline's log.
+    Log,
+    Json,
+}
+
+struct View {
+    mode: Mode,
+    overview: Option<Overview>,
+    nodes: IndexMap<String, Node>,
+    /// Why the daemon is out of reach, while it is.
+    lost: Option<String>,
+    lines_drawn: usize,
+}
+
+impl View {
+    fn new(json: bool) -> Self {
+        let redraws = Term::stdout().is_term() && !console::is_dumb();
+        let mode = if json {
+            Mode::Json
+        } else if redraws {
+            Mode::Screen
+        } else {
+            Mode::Log
+        };
+        Self { mode, overview: None, nodes: IndexMap::new(), lost: None, lines_drawn: 0 }
+    }
+
+    fn update(&mut self, update: Update) -> Result<()> {
+        match self.mode {
+            Mode::Json => print(text::json(&update)?)?,
+            Mode::Log => self.log(&update)?,
+            Mode::Screen => {}
+        }
+        self.nodes.extend(update.nodes.into_iter().map(|node| (node.uid.clone(), node)));
+        (self.overview, self.lost) = (Some(update.deployment), None);
+        Ok(())
+    }
+
+    fn log(&self, update: &Update) -> Result<()> {
+        let time = text::moment(Time(jiff::Timestamp::now()));
+        for node in update.nodes.iter().filter(|node| node.state.is_final()) {
+            if self.nodes.get(&node.uid).is_none_or(|before| before.state != node.state) {
+                let ending = format!("{time} node {} {}", text::line(&node.uid), text::state(node.state));
+                print(render::with_cause(ending, &node.cause))?;
+            }
+        }
+        let gist = |Overview { deployment, .. }: &Overview| {
+            (deployment.state, deployment.reason.clone(), deployment.progress / PROGRESS_STEP)
+        };
+        if self.overview.as_ref().map(gist) != Some(gist(&update.deployment)) {
+            let deployment = &update.deployment.deployment;
+            let (progress, counts) = (deployment.progress, render::counts(deployment.nodes));
+            print(format!("{time} deployment {} ({progress}%; {counts})", render::headline(deployment)))?;
+        }
+        Ok(())
+    }
+
+    fn lose(&mut self, cause: String) {
+        let notice = format!("Trying again: {}", text::line(&cause));
+        if self.mode != Mode::Screen && self.lost.is_none() {
+            eprintln!("{notice}");
+        }
+        self.lost = Some(notice);
+    }
+
+    /// Only what fits the terminal can be drawn over again.
+    fn draw(&mut self) -> Result<()> {
+        if self.mode != Mode::Screen {
+            return Ok(());
+        }
+        let (height, width) = Term::stdout().size();
+        let (lost, status) =
+            (self.lost.as_ref().map(|notice| style(notice).red().to_string()), self.status());
+        let lines =
+            lost.as_deref().into_iter().chain(status.lines()).take(usize::from(height).saturating_sub(1));
+        let lines: Vec<_> =
+            lines.map(|line| truncate_str(line, usize::from(width).saturating_sub(1), "…")).collect();
+        self.replace(&lines.join("\n"))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if self.mode == Mode::Screen { self.replace(&self.status()) } else { Ok(()) }
+    }
+
+    /// Moves up and clears in the same write as the new text, so that nothing flickers.
+    fn replace(&mut self, frame: &str) -> Result<()> {
+        let erase =
+            if self.lines_drawn > 0 { format!("\r\x1b[{}A\x1b[J", self.lines_drawn) } else { String::new() };
+        self.lines_drawn = frame.split('\n').count();
+        print(erase + frame)
+    }
+
+    fn status(&self) -> String {
+        let nodes: Vec<_> = self.nodes.values().collect();
+        self.overview.as_ref().map_or_else(String::new, |overview| render::status(overview, &nodes))
+    }
+}
