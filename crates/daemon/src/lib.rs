@@ -1,6 +1,7 @@
 //! The daemon: queue intake, the report sender, the HTTP API and the dashboard, around one runner a deployment.
 
 mod amqp;
+pub mod checkup;
 mod handle;
 mod health;
 mod http;

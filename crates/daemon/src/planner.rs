@@ -19,6 +19,7 @@ pub struct Planner {
     unlisted_node_address: Option<String>,
     simulated: bool,
     max_busy: Option<NonZeroU32>,
+    heeds_dry_runs: bool,
 }
 
 /// One member of a body.
@@ -57,9 +58,16 @@ impl Planner {
             unlisted_node_address: settings.unlisted_node_address.clone(),
             simulated: settings.simulate,
             max_busy: NonZeroU32::new(settings.max_busy),
+            heeds_dry_runs: true,
         };
         planner.inventory().map_err(|error| SettingsError::invalid("inventory", error))?;
         Ok(planner)
+    }
+
+    /// For showing a plan, which a dry run would leave empty.
+    #[must_use]
+    pub fn ignoring_dry_runs(self) -> Self {
+        Self { heeds_dry_runs: false, ..self }
     }
 
     /// The inventory as it is now.
@@ -79,7 +87,8 @@ impl Planner {
             max_busy: self.max_busy,
         };
         let order = |member: Result<Envelope<'_>, Unanswerable>| match member {
-            Ok(envelope) => self.order(envelope, &context),
+            Ok(envelope) if self.heeds_dry_runs => self.order(envelope, &context),
+            Ok(envelope) => self.order(envelope.without_dry_run(), &context),
             Err(fault) => Order::Unreadable(fault.into()),
         };
         drover_nailgun::read(body).unwrap_or_else(|fault| vec![Err(fault)]).into_iter().map(order).collect()

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::{client, release, run, serve};
+use crate::{client, doctor, preview, release, run, serve};
 
 /// A deployment orchestrator that survives crashes and keeps its limits.
 #[derive(Debug, Parser)]
@@ -21,6 +21,12 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run a request or a playbook here, with no server
     Run(run::Arguments),
+    /// Check a request or a playbook, and show its budgets and its longest chain or its batches
+    Check(preview::CheckArguments),
+    /// Write a request's tasks or a playbook's batches as a Graphviz graph
+    Graph(preview::GraphArguments),
+    /// Check the settings, the database, the broker and every node, and say how to mend what is wrong
+    Doctor(doctor::Arguments),
     /// End a `drover run` that was killed: kill its tasks and free its nodes
     Abandon(run::AbandonArguments),
     /// Take deployments from RabbitMQ and HTTP, and run them

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use drover_daemon::{Order, Planner, Refusal, Request};
-use drover_inventory::{SourceError, decode, yaml};
+use drover_inventory::{Disk, Files, SourceError, yaml};
 
 /// The requests in `file`. A refusal among them begins with the file and the line.
 pub(crate) fn read(file: &Path, planner: &Planner) -> Result<Vec<Request>, Refusal> {
@@ -24,11 +24,10 @@ pub(crate) fn body(file: &Path) -> Result<String, Refusal> {
 
 /// YAML keeps each value on its line as it becomes JSON, so that errors in either have the right line.
 fn as_json(file: &Path) -> Result<String, SourceError> {
-    let bytes = std::fs::read(file).map_err(|error| SourceError::new(error.to_string()))?;
-    let text = decode(&bytes)?;
+    let text = Disk::default().text(file)?;
     let is_yaml = file.extension().is_some_and(|extension| extension == "yml" || extension == "yaml");
     if !is_yaml && text.trim_start().starts_with(['{', '[']) {
-        return Ok(text.into_owned());
+        return Ok(text);
     }
     Ok(yaml::parse(&text)?.to_json_text())
 }

@@ -2,10 +2,12 @@
 
 mod cli;
 mod client;
+mod doctor;
 mod exit;
 mod input;
 mod logs;
 mod manual;
+mod preview;
 mod release;
 mod run;
 mod serve;
@@ -42,6 +44,9 @@ fn execute(cli: Cli) -> anyhow::Result<Exit> {
             Command::Run(arguments) => run::run(config, arguments).await,
             Command::Abandon(arguments) => run::abandon(config, arguments).await,
             Command::Serve(arguments) => serve::serve(config, arguments).await,
+            Command::Check(arguments) => preview::check(config, &arguments),
+            Command::Graph(arguments) => preview::graph(config, &arguments),
+            Command::Doctor(arguments) => doctor::doctor(config, arguments).await,
             Command::Release(arguments) => release::release(config, arguments).await,
             Command::Client(command) => client::execute(config, command).await,
             Command::Completions { shell } => manual::completions(shell),

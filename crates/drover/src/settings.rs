@@ -20,10 +20,17 @@ pub(crate) struct StoreFlags {
 }
 
 #[derive(Debug, Default, Args, Serialize)]
-pub(crate) struct FleetFlags {
+pub(crate) struct InventoryFlag {
     /// An Ansible inventory, INI or YAML
     #[arg(short, long, value_name = "FILE")]
     inventory: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Args, Serialize)]
+pub(crate) struct FleetFlags {
+    #[command(flatten)]
+    #[serde(flatten)]
+    inventory: InventoryFlag,
     /// How many nodes of a deployment may run a task at one time, or 0 for all [default: 256]
     #[arg(long, value_name = "N")]
     max_busy: Option<u32>,

@@ -1,5 +1,7 @@
 //! Text for a terminal. What comes from a request or a node goes through [`line`] or [`lines`] first.
 
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use console::{Alignment, Style, measure_text_width, pad_str, strip_ansi_codes, style};
@@ -55,6 +57,17 @@ pub(crate) fn tone(state: impl Into<&'static str>) -> Style {
 pub(crate) fn state(state: impl Into<&'static str>) -> String {
     let name = state.into();
     tone(name).apply_to(name).to_string()
+}
+
+/// Such as `1 node` or `2 nodes`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Like `println!`, which panics when a reader such as `head` has had enough.
+pub(crate) fn print(lines: impl Display) -> io::Result<()> {
+    let printed = io::stdout().write_all(format!("{lines}\n").as_bytes());
+    printed.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 pub(crate) fn duration(span: Duration) -> String {

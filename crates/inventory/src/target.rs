@@ -13,6 +13,15 @@ pub struct TargetError {
     pub problem: String,
 }
 
+impl TargetError {
+    /// Whether the variable may be right once a playbook has rendered it.
+    pub fn is_template(&self) -> bool {
+        self.problem == UNRENDERED
+    }
+}
+
+const UNRENDERED: &str = "holds a template, and only playbooks render those";
+
 // Where a setting has several names, the first that is set wins, as in Ansible.
 const HOST: &[&str] = &["ansible_ssh_host", "ansible_host"];
 const PORT: &[&str] = &["ansible_ssh_port", "ansible_port"];
@@ -88,9 +97,7 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
         let Some((variable, value)) = self.find(names) else { return Ok(None) };
         let problem = match value.borrow() {
             Value::Array(_) | Value::Object(_) => "expected one value, not a list or a mapping",
-            Value::String(text) if text.contains("{{") || text.contains("{%") => {
-                "holds a template, and only playbooks render those"
-            }
+            Value::String(text) if text.contains("{{") || text.contains("{%") => UNRENDERED,
             Value::String(text) if text.contains('\0') => "holds a NUL character",
             Value::String(text) => return Ok(Some(Setting { variable, text: text.trim().to_owned() })),
             other => return Ok(Some(Setting { variable, text: other.to_string() })),

@@ -1,5 +1,8 @@
 //! The dependencies of a task graph. Nothing here recurses, so a chain can be any length.
 
+use std::cmp::Reverse;
+use std::iter;
+
 use serde::{Deserialize, Serialize};
 
 use crate::TaskIx;
@@ -91,6 +94,22 @@ impl Edges {
         self.cycle_among(|task| unmet[task.index()] > 0).map_or(Ok(order), Err)
     }
 
+    /// A path with the most tasks on it, or nothing if there is a cycle.
+    pub fn longest_chain(&self) -> Vec<TaskIx> {
+        let mut lengths = vec![0_u32; self.task_count()];
+        for task in self.order().unwrap_or_default().into_iter().rev() {
+            let longest_after = self.successors(task).iter().map(|after| lengths[after.index()]).max();
+            lengths[task.index()] = longest_after.unwrap_or(0) + 1;
+        }
+        let longest = |tasks: &mut dyn Iterator<Item = TaskIx>| {
+            tasks.filter(|task| lengths[task.index()] > 0).min_by_key(|task| Reverse(lengths[task.index()]))
+        };
+        iter::successors(longest(&mut self.tasks()), |&task| {
+            longest(&mut self.successors(task).iter().copied())
+        })
+        .collect()
+    }
+
     /// Every stuck task has a stuck predecessor, so walking backwards among them must come round.
     fn cycle_among(&self, is_stuck: impl Fn(TaskIx) -> bool) -> Option<Cycle> {
         let mut task = self.tasks().find(|&task| is_stuck(task))?;
@@ -135,6 +154,14 @@ mod tests {
     fn a_cycle_leaves_out_the_tasks_that_only_wait_for_it() {
         let order = edges(5, &[(4, 1), (1, 2), (2, 3), (3, 1), (3, 0)]).order();
         assert_eq!(order, Err(Cycle(vec![TaskIx(1), TaskIx(2), TaskIx(3)])));
+    }
+
+    #[test]
+    fn the_longest_chain_takes_no_shortcut() {
+        assert_eq!(
+            edges(5, &[(0, 4), (1, 2), (1, 4), (2, 3), (3, 4)]).longest_chain(),
+            [1, 2, 3, 4].map(TaskIx)
+        );
     }
 
     #[test]

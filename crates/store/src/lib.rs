@@ -4,6 +4,7 @@
 
 mod accept;
 mod audit;
+mod checkup;
 mod claims;
 mod codec;
 mod commands;
@@ -21,6 +22,7 @@ mod sql;
 
 pub use accept::{Accepted, NewDeployment, StoredPlan};
 pub use audit::Signature;
+pub use checkup::ServerFacts;
 pub use claims::{Blocker, Stray, Turn};
 pub use commands::StopRequest;
 pub use commit::Committed;

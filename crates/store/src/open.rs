@@ -14,7 +14,7 @@ use crate::sql::Pool;
 
 const POSTGRES_CONNECTIONS: u32 = 12;
 const SQLITE_CONNECTIONS: u32 = 4;
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const SQLITE_WRITER_DEADLINE: Duration = Duration::from_secs(30);
 /// A connection that has just worked is not worth a round trip to test.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);

@@ -108,27 +108,9 @@ impl Route {
     pub(super) async fn open(&self, connection: &Connection) -> Result<Channel, BrokerError> {
         promptly(async {
             let channel = connection.create_channel().await?;
-            let queue = QueueDeclareOptions {
-                durable: true,
-                passive: !self.is_ours_to_declare,
-                ..Default::default()
-            };
-            channel.queue_declare(self.queue.clone(), queue, FieldTable::default()).await?;
+            self.declare_queue(&channel, !self.is_ours_to_declare).await?;
             if self.is_ours_to_declare {
-                let is_fanout = self.kind == ExchangeKind::Fanout;
-                let options = ExchangeDeclareOptions {
-                    durable: !is_fanout,
-                    auto_delete: is_fanout,
-                    ..Default::default()
-                };
-                channel
-                    .exchange_declare(
-                        self.exchange.clone(),
-                        self.kind.clone(),
-                        options,
-                        FieldTable::default(),
-                    )
-                    .await?;
+                self.declare_exchange(&channel, false).await?;
                 let (queue, exchange, key) = (self.queue.clone(), self.exchange.clone(), self.key.clone());
                 channel
                     .queue_bind(queue, exchange, key, QueueBindOptions::default(), FieldTable::default())
@@ -137,6 +119,29 @@ impl Route {
             Ok(channel)
         })
         .await
+    }
+
+    /// A `passive` declaration only asks whether it exists.
+    pub(super) async fn declare_queue(
+        &self,
+        channel: &Channel,
+        passive: bool,
+    ) -> lapin::Result<lapin::Queue> {
+        let options = QueueDeclareOptions { durable: true, passive, ..Default::default() };
+        channel.queue_declare(self.queue.clone(), options, FieldTable::default()).await
+    }
+
+    pub(super) async fn declare_exchange(&self, channel: &Channel, passive: bool) -> lapin::Result<()> {
+        let is_fanout = self.kind == ExchangeKind::Fanout;
+        let options = ExchangeDeclareOptions {
+            durable: !is_fanout,
+            auto_delete: is_fanout,
+            passive,
+            ..Default::default()
+        };
+        channel
+            .exchange_declare(self.exchange.clone(), self.kind.clone(), options, FieldTable::default())
+            .await
     }
 }
 

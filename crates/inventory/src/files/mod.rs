@@ -3,6 +3,7 @@
 mod bundle;
 mod disk;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 pub use bundle::Bundle;
@@ -30,6 +31,12 @@ pub trait Files: Send + Sync {
 
     /// The file as [`decode`] gives it.
     fn text(&self, path: &Path) -> Result<String, SourceError> {
-        Ok(decode(&self.read(path)?).map_err(|error| error.in_file(path))?.into_owned())
+        let bytes = self.read(path)?;
+        // A file that needs no change is not copied, for it can be hundreds of megabytes.
+        let changed = decode(&bytes).map_err(|error| error.in_file(path))?;
+        if changed.len() < bytes.len() || matches!(changed, Cow::Owned(_)) {
+            return Ok(changed.into_owned());
+        }
+        String::from_utf8(bytes).map_err(|error| SourceError::new(error.to_string()).in_file(path))
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, Tag};
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, Tag,
+};
 
 use super::{Entry, Kind, Node, scalar};
 use crate::{Position, SourceError};
@@ -62,10 +64,18 @@ fn position(marker: &Marker) -> Position {
     Position::new(marker.line(), marker.col() + 1)
 }
 
+fn too_deep(at: Position) -> SourceError {
+    SourceError::at(at, format!("nested more than {MAX_NESTING} levels deep"))
+}
+
 impl<'t> Builder<'t> {
     fn next(&mut self) -> Result<(Event<'t>, Span), SourceError> {
         match self.events.next_event() {
             Some(Ok(event)) => Ok(event),
+            // The parser looks ahead, and so can reach its own limit before we reach ours.
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
+                Err(too_deep(position(error.marker())))
+            }
             Some(Err(error)) => Err(self.syntax_error(position(error.marker()), &error.info())),
             None => Err(SourceError::new("the YAML ends too early")),
         }
@@ -132,10 +142,7 @@ impl<'t> Builder<'t> {
 
     fn reach(&mut self, depth: usize, at: Position) -> Result<(), SourceError> {
         self.deepest = self.deepest.max(depth);
-        if depth > MAX_NESTING {
-            return Err(SourceError::at(at, format!("nested more than {MAX_NESTING} levels deep")));
-        }
-        Ok(())
+        if depth > MAX_NESTING { Err(too_deep(at)) } else { Ok(()) }
     }
 
     fn apply_tag(&mut self, tag: &Tag, kind: &mut Kind, at: Position) {

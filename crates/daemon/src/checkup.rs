@@ -1,0 +1,95 @@
+//! What a daemon with these settings would find, without starting one.
+
+use drover_store::ServerFacts;
+
+use crate::Settings;
+pub use crate::amqp::examine_broker;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Grade {
+    Fine,
+    /// Deployments run, but someone should know.
+    Warning,
+    /// Deployments will be refused, or fail.
+    Problem,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Finding {
+    pub grade: Grade,
+    pub text: String,
+    /// How to mend it.
+    pub remedy: Option<&'static str>,
+}
+
+impl Finding {
+    pub fn fine(text: impl ToString) -> Self {
+        Self { grade: Grade::Fine, text: text.to_string(), remedy: None }
+    }
+
+    pub fn warning(text: impl ToString, remedy: &'static str) -> Self {
+        Self { grade: Grade::Warning, text: text.to_string(), remedy: Some(remedy) }
+    }
+
+    pub fn problem(text: impl ToString, remedy: &'static str) -> Self {
+        Self { grade: Grade::Problem, text: text.to_string(), remedy: Some(remedy) }
+    }
+
+    /// A problem in another program's words. The remedy is that of the first symptom in them, or else `otherwise`.
+    pub fn diagnosed(
+        cause: impl ToString,
+        symptoms: &[(&str, &'static str)],
+        otherwise: &'static str,
+    ) -> Self {
+        let cause = cause.to_string();
+        let known = symptoms.iter().find(|(symptom, _)| cause.contains(symptom));
+        Self::problem(cause, known.map_or(otherwise, |(_, remedy)| remedy))
+    }
+}
+
+const DATABASE_SYMPTOMS: [(&str, &str); 5] = [
+    ("authentication failed", "Correct the user in database_url, or the password in database_password_file."),
+    ("does not exist", "Create it with createdb or createuser, or correct database_url."),
+    ("pg_hba.conf", "Allow this machine and user in the server's pg_hba.conf."),
+    (
+        "certificate",
+        "Name the server's CA with sslrootcert= in database_url, and use the name in its certificate.",
+    ),
+    ("cannot use", "Make the folder writable for this user, or set state_dir to one that is."),
+];
+
+/// Creates a missing SQLite file, as a daemon would, and changes nothing on a server.
+pub async fn examine_database(settings: &Settings) -> Vec<Finding> {
+    let facts = match settings.store().await {
+        Ok(store) => store.server_facts().await.map_err(|error| error.to_string()),
+        Err(error) => Err(error.to_string()),
+    };
+    match facts {
+        Ok(Some(facts)) => judge_server(&facts),
+        Ok(None) => vec![Finding::fine("SQLite, which serves one machine")],
+        Err(cause) => {
+            let otherwise = "Check database_url, and that the server runs and can be reached from here.";
+            vec![Finding::diagnosed(cause, &DATABASE_SYMPTOMS, otherwise)]
+        }
+    }
+}
+
+fn judge_server(facts: &ServerFacts) -> Vec<Finding> {
+    let tables = if facts.has_tables { "with drover's tables" } else { "without drover's tables so far" };
+    let mut findings = vec![Finding::fine(format!("PostgreSQL {}, {tables}", facts.version))];
+    if facts.is_read_only {
+        findings.push(Finding::problem("it is read-only", "Point database_url at the primary server."));
+    } else if !facts.may_create_tables {
+        findings.push(Finding::problem(
+            "this user may not create tables, which drover does when it starts",
+            "Make the user the database's owner: ALTER DATABASE name OWNER TO user.",
+        ));
+    }
+    if !facts.is_durable {
+        findings.push(Finding::warning(
+            "a crash of the server can lose commits, after which a task could run twice",
+            "Turn fsync and synchronous_commit on.",
+        ));
+    }
+    findings
+}

@@ -1,0 +1,195 @@
+//! `drover doctor`: what stands between these settings and a deployment, and how to mend it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use clap::Args;
+use console::style;
+use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database};
+use drover_daemon::{Planner, Settings};
+use drover_exec::Shells;
+use drover_inventory::Inventory;
+use drover_model::MASTER;
+use drover_model::text::some_of;
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use crate::exit::Exit;
+use crate::settings::{InventoryFlag, StoreFlags};
+use crate::{settings, text};
+
+const NODES_AT_ONCE: usize = 128;
+const NODES_NAMED: usize = 5;
+const NODE_SYMPTOMS: [(&str, &str); 6] = [
+    ("Permission denied (", "Authorize this user's key on the node, or set ansible_user and its key file."),
+    ("Host key verification", "Check the node's host key, and put it in this user's known_hosts."),
+    ("cannot become", "Let the login user run sudo without a password (NOPASSWD)."),
+    ("cannot run ssh", "Install the OpenSSH client on this machine."),
+    ("Could not resolve", "Correct ansible_host, or add the name to DNS or to ssh_config."),
+    ("Connection refused", "Start sshd on the node, or correct ansible_host and ansible_port."),
+];
+
+#[derive(Debug, Args)]
+pub(crate) struct Arguments {
+    /// Log in only to the nodes of this host pattern
+    #[arg(short, long, value_name = "PATTERN")]
+    limit: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Debug, Args, Serialize)]
+struct Flags {
+    #[command(flatten)]
+    #[serde(flatten)]
+    inventory: InventoryFlag,
+    #[command(flatten)]
+    #[serde(flatten)]
+    store: StoreFlags,
+    /// An amqp:// or amqps:// URL [default: none, so HTTP only]
+    #[arg(long, value_name = "URL")]
+    amqp_url: Option<String>,
+}
+
+pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
+    let mut chart = Chart::default();
+    match valid_settings(config, &arguments.flags) {
+        Ok(settings) => {
+            chart.note("settings", [Finding::fine("valid")])?;
+            chart.note("database", examine_database(&settings).await)?;
+            chart.note("broker", examine_broker(&settings).await)?;
+            match settings.inventory.as_ref().map(Inventory::load).transpose() {
+                Ok(inventory) => {
+                    let inventory = inventory.unwrap_or_default();
+                    chart.note("inventory", [judge_inventory(&inventory, &settings)])?;
+                    chart.note(
+                        "nodes",
+                        examine_nodes(&inventory, &settings, arguments.limit.as_deref()).await?,
+                    )?;
+                }
+                Err(error) => chart.note("inventory", [Finding::problem(error, "Correct the inventory.")])?,
+            }
+        }
+        Err(error) => {
+            let remedy = "Correct it. The drover.toml that comes with drover explains every key.";
+            chart.note("settings", [Finding::problem(format!("{error:#}"), remedy)])?;
+        }
+    }
+    text::print(format_args!(
+        "\n{}, {}",
+        text::count(chart.problems, "problem"),
+        text::count(chart.warnings, "warning")
+    ))?;
+    Ok(if chart.problems == 0 { Exit::Ready } else { Exit::Fault })
+}
+
+/// All but the inventory, which gets a finding of its own.
+fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<Settings> {
+    let settings = settings::load(config, flags)?;
+    settings.rehearsal()?;
+    Planner::new(&Settings { inventory: None, ..settings.clone() })?;
+    Ok(settings)
+}
+
+fn judge_inventory(inventory: &Inventory, settings: &Settings) -> Finding {
+    match inventory.hosts().len() {
+        0 if settings.unlisted_node_address.is_none() && !settings.simulate => Finding::warning(
+            "no host is listed, so only master and localhost can be deployed to",
+            "Set inventory, or unlisted_node_address.",
+        ),
+        hosts => Finding::fine(text::count(hosts, "host")),
+    }
+}
+
+/// One finding for all the nodes that share it.
+async fn examine_nodes(
+    inventory: &Inventory,
+    settings: &Settings,
+    limit: Option<&str>,
+) -> anyhow::Result<Vec<Finding>> {
+    if settings.simulate {
+        return Ok(vec![Finding::fine("none is touched in a simulation")]);
+    }
+    let mut uids = inventory.select(limit.unwrap_or("all"))?;
+    if limit.is_none() && !inventory.lists(MASTER) {
+        uids.push(MASTER);
+    }
+    if uids.is_empty() {
+        return Ok(vec![Finding::problem("the limit matches no host", "Correct the pattern.")]);
+    }
+    let shells = Shells::new(settings.nodes.clone());
+    let examine = async |uid| (uid, examine_node(inventory, &shells, uid).await);
+    let mut examined = stream::iter(uids).map(examine).buffer_unordered(NODES_AT_ONCE);
+    let mut uids_by_finding: BTreeMap<Finding, Vec<&str>> = BTreeMap::new();
+    while let Some((uid, findings)) = examined.next().await {
+        findings.into_iter().for_each(|finding| uids_by_finding.entry(finding).or_default().push(uid));
+    }
+    let named = |(finding, mut uids): (Finding, Vec<&str>)| {
+        uids.sort_unstable();
+        Finding { text: format!("{}: {}", some_of(uids, NODES_NAMED), finding.text), ..finding }
+    };
+    Ok(uids_by_finding.into_iter().map(named).collect())
+}
+
+async fn examine_node(inventory: &Inventory, shells: &Shells, uid: &str) -> Vec<Finding> {
+    let target = match inventory.target(uid) {
+        Ok(Some(target)) => target,
+        Ok(None) => return Vec::new(),
+        Err(error) if error.is_template() => {
+            return vec![Finding::warning(
+                error,
+                "Only a playbook can reach it, so try one with the ping action.",
+            )];
+        }
+        Err(error) => return vec![Finding::problem(error, "Correct that variable in the inventory.")],
+    };
+    let checkup = match shells.examine(&target).await {
+        Ok(checkup) => checkup,
+        Err(cause) => {
+            let otherwise =
+                "Check that the node is up, and that `ssh` logs in to it from here without a prompt.";
+            return vec![Finding::diagnosed(cause, &NODE_SYMPTOMS, otherwise)];
+        }
+    };
+    let folder =
+        [("record folder", "Free space there, or set nodes.record_folder to a folder that can be written.")];
+    let diagnose =
+        |problem| Finding::diagnosed(problem, &folder, "Install coreutils and util-linux, or BusyBox.");
+    let mut findings: Vec<_> = checkup.problems.iter().map(diagnose).collect();
+    if findings.is_empty() {
+        findings.push(Finding::fine("can run tasks"));
+    }
+    if !checkup.optional_tools_missing.is_empty() {
+        findings.push(Finding::warning(
+            format!("not installed: {}", checkup.optional_tools_missing.join(", ")),
+            "Install what your tasks need: puppet for puppet, rsync for sync, bash for commands that sh cannot run.",
+        ));
+    }
+    findings
+}
+
+/// Prints each finding as it comes, because the next can take a while.
+#[derive(Default)]
+struct Chart {
+    problems: usize,
+    warnings: usize,
+}
+
+impl Chart {
+    fn note(&mut self, subject: &str, findings: impl IntoIterator<Item = Finding>) -> std::io::Result<()> {
+        for finding in findings {
+            let grade = match finding.grade {
+                Grade::Fine => style("ok").green(),
+                Grade::Warning => style("warning").yellow(),
+                Grade::Problem => style("problem").red().bold(),
+            };
+            self.warnings += usize::from(finding.grade == Grade::Warning);
+            self.problems += usize::from(finding.grade == Grade::Problem);
+            text::print(format_args!("{grade:<9}{subject:<11}{}", text::line(&finding.text)))?;
+            finding
+                .remedy
+                .map_or(Ok(()), |remedy| text::print(format_args!("{:20}{}", "", style(remedy).dim())))?;
+        }
+        Ok(())
+    }
+}

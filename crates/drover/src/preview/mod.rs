@@ -1,0 +1,86 @@
+//! `drover check` and `drover graph`: a file's plans, shown and not run.
+
+mod dot;
+mod overview;
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use drover_daemon::{Planner, Settings};
+use drover_model::Plan;
+use serde::Serialize;
+
+use crate::exit::Exit;
+use crate::settings::InventoryFlag;
+use crate::{input, settings, text};
+
+#[derive(Debug, Args)]
+pub(crate) struct CheckArguments {
+    /// A request (JSON or YAML; one envelope or a list) or a playbook
+    file: PathBuf,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Debug, Args, Serialize)]
+struct Flags {
+    #[command(flatten)]
+    #[serde(flatten)]
+    inventory: InventoryFlag,
+    /// Accept what a simulation accepts: unlisted nodes, and provisioning types that are not mapped
+    #[arg(long)]
+    simulate: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct GraphArguments {
+    /// A request (JSON or YAML; one envelope or a list) or a playbook
+    file: PathBuf,
+    /// Draw only these nodes' tasks, and the sync points
+    #[arg(long, value_name = "UID", value_delimiter = ',')]
+    nodes: Vec<String>,
+    #[command(flatten)]
+    inventory: InventoryFlag,
+}
+
+pub(crate) fn check(config: Option<&Path>, arguments: &CheckArguments) -> anyhow::Result<Exit> {
+    let mut settings = settings::load(config, &arguments.flags)?;
+    // A file can be checked far from its fleet, as in a review.
+    let has_no_fleet = settings.inventory.is_none() && settings.unlisted_node_address.is_none();
+    settings.simulate |= has_no_fleet;
+    let Some(plans) = plans(&arguments.file, &settings)? else { return Ok(Exit::Refused) };
+    for (name, plan) in &plans {
+        text::print(format_args!("{}\n", overview::describe(name, plan)))?;
+    }
+    let caveat =
+        if has_no_fleet { "; without an inventory, its nodes and site types were not checked" } else { "" };
+    text::print(format_args!("{} is valid{caveat}", text::line(&arguments.file.to_string_lossy())))?;
+    Ok(Exit::Ready)
+}
+
+pub(crate) fn graph(config: Option<&Path>, arguments: &GraphArguments) -> anyhow::Result<Exit> {
+    let settings = Settings { simulate: true, ..settings::load(config, &arguments.inventory)? };
+    let Some(plans) = plans(&arguments.file, &settings)? else { return Ok(Exit::Refused) };
+    let is_unknown = |uid: &&String| plans.iter().all(|(_, plan)| plan.find_node(uid).is_none());
+    if let Some(uid) = arguments.nodes.iter().find(is_unknown) {
+        anyhow::bail!("node {uid} is not in {}", arguments.file.display());
+    }
+    for (name, plan) in &plans {
+        text::print(dot::Drawing { name, plan, only: &arguments.nodes })?;
+    }
+    Ok(Exit::Ready)
+}
+
+/// Each plan with its name, or nothing once all the refusals are printed.
+fn plans(file: &Path, settings: &Settings) -> anyhow::Result<Option<Vec<(String, Plan)>>> {
+    let (mut plans, mut refusals) = (Vec::new(), Vec::new());
+    match input::read(file, &Planner::new(settings)?.ignoring_dry_runs()) {
+        Ok(requests) => requests.into_iter().for_each(|request| match request.plan {
+            Ok(plan) => plans.push((request.name, plan)),
+            Err(refusal) => refusals.push(refusal),
+        }),
+        Err(refusal) => refusals.push(refusal),
+    }
+    refusals.iter().for_each(|refusal| eprintln!("drover: {}", text::lines(&refusal.to_string())));
+    Ok(refusals.is_empty().then_some(plans))
+}
