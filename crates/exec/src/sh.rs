@@ -5,6 +5,16 @@ pub(crate) fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// For `eval`, whose messages then count lines as the user does. A new shell's IFS ends in a newline.
+pub(crate) fn quote_in_one_line(text: &str) -> String {
+    quote(text).replace('\n', r#"'"${IFS#??}"'"#)
+}
+
+/// What `report` of `helpers.sh` does, for a script that goes without them.
+pub(crate) fn reporting(key: &str, word: &str) -> String {
+    format!(r"printf '\036drover {key} %s\036\n' {word}")
+}
+
 pub(crate) fn quote_all(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }

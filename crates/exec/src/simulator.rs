@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use drover_model::{Attempt, Boot, NodeIx, Outcome, Plan, Record, Timestamp, Verdict};
 use tokio_util::sync::CancellationToken;
 
+use crate::types::ansible::simulated_result;
 use crate::{Entry, Executor, Selector};
 
 const OFFLINE: &str = "offline in this simulation";
@@ -79,7 +80,7 @@ impl Executor for Simulator {
         if selects(&self.rehearsal.fail, attempt, attempt.node) {
             Outcome { cause: Some("simulated failure".to_owned()), ..Outcome::exited(1) }
         } else {
-            Outcome::exited(0)
+            Outcome { data: simulated_result(attempt), ..Outcome::exited(0) }
         }
     }
 

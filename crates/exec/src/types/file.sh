@@ -9,7 +9,6 @@ make_folder() {
 }
 
 # place SOURCE PATH MODE FOLDER_MODE OWNER GROUP OVERWRITE PARENTS
-# The file grows under another name, readable by nobody else, and takes its place only when it is whole and on the disk.
 place() {
     case $2 in */) fail "cannot write $2: the path names a folder" ;; esac
     [ ! -d "$2" ] || fail "cannot write $2: it is a folder"
@@ -18,13 +17,7 @@ place() {
     home=$parent
     [ "$8" = false ] || make_folder "$home" "$4"
     [ -d "$home" ] || fail "cannot write $2: the folder $home does not exist"
-    draft=$(mktemp "$home/.drover.XXXXXX" 2>&1) || fail "cannot write $2: ${draft##*: }"
-    trap 'rm -f "$draft"' EXIT
-    trap 'exit 143' TERM
-    complaint=$(dd if="$1" of="$draft" bs=1048576 conv=fsync 2>&1) || {
-        complaint=$(echo "$complaint" | head -n 1)
-        fail "cannot write $2: ${complaint##*: }"
-    }
+    begin_draft "$1" "$home" "$2"
     [ -z "$5" ] || try "cannot give $2 to the user $5" chown -- "$5" "$draft"
     [ -z "$6" ] || try "cannot give $2 to the group $6" chgrp -- "$6" "$draft"
     try "cannot set the mode of $2" chmod "$3" "$draft"

@@ -29,3 +29,15 @@ find_parent() {
     parent=${parent%/*}
     parent=${parent:-/}
 }
+
+# begin_draft SOURCE FOLDER PATH: sets $draft to a copy that nobody else can read, beside PATH and safe on the disk.
+# The caller gives it its attributes, and renames it.
+begin_draft() {
+    draft=$(mktemp "$2/.drover.XXXXXX" 2>&1) || fail "cannot write $3: ${draft##*: }"
+    trap 'rm -f "$draft"' EXIT
+    trap 'exit 143' TERM
+    complaint=$(dd if="$1" of="$draft" bs=1048576 conv=fsync 2>&1) || {
+        complaint=$(echo "$complaint" | head -n 1)
+        fail "cannot write $3: ${complaint##*: }"
+    }
+}

@@ -1,5 +1,6 @@
 //! The task types. A new one is a file here, and a line in [`BUILT_IN`].
 
+pub(crate) mod ansible;
 mod copy_files;
 mod file;
 mod puppet;
@@ -12,13 +13,14 @@ mod upload;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use drover_model::playbook::TASK_TYPE_PREFIX;
 use drover_model::{Action, Attempt, Circumstances, Job, Method, Outcome, Place, Target, TaskFault, Work};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 use crate::attempt::{Run, Script, Step};
 use crate::fields::{Checked, Fields};
-use crate::sh::{compact, quote, quote_path};
+use crate::sh::{compact, quote_in_one_line, quote_path, reporting};
 
 const BUILT_IN: &[TaskType] = &[
     shell::SHELL,
@@ -49,11 +51,15 @@ pub(crate) fn names<'a>() -> impl Iterator<Item = &'a str> {
 }
 
 pub(crate) fn is_reserved(name: &str) -> bool {
-    names().any(|built_in| built_in == name) || name.starts_with("ansible.")
+    names().any(|built_in| built_in == name) || name.starts_with(TASK_TYPE_PREFIX)
 }
 
 pub(crate) async fn execute(run: &Run<'_>) -> Step<Outcome> {
-    match find(&run.attempt.action.task_type) {
+    let task_type = &run.attempt.action.task_type;
+    if let Some(action) = task_type.strip_prefix(TASK_TYPE_PREFIX) {
+        return ansible::execute(run, action).await;
+    }
+    match find(task_type) {
         Some(built_in) => (built_in.execute)(run).await,
         None => Box::pin(site::execute(run)).await,
     }
@@ -70,11 +76,10 @@ fn script(text: &str) -> Script {
     Script::new([&HELPERS, text].concat())
 }
 
-/// A command of the user's. It is one line, so that the shell's messages count lines as the user does.
+/// A command of the user's, which sees nothing of `helpers.sh`.
 fn command(cmd: &str, cwd: &str) -> Script {
-    // A new shell's IFS is a space, a tab and a newline.
-    let (cmd, cwd) = (quote(cmd).replace('\n', r#"'"${IFS#??}"'"#), quote_path(cwd));
-    let refuse = format!(r"printf '\036drover cause cannot enter the folder %s\036\n' {cwd}; exit 1");
+    let (cmd, cwd) = (quote_in_one_line(cmd), quote_path(cwd));
+    let refuse = reporting("cause", &format!("'cannot enter the folder '{cwd}"));
     Script { prefers_bash: true, ..Script::new(format!("cd {cwd} || {{ {refuse}; }}; eval {cmd}")) }
 }
 

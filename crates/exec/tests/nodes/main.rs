@@ -1,5 +1,6 @@
 //! The executor against real shells, real sshd and the real programs that task types run.
 
+mod actions;
 mod attempts;
 mod connections;
 mod faults;

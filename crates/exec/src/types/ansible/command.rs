@@ -1,0 +1,155 @@
+//! `shell`, `command`, `raw` and `script`.
+
+use drover_model::{Outcome, Timestamp};
+use serde_json::{Value, json};
+
+use super::words::{expanding, split};
+use super::{Call, Data, object, with_data};
+use crate::attempt::{Finished, Input, Run, Script, Step, failure, now};
+use crate::sh::{quote, quote_in_one_line, reporting};
+
+/// What a failed `execve` makes Ansible report as the status.
+const NO_SUCH_FILE: i32 = 2;
+
+pub(super) async fn execute(run: &Run<'_>, call: &Call, action: &str) -> Step<Outcome> {
+    let mut inputs = Vec::new();
+    let cmd = call.text("cmd").unwrap_or_default();
+    let (launch, shown) = match action {
+        "command" => {
+            let argv = argv(call)?;
+            (program(&argv)?, argv.into())
+        }
+        "script" => {
+            let content = call.content()?.unwrap_or_default();
+            let launch = interpreted(call, &content);
+            inputs.push(Input::Bytes(content));
+            (launch, Value::Null)
+        }
+        _ if cmd.trim().is_empty() => return Err(failure("no command given")),
+        _ => (shell(call, cmd), cmd.into()),
+    };
+    let exports = if action == "raw" { String::new() } else { call.exports()? };
+    let text = [exports, conditions(call), input(call), launch].concat();
+    let script = Script { inputs, streams_apart: call.capture, ..Script::new(text) };
+    let finished = run.script(call.keeping_secrets(script)).await?;
+
+    let is_module = matches!(action, "shell" | "command");
+    let mut data = result(call, &finished, is_module);
+    if call.capture && is_module {
+        data.insert("cmd".to_owned(), shown);
+        data.extend(times(run.attempt.started_at, now()));
+    }
+    Ok(with_data(finished.judged(), data))
+}
+
+fn argv(call: &Call) -> Step<Vec<String>> {
+    match call.args.get("argv").and_then(Value::as_array) {
+        Some(argv) => Ok(argv.iter().filter_map(Value::as_str).map(str::to_owned).collect()),
+        None => split(call.text("cmd").unwrap_or_default())
+            .ok_or_else(|| failure("the command has an open quote")),
+    }
+}
+
+fn program(argv: &[String]) -> Step<String> {
+    let name = argv.first().ok_or_else(|| failure("no command given"))?;
+    let missing = reporting("cause", &quote(&format!("No such file or directory: {name}")));
+    let words: Vec<_> = argv.iter().map(|word| expanding(word)).collect();
+    Ok(format!(
+        "command -v -- {} >/dev/null || {{ {missing}; exit {NO_SUCH_FILE}; }}; exec {}",
+        words[0],
+        words.join(" ")
+    ))
+}
+
+/// Another shell gets the command as a file, because an argument would show in process lists.
+fn shell(call: &Call, cmd: &str) -> String {
+    match call.given("executable") {
+        None => format!("eval {}", quote_in_one_line(cmd)),
+        Some(shell) => {
+            format!(
+                r#"printf %s {} >"$drover_input.cmd" && exec {} "$drover_input.cmd""#,
+                quote(cmd),
+                expanding(shell)
+            )
+        }
+    }
+}
+
+/// The script's first line is read here, so that it also runs from a folder that is mounted `noexec`.
+fn interpreted(call: &Call, content: &[u8]) -> String {
+    let first_line = String::from_utf8_lossy(content.split(|&byte| byte == b'\n').next().unwrap_or_default());
+    let interpreter = match (call.given("executable"), first_line.strip_prefix("#!").map(str::trim)) {
+        (Some(executable), _) => executable.to_owned(),
+        (None, Some(line)) => match line.split_once([' ', '\t']) {
+            Some((program, argument)) => format!("{} {}", quote(program), quote(argument.trim())),
+            None => quote(line),
+        },
+        (None, None) if content.starts_with(b"\x7fELF") => r#"chmod u+x "$drover_input.0" &&"#.to_owned(),
+        (None, None) => "/bin/sh".to_owned(),
+    };
+    format!(
+        "eval {}",
+        quote(&format!(r#"{interpreter} "$drover_input.0" {}"#, call.text("arguments").unwrap_or_default()))
+    )
+}
+
+/// `chdir`, and then `creates` and `removes`, which are patterns.
+fn conditions(call: &Call) -> String {
+    let mut text = String::new();
+    if let Some(folder) = call.given("chdir") {
+        let refuse =
+            reporting("cause", &quote(&format!("Unable to change directory before execution: {folder}")));
+        text += &format!("cd -- {} || {{ {refuse}; exit 1; }}; ", expanding(folder));
+    }
+    for (name, unless, finding) in [("creates", "&&", "exists"), ("removes", "||", "does not exist")] {
+        if let Some(pattern) = call.given(name) {
+            let skip = reporting("needless", &quote(&format!("{pattern} {finding}")));
+            let exists =
+                format!(r#"(IFS=; path={}; set -- $path; [ -e "$1" ] || [ -L "$1" ])"#, expanding(pattern));
+            text += &format!("{exists} {unless} {{ {skip}; exit 0; }}; ");
+        }
+    }
+    text
+}
+
+fn input(call: &Call) -> String {
+    let Some(text) = call.given("stdin") else { return String::new() };
+    let newline = if call.args.get("stdin_add_newline") == Some(&Value::Bool(false)) { "" } else { r"\n" };
+    format!(r#"printf '%s{newline}' {} >"$drover_input.in" || exit; exec <"$drover_input.in"; "#, quote(text))
+}
+
+/// A module strips the final newlines from the output. `raw` and `script` leave them.
+fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
+    let (needless, obstacle) = (finished.report.get("needless"), finished.report.get("cause"));
+    let msg = match (needless, obstacle, finished.status) {
+        (Some(finding), ..) => format!("Did not run command since {finding}"),
+        (_, Some(cause), _) => cause.to_owned(),
+        (.., 0) => String::new(),
+        _ => "non-zero return code".to_owned(),
+    };
+    let mut data =
+        object(json!({"changed": needless.or(obstacle).is_none(), "rc": finished.status, "msg": msg}));
+    if call.capture {
+        let skipped = needless.map(|finding| format!("skipped, since {finding}"));
+        for (name, text) in
+            [("stdout", skipped.as_ref().unwrap_or(&finished.stdout)), ("stderr", &finished.stderr)]
+        {
+            data.insert(
+                name.to_owned(),
+                if is_module { text.trim_end_matches(['\r', '\n']) } else { text }.into(),
+            );
+        }
+    }
+    data
+}
+
+/// By drover's clock, in UTC.
+fn times(start: Timestamp, end: Timestamp) -> Data {
+    let written = |moment: Timestamp| {
+        let moment = jiff::Timestamp::from_microsecond(moment.0).unwrap_or_default();
+        moment.strftime("%Y-%m-%d %H:%M:%S.%6f").to_string()
+    };
+    let (seconds, micros) = (end.since(start).as_secs(), end.since(start).subsec_micros());
+    let delta = format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    object(json!({"start": written(start), "end": written(end), "delta": delta}))
+}
