@@ -194,7 +194,7 @@ fn the_queue_shows_through_the_api_and_metrics_outlast_the_database() {
     let request_sent = fleet(2);
     site.controller.send_bytes(Queue::Requests, b"not json", false);
     site.controller.send(&request_sent);
-    wait_for("the request", || drover(0, &["list"]).contains("2 ready"));
+    wait_for("the request", || drover(0, &["list"]).contains("2/2"));
     assert!(drover(0, &["status", uuid_of(&request_sent)]).contains("from the queue"));
     let parked: Value = serde_json::from_str(&drover(0, &["parked", "--json"])).unwrap();
     assert_eq!(drover(0, &["parked", &parked[0]["id"].to_string()]), "not json");

@@ -41,6 +41,7 @@ fn an_exceeded_budget_is_explained_and_a_retry_runs_only_what_is_left() {
         &desk.drover(0, &["tasks", prefix, "web-1"]),
         &["prepare shell ready 1", "start shell blocked"],
     );
+    assert_shows(&desk.drover(0, &["tasks", prefix, "web-3"]), &["start shell cancelled"]);
     let stopped = desk.drover(0, &["nodes", prefix, "--state", "stopped,ready", "--group", "web", "--json"]);
     assert_eq!(each(&serde_json::from_str(&stopped).unwrap(), "uid"), ["web-3"]);
     assert_shows(&desk.drover(2, &["watch", prefix]), &[&format!("node web-2 error: {cause}")]);
@@ -54,7 +55,7 @@ fn an_exceeded_budget_is_explained_and_a_retry_runs_only_what_is_left() {
         &desk.drover(0, &["history", "web-1"]),
         &["rollout.json ready 2/2", "rollout.json error 2/3"],
     );
-    assert_shows(&desk.drover(0, &["list", "--state", "error"]), &["2 error, 2 stopped rollout.json"]);
+    assert_shows(&desk.drover(0, &["list", "--state", "error"]), &["0/4 2 rollout.json"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { short } from "./format.js";
 import { deploymentHref, failure } from "./parts.js";
 
-/** @typedef {{ label: string, style: string, effect: string, offered: (deployment: Deployment) => boolean }} Action */
+/** @typedef {{ label: string, style: string, effect: string, offered: (deployment: Overview) => boolean }} Action */
 
 /** @type {Action[]} */
 const ACTIONS = [
@@ -38,14 +38,19 @@ const ACTIONS = [
     style: "primary",
     effect:
       "A new deployment runs the tasks that did not pass, in their order. Those that passed do not run again.",
-    offered: ({ ended_at, nodes }) => ended_at !== null && nodes.error + nodes.stopped > 0,
+    offered: ({ ended_at, nodes, retries }) =>
+      ended_at !== null && retries.length === 0 && nodes.error + nodes.stopped > 0,
   },
 ];
 
-/** @param {Deployment} deployment */
+/** @param {Overview} deployment */
 export const actionButtons = (deployment) =>
   ACTIONS.filter((action) => action.offered(deployment)).map((action) =>
-    h("button", { className: action.style, onclick: () => confirm(action, deployment) }, action.label),
+    h(
+      "button",
+      { className: action.style, value: action.label, onclick: () => confirm(action, deployment) },
+      action.label,
+    ),
   );
 
 /**
@@ -77,8 +82,8 @@ function confirm({ label, style, effect }, { id, name }) {
     h(
       "form",
       { onsubmit },
-      h("h2", "", `${label} ${name}?`),
-      h("p", "", h("span", "code muted", short(id)), " ", effect),
+      h("h2", "", `${label} ${name}? `, h("span", "code muted", short(id))),
+      h("p", "", effect),
       h("label", "", "Reason, recorded with your name", reason),
       outcome,
       h("div", "controls", cancel, proceed),

@@ -2,6 +2,8 @@
 
 const TOKEN_KEY = "drover.token";
 const RECONNECT_MS = 1000;
+/** The daemon sends a sign of life every 5 s. Without this, a dead link would look like a quiet deployment. */
+const SILENCE_MS = 15_000;
 
 /** Emits `unauthorized` when the token is refused, and `up` or `down` as the daemon answers or not. */
 export const link = new EventTarget();
@@ -42,10 +44,7 @@ export const messageOf = (error) =>
  */
 async function send(route, init) {
   const headers = { ...init.headers, authorization: `Bearer ${token.get()}` };
-  const response = await fetch(`api/v1${route}`, { ...init, headers }).catch((error) => {
-    if (!init.signal?.aborted) link.dispatchEvent(new Event("down"));
-    throw error;
-  });
+  const response = await fetch(`api/v1${route}`, { ...init, headers });
   link.dispatchEvent(new Event(response.status === 503 ? "down" : "up"));
   if (response.ok) return response;
   if (response.status === 401) link.dispatchEvent(new Event("unauthorized"));
@@ -103,8 +102,13 @@ export function follow(id, signal, onUpdate, onRefusal) {
   /** @type {Record<string, string>} */
   const headers = {};
   const connect = async () => {
-    const response = await send(path`/deployments/${id}/events`, { headers, signal });
-    for await (const event of events(response)) {
+    const silence = new AbortController();
+    const giveUpLater = () => setTimeout(() => silence.abort(), SILENCE_MS);
+    let timer = giveUpLater();
+    const init = { headers, signal: AbortSignal.any([signal, silence.signal]) };
+    for await (const event of events(await send(path`/deployments/${id}/events`, init))) {
+      clearTimeout(timer);
+      timer = giveUpLater();
       if (!event.data) continue;
       /** @type {Update} */
       const update = JSON.parse(event.data);

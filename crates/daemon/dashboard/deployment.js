@@ -2,14 +2,23 @@
 
 import { actionButtons } from "./actions.js";
 import { follow, get, path, poll } from "./api.js";
-import { fill, h, sized } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { counted, elapsed, moment, number, short } from "./format.js";
 import { Grid } from "./grid.js";
 import { showNode } from "./node.js";
-import { badge, card, deploymentLink, failure, mark, NODE_STATES, nodeHref, stateBar } from "./parts.js";
+import {
+  card,
+  deploymentBadge,
+  deploymentLink,
+  failure,
+  mark,
+  NODE_STATES,
+  nodeHref,
+  stateBar,
+} from "./parts.js";
+import { sideCards } from "./side.js";
 import { showTimeline } from "./timeline.js";
 
-const NODES_LISTED = 5;
 const ORIGINS = { queue: "from the queue", http: "submitted over HTTP", run: "from drover run" };
 
 /**
@@ -23,7 +32,11 @@ export function showDeployment(root, id, caller, signal) {
   const [heading, buttons, facts] = [h("div", "heading"), h("div", "controls"), h("p", "facts muted")];
   const [notices, progress, legend] = [h("div", { role: "status" }), h("div", "progress"), h("div", "chips")];
   const [side, timeline] = [h("div", "column"), card("Timeline")];
-  const search = h("input", { type: "search", placeholder: "Node or task", ariaLabel: "Find nodes" });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Filter by node or task",
+    ariaLabel: "Find nodes",
+  });
   const grid = new Grid((uid) => nodeHref(id, uid));
   /** @type {Overview | undefined} */
   let latest;
@@ -48,11 +61,16 @@ export function showDeployment(root, id, caller, signal) {
     if (!latest) return;
     const { nodes, name, state } = latest;
     document.title = `${latest.ended_at ? state : `${latest.progress}%`} · ${name} · drover`;
-    fill(heading, h("h1", "", name), badge(state), latest.simulated && h("span", "tag", "simulated"));
+    fill(
+      heading,
+      h("h1", "", name),
+      deploymentBadge(latest),
+      latest.simulated && h("span", "tag", "simulated"),
+    );
     fill(buttons, ...(caller.role === "operator" ? actionButtons(latest) : []));
     fill(facts, ...factsOf(latest));
     fill(notices, noticeOf(latest));
-    fill(progress, stateBar(nodes), h("span", "", amountDone(latest)));
+    fill(progress, stateBar(nodes), h("span", "", shareReady(nodes)));
     fill(legend, ...NODE_STATES.map((state) => chip(state, nodes[state])));
     fill(side, ...sideCards(latest, [...grid.nodes.values()], id));
   }
@@ -89,18 +107,15 @@ export function showDeployment(root, id, caller, signal) {
   return (uid) => {
     panel.abort();
     panel = new AbortController();
-    grid.select(uid);
     if (uid !== undefined) showNode(root, id, uid, AbortSignal.any([signal, panel.signal]));
+    grid.select(uid);
   };
 }
 
-/**
- * An ended deployment's progress is always 100%, which would mislead beside stopped nodes.
- * @param {Overview} deployment
- */
-function amountDone({ ended_at, progress, nodes }) {
+/** @param {Record<NodeState, number>} nodes */
+function shareReady(nodes) {
   const total = NODE_STATES.reduce((sum, state) => sum + nodes[state], 0);
-  return ended_at ? `${number(nodes.ready)} of ${counted(total, "node")} ready` : `${progress}% of tasks`;
+  return `${number(nodes.ready)} of ${counted(total, "node")} ready`;
 }
 
 /** @param {Overview} deployment */
@@ -122,84 +137,4 @@ function noticeOf({ state, reason, waiting_for }) {
   const outlook =
     state === "stopping" && h("span", "muted", " Running tasks are awaited, and no other starts.");
   return reason && h("p", `notice ${state}`, h("span", "reason", reason), outlook);
-}
-
-/**
- * @param {Overview} deployment
- * @param {FleetNode[]} nodes
- * @param {string} id
- */
-function sideCards({ groups, actions, ended_at }, nodes, id) {
-  const entry = (/** @type {FleetNode} */ node, /** @type {string | null} */ text, aside = "") =>
-    h(
-      "li",
-      "",
-      h("a", { href: nodeHref(id, node.uid), className: "name" }, mark(node.state), node.uid),
-      h("span", "muted aside", aside),
-      h("div", "detail", text),
-    );
-  const listOf = (/** @type {FleetNode[]} */ all, /** @type {(node: FleetNode) => HTMLElement} */ show) => [
-    h("ul", "entries", ...all.slice(0, NODES_LISTED).map(show)),
-    all.length > NODES_LISTED && h("p", "muted more", `and ${number(all.length - NODES_LISTED)} more`),
-  ];
-  // Root causes come before the nodes that they block.
-  const troubled = [
-    ...nodes.filter((node) => node.state === "error"),
-    ...nodes.filter((node) => node.charged && node.state !== "error"),
-  ];
-  const busy = nodes.flatMap((node) =>
-    node.task_started_at ? { node, at: Date.parse(node.task_started_at) } : [],
-  );
-  const slowest = busy.sort((a, b) => a.at - b.at).map(({ node }) => node);
-  const budgets = groups.filter((group) => group.budget !== null);
-  const record = actions.map(({ kind, actor, reason, at }) =>
-    h(
-      "li",
-      "",
-      h("span", "", h("b", "", kind), ` by ${actor}`),
-      h("span", "muted aside", moment(at)),
-      h("div", "detail", reason),
-    ),
-  );
-  return [
-    budgets.length > 0 && card("Failure budgets", h("ul", "entries budgets", ...budgets.map(gauge))),
-    troubled.length > 0 && card("Failures", ...listOf(troubled, (node) => entry(node, node.cause))),
-    !ended_at &&
-      card(
-        "Longest running",
-        slowest.length === 0 && h("p", "muted", "No task is running."),
-        ...listOf(slowest, (node) => entry(node, node.task, elapsed(node.task_started_at, null))),
-      ),
-    record.length > 0 && card("Actions", h("ul", "entries", ...record)),
-  ];
-}
-
-/** @param {Group} group */
-function gauge({ name, budget, spent }) {
-  const allowed = budget ?? 0;
-  const [level, verdict] =
-    spent > allowed
-      ? ["exceeded", "exceeded"]
-      : spent === allowed
-        ? [spent ? "spent" : "", "the next failure stops the deployment"]
-        : ["", `${number(allowed - spent)} more may fail`];
-  const amount = `${number(spent)} of ${number(allowed)} allowed`;
-  const meter = h("div", {
-    className: "gauge",
-    role: "meter",
-    ariaLabel: `Failure budget of ${name}`,
-    ariaValueNow: `${Math.min(spent, allowed)}`,
-    ariaValueMax: `${allowed}`,
-    ariaValueText: amount,
-  });
-  // A small budget shows a notch for each node.
-  sized(meter, { used: Math.min(1, spent / Math.max(1, allowed)), notches: allowed > 20 ? 1 : allowed || 1 });
-  return h(
-    "li",
-    level,
-    h("span", "name", name),
-    h("span", "aside", amount),
-    meter,
-    h("div", "detail", verdict),
-  );
 }

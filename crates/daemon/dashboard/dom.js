@@ -19,23 +19,38 @@ export function h(tag, properties, ...children) {
 }
 
 /**
- * Replaces an element's children. Those that are unchanged stay, and so keep their focus and selected text.
- * Since equality ignores event handlers, a child's handlers must follow from its markup.
+ * Gives an element these children, changing as little as it can, so that an update takes away neither the focus,
+ * nor selected text, nor a click that is under way. An element's event handlers must follow from its attributes.
  * @param {Element} parent
  * @param {...Child} children
  */
 export function fill(parent, ...children) {
-  const wanted = present(children).map((child) => (typeof child === "string" ? new Text(child) : child));
+  const controls = () => /** @type {HTMLElement[]} */ ([...parent.querySelectorAll("a, button")]);
+  const hasFocus = () => parent.contains(document.activeElement);
+  const focused = hasFocus() ? controls().findIndex((control) => control.matches(":focus")) : -1;
+  merge(
+    parent,
+    present(children).map((child) => (typeof child === "string" ? new Text(child) : child)),
+  );
+  if (focused >= 0 && !hasFocus()) controls()[focused]?.focus({ preventScroll: true });
+}
+
+/**
+ * @param {Node} parent
+ * @param {Node[]} wanted
+ */
+function merge(parent, wanted) {
   const old = [...parent.childNodes];
-  const focused = [...parent.querySelectorAll("a, button")].findIndex((control) => control.matches(":focus"));
   wanted.forEach((child, index) => {
-    if (!old[index]) parent.append(child);
-    else if (!old[index].isEqualNode(child)) old[index].replaceWith(child);
+    const before = old[index];
+    if (!before) parent.appendChild(child);
+    else if (before.isEqualNode(child)) return;
+    else if (before instanceof Text && child instanceof Text && child.data.startsWith(before.data)) {
+      before.appendData(child.data.slice(before.length));
+    } else if (before.cloneNode().isEqualNode(child.cloneNode())) merge(before, [...child.childNodes]);
+    else before.replaceWith(child);
   });
   for (const surplus of old.slice(wanted.length)) surplus.remove();
-  if (focused >= 0 && !parent.contains(document.activeElement)) {
-    /** @type {HTMLElement | undefined} */ (parent.querySelectorAll("a, button")[focused])?.focus();
-  }
 }
 
 /**

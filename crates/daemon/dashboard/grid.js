@@ -79,6 +79,7 @@ export class Grid {
     const affected = [this.#selected, uid].flatMap((uid) => this.nodes.get(uid ?? "") ?? []);
     this.#selected = uid;
     this.#refresh(affected);
+    this.#cells.get(uid ?? "")?.[0].scrollIntoView({ block: "nearest" });
   }
 
   /** @param {FleetNode[]} changed */
@@ -92,7 +93,12 @@ export class Grid {
     this.#density = density;
     this.element.className = `groups ${density}`;
     for (const node of stale) for (const cell of this.#cells.get(node.uid) ?? []) this.#paint(cell, node);
-    for (const { box, uids } of this.#sections) box.hidden = !uids.some((uid) => this.#shown.has(uid));
+    for (const { box, uids } of this.#sections) {
+      const count = uids.filter((uid) => this.#shown.has(uid)).length;
+      box.hidden = count === 0;
+      // Few tiles leave room for another group beside them.
+      box.style.width = density === "tiles" ? `calc(${count} * var(--tile-step) - var(--gap))` : "";
+    }
     this.#nothing.hidden = this.#shown.size > 0;
   }
 

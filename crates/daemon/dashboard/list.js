@@ -3,12 +3,12 @@
 import { get, poll } from "./api.js";
 import { fill, h } from "./dom.js";
 import { elapsed, moment, number, short } from "./format.js";
-import { badge, deploymentHref, failure, NODE_STATES, stateBar } from "./parts.js";
+import { deploymentBadge, deploymentHref, failure, NODE_STATES, stateBar } from "./parts.js";
 
 const REFRESH_MS = 2000;
 const PAGE_SIZE = "30";
 const FILTERS = { All: "", Active: "waiting,running,paused,stopping", Failed: "error", Ready: "ready" };
-const COLUMNS = ["State", "Deployment", "Nodes", "Progress", "Accepted", "Duration"];
+const COLUMNS = ["State", "Deployment", "Nodes", "Accepted", "Duration"];
 
 /**
  * @param {HTMLElement} root
@@ -57,7 +57,11 @@ export function showList(root, signal) {
       state = states;
       load([]);
     };
-    return h("button", { className: "chip", ariaPressed: `${state === states}`, onclick }, label);
+    return h(
+      "button",
+      { className: "chip", value: label, ariaPressed: `${state === states}`, onclick },
+      label,
+    );
   }
 
   search.oninput = () => load([]);
@@ -76,7 +80,7 @@ function row(deployment) {
     (state) => `${number(nodes[state])} ${state}`,
   );
   const cells = [
-    [badge(deployment.state)],
+    [deploymentBadge(deployment)],
     [
       h("a", { href: deploymentHref(id), className: "name" }, deployment.name),
       deployment.simulated && h("span", "tag", "simulated"),
@@ -84,7 +88,6 @@ function row(deployment) {
       h("div", "muted clip", h("span", "code", short(id)), reason && ` · ${reason}`),
     ],
     [stateBar(nodes), h("div", "muted clip", counts.join(" · "))],
-    [`${deployment.progress}%`],
     [moment(deployment.accepted_at)],
     [elapsed(deployment.began_at, deployment.ended_at)],
   ];

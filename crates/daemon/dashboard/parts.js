@@ -13,8 +13,18 @@ export const NODE_STATES = ["ready", "error", "stopped", "running", "pending"];
  */
 export const mark = (state) => h("span", `mark ${state}`);
 
-/** @param {string} state */
-export const badge = (state) => h("span", `badge ${state}`, mark(state), state);
+/**
+ * @param {string} state
+ * @param {string | false} [detail]
+ */
+export const badge = (state, detail) => h("span", `badge ${state}`, mark(state), state, detail);
+
+/**
+ * An ended deployment's progress is always 100%, which would mislead beside stopped nodes.
+ * @param {Deployment} deployment
+ */
+export const deploymentBadge = ({ state, progress }) =>
+  badge(state, (state === "running" || state === "paused") && ` ${progress}%`);
 
 /** @param {string} id */
 export const deploymentHref = (id) => path`#/deployments/${id}`;

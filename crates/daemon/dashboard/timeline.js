@@ -60,7 +60,7 @@ function axis(length) {
  */
 function row(span, start, length) {
   const [from, to] = [Date.parse(span.first_started_at), endOf(span)];
-  const state = span.failed ? "error" : span.running ? "running" : "ready";
+  const state = span.running ? "running" : span.failed > span.passed ? "error" : "ready";
   const bar = sized(h("span", state), { from: (from - start) / length, length: (to - from) / length });
   const counts = Object.entries({ error: span.failed, running: span.running, ready: span.passed }).map(
     ([state, count]) => count > 0 && h("span", { title: `${count} ${state}` }, mark(state), number(count)),
@@ -69,7 +69,11 @@ function row(span, start, length) {
   return h(
     "div",
     { role: "row" },
-    h("span", { className: "clip", role: "rowheader", title: span.name }, span.name),
+    h(
+      "span",
+      { className: span.failed ? "clip failed" : "clip", role: "rowheader", title: span.name },
+      span.name,
+    ),
     h("span", { className: "track", role: "cell", title }, bar),
     h("span", { className: "counts", role: "cell" }, ...counts),
   );

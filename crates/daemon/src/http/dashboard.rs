@@ -16,7 +16,7 @@ pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "image/svg+xml": "icon.svg";
         "text/css": "base.css", "deployment.css", "nodes.css";
         "text/javascript": "actions.js", "api.js", "deployment.js", "dom.js", "format.js", "grid.js", "list.js",
-            "main.js", "node.js", "parts.js", "timeline.js";
+            "main.js", "node.js", "parts.js", "side.js", "timeline.js";
     };
     assets.into_iter().chain([page]).fold(Router::new(), |router, (path, content_type, content)| {
         let headers = [(header::CONTENT_TYPE, format!("{content_type}; charset=utf-8"))];

@@ -23,6 +23,8 @@ use super::kept::lock;
 use super::subjects::{DeploymentPath, Named};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// Viewers take a longer silence for a lost connection.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 struct Picture {
@@ -58,7 +60,7 @@ pub(super) async fn stream_events(
             let (position, update) = next_update(&mut pictures, seen).await?;
             Some((Event::default().id(position.to_string()).json_data(update), (Some(position), pictures)))
         });
-    Ok(Sse::new(updates).keep_alive(KeepAlive::default()))
+    Ok(Sse::new(updates).keep_alive(KeepAlive::new().interval(KEEP_ALIVE_INTERVAL)))
 }
 
 fn subscribe(api: &Api, id: DeploymentId) -> watch::Receiver<Picture> {

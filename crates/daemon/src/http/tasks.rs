@@ -85,11 +85,11 @@ fn unfinished(engine: &Engine, row: &NodeRow, with_parameters: bool) -> Vec<Task
         let task = planned(plan, run.task, TaskState::Running, with_parameters);
         Task { started_at: Some(run.started_at.into()), attempts: Vec::from_iter(in_flight), ..task }
     });
-    let unstarted = engine.unstarted(row.ix).into_iter();
-    running
-        .into_iter()
-        .chain(unstarted.map(|(task, state)| planned(plan, task, state, with_parameters)))
-        .collect()
+    let unstarted = engine.unstarted(row.ix).into_iter().map(|(task, state)| {
+        let is_cut_short = state == TaskState::Pending && status.state.is_final();
+        planned(plan, task, if is_cut_short { TaskState::Cancelled } else { state }, with_parameters)
+    });
+    running.into_iter().chain(unstarted).collect()
 }
 
 fn planned(plan: &Plan, task: TaskIx, state: TaskState, with_parameters: bool) -> Task {

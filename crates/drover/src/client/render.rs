@@ -4,7 +4,7 @@ use console::style;
 use drover_api::{
     Action, Deployment, Group, Node, NodeCounts, NodeHistory, Origin, Overview, Parked, Task, Why,
 };
-use drover_model::NodeState;
+use drover_model::{DeploymentState, NodeState};
 
 use crate::text::{self, elapsed, line, moment, state, table};
 
@@ -28,16 +28,18 @@ pub(super) fn deployments(deployments: &[Deployment]) -> String {
             state(deployment.state) + &progress,
             moment(deployment.accepted_at),
             elapsed(deployment.began_at, deployment.ended_at),
-            counts(deployment.nodes),
+            format!("{}/{}", deployment.nodes.ready, deployment.nodes.total()),
+            deployment.nodes.error.to_string(),
             name(&deployment.name, deployment.simulated),
         ]
     };
-    table(["ID", "STATE", "ACCEPTED", "TIME", "NODES", "NAME"], deployments.iter().map(row))
+    table(["ID", "STATE", "ACCEPTED", "TIME", "READY", "FAILED", "NAME"], deployments.iter().map(row))
 }
 
 /// The most important comes first, because a short terminal cuts off the end.
 pub(super) fn status(overview: &Overview, nodes: &[&Node]) -> String {
-    let budgets: Vec<_> = overview.groups.iter().filter_map(budget).collect();
+    let budgets: Vec<_> =
+        overview.groups.iter().filter_map(|group| budget(group, overview.deployment.state)).collect();
     let mut troubled: Vec<_> =
         nodes.iter().copied().filter(|node| node.charged || node.state == NodeState::Error).collect();
     troubled.sort_by_key(|node| node.state != NodeState::Error);
@@ -88,11 +90,13 @@ fn facts(Overview { deployment, retries, .. }: &Overview) -> String {
     text::columns(given.map(|(label, fact)| [style(label).dim().to_string(), fact]).collect())
 }
 
-fn budget(group: &Group) -> Option<[String; 5]> {
+fn budget(group: &Group, state: DeploymentState) -> Option<[String; 5]> {
     let budget = group.budget?;
     let outlook = match budget.checked_sub(group.spent) {
         None => style("exceeded".to_owned()).red().bold(),
-        Some(0) if group.spent > 0 => style("the next failure stops the deployment".to_owned()).yellow(),
+        Some(0) if group.spent > 0 && matches!(state, DeploymentState::Running | DeploymentState::Paused) => {
+            style("one more failure stops the deployment".to_owned()).yellow()
+        }
         Some(_) => style(String::new()),
     };
     Some([

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use console::{Term, style, truncate_str};
 use drover_api::{Node, Overview, Time, Update};
 use drover_model::{DeploymentId, DeploymentState};
 use indexmap::IndexMap;
 use reqwest::Method;
 use tokio::sync::mpsc;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::connection::Refusal;
 use super::{Client, print, render};
@@ -18,6 +18,8 @@ use crate::text;
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 /// Rides out a restart or a fail-over, and yet does not hang a pipeline for ever.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// The daemon sends a sign of life every 5 s.
+const SILENCE_DEADLINE: Duration = Duration::from_secs(15);
 /// Running times move on without any update.
 const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
 /// Progress is logged in steps of this many percent.
@@ -35,7 +37,7 @@ impl Client {
         let mut view = View::new(self.json);
         let show = async {
             loop {
-                match tokio::time::timeout(REDRAW_INTERVAL, news.recv()).await {
+                match timeout(REDRAW_INTERVAL, news.recv()).await {
                     Ok(Some(News::Update(update))) => view.update(*update)?,
                     Ok(Some(News::Lost(cause))) => view.lose(cause),
                     Ok(None) => return anyhow::Ok(()),
@@ -72,7 +74,9 @@ impl Client {
         let request = last.event_id.iter().fold(request, |request, id| request.header("last-event-id", id));
         let mut response = self.daemon.send(request).await?;
         let (mut line, mut event_id) = (Vec::new(), None);
-        while let Some(chunk) = response.chunk().await? {
+        while let Some(chunk) =
+            timeout(SILENCE_DEADLINE, response.chunk()).await.context("the daemon has gone silent")??
+        {
             last.heard_at = Instant::now();
             for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
                 line.extend_from_slice(piece);
