@@ -2,6 +2,15 @@
 //!
 //! Arguments pick rows by name. `BENCH_SHRINK=10` divides every fleet by ten, to try the rows out.
 
+#[allow(dead_code, reason = "the tests use the rest")]
+#[cfg(test)]
+#[path = "../operators/browser.rs"]
+mod browser;
+mod dashboard;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[cfg(test)]
+#[path = "../operators/http.rs"]
+mod http;
 mod inputs;
 mod quiet;
 mod scale;
@@ -15,7 +24,7 @@ use drover_testkit::{Postgres, RabbitMq, Site};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
 
-const ROWS: [(&str, &str, fn()); 12] = [
+const ROWS: [(&str, &str, fn()); 13] = [
     ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
     ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
     ("grid", "100 nodes x 100 tasks", scale::grid),
@@ -24,6 +33,7 @@ const ROWS: [(&str, &str, fn()); 12] = [
     ("crowd", "200 small deployments beside one of 10,000 nodes", scale::crowd),
     ("takeover", "taking over 10,000 nodes half-way", scale::takeover),
     ("playbook", "a playbook of 100 tasks on 1,000 and 10,000 hosts", scale::playbook),
+    ("dashboard", "the dashboard with 10,000 nodes", dashboard::watch_a_fleet),
     ("latency", "from a task's end to its successor's start", quiet::latency),
     ("idle", "waiting on 500 long SSH tasks", quiet::idle),
     ("ssh", "50 hosts x 20 commands, beside bare shells and pyinfra", ssh::beside_the_fast),
