@@ -19,8 +19,12 @@ pub(crate) fn watch_a_fleet() {
     let browser = Browser::open(&format!("{}/#token={}", daemon.url(), site.token()));
     site.controller.send_bytes(Queue::Requests, &fleet.deflated, true);
     let deployment = format!("deployments/{}", uuid_of(&fleet.envelope));
-    let api = |method, rest| request(method, &format!("{}/api/v1/{deployment}{rest}", daemon.url())).bearer_auth(site.token());
-    wait_for("the deployment to get going", || send(api(Method::GET, "")).json()["progress"].as_u64() >= Some(3));
+    let api = |method, rest| {
+        request(method, &format!("{}/api/v1/{deployment}{rest}", daemon.url())).bearer_auth(site.token())
+    };
+    wait_for("the deployment to get going", || {
+        send(api(Method::GET, "")).json()["progress"].as_u64() >= Some(3)
+    });
 
     let open = |page: String, shown: &str| {
         browser.visit("about:blank");
@@ -38,7 +42,10 @@ pub(crate) fn watch_a_fleet() {
         let reason = format!("sample {sample}.");
         send(api(Method::POST, "/resume").json(&json!({"reason": reason}))).expect(202);
         let stored = Instant::now();
-        await_painted(&browser, &format!("document.querySelector('[aria-label=Actions]')?.textContent.includes('{reason}')"));
+        await_painted(
+            &browser,
+            &format!("document.querySelector('[aria-label=Actions]')?.textContent.includes('{reason}')"),
+        );
         stored.elapsed().as_secs_f64()
     };
     let lags: Vec<_> = (0..SAMPLES).map(lag).collect();
