@@ -92,6 +92,7 @@ impl<'a> Envelope<'a> {
                 return Ok(Request::Stop { target: stop_task_uuid.required(Json::id)?.into() });
             }
             "playbook_deploy" => {
+                args.fit_for_a_tree().map_err(|fault| fault.within("args"))?;
                 let raw = serde_json::from_str(self.outline.source(args.span));
                 return raw.map(Request::Playbook).map_err(|error| args.fault(error.to_string()));
             }

@@ -16,8 +16,8 @@ pub const GROUPS: usize = 100_000;
 pub const SUBGRAPHS: usize = 256;
 /// Selectors and the ranges in them, over all subgraphs.
 pub const SELECTORS: usize = 10_000;
-/// These two bound what is read into a tree: one task's parameters, or one transition.
+/// These two bound what is read into a tree: one task's parameters, one transition, or a playbook's arguments.
 pub const NESTING: usize = 64;
 pub const VALUES: usize = 1_000_000;
 /// A transition is repeated in the report for every node.
-pub const TRANSITION_BYTES: usize = 16 << 10;
+pub const TRANSITION_BYTES: usize = 4 << 10;

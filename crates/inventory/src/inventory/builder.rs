@@ -10,8 +10,10 @@ use super::{ALL, Host, Inventory, UNGROUPED, Vars, hosts, name_at, reachable};
 use crate::SourceError;
 
 pub(super) const MAX_HOSTS: usize = 100_000;
-/// Bounds both how often hosts are listed, and how many groups they inherit between them.
-const MAX_MEMBERSHIPS: usize = 2_000_000;
+const MAX_GROUPS: usize = 100_000;
+const MAX_LISTINGS: usize = 2_000_000;
+/// How many links from a group to a parent may be followed, for all hosts together.
+const MAX_INHERITANCE: usize = 10_000_000;
 const PRIORITY: &str = "ansible_group_priority";
 
 /// Its errors are bare messages, to which a reader adds the place.
@@ -33,6 +35,9 @@ impl Builder {
         let entry = self.inventory.groups.entry(name.to_owned());
         let group = entry.index();
         entry.or_default();
+        if group >= MAX_GROUPS {
+            return Err(format!("the inventory has more than {MAX_GROUPS} groups"));
+        }
         Ok(group)
     }
 
@@ -59,8 +64,8 @@ impl Builder {
     pub(super) fn add_hosts(&mut self, group: usize, written: &str, vars: Vars) -> Result<(), String> {
         let (names, port) = hosts::expand(written)?;
         self.listings += names.len();
-        if self.listings > MAX_MEMBERSHIPS {
-            return Err(format!("hosts are listed more than {MAX_MEMBERSHIPS} times in all"));
+        if self.listings > MAX_LISTINGS {
+            return Err(format!("hosts are listed more than {MAX_LISTINGS} times in all"));
         }
         let Inventory { hosts, groups, host_vars, .. } = &mut self.inventory;
         let mut share = |vars: Vars| {
@@ -95,19 +100,19 @@ impl Builder {
                 name_at(groups, group),
             ))
         };
-        let (mut known, mut memberships) = (HashMap::new(), 0);
+        let (mut known, mut inheritance) = (HashMap::new(), 0);
         for (host, direct) in hosts.values_mut().zip(&direct_groups) {
             host.lineage = *known.entry(direct).or_insert_with(|| {
                 let ancestry = reachable(direct.iter().copied(), |group| &parents[group]);
                 let mut lineage: Vec<_> = ancestry.into_iter().filter(|&group| group != ALL).collect();
                 lineage.sort_by_cached_key(precedence);
-                memberships += lineage.len();
+                inheritance += lineage.iter().map(|&group| parents[group].len().max(1)).sum::<usize>();
                 lineages.push(lineage);
                 lineages.len() - 1
             });
-            if memberships > MAX_MEMBERSHIPS {
+            if inheritance > MAX_INHERITANCE {
                 return Err(SourceError::new(format!(
-                    "hosts inherit more than {MAX_MEMBERSHIPS} groups in all"
+                    "hosts inherit more than {MAX_INHERITANCE} groups in all"
                 )));
             }
         }

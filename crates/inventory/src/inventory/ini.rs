@@ -6,7 +6,15 @@ use super::builder::Builder;
 use super::{UNGROUPED, Vars, literal};
 use crate::{Position, SourceError};
 
+const MAX_BYTES: usize = 64 << 20;
+
 pub(super) fn read(text: &str, builder: &mut Builder) -> Result<(), SourceError> {
+    if text.len() > MAX_BYTES {
+        return Err(SourceError::new(format!(
+            "an INI inventory may not be larger than {} MiB",
+            MAX_BYTES >> 20
+        )));
+    }
     let mut reader =
         Reader { builder, group: UNGROUPED, section: Section::Hosts, undefined: IndexMap::new() };
     for (index, line) in text.lines().enumerate() {

@@ -74,8 +74,7 @@ impl Inventory {
 
     /// The hosts of a group, and then those of its descendants, breadth first.
     pub fn hosts_of(&self, group: &str) -> Option<Vec<&str>> {
-        let members = self.members(self.groups.get_index_of(group)?);
-        Some(members.into_iter().map(|host| name_at(&self.hosts, host)).collect())
+        Some(self.members([self.groups.get_index_of(group)?]).into_iter().collect())
     }
 
     /// The groups that a host is in, directly or not, sorted and without `all`: Ansible's `group_names`.
@@ -130,9 +129,11 @@ impl Inventory {
         lineage.iter().map(|&group| (name_at(&self.groups, group), &self.groups[group]))
     }
 
-    fn members(&self, group: usize) -> IndexSet<usize> {
-        let family = reachable([group], |group| &self.groups[group].children);
-        family.into_iter().flat_map(|group| &self.groups[group].hosts).copied().collect()
+    /// The hosts of each of `groups` in turn, with those of its descendants.
+    fn members(&self, groups: impl IntoIterator<Item = usize>) -> IndexSet<&str> {
+        let families = reachable(groups, |group| &self.groups[group].children);
+        let hosts = families.into_iter().flat_map(|group| &self.groups[group].hosts);
+        hosts.map(|&host| name_at(&self.hosts, host)).collect()
     }
 }
 
@@ -161,16 +162,18 @@ fn name_at<T>(named: &IndexMap<String, T>, position: usize) -> &str {
     named.get_index(position).map_or("", |(name, _)| name)
 }
 
-/// `starts` and all that `next` leads to from them, breadth first.
+/// Each of `starts` in turn, followed by what `next` leads to from it, breadth first.
 fn reachable<'a, Next: IntoIterator<Item = &'a usize>>(
     starts: impl IntoIterator<Item = usize>,
     next: impl Fn(usize) -> Next,
 ) -> IndexSet<usize> {
-    let mut reached: IndexSet<_> = starts.into_iter().collect();
-    let mut visited = 0;
-    while let Some(&group) = reached.get_index(visited) {
-        reached.extend(next(group));
-        visited += 1;
+    let (mut reached, mut visited) = (IndexSet::new(), 0);
+    for start in starts {
+        reached.insert(start);
+        while let Some(&group) = reached.get_index(visited) {
+            reached.extend(next(group));
+            visited += 1;
+        }
     }
     reached
 }

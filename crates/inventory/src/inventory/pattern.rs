@@ -4,7 +4,7 @@ use drover_model::MASTER;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::{ALL, Inventory, name_at};
+use super::{ALL, Inventory};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the host pattern {term:?} is not valid: {problem}")]
@@ -24,7 +24,7 @@ impl Inventory {
             self.terms(pattern).into_iter().partition(|term| term.starts_with(['&', '!']));
         let mut hosts = Hosts::new();
         if unions.is_empty() && !filters.is_empty() {
-            hosts.extend(self.names_in(ALL));
+            hosts = self.members([ALL]);
         }
         for term in unions {
             hosts.extend(self.matching(term)?);
@@ -57,7 +57,7 @@ impl Inventory {
         let hosts = if name.contains(['*', '?', '[']) {
             self.matching_regex(term, &glob_to_regex(name))?
         } else if let Some(group) = self.groups.get_index_of(name) {
-            self.names_in(group).collect()
+            self.members([group])
         } else {
             let listed = self.hosts.get_key_value(name).map(|(name, _)| name.as_str());
             let own_machine = || [MASTER, "localhost"].into_iter().find(|&own| own == name);
@@ -77,12 +77,9 @@ impl Inventory {
             PatternError { term: term.to_owned(), problem }
         })?;
         let groups = self.groups().enumerate().filter(|(_, name)| regex.is_match(name));
-        let in_groups = groups.flat_map(|(group, _)| self.names_in(group));
-        Ok(in_groups.chain(self.hosts().filter(|name| regex.is_match(name))).collect())
-    }
-
-    fn names_in(&self, group: usize) -> impl Iterator<Item = &str> {
-        self.members(group).into_iter().map(|host| name_at(&self.hosts, host))
+        let mut hosts = self.members(groups.map(|(group, _)| group));
+        hosts.extend(self.hosts().filter(|name| regex.is_match(name)));
+        Ok(hosts)
     }
 }
 

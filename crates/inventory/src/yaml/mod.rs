@@ -5,7 +5,8 @@ mod scalar;
 
 use std::sync::Arc;
 
-pub use parse::{MAX_ALIASED_VALUES, MAX_NESTING, parse, parse_leniently};
+pub(crate) use parse::MAX_NESTING;
+pub use parse::{parse, parse_leniently};
 use serde_json::{Number, Value};
 
 use crate::{Position, SourceError};

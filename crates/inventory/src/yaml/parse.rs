@@ -10,9 +10,10 @@ use serde_saphyr::granit_parser::{
 use super::{Entry, Kind, Node, scalar};
 use crate::{Position, SourceError};
 
-pub const MAX_NESTING: usize = 64;
+pub(crate) const MAX_NESTING: usize = 64;
+const MAX_VALUES: usize = 10_000_000;
 /// How many values all the aliases of a document may stand for.
-pub const MAX_ALIASED_VALUES: usize = 2_000_000;
+const MAX_ALIASED_VALUES: usize = 2_000_000;
 /// Text counts as one more value for each of these, so that a long one cannot be multiplied freely.
 const BYTES_PER_VALUE: usize = 64;
 
@@ -82,9 +83,13 @@ impl<'t> Builder<'t> {
     }
 
     fn syntax_error(&self, at: Position, problem: &str) -> SourceError {
-        let line = self.text.lines().nth((at.line as usize).saturating_sub(1)).unwrap_or_default();
-        let hint = if line.contains(": {{") || line.trim_start().starts_with("- {{") {
+        // The parser often notices a mistake only on the line after it.
+        let first = (at.line as usize).saturating_sub(2);
+        let nearby = || self.text.lines().take(at.line as usize).skip(first);
+        let hint = if nearby().any(|line| line.contains(": {{") || line.trim_start().starts_with("- {{")) {
             "; a value that starts with {{ needs quotes around it: \"{{ name }}\""
+        } else if nearby().any(|line| line.contains('\u{a0}')) {
+            "; this line or the one before has a no-break space (U+00A0), which YAML does not take for a space"
         } else {
             ""
         };
@@ -115,6 +120,12 @@ impl<'t> Builder<'t> {
         let (size_before, deepest_before) = (self.size, std::mem::take(&mut self.deepest));
         self.reach(depth, at)?;
         self.size += 1;
+        if self.size > MAX_VALUES {
+            return Err(SourceError::at(
+                at,
+                format!("this file holds more than {MAX_VALUES} keys and values"),
+            ));
+        }
         let mut kind = match &event {
             Event::Alias { anchor_id, .. } => self.alias(*anchor_id, at, depth)?,
             Event::Scalar { value, style, tag, .. } => {

@@ -35,6 +35,13 @@ fn a_pattern_selects_hosts_in_its_own_order() {
 }
 
 #[test]
+fn groups_can_be_nested_as_deep_as_there_are_groups() {
+    let chain: String = (0..50_000).map(|level| format!("[g{level}:children]\ng{}\n", level + 1)).collect();
+    let inventory = Inventory::parse(&format!("{chain}[g50000]\nh\n")).unwrap();
+    assert_eq!(inventory.select("g*").unwrap(), ["h"]);
+}
+
+#[test]
 fn a_broken_regular_expression_is_an_error() {
     assert_eq!(Inventory::default().select("~w(").unwrap_err().term, "~w(");
 }

@@ -78,6 +78,11 @@ fn an_unquoted_template_gets_a_hint() {
 }
 
 #[test]
+fn a_no_break_space_gets_a_hint() {
+    assert!(error("a:\u{a0}1\nb: 2\n").contains("no-break space"));
+}
+
+#[test]
 fn a_file_holds_one_document_at_most() {
     assert_eq!(value("# nothing\n"), Value::Null);
     assert_eq!(value("---\na: 1\n---\n"), json!({"a": 1}));

@@ -175,11 +175,16 @@ impl<'a> Json<'a> {
         Ok(fields)
     }
 
-    /// Hands a value to serde, unless it would be too deep or too large as a tree.
+    /// Hands a value to serde, if it is fit for that.
     pub(crate) fn parse<T: Deserialize<'a>>(self) -> Checked<T> {
-        self.count_values(1, &mut 0)?;
+        self.fit_for_a_tree()?;
         serde_json::from_str(self.source())
             .map_err(|_| self.fault("must be an object, with valid text and numbers"))
+    }
+
+    /// Refuses a value that would be too deep or too large as a tree.
+    pub(crate) fn fit_for_a_tree(self) -> Checked {
+        self.count_values(1, &mut 0)
     }
 
     fn count_values(self, depth: usize, values: &mut usize) -> Checked {

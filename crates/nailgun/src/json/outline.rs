@@ -33,7 +33,7 @@ pub(crate) struct Span {
 impl<'a> Outline<'a> {
     pub(crate) fn new(text: &'a str) -> Result<Self, Unanswerable> {
         serde_json::from_str::<IgnoredAny>(text).map_err(|error| Unanswerable {
-            message: format!("the body is not valid JSON: {error}"),
+            message: format!("invalid JSON: {error}"),
             line: Some(error.line()),
         })?;
         let (bytes, mut at) = (text.as_bytes(), 0);

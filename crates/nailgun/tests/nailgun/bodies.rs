@@ -84,6 +84,12 @@ fn a_stop_names_its_target_and_a_playbook_keeps_its_arguments() {
 }
 
 #[test]
+fn a_playbooks_arguments_are_bounded_before_anyone_builds_a_tree_of_them() {
+    let refusal = plan_of("playbook_deploy", json!({"variables": vec![0; limits::VALUES]})).unwrap_err();
+    assert_eq!(refusal.message, "args: there are more than 1000000 keys and values");
+}
+
+#[test]
 fn another_method_is_refused_by_name() {
     assert!(plan_of("image_provision", json!({})).unwrap_err().message.contains("\"image_provision\""));
 }
