@@ -7,6 +7,7 @@ mod authority;
 mod command;
 mod controller;
 mod daemon;
+pub mod graphs;
 mod host;
 mod marks;
 mod port;

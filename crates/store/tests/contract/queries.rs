@@ -1,43 +1,18 @@
-//! The read side gives the same answers on both databases.
-#![cfg(test)]
+//! The read side.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use drover_api::{Action, ActionKind, NodeCounts, Paging, TaskSpan};
 use drover_model::{
-    Command, CommandKind, DeploymentId, DeploymentState, Edges, Event, Graph, Group, Ledger, Node, NodeIx,
-    NodeState, Outcome, PartKind, Plan, Program, ReportPart, Reporting, Role, Target, Task, TaskIx, TaskName,
-    TaskStatus, Timestamp, Verdict, Work,
+    Command, CommandKind, DeploymentId, DeploymentState, Event, NodeIx, NodeState, Outcome, TaskStatus,
+    Timestamp, Verdict,
 };
-use drover_store::query::{AttemptFilter, DeploymentFilter, NodeFilter, Reader, Timeline};
-use drover_store::{
-    Commit, Committed, Lease, NewDeployment, Origin, Owner, Signature, Store, StoredPlan, Turn,
-};
-use drover_testkit::{Postgres, Scratch};
+use drover_store::query::{AttemptFilter, DeploymentFilter, NodeFilter, Timeline};
+use drover_store::{NewDeployment, Origin};
 
-const LEASE: Duration = Duration::from_secs(600);
-const UIDS: [&str; 3] = ["web-1", "db/é", "web-2"];
+use crate::fixture::*;
+
 const ALL: Paging = Paging { cursor: None, limit: None };
-
-macro_rules! on_both_databases {
-    ($($rule:ident),* $(,)?) => {$(
-        mod $rule {
-            use super::*;
-
-            #[tokio::test]
-            async fn on_postgres() {
-                $rule(Fixture::open(Postgres::shared().database().url()).await).await;
-            }
-
-            #[tokio::test]
-            async fn on_sqlite() {
-                let scratch = Scratch::new();
-                $rule(Fixture::open(&format!("sqlite:{}", scratch.join("state.db").display())).await).await;
-            }
-        }
-    )*};
-}
 
 on_both_databases![
     a_deployment_is_found_by_id_task_uuid_or_prefix,
@@ -49,125 +24,6 @@ on_both_databases![
     a_held_node_shows_in_its_history_until_it_is_released,
     totals_and_parked_messages_cover_the_whole_database,
 ];
-
-struct Fixture {
-    store: Store,
-    reader: Reader,
-    owner: Owner,
-}
-
-/// Each node has one task, `install`.
-fn plan() -> Plan {
-    let node = |uid| Node { uid: String::from(uid), target: Target::ssh(uid), role: Role::Member };
-    let task = |node| Task { node: Some(NodeIx(node)), name: 0, work: 0, fail_on_error: true };
-    let group = |name: &str, members: &[u32], budget| Group {
-        name: name.into(),
-        members: members.iter().copied().map(NodeIx).collect(),
-        budget,
-    };
-    Plan {
-        nodes: UIDS.map(node).into(),
-        groups: vec![group("web", &[0, 2], Some(1)), group("db", &[1], None), group("empty", &[], Some(0))],
-        program: Program::Graph(Arc::new(Graph {
-            tasks: (0..3).map(task).collect(),
-            names: vec![TaskName { text: "install".into(), limit: None }],
-            works: vec![Work::Pretend],
-            edges: Edges::new(3, Vec::new()),
-            failures_block: true,
-        })),
-        max_busy: None,
-        reporting: Reporting::Failures,
-    }
-}
-
-fn request(name: &str) -> NewDeployment {
-    NewDeployment {
-        id: DeploymentId::random(),
-        task_uuid: format!("request-{name}"),
-        respond_to: None,
-        name: name.into(),
-        origin: Origin::Http,
-        simulated: false,
-        retry_of: None,
-        signature: None,
-        plan: StoredPlan::new(plan()).unwrap(),
-        refusal: None,
-    }
-}
-
-fn signature(actor: &str) -> Signature {
-    Signature { actor: actor.into(), reason: Some("it's time".into()) }
-}
-
-fn attempt(node: u32) -> Event {
-    let parameters = serde_json::value::to_raw_value(&()).unwrap();
-    let action = Some(Arc::new(drover_model::Action { task_type: "shell".into(), parameters }));
-    Event::AttemptStarted { node: NodeIx(node), on: NodeIx(node), deadline: None, action, run_as: None }
-}
-
-fn start(node: u32) -> [Event; 2] {
-    [Event::TaskStarted { node: NodeIx(node), task: TaskIx(node) }, attempt(node)]
-}
-
-fn exit(node: u32, status: i32, output: &str) -> Event {
-    Event::AttemptEnded {
-        node: NodeIx(node),
-        outcome: Outcome { output: output.into(), ..Outcome::exited(status) },
-    }
-}
-
-fn end(node: u32, status: TaskStatus, state: NodeState) -> [Event; 2] {
-    let (node, task) = (NodeIx(node), TaskIx(node));
-    [
-        Event::TaskEnded { node: Some(node), task, status, cause: None },
-        Event::NodeEnded { node, state, cause: None },
-    ]
-}
-
-struct Running {
-    store: Store,
-    ledger: Ledger,
-    position: u64,
-}
-
-impl Running {
-    /// Commit number n is made at n seconds, and has a report.
-    async fn commit(&mut self, events: impl IntoIterator<Item = Event>) {
-        self.position += 1;
-        let mut commit = Commit::new(self.position, Timestamp(self.position as i64 * 1_000_000));
-        for event in events {
-            self.ledger.apply(commit.at, &event).unwrap();
-            commit.push(&self.ledger, event);
-        }
-        commit.parts.push(ReportPart { kind: PartKind::Entries, progress: 0, body: Vec::new() });
-        let lease = Lease { deployment: self.ledger.id(), epoch: 1 };
-        assert_eq!(self.store.commit(lease, &commit, &self.ledger).await.unwrap(), Committed::Stored);
-    }
-}
-
-impl Fixture {
-    async fn open(url: &str) -> Self {
-        let store = Store::open(url, None, LEASE).await.unwrap();
-        Self { reader: Reader::new(&store), store, owner: Owner::new("test".into(), LEASE) }
-    }
-
-    async fn accept(&self, new: NewDeployment) -> DeploymentId {
-        self.store.accept(&self.owner, &[new]).await.unwrap()[0].id
-    }
-
-    /// After three commits, `web-1` has failed twice, `db/é` is running attempt 2, and `web-2` is pending.
-    async fn midway(&self, new: NewDeployment) -> (DeploymentId, Running) {
-        let id = self.accept(new).await;
-        assert_eq!(self.store.turn(id).await.unwrap(), Turn::Admitted);
-        let mut run =
-            Running { store: self.store.clone(), ledger: Ledger::new(id, Arc::new(plan())), position: 0 };
-        run.commit([[Event::Began, Event::Admitted], start(0), start(1)].concat()).await;
-        run.commit([exit(0, 1, "no disk"), attempt(0)]).await;
-        let charge = Event::NodeCharged { node: NodeIx(0), cause: "it failed".into() };
-        run.commit([[exit(0, 2, ""), charge], end(0, TaskStatus::Error, NodeState::Error)].concat()).await;
-        (id, run)
-    }
-}
 
 fn told(actions: &[Action]) -> Vec<(ActionKind, &str, Option<&str>)> {
     actions.iter().map(|action| (action.kind, action.actor.as_str(), action.reason.as_deref())).collect()

@@ -1,136 +1,23 @@
 //! What the engine can tell of a graph's run: why a node is as it is, and what is left for a retry.
-#![cfg(test)]
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
-use std::sync::Arc;
-use std::time::Duration;
 
 use drover_api::TaskState;
-use drover_engine::{Engine, Input};
-use drover_model::{
-    Action, Boot, Command, CommandKind, DeploymentId, Edges, Event, Graph, Group, Job, Node, NodeIx, Outcome,
-    Place, Plan, Program, Reporting, Role, Target, Task, TaskIx, TaskName, Timestamp, Work,
-};
+use drover_engine::Input;
+use drover_model::{CommandKind, Group, NodeIx, Plan, Role, TaskIx};
+use drover_testkit::graphs::Sketch;
 
-/// Chains such as `a/install > /barrier > b/start`, in which a task without a node is a sync point. A task named
-/// `solo` runs on one node at a time, and every node may fail.
+use crate::run::Run;
+
+/// A task named `solo` runs on one node at a time, and every node may fail.
 fn plan(chains: &[&str]) -> Plan {
-    fn place<'a>(list: &mut Vec<&'a str>, item: &'a str) -> u32 {
-        if !list.contains(&item) {
-            list.push(item);
-        }
-        list.iter().position(|&known| known == item).unwrap() as u32
-    }
-    let (mut labels, mut uids, mut names, mut pairs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for chain in chains {
-        let tasks: Vec<_> = chain.split(" > ").map(|label| TaskIx(place(&mut labels, label))).collect();
-        pairs.extend(tasks.windows(2).map(|pair| (pair[0], pair[1])));
-    }
-    let tasks = labels.iter().map(|label| {
-        let (uid, name) = label.split_once('/').unwrap();
-        let node = (!uid.is_empty()).then(|| NodeIx(place(&mut uids, uid)));
-        Task { node, name: place(&mut names, name), work: node.is_some().into(), fail_on_error: true }
-    });
-    let parameters = serde_json::value::to_raw_value(&()).unwrap();
-    let job = Job {
-        action: Arc::new(Action { task_type: "shell".into(), parameters }),
-        place: Place::Node,
-        touches: Vec::new(),
-        timeout: Duration::from_secs(60),
-        retries: 0,
-        repeats: 0,
-        interval: Duration::ZERO,
-    };
-    let name = |&text: &&str| TaskName { text: text.into(), limit: NonZeroU32::new((text == "solo").into()) };
-    let graph = Graph {
-        tasks: tasks.collect(),
-        names: names.iter().map(name).collect(),
-        works: vec![Work::Nothing, Work::Run(job)],
-        edges: Edges::new(labels.len(), pairs),
-        failures_block: true,
-    };
-    let members = (0..uids.len()).map(NodeIx::new).collect();
-    Plan {
-        nodes: uids
-            .iter()
-            .map(|&uid| Node { uid: uid.into(), target: Target::ssh(uid), role: Role::Member })
-            .collect(),
-        groups: vec![Group { name: "all".into(), members, budget: Some(99) }],
-        program: Program::Graph(Arc::new(graph)),
-        max_busy: None,
-        reporting: Reporting::Failures,
-    }
-}
-
-struct Run {
-    engine: Engine,
-    turns: i64,
-    /// As `node/task`, in the order of their starts.
-    started: Vec<String>,
+    let plan = Sketch::of(chains).limit("solo", 1).plan();
+    let members = plan.members().map(|(node, _)| node).collect();
+    Plan { groups: vec![Group { name: "all".into(), members, budget: Some(99) }], ..plan }
 }
 
 impl Run {
-    fn unprobed(plan: Plan) -> Self {
-        let engine = Engine::new(DeploymentId::random(), Arc::new(plan));
-        let mut run = Self { engine, turns: 0, started: Vec::new() };
-        run.give(Input::Admit);
-        run
-    }
-
-    fn new(plan: Plan) -> Self {
-        let mut run = Self::unprobed(plan);
-        run.answer_probes();
-        run
-    }
-
-    fn answer_probes(&mut self) {
-        for node in self.engine.unprobed() {
-            self.give(Input::Probed {
-                node,
-                found: Ok(Boot { machine_id: "m".into(), boot_id: "b".into() }),
-            });
-        }
-    }
-
-    fn give(&mut self, input: Input) {
-        self.turns += 1;
-        let decided = self.engine.decide(Timestamp(self.turns), &[input], &mut |ledger, event| {
-            if let Event::TaskStarted { node, task } = event {
-                self.started.push(format!(
-                    "{}/{}",
-                    ledger.plan().node(node).uid,
-                    ledger.plan().task_name(task)
-                ));
-            }
-        });
-        decided.unwrap();
-    }
-
-    fn node(&self, uid: &str) -> NodeIx {
-        self.engine.ledger().plan().find_node(uid).unwrap()
-    }
-
-    fn exit(&mut self, uid: &str, status: i32) {
-        let node = self.node(uid);
-        let number = self.engine.ledger().node(node).in_flight().unwrap().number;
-        self.give(Input::AttemptEnded { node, number, outcome: Outcome::exited(status) });
-    }
-
-    fn command(&mut self, kind: CommandKind) {
-        let number = self.engine.ledger().commands_applied() + 1;
-        self.give(Input::Command {
-            number,
-            command: Command { kind, actor: "on-call".into(), reason: None },
-        });
-    }
-
-    fn busy(&self) -> Vec<String> {
-        let ledger = self.engine.ledger();
-        let busy = ledger.plan().members().filter(|&(node, _)| ledger.node(node).in_flight().is_some());
-        busy.map(|(_, node)| node.uid.clone()).collect()
-    }
-
     fn why(&self, uid: &str) -> String {
         self.engine.why(self.node(uid)).summary
     }
@@ -223,11 +110,9 @@ fn a_retry_leaves_out_what_passed_and_keeps_the_order_through_it() {
 
 #[test]
 fn a_retry_can_still_reach_a_finished_node_that_a_task_touches() {
-    let mut whole = plan(&["a/done", "b/copy", "c/done"]);
-    let Program::Graph(graph) = &mut whole.program else { panic!() };
-    let Work::Run(job) = &mut Arc::make_mut(graph).works[1] else { panic!() };
-    job.touches = vec!["a".into()];
-    let mut run = Run::new(whole);
+    let whole =
+        Sketch::of(&["a/done", "b/copy", "c/done"]).job("b/copy", |job| job.touches = vec!["a".into()]);
+    let mut run = Run::new(whole.plan());
     for (uid, status) in [("a", 0), ("b", 1), ("c", 0)] {
         run.exit(uid, status);
     }

@@ -1,0 +1,87 @@
+//! One deployment a node.
+
+use drover_model::{DeploymentId, Event, NodeIx, NodeState, Outcome, Target, TaskStatus, Verdict};
+use drover_store::{Blocker, NewDeployment, Origin, StoredPlan, Turn};
+use drover_testkit::graphs::Sketch;
+
+use crate::fixture::*;
+
+on_both_databases![
+    nodes_are_taken_all_at_once_in_order_of_arrival,
+    master_simulations_and_namesakes_elsewhere_do_not_compete,
+    a_command_that_may_be_alive_holds_only_its_own_node,
+    a_killed_run_is_named_as_such,
+];
+
+fn on(uids: &[&str]) -> NewDeployment {
+    let tasks: Vec<_> = uids.iter().map(|uid| format!("{uid}/install")).collect();
+    let plan = StoredPlan::new(Sketch::of(&tasks).plan()).unwrap();
+    NewDeployment { plan, ..request(&DeploymentId::random().to_string()) }
+}
+
+fn blocker(deployment: DeploymentId, uid: &str) -> Blocker {
+    Blocker { deployment, uid: uid.into(), left_stray: false, is_orphan: false }
+}
+
+async fn nodes_are_taken_all_at_once_in_order_of_arrival(fixture: Fixture) {
+    let turn = async |id| fixture.store.turn(id).await.unwrap();
+    let (first, mut first_run) = fixture.fresh(on(&["a"])).await;
+    let (second, mut second_run) = fixture.fresh(on(&["a", "b"])).await;
+    let (third, elsewhere) = (fixture.accept(on(&["b"])).await, fixture.accept(on(&["c"])).await);
+    assert_eq!(
+        turn(third).await,
+        Turn::Blocked(blocker(second, "b")),
+        "b is free, but was asked for earlier"
+    );
+    assert_eq!(turn(second).await, Turn::Blocked(blocker(first, "a")));
+    assert_eq!([turn(elsewhere).await, turn(first).await, turn(first).await], [const { Turn::Admitted }; 3]);
+    first_run.finish(None).await;
+    assert_eq!(
+        [turn(third).await, turn(second).await],
+        [Turn::Blocked(blocker(second, "b")), Turn::Admitted]
+    );
+    second_run.finish(None).await;
+    assert_eq!(turn(third).await, Turn::Admitted);
+}
+
+async fn master_simulations_and_namesakes_elsewhere_do_not_compete(fixture: Fixture) {
+    let mut moved = Sketch::of(&["a/install"]).plan();
+    moved.nodes[0].target = Target::ssh("another-site");
+    let moved = NewDeployment { plan: StoredPlan::new(moved).unwrap(), ..on(&[]) };
+    let simulation = || NewDeployment { simulated: true, ..on(&["a"]) };
+    for new in [simulation(), on(&["a", "master"]), on(&["master"]), moved, simulation()] {
+        assert_eq!(fixture.store.turn(fixture.accept(new).await).await.unwrap(), Turn::Admitted);
+    }
+}
+
+async fn a_command_that_may_be_alive_holds_only_its_own_node(fixture: Fixture) {
+    let (id, mut run) = fixture.midway(request("one")).await;
+    let outcome = Outcome { may_be_alive: true, ..Outcome::new(Verdict::Killed) };
+    run.commit([Event::AttemptEnded { node: NodeIx(1), outcome }]).await;
+    run.commit(end(1, TaskStatus::Error, NodeState::Error)).await;
+    assert_eq!(fixture.store.strays().await.unwrap(), [], "its deployment has not ended");
+    run.finish(Some("killed")).await;
+
+    let (beside, same) = (fixture.accept(on(&[UIDS[0]])).await, fixture.accept(on(&[UIDS[1]])).await);
+    assert_eq!(fixture.store.turn(beside).await.unwrap(), Turn::Admitted);
+    assert_eq!(
+        fixture.store.turn(same).await.unwrap(),
+        Turn::Blocked(Blocker { left_stray: true, ..blocker(id, UIDS[1]) })
+    );
+    let [stray] = &fixture.store.strays().await.unwrap()[..] else { panic!("expected one stray") };
+    assert_eq!(stray.record, run.ledger.attempt(NodeIx(1)).unwrap().record());
+    fixture.store.clear_stray(stray).await.unwrap();
+    assert_eq!(fixture.store.turn(same).await.unwrap(), Turn::Admitted);
+}
+
+async fn a_killed_run_is_named_as_such(fixture: Fixture) {
+    fixture.store.renew(&fixture.owner).await.unwrap();
+    let killed = fixture.accept(NewDeployment { origin: Origin::Run, ..on(&["a"]) }).await;
+    let later = fixture.accept(on(&["a"])).await;
+    assert_eq!(fixture.store.turn(later).await.unwrap(), Turn::Blocked(blocker(killed, "a")));
+    fixture.store.retire(&fixture.owner).await.unwrap();
+    assert_eq!(
+        fixture.store.turn(later).await.unwrap(),
+        Turn::Blocked(Blocker { is_orphan: true, ..blocker(killed, "a") })
+    );
+}

@@ -1,0 +1,140 @@
+//! Commits, the journal, and the leases that guard them.
+
+use std::time::Duration;
+
+use drover_model::{AttemptId, Command, CommandKind, DeploymentState, Event, NodeIx, NodeState};
+use drover_store::{Adoption, Committed, Held, Lease, NewDeployment, Origin, Owner, StoreError, StoredPlan};
+use drover_testkit::graphs::Sketch;
+
+use crate::fixture::*;
+
+on_both_databases![
+    the_plan_and_the_journal_come_back_whole_and_output_apart,
+    a_commit_is_stored_only_once,
+    a_commit_that_missed_a_command_stores_nothing,
+    a_deposed_owner_can_commit_nothing,
+    only_deployments_of_a_daemons_own_mode_are_adopted,
+    of_several_daemons_exactly_one_adopts,
+    a_commit_of_many_rows_is_stored_whole,
+    only_what_is_old_and_settled_expires,
+];
+
+const ANY_REAL: Adoption = Adoption { simulated: false, has_broker: true };
+
+async fn rival(fixture: &Fixture) -> Owner {
+    let rival = Owner::new("rival".into(), LEASE);
+    fixture.store.renew(&rival).await.unwrap();
+    rival
+}
+
+async fn the_plan_and_the_journal_come_back_whole_and_output_apart(fixture: Fixture) {
+    let (id, mut run) = fixture.midway(request("one")).await;
+    let reason = "caf\u{e9} \0 '\"";
+    run.commit([exit(1, 0, "a\0b"), Event::Paused { reason: reason.into() }]).await;
+    assert_eq!(*fixture.store.plan(id).await.unwrap(), plan());
+    let later = fixture.store.entries_after(id, 3).await.unwrap();
+    assert_eq!((later.len(), later[0].position, later[0].at.0), (1, 4, 4_000_000));
+    assert_eq!(later[0].events, [exit(1, 0, ""), Event::Paused { reason: reason.into() }]);
+    assert_eq!(fixture.store.output(AttemptId { deployment: id, number: 2 }).await.unwrap(), "a\u{fffd}b");
+    assert_eq!(fixture.store.header(id).await.unwrap().state, DeploymentState::Paused);
+}
+
+async fn a_commit_is_stored_only_once(fixture: Fixture) {
+    let (id, mut run) = fixture.fresh(request("one")).await;
+    let commit = run.draft([Event::Began]);
+    let answers = tokio::join!(run.offer(&commit), run.offer(&commit));
+    assert!(matches!(
+        answers,
+        (Committed::Stored, Committed::Outdated) | (Committed::Outdated, Committed::Stored)
+    ));
+    assert_eq!(fixture.store.entries_after(id, 0).await.unwrap().len(), 1);
+}
+
+async fn a_commit_that_missed_a_command_stores_nothing(fixture: Fixture) {
+    let (id, mut run) = fixture.midway(request("one")).await;
+    let stop = Command { kind: CommandKind::Stop, actor: "on-call".into(), reason: Some("why not".into()) };
+    assert!(fixture.store.command(id, &stop).await.unwrap());
+    let before = (run.ledger.clone(), run.position);
+    let start = run.draft(start(2));
+    assert_eq!(run.offer(&start).await, Committed::Outdated);
+    assert_eq!(fixture.reader.nodes_changed(id, Some(3)).await.unwrap().len(), 0);
+
+    (run.ledger, run.position) = before;
+    assert_eq!(fixture.store.commands_after(id, 0).await.unwrap(), [(1, stop.clone())]);
+    run.commit([Event::Commanded(stop.clone()), exit(1, 0, "")]).await;
+    run.commit(end(1, drover_model::TaskStatus::Ready, NodeState::Ready)).await;
+    run.finish(Some("stopped")).await;
+    assert!(!fixture.store.command(id, &stop).await.unwrap(), "an ended deployment takes no command");
+}
+
+async fn a_deposed_owner_can_commit_nothing(fixture: Fixture) {
+    fixture.store.renew(&fixture.owner).await.unwrap();
+    let ((id, mut run), rival) = (fixture.midway(request("one")).await, rival(&fixture).await);
+    fixture.store.adopt(&rival, ANY_REAL).await.unwrap();
+    assert_eq!(fixture.store.take_over(&rival, id).await.unwrap(), None, "its owner is alive");
+
+    fixture.store.retire(&fixture.owner).await.unwrap();
+    fixture.store.adopt(&rival, ANY_REAL).await.unwrap();
+    let lease = Lease { deployment: id, epoch: 2 };
+    assert_eq!(fixture.store.held(&rival).await.unwrap(), [Held { lease, commands: 0 }]);
+    let commit = run.draft(start(2));
+    assert_eq!(run.offer(&commit).await, Committed::Deposed);
+    assert_eq!(fixture.store.next_report(run.lease()).await.unwrap(), None);
+    assert_eq!(fixture.store.commit(lease, &commit, &run.ledger).await.unwrap(), Committed::Stored);
+}
+
+async fn only_deployments_of_a_daemons_own_mode_are_adopted(fixture: Fixture) {
+    let expired = Owner::new("dead".into(), Duration::ZERO);
+    fixture.store.renew(&expired).await.unwrap();
+    let modes = [(Origin::Http, false), (Origin::Queue, false), (Origin::Queue, true), (Origin::Run, false)];
+    let list = modes.map(|(origin, simulated)| NewDeployment {
+        origin,
+        simulated,
+        ..request(&format!("{origin:?}{simulated}"))
+    });
+    fixture.store.accept(&expired, &list).await.unwrap();
+    let fits =
+        [Adoption { has_broker: false, ..ANY_REAL }, ANY_REAL, Adoption { simulated: true, ..ANY_REAL }];
+    for (fit, expected) in fits.into_iter().zip(&list) {
+        let daemon = rival(&fixture).await;
+        fixture.store.adopt(&daemon, fit).await.unwrap();
+        let held = fixture.store.held(&daemon).await.unwrap();
+        assert_eq!(
+            held.iter().map(|held| held.lease.deployment).collect::<Vec<_>>(),
+            [expected.id],
+            "{fit:?}"
+        );
+    }
+}
+
+async fn of_several_daemons_exactly_one_adopts(fixture: Fixture) {
+    let (one, other) = (rival(&fixture).await, rival(&fixture).await);
+    for round in 0..20 {
+        fixture.accept(request(&round.to_string())).await;
+        tokio::try_join!(fixture.store.adopt(&one, ANY_REAL), fixture.store.adopt(&other, ANY_REAL)).unwrap();
+    }
+    let held = [fixture.store.held(&one).await.unwrap(), fixture.store.held(&other).await.unwrap()].concat();
+    assert_eq!(held.iter().map(|held| held.lease.epoch).collect::<Vec<_>>(), [2; 20]);
+}
+
+async fn a_commit_of_many_rows_is_stored_whole(fixture: Fixture) {
+    let tasks: Vec<_> = (0..7000).map(|node| format!("{node}/install")).collect();
+    let plan = StoredPlan::new(Sketch::of(&tasks).plan()).unwrap();
+    let (id, mut run) = fixture.fresh(NewDeployment { plan, ..request("large") }).await;
+    let ended = |node| Event::NodeEnded { node: NodeIx(node), state: NodeState::Stopped, cause: None };
+    run.commit((0..7000).map(ended)).await;
+    assert_eq!(fixture.reader.nodes_changed(id, Some(0)).await.unwrap().len(), 7000);
+}
+
+async fn only_what_is_old_and_settled_expires(fixture: Fixture) {
+    let (old, mut run) = fixture.fresh(request("old")).await;
+    run.finish(None).await;
+    let running = fixture.accept(request("running")).await;
+    assert_eq!(fixture.store.expire(Duration::ZERO).await.unwrap(), 0, "its reports are not sent");
+    fixture.store.settle(run.lease()).await.unwrap();
+    assert_eq!(fixture.store.expire(Duration::MAX).await.unwrap(), 0, "it is not old enough");
+    assert_eq!(fixture.store.expire(Duration::ZERO).await.unwrap(), 1);
+    assert!(matches!(fixture.store.plan(old).await, Err(StoreError::NoSuchDeployment(_))));
+    assert_eq!(fixture.store.entries_after(old, 0).await.unwrap(), []);
+    assert!(fixture.store.plan(running).await.is_ok());
+}

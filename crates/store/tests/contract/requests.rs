@@ -1,0 +1,88 @@
+//! Repeats, lists and the controller's stops.
+
+use drover_model::{CommandKind, DeploymentId, Recipient};
+use drover_store::{Accepted, NewDeployment, Origin, Owner, StopRequest, Turn};
+
+use crate::fixture::*;
+
+on_both_databases![
+    a_task_uuid_is_stored_once_except_by_runs,
+    a_list_member_waits_for_the_last_report_of_the_one_before,
+    a_stop_is_answered_by_one_daemon_after_its_target_has_settled,
+    a_stop_that_races_its_request_always_holds,
+];
+
+fn stop(target: &str) -> StopRequest {
+    let recipient = Recipient { respond_to: "stop_deployment_resp".into(), task_uuid: "stop".into() };
+    StopRequest { recipient, target: format!("request-{target}") }
+}
+
+async fn commands(fixture: &Fixture, id: DeploymentId) -> Vec<CommandKind> {
+    fixture.store.commands_after(id, 0).await.unwrap().into_iter().map(|(_, command)| command.kind).collect()
+}
+
+async fn a_task_uuid_is_stored_once_except_by_runs(fixture: Fixture) {
+    let accept = async |new: &NewDeployment| {
+        fixture.store.accept(&fixture.owner, std::slice::from_ref(new)).await.unwrap()[0]
+    };
+    let (first, run) = (request("one"), || NewDeployment { origin: Origin::Run, ..request("one") });
+    let stored = Accepted { id: first.id, is_new: true };
+    assert_eq!(accept(&first).await, stored);
+    assert_eq!(accept(&first).await, stored, "as after an answer that was lost");
+    assert_eq!(accept(&request("one")).await, Accepted { is_new: false, ..stored });
+    assert!(accept(&run()).await.is_new && accept(&run()).await.is_new);
+}
+
+async fn a_list_member_waits_for_the_last_report_of_the_one_before(fixture: Fixture) {
+    let list = [
+        request("one"),
+        NewDeployment { refusal: Some("a cycle".into()), ..request("two") },
+        request("three"),
+    ];
+    fixture.store.accept(&fixture.owner, &list).await.unwrap();
+    let turns = [
+        Turn::Admitted,
+        Turn::Declined("a cycle".into()),
+        Turn::Declined("not run, because request request-two before it in the list failed".into()),
+    ];
+    for ((new, turn), error) in list.iter().zip(turns).zip([None, Some("refused"), Some("declined")]) {
+        let (id, mut run) = fixture.fresh(new.clone()).await;
+        assert_eq!(fixture.store.turn(id).await.unwrap(), turn);
+        run.finish(error).await;
+        if let Some(next) = fixture.store.follower(id).await.unwrap() {
+            assert_eq!(fixture.store.turn(next).await.unwrap(), Turn::Later);
+        }
+        fixture.store.settle(run.lease()).await.unwrap();
+    }
+}
+
+async fn a_stop_is_answered_by_one_daemon_after_its_target_has_settled(fixture: Fixture) {
+    let answerable = async |owner| fixture.store.take_answerable_stops(owner).await.unwrap();
+    let rival = Owner::new("rival".into(), LEASE);
+    fixture.store.renew(&fixture.owner).await.unwrap();
+    let (id, mut run) = fixture.fresh(request("one")).await;
+    for stop in [stop("one"), stop("one"), stop("unknown")] {
+        fixture.store.request_stop(&stop).await.unwrap();
+    }
+    assert_eq!(commands(&fixture, id).await, [CommandKind::Stop]);
+    assert_eq!((answerable(&fixture.owner).await, answerable(&rival).await), (vec![stop("unknown")], vec![]));
+    fixture.store.mark_answered(&stop("unknown")).await.unwrap();
+
+    let (_, command) = fixture.store.commands_after(id, 0).await.unwrap().remove(0);
+    run.commit([drover_model::Event::Commanded(command)]).await;
+    run.finish(Some("stopped")).await;
+    assert_eq!(answerable(&fixture.owner).await, []);
+    fixture.store.settle(run.lease()).await.unwrap();
+    assert_eq!(answerable(&fixture.owner).await, [stop("one")]);
+    fixture.store.retire(&fixture.owner).await.unwrap();
+    assert_eq!(answerable(&rival).await, [stop("one")]);
+}
+
+async fn a_stop_that_races_its_request_always_holds(fixture: Fixture) {
+    for name in (0..30).map(|round| round.to_string()) {
+        let stop = stop(&name);
+        let (id, stored) = tokio::join!(fixture.accept(request(&name)), fixture.store.request_stop(&stop));
+        stored.unwrap();
+        assert_eq!(commands(&fixture, id).await, [CommandKind::Stop], "request {name}");
+    }
+}
