@@ -14,8 +14,6 @@ pub const TASKS: usize = 5_000_000;
 pub const EDGES: usize = 20_000_000;
 pub const GROUPS: usize = 100_000;
 pub const SUBGRAPHS: usize = 256;
-/// Selectors and the ranges in them, over all subgraphs.
-pub const SELECTORS: usize = 10_000;
 /// These two bound what is read into a tree: one task's parameters, one transition, or a playbook's arguments.
 pub const NESTING: usize = 64;
 pub const VALUES: usize = 1_000_000;

@@ -6,14 +6,12 @@ use std::ops::Range;
 
 use drover_model::{Cycle, Edges, Method, NodeIx, Plan, Reporting, Role, Task, TaskIx};
 
-use super::draft::Draft;
+use super::draft::{Draft, VIRTUAL_NODE};
 use super::works::{Definition, NOTHING};
 use super::{groups, subgraphs, transitions};
 use crate::json::{Checked, Fault, Field, Json};
 use crate::{Context, limits};
 
-/// The key of the sync points in `tasks_graph`.
-pub(super) const VIRTUAL_NODE: &str = "null";
 const TASKS_SHOWN_OF_A_CYCLE: usize = 20;
 
 type TaskFields<'a> = [Field<'a>; 6];
@@ -24,6 +22,7 @@ pub(crate) fn task_deploy(args: Json<'_>, context: &Context<'_>) -> Checked<Plan
     let mut reader = Reader {
         draft: Draft::new(Method::TaskDeploy, args, context)?,
         directory: directory.optional(read_directory)?.unwrap_or_default(),
+        supplied_bytes: 0,
         edge_lists: Vec::new(),
         by_name: Vec::new(),
         node_rows: Vec::new(),
@@ -63,6 +62,8 @@ fn read_directory(written: Json<'_>) -> Checked<Directory<'_>> {
 struct Reader<'a, 'c> {
     draft: Draft<'a, 'c>,
     directory: Directory<'a>,
+    /// How much of the directory has been read again for each task that uses it.
+    supplied_bytes: usize,
     /// Each task's `requires` and `required_for`, still unread.
     edge_lists: Vec<[Option<Json<'a>>; 2]>,
     /// All tasks with their names, in one row a node, each row sorted by name.
@@ -105,7 +106,16 @@ impl<'a> Reader<'a, '_> {
     fn task(&mut self, node: Option<NodeIx>, name: u32, at: Json<'a>, mut fields: TaskFields<'a>) -> Checked {
         let [_, _, own_parameters, ..] = fields;
         if let Some(listed) = self.directory.get(self.draft.names[name as usize].text.as_str()) {
-            fields.iter_mut().zip(listed).for_each(|(field, &listed)| field.value = field.value.or(listed));
+            for (field, &listed) in fields.iter_mut().zip(listed).filter(|(field, _)| field.value.is_none()) {
+                field.value = listed;
+                let read_again = listed.filter(|_| field.name != own_parameters.name);
+                self.supplied_bytes += read_again.map_or(0, |value| value.source().len());
+            }
+            at.within_limit(
+                self.supplied_bytes,
+                limits::BODY_BYTES,
+                "bytes that tasks take from tasks_directory",
+            )?;
         }
         let [_, task_type, parameters, fail_on_error, requires, required_for] = fields;
         let definition = Definition { task_type, parameters, is_shared: own_parameters.value.is_none() };
@@ -174,8 +184,7 @@ impl<'a> Reader<'a, '_> {
 fn show_cycle(draft: &Draft<'_, '_>, Cycle(tasks): &Cycle) -> Fault {
     let label = |task: &TaskIx| {
         let Task { node, name, .. } = draft.tasks[task.index()];
-        let uid = node.map_or(VIRTUAL_NODE, |node| &draft.nodes[node.index()].uid);
-        format!("{}/{}", draft.names[name as usize].text.escape_debug(), uid.escape_debug())
+        format!("{}/{}", draft.names[name as usize].text.escape_debug(), draft.uid(node).escape_debug())
     };
     let mut steps: Vec<_> = tasks.iter().take(TASKS_SHOWN_OF_A_CYCLE).map(label).collect();
     if tasks.len() > steps.len() {

@@ -13,6 +13,8 @@ use super::works::{Definition, Works};
 use crate::json::{Checked, Json};
 use crate::{Context, limits};
 
+/// The key of the sync points in `tasks_graph`.
+pub(super) const VIRTUAL_NODE: &str = "null";
 /// The group of the nodes that the request puts in none.
 const UNGROUPED: &str = "ungrouped";
 
@@ -87,6 +89,10 @@ impl<'a, 'c> Draft<'a, 'c> {
         self.tasks.push(Task { fail_on_error: task.fail_on_error && !self.noop, ..task });
         self.origins.push(origin);
         Ok(TaskIx::new(self.tasks.len() - 1))
+    }
+
+    pub(super) fn uid(&self, node: Option<NodeIx>) -> &str {
+        node.map_or(VIRTUAL_NODE, |node| &self.nodes[node.index()].uid)
     }
 
     /// Such as `node "1", task "a"`.

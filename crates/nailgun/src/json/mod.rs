@@ -23,7 +23,7 @@ pub(crate) struct Json<'a> {
 /// A key that an object may have. Null counts as absent.
 #[derive(Clone, Copy)]
 pub(crate) struct Field<'a> {
-    name: &'static str,
+    pub(crate) name: &'static str,
     owner: Json<'a>,
     pub(crate) value: Option<Json<'a>>,
 }

@@ -215,6 +215,33 @@ fn a_refusal_points_to_its_line() {
 }
 
 #[test]
+fn the_directory_cannot_multiply_a_request_past_the_size_of_a_body() {
+    let nodes: Map<_, _> = (0..600).map(|uid| (uid.to_string(), json!([{"id": "a"}]))).collect();
+    let listed =
+        json!({"type": "skipped", "requires": [{"name": "a", "node_id": 0, "note": "x".repeat(1 << 20)}]});
+    assert!(
+        refusal(json!({"tasks_graph": nodes, "tasks_directory": {"a": listed}}))
+            .contains("from tasks_directory")
+    );
+}
+
+#[test]
+fn a_range_of_uids_goes_by_number() {
+    let nodes: Map<_, _> = ["9", "10", "100", "9-10x", "1-2"]
+        .map(|uid| (uid.into(), json!([shell("a/b")])))
+        .into_iter()
+        .collect();
+    let running = |selector: &str| {
+        let plan =
+            deploy(json!({"tasks_graph": nodes, "tasks_metadata": {"subgraphs": [{"start": selector}]}}));
+        (0..5).filter(|&task| *graph(&plan).work(TaskIx(task)) != Work::Nothing).collect::<Vec<_>>()
+    };
+    assert_eq!(running("a/b/2-99"), [0, 1]);
+    assert_eq!(running("a/b/1-2, 100, 10-9"), [2, 4]);
+    assert_eq!(running("a/b").len(), 5);
+}
+
+#[test]
 fn one_node_too_many_is_refused() {
     let nodes: Map<_, _> = (0..=limits::NODES).map(|uid| (uid.to_string(), Value::Null)).collect();
     assert_eq!(refusal(json!({"tasks_graph": nodes})), "there are more than 100000 nodes");
