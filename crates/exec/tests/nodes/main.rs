@@ -2,8 +2,10 @@
 
 mod actions;
 mod attempts;
+mod catalog;
 mod connections;
 mod faults;
 mod files;
 mod programs;
 mod rig;
+mod simulation;
