@@ -58,8 +58,7 @@ async fn execute(run: &Run<'_>) -> Step<Outcome> {
     let cause = match (finished.report.get("cause"), finished.status, failed) {
         (Some(cause), ..) => Some(cause.to_owned()),
         (_, _, Some(failed @ 1..)) => Some(format!("{failed} of Puppet's resources failed")),
-        (_, 0 | 2, Some(0)) => None,
-        (_, 0 | 2, None) => Some("Puppet left no summary of its run".to_owned()),
+        (_, 0 | 2, _) => None,
         (_, 1, _) => Some("Puppet could not compile or apply the manifest".to_owned()),
         (_, status, _) => Some(format!("Puppet ended with status {status}")),
     };
