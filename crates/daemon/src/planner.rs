@@ -6,9 +6,10 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use drover_exec::Catalog;
-use drover_inventory::{Inventory, SourceError};
+use drover_inventory::{Disk, Inventory, SourceError};
 use drover_model::{DeploymentId, Plan, Target};
 use drover_nailgun::{Context, Envelope, Unanswerable};
+use drover_playbook::{Hosts, Options, Problems, Selection, Submission};
 use drover_store::{NewDeployment, Origin, StopRequest, StoreError, StoredPlan};
 
 use crate::{Settings, SettingsError};
@@ -97,7 +98,7 @@ impl Planner {
     fn order(&self, envelope: Envelope<'_>, context: &Context<'_>) -> Order {
         let plan = match envelope.request(context) {
             Ok(drover_nailgun::Request::Deploy(plan)) => Ok(plan),
-            Ok(drover_nailgun::Request::Playbook(_)) => Err(Refusal::new("playbook_deploy is not supported")),
+            Ok(drover_nailgun::Request::Playbook(args)) => self.submitted_playbook(args.get()),
             Ok(drover_nailgun::Request::Stop { target }) => {
                 return match envelope.recipient() {
                     Some(recipient) => Order::Stop(StopRequest { recipient, target }),
@@ -108,6 +109,27 @@ impl Planner {
         };
         let Envelope { task_uuid, respond_to, method, .. } = envelope;
         Order::Deploy(Request { task_uuid, respond_to, name: method, simulated: self.simulated, plan })
+    }
+
+    /// A playbook on this machine's disk.
+    pub fn playbook(&self, file: &Path, selection: &Selection) -> Result<Request, Problems> {
+        let hosts = self.inventory.as_deref().map_or_else(|| Hosts::Given(Box::default()), Hosts::Read);
+        let root = std::env::current_dir()
+            .map_err(|error| SourceError::new(format!("no current folder: {error}")))?;
+        let options = Options { root, simulated: self.simulated, max_busy: self.max_busy };
+        Ok(Request {
+            task_uuid: DeploymentId::random().to_string(),
+            respond_to: None,
+            name: file.to_string_lossy().into_owned(),
+            simulated: self.simulated,
+            plan: Ok(drover_playbook::compile(&Disk::default(), file, hosts, selection, &options)?),
+        })
+    }
+
+    /// The refusal reaches reports and logs, so it has no snippets.
+    fn submitted_playbook(&self, args: &str) -> Result<Plan, Refusal> {
+        let submission = Submission::parse(args).map_err(Refusal::new)?;
+        submission.compile(|| self.inventory(), self.simulated, self.max_busy).map_err(Refusal::new)
     }
 
     fn target(&self, inventory: &Inventory, uid: &str) -> Result<Target, String> {

@@ -19,6 +19,11 @@ pub(crate) enum Exit {
     Terminated = 143,
 }
 
+impl Exit {
+    /// A host of a playbook is unreachable, for which Ansible uses the status of a refusal.
+    pub(crate) const UNREACHABLE: Self = Self::Refused;
+}
+
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)

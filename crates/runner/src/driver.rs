@@ -190,7 +190,11 @@ impl Driver {
 }
 
 async fn load(surroundings: &Surroundings, lease: Lease, plan: Arc<Plan>) -> Result<Replica, RunError> {
+    let evaluator = drover_playbook::evaluator(&plan)?;
     let mut replica = Replica::new(lease.deployment, plan);
+    if let Some(evaluator) = evaluator {
+        replica.engine = replica.engine.with_evaluator(evaluator);
+    }
     replica.engine = replica.engine.with_drain_limit(surroundings.drain_limit);
     loop {
         match replica.catch_up(&*surroundings.store).await {

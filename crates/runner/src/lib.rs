@@ -51,6 +51,8 @@ pub enum RunError {
     #[error(transparent)]
     Illegal(#[from] IllegalEvent),
     #[error(transparent)]
+    Damaged(#[from] drover_playbook::DamagedPlan),
+    #[error(transparent)]
     Panic(#[from] JoinError),
 }
 

@@ -96,6 +96,13 @@ impl Commit {
         self.events.push(event);
     }
 
+    /// What the attempts that ended in this commit printed, by the node that they worked for.
+    pub fn outputs(&self) -> impl Iterator<Item = (NodeIx, &str)> {
+        let nodes: HashMap<_, _> =
+            self.endings.iter().filter_map(|row| Some((row.attempt?.0, row.node?))).collect();
+        self.outputs.iter().filter_map(move |(number, output)| Some((*nodes.get(number)?, output.as_str())))
+    }
+
     fn end_attempt(&mut self, attempt: Attempt, outcome: &mut Outcome) {
         self.open_endings.insert(attempt.node, self.endings.len());
         self.endings.push(Ending {

@@ -13,8 +13,8 @@ use crate::{input, text};
 
 impl Client {
     pub(super) async fn submit(&self, submission: Submission) -> Result<Exit> {
-        let Submission { file, watch, again, name, reason, .. } = submission;
-        let body = match input::body(&file) {
+        let Submission { file, watch, again, name, reason, inventory, playbook, .. } = submission;
+        let body = match input::body(&file, &playbook, inventory.as_deref()) {
             Ok(body) => body,
             Err(refusal) => {
                 eprintln!("drover: {}", text::lines(&refusal.to_string()));

@@ -121,8 +121,13 @@ pub(crate) struct Submission {
     /// Why, for the record
     #[arg(long)]
     pub(super) reason: Option<String>,
+    /// An inventory to send with a playbook [default: the daemon's]
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) inventory: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
+    #[command(flatten)]
+    pub(super) playbook: crate::input::PlaybookFlags,
 }
 
 #[derive(Debug, Args)]

@@ -11,6 +11,7 @@ use drover_model::Plan;
 use serde::Serialize;
 
 use crate::exit::Exit;
+use crate::input::PlaybookFlags;
 use crate::settings::InventoryFlag;
 use crate::{input, settings, text};
 
@@ -20,6 +21,8 @@ pub(crate) struct CheckArguments {
     file: PathBuf,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    playbook: PlaybookFlags,
 }
 
 #[derive(Debug, Args, Serialize)]
@@ -41,6 +44,8 @@ pub(crate) struct GraphArguments {
     nodes: Vec<String>,
     #[command(flatten)]
     inventory: InventoryFlag,
+    #[command(flatten)]
+    playbook: PlaybookFlags,
 }
 
 pub(crate) fn check(config: Option<&Path>, arguments: &CheckArguments) -> anyhow::Result<Exit> {
@@ -48,7 +53,9 @@ pub(crate) fn check(config: Option<&Path>, arguments: &CheckArguments) -> anyhow
     // A file can be checked far from its fleet, as in a review.
     let has_no_fleet = settings.inventory.is_none() && settings.unlisted_node_address.is_none();
     settings.simulate |= has_no_fleet;
-    let Some(plans) = plans(&arguments.file, &settings)? else { return Ok(Exit::Refused) };
+    let Some(plans) = plans(&arguments.file, &arguments.playbook, &settings)? else {
+        return Ok(Exit::Refused);
+    };
     for (name, plan) in &plans {
         text::print(format_args!("{}\n", overview::describe(name, plan)))?;
     }
@@ -60,7 +67,9 @@ pub(crate) fn check(config: Option<&Path>, arguments: &CheckArguments) -> anyhow
 
 pub(crate) fn graph(config: Option<&Path>, arguments: &GraphArguments) -> anyhow::Result<Exit> {
     let settings = Settings { simulate: true, ..settings::load(config, &arguments.inventory)? };
-    let Some(plans) = plans(&arguments.file, &settings)? else { return Ok(Exit::Refused) };
+    let Some(plans) = plans(&arguments.file, &arguments.playbook, &settings)? else {
+        return Ok(Exit::Refused);
+    };
     let is_unknown = |uid: &&String| plans.iter().all(|(_, plan)| plan.find_node(uid).is_none());
     if let Some(uid) = arguments.nodes.iter().find(is_unknown) {
         anyhow::bail!("node {uid} is not in {}", arguments.file.display());
@@ -72,9 +81,13 @@ pub(crate) fn graph(config: Option<&Path>, arguments: &GraphArguments) -> anyhow
 }
 
 /// Each plan with its name, or nothing once all the refusals are printed.
-fn plans(file: &Path, settings: &Settings) -> anyhow::Result<Option<Vec<(String, Plan)>>> {
+fn plans(
+    file: &Path,
+    flags: &PlaybookFlags,
+    settings: &Settings,
+) -> anyhow::Result<Option<Vec<(String, Plan)>>> {
     let (mut plans, mut refusals) = (Vec::new(), Vec::new());
-    match input::read(file, &Planner::new(settings)?.ignoring_dry_runs()) {
+    match input::read(file, flags, &Planner::new(settings)?.ignoring_dry_runs()) {
         Ok(requests) => requests.into_iter().for_each(|request| match request.plan {
             Ok(plan) => plans.push((request.name, plan)),
             Err(refusal) => refusals.push(refusal),

@@ -1,7 +1,9 @@
 //! `drover run` and `drover abandon`: the daemon's runner, with a terminal in place of a queue.
 
 mod live;
+mod playbook;
 mod reports;
+mod resume;
 mod screen;
 mod session;
 mod summary;
@@ -30,13 +32,15 @@ pub(crate) struct Arguments {
     #[arg(required_unless_present = "continued")]
     file: Option<PathBuf>,
     /// Go on with a run that was killed
-    #[arg(long = "continue", value_name = "ID", conflicts_with_all = ["file", "inventory", "max_busy"])]
+    #[arg(long = "continue", value_name = "ID", conflicts_with_all = ["file", "inventory", "max_busy", "PlaybookFlags"])]
     continued: Option<String>,
     /// Write the controller's reports here, one a line; `-` is standard output
     #[arg(long, value_name = "PATH")]
     reports: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    playbook: input::PlaybookFlags,
 }
 
 #[derive(Debug, Args, Serialize)]
@@ -69,7 +73,7 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
         let id = find_killed_run(&store, &mut settings, &arguments.continued.unwrap_or_default()).await?;
         return Session::open(&settings, store, reports).await?.run_list(id).await;
     };
-    let requests = match input::read(file, &Planner::new(&settings)?) {
+    let requests = match input::read(file, &arguments.playbook, &Planner::new(&settings)?) {
         Ok(requests) => requests,
         Err(refusal) => {
             eprintln!("drover: {}", text::lines(&refusal.to_string()));

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use console::Term;
 use drover_engine::Engine;
-use drover_model::{Event, Ledger, NodeIx, TaskStatus};
+use drover_model::{DeploymentState, Event, Ledger, NodeIx, Program, TaskStatus};
 use drover_runner::Observer;
 use drover_store::{Blocker, Commit};
 
 use super::live::Live;
+use super::playbook::{Chapter, Narrator};
+use super::resume;
 use crate::text;
 
 pub(super) struct Screen {
@@ -21,6 +23,8 @@ pub(super) struct Screen {
 #[derive(Default)]
 struct State {
     live: Option<Live>,
+    narrator: Narrator,
+    is_paused: bool,
     final_ledger: Option<Ledger>,
 }
 
@@ -55,6 +59,19 @@ impl Screen {
         }
     }
 
+    pub(super) fn is_paused(&self) -> bool {
+        self.state().is_paused
+    }
+
+    /// Says how to end a pause that has just begun.
+    fn note_pause(&self, ledger: &Ledger) {
+        let is_paused = ledger.state() == DeploymentState::Paused;
+        let was_paused = std::mem::replace(&mut self.state().is_paused, is_paused);
+        if is_paused && !was_paused {
+            self.say(&resume::advice());
+        }
+    }
+
     pub(super) fn take_final_ledger(&self) -> Option<Ledger> {
         self.state().final_ledger.take()
     }
@@ -70,22 +87,39 @@ impl Observer for Screen {
         state.live = None;
         state.live = self.terminal.is_term().then(|| Live::new(&self.terminal, ledger));
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
+        drop(state);
+        self.note_pause(ledger);
     }
 
-    fn committed(&self, engine: &Engine, Commit { events, .. }: &Commit, _took: Duration) {
+    fn committed(&self, engine: &Engine, commit: &Commit, _took: Duration) {
+        let events = &commit.events;
         let (ledger, mut state) = (engine.ledger(), self.state());
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
         if let Some(live) = &mut state.live {
             live.update(ledger, events);
         }
         let shows_routine = state.live.is_none();
-        drop(state);
         let clock = jiff::ZonedDateTime::now().strftime("%T").to_string();
-        let lines = events.iter().filter_map(|event| narrate(ledger, event, shows_routine));
-        let lines: Vec<_> = lines.map(|line| format!("{clock}  {line}")).collect();
+        let timed = |event, shows_routine| {
+            narrate(ledger, event, shows_routine).map(|line| format!("{clock}  {line}"))
+        };
+        let lines: Vec<_> = match &ledger.plan().program {
+            Program::Graph(_) => events.iter().filter_map(|event| timed(event, shows_routine)).collect(),
+            Program::Playbook(playbook) => {
+                let mut chapter = Chapter { ledger, playbook, outputs: commit.outputs().collect() };
+                let lines = events.iter().filter_map(|event| match event {
+                    Event::Playbook(event) => state.narrator.narrate(&mut chapter, event),
+                    Event::TaskEnded { status, .. } if *status != TaskStatus::Cancelled => None,
+                    _ => timed(event, false),
+                });
+                lines.collect()
+            }
+        };
+        drop(state);
         if !lines.is_empty() {
             self.say(&lines.join("\n"));
         }
+        self.note_pause(ledger);
     }
 
     fn blocked(&self, blocker: &Blocker) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use drover_daemon::Settings;
-use drover_model::{Command, CommandKind, DeploymentId, DeploymentState};
+use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Program};
 use drover_nailgun::Reports;
 use drover_runner::{
     Finish, Nowhere, Signals, Sink, Surroundings, SystemClock, keep_lease, new_owner, patiently,
@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::reports::{self, ReportFile};
+use super::resume::Resumption;
 use super::screen::Screen;
 use super::summary;
 use crate::exit::Exit;
@@ -38,6 +39,7 @@ pub(super) struct Session {
     screen: Arc<Screen>,
     interrupt: Signal,
     terminate: Signal,
+    resumption: Resumption,
     interruptions: u32,
     _chores: AbortOnDropHandle<Infallible>,
 }
@@ -81,6 +83,7 @@ impl Session {
             screen,
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
+            resumption: Resumption::new()?,
             interruptions: 0,
             _chores: AbortOnDropHandle::new(tokio::spawn(chores)),
         })
@@ -152,6 +155,7 @@ impl Session {
                     Some(command) => Some(command),
                     None => break,
                 },
+                how = self.resumption.asked(self.screen.is_paused()) => Some(command(CommandKind::Resume, how)),
                 _ = poll.tick() => None,
             };
             if let Some(command) = given {
@@ -187,8 +191,9 @@ impl Session {
         let ledger = self.screen.take_final_ledger().context("the deployment settled without ending")?;
         self.screen.leave(&summary::render(&ledger, &self.store).await?);
         Ok(match ledger.state() {
+            DeploymentState::Error if self.interruptions > 0 => Exit::Interrupted,
+            _ if matches!(ledger.plan().program, Program::Playbook(_)) => super::playbook::exit(&ledger),
             DeploymentState::Ready => Exit::Ready,
-            _ if self.interruptions > 0 => Exit::Interrupted,
             _ if ledger.has_begun() => Exit::Error,
             _ => Exit::Refused,
         })

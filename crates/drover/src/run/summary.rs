@@ -2,7 +2,7 @@
 
 use console::style;
 use drover_model::text::tail;
-use drover_model::{Ledger, NodeIx, NodeState};
+use drover_model::{Ledger, NodeIx, NodeState, Program};
 use drover_store::{Store, StoreError};
 
 use crate::text;
@@ -15,6 +15,9 @@ const OUTPUT_BYTES: usize = 4096;
 pub(super) async fn render(ledger: &Ledger, store: &Store) -> Result<String, StoreError> {
     let mut paragraphs = Vec::new();
     let members: Vec<_> = ledger.plan().members().map(|(node, _)| node).collect();
+    if let Program::Playbook(_) = ledger.plan().program {
+        return Ok(format!("{}\n\n{}", super::playbook::recap(ledger), result(ledger, &members)));
+    }
     let is_listed = |&&node: &&NodeIx| {
         members.len() <= MAX_NODES_LISTED_IN_FULL || ledger.node(node).state != NodeState::Ready
     };

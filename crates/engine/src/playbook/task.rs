@@ -133,13 +133,13 @@ impl Review<'_> {
     fn sum_up(&self) -> TaskResult {
         let results = &self.work.item_results;
         let status = results.iter().map(|result| result.status).max().unwrap_or(Status::Skipped);
-        let worst = results.iter().find(|result| status > Status::Ok && result.status == status);
+        let worst = (1..).zip(results).find(|(_, result)| status > Status::Ok && result.status == status);
         TaskResult {
             status,
             changed: results.iter().any(|result| result.changed),
-            message: worst.map(|result| {
-                let (label, message) = (result.label.as_deref(), result.message.as_deref());
-                format!("item {}: {}", label.unwrap_or_default(), message.unwrap_or_default())
+            // This reaches reports, so it gives the item's number and not its value.
+            message: worst.map(|(number, result)| {
+                format!("item {number}: {}", result.message.as_deref().unwrap_or_default())
             }),
             calls: results.iter().flat_map(|result| result.calls.iter().cloned()).collect(),
             ..TaskResult::default()

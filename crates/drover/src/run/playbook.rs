@@ -1,0 +1,141 @@
+//! What a playbook's run prints, in the shape that Ansible's users know.
+
+use std::collections::HashMap;
+
+use console::{Style, style};
+use drover_model::playbook::{Counts, Playbook, PlaybookEvent, Status, TaskResult};
+use drover_model::text::tail;
+use drover_model::{DeploymentState, Ledger, NodeIx, NodeState, TaskIx};
+
+use crate::exit::Exit;
+use crate::text;
+
+const WIDTH: usize = 79;
+const HOST_COLUMN: usize = 26;
+const OUTPUT_LINES: usize = 15;
+const OUTPUT_BYTES: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Narrator {
+    /// The task under whose heading the last line stands.
+    heading: Option<TaskIx>,
+    /// The hosts whose loop has had lines of its own.
+    looping: std::collections::HashSet<NodeIx>,
+}
+
+/// What one commit has to tell.
+pub(super) struct Chapter<'a> {
+    pub(super) ledger: &'a Ledger,
+    pub(super) playbook: &'a Playbook,
+    /// What each host's attempt printed.
+    pub(super) outputs: HashMap<NodeIx, &'a str>,
+}
+
+fn banner(title: &str) -> String {
+    let stars = "*".repeat(WIDTH.saturating_sub(console::measure_text_width(title) + 1).max(3));
+    format!("\n{} {stars}", text::line(title))
+}
+
+impl Narrator {
+    pub(super) fn narrate(&mut self, chapter: &mut Chapter<'_>, event: &PlaybookEvent) -> Option<String> {
+        let uid = |node: &NodeIx| text::line(&chapter.ledger.plan().node(*node).uid);
+        let (task, line) = match event {
+            PlaybookEvent::BatchBegan { batch } => {
+                self.heading = None;
+                return Some(batch_banner(chapter.playbook, *batch));
+            }
+            PlaybookEvent::Halted { reason, .. } => {
+                return Some(format!(
+                    "\n{} {}",
+                    style("no further batch will run:").red(),
+                    text::line(reason)
+                ));
+            }
+            PlaybookEvent::Retried { node, task, retries_left, .. } => {
+                chapter.outputs.remove(node);
+                (task, style(format!("retrying: [{}] ({retries_left} left)", uid(node))).dim().to_string())
+            }
+            PlaybookEvent::ItemFinished { node, task, result } => {
+                self.looping.insert(*node);
+                (task, result_line(&uid(node), result, chapter.outputs.remove(node)))
+            }
+            PlaybookEvent::Finished { node, .. } if self.looping.remove(node) => return None,
+            PlaybookEvent::Finished { node, task, result } => {
+                (task, result_line(&uid(node), result, chapter.outputs.remove(node)))
+            }
+            PlaybookEvent::Decided { .. } | PlaybookEvent::Listed { .. } => return None,
+        };
+        Some(match self.heading.replace(*task) == Some(*task) {
+            true => line,
+            false => format!("{}\n{line}", banner(&format!("TASK [{}]", chapter.playbook.task_name(*task)))),
+        })
+    }
+}
+
+fn batch_banner(playbook: &Playbook, batch: usize) -> String {
+    let play = playbook.batches[batch].play;
+    let start = playbook.batches.partition_point(|batch| batch.play < play);
+    let count = playbook.batches.partition_point(|batch| batch.play <= play) - start;
+    let position = if count > 1 { format!(" batch {} of {count}", batch - start + 1) } else { String::new() };
+    banner(&format!("PLAY [{}]{position}", playbook.plays[play].name))
+}
+
+fn result_line(uid: &str, result: &TaskResult, output: Option<&str>) -> String {
+    let (word, tone) = match result.status {
+        Status::Ok if result.changed => ("changed", Style::new().yellow()),
+        Status::Ok => ("ok", Style::new().green()),
+        Status::Skipped => ("skipping", Style::new().cyan()),
+        Status::Ignored => ("ignored", Style::new().magenta()),
+        Status::Rescued | Status::Failed => ("failed", Style::new().red()),
+        Status::Unreachable => ("unreachable", Style::new().red().bold()),
+    };
+    let indented = |text: &str| text::lines(text).replace('\n', "\n    ");
+    let mut line = tone.apply_to(format!("{word}: [{uid}]")).to_string();
+    line.extend(result.label.iter().map(|label| format!(" (item={})", text::line(label))));
+    line.extend(result.message.iter().map(|message| format!(" => {}", indented(message.trim_end()))));
+    let output =
+        output.filter(|_| result.status > Status::Ok).map(|output| tail(output, OUTPUT_LINES, OUTPUT_BYTES));
+    line.extend(
+        output.filter(|output| !output.is_empty()).map(|output| format!("\n    {}", indented(output))),
+    );
+    line
+}
+
+pub(super) fn recap(ledger: &Ledger) -> String {
+    let counted =
+        ledger.plan().members().filter_map(|(ix, node)| Some((&node.uid, ledger.recap().counts(ix)?)));
+    let mut hosts: Vec<_> = counted.collect();
+    hosts.sort_unstable_by_key(|&(uid, _)| uid);
+    let lines = hosts.into_iter().map(|(uid, counts)| recap_line(&text::line(uid), counts));
+    [banner("PLAY RECAP")].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+}
+
+fn recap_line(uid: &str, counts: Counts) -> String {
+    let tone = match counts {
+        Counts { failed: 0, unreachable: 0, changed: 0, .. } => Style::new().green(),
+        Counts { failed: 0, unreachable: 0, .. } => Style::new().yellow(),
+        _ => Style::new().red(),
+    };
+    let counts = counts.named().map(|(name, count)| format!("{name}={count:<4}")).join(" ");
+    format!("{:HOST_COLUMN$} : {}", tone.apply_to(uid), counts.trim_end())
+}
+
+/// Ansible's exit status.
+pub(super) fn exit(ledger: &Ledger) -> Exit {
+    let failed = || {
+        ledger
+            .plan()
+            .members()
+            .map(|(node, _)| node)
+            .filter(|&node| ledger.node(node).state == NodeState::Error)
+    };
+    if ledger.recap().max_fail_passed() {
+        Exit::Error
+    } else if failed().any(|node| ledger.recap().last_status(node) == Some(Status::Unreachable)) {
+        Exit::UNREACHABLE
+    } else if failed().next().is_some() || ledger.state() != DeploymentState::Ready {
+        Exit::Error
+    } else {
+        Exit::Ready
+    }
+}
