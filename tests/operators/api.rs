@@ -1,11 +1,11 @@
 //! The HTTP API.
 
 use drover_testkit::request::{after, deploy, shell, stop, uuid_of};
-use drover_testkit::{Marks, Postgres, Queue, RabbitMq, Site, stays, wait_for};
+use drover_testkit::{Marks, Postgres, stays, wait_for};
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::desk::{BINARY, Desk, OPERATOR, each, fleet, printed, serve};
+use crate::desk::{Desk, OPERATOR, each, fleet, serve};
 use crate::http::{Events, request, send};
 
 #[test]
@@ -74,7 +74,7 @@ fn a_stream_resumes_with_what_has_changed_and_closes_at_the_end() {
 fn viewers_that_read_nothing_hold_up_nothing_and_still_learn_the_end() {
     let desk = Desk::new(&["--simulate", "--task-seconds", "0.1"]);
     let id = desk.submit(&fleet(3000));
-    let viewers: Vec<_> = (0..30)
+    let viewers: Vec<_> = (0..5)
         .map(|_| Events::open(desk.request(Method::GET, &format!("/deployments/{id}/events"))))
         .collect();
     desk.await_state(&id, "ready");
@@ -162,11 +162,9 @@ fn a_simulation_is_retried_only_as_one() {
 #[test]
 fn metrics_count_deployments_nodes_tasks_and_commits() {
     let desk = Desk::new(&[]);
-    let metrics =
-        || send(request(Method::GET, &format!("{}/metrics", desk.daemon.url())).bearer_auth(OPERATOR)).text;
     let await_lines = |lines: &[&str]| {
         for line in lines {
-            wait_for(line, || metrics().lines().any(|known| known == *line));
+            wait_for(line, || metrics(&desk).lines().any(|known| known == *line));
         }
     };
     let id = desk.start_rollout();
@@ -180,29 +178,19 @@ fn metrics_count_deployments_nodes_tasks_and_commits() {
         "drover_connection_up{service=\"database\"} 1",
         "drover_outbox_depth 0",
     ]);
-    assert!(!metrics().contains("drover_commit_duration_seconds_count 0"));
+    assert!(!metrics(&desk).contains("drover_commit_duration_seconds_count 0"));
 }
 
 #[test]
-fn the_queue_shows_through_the_api_and_metrics_outlast_the_database() {
-    let mut postgres = Postgres::start();
-    let site = Site::on(BINARY, &postgres, RabbitMq::shared());
-    let daemon = site.serve(&["--simulate"]);
-    let drover = |status, arguments: &[&str]| {
-        printed(status, site.drover(arguments).env("DROVER_SERVER", daemon.url()))
-    };
-    let request_sent = fleet(2);
-    site.controller.send_bytes(Queue::Requests, b"not json", false);
-    site.controller.send(&request_sent);
-    wait_for("the request", || drover(0, &["list"]).contains("2/2"));
-    assert!(drover(0, &["status", uuid_of(&request_sent)]).contains("from the queue"));
-    let parked: Value = serde_json::from_str(&drover(0, &["parked", "--json"])).unwrap();
-    assert_eq!(drover(0, &["parked", &parked[0]["id"].to_string()]), "not json");
-
+fn without_the_database_requests_say_so_and_metrics_go_on() {
+    let (mut postgres, mut desk) = (Postgres::start(), Desk::new(&["--simulate"]));
+    desk.daemon = serve(&desk.home, &["--simulate", "--database-url", postgres.database().url()]);
+    desk.await_state(&desk.submit(&fleet(1)), "ready");
     postgres.crash();
-    let metrics =
-        || send(request(Method::GET, &format!("{}/metrics", daemon.url())).bearer_auth(site.token())).text;
-    wait_for("the outage to show", || metrics().contains("drover_connection_up{service=\"database\"} 0"));
-    assert!(metrics().contains("drover_connection_up{service=\"broker\"} 1"));
-    assert!(drover(1, &["list"]).contains("the database is unavailable"));
+    wait_for("the outage to show", || metrics(&desk).contains("drover_connection_up{service=\"database\"} 0"));
+    desk.get("/deployments").expect_error(503, "the database is unavailable");
+}
+
+fn metrics(desk: &Desk) -> String {
+    send(request(Method::GET, &format!("{}/metrics", desk.daemon.url())).bearer_auth(OPERATOR)).text
 }

@@ -4,6 +4,7 @@ mod deployments;
 mod example;
 mod graphs;
 mod intake;
+mod operators;
 mod secrets;
 mod startup;
 mod stops;

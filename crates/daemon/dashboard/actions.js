@@ -37,7 +37,7 @@ const ACTIONS = [
     label: "Retry",
     style: "primary",
     effect:
-      "A new deployment runs the tasks that did not pass, in their order. Those that passed do not run again.",
+      "A new deployment runs what is left: the tasks of a graph that did not pass, or a whole playbook on the hosts that are not ready.",
     offered: ({ ended_at, nodes, retries }) =>
       ended_at !== null && retries.length === 0 && nodes.error + nodes.stopped > 0,
   },

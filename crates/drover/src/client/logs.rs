@@ -9,8 +9,8 @@ use drover_api::{Attempt, Node, Output, Task};
 use serde::Serialize;
 
 use super::connection::Refusal;
-use super::{Client, print};
-use crate::text;
+use super::Client;
+use crate::text::{self, print};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// This much of what was shown last is looked for in output whose middle has been cut out since.

@@ -7,8 +7,7 @@ mod logs;
 mod render;
 mod watch;
 
-use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -35,10 +34,6 @@ pub(crate) async fn execute(config: Option<&Path>, command: Command) -> Result<E
         Ok(exit) => return Ok(exit),
         Err(error) => error,
     };
-    // Whoever reads the output has had enough, as `head` does.
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-        return Ok(Exit::Fault);
-    }
     let exit = match error.downcast_ref::<Refusal>().map(|refusal| refusal.status) {
         Some(StatusCode::NOT_FOUND) => Exit::NotFound,
         Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Exit::Denied,
@@ -119,17 +114,12 @@ impl Client {
             self.daemon.request(Method::GET, self.daemon.route(&["parked", &id.to_string(), "body"]));
         let body = self.daemon.send(request).await?.bytes().await?;
         if console::Term::stdout().is_term() {
-            return print(text::lines(&String::from_utf8_lossy(&body)));
+            return Ok(text::print(text::lines(&String::from_utf8_lossy(&body)))?);
         }
         Ok(std::io::stdout().write_all(&body)?)
     }
 
     fn show<T: Serialize>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
-        print(if self.json { text::json(answer)? } else { for_people(answer) })
+        Ok(text::print(if self.json { text::json(answer)? } else { for_people(answer) })?)
     }
-}
-
-/// Unlike `println!`, this does not panic on a closed pipe, and writes all its lines at once.
-fn print(lines: impl Display) -> Result<()> {
-    Ok(std::io::stdout().write_all(format!("{lines}\n").as_bytes())?)
 }

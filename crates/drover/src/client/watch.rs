@@ -12,8 +12,8 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
 use super::connection::Refusal;
-use super::{Client, print, render};
-use crate::text;
+use super::{Client, render};
+use crate::text::{self, print};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 /// Rides out a restart or a fail-over, and yet does not hang a pipeline for ever.
@@ -203,7 +203,7 @@ impl View {
         let erase =
             if self.lines_drawn > 0 { format!("\r\x1b[{}A\x1b[J", self.lines_drawn) } else { String::new() };
         self.lines_drawn = frame.split('\n').count();
-        print(erase + frame)
+        Ok(print(erase + frame)?)
     }
 
     fn status(&self) -> String {
