@@ -29,13 +29,13 @@ fn an_operator_sees_a_budget_exceeded_finds_the_cause_and_retries() {
     let name = "%3Cimg%20src%3Dx%3E";
     desk.post(&format!("/deployments?name={name}"), &desk.rollout()).expect(201);
     browser.click("table a", "<img src=x>");
-    browser.await_text(BUDGETS, "web 0 failed, 1 allowed");
+    browser.await_text(BUDGETS, "web 0 spent, 1 allowed");
     browser.click(".tile", "web-3");
     browser.await_text(".panel pre", "unpacking");
 
     desk.home.release("breaking");
     browser.await_text(".notice", "group \"web\" exceeded its fault tolerance of 1");
-    browser.await_text(BUDGETS, "web 2 failed, 1 allowed exceeded");
+    browser.await_text(BUDGETS, "web 2 spent, 1 allowed exceeded");
     desk.home.release("slow");
     browser.await_text(".panel pre", "unpacking unpacked");
     browser.await_text(".title .badge", "error");
@@ -118,7 +118,7 @@ fn each_of_thousands_of_nodes_has_a_cell_and_a_filter_names_the_few_that_failed(
     browser.await_text("#account", "wallboard");
     browser.visit(&format!("{}/#/deployments/{id}", desk.daemon.url()));
     browser.await_count(".cells .ready", 1998);
-    browser.await_text(BUDGETS, "canaries 2 failed, 2 allowed");
+    browser.await_text(BUDGETS, "canaries 2 spent, 2 allowed");
     browser.click(".chip", "error");
     browser.await_count(".cells > a", 2);
     assert_eq!(browser.text(".tile .name"), "7 1500");

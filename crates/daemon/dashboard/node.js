@@ -15,7 +15,7 @@ const REFRESH_MS = 1000;
  */
 export function showNode(root, id, uid, signal) {
   const route = path`/deployments/${id}/nodes/${uid}`;
-  const [heading, why] = [h("div", "heading", h("h2", "", uid)), h("div", "why")];
+  const [heading, why] = [h("div", "heading", h("h2", "", `Node ${uid}`)), h("div", "why")];
   const list = h("ol", { className: "tasks", ariaLabel: "Tasks" });
   const output = new OutputView(route, signal);
   const close = h("a", { href: deploymentHref(id), className: "close", ariaLabel: "Close" }, "×");
@@ -51,7 +51,7 @@ export function showNode(root, id, uid, signal) {
     // The node comes first: if it has ended, what is read next is final.
     /** @type {FleetNode} */
     const node = await get(route, signal);
-    fill(heading, h("h2", "", uid), badge(node.state), h("span", "muted code", node.address));
+    fill(heading, h("h2", "", `Node ${uid}`), badge(node.state), h("span", "muted code", node.address));
     const [explanation, read] = await Promise.all([
       get(`${route}/why`, signal),
       get(`${route}/tasks`, signal),

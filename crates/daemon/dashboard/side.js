@@ -4,7 +4,8 @@ import { h, sized } from "./dom.js";
 import { elapsed, moment, number } from "./format.js";
 import { card, mark, nodeHref } from "./parts.js";
 
-const NODES_LISTED = 5;
+const ENTRIES_LISTED = 5;
+const NODES_NAMED = 4;
 /** Up to this budget, a gauge has a notch for each node. */
 const MOST_NOTCHES = 20;
 
@@ -32,7 +33,7 @@ export function sideCards({ state, groups, actions, ended_at }, nodes, id) {
  * @param {boolean} isGoingOn
  */
 function gauge({ name, spent }, budget, isGoingOn) {
-  const amount = `${number(spent)} failed, ${number(budget)} allowed`;
+  const amount = `${number(spent)} spent, ${number(budget)} allowed`;
   const meter = h("div", {
     className: "gauge",
     role: "meter",
@@ -57,17 +58,22 @@ function gauge({ name, spent }, budget, isGoingOn) {
 }
 
 /**
- * Root causes come before the nodes that they block.
+ * One entry for each cause, with root causes before the nodes that they block.
  * @param {FleetNode[]} nodes
  * @param {string} id
  */
 function failures(nodes, id) {
   const failed = nodes.filter((node) => node.state === "error");
-  const all = [...failed, ...nodes.filter((node) => node.charged && node.state !== "error")];
-  const entries = firstFew(all, (node) =>
-    entry(id, node.uid, node.state === "error" ? "error" : "blocked", node.cause),
-  );
-  return all.length > 0 && card("Failures", ...entries);
+  const blocked = nodes.filter((node) => node.charged && node.state !== "error");
+  const byCause = [...Map.groupBy([...failed, ...blocked], (node) => node.cause).values()];
+  const entries = firstFew(byCause, (alike) => {
+    const links = alike
+      .slice(0, NODES_NAMED)
+      .map((node) => link(id, node, node.state === "error" ? "error" : "blocked"));
+    const others = alike.length - links.length;
+    return entry(links, others > 0 ? `and ${number(others)} more` : "", alike[0].cause);
+  });
+  return byCause.length > 0 && card("Failures", ...entries);
 }
 
 /**
@@ -83,33 +89,43 @@ function stragglers(nodes, id) {
     "Longest running",
     busy.length === 0 && h("p", "muted", "No task is running."),
     ...firstFew(oldestFirst, (node) =>
-      entry(id, node.uid, "running", node.task, elapsed(node.task_started_at, null)),
+      entry([link(id, node, "running")], elapsed(node.task_started_at, null), node.task),
     ),
   );
 }
 
 /**
- * @param {FleetNode[]} nodes
- * @param {(node: FleetNode) => HTMLElement} show
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => HTMLElement} show
  */
-const firstFew = (nodes, show) => [
-  h("ul", "entries", ...nodes.slice(0, NODES_LISTED).map(show)),
-  nodes.length > NODES_LISTED && h("p", "muted more", `and ${number(nodes.length - NODES_LISTED)} more`),
+const firstFew = (items, show) => [
+  h("ul", "entries", ...items.slice(0, ENTRIES_LISTED).map(show)),
+  items.length > ENTRIES_LISTED && h("p", "muted more", `and ${number(items.length - ENTRIES_LISTED)} more`),
 ];
 
 /**
  * @param {string} id
- * @param {string} uid
+ * @param {FleetNode} node
  * @param {string} state
+ */
+const link = (id, { uid }, state) => h("a", { href: nodeHref(id, uid), className: "name" }, mark(state), uid);
+
+/**
+ * @param {HTMLElement[]} subjects
+ * @param {string} aside
  * @param {string | null} detail
  */
-function entry(id, uid, state, detail, aside = "") {
-  const link = h("a", { href: nodeHref(id, uid), className: "name" }, mark(state), uid);
-  return h("li", "", link, h("span", "muted aside", aside), h("div", "detail", detail));
-}
+const entry = (subjects, aside, detail) =>
+  h(
+    "li",
+    "",
+    h("span", "subjects", ...subjects),
+    h("span", "muted aside", aside),
+    h("div", "detail", detail),
+  );
 
 /** @param {Overview["actions"][number]} action */
 function action({ kind, actor, reason, at }) {
-  const what = h("span", "", h("b", "", kind), ` by ${actor}`);
-  return h("li", "", what, h("span", "muted aside", moment(at)), h("div", "detail", reason));
+  return entry([h("span", "", h("b", "", kind), ` by ${actor}`)], moment(at), reason);
 }

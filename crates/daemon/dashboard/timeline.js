@@ -29,7 +29,7 @@ export function showTimeline(card, id, deployment, signal) {
     const length = Math.max(1, ran.reduce((latest, span) => Math.max(latest, endOf(span)), start) - start);
     const followsTheEnd = rows.scrollHeight - rows.scrollTop - rows.clientHeight < 8;
     fill(rows, ran.length > 0 && axis(length), ...shown.map((span) => row(span, start, length)));
-    if (followsTheEnd) rows.scrollTop = rows.scrollHeight;
+    if (followsTheEnd && !ended_at) rows.scrollTop = rows.scrollHeight;
     fill(
       note,
       ran.length === 0 && "No task has run. ",
@@ -63,7 +63,7 @@ function row(span, start, length) {
   const state = span.running ? "running" : span.failed > span.passed ? "error" : "ready";
   const bar = sized(h("span", state), { from: (from - start) / length, length: (to - from) / length });
   const counts = Object.entries({ error: span.failed, running: span.running, ready: span.passed }).map(
-    ([state, count]) => count > 0 && h("span", { title: `${count} ${state}` }, mark(state), number(count)),
+    ([state, count]) => count > 0 && h("span", { title: `${count} ${state}` }, number(count), mark(state)),
   );
   const title = `${duration(to - from)}, from ${duration(from - start)}`;
   return h(

@@ -47,7 +47,7 @@ pub(super) fn status(overview: &Overview, nodes: &[&Node]) -> String {
     busy.sort_by_key(|node| node.task_started_at);
     let sections = [
         Some(facts(overview)),
-        (!budgets.is_empty()).then(|| table(["GROUP", "NODES", "FAILED", "ALLOWED", ""], budgets)),
+        (!budgets.is_empty()).then(|| table(["FAILURE BUDGET", "NODES", "SPENT", "ALLOWED", ""], budgets)),
         first_few(["FAILED OR BLOCKED", "STATE", "CAUSE"], &troubled, |node| {
             [line(&node.uid), state(node.state), optional(&node.cause)]
         }),

@@ -24,6 +24,7 @@ const SILENCE_DEADLINE: Duration = Duration::from_secs(15);
 const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
 /// Progress is logged in steps of this many percent.
 const PROGRESS_STEP: u8 = 10;
+const UP_AND_ERASE: &str = "\r\x1b[A\x1b[2K";
 
 enum News {
     Update(Box<Update>),
@@ -198,10 +199,10 @@ impl View {
         if self.mode == Mode::Screen { self.replace(&self.status()) } else { Ok(()) }
     }
 
-    /// Moves up and clears in the same write as the new text, so that nothing flickers.
+    /// Erases in the same write as the new text, so that nothing flickers, and line by line, because tmux copies a
+    /// screen that is cleared at once into its history.
     fn replace(&mut self, frame: &str) -> Result<()> {
-        let erase =
-            if self.lines_drawn > 0 { format!("\r\x1b[{}A\x1b[J", self.lines_drawn) } else { String::new() };
+        let erase = UP_AND_ERASE.repeat(self.lines_drawn);
         self.lines_drawn = frame.split('\n').count();
         Ok(print(erase + frame)?)
     }
