@@ -187,7 +187,9 @@ fn without_the_database_requests_say_so_and_metrics_go_on() {
     desk.daemon = serve(&desk.home, &["--simulate", "--database-url", postgres.database().url()]);
     desk.await_state(&desk.submit(&fleet(1)), "ready");
     postgres.crash();
-    wait_for("the outage to show", || metrics(&desk).contains("drover_connection_up{service=\"database\"} 0"));
+    wait_for("the outage to show", || {
+        metrics(&desk).contains("drover_connection_up{service=\"database\"} 0")
+    });
     desk.get("/deployments").expect_error(503, "the database is unavailable");
 }
 

@@ -207,3 +207,30 @@ fn completions_and_the_manual_know_the_commands() {
     desk.drover(0, &["man", "pages"]);
     assert_shows(&desk.home.read("pages/drover-stop.1"), &["kill"]);
 }
+
+#[test]
+fn a_deployment_that_waits_names_the_one_in_its_way_and_can_be_stopped() {
+    let desk = Desk::new(&[]);
+    let (first, second) = (desk.start_rollout(), desk.submit(&desk.rollout()));
+    desk.await_value(&format!("/deployments/{second}"), "/waiting_for", &*first);
+    assert_shows(
+        &desk.drover(0, &["why", &second, "lb"]),
+        &[&format!("deployment {} has first", &first[..8])],
+    );
+    assert_shows(&desk.drover(0, &["history", "lb"]), &[&format!("in use by deployment {}", &first[..8])]);
+    desk.drover(0, &["stop", &second]);
+    assert_shows(&desk.drover(2, &["watch", &second]), &["4 stopped"]);
+}
+
+#[test]
+fn a_daemon_explains_and_retries_a_run_that_shares_its_state() {
+    let desk = Desk::new(&[]);
+    let request = desk.rollout();
+    desk.home.write("rollout.json", request.to_string());
+    ["breaking", "slow"].iter().for_each(|gate| desk.home.release(gate));
+    desk.drover(2, &["run", "rollout.json", "-i", "inventory.ini"]);
+    assert_shows(&desk.drover(0, &["why", uuid_of(&request), "lb"]), &["blocked by node web-1"]);
+    desk.home.release("fixed");
+    desk.drover(0, &["retry", uuid_of(&request), "--watch"]);
+    assert_eq!([desk.home.count("prepare"), desk.home.count("register")], [3, 1]);
+}

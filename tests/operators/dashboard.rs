@@ -1,6 +1,6 @@
 //! The dashboard, in a real browser.
 
-use drover_testkit::request::tolerating;
+use drover_testkit::request::{deploy, shell, tolerating};
 use drover_testkit::{Marks, wait_for};
 use serde_json::json;
 
@@ -123,4 +123,20 @@ fn each_of_thousands_of_nodes_has_a_cell_and_a_filter_names_the_few_that_failed(
     browser.await_count(".cells > a", 2);
     assert_eq!(browser.text(".tile .name"), "7 1500");
     browser.assert_no_complaints();
+}
+
+#[test]
+fn any_name_is_shown_as_it_is_and_leads_to_its_node() {
+    let desk = Desk::new(&["--simulate"]);
+    let (uid, task) = ("<b>é/#?%25&", "<img src=x>");
+    let id = desk.submit(&tolerating(deploy(json!({uid: [shell(task, "true")]})), "<i>", &[uid], 0));
+    let browser = signed_in(&desk, VIEWER);
+    browser.click("table a", "task_deploy");
+    browser.await_text(BUDGETS, "<i>");
+    browser.await_text(".timeline", task);
+    browser.click(".tile", uid);
+    browser.await_text(".tasks", task);
+    browser.await_count("main :is(img, i)", 0);
+    browser.assert_no_complaints();
+    assert!(desk.drover(0, &["tasks", &id, uid]).contains(task));
 }

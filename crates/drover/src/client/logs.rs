@@ -8,8 +8,8 @@ use console::style;
 use drover_api::{Attempt, Node, Output, Task};
 use serde::Serialize;
 
-use super::connection::Refusal;
 use super::Client;
+use super::connection::Refusal;
 use crate::text::{self, print};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
