@@ -1,6 +1,6 @@
 //! Several daemons on one database and one broker.
 
-use drover_testkit::{Marks, Signal, Site, request, wait_for};
+use drover_testkit::{Marks, Signal, Site, request, stays, wait_for};
 
 use crate::campaign::Campaign;
 use crate::{SHORT_LEASE, site, two_steps};
@@ -69,4 +69,26 @@ fn a_stop_works_through_a_daemon_that_does_not_own_the_deployment() {
     assert_eq!(site.controller.transcript(&deployment).outcome(), "error: 1=stopped");
     assert_eq!(site.home.count("second"), 0);
     assert_eq!(site.stored(&deployment, "epoch").unwrap(), "1");
+}
+
+#[test]
+fn a_simulating_daemon_adopts_no_real_deployment_but_can_store_a_stop_for_it() {
+    let mut site = site();
+    let mut owner = site.serve(&[]);
+    let request = two_steps(&site.home);
+    site.controller.send(&request);
+    site.home.await_mark("first");
+    owner.signal(Signal::TERM);
+    owner.await_exit();
+    site.home.finish("first");
+
+    let simulator = site.serve(&["--simulate"]);
+    stays("nobody adopts it", || site.stored(&request, "epoch").unwrap() == "1");
+    let id = site.stored(&request, "id").unwrap();
+    let stopped = site.drover(&["stop", &id]).env("DROVER_SERVER", simulator.url()).output().unwrap();
+    assert!(stopped.status.success(), "{stopped:?}");
+
+    owner.restart();
+    assert_eq!(site.controller.await_end(&request).outcome(), "error: 1=stopped");
+    assert_eq!(site.home.count("second"), 0);
 }
