@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use drover_model::{Cycle, Edges, Method, NodeIx, Plan, Reporting, Role, Task, TaskIx};
@@ -12,6 +13,9 @@ use super::{groups, subgraphs, transitions};
 use crate::json::{Checked, Fault, Field, Json};
 use crate::{Context, limits};
 
+/// Edges run to millions where every node waits for every other. Such long lists repeat each other's edges to the
+/// letter, so each is worth remembering by its text.
+const LONG_LIST_BYTES: usize = 1 << 10;
 const TASKS_SHOWN_OF_A_CYCLE: usize = 20;
 
 type TaskFields<'a> = [Field<'a>; 6];
@@ -142,15 +146,20 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn edges(&mut self) -> Checked<Edges> {
-        let mut pairs = Vec::new();
+        let (mut pairs, mut resolved) = (Vec::new(), HashMap::new());
         for (index, lists) in std::mem::take(&mut self.edge_lists).into_iter().enumerate() {
             let (this, Task { node, name, .. }) = (TaskIx::new(index), self.draft.tasks[index]);
             for (list, (field, comes_after)) in
                 lists.into_iter().zip([("requires", true), ("required_for", false)])
             {
                 let Some(list) = list else { continue };
-                let add = |edge| {
-                    let other = self.resolve(edge)?;
+                let is_long = list.source().len() > LONG_LIST_BYTES;
+                let add = |edge: Json<'a>| {
+                    let other = match is_long.then(|| resolved.entry(edge.source())) {
+                        Some(Entry::Occupied(known)) => *known.get(),
+                        Some(Entry::Vacant(unknown)) => *unknown.insert(self.resolve(edge)?),
+                        None => self.resolve(edge)?,
+                    };
                     pairs.push(if comes_after { (other, this) } else { (this, other) });
                     edge.within_limit(pairs.len(), limits::EDGES, "edges")
                 };

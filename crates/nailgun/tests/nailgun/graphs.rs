@@ -36,6 +36,15 @@ fn edges_come_from_both_ends_and_may_point_ahead() {
 }
 
 #[test]
+fn every_node_can_wait_for_every_other() {
+    let all: Vec<_> = (0..50).map(|uid| json!({"name": "a", "node_id": uid})).collect();
+    let tasks = json!([shell("a"), with(shell("b"), "requires", all.into())]);
+    let nodes: Map<_, _> = (0..50).map(|uid| (uid.to_string(), tasks.clone())).collect();
+    let expected = (0..50).flat_map(|from| (0..50).map(move |to| format!("a/{from} > b/{to}")));
+    assert_eq!(edges(&deploy(json!({"tasks_graph": nodes}))), expected.collect::<Vec<_>>());
+}
+
+#[test]
 fn equal_tasks_share_one_name_and_one_work() {
     let plan = deploy(chains(Value::Null));
     let runs = graph(&plan).works.iter().filter(|work| matches!(work, Work::Run(_))).count();
