@@ -1,8 +1,6 @@
 use drover_testkit::Scratch;
 
-use crate::{DROVER, REQUEST, answer, drover};
-
-const INVENTORY: &str = "db\n[web]\nweb[1:3]\n";
+use crate::{DROVER, INVENTORY, PLAYBOOK, REQUEST, answer, drover};
 
 #[test]
 fn a_valid_request_shows_its_budgets_and_its_longest_chain() {
@@ -22,6 +20,43 @@ fn a_valid_request_shows_its_budgets_and_its_longest_chain() {
 
     r.yml is valid
     ");
+}
+
+#[test]
+fn a_valid_playbook_shows_its_plays_and_their_batches() {
+    let checked = drover(&[("p.yml", PLAYBOOK), ("hosts", INVENTORY)], "check p.yml -i hosts");
+    assert_eq!(checked.status, 0);
+    insta::assert_snapshot!(checked.out, @"
+    p.yml: 3 nodes, 2 plays
+
+    GROUP  NODES  MAY FAIL  MEMBERS
+    web    3      2         web1, web2, web3
+
+    Play 1: Roll out (linear, pauses after batch 1)
+    BATCH  NODES  MAY FAIL  MEMBERS
+    1      1      0         web1
+    2      2      1         web2, web3
+
+    Play 2: cache (linear)
+    No host matches.
+
+    p.yml is valid
+    ");
+}
+
+#[test]
+fn all_the_problems_of_a_playbook_are_listed_at_once() {
+    let playbook =
+        "- hosts: web\n  tasks:\n    - apt: {name: x}\n    - shell: !unsafe x\n    - {shell: x, async: 5}\n";
+    let checked = drover(&[("p.yml", playbook)], "check p.yml");
+    let places = ["p.yml:3:", "p.yml:4:", "p.yml:5:"];
+    assert!(checked.status == 4 && places.iter().all(|place| checked.errors.contains(place)), "{checked:?}");
+}
+
+#[test]
+fn a_file_that_is_empty_or_is_not_what_its_name_says_is_refused_as_that() {
+    assert!(drover(&[("r.yml", "\n")], "check r.yml").errors.contains("r.yml: the file is empty"));
+    assert!(drover(&[("r.json", "// note\n{}")], "check r.json").errors.contains("r.json:1: invalid JSON"));
 }
 
 #[test]

@@ -1,10 +1,10 @@
 use drover_testkit::Scratch;
 use serde_json::Value;
 
-use crate::{REQUEST, answer, drover};
+use crate::{INVENTORY, PLAYBOOK, REQUEST, answer, drover};
 
 /// The edges as Graphviz itself reads them, by the text that it draws at their ends.
-pub(crate) fn edges(dot: &str) -> Vec<String> {
+fn edges(dot: &str) -> Vec<String> {
     let home = Scratch::new();
     let laid_out = answer(home.command("dot").arg("-Tjson").arg(home.write("plan.dot", dot)));
     assert_eq!((laid_out.status, &*laid_out.errors), (0, ""));
@@ -26,6 +26,12 @@ fn graphviz_draws_every_edge_whatever_the_names() {
     let drawn = drover(&[("r.yml", &REQUEST.replace("mise à jour", &format!("'{name}'")))], "graph r.yml");
     let to_web = format!("migrated > {name}");
     assert_eq!(edges(&drawn.out), ["migrate > migrated", &to_web, &to_web, &to_web]);
+}
+
+#[test]
+fn a_playbook_is_drawn_as_its_batches() {
+    let drawn = drover(&[("p.yml", PLAYBOOK), ("hosts", INVENTORY)], "graph p.yml -i hosts");
+    assert_eq!(edges(&drawn.out), ["web1 > web2, web3"]);
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::fs::File;
 
-use drover_testkit::Scratch;
+use drover_testkit::{Queue, Scratch, Site, request};
+use flate2::{Compress, Compression, FlushCompress};
+use serde_json::json;
 
 use crate::{DROVER, REQUEST, answer};
 
@@ -11,6 +13,23 @@ fn assert_refused_within_caps(home: &Scratch, arguments: &str, expected: &str) {
     let capped = format!("ulimit -d 262144 && ulimit -t 20 && exec \"$0\" {arguments}");
     let checked = answer(home.command("sh").args(["-c", &capped, DROVER]).env("TOKIO_WORKER_THREADS", "2"));
     assert!(checked.status != 0 && checked.errors.contains(expected), "{checked:?}");
+}
+
+#[test]
+fn a_zlib_bomb_is_parked_and_the_next_request_is_served() {
+    // After a full flush a block stands alone, so it can be repeated without deflating gigabytes.
+    let mut deflater = Compress::new(Compression::default(), true);
+    let [first, next] = [(); 2].map(|()| {
+        let mut block = Vec::with_capacity(1 << 16);
+        deflater.compress_vec(&vec![b' '; 1 << 20], &mut block, FlushCompress::Full).unwrap();
+        block
+    });
+    let mut site = Site::new(DROVER);
+    let daemon = site.serve(&["--simulate"]);
+    site.controller.send_bytes(Queue::Requests, &[first, next.repeat(4096)].concat(), true);
+    assert_eq!(site.controller.deploy(&request::deploy(json!({"1": []}))).status(), Some("ready"));
+    assert_eq!(site.database.query("SELECT cause FROM parked"), ["the body is larger than 512 MiB"]);
+    assert!(daemon.peak_mib() < 1024, "{} MiB", daemon.peak_mib());
 }
 
 #[test]

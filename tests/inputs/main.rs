@@ -34,6 +34,20 @@ args:
       - {name: web, node_ids: [web1, web2, web3], fault_tolerance: 50%}
 ";
 
+const PLAYBOOK: &str = "\
+- name: Roll out
+  hosts: web
+  serial: [1, 100%]
+  max_fail_percentage: 50
+  vars: {drover_pause_after: 1}
+  tasks:
+    - shell: upgrade
+- hosts: cache
+  tasks: []
+";
+
+const INVENTORY: &str = "db\n[web]\nweb[1:3]\n[web:vars]\ndrover_fault_tolerance=2\n";
+
 #[derive(Debug, PartialEq)]
 struct Answer {
     status: i32,

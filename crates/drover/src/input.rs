@@ -101,8 +101,13 @@ impl Document {
 /// right line.
 fn requests_in(file: &Path) -> Result<Option<String>, SourceError> {
     let text = Disk::default().text(file)?;
-    let is_yaml = file.extension().is_some_and(|extension| extension == "yml" || extension == "yaml");
-    if !is_yaml && text.trim_start().starts_with(['{', '[']) {
+    let is_json = match file.extension().and_then(|extension| extension.to_str()) {
+        _ if text.trim().is_empty() => return Err(SourceError::new("the file is empty")),
+        Some("json") => true,
+        Some("yml" | "yaml") => false,
+        _ => text.trim_start().starts_with(['{', '[']),
+    };
+    if is_json {
         // A request may be far too large to read twice.
         let is_request =
             text.contains("\"method\"") || !yaml::parse(&text).is_ok_and(|root| is_playbook(&root));

@@ -27,11 +27,11 @@ pub(super) fn describe(name: &str, plan: &Plan) -> String {
 }
 
 fn budgets(plan: &Plan) -> Option<String> {
-    let rows = plan.groups.iter().map(|group| {
-        let budget = group.budget.map_or("any".to_owned(), |budget| budget.to_string());
-        [line(&group.name), group.members.len().to_string(), budget, uids(plan, &group.members)]
+    let limited: Vec<_> = plan.groups.iter().filter_map(|group| Some((group, group.budget?))).collect();
+    let rows = limited.iter().map(|(group, budget)| {
+        [line(&group.name), group.members.len().to_string(), budget.to_string(), uids(plan, &group.members)]
     });
-    (!plan.groups.is_empty()).then(|| shortened(["GROUP", "NODES", "MAY FAIL", "MEMBERS"], rows))
+    (!limited.is_empty()).then(|| shortened(["GROUP", "NODES", "MAY FAIL", "MEMBERS"], rows))
 }
 
 fn longest_chain(plan: &Plan, graph: &Graph) -> String {
@@ -49,14 +49,13 @@ fn longest_chain(plan: &Plan, graph: &Graph) -> String {
 }
 
 fn batches(plan: &Plan, playbook: &Playbook, index: usize, play: &Play) -> String {
-    let mut facts = vec![count(play.expected_tasks as usize, "task")];
-    facts.push(match play.strategy {
+    let strategy = match play.strategy {
         Strategy::Linear => "linear".to_owned(),
         Strategy::Free => "free".to_owned(),
         Strategy::Window(hosts) => format!("a window of {hosts}"),
-    });
-    facts.extend(play.pause_after.map(|batches| format!("pauses after batch {batches}")));
-    let heading = format!("Play {}: {} ({})", index + 1, line(&play.name), facts.join(", "));
+    };
+    let pause = play.pause_after.map(|batches| format!(", pauses after batch {batches}")).unwrap_or_default();
+    let heading = format!("Play {}: {} ({strategy}{pause})", index + 1, line(&play.name));
     let batches: Vec<_> = playbook.batches.iter().filter(|batch| batch.play == index).collect();
     let rows = batches.iter().enumerate().map(|(position, batch)| {
         // A batch whose hosts all fail ends the run, whatever its limit.

@@ -1,8 +1,8 @@
 use std::io::Write;
 
 use drover_nailgun::{Request, inflate, limits, read};
+use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use flate2::{Compress, Compression, FlushCompress};
 use serde_json::json;
 
 use crate::{CONTEXT, plan_of};
@@ -21,19 +21,6 @@ fn only_a_whole_zlib_stream_inflates() {
     assert!(inflate(b"{}", ZLIB).unwrap_err().message.contains("not a zlib stream"));
     assert!(inflate(b"{}", Some("lzma")).unwrap_err().message.contains("lzma"));
     assert_eq!(*inflate(b"{}", None).unwrap(), *b"{}");
-}
-
-#[test]
-fn a_zlib_bomb_is_refused_at_the_limit() {
-    // After a full flush a block stands alone, so it can be repeated without deflating gigabytes.
-    let mut deflater = Compress::new(Compression::default(), true);
-    let [first, next] = [(); 2].map(|()| {
-        let mut block = Vec::with_capacity(1 << 16);
-        deflater.compress_vec(&vec![b' '; 1 << 20], &mut block, FlushCompress::Full).unwrap();
-        block
-    });
-    let bomb = [first, next.repeat(4096)].concat();
-    assert_eq!(inflate(&bomb, ZLIB).unwrap_err().message, "the body is larger than 512 MiB");
 }
 
 #[test]
