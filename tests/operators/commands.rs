@@ -8,7 +8,7 @@ use crate::desk::{Desk, MARKUP, VIEWER, each, fleet, printed};
 
 /// Checks for lines, however their columns are padded.
 #[track_caller]
-fn assert_shows(printed: &str, lines: &[&str]) {
+pub(crate) fn assert_shows(printed: &str, lines: &[&str]) {
     let squeezed: Vec<_> =
         printed.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     for line in lines {

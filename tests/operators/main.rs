@@ -8,3 +8,4 @@ mod commands;
 mod dashboard;
 mod desk;
 mod http;
+mod playbooks;
