@@ -17,6 +17,8 @@ pub struct Task {
     pub ended_at: Option<Time>,
     /// Why it did not pass.
     pub cause: Option<String>,
+    /// What a task that runs no command, such as a playbook's `debug`, had to say.
+    pub message: Option<String>,
     /// Oldest first.
     pub attempts: Vec<Attempt>,
     /// The task type, for a task of a graph that runs something.

@@ -100,7 +100,7 @@ function explain({ summary, chain }, id) {
  * @param {boolean} isCurrent
  * @param {(attempt: number) => void} choose
  */
-function taskRow({ name, state, type, started_at, ended_at, attempts }, isCurrent, choose) {
+function taskRow({ name, state, type, started_at, ended_at, cause, message, attempts }, isCurrent, choose) {
   const last = attempts.at(-1);
   const content = [
     mark(state),
@@ -108,7 +108,7 @@ function taskRow({ name, state, type, started_at, ended_at, attempts }, isCurren
     h("span", "muted", attempts.length > 1 ? `${state}, ${attempts.length} attempts` : state),
     h("span", "muted aside", last && elapsed(started_at, ended_at)),
   ];
-  if (!last) return h("li", "", h("div", "", ...content));
+  if (!last) return h("li", "", h("div", "", ...content, h("span", "said muted", message ?? cause)));
   const properties = {
     ariaCurrent: `${isCurrent}`,
     value: `${last.number}`,

@@ -75,6 +75,7 @@ interface Task {
   started_at: string | null;
   ended_at: string | null;
   cause: string | null;
+  message: string | null;
   attempts: Attempt[];
   type: string | null;
 }

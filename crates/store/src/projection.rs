@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use drover_model::playbook::PlaybookEvent;
 use drover_model::{
     Attempt, Event, GroupIx, Ledger, NodeIx, Outcome, ReportPart, TaskIx, TaskStatus, Timestamp, Verdict,
+    text,
 };
 
 use crate::codec::{self, FORMAT};
@@ -13,6 +15,8 @@ use crate::sql::Rows;
 
 /// An outbox row's number is its commit's position times this, plus its place in the commit.
 const MAX_PARTS_PER_COMMIT: u64 = 1 << 20;
+const MESSAGE_LINES: usize = 100;
+const MESSAGE_BYTES: usize = 4096;
 
 /// One turn of the engine, gathered event by event and then stored in one transaction.
 #[derive(Debug)]
@@ -29,6 +33,8 @@ pub struct Commit {
     open_endings: HashMap<NodeIx, usize>,
     outputs: Vec<(u64, String)>,
     strays: Vec<Attempt>,
+    /// What the playbook tasks that are about to end had to say.
+    messages: HashMap<NodeIx, Vec<String>>,
     task_durations: Vec<(TaskStatus, Duration)>,
 }
 
@@ -57,6 +63,7 @@ impl Commit {
             open_endings: HashMap::new(),
             outputs: Vec::new(),
             strays: Vec::new(),
+            messages: HashMap::new(),
             task_durations: Vec::new(),
         }
     }
@@ -83,6 +90,14 @@ impl Commit {
                     node.and_then(|node| ledger.node(node).task.as_ref()).filter(|run| run.flight.is_some());
                 self.task_durations.extend(run.map(|run| (*status, self.at.since(run.started_at))));
                 self.end_task(*node, *task, *status, cause.clone())
+            }
+            Event::Playbook(
+                PlaybookEvent::ItemFinished { node, result, .. }
+                | PlaybookEvent::Finished { node, result, .. },
+            ) => {
+                if let Some(message) = &result.message {
+                    self.messages.entry(*node).or_default().push(message.clone());
+                }
             }
             Event::NodeCharged { node, .. } => {
                 self.changed_nodes.insert(*node);
@@ -138,7 +153,12 @@ impl Commit {
             self.endings.len() - 1
         });
         self.endings[row].task_status = Some(status);
-        self.endings[row].cause = cause;
+        let messages = node.and_then(|node| self.messages.remove(&node));
+        // A task without an attempt, such as `debug`, has no output, so its message is all that there is to show.
+        let said = messages.filter(|_| status == TaskStatus::Ready && self.endings[row].attempt.is_none());
+        let said =
+            said.map(|messages| text::tail(&messages.join("\n"), MESSAGE_LINES, MESSAGE_BYTES).to_owned());
+        self.endings[row].cause = cause.or(said);
     }
 
     /// `ledger` must have applied all of the commit's events, and no more.

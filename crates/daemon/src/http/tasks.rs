@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use drover_api::{Attempt, Caller, Output, Task, TaskState};
 use drover_engine::Engine;
-use drover_model::{Plan, Program, TaskIx, Work};
+use drover_model::{Plan, Program, TaskIx, TaskStatus, Work};
 use drover_store::query::{Ending, NodeRow};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -51,10 +51,12 @@ pub(super) async fn list_tasks(
     for Ending { task, at, attempt, task_status, cause } in api.reader.endings(id, &row, position).await? {
         attempts.extend(attempt);
         if let Some(status) = task_status {
+            let (cause, message) = if status == TaskStatus::Ready { (None, cause) } else { (cause, None) };
             tasks.push(Task {
                 started_at: Some(attempts.first().map_or(at, |first| first.started_at)),
                 ended_at: Some(at),
                 cause,
+                message,
                 attempts: std::mem::take(&mut attempts),
                 ..planned(&plan, task, status.into(), parameters)
             });
@@ -104,6 +106,7 @@ fn planned(plan: &Plan, task: TaskIx, state: TaskState, with_parameters: bool) -
         started_at: None,
         ended_at: None,
         cause: None,
+        message: None,
         attempts: Vec::new(),
         task_type: action.map(|action| action.task_type.clone()),
         parameters: shown.and_then(|action| serde_json::from_str(action.parameters.get()).ok()),

@@ -157,17 +157,17 @@ pub(super) fn nodes(nodes: &[Node]) -> String {
 pub(super) fn tasks(tasks: &[Task]) -> String {
     let row = |task: &Task| {
         let attempts = if task.attempts.is_empty() { String::new() } else { task.attempts.len().to_string() };
-        let time = elapsed(task.started_at, task.ended_at);
+        let time = elapsed(task.started_at.filter(|_| !task.attempts.is_empty()), task.ended_at);
         [
             line(&task.name),
             optional(&task.task_type),
             state(task.state),
             attempts,
             time,
-            optional(&task.cause),
+            optional(&task.cause) + &optional(&task.message),
         ]
     };
-    table(["TASK", "TYPE", "STATE", "ATTEMPTS", "TIME", "CAUSE"], tasks.iter().map(row))
+    table(["TASK", "TYPE", "STATE", "ATTEMPTS", "TIME", "CAUSE OR MESSAGE"], tasks.iter().map(row))
 }
 
 pub(super) fn why(node: &Node, why: &Why) -> String {

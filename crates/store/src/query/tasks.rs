@@ -28,6 +28,7 @@ pub struct Ending {
     pub at: Time,
     pub attempt: Option<Attempt>,
     pub task_status: Option<TaskStatus>,
+    /// Why it did not pass or, for a task that ended ready, what it had to say.
     pub cause: Option<String>,
 }
 
