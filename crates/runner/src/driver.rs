@@ -95,6 +95,8 @@ impl Driver {
                 input = self.flights.next() => self.inputs.push(input?),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
+            // The first result wakes this task ahead of those that arrived with it.
+            tokio::task::yield_now().await;
         }
         if self.just_loaded || *self.signals.commands.borrow() > seen {
             let commands =

@@ -63,16 +63,17 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// One statement that writes the rows for the id that `guard` returns, if it returns one.
+/// One statement that writes the rows for the id that `guard` returns, if it returns one. The arrays are unnested
+/// in the select list, because in `FROM` each would first be copied into a table of its own.
 fn for_postgres_behind(guard: Sql<'_>, tables: &[Rows<'_>]) -> BoundQuery<Postgres> {
     let tables = || tables.iter().filter(|rows| rows.count > 0);
     let mut text = format!("WITH guard AS ({})", guard.text);
     let mut numbers = guard.arguments.len() + 1..;
     for (index, rows) in tables().enumerate() {
         let arrays: Vec<_> =
-            numbers.by_ref().take(rows.columns.len()).map(|number| format!("${number}")).collect();
+            numbers.by_ref().take(rows.columns.len()).map(|number| format!("unnest(${number})")).collect();
         let (insert, arrays, on_conflict) = (rows.insert_into(), arrays.join(", "), rows.on_conflict);
-        text += &format!(", write{index} AS ({insert} SELECT * FROM guard, unnest({arrays}) {on_conflict})");
+        text += &format!(", write{index} AS ({insert} SELECT guard.*, {arrays} FROM guard {on_conflict})");
     }
     let query = for_postgres(Sql { text: (text + " SELECT FROM guard").into(), ..guard });
     tables().flat_map(|rows| &rows.columns).fold(query, |query, (_, column)| bind_array(query, column))
