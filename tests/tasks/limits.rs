@@ -10,9 +10,7 @@ use crate::DROVER;
 fn a_fleet_larger_than_the_limit_on_open_files_deploys() {
     let (home, host) = (Scratch::new(), Host::start());
     let uids = || (1..=30).map(|number| number.to_string());
-    // The alias keeps the names of the one host from sharing a connection.
-    let line =
-        |uid: String| host.inventory_line(&uid).replace("'-F", &format!("'-oHostKeyAlias=n{uid} -F")) + "\n";
+    let line = |uid: String| host.inventory_line(&uid) + "\n";
     home.write("inventory.ini", uids().map(line).collect::<String>());
     let graph: Map<_, _> = uids().map(|uid| (uid, json!([shell("mark", host.mark("ran"))]))).collect();
     home.write("request.json", deploy(graph.into()).to_string());

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use drover_model::Target;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::link::{PATIENCE, Pool, lock};
+use crate::link::{PATIENCE, Pool, Route, lock};
 
 const GATHERING: Duration = Duration::from_secs(2);
 const FLUSH_LIMIT: Duration = Duration::from_secs(3);
@@ -18,7 +17,7 @@ const IDS_PER_CALL: usize = 64;
 
 pub(crate) struct Janitor {
     pool: Arc<Pool>,
-    batches: Arc<Mutex<HashMap<Target, Vec<String>>>>,
+    batches: Arc<Mutex<HashMap<Route, Vec<String>>>>,
     round: Mutex<Round>,
 }
 
@@ -35,21 +34,21 @@ impl Janitor {
         Self { pool, batches: Arc::default(), round: Mutex::default() }
     }
 
-    pub(crate) fn forget(&self, target: Target, id: String) {
+    pub(crate) fn forget(&self, route: Route, id: String) {
         let mut batches = lock(&self.batches);
-        if let Some(batch) = batches.get_mut(&target) {
+        if let Some(batch) = batches.get_mut(&route) {
             return batch.push(id);
         }
-        batches.insert(target.clone(), vec![id]);
+        batches.insert(route.clone(), vec![id]);
         let (pool, batches) = (self.pool.clone(), self.batches.clone());
         let round = lock(&self.round);
         let (hurry, unfinished) = (round.hurry.clone(), round.unfinished.subscribe());
         tokio::spawn(async move {
             let _hurried = timeout(GATHERING, hurry.cancelled()).await;
             // What cannot be removed now is left to the node's daily sweep. It is not worth another failed login.
-            let is_hopeless = pool.is_failing(&target) || pool.shutdown.is_cancelled();
-            let link = if is_hopeless { None } else { pool.lease(&target).await.ok() };
-            let ids = lock(&batches).remove(&target).unwrap_or_default();
+            let is_hopeless = pool.is_failing(&route) || pool.shutdown.is_cancelled();
+            let link = if is_hopeless { None } else { pool.lease(&route).await.ok() };
+            let ids = lock(&batches).remove(&route).unwrap_or_default();
             if let Some(link) = link {
                 for ids in ids.chunks(IDS_PER_CALL) {
                     let _left_to_the_sweep = link.ask(&format!("forget {}", ids.join(" ")), PATIENCE).await;

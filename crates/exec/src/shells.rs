@@ -1,14 +1,16 @@
 //! The executor that runs attempts for real, through a shell on each node.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use async_trait::async_trait;
-use drover_model::{Attempt, Boot, NodeIx, Outcome, Plan, Record, Target};
+use drover_model::{Attempt, AttemptId, Boot, NodeIx, Outcome, Plan, Record, Target};
 use tokio_util::sync::CancellationToken;
 
 use crate::attempt::{Halted, Run, Why, halt, output};
 use crate::janitor::Janitor;
-use crate::link::{Broken, HASTE, Lease, LoginError, Obstacle, PATIENCE, Pool};
+use crate::link::{Broken, HASTE, Lease, LoginError, Obstacle, PATIENCE, Pool, Route, lock};
 use crate::settings::seconds;
 use crate::{Entry, Executor, Settings, types};
 
@@ -21,6 +23,8 @@ const OPTIONAL_TOOLS: &str = "bash puppet rsync";
 pub struct Shells {
     pool: Arc<Pool>,
     janitor: Janitor,
+    /// Attempts that ended as perhaps still alive. Their records must stay, so that they can be put down.
+    doubtful: Mutex<HashSet<AttemptId>>,
 }
 
 /// What a node that could be logged in to has and lacks.
@@ -38,13 +42,13 @@ impl Shells {
     /// Raises the process's soft limit on open files to what the connections need, as far as the hard limit allows.
     pub fn new(settings: Settings) -> Self {
         let pool = Arc::new(Pool::new(settings));
-        Self { janitor: Janitor::new(pool.clone()), pool }
+        Self { janitor: Janitor::new(pool.clone()), doubtful: Mutex::default(), pool }
     }
 
     /// Logs in, through `sudo` if the target says so, and looks for what attempts need. An error says why the login
     /// failed.
     pub async fn examine(&self, target: &Target) -> Result<Checkup, String> {
-        let link = self.live_link(target).await.map_err(|error| error.cause)?;
+        let link = self.live_link(&self.pool.route_to(target)).await.map_err(|error| error.cause)?;
         let ask = async |call: &str| link.ask(call, PATIENCE).await.map_err(|broken| broken.to_string());
         let lacking = async |tools| -> Result<Vec<String>, String> {
             Ok(ask(&format!("lacks {tools}")).await?.answer.split_whitespace().map(str::to_owned).collect())
@@ -66,14 +70,14 @@ impl Shells {
     }
 
     /// A connection that has just answered. An old one may lead to a node that is long gone.
-    async fn live_link(&self, target: &Target) -> Result<Lease, LoginError> {
-        let asked_at = std::time::Instant::now();
-        let link = self.pool.lease(target).await?;
+    async fn live_link(&self, route: &Route) -> Result<Lease, LoginError> {
+        let asked_at = Instant::now();
+        let link = self.pool.lease(route).await?;
         if link.silence() < asked_at.elapsed() || link.ask(":", HASTE).await.is_ok() {
             return Ok(link);
         }
         drop(link);
-        self.pool.lease(target).await
+        self.pool.lease(route).await
     }
 }
 
@@ -90,7 +94,7 @@ impl Executor for Shells {
     }
 
     async fn probe(&self, plan: &Plan, node: NodeIx) -> Result<Boot, String> {
-        match self.live_link(&plan.node(node).target).await {
+        match self.live_link(&Route::to(plan.node(node))).await {
             Ok(link) => Ok(Boot::clone(&link.boot)),
             // The node did answer. Its first task will fail, with sudo's own words.
             Err(LoginError { kind: Obstacle::Sudo(boot), .. }) => Ok(boot),
@@ -101,14 +105,17 @@ impl Executor for Shells {
     async fn run(&self, attempt: &Attempt, entry: Entry, kill: &CancellationToken) -> Outcome {
         let run = Run { attempt, entry, kill, pool: &self.pool };
         let (Ok(outcome) | Err(outcome)) = types::execute(&run).await;
+        if outcome.may_be_alive {
+            lock(&self.doubtful).insert(attempt.id);
+        }
         let cap = self.pool.settings.max_output_bytes.get() as usize;
         Outcome { output: output::capped(outcome.output, cap), ..outcome }
     }
 
     fn forget(&self, attempt: &Attempt) {
-        if attempt.boot.is_some() {
-            for (target, id) in types::records(attempt) {
-                self.janitor.forget(target, id);
+        if attempt.boot.is_some() && !lock(&self.doubtful).remove(&attempt.id) {
+            for (route, id) in types::records(attempt) {
+                self.janitor.forget(route, id);
             }
         }
     }
@@ -118,7 +125,7 @@ impl Executor for Shells {
     }
 
     async fn peek(&self, record: &Record) -> Result<String, String> {
-        let link = self.live_link(&record.target).await.map_err(|error| error.cause)?;
+        let link = self.live_link(&self.pool.route_to(&record.target)).await.map_err(|error| error.cause)?;
         let (id, cap) = (record.id.to_string(), self.pool.settings.max_output_bytes.get() as usize);
         let mut printed = String::new();
         for stream in ["out", "err"] {
@@ -130,7 +137,7 @@ impl Executor for Shells {
 
     async fn put_down(&self, record: &Record) -> bool {
         let Some(boot) = &record.boot else { return true };
-        let Ok(link) = self.live_link(&record.target).await else { return false };
+        let Ok(link) = self.live_link(&self.pool.route_to(&record.target)).await else { return false };
         if link.boot.boot_id != boot.boot_id {
             // A restart has ended it. But `local` on another daemon's machine says nothing of the one where it ran.
             return !record.target.is_local() || link.boot.machine_id == boot.machine_id;

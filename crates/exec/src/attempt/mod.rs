@@ -8,11 +8,11 @@ mod stage;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use drover_model::{Attempt, Boot, NodeIx, Outcome, Target, Timestamp, Verdict};
+use drover_model::{Attempt, Boot, NodeIx, Outcome, Timestamp, Verdict};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use crate::link::Pool;
+use crate::link::{Pool, Route};
 use crate::{Entry, Settings};
 use follow::Follower;
 pub(crate) use halt::{Halted, Why, halt};
@@ -90,13 +90,14 @@ impl Run<'_> {
 
     /// Runs the attempt's own script.
     pub(crate) async fn script(&self, script: Script) -> Step<Finished> {
-        let record = self.attempt.record();
-        Follower::new(self, record.id.to_string(), &record.target, true, script).see_through().await
+        Follower::new(self, self.attempt.id.to_string(), Route::of(self.attempt), true, script)
+            .see_through()
+            .await
     }
 
-    /// Runs a further script under a claim of its own, on whichever boot `target` is.
-    pub(crate) async fn part(&self, name: &str, target: &Target, script: Script) -> Step<Finished> {
-        Follower::new(self, part_id(self.attempt, name), target, false, script).see_through().await
+    /// Runs a further script under a claim of its own, on whichever boot its node is.
+    pub(crate) async fn part(&self, name: &str, route: Route, script: Script) -> Step<Finished> {
+        Follower::new(self, part_id(self.attempt, name), route, false, script).see_through().await
     }
 }
 

@@ -6,7 +6,7 @@ use drover_model::{Node, Outcome};
 
 use super::follow::Break;
 use super::{Input, Run, failure};
-use crate::link::{Link, Obstacle, PATIENCE};
+use crate::link::{Link, Obstacle, PATIENCE, Route};
 use crate::sh::quote_path;
 
 /// All that drover holds of a file at one time. Other requests get their turn between pieces.
@@ -71,7 +71,7 @@ async fn read_piece(
 ) -> Result<(Vec<u8>, String), Outcome> {
     let unreadable = |why: &str| failure(format!("cannot read {path} on {}: {why}", source.uid));
     loop {
-        match run.pool.lease_second(&source.target).await {
+        match run.pool.lease_second(&Route::to(source)).await {
             Ok(link) => {
                 if let Ok(reply) =
                     link.ask(&format!("send {} {PIECE} {index}", quote_path(path)), PATIENCE).await

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use frames::Frames;
 use login::Session;
 pub(crate) use login::{LoginError, Obstacle};
-pub(crate) use pool::{Lease, Pool};
+pub(crate) use pool::{Lease, Pool, Route};
 
 /// Follows a command's own output, with the attempt's id after it.
 pub(crate) const END_OF_OUTPUT: &str = "\x1eend of ";

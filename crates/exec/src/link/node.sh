@@ -7,7 +7,7 @@
 #   boot BOOT PID           the connection that made it, and on which boot
 #   reader PID              the process that stores the output
 #   group PID START PARENT  the command, which leads a session; its start time; and the process that awaits it
-#   halted WHY TIME         it was signalled at this uptime, before it had ended
+#   halted WHY TIME         it was signalled at this time, in clock ticks, before it had ended
 #   exit STATUS
 #   cancelled               the id was claimed so that it never runs
 
@@ -88,7 +88,7 @@ supervise() {
     trap : HUP
     # shellcheck disable=SC2016
     if [ "$shell" = bash ] && command -v bash >/dev/null; then
-        setsid bash -c 'drover_=$(<"$1") && eval "$drover_"' bash "$script" 9>&-
+        setsid bash --norc -c 'drover_=$(<"$1") && eval "$drover_"' bash "$script" 9>&-
     else
         setsid /bin/sh -c '. "$1"' sh "$script" 9>&-
     fi
@@ -193,17 +193,17 @@ look() {
     fi
 }
 
-# Prints none, or ours and the process groups in the command's session, or nothing if it cannot tell.
+# Prints none, or ours, the time and the process groups in the command's session, or nothing if it cannot tell.
 # While a session has a member its id is not reused, so
 # the session is ours if its leader has the recorded start time, or if a member dates from when it was last seen.
 survivors() {
     cat /proc/[0-9]*/stat | awk -v session="$group" -v born="$born" -v seen="$seen" '
-        { pid = $1; sub(/.*\) /, "") }
+        { pid = $1; sub(/.*\) /, ""); if ($20 > now + 0) now = $20 }
         pid == session { if ($20 == born) ours = 1; else reused = 1 }
         $4 == session && $1 != "Z" && $3 > 1 { if (!listed[$3]++) groups = groups " " $3; if ($20 <= seen + 1000) ours = 1 }
         END {
             if (NR > 0 && (reused || groups == "")) print "none"
-            else if (ours) print "ours" groups
+            else if (ours) print "ours " now groups
         }'
 }
 
@@ -242,7 +242,6 @@ halt() {
 }
 
 signal() {
-    read -r uptime _ </proc/uptime
     found=$(survivors)
     case $found in
     none)
@@ -252,8 +251,9 @@ signal() {
         if [ -n "$status" ] && [ -z "$halted" ]; then answer="ended $status"; fi
         ;;
     ours*)
-        echo "halted $1 ${uptime%.*}${uptime#*.}" >>"$claim"
-        for each in ${found#ours}; do kill "-$2" "-$each"; done
+        found=${found#ours }
+        echo "halted $1 ${found%% *}" >>"$claim"
+        for each in ${found#* }; do kill "-$2" "-$each"; done
         ;;
     esac
 }
@@ -261,13 +261,13 @@ signal() {
 # show ID STREAM
 show() { cat "$work/$1.$2"; }
 
-# forget ID...: an empty claim takes no block on the disk.
+# forget ID...: for attempts that are certainly over. An empty claim takes no block on the disk.
 forget() {
-    for each; do
+    for id; do
         shift
-        if recall "$each" && [ -n "$status$cancelled" ] && [ -z "$halted" ]; then true >"$claim"; fi
+        true >"$claims/$id"
         wake
-        set -- "$@" "$work/$each"[.-]*
+        set -- "$@" "$work/$id"[.-]*
     done
     rm -f "$@"
     # Some shells keep every finished job until it has been listed.
@@ -308,6 +308,7 @@ exec 9>&1 2>/dev/null
 # Running attempts hold the connection open. If drover is gone, this write is what makes its ssh notice, and exit.
 trap 'say bye' EXIT
 [ -r . ] || cd / || exit
+hash dd setsid
 choose_root
 claims=$root/claims work=$root/work
 sweep

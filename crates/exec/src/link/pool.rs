@@ -1,4 +1,4 @@
-//! Keeps one connection a target, and no more in all than this machine can afford.
+//! Keeps one connection a route, and no more in all than this machine can afford.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use drover_model::Target;
+use drover_model::{Attempt, Node, Target};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
@@ -24,11 +24,33 @@ const HANDSHAKE_TURN: Duration = Duration::from_secs(2);
 /// For how long a server may keep dropping new connections before it counts as unreachable.
 const DROP_LIMIT: Duration = Duration::from_secs(12);
 
+/// What a connection is kept for. Each node has its own, even if another name leads to the same machine, so that
+/// one's transfer or stall does not hold up the other. All local nodes share one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Route {
+    uid: Option<String>,
+    target: Target,
+}
+
+impl Route {
+    pub(crate) fn to(node: &Node) -> Self {
+        Self::new(&node.uid, node.target.clone())
+    }
+
+    pub(crate) fn of(attempt: &Attempt) -> Self {
+        Self::new(&attempt.plan.node(attempt.on).uid, attempt.record().target)
+    }
+
+    fn new(uid: &str, target: Target) -> Self {
+        Self { uid: (!target.is_local()).then(|| uid.to_owned()), target }
+    }
+}
+
 pub(crate) struct Pool {
     pub(crate) settings: Settings,
-    lines: Mutex<HashMap<Target, Arc<Line>>>,
-    /// The targets whose last login failed.
-    failing: Mutex<HashSet<Target>>,
+    lines: Mutex<HashMap<Route, Arc<Line>>>,
+    /// The routes whose last login failed.
+    failing: Mutex<HashSet<Route>>,
     slots: Semaphore,
     /// One permit for each slot that is wanted. Whoever takes a permit gives up a connection.
     demands: Semaphore,
@@ -40,7 +62,7 @@ pub(crate) struct Pool {
 
 /// A connection, from the wish for it to its end.
 struct Line {
-    target: Target,
+    route: Route,
     login: watch::Sender<Option<Result<Arc<Link>, LoginError>>>,
     usage: watch::Sender<Usage>,
 }
@@ -83,41 +105,47 @@ impl Pool {
         self.open.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn is_failing(&self, target: &Target) -> bool {
-        lock(&self.failing).contains(target)
+    /// For a caller that knows no uid. Any connection to the target will do, and one that exists saves a login.
+    pub(crate) fn route_to(&self, target: &Target) -> Route {
+        let known = lock(&self.lines).keys().find(|route| route.target == *target).cloned();
+        known.unwrap_or_else(|| Route { uid: None, target: target.clone() })
     }
 
-    /// Waits for room, and then logs in once, unless the target has a connection.
-    pub(crate) async fn lease(self: &Arc<Self>, target: &Target) -> Result<Lease, LoginError> {
-        self.lease_with(target, target.is_local()).await
+    pub(crate) fn is_failing(&self, route: &Route) -> bool {
+        lock(&self.failing).contains(route)
+    }
+
+    /// Waits for room, and then logs in once, unless the route has a connection.
+    pub(crate) async fn lease(self: &Arc<Self>, route: &Route) -> Result<Lease, LoginError> {
+        self.lease_with(route, route.target.is_local()).await
     }
 
     /// For a caller that holds another lease. If it waited for room, all might end up waiting for each other.
-    pub(crate) async fn lease_second(self: &Arc<Self>, target: &Target) -> Result<Lease, LoginError> {
-        self.lease_with(target, true).await
+    pub(crate) async fn lease_second(self: &Arc<Self>, route: &Route) -> Result<Lease, LoginError> {
+        self.lease_with(route, true).await
     }
 
-    /// Waits until another target needs the room. The caller must then drop its lease.
+    /// Waits until another route needs the room. The caller must then drop its lease.
     pub(crate) async fn crowded_out(&self, lease: &Lease) {
         self.demanded(&lease.user.0).await;
         self.retire(&lease.user.0, |_| true);
     }
 
-    async fn lease_with(self: &Arc<Self>, target: &Target, urgent: bool) -> Result<Lease, LoginError> {
-        let user = self.join(target, urgent);
+    async fn lease_with(self: &Arc<Self>, route: &Route, urgent: bool) -> Result<Lease, LoginError> {
+        let user = self.join(route, urgent);
         let mut login = user.0.login.subscribe();
         let result = login.wait_for(Option::is_some).await.ok().and_then(|login| login.clone());
         let link = result.expect("the user keeps the sender alive until there is a result")?;
         Ok(Lease { link, user })
     }
 
-    fn join(self: &Arc<Self>, target: &Target, urgent: bool) -> User {
+    fn join(self: &Arc<Self>, route: &Route, urgent: bool) -> User {
         let mut lines = lock(&self.lines);
         let is_usable = |line: &&Arc<Line>| !matches!(&*line.login.borrow(), Some(Ok(link)) if link.closed.is_cancelled());
-        let known = lines.get(target).filter(is_usable).cloned();
+        let known = lines.get(route).filter(is_usable).cloned();
         let line = known.clone().unwrap_or_else(|| {
             Arc::new(Line {
-                target: target.clone(),
+                route: route.clone(),
                 login: watch::Sender::new(None),
                 usage: watch::Sender::default(),
             })
@@ -126,7 +154,7 @@ impl Pool {
             *usage = Usage { users: usage.users + 1, urgent: usage.urgent || urgent, ..*usage }
         });
         if known.is_none() {
-            lines.insert(target.clone(), line.clone());
+            lines.insert(route.clone(), line.clone());
             tokio::spawn(self.clone().keep(line.clone()));
         }
         User(line)
@@ -138,8 +166,8 @@ impl Pool {
         let retiring = may(*line.usage.borrow());
         if retiring {
             line.usage.send_modify(|usage| usage.retired = true);
-            if lines.get(&line.target).is_some_and(|listed| Arc::ptr_eq(listed, line)) {
-                lines.remove(&line.target);
+            if lines.get(&line.route).is_some_and(|listed| Arc::ptr_eq(listed, line)) {
+                lines.remove(&line.route);
             }
         }
         retiring
@@ -158,13 +186,13 @@ impl Pool {
         let session = match login {
             Ok(session) => session,
             Err(error) => {
-                lock(&self.failing).insert(line.target.clone());
+                lock(&self.failing).insert(line.route.clone());
                 self.retire(&line, |_| true);
                 line.login.send_replace(Some(Err(error)));
                 return;
             }
         };
-        lock(&self.failing).remove(&line.target);
+        lock(&self.failing).remove(&line.route);
         let (link, work) = Link::open(session);
         self.open.fetch_add(1, Ordering::Relaxed);
         line.login.send_replace(Some(Ok(link.clone())));
@@ -193,11 +221,11 @@ impl Pool {
         let mut first_drop = None;
         let mut pause = Duration::from_millis(50);
         loop {
-            let turn = if line.target.is_local() { None } else { self.handshakes.acquire().await.ok() };
+            let turn = if line.route.target.is_local() { None } else { self.handshakes.acquire().await.ok() };
             if self.retire(line, |usage| usage.users == 0) {
                 return None;
             }
-            let mut login = std::pin::pin!(log_in(&line.target, &self.settings));
+            let mut login = std::pin::pin!(log_in(&line.route.target, &self.settings));
             let early = timeout(HANDSHAKE_TURN, &mut login).await;
             drop(turn);
             let result = match early {

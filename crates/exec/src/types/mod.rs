@@ -14,12 +14,13 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use drover_model::playbook::TASK_TYPE_PREFIX;
-use drover_model::{Action, Attempt, Circumstances, Job, Method, Outcome, Place, Target, TaskFault, Work};
+use drover_model::{Action, Attempt, Circumstances, Job, Method, Outcome, Place, TaskFault, Work};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 use crate::attempt::{Run, Script, Step};
 use crate::fields::{Checked, Fields};
+use crate::link::Route;
 use crate::sh::{compact, quote_in_one_line, quote_path, reporting};
 
 const BUILT_IN: &[TaskType] = &[
@@ -66,8 +67,8 @@ pub(crate) async fn execute(run: &Run<'_>) -> Step<Outcome> {
 }
 
 /// Where an attempt has left records, and under which ids.
-pub(crate) fn records(attempt: &Attempt) -> Vec<(Target, String)> {
-    upload::records(attempt).unwrap_or_else(|| vec![(attempt.record().target, attempt.id.to_string())])
+pub(crate) fn records(attempt: &Attempt) -> Vec<(Route, String)> {
+    upload::records(attempt).unwrap_or_else(|| vec![(Route::of(attempt), attempt.id.to_string())])
 }
 
 /// A script that may use the functions of `helpers.sh`.
@@ -80,7 +81,7 @@ fn script(text: &str) -> Script {
 fn command(cmd: &str, cwd: &str) -> Script {
     let (cmd, cwd) = (quote_in_one_line(cmd), quote_path(cwd));
     let refuse = reporting("cause", &format!("'cannot enter the folder '{cwd}"));
-    Script { prefers_bash: true, ..Script::new(format!("cd {cwd} || {{ {refuse}; }}; eval {cmd}")) }
+    Script { prefers_bash: true, ..Script::new(format!("cd {cwd} || {{ {refuse}; exit 1; }}; eval {cmd}")) }
 }
 
 /// A task as a request states it.

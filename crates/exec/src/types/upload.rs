@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use drover_model::{Attempt, Job, NodeIx, Outcome, Target, Verdict, Work};
+use drover_model::{Attempt, Job, NodeIx, Outcome, Verdict, Work};
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,7 @@ use super::file::{Placement, placing};
 use super::{Limits, Request, TaskType};
 use crate::attempt::{Finished, Input, Run, Script, Step, failure, part_id};
 use crate::fields::{Checked, Fields};
+use crate::link::Route;
 
 pub(super) const UPLOAD_FILE: TaskType =
     TaskType { name: "upload_file", check: check_one, execute: |run| Box::pin(execute_one(run)) };
@@ -75,7 +76,7 @@ async fn execute_one(run: &Run<'_>) -> Step<Outcome> {
 async fn execute_many(run: &Run<'_>) -> Step<Outcome> {
     let parts = run.parameters::<Uploads>()?.by_node(run.attempt)?.into_iter().map(async |(node, files)| {
         let listed = run.attempt.plan.node(node);
-        let finished = run.part(&node.0.to_string(), &listed.target, uploading(files)).await;
+        let finished = run.part(&node.0.to_string(), Route::to(listed), uploading(files)).await;
         (&listed.uid, finished.map_or_else(|outcome| outcome, Finished::judged))
     });
     let outcomes = join_all(parts.collect::<Vec<_>>()).await;
@@ -89,14 +90,13 @@ async fn execute_many(run: &Run<'_>) -> Step<Outcome> {
 }
 
 /// The parts of an `upload_files` attempt, or none for another type.
-pub(super) fn records(attempt: &Attempt) -> Option<Vec<(Target, String)>> {
+pub(super) fn records(attempt: &Attempt) -> Option<Vec<(Route, String)>> {
     if attempt.action.task_type != UPLOAD_FILES.name {
         return None;
     }
     let nodes =
         serde_json::from_str::<Uploads>(attempt.action.parameters.get()).ok()?.by_node(attempt).ok()?;
-    let record =
-        |node: NodeIx| (attempt.plan.node(node).target.clone(), part_id(attempt, &node.0.to_string()));
+    let record = |node: NodeIx| (Route::to(attempt.plan.node(node)), part_id(attempt, &node.0.to_string()));
     Some(nodes.into_keys().map(record).collect())
 }
 

@@ -236,6 +236,29 @@ async fn output_is_capped_on_the_node_even_without_a_newline() {
 }
 
 #[tokio::test]
+async fn a_peek_shows_a_line_that_is_not_complete_yet() {
+    let rig = Rig::local();
+    let outcome = rig.start_and_kill(&rig.shell("printf begun; sleep 99").await).await;
+    assert!(outcome.output.starts_with("begun"), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn the_child_of_a_silent_command_may_print_an_endless_line() {
+    let host = Host::start();
+    let child = "(until [ -e /gate ]; do sleep 0.05; done; head -c 100M /dev/zero && touch /survived) &";
+    assert_passed(&Rig::on(&host).run_shell(child).await);
+    host.write("/gate", "");
+    wait_for("the child to finish", || host.read("/survived"));
+}
+
+#[tokio::test]
+async fn a_command_does_not_read_bashrc() {
+    let host = Host::start();
+    host.write("/root/.bashrc", "echo from bashrc");
+    assert_eq!(Rig::on(&host).run_shell("true").await.output, "");
+}
+
+#[tokio::test]
 async fn a_command_is_in_no_process_list() {
     let host = Host::start();
     let outcome = Rig::on(&host).run_shell("cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ # hunter2").await;

@@ -5,22 +5,12 @@ use std::net::TcpStream;
 use std::num::NonZeroUsize;
 
 use drover_exec::{Executor, Settings};
-use drover_model::{Connection, NodeIx, Target};
+use drover_model::NodeIx;
 use drover_testkit::{Host, wait_for, wait_for_async};
 use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::rig::*;
-
-/// Targets that lead to one host, but cannot share a connection.
-fn aliases(host: &Host, count: usize) -> Vec<Target> {
-    let alias = |number| {
-        let mut ssh = host.ssh();
-        ssh.arguments.push(format!("-oHostKeyAlias=alias{number}"));
-        Target { connection: Connection::Ssh(ssh), run_as: None }
-    };
-    (0..count).map(alias).collect()
-}
 
 fn at_most(connections: usize) -> Settings {
     Settings { max_connections: NonZeroUsize::new(connections).expect("not zero"), ..settings() }
@@ -29,7 +19,7 @@ fn at_most(connections: usize) -> Settings {
 #[tokio::test]
 async fn more_tasks_than_connections_run_at_the_same_time() {
     let host = Host::start();
-    let rig = Rig::new(aliases(&host, 6), host.target(), at_most(2));
+    let rig = Rig::new(vec![host.target(); 6], host.target(), at_most(2));
     let meet =
         json!({"cmd": "mkdir -p /in; touch /in/$$; until [ $(ls /in | wc -l) = 6 ]; do sleep 0.05; done"});
     let run = async |node| {
@@ -46,7 +36,7 @@ async fn more_tasks_than_connections_run_at_the_same_time() {
 async fn a_copy_from_a_remote_master_goes_through_with_a_single_connection_allowed() {
     let host = Host::start();
     host.write("/source", "content");
-    let rig = Rig::new(aliases(&host, 1), host.target(), at_most(1));
+    let rig = Rig::new(vec![host.target()], host.target(), at_most(1));
     assert_passed(&rig.run("copy_files", json!({"files": [{"src": "/source", "dst": "/copy"}]})).await);
     assert_eq!(host.read("/copy").unwrap(), "content");
 }

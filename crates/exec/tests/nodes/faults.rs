@@ -93,11 +93,16 @@ async fn a_node_out_of_reach_holds_a_command_that_may_be_alive_until_it_is_put_d
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Unreachable, false));
     let kill = CancellationToken::new();
     kill.cancel();
-    let outcome = rig.successor().run(&attempt, Entry::Resume, &kill).await;
+    let owner = rig.successor();
+    let outcome = owner.run(&attempt, Entry::Resume, &kill).await;
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Killed, true));
     assert!(!rig.successor().put_down(&attempt.record()).await);
 
-    assert!(rig.shells.put_down(&attempt.record()).await);
+    host.run("/usr/sbin/sshd -E /run/sshd.log");
+    owner.probe(&rig.plan, attempt.on).await.unwrap();
+    owner.forget(&attempt);
+    owner.flush().await;
+    assert!(owner.put_down(&attempt.record()).await);
     assert!(!processes(&host).contains("4321"));
 }
 

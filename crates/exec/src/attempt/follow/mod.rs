@@ -4,12 +4,12 @@ mod visit;
 
 use std::time::Duration;
 
-use drover_model::{Outcome, Program, Target, Timestamp, Verdict};
+use drover_model::{Outcome, Program, Timestamp, Verdict};
 use tokio::time::{sleep, timeout};
 
 use super::{Finished, Run, Script, Step, Why, failure, now, reach};
 use crate::Entry;
-use crate::link::{Broken, Lease, LoginError, Obstacle};
+use crate::link::{Broken, Lease, LoginError, Obstacle, Route};
 use crate::settings::seconds;
 
 /// How long a waiting script keeps its connection when others need the room.
@@ -49,7 +49,7 @@ enum Delivery {
 pub(super) struct Follower<'a> {
     run: &'a Run<'a>,
     id: String,
-    target: &'a Target,
+    route: Route,
     /// Whether the script may only run on the boot that the attempt was started for.
     is_tied_to_boot: bool,
     script: Script,
@@ -63,7 +63,7 @@ impl<'a> Follower<'a> {
     pub(super) fn new(
         run: &'a Run<'a>,
         id: String,
-        target: &'a Target,
+        route: Route,
         is_tied_to_boot: bool,
         script: Script,
     ) -> Self {
@@ -72,7 +72,7 @@ impl<'a> Follower<'a> {
         // No owner sends a start that names no boot.
         let is_unsent = run.entry == Entry::Start || is_tied_to_boot && run.attempt.boot.is_none();
         let delivery = if is_unsent { Delivery::Unsent } else { Delivery::Unsure };
-        Self { run, id, target, is_tied_to_boot, script, deadline, delivery, outage: None }
+        Self { run, id, route, is_tied_to_boot, script, deadline, delivery, outage: None }
     }
 
     pub(super) async fn see_through(mut self) -> Step<Finished> {
@@ -121,7 +121,7 @@ impl<'a> Follower<'a> {
         };
         tokio::select! {
             biased;
-            lease = self.run.pool.lease(self.target) => lease,
+            lease = self.run.pool.lease(&self.route) => lease,
             () = given_up => Err(LoginError { kind: Obstacle::Unreachable, cause: "no connection".to_owned() }),
         }
     }

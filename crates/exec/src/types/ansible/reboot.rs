@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{Call, object, with_data};
 use crate::attempt::{Run, Script, Step, failure, now};
+use crate::link::Route;
 use crate::sh::quote;
 use crate::types::reboot::rebooting;
 
@@ -36,7 +37,7 @@ pub(super) async fn execute(run: &Run<'_>, call: &Call) -> Step<Outcome> {
         let text = format!("{}sleep {after}; until (eval {test}); do sleep 1; done", call.exports()?);
         let script = Script { time_limit: Some(limit(2)), ..call.keeping_secrets(Script::new(text)) };
         // The reboot has happened, so a stop that cancels its test does not undo the task.
-        if let Err(outcome) = run.part("test", &run.attempt.record().target, script).await
+        if let Err(outcome) = run.part("test", Route::of(run.attempt), script).await
             && outcome.verdict != Verdict::Cancelled
         {
             return Err(Outcome {
