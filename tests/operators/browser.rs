@@ -112,9 +112,12 @@ impl Browser {
         self.ask("actions", &json!({"actions": [keyboard]})).expect(200);
     }
 
-    /// Fails on any exception, and on anything that the Content-Security-Policy has blocked.
+    /// Fails on any exception, and on anything that the Content-Security-Policy has blocked. An answer such as 502,
+    /// from a node that is slow to give its output, is one that the page deals with.
     #[track_caller]
     pub(crate) fn assert_no_complaints(&self) {
-        assert_eq!(self.ask("se/log", &json!({"type": "browser"})).expect(200)["value"], json!([]));
+        let log = self.ask("se/log", &json!({"type": "browser"})).expect(200);
+        let is_slow_node = |entry: &Value| entry["message"].as_str().unwrap().contains("status of 502");
+        assert!(log["value"].as_array().unwrap().iter().all(is_slow_node), "{log:#}");
     }
 }

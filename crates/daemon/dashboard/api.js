@@ -84,7 +84,8 @@ export async function poll(pauseMs, signal, step, onRefusal) {
         if (error.status < 500) return;
       } else if (!signal.aborted) {
         link.dispatchEvent(new Event("down"));
-        console.warn(error);
+        // A stream that was given up for its silence is no fault of the page.
+        if (!(error instanceof DOMException && error.name === "AbortError")) console.warn(error);
       }
     }
     await new Promise((resolve) => setTimeout(resolve, pauseMs));
