@@ -1,7 +1,7 @@
 //! The variables as one host sees them at one task. A variable is evaluated when it is used, and not before.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use drover_model::NodeIx;
@@ -17,8 +17,6 @@ use crate::world::{Roster, Stage, World};
 
 /// How long a chain of variables that refer to each other may be. It ends a cycle, within a small stack.
 const MAX_DEPTH: u32 = 24;
-/// Fuel bounds one template. This bounds how many templates one may set off.
-const MAX_TEMPLATES: usize = 500_000;
 const FACT_PREFIX: &str = "ansible_";
 
 #[derive(Clone)]
@@ -42,7 +40,7 @@ pub(crate) struct View {
 
 #[derive(Default)]
 struct Effort {
-    templates: AtomicUsize,
+    fuel_spent: AtomicU64,
     met_unknowable: AtomicBool,
     /// Why a variable that exists came out undefined.
     undefined: Mutex<Option<String>>,
@@ -114,7 +112,7 @@ impl Context {
 
     fn in_words<T>(&self, result: Result<T, Error>) -> Result<T, String> {
         let undefined = self.effort.undefined.lock().unwrap_or_else(PoisonError::into_inner).take();
-        self.effort.templates.store(0, Relaxed);
+        self.effort.fuel_spent.store(0, Relaxed);
         result.map_err(|error| match undefined {
             Some(cause) if error.kind() == ErrorKind::UndefinedError => cause,
             _ => jinja::explain(&error),
@@ -127,21 +125,15 @@ impl Context {
                 "variables refer to each other in a cycle, or more than {MAX_DEPTH} deep"
             )));
         }
-        if self.effort.templates.fetch_add(1, Relaxed) > MAX_TEMPLATES {
-            return Err(fault("the template does too much work"));
-        }
-        self.world.jinja.evaluate(
-            form,
-            text,
-            Value::from_object(Self { depth: self.depth + 1, ..self.clone() }),
-        )
+        let variables = Value::from_object(Self { depth: self.depth + 1, ..self.clone() });
+        self.world.jinja.evaluate(form, text, variables, &self.effort.fuel_spent)
     }
 
     fn resolve(&self, tree: &Tree) -> Result<Value, Error> {
         match tree {
             Tree::Fixed(value) => Ok(value.clone()),
             Tree::Template(text) => self.evaluate(Form::Inline, text),
-            Tree::List(items) => Ok(items.iter().map(|item| self.lazily(item)).collect()),
+            Tree::List(items) => items.iter().map(|item| self.resolve(item)).collect(),
             Tree::Map(entries) => {
                 Ok(Value::from_object(Mapping { context: self.clone(), entries: Arc::clone(entries) }))
             }

@@ -101,6 +101,14 @@ fn result_line(uid: &str, result: &TaskResult, output: Option<&str>) -> String {
     line
 }
 
+/// A pattern that matches nothing is no error, but it may well be a typing mistake.
+pub(super) fn idle_plays(playbook: &Playbook) -> Option<String> {
+    let is_idle = |play: usize| playbook.batches.binary_search_by_key(&play, |batch| batch.play).is_err();
+    let idle = playbook.plays.iter().enumerate().filter(|(ix, _)| is_idle(*ix));
+    let lines = idle.map(|(_, play)| format!("warning: play \"{}\" has no hosts", text::line(&play.name)));
+    lines.reduce(|above, line| format!("{above}\n{line}"))
+}
+
 pub(super) fn recap(ledger: &Ledger) -> String {
     let counted =
         ledger.plan().members().filter_map(|(ix, node)| Some((&node.uid, ledger.recap().counts(ix)?)));

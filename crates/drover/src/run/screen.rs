@@ -11,7 +11,7 @@ use drover_runner::Observer;
 use drover_store::{Blocker, Commit};
 
 use super::live::Live;
-use super::playbook::{Chapter, Narrator};
+use super::playbook::{Chapter, Narrator, idle_plays};
 use super::resume;
 use crate::text;
 
@@ -109,6 +109,7 @@ impl Observer for Screen {
                 let mut chapter = Chapter { ledger, playbook, outputs: commit.outputs().collect() };
                 let lines = events.iter().filter_map(|event| match event {
                     Event::Playbook(event) => state.narrator.narrate(&mut chapter, event),
+                    Event::Admitted => idle_plays(playbook),
                     Event::TaskEnded { status, .. } if *status != TaskStatus::Cancelled => None,
                     _ => timed(event, false),
                 });

@@ -65,7 +65,7 @@ impl Rollout {
             }
             Phase::Out => self.awaited_batch(node),
             Phase::Queued => match self.play().strategy {
-                Strategy::Window(size) => format!("waiting for one of the {size} places in the window"),
+                Strategy::Window(size) => format!("waiting for a place in the window of {size}"),
                 Strategy::Linear | Strategy::Free => "waiting to return to its play".to_owned(),
             },
             Phase::Following(task) => {

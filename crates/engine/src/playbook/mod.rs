@@ -96,7 +96,10 @@ impl Scheduler for PlaybookScheduler {
         let throttled = || {
             let task = self.rollout.playbook.task(self.rollout.host(node).work()?.task)?;
             let cap = task.throttle.filter(|_| self.throttles.is_full(task))?;
-            Some(format!("task \"{}\" already runs on {cap} hosts, which is its throttle", task.name))
+            Some(format!(
+                "waiting for task \"{}\" to run on fewer hosts than its throttle of {cap}",
+                task.name
+            ))
         };
         let busy = || "waiting for fewer hosts to be busy".to_owned();
         self.rollout.awaited(node).or_else(throttled).unwrap_or_else(busy).into()

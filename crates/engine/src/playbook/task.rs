@@ -112,6 +112,7 @@ impl Review<'_> {
             definition: self.task.definition,
             calls: self.position.calls().map(|(_, call)| call).collect(),
             item: self.work.items.as_ref().and_then(|items| Some((index, items.get(index)?))),
+            has_more_items: self.work.items.as_ref().is_some_and(|items| index + 1 < items.len()),
             retries: self.work.retries,
         }
     }

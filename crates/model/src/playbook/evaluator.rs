@@ -18,6 +18,7 @@ pub struct Scene<'a> {
     pub calls: Vec<&'a Call>,
     /// The loop's current item, and its position.
     pub item: Option<(usize, &'a Value)>,
+    pub has_more_items: bool,
     /// How often the task, or the item, has been retried.
     pub retries: u32,
 }

@@ -139,9 +139,11 @@ impl Compiler<'_> {
     fn play_variables(&mut self, node: &Node, outer: &Inherited) -> usize {
         let folder = tree::fixed(&absolute(self.options, &self.play.folder));
         let about = self.add_layer(Layer::from([("playbook_dir".to_owned(), folder)]));
+        let managed =
+            self.add_layer(Layer::from([("ansible_managed".to_owned(), tree::fixed("Ansible managed"))]));
         let own = node.get("vars").map(|vars| self.variables(vars)).unwrap_or_default();
         let vars = [self.add_layer(own)].into_iter().chain(outer.scope.vars.iter().copied()).collect();
-        self.world_mut().variables.plays.push(Scope { vars, params: vec![about], ..Scope::default() });
+        self.world_mut().variables.plays.push(Scope { defaults: vec![managed], vars, params: vec![about] });
         let Some(files) = node.get("vars_files").filter(|files| !files.is_null()) else { return about };
         // An entry that is a list stands for the first of its files that exists.
         for value in files.as_list().unwrap_or(std::slice::from_ref(files)) {

@@ -101,6 +101,10 @@ impl Evaluation<'_> {
                 raw.set(&format!("{stream}_lines"), lines);
             }
         }
+        // Held back by `creates` or `removes`, a script counts as skipped, though a command counts as ok.
+        if self.definition.action == "script" && outcome.passed() && !raw.is("changed") {
+            raw.set("skipped", true);
+        }
         if let Some(Json::Object(facts)) = raw.result.value.get("ansible_facts") {
             raw.result.facts = facts.clone();
         }
@@ -218,7 +222,7 @@ impl Evaluation<'_> {
         let label = label.as_ref().unwrap_or(item);
         result.label =
             Some(shorten(value::text(label).unwrap_or_else(|| json_text(label, None)), MAX_LABEL_BYTES));
-        if result.status != Status::Skipped && !self.interpreter.source.simulated {
+        if self.scene.has_more_items && !self.interpreter.source.simulated {
             result.rest += self.seconds("pause", repeat.pause.as_ref())?.unwrap_or_default();
         }
         Ok(())

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json};
 use super::Evaluation;
 use super::judge::Raw;
 use crate::jinja::{json_text, value};
+use crate::words::is_variable_name;
 
 type Arguments = Map<String, Json>;
 
@@ -19,7 +20,7 @@ impl Evaluation<'_> {
     /// None if the action runs on a node.
     pub(super) fn act_locally(&self, arguments: &Arguments) -> Result<Option<Raw>, String> {
         Ok(Some(match self.definition.action.as_str() {
-            "debug" => self.debug(arguments),
+            "debug" => self.debug(arguments)?,
             "fail" => {
                 Raw::failed(arguments.get("msg").map_or("Failed as requested from task".to_owned(), shown))
             }
@@ -35,11 +36,16 @@ impl Evaluation<'_> {
         }))
     }
 
-    fn debug(&self, arguments: &Arguments) -> Raw {
+    fn debug(&self, arguments: &Arguments) -> Result<Raw, String> {
         if arguments.get("verbosity").is_some_and(|verbosity| verbosity != 0) {
-            return Raw::default().with("skipped", true);
+            return Ok(Raw::default().with("skipped", true));
         }
-        match arguments.get("var").and_then(Json::as_str) {
+        let is_written = self.definition.arguments.get("var").is_some_and(|var| var.literal().is_some());
+        Ok(match arguments.get("var").and_then(Json::as_str) {
+            // A node's output may have gone into it, and that is never evaluated.
+            Some(made) if !is_written && !made.split('.').all(is_variable_name) => {
+                return Err("a `var` with a template in it must come to the name of a variable".to_owned());
+            }
             Some(expression) => {
                 let json = self
                     .context
@@ -51,7 +57,7 @@ impl Evaluation<'_> {
                 let message = arguments.get("msg").cloned().unwrap_or_else(|| "Hello world!".into());
                 Raw::saying(shown(&message)).with("msg", message)
             }
-        }
+        })
     }
 
     fn assert(&self, arguments: &Arguments) -> Result<Raw, String> {

@@ -1,10 +1,10 @@
 //! Filters and tests that take their arguments as Python functions do: by position or by name.
 
 use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
-use minijinja::{Error, Value};
+use minijinja::{Error, ErrorKind, State, Value};
 
 use super::fault;
-use super::value::{is_list, to_json, usable};
+use super::value::{is_list, require_defined, require_whole, to_json, usable};
 
 pub(super) struct Builtin<T> {
     pub(super) names: &'static [&'static str],
@@ -21,7 +21,7 @@ pub(super) struct Arguments {
 }
 
 impl<T> Builtin<T> {
-    pub(super) fn call(&self, given: Rest<ValueOrKwargs>) -> Result<T, Error> {
+    pub(super) fn call(&self, state: &State, given: Rest<ValueOrKwargs>) -> Result<T, Error> {
         let mut given = given.into_values();
         let keywords = given.pop_if(|last| last.is_kwargs()).map(Kwargs::try_from).transpose()?;
         let mut given = given.into_iter();
@@ -38,7 +38,11 @@ impl<T> Builtin<T> {
                 name.ok_or_else(|| fault(format!("`{}` takes no argument `{keyword}`", self.names[0])))?;
             named.push((name, keywords.get(keyword)?));
         }
-        (self.run)(&Arguments { subject, named, rest })
+        let given = Arguments { subject, named, rest };
+        (self.run)(&given).map_err(|error| match error.kind() {
+            ErrorKind::UndefinedError => require_defined(state, &given.subject).err().unwrap_or(error),
+            _ => error,
+        })
     }
 }
 
@@ -48,6 +52,7 @@ impl Arguments {
     }
 
     pub(super) fn text(&self) -> Result<String, Error> {
+        require_whole(&self.subject)?;
         Ok(self.value()?.to_string())
     }
 

@@ -10,15 +10,20 @@ pub(crate) mod value;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Kwargs;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::filters::json_text;
 
-/// Bounds one rendering. It is enough for a template that writes a few lines for each of 100,000 hosts.
-const FUEL: u64 = 20_000_000;
+/// About one for each instruction, and for each 64 bytes. It is enough for a few lines for each of 20,000 hosts.
+const FUEL: u64 = 4_000_000;
+/// What it costs to start a rendering, which minijinja does not count.
+const FUEL_TO_START: u64 = 20;
 
 /// The ways in which Jinja is written, which differ in small things.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,14 +107,18 @@ impl Jinja {
         environment.set_fuel(Some(FUEL));
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_formatter(print);
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.set_unknown_method_callback(call_method);
         environment.remove_global("debug");
         environment.add_filter("truncate", minijinja_contrib::filters::truncate);
         environment
             .add_filter(rewrite::REACH, |value: Value, key: Value| value.get_item(&key).unwrap_or(value));
         environment.add_function(rewrite::YIELD, |state: &mut State, value: Value| {
+            value::require_defined(state, &value)?;
             state.get_or_insert_extension(Yielded(value));
+            Ok::<_, Error>(())
         });
+        environment.add_filter(rewrite::WHOLE, |value: Value| value::require_whole(&value).map(|()| value));
+        environment.add_function("dict", dict);
         filters::add_to(&mut environment);
         predicates::add_to(&mut environment);
 
@@ -131,9 +140,21 @@ impl Jinja {
     }
 
     /// A template that prints one value and nothing else yields that value, in its own type.
-    pub(crate) fn evaluate(&self, form: Form, text: &str, variables: Value) -> Result<Value, Error> {
+    ///
+    /// Each variable is a rendering with fuel of its own, so `spent` adds up what they all use.
+    pub(crate) fn evaluate(
+        &self,
+        form: Form,
+        text: &str,
+        variables: Value,
+        spent: &AtomicU64,
+    ) -> Result<Value, Error> {
+        if spent.fetch_add(FUEL_TO_START, Relaxed) > FUEL {
+            return Err(ErrorKind::OutOfFuel.into());
+        }
         let captured = self.0.get_template(&mark(form, text))?.render_captured(variables)?;
         let (state, output) = (captured.state(), captured.output());
+        spent.fetch_add(state.fuel_levels().map_or(0, |(used, _)| used), Relaxed);
         let value = match (state.get_extension::<Yielded>(), state.get_extension::<Printed>()) {
             (Some(Yielded(value)), _) => value.clone(),
             (_, Some(Printed { count: 1, last: (value, length) })) if *length == output.len() => {
@@ -160,11 +181,39 @@ fn end_like(source: &str, output: &str) -> String {
     format!("{output}{}", "\n".repeat(newlines(source).saturating_sub(newlines(output))))
 }
 
-fn print(output: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
-    if value.as_object().is_some() && !value::is_omit(value) {
-        // A list or a mapping may hide an undefined value, or a variable that cannot be evaluated.
-        value::to_json(value)?;
+/// Python's methods of text, lists and mappings.
+fn call_method(
+    state: &mut State,
+    subject: &Value,
+    method: &str,
+    arguments: &[Value],
+) -> Result<Value, Error> {
+    arguments.iter().try_for_each(value::require_whole)?;
+    match (method, arguments) {
+        ("index", [wanted]) if value::is_list(subject) => {
+            let position = subject.try_iter()?.position(|item| item == *wanted);
+            position
+                .map(Value::from)
+                .ok_or_else(|| fault("`index` was given a value that is not in the list"))
+        }
+        _ => minijinja_contrib::pycompat::unknown_method_callback(state, subject, method, arguments),
     }
+}
+
+/// Python's takes a list of pairs too.
+fn dict(entries: Option<Value>, more: Kwargs) -> Result<Value, Error> {
+    let pair = |pair: Value| Ok((pair.get_item_by_index(0)?, pair.get_item_by_index(1)?));
+    let entries = match entries {
+        Some(pairs) if value::is_list(&pairs) => {
+            Some(Value::from_pairs(pairs.try_iter()?.map(pair).collect::<Result<Vec<_>, Error>>()?))
+        }
+        other => other,
+    };
+    minijinja::functions::dict(entries, more)
+}
+
+fn print(output: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
+    value::require_whole(value)?;
     let text = if value.is_none() { String::new() } else { value.to_string() };
     let printed = state.get_or_insert_extension_with(Printed::default);
     *printed = Printed { count: printed.count + 1, last: (value.clone(), text.len()) };

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use indexmap::IndexSet;
 use minijinja::value::{Rest, ValueKind};
-use minijinja::{Environment, Error, Value};
+use minijinja::{Environment, Error, State, Value};
 
 use super::builtin::{Arguments, Builtin, items};
 use super::fault;
@@ -55,7 +55,7 @@ const TESTS: &[Builtin<bool>] = &[
 pub(super) fn add_to(environment: &mut Environment<'static>) {
     for test in TESTS {
         for &name in test.names {
-            environment.add_test(name, |given: Rest<_>| test.call(given));
+            environment.add_test(name, |state: &State, given: Rest<_>| test.call(state, given));
         }
     }
 }

@@ -9,6 +9,8 @@ use super::{Form, fault, syntax};
 
 /// A filter that looks up a key, and passes an undefined value on.
 pub(super) const REACH: &str = "_reach";
+/// A filter that fails for a list or a mapping with an undefined value in it.
+pub(super) const WHOLE: &str = "_whole";
 /// A function that makes its argument the template's value.
 pub(super) const YIELD: &str = "_yield";
 
@@ -97,9 +99,15 @@ impl Rewriter<'_> {
             self.edits.push((start..start + COLLECTION.len(), String::new()));
             name += 4;
         }
-        if let Some(Token::Ident("default" | "d" | "mandatory" | "defined" | "undefined")) = self.token(name)
-        {
-            self.soften_path_before(at);
+        match (self.token(at), self.token(name)) {
+            (_, Some(Token::Ident("default" | "d" | "mandatory" | "defined" | "undefined"))) => {
+                self.soften_path_before(at)
+            }
+            (
+                Some(Token::Pipe),
+                Some(Token::Ident("join" | "string" | "tojson" | "pprint" | "urlencode")),
+            ) => self.replace(at, format!("|{WHOLE}|")),
+            _ => {}
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr, Serde, ValueKind};
-use minijinja::{Error, ErrorKind, Value};
+use minijinja::{Error, ErrorKind, State, Value};
 use serde_json::Value as Json;
 
 use super::fault;
@@ -55,6 +55,16 @@ pub(crate) fn usable(value: Value) -> Result<Value, Error> {
         }
         _ => Ok(value),
     }
+}
+
+/// Fails in minijinja's own way, which knows what the undefined value was called.
+pub(crate) fn require_defined(state: &State, value: &Value) -> Result<(), Error> {
+    if value.is_undefined() { minijinja::filters::string(state, value).map(drop) } else { Ok(()) }
+}
+
+/// A list or a mapping may hide an undefined value, or a variable that cannot be evaluated. Neither may become text.
+pub(crate) fn require_whole(value: &Value) -> Result<(), Error> {
+    if value.as_object().is_some() { to_json(value).map(drop) } else { Ok(()) }
 }
 
 pub(crate) fn to_json(value: &Value) -> Result<Json, Error> {

@@ -6,7 +6,7 @@ pub(super) mod patterns;
 mod text;
 
 use minijinja::value::Rest;
-use minijinja::{Environment, Error, Value};
+use minijinja::{Environment, Error, State, Value};
 
 pub(crate) use self::formats::json_text;
 use super::builtin::{Arguments, Builtin};
@@ -26,7 +26,7 @@ pub(super) fn add_to(environment: &mut Environment<'static>) {
         [collections::FILTERS, formats::FILTERS, patterns::FILTERS, text::FILTERS].into_iter().flatten()
     {
         for &name in filter.names {
-            environment.add_filter(name, |given: Rest<_>| filter.call(given));
+            environment.add_filter(name, |state: &State, given: Rest<_>| filter.call(state, given));
         }
     }
 }

@@ -6,7 +6,7 @@ use minijinja::{Error, Value};
 use super::{Filter, filter};
 use crate::jinja::builtin::Arguments;
 use crate::jinja::fault;
-use crate::jinja::value::is_list;
+use crate::jinja::value::{is_list, number};
 
 pub(super) const FILTERS: &[Filter] = &[
     filter(&["bool"], &[], |given| {
@@ -18,6 +18,10 @@ pub(super) const FILTERS: &[Filter] = &[
         false => given.value(),
     }),
     filter(&["ternary"], &["true_val", "false_val", "none_val"], ternary),
+    filter(&["int"], &["default", "base"], int),
+    filter(&["float"], &["default"], |given| {
+        Ok(to_number(given)?.map(Value::from).or(given.raw("default").cloned()).unwrap_or(0.0.into()))
+    }),
     filter(&["type_debug"], &[], type_debug),
     filter(&["quote"], &[], quote),
     filter(&["comment"], &["decoration"], comment),
@@ -32,6 +36,21 @@ fn default(given: &Arguments) -> Result<Value, Error> {
         return Ok(given.raw("default_value").cloned().unwrap_or_else(|| "".into()));
     }
     given.value()
+}
+
+fn to_number(given: &Arguments) -> Result<Option<f64>, Error> {
+    let json = given.json()?;
+    Ok(json.as_bool().map(f64::from).or_else(|| number(&json)))
+}
+
+/// What is no number comes to the default, as in Jinja.
+fn int(given: &Arguments) -> Result<Value, Error> {
+    let base =
+        given.count("base")?.filter(|_| given.subject.as_str().is_some()).unwrap_or(10).clamp(2, 36) as u32;
+    let text = given.text()?;
+    let digits = if base == 16 { text.trim().trim_start_matches("0x") } else { text.trim() };
+    let whole = i64::from_str_radix(digits, base).ok().or(to_number(given)?.map(|number| number as i64));
+    Ok(whole.map(Value::from).or(given.raw("default").cloned()).unwrap_or(0.into()))
 }
 
 fn ternary(given: &Arguments) -> Result<Value, Error> {
