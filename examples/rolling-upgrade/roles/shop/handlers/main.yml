@@ -1,0 +1,4 @@
+- name: Restart the shop
+  ansible.builtin.systemd:
+    name: shop
+    state: restarted
