@@ -1,12 +1,13 @@
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 DASHBOARD := crates/daemon/dashboard
+ANSIBLE := $(TARGET)/ansible
 LINTERS := $(TARGET)/linters
 
 # Most tests wait for servers rather than compute, so more of them can run at once than there are cores.
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
-.PHONY: help build packages test lint lint-rust lint-shell lint-python lint-dashboard demo bench deb
+.PHONY: help build packages test lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -51,6 +52,16 @@ demo: ## Start PostgreSQL, RabbitMQ and a daemon, send an example request and pr
 	@.ci/install postgresql rabbitmq-server
 	$(CARGO) build --locked --package drover --bin drover --package drover-testkit --example demo
 	@$(TARGET)/debug/examples/demo $(TARGET)/debug/drover examples/tolerance.json examples/local.ini
+
+parity: packages $(ANSIBLE)/installed ## Run the same playbooks under drover and under Ansible, and compare
+	@.ci/with-sudo env ANSIBLE_PLAYBOOK=$(abspath $(ANSIBLE))/bin/ansible-playbook \
+		$(CARGO) test --locked --package drover --test parity
+
+$(ANSIBLE)/installed:
+	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
+	python3 -m venv $(ANSIBLE)
+	$(ANSIBLE)/bin/pip install --quiet --disable-pip-version-check ansible-core==2.19.15
+	touch $@
 
 bench: packages ## Measure speed and scale. ROWS='ssh latency' picks rows, ROWS=list lists them
 	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv

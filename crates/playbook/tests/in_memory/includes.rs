@@ -1,0 +1,122 @@
+//! Roles, imports, includes, tags, and the files that a plan takes with it.
+
+use std::collections::HashSet;
+
+use crate::rig::{play, playbook};
+
+#[test]
+fn an_import_passes_its_condition_to_each_task_and_an_include_reads_it_once() {
+    let run = |action| {
+        let body = format!("vars: {{go: true}}, tasks: [{{{action}: part.yml, when: go}}]");
+        let run = play(&body).file("part.yml", "[{set_fact: {go: false}}, {shell: a}]").alone().run();
+        (run.ran(), run.recap("h1"))
+    };
+    assert_eq!(run("import_tasks"), (String::new(), "ok=1 skipped=1".to_owned()));
+    assert_eq!(run("include_tasks"), ("h1: a".to_owned(), "ok=3 changed=1".to_owned()));
+}
+
+#[test]
+fn a_looped_include_runs_round_by_round_under_names_of_its_own() {
+    let run = play("tasks: [{include_tasks: outer.yml, loop: '{{ apps }}', loop_control: {loop_var: app}}, {shell: end}]")
+        .file("outer.yml", "[{include_tasks: inner.yml, loop: [1, 2]}]")
+        .file("inner.yml", "[{shell: '{{ app }}{{ item }}'}]")
+        .inventory("h1 apps=\"['a','b']\"\nh2 apps=\"['c']\"")
+        .run();
+    assert_eq!(run.order(), "h1:a1 h2:c1 h1:a2 h2:c2 h1:b1 h1:b2 h1:end h2:end");
+    assert_eq!(run.recap("h1"), "ok=11 changed=5");
+    let names = run.task_names();
+    assert_eq!(names.iter().collect::<HashSet<_>>().len(), names.len(), "{names:?}");
+}
+
+#[test]
+fn a_failure_in_an_include_drops_its_later_items_and_reaches_the_rescue_around_it() {
+    let run = play(
+        "tasks: [{block: [{include_tasks: part.yml, loop: [a, fail, b]}], rescue: [{shell: '{{ item | default(\"rescue\") }}'}]}]",
+    );
+    assert_eq!(run.file("part.yml", "[{shell: '{{ item }}'}]").alone().run().ran(), "h1: a, fail, rescue");
+}
+
+#[test]
+fn a_name_that_depends_on_a_fact_finds_its_file() {
+    let run = playbook("[{hosts: all, roles: [web]}]")
+        .file("roles/web/tasks/main.yml", "[{include_tasks: '{{ ansible_os_family }}.yml'}]")
+        .file(
+            "roles/web/tasks/Debian.yml",
+            "[{template: {src: '{{ ansible_facts.os_family | lower }}/site.j2', dest: /s}}]",
+        )
+        .file("roles/web/tasks/RedHat.yml", "[{shell: dnf}]")
+        .file("roles/web/templates/debian/site.j2", "for {{ role_name }}");
+    assert_eq!(run.alone().run().ran(), "h1: facts, for web");
+}
+
+#[test]
+fn a_name_that_is_known_beforehand_takes_no_other_file_along() {
+    let project =
+        play("tasks: [{copy: {src: '{{ item }}.conf', dest: /etc}, loop: ['{{ inventory_hostname }}']}]")
+            .file("files/h1.conf", "mine")
+            .file("files/private.conf", "theirs")
+            .alone();
+    let plan = serde_json::to_string(&project.compile().unwrap()).unwrap();
+    assert!(plan.contains("h1.conf") && !plan.contains("private"), "{plan}");
+    assert_eq!(project.run().attempts()[0].3["args"]["content_base64"], "bWluZQ==");
+}
+
+#[test]
+fn a_name_that_a_node_makes_up_reaches_no_file_outside_the_plan() {
+    let run = play("tasks: [{shell: ../hosts.ini, register: r}, {copy: {src: '{{ r.stdout }}', dest: /x}}]");
+    let run = run.file("files/a", "a").alone().run();
+    assert_eq!(run.ran(), "h1: ../hosts.ini");
+    assert!(run.messages()[0].contains("is not among the files"), "{:?}", run.messages());
+}
+
+#[test]
+fn a_role_runs_after_its_dependencies_and_once_unless_it_is_given_otherwise() {
+    let run = play("pre_tasks: [{shell: pre}], roles: [app, base, {role: base, flavor: other}], tasks: [{shell: '{{ flavor }}'}, {include_role: {name: base, tasks_from: extra}}]")
+        .file("roles/app/meta/main.yml", "{galaxy_info: {}, dependencies: [base]}")
+        .file("roles/app/tasks/main.yml", "[{shell: app, notify: 'base : restart'}]")
+        .file("roles/base/defaults/main.yml", "flavor: plain")
+        .file("roles/base/tasks/main.yml", "[{shell: 'base-{{ flavor }}', notify: restart}]")
+        .file("roles/base/tasks/extra.yml", "[{shell: extra}]")
+        .file("roles/base/handlers/main.yml", "[{name: restart, shell: restart}]");
+    assert_eq!(run.alone().run().ran(), "h1: pre, base-plain, app, base-other, plain, extra, restart");
+}
+
+#[test]
+fn an_imported_playbook_finds_its_roles_beside_itself() {
+    let run = playbook("[{import_playbook: sub/web.yml, vars: {v: given}}]")
+        .file("sub/web.yml", "[{hosts: h2, gather_facts: false, roles: [r]}]")
+        .file("sub/roles/r/tasks/main.yml", "[{shell: '{{ v }} {{ playbook_dir }}'}]");
+    assert_eq!(run.run().ran(), "h2: given sub");
+}
+
+#[test]
+fn tags_select_tasks_and_pass_through_imports_but_not_includes() {
+    let project = play(
+        "tasks: [{shell: plain}, {shell: a, tags: 'a, x'}, {shell: always, tags: always}, {shell: never, tags: [never, b]},
+         {import_tasks: part.yml, vars: {v: imported}, tags: b}, {include_tasks: part.yml, vars: {v: included}, tags: b}]",
+    );
+    let project = project.file("part.yml", "[{shell: '{{ v }}'}]").alone();
+    for (only, skip, expected) in [
+        ("", "", "plain, a, always, imported, included"),
+        ("a", "", "a, always"),
+        ("b", "", "always, never, imported"),
+        ("tagged", "always", "a, imported"),
+        ("untagged", "", "plain, always"),
+        ("", "x b", "plain, always"),
+    ] {
+        let mut project = project.clone();
+        project.selection.tags = only.split_whitespace().map(str::to_owned).collect();
+        project.selection.skip_tags = skip.split_whitespace().map(str::to_owned).collect();
+        assert_eq!(project.run().ran(), format!("h1: {expected}"), "--tags {only} --skip-tags {skip}");
+    }
+}
+
+#[test]
+fn a_limit_narrows_the_plays_but_not_groups_or_delegates() {
+    let mut project = play("serial: 50%, tasks: [{shell: '{{ groups.all | length }}', delegate_to: h1}]");
+    project.selection.limit = Some("all:!h1".to_owned());
+    assert_eq!(project.run().outcome(), "ready: h2=ready h3=ready");
+    assert_eq!(project.run().ran(), "h2: 3; h3: 3");
+    project.selection.limit = Some("h9".to_owned());
+    assert_eq!(project.refusal(), "the limit `h9` matches no host");
+}

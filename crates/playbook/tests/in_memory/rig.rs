@@ -1,0 +1,257 @@
+//! Runs a playbook in memory.
+//!
+//! A pretended command prints itself. It fails if it has the word `fail`, and finds its host unreachable if it has
+//! the word `down`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use drover_engine::{Engine, Input};
+use drover_inventory::Bundle;
+use drover_model::playbook::PlaybookEvent;
+use drover_model::{
+    Command, CommandKind, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan, Timestamp, Verdict,
+};
+use drover_playbook::{Hosts, Options, Problems, Selection, compile, evaluator};
+use serde_json::{Value, json};
+
+#[derive(Clone, Default)]
+pub(crate) struct Project {
+    pub(crate) files: Bundle,
+    pub(crate) selection: Selection,
+    pub(crate) options: Options,
+}
+
+/// One play on h1, h2 and h3, of which `body` is all but `hosts`.
+pub(crate) fn play(body: &str) -> Project {
+    playbook(&format!("- {{hosts: all, gather_facts: false, {body}}}"))
+}
+
+pub(crate) fn playbook(text: &str) -> Project {
+    Project::default().file("site.yml", text).inventory("h1\nh2\nh3")
+}
+
+impl Project {
+    pub(crate) fn file(mut self, path: &str, text: &str) -> Self {
+        self.files.insert(path, text).expect("the path is relative");
+        self
+    }
+
+    pub(crate) fn inventory(self, text: &str) -> Self {
+        self.file("hosts.ini", text)
+    }
+
+    pub(crate) fn alone(self) -> Self {
+        self.inventory("h1")
+    }
+
+    pub(crate) fn compile(&self) -> Result<Plan, Problems> {
+        let hosts = Hosts::Read(Path::new("hosts.ini"));
+        compile(&self.files, Path::new("site.yml"), hosts, &self.selection, &self.options)
+    }
+
+    #[track_caller]
+    pub(crate) fn refusal(&self) -> String {
+        self.compile().map(drop).expect_err("the playbook should be refused").to_string()
+    }
+
+    #[track_caller]
+    pub(crate) fn start(&self) -> Run {
+        Run::replaying(&Arc::new(stored(&self.compile().expect("the playbook is valid"))), &[])
+    }
+
+    #[track_caller]
+    pub(crate) fn run(&self) -> Run {
+        self.start().finish()
+    }
+}
+
+/// As it comes back from the store.
+fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+    serde_json::from_str(&serde_json::to_string(value).expect("it is JSON")).expect("it reads back")
+}
+
+pub(crate) struct Run {
+    pub(crate) engine: Engine,
+    pub(crate) journal: Vec<(Timestamp, Event)>,
+    pub(crate) now: Timestamp,
+}
+
+impl Run {
+    pub(crate) fn replaying(plan: &Arc<Plan>, journal: &[(Timestamp, Event)]) -> Self {
+        let evaluator = evaluator(plan).expect("the plan is whole").expect("it is a playbook");
+        let mut engine = Engine::new(DeploymentId::random(), Arc::clone(plan)).with_evaluator(evaluator);
+        journal
+            .iter()
+            .for_each(|(at, event)| engine.apply(*at, &stored(event)).expect("the journal is legal"));
+        let mut run = Self {
+            engine,
+            journal: journal.to_vec(),
+            now: journal.last().map(|(at, _)| *at).unwrap_or_default(),
+        };
+        run.turn(&[Input::Admit]);
+        run
+    }
+
+    pub(crate) fn ledger(&self) -> &Ledger {
+        self.engine.ledger()
+    }
+
+    fn turn(&mut self, inputs: &[Input]) {
+        let (now, journal) = (self.now, &mut self.journal);
+        self.engine
+            .decide(now, inputs, &mut |_, event| journal.push((now, event)))
+            .expect("every event is legal");
+    }
+
+    pub(crate) fn command(&mut self, kind: CommandKind) {
+        let command = Command { kind, actor: "a test".to_owned(), reason: None };
+        self.turn(&[Input::Command { number: self.ledger().commands_applied() + 1, command }]);
+    }
+
+    fn uid(&self, node: NodeIx) -> &str {
+        &self.ledger().plan().node(node).uid
+    }
+
+    pub(crate) fn node(&self, uid: &str) -> NodeIx {
+        self.ledger().plan().find_node(uid).expect("the host is in the plan")
+    }
+
+    /// The hosts that have a command in flight.
+    pub(crate) fn busy(&self) -> Vec<String> {
+        let members = self.ledger().plan().members();
+        members
+            .filter(|(ix, _)| self.ledger().node(*ix).in_flight().is_some())
+            .map(|(_, node)| node.uid.clone())
+            .collect()
+    }
+
+    /// Ends the host's command.
+    #[track_caller]
+    pub(crate) fn answer(&mut self, uid: &str) {
+        let node = self.node(uid);
+        let flight = self.ledger().node(node).in_flight().expect("the host runs a command");
+        let command = summary(&parameters(&flight.action));
+        let says = |word| command.split(' ').any(|said| said == word);
+        let outcome = if self.ledger().is_killing() {
+            Outcome::new(Verdict::Killed)
+        } else if says("down") {
+            Outcome::new(Verdict::Unreachable)
+        } else {
+            let rc = i32::from(says("fail"));
+            let data = match flight.action.task_type.as_str() {
+                "ansible.setup" => {
+                    json!({"ansible_facts": {"ansible_os_family": "Debian", "ansible_hostname": uid}})
+                }
+                _ => json!({"rc": rc, "changed": true, "stdout": command}),
+            };
+            Outcome { data: data.as_object().cloned().map(Arc::new), ..Outcome::exited(rc) }
+        };
+        self.turn(&[Input::AttemptEnded { node, number: flight.number, outcome }]);
+    }
+
+    /// Lets one thing happen: the end of the command that `pick` chooses, or else a timer. False if nothing can.
+    pub(crate) fn advance(&mut self, pick: impl FnOnce(usize) -> usize) -> bool {
+        match (self.busy(), self.engine.wake_at()) {
+            (busy, _) if !busy.is_empty() => self.answer(&busy[pick(busy.len())]),
+            (_, Some(due)) if !self.ledger().has_ended() => {
+                self.now = self.now.max(due);
+                self.turn(&[]);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Runs until it ends, or is paused.
+    pub(crate) fn finish(mut self) -> Self {
+        while self.advance(|_| 0) {}
+        self
+    }
+
+    /// Each attempt: its host, where it ran, as whom, and its parameters.
+    pub(crate) fn attempts(&self) -> Vec<(&str, &str, Option<&str>, Value)> {
+        let attempts = self.journal.iter().filter_map(|(_, event)| match event {
+            Event::AttemptStarted { node, on, action: Some(action), run_as, .. } => {
+                Some((self.uid(*node), self.uid(*on), run_as.as_deref(), parameters(action)))
+            }
+            _ => None,
+        });
+        attempts.collect()
+    }
+
+    /// Such as `h1:a h2:a h1:b`.
+    pub(crate) fn order(&self) -> String {
+        let steps = self
+            .attempts()
+            .into_iter()
+            .map(|(uid, .., parameters)| format!("{uid}:{}", summary(&parameters)));
+        steps.collect::<Vec<_>>().join(" ")
+    }
+
+    /// Such as `h1: a, b; h2: a`.
+    pub(crate) fn ran(&self) -> String {
+        let mut hosts = BTreeMap::<_, Vec<_>>::new();
+        self.attempts()
+            .iter()
+            .for_each(|(uid, .., parameters)| hosts.entry(*uid).or_default().push(summary(parameters)));
+        hosts
+            .iter()
+            .map(|(uid, commands)| format!("{uid}: {}", commands.join(", ")))
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+
+    /// Such as `error: h1=error h2=stopped`.
+    pub(crate) fn outcome(&self) -> String {
+        let state = |(ix, node): (_, &drover_model::Node)| {
+            format!(" {}={}", node.uid, <&str>::from(self.ledger().node(ix).state))
+        };
+        format!(
+            "{}:{}",
+            <&str>::from(self.ledger().state()),
+            self.ledger().plan().members().map(state).collect::<String>()
+        )
+    }
+
+    /// Such as `ok=2 failed=1`.
+    pub(crate) fn recap(&self, uid: &str) -> String {
+        let counts = self.ledger().recap().counts(self.node(uid)).unwrap_or_default().named();
+        let counts =
+            counts.iter().filter(|(_, count)| *count > 0).map(|(name, count)| format!("{name}={count}"));
+        counts.collect::<Vec<_>>().join(" ")
+    }
+
+    /// All that results have to show.
+    pub(crate) fn messages(&self) -> Vec<&str> {
+        let results = self.journal.iter().filter_map(|(_, event)| match event {
+            Event::Playbook(
+                PlaybookEvent::Finished { result, .. } | PlaybookEvent::ItemFinished { result, .. },
+            ) => Some(result),
+            _ => None,
+        });
+        results.flat_map(|result| [result.label.as_deref(), result.message.as_deref()]).flatten().collect()
+    }
+
+    /// Each task that ended, with its host.
+    pub(crate) fn task_names(&self) -> Vec<(&str, String)> {
+        let ended = self.journal.iter().filter_map(|(_, event)| match event {
+            Event::TaskEnded { node: Some(node), task, .. } => {
+                Some((self.uid(*node), self.ledger().plan().task_name(*task).into_owned()))
+            }
+            _ => None,
+        });
+        ended.collect()
+    }
+}
+
+fn parameters(action: &drover_model::Action) -> Value {
+    serde_json::from_str(action.parameters.get()).expect("parameters are JSON")
+}
+
+/// A command, or the content of a file, or else its name.
+fn summary(parameters: &Value) -> String {
+    let text = ["cmd", "content", "src"].iter().find_map(|name| parameters["args"][name].as_str());
+    text.unwrap_or("facts").to_owned()
+}
