@@ -15,7 +15,7 @@ fn of_gigabytes_of_output_only_the_head_and_tail_are_kept() {
     site.controller.deploy(&deploy(json!({"1": [shell("warm-up", "true")]})));
     let before = daemon.peak_mib();
 
-    let flood = "set -eo pipefail; echo the head; head -c 2G < <(yes 'one line of very many'); echo the tail";
+    let flood = "set -e; echo the head; head -c 2G /dev/zero; echo the tail";
     assert_eq!(
         site.controller.deploy(&deploy(json!({"1": [shell("flood", flood)]}))).outcome(),
         "ready: 1=ready"

@@ -11,6 +11,7 @@ mod nodes;
 mod outages;
 mod relay;
 mod runs;
+mod upgrade;
 
 use drover_testkit::request::{chain, deploy, shell};
 use drover_testkit::{Marks, Site};
