@@ -7,7 +7,7 @@ LINTERS := $(TARGET)/linters
 # Most tests wait for servers rather than compute, so more of them can run at once than there are cores.
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
-.PHONY: help build packages test lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
+.PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -20,6 +20,9 @@ packages: ## Install the Debian packages that the tests need, without starting o
 
 test: packages ## Run every test, against throw-away servers and hosts
 	@.ci/with-sudo $(CARGO) test --locked --workspace --no-fail-fast
+
+simulate: ## Run 100,000 seeds of the simulator. SEEDS=N runs another number, SEED=N a single one
+	SEEDS=$(or $(SEEDS),100000) $(CARGO) test --locked --release --package drover-runner --test simulation
 
 lint: lint-rust lint-shell lint-python lint-dashboard ## Check the format, lints and types of all code
 

@@ -1,0 +1,175 @@
+//! Plays everything around the runners: the daemons' comings and goings, the operator, and the weather.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_model::{Command, CommandKind, DeploymentId, NodeIx};
+use drover_nailgun::Reports;
+use drover_runner::{Finish, Nowhere, RunError, Signals, Surroundings};
+use drover_store::{Entry, Lease};
+use drover_testkit::graphs::random_plan;
+use fastrand::Rng;
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::broker::Broker;
+use crate::database::Database;
+use crate::nodes::Nodes;
+use crate::verdict;
+use crate::world::{Fault, World};
+
+/// Every task of the largest plan can time out, one after another, within this.
+const TIME_TO_END: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scenario {
+    Calm,
+    /// Calm, but for one crash. Boundaries 0 and 1 are before and after the first commit.
+    CrashAt(usize),
+    /// Every kind of fault and command for a while, and then none.
+    Storm,
+}
+
+pub(crate) struct History {
+    pub(crate) journal: Vec<Entry>,
+    pub(crate) faults: BTreeSet<Fault>,
+}
+
+pub(crate) fn simulate(seed: u64, scenario: Scenario) -> History {
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+        runtime.unwrap().block_on(conduct(seed, scenario))
+    };
+    std::panic::catch_unwind(run)
+        .unwrap_or_else(|_| panic!("{scenario:?} failed; run it again with SEED={seed}"))
+}
+
+async fn conduct(seed: u64, scenario: Scenario) -> History {
+    let mut chance = Rng::with_seed(seed);
+    let drain_limit = chance.bool().then(|| Duration::from_secs(chance.u64(1..10)));
+    let world = Arc::new(World::new(random_plan(&mut chance), chance));
+    let weather = async {
+        match scenario {
+            Scenario::Calm => {}
+            Scenario::CrashAt(boundary) => world.state().boundaries_until_crash = Some(boundary),
+            Scenario::Storm => storm(&world).await,
+        }
+        tokio::time::sleep(TIME_TO_END).await;
+    };
+    let mut daemons = Daemons { world: Arc::clone(&world), drain_limit, running: JoinSet::new() };
+    tokio::select! {
+        biased;
+        () = weather => panic!("the deployment did not end after the faults had healed"),
+        () = daemons.until_settled() => {}
+    }
+    // Daemons that were frozen wake up, and do their worst.
+    world.state().is_stormy = false;
+    while let Ok(Some(finish)) =
+        tokio::time::timeout(Duration::from_secs(60), daemons.running.join_next()).await
+    {
+        expect_no_failure(finish);
+    }
+    verdict::judge(&world);
+    let state = world.state();
+    History { journal: state.tables.journal.clone(), faults: state.faults.clone() }
+}
+
+async fn storm(world: &World) {
+    let give = |kind| {
+        let tables = &mut world.state().tables;
+        if !tables.has_ended() {
+            tables
+                .commands
+                .push((tables.journal.len(), Command { kind, actor: "on-call".into(), reason: None }));
+        }
+    };
+    let roll = |sides: usize| world.state().chance.usize(..sides);
+    let is_blocked = roll(5) == 0;
+    (world.state().is_stormy, world.state().tables.is_blocked) = (true, is_blocked);
+    for _ in 0..roll(80) {
+        match roll(120) {
+            0 | 1 => give(CommandKind::Stop),
+            2 => give(CommandKind::Kill),
+            3..7 => give(CommandKind::Pause),
+            7..25 => give(CommandKind::Resume),
+            25..50 => world.state().tables.is_blocked = false,
+            _ if world.strikes(Fault::PowerCut, 12) => {
+                let node = NodeIx::new(roll(world.plan.nodes.len()));
+                world.state().machines.cut_power(node);
+            }
+            _ => {}
+        }
+        world.dawdle(1500).await;
+    }
+    give(CommandKind::Resume);
+    let mut state = world.state();
+    (state.is_stormy, state.tables.is_blocked) = (false, false);
+}
+
+struct Daemons {
+    world: Arc<World>,
+    drain_limit: Option<Duration>,
+    running: JoinSet<Result<Finish, RunError>>,
+}
+
+impl Daemons {
+    async fn until_settled(&mut self) {
+        let mut owner = self.take_over();
+        while !self.world.state().tables.settled {
+            tokio::select! {
+                biased;
+                () = self.world.owner_is_out.notified() => {
+                    if std::mem::take(&mut self.world.state().owner_has_crashed) {
+                        owner.abort();
+                    }
+                    self.world.dawdle(3000).await;
+                    owner = self.take_over();
+                }
+                Some(finish) = self.running.join_next() => expect_no_failure(finish),
+            }
+        }
+    }
+
+    fn take_over(&mut self) -> AbortHandle {
+        let world = || Arc::clone(&self.world);
+        self.world.state().tables.epoch += 1;
+        let lease =
+            Lease { deployment: DeploymentId(Default::default()), epoch: self.world.state().tables.epoch };
+        let surroundings = Surroundings {
+            store: Arc::new(Database { world: world(), epoch: lease.epoch }),
+            executor: Arc::new(Nodes(world())),
+            reporter: Arc::new(Reports),
+            sink: Arc::new(Broker(world())),
+            observer: Arc::new(Nowhere),
+            clock: world(),
+            drain_limit: self.drain_limit,
+        };
+        let (world, (commands, known)) = (world(), watch::channel(0));
+        let signals = Signals { commands: known, hand_over: CancellationToken::new() };
+        self.running.spawn(async move {
+            tokio::select! {
+                biased;
+                finish = drover_runner::run(Arc::new(surroundings), lease, signals) => finish,
+                never = poll_commands(&world, commands) => match never {},
+            }
+        })
+    }
+}
+
+/// Between two polls, only a rejected commit tells a runner of a command.
+async fn poll_commands(world: &World, commands: watch::Sender<u32>) -> Infallible {
+    loop {
+        world.dawdle(3000).await;
+        commands.send_replace(world.state().tables.commands.len() as u32);
+    }
+}
+
+fn expect_no_failure(finish: Result<Result<Finish, RunError>, tokio::task::JoinError>) {
+    match finish {
+        Ok(finish) => _ = finish.unwrap(),
+        Err(ended) => assert!(ended.is_cancelled(), "a runner panicked"),
+    }
+}

@@ -1,0 +1,189 @@
+//! The store's contract, in memory, behind a link that fails.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use drover_model::{
+    Command, DeploymentId, DeploymentState, Event, Ledger, PartKind, Plan, Recipient, ReportPart,
+};
+use drover_runner::Storage;
+use drover_store::{Blocker, Commit, Committed, Entry, Header, Lease, Origin, Report, StoreError, Turn};
+
+use crate::world::{Fault, World};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub(crate) epoch: i64,
+    pub(crate) journal: Vec<Entry>,
+    /// Each with the length of the journal at the moment that it was stored.
+    pub(crate) commands: Vec<(usize, Command)>,
+    /// Every part that was ever committed.
+    pub(crate) parts: Vec<ReportPart>,
+    pub(crate) is_blocked: bool,
+    pub(crate) settled: bool,
+    reports_sent: u64,
+    sent_through: usize,
+    sealed_through: usize,
+}
+
+/// A commit on its way to the database.
+struct Write {
+    epoch: i64,
+    commands_applied: u32,
+    entry: Entry,
+    parts: Vec<ReportPart>,
+}
+
+impl Tables {
+    pub(crate) fn events(&self) -> impl Iterator<Item = &Event> {
+        self.journal.iter().flat_map(|entry| &entry.events)
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.events().last(), Some(Event::Ended { .. }))
+    }
+
+    fn write(&mut self, write: Write) -> Committed {
+        if write.epoch != self.epoch {
+            return Committed::Deposed;
+        }
+        if write.entry.position != self.journal.len() as u64 + 1
+            || write.commands_applied as usize != self.commands.len()
+        {
+            return Committed::Outdated;
+        }
+        self.journal.push(write.entry);
+        self.parts.extend(write.parts);
+        Committed::Stored
+    }
+
+    fn seal(&mut self) -> Option<Report> {
+        let waiting = &self.parts[self.sent_through..];
+        if self.sealed_through == self.sent_through {
+            self.sealed_through += waiting
+                .iter()
+                .take_while(|part| part.kind == PartKind::Entries)
+                .count()
+                .max(1)
+                .min(waiting.len());
+        }
+        let parts = self.parts[self.sent_through..self.sealed_through].to_vec();
+        (!parts.is_empty()).then(|| Report {
+            seq: self.reports_sent + 1,
+            has_backlog: parts.len() < waiting.len(),
+            parts,
+        })
+    }
+}
+
+/// One daemon's connection.
+pub(crate) struct Database {
+    pub(crate) world: Arc<World>,
+    pub(crate) epoch: i64,
+}
+
+impl Database {
+    async fn ask<T>(&self, operation: impl FnOnce(&mut Tables) -> T) -> Result<T> {
+        self.world.travel().await;
+        if self.world.strikes(Fault::DatabaseDown, 25) {
+            return Err(StoreError::Unreachable);
+        }
+        let answer = operation(&mut self.world.state().tables);
+        self.world.travel().await;
+        if self.world.strikes(Fault::AnswerLost, 25) { Err(StoreError::Unreachable) } else { Ok(answer) }
+    }
+
+    async fn boundary(&self) {
+        let is_due = {
+            let mut state = self.world.state();
+            let left = state.boundaries_until_crash;
+            state.boundaries_until_crash = left.and_then(|left| left.checked_sub(1));
+            state.faults.extend((left == Some(0)).then_some(Fault::Crash));
+            left == Some(0)
+        };
+        if self.epoch == self.world.state().tables.epoch && (is_due || self.world.strikes(Fault::Crash, 15)) {
+            self.world.state().owner_has_crashed = true;
+            self.world.owner_is_out.notify_one();
+            std::future::pending().await
+        }
+    }
+}
+
+#[async_trait]
+impl Storage for Database {
+    async fn header(&self, _: DeploymentId) -> Result<Header> {
+        let recipient = Some(Recipient { respond_to: "deploy_resp".into(), task_uuid: "simulated".into() });
+        let state = DeploymentState::Running;
+        self.ask(|tables| Header {
+            recipient,
+            origin: Origin::Queue,
+            simulated: false,
+            state,
+            settled: tables.settled,
+        })
+        .await
+    }
+
+    async fn plan(&self, _: DeploymentId) -> Result<Arc<Plan>> {
+        self.ask(|_| Arc::clone(&self.world.plan)).await
+    }
+
+    async fn entries_after(&self, _: DeploymentId, position: u64) -> Result<Vec<Entry>> {
+        self.ask(|tables| tables.journal.iter().skip(position as usize).take(8).cloned().collect()).await
+    }
+
+    async fn commands_after(&self, _: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>> {
+        self.ask(|tables| {
+            (1..).zip(tables.commands.iter().map(|(_, it)| it.clone())).skip(seen as usize).collect()
+        })
+        .await
+    }
+
+    async fn turn(&self, deployment: DeploymentId) -> Result<Turn> {
+        let blocker = Blocker { deployment, uid: "1".into(), left_stray: false, is_orphan: false };
+        self.ask(|tables| if tables.is_blocked { Turn::Blocked(blocker) } else { Turn::Admitted }).await
+    }
+
+    async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {
+        // Through the stored form, so that recovery gets no more than it really would.
+        let events = serde_json::from_slice(&serde_json::to_vec(&commit.events).unwrap()).unwrap();
+        let entry = Entry { position: commit.position, at: commit.at, events };
+        let write = Write {
+            epoch: lease.epoch,
+            commands_applied: ledger.commands_applied(),
+            entry,
+            parts: commit.parts.clone(),
+        };
+        self.boundary().await;
+        if self.world.strikes(Fault::CommitDelayed, 30) {
+            let world = Arc::clone(&self.world);
+            tokio::spawn(async move {
+                world.dawdle(700).await;
+                _ = world.state().tables.write(write);
+            });
+            return Err(StoreError::Unreachable);
+        }
+        let answer = self.ask(|tables| tables.write(write)).await;
+        self.boundary().await;
+        answer
+    }
+
+    async fn next_report(&self, lease: Lease) -> Result<Option<Report>> {
+        self.ask(|tables| (lease.epoch == tables.epoch).then(|| tables.seal())?).await
+    }
+
+    async fn mark_sent(&self, _: Lease, seq: u64) -> Result<()> {
+        self.ask(|tables| {
+            if tables.reports_sent + 1 == seq {
+                (tables.reports_sent, tables.sent_through) = (seq, tables.sealed_through);
+            }
+        })
+        .await
+    }
+
+    async fn settle(&self, lease: Lease) -> Result<()> {
+        self.ask(|tables| tables.settled |= lease.epoch == tables.epoch && tables.has_ended()).await
+    }
+}
