@@ -53,6 +53,13 @@ pub struct TaskName {
     pub limit: Option<NonZeroU32>,
 }
 
+impl Default for Graph {
+    fn default() -> Self {
+        let edges = Edges::new(0, Vec::new());
+        Self { tasks: Vec::new(), names: Vec::new(), works: Vec::new(), edges, failures_block: true }
+    }
+}
+
 impl Graph {
     pub fn task(&self, task: TaskIx) -> &Task {
         &self.tasks[task.index()]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::playbook::{Playbook, Step};
-use crate::{Edges, Graph, Node, NodeIx, Reporting, TaskIx};
+use crate::{Graph, Node, NodeIx, Reporting, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -41,10 +41,7 @@ pub struct Group {
 impl Plan {
     /// No nodes and no tasks.
     pub fn empty() -> Self {
-        let edges = Edges::new(0, Vec::new());
-        let graph =
-            Graph { tasks: Vec::new(), names: Vec::new(), works: Vec::new(), edges, failures_block: true };
-        let program = Program::Graph(Arc::new(graph));
+        let program = Program::Graph(Arc::default());
         Self {
             nodes: Vec::new(),
             groups: Vec::new(),

@@ -11,17 +11,10 @@ mod works;
 use std::sync::Arc;
 
 pub(crate) use deploy::task_deploy;
-use drover_model::{Edges, Graph, Plan, Program};
+use drover_model::{Plan, Program};
 pub(crate) use hooks::{execute_tasks, hook_name};
 
 /// What is left of a plan in a dry run: a start and an end.
 pub(crate) fn emptied(plan: Plan) -> Plan {
-    let graph = Graph {
-        tasks: Vec::new(),
-        names: Vec::new(),
-        works: Vec::new(),
-        edges: Edges::new(0, Vec::new()),
-        failures_block: true,
-    };
-    Plan { nodes: Vec::new(), groups: Vec::new(), program: Program::Graph(Arc::new(graph)), ..plan }
+    Plan { nodes: Vec::new(), groups: Vec::new(), program: Program::Graph(Arc::default()), ..plan }
 }

@@ -21,15 +21,8 @@ impl Sketch {
     /// Takes chains such as `a/install > /barrier > b/start`. A task runs once, for a minute at most, and there are
     /// no budgets.
     pub fn of<S: AsRef<str>>(chains: &[S]) -> Self {
-        let graph = Graph {
-            tasks: Vec::new(),
-            names: Vec::new(),
-            works: Vec::new(),
-            edges: Edges::new(0, Vec::new()),
-            failures_block: true,
-        };
         let plan = Plan { reporting: Reporting::Tasks(Box::default()), ..Plan::empty() };
-        let mut sketch = Self { plan, graph, labels: HashMap::new() };
+        let mut sketch = Self { plan, graph: Graph::default(), labels: HashMap::new() };
         let (mut pairs, mut names) = (Vec::new(), HashMap::new());
         for chain in chains {
             let tasks: Vec<_> =
