@@ -62,6 +62,9 @@ impl Driver {
     /// Returns why it left early, or nothing if the deployment has ended.
     pub(crate) async fn run(mut self) -> Result<Option<Finish>, RunError> {
         while !self.ledger().has_ended() {
+            if self.just_loaded && self.is_deposed().await? {
+                return Ok(Some(Finish::Deposed));
+            }
             self.gather().await?;
             if self.signals.hand_over.is_cancelled() {
                 return Ok(Some(Finish::HandedOver));
@@ -75,6 +78,13 @@ impl Driver {
         }
         self.wake_sender();
         Ok(None)
+    }
+
+    /// A deposed owner reads its successor's starts in the journal. Were it to deliver one, and the node to lose
+    /// power, the successor would believe that the attempt had never run.
+    async fn is_deposed(&self) -> Result<bool, RunError> {
+        let header = patiently(|| self.surroundings.store.header(self.lease.deployment)).await?;
+        Ok(header.epoch != self.lease.epoch)
     }
 
     fn ledger(&self) -> &Ledger {

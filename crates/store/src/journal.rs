@@ -20,6 +20,8 @@ pub struct Header {
     pub simulated: bool,
     pub state: DeploymentState,
     pub settled: bool,
+    /// That of its present owner's lease.
+    pub epoch: i64,
 }
 
 /// One commit's events.
@@ -33,20 +35,21 @@ pub struct Entry {
 impl Store {
     pub async fn header(&self, deployment: DeploymentId) -> Result<Header> {
         let header = Sql::new(
-            "SELECT task_uuid, respond_to, origin, simulated, state, settled FROM deployments WHERE id = $1",
+            "SELECT task_uuid, respond_to, origin, simulated, state, settled, epoch FROM deployments WHERE id = $1",
         );
-        let row: (String, Option<String>, String, bool, String, bool) = self
+        let row: (String, Option<String>, String, bool, String, bool, i64) = self
             .pool
             .first(header.bind(deployment))
             .await?
             .ok_or(StoreError::NoSuchDeployment(deployment))?;
-        let (task_uuid, respond_to, origin, simulated, state, settled) = row;
+        let (task_uuid, respond_to, origin, simulated, state, settled, epoch) = row;
         Ok(Header {
             recipient: respond_to.map(|respond_to| Recipient { respond_to, task_uuid }),
             origin: codec::variant(&origin)?,
             simulated,
             state: codec::variant(&state)?,
             settled,
+            epoch,
         })
     }
 

@@ -140,7 +140,7 @@ impl Daemons {
             Lease { deployment: DeploymentId(Default::default()), epoch: self.world.state().tables.epoch };
         let surroundings = Surroundings {
             store: Arc::new(Database { world: world(), epoch: lease.epoch }),
-            executor: Arc::new(Nodes(world())),
+            executor: Arc::new(Nodes(world(), lease.epoch)),
             reporter: Arc::new(Reports),
             sink: Arc::new(Broker(world())),
             observer: Arc::new(Nowhere),

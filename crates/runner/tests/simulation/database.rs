@@ -21,6 +21,8 @@ pub(crate) struct Tables {
     pub(crate) commands: Vec<(usize, Command)>,
     /// Every part that was ever committed.
     pub(crate) parts: Vec<ReportPart>,
+    /// For each attempt, the epoch that committed its start.
+    pub(crate) start_epochs: Vec<i64>,
     pub(crate) is_blocked: bool,
     pub(crate) settled: bool,
     reports_sent: u64,
@@ -54,6 +56,8 @@ impl Tables {
         {
             return Committed::Outdated;
         }
+        let starts = write.entry.events.iter().filter(|event| matches!(event, Event::AttemptStarted { .. }));
+        self.start_epochs.extend(starts.map(|_| write.epoch));
         self.journal.push(write.entry);
         self.parts.extend(write.parts);
         Committed::Stored
@@ -122,6 +126,7 @@ impl Storage for Database {
             simulated: false,
             state,
             settled: tables.settled,
+            epoch: tables.epoch,
         })
         .await
     }

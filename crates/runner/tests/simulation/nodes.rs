@@ -38,7 +38,8 @@ impl Machines {
     }
 }
 
-pub(crate) struct Nodes(pub(crate) Arc<World>);
+/// The nodes, as the owner of one epoch reaches them.
+pub(crate) struct Nodes(pub(crate) Arc<World>, pub(crate) i64);
 
 impl Nodes {
     /// One look at the attempt's record, which starts it if there is none. None while it runs.
@@ -90,6 +91,8 @@ impl Executor for Nodes {
     }
 
     async fn run(&self, attempt: &Attempt, mut entry: Entry, kill: &CancellationToken) -> Outcome {
+        let started_in = self.0.state().tables.start_epochs[attempt.id.number as usize - 1];
+        assert!(started_in <= self.1, "a deposed owner took up its successor's attempt");
         loop {
             self.0.travel().await;
             if self.0.strikes(Fault::LinkCut, 40) {
