@@ -34,6 +34,8 @@ pub(crate) struct GraphScheduler {
     tasks_to_review: NodeQueue,
     /// Nodes that may need to be charged, or ended.
     nodes_to_review: NodeQueue,
+    /// These are charged before the nodes that they block, so that a stop names the group where the trouble began.
+    just_failed: NodeQueue,
     retry_timers: BTreeSet<(Timestamp, NodeIx)>,
     /// Only explanations need it.
     map: OnceLock<Map>,
@@ -94,7 +96,7 @@ impl Scheduler for GraphScheduler {
                 return Some(event);
             }
         }
-        while let Some(node) = self.nodes_to_review.pop() {
+        while let Some(node) = self.just_failed.pop().or_else(|| self.nodes_to_review.pop()) {
             if let Some(event) = self.review_node(ledger, node) {
                 return Some(event);
             }
@@ -147,6 +149,7 @@ impl GraphScheduler {
             unprobed: plan.members().count(),
             tasks_to_review: NodeQueue::new(node_count),
             nodes_to_review: NodeQueue::new(node_count),
+            just_failed: NodeQueue::new(node_count),
             retry_timers: BTreeSet::new(),
             map: OnceLock::new(),
         }
@@ -186,6 +189,7 @@ impl GraphScheduler {
     fn fail_node(&mut self, ledger: &Ledger, node: NodeIx, task: Option<TaskIx>, cause: String) {
         let blockage = format!("blocked by node {}: {cause}", self.plan.node(node).uid);
         self.members[node.index()].trouble = Some(Trouble::Failed(cause.into()));
+        self.just_failed.push_back(node);
         self.flow.fail_node(&self.graph, node, task);
         self.follow_flow(ledger, Some(Trouble::Blocked(blockage.into())));
     }

@@ -78,6 +78,17 @@ fn a_blocked_node_runs_its_other_tasks_and_names_the_root_cause() {
 }
 
 #[test]
+fn a_stop_names_the_group_of_the_node_that_failed_whichever_result_comes_first() {
+    for order in [["web", "db"], ["db", "web"]] {
+        let sketch = Sketch::of(&["db/schema > web/serve", "web/install > web/serve"]);
+        let mut run = Run::new(sketch.group("webs", &["web"], Some(0)).group("dbs", &["db"], Some(0)).plan());
+        run.give_all(&order.map(|uid| run.result(uid, Outcome::exited((uid == "db").into()))));
+        let reason = "group \"dbs\" exceeded its fault tolerance of 0; failed or blocked nodes: db";
+        assert_eq!(run.ledger().reason().unwrap(), reason);
+    }
+}
+
+#[test]
 fn a_sync_point_opens_past_a_failure_but_not_while_work_upstream_still_runs() {
     let mut run = Run::new(Sketch::of(&["a/bad > b/blocked > /meet > c/late", "b/slow > b/blocked"]).plan());
     run.exit("a", 1);
