@@ -8,7 +8,7 @@ mod source;
 mod target;
 pub mod yaml;
 
-pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES};
+pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH, refuse_vault};
 pub use inventory::{Inventory, PatternError, Vars, read_vars};
 pub use source::{Position, SourceError, decode};
 pub use target::{TargetError, target_from};

@@ -64,6 +64,9 @@ pub(crate) struct Definition {
     pub(crate) branches: BTreeMap<String, usize>,
     pub(crate) settings: Settings,
     pub(crate) register: Option<String>,
+    /// A variable that is set once the task has passed. It tells a role that is listed again, after a listing with a
+    /// condition, where it has run already.
+    pub(crate) mark: Option<String>,
     pub(crate) repeat: Option<Loop>,
     pub(crate) changed_when: Vec<String>,
     pub(crate) failed_when: Vec<String>,

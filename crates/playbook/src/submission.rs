@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use drover_inventory::{Bundle, Disk, FileKind, Files, Inventory, SourceError, Vars};
+use drover_inventory::{Bundle, Disk, FileKind, Files, Inventory, MAX_FOLDER_DEPTH, SourceError, Vars};
 use drover_model::Plan;
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,6 @@ use crate::{Hosts, Options, Problems, Selection, compile};
 
 /// Where a bundle appears to lie, for `playbook_dir` and `role_path`. A command that uses them finds nothing there.
 const BUNDLE_ROOT: &str = "/nonexistent";
-/// Deep enough for any layout, and an end to a symbolic link that loops.
-const MAX_FOLDER_DEPTH: usize = 8;
 
 /// The `args` of `playbook_deploy`. An unknown one, such as `dry_run`, is refused and not ignored.
 #[derive(Serialize, Deserialize)]

@@ -20,7 +20,7 @@ impl Rollout {
         let what = if unreachable { "could not reach its host" } else { "failed" };
         let cause =
             format!("task \"{name}\" {what}: {}", result.message.as_deref().unwrap_or("no reason given"));
-        let fatal = task.fatal || (task.once && task.effect == Effect::Action);
+        let fatal = task.fatal || (task.once && !matches!(task.effect, Effect::Meta(_)));
         let caught = self.host(node).position.is_under_rescue();
         // A host that has yet to feel another's failure must not send it back to those that are dealing with it.
         if fatal && self.host(node).deferred.is_empty() {

@@ -149,7 +149,7 @@ impl Rollout {
         }
         if task.once {
             // A `meta` whose condition failed is undecided, and falls to the next host.
-            self.release_followers(work.task, task, task.effect == Effect::Action);
+            self.release_followers(work.task, task, !matches!(task.effect, Effect::Meta(_)));
         }
         for interruption in std::mem::take(&mut self.host_mut(node).deferred) {
             self.interrupt(node, &interruption);

@@ -59,10 +59,9 @@ impl Review<'_> {
     /// Nothing more may run after a kill, or beside a command that may still be alive.
     fn cut_short(&self) -> Option<Event> {
         let haunted = self.outcome().is_some_and(|outcome| outcome.may_be_alive);
-        let failed = self.work.item_results.iter().any(|result| result.status >= Status::Failed);
         if self.is_through() || !(haunted || self.ledger.is_killing() || self.was_cancelled()) {
             None
-        } else if failed {
+        } else if self.work.item_results.iter().any(|result| result.status >= Status::Failed) {
             Some(self.finish(self.sum_up()))
         } else if haunted {
             let message = Some("an earlier run of its command may still be alive".to_owned());

@@ -12,6 +12,8 @@ pub use disk::Disk;
 use crate::{SourceError, decode};
 
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
+/// Deep enough for any layout, and an end to a symbolic link that loops.
+pub const MAX_FOLDER_DEPTH: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -38,5 +40,12 @@ pub trait Files: Send + Sync {
             return Ok(changed.into_owned());
         }
         String::from_utf8(bytes).map_err(|error| SourceError::new(error.to_string()).in_file(path))
+    }
+}
+
+pub fn refuse_vault(content: &[u8]) -> Result<(), SourceError> {
+    match content.starts_with(b"$ANSIBLE_VAULT") {
+        true => Err(SourceError::new("is encrypted with Ansible Vault, which is not supported")),
+        false => Ok(()),
     }
 }

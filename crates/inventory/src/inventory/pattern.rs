@@ -60,7 +60,11 @@ impl Inventory {
             self.members([group])
         } else {
             let listed = self.hosts.get_key_value(name).map(|(name, _)| name.as_str());
-            let own_machine = || [MASTER, "localhost"].into_iter().find(|&own| own == name);
+            let own_machine = || match name {
+                MASTER => Some(MASTER),
+                "localhost" | "127.0.0.1" => Some("localhost"),
+                _ => None,
+            };
             listed.or_else(own_machine).into_iter().collect()
         };
         Ok(match subscript {

@@ -7,12 +7,10 @@ use drover_model::Node;
 use serde::{Deserialize, Serialize};
 
 use super::{Inventory, Vars};
-use crate::{FileKind, Files, SourceError, yaml};
+use crate::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError, refuse_vault, yaml};
 
 /// Of several entries for one name, only the first by this order is read.
 const EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
-/// Deep enough for any layout, and an end to a symbolic link that loops.
-const MAX_FOLDER_DEPTH: usize = 8;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct VarsFolders {
@@ -39,10 +37,8 @@ impl Inventory {
 /// A YAML file of variables. An empty file has none.
 pub fn read_vars(files: &dyn Files, path: &Path) -> Result<Vars, SourceError> {
     let text = files.text(path)?;
-    if text.starts_with("$ANSIBLE_VAULT") {
-        return Err(SourceError::new("is encrypted with Ansible Vault, which is not supported").in_file(path));
-    }
-    yaml::parse(&text).and_then(|root| vars_of(&root)).map_err(|error| error.in_file(path))
+    let root = refuse_vault(text.as_bytes()).and_then(|()| yaml::parse(&text));
+    root.and_then(|root| vars_of(&root)).map_err(|error| error.in_file(path))
 }
 
 pub(super) fn vars_of(node: &yaml::Node) -> Result<Vars, SourceError> {

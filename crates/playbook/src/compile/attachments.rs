@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_inventory::yaml::Node;
-use drover_inventory::{FileKind, Files, Position, SourceError};
+use drover_inventory::{FileKind, Files, Position, SourceError, refuse_vault};
+use drover_model::NodeIx;
 use regex::Regex;
 use serde_json::Value as Json;
 
@@ -24,6 +25,8 @@ const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_TOTAL_BYTES: usize = 256 << 20;
 /// Stands for the part of a name that only the run can tell. No path has it.
 const UNKNOWN: char = '\0';
+/// How many parts the path may have that an unknown name stands for.
+const MAX_GUESSED_DEPTH: usize = 4;
 
 pub(super) struct Found {
     /// As the task will name it.
@@ -46,52 +49,47 @@ impl Compiler<'_> {
             match kind {
                 "files" => self.attach_file(&path, written.at),
                 _ if is_guess && self.reader.text(&path).is_err() => continue,
-                _ => self.attach_template(&sketch.own, path.clone()),
+                _ => self.attach_template(&sketch.own, path.clone(), written.at),
             }
             sketch.definition.files.insert(name, key(&path));
         }
     }
 
     fn attach_file(&mut self, path: &Path, at: Position) {
-        if self.files.contains_key(&key(path)) {
-            return;
-        }
-        if self.files.values().map(String::len).sum::<usize>() > MAX_TOTAL_BYTES {
-            return self
-                .refuse(at, format!("the playbook's files come to more than {} MiB", MAX_TOTAL_BYTES >> 20));
-        }
-        match self.checked(self.reader.read(path)) {
-            Some(bytes) if bytes.len() > MAX_FILE_BYTES => {
-                self.refuse(
-                    at,
-                    format!(
-                        "{} is larger than {} MiB; let the host fetch it",
-                        path.display(),
-                        MAX_FILE_BYTES >> 20
-                    ),
-                );
-            }
-            Some(bytes) if bytes.starts_with(b"$ANSIBLE_VAULT") => {
-                self.refuse(
-                    at,
-                    format!("{} is encrypted with Ansible Vault, which is not supported", path.display()),
-                );
-            }
-            Some(bytes) => _ = self.files.insert(key(path), BASE64_STANDARD.encode(bytes)),
-            None => {}
+        let is_new = !self.files.contains_key(&key(path));
+        if let Some(bytes) = is_new.then(|| self.checked(self.reader.read(path))).flatten()
+            && self.may_attach(path, &bytes, at)
+        {
+            self.files.insert(key(path), BASE64_STANDARD.encode(bytes));
         }
     }
 
+    fn may_attach(&mut self, path: &Path, bytes: &[u8], at: Position) -> bool {
+        let problem = if bytes.len() > MAX_FILE_BYTES {
+            format!("{} is larger than {} MiB; let the host fetch it", path.display(), MAX_FILE_BYTES >> 20)
+        } else if self.attached_bytes + bytes.len() > MAX_TOTAL_BYTES {
+            format!("the playbook's files come to more than {} MiB", MAX_TOTAL_BYTES >> 20)
+        } else if let Err(error) = refuse_vault(bytes) {
+            format!("{} {error}", path.display())
+        } else {
+            self.attached_bytes += bytes.len();
+            return true;
+        };
+        self.refuse(at, problem);
+        false
+    }
+
     /// Also attaches the templates that it uses.
-    fn attach_template(&mut self, inherited: &Inherited, first: PathBuf) {
+    fn attach_template(&mut self, inherited: &Inherited, first: PathBuf, at: Position) {
         let mut unread = vec![first];
         while let Some(path) = unread.pop() {
             let is_new = !self.templates.contains_key(&key(&path));
-            let Some(text) = is_new.then(|| self.checked(self.reader.text(&path))).flatten() else {
+            let text = is_new.then(|| self.checked(self.reader.text(&path))).flatten();
+            let Some(text) = text.filter(|text| self.may_attach(&path, text.as_bytes(), at)) else {
                 continue;
             };
             let mut findings = self.world.jinja.check(Form::File, &text);
-            if text.starts_with("#jinja2:") || text.starts_with("$ANSIBLE_VAULT") {
+            if text.starts_with("#jinja2:") {
                 findings.faults.push((1, "this header is not supported".to_owned()));
             }
             let mut template = TemplateFile { text, ..TemplateFile::default() };
@@ -160,7 +158,8 @@ impl Compiler<'_> {
         let Some(names) = (if is_plain {
             Some([name_in(&text).to_owned()].into())
         } else {
-            self.foresee(sketch, &text, name_in)
+            let names = self.foresee(sketch, &Json::from(text.as_str()).into(), self.play.hosts.iter());
+            names.map(|names| names.iter().map(|text| name_in(text).to_owned()).collect::<BTreeSet<_>>())
         }) else {
             let guesses = self.guess(own, kind, name_in(&self.blur(own, &text)));
             if guesses.is_empty() && !self.play.hosts.is_empty() {
@@ -184,15 +183,15 @@ impl Compiler<'_> {
         found.collect()
     }
 
-    /// The names that the argument comes to for each host and item, unless only the run can tell.
-    fn foresee(
+    /// The names that a value comes to for these hosts and their items, unless only the run can tell.
+    pub(super) fn foresee<'h>(
         &self,
         sketch: &Sketch<'_>,
-        text: &str,
-        name_in: fn(&str) -> &str,
+        tree: &Tree,
+        hosts: impl Iterator<Item = &'h NodeIx>,
     ) -> Option<BTreeSet<String>> {
-        let (tree, mut names) = (Tree::from(Json::from(text)), BTreeSet::new());
-        for &node in &self.play.hosts {
+        let mut names = BTreeSet::new();
+        for &node in hosts {
             let context = self.context(Some(node), Some(&sketch.own.scope));
             let contexts = match &sketch.definition.repeat {
                 None => vec![context.clone()],
@@ -203,8 +202,7 @@ impl Compiler<'_> {
                         .collect()
                 }
             };
-            let rendered = contexts.iter().filter_map(|context| value::text(&context.json(&tree).ok()?));
-            names.extend(rendered.map(|text| name_in(&text).to_owned()));
+            names.extend(contexts.iter().filter_map(|context| value::text(&context.json(tree).ok()?)));
             if context.met_unknowable() {
                 return None;
             }
@@ -229,11 +227,13 @@ impl Compiler<'_> {
         blurred.into_owned()
     }
 
-    /// The files that fit a blurred name. An unknown part stands for part of one name, and never for a hidden file.
+    /// The files that fit a blurred name. An unknown part stands for part of one name, or by itself for a path, and
+    /// never for a hidden file.
     fn guess(&self, inherited: &Inherited, kind: &str, blurred: &str) -> Vec<Found> {
         // A name of which nothing is known would otherwise fit all that lies beside the playbook.
         let is_searched =
             |folder: &PathBuf| blurred.contains(|c| c != UNKNOWN && c != '/') || folder.ends_with(kind);
+        let depths = 1..=if blurred.chars().eq([UNKNOWN]) { MAX_GUESSED_DEPTH } else { 1 };
         let mut names = BTreeSet::new();
         for folder in self.search_path(inherited, kind).into_iter().filter(is_searched) {
             let fit = |known: Vec<String>, part: &str| {
@@ -243,7 +243,11 @@ impl Compiler<'_> {
                     .map(|name| name + "/")
                     .collect()
             };
-            names.extend(blurred.split('/').fold(vec![String::new()], fit));
+            let mut fitting = vec![String::new()];
+            for _ in depths.clone() {
+                fitting = blurred.split('/').fold(fitting, fit);
+                names.extend(fitting.iter().cloned());
+            }
         }
         let found = names.into_iter().filter_map(|mut name| {
             name.pop();

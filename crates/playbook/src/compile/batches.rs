@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::Compiler;
 use super::nodes::FAULT_TOLERANCE;
-use super::reader::{COUNT, Reading, TEXT};
+use super::values::{COUNT, Reading, TEXT};
 use crate::jinja::value;
 
 /// One entry of `serial`. None takes all the hosts that remain.

@@ -11,9 +11,9 @@ use super::action::Invocation;
 use super::attachments::Found;
 use super::keywords::Inherited;
 use super::layout::Item;
-use super::reader::{TEXT, TRUTH};
 use super::roles::RoleUse;
 use super::task::Sketch;
+use super::values::{TEXT, TRUTH};
 
 const NOT_FOR_IMPORTS: [&str; 11] = [
     "loop",
@@ -102,6 +102,7 @@ impl Compiler<'_> {
             at: invocation.get("name")?.value.at,
             entrances,
             is_public: is_public.unwrap_or(is_import),
+            mark: None,
         })
     }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_inventory::{Position, SourceError};
+use drover_model::NodeIx;
 use serde_json::Value as Json;
 
 use super::Compiler;
-use super::reader::{COUNT, NAMES, Reading, TEXT, TRUTH};
+use super::values::{COUNT, NAMES, Reading, TEXT, TRUTH};
 use crate::actions::short_name;
 use crate::connection::is_connection_variable;
 use crate::jinja::{self, Form, value};
@@ -30,6 +31,8 @@ pub(super) struct Inherited {
     pub(super) notify: Vec<Notification>,
     /// The enclosing roles, the innermost last.
     pub(super) roles: Vec<Role>,
+    /// How many of the first layers in the scope's `vars` are those of roles.
+    pub(super) role_layers: usize,
     /// Only the run tells whether a host gets here.
     pub(super) is_included: bool,
     pub(super) is_handler: bool,
@@ -40,6 +43,8 @@ pub(super) struct Inherited {
 pub(super) struct Role {
     pub(super) name: String,
     pub(super) folder: PathBuf,
+    /// The [mark](crate::source::Definition::mark) of its tasks.
+    pub(super) mark: Option<String>,
 }
 
 #[derive(Clone)]
@@ -79,18 +84,22 @@ impl Compiler<'_> {
         Some(Inherited { depth: outer.depth + 1, ..outer.clone() })
     }
 
-    /// Settles a keyword as the play's first host sees it.
+    /// Settles a keyword, on which the play's hosts must agree.
     pub(super) fn settled_in<T>(
         &mut self,
         inherited: &Inherited,
         entry: &Entry,
         reading: Reading<T>,
     ) -> Option<T> {
-        self.settled(
-            entry,
-            |this| this.context(this.play.hosts.first().copied(), Some(&inherited.scope)),
-            reading,
-        )
+        let context =
+            |this: &Self, node: Option<&NodeIx>| this.context(node.copied(), Some(&inherited.scope));
+        let tree = Tree::from(entry.value.to_json());
+        let mut seen = self.play.hosts.iter().filter_map(|node| context(self, Some(node)).json(&tree).ok());
+        if tree.literal().is_none() && seen.next().is_some_and(|first| seen.any(|other| other != first)) {
+            self.refuse(entry.value.at, format!("`{}` differs between the hosts of this play", entry.key));
+            return None;
+        }
+        self.settled(entry, |this| context(this, this.play.hosts.first()), reading)
     }
 
     /// Text as the play's first host sees it, or as it is written if only the run can tell.
@@ -197,7 +206,7 @@ impl Compiler<'_> {
         let name = self.context(None, None).json(&tree).ok().as_ref().and_then(value::text);
         if let Some(name) = name.filter(|name| !name.is_empty()) {
             let node = self.node(&name);
-            self.play.delegates.push(node);
+            self.play.delegates.insert(node);
         }
         tree
     }

@@ -11,6 +11,7 @@ mod play;
 mod reader;
 mod roles;
 mod task;
+mod values;
 
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroU32;
@@ -118,6 +119,7 @@ struct Compiler<'a> {
     definitions: Vec<Definition>,
     templates: BTreeMap<String, TemplateFile>,
     files: BTreeMap<String, String>,
+    attached_bytes: usize,
 }
 
 impl<'a> Compiler<'a> {
@@ -159,6 +161,7 @@ impl<'a> Compiler<'a> {
             definitions: Vec::new(),
             templates: BTreeMap::new(),
             files: BTreeMap::new(),
+            attached_bytes: 0,
         }
     }
 

@@ -8,6 +8,7 @@ use drover_model::{Group, MASTER, Node, NodeIx, Role, Target, Tolerance, Toleran
 use serde_json::Value as Json;
 
 use super::Compiler;
+use super::task::Sketch;
 use crate::connection;
 use crate::context::{Context, View};
 use crate::jinja::{Form, is_template, value};
@@ -22,7 +23,7 @@ pub(super) struct Login {
     pub(super) port: Option<u32>,
 }
 
-/// How the hosts that plays have named so far are reached.
+/// How the plays so far log in to their hosts. One whose tasks run locally does not log in.
 #[derive(Default)]
 pub(super) struct Targets(HashMap<NodeIx, Target>);
 
@@ -69,17 +70,28 @@ impl Compiler<'_> {
         connection::target(self.world.name(node), context, keyword, fixed)
     }
 
+    /// A delegate that depends on the host or the item is reached with the play's login, like one that is named.
+    pub(super) fn foresee_delegates(&mut self, sketch: &Sketch<'_>) {
+        let Some(delegate) = sketch.own.settings.delegate_to.as_ref().filter(|tree| tree.literal().is_none())
+        else {
+            return;
+        };
+        let hosts = self.play.hosts.iter().take(if sketch.own.once { 1 } else { usize::MAX });
+        let names = self.foresee(sketch, delegate, hosts).unwrap_or_default();
+        self.play.delegates.extend(names.iter().filter_map(|name| self.world.find(name)));
+    }
+
     /// A deployment reaches a host in one way, or runs its tasks locally. Only the play's first problem is reported,
     /// since its hosts tend to share it.
     pub(super) fn settle_targets(&mut self, at: Position, login: &Login, settings: &Settings) {
-        for node in [self.play.hosts.clone(), std::mem::take(&mut self.play.delegates)].concat() {
+        for node in self.play.hosts.clone().into_iter().chain(std::mem::take(&mut self.play.delegates)) {
             let context = self.context(Some(node), None);
             let target = self.target(node, &context, login, settings.local);
-            let known = self.targets.0.get(&node).filter(|known| !known.is_local());
+            let known = self.targets.0.get(&node);
             let problem = match (connection::run_as(&context, &context, settings), target, known) {
                 (Err(problem), ..) if problem.starts_with("ansible_") && !context.met_unknowable() => problem,
                 (_, Err(problem), _) => problem,
-                (_, Ok(target), Some(known)) if target.is_local() || target == *known => continue,
+                (_, Ok(target), known) if target.is_local() || Some(&target) == known => continue,
                 (_, Ok(_), Some(_)) => {
                     "an earlier play logs in to it in another way, and a run keeps to one".to_owned()
                 }

@@ -1,10 +1,10 @@
 //! Playbooks and their plays.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use drover_inventory::Position;
 use drover_inventory::yaml::{Entry, Node};
-use drover_inventory::{Position, Vars};
 use drover_model::NodeIx;
 use drover_model::playbook::{Play, Strategy};
 
@@ -12,7 +12,9 @@ use super::batches::{MAX_FAIL, ORDER, Order, SERIAL, Size};
 use super::keywords::Inherited;
 use super::layout::{Handlers, Item, PlayLayout, expected_tasks};
 use super::nodes::Login;
-use super::reader::{COUNT, NAMES, Reading, TEXT, TRUTH, tidy};
+use super::reader::tidy;
+use super::roles::Listing;
+use super::values::{COUNT, NAMES, Reading, TEXT, TRUTH};
 use super::{Compiler, absolute, folder_of};
 use crate::actions::short_name;
 use crate::source::Scope;
@@ -27,12 +29,13 @@ pub(super) struct PlayState {
     pub(super) folder: PathBuf,
     pub(super) hosts: Vec<NodeIx>,
     /// The delegates that are known before the run.
-    pub(super) delegates: Vec<NodeIx>,
+    pub(super) delegates: BTreeSet<NodeIx>,
     /// One list for each role, and the play's own.
     pub(super) handlers: Vec<Vec<Item>>,
     pub(super) handler_files: HashSet<PathBuf>,
-    /// Each role's folder, and what it was given.
-    pub(super) roles_run: Vec<(PathBuf, Vars)>,
+    pub(super) listed_roles: Vec<Listing>,
+    /// The layers of each role so far: its defaults, and its vars.
+    pub(super) role_layers: Vec<(usize, usize)>,
 }
 
 /// The keywords that only a play has.

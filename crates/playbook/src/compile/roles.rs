@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drover_inventory::yaml::{Kind, Node};
-use drover_inventory::{FileKind, Files, Position};
+use drover_inventory::{FileKind, Files, Position, Vars};
 
 use super::keywords::{Inherited, Role};
 use super::layout::Item;
-use super::reader::{TEXT, TRUTH, tidy};
+use super::reader::tidy;
+use super::values::{TEXT, TRUTH};
 use super::{Compiler, absolute};
 use crate::tree::{self, Layer};
 
@@ -22,10 +23,20 @@ pub(super) struct RoleUse {
     pub(super) entrances: [Option<String>; 4],
     /// The whole play sees its variables.
     pub(super) is_public: bool,
+    pub(super) mark: Option<String>,
+}
+
+/// A role that a play has listed, itself or as a dependency.
+pub(super) struct Listing {
+    folder: PathBuf,
+    given: Vars,
+    when: Vec<String>,
+    mark: Option<String>,
 }
 
 impl Compiler<'_> {
-    /// An entry of a play's `roles`, or of a role's `dependencies`. It runs once a play, unless it is given otherwise.
+    /// An entry of a play's `roles`, or of a role's `dependencies`. It runs once on each host of a play, unless it is
+    /// given otherwise.
     pub(super) fn listed_role(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {
         let mut inherited = self.descend(outer, node.at)?;
         self.inherit_vars(&mut inherited, node, false);
@@ -45,18 +56,32 @@ impl Compiler<'_> {
         let params = self.task_variables(&Node { at: node.at, kind: Kind::Map(params.into()) });
         Arc::make_mut(&mut inherited.scope).params.push(params);
 
-        let role =
-            RoleUse { name, at: node.at, entrances: Default::default(), is_public: !outer.is_included };
+        let is_public = !outer.is_included;
+        let mut role = RoleUse { name, at: node.at, entrances: Default::default(), is_public, mark: None };
         let folder = self.find_role(&role, outer)?;
         let mut given = node.to_json().as_object().cloned().unwrap_or_default();
         given.retain(|key, _| key != "role" && key != "name");
-        let key = (folder, given);
-        if self.play.roles_run.contains(&key) && !self.allows_duplicates(&key.0, node.at, outer) {
-            return None;
+        let when = inherited.settings.when.clone();
+        if !self.allows_duplicates(&folder, node.at, outer) {
+            for earlier in self.play.listed_roles.iter().filter(|it| it.folder == folder && it.given == given)
+            {
+                let mark = earlier.mark.as_ref().filter(|_| !when.starts_with(&earlier.when))?;
+                inherited.settings.when.push(format!("{mark} is not defined"));
+            }
         }
         // Whether an include runs is not known yet, so it stands in for no other use.
-        self.play.roles_run.extend((!outer.is_included).then_some(key));
-        self.role(&role, inherited)
+        if outer.is_included {
+            return self.role(&role, inherited);
+        }
+        role.mark = (!when.is_empty()).then(|| format!("drover_ran_role_{params}"));
+        let place = self.play.listed_roles.len();
+        self.play.listed_roles.push(Listing { folder, given, when, mark: role.mark.clone() });
+        let items = self.role(&role, inherited)?;
+        // Nor does one that tags have emptied.
+        if items.is_empty() {
+            self.play.listed_roles.remove(place);
+        }
+        Some(items)
     }
 
     pub(super) fn role(&mut self, role: &RoleUse, mut inherited: Inherited) -> Option<Vec<Item>> {
@@ -77,9 +102,17 @@ impl Compiler<'_> {
             path
         });
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        inherited.roles.push(Role { name, folder: folder.clone() });
+        inherited.roles.push(Role { name, folder: folder.clone(), mark: role.mark.clone() });
         self.role_variables(&mut inherited, role, vars, defaults);
+        let known = self.play.role_layers.len();
         let mut items = self.dependencies(&folder, role.at, &inherited);
+        // It sees the variables of its dependencies, below its own. Those of a public role are in the play's already.
+        for &(defaults, vars) in self.play.role_layers[known..].iter().rev().filter(|_| !role.is_public) {
+            let scope = Arc::make_mut(&mut inherited.scope);
+            scope.defaults.insert(0, defaults);
+            scope.vars.insert(0, vars);
+            inherited.role_layers += 1;
+        }
         if let Some(path) = handlers.filter(|path| self.play.handler_files.insert(path.clone())) {
             let mut for_handlers = inherited.clone();
             (for_handlers.is_handler, for_handlers.is_included) = (true, false);
@@ -103,7 +136,7 @@ impl Compiler<'_> {
             let layer = path.and_then(|path| self.within(&path, role.at, Self::variables));
             self.add_layer(layer.unwrap_or_default())
         });
-        let about = inherited.roles.last().into_iter().flat_map(|Role { name, folder }| {
+        let about = inherited.roles.last().into_iter().flat_map(|Role { name, folder, .. }| {
             [
                 ("role_name", name.clone()),
                 ("ansible_role_name", name.clone()),
@@ -115,8 +148,10 @@ impl Compiler<'_> {
         let scope = Arc::make_mut(&mut inherited.scope);
         scope.defaults.push(defaults);
         // Above the variables of the roles around it, and below those of blocks and tasks.
-        scope.vars.insert(inherited.roles.len() - 1, vars);
+        scope.vars.insert(inherited.role_layers, vars);
+        inherited.role_layers += 1;
         scope.params.push(about);
+        self.play.role_layers.push((defaults, vars));
         if role.is_public
             && let Some(play) = self.world_mut().variables.plays.last_mut()
         {

@@ -11,7 +11,7 @@ use super::Compiler;
 use super::action::Invocation;
 use super::keywords::Inherited;
 use super::layout::{Draft, Item};
-use super::reader::NAMES;
+use super::values::NAMES;
 use crate::actions;
 use crate::jinja::{Form, is_template, value};
 use crate::source::{Definition, Loop, LoopKind};
@@ -102,6 +102,7 @@ impl Compiler<'_> {
             "meta" => (Effect::Meta(self.meta(&sketch, &invocation)?), Vec::new()),
             _ => {
                 self.attach_files(&mut sketch, &invocation);
+                self.foresee_delegates(&sketch);
                 (Effect::Action, Vec::new())
             }
         };
@@ -264,6 +265,7 @@ impl Compiler<'_> {
         if let Stage::Compiling { has_facts, .. } = &mut self.world_mut().stage {
             *has_facts |= definition.action == "setup";
         }
+        definition.mark = own.roles.last().and_then(|role| role.mark.clone());
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let task = Task {
             name: format!("{role}{}", definition.name),

@@ -66,9 +66,12 @@ impl Evaluation<'_> {
         let mut environment = Map::new();
         for tree in &self.definition.settings.environment {
             let read = |json: &Json| json.as_object().cloned();
-            for (name, json) in
-                self.keyword("environment", Some(tree), (read, "a mapping"))?.unwrap_or_default()
-            {
+            let entries = match self.keyword("environment", Some(tree), (read, "a mapping")) {
+                // It may need the very facts that are being gathered.
+                Err(_) if self.definition.action == "setup" => None,
+                entries => entries?,
+            };
+            for (name, json) in entries.unwrap_or_default() {
                 environment.insert(name, value::from_json(&json).to_string().into());
             }
         }

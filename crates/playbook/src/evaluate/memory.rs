@@ -33,6 +33,9 @@ pub(super) fn learn(world: &mut World, definitions: &[Definition], news: News<'_
             if let Some(name) = &definition.register {
                 set(world, audience, name, &value());
             }
+            if let Some(name) = definition.mark.as_ref().filter(|_| result.status == Status::Ok) {
+                set(world, audience, name, &true.into());
+            }
             if result.status == Status::Rescued {
                 let task = json!({"name": definition.name, "action": definition.action});
                 set(world, audience, "ansible_failed_task", &from_json(&task));

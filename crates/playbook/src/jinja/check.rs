@@ -3,7 +3,7 @@
 use minijinja::machinery::Token;
 use minijinja::{ErrorKind, Value};
 
-use super::rewrite::{Lexeme, is_keyword, lex, rewrite};
+use super::rewrite::{Lexeme, SOFT, is_keyword, lex, rewrite};
 use super::{Form, Jinja, explain};
 
 #[derive(Default)]
@@ -16,6 +16,9 @@ pub(crate) struct Findings {
 
 /// What Jinja defines within a template.
 const LOCAL_FUNCTIONS: [&str; 3] = ["loop", "caller", "super"];
+/// Values cannot be changed.
+const MUTATING_METHODS: [&str; 9] =
+    ["append", "clear", "extend", "insert", "pop", "remove", "setdefault", "sort", "update"];
 
 impl Jinja {
     pub(crate) fn check(&self, form: Form, text: &str) -> Findings {
@@ -40,10 +43,13 @@ impl Jinja {
         match (token(-2), token(-1), token(0)) {
             (_, Some(Token::Pipe), Some(Token::Ident(_)))
             | (Some(Token::BlockStart), Some(Token::Ident("filter")), Some(Token::Ident(_))) => {
-                let name = dotted_name(&lexemes[at..]);
+                let (name, skipped) = match (dotted_name(&lexemes[at..]), token(2)) {
+                    (name, Some(Token::Str(applied))) if name == SOFT => ((*applied).to_owned(), 2),
+                    (name, _) => (name, 0),
+                };
                 fault(self.unknown_filter(&name));
                 // These take the name of another filter, or of a test.
-                fault(match (name.as_str(), token(2), token(3), token(4)) {
+                fault(match (name.as_str(), token(skipped + 2), token(skipped + 3), token(skipped + 4)) {
                     ("map", Some(Token::Str(filter)), ..) => self.unknown_filter(filter),
                     ("select" | "reject", Some(Token::Str(test)), ..)
                     | ("selectattr" | "rejectattr", _, Some(Token::Comma), Some(Token::Str(test))) => {
@@ -74,6 +80,13 @@ impl Jinja {
                         "only a template file can use another, and only by a plain name".to_owned(),
                     )),
                 }
+            }
+            (_, Some(Token::Dot), Some(Token::Ident(name)))
+                if MUTATING_METHODS.contains(name) && matches!(token(1), Some(Token::ParenOpen)) =>
+            {
+                fault(Some(format!(
+                    "the method `{name}` is not supported; build a new value with `+` or `combine`"
+                )));
             }
             (_, Some(Token::Dot | Token::BlockStart), _) => {}
             (_, _, Some(Token::Ident(name))) if matches!(token(1), Some(Token::ParenOpen)) => {

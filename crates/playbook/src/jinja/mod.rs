@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Kwargs;
+use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
 
@@ -112,6 +112,7 @@ impl Jinja {
         environment.add_filter("truncate", minijinja_contrib::filters::truncate);
         environment
             .add_filter(rewrite::REACH, |value: Value, key: Value| value.get_item(&key).unwrap_or(value));
+        environment.add_filter(rewrite::SOFT, soft);
         environment.add_function(rewrite::YIELD, |state: &mut State, value: Value| {
             value::require_defined(state, &value)?;
             state.get_or_insert_extension(Yielded(value));
@@ -198,6 +199,18 @@ fn call_method(
         }
         _ => minijinja_contrib::pycompat::unknown_method_callback(state, subject, method, arguments),
     }
+}
+
+fn soft(
+    state: &mut State,
+    subject: Value,
+    filter: String,
+    rest: Rest<ValueOrKwargs>,
+) -> Result<Value, Error> {
+    if subject.is_undefined() {
+        return Ok(subject);
+    }
+    state.apply_filter(&filter, &[vec![subject], rest.into_values()].concat())
 }
 
 /// Python's takes a list of pairs too.

@@ -1,5 +1,6 @@
 //! Turns Ansible's Jinja into minijinja's, token by token. Lines keep their numbers.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use minijinja::Error;
@@ -9,6 +10,8 @@ use super::{Form, fault, syntax};
 
 /// A filter that looks up a key, and passes an undefined value on.
 pub(super) const REACH: &str = "_reach";
+/// A filter that applies the one that it is given by name, and passes an undefined value on.
+pub(super) const SOFT: &str = "_soft";
 /// A filter that fails for a list or a mapping with an undefined value in it.
 pub(super) const WHOLE: &str = "_whole";
 /// A function that makes its argument the template's value.
@@ -33,16 +36,18 @@ pub(super) fn lex(source: &str) -> Result<Vec<Lexeme<'_>>, Error> {
 
 pub(super) fn rewrite(form: Form, text: &str) -> Result<String, Error> {
     let source = if form == Form::Expression { format!("{{{{ {text} }}}}") } else { text.to_owned() };
-    let mut rewriter = Rewriter { source: &source, lexemes: lex(&source)?, edits: Vec::new() };
+    let mut rewriter =
+        Rewriter { source: &source, lexemes: lex(&source)?, edits: Vec::new(), lenient: HashSet::new() };
     let is_lone = form != Form::File && rewriter.yield_lone_expression();
     if form == Form::Expression && !is_lone {
         return Err(fault("this is not one expression"));
     }
     let mut in_braces = false;
-    for at in 0..rewriter.lexemes.len() {
+    // Backwards, because a `default` decides for the filters before it.
+    for at in (0..rewriter.lexemes.len()).rev() {
         match rewriter.lexemes[at].token {
-            Token::VariableStart => in_braces = true,
-            Token::VariableEnd => in_braces = false,
+            Token::VariableEnd => in_braces = true,
+            Token::VariableStart => in_braces = false,
             Token::String(_) if in_braces && form == Form::Inline => rewriter.keep_backslashes(at),
             Token::Pipe | Token::Ident("is") => rewriter.adapt_application(at),
             Token::Mod => rewriter.format_percent(at),
@@ -56,6 +61,8 @@ struct Rewriter<'a> {
     source: &'a str,
     lexemes: Vec<Lexeme<'a>>,
     edits: Vec<(Range<usize>, String)>,
+    /// Where the filters and tests begin that may be given an undefined value.
+    lenient: HashSet<usize>,
 }
 
 impl Rewriter<'_> {
@@ -99,15 +106,37 @@ impl Rewriter<'_> {
             self.edits.push((start..start + COLLECTION.len(), String::new()));
             name += 4;
         }
-        match (self.token(at), self.token(name)) {
-            (_, Some(Token::Ident("default" | "d" | "mandatory" | "defined" | "undefined"))) => {
-                self.soften_path_before(at)
+        let Some(&Token::Ident(called)) = self.lexemes.get(name).map(|lexeme| &lexeme.token) else { return };
+        let is_filter = matches!(self.token(at), Some(Token::Pipe));
+        let has_arguments = matches!(self.token(name + 1), Some(Token::ParenOpen));
+        let end = if has_arguments { self.group_end(name + 1).unwrap_or(name) } else { name };
+        if matches!(called, "default" | "d" | "ternary") {
+            self.soften_arguments(name + 2..end + 1);
+        }
+        if is_filter && matches!(called, "join" | "string" | "tojson" | "pprint" | "urlencode") {
+            self.replace(at, format!("|{WHOLE}|"));
+        }
+        match called {
+            "default" | "d" | "mandatory" | "defined" | "undefined" => {}
+            _ if !is_filter || !self.lenient.contains(&(end + 1)) => return,
+            _ if has_arguments => {
+                self.replace(name, SOFT);
+                self.replace(name + 1, format!("('{called}',"));
             }
-            (
-                Some(Token::Pipe),
-                Some(Token::Ident("join" | "string" | "tojson" | "pprint" | "urlencode")),
-            ) => self.replace(at, format!("|{WHOLE}|")),
-            _ => {}
+            _ => self.replace(name, format!("{SOFT}('{called}')")),
+        }
+        self.lenient.insert(at);
+        self.soften_path_before(at);
+    }
+
+    /// An argument that is not chosen may be missing. `list` ends with the closing bracket.
+    fn soften_arguments(&mut self, list: Range<usize>) {
+        let mut at = list.start;
+        while at < list.end {
+            if at + 1 == list.end || matches!(self.token(at), Some(Token::Comma)) {
+                self.soften_path_before(at);
+            }
+            at = self.group_end(at).unwrap_or(at) + 1;
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::rig::{play, playbook};
+use crate::rig::{Project, play, playbook};
 
 #[test]
 fn an_import_passes_its_condition_to_each_task_and_an_include_reads_it_once() {
@@ -79,6 +79,61 @@ fn a_role_runs_after_its_dependencies_and_once_unless_it_is_given_otherwise() {
         .file("roles/base/tasks/extra.yml", "[{shell: extra}]")
         .file("roles/base/handlers/main.yml", "[{name: restart, shell: restart}]");
     assert_eq!(run.alone().run().ran(), "h1: pre, base-plain, app, base-other, plain, extra, restart");
+}
+
+/// Roles `db` and `web`, which both depend on `base`.
+fn with_shared_dependency(body: &str) -> Project {
+    let project = play(body)
+        .file("roles/base/tasks/main.yml", "[{shell: base}]")
+        .file("roles/base/defaults/main.yml", "{port: 1, user: base}")
+        .file("roles/web/defaults/main.yml", "{user: web}")
+        .file("roles/db/tasks/main.yml", "[{shell: db}]")
+        .file("roles/web/tasks/main.yml", "[{shell: '{{ user }}:{{ port }}'}]");
+    ["db", "web"].iter().fold(project, |project, role| {
+        project.file(&format!("roles/{role}/meta/main.yml"), "dependencies: [base]")
+    })
+}
+
+#[test]
+fn a_shared_dependency_runs_once_on_each_host_even_where_its_first_user_is_left_out() {
+    let by_condition = with_shared_dependency("roles: [{role: db, when: inventory_hostname == 'h1'}, web]");
+    assert_eq!(by_condition.run().ran(), "h1: base, db, web:1; h2: base, web:1; h3: base, web:1");
+    let mut by_tags = with_shared_dependency("roles: [{role: db, tags: db}, {role: web, tags: web}]").alone();
+    by_tags.selection.tags = vec!["web".to_owned()];
+    assert_eq!(by_tags.run().ran(), "h1: base, web:1");
+}
+
+#[test]
+fn an_included_role_sees_the_variables_of_its_dependencies_below_its_own() {
+    let project = with_shared_dependency("tasks: [{include_role: {name: web}}]");
+    assert_eq!(project.alone().run().ran(), "h1: base, web:1");
+}
+
+#[test]
+fn an_include_with_run_once_is_taken_by_one_host_and_its_failure_stops_all() {
+    let run = |file: &str| {
+        let body = format!("tasks: [{{include_tasks: '{file}', run_once: true}}, {{shell: end}}]");
+        play(&body).file("tasks/part.yml", "[{shell: migrate}]").run().ran()
+    };
+    assert_eq!(run("part.yml"), "h1: migrate, end; h2: end; h3: end");
+    assert_eq!(run("{{ nowhere }}.yml"), "");
+}
+
+#[test]
+fn a_name_of_which_nothing_is_known_may_be_a_path() {
+    let run =
+        play("tasks: [{shell: web/site.j2, register: r}, {template: {src: '{{ r.stdout }}', dest: /s}}]");
+    let run = run.file("templates/top.j2", "top").file("templates/web/site.j2", "below").alone().run();
+    assert_eq!(run.ran(), "h1: web/site.j2, below");
+}
+
+#[test]
+fn a_file_or_a_template_past_the_limit_is_refused() {
+    for action in ["copy", "template"] {
+        let project = play(&format!("tasks: [{{{action}: {{src: large, dest: /s}}}}]"));
+        let refusal = project.file("large", &"x".repeat((16 << 20) + 1)).refusal();
+        assert!(refusal.contains("large is larger than 16 MiB"), "{refusal}");
+    }
 }
 
 #[test]

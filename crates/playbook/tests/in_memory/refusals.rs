@@ -44,6 +44,13 @@ fn a_wrong_task_is_refused_by_name() {
         ("{shell: '{{ a'}", "syntax error"),
         ("{shell: a, when: a is purple}", "the test `purple` is not supported"),
         ("{shell: \"{{ a | map('purple') }}\"}", "the filter `purple` is not supported"),
+        ("{shell: \"{{ a | map('purple') | default(1) }}\"}", "the filter `purple` is not supported"),
+        ("{shell: '{{ a | purple | default(1) }}'}", "the filter `purple` is not supported"),
+        ("{shell: '{% set _ = a.append(1) %}'}", "the method `append` is not supported"),
+        (
+            "{include_role: {name: r, tasks_from: '{{ inventory_hostname }}'}}",
+            "`tasks_from` differs between the hosts",
+        ),
         ("{shell: \"{{ a | selectattr('b', 'purple') }}\"}", "the test `purple` is not supported"),
         ("{shell: \"{% include 'hosts.ini' %}\"}", "only a template file can use another"),
         ("{shell: a, when: 'a == \"{{ b }}\"'}", "without `{{ }}`"),

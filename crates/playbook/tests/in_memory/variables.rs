@@ -159,6 +159,40 @@ fn connection_variables_are_rendered_before_the_run() {
 }
 
 #[test]
+fn a_local_play_does_not_make_its_hosts_local_for_other_tasks() {
+    let run = playbook(
+        "[{hosts: h1, gather_facts: false, connection: local, tasks: [{shell: a}, {shell: b, connection: ssh}]},
+          {hosts: 127.0.0.1, gather_facts: false, tasks: [{shell: c}, {shell: d, delegate_to: '{{ item }}', loop: [h1]}]}]",
+    );
+    let run = run.run();
+    let is_local = |on| run.ledger().plan().node(run.node(on)).target.is_local();
+    assert_eq!(
+        Vec::from_iter(run.attempts().iter().map(|(_, on, ..)| is_local(on))),
+        [true, false, true, false]
+    );
+}
+
+#[test]
+fn a_delegate_that_an_item_names_gets_the_login_of_the_play() {
+    let project = playbook(
+        "[{hosts: h1, remote_user: deploy, tasks: [{shell: a, delegate_to: '{{ item }}', loop: [h2]}]}]",
+    );
+    let users =
+        project.compile().unwrap().nodes.into_iter().filter_map(|node| match node.target.connection {
+            Connection::Ssh(ssh) => Some(format!("{}@{}", ssh.user?, ssh.host)),
+            Connection::Local => None,
+        });
+    assert_eq!(users.collect::<Vec<_>>(), ["deploy@h1", "deploy@h2"]);
+}
+
+#[test]
+fn an_environment_may_use_the_facts_that_its_play_gathers() {
+    let run =
+        playbook("[{hosts: h1, environment: {OS: '{{ ansible_os_family }}'}, tasks: [{shell: a}]}]").run();
+    assert_eq!(run.attempts()[1].3["environment"]["OS"], "Debian");
+}
+
+#[test]
 fn no_log_hides_items_messages_and_causes_but_not_the_registered_result() {
     let run = play(
         r#"vars: {secret: hunter2}, tasks: [

@@ -8,7 +8,6 @@ if [ -z "$arg_content$arg_content_base64" ]; then
     [ -e "$source" ] || fail "Source $arg_src not found"
     [ ! -d "$source" ] || fail "Source $arg_src is a directory, and only files can be copied"
     [ -r "$source" ] || fail "Source $arg_src not readable"
-    [ "$arg_mode" != preserve ] || arg_mode=$(stat -Lc %a "$source")
 fi
 
 if [ -d "$path" ] || [ "$path" != "${path%/}" ]; then

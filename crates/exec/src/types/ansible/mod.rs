@@ -6,6 +6,7 @@ mod module;
 mod reboot;
 mod words;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
@@ -25,7 +26,7 @@ type Data = Map<String, Value>;
 #[serde(default)]
 struct Call {
     args: Data,
-    environment: Data,
+    environment: BTreeMap<String, String>,
     /// Whether an expression may read the output, which then belongs in the result.
     capture: bool,
     no_log: bool,
@@ -104,18 +105,11 @@ impl Call {
 
     /// Commands that set the environment, on one line.
     fn exports(&self) -> Step<String> {
-        let export = |(name, value): (&String, &Value)| {
+        let export = |(name, value): (&String, &String)| {
             if !words::is_name(name) {
                 return Err(failure(format!("`{name}` cannot be the name of an environment variable")));
             }
-            let value = match value {
-                Value::String(text) => text.clone(),
-                Value::Bool(true) => "True".to_owned(),
-                Value::Bool(false) => "False".to_owned(),
-                Value::Null => "None".to_owned(),
-                other => other.to_string(),
-            };
-            Ok(format!("export {name}={}; ", quote(&value)))
+            Ok(format!("export {name}={}; ", quote(value)))
         };
         self.environment.iter().map(export).collect()
     }

@@ -24,7 +24,7 @@ pub(super) const FILTERS: &[Filter] = &[
     }),
     filter(&["type_debug"], &[], type_debug),
     filter(&["quote"], &[], quote),
-    filter(&["comment"], &["decoration"], comment),
+    filter(&["comment"], &["style", "decoration"], comment),
     filter(&["basename"], &[], |given| Ok(split_path(&given.text()?).1.into())),
     filter(&["dirname"], &[], |given| Ok(split_path(&given.text()?).0.into())),
     filter(&["splitext"], &[], splitext),
@@ -83,12 +83,20 @@ fn quote(given: &Arguments) -> Result<Value, Error> {
 }
 
 fn comment(given: &Arguments) -> Result<Value, Error> {
-    let (text, decoration) = (given.text()?, given.text_or("decoration", "# ")?);
+    let (opening, decoration, closing) = match given.text_or("style", "plain")?.as_str() {
+        "plain" => ("", "# ", ""),
+        "c" => ("", "// ", ""),
+        "erlang" => ("", "% ", ""),
+        "cblock" => ("/*\n", " * ", "\n */"),
+        "xml" => ("<!--\n", " - ", "\n-->"),
+        _ => return Err(fault("the style of `comment` must be plain, c, cblock, erlang or xml")),
+    };
+    let (text, decoration) = (given.text()?, given.text_or("decoration", decoration)?);
     let lines = [""].into_iter().chain(text.split('\n')).chain([""]).map(|line| match line {
         "" => decoration.trim_end().to_owned(),
         _ => format!("{decoration}{line}"),
     });
-    Ok(lines.collect::<Vec<_>>().join("\n").into())
+    Ok([opening, &lines.collect::<Vec<_>>().join("\n"), closing].concat().into())
 }
 
 fn split_path(path: &str) -> (&str, &str) {
