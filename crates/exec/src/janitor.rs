@@ -47,7 +47,7 @@ impl Janitor {
             let _hurried = timeout(GATHERING, hurry.cancelled()).await;
             // What cannot be removed now is left to the node's daily sweep. It is not worth another failed login.
             let is_hopeless = pool.is_failing(&route) || pool.shutdown.is_cancelled();
-            let link = if is_hopeless { None } else { pool.lease(&route).await.ok() };
+            let link = if is_hopeless { None } else { pool.lend(&route).await.ok() };
             let ids = lock(&batches).remove(&route).unwrap_or_default();
             if let Some(link) = link {
                 for ids in ids.chunks(IDS_PER_CALL) {

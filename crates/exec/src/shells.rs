@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::attempt::{Halted, Run, Why, halt, output};
 use crate::janitor::Janitor;
-use crate::link::{Broken, HASTE, Lease, LoginError, Obstacle, PATIENCE, Pool, Route, lock};
+use crate::link::{Broken, HASTE, Loan, LoginError, Obstacle, PATIENCE, Pool, Route, lock};
 use crate::settings::seconds;
 use crate::{Entry, Executor, Settings, types};
 
@@ -70,14 +70,14 @@ impl Shells {
     }
 
     /// A connection that has just answered. An old one may lead to a node that is long gone.
-    async fn live_link(&self, route: &Route) -> Result<Lease, LoginError> {
+    async fn live_link(&self, route: &Route) -> Result<Loan, LoginError> {
         let asked_at = Instant::now();
-        let link = self.pool.lease(route).await?;
+        let link = self.pool.lend(route).await?;
         if link.silence() < asked_at.elapsed() || link.ask(":", HASTE).await.is_ok() {
             return Ok(link);
         }
         drop(link);
-        self.pool.lease(route).await
+        self.pool.lend(route).await
     }
 }
 
@@ -141,6 +141,9 @@ impl Executor for Shells {
         if link.boot.boot_id != boot.boot_id {
             // A restart has ended it. But `local` on another daemon's machine says nothing of the one where it ran.
             return !record.target.is_local() || link.boot.machine_id == boot.machine_id;
+        }
+        if link.boot.home != boot.home {
+            return false;
         }
         let grace = seconds(self.pool.settings.kill_grace_seconds);
         halt(&link, &record.id.to_string(), Why::Kill, grace)

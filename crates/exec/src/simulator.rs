@@ -64,7 +64,7 @@ impl Executor for Simulator {
         if self.rehearsal.offline.iter().any(is_offline) {
             return Err(OFFLINE.to_owned());
         }
-        Ok(Boot { machine_id: "simulated".to_owned(), boot_id: "simulated".to_owned() })
+        Ok(Boot { boot_id: "simulated".to_owned(), ..Boot::default() })
     }
 
     async fn run(&self, attempt: &Attempt, _: Entry, kill: &CancellationToken) -> Outcome {

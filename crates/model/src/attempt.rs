@@ -17,17 +17,21 @@ pub struct AttemptId {
     pub number: u64,
 }
 
+/// The number comes first, so that a node's shell tells one attempt's files from the others' by their first bytes.
 impl fmt::Display for AttemptId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.deployment, self.number)
+        write!(f, "{}.{}", self.number, self.deployment)
     }
 }
 
 /// One life of one machine. A record that is missing within a boot was never made; across boots it may be lost.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Boot {
     pub machine_id: String,
     pub boot_id: String,
+    /// That of the login, which decides where the records are. Another login does not find them.
+    #[serde(default)]
+    pub home: String,
 }
 
 /// A committed start, with all that an executor needs to carry it out.

@@ -17,7 +17,7 @@ pub(crate) struct Run {
 }
 
 pub(crate) fn boot(boot_id: &str) -> Boot {
-    Boot { machine_id: "machine".into(), boot_id: boot_id.into() }
+    Boot { boot_id: boot_id.into(), ..Boot::default() }
 }
 
 impl Run {

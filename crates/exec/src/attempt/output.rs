@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::link::{Broken, END_OF_OUTPUT, Link, PATIENCE};
+use crate::link::{Broken, END_OF_OUTPUT, Link, NUDGE, PATIENCE};
 
 /// Starts the lines with which a task type's script reports to it. `helpers.sh` prints them.
 const REPORT: &str = "\x1edrover ";
@@ -34,7 +34,7 @@ pub(crate) async fn fetch(
 ) -> Result<(String, Report), Broken> {
     let (began, ending) = (Instant::now(), format!("{END_OF_OUTPUT}{id}\n"));
     loop {
-        let printed = link.ask(&format!("show {id} {stream}"), PATIENCE).await?.printed;
+        let printed = without_nudges(&link.ask(&format!("show {id} {stream}"), PATIENCE).await?.printed);
         let text = String::from_utf8_lossy(&printed);
         match text.split_once(&ending) {
             Some((own, _from_children)) => return Ok(digest(own, cap)),
@@ -42,6 +42,17 @@ pub(crate) async fn fetch(
             None => tokio::time::sleep(began.elapsed()).await,
         }
     }
+}
+
+/// On bytes, because a nudge can land in the middle of a character.
+fn without_nudges(mut printed: &[u8]) -> Vec<u8> {
+    let (nudge, mut own) = (format!("{NUDGE}\n"), Vec::new());
+    while let Some(at) = memchr::memmem::find(printed, nudge.as_bytes()) {
+        own.extend(&printed[..at]);
+        printed = &printed[at + nudge.len()..];
+    }
+    own.extend(printed);
+    own
 }
 
 fn digest(printed: &str, cap: usize) -> (String, Report) {

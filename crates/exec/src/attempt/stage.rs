@@ -71,7 +71,7 @@ async fn read_piece(
 ) -> Result<(Vec<u8>, String), Outcome> {
     let unreadable = |why: &str| failure(format!("cannot read {path} on {}: {why}", source.uid));
     loop {
-        match run.pool.lease_second(&Route::to(source)).await {
+        match run.pool.lend_second(&Route::to(source)).await {
             Ok(link) => {
                 if let Ok(reply) =
                     link.ask(&format!("send {} {PIECE} {index}", quote_path(path)), PATIENCE).await

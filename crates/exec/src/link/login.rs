@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::frames::Frames;
-use super::{END_OF_OUTPUT, token};
+use super::{END_OF_OUTPUT, NUDGE, token};
 use crate::Settings;
 use crate::sh::{compact, quote};
 
@@ -73,9 +73,9 @@ pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Sessi
         let switch = target.run_as.as_deref().map_or(String::new(), |user| become_user(user, &tag));
         input.write_all(format!("{{ tag={tag}\n{}{switch}}}\n", *LOGIN).as_bytes()).await?;
         let hello = frames.next().await?;
-        let mut words = hello.splitn(3, ' ').skip(1).map(str::to_owned);
-        let (boot_id, machine_id) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-        let boot = reached.insert(Boot { machine_id, boot_id }).clone();
+        let mut words = hello.splitn(4, ' ').skip(1).map(str::to_owned);
+        let [boot_id, machine_id, home] = std::array::from_fn(|_| words.next().unwrap_or_default());
+        let boot = reached.insert(Boot { machine_id, boot_id, home }).clone();
         if target.run_as.is_some() {
             frames.next().await?;
         }
@@ -159,10 +159,10 @@ fn node_script(settings: &Settings, tag: &str, boot: &Boot) -> String {
     let half_cap = (settings.max_output_bytes.get() / 2).max(MIN_HALF_CAP);
     let keep_minutes = settings.claim_retention_seconds.get().div_ceil(60);
     let today = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / (24 * 3600);
-    let (boot, ender) = (quote(&boot.boot_id), quote(END_OF_OUTPUT));
+    let (boot, ender, nudge) = (quote(&boot.boot_id), quote(END_OF_OUTPUT), quote(NUDGE));
     format!(
-        "tag={tag} boot={boot} folder={folder} half_cap={half_cap} ender={ender} keep_minutes={keep_minutes} \
-         today={today}\n{}",
+        "tag={tag} boot={boot} folder={folder} half_cap={half_cap} ender={ender} nudge={nudge} \
+         keep_minutes={keep_minutes} today={today}\n{}",
         *NODE
     )
 }

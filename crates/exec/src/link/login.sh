@@ -8,4 +8,4 @@ boot='' machine='' init=''
 { read -r machine </etc/machine-id; } 2>/dev/null || { read -r machine </proc/sys/kernel/hostname; } 2>/dev/null
 # shellcheck disable=SC2086
 set -- ${init##*) }
-printf '\036hello %s %s %s\n' "${boot:-unknown}.${20:-0}" "${machine:-unknown}" "$tag"
+printf '\036hello %s %s %s %s\n' "${boot:-unknown}.${20:-0}" "${machine:-unknown}" "$HOME" "$tag"

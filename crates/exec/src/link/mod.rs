@@ -19,10 +19,12 @@ use tokio_util::sync::CancellationToken;
 use frames::Frames;
 use login::Session;
 pub(crate) use login::{LoginError, Obstacle};
-pub(crate) use pool::{Lease, Pool, Route};
+pub(crate) use pool::{Loan, Pool, Route};
 
 /// Follows a command's own output, with the attempt's id after it.
 pub(crate) const END_OF_OUTPUT: &str = "\x1eend of ";
+/// The line that `rouse` slips into a command's output.
+pub(crate) const NUDGE: &str = "\x1enudge";
 /// How long a node may stay silent while it owes an answer.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// The same, where a new connection is a better bet than waiting.

@@ -1,14 +1,15 @@
 # shellcheck shell=sh disable=SC2154,SC3013,SC3067
 # The node's half of a connection. drover sends these functions once, and then calls them. It sets $tag, $boot,
-# $folder, $half_cap, $ender, $keep_minutes and $today before them. Every task pays for each fork and exec in
+# $folder, $half_cap, $ender, $nudge, $keep_minutes and $today before them. Every task pays for each fork and exec in
 # `start`, so that path keeps to builtins.
 #
 # An attempt's record is claims/ID, which outlives it, and work/ID.*, which `forget` removes. A claim has these lines:
 #   boot BOOT PID           the connection that made it, and on which boot
-#   reader PID              the process that stores the output
+#   reader PID STREAM       the process that stores the output, or the last of its two streams
 #   group PID START PARENT  the command, which leads a session; its start time; and the process that awaits it
 #   halted WHY TIME         it was signalled at this time, in clock ticks, before it had ended
 #   exit STATUS
+#   silent                  the command printed nothing to the reader's stream, which therefore has no file
 #   cancelled               the id was claimed so that it never runs
 
 # A frame is one short write, so it arrives whole even in the middle of another process's bytes.
@@ -76,11 +77,11 @@ take_claim() {
 
 launch() {
     if [ -z "$2" ]; then
-        supervise 2>&1 </dev/null | store "$1" >/dev/null &
+        supervise 2>&1 </dev/null | doze "$1" >/dev/null &
     else
-        { supervise 2>&1 >&7 7>&- </dev/null | store "$2" >/dev/null 7>&-; } 7>&1 | store "$1" >/dev/null &
+        { supervise 2>&7 7>&- </dev/null | store "$1" >/dev/null 7>&-; } 7>&1 | doze "$2" >/dev/null &
     fi
-    echo "reader $!" >&8
+    echo "reader $! ${2:-$1}" >&8
     return 0
 }
 
@@ -102,10 +103,33 @@ supervise() {
     say exit "$id" "$status" 2>/dev/null
 }
 
+# Starting dd costs more than a short command does, so it is put off until there is a first line to store.
+doze() {
+    trap '' HUP PIPE
+    file=$work/$id.$1 end='\n'
+    LC_ALL=C IFS='' read -r line || end=''
+    if [ "$line" = "$ender$id" ]; then
+        echo silent >&8
+        ! read -r _ || cat >/dev/null
+        say drained "$id" "$1" none
+    else
+        printf "%s$end" "$line" >>"$file"
+        [ ${#line} -le "$half_cap" ] || trim
+        store "$1"
+    fi
+}
+
+# rouse ID: ends the line that the reader may be waiting on, since `read` has neither a deadline nor a limit.
+rouse() {
+    recall "$1" && [ ! -e "$work/$1.$stream" ] && holds_claim "$reader" || return 0
+    # The pipe may be full.
+    printf '%s\n' "$nudge" >>"/proc/$reader/fd/0" 9>&- &
+}
+
 # Copies its input to a file that stays near the cap. dd writes what it reads at once, and stops after so many reads.
 store() {
     trap '' HUP PIPE
-    file=$work/$id.$1 reads=32 amount=some
+    file=$work/$id.$1 reads=32
     while [ $reads -eq 32 ]; do
         if counts=$(LC_ALL=C dd bs=65536 count=32 2>&1 >>"$file") && [ -e "$file" ]; then
             # Its message has "FULL+PARTIAL records in", perhaps after a warning.
@@ -118,9 +142,8 @@ store() {
             reads=0
         fi
     done
-    if [ $reads -eq 1 ] && IFS= read -r line <"$file" && [ "$line" = "$ender$id" ]; then amount=none; fi
     wake
-    say drained "$id" "$1" $amount
+    say drained "$id" "$1" some
 }
 
 trim() {
@@ -146,15 +169,16 @@ watch() {
 
 recall() {
     id=$1 claim=$claims/$1
-    made_on='' maker='' reader='' group='' born='' parent='' seen='' halted='' status='' cancelled=''
+    made_on='' maker='' reader='' stream='' group='' born='' parent='' seen='' halted='' status='' silent='' cancelled=''
     [ -e "$claim" ] || return
     while read -r key first second third; do
         case $key in
         boot) made_on=$first maker=$second ;;
-        reader) reader=$first ;;
+        reader) reader=$first stream=$second ;;
         group) group=$first born=$second seen=$second parent=$third ;;
         halted) if [ -n "$halted" ] || [ -z "$status" ]; then halted=${halted:-$first} seen=$second; fi ;;
         exit) status=$first ;;
+        silent) silent=yes ;;
         cancelled) cancelled=yes ;;
         esac
     done <"$claim"
@@ -259,7 +283,14 @@ signal() {
 }
 
 # show ID STREAM
-show() { cat "$work/$1.$2"; }
+show() {
+    if [ -e "$work/$1.$2" ]; then
+        cat "$work/$1.$2"
+    else
+        rouse "$1"
+        [ -z "$silent" ] || [ "$2" != "$stream" ] || printf '%s\n' "$ender$1"
+    fi
+}
 
 # forget ID...: for attempts that are certainly over. An empty claim takes no block on the disk.
 forget() {
@@ -304,11 +335,19 @@ explain() {
 # lacks TOOL...
 lacks() { for each; do command -v "$each" >/dev/null || answer="$answer $each"; done; }
 
+leave() {
+    for each in "$work"/*.sh; do
+        each=${each##*/}
+        rouse "${each%.*.sh}"
+    done
+    # Running attempts hold the connection open. If drover is gone, this write is what makes its ssh notice, and exit.
+    say bye
+}
+
 exec 9>&1 2>/dev/null
-# Running attempts hold the connection open. If drover is gone, this write is what makes its ssh notice, and exit.
-trap 'say bye' EXIT
-[ -r . ] || cd / || exit
-hash dd setsid
 choose_root
 claims=$root/claims work=$root/work
+trap leave EXIT
+[ -r . ] || cd / || exit
+hash dd setsid
 sweep

@@ -79,7 +79,7 @@ struct Usage {
 }
 
 /// Keeps a connection from being closed as idle.
-pub(crate) struct Lease {
+pub(crate) struct Loan {
     link: Arc<Link>,
     user: User,
 }
@@ -116,27 +116,27 @@ impl Pool {
     }
 
     /// Waits for room, and then logs in once, unless the route has a connection.
-    pub(crate) async fn lease(self: &Arc<Self>, route: &Route) -> Result<Lease, LoginError> {
-        self.lease_with(route, route.target.is_local()).await
+    pub(crate) async fn lend(self: &Arc<Self>, route: &Route) -> Result<Loan, LoginError> {
+        self.lend_with(route, route.target.is_local()).await
     }
 
-    /// For a caller that holds another lease. If it waited for room, all might end up waiting for each other.
-    pub(crate) async fn lease_second(self: &Arc<Self>, route: &Route) -> Result<Lease, LoginError> {
-        self.lease_with(route, true).await
+    /// For a caller that holds another loan. If it waited for room, all might end up waiting for each other.
+    pub(crate) async fn lend_second(self: &Arc<Self>, route: &Route) -> Result<Loan, LoginError> {
+        self.lend_with(route, true).await
     }
 
-    /// Waits until another route needs the room. The caller must then drop its lease.
-    pub(crate) async fn crowded_out(&self, lease: &Lease) {
-        self.demanded(&lease.user.0).await;
-        self.retire(&lease.user.0, |_| true);
+    /// Waits until another route needs the room. The caller must then drop its loan.
+    pub(crate) async fn crowded_out(&self, loan: &Loan) {
+        self.demanded(&loan.user.0).await;
+        self.retire(&loan.user.0, |_| true);
     }
 
-    async fn lease_with(self: &Arc<Self>, route: &Route, urgent: bool) -> Result<Lease, LoginError> {
+    async fn lend_with(self: &Arc<Self>, route: &Route, urgent: bool) -> Result<Loan, LoginError> {
         let user = self.join(route, urgent);
         let mut login = user.0.login.subscribe();
         let result = login.wait_for(Option::is_some).await.ok().and_then(|login| login.clone());
         let link = result.expect("the user keeps the sender alive until there is a result")?;
-        Ok(Lease { link, user })
+        Ok(Loan { link, user })
     }
 
     fn join(self: &Arc<Self>, route: &Route, urgent: bool) -> User {
@@ -313,7 +313,7 @@ impl Drop for User {
     }
 }
 
-impl Deref for Lease {
+impl Deref for Loan {
     type Target = Link;
 
     fn deref(&self) -> &Link {

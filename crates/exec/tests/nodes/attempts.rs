@@ -16,6 +16,8 @@ async fn exercise(host: &Host, rig: &Rig, user: &str) {
     let outcome = rig.run_shell("id -un; echo \"it's\" >&2; printf end; exit 3").await;
     assert_eq!((outcome.exit_status, outcome.output), (Some(3), format!("{user}\nit's\nend")));
     assert_eq!(rig.run_shell("true").await.output, "");
+    let every_byte = rig.run_shell(r"printf ' \\\001\201\202\210\303\251%%s\t \nmore\n'").await.output;
+    assert_eq!(every_byte, " \\\x01\u{fffd}\u{fffd}\u{fffd}é%s\t \nmore\n");
     let flood = rig.run_shell("echo first; seq 500000; echo last").await.output;
     assert!(flood.starts_with("first\n1\n") && flood.ends_with("500000\nlast\n") && flood.len() <= 256 << 10);
 
@@ -36,7 +38,7 @@ async fn exercise(host: &Host, rig: &Rig, user: &str) {
         (outcome.verdict, outcome.may_be_alive, outcome.output.contains("begun")),
         (Verdict::Killed, false, true)
     );
-    assert!(!processes(host).contains("4321"));
+    assert!(!processes(host).contains("sleep 4321"));
 }
 
 async fn exercise_as_root(quirks: &[Quirk]) {
@@ -167,7 +169,7 @@ async fn a_deadline_sends_term_once_and_then_kill_to_all_that_the_command_starte
     let outcome = rig.resume(&due_in(1, attempt.clone()), Entry::Resume).await;
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::TimedOut, false));
     assert_eq!(outcome.output.matches("term\n").count(), 1, "{outcome:?}");
-    assert!(!processes(&host).contains("4321"));
+    assert!(!processes(&host).contains("sleep 4321"));
     // An owner that takes over before the verdict is committed comes to the same one.
     assert_eq!(rig.resume(&attempt, Entry::Resume).await.verdict, Verdict::TimedOut);
 }
@@ -222,7 +224,7 @@ async fn output_is_capped_on_the_node_even_without_a_newline() {
     let rig = Rig::with(&host, Settings { max_output_bytes: NonZeroU32::new(1000).unwrap(), ..settings() });
     let outcome = rig
         .run_shell(
-            "printf head; head -c 200M /dev/zero | tr '\\0' x; du -sk /root/.local >/size; printf tail",
+            "printf head; head -c 200M /dev/zero | tr '\\0' x; du -sk /root/.local >/size 2>/dev/null; printf tail",
         )
         .await;
     assert!(
@@ -240,6 +242,32 @@ async fn a_peek_shows_a_line_that_is_not_complete_yet() {
     let rig = Rig::local();
     let outcome = rig.start_and_kill(&rig.shell("printf begun; sleep 99").await).await;
     assert!(outcome.output.starts_with("begun"), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn a_first_line_that_is_interrupted_stays_whole() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    let attempt =
+        rig.shell(r"printf 'begun\303'; until [ -e /gate ]; do sleep 0.05; done; printf '\251\n'").await;
+    let (outcome, ()) = tokio::join!(rig.start(&attempt), async {
+        rig.await_output(&attempt, "begun").await;
+        host.write("/gate", "");
+    });
+    assert_eq!(outcome.output, "beguné\n");
+}
+
+#[tokio::test]
+async fn an_endless_first_line_is_not_left_to_the_shell_when_drover_goes() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    let attempt = rig.shell("touch /begun; head -c 2G /dev/zero && touch /through").await;
+    tokio::select! {
+        outcome = rig.start(&attempt) => panic!("it ended early: {outcome:?}"),
+        _ = wait_for_async("the command", async || host.read("/begun")) => {}
+    }
+    drop(rig);
+    wait_for_async("the command to finish", async || host.read("/through")).await;
 }
 
 #[tokio::test]
@@ -273,8 +301,9 @@ async fn a_forgotten_attempt_leaves_only_its_claim_which_a_sweep_removes_in_time
     assert_passed(&rig.start(&attempt).await);
     rig.shells.forget(&attempt);
     rig.shells.flush().await;
-    let files =
-        || host.run("cd /root/.local/state/drover/records; find claims work ! -type d -printf '%p %s\n'");
+    let files = || {
+        host.run("cd /root/.local/state/drover/records; find claims work -ignore_readdir_race ! -type d -printf '%p %s\n'")
+    };
     wait_for_async("the output to go", async || files() == format!("claims/{} 0\n", attempt.id)).await;
     assert_eq!(rig.resume(&attempt, Entry::Resume).await.verdict, Verdict::Lost);
     assert_eq!(host.read("/runs").unwrap(), "run\n");

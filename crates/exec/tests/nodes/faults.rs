@@ -99,11 +99,25 @@ async fn a_node_out_of_reach_holds_a_command_that_may_be_alive_until_it_is_put_d
     assert!(!rig.successor().put_down(&attempt.record()).await);
 
     host.run("/usr/sbin/sshd -E /run/sshd.log");
-    owner.probe(&rig.plan, attempt.on).await.unwrap();
+    wait_for_async("sshd to listen", async || owner.probe(&rig.plan, attempt.on).await.is_ok()).await;
     owner.forget(&attempt);
     owner.flush().await;
     assert!(owner.put_down(&attempt.record()).await);
-    assert!(!processes(&host).contains("4321"));
+    assert!(!processes(&host).contains("sleep 4321"));
+}
+
+#[tokio::test]
+async fn another_login_neither_repeats_an_attempt_nor_takes_it_for_dead() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    let attempt = rig.shell(GATED).await;
+    rig.start_and_crash(&attempt).await;
+    host.run("mkdir /elsewhere; cp -a /root/.ssh /elsewhere; sed -i s,:/root:,:/elsewhere:, /etc/passwd");
+    let outcome = rig.resume(&attempt, Entry::Resume).await;
+    assert_ended(&outcome, Verdict::Lost, "another login");
+    assert!(outcome.may_be_alive && !rig.successor().put_down(&attempt.record()).await);
+    assert_eq!(rig.resume(&attempt, Entry::Start).await.verdict, Verdict::WrongBoot);
+    assert_eq!(host.read("/runs").unwrap(), "run\n");
 }
 
 #[tokio::test]
@@ -151,8 +165,7 @@ async fn a_wrong_host_key_is_named() {
 async fn a_refused_login_is_never_tried_again() {
     let host = Host::with(&[Quirk::RefusedLogin]);
     let rig = Rig::on(&host);
-    let boot =
-        Arc::new(drover_model::Boot { machine_id: "earlier".to_owned(), boot_id: "earlier".to_owned() });
+    let boot = Arc::new(drover_model::Boot { boot_id: "earlier".to_owned(), ..Default::default() });
     let attempt =
         Attempt { boot: Some(boot), ..rig.unprobed(0, rig.action("shell", json!({"cmd": "true"}), PLAIN)) };
     assert_ended(&rig.start(&attempt).await, Verdict::Unreachable, "Permission denied");

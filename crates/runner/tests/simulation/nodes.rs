@@ -29,7 +29,7 @@ enum Claim {
 
 impl Machines {
     fn boot(&self, node: NodeIx) -> Boot {
-        Boot { machine_id: node.0.to_string(), boot_id: self.reboots.get(&node).unwrap_or(&0).to_string() }
+        Boot { boot_id: self.reboots.get(&node).unwrap_or(&0).to_string(), ..Boot::default() }
     }
 
     pub(crate) fn cut_power(&mut self, node: NodeIx) {

@@ -4,12 +4,12 @@ mod visit;
 
 use std::time::Duration;
 
-use drover_model::{Outcome, Program, Timestamp, Verdict};
+use drover_model::{Boot, Outcome, Program, Timestamp, Verdict};
 use tokio::time::{sleep, timeout};
 
 use super::{Finished, Run, Script, Step, Why, failure, now, reach};
 use crate::Entry;
-use crate::link::{Broken, Lease, LoginError, Obstacle, Route};
+use crate::link::{Broken, Link, Loan, LoginError, Obstacle, Route};
 use crate::settings::seconds;
 
 /// How long a waiting script keeps its connection when others need the room.
@@ -82,12 +82,11 @@ impl<'a> Follower<'a> {
         let mut pause = FIRST_PAUSE;
         let mut last_chances = 2;
         loop {
-            let error = match self.lease().await {
+            let error = match self.connect().await {
                 Err(error) => error,
                 Ok(link) => {
-                    let expected = self.run.attempt.boot.as_ref().map(|boot| &boot.boot_id);
-                    let is_other_boot = self.is_tied_to_boot && expected != Some(&link.boot.boot_id);
-                    let boot = is_other_boot.then(|| link.boot.clone());
+                    let is_other_boot = self.differs(&link, |boot| &boot.boot_id);
+                    let boot = (is_other_boot || self.is_other_login(&link)).then(|| link.boot.clone());
                     match self.visit(&link, is_other_boot).await {
                         Ok(finished) => return Ok(Finished { boot, ..finished }),
                         Err(Break::Settled(outcome)) => return Err(Outcome { boot, ..outcome }),
@@ -114,14 +113,23 @@ impl<'a> Follower<'a> {
         }
     }
 
-    async fn lease(&self) -> Result<Lease, LoginError> {
+    /// Whether the connection leads elsewhere than the attempt was started for.
+    fn differs(&self, link: &Link, part: fn(&Boot) -> &String) -> bool {
+        self.is_tied_to_boot && self.run.attempt.boot.as_deref().map(part) != Some(part(&link.boot))
+    }
+
+    fn is_other_login(&self, link: &Link) -> bool {
+        self.differs(link, |boot| &boot.home)
+    }
+
+    async fn connect(&self) -> Result<Loan, LoginError> {
         let given_up = async {
             self.run.kill.cancelled().await;
             sleep(if self.delivery == Delivery::Unsent { Duration::ZERO } else { KILL_PATIENCE }).await;
         };
         tokio::select! {
             biased;
-            lease = self.run.pool.lease(&self.route) => lease,
+            loan = self.run.pool.lend(&self.route) => loan,
             () = given_up => Err(LoginError { kind: Obstacle::Unreachable, cause: "no connection".to_owned() }),
         }
     }

@@ -10,7 +10,7 @@ use super::{Break, Delivery, Follower, TENURE};
 use crate::Entry;
 use crate::attempt::stage::{stage, unwritable};
 use crate::attempt::{Finished, Halted, Why, halt, now, output};
-use crate::link::{Broken, HASTE, Lease, Link, Listener, News, PATIENCE, token};
+use crate::link::{Broken, HASTE, Link, Listener, Loan, News, PATIENCE, token};
 use crate::settings::seconds;
 use crate::sh::quote;
 
@@ -20,6 +20,8 @@ const FRESH: Duration = Duration::from_secs(1);
 const BACKSTOP: Duration = Duration::from_secs(60);
 /// The time between looks where no news will come.
 const POLL: Duration = Duration::from_millis(500);
+/// How long the node's reader may wait for the end of a first line.
+const DOZING: Duration = Duration::from_millis(400);
 /// How long the news of stored output may trail the exit status before the output is fetched without it.
 const TRAILING: Duration = Duration::from_millis(20);
 
@@ -37,7 +39,7 @@ enum State {
 
 /// One connection's view of the script.
 struct Visit<'a> {
-    link: &'a Lease,
+    link: &'a Loan,
     id: &'a str,
     news: Listener<'a>,
     /// Whether the node will tell of the script's end on this connection.
@@ -47,8 +49,8 @@ struct Visit<'a> {
 }
 
 impl Follower<'_> {
-    pub(super) async fn visit(&mut self, link: &Lease, is_other_boot: bool) -> Result<Finished, Break> {
-        if is_other_boot && self.delivery == Delivery::Unsent {
+    pub(super) async fn visit(&mut self, link: &Loan, is_other_boot: bool) -> Result<Finished, Break> {
+        if (is_other_boot || self.is_other_login(link)) && self.delivery == Delivery::Unsent {
             return Err(Outcome::new(Verdict::WrongBoot).into());
         }
         let id = self.id.clone();
@@ -75,6 +77,11 @@ impl Follower<'_> {
                         "lost: the node has restarted, or is another machine",
                     );
                     return Err(self.with_output(&mut visit, lost).await);
+                }
+                State::Absent if self.is_other_login(link) => {
+                    let lost =
+                        Outcome::because(Verdict::Lost, "lost: its record is in the home of another login");
+                    return Err(Outcome { may_be_alive: true, ..lost }.into());
                 }
                 // Going down ends a reboot's own command, perhaps before it has left a status.
                 State::Vanished | State::Ended(0 | 129..) if self.script.reboots => {
@@ -160,7 +167,10 @@ impl Follower<'_> {
                 visit.link.ask(&format!("watch {}", visit.id), PATIENCE).await?.answer.is_empty();
         }
         let crowded_out = async {
-            sleep(if visit.will_hear { TENURE } else { Duration::ZERO }).await;
+            let after = |pause| sleep(if visit.will_hear { pause } else { Duration::ZERO });
+            after(DOZING).await;
+            visit.link.tell(&format!("rouse {}", visit.id));
+            after(TENURE - DOZING).await;
             self.run.pool.crowded_out(visit.link).await;
         };
         let news = tokio::select! {
@@ -190,7 +200,7 @@ impl Follower<'_> {
     }
 
     /// Looks again and again, because only traffic shows that the other end of a connection is gone.
-    async fn await_shutdown(&mut self, link: &Lease) -> Result<State, Break> {
+    async fn await_shutdown(&mut self, link: &Loan) -> Result<State, Break> {
         tokio::select! {
             biased;
             why = self.interruption() => Err(match why {
