@@ -1,7 +1,7 @@
 //! One daemon that dies or is restarted.
 
 use drover_testkit::request::{deploy, shell};
-use drover_testkit::{Host, Marks, Signal, Site};
+use drover_testkit::{Host, Marks, Signal, Site, wait_for};
 use serde_json::json;
 
 use crate::campaign::Campaign;
@@ -48,6 +48,8 @@ fn sigterm_leaves_tasks_running_and_hands_the_lease_back() {
     let request = two_steps(&site.home);
     site.controller.send(&request);
     site.home.await_mark("first");
+    // On a slow machine, one that is on its way can miss the deadline of the hand-over, and is rightly repeated.
+    wait_for("the reports to be sent", || site.database.query("SELECT count(*) FROM outbox") == ["0"]);
 
     daemon.signal(Signal::TERM);
     assert_eq!(daemon.await_exit().code(), Some(0));

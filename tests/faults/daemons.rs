@@ -15,7 +15,7 @@ fn a_standby_takes_over_from_a_daemon_that_dies() {
     let mut owner = site.serve(&SHORT_LEASE);
     let mut campaign = Campaign::begin(&site, 3);
     for _ in 0..3 {
-        let (standby, before) = (site.serve(&SHORT_LEASE), epoch(&site, &campaign));
+        let (before, standby) = (epoch(&site, &campaign), site.serve(&SHORT_LEASE));
         campaign.stir(&site);
         owner.crash();
         wait_for("the takeover", || epoch(&site, &campaign) > before);
@@ -30,7 +30,7 @@ fn a_frozen_daemon_is_replaced_and_repeats_nothing_when_it_wakes() {
     let mut owner = site.serve(&SHORT_LEASE);
     let mut campaign = Campaign::begin(&site, 6);
     for _ in 0..3 {
-        let (standby, before) = (site.serve(&SHORT_LEASE), epoch(&site, &campaign));
+        let (before, standby) = (epoch(&site, &campaign), site.serve(&SHORT_LEASE));
         campaign.stir(&site);
         owner.signal(Signal::STOP);
         wait_for("the takeover", || epoch(&site, &campaign) > before);

@@ -47,7 +47,7 @@ fn ctrl_c_awaits_the_running_task() {
     let mut run = run(&home, "run", &two_steps(&home));
     home.await_mark("first");
     run.ctrl_c();
-    run.await_log("Ctrl-C");
+    run.await_log(": Ctrl-C");
     home.release("first");
     assert_eq!(run.await_exit().code(), Some(130));
     assert_eq!(outcome(&home, "run"), "error: 1=stopped");

@@ -47,6 +47,8 @@ fn an_operator_sees_a_budget_exceeded_finds_the_cause_and_retries() {
     browser.await_text(".panel pre", MARKUP);
     browser.await_count("main img", 0);
     browser.press(ESCAPE);
+    // The buttons move when it goes.
+    browser.await_count(".panel", 0);
 
     desk.home.release("fixed");
     confirm(&browser, "Retry", "mirror is back");

@@ -73,7 +73,8 @@ fn a_node_is_rebooted_once_and_goes_on_with_its_tasks() {
     host.await_mark("reboot");
 
     daemon.crash();
-    host.release("reboot");
+    // The reboot may end this very command.
+    host.try_run("touch /var/tmp/reboot.released");
     daemon.restart();
 
     assert_eq!(site.controller.await_end(&request).outcome(), "ready: 1=ready");

@@ -227,7 +227,7 @@ impl Host {
     /// Runs the host's own `reboot`, and waits for the next boot's sshd.
     pub fn reboot(&self) {
         let before = self.read("/run/boot_id");
-        self.run("reboot");
+        self.try_run("reboot");
         wait_for("a new boot", || self.read("/run/boot_id").is_some_and(|now| Some(now) != before));
         self.await_sshd();
     }

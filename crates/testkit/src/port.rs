@@ -1,7 +1,7 @@
 //! Ports that parallel tests cannot take from each other.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::ops::Range;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self, UnixDatagram};
@@ -27,8 +27,8 @@ impl Port {
     fn try_reserve(number: u16) -> Option<Self> {
         let name = net::SocketAddr::from_abstract_name(format!("drover-test-port-{number}")).ok()?;
         let lock = UnixDatagram::bind_addr(&name).ok()?;
-        TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-        Some(Self { number, _lock: lock })
+        // No trial listener, which a child that is forked meanwhile would keep open.
+        Some(Self { number, _lock: lock }).filter(|port| !port.is_open())
     }
 
     pub fn number(&self) -> u16 {

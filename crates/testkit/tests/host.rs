@@ -73,7 +73,7 @@ fn a_new_boot_keeps_the_disk_and_nothing_else() {
         assert_ne!(host.boot_id(), boot);
         assert_eq!(host.read("/etc/machine-id"), machine);
         assert_eq!(ssh(&host, "find /var/lib /run /tmp -name mark").unwrap(), "/var/lib/mark");
-        assert!(!host.run("cat /proc/[0-9]*/cmdline || true").contains("4242"));
+        assert!(!host.run("cat /proc/[0-9]*/cmdline || true").contains("sleep\x004242"));
     }
 }
 
