@@ -59,7 +59,7 @@ CREATE TABLE journal (
 
 CREATE TABLE nodes (
     deployment_id   uuid NOT NULL,
-    uid             text NOT NULL,
+    uid             text COLLATE "C" NOT NULL, -- compared several times for every task
     ordinal         bigint NOT NULL,          -- its place in the plan
     address         text NOT NULL,
     state           text NOT NULL,            -- pending, running, ready, error or stopped

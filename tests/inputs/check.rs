@@ -135,6 +135,16 @@ fn a_file_in_another_encoding_is_refused_by_that_name() {
 }
 
 #[test]
+fn a_mistake_in_the_settings_is_placed_without_quoting_a_secret() {
+    for (settings, place) in
+        [("\ndatabase_url = postgres://u:hunter2@h/db", "line 2"), ("[tokens]\nci = 'hunter2'", "tokens.ci")]
+    {
+        let checked = drover(&[("r.yml", REQUEST), ("s.toml", settings)], "check r.yml --config s.toml");
+        assert!(checked.errors.contains(place) && !checked.errors.contains("hunter2"), "{checked:?}");
+    }
+}
+
+#[test]
 fn names_cannot_steer_the_terminal() {
     let checked = drover(&[("r.yml", &REQUEST.replace("mise à jour", r#""a\e[2J\ab""#))], "check r.yml");
     assert!(checked.status == 0 && !checked.out.contains(['\x1b', '\x07']), "{checked:?}");

@@ -1,4 +1,4 @@
-//! The daemon: queue intake, the report sender, the HTTP API and the dashboard, around one runner a deployment.
+//! The daemon: queue intake, the report publisher, the HTTP API and the dashboard, around one runner a deployment.
 
 mod amqp;
 pub mod checkup;

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use drover_nailgun::Reports;
 use drover_runner::{
-    Nowhere, Sink, Surroundings, SystemClock, keep_lease, new_owner, patiently, put_down_strays,
+    INPUTS_PER_TURN, Nowhere, Sink, Surroundings, SystemClock, keep_lease, new_owner, patiently,
+    put_down_strays,
 };
 use drover_store::{Adoption, Store, StoreError};
 use futures_util::future::{BoxFuture, select_all};
@@ -64,17 +65,17 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         observer: server.metrics(),
         clock: Arc::new(SystemClock),
         drain_limit: settings.drain_limit(),
+        inputs_per_turn: INPUTS_PER_TURN,
     };
     let fit = Adoption { simulated: settings.simulate, has_broker: broker.is_some() };
     let mut supervisor = Supervisor::new(Arc::clone(&handle), surroundings, fit);
 
     let work = async {
         await_database(&handle).await?;
-        let retention = Duration::from_secs(settings.retention_seconds.get().into());
         let mut duties: Vec<BoxFuture<'_, Infallible>> = vec![
             keep_lease(&handle.store, &handle.owner).boxed(),
             supervisor.run().boxed(),
-            expire(&handle.store, retention).boxed(),
+            expire(&handle.store, settings.retention()).boxed(),
         ];
         if !settings.simulate {
             duties.push(put_down_strays(&handle.store, &*executor).boxed());

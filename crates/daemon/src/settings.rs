@@ -136,6 +136,10 @@ impl Settings {
         Duration::from_secs(self.lease_seconds.get().into())
     }
 
+    pub fn retention(&self) -> Duration {
+        Duration::from_secs(self.retention_seconds.get().into())
+    }
+
     pub fn drain_limit(&self) -> Option<Duration> {
         self.drain_seconds.map(|seconds| Duration::from_secs(seconds.into()))
     }
@@ -160,7 +164,7 @@ impl Settings {
         };
         let password = read_secret("database_password_file", self.database_password_file.as_deref())?;
         let password = password.as_ref().map(ExposeSecret::expose_secret);
-        Ok(Store::open_unmigrated(url.expose_secret(), password, self.lease()).await?)
+        Ok(Store::open(url.expose_secret(), password, self.lease()).await?)
     }
 
     /// Refuses what only a simulation can do, so that a forgotten `--simulate` never runs the real thing.

@@ -18,6 +18,8 @@ use crate::health::Link;
 const POLL: Duration = Duration::from_millis(250);
 /// An outage of the database lets every lease run out. This gives their owners time to renew them.
 const GRACE_AFTER_AN_OUTAGE: Duration = Duration::from_secs(3);
+/// A database that takes longer over these small statements counts as down.
+const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_A_FAULT: Duration = Duration::from_secs(5);
 /// Time for a report that is on its way to be confirmed and marked.
 const HAND_OVER_DEADLINE: Duration = Duration::from_secs(1);
@@ -48,7 +50,8 @@ impl Supervisor {
             if adopts {
                 next_adoption = Instant::now() + POLL;
             }
-            match self.reconcile(adopts).await {
+            let reconciled = tokio::time::timeout(SILENCE_LIMIT, self.reconcile(adopts)).await;
+            match reconciled.unwrap_or(Err(StoreError::Silent(SILENCE_LIMIT))) {
                 Ok(()) => self.handle.health.up(Link::Database),
                 Err(error) => {
                     self.handle.health.down(Link::Database, error);

@@ -21,6 +21,10 @@ use clap::Parser;
 use crate::cli::{Cli, Command};
 use crate::exit::Exit;
 
+/// With glibc's, the cost of each allocation grows with the size of the fleet, to a quarter of a large playbook's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {

@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, bail};
 use clap::Args;
-use config::{Config, Environment, File, FileFormat};
+use config::{Config, ConfigError, Environment, File, FileFormat};
 use drover_daemon::Settings;
 use serde::Serialize;
 use serde_json::Value;
 
 /// In a variable, the items of these are separated by spaces.
 const LISTS: [&str; 3] = ["fail", "offline", "nodes.rsync_options"];
+/// How the keys begin whose values no message may quote.
+const SECRETS: [&str; 3] = ["token", "database_", "amqp_"];
 
 #[derive(Debug, Default, Args, Serialize)]
 pub(crate) struct StoreFlags {
@@ -82,7 +84,15 @@ fn read(file: &Path) -> anyhow::Result<Config> {
     let bytes = std::fs::read(file)?;
     let layer =
         Config::builder().add_source(File::from_str(&drover_inventory::decode(&bytes)?, FileFormat::Toml));
-    checked(layer.build()?)
+    // The parser quotes the faulty line, which may hold a password, between its position and its cause.
+    let without_quote = |error: ConfigError| {
+        let message = error.to_string();
+        let mut lines = message
+            .lines()
+            .filter(|line| !line.trim_start_matches(char::is_numeric).trim_start().starts_with('|'));
+        anyhow!("{}: {}", lines.next().unwrap_or_default(), lines.collect::<Vec<_>>().join(" "))
+    };
+    checked(layer.build().map_err(without_quote)?)
 }
 
 fn variables() -> anyhow::Result<Config> {
@@ -104,8 +114,13 @@ fn variables() -> anyhow::Result<Config> {
 
 /// Checking each layer by itself lets an error say which one is at fault.
 fn checked(layer: Config) -> anyhow::Result<Config> {
-    layer.clone().try_deserialize::<Settings>()?;
-    Ok(layer)
+    let Err(error) = layer.clone().try_deserialize::<Settings>() else { return Ok(layer) };
+    let message = error.to_string();
+    let is_secret = SECRETS.iter().any(|key| message.contains(&format!("for key `{key}")));
+    match message.rsplit_once(", expected ").filter(|_| is_secret && message.starts_with("invalid ")) {
+        Some((_quoted_value, expected)) => bail!("expected {expected}"),
+        None => Err(error.into()),
+    }
 }
 
 /// Who is recorded for an action that needs no token.

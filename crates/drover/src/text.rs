@@ -111,6 +111,11 @@ pub(crate) fn columns<const N: usize>(rows: Vec<[String; N]>) -> String {
     rows.iter().map(render).collect::<Vec<_>>().join("\n")
 }
 
+/// As much of a failed task's output as is shown unasked.
+pub(crate) fn end_of_output(output: &str) -> &str {
+    drover_model::text::tail(output, 15, 4096)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

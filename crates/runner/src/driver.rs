@@ -8,20 +8,27 @@ use drover_exec::Entry;
 use drover_model::{Attempt, Event, Ledger, Plan};
 use drover_store::{Commit, Committed, Lease};
 use tokio::sync::watch;
-use tokio::time::Instant;
 
 use crate::flights::Flights;
-use crate::{Finish, Replica, RunError, Signals, Surroundings, logging, patiently};
+use crate::scribe::{PAUSE_AFTER_A_FAILURE, Scribe};
+use crate::{Finish, Replica, RunError, Signals, Surroundings, patiently};
 
-/// Bounds one commit, and with it the time that a stop waits for its turn.
-const MAX_INPUTS_PER_TURN: usize = 2048;
-const PAUSE_AFTER_A_FAILURE: Duration = Duration::from_millis(200);
+/// What the engine has made of some inputs.
+struct Turn {
+    /// Kept in case the commit is not stored.
+    inputs: Vec<Input>,
+    commit: Commit,
+    acts: Acts,
+}
 
 /// What may be done once a commit is stored, and not before.
-enum Act {
-    Start(Attempt),
-    Forget(Attempt),
-    Reconcile,
+#[derive(Default)]
+struct Acts {
+    start: Vec<Attempt>,
+    forget: Vec<Attempt>,
+    report: bool,
+    /// Take up all that the engine waits for. It must not be ahead of the journal then.
+    reconcile: bool,
 }
 
 pub(crate) struct Driver {
@@ -31,8 +38,9 @@ pub(crate) struct Driver {
     /// Wakes the sender, and tells it whether the deployment has ended. None if nobody receives reports.
     has_ended: Option<watch::Sender<bool>>,
     replica: Replica,
+    scribe: Arc<Scribe>,
     flights: Flights,
-    /// Kept until a commit that has seen them is stored.
+    /// For the next turn.
     inputs: Vec<Input>,
     just_loaded: bool,
 }
@@ -48,6 +56,7 @@ impl Driver {
         let replica = load(&surroundings, lease, plan).await?;
         let flights = Flights::new(Arc::clone(&surroundings));
         Ok(Self {
+            scribe: Scribe::new(&surroundings, lease, replica.engine.ledger()),
             surroundings,
             lease,
             signals,
@@ -61,22 +70,33 @@ impl Driver {
 
     /// Returns why it left early, or nothing if the deployment has ended.
     pub(crate) async fn run(mut self) -> Result<Option<Finish>, RunError> {
-        while !self.ledger().has_ended() {
+        let mut ahead = None;
+        while ahead.is_some() || !self.ledger().has_ended() {
             if self.just_loaded && self.is_deposed().await? {
                 return Ok(Some(Finish::Deposed));
             }
-            self.gather().await?;
+            if ahead.is_none() {
+                self.gather().await?;
+            }
             if self.signals.hand_over.is_cancelled() {
                 return Ok(Some(Finish::HandedOver));
             }
-            let (commit, acts) = self.decide()?;
-            match self.commit(&commit).await? {
+            let Turn { inputs, commit, acts } = ahead.take().map_or_else(|| self.decide(), Ok)?;
+            let storing = self.scribe.store(commit);
+            if !acts.reconcile {
+                ahead = self.decide_ahead().await?;
+            }
+            match storing.await?? {
                 Committed::Stored => self.act(acts),
-                Committed::Outdated => self.reload().await?,
+                Committed::Outdated => {
+                    let later = ahead.take().into_iter().flat_map(|turn| turn.inputs);
+                    self.inputs.splice(..0, inputs.into_iter().chain(later));
+                    self.reload().await?;
+                }
                 Committed::Deposed => return Ok(Some(Finish::Deposed)),
             }
         }
-        self.wake_sender();
+        self.wake_sender(true);
         Ok(None)
     }
 
@@ -100,7 +120,7 @@ impl Driver {
             tokio::select! {
                 biased;
                 () = self.signals.hand_over.cancelled() => return Ok(()),
-                () = std::future::ready(()), if pause == Some(Duration::ZERO) => {}
+                () = std::future::ready(()), if pause == Some(Duration::ZERO) || !self.inputs.is_empty() => {}
                 Ok(_) = self.signals.commands.wait_for(|&given| given > seen) => {}
                 input = self.flights.next() => self.inputs.push(input?),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
@@ -116,7 +136,11 @@ impl Driver {
                 commands.into_iter().map(|(number, command)| Input::Command { number, command }),
             );
         }
-        while self.inputs.len() < MAX_INPUTS_PER_TURN
+        self.take_waiting_inputs()
+    }
+
+    fn take_waiting_inputs(&mut self) -> Result<(), RunError> {
+        while self.inputs.len() < self.surroundings.inputs_per_turn
             && let Some(input) = self.flights.try_next()?
         {
             self.inputs.push(input);
@@ -124,19 +148,30 @@ impl Driver {
         Ok(())
     }
 
-    fn decide(&mut self) -> Result<(Commit, Vec<Act>), RunError> {
+    /// Decides while the last turn is being stored, if a whole turn's inputs wait. Fewer gain more by waiting for
+    /// others to join them.
+    async fn decide_ahead(&mut self) -> Result<Option<Turn>, RunError> {
+        // The commit gets under way first.
+        tokio::task::yield_now().await;
+        self.take_waiting_inputs()?;
+        let knows_all_commands = *self.signals.commands.borrow() <= self.ledger().commands_applied();
+        let is_due = knows_all_commands && self.inputs.len() >= self.surroundings.inputs_per_turn;
+        is_due.then(|| self.decide()).transpose()
+    }
+
+    fn decide(&mut self) -> Result<Turn, RunError> {
         // The last owner's clock may have been ahead of this one.
         let now = self.surroundings.clock.now().max(self.replica.at);
         let mut commit = Commit::new(self.replica.position + 1, now);
-        let mut acts = Vec::new();
-        let mut reconciles = self.just_loaded;
+        let mut acts = Acts { reconcile: self.just_loaded, ..Acts::default() };
+        let inputs = std::mem::take(&mut self.inputs);
         let reporter = self.has_ended.as_ref().map(|_| &*self.surroundings.reporter);
-        self.replica.engine.decide(now, &self.inputs, &mut |ledger, event| {
+        self.replica.engine.decide(now, &inputs, &mut |ledger, event| {
             match event {
-                Event::AttemptStarted { node, .. } => acts.extend(ledger.attempt(node).map(Act::Start)),
-                Event::AttemptEnded { node, .. } => acts.extend(ledger.attempt(node).map(Act::Forget)),
+                Event::AttemptStarted { node, .. } => acts.start.extend(ledger.attempt(node)),
+                Event::AttemptEnded { node, .. } => acts.forget.extend(ledger.attempt(node)),
                 Event::Began | Event::Admitted | Event::Commanded(_) | Event::DrainExpired => {
-                    reconciles = true
+                    acts.reconcile = true
                 }
                 _ => {}
             }
@@ -145,58 +180,37 @@ impl Driver {
             }
             commit.push(ledger, event);
         })?;
-        acts.extend((reconciles && !self.ledger().has_ended()).then_some(Act::Reconcile));
-        Ok((commit, acts))
-    }
-
-    async fn commit(&mut self, commit: &Commit) -> Result<Committed, RunError> {
-        if commit.events.is_empty() {
-            return Ok(Committed::Stored);
-        }
-        let began = Instant::now();
-        let committed = match self.surroundings.store.commit(self.lease, commit, self.ledger()).await {
-            // Trying the same commit after an outage would start tasks whose time has already run out.
-            Err(error) if error.is_transient() => {
-                tracing::warn!(%error, "a commit failed, so nothing starts until the journal has been read again");
-                tokio::time::sleep(PAUSE_AFTER_A_FAILURE).await;
-                Committed::Outdated
-            }
-            answer => answer?,
-        };
-        if committed == Committed::Stored {
+        acts.report = !commit.parts.is_empty();
+        if !commit.events.is_empty() {
             (self.replica.position, self.replica.at) = (commit.position, commit.at);
-            self.surroundings.observer.committed(&self.replica.engine, commit, began.elapsed());
-            commit.events.iter().for_each(|event| logging::log(self.ledger(), event));
-            if !commit.parts.is_empty() {
-                self.wake_sender();
-            }
         }
-        Ok(committed)
+        Ok(Turn { inputs, commit, acts })
     }
 
-    fn act(&mut self, acts: Vec<Act>) {
-        self.inputs.clear();
+    fn act(&mut self, acts: Acts) {
         self.just_loaded = false;
-        for act in acts {
-            match act {
-                Act::Start(attempt) => self.flights.attempt(attempt, Entry::Start),
-                Act::Forget(attempt) => self.surroundings.executor.forget(&attempt),
-                Act::Reconcile => self.flights.reconcile(&self.replica.engine),
-            }
+        acts.start.into_iter().for_each(|attempt| self.flights.attempt(attempt, Entry::Start));
+        acts.forget.iter().for_each(|attempt| self.surroundings.executor.forget(attempt));
+        if acts.report {
+            self.wake_sender(false);
+        }
+        if acts.reconcile && !self.ledger().has_ended() {
+            self.flights.reconcile(&self.replica.engine);
         }
     }
 
     /// The engine has applied events that may not be stored, so it is replaced by one that knows only what is.
     async fn reload(&mut self) -> Result<(), RunError> {
         self.replica = load(&self.surroundings, self.lease, Arc::clone(self.ledger().plan())).await?;
+        self.scribe = Scribe::new(&self.surroundings, self.lease, self.ledger());
         self.just_loaded = true;
-        self.wake_sender();
+        self.wake_sender(false);
         Ok(())
     }
 
-    fn wake_sender(&self) {
-        if let Some(has_ended) = &self.has_ended {
-            has_ended.send_replace(self.ledger().has_ended());
+    fn wake_sender(&self, has_ended: bool) {
+        if let Some(sender) = &self.has_ended {
+            sender.send_replace(has_ended);
         }
     }
 }
@@ -220,6 +234,6 @@ async fn load(surroundings: &Surroundings, lease: Lease, plan: Arc<Plan>) -> Res
     if replica.position > 0 {
         tracing::info!(commits = replica.position, "resumed from the journal");
     }
-    surroundings.observer.loaded(&replica.engine);
+    surroundings.observer.loaded(replica.engine.ledger());
     Ok(replica)
 }

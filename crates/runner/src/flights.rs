@@ -7,19 +7,19 @@ use std::time::Duration;
 use drover_engine::{Engine, Input};
 use drover_exec::Entry;
 use drover_model::{Attempt, DeploymentId, Ledger, NodeIx};
-use drover_store::{StoreError, Turn};
+use drover_store::{Admission, StoreError};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::{RunError, Surroundings, patiently};
 
-const FIRST_TURN_POLL: Duration = Duration::from_millis(20);
-const SLOWEST_TURN_POLL: Duration = Duration::from_millis(500);
+const FIRST_ADMISSION_POLL: Duration = Duration::from_millis(20);
+const SLOWEST_ADMISSION_POLL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Subject {
-    Turn,
+    Admission,
     Probe(NodeIx),
     Attempt(u64),
 }
@@ -46,8 +46,8 @@ impl Flights {
         }
         if !ledger.is_admitted() && ledger.stop().is_none() {
             self.launch(
-                Subject::Turn,
-                await_turn(Arc::clone(&self.surroundings), ledger.id(), ledger.has_begun()),
+                Subject::Admission,
+                await_admission(Arc::clone(&self.surroundings), ledger.id(), ledger.has_begun()),
             );
         }
         for node in engine.unprobed() {
@@ -106,25 +106,25 @@ fn way_back_in(ledger: &Ledger, node: NodeIx) -> Entry {
     if is_first && ledger.stop().is_some() { Entry::ResumeOrCancel } else { Entry::Resume }
 }
 
-async fn await_turn(
+async fn await_admission(
     surroundings: Arc<Surroundings>,
     id: DeploymentId,
     has_begun: bool,
 ) -> Result<Input, StoreError> {
-    let (mut pause, mut announced) = (FIRST_TURN_POLL, None);
+    let (mut pause, mut announced) = (FIRST_ADMISSION_POLL, None);
     loop {
-        match patiently(|| surroundings.store.turn(id)).await? {
-            Turn::Admitted => return Ok(Input::Admit),
-            Turn::Declined(reason) => return Ok(Input::Decline(reason)),
-            Turn::Blocked(_) if !has_begun => return Ok(Input::Begin),
-            Turn::Blocked(blocker) if announced.as_ref() != Some(&blocker) => {
+        match patiently(|| surroundings.store.admission(id)).await? {
+            Admission::Admitted => return Ok(Input::Admit),
+            Admission::Declined(reason) => return Ok(Input::Decline(reason)),
+            Admission::Blocked(_) if !has_begun => return Ok(Input::Begin),
+            Admission::Blocked(blocker) if announced.as_ref() != Some(&blocker) => {
                 tracing::info!("{blocker}");
                 surroundings.observer.blocked(&blocker);
                 announced = Some(blocker);
             }
-            Turn::Blocked(_) | Turn::Later => {}
+            Admission::Blocked(_) | Admission::Later => {}
         }
         tokio::time::sleep(pause).await;
-        pause = SLOWEST_TURN_POLL.min(pause * 2);
+        pause = SLOWEST_ADMISSION_POLL.min(pause * 2);
     }
 }

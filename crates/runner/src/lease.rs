@@ -4,8 +4,9 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use drover_store::{Owner, Store};
+use futures_util::{StreamExt, stream};
 
-/// Three renewals in a row can fail before the lease is lost.
+/// Two renewals in a row can fail before the lease is lost.
 const RENEWALS_PER_LEASE: u32 = 4;
 
 /// `command` says to an operator what kind of process this is.
@@ -16,11 +17,13 @@ pub fn new_owner(command: &str, lease: Duration) -> Owner {
 
 /// Renews a lease that has just been taken, for as long as it is polled.
 pub async fn keep_lease(store: &Store, owner: &Owner) -> Infallible {
-    loop {
-        tokio::time::sleep(owner.lease() / RENEWALS_PER_LEASE).await;
-        // A renewal that hangs must not hold up the next.
+    let ticks = stream::repeat(owner.lease() / RENEWALS_PER_LEASE).then(tokio::time::sleep);
+    let renew = |()| async {
         if !matches!(tokio::time::timeout(owner.lease(), store.renew(owner)).await, Ok(Ok(()))) {
             tracing::debug!("the lease was not renewed");
         }
-    }
+    };
+    // Side by side, so that a renewal that hangs does not hold up the next.
+    ticks.for_each_concurrent(2, renew).await;
+    std::future::pending().await
 }

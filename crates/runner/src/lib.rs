@@ -8,6 +8,7 @@ mod lease;
 mod logging;
 mod patience;
 mod replica;
+mod scribe;
 mod sender;
 mod storage;
 mod strays;
@@ -22,7 +23,9 @@ pub use patience::patiently;
 pub use replica::Replica;
 pub use storage::Storage;
 pub use strays::put_down_strays;
-pub use surroundings::{Clock, Nowhere, Observer, SendError, Sink, Surroundings, SystemClock};
+pub use surroundings::{
+    Clock, INPUTS_PER_TURN, Nowhere, Observer, SendError, Sink, Surroundings, SystemClock,
+};
 use tokio::sync::watch;
 use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;

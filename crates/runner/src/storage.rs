@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use drover_model::{Command, DeploymentId, Ledger, Plan};
-use drover_store::{Commit, Committed, Entry, Header, Lease, Report, Store, StoreError, Turn};
+use drover_store::{Admission, Commit, Committed, Entry, Header, Lease, Report, Store, StoreError};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -15,7 +15,7 @@ pub trait Storage: Send + Sync {
     async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>>;
     async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<Entry>>;
     async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>>;
-    async fn turn(&self, deployment: DeploymentId) -> Result<Turn>;
+    async fn admission(&self, deployment: DeploymentId) -> Result<Admission>;
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed>;
     async fn next_report(&self, lease: Lease) -> Result<Option<Report>>;
     async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()>;
@@ -40,8 +40,8 @@ impl Storage for Store {
         self.commands_after(deployment, seen).await
     }
 
-    async fn turn(&self, deployment: DeploymentId) -> Result<Turn> {
-        self.turn(deployment).await
+    async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
+        self.admission(deployment).await
     }
 
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {

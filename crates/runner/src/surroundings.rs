@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use drover_engine::Engine;
 use drover_exec::Executor;
-use drover_model::{Reporter, Timestamp};
+use drover_model::{Ledger, Reporter, Timestamp};
 use drover_store::{Blocker, Commit};
 
 use crate::Storage;
+
+/// Bounds one commit, and with it the time that a stop waits for its turn.
+pub const INPUTS_PER_TURN: usize = 2048;
 
 pub struct Surroundings {
     pub store: Arc<dyn Storage>,
@@ -20,6 +22,8 @@ pub struct Surroundings {
     pub clock: Arc<dyn Clock>,
     /// How long a stop awaits running tasks before it kills them.
     pub drain_limit: Option<Duration>,
+    /// [`INPUTS_PER_TURN`], except where a few nodes are to make a backlog.
+    pub inputs_per_turn: usize,
 }
 
 pub trait Clock: Send + Sync {
@@ -48,10 +52,10 @@ pub struct SendError(pub String);
 /// Watches a deployment from inside its runner, so it must be quick.
 pub trait Observer: Send + Sync {
     /// The runner has read the journal, at its start or after a commit that failed.
-    fn loaded(&self, _engine: &Engine) {}
+    fn loaded(&self, _ledger: &Ledger) {}
 
-    /// This commit is stored, which took this long. The engine has applied all of its events.
-    fn committed(&self, _engine: &Engine, _commit: &Commit, _took: Duration) {}
+    /// This commit is stored, which took this long. The ledger is the state after it.
+    fn committed(&self, _ledger: &Ledger, _commit: &Commit, _took: Duration) {}
 
     /// The deployment has begun to wait for another, or for another reason than before.
     fn blocked(&self, _blocker: &Blocker) {}

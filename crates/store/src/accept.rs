@@ -121,12 +121,12 @@ async fn insert(
             .column("body", |new| &new.plan.body[..])
             .inserted(),
         Rows::of("outbox_cursors", &[()]).column("sent", |()| 0).inserted(),
-        projection::node_rows(&ledger, &members, 0),
+        projection::new_node_rows(&ledger, &members),
         projection::group_rows(&ledger, &groups, true),
         Rows::of("claims", &claimed)
             .column("uid", |node| &node.uid)
             .column("address", |node| node.target.address())
-            .column("arrival", |_| arrival)
+            .constant("arrival", arrival)
             .inserted(),
     ];
     transaction.write(new.id, &tables).await?;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use drover_api::ActionKind;
 use drover_model::{DeploymentId, Record};
+use tokio::sync::MutexGuard;
 use uuid::Uuid;
 
 use crate::error::{Result, StoreError};
@@ -13,7 +14,7 @@ use crate::{Origin, Signature, Store};
 
 /// Whether a deployment may start.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Turn {
+pub enum Admission {
     /// The member before it in its list has not finished.
     Later,
     /// It will not run, for this reason.
@@ -60,7 +61,7 @@ const NO_STRAY: &str = "NOT EXISTS (SELECT 1 FROM strays WHERE strays.deployment
 
 impl Store {
     /// Takes the deployment's nodes if its turn has come, and otherwise records what it waits for.
-    pub async fn turn(&self, deployment: DeploymentId) -> Result<Turn> {
+    pub async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
         let about = Sql::new(
             "SELECT this.refusal, prior.id, prior.task_uuid, prior.state = 'error', prior.settled
              FROM deployments this LEFT JOIN deployments prior ON prior.id = this.follows WHERE this.id = $1",
@@ -73,24 +74,30 @@ impl Store {
                 let reason =
                     format!("waiting for deployment {}, which is before it in its list", prior.short());
                 self.note_wait(deployment, Some((prior, reason))).await?;
-                Ok(Turn::Later)
+                Ok(Admission::Later)
             }
-            (Some(refusal), ..) => Ok(Turn::Declined(refusal)),
-            (_, _, Some::<String>(prior), Some(true), _) => {
-                Ok(Turn::Declined(format!("not run, because request {prior} before it in the list failed")))
-            }
+            (Some(refusal), ..) => Ok(Admission::Declined(refusal)),
+            (_, _, Some::<String>(prior), Some(true), _) => Ok(Admission::Declined(format!(
+                "not run, because request {prior} before it in the list failed"
+            ))),
             _ => {
                 let blocker = self.take_nodes(deployment).await?;
                 self.note_wait(deployment, blocker.as_ref().map(|it| (it.deployment, it.to_string())))
                     .await?;
-                Ok(blocker.map_or(Turn::Admitted, Turn::Blocked))
+                Ok(blocker.map_or(Admission::Admitted, Admission::Blocked))
             }
         }
     }
 
-    async fn take_nodes(&self, deployment: DeploymentId) -> Result<Option<Blocker>> {
+    async fn lock_claims(&self) -> Result<(MutexGuard<'_, ()>, Connection)> {
+        let gate = self.claims_gate.lock().await;
         let mut transaction = self.pool.transaction().await?;
         transaction.lock("drover claims").await?;
+        Ok((gate, transaction))
+    }
+
+    async fn take_nodes(&self, deployment: DeploymentId) -> Result<Option<Blocker>> {
+        let (_gate, mut transaction) = self.lock_claims().await?;
         let blocker = find_blocker(&mut transaction, deployment).await?;
         if blocker.is_none() {
             let take = Sql::new("UPDATE claims SET held = TRUE WHERE deployment_id = $1 AND NOT held");
@@ -134,8 +141,7 @@ impl Store {
 
     /// The last of the statements deletes strays.
     async fn clear<const N: usize>(&self, statements: [Sql<'_>; N], uid: &str) -> Result<u64> {
-        let mut transaction = self.pool.transaction().await?;
-        transaction.lock("drover claims").await?;
+        let (_gate, mut transaction) = self.lock_claims().await?;
         let mut cleared = 0;
         for statement in statements {
             cleared = transaction.execute(statement).await?;

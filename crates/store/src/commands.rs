@@ -4,7 +4,7 @@ use drover_model::{Command, CommandKind, DeploymentId, Recipient};
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::leases::UNOWNED;
+use crate::leases::free_to_take;
 use crate::sql::{Connection, Sql};
 use crate::{Owner, Store, codec};
 
@@ -61,9 +61,10 @@ impl Store {
 
     /// Makes `owner` the one to answer the stops whose target has sent its final report, or is unknown.
     pub async fn take_answerable_stops(&self, owner: &Owner) -> Result<Vec<StopRequest>> {
+        let free = free_to_take("stops", "NOT answered");
         let take = Sql::new(format!(
             "UPDATE stops SET owner = $1
-             WHERE NOT answered AND (owner = $1 OR {UNOWNED}) AND NOT EXISTS (
+             WHERE (NOT answered AND owner = $1 OR {free}) AND NOT EXISTS (
                  SELECT 1 FROM deployments WHERE deployments.task_uuid = target AND origin <> 'run' AND NOT settled)
              RETURNING respond_to, task_uuid, target"
         ));

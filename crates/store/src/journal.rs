@@ -60,6 +60,15 @@ impl Store {
         Ok(self.pool.first(follower).await?.map(|(id,)| DeploymentId(id)))
     }
 
+    /// The first member of this one's list that is not settled, or else itself.
+    pub async fn leader(&self, mut deployment: DeploymentId) -> Result<DeploymentId> {
+        let prior = "SELECT id FROM deployments WHERE id = (SELECT follows FROM deployments WHERE id = $1) AND NOT settled";
+        while let Some((id,)) = self.pool.first(Sql::new(prior).bind(deployment)).await? {
+            deployment = DeploymentId(id);
+        }
+        Ok(deployment)
+    }
+
     /// What an attempt printed, once it has ended.
     pub async fn output(&self, attempt: AttemptId) -> Result<String> {
         let output = Sql::new("SELECT output FROM outputs WHERE deployment_id = $1 AND number = $2");

@@ -53,6 +53,13 @@ pub struct Adoption {
 pub(crate) const UNOWNED: &str =
     "NOT EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock))";
 
+/// [`UNOWNED`] for a statement that takes over the `open` rows of `table`. If a rival changes a row meanwhile,
+/// PostgreSQL tests it again, but against what the statement saw of other tables at its start. So this asks for an
+/// owner that was seen to be gone, which the rival is not.
+pub(crate) fn free_to_take(table: &str, open: &str) -> String {
+    format!("{open} AND (owner IS NULL OR owner IN (SELECT owner FROM {table} WHERE {open} AND {UNOWNED}))")
+}
+
 impl Store {
     /// Starts or extends the owner's lease.
     pub async fn renew(&self, owner: &Owner) -> Result<()> {
@@ -71,14 +78,16 @@ impl Store {
         self.pool.execute(Sql::new("DELETE FROM owners WHERE id = $1").bind(owner.id)).await.map(drop)
     }
 
-    /// Takes over the unsettled deployments that have no live owner, and that this version can read.
-    /// [`held`](Self::held) then lists them.
+    /// Takes over the unsettled deployments that have no live owner, and that this version can read, if
+    /// `owner` is alive itself. [`held`](Self::held) then lists them.
     pub async fn adopt(&self, owner: &Owner, fit: Adoption) -> Result<()> {
         let skip_locked = if self.pool.is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" };
+        let free = free_to_take("deployments", "NOT settled");
         let adopt = Sql::new(format!(
             "UPDATE deployments SET owner = $1, epoch = epoch + 1 WHERE id IN (
                  SELECT id FROM deployments
-                 WHERE NOT settled AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4) AND {UNOWNED}
+                 WHERE {free} AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4)
+                     AND (SELECT lease_until FROM owners WHERE owners.id = $1) > (SELECT now FROM clock)
                      AND (SELECT format FROM plans WHERE deployment_id = id) <= {FORMAT} {skip_locked})"
         ));
         let queue = fit.has_broker.then_some(Origin::Queue.name());
@@ -90,9 +99,10 @@ impl Store {
 
     /// Takes over one deployment, unless its owner is alive or it is settled.
     pub async fn take_over(&self, owner: &Owner, deployment: DeploymentId) -> Result<Option<Lease>> {
+        let free = free_to_take("deployments", "NOT settled");
         let take = Sql::new(format!(
             "UPDATE deployments SET owner = $1, epoch = epoch + 1
-             WHERE id = $2 AND NOT settled AND (owner = $1 OR {UNOWNED}) RETURNING epoch"
+             WHERE id = $2 AND (NOT settled AND owner = $1 OR {free}) RETURNING epoch"
         ));
         Ok(self
             .pool

@@ -1,9 +1,11 @@
 //! Everything that drover remembers, in PostgreSQL or SQLite.
 //!
-//! Each operation of the [`Store`] is atomic, has a deadline, and is safe to repeat when its answer was lost.
+//! Each operation of the [`Store`] has a deadline, and may be cut off at any point, or repeated when its answer was
+//! lost. At worst a command or a parked message is then stored twice.
 
 mod accept;
 mod audit;
+mod changes;
 mod checkup;
 mod claims;
 mod codec;
@@ -22,8 +24,9 @@ mod sql;
 
 pub use accept::{Accepted, NewDeployment, StoredPlan};
 pub use audit::Signature;
+pub use changes::Commit;
 pub use checkup::ServerFacts;
-pub use claims::{Blocker, Stray, Turn};
+pub use claims::{Admission, Blocker, Stray};
 pub use commands::StopRequest;
 pub use commit::Committed;
 pub use drover_api::Origin;
@@ -32,4 +35,3 @@ pub use journal::{Entry, Header};
 pub use leases::{Adoption, Held, Lease, Owner};
 pub use open::Store;
 pub use outbox::Report;
-pub use projection::Commit;

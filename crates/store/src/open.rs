@@ -3,17 +3,23 @@
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection};
+use tokio::sync::Mutex;
 
 use crate::error::{Result, StoreError};
 use crate::sql::Pool;
 
 const POSTGRES_CONNECTIONS: u32 = 12;
-const SQLITE_CONNECTIONS: u32 = 4;
+const SQLITE_READERS: u32 = 3;
+/// A large deployment changes a page of an index for each of its nodes, again and again. These let it do so in
+/// memory, and let one checkpoint cover many changes.
+const SQLITE_CACHE_KIB: u32 = 64 << 10;
+const SQLITE_WAL_PAGES: u32 = 8192;
 pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const SQLITE_WRITER_DEADLINE: Duration = Duration::from_secs(30);
 /// A connection that has just worked is not worth a round trip to test.
@@ -23,6 +29,8 @@ const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug)]
 pub struct Store {
     pub(crate) pool: Pool,
+    /// A frozen process can hold the lock on claims for a lease. Only one connection of this one waits for it.
+    pub(crate) claims_gate: Arc<Mutex<()>>,
 }
 
 impl Store {
@@ -31,15 +39,9 @@ impl Store {
         !self.pool.is_postgres()
     }
 
-    /// Opens a `postgres://` or `sqlite:` URL. `lease` bounds how long a frozen process can hold a lock.
+    /// Opens a `postgres://` or `sqlite:` URL, without needing the server to be up. Call [`migrate`](Self::migrate)
+    /// next. `lease` bounds how long a frozen process can hold a lock.
     pub async fn open(url: &str, password: Option<&str>, lease: Duration) -> Result<Self> {
-        let store = Self::open_unmigrated(url, password, lease).await?;
-        store.migrate().await?;
-        Ok(store)
-    }
-
-    /// As [`open`](Self::open), without needing the server to be up. Call [`migrate`](Self::migrate) next.
-    pub async fn open_unmigrated(url: &str, password: Option<&str>, lease: Duration) -> Result<Self> {
         match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => Ok(Self::for_postgres(url.parse()?, password, lease)),
             Some(("sqlite", _)) => Self::open_file(url.parse::<SqliteConnectOptions>()?.get_filename()).await,
@@ -73,7 +75,7 @@ impl Store {
                 )
             })
             .connect_lazy_with(options);
-        Self { pool: Pool::Postgres { pool, idle_transaction_limit: lease } }
+        Self::of(Pool::Postgres { pool, idle_transaction_limit: lease })
     }
 
     /// Opens a SQLite database, and creates it and its folder, for the user alone, if they are missing.
@@ -86,15 +88,23 @@ impl Store {
             .synchronous(SqliteSynchronous::Full)
             .busy_timeout(SQLITE_WRITER_DEADLINE)
             .statement_cache_capacity(512)
+            .pragma("wal_autocheckpoint", SQLITE_WAL_PAGES.to_string())
             .disable_statement_logging();
-        let pool = SqlitePoolOptions::new()
-            .max_connections(SQLITE_CONNECTIONS)
-            .acquire_timeout(SQLITE_WRITER_DEADLINE)
-            .test_before_acquire(false)
-            .connect_with(options)
+        let pool = |size| {
+            SqlitePoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(SQLITE_WRITER_DEADLINE)
+                .test_before_acquire(false)
+        };
+        let writer = pool(1)
+            .connect_with(options.clone().pragma("cache_size", format!("-{SQLITE_CACHE_KIB}")))
             .await?;
-        sqlx::migrate!("../../migrations/sqlite").run(&pool).await.map_err(StoreError::Migration)?;
-        Ok(Self { pool: Pool::Sqlite(pool) })
+        sqlx::migrate!("../../migrations/sqlite").run(&writer).await.map_err(StoreError::Migration)?;
+        Ok(Self::of(Pool::Sqlite { pool: pool(SQLITE_READERS).connect_lazy_with(options), writer }))
+    }
+
+    fn of(pool: Pool) -> Self {
+        Self { pool, claims_gate: Arc::default() }
     }
 }
 

@@ -3,7 +3,7 @@
 use drover_model::{PartKind, ReportPart};
 
 use crate::error::Result;
-use crate::sql::Sql;
+use crate::sql::{Connection, Sql};
 use crate::{Lease, Store, codec};
 
 const MAX_PARTS_PER_REPORT: u32 = 512;
@@ -21,46 +21,30 @@ pub struct Report {
 impl Store {
     /// The report to send next. None if nothing waits, or the lease is lost.
     pub async fn next_report(&self, lease: Lease) -> Result<Option<Report>> {
-        let mut connection = self.pool.connection().await?;
-        let of_lease = |text: String| Sql::new(text).bind(lease.deployment).bind(lease.epoch);
-        let waiting = of_lease(format!(
-            "SELECT number, kind, size FROM outbox WHERE deployment_id = $1 AND {LEASE_HOLDS}
-                 AND number > (SELECT sent_through FROM outbox_cursors WHERE deployment_id = $1)
-             ORDER BY number LIMIT {MAX_PARTS_PER_REPORT}"
-        ));
-        let waiting: Vec<(i64, String, i64)> = connection.all(waiting).await?;
-        let Some(&(last_that_fits, ..)) = waiting.get(joinable(&waiting).saturating_sub(1)) else {
-            return Ok(None);
-        };
-        // An earlier seal stands.
-        let seal = of_lease(format!(
-            "UPDATE outbox_cursors SET sealed_through = CASE WHEN sealed_through > sent_through THEN sealed_through ELSE $3 END
-             WHERE deployment_id = $1 AND sent_through < $3 AND {LEASE_HOLDS} RETURNING sent + 1, sent_through, sealed_through"
-        ));
-        let Some((seq, after, through)) =
-            connection.first::<(i64, i64, i64)>(seal.bind(last_that_fits)).await?
-        else {
-            return Ok(None);
-        };
-        let sealed = Sql::new(
-            "SELECT kind, progress, body FROM outbox WHERE deployment_id = $1 AND number > $2 AND number <= $3 ORDER BY number",
-        );
-        let sealed = connection.all(sealed.bind(lease.deployment).bind(after).bind(through)).await?;
-        let part = |(kind, progress, body): (String, i64, Vec<u8>)| {
-            Ok(ReportPart {
-                kind: codec::variant(&kind)?,
-                progress: progress as u8,
-                body: codec::decompress(&body)?,
-            })
-        };
-        let parts = sealed.into_iter().map(part).collect::<Result<Vec<_>>>()?;
-        let has_backlog = parts.len() < waiting.len();
-        Ok((!parts.is_empty()).then_some(Report { seq: seq.cast_unsigned(), parts, has_backlog }))
+        let mut connection = self.pool.writer().await?;
+        // A deposed owner can mark the sealed report as sent between any two statements. Others may wait behind it.
+        loop {
+            let waiting = of_lease(
+                lease,
+                format!(
+                    "SELECT number, kind, size FROM outbox WHERE deployment_id = $1 AND {LEASE_HOLDS}
+                         AND number > (SELECT sent_through FROM outbox_cursors WHERE deployment_id = $1)
+                     ORDER BY number LIMIT {MAX_PARTS_PER_REPORT}"
+                ),
+            );
+            let waiting: Vec<(i64, String, i64)> = connection.all(waiting).await?;
+            let Some(&(last_that_fits, ..)) = waiting.get(joinable(&waiting).saturating_sub(1)) else {
+                return Ok(None);
+            };
+            if let Some((seq, parts)) = seal(&mut connection, lease, last_that_fits).await? {
+                return Ok(Some(Report { seq, has_backlog: parts.len() < waiting.len(), parts }));
+            }
+        }
     }
 
     /// Needs no lease: whoever has had the report confirmed saves the next owner a repeat by saying so.
     pub async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()> {
-        let mut connection = self.pool.connection().await?;
+        let mut connection = self.pool.writer().await?;
         let mark = Sql::new(
             "UPDATE outbox_cursors SET sent = $2, sent_through = sealed_through WHERE deployment_id = $1 AND sent = $2 - 1",
         );
@@ -71,6 +55,40 @@ impl Store {
         );
         connection.execute(tidy.bind(lease.deployment)).await.map(drop)
     }
+}
+
+fn of_lease(lease: Lease, text: String) -> Sql<'static> {
+    Sql::new(text).bind(lease.deployment).bind(lease.epoch)
+}
+
+/// Seals the parts up to `last`, unless an earlier seal stands. Gives the report's number, and its parts.
+async fn seal(
+    connection: &mut Connection,
+    lease: Lease,
+    last: i64,
+) -> Result<Option<(u64, Vec<ReportPart>)>> {
+    let seal = format!(
+        "UPDATE outbox_cursors SET sealed_through = CASE WHEN sealed_through > sent_through THEN sealed_through ELSE $3 END
+         WHERE deployment_id = $1 AND sent_through < $3 AND {LEASE_HOLDS} RETURNING sent + 1, sent_through, sealed_through"
+    );
+    let Some((seq, after, through)) =
+        connection.first::<(i64, i64, i64)>(of_lease(lease, seal).bind(last)).await?
+    else {
+        return Ok(None);
+    };
+    let sealed = Sql::new(
+        "SELECT kind, progress, body FROM outbox WHERE deployment_id = $1 AND number > $2 AND number <= $3 ORDER BY number",
+    );
+    let sealed = connection.all(sealed.bind(lease.deployment).bind(after).bind(through)).await?;
+    let part = |(kind, progress, body): (String, i64, Vec<u8>)| {
+        Ok(ReportPart {
+            kind: codec::variant(&kind)?,
+            progress: progress as u8,
+            body: codec::decompress(&body)?,
+        })
+    };
+    let parts = sealed.into_iter().map(part).collect::<Result<Vec<_>>>()?;
+    Ok((!parts.is_empty()).then_some((seq.cast_unsigned(), parts)))
 }
 
 /// How many of the first parts are entries that fit into one report.

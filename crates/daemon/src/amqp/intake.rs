@@ -153,12 +153,22 @@ impl Contents {
         contents
     }
 
-    async fn store(&self, handle: &Handle) -> Result<(), StoreError> {
+    async fn store(&mut self, handle: &Handle) -> Result<(), StoreError> {
         for stop in &self.stops {
             patiently(|| handle.request_stop(stop)).await?;
         }
-        if !self.deployments.is_empty() {
-            patiently(|| handle.accept(&self.deployments)).await?;
+        if self.deployments.is_empty() {
+            return Ok(());
+        }
+        let accepted = patiently(|| handle.accept(&self.deployments)).await?;
+        for (repeat, earlier) in self.deployments.iter().zip(accepted).filter(|(_, it)| !it.is_new) {
+            let header = patiently(|| handle.store.header(earlier.id)).await?;
+            if header.origin != Origin::Queue {
+                let (task_uuid, id) = (&repeat.task_uuid, earlier.id.short());
+                self.faults.push(format!(
+                    "task_uuid {task_uuid} belongs to deployment {id}, which reports to no queue"
+                ));
+            }
         }
         Ok(())
     }

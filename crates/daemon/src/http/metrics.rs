@@ -5,8 +5,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use drover_engine::Engine;
-use drover_model::{DeploymentState, NodeState};
+use drover_model::{DeploymentState, Ledger, NodeState};
 use drover_runner::Observer;
 use drover_store::Commit;
 use drover_store::query::Totals;
@@ -70,13 +69,13 @@ impl Metrics {
 }
 
 impl Observer for Metrics {
-    fn committed(&self, engine: &Engine, commit: &Commit, took: Duration) {
+    fn committed(&self, ledger: &Ledger, commit: &Commit, took: Duration) {
         self.commit_duration.observe(took.as_secs_f64());
         for &(status, duration) in commit.task_durations() {
             self.task_duration.get_or_create(&[("status", status.into())]).observe(duration.as_secs_f64());
         }
-        if engine.ledger().has_ended() {
-            self.deployments_ended.get_or_create(&[("state", engine.ledger().state().into())]).inc();
+        if ledger.has_ended() {
+            self.deployments_ended.get_or_create(&[("state", ledger.state().into())]).inc();
         }
     }
 }

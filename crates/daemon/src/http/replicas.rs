@@ -1,9 +1,12 @@
 //! Answers that need a deployment's plan and whole past, which any daemon can get by replaying its journal.
 
+use std::sync::Arc;
+
 use drover_model::DeploymentId;
 use drover_runner::{Replica, RunError};
 use drover_store::Store;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 
 use super::error::ApiError;
 use super::kept::Kept;
@@ -11,11 +14,13 @@ use super::kept::Kept;
 pub(super) struct Replicas {
     store: Store,
     kept: Kept<Option<Replica>>,
+    /// Each replay of a whole journal takes a core, a connection and much memory.
+    replays: Arc<Semaphore>,
 }
 
 impl Replicas {
     pub(super) fn new(store: Store) -> Self {
-        Self { store, kept: Kept::new() }
+        Self { store, kept: Kept::new(), replays: Arc::new(Semaphore::new(1)) }
     }
 
     /// Asks a replica that is up to date. A replay can take seconds, so it runs apart from the threads that drive
@@ -26,7 +31,9 @@ impl Replicas {
         question: impl FnOnce(&Replica) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
         let (store, mut slot) = (self.store.clone(), self.kept.of(id).await);
+        let turn = if slot.is_none() { Arc::clone(&self.replays).acquire_owned().await.ok() } else { None };
         let answer = async move {
+            let _turn = turn;
             let mut replica = match slot.take() {
                 Some(replica) => replica,
                 None => Replica::new(id, store.plan(id).await?),

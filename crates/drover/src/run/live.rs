@@ -128,7 +128,11 @@ impl Live {
     fn budgets(&self) -> impl Iterator<Item = String> {
         let spent_from = self.plan.groups.iter().zip(&self.spent).filter(|(_, spent)| **spent > 0);
         let lines = spent_from.filter_map(|(group, spent)| {
-            Some(format!("group {}: {spent} failed, {} tolerated", text::line(&group.name), group.budget?))
+            Some(format!(
+                "group {}: {spent} failed or blocked, {} tolerated",
+                text::line(&group.name),
+                group.budget?
+            ))
         });
         lines.take(MAX_BUDGETS_SHOWN)
     }

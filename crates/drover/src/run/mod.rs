@@ -109,7 +109,7 @@ async fn open_store(settings: &Settings) -> anyhow::Result<Store> {
     Ok(store)
 }
 
-/// Also puts `settings` in the deployment's own mode.
+/// The run of a list goes on from its first open member, whichever is named. Also puts `settings` in the deployment's own mode.
 async fn find_killed_run(store: &Store, settings: &mut Settings, name: &str) -> anyhow::Result<DeploymentId> {
     let id = match Reader::new(store).find(name).await?[..] {
         [id] => id,
@@ -129,7 +129,7 @@ async fn find_killed_run(store: &Store, settings: &mut Settings, name: &str) -> 
         id.short()
     );
     settings.simulate = header.simulated;
-    Ok(id)
+    Ok(store.leader(id).await?)
 }
 
 /// A rehearsal in which nothing fails, because of a typo, would give false comfort.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use console::{Style, style};
 use drover_model::playbook::{Counts, Playbook, PlaybookEvent, Status, TaskResult};
-use drover_model::text::tail;
 use drover_model::{DeploymentState, Ledger, NodeIx, NodeState, TaskIx};
 
 use crate::exit::Exit;
@@ -12,8 +11,6 @@ use crate::text;
 
 const WIDTH: usize = 79;
 const HOST_COLUMN: usize = 26;
-const OUTPUT_LINES: usize = 15;
-const OUTPUT_BYTES: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Narrator {
@@ -93,8 +90,7 @@ fn result_line(uid: &str, result: &TaskResult, output: Option<&str>) -> String {
     let mut line = tone.apply_to(format!("{word}: [{uid}]")).to_string();
     line.extend(result.label.iter().map(|label| format!(" (item={})", text::line(label))));
     line.extend(result.message.iter().map(|message| format!(" => {}", indented(message.trim_end()))));
-    let output =
-        output.filter(|_| result.status > Status::Ok).map(|output| tail(output, OUTPUT_LINES, OUTPUT_BYTES));
+    let output = output.filter(|_| result.status > Status::Ok).map(text::end_of_output);
     line.extend(
         output.filter(|output| !output.is_empty()).map(|output| format!("\n    {}", indented(output))),
     );

@@ -5,7 +5,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use console::Term;
-use drover_engine::Engine;
 use drover_model::{DeploymentState, Event, Ledger, NodeIx, Program, TaskStatus};
 use drover_runner::Observer;
 use drover_store::{Blocker, Commit};
@@ -82,8 +81,8 @@ impl Screen {
 }
 
 impl Observer for Screen {
-    fn loaded(&self, engine: &Engine) {
-        let (ledger, mut state) = (engine.ledger(), self.state());
+    fn loaded(&self, ledger: &Ledger) {
+        let mut state = self.state();
         state.live = None;
         state.live = self.terminal.is_term().then(|| Live::new(&self.terminal, ledger));
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
@@ -91,9 +90,9 @@ impl Observer for Screen {
         self.note_pause(ledger);
     }
 
-    fn committed(&self, engine: &Engine, commit: &Commit, _took: Duration) {
+    fn committed(&self, ledger: &Ledger, commit: &Commit, _took: Duration) {
         let events = &commit.events;
-        let (ledger, mut state) = (engine.ledger(), self.state());
+        let mut state = self.state();
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
         if let Some(live) = &mut state.live {
             live.update(ledger, events);

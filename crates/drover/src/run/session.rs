@@ -10,12 +10,12 @@ use drover_daemon::Settings;
 use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Program};
 use drover_nailgun::Reports;
 use drover_runner::{
-    Finish, Nowhere, Signals, Sink, Surroundings, SystemClock, keep_lease, new_owner, patiently,
-    put_down_strays,
+    Finish, INPUTS_PER_TURN, Nowhere, Signals, Sink, Surroundings, SystemClock, keep_lease, new_owner,
+    patiently, put_down_strays,
 };
-use drover_store::{Lease, NewDeployment, Owner, Store};
+use drover_store::{Lease, NewDeployment, Owner, Store, StoreError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -41,6 +41,9 @@ pub(super) struct Session {
     terminate: Signal,
     resumption: Resumption,
     interruptions: u32,
+    /// The last stop or kill, which holds for the rest of a list too.
+    halt: Option<Command>,
+    retention: Duration,
     _chores: AbortOnDropHandle<Infallible>,
 }
 
@@ -63,6 +66,7 @@ impl Session {
             observer: Arc::clone(&screen) as _,
             clock: Arc::new(SystemClock),
             drain_limit: settings.drain_limit(),
+            inputs_per_turn: INPUTS_PER_TURN,
         });
         let owner = new_owner("run", LEASE);
         store.renew(&owner).await?;
@@ -85,6 +89,8 @@ impl Session {
             terminate: signal(SignalKind::terminate())?,
             resumption: Resumption::new()?,
             interruptions: 0,
+            halt: None,
+            retention: settings.retention(),
             _chores: AbortOnDropHandle::new(tokio::spawn(chores)),
         })
     }
@@ -94,9 +100,8 @@ impl Session {
         Ok(self.store.accept(&self.owner, &list).await?.first().context("the file holds no request")?.id)
     }
 
-    pub(super) async fn abandon(self, id: DeploymentId) -> anyhow::Result<Exit> {
-        self.take_over(id).await?;
-        self.store.command(id, &command(CommandKind::Kill, "the run was abandoned")).await?;
+    pub(super) async fn abandon(mut self, id: DeploymentId) -> anyhow::Result<Exit> {
+        self.halt = Some(command(CommandKind::Kill, "the run was abandoned"));
         self.run_list(id).await.map(|exit| if exit == Exit::Error { Exit::Ready } else { exit })
     }
 
@@ -105,6 +110,9 @@ impl Session {
         let (mut next, mut exit) = (Some(first), Exit::Ready);
         while let Some(id) = next {
             let lease = self.take_over(id).await?;
+            if let Some(halt) = &self.halt {
+                patiently(|| self.store.command(id, halt)).await?;
+            }
             match self.drive(lease).await? {
                 Finish::Settled => {}
                 Finish::Deposed => bail!("another process has taken over deployment {}", id.short()),
@@ -122,6 +130,10 @@ impl Session {
             next = patiently(|| self.store.follower(id)).await?;
         }
         self.surroundings.executor.flush().await;
+        // A shared database is left to its daemons, whose retention may be longer.
+        if self.store.is_local() && next.is_none() {
+            _ = self.store.expire(self.retention).await;
+        }
         drop(self._chores);
         _ = tokio::time::timeout(HAND_OVER_DEADLINE, self.store.retire(&self.owner)).await;
         Ok(exit)
@@ -146,27 +158,23 @@ impl Session {
         let hand_over = CancellationToken::new();
         let signals = Signals { commands: known, hand_over: hand_over.clone() };
         let runner = tokio::spawn(drover_runner::run(Arc::clone(&self.surroundings), lease, signals));
-        let (mut runner, mut poll) = (AbortOnDropHandle::new(runner), tokio::time::interval(POLL));
+        let (mut runner, mut refresh) = (AbortOnDropHandle::new(runner), tokio::time::interval(POLL));
+        // Apart from this loop, so that signals are heard while the database is away.
+        let (give, given) = mpsc::unbounded_channel();
+        let relay = relay_commands(self.store.clone(), self.owner.clone(), lease, given, commands);
+        let mut relay = std::pin::pin!(relay);
         loop {
-            let given = tokio::select! {
+            tokio::select! {
                 finish = &mut runner => return Ok(finish??),
+                Err(error) = &mut relay => return Err(error.into()),
                 _ = self.terminate.recv() => break,
                 _ = self.interrupt.recv() => match self.escalate() {
-                    Some(command) => Some(command),
+                    Some(halt) => give.send(self.halt.insert(halt).clone())?,
                     None => break,
                 },
-                how = self.resumption.asked(self.screen.is_paused()) => Some(command(CommandKind::Resume, how)),
-                _ = poll.tick() => None,
-            };
-            if let Some(command) = given {
-                patiently(|| self.store.command(lease.deployment, &command)).await?;
+                how = self.resumption.asked(self.screen.is_paused()) => give.send(command(CommandKind::Resume, how))?,
+                _ = refresh.tick() => self.screen.refresh(),
             }
-            // A daemon on the same database can pass on an operator's commands too.
-            let held = self.store.held(&self.owner).await.unwrap_or_default();
-            if let Some(held) = held.iter().find(|held| held.lease == lease) {
-                commands.send_replace(held.commands);
-            }
-            self.screen.refresh();
         }
         hand_over.cancel();
         tokio::time::timeout(HAND_OVER_DEADLINE, runner)
@@ -197,6 +205,26 @@ impl Session {
             _ if ledger.has_begun() => Exit::Error,
             _ => Exit::Refused,
         })
+    }
+}
+
+/// Stores the commands that are `given`, and tells the runner of these and of those that a daemon has stored.
+async fn relay_commands(
+    store: Store,
+    owner: Owner,
+    lease: Lease,
+    mut given: mpsc::UnboundedReceiver<Command>,
+    known: watch::Sender<u32>,
+) -> Result<Infallible, StoreError> {
+    loop {
+        if let Ok(Some(command)) = tokio::time::timeout(POLL, given.recv()).await {
+            patiently(|| store.command(lease.deployment, &command)).await?;
+        }
+        if let Some(held) =
+            store.held(&owner).await.unwrap_or_default().iter().find(|held| held.lease == lease)
+        {
+            known.send_replace(held.commands);
+        }
     }
 }
 

@@ -1,7 +1,6 @@
 //! What a run prints at its end: the nodes, the failures, and the result.
 
 use console::style;
-use drover_model::text::tail;
 use drover_model::{Ledger, NodeIx, NodeState, Program};
 use drover_store::{Store, StoreError};
 
@@ -9,8 +8,6 @@ use crate::text;
 
 /// Past this many nodes, the ready ones are only counted.
 const MAX_NODES_LISTED_IN_FULL: usize = 100;
-const OUTPUT_LINES: usize = 15;
-const OUTPUT_BYTES: usize = 4096;
 
 pub(super) async fn render(ledger: &Ledger, store: &Store) -> Result<String, StoreError> {
     let mut paragraphs = Vec::new();
@@ -49,7 +46,7 @@ async fn failure(ledger: &Ledger, store: &Store, node: NodeIx) -> Result<Option<
     };
     let (plan, output) = (ledger.plan(), store.output(attempt.id).await?);
     let heading = text::line(&format!("{} failed in {}", plan.node(node).uid, plan.task_name(attempt.task)));
-    let output = text::lines(tail(&output, OUTPUT_LINES, OUTPUT_BYTES));
+    let output = text::lines(text::end_of_output(&output));
     let output = if output.is_empty() { "(no output)" } else { &output };
     Ok(Some(format!("{}\n  {}", style(heading).bold(), output.replace('\n', "\n  "))))
 }

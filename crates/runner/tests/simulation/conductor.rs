@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use drover_model::{Command, CommandKind, DeploymentId, NodeIx};
 use drover_nailgun::Reports;
-use drover_runner::{Finish, Nowhere, RunError, Signals, Surroundings};
+use drover_runner::{Finish, INPUTS_PER_TURN, Nowhere, RunError, Signals, Surroundings};
 use drover_store::{Entry, Lease};
 use drover_testkit::graphs::random_plan;
 use fastrand::Rng;
@@ -50,6 +50,7 @@ pub(crate) fn simulate(seed: u64, scenario: Scenario) -> History {
 async fn conduct(seed: u64, scenario: Scenario) -> History {
     let mut chance = Rng::with_seed(seed);
     let drain_limit = chance.bool().then(|| Duration::from_secs(chance.u64(1..10)));
+    let inputs_per_turn = [1, 2, INPUTS_PER_TURN][chance.usize(..3)];
     let world = Arc::new(World::new(random_plan(&mut chance), chance));
     let weather = async {
         match scenario {
@@ -59,7 +60,8 @@ async fn conduct(seed: u64, scenario: Scenario) -> History {
         }
         tokio::time::sleep(TIME_TO_END).await;
     };
-    let mut daemons = Daemons { world: Arc::clone(&world), drain_limit, running: JoinSet::new() };
+    let mut daemons =
+        Daemons { world: Arc::clone(&world), drain_limit, inputs_per_turn, running: JoinSet::new() };
     tokio::select! {
         biased;
         () = weather => panic!("the deployment did not end after the faults had healed"),
@@ -112,6 +114,7 @@ async fn storm(world: &World) {
 struct Daemons {
     world: Arc<World>,
     drain_limit: Option<Duration>,
+    inputs_per_turn: usize,
     running: JoinSet<Result<Finish, RunError>>,
 }
 
@@ -146,6 +149,7 @@ impl Daemons {
             observer: Arc::new(Nowhere),
             clock: world(),
             drain_limit: self.drain_limit,
+            inputs_per_turn: self.inputs_per_turn,
         };
         let (world, (commands, known)) = (world(), watch::channel(0));
         let signals = Signals { commands: known, hand_over: CancellationToken::new() };

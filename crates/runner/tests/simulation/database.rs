@@ -7,7 +7,7 @@ use drover_model::{
     Command, DeploymentId, DeploymentState, Event, Ledger, PartKind, Plan, Recipient, ReportPart,
 };
 use drover_runner::Storage;
-use drover_store::{Blocker, Commit, Committed, Entry, Header, Lease, Origin, Report, StoreError, Turn};
+use drover_store::{Admission, Blocker, Commit, Committed, Entry, Header, Lease, Origin, Report, StoreError};
 
 use crate::world::{Fault, World};
 
@@ -146,9 +146,10 @@ impl Storage for Database {
         .await
     }
 
-    async fn turn(&self, deployment: DeploymentId) -> Result<Turn> {
+    async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
         let blocker = Blocker { deployment, uid: "1".into(), left_stray: false, is_orphan: false };
-        self.ask(|tables| if tables.is_blocked { Turn::Blocked(blocker) } else { Turn::Admitted }).await
+        self.ask(|tables| if tables.is_blocked { Admission::Blocked(blocker) } else { Admission::Admitted })
+            .await
     }
 
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {

@@ -16,8 +16,15 @@ const STATEMENT_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pool {
-    Postgres { pool: PgPool, idle_transaction_limit: Duration },
-    Sqlite(SqlitePool),
+    Postgres {
+        pool: PgPool,
+        idle_transaction_limit: Duration,
+    },
+    /// The `writer` has one connection. Writes queue for it in order, and its cache of pages stays valid.
+    Sqlite {
+        pool: SqlitePool,
+        writer: SqlitePool,
+    },
 }
 
 pub(crate) struct Connection {
@@ -57,17 +64,24 @@ binder!(for_postgres, Postgres);
 binder!(for_sqlite, Sqlite);
 
 impl Pool {
-    pub(crate) async fn connection(&self) -> Result<Connection> {
+    async fn connection(&self) -> Result<Connection> {
         let backend = match self {
             Self::Postgres { pool, .. } => Backend::Postgres(pool.acquire().await?),
-            Self::Sqlite(pool) => Backend::Sqlite(pool.acquire().await?),
+            Self::Sqlite { pool, .. } => Backend::Sqlite(pool.acquire().await?),
         };
-        Ok(Connection { backend, in_transaction: false, in_statement: false })
+        Ok(backend.into())
+    }
+
+    pub(crate) async fn writer(&self) -> Result<Connection> {
+        match self {
+            Self::Postgres { .. } => self.connection().await,
+            Self::Sqlite { writer, .. } => Ok(Backend::Sqlite(writer.acquire().await?).into()),
+        }
     }
 
     /// A connection inside a transaction. Dropping it without a [`commit`](Connection::commit) rolls back.
     pub(crate) async fn transaction(&self) -> Result<Connection> {
-        let mut connection = self.connection().await?;
+        let mut connection = self.writer().await?;
         connection.in_transaction = true;
         match self {
             // A frozen process must not keep its locks for longer than its lease.
@@ -76,7 +90,7 @@ impl Pool {
                 let limit = Sql::new("SELECT set_config('idle_in_transaction_session_timeout', $1, TRUE)");
                 connection.execute(limit.bind(idle_transaction_limit.as_millis().to_string())).await?
             }
-            Self::Sqlite(_) => connection.execute(Sql::new("BEGIN IMMEDIATE")).await?,
+            Self::Sqlite { .. } => connection.execute(Sql::new("BEGIN IMMEDIATE")).await?,
         };
         Ok(connection)
     }
@@ -86,7 +100,7 @@ impl Pool {
     }
 
     pub(crate) async fn execute(&self, sql: Sql<'_>) -> Result<u64> {
-        self.connection().await?.execute(sql).await
+        self.writer().await?.execute(sql).await
     }
 
     pub(crate) async fn all<T: Row>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
@@ -95,6 +109,12 @@ impl Pool {
 
     pub(crate) async fn first<T: Row>(&self, sql: Sql<'_>) -> Result<Option<T>> {
         self.connection().await?.first(sql).await
+    }
+}
+
+impl From<Backend> for Connection {
+    fn from(backend: Backend) -> Self {
+        Self { backend, in_transaction: false, in_statement: false }
     }
 }
 

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 pub(crate) use connection::{Connection, Pool, Row};
 use drover_model::{DeploymentId, Timestamp};
-pub(crate) use rows::Rows;
+pub(crate) use rows::{Rows, RowsOf};
 use uuid::Uuid;
 
 /// A statement and its arguments, `$1` onwards.
@@ -78,6 +78,7 @@ arguments! {
     &'a str => Text(|text| storable(text.into())),
     &'a String => Text(|text| storable(text.into())),
     String => Text(|text| storable(text.into())),
+    Cow<'a, str> => Text(storable),
     Uuid => Id(Uuid::from),
     DeploymentId => Id(|id| id.0),
 }

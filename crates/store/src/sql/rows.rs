@@ -14,6 +14,7 @@ const ROWS_PER_SQLITE_STATEMENT: usize = 128;
 pub(crate) struct Rows<'a> {
     table: &'static str,
     count: usize,
+    constants: Vec<(&'static str, Argument<'a>)>,
     columns: Vec<(&'static str, Vec<Argument<'a>>)>,
     on_conflict: &'static str,
 }
@@ -33,6 +34,12 @@ impl<'a, 'items, T> RowsOf<'a, 'items, T> {
         self
     }
 
+    /// A column that is the same in every row, and is therefore sent only once. Rows need another beside it.
+    pub(crate) fn constant(mut self, name: &'static str, value: impl Into<Argument<'a>>) -> Self {
+        self.rows.constants.push((name, value.into()));
+        self
+    }
+
     pub(crate) fn inserted(self) -> Rows<'a> {
         self.rows
     }
@@ -45,37 +52,55 @@ impl<'a, 'items, T> RowsOf<'a, 'items, T> {
 
 impl<'a> Rows<'a> {
     pub(crate) fn of<'items, T>(table: &'static str, items: &'items [T]) -> RowsOf<'a, 'items, T> {
-        RowsOf { items, rows: Self { table, count: items.len(), columns: Vec::new(), on_conflict: "" } }
+        let rows =
+            Self { table, count: items.len(), constants: Vec::new(), columns: Vec::new(), on_conflict: "" };
+        RowsOf { items, rows }
     }
 
-    fn insert_into(&self) -> String {
-        let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
-        format!("INSERT INTO {} (deployment_id, {})", self.table, names.join(", "))
+    fn heading(&self) -> String {
+        let names =
+            self.constants.iter().map(|(name, _)| *name).chain(self.columns.iter().map(|(name, _)| *name));
+        format!("{} (deployment_id, {})", self.table, names.collect::<Vec<_>>().join(", "))
     }
 
+    fn with_constants(&self, sql: Sql<'a>) -> Sql<'a> {
+        self.constants.iter().fold(sql, |sql, (_, value)| sql.bind(value.clone()))
+    }
+
+    /// Any error ends the transaction, so `OR FAIL` spares SQLite the means to undo the one statement.
     fn for_sqlite(&self, id: DeploymentId, first: usize) -> Sql<'a> {
         let chunk = first..self.count.min(first + ROWS_PER_SQLITE_STATEMENT);
-        let values = vec![format!("(?{})", ", ?".repeat(self.columns.len())); chunk.len()].join(", ");
-        let sql = Sql::new(format!("{} VALUES {values} {}", self.insert_into(), self.on_conflict));
-        chunk.fold(sql, |sql, row| {
-            self.columns.iter().fold(sql.bind(id), |sql, (_, column)| sql.bind(column[row].clone()))
-        })
+        let row = format!("(?{})", ", ?".repeat(self.columns.len() - 1));
+        let (constants, values) =
+            ("?, ".repeat(self.constants.len()), vec![row.as_str(); chunk.len()].join(", "));
+        let sql = Sql::new(format!(
+            "INSERT OR FAIL INTO {} SELECT ?, {constants}* FROM (VALUES {values}) WHERE TRUE {}",
+            self.heading(),
+            self.on_conflict
+        ));
+        let cells = chunk.flat_map(|row| self.columns.iter().map(move |(_, column)| column[row].clone()));
+        cells.fold(self.with_constants(sql.bind(id)), Sql::bind)
     }
 }
 
 /// One statement that writes the rows for the id that `guard` returns, if it returns one. The arrays are unnested
 /// in the select list, because in `FROM` each would first be copied into a table of its own.
-fn for_postgres_behind(guard: Sql<'_>, tables: &[Rows<'_>]) -> BoundQuery<Postgres> {
+fn for_postgres_behind<'a>(guard: Sql<'a>, tables: &[Rows<'a>]) -> BoundQuery<Postgres> {
     let tables = || tables.iter().filter(|rows| rows.count > 0);
     let mut text = format!("WITH guard AS ({})", guard.text);
-    let mut numbers = guard.arguments.len() + 1..;
+    let mut constants = guard.arguments.len() + 1..;
+    let sql = tables().fold(guard, |sql, rows| rows.with_constants(sql));
+    let mut arrays = sql.arguments.len() + 1..;
     for (index, rows) in tables().enumerate() {
-        let arrays: Vec<_> =
-            numbers.by_ref().take(rows.columns.len()).map(|number| format!("unnest(${number})")).collect();
-        let (insert, arrays, on_conflict) = (rows.insert_into(), arrays.join(", "), rows.on_conflict);
-        text += &format!(", write{index} AS ({insert} SELECT guard.*, {arrays} FROM guard {on_conflict})");
+        let constants = constants.by_ref().take(rows.constants.len()).map(|number| format!("${number}"));
+        let arrays = arrays.by_ref().take(rows.columns.len()).map(|number| format!("unnest(${number})"));
+        let values = constants.chain(arrays).collect::<Vec<_>>().join(", ");
+        let (heading, on_conflict) = (rows.heading(), rows.on_conflict);
+        text += &format!(
+            ", write{index} AS (INSERT INTO {heading} SELECT guard.*, {values} FROM guard {on_conflict})"
+        );
     }
-    let query = for_postgres(Sql { text: (text + " SELECT FROM guard").into(), ..guard });
+    let query = for_postgres(Sql { text: (text + " SELECT FROM guard").into(), ..sql });
     tables().flat_map(|rows| &rows.columns).fold(query, |query, (_, column)| bind_array(query, column))
 }
 
@@ -137,12 +162,9 @@ impl Pool {
         tables: &[Rows<'_>],
     ) -> Result<bool> {
         if self.is_postgres() {
-            return Ok(self
-                .connection()
-                .await?
-                .execute_on_postgres(for_postgres_behind(guard, tables))
-                .await?
-                == 1);
+            return Ok(
+                self.writer().await?.execute_on_postgres(for_postgres_behind(guard, tables)).await? == 1
+            );
         }
         let mut transaction = self.transaction().await?;
         let passed = transaction.write_behind(guard, id, tables).await?;

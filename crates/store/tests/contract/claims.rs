@@ -1,7 +1,7 @@
 //! One deployment a node.
 
 use drover_model::{DeploymentId, Event, NodeIx, NodeState, Outcome, Target, TaskStatus, Verdict};
-use drover_store::{Blocker, NewDeployment, Origin, StoredPlan, Turn};
+use drover_store::{Admission, Blocker, NewDeployment, Origin, StoredPlan};
 use drover_testkit::graphs::Sketch;
 
 use crate::fixture::*;
@@ -24,24 +24,27 @@ fn blocker(deployment: DeploymentId, uid: &str) -> Blocker {
 }
 
 async fn nodes_are_taken_all_at_once_in_order_of_arrival(fixture: Fixture) {
-    let turn = async |id| fixture.store.turn(id).await.unwrap();
+    let turn = async |id| fixture.store.admission(id).await.unwrap();
     let (first, mut first_run) = fixture.fresh(on(&["a"])).await;
     let (second, mut second_run) = fixture.fresh(on(&["a", "b"])).await;
     let (third, elsewhere) = (fixture.accept(on(&["b"])).await, fixture.accept(on(&["c"])).await);
     assert_eq!(
         turn(third).await,
-        Turn::Blocked(blocker(second, "b")),
+        Admission::Blocked(blocker(second, "b")),
         "b is free, but was asked for earlier"
     );
-    assert_eq!(turn(second).await, Turn::Blocked(blocker(first, "a")));
-    assert_eq!([turn(elsewhere).await, turn(first).await, turn(first).await], [const { Turn::Admitted }; 3]);
+    assert_eq!(turn(second).await, Admission::Blocked(blocker(first, "a")));
+    assert_eq!(
+        [turn(elsewhere).await, turn(first).await, turn(first).await],
+        [const { Admission::Admitted }; 3]
+    );
     first_run.finish(None).await;
     assert_eq!(
         [turn(third).await, turn(second).await],
-        [Turn::Blocked(blocker(second, "b")), Turn::Admitted]
+        [Admission::Blocked(blocker(second, "b")), Admission::Admitted]
     );
     second_run.finish(None).await;
-    assert_eq!(turn(third).await, Turn::Admitted);
+    assert_eq!(turn(third).await, Admission::Admitted);
 }
 
 async fn master_simulations_and_namesakes_elsewhere_do_not_compete(fixture: Fixture) {
@@ -50,7 +53,7 @@ async fn master_simulations_and_namesakes_elsewhere_do_not_compete(fixture: Fixt
     let moved = NewDeployment { plan: StoredPlan::new(moved).unwrap(), ..on(&[]) };
     let simulation = || NewDeployment { simulated: true, ..on(&["a"]) };
     for new in [simulation(), on(&["a", "master"]), on(&["master"]), moved, simulation()] {
-        assert_eq!(fixture.store.turn(fixture.accept(new).await).await.unwrap(), Turn::Admitted);
+        assert_eq!(fixture.store.admission(fixture.accept(new).await).await.unwrap(), Admission::Admitted);
     }
 }
 
@@ -63,25 +66,25 @@ async fn a_command_that_may_be_alive_holds_only_its_own_node(fixture: Fixture) {
     run.finish(Some("killed")).await;
 
     let (beside, same) = (fixture.accept(on(&[UIDS[0]])).await, fixture.accept(on(&[UIDS[1]])).await);
-    assert_eq!(fixture.store.turn(beside).await.unwrap(), Turn::Admitted);
+    assert_eq!(fixture.store.admission(beside).await.unwrap(), Admission::Admitted);
     assert_eq!(
-        fixture.store.turn(same).await.unwrap(),
-        Turn::Blocked(Blocker { left_stray: true, ..blocker(id, UIDS[1]) })
+        fixture.store.admission(same).await.unwrap(),
+        Admission::Blocked(Blocker { left_stray: true, ..blocker(id, UIDS[1]) })
     );
     let [stray] = &fixture.store.strays().await.unwrap()[..] else { panic!("expected one stray") };
     assert_eq!(stray.record, run.ledger.attempt(NodeIx(1)).unwrap().record());
     fixture.store.clear_stray(stray).await.unwrap();
-    assert_eq!(fixture.store.turn(same).await.unwrap(), Turn::Admitted);
+    assert_eq!(fixture.store.admission(same).await.unwrap(), Admission::Admitted);
 }
 
 async fn a_killed_run_is_named_as_such(fixture: Fixture) {
     fixture.store.renew(&fixture.owner).await.unwrap();
     let killed = fixture.accept(NewDeployment { origin: Origin::Run, ..on(&["a"]) }).await;
     let later = fixture.accept(on(&["a"])).await;
-    assert_eq!(fixture.store.turn(later).await.unwrap(), Turn::Blocked(blocker(killed, "a")));
+    assert_eq!(fixture.store.admission(later).await.unwrap(), Admission::Blocked(blocker(killed, "a")));
     fixture.store.retire(&fixture.owner).await.unwrap();
     assert_eq!(
-        fixture.store.turn(later).await.unwrap(),
-        Turn::Blocked(Blocker { is_orphan: true, ..blocker(killed, "a") })
+        fixture.store.admission(later).await.unwrap(),
+        Admission::Blocked(Blocker { is_orphan: true, ..blocker(killed, "a") })
     );
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use drover_model::{AttemptId, Command, CommandKind, DeploymentState, Event, NodeIx, NodeState};
 use drover_store::{Adoption, Committed, Held, Lease, NewDeployment, Origin, Owner, StoreError, StoredPlan};
 use drover_testkit::graphs::Sketch;
+use futures_util::future::{join_all, try_join_all};
 
 use crate::fixture::*;
 
@@ -15,6 +16,7 @@ on_both_databases![
     a_deposed_owner_can_commit_nothing,
     only_deployments_of_a_daemons_own_mode_are_adopted,
     of_several_daemons_exactly_one_adopts,
+    a_daemon_without_a_lease_adopts_nothing,
     a_commit_of_many_rows_is_stored_whole,
     only_what_is_old_and_settled_expires,
 ];
@@ -108,13 +110,21 @@ async fn only_deployments_of_a_daemons_own_mode_are_adopted(fixture: Fixture) {
 }
 
 async fn of_several_daemons_exactly_one_adopts(fixture: Fixture) {
-    let (one, other) = (rival(&fixture).await, rival(&fixture).await);
-    for round in 0..20 {
+    let rivals = join_all((0..8).map(|_| rival(&fixture))).await;
+    for round in 0..200 {
         fixture.accept(request(&round.to_string())).await;
-        tokio::try_join!(fixture.store.adopt(&one, ANY_REAL), fixture.store.adopt(&other, ANY_REAL)).unwrap();
+        try_join_all(rivals.iter().map(|rival| fixture.store.adopt(rival, ANY_REAL))).await.unwrap();
     }
-    let held = [fixture.store.held(&one).await.unwrap(), fixture.store.held(&other).await.unwrap()].concat();
-    assert_eq!(held.iter().map(|held| held.lease.epoch).collect::<Vec<_>>(), [2; 20]);
+    let held = try_join_all(rivals.iter().map(|rival| fixture.store.held(rival))).await.unwrap().concat();
+    assert_eq!(held.iter().map(|held| held.lease.epoch).collect::<Vec<_>>(), [2; 200]);
+}
+
+async fn a_daemon_without_a_lease_adopts_nothing(fixture: Fixture) {
+    fixture.accept(request("one")).await;
+    let lapsed = Owner::new("lapsed".into(), Duration::ZERO);
+    fixture.store.renew(&lapsed).await.unwrap();
+    fixture.store.adopt(&lapsed, ANY_REAL).await.unwrap();
+    assert_eq!(fixture.store.held(&lapsed).await.unwrap(), []);
 }
 
 async fn a_commit_of_many_rows_is_stored_whole(fixture: Fixture) {

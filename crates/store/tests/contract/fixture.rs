@@ -9,7 +9,7 @@ use drover_model::{
 };
 use drover_store::query::Reader;
 use drover_store::{
-    Commit, Committed, Lease, NewDeployment, Origin, Owner, Signature, Store, StoredPlan, Turn,
+    Admission, Commit, Committed, Lease, NewDeployment, Origin, Owner, Signature, Store, StoredPlan,
 };
 use drover_testkit::graphs::Sketch;
 
@@ -126,6 +126,7 @@ impl Running {
 impl Fixture {
     pub(crate) async fn open(url: &str) -> Self {
         let store = Store::open(url, None, LEASE).await.unwrap();
+        store.migrate().await.unwrap();
         Self { reader: Reader::new(&store), store, owner: Owner::new("test".into(), LEASE) }
     }
 
@@ -142,7 +143,7 @@ impl Fixture {
     /// After three commits, `web-1` has failed twice, `db/é` is running attempt 2, and `web-2` is pending.
     pub(crate) async fn midway(&self, new: NewDeployment) -> (DeploymentId, Running) {
         let (id, mut run) = self.fresh(new).await;
-        assert_eq!(self.store.turn(id).await.unwrap(), Turn::Admitted);
+        assert_eq!(self.store.admission(id).await.unwrap(), Admission::Admitted);
         run.commit([[Event::Began, Event::Admitted], start(0), start(1)].concat()).await;
         run.commit([exit(0, 1, "no disk"), attempt(0)]).await;
         let charge = Event::NodeCharged { node: NodeIx(0), cause: "it failed".into() };

@@ -8,6 +8,7 @@ use crate::fixture::*;
 on_both_databases![
     entries_are_joined_up_to_the_limit_and_the_first_and_last_go_alone,
     a_report_stays_the_same_until_it_is_marked,
+    a_late_mark_hides_no_report,
 ];
 
 fn part(kind: PartKind, bytes: usize) -> ReportPart {
@@ -57,5 +58,17 @@ async fn a_report_stays_the_same_until_it_is_marked(fixture: Fixture) {
     for _late_repeat in 0..2 {
         fixture.store.mark_sent(run.lease(), 1).await.unwrap();
         assert_eq!(next(run.lease()).await, Some((2, vec![late.clone()])));
+    }
+}
+
+async fn a_late_mark_hides_no_report(fixture: Fixture) {
+    let (_, mut run) = fixture.fresh(request("one")).await;
+    add(&mut run, &vec![part(PartKind::Opening, 0); 201]).await;
+    for seq in 1..=200 {
+        assert_eq!(fixture.store.next_report(run.lease()).await.unwrap().unwrap().seq, seq);
+        let (marked, next) =
+            tokio::join!(fixture.store.mark_sent(run.lease(), seq), fixture.store.next_report(run.lease()));
+        marked.unwrap();
+        assert!(next.unwrap().is_some(), "nothing follows report {seq}");
     }
 }

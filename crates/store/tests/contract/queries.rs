@@ -77,7 +77,7 @@ async fn an_overview_has_counts_budgets_actions_and_retries(fixture: Fixture) {
     fixture.store.command(id, &pause).await.unwrap();
     let retry = NewDeployment { retry_of: Some(id), signature: Some(signature("bot")), ..request("b") };
     let retry = fixture.accept(retry).await;
-    fixture.store.turn(retry).await.unwrap();
+    fixture.store.admission(retry).await.unwrap();
 
     let overview = fixture.reader.overview(id).await.unwrap();
     assert_eq!(

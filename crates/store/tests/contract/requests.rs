@@ -1,7 +1,7 @@
 //! Repeats, lists and the controller's stops.
 
 use drover_model::{CommandKind, DeploymentId, Recipient};
-use drover_store::{Accepted, NewDeployment, Origin, Owner, StopRequest, Turn};
+use drover_store::{Accepted, Admission, NewDeployment, Origin, Owner, StopRequest};
 
 use crate::fixture::*;
 
@@ -41,16 +41,16 @@ async fn a_list_member_waits_for_the_last_report_of_the_one_before(fixture: Fixt
     ];
     fixture.store.accept(&fixture.owner, &list).await.unwrap();
     let turns = [
-        Turn::Admitted,
-        Turn::Declined("a cycle".into()),
-        Turn::Declined("not run, because request request-two before it in the list failed".into()),
+        Admission::Admitted,
+        Admission::Declined("a cycle".into()),
+        Admission::Declined("not run, because request request-two before it in the list failed".into()),
     ];
     for ((new, turn), error) in list.iter().zip(turns).zip([None, Some("refused"), Some("declined")]) {
         let (id, mut run) = fixture.fresh(new.clone()).await;
-        assert_eq!(fixture.store.turn(id).await.unwrap(), turn);
+        assert_eq!(fixture.store.admission(id).await.unwrap(), turn);
         run.finish(error).await;
         if let Some(next) = fixture.store.follower(id).await.unwrap() {
-            assert_eq!(fixture.store.turn(next).await.unwrap(), Turn::Later);
+            assert_eq!(fixture.store.admission(next).await.unwrap(), Admission::Later);
         }
         fixture.store.settle(run.lease()).await.unwrap();
     }

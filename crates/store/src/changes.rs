@@ -1,0 +1,157 @@
+//! What one turn of the engine has changed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use drover_model::playbook::PlaybookEvent;
+use drover_model::{
+    Attempt, Event, GroupIx, Ledger, NodeIx, Outcome, ReportPart, TaskIx, TaskStatus, Timestamp, Verdict,
+    text,
+};
+
+const MESSAGE_LINES: usize = 100;
+const MESSAGE_BYTES: usize = 4096;
+
+/// One turn of the engine, gathered event by event and then stored in one transaction.
+#[derive(Debug)]
+pub struct Commit {
+    /// Its place in the journal, from 1.
+    pub position: u64,
+    pub at: Timestamp,
+    pub events: Vec<Event>,
+    pub parts: Vec<ReportPart>,
+    pub(crate) changed_nodes: BTreeSet<NodeIx>,
+    pub(crate) changed_groups: BTreeSet<GroupIx>,
+    pub(crate) endings: Vec<Ending>,
+    /// For each node, the ending of its attempt that the end of its task would complete.
+    open_endings: HashMap<NodeIx, usize>,
+    pub(crate) outputs: Vec<(u64, String)>,
+    pub(crate) strays: Vec<Attempt>,
+    /// What the playbook tasks that are about to end had to say.
+    messages: HashMap<NodeIx, Vec<String>>,
+    task_durations: Vec<(TaskStatus, Duration)>,
+}
+
+/// A row of `attempts`.
+#[derive(Debug)]
+pub(crate) struct Ending {
+    pub(crate) node: Option<NodeIx>,
+    pub(crate) task: TaskIx,
+    pub(crate) started_at: Timestamp,
+    pub(crate) attempt: Option<(u64, Verdict)>,
+    pub(crate) exit_status: Option<i32>,
+    pub(crate) task_status: Option<TaskStatus>,
+    pub(crate) cause: Option<String>,
+}
+
+impl Commit {
+    pub fn new(position: u64, at: Timestamp) -> Self {
+        Self {
+            position,
+            at,
+            events: Vec::new(),
+            parts: Vec::new(),
+            changed_nodes: BTreeSet::new(),
+            changed_groups: BTreeSet::new(),
+            endings: Vec::new(),
+            open_endings: HashMap::new(),
+            outputs: Vec::new(),
+            strays: Vec::new(),
+            messages: HashMap::new(),
+            task_durations: Vec::new(),
+        }
+    }
+
+    /// How each task that ran and has now ended did so, and how long it took.
+    pub fn task_durations(&self) -> &[(TaskStatus, Duration)] {
+        &self.task_durations
+    }
+
+    /// Adds an event that `ledger` has just applied.
+    pub fn push(&mut self, ledger: &Ledger, mut event: Event) {
+        match &mut event {
+            Event::TaskStarted { node, .. } | Event::NodeEnded { node, .. } => {
+                _ = self.changed_nodes.insert(*node)
+            }
+            Event::AttemptStarted { node, .. } => _ = self.open_endings.remove(node),
+            Event::AttemptEnded { node, outcome } if outcome.verdict != Verdict::WrongBoot => {
+                if let Some(attempt) = ledger.attempt(*node) {
+                    self.end_attempt(attempt, outcome);
+                }
+            }
+            Event::TaskEnded { node, task, status, cause } => {
+                let run =
+                    node.and_then(|node| ledger.node(node).task.as_ref()).filter(|run| run.flight.is_some());
+                self.task_durations.extend(run.map(|run| (*status, self.at.since(run.started_at))));
+                self.end_task(*node, *task, *status, cause.clone())
+            }
+            Event::Playbook(
+                PlaybookEvent::ItemFinished { node, result, .. }
+                | PlaybookEvent::Finished { node, result, .. },
+            ) => {
+                if let Some(message) = &result.message {
+                    self.messages.entry(*node).or_default().push(message.clone());
+                }
+            }
+            Event::NodeCharged { node, .. } => {
+                self.changed_nodes.insert(*node);
+                self.changed_groups.extend(ledger.groups_of(*node));
+            }
+            Event::Ended { .. } if !ledger.has_begun() => {
+                self.changed_nodes.extend(ledger.plan().members().map(|(node, _)| node));
+            }
+            _ => {}
+        }
+        self.events.push(event);
+    }
+
+    /// What the attempts that ended in this commit printed, by the node that they worked for.
+    pub fn outputs(&self) -> impl Iterator<Item = (NodeIx, &str)> {
+        let nodes: HashMap<_, _> =
+            self.endings.iter().filter_map(|row| Some((row.attempt?.0, row.node?))).collect();
+        self.outputs.iter().filter_map(move |(number, output)| Some((*nodes.get(number)?, output.as_str())))
+    }
+
+    fn end_attempt(&mut self, attempt: Attempt, outcome: &mut Outcome) {
+        self.open_endings.insert(attempt.node, self.endings.len());
+        self.endings.push(Ending {
+            node: Some(attempt.node),
+            task: attempt.task,
+            started_at: attempt.started_at,
+            attempt: Some((attempt.id.number, outcome.verdict)),
+            exit_status: outcome.exit_status,
+            task_status: None,
+            cause: outcome.cause.clone(),
+        });
+        if !outcome.output.is_empty() {
+            self.outputs.push((attempt.id.number, std::mem::take(&mut outcome.output)));
+        }
+        if outcome.may_be_alive {
+            self.strays.push(attempt);
+        }
+    }
+
+    fn end_task(&mut self, node: Option<NodeIx>, task: TaskIx, status: TaskStatus, cause: Option<String>) {
+        self.changed_nodes.extend(node);
+        let row = node.and_then(|node| self.open_endings.remove(&node)).unwrap_or_else(|| {
+            let started_at = self.at;
+            self.endings.push(Ending {
+                node,
+                task,
+                started_at,
+                attempt: None,
+                exit_status: None,
+                task_status: None,
+                cause: None,
+            });
+            self.endings.len() - 1
+        });
+        self.endings[row].task_status = Some(status);
+        let messages = node.and_then(|node| self.messages.remove(&node));
+        // A task without an attempt, such as `debug`, has no output, so its message is all that there is to show.
+        let said = messages.filter(|_| status == TaskStatus::Ready && self.endings[row].attempt.is_none());
+        let said =
+            said.map(|messages| text::tail(&messages.join("\n"), MESSAGE_LINES, MESSAGE_BYTES).to_owned());
+        self.endings[row].cause = cause.or(said);
+    }
+}
