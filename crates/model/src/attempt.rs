@@ -17,7 +17,7 @@ pub struct AttemptId {
     pub number: u64,
 }
 
-/// The number comes first, so that a node's shell tells one attempt's files from the others' by their first bytes.
+/// The number comes first, because a node's shell picks the folder for the attempt's files by it.
 impl fmt::Display for AttemptId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.number, self.deployment)

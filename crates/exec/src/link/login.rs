@@ -27,7 +27,15 @@ const COMPLAINT_BYTES: usize = 2048;
 const MIN_HALF_CAP: u32 = 16 << 10;
 
 static LOGIN: LazyLock<String> = LazyLock::new(|| compact(include_str!("login.sh")));
-static NODE: LazyLock<String> = LazyLock::new(|| compact(include_str!("node.sh")));
+static NODE: LazyLock<String> = LazyLock::new(|| {
+    compact(concat!(
+        include_str!("node/record.sh"),
+        include_str!("node/start.sh"),
+        include_str!("node/halt.sh"),
+        include_str!("node/transfer.sh"),
+        include_str!("node/main.sh"),
+    ))
+});
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]

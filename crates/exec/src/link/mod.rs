@@ -1,4 +1,4 @@
-//! Connections: each is one `sh` on a node, which runs the functions of `node.sh` on request.
+//! Connections: each is one `sh` on a node, which runs the functions in `node/` on request.
 
 mod frames;
 mod login;

@@ -98,7 +98,7 @@ async fn no_log_hides_the_output_even_from_a_peek() {
     let attempt = prepare(&rig, "shell", json!({"args": {"cmd": GATED}, "no_log": true})).await;
     let (outcome, ()) = tokio::join!(rig.start(&attempt), async {
         wait_for_async("output", async || {
-            host.try_run("grep -q begun /root/.local/state/*/*/work/*.out").status.success()
+            host.try_run("grep -q begun /root/.local/state/*/*/work/*/*.out").status.success()
         })
         .await;
         assert_eq!(rig.shells.peek(&attempt.record()).await.unwrap(), "");

@@ -208,12 +208,30 @@ async fn a_command_whose_watcher_is_killed_is_lost() {
 }
 
 #[tokio::test]
+async fn a_command_that_outlives_its_watcher_is_never_taken_for_dead() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    let late = "until grep -qr born ~/.local/state/drover/records/claims; do sleep 0.05; done";
+    let known =
+        rig.start_and_kill(&rig.shell(&format!("{late}; kill -9 $PPID; echo begun; sleep 4321")).await).await;
+    assert_eq!((known.verdict, known.may_be_alive), (Verdict::Killed, false));
+    assert!(!processes(&host).contains("sleep 4321"));
+    // Whether its start time was noted is a race here.
+    let early = rig.start_and_kill(&rig.shell("kill -9 $PPID; echo begun; sleep 4321").await).await;
+    assert_eq!(early.may_be_alive, processes(&host).contains("sleep 4321"));
+}
+
+#[tokio::test]
 async fn a_stranger_with_the_recorded_pid_is_not_signalled() {
     let host = Host::start();
     let rig = Rig::on(&host);
     let attempt = rig.shell("echo begun; exec sleep 4321").await;
     rig.start_and_crash(&attempt).await;
-    host.run(r"sed -i 's/^\(group [0-9]*\) [0-9]*/\1 1/' /root/.local/state/drover/records/claims/*");
+    wait_for_async("its start time", async || {
+        host.run("cat /root/.local/state/drover/records/claims/*").contains("born")
+    })
+    .await;
+    host.run(r"sed -i 's/^born .*/born 1/' /root/.local/state/drover/records/claims/*");
     assert!(rig.shells.put_down(&attempt.record()).await);
     assert!(processes(&host).contains("sleep 4321"));
 }

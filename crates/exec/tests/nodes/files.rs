@@ -83,7 +83,7 @@ async fn uploads_go_to_the_listed_nodes_and_any_failure_fails_the_task() {
     assert_eq!((hosts[0].read("/two"), hosts[1].read("/one")), (None, None));
     rig.shells.forget(&attempt);
     wait_for_async("the parts to go", async || {
-        hosts[1].run("ls /root/.local/state/drover/records/work").is_empty()
+        hosts[1].run("find /root/.local/state/drover/records/work ! -type d").is_empty()
     })
     .await;
 

@@ -1,0 +1,68 @@
+# shellcheck shell=sh disable=SC2034,SC2154,SC3067
+# The node's half of a connection. drover sends the functions of this folder once, this file last, and then calls them.
+# It sets $tag, $boot, $folder, $half_cap, $ender, $nudge, $keep_minutes and $today before them.
+
+# A frame is one short write, so it arrives whole even in the middle of another process's bytes.
+say() { printf '\036%s %s\n' "$*" "$tag" >&9; }
+
+# The choice must come out the same on every connection, or a claim would be missed.
+choose_root() {
+    while read -r key uid _ && [ "$key" != Uid: ]; do :; done </proc/self/status
+    case $folder in /*) root=$folder/$uid && return ;; esac
+    spare=/var/tmp/drover-$uid
+    root=$HOME/$folder
+    if [ -O "$spare" ] && [ ! -L "$spare" ]; then
+        root=$spare
+    elif [ ! -d "$root" ] && { [ ! -d "$HOME" ] || [ ! -w "$HOME" ]; }; then
+        mkdir -m 700 "$spare"
+        if [ -O "$spare" ] && [ ! -L "$spare" ]; then root=$spare; fi
+    fi
+}
+
+# locate ID: an id begins with a number. Each pattern reads a whole folder, so the files are spread over several.
+locate() { id=$1 claim=$claims/$1 files=$work/$((${1%%.*} % 16))/$1; }
+
+make_folders() {
+    # shellcheck disable=SC2174
+    { [ -d "${files%/*}" ] && [ -d "$claims" ]; } || mkdir -p -m 700 "$root" "$work" "${files%/*}" "$claims"
+}
+
+# Once a day. A claim that is not empty may still be needed, so it gets a month more.
+sweep() {
+    { [ -d "$claims" ] && [ ! -e "$root/swept.$today" ]; } || return 0
+    {
+        rm -f "$root"/swept.*
+        true >"$root/swept.$today"
+        find "$claims" -type f -size 0 -mmin "+$keep_minutes" -exec rm -f {} +
+        find "$claims" "$work" ! -type d -mmin "+$((keep_minutes + 43200))" -exec rm -f {} +
+    } </dev/null >/dev/null 9>&- &
+}
+
+# Prints the record folder, and on a further line why it takes no file. A shell's own message would not say why.
+explain() {
+    echo "$root"
+    locate "$$.trial"
+    { make_folders && cp /proc/self/stat "$files" && answer=writable; } 2>&1
+    rm -f "$files"
+}
+
+# lacks TOOL...
+lacks() { for each; do command -v "$each" >/dev/null || answer="$answer $each"; done; }
+
+leave() {
+    for each in "$work"/*/*.sh; do
+        [ -e "$each" ] || continue
+        each=${each##*/}
+        rouse "${each%.*.sh}"
+    done
+    # Running attempts hold the connection open. If drover is gone, this write is what makes its ssh notice, and exit.
+    say bye
+}
+
+exec 9>&1 2>/dev/null
+choose_root
+claims=$root/claims work=$root/work
+trap leave EXIT
+[ -r . ] || cd / || exit
+hash dd setsid
+sweep

@@ -1,0 +1,119 @@
+# shellcheck shell=sh disable=SC2034,SC2154,SC3013
+# An attempt's record is claims/ID, which outlives it, and work/N/ID.*, which `forget` removes. A claim has these lines:
+#   boot BOOT PID           the connection that made it, and on which boot
+#   reader PID STREAM       the process that stores the output, or the last of its two streams
+#   group PID PARENT        the command, which leads a session, and the process that awaits it
+#   born TIME               the command's start time, in clock ticks, which tells it from an heir to its pid
+#   halted WHY TIME         it was signalled at this time, before it had ended
+#   exit STATUS
+#   silent                  the command printed nothing to the reader's stream, which therefore has no file
+#   cancelled               the id was claimed so that it never runs
+
+take_claim() {
+    set -C
+    true >"$claim"
+    taken=$?
+    set +C
+    return $taken
+}
+
+# One line for each of the watchers that connections may have left.
+wake() { [ ! -p "$files.wake" ] || printf '%064d' 0 | tr 0 '\n' 1<>"$files.wake"; }
+
+# watch ID: tells when an attempt that another connection started may have ended.
+watch() {
+    locate "$1"
+    mkfifo "$files.wake" || [ -p "$files.wake" ] || { answer=unwatched && return; }
+    {
+        look "$id"
+        [ "$answer" != running ] || read -r _ <&7
+        say changed "$id"
+    } 7<>"$files.wake" </dev/null >/dev/null &
+}
+
+recall() {
+    locate "$1"
+    made_on='' maker='' reader='' stream='' group='' born='' parent='' seen='' halted='' status='' silent='' cancelled=''
+    [ -e "$claim" ] || return
+    while read -r key first second; do
+        case $key in
+        boot) made_on=$first maker=$second ;;
+        reader) reader=$first stream=$second ;;
+        group) group=$first parent=$second ;;
+        born) born=$first seen=${seen:-$first} ;;
+        halted) if [ -n "$halted" ] || [ -z "$status" ]; then halted=${halted:-$first} seen=$second; fi ;;
+        exit) status=$first ;;
+        silent) silent=yes ;;
+        cancelled) cancelled=yes ;;
+        esac
+    done <"$claim"
+    return 0
+}
+
+# Our own processes keep the claim open, which no stranger with a reused pid does.
+holds_claim() { [ "/proc/$1/fd/8" -ef "$claim" ]; }
+
+# Reads the state, the parent and the start time of the process that has the command's pid.
+examine_leader() {
+    read -r line <"/proc/$group/stat" || return
+    # shellcheck disable=SC2086
+    set -- ${line##*) }
+    leader_state=$1 leader_parent=$2 leader_born=${20}
+}
+
+leader_lives() { examine_leader && [ "$leader_born" = "$born" ] && [ "$leader_state" != Z ]; }
+
+# A shell reads a byte at a time, which is too dear for every start. While its parent is ours, so is the process.
+note_birth() {
+    [ -z "$born$status" ] && [ -n "$group" ] && examine_leader || return
+    [ "$leader_parent" = "$parent" ] && holds_claim "$parent" || return
+    born=$leader_born seen=$leader_born
+    echo "born $born" >>"$claim"
+}
+
+lives() {
+    [ "$made_on" = "$boot" ] || return
+    if [ -n "$group" ]; then holds_claim "$parent" || leader_lives; else holds_claim "$reader" || holds_claim "$maker"; fi
+}
+
+# look ID: absent, cancelled, running, ended STATUS, halted WHY or vanished.
+look() {
+    recall "$1" || { answer=absent && return; }
+    # The claim is read again because it may have grown, just before its processes left.
+    if [ -z "$status$halted" ] && { lives || { recall "$1" && [ -z "$status" ] && lives; }; }; then
+        answer=running
+    elif [ -n "$cancelled" ]; then
+        answer=cancelled
+    elif [ -n "$halted" ]; then
+        answer="halted $halted"
+    elif [ -n "$status" ]; then
+        answer="ended $status"
+    else
+        answer=vanished
+    fi
+}
+
+# show ID STREAM
+show() {
+    locate "$1"
+    if [ -e "$files.$2" ]; then
+        cat "$files.$2"
+    else
+        rouse "$1"
+        [ -z "$silent" ] || [ "$2" != "$stream" ] || printf '%s\n' "$ender$1"
+    fi
+}
+
+# forget ID...: for attempts that are certainly over. An empty claim takes no block on the disk.
+forget() {
+    for each; do
+        shift
+        locate "$each"
+        true >"$claim"
+        wake
+        set -- "$@" "$files"[.-]*
+    done
+    rm -f "$@"
+    # Some shells keep every finished job until it has been listed.
+    jobs >/dev/null
+}

@@ -1,0 +1,103 @@
+# shellcheck shell=sh disable=SC2154
+# Starts an attempt, and stores its output. Every task pays for each fork and exec here, so this keeps to builtins.
+
+# Runs before the command, in its own shell. `halt` removes the script and then reads the claim; this writes the claim
+# and then looks for the script. So a command is either seen or never begins.
+# shellcheck disable=SC2016
+prologue='echo "group $$ $PPID" >&8 && [ -e "$1" ] || exit 125; exec 8>&-; drover_input=${1%.sh}; unset drover_; set --;'
+
+# start ID TOKEN SHELL OUT ERR SCRIPT: runs the script, unless the id is claimed. OUT and ERR name the files for its
+# streams; with an empty ERR both go to OUT.
+start() {
+    locate "$1"
+    script=$files.$2.sh shell=$3 apart=$5
+    if [ -e "$claim" ]; then
+        say changed "$id"
+    elif ! { make_folders && printf '%s %s\n' "$prologue" "$6" >"$script"; }; then
+        say unwritable "$id"
+    elif ! take_claim; then
+        if [ -e "$claim" ]; then say changed "$id"; else say unwritable "$id"; fi
+    else
+        { echo "boot $boot $$" >&8 && launch "$4" "$5"; } 8>>"$claim" || say unwritable "$id"
+    fi
+}
+
+launch() {
+    if [ -z "$2" ]; then
+        supervise 2>&1 </dev/null | doze "$1" >/dev/null &
+    else
+        { supervise 2>&7 7>&- </dev/null | store "$1" >/dev/null 7>&-; } 7>&1 | doze "$2" >/dev/null &
+    fi
+    echo "reader $! ${2:-$1}" >&8
+    return 0
+}
+
+supervise() {
+    trap : HUP
+    # shellcheck disable=SC2016
+    if [ "$shell" = bash ] && command -v bash >/dev/null; then
+        setsid bash --norc -c 'drover_=$(<"$1") && eval "$drover_"' bash "$script" 9>&-
+    else
+        setsid /bin/sh -c '. "$1"' sh "$script" 9>&-
+    fi
+    status=$?
+    trap '' PIPE
+    echo "exit $status" >&8
+    # A child may hold the streams open for ever, so this marks where the command's own output ends.
+    printf '%s\n' "$ender$id"
+    [ -z "$apart" ] || printf '%s\n' "$ender$id" >&2
+    wake
+    say exit "$id" "$status" 2>/dev/null
+}
+
+# Starting dd costs more than a short command does, so it is put off until there is a first line to store.
+doze() {
+    trap '' HUP PIPE
+    file=$files.$1 end='\n'
+    LC_ALL=C IFS='' read -r line || end=''
+    if [ "$line" = "$ender$id" ]; then
+        echo silent >&8
+        ! read -r _ || cat >/dev/null
+        say drained "$id" "$1" none
+    else
+        printf "%s$end" "$line" >>"$file"
+        [ ${#line} -le "$half_cap" ] || trim
+        store "$1"
+    fi
+}
+
+# Copies its input to a file that stays near the cap. dd writes what it reads at once, and stops after so many reads.
+store() {
+    trap '' HUP PIPE
+    file=$files.$1 reads=32
+    while [ $reads -eq 32 ]; do
+        if counts=$(LC_ALL=C dd bs=65536 count=32 2>&1 >>"$file") && [ -e "$file" ]; then
+            # Its message has "FULL+PARTIAL records in", perhaps after a warning.
+            counts=${counts%% records in*}
+            reads=$((${counts##*[!0-9+]}))
+            [ $reads -le 2 ] || trim
+        else
+            # The disk is full or the attempt is forgotten. Whoever still writes must not be hurt by it.
+            cat >/dev/null
+            reads=0
+        fi
+    done
+    wake
+    say drained "$id" "$1" some
+}
+
+trim() {
+    [ "$(wc -c <"$file")" -gt $((2 * half_cap + 256)) ] || return 0
+    {
+        head -c "$half_cap" "$file" && printf '\n[... output cut ...]\n' && tail -c $((half_cap + 128)) "$file"
+    } >"$file.cut" && mv -f "$file.cut" "$file"
+}
+
+# rouse ID: makes up for what `start` has put off, for an attempt that has turned out to last.
+rouse() {
+    recall "$1" || return
+    note_birth
+    [ ! -e "$files.$stream" ] && holds_claim "$reader" || return
+    # `read` has neither a deadline nor a limit, so this ends its line. The pipe may be full.
+    printf '%s\n' "$nudge" >>"/proc/$reader/fd/0" 9>&- &
+}
