@@ -92,10 +92,10 @@ CREATE TABLE attempts (
     verdict       text,
     exit_status   integer,
     task_status   text,
-    cause         text,
-    PRIMARY KEY (deployment_id, position, ordinal)
+    cause         text
 );
-CREATE INDEX attempts_by_node ON attempts (deployment_id, node);
+-- Each index costs more than the row, so one serves to read by time and by node. A commit writes to few of its pages.
+CREATE INDEX attempts_by_stretch ON attempts (deployment_id, (position / 32), node);
 
 CREATE TABLE outputs (
     deployment_id blob NOT NULL,

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection};
+use sqlx::{ConnectOptions, Connection, Executor};
 use tokio::sync::Mutex;
 
 use crate::error::{Result, StoreError};
 use crate::sql::Pool;
 
-const POSTGRES_CONNECTIONS: u32 = 12;
+/// For commits, and as many again for all else.
+const POSTGRES_CONNECTIONS: u32 = 8;
 const SQLITE_READERS: u32 = 3;
 /// A large deployment changes a page of an index for each of its nodes, again and again. These let it do so in
 /// memory, and let one checkpoint cover many changes.
@@ -73,9 +74,13 @@ impl Store {
                 Box::pin(
                     async move { Ok(about.idle_for < TRUSTED_IDLE_TIME || connection.ping().await.is_ok()) },
                 )
-            })
-            .connect_lazy_with(options);
-        Self::of(Pool::Postgres { pool, idle_transaction_limit: lease })
+            });
+        // A commit has one sensible plan, and would otherwise be planned anew for its first few sets of rows.
+        let commits = pool.clone().after_connect(|connection, _| {
+            Box::pin(async { connection.execute("SET plan_cache_mode = force_generic_plan").await.map(drop) })
+        });
+        let [pool, commits] = [pool, commits].map(|pool| pool.connect_lazy_with(options.clone()));
+        Self::of(Pool::Postgres { pool, commits, idle_transaction_limit: lease })
     }
 
     /// Opens a SQLite database, and creates it and its folder, for the user alone, if they are missing.

@@ -12,6 +12,8 @@ use crate::sql::Sql;
 
 /// A cursor is a commit's position times this, plus a row's place in the commit.
 const MAX_ROWS_PER_COMMIT: i64 = 1 << 20;
+/// The index on `attempts` takes so many commits together.
+const STRETCH: i64 = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct AttemptFilter {
@@ -91,9 +93,9 @@ impl Reader {
         let cursor = paging.cursor.unwrap_or(0);
         let list = Sql::new(format!(
             "SELECT {COLUMNS} FROM attempts
-             WHERE deployment_id = $1 AND (position, ordinal) > ($2, $3) AND number IS NOT NULL AND {}
-                 AND ($4 IS NULL OR node = $4) AND ($5 IS NULL OR task = $5)
-             ORDER BY position, ordinal LIMIT $6",
+             WHERE deployment_id = $1 AND position / {STRETCH} >= $2 / {STRETCH} AND (position, ordinal) > ($2, $3)
+                 AND number IS NOT NULL AND {} AND ($4 IS NULL OR node = $4) AND ($5 IS NULL OR task = $5)
+             ORDER BY position / {STRETCH}, position, ordinal LIMIT $6",
             among("verdict", &filter.verdicts)
         ));
         let list = list.bind(id).bind(cursor / MAX_ROWS_PER_COMMIT).bind(cursor % MAX_ROWS_PER_COMMIT);
@@ -111,30 +113,46 @@ impl Reader {
 
     /// What has ended on a node in the commits up to `position`, in order.
     pub async fn endings(&self, id: DeploymentId, node: &NodeRow, position: u64) -> Result<Vec<Ending>> {
-        // Sorted here, or the database may walk all of the deployment's rows to save itself a sort.
-        let list = Sql::new(format!("SELECT {COLUMNS} FROM attempts WHERE deployment_id = $1 AND node = $2"));
-        let mut rows: Vec<Stored> = self.all(list.bind(id).bind(node.ix.0)).await?;
-        rows.retain(|row| row.position.cast_unsigned() <= position);
-        rows.sort_unstable_by_key(|row| (row.position, row.ordinal));
+        let of_node = self.of_node();
+        let list = Sql::new(format!(
+            "SELECT {COLUMNS} FROM attempts WHERE {of_node} AND position <= $3 ORDER BY position, ordinal"
+        ));
+        let rows: Vec<Stored> = self.all(list.bind(id).bind(node.ix.0).bind(position)).await?;
         rows.into_iter().map(|row| row.read(&node.node.uid)).collect()
     }
 
     /// What an attempt printed. None unless it is the node's, and has ended.
     pub async fn output(&self, id: DeploymentId, node: NodeIx, number: u64) -> Result<Option<String>> {
-        let output = Sql::new(
+        let output = Sql::new(format!(
             "SELECT COALESCE(output, '') FROM attempts LEFT JOIN outputs USING (deployment_id, number)
-             WHERE deployment_id = $1 AND node = $2 AND number = $3",
-        );
+             WHERE {} AND number = $3",
+            self.of_node()
+        ));
         Ok(self.first(output.bind(id).bind(node.0).bind(number)).await?.map(|(text,)| text))
+    }
+
+    /// The condition for the attempts of deployment `$1` on node `$2`, which are looked up in each stretch.
+    fn of_node(&self) -> String {
+        let all = format!(
+            "WITH RECURSIVE stretches (n) AS (
+                 SELECT position / {STRETCH} FROM deployments WHERE id = $1 UNION ALL SELECT n - 1 FROM stretches WHERE n > 0)
+             SELECT n FROM stretches"
+        );
+        // PostgreSQL takes an array to the index, where it might make a join of `IN`.
+        let among =
+            if self.pool.is_postgres() { format!("= ANY (ARRAY({all}))") } else { format!("IN ({all})") };
+        format!("deployment_id = $1 AND position / {STRETCH} {among} AND node = $2")
     }
 
     /// Brings `known` up to date, and adds the running tasks. The spans are in the order of their first starts.
     pub async fn timeline(&self, id: DeploymentId, known: &mut Timeline) -> Result<Vec<TaskSpan>> {
         let position = self.position(id).await?;
-        let ended = Sql::new(
+        let ended = Sql::new(format!(
             "SELECT task, task_status, min(started_at), max(ended_at), count(*) FROM attempts
-             WHERE deployment_id = $1 AND position > $2 AND position <= $3 AND node IS NOT NULL GROUP BY 1, 2",
-        );
+             WHERE deployment_id = $1 AND position / {STRETCH} >= $2 / {STRETCH} AND position > $2 AND position <= $3
+                 AND node IS NOT NULL
+             GROUP BY 1, 2"
+        ));
         let ended: Vec<(String, Option<String>, i64, i64, i64)> =
             self.all(ended.bind(id).bind(known.position).bind(position)).await?;
         for (name, status, started_at, ended_at, count) in ended {

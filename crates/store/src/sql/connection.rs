@@ -16,15 +16,10 @@ const STATEMENT_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pool {
-    Postgres {
-        pool: PgPool,
-        idle_transaction_limit: Duration,
-    },
+    /// `commits` are kept to connections of their own, which have planned them already.
+    Postgres { pool: PgPool, commits: PgPool, idle_transaction_limit: Duration },
     /// The `writer` has one connection. Writes queue for it in order, and its cache of pages stays valid.
-    Sqlite {
-        pool: SqlitePool,
-        writer: SqlitePool,
-    },
+    Sqlite { pool: SqlitePool, writer: SqlitePool },
 }
 
 pub(crate) struct Connection {
@@ -77,6 +72,12 @@ impl Pool {
             Self::Postgres { .. } => self.connection().await,
             Self::Sqlite { writer, .. } => Ok(Backend::Sqlite(writer.acquire().await?).into()),
         }
+    }
+
+    /// None on SQLite.
+    pub(super) async fn committer(&self) -> Result<Option<Connection>> {
+        let Self::Postgres { commits, .. } = self else { return Ok(None) };
+        Ok(Some(Backend::Postgres(commits.acquire().await?).into()))
     }
 
     /// A connection inside a transaction. Dropping it without a [`commit`](Connection::commit) rolls back.

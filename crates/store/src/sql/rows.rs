@@ -161,10 +161,8 @@ impl Pool {
         id: DeploymentId,
         tables: &[Rows<'_>],
     ) -> Result<bool> {
-        if self.is_postgres() {
-            return Ok(
-                self.writer().await?.execute_on_postgres(for_postgres_behind(guard, tables)).await? == 1
-            );
+        if let Some(mut connection) = self.committer().await? {
+            return Ok(connection.execute_on_postgres(for_postgres_behind(guard, tables)).await? == 1);
         }
         let mut transaction = self.transaction().await?;
         let passed = transaction.write_behind(guard, id, tables).await?;

@@ -20,6 +20,7 @@ on_both_databases![
     an_overview_has_counts_budgets_actions_and_retries,
     nodes_are_paged_filtered_and_read_by_change,
     attempts_and_their_output_belong_to_their_node,
+    attempts_are_found_across_many_commits,
     a_timeline_counts_each_task_once_however_often_it_is_read,
     a_held_node_shows_in_its_history_until_it_is_released,
     totals_and_parked_messages_cover_the_whole_database,
@@ -148,6 +149,30 @@ async fn attempts_and_their_output_belong_to_their_node(fixture: Fixture) {
     for (position, statuses) in [(2, vec![None]), (3, vec![None, Some(TaskStatus::Error)])] {
         let endings = fixture.reader.endings(id, &node, position).await.unwrap();
         assert_eq!(endings.iter().map(|ending| ending.task_status).collect::<Vec<_>>(), statuses);
+    }
+}
+
+async fn attempts_are_found_across_many_commits(fixture: Fixture) {
+    let (id, mut run) = fixture.midway(request("a")).await;
+    let mut timeline = Timeline::default();
+    for _ in 0..100 {
+        run.commit([exit(1, 1, "again"), attempt(1)]).await;
+        let spans = fixture.reader.timeline(id, &mut timeline).await.unwrap();
+        assert_eq!(spans[0].last_ended_at, Some(Timestamp(run.position as i64 * 1_000_000).into()));
+    }
+    let expected: Vec<u64> = [2].into_iter().chain(4..103).collect();
+
+    let node = fixture.reader.node(id, UIDS[1]).await.unwrap().unwrap();
+    let endings = fixture.reader.endings(id, &node, run.position).await.unwrap();
+    assert_eq!(Vec::from_iter(endings.into_iter().map(|ending| ending.attempt.unwrap().number)), expected);
+    assert_eq!(fixture.reader.output(id, node.ix, 102).await.unwrap().as_deref(), Some("again"));
+
+    let (filter, mut paging) =
+        (AttemptFilter { node: Some(node.ix), ..Default::default() }, Paging { limit: Some(7), ..ALL });
+    for numbers in expected.chunks(7) {
+        let page = fixture.reader.attempts(id, &filter, paging).await.unwrap();
+        assert_eq!(Vec::from_iter(page.items.iter().map(|attempt| attempt.number)), numbers);
+        paging.cursor = page.next;
     }
 }
 
