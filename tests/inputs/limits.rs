@@ -29,7 +29,7 @@ fn a_zlib_bomb_is_parked_and_the_next_request_is_served() {
     site.controller.send_bytes(Queue::Requests, &[first, next.repeat(4096)].concat(), true);
     assert_eq!(site.controller.deploy(&request::deploy(json!({"1": []}))).status(), Some("ready"));
     assert_eq!(site.database.query("SELECT cause FROM parked"), ["the body is larger than 512 MiB"]);
-    assert!(daemon.peak_mib() < 1024, "{} MiB", daemon.peak_mib());
+    assert!(daemon.peak_mib() < 800, "{} MiB", daemon.peak_mib());
 }
 
 #[test]

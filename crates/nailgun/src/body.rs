@@ -43,24 +43,23 @@ pub fn inflate<'a>(body: &'a [u8], compression: Option<&str>) -> Result<Cow<'a, 
     }
 }
 
-/// Grows the buffer itself, because `read_to_end` would reserve twice the limit.
+/// Growing a buffer copies it, so it grows in a few steps, of which the last is to the limit.
 fn inflate_zlib(body: &[u8]) -> Result<Vec<u8>, Unanswerable> {
     let (mut stream, mut inflated) = (Decompress::new(true), Vec::new());
-    loop {
-        let room = inflated.len().max(1 << 12).min(limits::BODY_BYTES + 1 - inflated.len());
+    for capacity in (0..8).rev().map(|steps_left| (limits::BODY_BYTES + 1) >> (2 * steps_left)) {
+        let room = capacity - inflated.len();
         inflated.try_reserve_exact(room).map_err(|_| Unanswerable::new("no memory to inflate the body"))?;
         let unread = &body[stream.total_in() as usize..];
         let status = stream
             .decompress_vec(unread, &mut inflated, FlushDecompress::None)
             .map_err(|error| Unanswerable::new(format!("the body is not a zlib stream: {error}")))?;
-        if inflated.len() > limits::BODY_BYTES {
-            return Err(Unanswerable::too_large());
-        } else if status == Status::StreamEnd {
+        if status == Status::StreamEnd && inflated.len() <= limits::BODY_BYTES {
             return Ok(inflated);
-        } else if inflated.len() < inflated.capacity() {
+        } else if inflated.len() < capacity {
             return Err(Unanswerable::new("the body's zlib stream is cut short"));
         }
     }
+    Err(Unanswerable::too_large())
 }
 
 /// The envelopes of an inflated body, which is one or a list. Their tasks are not read yet.
