@@ -1,7 +1,7 @@
-//! `drover run` that is interrupted or killed. Its state is in SQLite.
+//! `drover run` that is interrupted or killed. Unless a test says otherwise, its state is in SQLite.
 
 use drover_testkit::request::{deploy, shell};
-use drover_testkit::{Marks, Process, Scratch, Transcript, stays};
+use drover_testkit::{Marks, Postgres, Process, Scratch, Transcript, stays, wait_for};
 use serde_json::{Value, json};
 
 use crate::{DROVER, assert_both_ran_once, two_steps};
@@ -90,4 +90,55 @@ fn a_killed_run_can_be_abandoned() {
     home.release("first");
     stays("its task is dead", || home.runs("first") == (1, 0));
     assert_eq!((home.count("second"), home.count("later")), (0, 1));
+}
+
+#[test]
+fn a_third_ctrl_c_leaves_although_the_database_is_away() {
+    let (home, mut postgres) = (Scratch::new(), Postgres::start());
+    let database = postgres.database();
+    home.write(".config/drover/drover.toml", format!("database_url = '{}'", database.url()));
+    let mut run = run(&home, "run", &two_steps(&home));
+    home.await_mark("first");
+    postgres.crash();
+    run.ctrl_c();
+    run.await_log("waiting for the database");
+    // Signals that come together count as one.
+    let status = wait_for("the run to leave", || {
+        run.exit_status().or_else(|| {
+            run.ctrl_c();
+            None
+        })
+    });
+    assert_eq!(status.code(), Some(130));
+}
+
+#[test]
+fn a_killed_list_goes_on_from_its_first_member_whichever_is_named() {
+    let (home, database) = (Scratch::new(), Postgres::shared().database());
+    home.write(".config/drover/drover.toml", format!("database_url = '{}'", database.url()));
+    let last = deploy(json!({"master": [shell("a", home.mark("last"))]}));
+    let mut killed = run(&home, "killed", &json!([two_steps(&home), last]));
+    home.await_mark("first");
+    killed.crash();
+    home.finish("first");
+
+    let last = database.query("SELECT id FROM deployments WHERE follows IS NOT NULL").concat();
+    assert_eq!(start(&home, "continued", &["run", "--continue", &last]).await_exit().code(), Some(0));
+    assert_both_ran_once(&home);
+    assert_eq!(home.count("last"), 1);
+}
+
+#[test]
+fn a_run_removes_the_runs_that_have_expired() {
+    let home = Scratch::new();
+    home.write(".config/drover/drover.toml", "retention_seconds = 1");
+    let mut first = run(&home, "first", &deploy(json!({"1": []})));
+    assert!(first.await_exit().success());
+    let log = first.log();
+    let id = log.split_once("deployment ").expect("it names itself").1.split(' ').next().unwrap_or_default();
+    wait_for("the first run to expire", || {
+        assert!(run(&home, "later", &deploy(json!({"1": []}))).await_exit().success());
+        let answer = home.command(DROVER).args(["abandon", id]).output().expect("drover runs");
+        String::from_utf8_lossy(&answer.stderr).contains("there is no deployment")
+    });
 }

@@ -1,10 +1,10 @@
 //! What comes over the queue is there for operators too.
 
 use drover_testkit::request::{deploy, shell, uuid_of};
-use drover_testkit::{Marks, Queue};
+use drover_testkit::{Marks, Queue, wait_for};
 use serde_json::{Value, json};
 
-use crate::site;
+use crate::{marking, site};
 
 #[test]
 fn an_operator_can_read_a_parked_body_and_stop_a_controllers_request() {
@@ -24,4 +24,21 @@ fn an_operator_can_read_a_parked_body_and_stop_a_controllers_request() {
     assert_eq!(drover(&["parked", &parked[0]["id"].to_string()]), b"\xffnot json");
     drover(&["stop", "--kill", uuid_of(&request), "--reason", "wrong release"]);
     assert_eq!(site.controller.await_end(&request).error(), "killed by local: wrong release");
+}
+
+#[test]
+fn a_request_whose_task_uuid_an_operator_has_used_is_parked() {
+    let site = site();
+    let daemon = site.serve(&[]);
+    let request = marking(&site, "once");
+    site.home.write("request.json", request.to_string());
+    let submit =
+        site.drover(&["submit", "request.json", "--watch"]).env("DROVER_SERVER", daemon.url()).output();
+    assert!(submit.expect("drover runs").status.success());
+
+    site.controller.send(&request);
+    let cause =
+        wait_for("the request to be parked", || site.database.query("SELECT cause FROM parked").pop());
+    assert!(cause.ends_with("which reports to no queue"), "{cause}");
+    assert_eq!(site.home.count("once"), 1);
 }
