@@ -70,7 +70,8 @@ pub(crate) fn openstack(nodes: usize) -> Request {
         let task = |number| {
             let mut task = openstack_task(node, number);
             task["id"] = name(number).into();
-            if is_controller && number % 6 == 1 && task["type"] == "puppet" {
+            // A limit holds for all tasks of a name, so it is on those that only controllers have.
+            if number > STEPS && task["type"] == "puppet" {
                 task["parameters"]["strategy"] = json!({"type": "one_by_one"});
             }
             if number >= 3 {

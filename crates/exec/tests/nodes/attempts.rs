@@ -298,6 +298,17 @@ async fn the_child_of_a_silent_command_may_print_an_endless_line() {
 }
 
 #[tokio::test]
+async fn a_command_has_the_locale_of_the_login() {
+    for (variable, expected) in [("LANG", "unset 1\n"), ("LC_ALL", "C.UTF-8 1\n")] {
+        let host = Host::start();
+        host.run(&format!("echo SetEnv {variable}=C.UTF-8 >>/etc/ssh/sshd_config"));
+        host.reboot();
+        let outcome = Rig::on(&host).run_shell("one=é; echo $(printenv LC_ALL || echo unset) ${#one}").await;
+        assert_eq!(outcome.output, expected);
+    }
+}
+
+#[tokio::test]
 async fn a_command_does_not_read_bashrc() {
     let host = Host::start();
     host.write("/root/.bashrc", "echo from bashrc");

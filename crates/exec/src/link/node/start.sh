@@ -4,7 +4,9 @@
 # Runs before the command, in its own shell. `halt` removes the script and then reads the claim; this writes the claim
 # and then looks for the script. So a command is either seen or never begins.
 # shellcheck disable=SC2016
-prologue='echo "group $$ $PPID" >&8 && [ -e "$1" ] || exit 125; exec 8>&-; drover_input=${1%.sh}; unset drover_; set --;'
+prologue='echo "group $$ $PPID" >&8 && [ -e "$1" ] || exit 125; exec 8>&-; drover_input=${1%.sh}; unset drover_;'
+# shellcheck disable=SC2016
+prologue=$prologue' if [ $# = 2 ]; then LC_ALL=$2; else unset LC_ALL; fi; set --;'
 
 # start ID TOKEN SHELL OUT ERR SCRIPT: runs the script, unless the id is claimed. OUT and ERR name the files for its
 # streams; with an empty ERR both go to OUT.
@@ -34,11 +36,13 @@ launch() {
 
 supervise() {
     trap : HUP
+    # setsid would spend half its time on loading a locale. The prologue puts the variable back.
+    set -- "$script" ${LC_ALL+"$LC_ALL"}
     # shellcheck disable=SC2016
     if [ "$shell" = bash ] && command -v bash >/dev/null; then
-        setsid bash --norc -c 'drover_=$(<"$1") && eval "$drover_"' bash "$script" 9>&-
+        LC_ALL=C setsid bash --norc -c 'drover_=$(<"$1") && eval "$drover_"' bash "$@" 9>&-
     else
-        setsid /bin/sh -c '. "$1"' sh "$script" 9>&-
+        LC_ALL=C setsid /bin/sh -c '. "$1"' sh "$@" 9>&-
     fi
     status=$?
     trap '' PIPE
@@ -46,8 +50,9 @@ supervise() {
     # A child may hold the streams open for ever, so this marks where the command's own output ends.
     printf '%s\n' "$ender$id"
     [ -z "$apart" ] || printf '%s\n' "$ender$id" >&2
+    exec >/dev/null 2>&1
     wake
-    say exit "$id" "$status" 2>/dev/null
+    say exit "$id" "$status"
 }
 
 # Starting dd costs more than a short command does, so it is put off until there is a first line to store.
