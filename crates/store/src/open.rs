@@ -17,7 +17,7 @@ use crate::sql::Pool;
 /// For commits, and as many again for all else.
 const POSTGRES_CONNECTIONS: u32 = 8;
 const SQLITE_READERS: u32 = 3;
-/// A large deployment changes a page of an index for each of its nodes, again and again. These let it do so in
+/// A large deployment changes the same pages of `nodes` and of an index again and again. These let it do so in
 /// memory, and let one checkpoint cover many changes.
 const SQLITE_CACHE_KIB: u32 = 64 << 10;
 const SQLITE_WAL_PAGES: u32 = 8192;

@@ -62,9 +62,10 @@ impl Compiler<'_> {
         let mut given = node.to_json().as_object().cloned().unwrap_or_default();
         given.retain(|key, _| key != "role" && key != "name");
         let when = inherited.settings.when.clone();
-        if !self.allows_duplicates(&folder, node.at, outer) {
-            for earlier in self.play.listed_roles.iter().filter(|it| it.folder == folder && it.given == given)
-            {
+        let is_same = |it: &&Listing| it.folder == folder && it.given == given;
+        let is_repeat = self.play.listed_roles.iter().any(|it| is_same(&it));
+        if is_repeat && !self.allows_duplicates(&folder, node.at, outer) {
+            for earlier in self.play.listed_roles.iter().filter(is_same) {
                 let mark = earlier.mark.as_ref().filter(|_| !when.starts_with(&earlier.when))?;
                 inherited.settings.when.push(format!("{mark} is not defined"));
             }
