@@ -3,14 +3,18 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 DASHBOARD := crates/daemon/dashboard
 ANSIBLE := $(TARGET)/ansible
 LINTERS := $(TARGET)/linters
+# The commit of the last release.
+RELEASE ?= a0aa77d
+RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 
 # Most tests wait for servers rather than compute, so more of them can run at once than there are cores.
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
+.PHONY: record-release
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the optimised binary
 	$(CARGO) build --locked --release --package drover
@@ -65,6 +69,19 @@ $(ANSIBLE)/installed:
 	python3 -m venv $(ANSIBLE)
 	$(ANSIBLE)/bin/pip install --quiet --disable-pip-version-check ansible-core==2.19.15
 	touch $@
+
+# In namespaces, so that the record names no real machine.
+record-release: packages $(RELEASED)/drover ## Record what the commit RELEASE offers and stores, for tests/released
+	RELEASED_TREE=$(RELEASED) RELEASED_DROVER=$(RELEASED)/drover RECORD=$(CURDIR)/tests/released/records/$(RELEASE) \
+		unshare --mount --uts --pid --fork --mount-proc sh -ec 'hostname recorder; \
+		echo recorder > $(RELEASED)/machine-id; [ ! -e /etc/machine-id ] || mount --bind $(RELEASED)/machine-id /etc/machine-id; \
+		$(CARGO) test --locked --package drover --test record'
+
+$(RELEASED)/drover:
+	mkdir -p $(RELEASED)
+	git archive $(RELEASE) | tar --extract --directory $(RELEASED)
+	cd $(RELEASED) && $(CARGO) build --locked --target-dir target --package drover
+	cp $(RELEASED)/target/debug/drover $@
 
 bench: packages ## Measure speed and scale. ROWS='ssh latency' picks rows, ROWS=list lists them
 	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv

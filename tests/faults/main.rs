@@ -11,7 +11,6 @@ mod nodes;
 mod outages;
 mod relay;
 mod runs;
-mod upgrade;
 
 use drover_testkit::request::{chain, deploy, shell};
 use drover_testkit::{Marks, Site};

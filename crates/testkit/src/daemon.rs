@@ -51,16 +51,33 @@ impl Daemon {
         });
     }
 
+    /// The body of a successful answer to a `GET`.
+    #[track_caller]
+    pub fn get(&self, path: &str, token: &str) -> String {
+        let (status, body) = get(&self.port, path, token).expect("an answer");
+        assert_eq!(status, 200, "{body}");
+        body
+    }
+
     pub fn url(&self) -> String {
         format!("http://{}", self.port.address())
     }
 }
 
-/// The status and body of `/readyz`, if it answers.
 fn readiness(port: &Port) -> Option<(u16, String)> {
+    get(port, "/readyz", "none")
+}
+
+/// The status and the body, if it answers.
+fn get(port: &Port, path: &str, token: &str) -> Option<(u16, String)> {
     let mut stream = TcpStream::connect(port.address()).ok()?;
     stream.set_read_timeout(Some(Duration::from_secs(10))).ok()?;
-    write!(stream, "GET /readyz HTTP/1.0\r\nHost: {}\r\n\r\n", port.address()).ok()?;
+    write!(
+        stream,
+        "GET {path} HTTP/1.0\r\nHost: {}\r\nAuthorization: Bearer {token}\r\n\r\n",
+        port.address()
+    )
+    .ok()?;
     let mut response = String::new();
     stream.read_to_string(&mut response).ok()?;
     let (head, body) = response.split_once("\r\n\r\n")?;

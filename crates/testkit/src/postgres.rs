@@ -112,8 +112,13 @@ impl Postgres {
 
     /// Creates an empty database.
     pub fn database(&self) -> Database {
+        self.database_with("")
+    }
+
+    /// The same, with options of `CREATE DATABASE`.
+    pub fn database_with(&self, options: &str) -> Database {
         let name = format!("test_{}", uuid::Uuid::new_v4().simple());
-        self.maintenance().query(&format!("CREATE DATABASE {name}"));
+        self.maintenance().query(&format!("CREATE DATABASE {name} {options}"));
         self.named(&name)
     }
 
@@ -149,6 +154,20 @@ impl Database {
         let mut psql = Command::new(program("psql"));
         psql.args(["--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--command", sql, &self.url]);
         succeed(&mut psql).lines().map(str::to_owned).collect()
+    }
+
+    /// A backup, as `pg_dump` writes it.
+    pub fn dump(&self) -> String {
+        succeed(Command::new(program("pg_dump")).args(["--no-owner", "--no-privileges", &self.url]))
+    }
+
+    /// Replaces all that the database holds with a [`dump`](Self::dump).
+    pub fn restore(&self, dump: &str) {
+        self.query("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+        let home = Scratch::new();
+        let mut psql = Command::new(program("psql"));
+        psql.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", &self.url, "--file"]);
+        succeed(psql.arg(home.write("dump.sql", dump)));
     }
 }
 

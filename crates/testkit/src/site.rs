@@ -1,10 +1,11 @@
 //! All that stands around a daemon.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 
+use crate::command::succeed;
 use crate::request::uuid_of;
 use crate::{Controller, Daemon, Database, Host, Postgres, RabbitMq, Scratch, wait_for};
 
@@ -15,7 +16,10 @@ pub struct Site {
     pub database: Database,
     pub amqp_url: String,
     pub home: Scratch,
-    binary: PathBuf,
+    /// What [`drover`](Self::drover) runs.
+    pub binary: PathBuf,
+    /// Where it keeps its state: in `database`, unless a test says otherwise.
+    pub database_url: String,
 }
 
 impl Site {
@@ -28,7 +32,15 @@ impl Site {
         let (amqp_url, home) = (broker.vhost(), Scratch::new());
         home.write("inventory.ini", "");
         let controller = Controller::connect(&amqp_url);
-        Self { controller, database: postgres.database(), amqp_url, home, binary: binary.into() }
+        let database = postgres.database();
+        let database_url = database.url().to_owned();
+        Self { controller, database, amqp_url, home, binary: binary.into(), database_url }
+    }
+
+    /// Keeps the state in the file `drover.db` of its home.
+    #[must_use]
+    pub fn on_sqlite(self) -> Self {
+        Self { database_url: "sqlite:drover.db".to_owned(), ..self }
     }
 
     /// Adds nodes whose tasks run on this machine.
@@ -69,8 +81,36 @@ impl Site {
     /// The binary, set by its environment to use this site's database.
     pub fn drover(&self, arguments: &[&str]) -> Command {
         let mut command = self.home.command(&self.binary);
-        command.args(arguments).env("DROVER_DATABASE_URL", self.database.url()).env("NO_COLOR", "1");
+        command.args(arguments).env("DROVER_DATABASE_URL", &self.database_url).env("NO_COLOR", "1");
         command
+    }
+
+    /// What a command prints that asks `daemon`, and must succeed.
+    #[track_caller]
+    pub fn ask(&self, daemon: &Daemon, arguments: &[&str]) -> String {
+        succeed(self.drover(arguments).env("DROVER_SERVER", daemon.url())).trim().to_owned()
+    }
+
+    /// [`ask`](Self::ask), for a command that may fail.
+    pub fn try_ask(&self, daemon: &Daemon, arguments: &[&str]) -> Output {
+        self.drover(arguments).env("DROVER_SERVER", daemon.url()).output().expect("the binary")
+    }
+
+    /// [`ask`](Self::ask), with `--json`.
+    #[track_caller]
+    pub fn read(&self, daemon: &Daemon, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.ask(daemon, &[arguments, &["--json"]].concat())).expect("JSON")
+    }
+
+    /// Waits until `daemon` says that a deployment is in `state`, and returns all that it says of it.
+    #[track_caller]
+    pub fn await_status(&self, daemon: &Daemon, deployment: &str, state: &str) -> Value {
+        wait_for(&format!("deployment {deployment} to be {state}"), || {
+            let status = self.read(daemon, &["status", deployment]);
+            let has_ended = status["state"] == "ready" || status["state"] == "error";
+            assert!(status["state"] == state || !has_ended, "it will never be {state}: {status:#}");
+            (status["state"] == state).then_some(status)
+        })
     }
 
     /// `drover serve` for this site, to be changed further and given to [`Daemon`].

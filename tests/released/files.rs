@@ -1,0 +1,42 @@
+//! How a record keeps what one installation left behind: a folder of compressed files.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use drover_testkit::{Daemon, Site};
+use serde_json::{Value, json};
+
+pub(crate) const SETTINGS: &str = "retention_seconds = 3000000000\nlease_seconds = 2\n
+[nodes.site_types.stamp]\ncommand = 'cat > ~/stamped'\nruns_on = 'node'";
+pub(crate) const NODES: [&str; 12] = ["a1", "a2", "b1", "b2", "c1", "c2", "d1", "e1", "f1", "g1", "g2", "h1"];
+pub(crate) const RECORDS: &str = ".local/state/drover/records";
+
+/// The files below `folder`, by their paths from there.
+pub(crate) fn below(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap());
+    let within = |entry: std::fs::DirEntry| match entry.file_type().unwrap() {
+        kind if kind.is_dir() => {
+            below(&entry.path()).iter().map(|path| Path::new(&entry.file_name()).join(path)).collect()
+        }
+        kind => Vec::from_iter(kind.is_file().then(|| entry.file_name().into())),
+    };
+    entries.flat_map(within).collect()
+}
+
+/// Reads all of what a coder of `flate2` makes.
+pub(crate) fn drained(mut coder: impl Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    coder.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+/// All that an operator can read of a deployment.
+pub(crate) fn story(site: &Site, daemon: &Daemon, deployment: &str) -> Value {
+    let nodes = site.read(daemon, &["nodes", deployment]);
+    let uids = nodes.as_array().unwrap().iter().map(|node| node["uid"].as_str().unwrap());
+    let about = |uid| {
+        let logs = site.try_ask(daemon, &["logs", deployment, uid]).stdout;
+        json!({"tasks": site.read(daemon, &["tasks", deployment, uid]), "logs": String::from_utf8(logs).unwrap()})
+    };
+    json!({"status": site.read(daemon, &["status", deployment]), "each": Vec::from_iter(uids.map(about)), "nodes": nodes})
+}

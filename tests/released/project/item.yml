@@ -1,0 +1,1 @@
+- shell: echo >> ~/{{ item }}-{{ inventory_hostname }}

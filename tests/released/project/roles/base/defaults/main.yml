@@ -1,0 +1,1 @@
+folder: base-{{ inventory_hostname }}

@@ -1,0 +1,1 @@
+- file: {path: "~/{{ folder }}", state: directory}
