@@ -3,6 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 DASHBOARD := crates/daemon/dashboard
 ANSIBLE := $(TARGET)/ansible
 LINTERS := $(TARGET)/linters
+DENY := $(LINTERS)-rust/bin/cargo-deny
 # The commit of the last release.
 RELEASE ?= a0aa77d
 RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
@@ -11,10 +12,10 @@ RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
-.PHONY: record-release
+.PHONY: lint-dependencies record-release rolling-upgrade
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the optimised binary
 	$(CARGO) build --locked --release --package drover
@@ -28,13 +29,17 @@ test: packages ## Run every test, against throw-away servers and hosts
 simulate: ## Run 100,000 seeds of the simulator. SEEDS=N runs another number, SEED=N a single one
 	SEEDS=$(or $(SEEDS),100000) $(CARGO) test --locked --release --package drover-runner --test simulation
 
-lint: lint-rust lint-shell lint-python lint-dashboard ## Check the format, lints and types of all code
+lint: lint-rust lint-dependencies lint-shell lint-python lint-dashboard ## Check the format, lints and types of all code
 
 lint-rust:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
-	@# With a second TLS provider beside aws-lc, the AMQP client panics.
-	tree=$$($(CARGO) tree --locked --workspace --prefix none) && ! echo "$$tree" | grep '^ring '
+
+lint-dependencies: $(DENY)
+	$(DENY) --locked --log-level error check --config .ci/deny.toml bans licenses sources
+
+$(DENY):
+	$(CARGO) install --locked --debug --root $(LINTERS)-rust cargo-deny@0.19.9
 
 lint-shell:
 	@.ci/install shellcheck
@@ -76,6 +81,9 @@ record-release: packages $(RELEASED)/drover ## Record what the commit RELEASE of
 		unshare --mount --uts --pid --fork --mount-proc sh -ec 'hostname recorder; \
 		echo recorder > $(RELEASED)/machine-id; [ ! -e /etc/machine-id ] || mount --bind $(RELEASED)/machine-id /etc/machine-id; \
 		$(CARGO) test --locked --package drover --test record'
+
+rolling-upgrade: packages $(RELEASED)/drover ## Run this version beside the commit RELEASE, on one database
+	RELEASED_DROVER=$(RELEASED)/drover $(CARGO) test --locked --package drover --test rolling
 
 $(RELEASED)/drover:
 	mkdir -p $(RELEASED)

@@ -24,6 +24,19 @@ groups:
         annotations:
           summary: The daemon {{ $labels.instance }} cannot use its {{ $labels.service }}. See its /readyz.
 
+      - alert: DroverDatabaseUnwritable
+        expr: drover_database_writable == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The database refuses the writes of {{ $labels.instance }}, so no task starts. See its /readyz.
+
+      - alert: DroverDeploymentSetAside
+        expr: max(drover_set_aside_deployments) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A deployment cannot be run, and keeps its nodes. `drover list` shows which.
+
       - alert: DroverReportsDelayed
         expr: max(drover_outbox_oldest_age_seconds) > 120
         for: 1m

@@ -10,7 +10,8 @@ x-daemon: &daemon
     postgres: { condition: service_healthy }
     rabbitmq: { condition: service_healthy }
   environment:
-    DROVER_DATABASE_URL: postgres://drover@postgres/drover
+    # The server is on this project's own network, and has no certificate.
+    DROVER_DATABASE_URL: postgres://drover@postgres/drover?sslmode=disable
     DROVER_DATABASE_PASSWORD_FILE: /run/secrets/database_password
     DROVER_AMQP_URL: amqp://drover@rabbitmq/%2f
     DROVER_AMQP_PASSWORD_FILE: /run/secrets/broker_password

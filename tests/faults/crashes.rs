@@ -1,6 +1,6 @@
 //! One daemon that dies or is restarted.
 
-use drover_testkit::request::{deploy, shell};
+use drover_testkit::request::{chain, deploy, shell};
 use drover_testkit::{Host, Marks, Signal, Site, wait_for};
 use serde_json::json;
 
@@ -79,4 +79,43 @@ fn a_stop_survives_a_crash() {
     assert!(site.controller.ended_in_order(&request, &stop));
     assert_eq!(site.controller.transcript(&request).outcome(), "error: 1=stopped");
     assert_eq!((site.home.runs("first"), site.home.count("second")), ((1, 1), 0));
+}
+
+#[test]
+fn a_lost_attempt_is_repeated_only_by_retries_that_the_request_states() {
+    let mut site = site();
+    let _daemon = site.serve(&[]);
+    let cases = [
+        ("lost", "kill -9 $PPID", json!(null), 1),
+        ("killed", "kill -9 0", json!(null), 1),
+        ("lost-but-wanted", "kill -9 $PPID", json!(1), 2),
+        ("failed", "exit 1", json!(null), 2),
+    ];
+    for (name, end, retries, runs) in cases {
+        let mut task = shell(
+            "a",
+            format!("{}; [ -e ~/{name}.again ] || {{ touch ~/{name}.again; {end}; }}", site.home.mark(name)),
+        );
+        task["parameters"]["retries"] = retries;
+        let outcome = site.controller.deploy(&deploy(json!({"1": [task]}))).outcome();
+        assert_eq!((site.home.count(name), outcome.ends_with("ready")), (runs, runs == 2), "{name}");
+    }
+}
+
+#[test]
+fn what_a_task_had_on_its_node_is_gone_after_a_restart_just_behind_it() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let mut site = site();
+        let mut daemon = site.serve(&SHORT_LEASE);
+        let tasks = [shell("secret", "echo hunter2"), shell("held", site.home.held("held"))];
+        let request = deploy(json!({"1": chain("1", tasks)}));
+        site.controller.send(&request);
+        site.controller.await_task(&request, "1", "held", "running");
+        daemon.signal(signal);
+        daemon.await_exit();
+        daemon.restart();
+        let mut search = site.home.command("grep");
+        search.args(["-rqD", "skip", "hunter2", ".local/state/drover/records"]);
+        wait_for("the secret to go", || search.status().unwrap().code() == Some(1));
+    }
 }

@@ -1,19 +1,24 @@
 //! Real faults against the real binary. What ran is judged by marks on the nodes, never by drover's own word, and
 //! each test also shows that its fault struck while there was work to disturb.
+#![cfg(test)]
 
+mod backups;
 mod bounds;
 mod campaign;
 mod claims;
 mod crashes;
 mod daemons;
+mod damage;
+mod final_reports;
 mod kills;
 mod nodes;
 mod outages;
 mod relay;
 mod runs;
+mod strain;
 
 use drover_testkit::request::{chain, deploy, shell};
-use drover_testkit::{Marks, Site};
+use drover_testkit::{Marks, Site, wait_for};
 use serde_json::{Value, json};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
@@ -33,6 +38,14 @@ fn two_steps(marks: &impl Marks) -> Value {
     deploy(
         json!({"1": chain("1", [shell("first", marks.held("first")), shell("second", marks.mark("second"))])}),
     )
+}
+
+/// Waits until the deployment that `request` became is set aside, and returns the cause.
+#[track_caller]
+fn await_set_aside(site: &Site, request: &Value) -> String {
+    wait_for("the deployment to be set aside", || {
+        site.stored(request, "set_aside").filter(|cause| !cause.is_empty())
+    })
 }
 
 /// Whether the tasks of [`two_steps`] have each run exactly once.

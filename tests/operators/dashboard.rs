@@ -142,3 +142,24 @@ fn any_name_is_shown_as_it_is_and_leads_to_its_node() {
     browser.assert_no_complaints();
     assert!(desk.drover(0, &["tasks", &id, uid]).contains(task));
 }
+
+#[test]
+fn a_deployment_that_is_set_aside_shows_its_cause_and_can_be_abandoned() {
+    let mut desk = Desk::new(&["--lease-seconds", "1"]);
+    let id = desk.start_rollout();
+    desk.daemon.crash();
+    let damage = "import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute(\"UPDATE journal SET body = x'00'\")";
+    let database = desk.home.join(".local/state/drover/drover.db");
+    assert!(desk.home.command("python3").args(["-c", damage]).arg(database).status().unwrap().success());
+    desk.daemon.restart();
+
+    let browser = signed_in(&desk, OPERATOR);
+    browser.await_text("table .tag", "set aside");
+    browser.click("table a", "task_deploy");
+    browser.await_text(".notice", "set aside: stored data is damaged");
+    confirm(&browser, "Abandon", "beyond repair");
+    browser.await_text(".title .badge", "error");
+    browser.await_text("[aria-label=Actions]", "abandon by on-call");
+    assert_eq!(desk.await_state(&id, "error")["nodes"]["running"], 0);
+    browser.assert_no_complaints();
+}

@@ -1,4 +1,5 @@
 //! The real binary between a real RabbitMQ, PostgreSQL and sshd, on a day when nothing breaks.
+#![cfg(test)]
 
 mod deployments;
 mod example;

@@ -66,7 +66,8 @@ fn serve_over_tls(site: &Site, broker: &RabbitMq, of_database: Trust, of_broker:
         )
         .env("DROVER_AMQP_URL", format!("amqps://drover@{}:{}/{vhost}", of_broker.host, broker.tls_port()))
         .env("DROVER_AMQP_PASSWORD_FILE", site.home.write("broker", format!("{}\r\n", RabbitMq::PASSWORD)))
-        .env("DROVER_AMQP_CA_FILE", of_broker.authority);
+        .env("DROVER_AMQP_CA_FILE", of_broker.authority)
+        .envs([("DROVER_AMQP_CERT_FILE", "server.pem"), ("DROVER_AMQP_KEY_FILE", "server.key")]);
     Daemon::spawn(serve, &site.home)
 }
 
@@ -76,16 +77,17 @@ fn both_servers_are_verified_against_a_private_authority_with_passwords_from_fil
     let (postgres, broker) = (Postgres::secured(&authority), RabbitMq::secured(&authority));
     let mut site = Site::on(DROVER, &postgres, &broker);
     site.list_local(["1"]);
+    authority.issue(&site.home);
     let right = Trust { host: "localhost", authority: &authority.certificate() };
     let wrong_authority = Trust { authority: &stranger.certificate(), ..right };
     let wrong_name = Trust { host: "127.0.0.1", ..right };
 
     for wrong in [wrong_authority, wrong_name] {
-        for (of_database, of_broker, culprit) in [(wrong, right, "database"), (right, wrong, "broker")] {
-            let mut daemon = serve_over_tls(&site, &broker, of_database, of_broker);
-            daemon.await_log("certificate");
-            daemon.await_unready(culprit);
-        }
+        let mut daemon = serve_over_tls(&site, &broker, wrong, right);
+        assert!(!daemon.await_exit().success() && daemon.log().contains("certificate"));
+        let mut daemon = serve_over_tls(&site, &broker, right, wrong);
+        daemon.await_log("certificate");
+        daemon.await_unready("broker");
     }
 
     let mut daemon = serve_over_tls(&site, &broker, right, right);

@@ -2,6 +2,7 @@
 //!
 //! Each folder here was written by one release's own binary, through `make record-release`. Never change one: make
 //! each later version pass with it.
+#![cfg(test)]
 
 mod databases;
 mod files;

@@ -1,6 +1,7 @@
 //! Records a release: `RELEASED_TREE` is its source, `RELEASED_DROVER` its binary, and `RECORD` the folder to write.
 //!
 //! Its nodes are local. Every task marks its name in `$HOME`, so that a later version's tests can count what it runs.
+#![cfg(test)]
 
 mod files;
 mod offer;

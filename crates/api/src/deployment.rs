@@ -1,8 +1,7 @@
 //! A deployment as a whole, and what operators do to it.
 
-use drover_model::{DeploymentId, DeploymentState, NodeState};
+use drover_model::{ActionKind, DeploymentId, DeploymentState, Hold, NodeState, Origin};
 use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 use crate::{Node, Time};
@@ -18,6 +17,11 @@ pub struct Deployment {
     pub state: DeploymentState,
     /// Why it waits, is paused, is stopping or has failed.
     pub reason: Option<String>,
+    /// Each reason for which it is paused, oldest first.
+    #[serde(default)]
+    pub holds: Vec<Hold>,
+    /// Why nobody runs it any more. It keeps its state and its nodes until it is resumed or abandoned.
+    pub set_aside: Option<String>,
     /// From 0 to 100.
     pub progress: u8,
     pub nodes: NodeCounts,
@@ -27,23 +31,6 @@ pub struct Deployment {
     pub accepted_at: Time,
     pub began_at: Option<Time>,
     pub ended_at: Option<Time>,
-}
-
-/// Where a request came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr, EnumString)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Origin {
-    Queue,
-    Http,
-    /// `drover run`. Its `task_uuid` may repeat, and no daemon adopts it.
-    Run,
-}
-
-impl Origin {
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
 }
 
 /// How many nodes are in each state.
@@ -131,24 +118,17 @@ pub struct Action {
     pub at: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr, EnumString)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum ActionKind {
-    Submit,
-    Pause,
-    Resume,
-    Stop,
-    Kill,
-    Retry,
-    Release,
-}
-
 /// Why an operator acts, for the audit trail.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Justification {
     pub reason: Option<String>,
+    /// Any text that names this one stop, kill, pause or resume. Sent again with the same key, it does nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The name of the hold that a resume ends. The default is an operator's pause, or else the oldest hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
 }
 
 /// A message from the queue that could not be answered.

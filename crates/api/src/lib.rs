@@ -1,4 +1,4 @@
-//! What operators see of deployments. The store reads these types, the daemon serves them under `/api/v1`, and
+//! What operators see of deployments. `drover-query` reads these types, the daemon serves them under `/api/v1`, and
 //! the command line shows them. Their serialized form is public, so fields may be added but never changed.
 
 mod deployment;
@@ -7,13 +7,12 @@ mod page;
 mod task;
 
 pub use deployment::{
-    Action, ActionKind, Deployment, Group, Justification, Membership, NodeCounts, Origin, Overview, Parked,
-    Submitted, Update,
+    Action, Deployment, Group, Justification, Membership, NodeCounts, Overview, Parked, Submitted, Update,
 };
-pub use node::{Claim, Node, NodeHistory, Step, Visit, Why};
+pub use node::{Claim, Node, NodeHistory, Visit};
 pub use page::{Page, Paging};
 use serde::{Deserialize, Serialize};
-pub use task::{Attempt, Output, Task, TaskSpan, TaskState};
+pub use task::{Attempt, Output, Task, TaskSpan};
 use utoipa::ToSchema;
 
 /// A moment, in RFC 3339.

@@ -4,7 +4,7 @@ use drover_model::{DeploymentId, NodeState};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Action, Page, TaskState, Time};
+use crate::{Action, Page, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Node {
@@ -49,27 +49,4 @@ pub struct Visit {
     pub simulated: bool,
     pub accepted_at: Time,
     pub node: Node,
-}
-
-/// What a node is waiting for, or why it did not end ready.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Why {
-    pub summary: String,
-    /// From the node's own task to the root cause. Each is held up by the next, directly or through tasks that
-    /// are left out for brevity.
-    pub chain: Vec<Step>,
-}
-
-impl From<String> for Why {
-    fn from(summary: String) -> Self {
-        Self { summary, chain: Vec::new() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Step {
-    /// Null for a sync point.
-    pub node: Option<String>,
-    pub task: String,
-    pub state: TaskState,
 }

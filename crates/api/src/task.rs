@@ -1,9 +1,8 @@
 //! Tasks, their attempts and their output.
 
-use drover_model::{TaskStatus, Verdict};
+use drover_model::{TaskState, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use strum::IntoStaticStr;
 use utoipa::ToSchema;
 
 use crate::Time;
@@ -27,37 +26,6 @@ pub struct Task {
     /// Only for an operator who asks for them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameters: Option<Value>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum TaskState {
-    /// It has not started.
-    Pending,
-    /// A failure keeps it from ever starting.
-    Blocked,
-    Running,
-    Ready,
-    Error,
-    /// It ran nothing.
-    Skipped,
-    /// It failed, which the plan allows.
-    Ignored,
-    /// A stop got there before its command did.
-    Cancelled,
-}
-
-impl From<TaskStatus> for TaskState {
-    fn from(status: TaskStatus) -> Self {
-        match status {
-            TaskStatus::Ready => Self::Ready,
-            TaskStatus::Error => Self::Error,
-            TaskStatus::Skipped => Self::Skipped,
-            TaskStatus::Ignored => Self::Ignored,
-            TaskStatus::Cancelled => Self::Cancelled,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

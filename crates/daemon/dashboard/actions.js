@@ -5,7 +5,14 @@ import { fill, h } from "./dom.js";
 import { short } from "./format.js";
 import { deploymentHref, failure } from "./parts.js";
 
-/** @typedef {{ label: string, style: string, effect: string, offered: (deployment: Overview) => boolean }} Action */
+/**
+ * @typedef {object} Action
+ * @property {string} label
+ * @property {string} style
+ * @property {string} effect
+ * @property {string} [hold] The one that a resume ends.
+ * @property {(deployment: Overview) => boolean} offered
+ */
 
 /** @type {Action[]} */
 const ACTIONS = [
@@ -14,12 +21,6 @@ const ACTIONS = [
     style: "",
     effect: "Running tasks finish, and no other starts until someone resumes.",
     offered: ({ state }) => state === "running" || state === "waiting",
-  },
-  {
-    label: "Resume",
-    style: "primary",
-    effect: "Tasks start again.",
-    offered: ({ state }) => state === "paused",
   },
   {
     label: "Stop",
@@ -43,21 +44,54 @@ const ACTIONS = [
   },
 ];
 
+/** @type {Action[]} */
+const WHILE_SET_ASIDE = [
+  {
+    label: "Resume",
+    style: "primary",
+    effect: "A daemon takes it up again. Unless the cause is mended, it is set aside once more.",
+    offered: () => true,
+  },
+  {
+    label: "Abandon",
+    style: "danger",
+    effect: "It ends in error. Running tasks are killed, and their nodes are held until that has succeeded.",
+    offered: () => true,
+  },
+];
+
+/**
+ * A resume names its hold, so that it cannot end another that has begun meanwhile.
+ * @param {Hold[]} holds
+ * @returns {Action[]}
+ */
+const resumes = (holds) =>
+  holds.map(({ name, reason }) => ({
+    label: "Resume",
+    style: "primary",
+    effect: holds.length > 1 ? `This ends one hold of ${holds.length}: ${reason}.` : "Tasks start again.",
+    hold: name,
+    offered: () => true,
+  }));
+
 /** @param {Overview} deployment */
-export const actionButtons = (deployment) =>
-  ACTIONS.filter((action) => action.offered(deployment)).map((action) =>
-    h(
-      "button",
-      { className: action.style, value: action.label, onclick: () => confirm(action, deployment) },
-      action.label,
-    ),
-  );
+export function actionButtons(deployment) {
+  const { holds, set_aside } = deployment;
+  const actions = set_aside === null ? [...resumes(holds), ...ACTIONS] : WHILE_SET_ASIDE;
+  return actions
+    .filter((action) => action.offered(deployment))
+    .map((action) => {
+      const caption = action.hold && holds.length > 1 ? `${action.label} ${action.hold}` : action.label;
+      const onclick = () => confirm(action, deployment);
+      return h("button", { className: action.style, value: caption, onclick }, caption);
+    });
+}
 
 /**
  * @param {Action} action
  * @param {Deployment} deployment
  */
-function confirm({ label, style, effect }, { id, name }) {
+function confirm({ label, style, effect, hold }, { id, name }) {
   const reason = h("input", { name: "reason", maxLength: 1000, autocomplete: "off" });
   const outcome = h("div", "");
   const proceed = h("button", style || "primary", label);
@@ -67,8 +101,9 @@ function confirm({ label, style, effect }, { id, name }) {
     event.preventDefault();
     proceed.disabled = true;
     try {
+      const justification = { reason: reason.value, hold };
       /** @type {Deployment} */
-      const answer = await post(path`/deployments/${id}/${label.toLowerCase()}`, { reason: reason.value });
+      const answer = await post(path`/deployments/${id}/${label.toLowerCase()}`, justification);
       dialog.close();
       if (answer.id !== id) location.hash = deploymentHref(answer.id);
     } catch (error) {

@@ -66,6 +66,7 @@ export function showDeployment(root, id, caller, signal) {
       h("h1", "", name),
       deploymentBadge(latest),
       latest.simulated && h("span", "tag", "simulated"),
+      latest.set_aside !== null && h("span", "tag", "set aside"),
     );
     fill(buttons, ...(caller.role === "operator" ? actionButtons(latest) : []));
     fill(facts, ...factsOf(latest));
@@ -130,7 +131,11 @@ function factsOf({ id, task_uuid, origin, accepted_at, began_at, ended_at, retry
 }
 
 /** @param {Overview} deployment */
-function noticeOf({ state, reason, waiting_for }) {
+function noticeOf({ state, reason, waiting_for, set_aside }) {
+  if (set_aside !== null) {
+    const outlook = "Nobody runs it, and it keeps its nodes, until it is resumed or abandoned.";
+    return h("p", "notice error", h("span", "reason", reason), h("span", "muted", outlook));
+  }
   if (state === "waiting" && waiting_for) {
     return h("p", "notice", h("span", "reason", reason), "See ", deploymentLink(waiting_for));
   }

@@ -20,6 +20,8 @@ interface Deployment {
   simulated: boolean;
   state: "waiting" | "running" | "paused" | "stopping" | "ready" | "error";
   reason: string | null;
+  holds: Hold[];
+  set_aside: string | null;
   progress: number;
   nodes: Record<NodeState, number>;
   waiting_for: string | null;
@@ -27,6 +29,12 @@ interface Deployment {
   accepted_at: string;
   began_at: string | null;
   ended_at: string | null;
+}
+
+interface Hold {
+  name: string;
+  kind: "operator" | "canary" | "task";
+  reason: string;
 }
 
 interface Overview extends Deployment {

@@ -1,9 +1,9 @@
 //! What a daemon with these settings would find, without starting one.
 
-use drover_store::ServerFacts;
+use drover_store::{ServerFacts, Store, StoreError};
 
-use crate::Settings;
 pub use crate::amqp::examine_broker;
+use drover_planner::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Grade {
@@ -47,7 +47,7 @@ impl Finding {
     }
 }
 
-const DATABASE_SYMPTOMS: [(&str, &str); 5] = [
+const DATABASE_SYMPTOMS: [(&str, &str); 7] = [
     ("authentication failed", "Correct the user in database_url, or the password in database_password_file."),
     ("does not exist", "Create it with createdb or createuser, or correct database_url."),
     ("pg_hba.conf", "Allow this machine and user in the server's pg_hba.conf."),
@@ -55,13 +55,18 @@ const DATABASE_SYMPTOMS: [(&str, &str); 5] = [
         "certificate",
         "Name the server's CA with sslrootcert= in database_url, and use the name in its certificate.",
     ),
+    (
+        "unsupported startup parameter",
+        "Connect directly, or through a pooler in session mode that lets drover's parameters pass.",
+    ),
+    ("disk is full", "Free space on the disk of state_dir."),
     ("cannot use", "Make the folder writable for this user, or set state_dir to one that is."),
 ];
 
-/// Creates a missing SQLite file, as a daemon would, and changes nothing on a server.
+/// Creates a missing SQLite file, as a daemon would, and tries a write to it. It changes nothing on a server.
 pub async fn examine_database(settings: &Settings) -> Vec<Finding> {
     let facts = match settings.store().await {
-        Ok(store) => store.server_facts().await.map_err(|error| error.to_string()),
+        Ok(store) => look_into(&store).await.map_err(|error| error.to_string()),
         Err(error) => Err(error.to_string()),
     };
     match facts {
@@ -74,9 +79,20 @@ pub async fn examine_database(settings: &Settings) -> Vec<Finding> {
     }
 }
 
+async fn look_into(store: &Store) -> Result<Option<ServerFacts>, StoreError> {
+    if store.is_local() {
+        store.try_writing().await?;
+        store.close().await?;
+    }
+    store.server_facts().await
+}
+
 fn judge_server(facts: &ServerFacts) -> Vec<Finding> {
     let tables = if facts.has_tables { "with drover's tables" } else { "without drover's tables so far" };
     let mut findings = vec![Finding::fine(format!("PostgreSQL {}, {tables}", facts.version))];
+    if let Some(unfitness) = facts.unfitness() {
+        findings.push(Finding::problem(unfitness, "A daemon refuses to start on it."));
+    }
     if facts.is_read_only {
         findings.push(Finding::problem("it is read-only", "Point database_url at the primary server."));
     } else if !facts.may_create_tables {

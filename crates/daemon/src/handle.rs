@@ -6,8 +6,8 @@ use drover_model::DeploymentId;
 use drover_store::{Accepted, NewDeployment, Owner, StopRequest, Store, StoreError};
 use tokio::sync::Notify;
 
-use crate::Planner;
 use crate::health::Health;
+use drover_planner::Planner;
 
 pub(crate) struct Handle {
     pub(crate) store: Store,
@@ -15,7 +15,7 @@ pub(crate) struct Handle {
     pub(crate) planner: Arc<Planner>,
     pub(crate) health: Health,
     /// These save waiting for the next poll, which finds what other daemons have stored.
-    pub(crate) wake_supervisor: Notify,
+    pub(crate) wake_supervisor: Arc<Notify>,
     pub(crate) wake_stop_answers: Notify,
 }
 

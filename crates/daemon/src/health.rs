@@ -7,14 +7,22 @@ use tokio::sync::watch;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Link {
     Database,
+    /// Whether the database takes writes.
+    Writes,
     Requests,
     Reports,
+    LastReports,
 }
 
 impl Link {
+    pub(crate) const OF_THE_DATABASE: [Self; 2] = [Self::Database, Self::Writes];
+    pub(crate) const OF_THE_BROKER: [Self; 3] = [Self::Requests, Self::Reports, Self::LastReports];
+
     fn name(self) -> &'static str {
         match self {
             Self::Database => "database",
+            Self::Writes => "database (writes)",
+            Self::LastReports => "broker (final reports)",
             Self::Requests => "broker (requests)",
             Self::Reports => "broker (reports)",
         }
@@ -51,6 +59,10 @@ impl Health {
         }
     }
 
+    pub(crate) fn note(&self, link: Link, tried: Result<(), impl ToString>) {
+        tried.map_or_else(|cause| self.down(link, cause), |()| self.up(link));
+    }
+
     /// One line for each link that is down. None means ready.
     pub(crate) fn faults(&self) -> Vec<String> {
         self.faults.borrow().iter().map(|(link, cause)| format!("{}: {cause}", link.name())).collect()
@@ -59,6 +71,18 @@ impl Health {
     pub(crate) fn are_up(&self, links: &[Link]) -> bool {
         let faults = self.faults.borrow();
         !links.iter().any(|link| faults.contains_key(link))
+    }
+
+    pub(crate) async fn await_up(&self, links: &[Link]) {
+        _ = self
+            .faults
+            .subscribe()
+            .wait_for(|faults| !links.iter().any(|link| faults.contains_key(link)))
+            .await;
+    }
+
+    pub(crate) fn changes(&self) -> watch::Receiver<impl Sized + use<>> {
+        self.faults.subscribe()
     }
 
     pub(crate) async fn ready(&self) {

@@ -5,13 +5,8 @@ pub mod checkup;
 mod handle;
 mod health;
 mod http;
-mod planner;
 mod serve;
-mod settings;
 mod stops;
-mod supervisor;
+mod systemd;
 
-pub use http::{TokenError, TokenSettings, local_token_file, read_token};
-pub use planner::{Order, Planner, Refusal, Request};
 pub use serve::{ServeError, serve};
-pub use settings::{LogFormat, Queues, Settings, SettingsError};

@@ -2,30 +2,25 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_nailgun::Reports;
-use drover_runner::{
-    INPUTS_PER_TURN, Nowhere, Sink, Surroundings, SystemClock, keep_lease, new_owner, patiently,
-    put_down_strays,
-};
-use drover_store::{Adoption, Store, StoreError};
+use drover_planner::{Planner, Settings, SettingsError};
+use drover_runner::{Bulletin, Duty, Finish, Supervisor, new_owner, patiently};
+use drover_store::{Adoption, Expiry, Store, StoreError};
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, select_all};
-use futures_util::{FutureExt, TryFutureExt};
-use sd_notify::NotifyState;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
 use crate::amqp::{self, Broker, Publisher};
 use crate::handle::Handle;
 use crate::health::{Health, Link};
-use crate::supervisor::Supervisor;
-use crate::{Planner, Settings, SettingsError, http, stops};
+use crate::{http, stops, systemd};
 
-/// If the database cannot be told within this time, the lease runs out by itself.
-const RETIRE_DEADLINE: Duration = Duration::from_secs(2);
 const LONGEST_EXPIRY_PAUSE: Duration = Duration::from_secs(600);
+const WRITE_CHECK_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -40,96 +35,106 @@ pub enum ServeError {
 /// Serves until `shutdown`, then hands its deployments back with their tasks still running.
 pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Result<(), ServeError> {
     let broker = Broker::from_settings(&settings)?.map(Arc::new);
-    let links: &[Link] =
-        if broker.is_some() { &[Link::Database, Link::Requests, Link::Reports] } else { &[Link::Database] };
-    let executor = settings.executor()?;
+    let links = Link::OF_THE_BROKER.into_iter().filter(|_| broker.is_some()).chain([Link::Database]);
+    settings.rehearsal()?;
     let handle = Arc::new(Handle {
         planner: Arc::new(Planner::new(&settings)?),
         store: settings.store().await?,
         owner: new_owner("serve", settings.lease()),
-        health: Health::new(links),
-        wake_supervisor: Notify::new(),
+        health: Health::new(&Vec::from_iter(links)),
+        wake_supervisor: Arc::default(),
         wake_stop_answers: Notify::new(),
     });
-    let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&executor))?;
+    let mut surroundings = settings.surroundings(&handle.store)?;
+    let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&surroundings.executor))?;
+    surroundings.observer = server.metrics();
+    let publisher = broker.clone().map(Publisher::new).map(Arc::new);
+    if let Some(publisher) = &publisher {
+        surroundings.sink = Arc::clone(publisher) as _;
+    }
     let address = settings.listen;
     let listener = TcpListener::bind(address).await.map_err(|cause| ServeError::Listen { address, cause })?;
     tracing::info!(address = %listener.local_addr().unwrap_or(address), simulate = settings.simulate, "listening");
 
-    let publisher = broker.clone().map(Publisher::new).map(Arc::new);
-    let surroundings = Surroundings {
-        store: Arc::new(handle.store.clone()),
-        executor: Arc::clone(&executor),
-        reporter: Arc::new(Reports),
-        sink: publisher.clone().map_or(Arc::new(Nowhere), |publisher| publisher as Arc<dyn Sink>),
-        observer: server.metrics(),
-        clock: Arc::new(SystemClock),
-        drain_limit: settings.drain_limit(),
-        inputs_per_turn: INPUTS_PER_TURN,
-    };
-    let fit = Adoption { simulated: settings.simulate, has_broker: broker.is_some() };
-    let mut supervisor = Supervisor::new(Arc::clone(&handle), surroundings, fit);
-
+    let mut supervisor = None;
     let work = async {
-        await_database(&handle).await?;
+        let Handle { store, owner, health, wake_supervisor, .. } = &*handle;
+        patiently(|| async { store.migrate().await.inspect_err(|error| health.down(Link::Database, error)) })
+            .await?;
+        let started = Supervisor::start(
+            store.clone(),
+            owner.clone(),
+            surroundings,
+            Arc::clone(wake_supervisor),
+            !settings.simulate,
+        );
+        let supervisor = tokio::select! {
+            started = started => supervisor.insert(started?),
+            never = watch_writes(&handle) => match never {},
+        };
+        let fit = Adoption { simulated: settings.simulate, has_broker: broker.is_some() };
+        let expiry =
+            Expiry { retention: settings.retention(), only_simulations: settings.simulate, only_runs: false };
         let mut duties: Vec<BoxFuture<'_, Infallible>> = vec![
-            keep_lease(&handle.store, &handle.owner).boxed(),
-            supervisor.run().boxed(),
-            expire(&handle.store, settings.retention()).boxed(),
+            supervisor.supervise(Duty::All(fit), |bulletin| hear(&handle, bulletin)).boxed(),
+            watch_writes(&handle).boxed(),
+            expire(store, expiry).boxed(),
         ];
-        if !settings.simulate {
-            duties.push(put_down_strays(&handle.store, &*executor).boxed());
-        }
         if let (Some(broker), Some(publisher)) = (&broker, &publisher) {
             duties.push(amqp::take_requests(broker, &handle).boxed());
-            duties.push(publisher.stay_connected(&handle.health).boxed());
+            duties.push(publisher.stay_connected(&handle).boxed());
             duties.push(stops::answer_stops(&handle, &**publisher).boxed());
         }
         Ok::<_, StoreError>(select_all(duties).await.0)
     };
     tokio::select! {
         Err(error) = work => return Err(error.into()),
-        Err(cause) = server.serve(listener) => return Err(ServeError::Listen { address, cause }),
-        never = notify_systemd(&handle.health) => match never {},
+        never = server.serve(listener) => match never {},
+        never = systemd::keep_informed(&handle.health) => match never {},
         () = shutdown => {}
     }
 
     tracing::info!("handing over; running tasks go on");
-    _ = sd_notify::notify(&[NotifyState::Stopping]);
-    supervisor.hand_over().await;
-    _ = tokio::time::timeout(RETIRE_DEADLINE, handle.store.retire(&handle.owner)).await;
-    Ok(())
+    systemd::announce_stop();
+    if let Some(supervisor) = supervisor {
+        supervisor.retire().await;
+    }
+    Ok(handle.store.close().await?)
 }
 
-async fn await_database(handle: &Handle) -> Result<(), StoreError> {
-    patiently(|| async {
-        let prepared = handle.store.migrate().and_then(|()| handle.store.renew(&handle.owner));
-        prepared.await.inspect_err(|error| handle.health.down(Link::Database, error))
-    })
-    .await
-}
-
-async fn expire(store: &Store, retention: Duration) -> Infallible {
-    loop {
-        match store.expire(retention).await {
-            Ok(0) => {}
-            Ok(deployments) => tracing::info!(deployments, "old deployments removed"),
-            Err(error) => tracing::debug!(%error, "old deployments wait for the next round"),
+fn hear(handle: &Handle, bulletin: Bulletin) -> ControlFlow<Infallible> {
+    match bulletin {
+        Bulletin::Database(looked) => handle.health.note(Link::Database, looked),
+        Bulletin::Finished(_, Finish::Settled) => handle.wake_stop_answers.notify_one(),
+        Bulletin::Finished(_, Finish::HandedOver) => {}
+        Bulletin::Finished(id, Finish::Deposed) => {
+            tracing::warn!(deployment = id.short(), "another daemon has taken over")
         }
-        tokio::time::sleep(retention.min(LONGEST_EXPIRY_PAUSE)).await;
+        Bulletin::Finished(id, Finish::SetAside(cause)) => {
+            tracing::error!(
+                deployment = id.short(),
+                cause,
+                "the deployment is set aside; resume or abandon it"
+            );
+        }
+    }
+    ControlFlow::Continue(())
+}
+
+async fn watch_writes(handle: &Handle) -> Infallible {
+    loop {
+        handle.health.note(Link::Writes, handle.store.check_writable().await);
+        tokio::time::sleep(WRITE_CHECK_PAUSE).await;
     }
 }
 
-/// Outside systemd there is no socket to notify, and this does nothing.
-async fn notify_systemd(health: &Health) -> Infallible {
-    health.ready().await;
-    tracing::info!("ready");
-    _ = sd_notify::notify(&[NotifyState::Ready]);
-    let Some(patience) = sd_notify::watchdog_enabled() else {
-        return std::future::pending().await;
-    };
+async fn expire(store: &Store, expiry: Expiry) -> Infallible {
     loop {
-        _ = sd_notify::notify(&[NotifyState::Watchdog]);
-        tokio::time::sleep(patience / 2).await;
+        match store.expire(expiry).await {
+            Ok(0) => {}
+            Ok(deployments) => tracing::info!(deployments, "old deployments removed"),
+            Err(error) => tracing::warn!(%error, "old deployments wait for the next round"),
+        }
+        tokio::time::sleep(expiry.retention.min(LONGEST_EXPIRY_PAUSE)).await;
     }
 }

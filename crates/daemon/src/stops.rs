@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use drover_model::Reporter;
 use drover_nailgun::Reports;
-use drover_runner::{Sink, patiently};
-use drover_store::StoreError;
+use drover_runner::Sink;
+use drover_store::{LastReport, StopRequest, StoreError};
 
 use crate::handle::Handle;
 
@@ -22,11 +22,13 @@ pub(crate) async fn answer_stops(handle: &Handle, sink: &dyn Sink) -> Infallible
 }
 
 async fn answer_those_due(handle: &Handle, sink: &dyn Sink) -> Result<(), StoreError> {
-    for stop in handle.store.take_answerable_stops(&handle.owner).await? {
-        if sink.send(&Reports.compose(&stop.recipient, 1, &[Reports.final_part(None)])).await.is_err() {
+    for StopRequest { recipient, target } in handle.store.take_answerable_stops(&handle.owner).await? {
+        let answer = Reports.compose(&recipient, 1, &[Reports.final_part(None)]);
+        let name = LastReport::StopAnswer { target, task_uuid: recipient.task_uuid };
+        if sink.send_last(&answer, name.clone()).await.is_err() {
             break;
         }
-        patiently(|| handle.store.mark_answered(&stop)).await?;
+        handle.store.mark_last_sent(&name).await?;
     }
     Ok(())
 }

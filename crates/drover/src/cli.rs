@@ -27,7 +27,7 @@ pub(crate) enum Command {
     Graph(preview::GraphArguments),
     /// Check the settings, the database, the broker and every node, and say how to mend what is wrong
     Doctor(doctor::Arguments),
-    /// End a `drover run` that was killed: kill its tasks and free its nodes
+    /// End a deployment that is set aside, or a `drover run` that was killed: kill its tasks and free its nodes
     Abandon(run::AbandonArguments),
     /// Take deployments from RabbitMQ and HTTP, and run them
     Serve(serve::Arguments),

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use clap::Args;
 use console::style;
 use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database};
-use drover_daemon::{Planner, Settings};
-use drover_exec::Shells;
+use drover_exec::{NoBlobs, Shells};
 use drover_inventory::Inventory;
 use drover_model::MASTER;
 use drover_model::text::some_of;
+use drover_planner::{Planner, Settings};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
@@ -117,7 +118,7 @@ async fn examine_nodes(
     if uids.is_empty() {
         return Ok(vec![Finding::problem("the limit matches no host", "Correct the pattern.")]);
     }
-    let shells = Shells::new(settings.nodes.clone());
+    let shells = Shells::new(settings.nodes.clone(), Arc::new(NoBlobs));
     let examine = async |uid| (uid, examine_node(inventory, &shells, uid).await);
     let mut examined = stream::iter(uids).map(examine).buffer_unordered(NODES_AT_ONCE);
     let mut uids_by_finding: BTreeMap<Finding, Vec<&str>> = BTreeMap::new();

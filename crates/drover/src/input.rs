@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use clap::Args;
-use drover_daemon::{Order, Planner, Refusal, Request};
 use drover_inventory::{Disk, Files, SourceError, yaml};
 use drover_model::DeploymentId;
+use drover_planner::{Order, Planner, Refusal, Request};
 use drover_playbook::{Problems, Selection, Submission, is_playbook, read_extra_vars};
 
 #[derive(Debug, Args)]
@@ -40,11 +40,14 @@ pub(crate) fn read(file: &Path, flags: &PlaybookFlags, planner: &Planner) -> Res
         }
     };
     let placed = |refusal: Refusal| refusal.in_file(file);
-    let requests = planner.read(json.as_bytes()).into_iter().map(|order| match order {
-        Order::Deploy(request) => Ok(Request { plan: request.plan.map_err(placed), ..request }),
-        Order::Stop(_) => Err(placed(Refusal::new("a stop is sent to a daemon; press Ctrl-C to stop a run"))),
-        Order::Unreadable(refusal) => Err(placed(refusal)),
-    });
+    let requests =
+        planner.read(json.as_bytes()).map_err(Refusal::new)?.into_iter().map(|order| match order {
+            Order::Deploy(request) => Ok(Request { plan: request.plan.map_err(placed), ..request }),
+            Order::Stop(_) => {
+                Err(placed(Refusal::new("a stop is sent to a daemon; press Ctrl-C to stop a run")))
+            }
+            Order::Unreadable(refusal) => Err(placed(refusal)),
+        });
     requests.collect()
 }
 
@@ -56,7 +59,8 @@ pub(crate) fn body(file: &Path, flags: &PlaybookFlags, inventory: Option<&Path>)
         }
         Document::Requests(json) => Ok(json),
         Document::Playbook(selection) => {
-            let submission = Submission::pack(file, inventory, selection).map_err(refusal)?;
+            let submission = Submission::pack(file, inventory, selection, drover_exec::playbook_actions())
+                .map_err(refusal)?;
             let mut args = serde_json::to_value(submission).map_err(Refusal::new)?;
             args["task_uuid"] = DeploymentId::random().to_string().into();
             Ok(serde_json::json!({"method": "playbook_deploy", "args": args}).to_string())

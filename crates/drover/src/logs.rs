@@ -1,7 +1,7 @@
 //! Logs go to standard error, as text or as JSON.
 
 use anyhow::Context;
-use drover_daemon::{LogFormat, Settings};
+use drover_planner::{LogFormat, Settings};
 use tracing_subscriber::EnvFilter;
 
 /// lapin and sqlx report each failed try, which drover itself says once, with the cause.

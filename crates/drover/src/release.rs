@@ -26,6 +26,7 @@ pub(crate) async fn release(config: Option<&Path>, arguments: Arguments) -> anyh
     store.migrate().await?;
     let signature = Signature { actor: settings::local_user(), reason: arguments.reason };
     let strays = store.release(&arguments.node, &signature).await?;
+    store.close().await?;
     ensure!(strays > 0, "node {} is not held for a command that may be alive", arguments.node);
     println!("node {} is released", text::line(&arguments.node));
     Ok(Exit::Ready)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use config::{Config, ConfigError, Environment, File, FileFormat};
-use drover_daemon::Settings;
+use drover_planner::Settings;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,21 +1,18 @@
 //! What graphs and playbooks share: inputs, commands, budgets, and the end.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_api::{TaskState, Why};
 use drover_model::playbook::Evaluator;
 use drover_model::{
     Boot, Command, DeploymentId, Event, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program, StopReason,
-    TaskIx, Timestamp, Verdict,
+    TaskIx, TaskState, Timestamp, Verdict, Why,
 };
 
 use crate::graph::GraphScheduler;
 use crate::playbook::PlaybookScheduler;
-use crate::scheduler::Scheduler;
-
-/// Bounds one commit, and with it the time that a stop waits for its turn.
-const MAX_EVENTS_PER_TURN: usize = 16_384;
+use crate::scheduler::{Decision, Scheduler};
 
 /// News from outside. Any of it may come late or twice.
 #[derive(Clone, Debug)]
@@ -40,6 +37,13 @@ pub enum Input {
         number: u32,
         command: Command,
     },
+}
+
+impl Input {
+    /// About how many bytes of memory it holds.
+    pub fn weight(&self) -> usize {
+        if let Self::AttemptEnded { outcome, .. } = self { outcome.weight() } else { 0 }
+    }
 }
 
 pub struct Engine {
@@ -70,6 +74,11 @@ impl Engine {
         Self { drain_limit, ..self }
     }
 
+    /// One that has applied the same events, and asks its questions anew.
+    pub fn duplicate(&self) -> Self {
+        Self { ledger: self.ledger.clone(), scheduler: self.scheduler.duplicate(), has_more: true, ..*self }
+    }
+
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }
@@ -79,37 +88,36 @@ impl Engine {
         let restarts = matches!(event, Event::AttemptStarted { node, .. } if self.met_wrong_boot(*node));
         self.ledger.apply(at, event)?;
         if !restarts && !matches!(event, Event::AttemptEnded { node, .. } if self.met_wrong_boot(*node)) {
-            self.scheduler.apply(&self.ledger, at, event);
+            self.scheduler.apply(&self.ledger, at, event)?;
         }
         Ok(())
     }
 
-    /// Takes one turn: applies the inputs and what follows from them, and shows each event to `observe` once it is
-    /// applied. The caller commits all of these events, or drops the engine.
+    /// Takes one turn: applies the inputs and what follows from them, and shows each decision to `observe`, an event
+    /// once it is applied. The caller commits all of these events, or drops the engine. If it says that the turn is
+    /// long enough, the rest is left for the next.
     pub fn decide(
         &mut self,
         now: Timestamp,
         inputs: &[Input],
-        observe: &mut dyn FnMut(&Ledger, Event),
+        observe: &mut dyn FnMut(&Ledger, Decision) -> ControlFlow<()>,
     ) -> Result<(), IllegalEvent> {
-        let mut emit = |engine: &mut Self, event: Event| {
-            engine.apply(now, &event)?;
-            observe(&engine.ledger, event);
-            Ok(())
+        let mut make = |engine: &mut Self, decision| {
+            if let Decision::Record(event) = &decision {
+                engine.apply(now, event)?;
+            }
+            Ok(observe(&engine.ledger, decision))
         };
         for input in inputs {
             for event in self.interpret(input).into_iter().flatten() {
-                emit(self, event)?;
+                let _inputs_are_never_left = make(self, Decision::Record(event))?;
             }
         }
         self.has_more = false;
-        let mut emitted = 0;
-        while let Some(event) = self.next(now) {
+        while let Some(decision) = self.next(now) {
             // A task's first attempt belongs in the same commit as its start.
-            let may_cut_here = !matches!(event, Event::TaskStarted { .. });
-            emit(self, event)?;
-            emitted += 1;
-            if emitted >= MAX_EVENTS_PER_TURN && may_cut_here {
+            let may_cut_here = !matches!(decision, Decision::Record(Event::TaskStarted { .. }));
+            if make(self, decision)?.is_break() && may_cut_here {
                 self.has_more = true;
                 break;
             }
@@ -121,11 +129,6 @@ impl Engine {
     pub fn wake_at(&self) -> Option<Timestamp> {
         let at_once = self.has_more.then(Timestamp::default);
         [at_once, self.drain_deadline(), self.scheduler.wake_at()].into_iter().flatten().min()
-    }
-
-    /// The nodes whose [`Input::Probed`] is awaited.
-    pub fn unprobed(&self) -> Vec<NodeIx> {
-        self.ledger.plan().members().map(|(node, _)| node).filter(|&node| self.awaits_probe(node)).collect()
     }
 
     /// What a member is waiting for, or why it did not end ready.
@@ -143,14 +146,8 @@ impl Engine {
         self.ledger.has_ended().then(|| self.scheduler.remainder(&self.ledger))?
     }
 
-    fn awaits_probe(&self, node: NodeIx) -> bool {
-        self.ledger.is_admitted()
-            && !self.ledger.node(node).state.is_final()
-            && self.scheduler.awaits_probe(node)
-    }
-
     /// The events that record an input, or none if it is stale.
-    fn interpret(&self, input: &Input) -> [Option<Event>; 2] {
+    fn interpret(&mut self, input: &Input) -> [Option<Event>; 2] {
         let ledger = &self.ledger;
         let began = (!ledger.has_begun()).then_some(Event::Began);
         match input {
@@ -160,7 +157,7 @@ impl Engine {
                 [began, (!ledger.is_admitted() && ledger.stop().is_none()).then_some(Event::Admitted)]
             }
             Input::Decline(error) => [began.map(|_| Event::Ended { error: Some(error.clone()) }), None],
-            Input::Probed { node, found } => [self.probed(*node, found), None],
+            Input::Probed { node, found } => [self.scheduler.hear_probe(ledger, *node, found), None],
             Input::AttemptEnded { node, number, outcome } => self.attempt_ended(*node, *number, outcome),
             Input::Command { number, command } => {
                 [(*number == ledger.commands_applied() + 1).then(|| Event::Commanded(command.clone())), None]
@@ -168,15 +165,10 @@ impl Engine {
         }
     }
 
-    fn probed(&self, node: NodeIx, found: &Result<Boot, String>) -> Option<Event> {
-        self.awaits_probe(node).then(|| match found {
-            Ok(boot) => Event::NodeReached { node, boot: Arc::new(boot.clone()) },
-            Err(cause) => Event::NodeOffline { node, cause: cause.clone() },
-        })
-    }
-
     fn attempt_ended(&self, node: NodeIx, number: u64, outcome: &Outcome) -> [Option<Event>; 2] {
-        let Some(flight) = self.ledger.node(node).in_flight().filter(|flight| flight.number == number) else {
+        let Some(attempt) =
+            self.ledger.node(node).running_attempt().filter(|attempt| attempt.number == number)
+        else {
             return [None, None];
         };
         let ended = |outcome| Some(Event::AttemptEnded { node, outcome });
@@ -185,10 +177,12 @@ impl Engine {
             Verdict::WrongBoot => {
                 let again = Event::AttemptStarted {
                     node,
-                    on: flight.on,
-                    deadline: flight.deadline,
-                    action: Some(Arc::clone(&flight.action)),
-                    run_as: flight.run_as.clone(),
+                    on: attempt.on,
+                    deadline: attempt.deadline,
+                    action: Some(Arc::clone(&attempt.action)),
+                    run_as: attempt.run_as.clone(),
+                    blobs: Vec::new(),
+                    is_unstamped: false,
                 };
                 [ended(outcome.clone()), Some(again)]
             }
@@ -204,21 +198,20 @@ impl Engine {
             .is_some_and(|outcome| outcome.verdict == Verdict::WrongBoot)
     }
 
-    fn next(&mut self, now: Timestamp) -> Option<Event> {
+    fn next(&mut self, now: Timestamp) -> Option<Decision> {
         let ledger = &self.ledger;
-        if ledger.has_ended() {
-            return None;
-        }
-        if !ledger.has_begun() {
-            return ledger.stop().map(|_| Event::Began);
-        }
-        if let (Some(group), None) = (ledger.breached(), ledger.stop()) {
-            return Some(Event::Stopped(StopReason::Budget(group)));
-        }
-        if self.drain_deadline().is_some_and(|deadline| deadline <= now) {
-            return Some(Event::DrainExpired);
-        }
-        self.scheduler.next(ledger, now).or_else(|| self.ending())
+        let event = if ledger.has_ended() {
+            None
+        } else if !ledger.has_begun() {
+            ledger.stop().map(|_| Event::Began)
+        } else if let (Some(group), None) = (ledger.breached(), ledger.stop()) {
+            Some(Event::Stopped(StopReason::Budget(group)))
+        } else if self.drain_deadline().is_some_and(|deadline| deadline <= now) {
+            Some(Event::DrainExpired)
+        } else {
+            return self.scheduler.next(ledger, now).or_else(|| self.ending().map(Decision::Record));
+        };
+        event.map(Decision::Record)
     }
 
     fn ending(&self) -> Option<Event> {

@@ -9,3 +9,4 @@ mod scheduler;
 mod why;
 
 pub use engine::{Engine, Input};
+pub use scheduler::{Decision, Question};

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use drover_model::NodeIx;
 
 /// Holds each node at most once, so it stays small while a long journal is replayed into it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct NodeQueue {
     order: VecDeque<NodeIx>,
     queued: Vec<bool>,

@@ -1,29 +1,43 @@
 //! The part of the engine that differs between graphs and playbooks.
 
-use drover_api::{TaskState, Why};
 use drover_model::playbook::Evaluator;
-use drover_model::{Event, Ledger, NodeIx, Plan, TaskIx, Timestamp};
+use drover_model::{Boot, Event, IllegalEvent, Ledger, NodeIx, Plan, TaskIx, TaskState, Timestamp, Why};
 
-/// A scheduler's knowledge comes from [`apply`](Self::apply) alone, so a replayed journal restores it, and a crash
-/// between any two events loses nothing.
+/// What the engine cannot find out by itself. The answer comes back as an [`Input`](crate::Input), and only what it
+/// decides is journalled, so an engine that has replayed the journal asks again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Question {
+    /// On which boot is the node? The login is the one that its attempts will use.
+    Probe { node: NodeIx, run_as: Option<String> },
+}
+
+#[derive(Debug)]
+pub enum Decision {
+    Record(Event),
+    Ask(Question),
+}
+
+/// A scheduler's knowledge comes from [`apply`](Self::apply) alone, but for the questions that it has asked. So a
+/// replayed journal restores it, and a crash between any two events loses nothing.
 pub(crate) trait Scheduler: Send + Sync {
-    /// Takes note of an event that the ledger has just applied. An attempt that met the wrong boot is the engine's
-    /// business: neither its end nor its new start comes here.
-    fn apply(&mut self, ledger: &Ledger, at: Timestamp, event: &Event);
+    /// Takes note of an event that the ledger has just applied, or refuses one that is not a node's next step. An
+    /// attempt that met the wrong boot is the engine's business: neither its end nor its new start comes here.
+    fn apply(&mut self, ledger: &Ledger, at: Timestamp, event: &Event) -> Result<(), IllegalEvent>;
 
-    /// The next thing that should happen, which is then applied without fail. Results and their consequences must
+    /// The next thing that should happen. An event is then applied without fail. Results and their consequences must
     /// come before starts. Once every member has ended and there is nothing more, the engine ends the deployment.
-    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event>;
+    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision>;
+
+    /// The event that records a probe's answer, if one does.
+    fn hear_probe(&mut self, ledger: &Ledger, node: NodeIx, found: &Result<Boot, String>) -> Option<Event>;
+
+    /// One that knows the same events, and has asked nothing.
+    fn duplicate(&self) -> Box<dyn Scheduler>;
 
     fn set_evaluator(&mut self, _evaluator: Box<dyn Evaluator>) {}
 
     /// When [`next`](Self::next) may have more to say without any input.
     fn wake_at(&self) -> Option<Timestamp>;
-
-    /// Whether the member must be probed before work can start.
-    fn awaits_probe(&self, _node: NodeIx) -> bool {
-        false
-    }
 
     /// Why a deployment that ran to its end, without a stop, has failed all the same.
     fn error(&self, _ledger: &Ledger) -> Option<String> {

@@ -1,7 +1,6 @@
 //! Explains a node's state to an operator.
 
-use drover_api::Why;
-use drover_model::{Ledger, NodeIx, NodeState, TaskRun};
+use drover_model::{Ledger, NodeIx, NodeState, TaskRun, Why};
 
 use crate::scheduler::Scheduler;
 

@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::fields::Fields;
+use crate::settings::{Settings, SiteType};
 use crate::types::{self, Request};
-use crate::{Settings, SiteType};
 
 /// The task types that a graph may name.
 #[derive(Clone, Debug)]
@@ -16,9 +16,25 @@ pub struct Catalog {
     site_types: BTreeMap<String, SiteType>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum SiteTypeError {
+    #[error("`{0}` is built in, and cannot be a site type")]
+    BuiltIn(String),
+    #[error("the command of the site type `{0}` is empty")]
+    Empty(String),
+}
+
 impl Catalog {
-    pub fn new(settings: &Settings) -> Self {
-        Self { site_types: settings.site_types.clone() }
+    pub fn new(settings: &Settings) -> Result<Self, SiteTypeError> {
+        for (name, site_type) in &settings.site_types {
+            if types::is_reserved(name) {
+                return Err(SiteTypeError::BuiltIn(name.clone()));
+            }
+            if site_type.command.trim().is_empty() {
+                return Err(SiteTypeError::Empty(name.clone()));
+            }
+        }
+        Ok(Self { site_types: settings.site_types.clone() })
     }
 
     fn unknown(&self, task_type: &str) -> TaskFault {

@@ -1,12 +1,15 @@
 //! What the runner asks of nodes.
 
 use async_trait::async_trait;
-use drover_model::{Attempt, Boot, NodeIx, Outcome, Plan, Record};
+use bytes::Bytes;
+use drover_model::{Attempt, Boot, Digest, NodeIx, Outcome, Plan, Record, Whereabouts};
 use tokio_util::sync::CancellationToken;
+
+use crate::history::{Ahead, History};
 
 /// What the caller knows about an attempt's past, and wants if its record turns out not to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum Approach {
     /// This process committed the start just now. Only then can a node on another boot mean that the attempt did
     /// not run ([`Verdict::WrongBoot`](drover_model::Verdict::WrongBoot)) rather than that it is lost.
     Start,
@@ -16,17 +19,55 @@ pub enum Entry {
     ResumeOrCancel,
 }
 
+/// A node, and the user that drover becomes there.
+#[derive(Clone, Copy, Debug)]
+pub struct Login<'a> {
+    pub plan: &'a Plan,
+    pub node: NodeIx,
+    pub run_as: Option<&'a str>,
+}
+
+/// Where the files that actions name are read from.
+#[async_trait]
+pub trait Blobs: Send + Sync {
+    /// Waits out an outage. An error says why the piece will never come.
+    async fn piece(&self, digest: Digest, index: u64) -> Result<Bytes, String>;
+}
+
+/// For one who only looks at nodes.
+pub struct NoBlobs;
+
+#[async_trait]
+impl Blobs for NoBlobs {
+    async fn piece(&self, digest: Digest, _index: u64) -> Result<Bytes, String> {
+        Err(format!("the file {digest} is not at hand"))
+    }
+}
+
 /// Dropping any of these futures leaves the node as it is, so that another process can take over.
 #[async_trait]
 pub trait Executor: Send + Sync {
     /// Finds out whether a node answers, or why it is offline.
-    async fn probe(&self, plan: &Plan, node: NodeIx) -> Result<Boot, String>;
+    async fn probe(&self, login: Login<'_>) -> Result<Boot, String>;
+
+    /// Whether the node has a record that the journal lacks, or has forgotten the one that the journal has `running`.
+    /// False if it does not answer.
+    async fn is_ahead(&self, _login: Login<'_>, _history: &History, _running: Option<&Attempt>) -> bool {
+        false
+    }
 
     /// Starts the attempt unless its record exists, and sees it to its end: through lost connections, its deadline,
-    /// or a `kill`, which may have been given already.
-    async fn run(&self, attempt: &Attempt, entry: Entry, kill: &CancellationToken) -> Outcome;
+    /// or a `kill`, which may have been given already. It starts nothing on a node that is ahead of `history`.
+    async fn run(
+        &self,
+        attempt: &Attempt,
+        approach: Approach,
+        history: Option<&History>,
+        kill: &CancellationToken,
+    ) -> Result<Outcome, Ahead>;
 
-    /// The attempt's outcome is committed, so its output can leave the node. Its claim stays. This does not wait.
+    /// The attempt's outcome is committed and its command is dead, so its script and output can leave the node. Its
+    /// claim stays. This does not wait.
     fn forget(&self, attempt: &Attempt);
 
     /// Waits, for a moment at most, until what [`forget`](Self::forget) was told has reached the nodes.
@@ -36,7 +77,7 @@ pub trait Executor: Send + Sync {
     async fn peek(&self, record: &Record) -> Result<String, String>;
 
     /// Tries once to end a command that may be alive. True if it is now certainly dead, and cannot start later.
-    async fn put_down(&self, record: &Record) -> bool;
+    async fn put_down(&self, stray: &Whereabouts) -> bool;
 
     /// How many connections are open, local shells included.
     fn connections(&self) -> usize {

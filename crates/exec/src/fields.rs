@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use drover_model::TaskFault;
+use drover_model::{TaskFault, read_flag};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -63,11 +63,7 @@ impl<'a> Fields<'a> {
     }
 
     pub(crate) fn flag(&self, key: &str) -> Checked<Option<bool>> {
-        self.parsed(key, "must be true or false", |text| match text.to_lowercase().as_str() {
-            "true" | "yes" | "on" | "y" | "1" => Some(true),
-            "false" | "no" | "off" | "n" | "0" => Some(false),
-            _ => None,
-        })
+        self.parsed(key, "must be true or false", read_flag)
     }
 
     pub(crate) fn count(&self, key: &str) -> Checked<Option<u32>> {

@@ -1,9 +1,13 @@
 //! Runs attempts on nodes, and defines the task types.
+//!
+//! Each layer uses only those before it: `link` keeps shells open on nodes, `attempt` sees one script through, `types`
+//! turn tasks into scripts, and [`Shells`] and [`Simulator`] are the two kinds of [`Executor`].
 
 mod attempt;
 mod catalog;
 mod executor;
 mod fields;
+mod history;
 mod janitor;
 mod link;
 mod selector;
@@ -13,9 +17,11 @@ mod shells;
 mod simulator;
 mod types;
 
-pub use catalog::Catalog;
-pub use executor::{Entry, Executor};
+pub use catalog::{Catalog, SiteTypeError};
+pub use executor::{Approach, Blobs, Executor, Login, NoBlobs};
+pub use history::{Ahead, History};
 pub use selector::{Selector, SelectorError};
 pub use settings::{Settings, SiteType};
 pub use shells::{Checkup, Shells};
 pub use simulator::{Rehearsal, Simulator};
+pub use types::playbook_actions;

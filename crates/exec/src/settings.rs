@@ -5,7 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use drover_model::Place;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 
 /// How drover reaches nodes, and what it keeps on them.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -17,6 +17,8 @@ pub struct Settings {
     pub claim_retention_seconds: NonZeroU32,
     /// How much of an attempt's output is kept: half from its head, and half from its tail.
     pub max_output_bytes: NonZeroU32,
+    /// How much of each stream a playbook can register. A task that prints more fails.
+    pub max_result_bytes: NonZeroU32,
     /// The time between TERM and KILL.
     pub kill_grace_seconds: u32,
     /// How many `ssh` processes may run. The limits on open files and processes can lower it.
@@ -32,7 +34,6 @@ pub struct Settings {
     /// The shell command with which a node reboots itself.
     pub reboot_command: String,
     /// Task types that the site adds, by name.
-    #[serde(deserialize_with = "site_types")]
     pub site_types: BTreeMap<String, SiteType>,
 }
 
@@ -50,6 +51,7 @@ impl Default for Settings {
             record_folder: ".local/state/drover/records".to_owned(),
             claim_retention_seconds: const { NonZeroU32::new(7 * 24 * 3600).unwrap() },
             max_output_bytes: const { NonZeroU32::new(256 * 1024).unwrap() },
+            max_result_bytes: const { NonZeroU32::new(16 << 20).unwrap() },
             kill_grace_seconds: 5,
             max_connections: const { NonZeroUsize::new(1024).unwrap() },
             max_handshakes: const { NonZeroUsize::new(32).unwrap() },
@@ -64,17 +66,4 @@ impl Default for Settings {
 
 pub(crate) fn seconds(count: impl Into<u32>) -> Duration {
     Duration::from_secs(count.into().into())
-}
-
-fn site_types<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, SiteType>, D::Error> {
-    let types = BTreeMap::<String, SiteType>::deserialize(input)?;
-    for (name, site_type) in &types {
-        if crate::types::is_reserved(name) {
-            return Err(de::Error::custom(format!("`{name}` is built in, and cannot be a site type")));
-        }
-        if site_type.command.trim().is_empty() {
-            return Err(de::Error::custom(format!("the command of the site type `{name}` is empty")));
-        }
-    }
-    Ok(types)
 }

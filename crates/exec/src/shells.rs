@@ -1,18 +1,19 @@
 //! The executor that runs attempts for real, through a shell on each node.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use drover_model::{Attempt, AttemptId, Boot, NodeIx, Outcome, Plan, Record, Target};
+use drover_model::{Attempt, Boot, DeploymentId, Outcome, Record, Target, Whereabouts};
+use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use crate::attempt::{Halted, Run, Why, halt, output};
+use crate::attempt::{Execution, Halted, Interruption, halt, output};
+use crate::executor::{Approach, Blobs, Executor, Login};
+use crate::history::{Ahead, History};
 use crate::janitor::Janitor;
-use crate::link::{Broken, HASTE, Loan, LoginError, Obstacle, PATIENCE, Pool, Route, lock};
-use crate::settings::seconds;
-use crate::{Entry, Executor, Settings, types};
+use crate::link::{Broken, Link, Loan, LoginError, Obstacle, PATIENCE, Pool, Route};
+use crate::settings::{Settings, seconds};
+use crate::types;
 
 /// What every attempt may need on a node, beside a POSIX shell.
 const BASIC_TOOLS: &str = "awk cat cp dd find head mkdir mkfifo mv rm setsid stat tail tr wc";
@@ -23,8 +24,7 @@ const OPTIONAL_TOOLS: &str = "bash puppet rsync";
 pub struct Shells {
     pool: Arc<Pool>,
     janitor: Janitor,
-    /// Attempts that ended as perhaps still alive. Their records must stay, so that they can be put down.
-    doubtful: Mutex<HashSet<AttemptId>>,
+    blobs: Arc<dyn Blobs>,
 }
 
 /// What a node that could be logged in to has and lacks.
@@ -40,15 +40,15 @@ pub struct Checkup {
 
 impl Shells {
     /// Raises the process's soft limit on open files to what the connections need, as far as the hard limit allows.
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, blobs: Arc<dyn Blobs>) -> Self {
         let pool = Arc::new(Pool::new(settings));
-        Self { janitor: Janitor::new(pool.clone()), doubtful: Mutex::default(), pool }
+        Self { janitor: Janitor::new(pool.clone()), blobs, pool }
     }
 
     /// Logs in, through `sudo` if the target says so, and looks for what attempts need. An error says why the login
     /// failed.
     pub async fn examine(&self, target: &Target) -> Result<Checkup, String> {
-        let link = self.live_link(&self.pool.route_to(target)).await.map_err(|error| error.cause)?;
+        let link = self.link_to(target).await?;
         let ask = async |call: &str| link.ask(call, PATIENCE).await.map_err(|broken| broken.to_string());
         let lacking = async |tools| -> Result<Vec<String>, String> {
             Ok(ask(&format!("lacks {tools}")).await?.answer.split_whitespace().map(str::to_owned).collect())
@@ -69,15 +69,48 @@ impl Shells {
         })
     }
 
-    /// A connection that has just answered. An old one may lead to a node that is long gone.
-    async fn live_link(&self, route: &Route) -> Result<Loan, LoginError> {
-        let asked_at = Instant::now();
-        let link = self.pool.lend(route).await?;
-        if link.silence() < asked_at.elapsed() || link.ask(":", HASTE).await.is_ok() {
-            return Ok(link);
+    fn displayed(&self, printed: &str) -> String {
+        output::displayed(printed, self.pool.settings.max_output_bytes.get() as usize)
+    }
+
+    async fn link_to(&self, target: &Target) -> Result<Loan, String> {
+        self.pool.lend_live(&self.pool.route_to(target)).await.map_err(|error| error.cause)
+    }
+
+    async fn log_in(&self, Login { plan, node, run_as }: Login<'_>) -> Result<Loan, LoginError> {
+        let node = plan.node(node);
+        let target = Target { connection: node.target.connection.clone(), run_as: run_as.map(str::to_owned) };
+        self.pool.lend_live(&Route::new(&node.uid, target)).await
+    }
+
+    async fn put_down_record(&self, record: &Record) -> bool {
+        let Ok(link) = self.link_to(&record.target).await else { return false };
+        match &record.boot {
+            // A restart has ended it. But `local` on another daemon's machine says nothing of the one where it ran.
+            Some(boot) if link.boot.boot_id != boot.boot_id => {
+                !record.target.is_local() || link.boot.machine_id == boot.machine_id
+            }
+            Some(boot) if link.boot.home != boot.home => false,
+            _ => self.end(&link, &record.name).await,
         }
-        drop(link);
-        self.pool.lend(route).await
+    }
+
+    async fn put_down_all(&self, deployment: DeploymentId, target: &Target) -> bool {
+        let Ok(link) = self.link_to(target).await else { return false };
+        let Ok(reply) = link.ask(&format!("banish {deployment}"), PATIENCE).await else { return false };
+        let printed = String::from_utf8_lossy(&reply.printed);
+        let is_name =
+            |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".@-".contains(&byte));
+        let endings = Vec::from_iter(printed.lines().filter(is_name).map(|name| self.end(&link, name)));
+        reply.answer == "banished" && !join_all(endings).await.contains(&false)
+    }
+
+    /// True once the command is dead. Its script and its output then leave the node.
+    async fn end(&self, link: &Link, name: &str) -> bool {
+        let halted =
+            halt(link, name, Interruption::Kill, seconds(self.pool.settings.kill_grace_seconds)).await;
+        halted.is_ok_and(|halted| halted != Halted::MayBeAlive)
+            && link.ask(&format!("forget {name}"), PATIENCE).await.is_ok()
     }
 }
 
@@ -93,8 +126,8 @@ impl Executor for Shells {
         self.pool.connections()
     }
 
-    async fn probe(&self, plan: &Plan, node: NodeIx) -> Result<Boot, String> {
-        match self.live_link(&Route::to(plan.node(node))).await {
+    async fn probe(&self, login: Login<'_>) -> Result<Boot, String> {
+        match self.log_in(login).await {
             Ok(link) => Ok(Boot::clone(&link.boot)),
             // The node did answer. Its first task will fail, with sudo's own words.
             Err(LoginError { kind: Obstacle::Sudo(boot), .. }) => Ok(boot),
@@ -102,21 +135,36 @@ impl Executor for Shells {
         }
     }
 
-    async fn run(&self, attempt: &Attempt, entry: Entry, kill: &CancellationToken) -> Outcome {
-        let run = Run { attempt, entry, kill, pool: &self.pool };
-        let (Ok(outcome) | Err(outcome)) = types::execute(&run).await;
-        if outcome.may_be_alive {
-            lock(&self.doubtful).insert(attempt.id);
+    async fn is_ahead(&self, login: Login<'_>, history: &History, running: Option<&Attempt>) -> bool {
+        let Ok(link) = self.log_in(login).await else { return false };
+        if let Some(attempt) = running
+            && let Ok(reply) = link.ask(&format!("look {}", attempt.record_name()), PATIENCE).await
+            && reply.answer == "forgotten"
+        {
+            return true;
         }
-        let cap = self.pool.settings.max_output_bytes.get() as usize;
-        Outcome { output: output::capped(outcome.output, cap), ..outcome }
+        history.is_behind(&link).await.unwrap_or(false)
+    }
+
+    async fn run(
+        &self,
+        attempt: &Attempt,
+        approach: Approach,
+        history: Option<&History>,
+        kill: &CancellationToken,
+    ) -> Result<Outcome, Ahead> {
+        let (pool, blobs) = (&self.pool, &*self.blobs);
+        let run = Execution { attempt, approach, history, kill, pool, blobs, ahead: OnceLock::new() };
+        let (Ok(outcome) | Err(outcome)) = types::execute(&run).await;
+        if let Some(&node) = run.ahead.get() {
+            return Err(Ahead { uid: attempt.plan.node(node).uid.clone() });
+        }
+        Ok(Outcome { output: self.displayed(&outcome.output), ..outcome })
     }
 
     fn forget(&self, attempt: &Attempt) {
-        if attempt.boot.is_some() && !lock(&self.doubtful).remove(&attempt.id) {
-            for (route, id) in types::records(attempt) {
-                self.janitor.forget(route, id);
-            }
+        if attempt.boot.is_some() {
+            types::records(attempt).into_iter().for_each(|(route, name)| self.janitor.forget(route, name));
         }
     }
 
@@ -125,29 +173,20 @@ impl Executor for Shells {
     }
 
     async fn peek(&self, record: &Record) -> Result<String, String> {
-        let link = self.live_link(&self.pool.route_to(&record.target)).await.map_err(|error| error.cause)?;
-        let (id, cap) = (record.id.to_string(), self.pool.settings.max_output_bytes.get() as usize);
+        let link = self.link_to(&record.target).await?;
         let mut printed = String::new();
         for stream in ["out", "err"] {
-            let fetched = output::fetch(&link, &id, stream, false, cap).await;
-            printed += &fetched.map_err(|broken: Broken| broken.to_string())?.0;
+            let fetched = output::fetch(&link, &record.name, stream, false).await;
+            printed += &fetched.map_err(|broken: Broken| broken.to_string())?.text;
         }
-        Ok(output::capped(printed, cap))
+        Ok(self.displayed(&printed))
     }
 
-    async fn put_down(&self, record: &Record) -> bool {
-        let Some(boot) = &record.boot else { return true };
-        let Ok(link) = self.live_link(&self.pool.route_to(&record.target)).await else { return false };
-        if link.boot.boot_id != boot.boot_id {
-            // A restart has ended it. But `local` on another daemon's machine says nothing of the one where it ran.
-            return !record.target.is_local() || link.boot.machine_id == boot.machine_id;
+    async fn put_down(&self, stray: &Whereabouts) -> bool {
+        match stray {
+            Whereabouts::Record(record) => self.put_down_record(record).await,
+            Whereabouts::Anywhere { deployment, target } => self.put_down_all(*deployment, target).await,
+            Whereabouts::Unknown => false,
         }
-        if link.boot.home != boot.home {
-            return false;
-        }
-        let grace = seconds(self.pool.settings.kill_grace_seconds);
-        halt(&link, &record.id.to_string(), Why::Kill, grace)
-            .await
-            .is_ok_and(|halted| halted != Halted::MayBeAlive)
     }
 }

@@ -3,11 +3,13 @@
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use drover_model::{Attempt, Boot, NodeIx, Outcome, Plan, Record, Timestamp, Verdict};
+use drover_model::{Attempt, Boot, NodeIx, Outcome, Plan, Record, Timestamp, Verdict, Whereabouts};
 use tokio_util::sync::CancellationToken;
 
+use crate::executor::{Approach, Executor, Login};
+use crate::history::{Ahead, History};
+use crate::selector::Selector;
 use crate::types::ansible::simulated_result;
-use crate::{Entry, Executor, Selector};
 
 const OFFLINE: &str = "offline in this simulation";
 
@@ -59,7 +61,7 @@ fn selects(selectors: &[Selector], attempt: &Attempt, node: NodeIx) -> bool {
 
 #[async_trait]
 impl Executor for Simulator {
-    async fn probe(&self, plan: &Plan, node: NodeIx) -> Result<Boot, String> {
+    async fn probe(&self, Login { plan, node, .. }: Login<'_>) -> Result<Boot, String> {
         let is_offline = |selector: &Selector| selector.task().is_none() && selector.selects_node(plan, node);
         if self.rehearsal.offline.iter().any(is_offline) {
             return Err(OFFLINE.to_owned());
@@ -67,21 +69,26 @@ impl Executor for Simulator {
         Ok(Boot { boot_id: "simulated".to_owned(), ..Boot::default() })
     }
 
-    async fn run(&self, attempt: &Attempt, _: Entry, kill: &CancellationToken) -> Outcome {
+    async fn run(
+        &self,
+        attempt: &Attempt,
+        _: Approach,
+        _: Option<&History>,
+        kill: &CancellationToken,
+    ) -> Result<Outcome, Ahead> {
         if selects(&self.rehearsal.offline, attempt, attempt.on) {
-            return Outcome::because(Verdict::Unreachable, OFFLINE);
+            return Ok(Outcome::because(Verdict::Unreachable, OFFLINE));
         }
         // Boxed, because a million attempts would each carry the timer that they do not need.
         if !self.rehearsal.task_duration.is_zero()
             && let Some(outcome) = Box::pin(self.cut_short(attempt, kill)).await
         {
-            return outcome;
+            return Ok(outcome);
         }
-        if selects(&self.rehearsal.fail, attempt, attempt.node) {
-            Outcome { cause: Some("simulated failure".to_owned()), ..Outcome::exited(1) }
-        } else {
-            Outcome { data: simulated_result(attempt), ..Outcome::exited(0) }
-        }
+        let fails = selects(&self.rehearsal.fail, attempt, attempt.node);
+        let (cause, data) =
+            (fails.then(|| "simulated failure".to_owned()), simulated_result(attempt, fails.into()));
+        Ok(Outcome { cause, data, ..Outcome::exited(fails.into()) })
     }
 
     fn forget(&self, _: &Attempt) {}
@@ -92,7 +99,7 @@ impl Executor for Simulator {
         Ok(String::new())
     }
 
-    async fn put_down(&self, _: &Record) -> bool {
+    async fn put_down(&self, _: &Whereabouts) -> bool {
         true
     }
 }

@@ -6,9 +6,11 @@ mod files;
 mod inventory;
 mod source;
 mod target;
+mod truth;
 pub mod yaml;
 
 pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH, refuse_vault};
-pub use inventory::{Inventory, PatternError, Vars, read_vars};
+pub use inventory::{Inventory, PatternError, Vars, format1, read_vars};
 pub use source::{Position, SourceError, decode};
 pub use target::{TargetError, target_from};
+pub use truth::truth;

@@ -34,11 +34,13 @@ pub struct SourceError {
     pub file: Option<PathBuf>,
     pub at: Option<Position>,
     pub message: String,
+    /// This machine was short of files or memory, so there may be no mistake at all.
+    pub may_pass: bool,
 }
 
 impl SourceError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { file: None, at: None, message: message.into() }
+        Self { file: None, at: None, message: message.into(), may_pass: false }
     }
 
     pub fn at(at: Position, message: impl Into<String>) -> Self {

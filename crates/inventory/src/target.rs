@@ -73,11 +73,8 @@ impl Setting {
     }
 
     fn truth(self) -> Result<bool, TargetError> {
-        match self.text.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" | "y" | "t" | "1" => Ok(true),
-            "false" | "no" | "off" | "n" | "f" | "0" => Ok(false),
-            _ => Err(self.wrong(format!("expected true or false, found {:?}", self.text))),
-        }
+        crate::truth(&self.text)
+            .ok_or_else(|| self.wrong(format!("expected true or false, found {:?}", self.text)))
     }
 
     fn number(self) -> Result<u16, TargetError> {

@@ -51,6 +51,9 @@ pub struct Job {
     pub timeout: Duration,
     /// How many further attempts may follow failed ones.
     pub retries: u32,
+    /// The request itself states `retries`. Only then do they also follow a lost attempt, which may have run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retries_are_stated: bool,
     /// How many further attempts follow ones that passed.
     pub repeats: u32,
     /// The pause between attempts.
@@ -80,6 +83,15 @@ pub struct Circumstances {
     pub debug: bool,
     pub simulated: bool,
     pub node_is_local: bool,
+}
+
+/// A truth value, in any of the spellings that a task graph may have for one.
+pub fn read_flag(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "y" | "1" => Some(true),
+        "false" | "no" | "off" | "n" | "0" => Some(false),
+        _ => None,
+    }
 }
 
 /// The known task types.

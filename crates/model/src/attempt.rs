@@ -1,27 +1,18 @@
 //! One run of an action on a node, and how it ended.
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{Action, DeploymentId, NodeIx, Plan, Target, TaskIx, Timestamp};
+use crate::{Action, DeploymentId, NodeIx, Plan, Target, TaskIx, Timestamp, weight};
 
-/// Names an attempt's record on its node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AttemptId {
     pub deployment: DeploymentId,
     /// Counts the deployment's attempts from 1, in the order of their starts.
     pub number: u64,
-}
-
-/// The number comes first, because a node's shell picks the folder for the attempt's files by it.
-impl fmt::Display for AttemptId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.number, self.deployment)
-    }
 }
 
 /// One life of one machine. A record that is missing within a boot was never made; across boots it may be lost.
@@ -47,29 +38,54 @@ pub struct Attempt {
     pub action: Arc<Action>,
     /// The user to run as, where that is not the login user.
     pub run_as: Option<String>,
-    /// The boot that it was started for. With none it must not run, and only finds out the boot.
+    /// The boot that it was started for. Only format 1 has starts with none, and they never run.
     pub boot: Option<Arc<Boot>>,
     pub started_at: Timestamp,
     pub deadline: Option<Timestamp>,
+    pub is_unstamped: bool,
 }
 
 impl Attempt {
-    pub fn record(&self) -> Record {
-        let connection = self.plan.node(self.on).target.connection.clone();
-        Record {
-            id: self.id,
-            target: Target { connection, run_as: self.run_as.clone() },
-            boot: self.boot.clone(),
+    pub fn target(&self) -> Target {
+        Target { connection: self.plan.node(self.on).target.connection.clone(), run_as: self.run_as.clone() }
+    }
+
+    /// The number comes first, because a node's shell picks a folder by it. A restored database gives a number out
+    /// again, so the time of the start keeps the two attempts apart.
+    pub fn record_name(&self) -> String {
+        let AttemptId { deployment, number } = self.id;
+        match self.is_unstamped {
+            true => format!("{number}.{deployment}"),
+            false => format!("{number}.{deployment}@{}", self.started_at.0),
         }
+    }
+
+    pub fn record(&self) -> Record {
+        Record { name: self.record_name(), target: self.target(), boot: self.boot.clone() }
     }
 }
 
-/// Where an attempt's record lives: enough to read, kill or clear it without the plan.
+/// Where the record of an attempt, or of a part of one, lives: enough to read, kill or clear it without the plan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
-    pub id: AttemptId,
+    pub name: String,
     pub target: Target,
+    /// None if it was not tied to one.
     pub boot: Option<Arc<Boot>>,
+}
+
+/// Where to look for a command that could not be confirmed dead.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Whereabouts {
+    Record(Record),
+    /// In any record that an abandoned deployment has there.
+    Anywhere {
+        deployment: DeploymentId,
+        target: Target,
+    },
+    /// Only an operator can tell.
+    Unknown,
 }
 
 #[derive(
@@ -124,6 +140,9 @@ pub struct Outcome {
     /// Capped, and stored apart from the journal, so a replayed outcome has none.
     #[serde(skip)]
     pub output: String,
+    /// The records of the commands that may be alive, each with the node that it is on. They are stored apart too.
+    #[serde(skip)]
+    pub strays: Vec<(NodeIx, Record)>,
 }
 
 impl Outcome {
@@ -136,6 +155,7 @@ impl Outcome {
             boot: None,
             data: None,
             output: String::new(),
+            strays: Vec::new(),
         }
     }
 
@@ -154,6 +174,16 @@ impl Outcome {
 
     pub fn passed(&self) -> bool {
         self.verdict == Verdict::Passed
+    }
+
+    /// Whether something else ended the command in the middle of its work: it is lost, or died of HUP, KILL or TERM.
+    pub fn was_cut_off(&self) -> bool {
+        self.verdict == Verdict::Lost || matches!(self.exit_status, Some(129 | 137 | 143))
+    }
+
+    /// About how many bytes of memory it holds.
+    pub fn weight(&self) -> usize {
+        self.output.len() + self.data.as_deref().map_or(0, weight::of_map)
     }
 
     /// Why it did not pass, in the executor's words or else the verdict's.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr, VariantArray};
-use utoipa::ToSchema;
 
 use crate::playbook::PlaybookEvent;
-use crate::{Action, Boot, GroupIx, NodeIx, Outcome, TaskIx, Timestamp};
+use crate::{
+    Action, Blob, Boot, Command, GroupIx, HoldKind, NodeIx, NodeState, Outcome, TaskIx, TaskStatus, Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,7 +16,7 @@ pub enum Event {
     Began,
     /// Its nodes are its own, and work may start.
     Admitted,
-    /// A probe found the node, on this boot.
+    /// A probe found the node, on this boot. It need not be a member.
     NodeReached {
         node: NodeIx,
         boot: Arc<Boot>,
@@ -42,6 +42,12 @@ pub enum Event {
         action: Option<Arc<Action>>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         run_as: Option<String>,
+        /// The files that the action names and the store may lack. They are stored apart from the journal.
+        #[serde(skip)]
+        blobs: Vec<Blob>,
+        /// It is of format 1, whose records are named without the time of their start.
+        #[serde(skip)]
+        is_unstamped: bool,
     },
     AttemptEnded {
         node: NodeIx,
@@ -70,8 +76,9 @@ pub enum Event {
     Playbook(PlaybookEvent),
     /// An operator's command takes effect.
     Commanded(Command),
-    /// The plan itself asks for a pause, which only an operator ends.
-    Paused {
+    /// The plan itself asks for a hold, which only an operator ends.
+    Held {
+        kind: HoldKind,
         reason: String,
     },
     /// The plan's own rules stop the deployment.
@@ -84,42 +91,21 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Command {
-    pub kind: CommandKind,
-    /// Who gave it.
-    pub actor: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-}
-
-impl Command {
-    /// Such as `stopped by on-call: wrong release`.
-    pub fn describe(&self) -> String {
-        let done = match self.kind {
-            CommandKind::Pause => "paused",
-            CommandKind::Resume => "resumed",
-            CommandKind::Stop => "stopped",
-            CommandKind::Kill => "killed",
+impl Event {
+    /// About how many bytes of memory it takes until it is committed.
+    pub fn weight(&self) -> usize {
+        let carried = match self {
+            Self::AttemptStarted { action, blobs, .. } => {
+                let contents = blobs.iter().filter_map(|blob| blob.content.as_ref());
+                action.as_ref().map_or(0, |action| action.parameters.get().len())
+                    + contents.map(|content| content.len()).sum::<usize>()
+            }
+            Self::AttemptEnded { outcome, .. } => outcome.weight(),
+            Self::Playbook(event) => event.weight(),
+            _ => 0,
         };
-        match &self.reason {
-            Some(reason) => format!("{done} by {}: {reason}", self.actor),
-            None => format!("{done} by {}", self.actor),
-        }
+        size_of::<Self>() + carried
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, EnumString)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum CommandKind {
-    /// Start no further task until a resume.
-    Pause,
-    Resume,
-    /// Start no further task, and await the running ones.
-    Stop,
-    /// Stop, and end the running tasks too.
-    Kill,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,105 +113,4 @@ pub enum CommandKind {
 pub enum StopReason {
     Budget(GroupIx),
     Operator(Command),
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    IntoStaticStr,
-    EnumString,
-    VariantArray,
-    ToSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum TaskStatus {
-    Ready,
-    Error,
-    /// It ran nothing.
-    Skipped,
-    /// It failed, which the plan allows.
-    Ignored,
-    /// It had started, but a stop or a kill got there before its command did.
-    Cancelled,
-}
-
-impl TaskStatus {
-    /// Whether the tasks that depend on it may start.
-    pub fn passed(self) -> bool {
-        matches!(self, Self::Ready | Self::Skipped | Self::Ignored)
-    }
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    IntoStaticStr,
-    EnumString,
-    VariantArray,
-    ToSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum NodeState {
-    /// It has started no task yet.
-    Pending,
-    /// It has started a task, and has not ended. It may be between two tasks.
-    Running,
-    /// It finished everything.
-    Ready,
-    /// One of its own tasks failed, or it was offline.
-    Error,
-    /// It was blocked by another's failure, or cut short by a stop.
-    Stopped,
-}
-
-impl NodeState {
-    pub fn is_final(self) -> bool {
-        !matches!(self, Self::Pending | Self::Running)
-    }
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    IntoStaticStr,
-    EnumString,
-    VariantArray,
-    ToSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum DeploymentState {
-    /// Accepted, and waiting for its nodes or for its turn in a list.
-    Waiting,
-    Running,
-    Paused,
-    /// Awaiting or killing its running tasks.
-    Stopping,
-    Ready,
-    Error,
-}
-
-impl DeploymentState {
-    pub fn is_final(self) -> bool {
-        matches!(self, Self::Ready | Self::Error)
-    }
 }

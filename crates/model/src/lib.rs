@@ -5,6 +5,8 @@
 
 mod action;
 mod attempt;
+mod blob;
+mod command;
 mod edges;
 mod event;
 mod graph;
@@ -14,17 +16,24 @@ mod node;
 mod plan;
 pub mod playbook;
 mod report;
+mod state;
 pub mod text;
 mod time;
+mod weight;
+mod why;
 
-pub use action::{Action, Circumstances, Job, Method, Place, TaskFault, TaskTypes, Work};
-pub use attempt::{Attempt, AttemptId, Boot, Outcome, Record, Verdict};
+pub use action::{Action, Circumstances, Job, Method, Place, TaskFault, TaskTypes, Work, read_flag};
+pub use attempt::{Attempt, AttemptId, Boot, Outcome, Record, Verdict, Whereabouts};
+pub use blob::{Blob, Digest};
+pub use command::{ActionKind, Command, CommandKind, Hold, HoldKind};
 pub use edges::{Cycle, Edges};
-pub use event::{Command, CommandKind, DeploymentState, Event, NodeState, StopReason, TaskStatus};
+pub use event::{Event, StopReason};
 pub use graph::{Graph, Task, TaskName};
 pub use ids::{DeploymentId, GroupIx, NodeIx, TaskIx};
-pub use ledger::{Flight, IllegalEvent, Ledger, NodeStatus, Stop, TaskRun};
+pub use ledger::{AttemptRun, IllegalEvent, Ledger, NodeStatus, Stop, TaskRun};
 pub use node::{Connection, MASTER, Node, Role, Ssh, Target};
 pub use plan::{Group, Plan, Program, Tolerance, ToleranceError};
 pub use report::{Attributes, PartKind, Recipient, ReportPart, Reporter, Reporting, Transitions};
+pub use state::{DeploymentState, NodeState, Origin, TaskState, TaskStatus};
 pub use time::Timestamp;
+pub use why::{ChainedTask, Why};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::playbook::{Playbook, Step};
-use crate::{Graph, Node, NodeIx, Reporting, TaskIx};
+use crate::{Blob, Graph, Node, NodeIx, Reporting, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -48,6 +48,14 @@ impl Plan {
             program,
             max_busy: None,
             reporting: Reporting::Failures,
+        }
+    }
+
+    /// The files that must be stored for as long as it is.
+    pub fn blobs(&self) -> &[Blob] {
+        match &self.program {
+            Program::Graph(_) => &[],
+            Program::Playbook(playbook) => &playbook.blobs,
         }
     }
 

@@ -10,19 +10,6 @@ use crate::context::Context;
 use crate::jinja::value;
 use crate::source::Settings;
 
-/// Whether the variable says how to log in. That is settled before the run, so no task can change it.
-pub(crate) fn is_connection_variable(name: &str) -> bool {
-    name.starts_with("ansible_ssh_") && !name.starts_with("ansible_ssh_host_key_")
-        || matches!(
-            name,
-            "ansible_host"
-                | "ansible_port"
-                | "ansible_user"
-                | "ansible_password"
-                | "ansible_private_key_file"
-        )
-}
-
 /// `keyword` stands in for a variable that is not set.
 pub(crate) fn target(
     host: &str,

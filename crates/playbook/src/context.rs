@@ -1,18 +1,20 @@
 //! The variables as one host sees them at one task. A variable is evaluated when it is used, and not before.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use drover_model::NodeIx;
 use indexmap::IndexSet;
 use minijinja::value::{Enumerator, Object};
 use minijinja::{Error, ErrorKind, Value};
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use crate::jinja::{self, Form, fault, value};
 use crate::source::Scope;
 use crate::tree::{Layer, Tree};
+use crate::words::is_connection_variable;
 use crate::world::{Roster, Stage, World};
 
 /// How long a chain of variables that refer to each other may be. It ends a cycle, within a small stack.
@@ -85,6 +87,11 @@ impl Context {
         self.in_words(self.world.jinja.render_file(path, Value::from_object(self.clone())))
     }
 
+    /// Text that may have a template in it.
+    pub(crate) fn text(&self, tree: &Tree) -> Result<String, String> {
+        value::text(&self.json(tree)?).ok_or_else(|| "expected text".to_owned())
+    }
+
     /// None if it is not set.
     pub(crate) fn variable(&self, name: &str) -> Result<Option<Json>, String> {
         self.find(name)
@@ -111,7 +118,7 @@ impl Context {
     }
 
     fn in_words<T>(&self, result: Result<T, Error>) -> Result<T, String> {
-        let undefined = self.effort.undefined.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let undefined = self.effort.undefined.lock().take();
         self.effort.fuel_spent.store(0, Relaxed);
         result.map_err(|error| match undefined {
             Some(cause) if error.kind() == ErrorKind::UndefinedError => cause,
@@ -146,7 +153,7 @@ impl Context {
             if error.kind() != ErrorKind::UndefinedError {
                 return Value::from(fault(jinja::explain(&error)));
             }
-            let mut undefined = self.effort.undefined.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut undefined = self.effort.undefined.lock();
             undefined.get_or_insert_with(|| jinja::explain(&error));
             Value::UNDEFINED
         })
@@ -224,8 +231,7 @@ impl Object for Context {
         let name = key.as_str()?;
         self.find(name).map(|tree| self.lazily(&tree)).or_else(|| {
             let has_facts = matches!(self.world.stage, Stage::Compiling { has_facts: true, .. });
-            let may_be_fact =
-                name.starts_with(FACT_PREFIX) && !crate::connection::is_connection_variable(name);
+            let may_be_fact = name.starts_with(FACT_PREFIX) && !is_connection_variable(name);
             (has_facts && may_be_fact && self.view.node.is_some()).then(|| self.unknowable(name))
         })
     }

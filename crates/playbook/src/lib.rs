@@ -9,6 +9,7 @@ mod connection;
 mod context;
 mod evaluate;
 mod extra_vars;
+mod format1;
 mod jinja;
 mod problems;
 mod source;
@@ -22,18 +23,24 @@ use std::sync::Arc;
 use drover_model::playbook::Evaluator;
 use drover_model::{Plan, Program};
 
+pub use actions::NodeActions;
 pub use compile::{Hosts, Options, Selection, compile, is_playbook};
 pub use extra_vars::read_extra_vars;
 pub use problems::Problems;
 pub use submission::Submission;
 
-/// A stored plan whose playbook cannot be read.
+/// A stored plan whose playbook cannot be read. The parser's own message could quote a secret.
 #[derive(Debug, thiserror::Error)]
-#[error("the plan's playbook is damaged: {0}")]
-pub struct DamagedPlan(#[from] serde_json::Error);
+#[error("the plan's playbook is damaged")]
+pub struct DamagedPlan;
 
 /// What the engine needs in order to run the plan, unless that is no playbook.
-pub fn evaluator(plan: &Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, DamagedPlan> {
+pub fn evaluator(plan: &Arc<Plan>, actions: NodeActions) -> Result<Option<Box<dyn Evaluator>>, DamagedPlan> {
     let Program::Playbook(playbook) = &plan.program else { return Ok(None) };
-    Ok(Some(Box::new(evaluate::Interpreter::new(plan, playbook)?)))
+    let json = playbook.source.json.get();
+    let source = match playbook.source.format {
+        1 => serde_json::from_str::<format1::Source>(json).ok().and_then(|old| old.try_into().ok()),
+        _ => serde_json::from_str(json).ok(),
+    };
+    Ok(Some(Box::new(evaluate::Interpreter::new(plan, playbook, source.ok_or(DamagedPlan)?, actions))))
 }

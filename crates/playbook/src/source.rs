@@ -4,24 +4,29 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_inventory::Inventory;
-use drover_model::NodeIx;
+use drover_model::{Blob, NodeIx};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
 
 use crate::jinja::TemplateFile;
 use crate::tree::{Layer, Tree};
+
+pub(crate) const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Source {
     pub(crate) variables: Variables,
     pub(crate) definitions: Vec<Definition>,
     pub(crate) templates: BTreeMap<String, TemplateFile>,
-    /// The files for `copy` and `script`, in Base64, by path.
-    pub(crate) files: BTreeMap<String, String>,
+    /// The files for `copy` and `script`, by path.
+    pub(crate) files: BTreeMap<String, Blob>,
+    /// For each play, the handlers that each name notifies.
+    pub(crate) handlers: Vec<BTreeMap<String, Vec<u32>>>,
     /// Why a host that only a variable can name as a delegate cannot be reached.
     pub(crate) unusable: BTreeMap<String, String>,
     /// A node that is drover's own machine.
     pub(crate) local: Option<NodeIx>,
-    /// Whether a `rescue` may look at the output of a task that registers nothing.
+    /// Whether a `rescue` may look at the result of a task that registers nothing.
     pub(crate) reads_failed_result: bool,
     /// Results are made up, so they are not held to `until` and `failed_when`.
     pub(crate) simulated: bool,
@@ -64,6 +69,10 @@ pub(crate) struct Definition {
     pub(crate) branches: BTreeMap<String, usize>,
     pub(crate) settings: Settings,
     pub(crate) register: Option<String>,
+    /// A `rescue` would catch its failure.
+    pub(crate) is_under_rescue: bool,
+    /// Those of the names that it notifies which are templates.
+    pub(crate) notify: Vec<Tree>,
     /// A variable that is set once the task has passed. It tells a role that is listed again, after a listing with a
     /// condition, where it has run already.
     pub(crate) mark: Option<String>,
@@ -113,4 +122,18 @@ pub(crate) enum LoopKind {
     Items,
     /// `with_dict`.
     Entries,
+}
+
+impl Loop {
+    pub(crate) fn variables(&self, index: usize, item: &Json) -> Map<String, Json> {
+        let own = [
+            (self.variable.clone(), item.clone()),
+            ("ansible_loop_var".to_owned(), self.variable.clone().into()),
+        ];
+        own.into_iter().chain(self.index_variable.clone().map(|name| (name, index.into()))).collect()
+    }
+}
+
+pub(crate) fn not_packed(name: &str) -> String {
+    format!("`{name}` is not among the files that were found for this task before the run")
 }

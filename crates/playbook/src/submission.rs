@@ -1,13 +1,12 @@
 //! A playbook with the files that it needs, as `playbook_deploy` carries it.
 
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use drover_inventory::{Bundle, Disk, FileKind, Files, Inventory, MAX_FOLDER_DEPTH, SourceError, Vars};
 use drover_model::Plan;
 use serde::{Deserialize, Serialize};
 
-use crate::{Hosts, Options, Problems, Selection, compile};
+use crate::{Hosts, NodeActions, Options, Problems, Selection, compile};
 
 /// Where a bundle appears to lie, for `playbook_dir` and `role_path`. A command that uses them finds nothing there.
 const BUNDLE_ROOT: &str = "/nonexistent";
@@ -35,11 +34,16 @@ pub struct Submission {
 
 impl Submission {
     /// Checks the playbook on the disk, and packs the files that this reads.
-    pub fn pack(playbook: &Path, inventory: Option<&Path>, selection: Selection) -> Result<Self, Problems> {
+    pub fn pack(
+        playbook: &Path,
+        inventory: Option<&Path>,
+        selection: Selection,
+        actions: NodeActions,
+    ) -> Result<Self, Problems> {
         let disk = Disk::recording();
         let hosts = inventory.map_or(Hosts::Unknown, Hosts::Read);
         let root = std::env::current_dir().unwrap_or_default();
-        compile(&disk, playbook, hosts, &selection, &Options { root, ..Options::default() })?;
+        compile(&disk, playbook, hosts, &selection, &Options { root, actions, ..Options::default() })?;
         if inventory.is_none() {
             let folder = playbook.parent().unwrap_or(playbook);
             ["group_vars", "host_vars"]
@@ -78,8 +82,7 @@ impl Submission {
     pub fn compile(
         self,
         own_inventory: impl FnOnce() -> Result<Inventory, SourceError>,
-        simulated: bool,
-        max_busy: Option<NonZeroU32>,
+        options: Options,
     ) -> Result<Plan, Problems> {
         let hosts = match &self.inventory {
             Some(path) => Hosts::Read(path),
@@ -91,7 +94,7 @@ impl Submission {
             tags: self.tags.unwrap_or_default(),
             skip_tags: self.skip_tags.unwrap_or_default(),
         };
-        let options = Options { root: BUNDLE_ROOT.into(), simulated, max_busy };
+        let options = Options { root: BUNDLE_ROOT.into(), ..options };
         compile(&Rooted(&self.files), &self.playbook, hosts, &selection, &options)
     }
 }

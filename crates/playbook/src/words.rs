@@ -1,4 +1,4 @@
-//! Ansible's `key=value` shorthand.
+//! Ansible's `key=value` shorthand, and the names of variables.
 
 use std::ops::Range;
 
@@ -46,6 +46,19 @@ fn unescape(text: &str) -> String {
 pub(crate) fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether the variable says how to log in. That is settled before the run, so no task can change it.
+pub(crate) fn is_connection_variable(name: &str) -> bool {
+    name.starts_with("ansible_ssh_") && !name.starts_with("ansible_ssh_host_key_")
+        || matches!(
+            name,
+            "ansible_host"
+                | "ansible_port"
+                | "ansible_user"
+                | "ansible_password"
+                | "ansible_private_key_file"
+        )
 }
 
 #[cfg(test)]

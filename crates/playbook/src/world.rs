@@ -1,12 +1,13 @@
 //! Everything that expressions can see, for all hosts.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use drover_model::NodeIx;
 use drover_model::playbook::{Batch, Playbook};
 use indexmap::IndexSet;
 use minijinja::Value;
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use crate::jinja::Jinja;
@@ -22,7 +23,7 @@ pub(crate) struct World {
     /// In the order of the plan's nodes.
     pub(crate) hosts: IndexSet<Arc<str>>,
     pub(crate) stage: Stage,
-    memories: HashMap<NodeIx, Memory>,
+    memories: HashMap<NodeIx, Arc<Memory>>,
     /// The hosts that have failed or are unreachable.
     absent: HashSet<NodeIx>,
     caches: Arc<Caches>,
@@ -69,6 +70,11 @@ impl World {
         Self { jinja: Arc::new(jinja), variables, hosts, stage, memories, absent, caches }
     }
 
+    /// A copy that may come to know other things. Its memories are shared until they change.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self { caches: Arc::default(), ..self.clone() }
+    }
+
     pub(crate) fn name(&self, node: NodeIx) -> &Arc<str> {
         &self.hosts[node.index()]
     }
@@ -80,17 +86,17 @@ impl World {
     }
 
     pub(crate) fn memory(&self, node: NodeIx) -> Option<&Memory> {
-        self.memories.get(&node)
+        self.memories.get(&node).map(Arc::as_ref)
     }
 
     pub(crate) fn memory_mut(&mut self, node: NodeIx) -> &mut Memory {
-        self.memories.entry(node).or_default()
+        Arc::make_mut(self.memories.entry(node).or_default())
     }
 
     pub(crate) fn set_live(&mut self, node: NodeIx, live: bool) {
         let changed = if live { self.absent.remove(&node) } else { self.absent.insert(node) };
         if changed {
-            let mut rosters = self.caches.rosters.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut rosters = self.caches.rosters.lock();
             rosters.retain(|roster, _| matches!(roster, Roster::WholePlay(_)));
         }
     }
@@ -98,7 +104,7 @@ impl World {
     pub(crate) fn inventory_variable(&self, node: NodeIx, name: &str) -> Option<Tree> {
         Some(match self.variables.inventory.var(self.name(node), name)? {
             json @ (Json::Array(_) | Json::Object(_)) => {
-                let mut trees = self.caches.trees.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut trees = self.caches.trees.lock();
                 trees.entry(std::ptr::from_ref(json).addr()).or_insert_with(|| json.into()).clone()
             }
             single => single.into(),
@@ -124,7 +130,7 @@ impl World {
                 hosts.filter(|node| matches!(roster, Roster::WholePlay(_)) || !self.absent.contains(node));
             listed.map(|&node| Value::from(Arc::clone(self.name(node)))).collect()
         };
-        let mut rosters = self.caches.rosters.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rosters = self.caches.rosters.lock();
         rosters.entry(roster).or_insert_with(list).clone()
     }
 }

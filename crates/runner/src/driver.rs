@@ -3,32 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff};
 use drover_engine::Input;
-use drover_exec::Entry;
-use drover_model::{Attempt, Event, Ledger, Plan};
-use drover_store::{Commit, Committed, Lease};
+use drover_exec::{Approach, History};
+use drover_model::{Ledger, Program, Timestamp};
+use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
-use crate::flights::Flights;
-use crate::scribe::{PAUSE_AFTER_A_FAILURE, Scribe};
-use crate::{Finish, Replica, RunError, Signals, Surroundings, patiently};
+use crate::errands::Errands;
+use crate::error::RunError;
+use crate::patience::{BACKOFF, patiently};
+use crate::recovery;
+use crate::replica::{Replica, off_the_workers};
+use crate::scribe::Scribe;
+use crate::surroundings::{Signals, Surroundings};
+use crate::turn::{Acts, Turn};
 
-/// What the engine has made of some inputs.
-struct Turn {
-    /// Kept in case the commit is not stored.
-    inputs: Vec<Input>,
-    commit: Commit,
-    acts: Acts,
-}
-
-/// What may be done once a commit is stored, and not before.
-#[derive(Default)]
-struct Acts {
-    start: Vec<Attempt>,
-    forget: Vec<Attempt>,
-    report: bool,
-    /// Take up all that the engine waits for. It must not be ahead of the journal then.
-    reconcile: bool,
+pub(crate) enum Departure {
+    Ended,
+    HandedOver,
+    Deposed,
 }
 
 pub(crate) struct Driver {
@@ -36,79 +30,142 @@ pub(crate) struct Driver {
     lease: Lease,
     signals: Signals,
     /// Wakes the sender, and tells it whether the deployment has ended. None if nobody receives reports.
-    has_ended: Option<watch::Sender<bool>>,
+    outbox: Option<watch::Sender<bool>>,
     replica: Replica,
+    /// A state that is certainly stored, so that a rejected commit costs no replay of the whole journal.
+    checkpoint: Option<Replica>,
+    /// The last commit that is known to be stored.
+    stored: u64,
+    /// An older drover could still adopt the deployment.
+    raises_reader: bool,
+    /// What earlier owners have started, until the nodes have been asked whether they agree.
+    unsurveyed: Option<Arc<History>>,
+    /// No turn is dated earlier, because the last owner's clock may have been ahead of this one.
+    taken_up_at: Timestamp,
     scribe: Arc<Scribe>,
-    flights: Flights,
+    errands: Errands,
     /// For the next turn.
     inputs: Vec<Input>,
     just_loaded: bool,
+    /// The position and the commands of the last commit that the database has called outdated.
+    last_outdated: Option<(u64, u32)>,
+    /// The pauses between commits, while they fail.
+    outage: Option<ExponentialBackoff>,
 }
 
 impl Driver {
     pub(crate) async fn new(
         surroundings: Arc<Surroundings>,
         lease: Lease,
+        header: &Header,
         signals: Signals,
-        has_ended: Option<watch::Sender<bool>>,
+        outbox: Option<watch::Sender<bool>>,
     ) -> Result<Self, RunError> {
         let plan = patiently(|| surroundings.store.plan(lease.deployment)).await?;
-        let replica = load(&surroundings, lease, plan).await?;
-        let flights = Flights::new(Arc::clone(&surroundings));
+        let mut replica = recovery::blank(&surroundings, lease.deployment, plan)?;
+        let traces = recovery::replay(&surroundings, &mut replica, 0).await?;
+        if replica.position > 0 {
+            tracing::info!(commits = replica.position, "resumed from the journal");
+        }
+        let taken_up_at = surroundings.clock.now().max(replica.at);
+        let is_inherited = lease.epoch > Lease::FIRST_EPOCH || replica.position > 0;
+        let history = is_inherited.then(|| Arc::new(traces.into_history(lease.deployment, taken_up_at)));
         Ok(Self {
             scribe: Scribe::new(&surroundings, lease, replica.engine.ledger()),
+            errands: Errands::new(
+                Arc::clone(&surroundings),
+                history.clone(),
+                Arc::clone(&signals.may_proceed),
+            ),
             surroundings,
             lease,
             signals,
-            has_ended,
+            outbox,
             replica,
-            flights,
+            checkpoint: None,
+            stored: header.position,
+            raises_reader: header.least_reader < FORMAT,
+            unsurveyed: history,
+            taken_up_at,
             inputs: Vec::new(),
             just_loaded: true,
+            last_outdated: None,
+            outage: None,
         })
     }
 
-    /// Returns why it left early, or nothing if the deployment has ended.
-    pub(crate) async fn run(mut self) -> Result<Option<Finish>, RunError> {
+    pub(crate) async fn run(mut self) -> Result<Departure, RunError> {
         let mut ahead = None;
         while ahead.is_some() || !self.ledger().has_ended() {
-            if self.just_loaded && self.is_deposed().await? {
-                return Ok(Some(Finish::Deposed));
+            if self.just_loaded && !self.may_go_on().await? {
+                return Ok(Departure::Deposed);
             }
             if ahead.is_none() {
+                self.renew_checkpoint();
                 self.gather().await?;
             }
             if self.signals.hand_over.is_cancelled() {
-                return Ok(Some(Finish::HandedOver));
+                return Ok(Departure::HandedOver);
             }
-            let Turn { inputs, commit, acts } = ahead.take().map_or_else(|| self.decide(), Ok)?;
-            let storing = self.scribe.store(commit);
+            let Turn { inputs, commit, commands, acts } = ahead.take().map_or_else(|| self.decide(), Ok)?;
+            let position = (!commit.events.is_empty()).then_some(commit.position);
+            let storing = self.scribe.store(commit, self.raises_reader);
             if !acts.reconcile {
                 ahead = self.decide_ahead().await?;
             }
-            match storing.await?? {
-                Committed::Stored => self.act(acts),
-                Committed::Outdated => {
-                    let later = ahead.take().into_iter().flat_map(|turn| turn.inputs);
-                    self.inputs.splice(..0, inputs.into_iter().chain(later));
-                    self.reload().await?;
+            match storing.await? {
+                Ok(Committed::Stored) => {
+                    self.act(position, acts);
+                    continue;
                 }
-                Committed::Deposed => return Ok(Some(Finish::Deposed)),
+                Ok(Committed::Deposed) => return Ok(Departure::Deposed),
+                Ok(Committed::Outdated) => self.note_outdated(position.unwrap_or_default(), commands)?,
+                // Trying the same commit after an outage would start tasks whose time has already run out.
+                Err(RunError::Store(error)) if error.is_transient() => self.sit_out(error).await,
+                Err(error) => return Err(error),
             }
+            let later = ahead.take().into_iter().flat_map(|turn| turn.inputs);
+            self.inputs.splice(..0, inputs.into_iter().chain(later));
+            self.reload().await?;
         }
         self.wake_sender(true);
-        Ok(None)
+        Ok(Departure::Ended)
     }
 
     /// A deposed owner reads its successor's starts in the journal. Were it to deliver one, and the node to lose
     /// power, the successor would believe that the attempt had never run.
-    async fn is_deposed(&self) -> Result<bool, RunError> {
+    async fn may_go_on(&mut self) -> Result<bool, RunError> {
         let header = patiently(|| self.surroundings.store.header(self.lease.deployment)).await?;
-        Ok(header.epoch != self.lease.epoch)
+        if header.epoch != self.lease.epoch {
+            return Ok(false);
+        } else if header.position < self.stored {
+            return Err(RunError::CommitsAreLost);
+        } else if self.replica.position < self.stored {
+            return Err(self.replica.missing_commit());
+        }
+        self.stored = self.replica.position;
+        if let Some(history) = self.unsurveyed.take() {
+            let survey = recovery::survey(&self.surroundings, self.ledger(), &history);
+            self.signals.hand_over.run_until_cancelled(survey).await.transpose()?;
+        }
+        Ok(true)
     }
 
     fn ledger(&self) -> &Ledger {
         self.replica.engine.ledger()
+    }
+
+    fn checkpoint_is_due(&self) -> bool {
+        let covered = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.events);
+        self.replica.events - covered >= self.surroundings.limits.events_per_checkpoint
+    }
+
+    /// The replica must not be ahead of the journal.
+    fn renew_checkpoint(&mut self) {
+        if self.checkpoint_is_due() {
+            drop(self.checkpoint.take());
+            self.checkpoint = Some(self.replica.duplicate());
+        }
     }
 
     /// Waits until there is something to decide, and takes all that is waiting. So batches grow with the load, and
@@ -122,30 +179,37 @@ impl Driver {
                 () = self.signals.hand_over.cancelled() => return Ok(()),
                 () = std::future::ready(()), if pause == Some(Duration::ZERO) || !self.inputs.is_empty() => {}
                 Ok(_) = self.signals.commands.wait_for(|&given| given > seen) => {}
-                input = self.flights.next() => self.inputs.push(input?),
+                input = self.errands.next() => self.inputs.push(input?),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
             // The first result wakes this task ahead of those that arrived with it.
             tokio::task::yield_now().await;
         }
-        if self.just_loaded || *self.signals.commands.borrow() > seen {
+        let given = *self.signals.commands.borrow();
+        if self.just_loaded || given > seen {
             let commands =
                 patiently(|| self.surroundings.store.commands_after(self.lease.deployment, seen)).await?;
+            if given > seen && commands.first().is_none_or(|(first, _)| *first != seen + 1) {
+                return Err(StoreError::damaged(format!("command {} is missing", seen + 1)).into());
+            }
             self.inputs.splice(
                 ..0,
                 commands.into_iter().map(|(number, command)| Input::Command { number, command }),
             );
         }
-        self.take_waiting_inputs()
+        self.take_waiting_inputs().map(drop)
     }
 
-    fn take_waiting_inputs(&mut self) -> Result<(), RunError> {
-        while self.inputs.len() < self.surroundings.inputs_per_turn
-            && let Some(input) = self.flights.try_next()?
-        {
+    /// True if they make a whole turn.
+    fn take_waiting_inputs(&mut self) -> Result<bool, RunError> {
+        let limits = &self.surroundings.limits;
+        let mut bytes: usize = self.inputs.iter().map(Input::weight).sum();
+        while self.inputs.len() < limits.inputs && bytes < limits.bytes {
+            let Some(input) = self.errands.try_next()? else { return Ok(false) };
+            bytes += input.weight();
             self.inputs.push(input);
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Decides while the last turn is being stored, if a whole turn's inputs wait. Fewer gain more by waiting for
@@ -153,55 +217,71 @@ impl Driver {
     async fn decide_ahead(&mut self) -> Result<Option<Turn>, RunError> {
         // The commit gets under way first.
         tokio::task::yield_now().await;
-        self.take_waiting_inputs()?;
+        let is_whole = self.take_waiting_inputs()?;
         let knows_all_commands = *self.signals.commands.borrow() <= self.ledger().commands_applied();
-        let is_due = knows_all_commands && self.inputs.len() >= self.surroundings.inputs_per_turn;
-        is_due.then(|| self.decide()).transpose()
+        (is_whole && knows_all_commands && !self.checkpoint_is_due()).then(|| self.decide()).transpose()
     }
 
     fn decide(&mut self) -> Result<Turn, RunError> {
-        // The last owner's clock may have been ahead of this one.
-        let now = self.surroundings.clock.now().max(self.replica.at);
-        let mut commit = Commit::new(self.replica.position + 1, now);
-        let mut acts = Acts { reconcile: self.just_loaded, ..Acts::default() };
-        let inputs = std::mem::take(&mut self.inputs);
-        let reporter = self.has_ended.as_ref().map(|_| &*self.surroundings.reporter);
-        self.replica.engine.decide(now, &inputs, &mut |ledger, event| {
-            match event {
-                Event::AttemptStarted { node, .. } => acts.start.extend(ledger.attempt(node)),
-                Event::AttemptEnded { node, .. } => acts.forget.extend(ledger.attempt(node)),
-                Event::Began | Event::Admitted | Event::Commanded(_) | Event::DrainExpired => {
-                    acts.reconcile = true
-                }
-                _ => {}
-            }
-            if let Some(reporter) = reporter {
-                reporter.observe(ledger, now, &event, &mut commit.parts);
-            }
-            commit.push(ledger, event);
-        })?;
-        acts.report = !commit.parts.is_empty();
-        if !commit.events.is_empty() {
-            (self.replica.position, self.replica.at) = (commit.position, commit.at);
-        }
-        Ok(Turn { inputs, commit, acts })
+        let Surroundings { clock, reporter, limits, .. } = &*self.surroundings;
+        let now = clock.now().max(self.replica.at).max(self.taken_up_at);
+        let has_templates = matches!(self.ledger().plan().program, Program::Playbook(_));
+        let (inputs, reporter) =
+            (std::mem::take(&mut self.inputs), self.outbox.as_ref().map(|_| &**reporter));
+        let take = || Turn::take(&mut self.replica, now, inputs, reporter, limits);
+        // A graph's turn is over sooner than another thread could take this one's place.
+        let mut turn = if has_templates { off_the_workers(take) } else { take() }?;
+        turn.acts.reconcile |= self.just_loaded;
+        Ok(turn)
     }
 
-    fn act(&mut self, acts: Acts) {
+    /// A turn without events has no position.
+    fn act(&mut self, position: Option<u64>, acts: Acts) {
         self.just_loaded = false;
-        acts.start.into_iter().for_each(|attempt| self.flights.attempt(attempt, Entry::Start));
+        if let Some(position) = position {
+            (self.stored, self.raises_reader, self.outage) = (position, false, None);
+        }
+        acts.start.into_iter().for_each(|attempt| self.errands.attempt(attempt, Approach::Start));
+        acts.ask
+            .into_iter()
+            .for_each(|question| self.errands.ask(self.replica.engine.ledger().plan(), question));
         acts.forget.iter().for_each(|attempt| self.surroundings.executor.forget(attempt));
         if acts.report {
             self.wake_sender(false);
         }
         if acts.reconcile && !self.ledger().has_ended() {
-            self.flights.reconcile(&self.replica.engine);
+            self.errands.reconcile(self.replica.engine.ledger());
         }
+    }
+
+    /// What outdates a commit is read before the next is made, so the same one can be outdated twice only if that
+    /// cannot be read.
+    fn note_outdated(&mut self, position: u64, commands: u32) -> Result<(), StoreError> {
+        match self.last_outdated.replace((position, commands)) == Some((position, commands)) {
+            true => {
+                Err(StoreError::damaged("the deployment counts more commits or commands than are stored"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    async fn sit_out(&mut self, error: StoreError) {
+        let pauses = self.outage.get_or_insert_with(|| {
+            tracing::warn!(%error, "a commit failed, so nothing starts until one is stored");
+            BACKOFF.build()
+        });
+        tokio::time::sleep(pauses.next().unwrap_or_default()).await;
     }
 
     /// The engine has applied events that may not be stored, so it is replaced by one that knows only what is.
     async fn reload(&mut self) -> Result<(), RunError> {
-        self.replica = load(&self.surroundings, self.lease, Arc::clone(self.ledger().plan())).await?;
+        self.replica = match &self.checkpoint {
+            Some(checkpoint) => checkpoint.duplicate(),
+            None => {
+                recovery::blank(&self.surroundings, self.lease.deployment, Arc::clone(self.ledger().plan()))?
+            }
+        };
+        recovery::replay(&self.surroundings, &mut self.replica, self.stored).await?;
         self.scribe = Scribe::new(&self.surroundings, self.lease, self.ledger());
         self.just_loaded = true;
         self.wake_sender(false);
@@ -209,31 +289,8 @@ impl Driver {
     }
 
     fn wake_sender(&self, has_ended: bool) {
-        if let Some(sender) = &self.has_ended {
-            sender.send_replace(has_ended);
+        if let Some(outbox) = &self.outbox {
+            outbox.send_replace(has_ended);
         }
     }
-}
-
-async fn load(surroundings: &Surroundings, lease: Lease, plan: Arc<Plan>) -> Result<Replica, RunError> {
-    let evaluator = drover_playbook::evaluator(&plan)?;
-    let mut replica = Replica::new(lease.deployment, plan);
-    if let Some(evaluator) = evaluator {
-        replica.engine = replica.engine.with_evaluator(evaluator);
-    }
-    replica.engine = replica.engine.with_drain_limit(surroundings.drain_limit);
-    loop {
-        match replica.catch_up(&*surroundings.store).await {
-            Ok(()) => break,
-            Err(RunError::Store(error)) if error.is_transient() => {
-                tokio::time::sleep(PAUSE_AFTER_A_FAILURE).await
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    if replica.position > 0 {
-        tracing::info!(commits = replica.position, "resumed from the journal");
-    }
-    surroundings.observer.loaded(replica.engine.ledger());
-    Ok(replica)
 }

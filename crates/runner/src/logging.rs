@@ -29,7 +29,7 @@ pub(crate) fn log(ledger: &Ledger, event: &Event) {
             info!(node = uid(node), state = <&str>::from(state), "node ended")
         }
         Event::Commanded(command) => info!(command = command.describe(), "command applied"),
-        Event::Paused { reason } => info!(reason, "deployment paused"),
+        Event::Held { reason, .. } => info!(reason, "deployment paused"),
         Event::Stopped(_) => warn!(reason = ledger.reason(), "deployment is stopping"),
         Event::DrainExpired => warn!("the drain limit has passed, so running tasks are killed"),
         Event::Ended { error } => info!(state = <&str>::from(ledger.state()), error, "deployment ended"),

@@ -5,10 +5,11 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use drover_store::StoreError;
 
-/// The longest pause is short, because it adds to the length of every outage.
+/// It is short, because it adds to the length of every outage.
+pub(crate) const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 pub(crate) const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
-    .with_max_delay(Duration::from_millis(500))
+    .with_max_delay(LONGEST_PAUSE)
     .without_max_times();
 
 /// Repeats an operation of the store for as long as its failure may pass.

@@ -1,7 +1,6 @@
 //! Stores commits, and tells of those that are stored.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use drover_model::Ledger;
 use drover_store::{Commit, Committed, Lease};
@@ -10,9 +9,9 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::{RunError, Surroundings, logging};
-
-pub(crate) const PAUSE_AFTER_A_FAILURE: Duration = Duration::from_millis(200);
+use crate::error::RunError;
+use crate::logging;
+use crate::surroundings::Surroundings;
 
 pub(crate) struct Scribe {
     surroundings: Arc<Surroundings>,
@@ -27,7 +26,12 @@ impl Scribe {
     }
 
     /// Begins at once, in a task of its own. Unless the commit is stored, this scribe is of no further use.
-    pub(crate) fn store(self: &Arc<Self>, commit: Commit) -> AbortOnDropHandle<Result<Committed, RunError>> {
+    pub(crate) fn store(
+        self: &Arc<Self>,
+        mut commit: Commit,
+        raises_reader: bool,
+    ) -> AbortOnDropHandle<Result<Committed, RunError>> {
+        commit.raises_reader = raises_reader;
         let scribe = Arc::clone(self);
         AbortOnDropHandle::new(tokio::spawn(async move { scribe.write(&commit).await }.in_current_span()))
     }
@@ -39,15 +43,7 @@ impl Scribe {
         let mut ledger = self.ledger.lock().await;
         commit.events.iter().try_for_each(|event| ledger.apply(commit.at, event))?;
         let began = Instant::now();
-        let committed = match self.surroundings.store.commit(self.lease, commit, &ledger).await {
-            // Trying the same commit after an outage would start tasks whose time has already run out.
-            Err(error) if error.is_transient() => {
-                tracing::warn!(%error, "a commit failed, so nothing starts until the journal has been read again");
-                tokio::time::sleep(PAUSE_AFTER_A_FAILURE).await;
-                Committed::Outdated
-            }
-            answer => answer?,
-        };
+        let committed = self.surroundings.store.commit(self.lease, commit, &ledger).await?;
         if committed == Committed::Stored {
             self.surroundings.observer.committed(&ledger, commit, began.elapsed());
             commit.events.iter().for_each(|event| logging::log(&ledger, event));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use drover_model::{Command, DeploymentId, Ledger, Plan};
-use drover_store::{Admission, Commit, Committed, Entry, Header, Lease, Report, Store, StoreError};
+use drover_store::{Admission, Commit, Committed, Header, JournalEntry, Lease, Report, Store, StoreError};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -13,12 +13,12 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub trait Storage: Send + Sync {
     async fn header(&self, deployment: DeploymentId) -> Result<Header>;
     async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>>;
-    async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<Entry>>;
+    async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<JournalEntry>>;
     async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>>;
     async fn admission(&self, deployment: DeploymentId) -> Result<Admission>;
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed>;
     async fn next_report(&self, lease: Lease) -> Result<Option<Report>>;
-    async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()>;
+    async fn mark_sent(&self, deployment: DeploymentId, seq: u64) -> Result<()>;
     async fn settle(&self, lease: Lease) -> Result<()>;
 }
 
@@ -32,7 +32,7 @@ impl Storage for Store {
         self.plan(deployment).await
     }
 
-    async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<Entry>> {
+    async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<JournalEntry>> {
         self.entries_after(deployment, position).await
     }
 
@@ -52,8 +52,8 @@ impl Storage for Store {
         self.next_report(lease).await
     }
 
-    async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()> {
-        self.mark_sent(lease, seq).await
+    async fn mark_sent(&self, deployment: DeploymentId, seq: u64) -> Result<()> {
+        self.mark_sent(deployment, seq).await
     }
 
     async fn settle(&self, lease: Lease) -> Result<()> {

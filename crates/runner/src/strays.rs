@@ -11,7 +11,7 @@ const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(5);
 const STRAYS_AT_ONCE: usize = 16;
 
 /// Keeps trying to end every stray, whoever left it. The executor must be a real one.
-pub async fn put_down_strays(store: &Store, executor: &dyn Executor) -> Infallible {
+pub(crate) async fn put_down_strays(store: &Store, executor: &dyn Executor) -> Infallible {
     loop {
         match store.strays().await {
             Ok(strays) => {
@@ -26,7 +26,7 @@ pub async fn put_down_strays(store: &Store, executor: &dyn Executor) -> Infallib
 }
 
 async fn put_down(store: &Store, executor: &dyn Executor, stray: Stray) -> Result<(), StoreError> {
-    if executor.put_down(&stray.record).await {
+    if executor.put_down(&stray.whereabouts).await {
         store.clear_stray(&stray).await?;
         tracing::info!(node = stray.uid, "a command that may have been alive is confirmed dead");
     }

@@ -5,25 +5,62 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use drover_exec::Executor;
-use drover_model::{Ledger, Reporter, Timestamp};
-use drover_store::{Blocker, Commit};
+use drover_model::playbook::Evaluator;
+use drover_model::{Ledger, Plan, Reporter, Timestamp};
+use drover_store::{Blocker, Commit, LastReport};
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
 
-use crate::Storage;
-
-/// Bounds one commit, and with it the time that a stop waits for its turn.
-pub const INPUTS_PER_TURN: usize = 2048;
+use crate::storage::Storage;
 
 pub struct Surroundings {
     pub store: Arc<dyn Storage>,
     pub executor: Arc<dyn Executor>,
+    pub evaluator: MakeEvaluator,
     pub reporter: Arc<dyn Reporter>,
     pub sink: Arc<dyn Sink>,
     pub observer: Arc<dyn Observer>,
     pub clock: Arc<dyn Clock>,
     /// How long a stop awaits running tasks before it kills them.
     pub drain_limit: Option<Duration>,
-    /// [`INPUTS_PER_TURN`], except where a few nodes are to make a backlog.
-    pub inputs_per_turn: usize,
+    pub limits: TurnLimits,
+}
+
+/// Gives what evaluates a plan's expressions, if it has any, or says how the plan is damaged.
+pub type MakeEvaluator = fn(&Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String>;
+
+/// These bound one commit, and with it the time that a stop waits for its turn.
+#[derive(Clone, Copy, Debug)]
+pub struct TurnLimits {
+    pub inputs: usize,
+    pub events: usize,
+    pub bytes: usize,
+    pub time: Duration,
+    /// The most that a rejected commit has to replay.
+    pub events_per_checkpoint: usize,
+}
+
+impl Default for TurnLimits {
+    fn default() -> Self {
+        Self {
+            inputs: 2048,
+            events: 16_384,
+            bytes: 3 << 20,
+            time: Duration::from_millis(100),
+            events_per_checkpoint: 65_536,
+        }
+    }
+}
+
+/// How the owner's process reaches a runner.
+#[derive(Clone, Debug)]
+pub struct Signals {
+    /// How many commands the deployment is known to have. This only makes them prompt: a commit finds any other.
+    pub commands: watch::Receiver<u32>,
+    /// Tells a deployment that waits for its turn to ask again.
+    pub may_proceed: Arc<Notify>,
+    /// Asks the runner to leave at the next moment that costs no repeated report.
+    pub hand_over: CancellationToken,
 }
 
 pub trait Clock: Send + Sync {
@@ -43,6 +80,11 @@ impl Clock for SystemClock {
 pub trait Sink: Send + Sync {
     /// Succeeds once the report is safely handed on. After a failure it may or may not have been.
     async fn send(&self, report: &[u8]) -> Result<(), SendError>;
+
+    /// Sends a report that ends its request. A sink that can tell leaves out one that it has handed on before.
+    async fn send_last(&self, report: &[u8], _name: LastReport) -> Result<(), SendError> {
+        self.send(report).await
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

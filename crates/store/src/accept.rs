@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use drover_api::{ActionKind, Origin};
-use drover_model::{DeploymentId, DeploymentState, GroupIx, Ledger, Node, Plan};
+use drover_model::{ActionKind, DeploymentId, DeploymentState, GroupIx, Ledger, Node, Origin, Plan};
 use uuid::Uuid;
 
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
+use crate::leases::micros;
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Owner, Signature, Store, commands, projection};
+use crate::{Owner, Signature, Store, blobs, commands, projection};
 
 /// A plan with its stored form, which takes a while to make for a large one: keep that off the async threads.
 #[derive(Clone, Debug)]
@@ -39,6 +40,8 @@ pub struct NewDeployment {
     pub name: String,
     pub origin: Origin,
     pub simulated: bool,
+    /// How long it is kept once it has ended, at the least.
+    pub retention: Duration,
     pub retry_of: Option<DeploymentId>,
     /// Who sent it, if an operator did.
     pub signature: Option<Signature>,
@@ -78,8 +81,11 @@ impl Store {
 async fn stored_before(transaction: &mut Connection, new: &NewDeployment) -> Result<Option<DeploymentId>> {
     let find = match new.origin {
         Origin::Run => Sql::new("SELECT id FROM deployments WHERE id = $1").bind(new.id),
-        _ => Sql::new("SELECT id FROM deployments WHERE task_uuid = $1 AND origin <> 'run'")
-            .bind(&new.task_uuid),
+        _ => {
+            Sql::new("SELECT id FROM deployments WHERE task_uuid = $1 AND simulated = $2 AND origin <> 'run'")
+                .bind(&new.task_uuid)
+                .bind(new.simulated)
+        }
     };
     Ok(transaction.first::<(Uuid,)>(find).await?.map(|(id,)| DeploymentId(id)))
 }
@@ -92,8 +98,9 @@ async fn insert(
 ) -> Result<DeploymentId> {
     let deployment = Sql::new(
         "INSERT INTO deployments
-             (id, task_uuid, respond_to, name, origin, simulated, state, refusal, follows, retry_of, owner, accepted_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, (SELECT now FROM clock)) RETURNING arrival",
+             (id, task_uuid, respond_to, name, origin, simulated, state, refusal, follows, retry_of, owner,
+              retention, holds, accepted_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, '[]', (SELECT now FROM clock)) RETURNING arrival",
     )
     .bind(new.id)
     .bind(&new.task_uuid)
@@ -105,7 +112,8 @@ async fn insert(
     .bind(new.refusal.as_ref())
     .bind(follows)
     .bind(new.retry_of)
-    .bind(owner.id);
+    .bind(owner.id)
+    .bind(micros(new.retention));
     let (arrival,): (i64,) = transaction.first(deployment).await?.unwrap_or_default();
 
     let plan = new.plan.plan();
@@ -118,6 +126,7 @@ async fn insert(
     let tables = [
         Rows::of("plans", &[new])
             .column("format", |_| FORMAT)
+            .constant("body_format", FORMAT)
             .column("body", |new| &new.plan.body[..])
             .inserted(),
         Rows::of("outbox_cursors", &[()]).column("sent", |()| 0).inserted(),
@@ -130,9 +139,10 @@ async fn insert(
             .inserted(),
     ];
     transaction.write(new.id, &tables).await?;
+    blobs::keep(transaction, new.id, plan.blobs()).await?;
     if let Some(signature) = &new.signature {
         let kind = if new.retry_of.is_some() { ActionKind::Retry } else { ActionKind::Submit };
-        transaction.execute(signature.record(kind, "SELECT $4, CAST(NULL AS text)").bind(new.id)).await?;
+        transaction.execute(signature.record_for(kind, new.id)).await?;
     }
     if new.origin != Origin::Run {
         commands::apply_earlier_stop(transaction, new.id, &new.task_uuid).await?;

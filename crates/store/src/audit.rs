@@ -1,6 +1,6 @@
 //! The record of operators' actions, apart from commands, which are their own record.
 
-use drover_api::ActionKind;
+use drover_model::{ActionKind, DeploymentId};
 
 use crate::sql::Sql;
 
@@ -12,6 +12,10 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub(crate) fn record_for(&self, kind: ActionKind, deployment: DeploymentId) -> Sql<'_> {
+        self.record(kind, "SELECT $4, CAST(NULL AS text)").bind(deployment)
+    }
+
     /// Records the action for each deployment and uid that `subjects` selects. Its arguments begin at `$4`.
     pub(crate) fn record(&self, kind: ActionKind, subjects: &str) -> Sql<'_> {
         let record = Sql::new(format!(

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use drover_model::playbook::PlaybookEvent;
 use drover_model::{
-    Attempt, Event, GroupIx, Ledger, NodeIx, Outcome, ReportPart, TaskIx, TaskStatus, Timestamp, Verdict,
-    text,
+    Attempt, Blob, Event, GroupIx, Ledger, Node, NodeIx, Outcome, Record, ReportPart, TaskIx, TaskStatus,
+    Timestamp, Verdict, text,
 };
 
 const MESSAGE_LINES: usize = 100;
@@ -20,16 +20,27 @@ pub struct Commit {
     pub at: Timestamp,
     pub events: Vec<Event>,
     pub parts: Vec<ReportPart>,
+    /// An older drover could read the deployment until now, and must not from here on.
+    pub raises_reader: bool,
     pub(crate) changed_nodes: BTreeSet<NodeIx>,
     pub(crate) changed_groups: BTreeSet<GroupIx>,
     pub(crate) endings: Vec<Ending>,
     /// For each node, the ending of its attempt that the end of its task would complete.
     open_endings: HashMap<NodeIx, usize>,
     pub(crate) outputs: Vec<(u64, String)>,
-    pub(crate) strays: Vec<Attempt>,
+    pub(crate) strays: Vec<NewStray>,
+    pub(crate) blobs: Vec<Blob>,
     /// What the playbook tasks that are about to end had to say.
     messages: HashMap<NodeIx, Vec<String>>,
     task_durations: Vec<(TaskStatus, Duration)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct NewStray {
+    pub(crate) number: u64,
+    /// The node that is held for it.
+    pub(crate) node: NodeIx,
+    pub(crate) record: Record,
 }
 
 /// A row of `attempts`.
@@ -57,6 +68,8 @@ impl Commit {
             open_endings: HashMap::new(),
             outputs: Vec::new(),
             strays: Vec::new(),
+            blobs: Vec::new(),
+            raises_reader: false,
             messages: HashMap::new(),
             task_durations: Vec::new(),
         }
@@ -73,7 +86,11 @@ impl Commit {
             Event::TaskStarted { node, .. } | Event::NodeEnded { node, .. } => {
                 _ = self.changed_nodes.insert(*node)
             }
-            Event::AttemptStarted { node, .. } => _ = self.open_endings.remove(node),
+            Event::AttemptStarted { node, blobs, .. } => {
+                self.open_endings.remove(node);
+                self.changed_nodes.insert(*node);
+                self.blobs.append(blobs);
+            }
             Event::AttemptEnded { node, outcome } if outcome.verdict != Verdict::WrongBoot => {
                 if let Some(attempt) = ledger.attempt(*node) {
                     self.end_attempt(attempt, outcome);
@@ -81,7 +98,7 @@ impl Commit {
             }
             Event::TaskEnded { node, task, status, cause } => {
                 let run =
-                    node.and_then(|node| ledger.node(node).task.as_ref()).filter(|run| run.flight.is_some());
+                    node.and_then(|node| ledger.node(node).task.as_ref()).filter(|run| run.attempt.is_some());
                 self.task_durations.extend(run.map(|run| (*status, self.at.since(run.started_at))));
                 self.end_task(*node, *task, *status, cause.clone())
             }
@@ -126,9 +143,11 @@ impl Commit {
         if !outcome.output.is_empty() {
             self.outputs.push((attempt.id.number, std::mem::take(&mut outcome.output)));
         }
-        if outcome.may_be_alive {
-            self.strays.push(attempt);
-        }
+        self.strays.extend(outcome.strays.drain(..).map(|(on, record)| {
+            // A node that all deployments share is never held, so the one for which the command works is.
+            let node = if Node::is_shared(&attempt.plan.node(on).uid) { attempt.node } else { on };
+            NewStray { number: attempt.id.number, node, record }
+        }));
     }
 
     fn end_task(&mut self, node: Option<NodeIx>, task: TaskIx, status: TaskStatus, cause: Option<String>) {

@@ -2,15 +2,14 @@
 
 use std::fmt;
 
-use drover_api::ActionKind;
-use drover_model::{DeploymentId, Record};
+use drover_model::DeploymentId;
+use strum::{EnumString, IntoStaticStr};
 use tokio::sync::MutexGuard;
 use uuid::Uuid;
 
 use crate::error::{Result, StoreError};
-use crate::leases::UNOWNED;
 use crate::sql::{Connection, Sql};
-use crate::{Origin, Signature, Store};
+use crate::{Store, codec};
 
 /// Whether a deployment may start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,38 +28,60 @@ pub enum Admission {
 pub struct Blocker {
     pub deployment: DeploymentId,
     pub uid: String,
+    pub obstruction: Obstruction,
+}
+
+/// What a blocker is doing. Only a busy one gives its nodes up by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Obstruction {
+    Busy,
     /// It has ended, but left a command that may be alive.
-    pub left_stray: bool,
-    /// It is a `drover run` whose process is gone, so it will not end by itself.
-    pub is_orphan: bool,
+    Stray,
+    SetAside,
+    /// It is a `drover run` whose process is gone.
+    Orphan,
 }
 
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (uid, id) = (&self.uid, self.deployment.short());
         write!(f, "waiting for node {uid}, which deployment {id} ")?;
-        if self.left_stray {
-            write!(f, "left with a command that may be alive; if it is not, run `drover release {uid}`")
-        } else if self.is_orphan {
-            write!(f, "had when it was killed; run `drover run --continue {id}` or `drover abandon {id}`")
-        } else {
-            write!(f, "has first")
+        match self.obstruction {
+            Obstruction::Busy => write!(f, "has first"),
+            Obstruction::Stray => {
+                write!(f, "left with a command that may be alive; if it is not, run `drover release {uid}`")
+            }
+            Obstruction::SetAside => write!(f, "had when it was set aside; see `drover status {id}`"),
+            Obstruction::Orphan => {
+                write!(f, "had when it was killed; run `drover run --continue {id}` or `drover abandon {id}`")
+            }
         }
     }
 }
 
-/// A command of an ended deployment that could not be confirmed dead.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stray {
-    pub uid: String,
-    pub record: Record,
+pub(crate) const NO_STRAY: &str = "NOT EXISTS (SELECT 1 FROM strays WHERE strays.deployment_id = claims.deployment_id AND strays.uid = claims.uid)";
+
+/// The [`Obstruction`] of the deployment `other`.
+const OBSTRUCTION: &str = "CASE WHEN other.ended_at IS NOT NULL THEN 'stray' WHEN other.set_aside IS NOT NULL THEN 'set_aside'
+    WHEN other.origin = 'run' AND NOT EXISTS (
+        SELECT 1 FROM owners WHERE owners.id = other.owner AND lease_until > (SELECT now FROM clock)) THEN 'orphan'
+    ELSE 'busy' END";
+
+/// A condition on the deployment `this`: what it was last found to wait for is no longer so.
+pub(crate) fn may_proceed() -> String {
+    format!(
+        "this.waiting_for IS NOT NULL AND NOT EXISTS (
+             SELECT 1 FROM deployments other WHERE other.id = this.waiting_for AND CASE
+                 WHEN this.waiting_node IS NULL THEN NOT other.settled
+                 ELSE this.waiting_kind = {OBSTRUCTION}
+                     AND EXISTS (SELECT 1 FROM claims WHERE deployment_id = other.id AND uid = this.waiting_node) END)"
+    )
 }
 
-const ENDED: &str = "deployment_id IN (SELECT id FROM deployments WHERE ended_at IS NOT NULL)";
-const NO_STRAY: &str = "NOT EXISTS (SELECT 1 FROM strays WHERE strays.deployment_id = claims.deployment_id AND strays.uid = claims.uid)";
-
 impl Store {
-    /// Takes the deployment's nodes if its turn has come, and otherwise records what it waits for.
+    /// Takes the deployment's nodes if its turn has come. Otherwise it records what the deployment waits for, and
+    /// there is no use in asking again before [`Held::may_proceed`](crate::Held::may_proceed).
     pub async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
         let about = Sql::new(
             "SELECT this.refusal, prior.id, prior.task_uuid, prior.state = 'error', prior.settled
@@ -73,7 +94,7 @@ impl Store {
                 let prior = DeploymentId(prior);
                 let reason =
                     format!("waiting for deployment {}, which is before it in its list", prior.short());
-                self.note_wait(deployment, Some((prior, reason))).await?;
+                self.note_wait(deployment, Some((prior, reason)), None).await?;
                 Ok(Admission::Later)
             }
             (Some(refusal), ..) => Ok(Admission::Declined(refusal)),
@@ -82,14 +103,18 @@ impl Store {
             ))),
             _ => {
                 let blocker = self.take_nodes(deployment).await?;
-                self.note_wait(deployment, blocker.as_ref().map(|it| (it.deployment, it.to_string())))
-                    .await?;
+                self.note_wait(
+                    deployment,
+                    blocker.as_ref().map(|it| (it.deployment, it.to_string())),
+                    blocker.as_ref(),
+                )
+                .await?;
                 Ok(blocker.map_or(Admission::Admitted, Admission::Blocked))
             }
         }
     }
 
-    async fn lock_claims(&self) -> Result<(MutexGuard<'_, ()>, Connection)> {
+    pub(crate) async fn lock_claims(&self) -> Result<(MutexGuard<'_, ()>, Connection)> {
         let gate = self.claims_gate.lock().await;
         let mut transaction = self.pool.transaction().await?;
         transaction.lock("drover claims").await?;
@@ -97,8 +122,12 @@ impl Store {
     }
 
     async fn take_nodes(&self, deployment: DeploymentId) -> Result<Option<Blocker>> {
+        // Those who have to wait do not queue for the lock.
+        if let Some(blocker) = telling(self.pool.all(blockers(deployment)).await?)? {
+            return Ok(Some(blocker));
+        }
         let (_gate, mut transaction) = self.lock_claims().await?;
-        let blocker = find_blocker(&mut transaction, deployment).await?;
+        let blocker = telling(transaction.all(blockers(deployment)).await?)?;
         if blocker.is_none() {
             let take = Sql::new("UPDATE claims SET held = TRUE WHERE deployment_id = $1 AND NOT held");
             transaction.execute(take.bind(deployment)).await?;
@@ -107,71 +136,51 @@ impl Store {
         Ok(blocker)
     }
 
-    async fn note_wait(&self, deployment: DeploymentId, wait: Option<(DeploymentId, String)>) -> Result<()> {
+    async fn note_wait(
+        &self,
+        deployment: DeploymentId,
+        wait: Option<(DeploymentId, String)>,
+        blocker: Option<&Blocker>,
+    ) -> Result<()> {
         let note = Sql::new(
-            "UPDATE deployments SET waiting_for = $2, waiting_reason = $3
-             WHERE id = $1 AND ended_at IS NULL AND waiting_reason IS DISTINCT FROM $3",
+            "UPDATE deployments SET waiting_for = $2, waiting_reason = $3, waiting_node = $4, waiting_kind = $5
+             WHERE id = $1 AND ended_at IS NULL AND (waiting_reason IS DISTINCT FROM $3 OR waiting_kind IS DISTINCT FROM $5)",
         );
         let (other, reason) = wait.unzip();
-        self.pool.execute(note.bind(deployment).bind(other).bind(reason)).await.map(drop)
-    }
-
-    pub async fn strays(&self) -> Result<Vec<Stray>> {
-        let rows = self.pool.all(Sql::new(format!("SELECT uid, record FROM strays WHERE {ENDED}"))).await?;
-        rows.into_iter()
-            .map(|(uid, record): (String, String)| {
-                Ok(Stray { uid, record: serde_json::from_str(&record).map_err(StoreError::damaged)? })
-            })
-            .collect()
-    }
-
-    /// The stray is dead. Its node is freed unless it has another.
-    pub async fn clear_stray(&self, stray: &Stray) -> Result<()> {
-        let clear = Sql::new("DELETE FROM strays WHERE deployment_id = $1 AND number = $2");
-        let clear = clear.bind(stray.record.id.deployment).bind(stray.record.id.number);
-        self.clear([clear], &stray.uid).await.map(drop)
-    }
-
-    /// Frees a node on an operator's word. Returns how many strays it had.
-    pub async fn release(&self, uid: &str, signature: &Signature) -> Result<u64> {
-        let holders = format!("SELECT DISTINCT deployment_id, uid FROM strays WHERE uid = $4 AND {ENDED}");
-        let strays = Sql::new(format!("DELETE FROM strays WHERE uid = $1 AND {ENDED}")).bind(uid);
-        self.clear([signature.record(ActionKind::Release, &holders).bind(uid), strays], uid).await
-    }
-
-    /// The last of the statements deletes strays.
-    async fn clear<const N: usize>(&self, statements: [Sql<'_>; N], uid: &str) -> Result<u64> {
-        let (_gate, mut transaction) = self.lock_claims().await?;
-        let mut cleared = 0;
-        for statement in statements {
-            cleared = transaction.execute(statement).await?;
-        }
-        transaction
-            .execute(
-                Sql::new(format!("DELETE FROM claims WHERE uid = $1 AND {ENDED} AND {NO_STRAY}")).bind(uid),
-            )
-            .await?;
-        transaction.commit().await?;
-        Ok(cleared)
+        let (uid, kind) = blocker.map(|blocker| (&blocker.uid, <&str>::from(blocker.obstruction))).unzip();
+        self.pool.execute(note.bind(deployment).bind(other).bind(reason).bind(uid).bind(kind)).await.map(drop)
     }
 }
 
-/// Serial numbers need not follow the order of commits, so a later arrival can already hold a node.
-async fn find_blocker(transaction: &mut Connection, deployment: DeploymentId) -> Result<Option<Blocker>> {
-    let find = Sql::new(format!(
-        "SELECT id, uid, ended_at IS NOT NULL, origin = $2 AND {UNOWNED} FROM deployments JOIN (
-             SELECT theirs.deployment_id, theirs.uid
-             FROM claims ours JOIN claims theirs ON theirs.uid = ours.uid AND theirs.address = ours.address
-             WHERE ours.deployment_id = $1 AND NOT ours.held AND (theirs.held OR theirs.arrival < ours.arrival)
-             ORDER BY theirs.held DESC, theirs.arrival, theirs.uid LIMIT 1) first ON first.deployment_id = id"
-    ));
-    let found = transaction.first(find.bind(deployment).bind(Origin::Run.name()).planned_afresh()).await?;
-    Ok(found.map(|(id, uid, left_stray, is_orphan): (Uuid, _, _, _)| Blocker {
-        deployment: DeploymentId(id),
-        uid,
-        left_stray,
-        is_orphan,
-    }))
+/// For each wanted node, its holder and the deployment that asked for it last before this one, latest first. Serial
+/// numbers need not follow the order of commits, so a later arrival can already hold a node.
+fn blockers(deployment: DeploymentId) -> Sql<'static> {
+    let rivals = |condition| {
+        format!(
+            "SELECT theirs.deployment_id, min(theirs.uid) AS uid
+             FROM claims ours CROSS JOIN claims theirs
+             WHERE ours.deployment_id = $1 AND NOT ours.held
+                 AND theirs.uid = ours.uid AND theirs.address = ours.address AND {condition}
+             GROUP BY theirs.deployment_id"
+        )
+    };
+    let just_before = "theirs.arrival = (SELECT max(arrival) FROM claims
+        WHERE uid = ours.uid AND address = ours.address AND arrival < ours.arrival)";
+    let (holders, predecessors) = (rivals("theirs.held"), rivals(just_before));
+    let find = format!(
+        "SELECT id, uid, {OBSTRUCTION} FROM ({holders} UNION ALL {predecessors}) rivals
+         JOIN deployments other ON id = deployment_id ORDER BY arrival DESC, uid"
+    );
+    Sql::new(find).bind(deployment).planned_afresh()
+}
+
+/// One that needs an operator, or else the latest. Each waiter then watches another, and an end wakes only the next.
+fn telling(blockers: Vec<(Uuid, String, String)>) -> Result<Option<Blocker>> {
+    let blocker = |(id, uid, kind): (_, _, String)| {
+        Ok(Blocker { deployment: DeploymentId(id), uid, obstruction: codec::variant(&kind)? })
+    };
+    let blockers = blockers.into_iter().map(blocker).collect::<Result<Vec<_>>>()?;
+    Ok(blockers.into_iter().min_by_key(|blocker| blocker.obstruction == Obstruction::Busy))
 }
 
 /// Frees the nodes of a deployment that ends, but for those with a stray.

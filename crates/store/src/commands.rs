@@ -17,24 +17,34 @@ pub struct StopRequest {
 
 impl Store {
     /// Stores a command. From then on nothing is committed that has not taken it into account. False if the
-    /// deployment has ended.
-    pub async fn command(&self, deployment: DeploymentId, command: &Command) -> Result<bool> {
+    /// deployment has ended. One whose `key` is stored already counts as given, and is not stored again.
+    pub async fn command(
+        &self,
+        deployment: DeploymentId,
+        command: &Command,
+        key: Option<&str>,
+    ) -> Result<bool> {
         let mut transaction = self.pool.transaction().await?;
-        let given = give(&mut transaction, deployment, command).await?;
+        transaction.lock(&format!("drover commands {deployment}")).await?;
+        let is_repeat = transaction.first::<(i64,)>(keyed(deployment, key)).await?.is_some();
+        let given = is_repeat || give(&mut transaction, deployment, command, key).await?;
         transaction.commit().await?;
         Ok(given)
+    }
+
+    pub async fn has_command(&self, deployment: DeploymentId, key: &str) -> Result<bool> {
+        Ok(self.pool.first::<(i64,)>(keyed(deployment, Some(key))).await?.is_some())
     }
 
     /// The commands after the first `seen`, with their numbers.
     pub async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>> {
         let later = Sql::new(
-            "SELECT number, kind, actor, reason FROM commands WHERE deployment_id = $1 AND number > $2 ORDER BY number",
+            "SELECT number, kind, actor, reason, hold FROM commands WHERE deployment_id = $1 AND number > $2 ORDER BY number",
         );
-        let rows: Vec<(i64, String, String, Option<String>)> =
-            self.pool.all(later.bind(deployment).bind(seen)).await?;
+        let rows: Vec<(i64, String, _, _, _)> = self.pool.all(later.bind(deployment).bind(seen)).await?;
         rows.into_iter()
-            .map(|(number, kind, actor, reason)| {
-                Ok((number as u32, Command { kind: codec::variant(&kind)?, actor, reason }))
+            .map(|(number, kind, actor, reason, hold)| {
+                Ok((number as u32, Command { kind: codec::variant(&kind)?, actor, reason, hold }))
             })
             .collect()
     }
@@ -51,10 +61,11 @@ impl Store {
             insert.bind(&stop.target).bind(&stop.recipient.task_uuid).bind(&stop.recipient.respond_to);
         let target = Sql::new("SELECT id FROM deployments WHERE task_uuid = $1 AND origin <> 'run'")
             .bind(&stop.target);
-        if transaction.execute(insert).await? == 1
-            && let Some((id,)) = transaction.first::<(Uuid,)>(target).await?
-        {
-            give(&mut transaction, DeploymentId(id), &controller_stop(&stop.recipient.task_uuid)).await?;
+        if transaction.execute(insert).await? == 1 {
+            for (id,) in transaction.all::<(Uuid,)>(target).await? {
+                give(&mut transaction, DeploymentId(id), &controller_stop(&stop.recipient.task_uuid), None)
+                    .await?;
+            }
         }
         transaction.commit().await
     }
@@ -75,11 +86,6 @@ impl Store {
         };
         Ok(rows.into_iter().map(stop).collect())
     }
-
-    pub async fn mark_answered(&self, stop: &StopRequest) -> Result<()> {
-        let mark = Sql::new("UPDATE stops SET answered = TRUE WHERE target = $1 AND task_uuid = $2");
-        self.pool.execute(mark.bind(&stop.target).bind(&stop.recipient.task_uuid)).await.map(drop)
-    }
 }
 
 /// A request and its stop can reach two daemons at the same moment. Without this, each could miss the other.
@@ -94,20 +100,25 @@ pub(crate) async fn apply_earlier_stop(
 ) -> Result<()> {
     let earlier = Sql::new("SELECT task_uuid FROM stops WHERE target = $1 ORDER BY received_at LIMIT 1");
     if let Some((stop_uuid,)) = transaction.first::<(String,)>(earlier.bind(task_uuid)).await? {
-        give(transaction, id, &controller_stop(&stop_uuid)).await?;
+        give(transaction, id, &controller_stop(&stop_uuid), None).await?;
     }
     Ok(())
 }
 
 fn controller_stop(stop_uuid: &str) -> Command {
-    Command {
-        kind: CommandKind::Stop,
-        actor: "an operator".to_owned(),
-        reason: Some(format!("stop request {stop_uuid}")),
-    }
+    Command::new(CommandKind::Stop, "an operator", Some(format!("stop request {stop_uuid}")))
 }
 
-async fn give(transaction: &mut Connection, deployment: DeploymentId, command: &Command) -> Result<bool> {
+fn keyed(deployment: DeploymentId, key: Option<&str>) -> Sql<'_> {
+    Sql::new("SELECT number FROM commands WHERE deployment_id = $1 AND key = $2").bind(deployment).bind(key)
+}
+
+async fn give(
+    transaction: &mut Connection,
+    deployment: DeploymentId,
+    command: &Command,
+    key: Option<&str>,
+) -> Result<bool> {
     let count = Sql::new(
         "UPDATE deployments SET commands = commands + 1 WHERE id = $1 AND ended_at IS NULL RETURNING commands",
     );
@@ -115,10 +126,14 @@ async fn give(transaction: &mut Connection, deployment: DeploymentId, command: &
         return Ok(false);
     };
     let insert = Sql::new(
-        "INSERT INTO commands (deployment_id, number, kind, actor, reason, given_at)
-         VALUES ($1, $2, $3, $4, $5, (SELECT now FROM clock))",
+        "INSERT INTO commands (deployment_id, number, kind, actor, reason, hold, key, given_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, (SELECT now FROM clock))",
     );
     let insert = insert.bind(deployment).bind(number).bind(<&str>::from(command.kind));
-    transaction.execute(insert.bind(&command.actor).bind(command.reason.as_ref())).await?;
+    transaction
+        .execute(
+            insert.bind(&command.actor).bind(command.reason.as_ref()).bind(command.hold.as_ref()).bind(key),
+        )
+        .await?;
     Ok(true)
 }

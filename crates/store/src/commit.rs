@@ -1,10 +1,11 @@
 //! The one write that moves a deployment forward.
 
-use drover_model::Ledger;
+use drover_model::{DeploymentId, Ledger};
 
-use crate::error::Result;
+use crate::codec::FORMAT;
+use crate::error::{Result, StoreError};
 use crate::sql::Sql;
-use crate::{Commit, Lease, Store, claims};
+use crate::{Commit, Lease, Store, blobs, claims};
 
 #[must_use = "nothing may start unless the commit is stored"]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +24,8 @@ impl Store {
         let id = lease.deployment;
         let guard = Sql::new(
             "UPDATE deployments
-             SET position = $3, state = $5, reason = $6, progress = $7, began_at = COALESCE(began_at, $8), ended_at = $9
+             SET position = $3, state = $5, reason = $6, progress = $7, began_at = COALESCE(began_at, $8), ended_at = $9,
+                 holds = $10
              WHERE id = $1 AND epoch = $2 AND position = $3 - 1 AND commands = $4 RETURNING id",
         )
         .bind(id)
@@ -34,18 +36,24 @@ impl Store {
         .bind(ledger.reason())
         .bind(ledger.progress())
         .bind(ledger.is_admitted().then_some(commit.at))
-        .bind(ledger.has_ended().then_some(commit.at));
+        .bind(ledger.has_ended().then_some(commit.at))
+        .bind(serde_json::to_string(ledger.holds()).map_err(StoreError::damaged)?);
         let tables = commit.tables(ledger)?;
-        let stored = if ledger.has_ended() {
+        let stored = if ledger.has_ended() || commit.raises_reader || !commit.blobs.is_empty() {
             let mut transaction = self.pool.transaction().await?;
-            let stored = transaction.write_behind(guard, id, &tables).await?;
-            if stored {
+            // Before the guard, whose lock on the deployment would keep a stop waiting meanwhile.
+            blobs::keep(&mut transaction, id, &commit.blobs).await?;
+            let stored = transaction.write_guarded(guard, id, &tables).await?;
+            if stored && commit.raises_reader {
+                transaction.execute(raise_reader(id)).await?;
+            }
+            if stored && ledger.has_ended() {
                 claims::give_up(&mut transaction, id).await?;
             }
             transaction.commit().await?;
             stored
         } else {
-            self.pool.write_behind(guard, id, &tables).await?
+            self.pool.write_guarded(guard, id, &tables).await?
         };
         if stored {
             return Ok(Committed::Stored);
@@ -57,4 +65,10 @@ impl Store {
             Committed::Deposed
         })
     }
+}
+
+pub(crate) fn raise_reader(deployment: DeploymentId) -> Sql<'static> {
+    Sql::new("UPDATE plans SET format = $2 WHERE deployment_id = $1 AND format < $2")
+        .bind(deployment)
+        .bind(FORMAT)
 }

@@ -5,12 +5,39 @@ use std::time::Duration;
 
 use drover_model::DeploymentId;
 
-pub(crate) type Result<T> = std::result::Result<T, StoreError>;
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+/// How PostgreSQL's SQLSTATEs begin, and SQLite's primary result codes.
+type Codes = (&'static [&'static str], &'static [i32]);
+
+/// A lost connection, a conflict, a shortage, a shutdown, an idle transaction that was ended and a lock that was not
+/// granted. For SQLite: busy, locked, out of memory, cannot open and a race for a lock.
+const PASSING: Codes = (&["08", "40", "53", "57", "25P03", "55P03"], &[5, 6, 7, 14, 15]);
+/// Read-only, a full disk, and an error of the disk.
+const UNWRITABLE: Codes = (&["25006", "53100", "58"], &[8, 13, 10]);
+const FORBIDDEN: Codes = (&["42501"], &[]);
+
+fn has_code(error: &sqlx::Error, (states, results): Codes) -> bool {
+    let Some((error, code)) = error.as_database_error().and_then(|error| Some((error, error.code()?))) else {
+        return false;
+    };
+    match error.try_downcast_ref::<sqlx::sqlite::SqliteError>() {
+        Some(_) => code.parse().is_ok_and(|code: i32| results.contains(&(code & 0xff))),
+        None => states.iter().any(|start| code.starts_with(start)),
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the database URL must begin with postgres://, postgresql:// or sqlite:")]
     UnknownScheme,
+    /// It quotes no part of the URL but a parameter's name.
+    #[error("in the database URL: {0}")]
+    Url(String),
+    #[error("the database is unfit: {0}")]
+    Unfit(String),
+    #[error("it cannot be written: {0}")]
+    Unwritable(String),
     #[error("cannot use {path}: {cause}")]
     File { path: PathBuf, cause: std::io::Error },
     #[error("cannot bring the database's tables up to date: {0}")]
@@ -30,28 +57,32 @@ pub enum StoreError {
 }
 
 impl StoreError {
-    /// Whether the same operation may succeed later. If not, the fault is in the data or the settings.
+    /// Whether the same operation may succeed later with nobody's help. Anything unknown is taken for a fault.
     pub fn is_transient(&self) -> bool {
-        use sqlx::migrate::MigrateError::{Execute, ExecuteMigration};
-        match self {
-            Self::Unreachable | Self::Silent(_) => true,
-            Self::Database(error) | Self::Migration(Execute(error) | ExecuteMigration(error, _)) => {
-                match error {
-                    // SQLSTATE classes: 22 is bad data, 54 a limit exceeded. SQLite's codes are shorter.
-                    sqlx::Error::Database(error) => {
-                        !error.code().is_some_and(|code| code.len() == 5 && matches!(&code[..2], "22" | "54"))
-                    }
-                    sqlx::Error::Configuration(_)
-                    | sqlx::Error::Encode(_)
-                    | sqlx::Error::ColumnDecode { .. } => false,
-                    _ => true,
-                }
-            }
-            _ => false,
+        match self.cause() {
+            // That is what a failed check of a certificate comes as.
+            Some(sqlx::Error::Io(error)) => error.kind() != std::io::ErrorKind::InvalidData,
+            Some(sqlx::Error::WorkerCrashed) => true,
+            Some(error) => has_code(error, PASSING) || has_code(error, UNWRITABLE),
+            None => matches!(self, Self::Unreachable | Self::Silent(_) | Self::Unwritable(_)),
         }
     }
 
-    pub(crate) fn damaged(cause: impl ToString) -> Self {
+    pub(crate) fn prevents_writing(&self) -> bool {
+        self.cause().is_some_and(|error| has_code(error, UNWRITABLE) || has_code(error, FORBIDDEN))
+    }
+
+    pub(crate) fn cause(&self) -> Option<&sqlx::Error> {
+        use sqlx::migrate::MigrateError::{Execute, ExecuteMigration};
+        match self {
+            Self::Database(error) | Self::Migration(Execute(error) | ExecuteMigration(error, _)) => {
+                Some(error)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn damaged(cause: impl ToString) -> Self {
         Self::Damaged(cause.to_string())
     }
 }

@@ -22,16 +22,27 @@ const TABLES_OF_A_DEPLOYMENT: [&str; 10] = [
     "outbox_cursors",
 ];
 
+/// Who removes what is old. Nobody removes what another kind of process may want to keep for longer.
+#[derive(Clone, Copy, Debug)]
+pub struct Expiry {
+    pub retention: Duration,
+    pub only_simulations: bool,
+    pub only_runs: bool,
+}
+
 impl Store {
-    /// Removes what ended more than `retention` ago, and returns how many deployments that was. One stays while it
-    /// holds a node, has reports to send, or is followed in a list by one that has not ended.
-    pub async fn expire(&self, retention: Duration) -> Result<usize> {
+    /// Removes what ended longer ago than both this retention and its own, and returns how many deployments that was.
+    /// One stays while it holds a node, has reports to send, or is followed in a list by one that has not ended.
+    pub async fn expire(&self, Expiry { retention, only_simulations, only_runs }: Expiry) -> Result<usize> {
         let older = |text| Sql::new(format!("{text} < (SELECT now FROM clock) - $1")).bind(micros(retention));
         let expired = older(
             "SELECT id FROM deployments
-             WHERE settled AND id NOT IN (SELECT deployment_id FROM strays)
-                 AND id NOT IN (SELECT follows FROM deployments WHERE NOT settled AND follows IS NOT NULL) AND ended_at",
+             WHERE settled AND (simulated OR NOT $2) AND (origin = 'run' OR NOT $3)
+                 AND id NOT IN (SELECT deployment_id FROM strays)
+                 AND id NOT IN (SELECT follows FROM deployments WHERE NOT settled AND follows IS NOT NULL)
+                 AND ended_at < (SELECT now FROM clock) - COALESCE(retention, 0) AND ended_at",
         );
+        let expired = expired.bind(only_simulations).bind(only_runs);
         let expired: Vec<(Uuid,)> = self.pool.all(expired).await?;
         for &(id,) in &expired {
             let mut transaction = self.pool.transaction().await?;
@@ -43,8 +54,12 @@ impl Store {
             }
             transaction.commit().await?;
         }
-        self.pool.execute(older("DELETE FROM stops WHERE answered AND received_at")).await?;
-        self.pool.execute(older("DELETE FROM parked WHERE received_at")).await?;
+        self.remove_unused_blobs().await?;
+        let real = Sql::new("SELECT id FROM deployments WHERE NOT simulated LIMIT 1");
+        if !only_runs && (!only_simulations || self.pool.first::<(Uuid,)>(real).await?.is_none()) {
+            self.pool.execute(older("DELETE FROM stops WHERE answered AND received_at")).await?;
+            self.pool.execute(older("DELETE FROM parked WHERE received_at")).await?;
+        }
         self.pool.execute(older("DELETE FROM owners WHERE lease_until")).await?;
         Ok(expired.len())
     }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use drover_model::{AttemptId, DeploymentId, DeploymentState, Event, Plan, Recipient, Timestamp};
+use drover_model::{AttemptId, DeploymentId, DeploymentState, Event, Origin, Plan, Recipient, Timestamp};
 
 use crate::error::{Result, StoreError};
 use crate::sql::Sql;
-use crate::{Origin, Store, codec};
+use crate::{Store, codec};
 
-/// Bounds the memory of a replay.
+/// These bound the memory of a replay. The bytes are counted as they are stored, and again once they are decoded.
 const ENTRIES_PER_PAGE: u32 = 32;
+const BYTES_PER_PAGE: usize = 16 << 20;
 
 /// What an owner must know of a deployment besides its plan and journal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,11 +23,41 @@ pub struct Header {
     pub settled: bool,
     /// That of its present owner's lease.
     pub epoch: i64,
+    /// Whether that lease still runs.
+    pub is_owned: bool,
+    /// How many commits it has.
+    pub position: u64,
+    pub progress: u8,
+    /// The oldest format whose drover can read it.
+    pub least_reader: i64,
+    pub set_aside: Option<String>,
+    /// It was set aside because its nodes have got further than its journal.
+    pub is_behind: bool,
+    /// It was ended without its journal, which therefore lacks the end and may be unreadable.
+    pub abandoned: bool,
+}
+
+#[derive(sqlx::FromRow)]
+struct HeaderRow {
+    task_uuid: String,
+    respond_to: Option<String>,
+    origin: String,
+    simulated: bool,
+    state: String,
+    settled: bool,
+    epoch: i64,
+    is_owned: bool,
+    position: i64,
+    progress: i64,
+    least_reader: i64,
+    set_aside: Option<String>,
+    is_behind: bool,
+    abandoned: bool,
 }
 
 /// One commit's events.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct JournalEntry {
     pub position: u64,
     pub at: Timestamp,
     pub events: Vec<Event>,
@@ -35,21 +66,30 @@ pub struct Entry {
 impl Store {
     pub async fn header(&self, deployment: DeploymentId) -> Result<Header> {
         let header = Sql::new(
-            "SELECT task_uuid, respond_to, origin, simulated, state, settled, epoch FROM deployments WHERE id = $1",
+            "SELECT task_uuid, respond_to, origin, simulated, state, settled, epoch, position, progress, set_aside, is_behind,
+                 abandoned, COALESCE((SELECT format FROM plans WHERE deployment_id = id), 0) AS least_reader,
+                 EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock)) AS is_owned
+             FROM deployments WHERE id = $1",
         );
-        let row: (String, Option<String>, String, bool, String, bool, i64) = self
+        let row: HeaderRow = self
             .pool
             .first(header.bind(deployment))
             .await?
             .ok_or(StoreError::NoSuchDeployment(deployment))?;
-        let (task_uuid, respond_to, origin, simulated, state, settled, epoch) = row;
         Ok(Header {
-            recipient: respond_to.map(|respond_to| Recipient { respond_to, task_uuid }),
-            origin: codec::variant(&origin)?,
-            simulated,
-            state: codec::variant(&state)?,
-            settled,
-            epoch,
+            recipient: row.respond_to.map(|respond_to| Recipient { respond_to, task_uuid: row.task_uuid }),
+            origin: codec::variant(&row.origin)?,
+            simulated: row.simulated,
+            state: codec::variant(&row.state)?,
+            settled: row.settled,
+            epoch: row.epoch,
+            is_owned: row.is_owned,
+            position: row.position.cast_unsigned(),
+            progress: row.progress as u8,
+            least_reader: row.least_reader,
+            set_aside: row.set_aside,
+            is_behind: row.is_behind,
+            abandoned: row.abandoned,
         })
     }
 
@@ -78,27 +118,46 @@ impl Store {
     }
 
     pub async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>> {
-        let plan = Sql::new("SELECT format, body FROM plans WHERE deployment_id = $1").bind(deployment);
-        let (format, body): (i64, Vec<u8>) =
-            self.pool.first(plan).await?.ok_or(StoreError::NoSuchDeployment(deployment))?;
-        off_the_async_threads(move || codec::decode(format, &body)).await
+        let plan =
+            Sql::new("SELECT format, body_format, body FROM plans WHERE deployment_id = $1").bind(deployment);
+        match self
+            .pool
+            .first::<(i64, i64, Vec<u8>)>(plan)
+            .await?
+            .ok_or(StoreError::NoSuchDeployment(deployment))?
+        {
+            (least_reader, ..) if least_reader > codec::FORMAT => Err(StoreError::NewerFormat(least_reader)),
+            (_, format, body) => {
+                off_the_async_threads(move || codec::decode_plan(format, &body).map(Arc::new)).await
+            }
+        }
     }
 
     /// The next few commits after `position`. None means that there are no more.
-    pub async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<Entry>> {
+    pub async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<JournalEntry>> {
         let page = Sql::new(
-            "SELECT position, decided_at, format, body FROM journal WHERE deployment_id = $1 AND position > $2
-             ORDER BY position LIMIT $3",
+            "SELECT position, decided_at, format, body FROM (
+                 SELECT *, sum(length(body)) OVER (ORDER BY position) - length(body) AS bytes_before FROM (
+                     SELECT * FROM journal WHERE deployment_id = $1 AND position > $2 ORDER BY position LIMIT $3) page
+             ) counted WHERE bytes_before < $4 ORDER BY position",
         );
-        let rows = self.pool.all(page.bind(deployment).bind(position).bind(ENTRIES_PER_PAGE)).await?;
-        let entry = |(position, at, format, body): (i64, i64, i64, Vec<u8>)| {
-            Ok(Entry {
-                position: position.cast_unsigned(),
-                at: Timestamp(at),
-                events: codec::decode(format, &body)?,
-            })
+        let rows: Vec<(i64, i64, i64, Vec<u8>)> = self
+            .pool
+            .all(page.bind(deployment).bind(position).bind(ENTRIES_PER_PAGE).bind(BYTES_PER_PAGE))
+            .await?;
+        let decode = move || {
+            let (mut entries, mut weight) = (Vec::new(), 0);
+            for (position, at, format, body) in rows {
+                let events = codec::decode_events(format, &body)?;
+                weight += events.iter().map(Event::weight).sum::<usize>();
+                entries.push(JournalEntry { position: position.cast_unsigned(), at: Timestamp(at), events });
+                if weight >= BYTES_PER_PAGE {
+                    break;
+                }
+            }
+            Ok(entries)
         };
-        off_the_async_threads(move || rows.into_iter().map(entry).collect()).await
+        off_the_async_threads(decode).await
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use drover_model::DeploymentId;
+use drover_model::{DeploymentId, Origin};
 use uuid::Uuid;
 
 use crate::codec::FORMAT;
 use crate::error::Result;
 use crate::sql::Sql;
-use crate::{Origin, Store};
+use crate::{Store, claims};
 
 /// One process that drives deployments. All that it owns is free for others once its lease has run out.
 #[derive(Clone, Debug)]
@@ -35,11 +35,18 @@ pub struct Lease {
     pub epoch: i64,
 }
 
+impl Lease {
+    /// That of the owner who accepted the deployment.
+    pub const FIRST_EPOCH: i64 = 1;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Held {
     pub lease: Lease,
     /// How many commands have been given to it.
     pub commands: u32,
+    /// It waits for its turn, and what it last found in its way has changed.
+    pub may_proceed: bool,
 }
 
 /// The deployments that a daemon is fit to take over.
@@ -50,7 +57,7 @@ pub struct Adoption {
 }
 
 /// A condition on a row with an `owner` column.
-pub(crate) const UNOWNED: &str =
+const UNOWNED: &str =
     "NOT EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock))";
 
 /// [`UNOWNED`] for a statement that takes over the `open` rows of `table`. If a rival changes a row meanwhile,
@@ -86,7 +93,7 @@ impl Store {
         let adopt = Sql::new(format!(
             "UPDATE deployments SET owner = $1, epoch = epoch + 1 WHERE id IN (
                  SELECT id FROM deployments
-                 WHERE {free} AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4)
+                 WHERE {free} AND owner <> $1 AND set_aside IS NULL AND simulated = $2 AND origin IN ($3, $4)
                      AND (SELECT lease_until FROM owners WHERE owners.id = $1) > (SELECT now FROM clock)
                      AND (SELECT format FROM plans WHERE deployment_id = id) <= {FORMAT} {skip_locked})"
         ));
@@ -97,12 +104,12 @@ impl Store {
             .map(drop)
     }
 
-    /// Takes over one deployment, unless its owner is alive or it is settled.
+    /// Takes over one deployment, unless another owner is alive, or it is settled or set aside.
     pub async fn take_over(&self, owner: &Owner, deployment: DeploymentId) -> Result<Option<Lease>> {
         let free = free_to_take("deployments", "NOT settled");
         let take = Sql::new(format!(
-            "UPDATE deployments SET owner = $1, epoch = epoch + 1
-             WHERE id = $2 AND (NOT settled AND owner = $1 OR {free}) RETURNING epoch"
+            "UPDATE deployments SET owner = $1, epoch = CASE WHEN owner = $1 THEN epoch ELSE epoch + 1 END
+             WHERE id = $2 AND set_aside IS NULL AND (NOT settled AND owner = $1 OR {free}) RETURNING epoch"
         ));
         Ok(self
             .pool
@@ -111,13 +118,16 @@ impl Store {
             .map(|(epoch,)| Lease { deployment, epoch }))
     }
 
-    /// The owner's unsettled deployments, oldest first.
+    /// The owner's deployments that need a runner, oldest first.
     pub async fn held(&self, owner: &Owner) -> Result<Vec<Held>> {
-        let held = Sql::new(
-            "SELECT id, epoch, commands FROM deployments WHERE NOT settled AND owner = $1 ORDER BY arrival",
-        );
-        let rows: Vec<(Uuid, i64, i64)> = self.pool.all(held.bind(owner.id)).await?;
-        let held = |(id, epoch, commands)| Held {
+        let held = Sql::new(format!(
+            "SELECT id, epoch, commands, {} FROM deployments this
+             WHERE NOT settled AND owner = $1 AND set_aside IS NULL ORDER BY arrival",
+            claims::may_proceed()
+        ));
+        let rows: Vec<(Uuid, i64, i64, bool)> = self.pool.all(held.bind(owner.id)).await?;
+        let held = |(id, epoch, commands, may_proceed)| Held {
+            may_proceed,
             lease: Lease { deployment: DeploymentId(id), epoch },
             commands: commands as u32,
         };

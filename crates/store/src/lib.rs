@@ -1,10 +1,12 @@
 //! Everything that drover remembers, in PostgreSQL or SQLite.
 //!
 //! Each operation of the [`Store`] has a deadline, and may be cut off at any point, or repeated when its answer was
-//! lost. At worst a command or a parked message is then stored twice.
+//! lost. At worst a parked message, or a command without a key, is then stored twice.
 
 mod accept;
+mod aside;
 mod audit;
+mod blobs;
 mod changes;
 mod checkup;
 mod claims;
@@ -13,25 +15,32 @@ mod commands;
 mod commit;
 mod error;
 mod expiry;
+mod format1;
 mod journal;
 mod leases;
+mod names;
 mod open;
 mod outbox;
 mod parked;
+mod postgres;
 mod projection;
-pub mod query;
-mod sql;
+pub mod sql;
+mod strays;
 
 pub use accept::{Accepted, NewDeployment, StoredPlan};
+pub use aside::{Abandonment, OpenNode};
 pub use audit::Signature;
 pub use changes::Commit;
 pub use checkup::ServerFacts;
-pub use claims::{Admission, Blocker, Stray};
+pub use claims::{Admission, Blocker, Obstruction};
+pub use codec::{FORMAT, variant};
 pub use commands::StopRequest;
 pub use commit::Committed;
-pub use drover_api::Origin;
-pub use error::StoreError;
-pub use journal::{Entry, Header};
+pub use error::{Result, StoreError};
+pub use expiry::Expiry;
+pub use journal::{Header, JournalEntry};
 pub use leases::{Adoption, Held, Lease, Owner};
+pub use names::ids_beginning;
 pub use open::Store;
-pub use outbox::Report;
+pub use outbox::{LastReport, Report};
+pub use strays::Stray;

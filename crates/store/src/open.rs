@@ -6,25 +6,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, Executor};
 use tokio::sync::Mutex;
 
 use crate::error::{Result, StoreError};
-use crate::sql::Pool;
+use crate::postgres;
+use crate::sql::{Backends, Pool, Sql};
 
-/// For commits, and as many again for all else.
-const POSTGRES_CONNECTIONS: u32 = 8;
 const SQLITE_READERS: u32 = 3;
 /// A large deployment changes the same pages of `nodes` and of an index again and again. These let it do so in
 /// memory, and let one checkpoint cover many changes.
 const SQLITE_CACHE_KIB: u32 = 64 << 10;
 const SQLITE_WAL_PAGES: u32 = 8192;
-pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const SQLITE_WRITER_DEADLINE: Duration = Duration::from_secs(30);
-/// A connection that has just worked is not worth a round trip to test.
-const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
+const CLOSE_DEADLINE: Duration = Duration::from_secs(10);
+const MIGRATION_SESSION: &str = "SET lock_timeout = '10s'";
 
 /// A handle on the database. Clones share its connections.
 #[derive(Clone, Debug)]
@@ -44,43 +42,42 @@ impl Store {
     /// next. `lease` bounds how long a frozen process can hold a lock.
     pub async fn open(url: &str, password: Option<&str>, lease: Duration) -> Result<Self> {
         match url.split_once(':') {
-            Some(("postgres" | "postgresql", _)) => Ok(Self::for_postgres(url.parse()?, password, lease)),
+            Some(("postgres" | "postgresql", _)) => postgres::pools(url, password, lease).map(Self::of),
             Some(("sqlite", _)) => Self::open_file(url.parse::<SqliteConnectOptions>()?.get_filename()).await,
             _ => Err(StoreError::UnknownScheme),
         }
     }
 
-    /// Brings a server's tables up to date. A file's are from the moment that it is opened.
+    /// Refuses a server that is unfit, and brings its tables up to date. A file's are from the moment that it is opened.
     pub async fn migrate(&self) -> Result<()> {
-        let Pool::Postgres { pool, .. } = &self.pool else {
+        let Backends::Postgres { pool, .. } = &self.pool.backends else {
             return Ok(());
         };
-        // Directly, because the pool would hide the cause of a failure behind its own time-out.
-        let connected = tokio::time::timeout(CONNECT_DEADLINE, pool.connect_options().connect()).await;
-        let mut connection = connected.map_err(|_| StoreError::Silent(CONNECT_DEADLINE))??;
-        let migrator = sqlx::migrate!("../../migrations/postgres");
+        if let Some(unfitness) = self.server_facts().await?.and_then(|facts| facts.unfitness()) {
+            return Err(StoreError::Unfit(unfitness));
+        }
+        let mut connection = postgres::connect(pool).await?;
+        // A migration waits for the statements under way, and all later ones wait for it.
+        connection.execute(MIGRATION_SESSION).await?;
+        let migrator = beside_newer(sqlx::migrate!("../../migrations/postgres"));
         migrator.run_direct(None, &mut connection, false).await.map_err(StoreError::Migration)?;
         Ok(connection.close().await?)
     }
 
-    fn for_postgres(options: PgConnectOptions, password: Option<&str>, lease: Duration) -> Self {
-        let options =
-            password.into_iter().fold(options, PgConnectOptions::password).disable_statement_logging();
-        let pool = PgPoolOptions::new()
-            .max_connections(POSTGRES_CONNECTIONS)
-            .acquire_timeout(CONNECT_DEADLINE)
-            .test_before_acquire(false)
-            .before_acquire(|connection, about| {
-                Box::pin(
-                    async move { Ok(about.idle_for < TRUSTED_IDLE_TIME || connection.ping().await.is_ok()) },
-                )
-            });
-        // A commit has one sensible plan, and would otherwise be planned anew for its first few sets of rows.
-        let commits = pool.clone().after_connect(|connection, _| {
-            Box::pin(async { connection.execute("SET plan_cache_mode = force_generic_plan").await.map(drop) })
-        });
-        let [pool, commits] = [pool, commits].map(|pool| pool.connect_lazy_with(options.clone()));
-        Self::of(Pool::Postgres { pool, commits, idle_transaction_limit: lease })
+    /// Leaves a SQLite database whole in its one file, so that a copy of that loses nothing. Write nothing after it.
+    pub async fn close(&self) -> Result<()> {
+        if self.is_local() {
+            let checkpoint = self.pool.execute(Sql::new("PRAGMA wal_checkpoint(TRUNCATE)"));
+            tokio::time::timeout(CLOSE_DEADLINE, checkpoint)
+                .await
+                .map_err(|_| StoreError::Silent(CLOSE_DEADLINE))??;
+        }
+        Ok(())
+    }
+
+    /// For those who only read.
+    pub fn pool(&self) -> &Pool {
+        &self.pool
     }
 
     /// Opens a SQLite database, and creates it and its folder, for the user alone, if they are missing.
@@ -104,13 +101,22 @@ impl Store {
         let writer = pool(1)
             .connect_with(options.clone().pragma("cache_size", format!("-{SQLITE_CACHE_KIB}")))
             .await?;
-        sqlx::migrate!("../../migrations/sqlite").run(&writer).await.map_err(StoreError::Migration)?;
-        Ok(Self::of(Pool::Sqlite { pool: pool(SQLITE_READERS).connect_lazy_with(options), writer }))
+        beside_newer(sqlx::migrate!("../../migrations/sqlite"))
+            .run(&writer)
+            .await
+            .map_err(StoreError::Migration)?;
+        Ok(Self::of(Backends::Sqlite { pool: pool(SQLITE_READERS).connect_lazy_with(options), writer }))
     }
 
-    fn of(pool: Pool) -> Self {
-        Self { pool, claims_gate: Arc::default() }
+    fn of(backends: Backends) -> Self {
+        Self { pool: Pool { backends, write_fault: Arc::default() }, claims_gate: Arc::default() }
     }
+}
+
+/// A later release's migrations only add, so this one can start again during a rolling upgrade.
+fn beside_newer(mut migrator: Migrator) -> Migrator {
+    migrator.set_ignore_missing(true);
+    migrator
 }
 
 /// Returns a lock that keeps other processes from migrating at the same time, which sqlx does not do for SQLite.

@@ -1,6 +1,7 @@
 //! Reports on their way out: sealed, then sent, then marked.
 
-use drover_model::{PartKind, ReportPart};
+use drover_model::{DeploymentId, PartKind, ReportPart};
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::sql::{Connection, Sql};
@@ -18,7 +19,41 @@ pub struct Report {
     pub has_backlog: bool,
 }
 
+/// Names a report that ends its request, and that the controller must therefore not get twice.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LastReport {
+    Final { deployment: DeploymentId, seq: u64 },
+    StopAnswer { target: String, task_uuid: String },
+}
+
 impl Store {
+    pub async fn is_unsent(&self, report: &LastReport) -> Result<bool> {
+        let find = match report {
+            LastReport::Final { deployment, seq } => {
+                Sql::new("SELECT sent FROM outbox_cursors WHERE deployment_id = $1 AND sent < $2")
+                    .bind(*deployment)
+                    .bind(*seq)
+            }
+            LastReport::StopAnswer { target, task_uuid } => Sql::new(
+                "SELECT received_at FROM stops WHERE target = $1 AND task_uuid = $2 AND NOT answered",
+            )
+            .bind(target)
+            .bind(task_uuid),
+        };
+        Ok(self.pool.first::<(i64,)>(find).await?.is_some())
+    }
+
+    pub async fn mark_last_sent(&self, report: &LastReport) -> Result<()> {
+        match report {
+            LastReport::Final { deployment, seq } => self.mark_sent(*deployment, *seq).await,
+            LastReport::StopAnswer { target, task_uuid } => {
+                let mark = Sql::new("UPDATE stops SET answered = TRUE WHERE target = $1 AND task_uuid = $2");
+                self.pool.execute(mark.bind(target).bind(task_uuid)).await.map(drop)
+            }
+        }
+    }
+
     /// The report to send next. None if nothing waits, or the lease is lost.
     pub async fn next_report(&self, lease: Lease) -> Result<Option<Report>> {
         let mut connection = self.pool.writer().await?;
@@ -43,17 +78,17 @@ impl Store {
     }
 
     /// Needs no lease: whoever has had the report confirmed saves the next owner a repeat by saying so.
-    pub async fn mark_sent(&self, lease: Lease, seq: u64) -> Result<()> {
+    pub async fn mark_sent(&self, deployment: DeploymentId, seq: u64) -> Result<()> {
         let mut connection = self.pool.writer().await?;
         let mark = Sql::new(
             "UPDATE outbox_cursors SET sent = $2, sent_through = sealed_through WHERE deployment_id = $1 AND sent = $2 - 1",
         );
-        connection.execute(mark.bind(lease.deployment).bind(seq)).await?;
+        connection.execute(mark.bind(deployment).bind(seq)).await?;
         let tidy = Sql::new(
             "DELETE FROM outbox WHERE deployment_id = $1
                  AND number <= (SELECT sent_through FROM outbox_cursors WHERE deployment_id = $1)",
         );
-        connection.execute(tidy.bind(lease.deployment)).await.map(drop)
+        connection.execute(tidy.bind(deployment)).await.map(drop)
     }
 }
 

@@ -1,21 +1,27 @@
 //! From a commit's changes to the rows that store them.
 
-use drover_model::{GroupIx, Ledger, NodeIx};
+use drover_model::{GroupIx, Ledger, NodeIx, ReportPart, Timestamp, Whereabouts};
 
-use crate::Commit;
+use crate::changes::{Commit, NewStray};
 use crate::codec::{self, FORMAT};
-use crate::error::{Result, StoreError};
+use crate::error::Result;
 use crate::sql::{Rows, RowsOf};
+use crate::strays;
 
 /// An outbox row's number is its commit's position times this, plus its place in the commit.
 const MAX_PARTS_PER_COMMIT: u64 = 1 << 20;
 
 impl Commit {
     /// `ledger` must have applied all of the commit's events, and no more.
-    pub(crate) fn tables<'a>(&'a self, ledger: &'a Ledger) -> Result<[Rows<'a>; 7]> {
-        let records =
-            self.strays.iter().map(|attempt| Ok((attempt, serde_json::to_string(&attempt.record())?)));
-        let records = records.collect::<serde_json::Result<Vec<_>>>().map_err(StoreError::damaged)?;
+    pub(crate) fn tables<'a>(&'a self, ledger: &'a Ledger) -> Result<[Rows<'a>; 8]> {
+        let stray = |stray: &NewStray| {
+            (
+                stray.number.cast_signed(),
+                ledger.plan().node(stray.node).uid.as_str(),
+                Whereabouts::Record(stray.record.clone()),
+            )
+        };
+        let nodes_held = self.strays.iter().map(|stray| ledger.plan().node(stray.node));
         Ok([
             Rows::of("journal", &[()])
                 .column("position", |()| self.position)
@@ -30,19 +36,9 @@ impl Commit {
                 .column("number", |it| it.0)
                 .column("output", |it| &it.1)
                 .inserted(),
-            Rows::of("strays", &records)
-                .column("number", |(attempt, _)| attempt.id.number)
-                .column("uid", |(attempt, _)| &ledger.plan().node(attempt.node).uid)
-                .column("record", |(_, record)| record.clone())
-                .inserted(),
-            Rows::of("outbox", &self.parts)
-                .column("number", counting_from(self.position * MAX_PARTS_PER_COMMIT))
-                .column("kind", |part| <&str>::from(part.kind))
-                .column("progress", |part| part.progress)
-                .column("size", |part| part.body.len())
-                .column("body", |part| codec::compress(&part.body))
-                .constant("created_at", self.at)
-                .inserted(),
+            strays::rows(&Vec::from_iter(self.strays.iter().map(stray)))?,
+            strays::claims(nodes_held),
+            outbox_rows(&self.parts, self.position, self.at),
         ])
     }
 
@@ -62,6 +58,17 @@ impl Commit {
             .column("cause", |row| row.cause.as_ref())
             .inserted()
     }
+}
+
+pub(crate) fn outbox_rows(parts: &[ReportPart], position: u64, at: Timestamp) -> Rows<'static> {
+    Rows::of("outbox", parts)
+        .column("number", counting_from(position * MAX_PARTS_PER_COMMIT))
+        .column("kind", |part| <&str>::from(part.kind))
+        .column("progress", |part| part.progress)
+        .column("size", |part| part.body.len())
+        .column("body", |part| codec::compress(&part.body))
+        .constant("created_at", at)
+        .inserted()
 }
 
 fn counting_from<T>(mut next: u64) -> impl FnMut(&T) -> u64 {
@@ -90,13 +97,18 @@ fn changed_node_rows<'a>(ledger: &'a Ledger, nodes: &[NodeIx], position: u64) ->
             "ON CONFLICT (deployment_id, uid) DO UPDATE SET
              state = excluded.state, task = excluded.task, task_started_at = excluded.task_started_at,
              tasks_ended = excluded.tasks_ended, charged = excluded.charged, cause = excluded.cause,
-             position = excluded.position",
+             running_on = excluded.running_on, running_as = excluded.running_as, position = excluded.position",
         )
 }
 
 fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -> RowsOf<'a, 'n, NodeIx> {
     let plan = ledger.plan();
+    let attempt = |node| ledger.node(node).running_task()?.attempt.as_ref();
     Rows::of("nodes", nodes)
+        .column("running_on", |&node| {
+            ledger.node(node).running_task().map(|_| attempt(node).map_or(node, |it| it.on).0)
+        })
+        .column("running_as", |&node| attempt(node).and_then(|attempt| attempt.run_as.as_deref()))
         .constant("position", position)
         .column("uid", |&node| &plan.node(node).uid)
         .column("state", |&node| <&str>::from(ledger.node(node).state))

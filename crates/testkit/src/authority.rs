@@ -27,8 +27,8 @@ impl Authority {
         self.home.join("authority.pem")
     }
 
-    /// Gives a server `server.pem` and `server.key`. They are valid for `localhost`, and not for 127.0.0.1.
-    pub(crate) fn issue(&self, server: &Scratch) {
+    /// Gives a server or a client `server.pem` and `server.key`. They are valid for `localhost`, and not for 127.0.0.1.
+    pub fn issue(&self, server: &Scratch) {
         for name in ["server.pem", "server.key"] {
             server.write(name, self.home.read(name));
         }

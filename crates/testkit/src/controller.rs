@@ -151,6 +151,10 @@ impl Controller {
         let message: Value = serde_json::from_slice(&arrival.body).expect("a report is JSON");
         let transcript = self.transcripts.entry(uuid_of(&message).to_owned()).or_default();
         let was_finished = transcript.status().is_some();
+        assert!(
+            !was_finished || message["args"]["status"] != transcript.status().unwrap_or_default(),
+            "a final report came twice"
+        );
         transcript.read(&message["args"]);
         transcript.method = message["method"].as_str().expect("a report has a method").to_owned();
         if !was_finished && transcript.status().is_some() {

@@ -27,7 +27,7 @@ pub use daemon::Daemon;
 pub use host::{Host, Quirk};
 pub use marks::Marks;
 pub use port::Port;
-pub use postgres::{Database, Postgres};
+pub use postgres::{Database, Pooler, Postgres};
 pub use process::Process;
 pub use queues::Queue;
 pub use rabbitmq::RabbitMq;

@@ -68,12 +68,7 @@ impl Postgres {
         // On SIGQUIT the server ends at once, but still releases its shared memory.
         let home = Scratch::ending_processes_with("QUIT");
         prepare(&home);
-        if is_root() {
-            let files = fs::read_dir(home.path()).expect("the folder").flatten().map(|entry| entry.path());
-            for path in files.chain([home.path().to_owned()]) {
-                chown(path, Some(NOBODY), Some(NOBODY)).expect("root may give files away");
-            }
-        }
+        give_away(&home);
         succeed(unprivileged(&home, "initdb").args([
             "--pgdata=data",
             "--username=drover",
@@ -122,6 +117,25 @@ impl Postgres {
         self.named(&name)
     }
 
+    /// PgBouncer in front of this server, with `mode` as its `pool_mode`.
+    pub fn pooler(&self, mode: &str) -> Pooler {
+        let (home, port, server) = (Scratch::new(), Port::reserve(), self.port.address());
+        let settings = format!(
+            "[databases]\n* = host={} port={} user=drover\n[pgbouncer]\nlisten_addr = {}\nlisten_port = {}\n\
+             unix_socket_dir =\nauth_type = any\npool_mode = {mode}\n",
+            server.ip(),
+            server.port(),
+            port.address().ip(),
+            port.number()
+        );
+        let mut command = unprivileged(&home, "/usr/sbin/pgbouncer");
+        command.arg(home.write("pgbouncer.ini", settings));
+        give_away(&home);
+        let mut process = Process::spawn(command, home.join("log"));
+        process.await_that("PgBouncer to listen", || port.is_open());
+        Pooler { _process: process, port, server, _home: home }
+    }
+
     pub fn port(&self) -> &Port {
         &self.port
     }
@@ -135,6 +149,20 @@ impl Postgres {
     pub fn restart(&mut self) {
         self.server.respawn();
         self.await_ready();
+    }
+}
+
+#[derive(Debug)]
+pub struct Pooler {
+    _process: Process,
+    port: Port,
+    server: std::net::SocketAddr,
+    _home: Scratch,
+}
+
+impl Pooler {
+    pub fn url_of(&self, database: &Database) -> String {
+        database.url.replace(&self.server.to_string(), &self.port.address().to_string())
     }
 }
 
@@ -185,4 +213,14 @@ fn program(name: &str) -> PathBuf {
     let servers =
         versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists());
     servers.max().unwrap_or_default().join(name)
+}
+
+/// For a program that is started [`unprivileged`].
+fn give_away(home: &Scratch) {
+    if is_root() {
+        let files = fs::read_dir(home.path()).expect("the folder").flatten().map(|entry| entry.path());
+        for path in files.chain([home.path().to_owned()]) {
+            chown(path, Some(NOBODY), Some(NOBODY)).expect("root may give files away");
+        }
+    }
 }

@@ -46,7 +46,7 @@ impl RabbitMq {
         Self::launch(1, None)
     }
 
-    /// A private broker that also speaks TLS, on [`tls_port`](Self::tls_port).
+    /// A private broker that also speaks TLS, on [`tls_port`](Self::tls_port), where it demands a certificate.
     pub fn secured(authority: &Authority) -> Self {
         Self::launch(1, Some(authority))
     }
@@ -109,6 +109,12 @@ impl RabbitMq {
         self.control(&["set_vm_memory_high_watermark", "0.6"]);
     }
 
+    /// Runs `rabbitmqctl` for the virtual host of `url`.
+    #[track_caller]
+    pub fn administer(&self, url: &str, arguments: &[&str]) -> String {
+        self.control(&[arguments, &["--vhost", url.rsplit('/').next().unwrap_or_default()]].concat())
+    }
+
     pub fn has_blocked_connection(&self) -> bool {
         self.control(&["list_connections", "state"]).lines().any(|state| state == "blocked")
     }
@@ -149,7 +155,9 @@ fn configure(home: &Scratch, ports: &Ports, vhosts: usize, authority: Option<&Au
             format!("listeners.ssl.only = {}", ports.amqps.address()),
             format!("ssl_options.certfile = {}", home.join("server.pem").display()),
             format!("ssl_options.keyfile = {}", home.join("server.key").display()),
-            "ssl_options.verify = verify_none".to_owned(),
+            format!("ssl_options.cacertfile = {}", authority.certificate().display()),
+            "ssl_options.verify = verify_peer".to_owned(),
+            "ssl_options.fail_if_no_peer_cert = true".to_owned(),
         ]);
     }
     home.write("rabbitmq.conf", settings.join("\n") + "\n");

@@ -3,18 +3,26 @@
 use std::time::Duration;
 
 use drover_store::StoreError;
-use lapin::options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
-use lapin::tcp::OwnedTLSConfig;
+use lapin::ErrorKind;
+use lapin::options::{BasicPublishOptions, ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
+use lapin::protocol::{AMQPErrorKind, AMQPSoftError};
+use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
 use lapin::types::{FieldTable, ShortString};
 use lapin::uri::AMQPUri;
-use lapin::{Channel, Connection, ConnectionProperties, DefaultConnectionBuilder, ExchangeKind};
+use lapin::{
+    BasicProperties, Channel, Connection, ConnectionProperties, DefaultConnectionBuilder, ExchangeKind,
+    PublisherConfirm,
+};
 use secrecy::ExposeSecret;
 
-use crate::settings::{read_file, read_secret};
-use crate::{Settings, SettingsError};
+use crate::health::{Health, Link};
+use drover_planner::{Settings, SettingsError, read_file, read_secret};
 
 pub(super) const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+const STATUS_POLL: Duration = Duration::from_millis(250);
+pub(super) const PERSISTENT: u8 = 2;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(15);
+const CONFIRM_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BrokerError {
@@ -38,6 +46,9 @@ pub(crate) struct Broker {
     pub(super) requests: Route,
     pub(super) stops: Route,
     pub(super) reports: Route,
+    /// drover's own queues, by which last reports are sent once.
+    pub(super) receipts: ShortString,
+    pub(super) lock: ShortString,
 }
 
 /// A queue, and the exchange that feeds it.
@@ -68,6 +79,17 @@ impl Broker {
         let cert_chain =
             settings.amqp_ca_file.as_deref().map(|path| read_file("amqp_ca_file", path)).transpose()?;
 
+        let identity = match (&settings.amqp_cert_file, &settings.amqp_key_file) {
+            (Some(certificate), Some(key)) => Some(OwnedIdentity::PKCS8 {
+                pem: read_file("amqp_cert_file", certificate)?.into_bytes(),
+                key: read_file("amqp_key_file", key)?.into_bytes(),
+            }),
+            (None, None) => None,
+            _ => {
+                return Err(SettingsError::invalid("amqp_cert_file", "it and amqp_key_file need each other"));
+            }
+        };
+
         let names = &settings.queues;
         let name =
             |text: &str| ShortString::try_new(text).map_err(|error| SettingsError::invalid("queues", error));
@@ -77,7 +99,9 @@ impl Broker {
         };
         Ok(Some(Self {
             uri,
-            tls: OwnedTLSConfig { identity: None, cert_chain },
+            tls: OwnedTLSConfig { identity, cert_chain },
+            receipts: name(&format!("{}.receipts", names.request_queue))?,
+            lock: name(&format!("{}.lock", names.request_queue))?,
             requests: route(
                 ExchangeKind::Topic,
                 &names.request_exchange,
@@ -101,6 +125,16 @@ impl Broker {
             DefaultConnectionBuilder::new()?.with_uri(self.uri.clone()).with_tls_config(self.tls.clone());
         promptly(builder.with_properties(properties).connect()).await
     }
+
+    /// None if another connection has the lock. It lasts until its queue is deleted, or its connection ends.
+    pub(super) async fn try_lock(&self, connection: &Connection) -> Result<Option<Channel>, BrokerError> {
+        let channel = promptly(connection.create_channel()).await?;
+        let options = QueueDeclareOptions { exclusive: true, ..Default::default() };
+        match promptly(channel.queue_declare(self.lock.clone(), options, FieldTable::default())).await {
+            Err(error) if error.is(AMQPSoftError::RESOURCELOCKED) => Ok(None),
+            declared => declared.map(|_| Some(channel)),
+        }
+    }
 }
 
 impl Route {
@@ -119,6 +153,16 @@ impl Route {
             Ok(channel)
         })
         .await
+    }
+
+    /// The broker returns a report that reaches no queue.
+    pub(super) async fn publish(&self, channel: &Channel, report: &[u8]) -> lapin::Result<PublisherConfirm> {
+        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
+        let properties = BasicProperties::default()
+            .with_content_type("application/json".into())
+            .with_content_encoding("utf-8".into())
+            .with_delivery_mode(PERSISTENT);
+        channel.basic_publish(self.exchange.clone(), self.key.clone(), options, report, properties).await
     }
 
     /// A `passive` declaration only asks whether it exists.
@@ -147,4 +191,45 @@ impl Route {
 
 pub(super) async fn promptly<T>(answer: impl Future<Output = lapin::Result<T>>) -> Result<T, BrokerError> {
     Ok(tokio::time::timeout(ANSWER_DEADLINE, answer).await.map_err(|_| BrokerError::Silent)??)
+}
+
+pub(super) fn usable(connection: &Connection) -> Result<(), BrokerError> {
+    match connection.status() {
+        status if !status.connected() => Err(BrokerError::Closed),
+        status if status.blocked() => Err(BrokerError::Blocked),
+        _ => Ok(()),
+    }
+}
+
+/// A blocked broker still has what was published and will answer later, so giving up then would repeat it.
+pub(super) async fn unless_silent<T>(
+    connection: &Connection,
+    answer: impl Future<Output = lapin::Result<T>>,
+) -> Result<T, BrokerError> {
+    let mut answer = std::pin::pin!(answer);
+    loop {
+        match tokio::time::timeout(CONFIRM_DEADLINE, &mut answer).await {
+            Ok(answer) => return Ok(answer?),
+            Err(_) if matches!(usable(connection), Err(BrokerError::Blocked)) => {}
+            Err(_) => return Err(BrokerError::Silent),
+        }
+    }
+}
+
+/// Reports the connection's health, until it is lost.
+pub(super) async fn watch(connection: &Connection, health: &Health, link: Link) -> BrokerError {
+    loop {
+        match usable(connection) {
+            Err(BrokerError::Closed) => return BrokerError::Closed,
+            usable => health.note(link, usable),
+        }
+        tokio::time::sleep(STATUS_POLL).await;
+    }
+}
+
+impl BrokerError {
+    pub(super) fn is(&self, kind: AMQPSoftError) -> bool {
+        let Self::Protocol(error) = self else { return false };
+        matches!(error.kind(), ErrorKind::ProtocolError(error) if *error.kind() == AMQPErrorKind::Soft(kind))
+    }
 }

@@ -1,10 +1,11 @@
 //! A look at the broker that declares nothing new.
 
 use lapin::Connection;
+use lapin::protocol::AMQPSoftError;
 
 use super::broker::{Broker, BrokerError, Route, promptly};
-use crate::Settings;
 use crate::checkup::Finding;
+use drover_planner::Settings;
 
 const SYMPTOMS: [(&str, &str); 5] = [
     ("ACCESS_REFUSED - Login", "Correct the user in amqp_url, or the password in amqp_password_file."),
@@ -60,6 +61,10 @@ async fn examine(broker: &Broker, settings: &Settings) -> Result<Vec<Finding>, B
             Err(error) => diagnosed(error),
         });
     }
+    // It goes with the connection.
+    if let Err(error) = broker.try_lock(&connection).await {
+        findings.push(diagnosed(error));
+    }
     promptly(connection.close(200, "OK".into())).await?;
     Ok(findings)
 }
@@ -85,5 +90,5 @@ async fn look_at(
 }
 
 fn is_missing(error: &BrokerError) -> bool {
-    error.to_string().contains("NOT_FOUND")
+    error.is(AMQPSoftError::NOTFOUND)
 }

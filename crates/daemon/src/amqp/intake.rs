@@ -2,9 +2,11 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
+use drover_model::Origin;
 use drover_runner::patiently;
-use drover_store::{NewDeployment, Origin, StopRequest, StoreError};
+use drover_store::{NewDeployment, StopRequest, StoreError};
 use futures_util::StreamExt;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicGetOptions, BasicQosOptions};
@@ -14,13 +16,16 @@ use lapin::{Channel, Consumer};
 use super::broker::{Broker, BrokerError, RECONNECT_PAUSE, Route, promptly};
 use crate::handle::Handle;
 use crate::health::Link;
-use crate::{Order, Planner};
+use drover_planner::{Order, Planner, Shortage};
 
 /// One at a time keeps requests in order, and leaves the rest to other daemons.
 const PREFETCH: u16 = 1;
+const SHORTAGE_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn take_requests(broker: &Broker, handle: &Handle) -> Infallible {
     loop {
+        // A quorum queue drops a message that has been delivered too often, so take none that could not be stored.
+        handle.health.await_up(&Link::OF_THE_DATABASE).await;
         let Err(error) = connect_and_consume(broker, handle).await;
         handle.health.down(Link::Requests, error);
         tokio::time::sleep(RECONNECT_PAUSE).await;
@@ -83,15 +88,7 @@ async fn consume(mut consumer: Consumer, handle: &Handle) -> Result<Infallible, 
 /// While the database is down this waits, holding the one message, rather than requeue it in a loop.
 async fn take(mut delivery: Delivery, queue: &str, handle: &Handle) -> Result<(), BrokerError> {
     let body = Arc::new(std::mem::take(&mut delivery.data));
-    let (planner, compression, raw) =
-        (Arc::clone(&handle.planner), compression(&delivery), Arc::clone(&body));
-    let mut contents =
-        tokio::task::spawn_blocking(move || Contents::read(&planner, &raw, compression.as_deref()))
-            .await
-            .unwrap_or_else(|panic| Contents {
-                faults: vec![format!("reading it failed: {panic}")],
-                ..Contents::default()
-            });
+    let mut contents = read_patiently(handle, &body, compression(&delivery)).await;
     if let Err(error) = contents.store(handle).await {
         contents.faults.push(format!("it cannot be stored: {error}"));
     }
@@ -106,6 +103,29 @@ async fn take(mut delivery: Delivery, queue: &str, handle: &Handle) -> Result<()
     }
     delivery.ack(BasicAckOptions::default()).await?;
     Ok(())
+}
+
+async fn read_patiently(handle: &Handle, body: &Arc<Vec<u8>>, compression: Option<String>) -> Contents {
+    let mut has_warned = false;
+    loop {
+        let (planner, body, compression) =
+            (Arc::clone(&handle.planner), Arc::clone(body), compression.clone());
+        match tokio::task::spawn_blocking(move || Contents::read(&planner, &body, compression.as_deref()))
+            .await
+        {
+            Ok(Ok(contents)) => return contents,
+            Ok(Err(_)) if has_warned => {}
+            Ok(Err(shortage)) => tracing::warn!(%shortage, "a request waits"),
+            Err(panic) => {
+                return Contents {
+                    faults: vec![format!("reading it failed: {panic}")],
+                    ..Contents::default()
+                };
+            }
+        }
+        has_warned = true;
+        tokio::time::sleep(SHORTAGE_PAUSE).await;
+    }
 }
 
 fn compression(delivery: &Delivery) -> Option<String> {
@@ -131,10 +151,10 @@ struct Contents {
 }
 
 impl Contents {
-    fn read(planner: &Planner, body: &[u8], compression: Option<&str>) -> Self {
+    fn read(planner: &Planner, body: &[u8], compression: Option<&str>) -> Result<Self, Shortage> {
         let mut contents = Self::default();
         let orders = match drover_nailgun::inflate(body, compression) {
-            Ok(body) => planner.read(&body),
+            Ok(body) => planner.read(&body)?,
             Err(error) => vec![Order::Unreadable(error.into())],
         };
         for order in orders {
@@ -144,13 +164,13 @@ impl Contents {
                 Order::Deploy(request) if request.respond_to.is_none() => {
                     contents.faults.push(format!("request {} has no respond_to", request.task_uuid));
                 }
-                Order::Deploy(request) => match request.into_deployment(Origin::Queue) {
+                Order::Deploy(request) => match planner.deployment(request, Origin::Queue) {
                     Ok(deployment) => contents.deployments.push(deployment),
                     Err(error) => contents.faults.push(error.to_string()),
                 },
             }
         }
-        contents
+        Ok(contents)
     }
 
     async fn store(&mut self, handle: &Handle) -> Result<(), StoreError> {

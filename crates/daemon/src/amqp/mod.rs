@@ -1,8 +1,9 @@
-//! RabbitMQ. Requests and reports use a connection each, because an alarm blocks the one that publishes.
+//! RabbitMQ. Requests, reports and last reports use a connection each, because an alarm blocks those that publish.
 
 mod broker;
 mod checkup;
 mod intake;
+mod last_reports;
 mod publisher;
 
 pub(crate) use broker::Broker;

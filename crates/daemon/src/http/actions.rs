@@ -6,8 +6,8 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, Path, Query, Request, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use drover_api::{Caller, Deployment, Justification, Origin, Submitted};
-use drover_model::{Command, CommandKind, DeploymentId};
+use drover_api::{Caller, Deployment, Justification, Submitted};
+use drover_model::Origin;
 use drover_store::{NewDeployment, Signature};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -16,17 +16,35 @@ use uuid::Uuid;
 use super::Api;
 use super::error::ApiError;
 use super::subjects::{DeploymentPath, Named, NodePath};
-use crate::{Order, Planner, Refusal};
+use drover_planner::{Order, Planner, Refusal};
 
 const MAX_REASON_BYTES: usize = 4096;
 const MAX_NAME_BYTES: usize = 255;
 
-type Acted<T> = Result<(StatusCode, Json<T>), ApiError>;
+pub(super) type Acted<T> = Result<(StatusCode, Json<T>), ApiError>;
 
-/// The caller, and the reason that the body gives if there is one.
-pub(super) struct Signed(Signature);
+/// The caller, and what the body gives if there is one.
+pub(super) struct Justified {
+    pub(super) signature: Signature,
+    pub(super) key: Option<String>,
+    pub(super) hold: Option<String>,
+}
+
+/// As [`Justified`], for an action that takes only a reason.
+pub(super) struct Signed(pub(super) Signature);
 
 impl FromRequest<Api> for Signed {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
+        match Justified::from_request(request, api).await? {
+            Justified { signature, key: None, hold: None } => Ok(Self(signature)),
+            _ => Err(ApiError::bad_request("this action takes no key and no hold")),
+        }
+    }
+}
+
+impl FromRequest<Api> for Justified {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
@@ -37,7 +55,9 @@ impl FromRequest<Api> for Signed {
             .ok_or_else(|| ApiError::internal("the route has no guard"))?;
         let body = Option::<Json<Justification>>::from_request(request, api).await;
         let body = body.map_err(|rejection| ApiError(rejection.status(), rejection.body_text()))?;
-        sign(caller, body.and_then(|Json(body)| body.reason)).map(Self)
+        let Json(Justification { reason, key, hold }) = body.unwrap_or_default();
+        let (key, hold) = (bounded("key", key, MAX_NAME_BYTES)?, bounded("hold", hold, MAX_NAME_BYTES)?);
+        Ok(Self { signature: sign(caller, reason)?, key, hold })
     }
 }
 
@@ -110,17 +130,20 @@ fn plan(planner: &Planner, body: &[u8]) -> Result<Vec<NewDeployment>, ApiError> 
         ApiError(StatusCode::UNPROCESSABLE_ENTITY, place + &message)
     };
     let deployment = |order| match order {
-        Order::Deploy(crate::Request { plan: Err(refusal), .. }) | Order::Unreadable(refusal) => {
+        Order::Deploy(drover_planner::Request { plan: Err(refusal), .. }) | Order::Unreadable(refusal) => {
             Err(refused(refusal))
         }
         Order::Deploy(request) => {
-            Ok(crate::Request { respond_to: None, ..request }.into_deployment(Origin::Http)?)
+            Ok(planner.deployment(drover_planner::Request { respond_to: None, ..request }, Origin::Http)?)
         }
         Order::Stop(_) => {
             Err(refused(Refusal::new("a stop is not submitted; post it to the deployment's /stop")))
         }
     };
-    planner.read(body).into_iter().map(deployment).collect()
+    let orders = planner
+        .read(body)
+        .map_err(|shortage| ApiError(StatusCode::SERVICE_UNAVAILABLE, shortage.to_string()))?;
+    orders.into_iter().map(deployment).collect()
 }
 
 /// Retry a deployment that has ended
@@ -142,14 +165,17 @@ pub(super) async fn retry(
     if let Some(obstacle) = obstacle_to_retry(&api, &original) {
         return Err(cannot(obstacle));
     }
-    let Deployment { name, simulated, .. } = original;
+    if api.daemon.store.header(id).await?.abandoned {
+        return Err(cannot("it was abandoned, so what passed is not known; submit the request again"));
+    }
+    let (Deployment { name, simulated, .. }, planner) = (original, Arc::clone(&api.daemon.planner));
     let planned = api.replicas.ask(id, move |replica| {
         // The store takes a `task_uuid` once, so two who retry at the same moment do not run the work twice.
         let (task_uuid, plan) = (format!("retry-of-{id}"), Ok(replica.engine.remainder()?));
-        Some(
-            crate::Request { task_uuid, respond_to: None, name, simulated, plan }
-                .into_deployment(Origin::Http),
-        )
+        Some(planner.deployment(
+            drover_planner::Request { task_uuid, respond_to: None, name, simulated, plan },
+            Origin::Http,
+        ))
     });
     let new = planned.await?.ok_or_else(|| cannot("it has no work left"))??;
     match api
@@ -173,38 +199,6 @@ fn obstacle_to_retry(api: &Api, original: &Deployment) -> Option<&'static str> {
         ),
         _ => None,
     }
-}
-
-macro_rules! commands {
-    ($($(#[doc = $doc:literal])+ $name:ident: $path:literal => $kind:ident;)+) => {$(
-        $(#[doc = $doc])+
-        #[utoipa::path(
-            post, path = $path, tag = "actions", params(DeploymentPath), request_body = Option<Justification>,
-            responses((status = ACCEPTED, description = "It is stored, and holds from now on", body = Deployment)),
-        )]
-        pub(super) async fn $name(State(api): State<Api>, Named(id): Named, Signed(by): Signed) -> Acted<Deployment> {
-            command(&api, id, Command { kind: CommandKind::$kind, actor: by.actor, reason: by.reason }).await
-        }
-    )+};
-}
-
-commands! {
-    /// Start no further task, await the running ones, and end
-    stop: "/api/v1/deployments/{id}/stop" => Stop;
-    /// Stop, and end the running tasks at once
-    kill: "/api/v1/deployments/{id}/kill" => Kill;
-    /// Start no further task until a resume
-    pause: "/api/v1/deployments/{id}/pause" => Pause;
-    /// End a pause
-    resume: "/api/v1/deployments/{id}/resume" => Resume;
-}
-
-async fn command(api: &Api, id: DeploymentId, command: Command) -> Acted<Deployment> {
-    if !api.daemon.store.command(id, &command).await? {
-        return Err(ApiError::conflict(format!("deployment {} has ended", id.short())));
-    }
-    api.daemon.wake_supervisor.notify_one();
-    Ok((StatusCode::ACCEPTED, Json(api.reader.deployment(id).await?)))
 }
 
 /// Free a node whose last command could not be confirmed dead

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Query, State};
 use drover_api::{Attempt, Deployment, Membership, Overview, Page, Paging, TaskSpan};
-use drover_store::query::{AttemptFilter, DeploymentFilter};
+use drover_query::{AttemptFilter, DeploymentFilter};
 use serde::Deserialize;
 use utoipa::IntoParams;
 

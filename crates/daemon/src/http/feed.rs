@@ -4,7 +4,6 @@
 //! present picture and the last that it got, so a slow one skips ahead, and nothing piles up for it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -12,14 +11,14 @@ use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use drover_api::{Overview, Update};
 use drover_model::{DeploymentId, NodeIx};
+use drover_query::{NodeRow, Reader};
 use drover_store::StoreError;
-use drover_store::query::{NodeRow, Reader};
 use futures_util::{Stream, stream};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::Api;
 use super::error::ApiError;
-use super::kept::lock;
 use super::subjects::{DeploymentPath, Named};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -64,7 +63,7 @@ pub(super) async fn stream_events(
 }
 
 fn subscribe(api: &Api, id: DeploymentId) -> watch::Receiver<Picture> {
-    let mut feeds = lock(&api.feeds.0);
+    let mut feeds = api.feeds.0.lock();
     let feed = feeds.entry(id).or_insert_with(|| {
         let feed = watch::Sender::default();
         tokio::spawn(poll(Api::clone(api), id, feed.clone()));
@@ -98,7 +97,7 @@ async fn poll(api: Api, id: DeploymentId, feed: watch::Sender<Picture>) {
             false
         });
         {
-            let mut feeds = lock(&api.feeds.0);
+            let mut feeds = api.feeds.0.lock();
             if !goes_on || feed.is_closed() {
                 feeds.remove(&id);
                 return;

@@ -1,55 +1,44 @@
 //! What is costly to build and cheap to bring up to date, kept for the deployments that people are looking at.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use drover_model::DeploymentId;
-use tokio::sync::OwnedMutexGuard;
+use moka::future::Cache;
+use moka::policy::EvictionPolicy;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 /// A replica of a large deployment takes hundreds of megabytes.
-const MOST_KEPT: usize = 4;
+const MOST_KEPT: u64 = 4;
 const KEPT_FOR: Duration = Duration::from_secs(120);
 
-pub(super) struct Kept<T>(Arc<Mutex<VecDeque<Entry<T>>>>);
+type Values<T> = Cache<DeploymentId, Arc<Mutex<T>>>;
 
-struct Entry<T> {
-    id: DeploymentId,
-    used_at: Instant,
-    value: Arc<tokio::sync::Mutex<T>>,
-}
+pub(super) struct Kept<T>(Arc<Values<T>>);
 
 impl<T: Default + Send + 'static> Kept<T> {
     pub(super) fn new() -> Self {
-        let entries = Arc::new(Mutex::new(VecDeque::<Entry<T>>::new()));
-        let swept = Arc::downgrade(&entries);
-        tokio::spawn(async move {
-            while let Some(()) =
-                swept.upgrade().map(|all| lock(&all).retain(|it| it.used_at.elapsed() < KEPT_FOR))
-            {
-                tokio::time::sleep(KEPT_FOR).await;
-            }
-        });
-        Self(entries)
+        let values = Cache::builder().max_capacity(MOST_KEPT).time_to_idle(KEPT_FOR);
+        let values = Arc::new(values.eviction_policy(EvictionPolicy::lru()).build());
+        tokio::spawn(sweep(Arc::downgrade(&values)));
+        Self(values)
     }
 
     /// The deployment's value, for one caller at a time, so that many who ask at once build it once.
     pub(super) async fn of(&self, id: DeploymentId) -> OwnedMutexGuard<T> {
-        let value = {
-            let mut entries = lock(&self.0);
-            let known =
-                entries.iter().position(|entry| entry.id == id).and_then(|index| entries.remove(index));
-            let value = known.map_or_else(Arc::default, |entry| entry.value);
-            entries.push_front(Entry { id, used_at: Instant::now(), value: Arc::clone(&value) });
-            entries.truncate(MOST_KEPT);
-            value
-        };
+        let value = self.0.get_with(id, async { Arc::default() }).await;
+        self.0.run_pending_tasks().await;
         value.lock_owned().await
     }
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// The cache frees nothing while nobody uses it.
+async fn sweep<T: Send + 'static>(values: Weak<Values<T>>) {
+    while let Some(values) = values.upgrade() {
+        values.run_pending_tasks().await;
+        drop(values);
+        tokio::time::sleep(KEPT_FOR).await;
+    }
 }
 
 #[cfg(test)]

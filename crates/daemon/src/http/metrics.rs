@@ -6,9 +6,9 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use drover_model::{DeploymentState, Ledger, NodeState};
+use drover_query::Totals;
 use drover_runner::Observer;
 use drover_store::Commit;
-use drover_store::query::Totals;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -88,12 +88,18 @@ impl Observer for Metrics {
 pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, ApiError> {
     let mut registry = Registry::with_prefix("drover");
     api.metrics.register(&mut registry);
-    let broker = api.has_broker.then_some(("broker", &[Link::Requests, Link::Reports][..]));
+    let broker = api.has_broker.then_some(("broker", &Link::OF_THE_BROKER[..]));
     let services = broker.into_iter().chain([("database", &[Link::Database][..])]);
     let links = services.map(|(service, links)| (service, api.daemon.health.are_up(links).into()));
     let connections = ConstGauge::new(api.executor.connections() as i64);
     registry.register("node_connections", "Open connections to nodes", connections);
     registry.register("connection_up", "Whether this daemon reaches the service", gauges("service", links));
+    let is_writable = ConstGauge::new(i64::from(api.daemon.health.are_up(&[Link::Writes])));
+    registry.register(
+        "database_writable",
+        "Whether the database has taken this daemon's latest writes",
+        is_writable,
+    );
     // An outage of the database is when the rest is needed most.
     if let Ok(Ok(totals)) = tokio::time::timeout(TOTALS_DEADLINE, api.reader.totals()).await {
         register_totals(&totals, &mut registry);
@@ -110,6 +116,11 @@ fn register_totals(totals: &Totals, registry: &mut Registry) {
     let nodes = NodeState::VARIANTS.iter().map(|&state| (state.into(), totals.nodes.of(state).into()));
     registry.register("nodes", "Nodes of the deployments that have not ended", gauges("state", nodes));
     for (name, help, value) in [
+        (
+            "set_aside_deployments",
+            "Deployments that cannot be run, and wait for an operator",
+            totals.set_aside,
+        ),
         ("held_nodes", "Nodes held for a command that may be alive", totals.held_nodes),
         ("parked_bodies", "Messages that could not be answered", totals.parked),
         ("outbox_depth", "Parts of reports that the broker has not confirmed", totals.outbox_depth),

@@ -2,6 +2,8 @@
 
 mod access;
 mod actions;
+mod commands;
+mod connections;
 mod dashboard;
 mod deployments;
 mod error;
@@ -16,11 +18,13 @@ mod subjects;
 mod tasks;
 mod tokens;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::serve::ListenerExt;
 use drover_exec::Executor;
-use drover_store::query::{Reader, Timeline};
+use drover_model::DeploymentId;
+use drover_query::{Reader, Timeline};
+use drover_store::StoreError;
 use tokio::net::TcpListener;
 
 use self::feed::Feeds;
@@ -28,9 +32,8 @@ use self::kept::Kept;
 use self::metrics::Metrics;
 use self::replicas::Replicas;
 use self::tokens::Tokens;
-pub use self::tokens::{TokenError, TokenSettings, local_token_file, read_token};
 use crate::handle::Handle;
-use crate::{Settings, SettingsError};
+use drover_planner::{Settings, SettingsError};
 
 type Api = Arc<Server>;
 
@@ -70,14 +73,17 @@ impl Server {
         })
     }
 
+    /// That of a deployment that is set aside or abandoned may be unreadable, or lack the end.
+    async fn trusts_journal(&self, id: DeploymentId) -> Result<bool, StoreError> {
+        self.daemon.store.header(id).await.map(|header| header.set_aside.is_none() && !header.abandoned)
+    }
+
     /// The runners are to tell this what they commit.
     pub(crate) fn metrics(&self) -> Arc<Metrics> {
         Arc::clone(&self.metrics)
     }
 
-    pub(crate) async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
-        // A small event must not wait for the acknowledgement of the one before.
-        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        axum::serve(listener, routes::router(Arc::new(self))).await
+    pub(crate) async fn serve(self, listener: TcpListener) -> Infallible {
+        connections::serve(listener, routes::router(Arc::new(self))).await
     }
 }

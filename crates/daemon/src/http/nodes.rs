@@ -2,9 +2,9 @@
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use drover_api::{Node, NodeHistory, Page, Paging, Why};
-use drover_model::DeploymentState;
-use drover_store::query::NodeFilter;
+use drover_api::{Node, NodeHistory, Page, Paging};
+use drover_model::{DeploymentState, Why};
+use drover_query::NodeFilter;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -54,6 +54,12 @@ pub(super) async fn read_node(Member(_id, row): Member) -> Json<Node> {
 )]
 pub(super) async fn explain_node(State(api): State<Api>, Member(id, row): Member) -> Answer<Why> {
     let deployment = api.reader.deployment(id).await?;
+    if let Some(cause) = deployment.set_aside.filter(|_| !row.node.state.is_final()) {
+        return Ok(Json(format!("its deployment is set aside: {cause}").into()));
+    }
+    if !api.trusts_journal(id).await? {
+        return Ok(Json(row.node.cause.unwrap_or_else(|| "all its tasks have ended".to_owned()).into()));
+    }
     // The journal does not say which other deployment is in the way.
     if let (DeploymentState::Waiting, Some(reason)) = (deployment.state, deployment.reason) {
         return Ok(Json(format!("its deployment is {reason}").into()));

@@ -38,7 +38,7 @@ impl Replicas {
                 Some(replica) => replica,
                 None => Replica::new(id, store.plan(id).await?),
             };
-            replica.catch_up(&store).await?;
+            replica.catch_up(&store, |_, _, _| {}).await?;
             Ok::<_, RunError>(question(slot.insert(replica)))
         };
         Ok(tokio::task::spawn_blocking(|| Handle::current().block_on(answer))

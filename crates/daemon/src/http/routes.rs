@@ -1,5 +1,7 @@
 //! Every route, and their description in OpenAPI.
 
+use std::sync::Arc;
+
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{from_fn_with_state, map_response};
@@ -13,7 +15,9 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
-use super::{Api, access, actions, dashboard, deployments, error, feed, metrics, nodes, parked, tasks};
+use super::{
+    Api, access, actions, commands, dashboard, deployments, error, feed, metrics, nodes, parked, tasks,
+};
 
 /// Only the dashboard's own files run or load, and no string can become markup or code.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -42,10 +46,11 @@ pub(super) fn router(api: Api) -> Router {
         .routes(routes!(nodes::read_history))
         .routes(routes!(tasks::list_tasks))
         .routes(routes!(tasks::read_output))
-        .routes(routes!(actions::stop))
-        .routes(routes!(actions::kill))
-        .routes(routes!(actions::pause))
-        .routes(routes!(actions::resume))
+        .routes(routes!(commands::stop))
+        .routes(routes!(commands::kill))
+        .routes(routes!(commands::pause))
+        .routes(routes!(commands::resume))
+        .routes(routes!(commands::abandon))
         .routes(routes!(actions::retry))
         .routes(routes!(actions::release))
         .routes(routes!(parked::list_parked))
@@ -53,8 +58,9 @@ pub(super) fn router(api: Api) -> Router {
         .routes(routes!(metrics::read_metrics))
         .routes(routes!(read_caller))
         .split_for_parts();
+    let description = Arc::new(complete(description));
     guarded
-        .route("/openapi.json", get(Json(complete(description))))
+        .route("/openapi.json", get(Json(description)))
         .fallback(StatusCode::NOT_FOUND)
         .layer(from_fn_with_state(Api::clone(&api), access::guard))
         .layer(map_response(error::as_problem))

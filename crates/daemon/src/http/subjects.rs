@@ -5,7 +5,7 @@ use std::str::FromStr;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use drover_model::DeploymentId;
-use drover_store::query::NodeRow;
+use drover_query::NodeRow;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
@@ -38,7 +38,7 @@ impl FromRequestParts<Api> for Named {
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, ApiError> {
         let DeploymentPath { id: name } = path(parts).await?;
-        match *api.reader.find(&name).await? {
+        match *api.daemon.store.find(&name).await? {
             [] => Err(ApiError::not_found(format!("there is no deployment {name}"))),
             [id] => Ok(Self(id)),
             ref several => {

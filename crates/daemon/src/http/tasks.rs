@@ -5,10 +5,10 @@ use std::time::Duration;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use drover_api::{Attempt, Caller, Output, Task, TaskState};
+use drover_api::{Attempt, Caller, Output, Task};
 use drover_engine::Engine;
-use drover_model::{Plan, Program, TaskIx, TaskStatus, Work};
-use drover_store::query::{Ending, NodeRow};
+use drover_model::{Plan, Program, TaskIx, TaskState, TaskStatus, Work};
+use drover_query::{Ending, NodeRow};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -44,11 +44,20 @@ pub(super) async fn list_tasks(
     let node = row.clone();
     let present = api.replicas.ask(id, move |replica| {
         let plan = replica.engine.ledger().plan().clone();
-        (plan, replica.position, unfinished(&replica.engine, &node, parameters))
+        (Some(plan), replica.position, unfinished(&replica.engine, &node, parameters))
     });
-    let (plan, position, mut unfinished) = present.await?;
+    let (plan, position, mut unfinished) = match api.trusts_journal(id).await? {
+        true => present.await?,
+        false => (
+            None,
+            row.position.cast_unsigned(),
+            Vec::from_iter(row.node.task.clone().map(|name| named(name, TaskState::Running))),
+        ),
+    };
     let (mut tasks, mut attempts) = (Vec::new(), Vec::new());
-    for Ending { task, at, attempt, task_status, cause } in api.reader.endings(id, &row, position).await? {
+    for Ending { task, name, at, attempt, task_status, cause } in
+        api.reader.endings(id, &row, position).await?
+    {
         attempts.extend(attempt);
         if let Some(status) = task_status {
             let (cause, message) = if status == TaskStatus::Ready { (None, cause) } else { (cause, None) };
@@ -58,7 +67,10 @@ pub(super) async fn list_tasks(
                 cause,
                 message,
                 attempts: std::mem::take(&mut attempts),
-                ..planned(&plan, task, status.into(), parameters)
+                ..plan.as_ref().map_or_else(
+                    || named(name, status.into()),
+                    |plan| planned(plan, task, status.into(), parameters),
+                )
             });
         }
     }
@@ -70,22 +82,22 @@ pub(super) async fn list_tasks(
     Ok(Json(tasks))
 }
 
-/// The running task with the attempt in flight, and then the tasks that have not started.
+/// The running task with its running attempt, and then the tasks that have not started.
 fn unfinished(engine: &Engine, row: &NodeRow, with_parameters: bool) -> Vec<Task> {
     let (plan, status) = (engine.ledger().plan(), engine.ledger().node(row.ix));
     let running = status.running_task().map(|run| {
-        let in_flight = status.in_flight().map(|flight| Attempt {
-            number: flight.number,
+        let attempt = status.running_attempt().map(|attempt| Attempt {
+            number: attempt.number,
             node: row.node.uid.clone(),
             task: plan.task_name(run.task).into_owned(),
-            started_at: flight.started_at.into(),
+            started_at: attempt.started_at.into(),
             ended_at: None,
             verdict: None,
             exit_status: None,
             cause: None,
         });
         let task = planned(plan, run.task, TaskState::Running, with_parameters);
-        Task { started_at: Some(run.started_at.into()), attempts: Vec::from_iter(in_flight), ..task }
+        Task { started_at: Some(run.started_at.into()), attempts: Vec::from_iter(attempt), ..task }
     });
     let unstarted = engine.unstarted(row.ix).into_iter().map(|(task, state)| {
         let is_cut_short = state == TaskState::Pending && status.state.is_final();
@@ -101,16 +113,15 @@ fn planned(plan: &Plan, task: TaskIx, state: TaskState, with_parameters: bool) -
     };
     let shown = action.filter(|_| with_parameters);
     Task {
-        name: plan.task_name(task).into_owned(),
-        state,
-        started_at: None,
-        ended_at: None,
-        cause: None,
-        message: None,
-        attempts: Vec::new(),
         task_type: action.map(|action| action.task_type.clone()),
         parameters: shown.and_then(|action| serde_json::from_str(action.parameters.get()).ok()),
+        ..named(plan.task_name(task).into_owned(), state)
     }
+}
+
+fn named(name: String, state: TaskState) -> Task {
+    let (started_at, ended_at, cause, message, attempts, task_type, parameters) = Default::default();
+    Task { name, state, started_at, ended_at, cause, message, attempts, task_type, parameters }
 }
 
 #[derive(Deserialize, IntoParams)]

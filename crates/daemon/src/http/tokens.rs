@@ -1,43 +1,20 @@
 //! The tokens that the API accepts.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, DirBuilder, File};
+use std::fs::DirBuilder;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 
 use drover_api::{Caller, Role};
-use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
+use drover_planner::{TokenError, TokenSettings, local_token_file, read_token};
+use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 use uuid::Uuid;
 
-/// Nothing limits the rate of guesses, so a token must be too long to guess.
-const MIN_TOKEN_LENGTH: usize = 16;
 /// Who the audit trail says that the holder of the local token is.
 const LOCAL_NAME: &str = "local";
-
-/// A `[tokens.NAME]` table in the settings.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TokenSettings {
-    #[serde(default)]
-    pub role: Role,
-    pub secret: Option<SecretString>,
-    pub secret_file: Option<PathBuf>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum TokenError {
-    #[error("cannot use the token file {path}: {cause}")]
-    File { path: PathBuf, cause: io::Error },
-    #[error("tokens.{0} needs either secret or secret_file")]
-    Source(String),
-    #[error("{0} must be {MIN_TOKEN_LENGTH} or more printable ASCII characters, without spaces")]
-    Weak(String),
-    #[error("tokens.{0} and tokens.{1} have the same secret")]
-    Shared(String, String),
-}
 
 /// Callers by the digest of their token, so the time that a look-up takes tells nothing about any token.
 #[derive(Debug)]
@@ -47,11 +24,7 @@ impl Tokens {
     pub(super) fn configured(configured: &BTreeMap<String, TokenSettings>) -> Result<Self, TokenError> {
         let mut callers = HashMap::new();
         for (name, token) in configured {
-            let secret = match (&token.secret, &token.secret_file) {
-                (Some(secret), None) => checked(secret.expose_secret(), format!("tokens.{name}.secret"))?,
-                (None, Some(path)) => read_token(path)?,
-                _ => return Err(TokenError::Source(name.clone())),
-            };
+            let secret = token.secret(name)?;
             let caller = Caller { name: name.clone(), role: token.role };
             if let Some(other) = callers.insert(digest(secret.expose_secret()), caller) {
                 return Err(TokenError::Shared(other.name, name.clone()));
@@ -75,38 +48,23 @@ impl Tokens {
     }
 }
 
-pub fn local_token_file(state_dir: &Path) -> PathBuf {
-    state_dir.join("token")
-}
-
-pub fn read_token(path: &Path) -> Result<SecretString, TokenError> {
-    let text = fs::read_to_string(path).map_err(|cause| TokenError::File { path: path.to_owned(), cause })?;
-    checked(text.trim_start_matches('\u{feff}'), format!("the token in {}", path.display()))
-}
-
-fn checked(secret: &str, source: String) -> Result<SecretString, TokenError> {
-    let secret = secret.trim();
-    let is_fit = secret.len() >= MIN_TOKEN_LENGTH && secret.bytes().all(|byte| byte.is_ascii_graphic());
-    if is_fit { Ok(secret.into()) } else { Err(TokenError::Weak(source)) }
-}
-
 fn digest(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }
 
-/// A link appears whole or not at all, and never replaces a file, so daemons that start together agree.
+/// The file appears whole or not at all, and never replaces another, so daemons that start together agree.
 fn create_if_missing(folder: &Path, path: &Path) -> io::Result<()> {
     if path.exists() {
         return Ok(());
     }
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let draft = path.with_extension(Uuid::new_v4().to_string());
-    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-    writeln!(file, "{}", Uuid::new_v4().simple())?;
-    file.sync_all()?;
-    let linked = fs::hard_link(&draft, path);
-    fs::remove_file(&draft)?;
-    linked.or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+    let mut draft = NamedTempFile::new_in(folder)?;
+    writeln!(draft, "{}", Uuid::new_v4().simple())?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]
@@ -140,7 +98,7 @@ mod tests {
     fn a_token_file_may_be_saved_by_any_editor() {
         let home = tempfile::tempdir().unwrap();
         let file = home.path().join("ci.token");
-        fs::write(&file, format!("\u{feff}{SECRET} \r\n")).unwrap();
+        std::fs::write(&file, format!("\u{feff}{SECRET} \r\n")).unwrap();
         let tokens = load(serde_json::json!({"ci": {"role": "viewer", "secret_file": file}})).unwrap();
         assert_eq!(tokens.holder_of(SECRET), Some(&Caller { name: "ci".into(), role: Role::Viewer }));
     }

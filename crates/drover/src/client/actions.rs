@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use drover_api::{Deployment, Justification, Submitted};
-use drover_model::{CommandKind, DeploymentState};
+use drover_model::{CommandKind, DeploymentId, DeploymentState, Hold};
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 
@@ -49,7 +49,13 @@ impl Client {
     }
 
     pub(super) async fn retry(&self, order: Order, watch: bool) -> Result<Exit> {
-        let retry = self.act(order, "retry").await?;
+        let retry = self
+            .act(
+                &order.subject.id,
+                "retry",
+                Justification { reason: order.reason, ..Justification::default() },
+            )
+            .await?;
         if watch {
             return self.watch_all(&[retry]).await;
         }
@@ -57,24 +63,44 @@ impl Client {
         Ok(Exit::Ready)
     }
 
-    pub(super) async fn command(&self, order: Order, kind: CommandKind) -> Result<()> {
+    pub(super) async fn command(&self, Order { subject, reason }: Order, kind: CommandKind) -> Result<()> {
+        let deployment =
+            self.act(&subject.id, kind.into(), Justification { reason, ..Justification::default() }).await?;
         let effect = match kind {
-            CommandKind::Pause => {
-                "is paused. Running tasks finish, and no other starts until `drover resume`."
+            _ if deployment.set_aside.is_some() => {
+                "is set aside, so that takes effect only once it is resumed. See `drover abandon`."
             }
-            CommandKind::Resume => "is not paused any more.",
             CommandKind::Stop => "is stopping. Running tasks are awaited, and no other starts.",
             CommandKind::Kill => "is stopping, and its running tasks are being killed.",
+            _ => "is paused. Running tasks finish, and no other starts until `drover resume`.",
         };
-        self.show(&self.act(order, kind.into()).await?, |deployment| {
-            format!("Deployment {} {effect}", deployment.id.short())
-        })
+        self.show(&deployment, |deployment| format!("Deployment {} {effect}", deployment.id.short()))
     }
 
-    async fn act(&self, Order { subject, reason }: Order, verb: &str) -> Result<Deployment> {
-        let request =
-            self.daemon.request(Method::POST, self.daemon.route(&["deployments", &subject.id, verb]));
-        self.daemon.fetch(request.json(&Justification { reason })).await
+    pub(super) async fn resume(&self, Order { subject, reason }: Order, hold: Option<String>) -> Result<()> {
+        let before: Deployment = self.daemon.get(self.daemon.route(&["deployments", &subject.id])).await?;
+        let ended = hold.as_deref().or(Hold::first_to_end(&before.holds).map(|hold| hold.name.as_str()));
+        let others = before.holds.iter().filter(|hold| Some(hold.name.as_str()) != ended);
+        let effect = match Vec::from_iter(others.map(render::hold)).join("; ") {
+            _ if before.set_aside.is_some() && hold.is_none() => "is taken up again.".to_owned(),
+            others if others.is_empty() => "is not paused any more.".to_owned(),
+            others => format!("is still paused, by {others}"),
+        };
+        let deployment =
+            self.act(&before.id.to_string(), "resume", Justification { reason, hold, key: None }).await?;
+        self.show(&deployment, |deployment| format!("Deployment {} {effect}", deployment.id.short()))
+    }
+
+    pub(super) async fn abandon(&self, id: &str, reason: Option<String>) -> Result<Exit> {
+        let deployment =
+            self.act(id, "abandon", Justification { reason, ..Justification::default() }).await?;
+        text::print(abandoned(deployment.id))?;
+        Ok(Exit::Ready)
+    }
+
+    async fn act(&self, id: &str, verb: &str, justification: Justification) -> Result<Deployment> {
+        let request = self.daemon.request(Method::POST, self.daemon.route(&["deployments", id, verb]));
+        self.daemon.fetch(request.json(&justification)).await
     }
 
     /// The members of a list run in turn, and none runs after one that failed.
@@ -86,4 +112,11 @@ impl Client {
         }
         Ok(Exit::Ready)
     }
+}
+
+pub(crate) fn abandoned(id: DeploymentId) -> String {
+    format!(
+        "Deployment {} is abandoned. A node that may still run a command is held until that is dead.",
+        id.short()
+    )
 }

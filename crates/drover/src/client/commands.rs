@@ -76,8 +76,14 @@ pub(crate) enum Command {
     },
     /// Start no further task until a resume
     Pause(Order),
-    /// End a pause
-    Resume(Order),
+    /// End one hold of a paused deployment, or take back one that is set aside
+    Resume {
+        #[command(flatten)]
+        order: Order,
+        /// The hold to end, as `drover status` names it [default: an operator's pause, or else the oldest]
+        #[arg(long, value_name = "NAME")]
+        hold: Option<String>,
+    },
     /// Start a new deployment with the work that did not pass
     Retry {
         #[command(flatten)]
@@ -158,13 +164,19 @@ pub(crate) struct Common {
 
 /// There is no flag for the token itself, because process lists would show it.
 #[derive(Debug, Args, Serialize)]
-pub(super) struct ServerFlags {
+pub(crate) struct ServerFlags {
     /// The daemon's address [default: http://127.0.0.1:7440]
     #[arg(long, value_name = "URL", display_order = 101)]
     server: Option<String>,
     /// A file that holds a token [default: DROVER_TOKEN, or else the local daemon's]
     #[arg(long, value_name = "FILE", display_order = 102)]
     token_file: Option<PathBuf>,
+}
+
+impl ServerFlags {
+    pub(crate) fn names_a_server(&self) -> bool {
+        self.server.is_some()
+    }
 }
 
 impl Command {
@@ -182,7 +194,7 @@ impl Command {
             | Self::Why { subject, .. } => &subject.common,
             Self::Stop { order, .. }
             | Self::Pause(order)
-            | Self::Resume(order)
+            | Self::Resume { order, .. }
             | Self::Retry { order, .. } => &order.subject.common,
         }
     }

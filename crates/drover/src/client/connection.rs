@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use drover_api::{Page, Paging, Problem};
-use drover_daemon::{Settings, local_token_file, read_token};
+use drover_planner::{Settings, local_token_file, read_token};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;

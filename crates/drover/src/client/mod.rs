@@ -11,12 +11,14 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use drover_api::{Deployment, Node, NodeHistory, Overview, Parked, Task, Why};
-use drover_model::CommandKind;
+use drover_api::{Deployment, Node, NodeHistory, Overview, Parked, Task};
+use drover_model::{CommandKind, Why};
+use drover_planner::Settings;
 use reqwest::{Method, StatusCode};
 use serde::Serialize;
 
-pub(crate) use self::commands::Command;
+pub(crate) use self::actions::abandoned;
+pub(crate) use self::commands::{Command, ServerFlags};
 use self::commands::{Common, Subject};
 use self::connection::{Connection, Refusal};
 use crate::exit::Exit;
@@ -30,7 +32,15 @@ struct Client {
 pub(crate) async fn execute(config: Option<&Path>, command: Command) -> Result<Exit> {
     let Common { json, flags } = command.common();
     let client = Client { daemon: Connection::new(&settings::load(config, flags)?)?, json: *json };
-    let error = match client.execute(command).await {
+    exit_status(client.execute(command).await)
+}
+
+pub(crate) async fn abandon(settings: &Settings, id: &str, reason: Option<String>) -> Result<Exit> {
+    exit_status(Client { daemon: Connection::new(settings)?, json: false }.abandon(id, reason).await)
+}
+
+fn exit_status(result: Result<Exit>) -> Result<Exit> {
+    let error = match result {
         Ok(exit) => return Ok(exit),
         Err(error) => error,
     };
@@ -57,7 +67,7 @@ impl Client {
             Command::Stop { order, kill: true } => self.command(order, CommandKind::Kill).await?,
             Command::Stop { order, kill: false } => self.command(order, CommandKind::Stop).await?,
             Command::Pause(order) => self.command(order, CommandKind::Pause).await?,
-            Command::Resume(order) => self.command(order, CommandKind::Resume).await?,
+            Command::Resume { order, hold } => self.resume(order, hold).await?,
             Command::List { search, state, limit, .. } => {
                 let route =
                     route(&["deployments"]).with("search", search).with("state", Some(state.join(",")));

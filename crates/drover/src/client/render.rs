@@ -1,10 +1,8 @@
 //! The API's answers, laid out for people.
 
 use console::style;
-use drover_api::{
-    Action, Deployment, Group, Node, NodeCounts, NodeHistory, Origin, Overview, Parked, Task, Why,
-};
-use drover_model::{DeploymentState, NodeState};
+use drover_api::{Action, Deployment, Group, Node, NodeCounts, NodeHistory, Overview, Parked, Task};
+use drover_model::{DeploymentState, Hold, NodeState, Origin, Why};
 
 use crate::text::{self, elapsed, line, moment, state, table};
 
@@ -25,7 +23,9 @@ pub(super) fn deployments(deployments: &[Deployment]) -> String {
             if deployment.state.is_final() { String::new() } else { format!(" {}%", deployment.progress) };
         [
             deployment.id.short(),
-            state(deployment.state) + &progress,
+            state(deployment.state)
+                + &progress
+                + if deployment.set_aside.is_some() { " (set aside)" } else { "" },
             moment(deployment.accepted_at),
             elapsed(deployment.began_at, deployment.ended_at),
             format!("{}/{}", deployment.nodes.ready, deployment.nodes.total()),
@@ -84,10 +84,23 @@ fn facts(Overview { deployment, retries, .. }: &Overview) -> String {
         ("Retried as", retries.join(", ")),
         ("State", state(deployment.state) + &course),
         ("Reason", optional(&deployment.reason)),
+        ("Holds", Vec::from_iter(deployment.holds.iter().map(|hold| hold.name.as_str())).join(", ")),
+        ("Next", deployment.set_aside.as_ref().map(|_| set_aside_advice(deployment)).unwrap_or_default()),
         ("Nodes", format!("{}  {}", bar(deployment.nodes), counts(deployment.nodes))),
     ];
     let given = facts.into_iter().filter(|(_, fact)| !fact.trim().is_empty());
     text::columns(given.map(|(label, fact)| [style(label).dim().to_string(), fact]).collect())
+}
+
+fn set_aside_advice(deployment: &Deployment) -> String {
+    format!(
+        "mend the cause and run `drover resume {0}`, or end it with `drover abandon {0}`",
+        deployment.id.short()
+    )
+}
+
+pub(super) fn hold(hold: &Hold) -> String {
+    format!("{} ({})", hold.name, line(&hold.reason))
 }
 
 fn budget(group: &Group, state: DeploymentState) -> Option<[String; 5]> {

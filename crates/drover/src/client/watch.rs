@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use console::{Term, style, truncate_str};
 use drover_api::{Node, Overview, Time, Update};
 use drover_model::{DeploymentId, DeploymentState};
+use eventsource_stream::Eventsource;
+use futures_util::{TryStreamExt, stream};
 use indexmap::IndexMap;
 use reqwest::Method;
 use tokio::sync::mpsc;
@@ -73,29 +75,19 @@ impl Client {
         let request =
             self.daemon.request(Method::GET, self.daemon.route(&["deployments", &id.to_string(), "events"]));
         let request = last.event_id.iter().fold(request, |request, id| request.header("last-event-id", id));
-        let mut response = self.daemon.send(request).await?;
-        let (mut line, mut event_id) = (Vec::new(), None);
-        while let Some(chunk) =
-            timeout(SILENCE_DEADLINE, response.chunk()).await.context("the daemon has gone silent")??
-        {
-            last.heard_at = Instant::now();
-            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-                line.extend_from_slice(piece);
-                if !line.ends_with(b"\n") {
-                    continue;
-                }
-                if let Some(id) = line.strip_prefix(b"id:") {
-                    event_id = Some(str::from_utf8(id)?.trim().to_owned());
-                } else if let Some(data) = line.strip_prefix(b"data:") {
-                    let update: Box<Update> = serde_json::from_slice(data)?;
-                    let state = update.deployment.deployment.state;
-                    _ = news.send(News::Update(update)).await;
-                    last.event_id = event_id.take();
-                    if state.is_final() {
-                        return Ok(state);
-                    }
-                }
-                line.clear();
+        let chunks = stream::try_unfold(self.daemon.send(request).await?, |mut response| async {
+            let chunk =
+                timeout(SILENCE_DEADLINE, response.chunk()).await.context("the daemon has gone silent")??;
+            anyhow::Ok(chunk.map(|chunk| (chunk, response)))
+        });
+        let mut events = std::pin::pin!(chunks.inspect_ok(|_| last.heard_at = Instant::now()).eventsource());
+        while let Some(event) = events.try_next().await.map_err(|error| anyhow!("{error}"))? {
+            let update: Box<Update> = serde_json::from_str(&event.data)?;
+            let state = update.deployment.deployment.state;
+            _ = news.send(News::Update(update)).await;
+            last.event_id = Some(event.id);
+            if state.is_final() {
+                return Ok(state);
             }
         }
         bail!("the daemon closed the stream")

@@ -6,8 +6,8 @@ mod overview;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use drover_daemon::{Planner, Settings};
 use drover_model::Plan;
+use drover_planner::{Planner, Settings};
 use serde::Serialize;
 
 use crate::exit::Exit;

@@ -1,5 +1,7 @@
 //! `drover run` and `drover abandon`: the daemon's runner, with a terminal in place of a queue.
 
+mod abandon;
+mod keyboard;
 mod live;
 mod playbook;
 mod reports;
@@ -12,12 +14,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use drover_daemon::{Planner, Request, Settings};
-use drover_model::DeploymentId;
-use drover_store::query::Reader;
-use drover_store::{NewDeployment, Origin, Signature, Store};
+use drover_model::{DeploymentId, Origin};
+use drover_planner::{Planner, Request, Settings};
+use drover_store::{NewDeployment, Signature, Store};
 use serde::Serialize;
 
+pub(crate) use self::abandon::{AbandonArguments, abandon};
 use self::session::Session;
 use crate::exit::Exit;
 use crate::settings::{FleetFlags, SimulationFlags, StoreFlags};
@@ -56,24 +58,15 @@ struct Flags {
     simulation: SimulationFlags,
 }
 
-#[derive(Debug, Args)]
-pub(crate) struct AbandonArguments {
-    /// The deployment's id, or a prefix of it
-    id: String,
-    #[command(flatten)]
-    store: StoreFlags,
-}
-
 pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
-    let mut settings = settings::load(config, &arguments.flags)?;
+    let settings = settings::load(config, &arguments.flags)?;
     logs::start(&settings, LOG_LEVEL)?;
     let reports = arguments.reports.as_deref();
     let Some(file) = &arguments.file else {
-        let store = open_store(&settings).await?;
-        let id = find_killed_run(&store, &mut settings, &arguments.continued.unwrap_or_default()).await?;
-        return Session::open(&settings, store, reports).await?.run_list(id).await;
+        return go_on(settings, &arguments.continued.unwrap_or_default(), reports).await;
     };
-    let requests = match input::read(file, &arguments.playbook, &Planner::new(&settings)?) {
+    let planner = Planner::new(&settings)?;
+    let requests = match input::read(file, &arguments.playbook, &planner) {
         Ok(requests) => requests,
         Err(refusal) => {
             eprintln!("drover: {}", text::lines(&refusal.to_string()));
@@ -85,8 +78,8 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
     let signature = Signature { actor: settings::local_user(), reason: None };
     let list = requests.into_iter().map(|request| {
         let respond_to = reports.map(|_| request.respond_to.clone().unwrap_or_default());
-        Request { name: name.to_string(), respond_to, ..request }
-            .into_deployment(Origin::Run)
+        planner
+            .deployment(Request { name: name.to_string(), respond_to, ..request }, Origin::Run)
             .map(|deployment| NewDeployment { signature: Some(signature.clone()), ..deployment })
     });
     let list = list.collect::<Result<Vec<_>, _>>()?;
@@ -95,41 +88,53 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
     session.run_list(first).await
 }
 
-pub(crate) async fn abandon(config: Option<&Path>, arguments: AbandonArguments) -> anyhow::Result<Exit> {
-    let mut settings = settings::load(config, &arguments.store)?;
-    logs::start(&settings, LOG_LEVEL)?;
-    let store = open_store(&settings).await?;
-    let id = find_killed_run(&store, &mut settings, &arguments.id).await?;
-    Session::open(&settings, store, None).await?.abandon(id).await
-}
-
 async fn open_store(settings: &Settings) -> anyhow::Result<Store> {
     let store = settings.store().await?;
     store.migrate().await.context("cannot open the database")?;
     Ok(store)
 }
 
-/// The run of a list goes on from its first open member, whichever is named. Also puts `settings` in the deployment's own mode.
-async fn find_killed_run(store: &Store, settings: &mut Settings, name: &str) -> anyhow::Result<DeploymentId> {
-    let id = match Reader::new(store).find(name).await?[..] {
-        [id] => id,
-        [] => anyhow::bail!("there is no deployment {name}"),
-        _ => anyhow::bail!("more than one deployment's id begins with {name}"),
-    };
-    let header = store.header(id).await?;
+async fn find(store: &Store, name: &str) -> anyhow::Result<Option<DeploymentId>> {
+    let found = store.find(name).await?;
+    ensure!(found.len() < 2, "more than one deployment's id begins with {name}");
+    Ok(found.first().copied())
+}
+
+/// The run of a list goes on from its first open member, whichever is named. Also puts `settings` in the deployment's
+/// own mode.
+async fn first_open_member(
+    store: &Store,
+    settings: &mut Settings,
+    id: DeploymentId,
+) -> anyhow::Result<DeploymentId> {
+    let (header, short) = (store.header(id).await?, id.short());
     ensure!(
         header.origin == Origin::Run,
-        "deployment {} belongs to the daemons, which resume it by themselves",
-        id.short()
+        "deployment {short} belongs to the daemons, which resume it by themselves"
     );
-    ensure!(!header.settled, "deployment {} has ended: it is {}", id.short(), <&str>::from(header.state));
+    ensure!(!header.settled, "deployment {short} has ended: it is {}", <&str>::from(header.state));
     ensure!(
         header.simulated || !settings.simulate,
-        "deployment {} is real, and cannot go on as a simulation",
-        id.short()
+        "deployment {short} is real, and cannot go on as a simulation"
     );
     settings.simulate = header.simulated;
     Ok(store.leader(id).await?)
+}
+
+async fn go_on(mut settings: Settings, name: &str, reports: Option<&Path>) -> anyhow::Result<Exit> {
+    let store = open_store(&settings).await?;
+    let id = find(&store, name).await?.with_context(|| format!("there is no deployment {name}"))?;
+    let first = first_open_member(&store, &mut settings, id).await?;
+    let header = store.header(first).await?;
+    if let Some(cause) = header.set_aside {
+        ensure!(
+            !header.is_behind,
+            "going on could repeat tasks, because {cause}; run `drover abandon {}`",
+            first.short()
+        );
+        store.take_back(first, &Signature { actor: settings::local_user(), reason: None }).await?;
+    }
+    Session::open(&settings, store, reports).await?.run_list(first).await
 }
 
 /// A rehearsal in which nothing fails, because of a typo, would give false comfort.

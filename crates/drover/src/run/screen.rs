@@ -1,13 +1,13 @@
 //! What a run shows as it goes: a live view on a terminal, and plain lines anywhere else.
 
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use console::Term;
 use drover_model::{DeploymentState, Event, Ledger, NodeIx, Program, TaskStatus};
 use drover_runner::Observer;
 use drover_store::{Blocker, Commit};
+use parking_lot::Mutex;
 
 use super::live::Live;
 use super::playbook::{Chapter, Narrator, idle_plays};
@@ -40,7 +40,7 @@ impl Screen {
 
     /// A reader who has gone away is no reason to disturb a deployment, so errors are dropped.
     pub(super) fn say(&self, lines: &str) {
-        match &self.state().live {
+        match &self.state.lock().live {
             Some(live) => live.print_above(lines),
             None => _ = (&self.terminal).write_all(format!("{lines}\n").as_bytes()),
         }
@@ -48,41 +48,37 @@ impl Screen {
 
     /// Takes the live view away, and leaves these lines in its place.
     pub(super) fn leave(&self, lines: &str) {
-        self.state().live = None;
+        self.state.lock().live = None;
         self.say(lines);
     }
 
     pub(super) fn refresh(&self) {
-        if let Some(live) = &self.state().live {
+        if let Some(live) = &self.state.lock().live {
             live.draw();
         }
     }
 
     pub(super) fn is_paused(&self) -> bool {
-        self.state().is_paused
+        self.state.lock().is_paused
     }
 
     /// Says how to end a pause that has just begun.
     fn note_pause(&self, ledger: &Ledger) {
         let is_paused = ledger.state() == DeploymentState::Paused;
-        let was_paused = std::mem::replace(&mut self.state().is_paused, is_paused);
+        let was_paused = std::mem::replace(&mut self.state.lock().is_paused, is_paused);
         if is_paused && !was_paused {
             self.say(&resume::advice());
         }
     }
 
     pub(super) fn take_final_ledger(&self) -> Option<Ledger> {
-        self.state().final_ledger.take()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().final_ledger.take()
     }
 }
 
 impl Observer for Screen {
     fn loaded(&self, ledger: &Ledger) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.live = None;
         state.live = self.terminal.is_term().then(|| Live::new(&self.terminal, ledger));
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
@@ -92,7 +88,7 @@ impl Observer for Screen {
 
     fn committed(&self, ledger: &Ledger, commit: &Commit, _took: Duration) {
         let events = &commit.events;
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
         if let Some(live) = &mut state.live {
             live.update(ledger, events);
@@ -149,7 +145,7 @@ fn narrate(ledger: &Ledger, event: &Event, shows_routine: bool) -> Option<String
             about(node, format!("is {}", text::state(state)))
         }
         Event::Commanded(command) => text::line(&command.describe()),
-        Event::Paused { reason } => format!("{}{}", text::state("paused"), because(Some(reason))),
+        Event::Held { reason, .. } => format!("{}{}", text::state("paused"), because(Some(reason))),
         Event::Stopped(_) => format!("{}{}", text::state("stopping"), because(ledger.reason().as_deref())),
         Event::DrainExpired => "the drain limit has passed: killing the running tasks".to_owned(),
         _ => return None,

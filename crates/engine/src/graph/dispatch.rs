@@ -10,7 +10,7 @@ use crate::queue::NodeQueue;
 
 /// Entries for tasks that have since started or become blocked are dropped when they surface. That is also how a
 /// replay, which never calls [`next`](Self::next), arrives at the right lists.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Dispatch {
     weights: Vec<Weight>,
     sync_points: VecDeque<TaskIx>,

@@ -22,7 +22,7 @@ pub(super) enum Effect {
 
 /// A task is **settled** once it has ended, or is blocked with all its predecessors settled. So a task whose
 /// predecessors are all settled has nothing left upstream that runs or can run, which is when a sync point opens.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Flow {
     standing: Vec<Standing>,
     unsettled_predecessors: Vec<u32>,

@@ -9,10 +9,9 @@ mod why;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use drover_api::{TaskState, Why};
 use drover_model::{
-    Event, Graph, Ledger, MASTER, NodeIx, NodeState, Place, Plan, StopReason, TaskIx, TaskStatus, Timestamp,
-    Work,
+    Boot, Event, Graph, IllegalEvent, Ledger, MASTER, NodeIx, NodeState, Place, Plan, StopReason, TaskIx,
+    TaskState, TaskStatus, Timestamp, Why, Work,
 };
 
 use self::dispatch::Dispatch;
@@ -20,8 +19,9 @@ use self::flow::{Effect, Flow, Standing};
 use self::retries::{Course, Review};
 use self::why::Map;
 use crate::queue::NodeQueue;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Decision, Question, Scheduler};
 
+#[derive(Clone)]
 pub(crate) struct GraphScheduler {
     plan: Arc<Plan>,
     graph: Arc<Graph>,
@@ -30,6 +30,8 @@ pub(crate) struct GraphScheduler {
     dispatch: Dispatch,
     members: Vec<Member>,
     unprobed: usize,
+    /// How many of the nodes, in order, have been considered for a probe.
+    probes_asked: usize,
     /// Nodes whose running task may need an attempt, or an end.
     tasks_to_review: NodeQueue,
     /// Nodes that may need to be charged, or ended.
@@ -56,7 +58,8 @@ enum Trouble {
 }
 
 impl Scheduler for GraphScheduler {
-    fn apply(&mut self, ledger: &Ledger, at: Timestamp, event: &Event) {
+    fn apply(&mut self, ledger: &Ledger, at: Timestamp, event: &Event) -> Result<(), IllegalEvent> {
+        self.check(event)?;
         match *event {
             Event::Admitted => self.follow_flow(ledger, None),
             Event::NodeReached { node, .. } => self.note_probe(node),
@@ -84,39 +87,28 @@ impl Scheduler for GraphScheduler {
             }
             _ => {}
         }
+        Ok(())
     }
 
-    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
-        while let Some(&(_, node)) = self.retry_timers.first().filter(|(due, _)| *due <= now) {
-            self.retry_timers.pop_first();
-            self.tasks_to_review.push_back(node);
-        }
-        while let Some(node) = self.tasks_to_review.pop() {
-            if let Some(event) = self.review_task(ledger, node, now) {
-                return Some(event);
-            }
-        }
-        while let Some(node) = self.just_failed.pop().or_else(|| self.nodes_to_review.pop()) {
-            if let Some(event) = self.review_node(ledger, node) {
-                return Some(event);
-            }
-        }
-        if self.unprobed > 0 {
-            return None;
-        }
-        let task = self.dispatch.next(&self.graph, ledger, &self.flow)?;
-        Some(match (self.graph.task(task).node, self.graph.work(task)) {
-            (Some(node), Work::Run(_) | Work::Pretend) => Event::TaskStarted { node, task },
-            (node, _) => Event::TaskEnded { node, task, status: TaskStatus::Skipped, cause: None },
+    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
+        self.next_event(ledger, now)
+            .map(Decision::Record)
+            .or_else(|| self.next_probe(ledger).map(Decision::Ask))
+    }
+
+    fn hear_probe(&mut self, ledger: &Ledger, node: NodeIx, found: &Result<Boot, String>) -> Option<Event> {
+        self.awaits_probe(ledger, node).then(|| match found {
+            Ok(boot) => Event::NodeReached { node, boot: Arc::new(boot.clone()) },
+            Err(cause) => Event::NodeOffline { node, cause: cause.clone() },
         })
+    }
+
+    fn duplicate(&self) -> Box<dyn Scheduler> {
+        Box::new(Self { probes_asked: 0, ..self.clone() })
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
         self.retry_timers.first().map(|&(due, _)| due)
-    }
-
-    fn awaits_probe(&self, node: NodeIx) -> bool {
-        !self.members[node.index()].probed
     }
 
     fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
@@ -147,12 +139,73 @@ impl GraphScheduler {
             dispatch: Dispatch::new(graph, node_count),
             members: vec![Member::default(); node_count],
             unprobed: plan.members().count(),
+            probes_asked: 0,
             tasks_to_review: NodeQueue::new(node_count),
             nodes_to_review: NodeQueue::new(node_count),
             just_failed: NodeQueue::new(node_count),
             retry_timers: BTreeSet::new(),
             map: OnceLock::new(),
         }
+    }
+
+    fn check(&self, event: &Event) -> Result<(), IllegalEvent> {
+        let may_be = |node, task: TaskIx, may_have_started| {
+            self.graph.tasks.get(task.index()).is_some_and(|planned| planned.node == node)
+                && (self.flow.is_startable(task)
+                    || may_have_started && self.flow.standing(task) == Standing::Started)
+        };
+        let is_next = match *event {
+            Event::TaskStarted { node, task } => may_be(Some(node), task, false),
+            Event::TaskEnded { node, task, .. } => may_be(node, task, true),
+            Event::NodeReached { node, .. } | Event::NodeOffline { node, .. } => {
+                self.plan.node(node).is_member() && !self.members[node.index()].probed
+            }
+            _ => true,
+        };
+        is_next.then_some(()).ok_or(IllegalEvent("it is not its node's next step"))
+    }
+
+    fn awaits_probe(&self, ledger: &Ledger, node: NodeIx) -> bool {
+        ledger.is_admitted()
+            && self.plan.node(node).is_member()
+            && !ledger.node(node).state.is_final()
+            && !self.members[node.index()].probed
+    }
+
+    fn next_probe(&mut self, ledger: &Ledger) -> Option<Question> {
+        while ledger.is_admitted() && self.probes_asked < self.members.len() {
+            let node = NodeIx::new(self.probes_asked);
+            self.probes_asked += 1;
+            if self.awaits_probe(ledger, node) {
+                return Some(Question::Probe { node, run_as: self.plan.node(node).target.run_as.clone() });
+            }
+        }
+        None
+    }
+
+    fn next_event(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
+        while let Some(&(_, node)) = self.retry_timers.first().filter(|(due, _)| *due <= now) {
+            self.retry_timers.pop_first();
+            self.tasks_to_review.push_back(node);
+        }
+        while let Some(node) = self.tasks_to_review.pop() {
+            if let Some(event) = self.review_task(ledger, node, now) {
+                return Some(event);
+            }
+        }
+        while let Some(node) = self.just_failed.pop().or_else(|| self.nodes_to_review.pop()) {
+            if let Some(event) = self.review_node(ledger, node) {
+                return Some(event);
+            }
+        }
+        if self.unprobed > 0 {
+            return None;
+        }
+        let task = self.dispatch.next(&self.graph, ledger, &self.flow)?;
+        Some(match (self.graph.task(task).node, self.graph.work(task)) {
+            (Some(node), Work::Run(_) | Work::Pretend) => Event::TaskStarted { node, task },
+            (node, _) => Event::TaskEnded { node, task, status: TaskStatus::Skipped, cause: None },
+        })
     }
 
     fn note_probe(&mut self, node: NodeIx) {
@@ -208,7 +261,8 @@ impl GraphScheduler {
     }
 
     fn review_task(&mut self, ledger: &Ledger, node: NodeIx, now: Timestamp) -> Option<Event> {
-        let run = ledger.node(node).running_task().filter(|_| ledger.node(node).in_flight().is_none())?;
+        let run =
+            ledger.node(node).running_task().filter(|_| ledger.node(node).running_attempt().is_none())?;
         let ended =
             |status, cause| Some(Event::TaskEnded { node: Some(node), task: run.task, status, cause });
         let Work::Run(job) = self.graph.work(run.task) else {
@@ -237,6 +291,8 @@ impl GraphScheduler {
                     deadline: Some(review.deadline()),
                     action: None,
                     run_as,
+                    blobs: Vec::new(),
+                    is_unstamped: false,
                 })
             }
         }

@@ -33,11 +33,12 @@ impl Review<'_> {
         let due = self.idle_since + self.job.interval;
         let may_go_on = !killing && !outcome.may_be_alive && due.max(now) < self.deadline();
         let has_retries = self.run.attempts - self.run.passes <= self.job.retries;
+        let may_repeat = self.job.retries_are_stated || !outcome.was_cut_off();
         match outcome.verdict {
             Verdict::Passed if may_go_on && self.run.passes <= self.job.repeats => Course::Attempt(due),
             Verdict::Passed => Course::End(TaskStatus::Ready, None),
             Verdict::Cancelled if self.run.attempts == 1 && self.ledger.stop().is_some() => cancelled(),
-            Verdict::Failed | Verdict::Lost if may_go_on && has_retries => Course::Attempt(due),
+            Verdict::Failed | Verdict::Lost if may_go_on && has_retries && may_repeat => Course::Attempt(due),
             _ => self.failure(outcome),
         }
     }

@@ -1,7 +1,6 @@
 //! Walks a graph backwards from a node's tasks, to what holds them up.
 
-use drover_api::{Step, TaskState, Why};
-use drover_model::{Edges, Ledger, NodeIx, TaskIx, TaskStatus, text};
+use drover_model::{ChainedTask, Edges, Ledger, NodeIx, TaskIx, TaskState, TaskStatus, Why, text};
 
 use super::flow::Standing;
 use super::{GraphScheduler, Trouble};
@@ -11,6 +10,7 @@ const STEPS_AT_EACH_END: usize = 6;
 const NODES_NAMED: usize = 5;
 
 /// What explanations need to know of a graph, and scheduling does not.
+#[derive(Clone)]
 pub(super) struct Map {
     backwards: Edges,
     /// Each task's place in an order that respects the edges.
@@ -160,7 +160,7 @@ impl GraphScheduler {
     }
 
     /// Of each stretch of the way that stays on one node, only the ends are of interest.
-    fn chain(&self, ledger: &Ledger, way: &[TaskIx]) -> Vec<Step> {
+    fn chain(&self, ledger: &Ledger, way: &[TaskIx]) -> Vec<ChainedTask> {
         let node_of = |task: TaskIx| self.graph.task(task).node;
         let stretches = way.chunk_by(|&one, &next| node_of(one) == node_of(next));
         let mut kept: Vec<_> = stretches.flat_map(|tasks| [tasks[0], tasks[tasks.len() - 1]]).collect();
@@ -168,7 +168,7 @@ impl GraphScheduler {
         if kept.len() > 2 * STEPS_AT_EACH_END {
             kept.drain(STEPS_AT_EACH_END..kept.len() - STEPS_AT_EACH_END);
         }
-        let step = |task| Step {
+        let step = |task| ChainedTask {
             node: node_of(task).map(|node| self.plan.node(node).uid.clone()),
             task: self.plan.task_name(task).into_owned(),
             state: self.state(ledger, task),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::position::{Failure, Position};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Host {
     pub(super) standing: Standing,
     pub(super) phase: Phase,
@@ -20,6 +20,8 @@ pub(super) struct Host {
     pub(super) deferred: Vec<Interruption>,
     /// Whether it counts against its batch's `max_fail_percentage`.
     pub(super) counted: bool,
+    /// It has left a command that may be alive, so nothing brings it back.
+    pub(super) has_stray: bool,
     /// Why it counts against its groups' budgets.
     pub(super) blame: Option<Arc<str>>,
     /// The last batch that it is in, and the last in which `clear_host_errors` can bring it back.
@@ -28,7 +30,7 @@ pub(super) struct Host {
 }
 
 /// How a host left its last play.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) enum Standing {
     #[default]
     Live,
@@ -36,7 +38,7 @@ pub(super) enum Standing {
     Unreachable(Arc<str>),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) enum Phase {
     /// It has no part in the current batch, or has left it.
     #[default]
@@ -57,11 +59,12 @@ pub(super) enum Interruption {
 }
 
 /// A host's progress through one task.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Work {
     pub(super) task: TaskIx,
     pub(super) started: bool,
-    pub(super) items: Option<Vec<Value>>,
+    pub(super) items: Option<Arc<[Value]>>,
+    /// Only the last has variables and facts: those of all of them.
     pub(super) item_results: Vec<Arc<TaskResult>>,
     /// The conditions of the task, or of its current item, were found to hold.
     pub(super) admitted: bool,
@@ -70,6 +73,8 @@ pub(super) struct Work {
     pub(super) unjudged: bool,
     pub(super) not_before: Timestamp,
     pub(super) result: Option<Arc<TaskResult>>,
+    /// The node on which its next attempt is to run has not answered a probe, for this reason.
+    pub(super) unanswered: Option<String>,
 }
 
 impl Work {
@@ -84,7 +89,25 @@ impl Work {
             unjudged: false,
             not_before: Timestamp::default(),
             result: None,
+            unanswered: None,
         }
+    }
+
+    /// A loop that builds a list sets it once for each item, so keeping every version would take quadratic memory.
+    pub(super) fn add_item_result(&mut self, result: &Arc<TaskResult>) {
+        let mut result = Arc::clone(result);
+        let sets_any =
+            |earlier: &&mut Arc<TaskResult>| !earlier.variables.is_empty() || !earlier.facts.is_empty();
+        if let Some(earlier) = self.item_results.last_mut().filter(sets_any) {
+            let (earlier, later) = (Arc::make_mut(earlier), Arc::make_mut(&mut result));
+            for (old, new) in
+                [(&mut earlier.variables, &mut later.variables), (&mut earlier.facts, &mut later.facts)]
+            {
+                old.append(new);
+                *new = std::mem::take(old);
+            }
+        }
+        self.item_results.push(result);
     }
 
     /// Whether it must be seen through to its end.

@@ -21,7 +21,7 @@ impl Rollout {
         let cause =
             format!("task \"{name}\" {what}: {}", result.message.as_deref().unwrap_or("no reason given"));
         let fatal = task.fatal || (task.once && !matches!(task.effect, Effect::Meta(_)));
-        let caught = self.host(node).position.is_under_rescue();
+        let caught = !result.left_stray && self.host(node).position.is_under_rescue();
         // A host that has yet to feel another's failure must not send it back to those that are dealing with it.
         if fatal && self.host(node).deferred.is_empty() {
             let rule = if task.fatal { "any_errors_fatal" } else { "run_once" };
@@ -31,12 +31,18 @@ impl Rollout {
             }
             self.run().fatal.get_or_insert(Failure { fatal, ..Failure::of_another(reason) });
         }
+        self.host_mut(node).has_stray |= result.left_stray;
         if unreachable {
             // This is where it goes on if its errors are cleared.
             self.host_mut(node).position.skip(task);
             self.leave(node, Standing::Unreachable(cause.into()));
+            return;
+        }
+        let failure = Failure { cause: cause.into(), own: true, fatal, beyond_rescue: false };
+        if result.left_stray {
+            self.leave(node, Standing::Failed(failure))
         } else {
-            self.raise(node, Failure { cause: cause.into(), own: true, fatal, beyond_rescue: false });
+            self.raise(node, failure)
         }
     }
 
@@ -146,7 +152,10 @@ impl Rollout {
             host.counted = false;
             host.position.forget_failures();
             host.last_position.iter_mut().for_each(|position| position.forget_failures());
-            if may_return && let Standing::Unreachable(_) = std::mem::take(&mut host.standing) {
+            if may_return
+                && !host.has_stray
+                && let Standing::Unreachable(_) = std::mem::take(&mut host.standing)
+            {
                 self.enqueue(node);
             }
             self.notices.push(Notice::Standing(node));

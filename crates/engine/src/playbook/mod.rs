@@ -3,6 +3,7 @@
 //! [`Rollout`] holds what the events add up to: where each host stands. [`Review`] asks the evaluator what a host
 //! at a task does next. This module connects the two, with work lists that keep each event's cost constant.
 
+mod check;
 mod fate;
 mod host;
 mod limits;
@@ -12,19 +13,18 @@ mod rollout;
 mod task;
 mod throttle;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use drover_api::Why;
 use drover_model::playbook::{Evaluator, News, Playbook, PlaybookEvent, TaskResult};
-use drover_model::{Event, Ledger, NodeIx, Plan, TaskIx, Timestamp};
+use drover_model::{Boot, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Plan, TaskIx, Timestamp, Why};
 
 use self::host::Work;
 use self::rollout::{Notice, Rollout};
 use self::task::{Course, Review};
 use self::throttle::Throttles;
 use crate::queue::NodeQueue;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Decision, Question, Scheduler};
 
 pub(crate) struct PlaybookScheduler {
     rollout: Rollout,
@@ -40,11 +40,15 @@ pub(crate) struct PlaybookScheduler {
     /// Hosts that may need to be charged, or ended.
     changed: NodeQueue,
     timers: BTreeSet<(Timestamp, NodeIx)>,
+    /// The hosts that wait for each node's probe.
+    probing: HashMap<NodeIx, BTreeSet<NodeIx>>,
 }
 
 impl Scheduler for PlaybookScheduler {
-    fn apply(&mut self, _ledger: &Ledger, at: Timestamp, event: &Event) {
+    fn apply(&mut self, _ledger: &Ledger, at: Timestamp, event: &Event) -> Result<(), IllegalEvent> {
+        self.rollout.check(event)?;
         match *event {
+            Event::NodeReached { node, .. } => self.end_probe(node, None),
             Event::Playbook(ref event) => self.apply_own(at, event),
             Event::TaskStarted { node, task } => {
                 self.update(node, |work| (work.started, work.admitted) = (true, true));
@@ -53,7 +57,7 @@ impl Scheduler for PlaybookScheduler {
             Event::AttemptStarted { node, .. } => self.update(node, |work| work.admitted = true),
             Event::AttemptEnded { node, .. } => self.update(node, |work| work.unjudged = true),
             Event::TaskEnded { node: Some(node), task, .. } => self.note_end(node, task),
-            Event::Paused { .. } => self.rollout.pause = None,
+            Event::Held { .. } => _ = self.rollout.holds.pop_front(),
             Event::Admitted | Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
                 for (node, _) in self.rollout.plan.members() {
                     self.running.push_back(node);
@@ -63,21 +67,48 @@ impl Scheduler for PlaybookScheduler {
             _ => {}
         }
         self.take_notices();
+        Ok(())
     }
 
-    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
+    fn next(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
         while let Some(&(_, node)) = self.timers.first().filter(|(due, _)| *due <= now) {
             self.timers.pop_first();
             self.enlist(node);
         }
         while let Some(node) = self.running.pop() {
             if self.rollout.host(node).work().is_some_and(|work| work.started)
-                && let Some(event) = self.review_task(ledger, node, now)
+                && let Some(decision) = self.review_task(ledger, node, now)
             {
-                return Some(event);
+                return Some(decision);
             }
         }
-        self.announcement(ledger).or_else(|| self.review_hosts(ledger)).or_else(|| self.start(ledger, now))
+        let consequence = self.announcement(ledger).or_else(|| self.review_hosts(ledger));
+        consequence.map(Decision::Record).or_else(|| self.start(ledger, now))
+    }
+
+    fn hear_probe(&mut self, ledger: &Ledger, node: NodeIx, found: &Result<Boot, String>) -> Option<Event> {
+        match found {
+            _ if ledger.node(node).boot.is_some() => {}
+            Ok(boot) => return Some(Event::NodeReached { node, boot: Arc::new(boot.clone()) }),
+            Err(cause) => self.end_probe(node, Some(cause)),
+        }
+        None
+    }
+
+    fn duplicate(&self) -> Box<dyn Scheduler> {
+        let mut duplicate = Self {
+            rollout: self.rollout.clone(),
+            evaluator: self.evaluator.as_ref().map(|evaluator| evaluator.duplicate()),
+            throttles: self.throttles.clone(),
+            announced_halt: self.announced_halt,
+            running: self.running.clone(),
+            due: self.due.clone(),
+            changed: self.changed.clone(),
+            timers: self.timers.clone(),
+            probing: HashMap::new(),
+        };
+        self.rollout.plan.members().for_each(|(node, _)| duplicate.running.push_back(node));
+        Box::new(duplicate)
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
@@ -122,15 +153,16 @@ impl PlaybookScheduler {
             due: NodeQueue::new(node_count),
             changed: NodeQueue::new(node_count),
             timers: BTreeSet::new(),
+            probing: HashMap::new(),
         }
     }
 
     fn apply_own(&mut self, at: Timestamp, event: &PlaybookEvent) {
         match *event {
             PlaybookEvent::BatchBegan { batch } => self.rollout.begin_batch(batch),
-            PlaybookEvent::Decided { node, holds } => self.rollout.decide(node, holds),
-            PlaybookEvent::Listed { node, ref items } => {
-                self.update(node, |work| work.items = Some(items.clone()))
+            PlaybookEvent::Decided { node, holds, .. } => self.rollout.decide(node, holds),
+            PlaybookEvent::Listed { node, ref items, .. } => {
+                self.update(node, |work| work.items = Some(items.as_slice().into()))
             }
             PlaybookEvent::Retried { node, delay, .. } => self.update(node, |work| {
                 (work.retries, work.not_before) = (work.retries + 1, at + delay);
@@ -138,7 +170,7 @@ impl PlaybookScheduler {
             }),
             PlaybookEvent::ItemFinished { node, task, ref result } => {
                 self.update(node, |work| {
-                    work.item_results.push(Arc::clone(result));
+                    work.add_item_result(result);
                     (work.retries, work.not_before) = (0, at + result.rest);
                     (work.admitted, work.unjudged) = (false, false);
                 });
@@ -156,8 +188,17 @@ impl PlaybookScheduler {
 
     /// Changes the host's work, and sees to it that the host is looked at again.
     fn update(&mut self, node: NodeIx, change: impl FnOnce(&mut Work)) {
-        self.rollout.host_mut(node).work_mut().map(change);
+        if let Some(work) = self.rollout.host_mut(node).work_mut() {
+            work.unanswered = None;
+            change(work);
+        }
         self.enlist(node);
+    }
+
+    fn end_probe(&mut self, probed: NodeIx, failure: Option<&String>) {
+        for node in self.probing.remove(&probed).unwrap_or_default() {
+            self.update(node, |work| work.unanswered = failure.cloned());
+        }
     }
 
     fn enlist(&mut self, node: NodeIx) {
@@ -169,7 +210,7 @@ impl PlaybookScheduler {
     }
 
     fn note_result(&mut self, node: NodeIx, task: TaskIx, result: &TaskResult, is_last: bool) {
-        self.rollout.pause = self.rollout.pause.take().or_else(|| result.pause.clone());
+        self.rollout.holds.extend(result.pause.clone().map(|reason| (HoldKind::Task, reason)));
         let rollout = &self.rollout;
         let (Some(evaluator), Some(task), Some(work)) =
             (&mut self.evaluator, rollout.playbook.task(task), rollout.host(node).work())
@@ -215,9 +256,9 @@ impl PlaybookScheduler {
         }
     }
 
-    fn review_task(&mut self, ledger: &Ledger, node: NodeIx, now: Timestamp) -> Option<Event> {
+    fn review_task(&mut self, ledger: &Ledger, node: NodeIx, now: Timestamp) -> Option<Decision> {
         let host = self.rollout.host(node);
-        let work = host.work().filter(|_| ledger.node(node).in_flight().is_none())?;
+        let work = host.work().filter(|_| ledger.node(node).running_attempt().is_none())?;
         let task = self.rollout.playbook.task(work.task)?;
         if !work.started && self.throttles.is_full(task) {
             self.throttles.hold_back(task, node);
@@ -226,7 +267,11 @@ impl PlaybookScheduler {
         let (evaluator, batch, position) =
             (self.evaluator.as_deref()?, self.rollout.frontier, &host.position);
         match (Review { ledger, evaluator, node, batch, position, task, work }).course(now) {
-            Course::Emit(event) => Some(event),
+            Course::Emit(event) => Some(Decision::Record(event)),
+            Course::Probe { on, run_as } => {
+                self.probing.entry(on).or_default().insert(node);
+                Some(Decision::Ask(Question::Probe { node: on, run_as }))
+            }
             Course::WaitUntil(due) => {
                 self.timers.insert((due, node));
                 None
@@ -241,7 +286,7 @@ impl PlaybookScheduler {
             Some(reason) if self.announced_halt != Some(max_fail_passed) => {
                 Some(Event::Playbook(PlaybookEvent::Halted { reason: reason.to_string(), max_fail_passed }))
             }
-            _ => self.rollout.pause.clone().map(|reason| Event::Paused { reason }),
+            _ => self.rollout.holds.front().cloned().map(|(kind, reason)| Event::Held { kind, reason }),
         }
     }
 
@@ -264,15 +309,15 @@ impl PlaybookScheduler {
         None
     }
 
-    fn start(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
+    fn start(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
         if let Some(batch) = self.rollout.upcoming().filter(|_| ledger.may_advance()) {
-            return Some(Event::Playbook(PlaybookEvent::BatchBegan { batch }));
+            return Some(Decision::Record(Event::Playbook(PlaybookEvent::BatchBegan { batch })));
         }
         while ledger.may_start()
             && let Some(node) = self.due.pop()
         {
-            if let Some(event) = self.review_task(ledger, node, now) {
-                return Some(event);
+            if let Some(decision) = self.review_task(ledger, node, now) {
+                return Some(decision);
             }
         }
         None

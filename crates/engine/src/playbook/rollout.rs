@@ -4,11 +4,12 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use drover_model::playbook::{Effect, Meta, Play, Playbook, Status, Step, Strategy, Task, TaskResult};
-use drover_model::{NodeIx, Plan, TaskIx};
+use drover_model::{HoldKind, NodeIx, Plan, TaskIx};
 
 use super::host::{Host, Interruption, Phase, Standing, Work};
 use super::position::{Failure, Passage, Position};
 
+#[derive(Clone)]
 pub(super) struct Rollout {
     pub(super) plan: Arc<Plan>,
     pub(super) playbook: Arc<Playbook>,
@@ -19,8 +20,8 @@ pub(super) struct Rollout {
     /// Why no later batch runs.
     pub(super) halt: Option<Arc<str>>,
     pub(super) max_fail_passed: bool,
-    /// A pause that is due, and not yet in the journal.
-    pub(super) pause: Option<String>,
+    /// The holds that are due, and not yet in the journal.
+    pub(super) holds: VecDeque<(HoldKind, String)>,
     /// For each play, how many of its batches have run.
     batches_run: Vec<u32>,
     /// Numbers the passes through looped includes, by the enclosing round and the position in the loop.
@@ -28,7 +29,7 @@ pub(super) struct Rollout {
     pub(super) notices: Vec<Notice>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct BatchRun {
     queued: VecDeque<NodeIx>,
     /// Hosts to move on, where each goes at its own pace.
@@ -51,6 +52,7 @@ pub(super) enum Once {
 }
 
 /// What the scheduler has to follow up.
+#[derive(Clone, Copy)]
 pub(super) enum Notice {
     /// The host has reached a task.
     Due(NodeIx),
@@ -82,7 +84,7 @@ impl Rollout {
             batch: None,
             halt: None,
             max_fail_passed: false,
-            pause: None,
+            holds: VecDeque::new(),
             batches_run: vec![0; playbook.plays.len()],
             rounds: HashMap::from([((0, 0), 0)]),
             notices: Vec::new(),
@@ -107,7 +109,7 @@ impl Rollout {
     }
 
     pub(super) fn run(&mut self) -> &mut BatchRun {
-        self.batch.get_or_insert_default()
+        self.batch.as_mut().expect("hosts move only while their batch runs")
     }
 
     /// The batch that may begin now.
@@ -166,6 +168,7 @@ impl Rollout {
             Status::Ok | Status::Skipped | Status::Ignored => {
                 if result.status == Status::Ok && result.changed {
                     position.notify(&task.notify);
+                    position.notify(&result.notify);
                 }
                 position.skip(task);
             }
@@ -359,7 +362,8 @@ impl Rollout {
         } else if self.upcoming().is_some()
             && play.pause_after.is_some_and(|after| after.get() == self.batches_run[ix])
         {
-            self.pause = Some(format!("play \"{}\" pauses after batch {}", play.name, self.batches_run[ix]));
+            let reason = format!("play \"{}\" pauses after batch {}", play.name, self.batches_run[ix]);
+            self.holds.push_back((HoldKind::Canary, reason));
         }
     }
 

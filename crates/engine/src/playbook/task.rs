@@ -1,9 +1,10 @@
 //! The next thing that a host does within one task. Only here are expressions evaluated.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use drover_model::playbook::{
-    Effect, Evaluator, Judgement, Move, PlaybookEvent, Scene, Status, Task, TaskResult,
+    Effect, Evaluator, Judgement, Launch, Move, PlaybookEvent, Scene, Status, Task, TaskResult,
 };
 use drover_model::{Event, Ledger, NodeIx, Outcome, TaskStatus, Timestamp, Verdict};
 
@@ -12,6 +13,11 @@ use super::position::Position;
 
 pub(super) enum Course {
     Emit(Event),
+    /// Its next attempt is for a node whose boot is not known yet.
+    Probe {
+        on: NodeIx,
+        run_as: Option<String>,
+    },
     WaitUntil(Timestamp),
 }
 
@@ -34,13 +40,13 @@ impl Review<'_> {
         if self.work.not_before > now && !hurried {
             return Course::WaitUntil(self.work.not_before);
         }
-        Course::Emit(match (&self.work.result, self.outcome()) {
-            (Some(result), _) => self.end(result),
-            (None, Some(outcome)) if self.work.unjudged && !self.was_cancelled() => {
-                self.follow(self.evaluator.judge(&self.scene(), outcome))
-            }
-            (None, _) => self.cut_short().unwrap_or_else(|| self.proceed(now)),
-        })
+        let judged = |outcome| Course::Emit(self.follow(self.evaluator.judge(&self.scene(), outcome)));
+        match (&self.work.result, self.outcome(), &self.work.unanswered) {
+            (Some(result), ..) => Course::Emit(self.end(result)),
+            (None, Some(outcome), _) if self.work.unjudged && !self.was_cancelled() => judged(outcome),
+            (None, _, Some(cause)) => judged(&Outcome::because(Verdict::Unreachable, cause)),
+            (None, ..) => self.cut_short().map_or_else(|| self.proceed(now), Course::Emit),
+        }
     }
 
     fn outcome(&self) -> Option<&Outcome> {
@@ -56,9 +62,13 @@ impl Review<'_> {
         self.work.items.as_ref().is_some_and(|items| items.len() == self.work.item_results.len())
     }
 
+    fn is_haunted(&self) -> bool {
+        self.outcome().is_some_and(|outcome| outcome.may_be_alive)
+    }
+
     /// Nothing more may run after a kill, or beside a command that may still be alive.
     fn cut_short(&self) -> Option<Event> {
-        let haunted = self.outcome().is_some_and(|outcome| outcome.may_be_alive);
+        let haunted = self.is_haunted();
         if self.is_through() || !(haunted || self.ledger.is_killing() || self.was_cancelled()) {
             None
         } else if self.work.item_results.iter().any(|result| result.status >= Status::Failed) {
@@ -67,40 +77,54 @@ impl Review<'_> {
             let message = Some("an earlier run of its command may still be alive".to_owned());
             Some(self.finish(TaskResult { status: Status::Failed, message, ..TaskResult::default() }))
         } else {
-            Some(self.ended(TaskStatus::Cancelled, Some("stopped before its next command ran".to_owned())))
+            Some(self.cancelled())
         }
     }
 
-    fn proceed(&self, now: Timestamp) -> Event {
-        let (node, scene) = (self.node, self.scene());
+    fn proceed(&self, now: Timestamp) -> Course {
+        let (node, task, scene) = (self.node, Some(self.work.task), self.scene());
         if self.is_through() {
-            return self.finish(self.sum_up());
+            return Course::Emit(self.finish(self.sum_up()));
         }
         if self.task.loops && self.work.items.is_none() {
-            return match self.evaluator.items(&scene) {
-                Ok(items) => Event::Playbook(PlaybookEvent::Listed { node, items }),
+            return Course::Emit(match self.evaluator.items(&scene) {
+                Ok(items) => Event::Playbook(PlaybookEvent::Listed { node, task, items }),
                 Err(result) => self.finish(*result),
-            };
+            });
         }
         let admission = if self.work.admitted { Ok(()) } else { self.evaluator.admit(&scene) };
         let is_meta = matches!(self.task.effect, Effect::Meta(_));
-        match admission {
+        Course::Emit(match admission {
             Err(result) if !is_meta || result.status != Status::Skipped => {
                 self.follow(Judgement::Done(result))
             }
-            _ if is_meta => Event::Playbook(PlaybookEvent::Decided { node, holds: admission.is_ok() }),
+            _ if is_meta => Event::Playbook(PlaybookEvent::Decided { node, task, holds: admission.is_ok() }),
             _ if !self.work.started => self.started(),
             _ => match self.evaluator.act(&scene) {
                 Move::Judged(judgement) => self.follow(judgement),
-                Move::Launch(launch) => Event::AttemptStarted {
-                    node,
-                    on: launch.on,
-                    deadline: launch.timeout.map(|timeout| now + timeout),
-                    action: Some(launch.action),
-                    run_as: launch.run_as,
-                },
+                Move::Launch(launch) => return self.launch(launch, now),
             },
+        })
+    }
+
+    /// A stop that comes while drover logs in finds a task of which nothing has run, and cancels it.
+    fn launch(&self, Launch { on, action, run_as, timeout, blobs }: Launch, now: Timestamp) -> Course {
+        if self.ledger.stop().is_some() && self.outcome().is_none() {
+            return Course::Emit(self.cancelled());
         }
+        if self.ledger.node(on).boot.is_none() {
+            return Course::Probe { on, run_as };
+        }
+        let (node, deadline) = (self.node, timeout.map(|timeout| now + timeout));
+        Course::Emit(Event::AttemptStarted {
+            node,
+            on,
+            deadline,
+            action: Some(action),
+            run_as,
+            blobs,
+            is_unstamped: false,
+        })
     }
 
     fn scene(&self) -> Scene<'_> {
@@ -141,13 +165,25 @@ impl Review<'_> {
             message: worst.map(|(number, result)| {
                 format!("item {number}: {}", result.message.as_deref().unwrap_or_default())
             }),
+            notify: results
+                .iter()
+                .flat_map(|result| &result.notify)
+                .copied()
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
             calls: results.iter().flat_map(|result| result.calls.iter().cloned()).collect(),
             ..TaskResult::default()
         }
     }
 
     fn finish(&self, mut result: TaskResult) -> Event {
-        if result.status == Status::Failed && self.position.is_under_rescue() && self.ledger.stop().is_none()
+        result.left_stray = self.is_haunted();
+        if result.left_stray {
+            result.status = result.status.max(Status::Failed);
+        } else if result.status == Status::Failed
+            && self.position.is_under_rescue()
+            && self.ledger.stop().is_none()
         {
             result.status = Status::Rescued;
         }
@@ -166,6 +202,10 @@ impl Review<'_> {
             Status::Ok => self.ended(TaskStatus::Ready, None),
             failure => self.ended(failure.into(), result.message.clone()),
         }
+    }
+
+    fn cancelled(&self) -> Event {
+        self.ended(TaskStatus::Cancelled, Some("stopped before its next command ran".to_owned()))
     }
 
     fn started(&self) -> Event {

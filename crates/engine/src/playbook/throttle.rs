@@ -6,10 +6,10 @@ use drover_model::NodeIx;
 use drover_model::playbook::Task;
 
 /// By definition, so that the rounds of a looped include and the flushes of a handler share a cap.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Throttles(HashMap<usize, Throttle>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Throttle {
     running: u32,
     held_back: VecDeque<NodeIx>,

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
-use drover_api::TaskState;
 use drover_engine::Input;
+use drover_model::TaskState;
 use drover_model::{CommandKind, Group, NodeIx, Plan, Role, TaskIx};
 use drover_testkit::graphs::Sketch;
 

@@ -31,7 +31,7 @@ fn news(run: &Run, chance: &mut Rng) -> Vec<Input> {
         node,
         found: if chance.u8(..15) == 0 { Err("refused".into()) } else { Ok(boot("first")) },
     };
-    let mut inputs: Vec<_> = run.engine.unprobed().into_iter().map(|node| probe(node, chance)).collect();
+    let mut inputs: Vec<_> = run.unprobed_nodes.iter().copied().map(|node| probe(node, chance)).collect();
     inputs.extend(run.busy().iter().map(|uid| run.result(uid, outcome(chance))));
     inputs.push(Input::Admit);
     inputs.retain(|_| chance.bool());

@@ -1,9 +1,11 @@
 //! An engine, and the means to play the world around it.
 
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_engine::{Engine, Input};
+use drover_engine::{Decision, Engine, Input, Question};
 use drover_model::{
     Boot, Command, CommandKind, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan, Timestamp,
 };
@@ -14,6 +16,7 @@ pub(crate) struct Run {
     pub(crate) journal: Vec<(Timestamp, Event)>,
     /// As `node/task`, in the order of their starts.
     pub(crate) started: Vec<String>,
+    pub(crate) unprobed_nodes: BTreeSet<NodeIx>,
 }
 
 pub(crate) fn boot(boot_id: &str) -> Boot {
@@ -23,7 +26,13 @@ pub(crate) fn boot(boot_id: &str) -> Boot {
 impl Run {
     pub(crate) fn waiting(plan: Plan) -> Self {
         let engine = Engine::new(DeploymentId::random(), Arc::new(plan));
-        Self { engine, now: Timestamp(0), journal: Vec::new(), started: Vec::new() }
+        Self {
+            engine,
+            now: Timestamp(0),
+            journal: Vec::new(),
+            started: Vec::new(),
+            unprobed_nodes: BTreeSet::new(),
+        }
     }
 
     pub(crate) fn unprobed(plan: Plan) -> Self {
@@ -45,17 +54,31 @@ impl Run {
     /// Takes turns until the engine has nothing more to say at this moment.
     pub(crate) fn give_all(&mut self, mut inputs: &[Input]) {
         self.now = self.now + Duration::from_micros(1);
+        for input in inputs {
+            if let Input::Probed { node, .. } = input {
+                self.unprobed_nodes.remove(node);
+            }
+        }
         loop {
-            let decided = self.engine.decide(self.now, std::mem::take(&mut inputs), &mut |ledger, event| {
-                if let Event::TaskStarted { node, task } = event {
-                    self.started.push(format!(
-                        "{}/{}",
-                        ledger.plan().node(node).uid,
-                        ledger.plan().task_name(task)
-                    ));
-                }
-                self.journal.push((self.now, event));
-            });
+            let decided =
+                self.engine.decide(self.now, std::mem::take(&mut inputs), &mut |ledger, decision| {
+                    let event = match decision {
+                        Decision::Record(event) => event,
+                        Decision::Ask(Question::Probe { node, .. }) => {
+                            self.unprobed_nodes.insert(node);
+                            return ControlFlow::Continue(());
+                        }
+                    };
+                    if let Event::TaskStarted { node, task } = event {
+                        self.started.push(format!(
+                            "{}/{}",
+                            ledger.plan().node(node).uid,
+                            ledger.plan().task_name(task)
+                        ));
+                    }
+                    self.journal.push((self.now, event));
+                    ControlFlow::Continue(())
+                });
             decided.unwrap();
             if self.ledger().has_ended() || self.engine.wake_at().is_none_or(|at| at > self.now) {
                 return;
@@ -75,6 +98,7 @@ impl Run {
     /// Replaces the engine by one that knows only the journal.
     pub(crate) fn crash(&mut self) {
         self.engine = Engine::new(self.ledger().id(), Arc::clone(self.ledger().plan()));
+        self.unprobed_nodes.clear();
         for (at, event) in &self.journal {
             let stored = serde_json::to_string(event).unwrap();
             self.engine.apply(*at, &serde_json::from_str(&stored).unwrap()).unwrap();
@@ -83,7 +107,7 @@ impl Run {
 
     pub(crate) fn answer_probes(&mut self) {
         let probed = |node| Input::Probed { node, found: Ok(boot("first")) };
-        self.give_all(&self.engine.unprobed().into_iter().map(probed).collect::<Vec<_>>());
+        self.give_all(&self.unprobed_nodes.iter().copied().map(probed).collect::<Vec<_>>());
     }
 
     pub(crate) fn node(&self, uid: &str) -> NodeIx {
@@ -92,7 +116,11 @@ impl Run {
 
     pub(crate) fn result(&self, uid: &str, outcome: Outcome) -> Input {
         let node = self.node(uid);
-        Input::AttemptEnded { node, number: self.ledger().node(node).in_flight().unwrap().number, outcome }
+        Input::AttemptEnded {
+            node,
+            number: self.ledger().node(node).running_attempt().unwrap().number,
+            outcome,
+        }
     }
 
     pub(crate) fn end(&mut self, uid: &str, outcome: Outcome) {
@@ -104,7 +132,7 @@ impl Run {
     }
 
     pub(crate) fn order(&self, kind: CommandKind) -> Input {
-        let command = Command { kind, actor: "on-call".into(), reason: None };
+        let command = Command::new(kind, "on-call", None);
         Input::Command { number: self.ledger().commands_applied() + 1, command }
     }
 
@@ -118,7 +146,7 @@ impl Run {
             .ledger()
             .plan()
             .members()
-            .filter(|&(node, _)| self.ledger().node(node).in_flight().is_some());
+            .filter(|&(node, _)| self.ledger().node(node).running_attempt().is_some());
         busy.map(|(_, node)| node.uid.clone()).collect()
     }
 

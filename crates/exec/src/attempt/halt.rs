@@ -11,7 +11,7 @@ const KILL_LIMIT: Duration = Duration::from_secs(5);
 
 /// The reason goes into the record, so that an owner who takes over in mid-halt comes to the same verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Why {
+pub(crate) enum Interruption {
     Deadline,
     Kill,
     Lost,
@@ -26,7 +26,7 @@ pub(crate) enum Halted {
     MayBeAlive,
 }
 
-impl Why {
+impl Interruption {
     fn word(self) -> &'static str {
         match self {
             Self::Deadline => "deadline",
@@ -50,7 +50,12 @@ impl Why {
     }
 }
 
-pub(crate) async fn halt(link: &Link, id: &str, why: Why, grace: Duration) -> Result<Halted, Broken> {
+pub(crate) async fn halt(
+    link: &Link,
+    id: &str,
+    why: Interruption,
+    grace: Duration,
+) -> Result<Halted, Broken> {
     let began = Instant::now();
     let mut signal = "TERM";
     loop {

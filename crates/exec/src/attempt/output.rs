@@ -2,7 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::link::{Broken, END_OF_OUTPUT, Link, NUDGE, PATIENCE};
+use drover_model::text;
+use memchr::memmem;
+
+use crate::link::{Broken, END_OF_OUTPUT, Link, PATIENCE};
 
 /// Starts the lines with which a task type's script reports to it. `helpers.sh` prints them.
 const REPORT: &str = "\x1edrover ";
@@ -24,30 +27,41 @@ impl Report {
     }
 }
 
-/// One stream of a script, capped. With `may_grow`, it waits for the end of the command's own output.
-pub(crate) async fn fetch(
-    link: &Link,
-    id: &str,
-    stream: &str,
-    may_grow: bool,
-    cap: usize,
-) -> Result<(String, Report), Broken> {
+/// What a script printed to one stream, as its node has kept it.
+#[derive(Default)]
+pub(crate) struct Stream {
+    pub(crate) text: String,
+    pub(crate) report: Report,
+    bytes: usize,
+    /// Where the node's mark for a cut stands, if the text has one. The command may have printed it itself.
+    cut_at: Option<usize>,
+}
+
+impl Stream {
+    /// A node cuts a stream after half of the cap.
+    pub(crate) fn is_longer_than(&self, cap: usize) -> bool {
+        self.bytes > cap || self.cut_at == Some(cap.div_ceil(2))
+    }
+}
+
+/// With `may_grow`, it waits for the end of the command's own output.
+pub(crate) async fn fetch(link: &Link, id: &str, stream: &str, may_grow: bool) -> Result<Stream, Broken> {
     let (began, ending) = (Instant::now(), format!("{END_OF_OUTPUT}{id}\n"));
     loop {
-        let printed = without_nudges(&link.ask(&format!("show {id} {stream}"), PATIENCE).await?.printed);
-        let text = String::from_utf8_lossy(&printed);
-        match text.split_once(&ending) {
-            Some((own, _from_children)) => return Ok(digest(own, cap)),
-            None if !may_grow || began.elapsed() > SETTLING => return Ok(digest(&text, cap)),
+        let printed = link.ask(&format!("show {id} {stream}"), PATIENCE).await?.printed;
+        let printed = if id.contains('@') { printed } else { without_nudges(&printed) };
+        match memmem::find(&printed, ending.as_bytes()) {
+            Some(end) => return Ok(digest(&printed[..end])),
+            None if !may_grow || began.elapsed() > SETTLING => return Ok(digest(&printed)),
             None => tokio::time::sleep(began.elapsed()).await,
         }
     }
 }
 
-/// On bytes, because a nudge can land in the middle of a character.
+/// A record of format 1 may have these lines anywhere in its output, even in the middle of a character.
 fn without_nudges(mut printed: &[u8]) -> Vec<u8> {
-    let (nudge, mut own) = (format!("{NUDGE}\n"), Vec::new());
-    while let Some(at) = memchr::memmem::find(printed, nudge.as_bytes()) {
+    let (nudge, mut own) = (b"\x1enudge\n", Vec::new());
+    while let Some(at) = memmem::find(printed, nudge) {
         own.extend(&printed[..at]);
         printed = &printed[at + nudge.len()..];
     }
@@ -55,20 +69,21 @@ fn without_nudges(mut printed: &[u8]) -> Vec<u8> {
     own
 }
 
-fn digest(printed: &str, cap: usize) -> (String, Report) {
-    let mut pieces = printed.split(REPORT);
-    let mut text = pieces.next().unwrap_or_default().to_owned();
+fn digest(printed: &[u8]) -> Stream {
+    let mut text = text::from_bytes(printed);
+    let reporting = text.split_off(text.find(REPORT).unwrap_or(text.len()));
     let mut report = Report::default();
-    for piece in pieces {
+    for piece in reporting.split(REPORT).skip(1) {
         let (entry, rest) = piece.split_once("\x1e\n").unwrap_or(("", piece));
         report.0.extend(entry.split_once(' ').map(|(key, value)| (key.to_owned(), value.to_owned())));
         text.push_str(rest);
     }
-    // PostgreSQL's text cannot hold a NUL.
-    (capped(text.replace('\0', ""), cap), report)
+    Stream { text, report, bytes: printed.len(), cut_at: memmem::find(printed, CUT.as_bytes()) }
 }
 
-pub(crate) fn capped(text: String, cap: usize) -> String {
+/// Output as it is stored for people to read: its head and its tail, if it is long.
+pub(crate) fn displayed(printed: &str, cap: usize) -> String {
+    let text = text::legible(printed);
     if text.len() <= cap {
         return text;
     }
@@ -83,13 +98,13 @@ mod tests {
 
     #[test]
     fn a_report_is_taken_out_of_the_output() {
-        let (text, report) = digest("one\0\x1edrover cause two\nlines\x1e\nthree", 99);
-        assert_eq!((text.as_str(), report.get("cause")), ("onethree", Some("two\nlines")));
+        let Stream { text, report, .. } = digest(b"one\0\x1edrover cause two\nlines\x1e\nthree");
+        assert_eq!((text.as_str(), report.get("cause")), ("one\0three", Some("two\nlines")));
     }
 
     #[test]
     fn a_cap_keeps_the_head_and_the_tail_in_whole_characters() {
         let text = format!("aé{}éz", "é".repeat(99));
-        assert_eq!(capped(text, CUT.len() + 8), format!("aé{CUT}éz"));
+        assert_eq!(displayed(&text, CUT.len() + 8), format!("aé{CUT}éz"));
     }
 }

@@ -2,22 +2,49 @@
 
 use std::time::Duration;
 
-use drover_model::{Node, Outcome};
+use bytes::Bytes;
+use drover_model::{Blob, Node, Outcome};
 
-use super::follow::Break;
-use super::{Input, Run, failure};
-use crate::link::{Link, Obstacle, PATIENCE, Route};
+use super::execution::Execution;
+use super::script::{Input, failure};
+use crate::link::{Broken, Link, Obstacle, PATIENCE, Route};
 use crate::sh::quote_path;
 
 /// All that drover holds of a file at one time. Other requests get their turn between pieces.
-const PIECE: usize = 1 << 20;
+const PIECE: usize = Blob::PIECE_BYTES;
 
-pub(super) async fn stage(run: &Run<'_>, link: &Link, name: &str, input: &Input) -> Result<(), Break> {
+/// Why a visit ended without a finished script.
+pub(super) enum Break {
+    Settled(Outcome),
+    Broken,
+    CrowdedOut,
+}
+
+impl From<Outcome> for Break {
+    fn from(outcome: Outcome) -> Self {
+        Self::Settled(outcome)
+    }
+}
+
+impl From<Broken> for Break {
+    fn from(_: Broken) -> Self {
+        Self::Broken
+    }
+}
+
+pub(super) async fn stage(run: &Execution<'_>, link: &Link, name: &str, input: &Input) -> Result<(), Break> {
     match input {
-        Input::Bytes(bytes) if bytes.is_empty() => append(link, name, Vec::new()).await,
+        Input::Bytes(bytes) if bytes.is_empty() => append(link, name, Bytes::new()).await,
+        Input::Blob(blob) if blob.size == 0 => append(link, name, Bytes::new()).await,
+        Input::Blob(blob) => {
+            for index in 0..blob.piece_count() {
+                append(link, name, run.piece(blob, index).await?).await?;
+            }
+            Ok(())
+        }
         Input::Bytes(bytes) => {
             for piece in bytes.chunks(PIECE) {
-                append(link, name, piece.to_vec()).await?;
+                append(link, name, bytes.slice_ref(piece)).await?;
             }
             Ok(())
         }
@@ -32,7 +59,7 @@ pub(super) async fn stage(run: &Run<'_>, link: &Link, name: &str, input: &Input)
                     );
                 }
                 let is_last = piece.len() < PIECE;
-                append(link, name, piece).await?;
+                append(link, name, piece.into()).await?;
                 if is_last {
                     break;
                 }
@@ -42,7 +69,7 @@ pub(super) async fn stage(run: &Run<'_>, link: &Link, name: &str, input: &Input)
     }
 }
 
-async fn append(link: &Link, name: &str, piece: Vec<u8>) -> Result<(), Break> {
+async fn append(link: &Link, name: &str, piece: Bytes) -> Result<(), Break> {
     match link.deliver(&format!("receive {name} {}", piece.len()), piece).await?.answer.as_str() {
         "stored" => Ok(()),
         _ => Err(unwritable(link).await),
@@ -64,7 +91,7 @@ pub(super) async fn unwritable(link: &Link) -> Break {
 
 /// Keeps trying to reach the source. The caller watches the deadline.
 async fn read_piece(
-    run: &Run<'_>,
+    run: &Execution<'_>,
     source: &Node,
     path: &str,
     index: u64,

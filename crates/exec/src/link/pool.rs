@@ -2,20 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use drover_model::{Attempt, Node, Target};
+use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::connection::{HASTE, Link};
 use super::login::{Session, log_in};
-use super::{Link, LoginError, Obstacle, lock};
-use crate::Settings;
-use crate::settings::seconds;
+use super::obstacle::{LoginError, Obstacle};
+use crate::settings::{Settings, seconds};
 
 /// Three pipes, and the handle on the process.
 const FILES_PER_CONNECTION: u64 = 4;
@@ -23,6 +25,11 @@ const FILES_PER_CONNECTION: u64 = 4;
 const HANDSHAKE_TURN: Duration = Duration::from_secs(2);
 /// For how long a server may keep dropping new connections before it counts as unreachable.
 const DROP_LIMIT: Duration = Duration::from_secs(12);
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_factor(1.5)
+    .with_max_delay(Duration::from_secs(1))
+    .without_max_times();
 
 /// What a connection is kept for. Each node has its own, even if another name leads to the same machine, so that
 /// one's transfer or stall does not hold up the other. All local nodes share one.
@@ -38,11 +45,15 @@ impl Route {
     }
 
     pub(crate) fn of(attempt: &Attempt) -> Self {
-        Self::new(&attempt.plan.node(attempt.on).uid, attempt.record().target)
+        Self::new(&attempt.plan.node(attempt.on).uid, attempt.target())
     }
 
-    fn new(uid: &str, target: Target) -> Self {
+    pub(crate) fn new(uid: &str, target: Target) -> Self {
         Self { uid: (!target.is_local()).then(|| uid.to_owned()), target }
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.target
     }
 }
 
@@ -107,12 +118,12 @@ impl Pool {
 
     /// For a caller that knows no uid. Any connection to the target will do, and one that exists saves a login.
     pub(crate) fn route_to(&self, target: &Target) -> Route {
-        let known = lock(&self.lines).keys().find(|route| route.target == *target).cloned();
+        let known = self.lines.lock().keys().find(|route| route.target == *target).cloned();
         known.unwrap_or_else(|| Route { uid: None, target: target.clone() })
     }
 
     pub(crate) fn is_failing(&self, route: &Route) -> bool {
-        lock(&self.failing).contains(route)
+        self.failing.lock().contains(route)
     }
 
     /// Waits for room, and then logs in once, unless the route has a connection.
@@ -123,6 +134,17 @@ impl Pool {
     /// For a caller that holds another loan. If it waited for room, all might end up waiting for each other.
     pub(crate) async fn lend_second(self: &Arc<Self>, route: &Route) -> Result<Loan, LoginError> {
         self.lend_with(route, true).await
+    }
+
+    /// A connection that has just answered. An old one may lead to a node that is long gone.
+    pub(crate) async fn lend_live(self: &Arc<Self>, route: &Route) -> Result<Loan, LoginError> {
+        let asked_at = Instant::now();
+        let link = self.lend(route).await?;
+        if link.silence() < asked_at.elapsed() || link.ask(":", HASTE).await.is_ok() {
+            return Ok(link);
+        }
+        drop(link);
+        self.lend(route).await
     }
 
     /// Waits until another route needs the room. The caller must then drop its loan.
@@ -140,7 +162,7 @@ impl Pool {
     }
 
     fn join(self: &Arc<Self>, route: &Route, urgent: bool) -> User {
-        let mut lines = lock(&self.lines);
+        let mut lines = self.lines.lock();
         let is_usable = |line: &&Arc<Line>| !matches!(&*line.login.borrow(), Some(Ok(link)) if link.closed.is_cancelled());
         let known = lines.get(route).filter(is_usable).cloned();
         let line = known.clone().unwrap_or_else(|| {
@@ -162,7 +184,7 @@ impl Pool {
 
     /// Takes the line out of the pool if `may` says so, which it does under the lock that new users need.
     fn retire(&self, line: &Arc<Line>, may: impl Fn(Usage) -> bool) -> bool {
-        let mut lines = lock(&self.lines);
+        let mut lines = self.lines.lock();
         let retiring = may(*line.usage.borrow());
         if retiring {
             line.usage.send_modify(|usage| usage.retired = true);
@@ -186,13 +208,13 @@ impl Pool {
         let session = match login {
             Ok(session) => session,
             Err(error) => {
-                lock(&self.failing).insert(line.route.clone());
+                self.failing.lock().insert(line.route.clone());
                 self.retire(&line, |_| true);
                 line.login.send_replace(Some(Err(error)));
                 return;
             }
         };
-        lock(&self.failing).remove(&line.route);
+        self.failing.lock().remove(&line.route);
         let (link, work) = Link::open(session);
         self.open.fetch_add(1, Ordering::Relaxed);
         line.login.send_replace(Some(Ok(link.clone())));
@@ -219,8 +241,7 @@ impl Pool {
     /// Tries again where the node is not to blame. None if nobody wants the connection any more.
     async fn log_in(&self, line: &Arc<Line>) -> Option<Result<Session, LoginError>> {
         let mut first_drop = None;
-        let mut pause = Duration::from_millis(50);
-        loop {
+        for pause in PAUSES.build() {
             let turn = if line.route.target.is_local() { None } else { self.handshakes.acquire().await.ok() };
             if self.retire(line, |usage| usage.users == 0) {
                 return None;
@@ -245,8 +266,8 @@ impl Pool {
                 }
                 _ => return Some(result),
             }
-            pause = (pause * 3 / 2).min(Duration::from_secs(1));
         }
+        None
     }
 
     async fn abandoned(&self, line: &Arc<Line>) {

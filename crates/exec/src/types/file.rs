@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::script;
+use super::scripts::script;
 use crate::attempt::{Input, Script};
 use crate::fields::{Checked, Fields, Mode};
 use crate::sh::{compact, quote, quote_path};

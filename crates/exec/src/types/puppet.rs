@@ -6,8 +6,9 @@ use drover_model::{Job, Outcome, Verdict, Work};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
-use super::{Limits, Request, TaskType, script};
-use crate::attempt::{Run, Step};
+use super::kind::{Limits, Request, TaskType};
+use super::scripts::script;
+use crate::attempt::{Execution, Step};
 use crate::fields::Checked;
 use crate::sh::{compact, quote, quote_path};
 
@@ -38,7 +39,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(Work::Run(Job { repeats: fields.count("succeed_retries")?.unwrap_or(0), ..job }))
 }
 
-async fn execute(run: &Run<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> Step<Outcome> {
     let puppet: Puppet = run.parameters()?;
     let flags = [(puppet.noop, " --noop"), (puppet.debug, " --debug --evaltrace --trace")];
     let text = format!(
@@ -53,7 +54,8 @@ async fn execute(run: &Run<'_>) -> Step<Outcome> {
     let finished = run.script(script(&text)).await?;
     let counters = finished.report.get("summary").map(counters).unwrap_or_default();
     let count = |name| counters.get("resources").and_then(|resources| resources[name].as_u64());
-    let failed = count("failed").map(|failed| failed + count("failed_to_restart").unwrap_or(0));
+    // A resource whose refresh fails is in both counts, or in an older Puppet only in the second.
+    let failed = count("failed").max(count("failed_to_restart"));
     // With detailed exit codes, 2 means changes, 4 and 6 failed resources, and 1 that nothing was applied.
     let cause = match (finished.report.get("cause"), finished.status, failed) {
         (Some(cause), ..) => Some(cause.to_owned()),

@@ -3,8 +3,9 @@
 use drover_model::{Outcome, TaskFault, Work};
 use serde::{Deserialize, Serialize};
 
-use super::{Limits, Request, TaskType, script};
-use crate::attempt::{Run, Script, Step, failure};
+use super::kind::{Limits, Request, TaskType};
+use super::scripts::script;
+use crate::attempt::{Execution, Script, Step, failure};
 use crate::fields::Checked;
 use crate::sh::quote;
 
@@ -22,11 +23,11 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(task.unless_noop(task.job(&Reboot {}, Limits { timeout: 900, retries: None })?))
 }
 
-async fn execute(run: &Run<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> Step<Outcome> {
     Ok(run.script(rebooting(run, &run.settings().reboot_command)?).await?.judged())
 }
 
-pub(super) fn rebooting(run: &Run<'_>, command: &str) -> Step<Script> {
+pub(super) fn rebooting(run: &Execution<'_>, command: &str) -> Step<Script> {
     if run.attempt.plan.node(run.attempt.on).target.is_local() {
         return Err(failure(NOT_LOCAL));
     }

@@ -3,8 +3,9 @@
 use drover_model::{Job, Outcome, Place, Work};
 use serde::{Deserialize, Serialize};
 
-use super::{Limits, Request, TaskType, command};
-use crate::attempt::{Run, Step};
+use super::kind::{Limits, Request, TaskType};
+use super::scripts::command;
+use crate::attempt::{Execution, Step};
 use crate::fields::Checked;
 
 pub(super) const SHELL: TaskType =
@@ -28,7 +29,7 @@ fn check(task: &Request<'_>, place: Place) -> Checked<Work> {
     Ok(if task.circumstances.noop { Work::Pretend } else { Work::Run(Job { place, ..job }) })
 }
 
-async fn execute(run: &Run<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> Step<Outcome> {
     let Shell { cmd, cwd } = run.parameters()?;
     Ok(run.script(command(&cmd, &cwd)).await?.judged())
 }

@@ -4,10 +4,11 @@ use drover_model::{Job, Outcome, Place, Work};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Limits, Request, command};
-use crate::SiteType;
-use crate::attempt::{Input, Run, Script, Step};
+use super::kind::{Limits, Request};
+use super::scripts::command;
+use crate::attempt::{Execution, Input, Script, Step};
 use crate::fields::Checked;
+use crate::settings::SiteType;
 
 /// The site types that Nailgun sends. A simulation accepts them unmapped.
 pub(crate) const PROVISIONING: [&str; 3] = ["cobbler_sync", "erase_node", "move_to_bootstrap"];
@@ -34,7 +35,7 @@ pub(crate) fn check(task: &Request<'_>, site_type: &SiteType) -> Checked<Work> {
     Ok(task.unless_noop(Job { place: site_type.runs_on, ..job }))
 }
 
-pub(super) async fn execute(run: &Run<'_>) -> Step<Outcome> {
+pub(super) async fn execute(run: &Execution<'_>) -> Step<Outcome> {
     let Site { command: cmd, parameters } = run.parameters()?;
     let attempt = run.attempt;
     let task = json!({

@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Placement, placing};
-use super::{Limits, Request, TaskType};
-use crate::attempt::{Finished, Input, Run, Script, Step, failure, part_id};
+use super::kind::{Limits, Request, TaskType};
+use crate::attempt::{Execution, Finished, Input, Script, Step, failure, part_name};
 use crate::fields::{Checked, Fields};
 use crate::link::Route;
 
@@ -68,15 +68,15 @@ fn uploading(files: impl IntoIterator<Item = Upload>) -> Script {
     placing(files.into_iter().map(|file| (Input::Bytes(file.data.into()), file.path, file.placement)))
 }
 
-async fn execute_one(run: &Run<'_>) -> Step<Outcome> {
+async fn execute_one(run: &Execution<'_>) -> Step<Outcome> {
     Ok(run.script(uploading([run.parameters()?])).await?.judged())
 }
 
 /// Each listed node gets a part of the attempt, with a claim of its own.
-async fn execute_many(run: &Run<'_>) -> Step<Outcome> {
+async fn execute_many(run: &Execution<'_>) -> Step<Outcome> {
     let parts = run.parameters::<Uploads>()?.by_node(run.attempt)?.into_iter().map(async |(node, files)| {
         let listed = run.attempt.plan.node(node);
-        let finished = run.part(&node.0.to_string(), Route::to(listed), uploading(files)).await;
+        let finished = run.part(&node.0.to_string(), (node, Route::to(listed)), uploading(files)).await;
         (&listed.uid, finished.map_or_else(|outcome| outcome, Finished::judged))
     });
     let outcomes = join_all(parts.collect::<Vec<_>>()).await;
@@ -86,7 +86,8 @@ async fn execute_many(run: &Run<'_>) -> Step<Outcome> {
     // That another node is out of reach says nothing of the one that owns the task.
     let verdict = if first.verdict == Verdict::Unreachable { Verdict::Failed } else { first.verdict };
     let cause = Some(format!("on node {uid}: {}", first.explanation()));
-    Ok(Outcome { verdict, cause, may_be_alive: false, ..first.clone() })
+    let strays: Vec<_> = outcomes.iter().flat_map(|(_, outcome)| outcome.strays.clone()).collect();
+    Ok(Outcome { verdict, cause, may_be_alive: !strays.is_empty(), strays, ..first.clone() })
 }
 
 /// The parts of an `upload_files` attempt, or none for another type.
@@ -96,7 +97,7 @@ pub(super) fn records(attempt: &Attempt) -> Option<Vec<(Route, String)>> {
     }
     let nodes =
         serde_json::from_str::<Uploads>(attempt.action.parameters.get()).ok()?.by_node(attempt).ok()?;
-    let record = |node: NodeIx| (Route::to(attempt.plan.node(node)), part_id(attempt, &node.0.to_string()));
+    let record = |node: NodeIx| (Route::to(attempt.plan.node(node)), part_name(attempt, &node.0.to_string()));
     Some(nodes.into_keys().map(record).collect())
 }
 

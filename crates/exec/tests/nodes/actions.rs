@@ -87,7 +87,7 @@ async fn a_script_runs_even_if_the_records_are_on_a_noexec_mount() {
     let host = Host::with(&[Quirk::NoexecTmp]);
     let rig =
         Rig::with(&host, drover_exec::Settings { record_folder: "/tmp/records".to_owned(), ..settings() });
-    let script = json!({"content": "#!/bin/bash -u\necho \"${2^^}\" $-", "arguments": "a 'b c'"});
+    let script = json!({"content": "#!/bin/bash -u\necho \"${2^^}\" $-", "cmd": "name a 'b c'"});
     assert_eq!(passes(&rig, "script", script).await["stdout"], "B C huB\n");
 }
 
@@ -118,7 +118,13 @@ async fn copy_changes_only_what_differs() {
         assert_eq!(host.run("stat -c %a /f"), "644\n");
         changes_once(&rig, "copy", json!({"dest": "/f", "content": "one", "mode": "u+x,o=", "owner": "app"}))
             .await;
-        changes_once(&rig, "copy", json!({"dest": "/f", "content_base64": "AP8=", "backup": true})).await;
+        let binary = json!({"args": {"dest": "/f", "backup": true}, "file": rig.blob(&b"\0\xff"[..])});
+        for changed in [true, false] {
+            assert_eq!(
+                rig.start(&prepare(&rig, "copy", binary.clone()).await).await.data.unwrap()["changed"],
+                changed
+            );
+        }
         assert_eq!(host.run("stat -c '%a %U %s' /f; cat /f.*~"), "740 app 2\none");
         assert_eq!(
             passes(&rig, "copy", json!({"dest": "/f", "content": "", "force": false})).await["changed"],
@@ -286,4 +292,19 @@ async fn reboot_waits_for_a_new_boot_and_for_its_test() {
         (&json!(true), "try\ntry\n2\n")
     );
     fails(&rig, "reboot", json!({"reboot_command": "true", "reboot_timeout": 1}), "Timed out").await;
+}
+
+#[tokio::test]
+async fn a_result_has_every_byte_or_its_task_fails() {
+    let limit = std::num::NonZeroU32::new(400_000).unwrap();
+    let rig = Rig::new(
+        vec![drover_model::Target::LOCAL],
+        drover_model::Target::LOCAL,
+        drover_exec::Settings { max_result_bytes: limit, ..settings() },
+    );
+    let result = passes(&rig, "shell", json!({"cmd": r"printf 'a\0\377'; seq 60000"})).await;
+    let printed = drover_model::text::to_bytes(result["stdout"].as_str().unwrap().to_owned());
+    assert!(printed.starts_with(b"a\0\xff1\n") && printed.len() == 3 + 348_893);
+    let (outcome, _) = call(&rig, "shell", json!({"cmd": "seq 900000"})).await;
+    assert_ended(&outcome, Verdict::Failed, "max_result_bytes");
 }

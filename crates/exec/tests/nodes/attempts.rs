@@ -2,8 +2,8 @@
 
 use std::num::NonZeroU32;
 
-use drover_exec::{Entry, Executor, Settings};
-use drover_model::{Attempt, Timestamp, Verdict};
+use drover_exec::{Approach, Executor, History, Settings};
+use drover_model::{Attempt, Timestamp, Verdict, Whereabouts};
 use drover_testkit::{Host, Quirk, wait_for, wait_for_async};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -26,7 +26,7 @@ async fn exercise(host: &Host, rig: &Rig, user: &str) {
 
     let gated = rig.shell(&GATED.replace(" /gate", " /tmp/gate").replace("/runs", "/tmp/runs")).await;
     rig.start_and_crash(&gated).await;
-    let (outcome, ()) = tokio::join!(rig.resume(&gated, Entry::Resume), async {
+    let (outcome, ()) = tokio::join!(rig.resume(&gated, Approach::Resume), async {
         wait_for_async("a watcher", async || host.run("find / -xdev -name '*.wake'").contains("wake")).await;
         host.write("/tmp/gate", "");
     });
@@ -104,7 +104,7 @@ async fn owners_who_race_for_a_start_run_it_once_and_all_get_its_result() {
     for round in 0..20 {
         let attempt =
             rig.shell(&format!("echo run >>{}/{round}; echo hi; exit 9", rig.scratch.path().display())).await;
-        for outcome in join_all((0..4).map(|_| rig.resume(&attempt, Entry::Resume))).await {
+        for outcome in join_all((0..4).map(|_| rig.resume(&attempt, Approach::Resume))).await {
             assert_eq!((outcome.exit_status, outcome.output.as_str()), (Some(9), "hi\n"), "{outcome:?}");
         }
         assert_eq!(rig.scratch.read(round.to_string()), "run\n");
@@ -126,7 +126,7 @@ async fn attempts_on_one_target_run_side_by_side() {
 async fn a_cancelled_start_never_runs() {
     let rig = Rig::local();
     let attempt = rig.shell(&format!("touch {}", rig.scratch.join("ran").display())).await;
-    assert_eq!(rig.resume(&attempt, Entry::ResumeOrCancel).await.verdict, Verdict::Cancelled);
+    assert_eq!(rig.resume(&attempt, Approach::ResumeOrCancel).await.verdict, Verdict::Cancelled);
     assert_eq!(rig.start(&attempt).await.verdict, Verdict::Cancelled);
     assert!(!rig.scratch.join("ran").exists());
 }
@@ -136,12 +136,12 @@ async fn a_start_that_was_put_down_or_has_expired_never_runs() {
     let rig = Rig::local();
     let touch = format!("touch {}", rig.scratch.join("ran").display());
     let attempt = rig.shell(&touch).await;
-    assert!(rig.shells.put_down(&attempt.record()).await);
-    assert_eq!(rig.start(&attempt).await.verdict, Verdict::Cancelled);
+    assert!(rig.shells.put_down(&stray(&attempt)).await);
+    assert!(rig.finds_ahead(&attempt).await);
     let ancient = Attempt { started_at: Timestamp(0), ..rig.shell(&touch).await };
-    assert_ended(&rig.resume(&ancient, Entry::Resume).await, Verdict::Lost, "older");
+    assert_ended(&rig.resume(&ancient, Approach::Resume).await, Verdict::Lost, "older");
     assert_eq!(
-        rig.resume(&due_in(0, rig.shell(&touch).await), Entry::Resume).await.verdict,
+        rig.resume(&due_in(0, rig.shell(&touch).await), Approach::Resume).await.verdict,
         Verdict::TimedOut
     );
     assert!(!rig.scratch.join("ran").exists());
@@ -151,11 +151,60 @@ async fn a_start_that_was_put_down_or_has_expired_never_runs() {
 async fn an_attempt_for_no_boot_only_finds_out_the_boot() {
     let rig = Rig::local();
     let known = rig.shell(&format!("touch {}", rig.scratch.join("ran").display())).await;
-    for entry in [Entry::Start, Entry::Resume] {
-        let outcome = rig.resume(&Attempt { boot: None, ..known.clone() }, entry).await;
+    for approach in [Approach::Start, Approach::Resume] {
+        let outcome = rig.resume(&Attempt { boot: None, ..known.clone() }, approach).await;
         assert_eq!((outcome.verdict, &outcome.boot), (Verdict::WrongBoot, &known.boot));
     }
+    let cancelled = rig.resume(&Attempt { boot: None, ..known }, Approach::ResumeOrCancel).await;
+    assert_eq!(cancelled.verdict, Verdict::Cancelled);
     assert!(!rig.scratch.join("ran").exists());
+}
+
+#[tokio::test]
+async fn a_number_that_is_given_out_again_never_gets_the_first_attempts_result() {
+    let rig = Rig::local();
+    let first = rig.shell("echo first").await;
+    assert_passed(&rig.start(&first).await);
+    let second = Attempt { id: first.id, ..rig.shell("echo second; exit 3").await };
+    assert_eq!(rig.start(&second).await.output, "second\n");
+}
+
+#[tokio::test]
+async fn nothing_starts_on_a_node_that_has_a_record_which_the_journal_lacks() {
+    let rig = Rig::local();
+    let (known, unknown) = (rig.shell("true").await, rig.shell("true").await);
+    assert_passed(&rig.start(&known).await);
+    let history = || History {
+        deployment: rig.deployment,
+        start_times: vec![known.started_at],
+        unstamped: 0,
+        read_at: now(),
+    };
+    assert!(!rig.successor().is_ahead(rig.login(known.on), &history(), Some(&known)).await);
+
+    assert_passed(&rig.start(&unknown).await);
+    let history = history();
+    assert!(rig.successor().is_ahead(rig.login(known.on), &history, None).await);
+    let next = rig.shell(&format!("touch {}", rig.scratch.join("ran").display())).await;
+    let refused =
+        rig.successor().run(&next, Approach::Start, Some(&history), &CancellationToken::new()).await;
+    assert_eq!(refused.unwrap_err().uid, "1");
+    assert!(!rig.scratch.join("ran").exists());
+}
+
+#[tokio::test]
+async fn an_abandoned_deployment_is_ended_on_a_node_and_starts_nothing_there() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    let late = rig.shell("touch /ran").await;
+    rig.start_and_crash(&rig.shell("echo begun; sleep 4321").await).await;
+    assert!(
+        rig.shells
+            .put_down(&Whereabouts::Anywhere { deployment: rig.deployment, target: host.target() })
+            .await
+    );
+    assert!(!processes(&host).contains("sleep 4321"));
+    assert!(!rig.start(&late).await.passed() && host.read("/ran").is_none());
 }
 
 #[tokio::test]
@@ -166,12 +215,12 @@ async fn a_deadline_sends_term_once_and_then_kill_to_all_that_the_command_starte
         "timeout 4321 sleep 4321 & trap 'echo term' TERM; echo begun; while :; do sleep 4321 & wait; done";
     let attempt = rig.shell(cmd).await;
     rig.start_and_crash(&attempt).await;
-    let outcome = rig.resume(&due_in(1, attempt.clone()), Entry::Resume).await;
+    let outcome = rig.resume(&due_in(1, attempt.clone()), Approach::Resume).await;
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::TimedOut, false));
     assert_eq!(outcome.output.matches("term\n").count(), 1, "{outcome:?}");
     assert!(!processes(&host).contains("sleep 4321"));
     // An owner that takes over before the verdict is committed comes to the same one.
-    assert_eq!(rig.resume(&attempt, Entry::Resume).await.verdict, Verdict::TimedOut);
+    assert_eq!(rig.resume(&attempt, Approach::Resume).await.verdict, Verdict::TimedOut);
 }
 
 #[tokio::test]
@@ -181,7 +230,7 @@ async fn a_recorded_status_wins_over_a_deadline_and_a_kill() {
     assert_passed(&rig.start(&attempt).await);
     let kill = CancellationToken::new();
     kill.cancel();
-    let outcome = rig.successor().run(&due_in(0, attempt), Entry::Resume, &kill).await;
+    let outcome = rig.successor().run(&due_in(0, attempt), Approach::Resume, None, &kill).await.unwrap();
     assert_eq!((outcome.verdict, outcome.output.as_str()), (Verdict::Passed, "done\n"));
 }
 
@@ -211,14 +260,9 @@ async fn a_command_whose_watcher_is_killed_is_lost() {
 async fn a_command_that_outlives_its_watcher_is_never_taken_for_dead() {
     let host = Host::start();
     let rig = Rig::on(&host);
-    let late = "until grep -qr born ~/.local/state/drover/records/claims; do sleep 0.05; done";
-    let known =
-        rig.start_and_kill(&rig.shell(&format!("{late}; kill -9 $PPID; echo begun; sleep 4321")).await).await;
+    let known = rig.start_and_kill(&rig.shell("kill -9 $PPID; echo begun; sleep 4321").await).await;
     assert_eq!((known.verdict, known.may_be_alive), (Verdict::Killed, false));
     assert!(!processes(&host).contains("sleep 4321"));
-    // Whether its start time was noted is a race here.
-    let early = rig.start_and_kill(&rig.shell("kill -9 $PPID; echo begun; sleep 4321").await).await;
-    assert_eq!(early.may_be_alive, processes(&host).contains("sleep 4321"));
 }
 
 #[tokio::test]
@@ -227,12 +271,8 @@ async fn a_stranger_with_the_recorded_pid_is_not_signalled() {
     let rig = Rig::on(&host);
     let attempt = rig.shell("echo begun; exec sleep 4321").await;
     rig.start_and_crash(&attempt).await;
-    wait_for_async("its start time", async || {
-        host.run("cat /root/.local/state/drover/records/claims/*").contains("born")
-    })
-    .await;
-    host.run(r"sed -i 's/^born .*/born 1/' /root/.local/state/drover/records/claims/*");
-    assert!(rig.shells.put_down(&attempt.record()).await);
+    host.run(r"sed -i -E 's/^(group( [^ ]+){21}) [0-9]+/\1 1/' /root/.local/state/drover/records/claims/*");
+    assert!(rig.shells.put_down(&stray(&attempt)).await);
     assert!(processes(&host).contains("sleep 4321"));
 }
 
@@ -333,12 +373,13 @@ async fn a_forgotten_attempt_leaves_only_its_claim_which_a_sweep_removes_in_time
     let files = || {
         host.run("cd /root/.local/state/drover/records; find claims work -ignore_readdir_race ! -type d -printf '%p %s\n'")
     };
-    wait_for_async("the output to go", async || files() == format!("claims/{} 0\n", attempt.id)).await;
-    assert_eq!(rig.resume(&attempt, Entry::Resume).await.verdict, Verdict::Lost);
+    wait_for_async("the output to go", async || files() == format!("claims/{} 0\n", attempt.record_name()))
+        .await;
+    assert!(rig.finds_ahead(&attempt).await);
     assert_eq!(host.read("/runs").unwrap(), "run\n");
 
     host.run("cd /root/.local/state/drover/records; rm -f swept.*; touch -d '8 days ago' claims/*; touch claims/young");
     let later = rig.successor();
-    later.probe(&rig.plan, attempt.on).await.unwrap();
+    later.probe(rig.login(attempt.on)).await.unwrap();
     wait_for_async("the sweep", async || files() == "claims/young 0\n").await;
 }

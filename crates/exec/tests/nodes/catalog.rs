@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::rig::PLAIN;
 
 fn check(task_type: &str, parameters: &Value, circumstances: Circumstances) -> Result<Work, TaskFault> {
-    Catalog::new(&Settings::default()).check(
+    Catalog::new(&Settings::default()).unwrap().check(
         task_type,
         Some(&to_raw_value(parameters).expect("JSON")),
         circumstances,
@@ -118,8 +118,7 @@ fn a_simulation_accepts_only_the_provisioning_types_unmapped() {
 #[test]
 fn a_site_type_cannot_replace_a_built_in_one() {
     let mapping = |name: &str| json!({"site_types": {name: {"command": "true", "runs_on": "master"}}});
-    assert!(serde_json::from_value::<Settings>(mapping("mine")).is_ok());
-    assert!(
-        serde_json::from_value::<Settings>(mapping("reboot")).unwrap_err().to_string().contains("built in")
-    );
+    let catalog = |name| Catalog::new(&serde_json::from_value::<Settings>(mapping(name)).unwrap()).map(drop);
+    assert!(catalog("mine").is_ok());
+    assert!(catalog("reboot").unwrap_err().to_string().contains("built in"));
 }

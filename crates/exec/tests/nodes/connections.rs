@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::num::NonZeroUsize;
 
 use drover_exec::{Executor, Settings};
-use drover_model::NodeIx;
+use drover_model::{Connection, NodeIx, Target};
 use drover_testkit::{Host, wait_for, wait_for_async};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -53,7 +53,7 @@ async fn logins_that_a_busy_server_drops_are_tried_again() {
         connection.read_exact(&mut greeting).ok()?;
         (&greeting == b"SSH-").then_some(connection)
     });
-    let (probe, ()) = tokio::join!(rig.shells.probe(&rig.plan, NodeIx(0)), async {
+    let (probe, ()) = tokio::join!(rig.shells.probe(rig.login(NodeIx(0))), async {
         wait_for_async("a drop", async || host.run("cat /run/sshd.log").contains("drop connection")).await;
         drop(dawdler);
     });
@@ -70,4 +70,52 @@ async fn one_connection_serves_all_attempts_and_closes_when_idle() {
     assert_eq!((host.logins(), rig.shells.connections()), (1, 1));
     wait_for_async("the connection to close", async || rig.shells.connections() == 0).await;
     assert_passed(&rig.run_shell("true").await);
+}
+
+/// The host itself is the jump host, since a test host can open no connection outwards.
+fn through_a_jump(host: &Host, jump_options: &str, flags: &[&str]) -> Target {
+    let (mut ssh, port) = (host.ssh(), host.address().port());
+    let (config, key) = (ssh.arguments.join(" "), ssh.private_key_file.as_deref().unwrap_or_default());
+    let jump =
+        format!("-oProxyCommand=ssh {jump_options} {config} -i {key} -p {port} -W 127.0.0.1:{port} root@%h");
+    ssh.arguments.extend(flags.iter().map(|&flag| flag.to_owned()).chain([jump]));
+    Target { connection: Connection::Ssh(ssh), run_as: None }
+}
+
+#[tokio::test]
+async fn a_busy_jump_host_makes_no_node_unreachable_even_with_quiet_ssh() {
+    let host = Host::start();
+    host.run("echo 'MaxStartups 4' >>/etc/ssh/sshd_config");
+    host.reboot();
+    let rig = Rig::new(vec![through_a_jump(&host, "", &["-q"]); 8], host.target(), settings());
+    for probe in join_all((0..8).map(|node| rig.shells.probe(rig.login(NodeIx(node))))).await {
+        probe.unwrap();
+    }
+    assert!(host.run("cat /run/sshd.log").contains("drop connection"));
+}
+
+#[tokio::test]
+async fn a_jump_hosts_own_refusal_is_the_cause() {
+    let host = Host::start();
+    let rig =
+        Rig::new(vec![through_a_jump(&host, "-oPubkeyAuthentication=no", &[])], host.target(), settings());
+    let cause = rig.shells.probe(rig.login(NodeIx(0))).await.unwrap_err();
+    assert!(cause.contains("Permission denied"), "{cause}");
+}
+
+#[tokio::test]
+async fn what_is_meant_for_interactive_logins_is_overridden() {
+    let host = Host::start();
+    let options = [
+        "RequestTTY=force",
+        "RemoteCommand=tmux",
+        "StdinNull=yes",
+        "PermitLocalCommand=yes",
+        "LocalCommand=echo",
+    ];
+    let mut ssh = host.ssh();
+    ssh.arguments.extend(options.map(|option| format!("-o{option}")).into_iter().chain(["-tt".to_owned()]));
+    let rig =
+        Rig::new(vec![Target { connection: Connection::Ssh(ssh), run_as: None }], host.target(), settings());
+    assert_eq!(rig.run_shell("echo through").await.output, "through\n");
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_exec::{Entry, Executor, Settings};
+use drover_exec::{Approach, Executor, Settings};
 use drover_model::{Attempt, NodeIx, Verdict};
 use drover_testkit::{Host, Quirk, wait_for_async};
 use serde_json::json;
@@ -40,7 +40,7 @@ async fn a_task_that_ends_behind_a_cut_link_is_collected_afterwards() {
         rig.await_output(&attempt, "begun").await;
         host.cut_link();
         host.write("/gate", "");
-        assert!(rig.shells.probe(&rig.plan, NodeIx(0)).await.unwrap_err().contains("timed out"));
+        assert!(rig.shells.probe(rig.login(NodeIx(0))).await.unwrap_err().contains("timed out"));
         host.restore_link();
     });
     assert_eq!((outcome.exit_status, host.read("/runs").unwrap().as_str()), (Some(7), "run\n"));
@@ -55,7 +55,7 @@ async fn a_power_cut_loses_the_attempt_whether_or_not_its_record_survives() {
     host.power_cut();
     host.power_on();
     for _ in ["with its record", "without"] {
-        let outcome = rig.resume(&attempt, Entry::Resume).await;
+        let outcome = rig.resume(&attempt, Approach::Resume).await;
         assert_ended(&outcome, Verdict::Lost, "restarted");
         assert!(outcome.boot.unwrap().boot_id.starts_with(&host.boot_id()) && !outcome.may_be_alive);
         host.run("rm -rf /root/.local");
@@ -85,24 +85,22 @@ async fn a_node_out_of_reach_holds_a_command_that_may_be_alive_until_it_is_put_d
     rig.start_and_crash(&attempt).await;
     host.stop_sshd();
     for attempt in [due_in(1, attempt.clone()), Attempt { deadline: None, ..attempt.clone() }] {
-        let outcome = rig.resume(&attempt, Entry::Resume).await;
+        let outcome = rig.resume(&attempt, Approach::Resume).await;
         assert_ended(&outcome, Verdict::Unreachable, "Connection refused");
         assert!(outcome.may_be_alive && attempt.deadline.is_none_or(|deadline| now() >= deadline));
     }
-    let outcome = rig.resume(&due_in(1, unsent), Entry::Start).await;
+    let outcome = rig.resume(&due_in(1, unsent), Approach::Start).await;
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Unreachable, false));
     let kill = CancellationToken::new();
     kill.cancel();
     let owner = rig.successor();
-    let outcome = owner.run(&attempt, Entry::Resume, &kill).await;
+    let outcome = owner.run(&attempt, Approach::Resume, None, &kill).await.unwrap();
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Killed, true));
-    assert!(!rig.successor().put_down(&attempt.record()).await);
+    assert!(!rig.successor().put_down(&stray(&attempt)).await);
 
     host.run("/usr/sbin/sshd -E /run/sshd.log");
-    wait_for_async("sshd to listen", async || owner.probe(&rig.plan, attempt.on).await.is_ok()).await;
-    owner.forget(&attempt);
-    owner.flush().await;
-    assert!(owner.put_down(&attempt.record()).await);
+    wait_for_async("sshd to listen", async || owner.probe(rig.login(attempt.on)).await.is_ok()).await;
+    assert!(owner.put_down(&stray(&attempt)).await);
     assert!(!processes(&host).contains("sleep 4321"));
 }
 
@@ -113,10 +111,10 @@ async fn another_login_neither_repeats_an_attempt_nor_takes_it_for_dead() {
     let attempt = rig.shell(GATED).await;
     rig.start_and_crash(&attempt).await;
     host.run("mkdir /elsewhere; cp -a /root/.ssh /elsewhere; sed -i s,:/root:,:/elsewhere:, /etc/passwd");
-    let outcome = rig.resume(&attempt, Entry::Resume).await;
+    let outcome = rig.resume(&attempt, Approach::Resume).await;
     assert_ended(&outcome, Verdict::Lost, "another login");
-    assert!(outcome.may_be_alive && !rig.successor().put_down(&attempt.record()).await);
-    assert_eq!(rig.resume(&attempt, Entry::Start).await.verdict, Verdict::WrongBoot);
+    assert!(outcome.may_be_alive && !rig.successor().put_down(&stray(&attempt)).await);
+    assert_eq!(rig.resume(&attempt, Approach::Start).await.verdict, Verdict::WrongBoot);
     assert_eq!(host.read("/runs").unwrap(), "run\n");
 }
 
@@ -157,7 +155,7 @@ async fn a_wrong_host_key_is_named() {
     let host = Host::with(&[Quirk::WrongHostKey]);
     let rig = Rig::on(&host);
     assert!(
-        rig.shells.probe(&rig.plan, NodeIx(0)).await.unwrap_err().contains("Host key verification failed")
+        rig.shells.probe(rig.login(NodeIx(0))).await.unwrap_err().contains("Host key verification failed")
     );
 }
 

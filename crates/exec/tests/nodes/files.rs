@@ -1,6 +1,6 @@
 //! The types that write files.
 
-use drover_exec::{Entry, Executor};
+use drover_exec::{Approach, Executor};
 use drover_model::{Target, Verdict};
 use drover_testkit::{Host, Quirk, wait_for_async};
 use serde_json::json;
@@ -79,7 +79,7 @@ async fn uploads_go_to_the_listed_nodes_and_any_failure_fails_the_task() {
     let attempt = rig.attempt("upload_files", json!({"nodes": nodes, "permissions": "0444"})).await;
     assert_passed(&rig.start(&attempt).await);
     assert_eq!(hosts[1].run("stat -c %a /one /two; cat /one /two /three; rm /one"), "444\n600\n123");
-    assert_passed(&rig.resume(&attempt, Entry::Resume).await);
+    assert_passed(&rig.resume(&attempt, Approach::Resume).await);
     assert_eq!((hosts[0].read("/two"), hosts[1].read("/one")), (None, None));
     rig.shells.forget(&attempt);
     wait_for_async("the parts to go", async || {

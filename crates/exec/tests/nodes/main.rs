@@ -1,4 +1,5 @@
 //! The executor against real shells, real sshd and the real programs that task types run.
+#![cfg(test)]
 
 mod actions;
 mod attempts;

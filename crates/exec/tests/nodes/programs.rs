@@ -1,6 +1,6 @@
 //! The types that run a program: Puppet, rsync, reboot and a site's own.
 
-use drover_exec::{Entry, Settings, SiteType};
+use drover_exec::{Approach, Settings, SiteType};
 use drover_model::{Circumstances, Outcome, Place, Verdict};
 use drover_testkit::Host;
 use serde_json::{Value, json};
@@ -93,7 +93,7 @@ async fn a_reboot_passes_on_a_new_boot_and_is_not_repeated_by_a_new_owner() {
     let host = Host::start();
     let rig = Rig::on(&host);
     let attempt = rig.attempt("reboot", json!({})).await;
-    for outcome in [rig.start(&attempt).await, rig.resume(&attempt, Entry::Resume).await] {
+    for outcome in [rig.start(&attempt).await, rig.resume(&attempt, Approach::Resume).await] {
         assert_passed(&outcome);
         assert!(outcome.boot.unwrap().boot_id.starts_with(&host.boot_id()));
     }

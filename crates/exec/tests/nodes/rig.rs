@@ -4,9 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use drover_exec::{Catalog, Entry, Executor, Settings, Shells};
+use async_trait::async_trait;
+use bytes::Bytes;
+use drover_exec::{Approach, Blobs, Catalog, Executor, Login, Settings, Shells};
 use drover_model::*;
 use drover_testkit::{Host, Scratch, wait_for_async};
+use parking_lot::Mutex;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -25,8 +28,26 @@ pub(crate) struct Rig {
     pub(crate) plan: Arc<Plan>,
     pub(crate) settings: Settings,
     pub(crate) scratch: Scratch,
-    deployment: DeploymentId,
+    pub(crate) deployment: DeploymentId,
+    files: Arc<Files>,
     attempts: AtomicU64,
+}
+
+#[derive(Default)]
+struct Files(Mutex<Vec<Blob>>);
+
+#[async_trait]
+impl Blobs for Files {
+    async fn piece(&self, digest: Digest, index: u64) -> Result<Bytes, String> {
+        let content =
+            self.0.lock().iter().find(|blob| blob.digest == digest).and_then(|blob| blob.content.clone());
+        let content = content.ok_or("no such file")?;
+        Ok(content.slice_ref(content.chunks(Blob::PIECE_BYTES).nth(index as usize).unwrap()))
+    }
+}
+
+pub(crate) fn stray(attempt: &Attempt) -> Whereabouts {
+    Whereabouts::Record(attempt.record())
 }
 
 pub(crate) fn settings() -> Settings {
@@ -75,15 +96,16 @@ impl Rig {
     }
 
     pub(crate) fn new(members: Vec<Target>, master: Target, mut settings: Settings) -> Self {
-        let scratch = Scratch::new();
+        let (scratch, files) = (Scratch::new(), Arc::<Files>::default());
         if members.iter().chain([&master]).any(Target::is_local) {
             settings.record_folder = scratch.join("records").display().to_string();
         }
         Self {
-            shells: Shells::new(settings.clone()),
+            shells: Shells::new(settings.clone(), Arc::clone(&files) as _),
             plan: Arc::new(plan(members, master)),
             settings,
             scratch,
+            files,
             deployment: DeploymentId::random(),
             attempts: AtomicU64::new(1),
         }
@@ -91,7 +113,18 @@ impl Rig {
 
     /// Another process, with connections of its own.
     pub(crate) fn successor(&self) -> Shells {
-        Shells::new(self.settings.clone())
+        Shells::new(self.settings.clone(), Arc::clone(&self.files) as _)
+    }
+
+    pub(crate) fn login(&self, node: NodeIx) -> Login<'_> {
+        Login { plan: &self.plan, node, run_as: self.plan.node(node).target.run_as.as_deref() }
+    }
+
+    /// Stores a file for actions to name.
+    pub(crate) fn blob(&self, content: impl Into<Bytes>) -> Blob {
+        let blob = Blob::new(content);
+        self.files.0.lock().push(blob.clone());
+        blob
     }
 
     /// An attempt on `node`, for no boot.
@@ -110,11 +143,12 @@ impl Rig {
             boot: None,
             started_at: now(),
             deadline: Some(now() + Duration::from_secs(120)),
+            is_unstamped: false,
         }
     }
 
     pub(crate) async fn probed(&self, attempt: Attempt) -> Attempt {
-        let boot = self.shells.probe(&self.plan, attempt.on).await.expect("the node to answer");
+        let boot = self.shells.probe(self.login(attempt.on)).await.expect("the node to answer");
         Attempt { boot: Some(Arc::new(boot)), ..attempt }
     }
 
@@ -125,7 +159,7 @@ impl Rig {
         circumstances: Circumstances,
     ) -> Arc<Action> {
         let parameters = to_raw_value(&parameters).expect("JSON");
-        match Catalog::new(&self.settings).check(task_type, Some(&parameters), circumstances) {
+        match Catalog::new(&self.settings).unwrap().check(task_type, Some(&parameters), circumstances) {
             Ok(Work::Run(job)) => job.action,
             other => panic!("{task_type} is no job: {other:?}"),
         }
@@ -141,11 +175,16 @@ impl Rig {
     }
 
     pub(crate) async fn start(&self, attempt: &Attempt) -> Outcome {
-        self.shells.run(attempt, Entry::Start, &CancellationToken::new()).await
+        self.shells.run(attempt, Approach::Start, None, &CancellationToken::new()).await.unwrap()
     }
 
-    pub(crate) async fn resume(&self, attempt: &Attempt, entry: Entry) -> Outcome {
-        self.successor().run(attempt, entry, &CancellationToken::new()).await
+    pub(crate) async fn resume(&self, attempt: &Attempt, approach: Approach) -> Outcome {
+        self.successor().run(attempt, approach, None, &CancellationToken::new()).await.unwrap()
+    }
+
+    /// Whether a later owner, whose journal has the attempt as running, is told that it is behind.
+    pub(crate) async fn finds_ahead(&self, attempt: &Attempt) -> bool {
+        self.successor().run(attempt, Approach::Resume, None, &CancellationToken::new()).await.is_err()
     }
 
     pub(crate) async fn run(&self, task_type: &str, parameters: Value) -> Outcome {
@@ -166,7 +205,7 @@ impl Rig {
     pub(crate) async fn start_and_crash(&self, attempt: &Attempt) {
         let (doomed, never) = (self.successor(), CancellationToken::new());
         tokio::select! {
-            outcome = doomed.run(attempt, Entry::Start, &never) => panic!("it ended early: {outcome:?}"),
+            outcome = doomed.run(attempt, Approach::Start, None, &never) => panic!("it ended early: {outcome:?}"),
             () = self.await_output(attempt, "begun") => {}
         }
     }
@@ -178,7 +217,7 @@ impl Rig {
             self.await_output(attempt, "begun").await;
             kill.cancel();
         };
-        tokio::join!(self.shells.run(attempt, Entry::Start, &kill), killer).0
+        tokio::join!(self.shells.run(attempt, Approach::Start, None, &kill), killer).0.unwrap()
     }
 }
 

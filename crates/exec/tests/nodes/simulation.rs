@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_exec::{Entry, Executor, Rehearsal, Selector, Simulator};
+use drover_exec::{Approach, Executor, Rehearsal, Selector, Simulator};
 use drover_model::Verdict::{Failed, Killed, Passed, TimedOut, Unreachable};
 use drover_model::{Attempt, Group, NodeIx, Target, Verdict};
 use serde_json::json;
@@ -30,8 +30,13 @@ fn selectors(texts: &[&str]) -> Vec<Selector> {
 async fn verdicts(rig: &Rig, rehearsal: Rehearsal) -> Vec<Verdict> {
     let (simulator, mut verdicts) = (Simulator::new(rehearsal), Vec::new());
     for node in 0..4 {
-        verdicts
-            .push(simulator.run(&attempt(rig, node), Entry::Start, &CancellationToken::new()).await.verdict);
+        verdicts.push(
+            simulator
+                .run(&attempt(rig, node), Approach::Start, None, &CancellationToken::new())
+                .await
+                .unwrap()
+                .verdict,
+        );
     }
     verdicts
 }
@@ -60,8 +65,8 @@ async fn an_offline_node_fails_its_probe_unless_it_goes_offline_at_a_task() {
         (fleet(), Rehearsal { offline: selectors(&["1", "task:task@2"]), ..Rehearsal::default() });
     let simulator = Simulator::new(rehearsal.clone());
     assert!(
-        simulator.probe(&rig.plan, NodeIx(0)).await.is_err()
-            && simulator.probe(&rig.plan, NodeIx(1)).await.is_ok()
+        simulator.probe(rig.login(NodeIx(0))).await.is_err()
+            && simulator.probe(rig.login(NodeIx(1))).await.is_ok()
     );
     assert_eq!(verdicts(&rig, rehearsal).await, [Unreachable, Unreachable, Passed, Passed]);
 }
@@ -80,7 +85,10 @@ async fn a_slow_simulated_task_obeys_its_deadline_and_a_kill() {
     let (rig, kill) = (fleet(), CancellationToken::new());
     let simulator =
         Simulator::new(Rehearsal { task_duration: Duration::from_secs(3600), ..Rehearsal::default() });
-    assert_eq!(simulator.run(&due_in(0, attempt(&rig, 0)), Entry::Start, &kill).await.verdict, TimedOut);
+    assert_eq!(
+        simulator.run(&due_in(0, attempt(&rig, 0)), Approach::Start, None, &kill).await.unwrap().verdict,
+        TimedOut
+    );
     kill.cancel();
-    assert_eq!(simulator.run(&attempt(&rig, 0), Entry::Start, &kill).await.verdict, Killed);
+    assert_eq!(simulator.run(&attempt(&rig, 0), Approach::Start, None, &kill).await.unwrap().verdict, Killed);
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
 
 use super::{Bundle, FileKind, Files, MAX_FILE_BYTES};
 use crate::SourceError;
@@ -23,7 +25,7 @@ impl Disk {
     /// The files that were read, laid out from the deepest folder that holds them all, and what `entrances` (such
     /// as a playbook and its inventory) are called in there.
     pub fn into_bundle(self, entrances: &[&Path]) -> Result<(Bundle, Vec<PathBuf>), SourceError> {
-        let recorded = self.recorded.unwrap_or_default().into_inner().unwrap_or_else(PoisonError::into_inner);
+        let recorded = self.recorded.unwrap_or_default().into_inner();
         let entrances = entrances.iter().map(|path| absolute(path)).collect::<Result<Vec<_>, _>>()?;
         let folders: Vec<_> = recorded.keys().chain(&entrances).filter_map(|path| path.parent()).collect();
         let holds_all = |root: &&Path| folders.iter().all(|folder| folder.starts_with(root));
@@ -52,7 +54,10 @@ fn absolute(path: &Path) -> Result<PathBuf, SourceError> {
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> SourceError {
-    move |error| SourceError::new(format!("cannot be read: {error}")).in_file(path)
+    move |error| SourceError {
+        may_pass: matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)),
+        ..SourceError::new(format!("cannot be read: {error}")).in_file(path)
+    }
 }
 
 /// The parent of a bare file name is the empty path, which the system does not take for the current folder.
@@ -81,7 +86,7 @@ impl Files for Disk {
             );
         }
         if let Some(recorded) = &self.recorded {
-            recorded.lock().unwrap_or_else(PoisonError::into_inner).insert(absolute(path)?, content.clone());
+            recorded.lock().insert(absolute(path)?, content.clone());
         }
         Ok(content)
     }

@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use drover_model::{Edges, TaskIx, text};
 use serde_json::Value;
 
+use super::hosts::MAX_HOSTS;
 use super::{ALL, Host, Inventory, UNGROUPED, Vars, hosts, name_at, reachable};
 use crate::SourceError;
 
-pub(super) const MAX_HOSTS: usize = 100_000;
 const MAX_GROUPS: usize = 100_000;
 const MAX_LISTINGS: usize = 2_000_000;
 /// How many links from a group to a parent may be followed, for all hosts together.

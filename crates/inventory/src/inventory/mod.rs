@@ -1,6 +1,7 @@
 //! Hosts, their groups and their variables.
 
 mod builder;
+pub mod format1;
 mod hosts;
 mod ini;
 mod literal;
@@ -122,6 +123,24 @@ impl Inventory {
         }
         let layers: Vec<_> = self.layers(uid).filter(|vars| !vars.is_empty()).collect();
         target_from(uid, |name| layers.iter().find_map(|vars| vars.get(name))).map(Some)
+    }
+
+    /// Drops the variables that apply to none of `hosts`.
+    pub fn keep_variables_of(&mut self, hosts: &IndexSet<&str>) {
+        let listed = || hosts.iter().filter_map(|&name| self.hosts.get(name));
+        let lines: IndexSet<usize> = listed().flat_map(|host| &host.vars).copied().collect();
+        let groups: IndexSet<usize> =
+            listed().flat_map(|host| &self.lineages[host.lineage]).copied().chain([ALL]).collect();
+        let dropped_lines = self.host_vars.iter_mut().enumerate().filter(|(ix, _)| !lines.contains(ix));
+        dropped_lines.for_each(|(_, vars)| vars.clear());
+        let dropped_groups = self.groups.values_mut().enumerate().filter(|(ix, _)| !groups.contains(ix));
+        dropped_groups.for_each(|(_, group)| group.vars.clear());
+        for folders in &mut self.folders {
+            folders.hosts.retain(|name, _| hosts.contains(name.as_str()));
+            folders
+                .groups
+                .retain(|name, _| self.groups.get_index_of(name).is_some_and(|ix| groups.contains(&ix)));
+        }
     }
 
     fn lineage<'a>(&'a self, host: &str) -> impl Iterator<Item = (&'a str, &'a Group)> + use<'a> {

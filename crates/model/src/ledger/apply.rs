@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Flight, Ledger, NodeStatus, Stop, TaskRun};
+use super::{AttemptRun, Ledger, NodeStatus, Stop, TaskRun};
 use crate::{
-    Action, Command, CommandKind, Event, NodeIx, NodeState, Outcome, Program, StopReason, TaskIx, TaskStatus,
-    Timestamp, Verdict, Work, text,
+    Action, Command, CommandKind, Event, Hold, HoldKind, NodeIx, NodeState, Outcome, Program, StopReason,
+    TaskIx, TaskStatus, Timestamp, Verdict, Work, text,
 };
 
 /// How much of an attempt's output stays in memory, for the task's summary.
@@ -30,11 +30,14 @@ impl Ledger {
         match event {
             Event::Began => self.began = true,
             Event::Admitted => self.admitted = true,
-            Event::NodeReached { node, boot } => self.open_node(*node)?.boot = Some(Arc::clone(boot)),
+            Event::NodeReached { node, boot } => {
+                self.nodes.get_mut(node.index()).ok_or(IllegalEvent("no such node"))?.boot =
+                    Some(Arc::clone(boot))
+            }
             Event::NodeOffline { node, .. } => _ = self.open_node(*node)?,
             Event::TaskStarted { node, task } => self.start_task(*node, *task, at)?,
-            Event::AttemptStarted { node, on, deadline, action, run_as } => {
-                let flight = Flight {
+            Event::AttemptStarted { node, on, deadline, action, run_as, is_unstamped, .. } => {
+                let attempt = AttemptRun {
                     number: self.attempts_started + 1,
                     on: *on,
                     action: action.clone().map_or_else(|| self.planned_action(*node), Ok)?,
@@ -42,9 +45,10 @@ impl Ledger {
                     boot: self.nodes.get(on.index()).ok_or(IllegalEvent("no such node"))?.boot.clone(),
                     started_at: at,
                     deadline: *deadline,
+                    is_unstamped: *is_unstamped,
                     outcome: None,
                 };
-                self.start_attempt(*node, flight)?;
+                self.start_attempt(*node, attempt)?;
             }
             Event::AttemptEnded { node, outcome } => self.end_attempt(*node, outcome)?,
             Event::TaskEnded { node: Some(node), task, status, .. } => {
@@ -57,7 +61,11 @@ impl Ledger {
             Event::NodeEnded { node, state, cause } => self.end_node(*node, *state, cause.clone())?,
             Event::Playbook(event) => self.recap.apply(event),
             Event::Commanded(command) => self.obey(command, at),
-            Event::Paused { reason } => self.pause = Some(reason.clone()),
+            Event::Held { kind, reason } => {
+                self.holds_numbered += 1;
+                let name = format!("{}-{}", <&str>::from(kind), self.holds_numbered);
+                self.holds.push(Hold { name, kind: *kind, reason: reason.clone() });
+            }
             Event::Stopped(reason) => _ = self.begin_stop(reason.clone(), at),
             Event::DrainExpired => {
                 self.stop.as_mut().ok_or(IllegalEvent("nothing is draining"))?.kills = true
@@ -84,7 +92,7 @@ impl Ledger {
         require(status.running_task().is_none(), "the node is busy")?;
         status.state = NodeState::Running;
         status.task =
-            Some(TaskRun { task, started_at: at, status: None, attempts: 0, passes: 0, flight: None });
+            Some(TaskRun { task, started_at: at, status: None, attempts: 0, passes: 0, attempt: None });
         self.busy_nodes += 1;
         Ok(())
     }
@@ -95,7 +103,7 @@ impl Ledger {
     }
 
     fn end_task(&mut self, node: NodeIx, task: TaskIx, status: TaskStatus, at: Timestamp) -> Applied {
-        require(self.open_node(node)?.in_flight().is_none(), "a task ended before its attempt")?;
+        require(self.open_node(node)?.running_attempt().is_none(), "a task ended before its attempt")?;
         if self.node(node).running_task().is_none() {
             require(self.may_advance(), "a task was skipped in a halt")?;
             self.occupy(node, task, at)?;
@@ -121,23 +129,26 @@ impl Ledger {
         }
     }
 
-    fn start_attempt(&mut self, node: NodeIx, flight: Flight) -> Applied {
+    fn start_attempt(&mut self, node: NodeIx, attempt: AttemptRun) -> Applied {
         require(!self.is_killing(), "an attempt started after a kill")?;
-        require(self.open_node(node)?.in_flight().is_none(), "the node's last attempt has not ended")?;
-        self.running_task(node)?.flight = Some(flight);
+        require(self.open_node(node)?.running_attempt().is_none(), "the node's last attempt has not ended")?;
+        self.running_task(node)?.attempt = Some(attempt);
         self.attempts_started += 1;
         Ok(())
     }
 
     fn end_attempt(&mut self, node: NodeIx, outcome: &Outcome) -> Applied {
         let run = self.running_task(node)?;
-        let flight = run.flight.as_mut().filter(|flight| flight.outcome.is_none());
-        let flight = flight.ok_or(IllegalEvent("the node runs no attempt"))?;
+        let attempt = run.attempt.as_mut().filter(|attempt| attempt.outcome.is_none());
+        let attempt = attempt.ok_or(IllegalEvent("the node runs no attempt"))?;
         let output = text::tail(&outcome.output, SUMMARY_LINES, SUMMARY_BYTES).to_owned();
-        flight.outcome = Some(Outcome { output, ..outcome.clone() });
+        let Outcome { verdict, exit_status, may_be_alive, .. } = *outcome;
+        let (cause, data) = (outcome.cause.clone(), outcome.data.clone());
+        attempt.outcome =
+            Some(Outcome { exit_status, cause, may_be_alive, data, output, ..Outcome::new(verdict) });
         run.attempts += u32::from(outcome.verdict != Verdict::WrongBoot);
         run.passes += u32::from(outcome.passed());
-        let on = flight.on;
+        let on = attempt.on;
         if let Some(boot) = &outcome.boot {
             self.nodes[on.index()].boot = Some(Arc::clone(boot));
         }
@@ -185,13 +196,23 @@ impl Ledger {
     fn obey(&mut self, command: &Command, at: Timestamp) {
         self.commands_applied += 1;
         match command.kind {
-            CommandKind::Pause => self.pause = Some(command.describe()),
-            CommandKind::Resume => self.pause = None,
+            CommandKind::Pause => {
+                self.end_hold(Some(Hold::OPERATOR));
+                let name = Hold::OPERATOR.to_owned();
+                self.holds.push(Hold { name, kind: HoldKind::Operator, reason: command.describe() });
+            }
+            CommandKind::Resume => self.end_hold(command.hold.as_deref()),
             CommandKind::Stop | CommandKind::Kill => {
                 self.begin_stop(StopReason::Operator(command.clone()), at).kills |=
                     command.kind == CommandKind::Kill;
             }
         }
+    }
+
+    fn end_hold(&mut self, name: Option<&str>) {
+        let by_default = Hold::first_to_end(&self.holds);
+        let name = name.or(by_default.map(|hold| hold.name.as_str())).unwrap_or_default().to_owned();
+        self.holds.retain(|hold| name != hold.name && name != Hold::ALL);
     }
 
     fn begin_stop(&mut self, reason: StopReason, at: Timestamp) -> &mut Stop {

@@ -8,8 +8,8 @@ pub use apply::IllegalEvent;
 
 use crate::playbook::Recap;
 use crate::{
-    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, NodeIx, NodeState, Outcome,
-    Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
+    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, Hold, NodeIx, NodeState,
+    Outcome, Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
 };
 
 /// Enough to recognise a failure in a message, however many nodes it took.
@@ -22,7 +22,10 @@ pub struct Ledger {
     began: bool,
     admitted: bool,
     ending: Option<Result<(), String>>,
-    pause: Option<String>,
+    /// Oldest first.
+    holds: Vec<Hold>,
+    /// How many holds the plan has asked for.
+    holds_numbered: u32,
     stop: Option<Stop>,
     commands_applied: u32,
     nodes: Vec<NodeStatus>,
@@ -73,12 +76,12 @@ pub struct TaskRun {
     pub attempts: u32,
     pub passes: u32,
     /// The latest attempt.
-    pub flight: Option<Flight>,
+    pub attempt: Option<AttemptRun>,
 }
 
 /// An attempt, from its start until the next one replaces it.
 #[derive(Clone, Debug)]
-pub struct Flight {
+pub struct AttemptRun {
     pub number: u64,
     pub on: NodeIx,
     pub action: Arc<Action>,
@@ -86,6 +89,7 @@ pub struct Flight {
     pub boot: Option<Arc<Boot>>,
     pub started_at: Timestamp,
     pub deadline: Option<Timestamp>,
+    pub is_unstamped: bool,
     /// None while it runs. Only the end of the output is kept.
     pub outcome: Option<Outcome>,
 }
@@ -96,8 +100,8 @@ impl NodeStatus {
     }
 
     /// The attempt whose outcome is awaited.
-    pub fn in_flight(&self) -> Option<&Flight> {
-        self.task.as_ref()?.flight.as_ref().filter(|flight| flight.outcome.is_none())
+    pub fn running_attempt(&self) -> Option<&AttemptRun> {
+        self.task.as_ref()?.attempt.as_ref().filter(|attempt| attempt.outcome.is_none())
     }
 
     pub fn progress(&self) -> u8 {
@@ -108,7 +112,7 @@ impl NodeStatus {
 impl TaskRun {
     /// How the latest attempt ended, if it has.
     pub fn outcome(&self) -> Option<&Outcome> {
-        self.flight.as_ref()?.outcome.as_ref()
+        self.attempt.as_ref()?.outcome.as_ref()
     }
 }
 
@@ -133,7 +137,8 @@ impl Ledger {
             began: false,
             admitted: false,
             ending: None,
-            pause: None,
+            holds: Vec::new(),
+            holds_numbered: 0,
             stop: None,
             commands_applied: 0,
             groups_of,
@@ -167,7 +172,7 @@ impl Ledger {
             Some(Ok(())) => DeploymentState::Ready,
             Some(Err(_)) => DeploymentState::Error,
             None if self.stop.is_some() => DeploymentState::Stopping,
-            None if self.pause.is_some() => DeploymentState::Paused,
+            None if !self.holds.is_empty() => DeploymentState::Paused,
             None if self.admitted => DeploymentState::Running,
             None => DeploymentState::Waiting,
         }
@@ -187,6 +192,11 @@ impl Ledger {
 
     pub fn stop(&self) -> Option<&Stop> {
         self.stop.as_ref()
+    }
+
+    /// A stop or the end makes them moot.
+    pub fn holds(&self) -> &[Hold] {
+        if self.state() == DeploymentState::Paused { &self.holds } else { &[] }
     }
 
     pub fn is_killing(&self) -> bool {
@@ -242,18 +252,19 @@ impl Ledger {
     /// The node's latest attempt, whether or not it has ended.
     pub fn attempt(&self, node: NodeIx) -> Option<Attempt> {
         let run = self.node(node).task.as_ref()?;
-        let flight = run.flight.as_ref()?;
+        let attempt = run.attempt.as_ref()?;
         Some(Attempt {
-            id: AttemptId { deployment: self.id, number: flight.number },
+            id: AttemptId { deployment: self.id, number: attempt.number },
             plan: Arc::clone(&self.plan),
             node,
-            on: flight.on,
+            on: attempt.on,
             task: run.task,
-            action: Arc::clone(&flight.action),
-            run_as: flight.run_as.clone(),
-            boot: flight.boot.clone(),
-            started_at: flight.started_at,
-            deadline: flight.deadline,
+            action: Arc::clone(&attempt.action),
+            run_as: attempt.run_as.clone(),
+            boot: attempt.boot.clone(),
+            started_at: attempt.started_at,
+            deadline: attempt.deadline,
+            is_unstamped: attempt.is_unstamped,
         })
     }
 
@@ -262,7 +273,10 @@ impl Ledger {
         match (&self.ending, &self.stop) {
             (Some(ending), _) => ending.clone().err(),
             (None, Some(stop)) => Some(self.describe(&stop.reason)),
-            (None, None) => self.pause.clone(),
+            (None, None) => {
+                let reasons: Vec<_> = self.holds.iter().map(|hold| hold.reason.as_str()).collect();
+                (!reasons.is_empty()).then(|| reasons.join("; "))
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Call, TaskResult};
-use crate::{Action, NodeIx, Outcome};
+use crate::{Action, Blob, NodeIx, Outcome};
 
 /// A host at a task.
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub struct Launch {
     pub action: Arc<Action>,
     pub run_as: Option<String>,
     pub timeout: Option<Duration>,
+    /// The files that the action names and the store may lack.
+    pub blobs: Vec<Blob>,
 }
 
 #[derive(Debug)]
@@ -49,7 +51,8 @@ pub enum Judgement {
 pub enum News<'a> {
     /// A result of a loop that has not ended.
     Item { node: NodeIx, definition: usize, result: &'a TaskResult },
-    /// The result of `node`, which holds for all of `audience`. A loop also has `items`.
+    /// The result of `node`, which holds for all of `audience`. A loop also has the `items`, of which only the last
+    /// keeps variables and facts: those of all of them.
     Result {
         node: NodeIx,
         audience: &'a [NodeIx],
@@ -63,6 +66,9 @@ pub enum News<'a> {
 
 /// An `Err` is the result with which the task, or the item, ends at once: skipped or failed.
 pub trait Evaluator: Send + Sync {
+    /// One that knows the same, and goes on by itself.
+    fn duplicate(&self) -> Box<dyn Evaluator>;
+
     /// Replays call this too, so it evaluates nothing.
     fn learn(&mut self, news: News<'_>);
 

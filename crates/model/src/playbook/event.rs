@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{NodeIx, TaskIx, TaskStatus};
+use crate::{NodeIx, TaskIx, TaskStatus, weight};
 
 /// Items and results may hold secrets. Of a result, only the label and the message are fit to be shown.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,14 +16,16 @@ pub enum PlaybookEvent {
     BatchBegan {
         batch: usize,
     },
-    /// Whether the condition of the `meta` task at which the host stands holds.
+    /// Whether the condition of a `meta` task holds. Format 1 does not name the task, here or in `Listed`.
     Decided {
         node: NodeIx,
+        task: Option<TaskIx>,
         holds: bool,
     },
-    /// The items of the loop at which the host stands.
+    /// The items of a task's loop.
     Listed {
         node: NodeIx,
+        task: Option<TaskIx>,
         items: Vec<Value>,
     },
     /// The host's task, or its current item, runs once more.
@@ -49,6 +51,22 @@ pub enum PlaybookEvent {
         reason: String,
         max_fail_passed: bool,
     },
+}
+
+impl PlaybookEvent {
+    pub(crate) fn weight(&self) -> usize {
+        match self {
+            Self::Listed { items, .. } => items.iter().map(weight::of).sum(),
+            Self::ItemFinished { result, .. } | Self::Finished { result, .. } => {
+                [&result.value, &result.variables, &result.facts]
+                    .into_iter()
+                    .map(weight::of_map)
+                    .sum::<usize>()
+                    + result.message.as_ref().map_or(0, String::len)
+            }
+            _ => 0,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -100,6 +118,12 @@ pub struct TaskResult {
     pub facts: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
+    /// The handlers that it notifies if it has changed something, beside those that its step names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notify: Vec<u32>,
+    /// Its command may still be alive, so the host runs nothing more: no rescue, no always and no handler.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub left_stray: bool,
     /// How long the host waits before it goes on.
     #[serde(skip_serializing_if = "Duration::is_zero")]
     pub rest: Duration,

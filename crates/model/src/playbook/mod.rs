@@ -10,7 +10,7 @@ mod event;
 mod program;
 mod recap;
 
-pub use actions::{ACTIONS, ActionSpec, Argument, ArgumentKind, TASK_TYPE_PREFIX};
+pub use actions::{ActionSpec, Argument, ArgumentKind, Choice, NamedFile, TASK_TYPE_PREFIX};
 pub use evaluator::{Evaluator, Judgement, Launch, Move, News, Scene};
 pub use event::{Call, PlaybookEvent, Status, TaskResult};
 pub use program::{Batch, Block, Effect, Meta, Play, Playbook, Source, Step, StepIx, Strategy, Task};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{NodeIx, TaskIx, Tolerance};
+use crate::{Blob, NodeIx, TaskIx, Tolerance};
 
 /// A position in [`Playbook::steps`].
 pub type StepIx = usize;
@@ -21,15 +21,21 @@ pub struct Playbook {
     /// Of all plays, in written order, with roles, included files and handlers in place.
     pub steps: Vec<Step>,
     pub source: Source,
+    /// The files that the source names.
+    pub blobs: Vec<Blob>,
 }
 
-/// The variables, expressions and files, which only an [`Evaluator`](super::Evaluator) reads.
+/// The variables and expressions, which only an [`Evaluator`](super::Evaluator) reads.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Source(pub Arc<RawValue>);
+pub struct Source {
+    /// A retry keeps the source of its original, so this may be older than the plan's own format.
+    pub format: u32,
+    pub json: Arc<RawValue>,
+}
 
 impl PartialEq for Source {
     fn eq(&self, other: &Self) -> bool {
-        self.0.get() == other.0.get()
+        self.format == other.format && self.json.get() == other.json.get()
     }
 }
 

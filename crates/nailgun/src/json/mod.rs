@@ -128,15 +128,8 @@ impl<'a> Json<'a> {
     }
 
     fn flag(self) -> Checked<bool> {
-        let word = self.source().trim_matches('"').trim();
-        let is_among = |words: [&str; 5]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
-        if is_among(["true", "yes", "on", "y", "1"]) {
-            Ok(true)
-        } else if is_among(["false", "no", "off", "n", "0"]) {
-            Ok(false)
-        } else {
-            Err(self.fault("must be true or false"))
-        }
+        drover_model::read_flag(self.source().trim_matches('"'))
+            .ok_or_else(|| self.fault("must be true or false"))
     }
 
     pub(crate) fn as_number(self) -> Option<f64> {

@@ -42,6 +42,7 @@ impl TaskTypes for Shells {
             None => fault("parameters.cmd", "is required"),
             Some(_) if under.noop => Ok(Work::Nothing),
             Some(parameters) => Ok(Work::Run(Job {
+                retries_are_stated: false,
                 action: Arc::new(Action { task_type: task_type.into(), parameters: parameters.to_owned() }),
                 place,
                 touches: serde_json::from_value(values["touches"].clone()).unwrap_or_default(),

@@ -30,7 +30,15 @@ fn run(node: u32, task: u32, outcome: Outcome, status: TaskStatus) -> [Event; 4]
     let (node, task, cause) = (NodeIx(node), TaskIx(task), outcome.cause.clone());
     [
         Event::TaskStarted { node, task },
-        Event::AttemptStarted { node, on: node, deadline: None, action: None, run_as: None },
+        Event::AttemptStarted {
+            node,
+            on: node,
+            deadline: None,
+            action: None,
+            run_as: None,
+            blobs: Vec::new(),
+            is_unstamped: false,
+        },
         Event::AttemptEnded { node, outcome },
         Event::TaskEnded { node: Some(node), task, status, cause },
     ]

@@ -43,7 +43,8 @@ impl Compiler<'_> {
     /// `unknown` are the task's keys that are no keywords.
     pub(super) fn invocation(&mut self, task: &Node, unknown: &[&Entry]) -> Option<Invocation> {
         let is_action = |entry: &&Entry| {
-            matches!(&*entry.key, "action" | "local_action") || actions::find(&entry.key).is_some()
+            matches!(&*entry.key, "action" | "local_action")
+                || actions::find(&self.options.actions, &entry.key).is_some()
         };
         let (found, strange): (Vec<_>, Vec<_>) = unknown.iter().copied().partition(is_action);
         for Entry { key, at, .. } in &strange {
@@ -72,7 +73,7 @@ impl Compiler<'_> {
             "action" | "local_action" => self.unwrap_action(&entry.value)?,
             name => (name.to_owned(), entry.value.clone()),
         };
-        let Some(spec) = actions::find(&name) else {
+        let Some(spec) = actions::find(&self.options.actions, &name) else {
             self.refuse(entry.value.at, format!("the action `{name}` is not supported"));
             return None;
         };
@@ -82,7 +83,7 @@ impl Compiler<'_> {
         given.extend(match written.as_str() {
             Some(text) => self.shorthand(spec, text, written.at),
             // YAML reads the commands `true` and `false` as booleans.
-            None if matches!(written.kind, Kind::Bool(_)) && actions::runs_command(spec.name) => {
+            None if matches!(written.kind, Kind::Bool(_)) && spec.free_form == Some("cmd") => {
                 vec![text_entry("cmd", &written.to_json().to_string(), written.at)]
             }
             None => self.entries(&written, "arguments").to_vec(),
@@ -114,11 +115,7 @@ impl Compiler<'_> {
 
     /// `key=value` words, and for some actions free text around them, which is kept as it is.
     fn shorthand(&mut self, spec: &ActionSpec, text: &str, at: Position) -> Vec<Entry> {
-        let free_argument = match spec.name {
-            "meta" => Some("action"),
-            "include_tasks" | "import_tasks" => Some("file"),
-            name => actions::runs_command(name).then_some("cmd"),
-        };
+        let free_argument = spec.free_form;
         let (mut entries, mut free, mut read) = (Vec::new(), String::new(), 0);
         for word in words(text) {
             let is_argument = |key: &str| {

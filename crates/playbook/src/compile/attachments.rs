@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_inventory::yaml::Node;
 use drover_inventory::{FileKind, Files, Position, SourceError, refuse_vault};
-use drover_model::NodeIx;
+use drover_model::playbook::NamedFile;
+use drover_model::{Blob, NodeIx};
 use regex::Regex;
 use serde_json::Value as Json;
 
@@ -16,11 +16,10 @@ use super::keywords::Inherited;
 use super::reader::tidy;
 use super::task::Sketch;
 use super::{Compiler, folder_of};
-use crate::actions::split_script;
 use crate::jinja::{Form, TemplateFile, is_template, value};
 use crate::tree::Tree;
 
-/// A file goes into the journal with each attempt that carries it.
+/// A request carries its files, and is held in memory while it is planned.
 const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_TOTAL_BYTES: usize = 256 << 20;
 /// Stands for the part of a name that only the run can tell. No path has it.
@@ -37,13 +36,12 @@ pub(super) struct Found {
 
 impl Compiler<'_> {
     pub(super) fn attach_files(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) {
-        let remote = sketch.definition.arguments.get("remote_src").and_then(Tree::literal);
-        let (kind, argument, name_in): (_, _, fn(&str) -> &str) = match invocation.spec.name {
-            "copy" if remote.as_ref().and_then(value::truth) != Some(true) => ("files", "src", |src| src),
-            "script" => ("files", "cmd", |command| split_script(command).0),
-            "template" => ("templates", "src", |src| src),
-            _ => return,
+        let is_set = |flag| {
+            sketch.definition.arguments.get(flag).and_then(Tree::literal).as_ref().and_then(value::truth)
         };
+        let file = invocation.spec.file.filter(|file| file.unless.and_then(is_set) != Some(true));
+        let Some(NamedFile { argument, name_in, is_template, .. }) = file else { return };
+        let kind = if is_template { "templates" } else { "files" };
         let Some(written) = invocation.get(argument).map(|entry| &entry.value) else { return };
         for Found { name, path, is_guess } in self.possible_files(sketch, kind, written, name_in) {
             match kind {
@@ -60,7 +58,7 @@ impl Compiler<'_> {
         if let Some(bytes) = is_new.then(|| self.checked(self.reader.read(path))).flatten()
             && self.may_attach(path, &bytes, at)
         {
-            self.files.insert(key(path), BASE64_STANDARD.encode(bytes));
+            self.files.insert(key(path), Blob::new(bytes));
         }
     }
 
@@ -88,7 +86,7 @@ impl Compiler<'_> {
             let Some(text) = text.filter(|text| self.may_attach(&path, text.as_bytes(), at)) else {
                 continue;
             };
-            let mut findings = self.world.jinja.check(Form::File, &text);
+            let mut findings = self.examine(Form::File, &text);
             if text.starts_with("#jinja2:") {
                 findings.faults.push((1, "this header is not supported".to_owned()));
             }

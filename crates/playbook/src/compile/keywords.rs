@@ -12,10 +12,10 @@ use serde_json::Value as Json;
 use super::Compiler;
 use super::values::{COUNT, NAMES, Reading, TEXT, TRUTH};
 use crate::actions::short_name;
-use crate::connection::is_connection_variable;
-use crate::jinja::{self, Form, value};
+use crate::jinja::{Form, value};
 use crate::source::{Scope, Settings};
 use crate::tree::Tree;
+use crate::words::is_connection_variable;
 
 /// Blocks, includes and roles within each other. Compiling them recurses.
 const MAX_DEPTH: usize = 32;
@@ -36,6 +36,7 @@ pub(super) struct Inherited {
     /// Only the run tells whether a host gets here.
     pub(super) is_included: bool,
     pub(super) is_handler: bool,
+    pub(super) is_under_rescue: bool,
     depth: usize,
 }
 
@@ -102,8 +103,9 @@ impl Compiler<'_> {
         self.settled(entry, |this| context(this, this.play.hosts.first()), reading)
     }
 
-    /// Text as the play's first host sees it, or as it is written if only the run can tell.
-    pub(super) fn caption(&self, inherited: &Inherited, text: &str) -> String {
+    /// A name as the play's first host sees it, or as it is written if only the run can tell. It must decide nothing
+    /// that could differ between hosts.
+    pub(super) fn label(&self, inherited: &Inherited, text: &str) -> String {
         let context = self.context(self.play.hosts.first().copied(), Some(&inherited.scope));
         let rendered = context.json(&Json::from(text).into()).ok().as_ref().and_then(value::text);
         rendered.unwrap_or_else(|| text.to_owned())
@@ -165,7 +167,7 @@ impl Compiler<'_> {
                     .tags
                     .extend(tags.iter().flat_map(|tags| tags.split(',')).map(|tag| tag.trim().to_owned()));
             }
-            "notify" => inherited.notify = self.notifications(inherited, value),
+            "notify" => inherited.notify = self.notifications(value),
             "connection" => match self.settled_in(inherited, entry, TEXT).as_deref().map(short_name) {
                 Some(kind @ ("local" | "ssh" | "smart")) => inherited.settings.local = kind == "local",
                 Some(other) => self
@@ -211,15 +213,13 @@ impl Compiler<'_> {
         tree
     }
 
-    fn notifications(&mut self, inherited: &Inherited, names: &Node) -> Vec<Notification> {
+    fn notifications(&mut self, names: &Node) -> Vec<Notification> {
         let nodes =
             names.as_list().unwrap_or(std::slice::from_ref(names)).iter().filter(|node| !node.is_null());
         let notification = |node: &Node| {
-            let name = self.text(node).map(|text| self.caption(inherited, &text))?;
-            let message = match jinja::is_template(&name) {
-                true => format!("the handler's name `{name}` must be known before the run"),
-                false => format!("no handler is called `{name}`, or listens to it"),
-            };
+            let name = self.text(node)?;
+            self.tree(node);
+            let message = format!("no handler is called `{name}`, or listens to it");
             Some(Notification { name, if_unheard: self.placed(SourceError::at(node.at, message)) })
         };
         nodes.filter_map(notification).collect()

@@ -1,6 +1,6 @@
 //! Lays a play's tree of tasks out as a flat list of steps, with its handlers at each flush.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use drover_inventory::SourceError;
 use drover_model::playbook::{Block, Effect, Meta, Step, StepIx, Task};
@@ -60,6 +60,10 @@ impl<'a> Handlers<'a> {
             names.chain(topics).for_each(|name| notified_by.entry(name.as_str()).or_default().push(handler));
         }
         Self { all, notified_by }
+    }
+
+    pub(super) fn by_name(&self) -> BTreeMap<String, Vec<u32>> {
+        self.notified_by.iter().map(|(&name, handlers)| (name.to_owned(), handlers.clone())).collect()
     }
 }
 

@@ -13,7 +13,7 @@ mod roles;
 mod task;
 mod values;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use std::sync::Arc;
 use drover_inventory::yaml::Node;
 use drover_inventory::{Files, Inventory, SourceError, Vars};
 use drover_model::playbook::{self, Batch, Play, Playbook};
-use drover_model::{NodeIx, Plan, Program, Reporting};
+use drover_model::{Blob, MASTER, NodeIx, Plan, Program, Reporting};
 use serde_json::json;
 
 use self::layout::Layout;
@@ -29,9 +29,10 @@ use self::nodes::Targets;
 use self::play::PlayState;
 use self::reader::Reader;
 use crate::Problems;
+use crate::actions::NodeActions;
 use crate::context::{Context, View};
-use crate::jinja::{Jinja, TemplateFile};
-use crate::source::{Definition, Scope, Source, Variables};
+use crate::jinja::{FAILED_RESULT, HOSTVARS, Jinja, TemplateFile};
+use crate::source::{Definition, FORMAT, Scope, Source, Variables};
 use crate::tree::{self, Layer};
 use crate::world::{Stage, World};
 
@@ -52,6 +53,7 @@ pub struct Options {
     pub root: PathBuf,
     pub simulated: bool,
     pub max_busy: Option<NonZeroU32>,
+    pub actions: NodeActions,
 }
 
 pub enum Hosts<'a> {
@@ -118,7 +120,11 @@ struct Compiler<'a> {
     targets: Targets,
     definitions: Vec<Definition>,
     templates: BTreeMap<String, TemplateFile>,
-    files: BTreeMap<String, String>,
+    files: BTreeMap<String, Blob>,
+    handlers: Vec<BTreeMap<String, Vec<u32>>>,
+    /// The hosts of all plays, and their delegates.
+    involved: BTreeSet<NodeIx>,
+    costly: BTreeSet<&'static str>,
     attached_bytes: usize,
 }
 
@@ -161,6 +167,9 @@ impl<'a> Compiler<'a> {
             definitions: Vec::new(),
             templates: BTreeMap::new(),
             files: BTreeMap::new(),
+            handlers: Vec::new(),
+            involved: BTreeSet::new(),
+            costly: BTreeSet::new(),
             attached_bytes: 0,
         }
     }
@@ -195,14 +204,27 @@ impl<'a> Compiler<'a> {
         if !self.problems.is_empty() {
             return Err(self.problems);
         }
+        let mut variables = self.world.variables.clone();
+        // The others' variables may be secrets, which no run should store without need.
+        if !self.costly.contains(HOSTVARS) {
+            let involved = self
+                .involved
+                .iter()
+                .map(|&node| &**self.world.name(node))
+                .chain(["localhost", MASTER])
+                .collect();
+            Arc::make_mut(&mut variables.inventory).keep_variables_of(&involved);
+        }
+        let blobs = self.files.values().cloned().collect();
         let source = Source {
-            variables: self.world.variables.clone(),
+            variables,
+            handlers: self.handlers,
             definitions: self.definitions,
             templates: self.templates,
             files: self.files,
             unusable,
             local,
-            reads_failed_result: self.reader.mentions("ansible_failed_result"),
+            reads_failed_result: self.costly.contains(FAILED_RESULT),
             simulated: self.options.simulated,
         };
         let source = serde_json::value::to_raw_value(&source)
@@ -211,7 +233,8 @@ impl<'a> Compiler<'a> {
             plays: self.plays,
             batches: self.batches,
             steps: self.layout.into_steps(),
-            source: playbook::Source(source.into()),
+            source: playbook::Source { format: FORMAT, json: source.into() },
+            blobs,
         };
         Ok(Plan {
             nodes,

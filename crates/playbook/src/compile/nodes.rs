@@ -11,7 +11,7 @@ use super::Compiler;
 use super::task::Sketch;
 use crate::connection;
 use crate::context::{Context, View};
-use crate::jinja::{Form, is_template, value};
+use crate::jinja::{Form, HOSTVARS, is_template, value};
 use crate::source::Settings;
 
 pub(super) const FAULT_TOLERANCE: &str = "drover_fault_tolerance";
@@ -77,13 +77,16 @@ impl Compiler<'_> {
             return;
         };
         let hosts = self.play.hosts.iter().take(if sketch.own.once { 1 } else { usize::MAX });
-        let names = self.foresee(sketch, delegate, hosts).unwrap_or_default();
-        self.play.delegates.extend(names.iter().filter_map(|name| self.world.find(name)));
+        let names = self.foresee(sketch, delegate, hosts);
+        // One that only the run can tell may be any host, whose variables then say how it is reached.
+        self.costly.extend((names.is_none() || sketch.own.once).then_some(HOSTVARS));
+        self.play.delegates.extend(names.iter().flatten().filter_map(|name| self.world.find(name)));
     }
 
     /// A deployment reaches a host in one way, or runs its tasks locally. Only the play's first problem is reported,
     /// since its hosts tend to share it.
     pub(super) fn settle_targets(&mut self, at: Position, login: &Login, settings: &Settings) {
+        self.involved.extend(self.play.hosts.iter().chain(&self.play.delegates));
         for node in self.play.hosts.clone().into_iter().chain(std::mem::take(&mut self.play.delegates)) {
             let context = self.context(Some(node), None);
             let target = self.target(node, &context, login, settings.local);
@@ -170,18 +173,19 @@ impl Compiler<'_> {
 
     /// Checks the templates in the extra variables, and in the inventory's variables for the hosts that take part.
     pub(super) fn check_outside_variables(&mut self, nodes: &[Node]) {
+        let selection = self.selection;
         let inventory = Arc::clone(&self.world.variables.inventory);
         let layers =
             nodes.iter().filter(|node| node.is_member()).flat_map(|node| inventory.layers(&node.uid));
         let (mut seen_layers, mut seen_texts) = (HashSet::<*const Vars>::new(), HashSet::new());
-        let layers = layers.chain([&self.selection.variables]).filter(|&vars| seen_layers.insert(vars));
+        let layers = layers.chain([&selection.variables]).filter(|&vars| seen_layers.insert(vars));
         let mut unchecked: Vec<_> = layers.flatten().collect();
         while let Some((name, json)) = unchecked.pop() {
             match json {
                 Json::Array(items) => unchecked.extend(items.iter().map(|item| (name, item))),
                 Json::Object(entries) => unchecked.extend(entries.values().map(|item| (name, item))),
                 Json::String(text) if is_template(text) && seen_texts.insert(text) => {
-                    for (_, fault) in self.world.jinja.check(Form::Inline, text).faults {
+                    for (_, fault) in self.examine(Form::Inline, text).faults {
                         self.problems
                             .push(self.reader.locate(text, format!("in the variable `{name}`: {fault}")));
                     }

@@ -108,7 +108,7 @@ impl Compiler<'_> {
         let mut inherited = outer.clone();
         inherited.scope = Default::default();
         let name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
-        let name = name.map_or(pattern, |name| self.caption(&inherited, &name));
+        let name = name.map_or(pattern, |name| self.label(&inherited, &name));
         self.world_mut().variables.layers[about].insert("ansible_play_name".to_owned(), tree::fixed(&name));
         let header = self.header(node, &mut inherited);
         let rollout = self.rollout_variables(node.at);
@@ -124,6 +124,7 @@ impl Compiler<'_> {
         layout.items(&facts);
         sections.iter().for_each(|items| layout.section(items, header.forces_handlers));
         layout.end();
+        self.handlers.push(handlers.by_name());
 
         self.settle_targets(node.at, &header.login, &inherited.settings);
         self.add_batches(node.at, header.order, &header.serial, rollout.batch_by.as_deref());

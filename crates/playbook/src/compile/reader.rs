@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use drover_inventory::{FileKind, Files, Position, SourceError};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Problems, jinja};
 
@@ -20,15 +20,11 @@ impl<'a> Reader<'a> {
     }
 
     fn texts(&self) -> MutexGuard<'_, HashMap<PathBuf, String>> {
-        self.texts.lock().unwrap_or_else(PoisonError::into_inner)
+        self.texts.lock()
     }
 
     pub(super) fn problems(&self, errors: Vec<SourceError>) -> Problems {
         Problems::new(errors, &self.texts())
-    }
-
-    pub(super) fn mentions(&self, word: &str) -> bool {
-        self.texts().values().any(|text| text.contains(word))
     }
 
     /// Finds the place of a value that has lost it, as an inventory's variables have.

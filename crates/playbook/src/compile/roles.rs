@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use drover_inventory::yaml::{Kind, Node};
+use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_inventory::{FileKind, Files, Position, Vars};
 
 use super::keywords::{Inherited, Role};
@@ -40,7 +40,14 @@ impl Compiler<'_> {
     pub(super) fn listed_role(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {
         let mut inherited = self.descend(outer, node.at)?;
         self.inherit_vars(&mut inherited, node, false);
-        let (mut name, mut params) = (node.as_str().map(|name| self.caption(outer, name)), Vec::new());
+        let (mut name, mut params) = (None, Vec::new());
+        if node.as_str().is_some() {
+            name = Some(self.settled_in(
+                outer,
+                &Entry { key: "role".into(), at: node.at, value: node.clone() },
+                TEXT,
+            )?);
+        }
         for entry in node.as_map().unwrap_or_default() {
             match &*entry.key {
                 "role" | "name" if name.is_none() || &*entry.key == "role" => {

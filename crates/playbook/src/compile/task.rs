@@ -61,10 +61,12 @@ impl Compiler<'_> {
         if node.get("block").is_none() {
             self.refuse(node.at, "`rescue` and `always` belong to a `block`, and this has none");
         }
-        let [body, rescue, always] = SECTIONS
-            .map(|section| node.get(section).map(|list| self.tasks(list, &inherited)).unwrap_or_default());
         // A rescue still catches if tags have emptied it.
         let has_rescue = node.get("rescue").and_then(Node::as_list).is_some_and(|tasks| !tasks.is_empty());
+        let [body, rescue, always] = SECTIONS.map(|section| {
+            inherited.is_under_rescue = outer.is_under_rescue || has_rescue && section == "block";
+            node.get(section).map(|list| self.tasks(list, &inherited)).unwrap_or_default()
+        });
         if !has_rescue && always.is_empty() {
             return Some(body);
         }
@@ -188,7 +190,7 @@ impl Compiler<'_> {
         sketch.definition.name = match sketch.definition.name.trim() {
             "" => action.to_owned(),
             name if sketch.own.settings.no_log.is_some() => name.to_owned(),
-            name => self.caption(&sketch.own, name),
+            name => self.label(&sketch.own, name),
         };
         for entry in &invocation.arguments {
             if (action, &*entry.key) == ("assert", "that") {
@@ -258,13 +260,19 @@ impl Compiler<'_> {
 
     /// None if tags leave the task out.
     fn draft(&mut self, sketch: Sketch<'_>, effect: Effect, branches: Vec<Vec<Item>>) -> Option<Item> {
-        let Sketch { node, own, mut definition, listen, .. } = sketch;
+        let Sketch { node, mut own, mut definition, listen, .. } = sketch;
         own.is_selected(&self.selection.tags, &self.selection.skip_tags).then_some(())?;
         let facts = definition.arguments.keys().filter(|_| definition.action == "set_fact");
         facts.chain(&definition.register).for_each(|name| self.note_unknowable(name));
+        let spec = actions::find(&self.options.actions, &definition.action);
         if let Stage::Compiling { has_facts, .. } = &mut self.world_mut().stage {
-            *has_facts |= definition.action == "setup";
+            *has_facts |= spec.is_some_and(|spec| spec.gathers_facts);
         }
+        // Each host works these out for itself.
+        let templated = own.notify.extract_if(.., |notification| is_template(&notification.name));
+        definition.notify = templated.map(|notification| Json::from(notification.name).into()).collect();
+        // A handler may be flushed within any block.
+        definition.is_under_rescue = own.is_under_rescue || own.is_handler;
         definition.mark = own.roles.last().and_then(|role| role.mark.clone());
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let task = Task {

@@ -7,7 +7,7 @@ use drover_inventory::{Files, Position, SourceError, refuse_vault};
 use serde_json::Value as Json;
 
 use super::Compiler;
-use crate::jinja::{self, Form};
+use crate::jinja::{self, Findings, Form};
 use crate::tree::{Layer, Tree};
 use crate::words::is_variable_name;
 
@@ -91,7 +91,14 @@ impl Compiler<'_> {
     }
 
     pub(super) fn check_jinja(&mut self, form: Form, text: &str, at: Position) {
-        self.world.jinja.check(form, text).faults.into_iter().for_each(|(_, fault)| self.refuse(at, fault));
+        self.examine(form, text).faults.into_iter().for_each(|(_, fault)| self.refuse(at, fault));
+    }
+
+    /// Every template of a playbook passes through here.
+    pub(super) fn examine(&mut self, form: Form, text: &str) -> Findings {
+        let findings = self.world.jinja.check(form, text);
+        self.costly.extend(&findings.costly);
+        findings
     }
 
     /// A value whose templates have been checked.

@@ -7,7 +7,7 @@ use drover_model::{Outcome, Verdict};
 use serde_json::{Map, Value as Json};
 
 use super::Evaluation;
-use crate::actions;
+use crate::actions::Raw;
 use crate::jinja::{json_text, value};
 
 const DEFAULT_RETRIES: u32 = 3;
@@ -15,52 +15,6 @@ const DEFAULT_DELAY: Duration = Duration::from_secs(5);
 const MAX_LABEL_BYTES: usize = 200;
 const MAX_FAILURE_BYTES: usize = 2_000;
 const HIDDEN: &str = "hidden by no_log";
-
-/// A result as its action leaves it. Its `value` says whether it failed, changed or was skipped.
-#[derive(Default)]
-pub(super) struct Raw {
-    pub(super) result: TaskResult,
-    /// `ignore_errors` cannot excuse it.
-    was_killed: bool,
-}
-
-impl Raw {
-    pub(super) fn saying(message: String) -> Self {
-        Self { result: TaskResult { message: Some(message), ..TaskResult::default() }, was_killed: false }
-    }
-
-    pub(super) fn failed(message: String) -> Self {
-        Self::saying(message.clone()).with("failed", true).with("msg", message)
-    }
-
-    pub(super) fn skipped(condition: &str) -> Self {
-        let raw = Self::default().with("skipped", true).with("skip_reason", "Conditional result was False");
-        raw.with("false_condition", condition)
-    }
-
-    pub(super) fn with(mut self, key: &str, json: impl Into<Json>) -> Self {
-        self.set(key, json);
-        self
-    }
-
-    fn set(&mut self, key: &str, json: impl Into<Json>) {
-        self.result.value.insert(key.to_owned(), json.into());
-    }
-
-    fn set_default(&mut self, key: &str, json: impl Into<Json>) {
-        self.result.value.entry(key).or_insert_with(|| json.into());
-    }
-
-    fn is(&self, key: &str) -> bool {
-        self.result.value.get(key).is_some_and(|flag| flag == true)
-    }
-
-    fn fail(&mut self, message: String) {
-        self.set("failed", true);
-        self.set_default("msg", message.as_str());
-        self.result.message = Some(message);
-    }
-}
 
 fn shorten(mut text: String, max_bytes: usize) -> String {
     if text.len() > max_bytes {
@@ -77,7 +31,7 @@ impl Evaluation<'_> {
         let cause = outcome.explanation().to_owned();
         match outcome.verdict {
             Verdict::Passed => {}
-            Verdict::Failed => raw.fail(cause),
+            Verdict::Failed if !outcome.may_be_alive => raw.fail(cause),
             Verdict::Unreachable => {
                 return Judgement::Done(
                     self.conclude(Raw::saying(cause.clone()).with("unreachable", true).with("msg", cause)),
@@ -89,26 +43,10 @@ impl Evaluation<'_> {
                 return Judgement::Done(self.conclude(raw));
             }
         }
-        let is_simulated = self.interpreter.source.simulated;
-        if actions::runs_command(&self.definition.action)
-            && (is_simulated || raw.result.value.contains_key("rc"))
-        {
-            raw.set_default("changed", true);
-            raw.set_default("rc", i32::from(!outcome.passed()));
-            for stream in ["stdout", "stderr"] {
-                raw.set_default(stream, "");
-                let lines = raw.result.value[stream].as_str().unwrap_or_default().lines().collect::<Json>();
-                raw.set(&format!("{stream}_lines"), lines);
-            }
-        }
-        // Held back by `creates` or `removes`, a script counts as skipped, though a command counts as ok.
-        if self.definition.action == "script" && outcome.passed() && !raw.is("changed") {
-            raw.set("skipped", true);
-        }
         if let Some(Json::Object(facts)) = raw.result.value.get("ansible_facts") {
             raw.result.facts = facts.clone();
         }
-        if is_simulated { Judgement::Done(self.conclude(raw)) } else { self.judge(raw) }
+        if self.interpreter.source.simulated { Judgement::Done(self.conclude(raw)) } else { self.judge(raw) }
     }
 
     pub(super) fn judge(&self, mut raw: Raw) -> Judgement {
@@ -178,7 +116,7 @@ impl Evaluation<'_> {
             raw.set_default("failed", false);
         }
         let mut result = TaskResult { status, changed: raw.is("changed"), ..raw.result };
-        if let Err(problem) = self.describe_item(&mut result) {
+        if let Err(problem) = self.describe_item(&mut result).and_then(|()| self.notify(&mut result)) {
             (result.status, result.message) = (result.status.max(Status::Failed), Some(problem));
         }
         if result.status != Status::Ok {
@@ -190,7 +128,7 @@ impl Evaluation<'_> {
                 *text = HIDDEN.to_owned();
             }
         }
-        if self.definition.register.is_none() && !self.interpreter.source.reads_failed_result {
+        if !self.is_captured() {
             result.value = Map::new();
         }
         Box::new(result)
@@ -212,6 +150,17 @@ impl Evaluation<'_> {
         Ok(if is_excused { Status::Ignored } else { status })
     }
 
+    fn notify(&self, result: &mut TaskResult) -> Result<(), String> {
+        for tree in self.definition.notify.iter().filter(|_| result.status == Status::Ok && result.changed) {
+            let name = self.context.text(tree).map_err(|problem| format!("in `notify`: {problem}"))?;
+            let handlers = self.interpreter.source.handlers[self.definition.play].get(&name);
+            result
+                .notify
+                .extend(handlers.ok_or_else(|| format!("no handler is called `{name}`, or listens to it"))?);
+        }
+        Ok(())
+    }
+
     fn describe_item(&self, result: &mut TaskResult) -> Result<(), String> {
         let Some((repeat, (index, item))) = self.definition.repeat.as_ref().zip(self.scene.item) else {
             return Ok(());
@@ -223,7 +172,8 @@ impl Evaluation<'_> {
         result.label =
             Some(shorten(value::text(label).unwrap_or_else(|| json_text(label, None)), MAX_LABEL_BYTES));
         if self.scene.has_more_items && !self.interpreter.source.simulated {
-            result.rest += self.seconds("pause", repeat.pause.as_ref())?.unwrap_or_default();
+            let pause = self.seconds("pause", repeat.pause.as_ref())?.unwrap_or_default();
+            result.rest = result.rest.saturating_add(pause);
         }
         Ok(())
     }

@@ -1,30 +1,30 @@
 //! Turns a task into an action for a node.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use drover_model::playbook::{Launch, TASK_TYPE_PREFIX};
-use drover_model::{Action, NodeIx};
+use drover_model::playbook::{ActionSpec, Launch, TASK_TYPE_PREFIX};
+use drover_model::{Action, Blob, NodeIx, text};
 use serde_json::{Map, Value as Json, json};
 
 use super::Evaluation;
+use crate::connection;
 use crate::jinja::value;
-use crate::{actions, connection};
+use crate::source::not_packed;
+
+/// Longer `content` is stored once and named by its digest, and not written into each host's attempt.
+const MAX_INLINE_BYTES: usize = 4096;
 
 type Arguments = Map<String, Json>;
 
-pub(super) fn not_packed(name: &str) -> String {
-    format!("`{name}` is not among the files that were found for this task before the run")
-}
-
 impl Evaluation<'_> {
-    pub(super) fn launch(&self, mut arguments: Arguments) -> Result<Launch, String> {
-        let (definition, source) = (self.definition, &self.interpreter.source);
-        let action = self.attach_content(&mut arguments)?;
+    pub(super) fn launch(&self, spec: &ActionSpec, mut arguments: Arguments) -> Result<Launch, String> {
+        let (definition, source, action) = (self.definition, &self.interpreter.source, spec.name);
+        let file = self.file(spec, &mut arguments)?;
         let parameters = json!({
             "args": arguments,
-            "environment": self.environment()?,
-            "capture": definition.register.is_some() || source.reads_failed_result,
+            "file": file,
+            "environment": self.environment(spec)?,
+            "capture": self.is_captured(),
             "no_log": self.is_secret(),
         });
         let parameters = serde_json::value::to_raw_value(&parameters).map_err(|error| error.to_string())?;
@@ -35,11 +35,12 @@ impl Evaluation<'_> {
             true => source.local.ok_or("the inventory gives drover's own machine no local connection")?,
             false => runner,
         };
-        if action == "reboot" && self.interpreter.plan.node(on).target.is_local() {
-            return Err("`reboot` is refused on drover's own machine".to_owned());
+        if spec.needs_other_machine && self.interpreter.plan.node(on).target.is_local() {
+            return Err(format!("`{action}` is refused on drover's own machine"));
         }
         Ok(Launch {
             on,
+            blobs: Vec::from_iter(file.filter(|file| file.content.is_some())),
             action: Arc::new(Action { task_type: format!("{TASK_TYPE_PREFIX}{action}"), parameters }),
             run_as: connection::run_as(&self.context, &of_runner, &definition.settings)?,
             timeout: self
@@ -62,13 +63,13 @@ impl Evaluation<'_> {
             .ok_or_else(|| format!("the delegate {name} is not in the inventory"))
     }
 
-    fn environment(&self) -> Result<Arguments, String> {
+    fn environment(&self, spec: &ActionSpec) -> Result<Arguments, String> {
         let mut environment = Map::new();
         for tree in &self.definition.settings.environment {
             let read = |json: &Json| json.as_object().cloned();
             let entries = match self.keyword("environment", Some(tree), (read, "a mapping")) {
                 // It may need the very facts that are being gathered.
-                Err(_) if self.definition.action == "setup" => None,
+                Err(_) if spec.gathers_facts => None,
                 entries => entries?,
             };
             for (name, json) in entries.unwrap_or_default() {
@@ -78,42 +79,30 @@ impl Evaluation<'_> {
         Ok(environment)
     }
 
-    /// Puts the bytes of the file that the task names into its arguments, and says which action carries them.
-    fn attach_content(&self, arguments: &mut Arguments) -> Result<&str, String> {
-        let action = self.definition.action.as_str();
-        let path_of = |name: &str| self.definition.files.get(name).ok_or_else(|| not_packed(name));
-        let bytes_of = |name: &str| {
-            let bytes = self.interpreter.source.files.get(path_of(name)?);
-            bytes.map(|bytes| Json::from(bytes.as_str())).ok_or_else(|| not_packed(name))
-        };
-        let written = |name| arguments.get(name).and_then(Json::as_str).map(str::to_owned);
-        let is_remote = arguments.get("remote_src").is_some_and(|remote| remote == true);
-        let src = match (action, written("cmd"), written("src")) {
-            ("script", Some(command), _) => {
-                let (name, script_arguments) = actions::split_script(&command);
-                arguments.shift_remove("cmd");
-                arguments.insert("content_base64".to_owned(), bytes_of(name)?);
-                arguments.insert("arguments".to_owned(), script_arguments.into());
-                return Ok(action);
+    /// What the action takes to its node, unless that is short enough to be its `content`.
+    fn file(&self, spec: &ActionSpec, arguments: &mut Arguments) -> Result<Option<Blob>, String> {
+        if let Some((file, name)) = spec.file.and_then(|file| Some((file, file.name(arguments)?))) {
+            let path = self.definition.files.get(name).ok_or_else(|| not_packed(name))?;
+            if !file.is_template {
+                return self
+                    .interpreter
+                    .source
+                    .files
+                    .get(path)
+                    .cloned()
+                    .map(Some)
+                    .ok_or_else(|| not_packed(name));
             }
-            ("copy", _, Some(src)) if !is_remote => {
-                arguments.insert("content_base64".to_owned(), bytes_of(&src)?);
-                src
+            let destination = arguments.get("dest").and_then(Json::as_str).unwrap_or_default();
+            let context = self.context.with_local("template_destpath", destination.into());
+            let content = context.with_local("template_path", name.into()).render_file(path)?;
+            arguments.insert("content".to_owned(), content.into());
+        }
+        Ok(match arguments.get_mut("content") {
+            Some(Json::String(content)) if content.len() > MAX_INLINE_BYTES => {
+                Some(Blob::new(text::to_bytes(std::mem::take(content))))
             }
-            ("template", _, Some(src)) => {
-                let destination = written("dest").unwrap_or_default();
-                let context = self.context.with_local("template_destpath", destination.into());
-                let content =
-                    context.with_local("template_path", src.as_str().into()).render_file(path_of(&src)?)?;
-                arguments.insert("content".to_owned(), content.into());
-                src
-            }
-            _ => return Ok(action),
-        };
-        arguments.insert(
-            "src".to_owned(),
-            Path::new(&src).file_name().unwrap_or_default().to_string_lossy().into(),
-        );
-        Ok("copy")
+            _ => None,
+        })
     }
 }

@@ -7,7 +7,7 @@ use drover_model::playbook::{News, Status, TaskResult};
 use minijinja::Value;
 use serde_json::json;
 
-use crate::jinja::value::from_json;
+use crate::jinja::value::{from_json, from_result};
 use crate::source::Definition;
 use crate::world::World;
 
@@ -17,7 +17,7 @@ pub(super) fn learn(world: &mut World, definitions: &[Definition], news: News<'_
         News::Item { node, definition, result } => {
             remember(world, &[node], result);
             if let Some(name) = &definitions[definition].register {
-                set(world, &[node], name, &from_json(&result.value));
+                set(world, &[node], name, &from_result(&result.value));
             }
         }
         News::Result { node, audience, definition, result, items } => {
@@ -29,7 +29,8 @@ pub(super) fn learn(world: &mut World, definitions: &[Definition], news: News<'_
                 .map(Arc::as_ref)
                 .chain([result])
                 .for_each(|result| remember(world, audience, result));
-            let value = || items.map_or_else(|| from_json(&result.value), |items| loop_value(result, items));
+            let value =
+                || items.map_or_else(|| from_result(&result.value), |items| loop_value(result, items));
             if let Some(name) = &definition.register {
                 set(world, audience, name, &value());
             }
@@ -66,7 +67,7 @@ fn loop_value(result: &TaskResult, items: &[Arc<TaskResult>]) -> Value {
         _ => "One or more items failed",
     };
     let always = [
-        ("results", items.iter().map(|item| from_json(&item.value)).collect()),
+        ("results", items.iter().map(|item| from_result(&item.value)).collect()),
         ("changed", Value::from(result.changed)),
         ("skipped", Value::from(result.status == Status::Skipped)),
         ("msg", Value::from(message)),

@@ -2,17 +2,15 @@
 
 mod judge;
 mod launch;
-mod local;
 mod memory;
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Evaluator, Judgement, Move, News, Playbook, Scene, TaskResult};
+use drover_model::playbook::{ActionSpec, Evaluator, Judgement, Move, News, Playbook, Scene, TaskResult};
 use drover_model::{Outcome, Plan};
 use serde_json::{Map, Value as Json, json};
 
-use self::judge::Raw;
-use crate::actions;
+use crate::actions::{self, Local, NodeActions, OwnAction, Raw};
 use crate::context::{Context, View};
 use crate::jinja::{Jinja, value};
 use crate::source::{Definition, Loop, LoopKind, Source};
@@ -21,7 +19,8 @@ use crate::world::{Stage, World};
 
 pub(crate) struct Interpreter {
     plan: Arc<Plan>,
-    source: Source,
+    source: Arc<Source>,
+    actions: NodeActions,
     world: Arc<World>,
 }
 
@@ -34,12 +33,16 @@ struct Evaluation<'a> {
 }
 
 impl Interpreter {
-    pub(crate) fn new(plan: &Arc<Plan>, playbook: &Arc<Playbook>) -> Result<Self, serde_json::Error> {
-        let mut source: Source = serde_json::from_str(playbook.source.0.get())?;
+    pub(crate) fn new(
+        plan: &Arc<Plan>,
+        playbook: &Arc<Playbook>,
+        mut source: Source,
+        actions: NodeActions,
+    ) -> Self {
         let jinja = Jinja::new(std::mem::take(&mut source.templates));
         let hosts = plan.nodes.iter().map(|node| node.uid.as_str().into()).collect();
         let world = World::new(jinja, source.variables.clone(), hosts, Stage::Running(Arc::clone(playbook)));
-        Ok(Self { plan: Arc::clone(plan), source, world: Arc::new(world) })
+        Self { plan: Arc::clone(plan), source: Arc::new(source), actions, world: Arc::new(world) }
     }
 
     fn at<'a>(&'a self, scene: &'a Scene<'a>) -> Evaluation<'a> {
@@ -64,6 +67,12 @@ impl Interpreter {
 }
 
 impl Evaluator for Interpreter {
+    fn duplicate(&self) -> Box<dyn Evaluator> {
+        let (plan, source, world) =
+            (Arc::clone(&self.plan), Arc::clone(&self.source), Arc::new(self.world.duplicate()));
+        Box::new(Self { plan, source, actions: self.actions.clone(), world })
+    }
+
     fn learn(&mut self, news: News<'_>) {
         memory::learn(Arc::make_mut(&mut self.world), &self.source.definitions, news);
     }
@@ -93,11 +102,7 @@ impl Evaluator for Interpreter {
 
     fn act(&self, scene: &Scene<'_>) -> Move {
         let at = self.at(scene);
-        let acted = at.arguments().and_then(|arguments| match at.act_locally(&arguments)? {
-            Some(raw) => Ok(Move::Judged(at.judge(raw))),
-            None => at.launch(arguments).map(Move::Launch),
-        });
-        acted.unwrap_or_else(|problem| Move::Judged(Judgement::Done(at.conclude(Raw::failed(problem)))))
+        at.act().unwrap_or_else(|problem| Move::Judged(Judgement::Done(at.conclude(Raw::failed(problem)))))
     }
 
     fn judge(&self, scene: &Scene<'_>, outcome: &Outcome) -> Judgement {
@@ -106,10 +111,34 @@ impl Evaluator for Interpreter {
 }
 
 impl Evaluation<'_> {
-    fn arguments(&self) -> Result<Map<String, Json>, String> {
-        let Definition { action, arguments: written, that, .. } = self.definition;
-        let spec = actions::find(action)
+    fn act(&self) -> Result<Move, String> {
+        let (definition, action) = (self.definition, &self.definition.action);
+        let spec = actions::find(&self.interpreter.actions, action)
             .ok_or_else(|| format!("this version of drover has no action `{action}`"))?;
+        let arguments = self.arguments(spec)?;
+        let Some(act) = OwnAction::find(action).and_then(|own| own.act) else {
+            return self.launch(spec, arguments).map(Move::Launch);
+        };
+        let (is_secret, is_simulated) = (self.is_secret(), self.interpreter.source.simulated);
+        let (context, item) = (&self.context, self.scene.item);
+        Ok(Move::Judged(self.judge(act(&Local {
+            definition,
+            arguments: &arguments,
+            context,
+            item,
+            is_secret,
+            is_simulated,
+        })?)))
+    }
+
+    /// Whether an expression may read the task's result.
+    fn is_captured(&self) -> bool {
+        self.definition.register.is_some()
+            || self.definition.is_under_rescue && self.interpreter.source.reads_failed_result
+    }
+
+    fn arguments(&self, spec: &ActionSpec) -> Result<Map<String, Json>, String> {
+        let Definition { action, arguments: written, that, .. } = self.definition;
         let mut arguments = Map::new();
         // Only one of an assertion's messages is used, and the other need not be defined.
         for (name, tree) in written.iter().filter(|(name, _)| that.is_empty() || !name.ends_with("msg")) {
@@ -156,7 +185,7 @@ impl Evaluation<'_> {
     /// The context in which the task's own result is registered already.
     fn with_result(&self, result: &Map<String, Json>) -> Context {
         match &self.definition.register {
-            Some(name) => self.context.with_local(name, value::from_json(result)),
+            Some(name) => self.context.with_local(name, value::from_result(result)),
             None => self.context.clone(),
         }
     }
@@ -178,13 +207,5 @@ impl Loop {
                 Err(format!("expected {expected}, found {}", value::from_json(&other).kind()))
             }
         }
-    }
-
-    pub(crate) fn variables(&self, index: usize, item: &Json) -> Map<String, Json> {
-        let own = [
-            (self.variable.clone(), item.clone()),
-            ("ansible_loop_var".to_owned(), self.variable.clone().into()),
-        ];
-        own.into_iter().chain(self.index_variable.clone().map(|name| (name, index.into()))).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! Finds what is wrong with a template without running it. minijinja itself notices an unknown filter only on use.
 
+use std::collections::BTreeSet;
+
 use minijinja::machinery::Token;
 use minijinja::{ErrorKind, Value};
 
@@ -12,7 +14,14 @@ pub(crate) struct Findings {
     pub(crate) faults: Vec<(u32, String)>,
     /// The templates that it includes, imports or extends, each with its line and whether it must exist.
     pub(crate) references: Vec<(u32, String, bool)>,
+    /// Which of the [`COSTLY`] variables it names.
+    pub(crate) costly: BTreeSet<&'static str>,
 }
+
+pub(crate) const FAILED_RESULT: &str = "ansible_failed_result";
+pub(crate) const HOSTVARS: &str = "hostvars";
+/// A plan holds more, or its journal does, if any expression names one of these.
+const COSTLY: [&str; 2] = [FAILED_RESULT, HOSTVARS];
 
 /// What Jinja defines within a template.
 const LOCAL_FUNCTIONS: [&str; 3] = ["loop", "caller", "super"];
@@ -27,6 +36,12 @@ impl Jinja {
             self.0.template_from_str(&source)?;
             let lexemes = lex(&source)?;
             (0..lexemes.len()).for_each(|at| self.check_at(form, &lexemes, at, &mut findings));
+            let names = |name: &&str| {
+                lexemes.iter().any(
+                    |lexeme| matches!(lexeme.token, Token::Ident(word) | Token::Str(word) if word == *name),
+                )
+            };
+            findings.costly.extend(COSTLY.into_iter().filter(names));
             Ok(())
         });
         if let Err(error) = checked {

@@ -18,6 +18,7 @@ use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::check::{FAILED_RESULT, Findings, HOSTVARS};
 pub(crate) use self::filters::json_text;
 
 /// About one for each instruction, and for each 64 bytes. It is enough for a few lines for each of 20,000 hosts.

@@ -1,9 +1,9 @@
 //! Between Jinja's values and JSON, which is what plans and journals hold.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use minijinja::value::{Object, ObjectRepr, Serde, ValueKind};
+use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
 use serde_json::Value as Json;
 
@@ -40,6 +40,51 @@ pub(crate) fn is_omit(value: &Value) -> bool {
 /// Strings stay data: nothing here is evaluated.
 pub(crate) fn from_json(json: &impl serde::Serialize) -> Value {
     Value::from(Serde(json))
+}
+
+/// A task's result as expressions see it. It also has each stream as a list of lines, which is split when it is used.
+pub(crate) fn from_result(result: &serde_json::Map<String, Json>) -> Value {
+    let mut entries: Vec<(String, Value)> =
+        result.iter().map(|(key, json)| (key.clone(), from_json(json))).collect();
+    for (stream, key) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+        let text = entries.iter().find(|(name, _)| name == stream).and_then(|(_, text)| text.to_str());
+        let lines =
+            text.filter(|_| !result.contains_key(key)).map(|text| Lines { text, ends: OnceLock::new() });
+        entries.extend(lines.map(|lines| (key.to_owned(), Value::from_object(lines))));
+    }
+    Value::from_pairs(entries)
+}
+
+/// A list of short lines takes many times the memory of their text.
+#[derive(Debug)]
+struct Lines {
+    text: Arc<str>,
+    ends: OnceLock<Vec<u32>>,
+}
+
+impl Lines {
+    fn ends(&self) -> &[u32] {
+        let lengths = || self.text.split_inclusive('\n').map(|line| line.len() as u32);
+        self.ends.get_or_init(|| {
+            lengths().scan(0, |end, length| Some(*end + length).inspect(|next| *end = *next)).collect()
+        })
+    }
+}
+
+impl Object for Lines {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let (index, ends) = (key.as_usize()?, self.ends());
+        let (end, start) = (*ends.get(index)?, index.checked_sub(1).map_or(0, |before| ends[before]));
+        self.text[start as usize..end as usize].lines().next().map(Value::from)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.ends().len())
+    }
 }
 
 pub(crate) fn undefined() -> Error {
@@ -104,11 +149,7 @@ pub(crate) fn is_list(value: &Value) -> bool {
 
 /// A boolean in any of the spellings that Ansible takes for one.
 pub(crate) fn truth(json: &Json) -> Option<bool> {
-    match text(json)?.trim().to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" | "y" | "t" | "1" | "1.0" => Some(true),
-        "false" | "no" | "off" | "n" | "f" | "0" | "0.0" => Some(false),
-        _ => None,
-    }
+    drover_inventory::truth(&text(json)?)
 }
 
 /// A single value as Python prints it.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_model::CommandKind;
+use drover_model::{CommandKind, DeploymentId, Event, Outcome, Verdict};
 
 use crate::rig::{Run, play, playbook};
 
@@ -186,4 +186,68 @@ fn an_idle_host_can_say_what_it_waits_for() {
         why("tasks: [{name: a, shell: a, throttle: 1}]", "h3"),
         "waiting for task \"a\" to run on fewer hosts than its throttle of 1"
     );
+}
+
+#[test]
+fn each_host_notifies_the_handler_that_its_own_variables_name() {
+    let run = play(
+        "tasks: [{shell: a, notify: 'restart {{ server }}'}],
+         handlers: [{name: restart nginx, shell: nginx}, {name: restart apache, shell: apache}]",
+    );
+    assert_eq!(run.inventory("h1 server=nginx\nh2 server=apache").run().ran(), "h1: a, nginx; h2: a, apache");
+}
+
+#[test]
+fn a_role_whose_name_differs_between_hosts_is_refused() {
+    let project = play("roles: ['{{ role }}']").inventory("h1 role=a\nh2 role=b");
+    let refusal = project.file("roles/a/tasks/main.yml", "[]").file("roles/b/tasks/main.yml", "[]").refusal();
+    assert!(refusal.contains("differs between the hosts"), "{refusal}");
+}
+
+#[test]
+fn nothing_excuses_a_command_that_may_be_alive() {
+    let block = "{block: [{shell: a, ignore_unreachable: true, ignore_errors: true}], rescue: [{shell: r}], always: [{shell: z}]}";
+    for verdict in [Verdict::Unreachable, Verdict::TimedOut] {
+        let mut run = play(&format!("tasks: [{block}, {{shell: b}}]")).alone().start();
+        run.end("h1", Outcome { may_be_alive: true, ..Outcome::new(verdict) });
+        let run = run.finish();
+        assert_eq!((run.ran().as_str(), run.outcome().as_str()), ("h1: a", "error: h1=error"));
+    }
+}
+
+#[test]
+fn ending_an_operators_pause_does_not_pass_a_canary() {
+    let mut run = play("serial: 1, vars: {drover_pause_after: 1}, tasks: [{shell: a}]").start();
+    run.command(CommandKind::Pause);
+    let mut run = run.finish();
+    let holds = |run: &Run| Vec::from_iter(run.ledger().holds().iter().map(|hold| hold.name.clone()));
+    run.command(CommandKind::Resume);
+    let mut run = run.finish();
+    assert_eq!((holds(&run), run.ran()), (vec!["canary-1".to_owned()], "h1: a".to_owned()));
+    run.command(CommandKind::Pause);
+    assert_eq!(holds(&run), ["canary-1", "operator"]);
+    run.command(CommandKind::Resume);
+    assert_eq!(holds(&run), ["canary-1"]);
+    run.command(CommandKind::Resume);
+    assert_eq!(run.finish().ran(), "h1: a; h2: a; h3: a");
+}
+
+#[test]
+fn a_journal_that_does_not_fit_its_playbook_is_refused_and_moves_no_host() {
+    let journal = play("tasks: [{shell: a}, {shell: b}]").alone().run().journal;
+    let other = Arc::new(play("tasks: [{shell: a}, {shell: b}]").alone().compile().unwrap());
+    let mut engine = drover_engine::Engine::new(DeploymentId::random(), other);
+    let begin = journal.iter().position(|(_, event)| matches!(event, Event::TaskStarted { .. })).unwrap();
+    let second = journal.iter().rfind(|(_, event)| matches!(event, Event::TaskStarted { .. })).unwrap();
+    journal[..begin].iter().for_each(|(at, event)| engine.apply(*at, event).unwrap());
+    assert!(engine.apply(second.0, &second.1).unwrap_err().to_string().contains("not its host's next step"));
+}
+
+#[test]
+fn a_pause_of_any_length_overflows_nothing() {
+    let run =
+        play("tasks: [{pause: {seconds: 9.0e+18}, loop: [1, 2], loop_control: {pause: 1.0e+19}}]").alone();
+    let mut run = run.start();
+    run.command(CommandKind::Kill);
+    assert!(run.ledger().has_ended());
 }

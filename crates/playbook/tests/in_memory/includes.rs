@@ -58,7 +58,8 @@ fn a_name_that_is_known_beforehand_takes_no_other_file_along() {
             .alone();
     let plan = serde_json::to_string(&project.compile().unwrap()).unwrap();
     assert!(plan.contains("h1.conf") && !plan.contains("private"), "{plan}");
-    assert_eq!(project.run().attempts()[0].3["args"]["content_base64"], "bWluZQ==");
+    let run = project.run();
+    assert_eq!(run.file(&run.attempts()[0].3["file"]), b"mine");
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! The compiler, the evaluator and the engine's scheduler together, with pretended hosts and a pretended clock.
+#![cfg(test)]
 
 mod expressions;
 mod flow;

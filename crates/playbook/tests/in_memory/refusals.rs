@@ -59,7 +59,6 @@ fn a_wrong_task_is_refused_by_name() {
         ("{shell: a, register: my-result}", "is not a name for a variable"),
         ("{shell: a, become_method: su}", "sudo"),
         ("{shell: a, check_mode: true}", "`check_mode: true` is not supported"),
-        ("{shell: a, notify: '{{ item }}', loop: [a]}", "must be known before the run"),
         ("{set_fact: {ansible_port: 22}}", "cannot change within a play"),
         ("{meta: end_host, loop: [1]}", "`loop` does not apply to `meta`"),
         ("{import_tasks: part/a.yml, loop: [1]}", "`loop` does not apply to `import_tasks`"),

@@ -4,14 +4,16 @@
 //! the word `down`.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use drover_engine::{Engine, Input};
+use drover_engine::{Decision, Engine, Input, Question};
+use drover_exec::playbook_actions;
 use drover_inventory::Bundle;
 use drover_model::playbook::PlaybookEvent;
 use drover_model::{
-    Command, CommandKind, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan, Timestamp, Verdict,
+    Blob, Boot, Command, CommandKind, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan, Timestamp, Verdict,
 };
 use drover_playbook::{Hosts, Options, Problems, Selection, compile, evaluator};
 use serde_json::{Value, json};
@@ -48,7 +50,13 @@ impl Project {
 
     pub(crate) fn compile(&self) -> Result<Plan, Problems> {
         let hosts = Hosts::Read(Path::new("hosts.ini"));
-        compile(&self.files, Path::new("site.yml"), hosts, &self.selection, &self.options)
+        compile(
+            &self.files,
+            Path::new("site.yml"),
+            hosts,
+            &self.selection,
+            &Options { actions: playbook_actions(), ..self.options.clone() },
+        )
     }
 
     #[track_caller]
@@ -58,7 +66,10 @@ impl Project {
 
     #[track_caller]
     pub(crate) fn start(&self) -> Run {
-        Run::replaying(&Arc::new(stored(&self.compile().expect("the playbook is valid"))), &[])
+        let plan = self.compile().expect("the playbook is valid");
+        let mut run = Run::replaying(&Arc::new(stored(&plan)), &[]);
+        run.planned_files = plan.blobs().to_vec();
+        run
     }
 
     #[track_caller]
@@ -76,17 +87,20 @@ pub(crate) struct Run {
     pub(crate) engine: Engine,
     pub(crate) journal: Vec<(Timestamp, Event)>,
     pub(crate) now: Timestamp,
+    planned_files: Vec<Blob>,
 }
 
 impl Run {
     pub(crate) fn replaying(plan: &Arc<Plan>, journal: &[(Timestamp, Event)]) -> Self {
-        let evaluator = evaluator(plan).expect("the plan is whole").expect("it is a playbook");
+        let evaluator =
+            evaluator(plan, playbook_actions()).expect("the plan is whole").expect("it is a playbook");
         let mut engine = Engine::new(DeploymentId::random(), Arc::clone(plan)).with_evaluator(evaluator);
         journal
             .iter()
             .for_each(|(at, event)| engine.apply(*at, &stored(event)).expect("the journal is legal"));
         let mut run = Self {
             engine,
+            planned_files: Vec::new(),
             journal: journal.to_vec(),
             now: journal.last().map(|(at, _)| *at).unwrap_or_default(),
         };
@@ -98,15 +112,24 @@ impl Run {
         self.engine.ledger()
     }
 
+    /// Every probe is answered at once.
     fn turn(&mut self, inputs: &[Input]) {
-        let (now, journal) = (self.now, &mut self.journal);
-        self.engine
-            .decide(now, inputs, &mut |_, event| journal.push((now, event)))
-            .expect("every event is legal");
+        let mut answers = Vec::new();
+        let decided = self.engine.decide(self.now, inputs, &mut |_, decision| {
+            match decision {
+                Decision::Record(event) => self.journal.push((self.now, event)),
+                Decision::Ask(Question::Probe { node, .. }) => {
+                    answers.push(Input::Probed { node, found: Ok(Boot::default()) })
+                }
+            }
+            ControlFlow::Continue(())
+        });
+        decided.expect("every event is legal");
+        answers.into_iter().for_each(|answer| self.turn(&[answer]));
     }
 
     pub(crate) fn command(&mut self, kind: CommandKind) {
-        let command = Command { kind, actor: "a test".to_owned(), reason: None };
+        let command = Command::new(kind, "a test", None);
         self.turn(&[Input::Command { number: self.ledger().commands_applied() + 1, command }]);
     }
 
@@ -122,7 +145,7 @@ impl Run {
     pub(crate) fn busy(&self) -> Vec<String> {
         let members = self.ledger().plan().members();
         members
-            .filter(|(ix, _)| self.ledger().node(*ix).in_flight().is_some())
+            .filter(|(ix, _)| self.ledger().node(*ix).running_attempt().is_some())
             .map(|(_, node)| node.uid.clone())
             .collect()
     }
@@ -131,8 +154,8 @@ impl Run {
     #[track_caller]
     pub(crate) fn answer(&mut self, uid: &str) {
         let node = self.node(uid);
-        let flight = self.ledger().node(node).in_flight().expect("the host runs a command");
-        let command = summary(&parameters(&flight.action));
+        let attempt = self.ledger().node(node).running_attempt().expect("the host runs a command");
+        let command = summary(&parameters(&attempt.action));
         let says = |word| command.split(' ').any(|said| said == word);
         let outcome = if self.ledger().is_killing() {
             Outcome::new(Verdict::Killed)
@@ -140,7 +163,7 @@ impl Run {
             Outcome::new(Verdict::Unreachable)
         } else {
             let rc = i32::from(says("fail"));
-            let data = match flight.action.task_type.as_str() {
+            let data = match attempt.action.task_type.as_str() {
                 "ansible.setup" => {
                     json!({"ansible_facts": {"ansible_os_family": "Debian", "ansible_hostname": uid}})
                 }
@@ -148,7 +171,24 @@ impl Run {
             };
             Outcome { data: data.as_object().cloned().map(Arc::new), ..Outcome::exited(rc) }
         };
-        self.turn(&[Input::AttemptEnded { node, number: flight.number, outcome }]);
+        self.end(uid, outcome);
+    }
+
+    pub(crate) fn end(&mut self, uid: &str, outcome: Outcome) {
+        let node = self.node(uid);
+        let number = self.ledger().node(node).running_attempt().expect("the host runs a command").number;
+        self.turn(&[Input::AttemptEnded { node, number, outcome }]);
+    }
+
+    /// The content of a file that an action names.
+    pub(crate) fn file(&self, named: &Value) -> Vec<u8> {
+        let named: Blob = serde_json::from_value(named.clone()).expect("it names a file");
+        let rendered = self.journal.iter().flat_map(|(_, event)| match event {
+            Event::AttemptStarted { blobs, .. } => &blobs[..],
+            _ => &[],
+        });
+        let stored = self.planned_files.iter().chain(rendered).filter(|blob| blob.digest == named.digest);
+        stored.filter_map(|blob| blob.content.as_deref()).next().expect("the file is stored").to_vec()
     }
 
     /// Lets one thing happen: the end of the command that `pick` chooses, or else a timer. False if nothing can.

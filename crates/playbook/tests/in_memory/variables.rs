@@ -116,9 +116,10 @@ fn arguments_reach_the_node_under_their_own_names_and_types() {
         json!({"path": "/a", "mode": "0640", "recurse": true}),
         json!({"creates": "/done", "chdir": "/my dir", "cmd": "make A=1  'b creates=c'"}),
         json!({"port": 80}),
-        json!({"content_base64": "aWQ=", "arguments": "-x 'a b'"}),
+        json!({"cmd": "run.sh -x 'a b'"}),
     ];
     assert_eq!(arguments, expected);
+    assert_eq!(run.file(&run.attempts()[3].3["file"]), b"id");
     assert_eq!(run.attempts()[0].3["environment"], json!({"A": "1", "B": "task"}));
 }
 
@@ -238,4 +239,24 @@ fn a_simulation_holds_its_made_up_results_to_no_condition() {
     project.options.simulated = true;
     let run = project.alone().run();
     assert_eq!((run.ran().as_str(), run.outcome().as_str(), run.now.0), ("h1: a", "ready: h1=ready", 0));
+}
+
+#[test]
+fn a_plan_holds_no_secret_of_a_host_that_takes_no_part() {
+    let mut project =
+        play("tasks: [{shell: 'echo {{ password }}'}]").inventory("h1 password=first\nh2 password=hunter2");
+    project.selection.limit = Some("h1".to_owned());
+    let stored = serde_json::to_string(&project.compile().unwrap()).unwrap();
+    assert!(stored.contains("first") && !stored.contains("hunter2"));
+}
+
+#[test]
+fn only_a_task_whose_failure_can_be_rescued_is_captured_for_the_rescue() {
+    let run =
+        play("tasks: [{shell: a}, {block: [{shell: b}], rescue: [{debug: {var: ansible_failed_result}}]}]");
+    let run = run.alone().run();
+    assert_eq!(
+        Vec::from_iter(run.attempts().iter().map(|attempt| attempt.3["capture"] == true)),
+        [false, true]
+    );
 }

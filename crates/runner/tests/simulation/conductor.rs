@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use drover_model::{Command, CommandKind, DeploymentId, NodeIx};
 use drover_nailgun::Reports;
-use drover_runner::{Finish, INPUTS_PER_TURN, Nowhere, RunError, Signals, Surroundings};
-use drover_store::{Entry, Lease};
+use drover_runner::{Finish, Nowhere, RunError, Signals, Surroundings, TurnLimits};
+use drover_store::{JournalEntry, Lease};
 use drover_testkit::graphs::random_plan;
 use fastrand::Rng;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::broker::Broker;
 use crate::database::Database;
 use crate::nodes::Nodes;
+use crate::playbooks::random_playbook;
 use crate::verdict;
 use crate::world::{Fault, World};
 
@@ -34,7 +35,7 @@ pub(crate) enum Scenario {
 }
 
 pub(crate) struct History {
-    pub(crate) journal: Vec<Entry>,
+    pub(crate) journal: Vec<JournalEntry>,
     pub(crate) faults: BTreeSet<Fault>,
 }
 
@@ -50,8 +51,15 @@ pub(crate) fn simulate(seed: u64, scenario: Scenario) -> History {
 async fn conduct(seed: u64, scenario: Scenario) -> History {
     let mut chance = Rng::with_seed(seed);
     let drain_limit = chance.bool().then(|| Duration::from_secs(chance.u64(1..10)));
-    let inputs_per_turn = [1, 2, INPUTS_PER_TURN][chance.usize(..3)];
-    let world = Arc::new(World::new(random_plan(&mut chance), chance));
+    let usual = TurnLimits::default();
+    let limits = TurnLimits {
+        inputs: [1, 2, usual.inputs][chance.usize(..3)],
+        events: [1, 3, usual.events][chance.usize(..3)],
+        events_per_checkpoint: [1, 10, usual.events_per_checkpoint][chance.usize(..3)],
+        ..usual
+    };
+    let plan = if chance.bool() { random_plan(&mut chance) } else { random_playbook(&mut chance) };
+    let world = Arc::new(World::new(plan, chance));
     let weather = async {
         match scenario {
             Scenario::Calm => {}
@@ -60,8 +68,7 @@ async fn conduct(seed: u64, scenario: Scenario) -> History {
         }
         tokio::time::sleep(TIME_TO_END).await;
     };
-    let mut daemons =
-        Daemons { world: Arc::clone(&world), drain_limit, inputs_per_turn, running: JoinSet::new() };
+    let mut daemons = Daemons { world: Arc::clone(&world), drain_limit, limits, running: JoinSet::new() };
     tokio::select! {
         biased;
         () = weather => panic!("the deployment did not end after the faults had healed"),
@@ -83,9 +90,10 @@ async fn storm(world: &World) {
     let give = |kind| {
         let tables = &mut world.state().tables;
         if !tables.has_ended() {
-            tables
-                .commands
-                .push((tables.journal.len(), Command { kind, actor: "on-call".into(), reason: None }));
+            tables.commands.push((tables.journal.len(), Command::new(kind, "on-call", None)));
+            if matches!(kind, CommandKind::Stop | CommandKind::Kill) {
+                tables.stopped_in.get_or_insert(tables.epoch);
+            }
         }
     };
     let roll = |sides: usize| world.state().chance.usize(..sides);
@@ -114,7 +122,7 @@ async fn storm(world: &World) {
 struct Daemons {
     world: Arc<World>,
     drain_limit: Option<Duration>,
-    inputs_per_turn: usize,
+    limits: TurnLimits,
     running: JoinSet<Result<Finish, RunError>>,
 }
 
@@ -149,25 +157,34 @@ impl Daemons {
             observer: Arc::new(Nowhere),
             clock: world(),
             drain_limit: self.drain_limit,
-            inputs_per_turn: self.inputs_per_turn,
+            limits: self.limits,
+            evaluator: |plan| Ok(drover_playbook::evaluator(plan, drover_exec::playbook_actions()).unwrap()),
         };
         let (world, (commands, known)) = (world(), watch::channel(0));
-        let signals = Signals { commands: known, hand_over: CancellationToken::new() };
+        let may_proceed = Arc::new(Notify::new());
+        let signals = Signals {
+            commands: known,
+            may_proceed: Arc::clone(&may_proceed),
+            hand_over: CancellationToken::new(),
+        };
         self.running.spawn(async move {
             tokio::select! {
                 biased;
                 finish = drover_runner::run(Arc::new(surroundings), lease, signals) => finish,
-                never = poll_commands(&world, commands) => match never {},
+                never = poll(&world, commands, &may_proceed) => match never {},
             }
         })
     }
 }
 
 /// Between two polls, only a rejected commit tells a runner of a command.
-async fn poll_commands(world: &World, commands: watch::Sender<u32>) -> Infallible {
+async fn poll(world: &World, commands: watch::Sender<u32>, may_proceed: &Notify) -> Infallible {
     loop {
         world.dawdle(3000).await;
         commands.send_replace(world.state().tables.commands.len() as u32);
+        if !world.state().tables.is_blocked {
+            may_proceed.notify_one();
+        }
     }
 }
 

@@ -1,13 +1,16 @@
 //! The store's contract, in memory, behind a link that fails.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use drover_model::{
-    Command, DeploymentId, DeploymentState, Event, Ledger, PartKind, Plan, Recipient, ReportPart,
+    Command, DeploymentId, DeploymentState, Event, Ledger, Origin, PartKind, Plan, Recipient, ReportPart,
 };
 use drover_runner::Storage;
-use drover_store::{Admission, Blocker, Commit, Committed, Entry, Header, Lease, Origin, Report, StoreError};
+use drover_store::{
+    Admission, Blocker, Commit, Committed, Header, JournalEntry, Lease, Obstruction, Report, StoreError,
+};
 
 use crate::world::{Fault, World};
 
@@ -16,13 +19,15 @@ type Result<T> = std::result::Result<T, StoreError>;
 #[derive(Default)]
 pub(crate) struct Tables {
     pub(crate) epoch: i64,
-    pub(crate) journal: Vec<Entry>,
+    pub(crate) journal: Vec<JournalEntry>,
     /// Each with the length of the journal at the moment that it was stored.
     pub(crate) commands: Vec<(usize, Command)>,
     /// Every part that was ever committed.
     pub(crate) parts: Vec<ReportPart>,
     /// For each attempt, the epoch that committed its start.
     pub(crate) start_epochs: Vec<i64>,
+    /// The epoch in which the first stop was stored.
+    pub(crate) stopped_in: Option<i64>,
     pub(crate) is_blocked: bool,
     pub(crate) settled: bool,
     reports_sent: u64,
@@ -34,7 +39,7 @@ pub(crate) struct Tables {
 struct Write {
     epoch: i64,
     commands_applied: u32,
-    entry: Entry,
+    entry: JournalEntry,
     parts: Vec<ReportPart>,
 }
 
@@ -45,6 +50,24 @@ impl Tables {
 
     pub(crate) fn has_ended(&self) -> bool {
         matches!(self.events().last(), Some(Event::Ended { .. }))
+    }
+
+    /// The attempts that are their tasks' first, each with the number of commits before its start.
+    pub(crate) fn first_attempts(&self) -> BTreeMap<u64, usize> {
+        let (mut firsts, mut untried, mut number) = (BTreeMap::new(), BTreeSet::new(), 0);
+        for (before, entry) in self.journal.iter().enumerate() {
+            for event in &entry.events {
+                match event {
+                    Event::TaskStarted { node, .. } => _ = untried.insert(node),
+                    Event::AttemptStarted { node, .. } => {
+                        number += 1;
+                        firsts.extend(untried.remove(node).then_some((number, before)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        firsts
     }
 
     fn write(&mut self, write: Write) -> Committed {
@@ -127,6 +150,13 @@ impl Storage for Database {
             state,
             settled: tables.settled,
             epoch: tables.epoch,
+            is_owned: true,
+            position: tables.journal.len() as u64,
+            progress: 0,
+            least_reader: drover_store::FORMAT,
+            set_aside: None,
+            is_behind: false,
+            abandoned: false,
         })
         .await
     }
@@ -135,7 +165,7 @@ impl Storage for Database {
         self.ask(|_| Arc::clone(&self.world.plan)).await
     }
 
-    async fn entries_after(&self, _: DeploymentId, position: u64) -> Result<Vec<Entry>> {
+    async fn entries_after(&self, _: DeploymentId, position: u64) -> Result<Vec<JournalEntry>> {
         self.ask(|tables| tables.journal.iter().skip(position as usize).take(8).cloned().collect()).await
     }
 
@@ -147,7 +177,7 @@ impl Storage for Database {
     }
 
     async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
-        let blocker = Blocker { deployment, uid: "1".into(), left_stray: false, is_orphan: false };
+        let blocker = Blocker { deployment, uid: "1".into(), obstruction: Obstruction::Busy };
         self.ask(|tables| if tables.is_blocked { Admission::Blocked(blocker) } else { Admission::Admitted })
             .await
     }
@@ -155,7 +185,7 @@ impl Storage for Database {
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {
         // Through the stored form, so that recovery gets no more than it really would.
         let events = serde_json::from_slice(&serde_json::to_vec(&commit.events).unwrap()).unwrap();
-        let entry = Entry { position: commit.position, at: commit.at, events };
+        let entry = JournalEntry { position: commit.position, at: commit.at, events };
         let write = Write {
             epoch: lease.epoch,
             commands_applied: ledger.commands_applied(),
@@ -180,7 +210,7 @@ impl Storage for Database {
         self.ask(|tables| (lease.epoch == tables.epoch).then(|| tables.seal())?).await
     }
 
-    async fn mark_sent(&self, _: Lease, seq: u64) -> Result<()> {
+    async fn mark_sent(&self, _: DeploymentId, seq: u64) -> Result<()> {
         self.ask(|tables| {
             if tables.reports_sent + 1 == seq {
                 (tables.reports_sent, tables.sent_through) = (seq, tables.sealed_through);

@@ -8,6 +8,7 @@ mod broker;
 mod conductor;
 mod database;
 mod nodes;
+mod playbooks;
 mod verdict;
 mod world;
 

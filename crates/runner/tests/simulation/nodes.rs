@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use drover_exec::{Entry, Executor};
-use drover_model::{Attempt, Boot, Event, NodeIx, Outcome, Plan, Record, Timestamp, Verdict};
+use drover_exec::{Ahead, Approach, Executor, History, Login};
+use drover_model::{Attempt, Boot, Event, NodeIx, Outcome, Record, Timestamp, Verdict, Whereabouts};
 use drover_runner::Clock;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::world::{Fault, World};
@@ -17,6 +18,8 @@ pub(crate) struct Machines {
     reboots: BTreeMap<NodeIx, u32>,
     /// By machine and attempt. A power cut wipes them.
     records: BTreeMap<(NodeIx, u64), Claim>,
+    /// When the latest attempt that each machine has seen was started.
+    latest: BTreeMap<NodeIx, Timestamp>,
     /// The counters that judge the run: each time that an attempt's command began, with the status it would give.
     pub(crate) runs: BTreeMap<u64, Vec<i32>>,
 }
@@ -42,13 +45,22 @@ impl Machines {
 pub(crate) struct Nodes(pub(crate) Arc<World>, pub(crate) i64);
 
 impl Nodes {
+    fn expect_not_ahead(&self, node: NodeIx, history: &History) {
+        let state = self.0.state();
+        let latest = state.machines.latest.get(&node).copied().unwrap_or_default();
+        assert!(
+            self.1 < state.tables.epoch || !history.lacks(latest, 0),
+            "a whole journal was taken for a backup's"
+        );
+    }
+
     /// One look at the attempt's record, which starts it if there is none. None while it runs.
-    fn visit(&self, attempt: &Attempt, entry: Entry, is_killed: bool) -> Option<Outcome> {
+    fn visit(&self, attempt: &Attempt, approach: Approach, is_killed: bool) -> Option<Outcome> {
         let (now, key, duration) = (self.0.now(), (attempt.on, attempt.id.number), self.0.span(9000));
         let state = &mut *self.0.state();
         let boot = state.machines.boot(attempt.on);
         if attempt.boot.as_deref() != Some(&boot) {
-            let verdict = if entry == Entry::Start || attempt.boot.is_none() {
+            let verdict = if approach == Approach::Start || attempt.boot.is_none() {
                 Verdict::WrongBoot
             } else {
                 Verdict::Lost
@@ -56,18 +68,34 @@ impl Nodes {
             return Some(Outcome { boot: Some(Arc::new(boot)), ..Outcome::new(verdict) });
         }
         let claim = state.machines.records.entry(key).or_insert_with(|| {
-            if is_killed || entry == Entry::ResumeOrCancel {
+            if is_killed || approach == Approach::ResumeOrCancel {
                 return Claim::Over(Verdict::Cancelled);
             }
             let committed =
                 state.tables.events().filter(|event| matches!(event, Event::AttemptStarted { .. })).count();
             assert!(attempt.id.number <= committed as u64, "an attempt reached its node before its commit");
+            let is_inherited = state.tables.start_epochs[attempt.id.number as usize - 1] < self.1;
+            let follows_a_stop = state.tables.stopped_in.is_some_and(|epoch| epoch < self.1);
+            assert!(
+                !(is_inherited
+                    && follows_a_stop
+                    && state.tables.first_attempts().contains_key(&attempt.id.number)),
+                "a task's first command was delivered after a stop and a takeover"
+            );
+            let latest = state.machines.latest.entry(attempt.on).or_default();
+            *latest = attempt.started_at.max(*latest);
             let status = if state.chance.u8(..8) == 0 { state.chance.i32(1..100) } else { 0 };
             state.machines.runs.entry(attempt.id.number).or_default().push(status);
             Claim::Runs { until: now + duration, status }
         });
         match *claim {
-            Claim::Runs { until, status } if until <= now => return Some(Outcome::exited(status)),
+            Claim::Runs { until, status } if until <= now => {
+                let data = json!({"rc": status, "changed": true}).as_object().cloned().map(Arc::new);
+                return Some(Outcome {
+                    data: data.filter(|_| attempt.action.task_type.starts_with("ansible.")),
+                    ..Outcome::exited(status)
+                });
+            }
             Claim::Runs { .. } if is_killed => *claim = Claim::Over(Verdict::Killed),
             Claim::Runs { .. } if attempt.deadline.is_some_and(|at| at <= now) => {
                 *claim = Claim::Over(Verdict::TimedOut)
@@ -81,7 +109,7 @@ impl Nodes {
 
 #[async_trait]
 impl Executor for Nodes {
-    async fn probe(&self, _: &Plan, node: NodeIx) -> Result<Boot, String> {
+    async fn probe(&self, Login { node, .. }: Login<'_>) -> Result<Boot, String> {
         self.0.travel().await;
         if self.0.strikes(Fault::LinkCut, 30) {
             Err("no route".into())
@@ -90,7 +118,13 @@ impl Executor for Nodes {
         }
     }
 
-    async fn run(&self, attempt: &Attempt, mut entry: Entry, kill: &CancellationToken) -> Outcome {
+    async fn run(
+        &self,
+        attempt: &Attempt,
+        mut approach: Approach,
+        history: Option<&History>,
+        kill: &CancellationToken,
+    ) -> Result<Outcome, Ahead> {
         let started_in = self.0.state().tables.start_epochs[attempt.id.number as usize - 1];
         assert!(started_in <= self.1, "a deposed owner took up its successor's attempt");
         loop {
@@ -98,13 +132,28 @@ impl Executor for Nodes {
             if self.0.strikes(Fault::LinkCut, 40) {
                 self.0.dawdle(30_000).await;
             }
-            if let Some(outcome) = self.visit(attempt, entry, kill.is_cancelled()) {
-                self.0.travel().await;
-                return outcome;
+            if self.0.strikes(Fault::NodeLost, 60) {
+                return Ok(Outcome {
+                    may_be_alive: approach != Approach::Start,
+                    ..Outcome::new(Verdict::Unreachable)
+                });
             }
-            entry = Entry::Resume;
+            if let Some(history) = history {
+                self.expect_not_ahead(attempt.on, history);
+            }
+            if let Some(outcome) = self.visit(attempt, approach, kill.is_cancelled()) {
+                self.0.travel().await;
+                return Ok(outcome);
+            }
+            approach = Approach::Resume;
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
+    }
+
+    async fn is_ahead(&self, login: Login<'_>, history: &History, _: Option<&Attempt>) -> bool {
+        self.0.travel().await;
+        self.expect_not_ahead(login.node, history);
+        false
     }
 
     fn forget(&self, attempt: &Attempt) {
@@ -112,9 +161,11 @@ impl Executor for Nodes {
         let starts = |event: &&Event| matches!(event, Event::AttemptStarted { .. });
         let start = state.tables.events().filter(starts).nth(attempt.id.number as usize - 1).unwrap();
         let mut later = state.tables.events().skip_while(|&event| !std::ptr::eq(event, start));
-        let has_ended =
-            later.any(|event| matches!(event, Event::AttemptEnded { node, .. } if *node == attempt.node));
-        assert!(has_ended, "an attempt was forgotten before its outcome was committed");
+        let is_dead = later.find_map(|event| match event {
+            Event::AttemptEnded { node, outcome } if *node == attempt.node => Some(!outcome.may_be_alive),
+            _ => None,
+        });
+        assert_eq!(is_dead, Some(true), "an attempt was forgotten before it was known to be over");
     }
 
     async fn flush(&self) {}
@@ -123,7 +174,7 @@ impl Executor for Nodes {
         unreachable!("a runner does not read live output")
     }
 
-    async fn put_down(&self, _: &Record) -> bool {
+    async fn put_down(&self, _: &Whereabouts) -> bool {
         unreachable!("a runner leaves strays to its process")
     }
 }

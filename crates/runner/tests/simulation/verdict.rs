@@ -1,9 +1,9 @@
 //! The promises, checked against what the nodes, the database and the controller saw.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_model::{CommandKind, Event, PartKind, Recipient, Reporter, Verdict};
+use drover_model::{CommandKind, Event, NodeState, PartKind, Program, Recipient, Reporter, Verdict};
 use drover_nailgun::Reports;
 use drover_testkit::graphs::Audit;
 use serde_json::Value;
@@ -12,9 +12,12 @@ use crate::world::{State, World};
 
 pub(crate) fn judge(world: &World) {
     let state = world.state();
-    let mut audit = Audit::new(Arc::clone(&world.plan));
-    state.tables.events().for_each(|event| audit.see(event));
-    assert!(audit.has_ended());
+    if let Program::Graph(_) = world.plan.program {
+        let mut audit = Audit::new(Arc::clone(&world.plan));
+        state.tables.events().for_each(|event| audit.see(event));
+    }
+    assert!(state.tables.has_ended());
+    a_node_whose_command_may_be_alive_fails_and_runs_no_other(&state);
     each_attempt_ran_at_most_once_and_its_result_is_true(&state);
     no_task_started_after_a_stop_was_stored(&state);
     the_controller_got_every_entry_once_and_one_final_report(&state);
@@ -38,6 +41,9 @@ fn each_attempt_ran_at_most_once_and_its_result_is_true(state: &State) {
                     Verdict::Cancelled | Verdict::WrongBoot => {
                         assert!(runs.is_empty(), "attempt {number} did run")
                     }
+                    Verdict::Unreachable if !outcome.may_be_alive => {
+                        assert!(runs.is_empty(), "attempt {number} did run")
+                    }
                     _ => assert!(runs.len() <= 1, "attempt {number} ran twice"),
                 }
             }
@@ -45,6 +51,20 @@ fn each_attempt_ran_at_most_once_and_its_result_is_true(state: &State) {
         }
     }
     assert!(in_flight.is_empty(), "an attempt's result was never collected");
+}
+
+fn a_node_whose_command_may_be_alive_fails_and_runs_no_other(state: &State) {
+    let mut doubtful = BTreeSet::new();
+    for event in state.tables.events() {
+        match event {
+            Event::AttemptEnded { node, outcome } if outcome.may_be_alive => _ = doubtful.insert(node),
+            Event::AttemptStarted { node, .. } => assert!(!doubtful.contains(node), "{node:?} went on"),
+            Event::NodeEnded { node, state, .. } if doubtful.contains(node) => {
+                assert_eq!(*state, NodeState::Error)
+            }
+            _ => {}
+        }
+    }
 }
 
 fn no_task_started_after_a_stop_was_stored(state: &State) {
@@ -59,6 +79,8 @@ fn no_task_started_after_a_stop_was_stored(state: &State) {
             !later.any(|event| matches!(event, Event::TaskStarted { .. })),
             "a task started after a stop"
         );
+        let mut firsts = state.tables.first_attempts().into_values();
+        assert!(firsts.all(|before| before < commits_before), "a task got its first attempt after a stop");
     }
 }
 

@@ -26,11 +26,13 @@ pub(crate) enum Fault {
     BrokerDown,
     ConfirmLost,
     LinkCut,
+    /// A link stays cut until its attempt is given up.
+    NodeLost,
     PowerCut,
 }
 
 impl Fault {
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Crash,
         Self::Freeze,
         Self::DatabaseDown,
@@ -39,6 +41,7 @@ impl Fault {
         Self::BrokerDown,
         Self::ConfirmLost,
         Self::LinkCut,
+        Self::NodeLost,
         Self::PowerCut,
     ];
 }

@@ -1,7 +1,9 @@
 //! Runs statements on either database.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::query::Query;
@@ -14,8 +16,17 @@ use crate::error::{Result, StoreError};
 /// Far longer than any statement needs. It ends the wait on a link that has gone silent.
 const STATEMENT_DEADLINE: Duration = Duration::from_secs(60);
 
+/// The last error that kept a statement from writing, and its time.
+type WriteFault = Arc<Mutex<Option<(Instant, String)>>>;
+
 #[derive(Clone, Debug)]
-pub(crate) enum Pool {
+pub struct Pool {
+    pub(crate) backends: Backends,
+    pub(crate) write_fault: WriteFault,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Backends {
     /// `commits` are kept to connections of their own, which have planned them already.
     Postgres { pool: PgPool, commits: PgPool, idle_transaction_limit: Duration },
     /// The `writer` has one connection. Writes queue for it in order, and its cache of pages stays valid.
@@ -25,7 +36,12 @@ pub(crate) enum Pool {
 pub(crate) struct Connection {
     backend: Backend,
     in_transaction: bool,
+    progress: Progress,
+}
+
+struct Progress {
     in_statement: bool,
+    write_fault: WriteFault,
 }
 
 enum Backend {
@@ -34,7 +50,7 @@ enum Backend {
 }
 
 /// What both databases can read a row into: a tuple, or a struct that derives `FromRow`.
-pub(crate) trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> {}
+pub trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> {}
 
 impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow>> Row for T {}
 
@@ -59,63 +75,62 @@ binder!(for_postgres, Postgres);
 binder!(for_sqlite, Sqlite);
 
 impl Pool {
+    fn wrap(&self, backend: Backend) -> Connection {
+        let progress = Progress { in_statement: false, write_fault: Arc::clone(&self.write_fault) };
+        Connection { backend, in_transaction: false, progress }
+    }
+
     async fn connection(&self) -> Result<Connection> {
-        let backend = match self {
-            Self::Postgres { pool, .. } => Backend::Postgres(pool.acquire().await?),
-            Self::Sqlite { pool, .. } => Backend::Sqlite(pool.acquire().await?),
+        let backend = match &self.backends {
+            Backends::Postgres { pool, .. } => Backend::Postgres(pool.acquire().await?),
+            Backends::Sqlite { pool, .. } => Backend::Sqlite(pool.acquire().await?),
         };
-        Ok(backend.into())
+        Ok(self.wrap(backend))
     }
 
     pub(crate) async fn writer(&self) -> Result<Connection> {
-        match self {
-            Self::Postgres { .. } => self.connection().await,
-            Self::Sqlite { writer, .. } => Ok(Backend::Sqlite(writer.acquire().await?).into()),
+        match &self.backends {
+            Backends::Postgres { .. } => self.connection().await,
+            Backends::Sqlite { writer, .. } => Ok(self.wrap(Backend::Sqlite(writer.acquire().await?))),
         }
     }
 
     /// None on SQLite.
     pub(super) async fn committer(&self) -> Result<Option<Connection>> {
-        let Self::Postgres { commits, .. } = self else { return Ok(None) };
-        Ok(Some(Backend::Postgres(commits.acquire().await?).into()))
+        let Backends::Postgres { commits, .. } = &self.backends else { return Ok(None) };
+        Ok(Some(self.wrap(Backend::Postgres(commits.acquire().await?))))
     }
 
     /// A connection inside a transaction. Dropping it without a [`commit`](Connection::commit) rolls back.
     pub(crate) async fn transaction(&self) -> Result<Connection> {
         let mut connection = self.writer().await?;
         connection.in_transaction = true;
-        match self {
+        match &self.backends {
             // A frozen process must not keep its locks for longer than its lease.
-            Self::Postgres { idle_transaction_limit, .. } => {
-                connection.execute(Sql::new("BEGIN")).await?;
+            Backends::Postgres { idle_transaction_limit, .. } => {
+                connection.execute(Sql::new("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
                 let limit = Sql::new("SELECT set_config('idle_in_transaction_session_timeout', $1, TRUE)");
                 connection.execute(limit.bind(idle_transaction_limit.as_millis().to_string())).await?
             }
-            Self::Sqlite { .. } => connection.execute(Sql::new("BEGIN IMMEDIATE")).await?,
+            Backends::Sqlite { .. } => connection.execute(Sql::new("BEGIN IMMEDIATE")).await?,
         };
         Ok(connection)
     }
 
-    pub(crate) fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres { .. })
+    pub fn is_postgres(&self) -> bool {
+        matches!(self.backends, Backends::Postgres { .. })
     }
 
     pub(crate) async fn execute(&self, sql: Sql<'_>) -> Result<u64> {
         self.writer().await?.execute(sql).await
     }
 
-    pub(crate) async fn all<T: Row>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
+    pub async fn all<T: Row>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
         self.connection().await?.all(sql).await
     }
 
     pub(crate) async fn first<T: Row>(&self, sql: Sql<'_>) -> Result<Option<T>> {
         self.connection().await?.first(sql).await
-    }
-}
-
-impl From<Backend> for Connection {
-    fn from(backend: Backend) -> Self {
-        Self { backend, in_transaction: false, in_statement: false }
     }
 }
 
@@ -125,26 +140,24 @@ impl Connection {
         let Backend::Sqlite(connection) = &mut self.backend else {
             return self.execute_on_postgres(for_postgres(sql)).await;
         };
-        Ok(timed(&mut self.in_statement, for_sqlite(sql).execute(&mut **connection)).await?.rows_affected())
+        Ok(self.progress.timed(for_sqlite(sql).execute(&mut **connection)).await?.rows_affected())
     }
 
     pub(super) async fn execute_on_postgres(&mut self, query: BoundQuery<Postgres>) -> Result<u64> {
         let Backend::Postgres(connection) = &mut self.backend else {
             unreachable!("only `Rows` builds a query for one database, after asking which this is");
         };
-        Ok(timed(&mut self.in_statement, query.execute(&mut **connection)).await?.rows_affected())
+        Ok(self.progress.timed(query.execute(&mut **connection)).await?.rows_affected())
     }
 
     pub(crate) async fn all<T: Row>(&mut self, sql: Sql<'_>) -> Result<Vec<T>> {
         match &mut self.backend {
             Backend::Postgres(connection) => {
-                let rows =
-                    timed(&mut self.in_statement, for_postgres(sql).fetch_all(&mut **connection)).await?;
+                let rows = self.progress.timed(for_postgres(sql).fetch_all(&mut **connection)).await?;
                 rows.iter().map(|row| Ok(T::from_row(row)?)).collect()
             }
             Backend::Sqlite(connection) => {
-                let rows =
-                    timed(&mut self.in_statement, for_sqlite(sql).fetch_all(&mut **connection)).await?;
+                let rows = self.progress.timed(for_sqlite(sql).fetch_all(&mut **connection)).await?;
                 rows.iter().map(|row| Ok(T::from_row(row)?)).collect()
             }
         }
@@ -178,16 +191,24 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         match &mut self.backend {
-            _ if !self.in_transaction && !self.in_statement => {}
+            _ if !self.in_transaction && !self.progress.in_statement => {}
             Backend::Postgres(connection) => connection.close_on_drop(),
             Backend::Sqlite(connection) => connection.close_on_drop(),
         }
     }
 }
 
-async fn timed<T>(in_statement: &mut bool, statement: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    *in_statement = true;
-    let answer = tokio::time::timeout(STATEMENT_DEADLINE, statement).await;
-    *in_statement = !matches!(answer, Ok(Ok(_)));
-    Ok(answer.map_err(|_| StoreError::Silent(STATEMENT_DEADLINE))??)
+impl Progress {
+    async fn timed<T>(&mut self, statement: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        self.in_statement = true;
+        let answer = tokio::time::timeout(STATEMENT_DEADLINE, statement).await;
+        self.in_statement = !matches!(answer, Ok(Ok(_)));
+        answer.map_err(|_| StoreError::Silent(STATEMENT_DEADLINE))?.map_err(StoreError::from).inspect_err(
+            |error| {
+                if error.prevents_writing() {
+                    *self.write_fault.lock() = Some((Instant::now(), error.to_string()));
+                }
+            },
+        )
+    }
 }

@@ -7,13 +7,14 @@ mod rows;
 
 use std::borrow::Cow;
 
-pub(crate) use connection::{Connection, Pool, Row};
+pub(crate) use connection::{Backends, Connection};
+pub use connection::{Pool, Row};
 use drover_model::{DeploymentId, Timestamp};
 pub(crate) use rows::{Rows, RowsOf};
 use uuid::Uuid;
 
 /// A statement and its arguments, `$1` onwards.
-pub(crate) struct Sql<'a> {
+pub struct Sql<'a> {
     text: Cow<'static, str>,
     arguments: Vec<Argument<'a>>,
     keeps_plan: bool,
@@ -21,7 +22,7 @@ pub(crate) struct Sql<'a> {
 
 /// A null keeps its type, because PostgreSQL fixes a prepared statement's types at its first use.
 #[derive(Clone)]
-pub(crate) enum Argument<'a> {
+pub enum Argument<'a> {
     Integer(Option<i64>),
     Text(Option<Cow<'a, str>>),
     Bytes(Cow<'a, [u8]>),
@@ -31,17 +32,17 @@ pub(crate) enum Argument<'a> {
 
 impl<'a> Sql<'a> {
     /// Users' text goes in through [`bind`](Self::bind), never into `text`.
-    pub(crate) fn new(text: impl Into<Cow<'static, str>>) -> Self {
+    pub fn new(text: impl Into<Cow<'static, str>>) -> Self {
         Self { text: text.into(), arguments: Vec::new(), keeps_plan: true }
     }
 
-    pub(crate) fn bind(mut self, argument: impl Into<Argument<'a>>) -> Self {
+    pub fn bind(mut self, argument: impl Into<Argument<'a>>) -> Self {
         self.arguments.push(argument.into());
         self
     }
 
     /// For joins on tables that go from empty to large in an instant, where a kept plan can be quadratic.
-    pub(crate) fn planned_afresh(self) -> Self {
+    pub fn planned_afresh(self) -> Self {
         Self { keeps_plan: false, ..self }
     }
 }

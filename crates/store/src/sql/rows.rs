@@ -85,7 +85,7 @@ impl<'a> Rows<'a> {
 
 /// One statement that writes the rows for the id that `guard` returns, if it returns one. The arrays are unnested
 /// in the select list, because in `FROM` each would first be copied into a table of its own.
-fn for_postgres_behind<'a>(guard: Sql<'a>, tables: &[Rows<'a>]) -> BoundQuery<Postgres> {
+fn for_postgres_guarded<'a>(guard: Sql<'a>, tables: &[Rows<'a>]) -> BoundQuery<Postgres> {
     let tables = || tables.iter().filter(|rows| rows.count > 0);
     let mut text = format!("WITH guard AS ({})", guard.text);
     let mut constants = guard.arguments.len() + 1..;
@@ -126,7 +126,7 @@ fn bind_array(query: BoundQuery<Postgres>, column: &[Argument<'_>]) -> BoundQuer
 impl Connection {
     pub(crate) async fn write(&mut self, id: DeploymentId, tables: &[Rows<'_>]) -> Result<()> {
         if self.is_postgres() {
-            self.execute_on_postgres(for_postgres_behind(Sql::new("SELECT $1").bind(id), tables)).await?;
+            self.execute_on_postgres(for_postgres_guarded(Sql::new("SELECT $1").bind(id), tables)).await?;
             return Ok(());
         }
         for rows in tables {
@@ -138,7 +138,7 @@ impl Connection {
     }
 
     /// Writes the rows if `guard`, an `UPDATE ... RETURNING id`, finds its row. True if it did.
-    pub(crate) async fn write_behind(
+    pub(crate) async fn write_guarded(
         &mut self,
         guard: Sql<'_>,
         id: DeploymentId,
@@ -153,19 +153,19 @@ impl Connection {
 }
 
 impl Pool {
-    /// As [`Connection::write_behind`], atomically. On PostgreSQL that is a single statement: one round trip, and
+    /// As [`Connection::write_guarded`], atomically. On PostgreSQL that is a single statement: one round trip, and
     /// no open transaction for a frozen process to sit in.
-    pub(crate) async fn write_behind(
+    pub(crate) async fn write_guarded(
         &self,
         guard: Sql<'_>,
         id: DeploymentId,
         tables: &[Rows<'_>],
     ) -> Result<bool> {
         if let Some(mut connection) = self.committer().await? {
-            return Ok(connection.execute_on_postgres(for_postgres_behind(guard, tables)).await? == 1);
+            return Ok(connection.execute_on_postgres(for_postgres_guarded(guard, tables)).await? == 1);
         }
         let mut transaction = self.transaction().await?;
-        let passed = transaction.write_behind(guard, id, tables).await?;
+        let passed = transaction.write_guarded(guard, id, tables).await?;
         transaction.commit().await?;
         Ok(passed)
     }

@@ -1,7 +1,9 @@
 //! One deployment a node.
 
-use drover_model::{DeploymentId, Event, NodeIx, NodeState, Outcome, Target, TaskStatus, Verdict};
-use drover_store::{Admission, Blocker, NewDeployment, Origin, StoredPlan};
+use drover_model::{
+    DeploymentId, Event, NodeIx, NodeState, Origin, Outcome, Target, TaskStatus, Verdict, Whereabouts,
+};
+use drover_store::{Admission, Blocker, NewDeployment, Obstruction, StoredPlan};
 use drover_testkit::graphs::Sketch;
 
 use crate::fixture::*;
@@ -11,6 +13,7 @@ on_both_databases![
     master_simulations_and_namesakes_elsewhere_do_not_compete,
     a_command_that_may_be_alive_holds_only_its_own_node,
     a_killed_run_is_named_as_such,
+    an_end_wakes_only_the_next_in_line,
 ];
 
 fn on(uids: &[&str]) -> NewDeployment {
@@ -20,7 +23,7 @@ fn on(uids: &[&str]) -> NewDeployment {
 }
 
 fn blocker(deployment: DeploymentId, uid: &str) -> Blocker {
-    Blocker { deployment, uid: uid.into(), left_stray: false, is_orphan: false }
+    Blocker { deployment, uid: uid.into(), obstruction: Obstruction::Busy }
 }
 
 async fn nodes_are_taken_all_at_once_in_order_of_arrival(fixture: Fixture) {
@@ -59,20 +62,25 @@ async fn master_simulations_and_namesakes_elsewhere_do_not_compete(fixture: Fixt
 
 async fn a_command_that_may_be_alive_holds_only_its_own_node(fixture: Fixture) {
     let (id, mut run) = fixture.midway(request("one")).await;
-    let outcome = Outcome { may_be_alive: true, ..Outcome::new(Verdict::Killed) };
+    let record = run.ledger.attempt(NodeIx(1)).unwrap().record();
+    let outcome = Outcome {
+        may_be_alive: true,
+        strays: vec![(NodeIx(1), record.clone())],
+        ..Outcome::new(Verdict::Killed)
+    };
     run.commit([Event::AttemptEnded { node: NodeIx(1), outcome }]).await;
     run.commit(end(1, TaskStatus::Error, NodeState::Error)).await;
-    assert_eq!(fixture.store.strays().await.unwrap(), [], "its deployment has not ended");
+    assert_eq!(fixture.store.strays().await.unwrap().len(), 1, "it is put down while its deployment goes on");
     run.finish(Some("killed")).await;
 
     let (beside, same) = (fixture.accept(on(&[UIDS[0]])).await, fixture.accept(on(&[UIDS[1]])).await);
     assert_eq!(fixture.store.admission(beside).await.unwrap(), Admission::Admitted);
     assert_eq!(
         fixture.store.admission(same).await.unwrap(),
-        Admission::Blocked(Blocker { left_stray: true, ..blocker(id, UIDS[1]) })
+        Admission::Blocked(Blocker { obstruction: Obstruction::Stray, ..blocker(id, UIDS[1]) })
     );
     let [stray] = &fixture.store.strays().await.unwrap()[..] else { panic!("expected one stray") };
-    assert_eq!(stray.record, run.ledger.attempt(NodeIx(1)).unwrap().record());
+    assert_eq!(stray.whereabouts, Whereabouts::Record(record));
     fixture.store.clear_stray(stray).await.unwrap();
     assert_eq!(fixture.store.admission(same).await.unwrap(), Admission::Admitted);
 }
@@ -85,6 +93,19 @@ async fn a_killed_run_is_named_as_such(fixture: Fixture) {
     fixture.store.retire(&fixture.owner).await.unwrap();
     assert_eq!(
         fixture.store.admission(later).await.unwrap(),
-        Admission::Blocked(Blocker { is_orphan: true, ..blocker(killed, "a") })
+        Admission::Blocked(Blocker { obstruction: Obstruction::Orphan, ..blocker(killed, "a") })
     );
+}
+
+async fn an_end_wakes_only_the_next_in_line(fixture: Fixture) {
+    let (first, mut run) = fixture.fresh(on(&["a"])).await;
+    for id in [first, fixture.accept(on(&["a"])).await, fixture.accept(on(&["a"])).await] {
+        fixture.store.admission(id).await.unwrap();
+    }
+    let woken = async || {
+        Vec::from_iter(fixture.store.held(&fixture.owner).await.unwrap().iter().map(|held| held.may_proceed))
+    };
+    assert_eq!(woken().await, [false; 3]);
+    run.finish(None).await;
+    assert_eq!(woken().await, [false, true, false]);
 }

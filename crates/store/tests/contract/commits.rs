@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use drover_model::{AttemptId, Command, CommandKind, DeploymentState, Event, NodeIx, NodeState};
-use drover_store::{Adoption, Committed, Held, Lease, NewDeployment, Origin, Owner, StoreError, StoredPlan};
+use drover_model::{
+    AttemptId, Blob, Command, CommandKind, DeploymentState, Event, HoldKind, NodeIx, NodeState, Origin,
+};
+use drover_store::{Adoption, Committed, Expiry, Held, Lease, NewDeployment, Owner, StoreError, StoredPlan};
 use drover_testkit::graphs::Sketch;
 use futures_util::future::{join_all, try_join_all};
 
@@ -19,6 +21,10 @@ on_both_databases![
     a_daemon_without_a_lease_adopts_nothing,
     a_commit_of_many_rows_is_stored_whole,
     only_what_is_old_and_settled_expires,
+    nobody_expires_what_another_would_keep,
+    a_file_is_stored_once_and_stays_while_any_deployment_names_it,
+    what_needs_a_newer_drover_is_neither_adopted_nor_read,
+    a_deployment_that_is_set_aside_has_no_owner_until_it_is_taken_back,
 ];
 
 const ANY_REAL: Adoption = Adoption { simulated: false, has_broker: true };
@@ -32,11 +38,14 @@ async fn rival(fixture: &Fixture) -> Owner {
 async fn the_plan_and_the_journal_come_back_whole_and_output_apart(fixture: Fixture) {
     let (id, mut run) = fixture.midway(request("one")).await;
     let reason = "caf\u{e9} \0 '\"";
-    run.commit([exit(1, 0, "a\0b"), Event::Paused { reason: reason.into() }]).await;
+    run.commit([exit(1, 0, "a\0b"), Event::Held { kind: HoldKind::Task, reason: reason.into() }]).await;
     assert_eq!(*fixture.store.plan(id).await.unwrap(), plan());
     let later = fixture.store.entries_after(id, 3).await.unwrap();
     assert_eq!((later.len(), later[0].position, later[0].at.0), (1, 4, 4_000_000));
-    assert_eq!(later[0].events, [exit(1, 0, ""), Event::Paused { reason: reason.into() }]);
+    assert_eq!(
+        later[0].events,
+        [exit(1, 0, ""), Event::Held { kind: HoldKind::Task, reason: reason.into() }]
+    );
     assert_eq!(fixture.store.output(AttemptId { deployment: id, number: 2 }).await.unwrap(), "a\u{fffd}b");
     assert_eq!(fixture.store.header(id).await.unwrap().state, DeploymentState::Paused);
 }
@@ -54,8 +63,8 @@ async fn a_commit_is_stored_only_once(fixture: Fixture) {
 
 async fn a_commit_that_missed_a_command_stores_nothing(fixture: Fixture) {
     let (id, mut run) = fixture.midway(request("one")).await;
-    let stop = Command { kind: CommandKind::Stop, actor: "on-call".into(), reason: Some("why not".into()) };
-    assert!(fixture.store.command(id, &stop).await.unwrap());
+    let stop = Command::new(CommandKind::Stop, "on-call", Some("why not".into()));
+    assert!(fixture.store.command(id, &stop, None).await.unwrap());
     let before = (run.ledger.clone(), run.position);
     let start = run.draft(start(2));
     assert_eq!(run.offer(&start).await, Committed::Outdated);
@@ -66,7 +75,7 @@ async fn a_commit_that_missed_a_command_stores_nothing(fixture: Fixture) {
     run.commit([Event::Commanded(stop.clone()), exit(1, 0, "")]).await;
     run.commit(end(1, drover_model::TaskStatus::Ready, NodeState::Ready)).await;
     run.finish(Some("stopped")).await;
-    assert!(!fixture.store.command(id, &stop).await.unwrap(), "an ended deployment takes no command");
+    assert!(!fixture.store.command(id, &stop, None).await.unwrap(), "an ended deployment takes no command");
 }
 
 async fn a_deposed_owner_can_commit_nothing(fixture: Fixture) {
@@ -78,7 +87,7 @@ async fn a_deposed_owner_can_commit_nothing(fixture: Fixture) {
     fixture.store.retire(&fixture.owner).await.unwrap();
     fixture.store.adopt(&rival, ANY_REAL).await.unwrap();
     let lease = Lease { deployment: id, epoch: 2 };
-    assert_eq!(fixture.store.held(&rival).await.unwrap(), [Held { lease, commands: 0 }]);
+    assert_eq!(fixture.store.held(&rival).await.unwrap(), [Held { lease, commands: 0, may_proceed: false }]);
     let commit = run.draft(start(2));
     assert_eq!(run.offer(&commit).await, Committed::Deposed);
     assert_eq!(fixture.store.next_report(run.lease()).await.unwrap(), None);
@@ -140,11 +149,84 @@ async fn only_what_is_old_and_settled_expires(fixture: Fixture) {
     let (old, mut run) = fixture.fresh(request("old")).await;
     run.finish(None).await;
     let running = fixture.accept(request("running")).await;
-    assert_eq!(fixture.store.expire(Duration::ZERO).await.unwrap(), 0, "its reports are not sent");
+    assert_eq!(
+        fixture.store.expire(older_than(Duration::ZERO)).await.unwrap(),
+        0,
+        "its reports are not sent"
+    );
     fixture.store.settle(run.lease()).await.unwrap();
-    assert_eq!(fixture.store.expire(Duration::MAX).await.unwrap(), 0, "it is not old enough");
-    assert_eq!(fixture.store.expire(Duration::ZERO).await.unwrap(), 1);
+    assert_eq!(fixture.store.expire(older_than(Duration::MAX)).await.unwrap(), 0, "it is not old enough");
+    assert_eq!(fixture.store.expire(older_than(Duration::ZERO)).await.unwrap(), 1);
     assert!(matches!(fixture.store.plan(old).await, Err(StoreError::NoSuchDeployment(_))));
     assert_eq!(fixture.store.entries_after(old, 0).await.unwrap(), []);
     assert!(fixture.store.plan(running).await.is_ok());
+}
+
+async fn settled(fixture: &Fixture, new: NewDeployment) {
+    let (_, mut run) = fixture.fresh(new).await;
+    run.finish(None).await;
+    fixture.store.settle(run.lease()).await.unwrap();
+}
+
+async fn nobody_expires_what_another_would_keep(fixture: Fixture) {
+    settled(&fixture, NewDeployment { retention: Duration::MAX, ..request("cherished") }).await;
+    settled(&fixture, request("real")).await;
+    let all = older_than(Duration::ZERO);
+    for narrow in [Expiry { only_simulations: true, ..all }, Expiry { only_runs: true, ..all }] {
+        assert_eq!(fixture.store.expire(narrow).await.unwrap(), 0, "{narrow:?}");
+    }
+    assert_eq!(fixture.store.expire(all).await.unwrap(), 1);
+    assert_eq!(fixture.store.find("request-cherished").await.unwrap().len(), 1);
+}
+
+async fn a_file_is_stored_once_and_stays_while_any_deployment_names_it(fixture: Fixture) {
+    let blob = Blob::new([vec![1; Blob::PIECE_BYTES], vec![2]].concat());
+    let mut runs = Vec::new();
+    for name in ["one", "two"] {
+        let (_, mut run) = fixture.fresh(NewDeployment { simulated: true, ..request(name) }).await;
+        let mut start = start(0);
+        let Event::AttemptStarted { blobs, .. } = &mut start[1] else { unreachable!() };
+        blobs.push(blob.clone());
+        run.commit([[Event::Began, Event::Admitted], start].concat()).await;
+        runs.push(run);
+    }
+    for mut run in runs {
+        assert_eq!(fixture.store.blob_piece(blob.digest, 1).await.unwrap(), [2][..]);
+        run.commit([exit(0, 0, "")].into_iter().chain(end(
+            0,
+            drover_model::TaskStatus::Ready,
+            NodeState::Ready,
+        )))
+        .await;
+        run.finish(None).await;
+        fixture.store.settle(run.lease()).await.unwrap();
+        assert_eq!(fixture.store.expire(older_than(Duration::ZERO)).await.unwrap(), 1);
+    }
+    assert!(matches!(fixture.store.blob_piece(blob.digest, 0).await, Err(StoreError::Damaged(_))));
+}
+
+async fn what_needs_a_newer_drover_is_neither_adopted_nor_read(fixture: Fixture) {
+    let ((id, _), rival) = (fixture.midway(request("one")).await, rival(&fixture).await);
+    fixture.set_format("plans", 99).await;
+    fixture.set_format("journal", 99).await;
+    fixture.store.adopt(&rival, ANY_REAL).await.unwrap();
+    assert_eq!(fixture.store.held(&rival).await.unwrap(), []);
+    assert!(matches!(fixture.store.plan(id).await, Err(StoreError::NewerFormat(99))));
+    assert!(matches!(fixture.store.entries_after(id, 0).await, Err(StoreError::NewerFormat(99))));
+}
+
+async fn a_deployment_that_is_set_aside_has_no_owner_until_it_is_taken_back(fixture: Fixture) {
+    let ((id, mut run), rival) = (fixture.midway(request("one")).await, rival(&fixture).await);
+    assert!(fixture.store.set_aside(run.lease(), "it is damaged", false).await.unwrap());
+    let commit = run.draft(start(2));
+    assert_eq!(run.offer(&commit).await, Committed::Deposed);
+    let adopted = async || {
+        fixture.store.adopt(&rival, ANY_REAL).await.unwrap();
+        fixture.store.held(&rival).await.unwrap().first().map(|held| held.lease)
+    };
+    assert_eq!(adopted().await, None);
+    assert!(fixture.store.take_back(id, &signature("on-call")).await.unwrap());
+
+    assert!(fixture.store.set_aside(adopted().await.unwrap(), "it is a backup", true).await.unwrap());
+    assert!(!fixture.store.take_back(id, &signature("on-call")).await.unwrap(), "that cannot be mended");
 }

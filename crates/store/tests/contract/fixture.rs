@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_model::{
-    DeploymentId, Event, Ledger, NodeIx, NodeState, Outcome, PartKind, Plan, ReportPart, TaskIx, TaskStatus,
-    Timestamp,
+    DeploymentId, Event, Ledger, NodeIx, NodeState, Origin, Outcome, PartKind, Plan, ReportPart, TaskIx,
+    TaskStatus, Timestamp,
 };
-use drover_store::query::Reader;
+use drover_query::Reader;
+use drover_store::sql::Sql;
 use drover_store::{
-    Admission, Commit, Committed, Lease, NewDeployment, Origin, Owner, Signature, Store, StoredPlan,
+    Admission, Commit, Committed, Expiry, Lease, NewDeployment, Owner, Signature, Store, StoredPlan,
 };
 use drover_testkit::graphs::Sketch;
 
@@ -39,6 +40,7 @@ pub(crate) fn request(name: &str) -> NewDeployment {
         name: name.into(),
         origin: Origin::Http,
         simulated: false,
+        retention: Duration::ZERO,
         retry_of: None,
         signature: None,
         plan: StoredPlan::new(plan()).unwrap(),
@@ -50,10 +52,22 @@ pub(crate) fn signature(actor: &str) -> Signature {
     Signature { actor: actor.into(), reason: Some("it's time".into()) }
 }
 
+pub(crate) fn older_than(retention: Duration) -> Expiry {
+    Expiry { retention, only_simulations: false, only_runs: false }
+}
+
 pub(crate) fn attempt(node: u32) -> Event {
     let parameters = serde_json::value::to_raw_value(&()).unwrap();
     let action = Some(Arc::new(drover_model::Action { task_type: "shell".into(), parameters }));
-    Event::AttemptStarted { node: NodeIx(node), on: NodeIx(node), deadline: None, action, run_as: None }
+    Event::AttemptStarted {
+        node: NodeIx(node),
+        on: NodeIx(node),
+        deadline: None,
+        action,
+        run_as: None,
+        blobs: Vec::new(),
+        is_unstamped: false,
+    }
 }
 
 pub(crate) fn start(node: u32) -> [Event; 2] {
@@ -95,7 +109,7 @@ impl Running {
 
     /// The lease of the deployment's first owner.
     pub(crate) fn lease(&self) -> Lease {
-        Lease { deployment: self.ledger.id(), epoch: 1 }
+        Lease { deployment: self.ledger.id(), epoch: Lease::FIRST_EPOCH }
     }
 
     pub(crate) async fn offer(&self, commit: &Commit) -> Committed {
@@ -132,6 +146,14 @@ impl Fixture {
 
     pub(crate) async fn accept(&self, new: NewDeployment) -> DeploymentId {
         self.store.accept(&self.owner, &[new]).await.unwrap()[0].id
+    }
+
+    pub(crate) async fn set_format(&self, table: &str, format: i64) {
+        self.store
+            .pool()
+            .all::<(i64,)>(Sql::new(format!("UPDATE {table} SET format = {format} RETURNING format")))
+            .await
+            .unwrap();
     }
 
     /// A deployment that is accepted, and has no commit.

@@ -40,7 +40,7 @@ async fn entries_are_joined_up_to_the_limit_and_the_first_and_last_go_alone(fixt
             (report.seq, report.has_backlog, report.parts) == (seq, seq < 5, parts),
             "report {seq} differs"
         );
-        fixture.store.mark_sent(run.lease(), seq).await.unwrap();
+        fixture.store.mark_sent(run.lease().deployment, seq).await.unwrap();
     }
     assert_eq!(fixture.store.next_report(run.lease()).await.unwrap(), None);
 }
@@ -56,7 +56,7 @@ async fn a_report_stays_the_same_until_it_is_marked(fixture: Fixture) {
     add(&mut run, std::slice::from_ref(&late)).await;
     assert_eq!(next(run.lease()).await, Some((1, vec![early])));
     for _late_repeat in 0..2 {
-        fixture.store.mark_sent(run.lease(), 1).await.unwrap();
+        fixture.store.mark_sent(run.lease().deployment, 1).await.unwrap();
         assert_eq!(next(run.lease()).await, Some((2, vec![late.clone()])));
     }
 }
@@ -66,8 +66,10 @@ async fn a_late_mark_hides_no_report(fixture: Fixture) {
     add(&mut run, &vec![part(PartKind::Opening, 0); 201]).await;
     for seq in 1..=200 {
         assert_eq!(fixture.store.next_report(run.lease()).await.unwrap().unwrap().seq, seq);
-        let (marked, next) =
-            tokio::join!(fixture.store.mark_sent(run.lease(), seq), fixture.store.next_report(run.lease()));
+        let (marked, next) = tokio::join!(
+            fixture.store.mark_sent(run.lease().deployment, seq),
+            fixture.store.next_report(run.lease())
+        );
         marked.unwrap();
         assert!(next.unwrap().is_some(), "nothing follows report {seq}");
     }

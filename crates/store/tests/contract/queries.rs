@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use drover_api::{Action, ActionKind, NodeCounts, Paging, TaskSpan};
+use drover_api::{Action, NodeCounts, Paging, TaskSpan};
 use drover_model::{
-    Command, CommandKind, DeploymentId, DeploymentState, Event, NodeIx, NodeState, Outcome, TaskStatus,
-    Timestamp, Verdict,
+    ActionKind, Command, CommandKind, DeploymentId, DeploymentState, Event, NodeIx, NodeState, Origin,
+    Outcome, TaskStatus, Timestamp, Verdict,
 };
-use drover_store::query::{AttemptFilter, DeploymentFilter, NodeFilter, Timeline};
-use drover_store::{NewDeployment, Origin};
+use drover_query::{AttemptFilter, DeploymentFilter, NodeFilter, Timeline};
+use drover_store::NewDeployment;
 
 use crate::fixture::*;
 
@@ -48,7 +48,7 @@ async fn a_deployment_is_found_by_id_task_uuid_or_prefix(fixture: Fixture) {
         ("%\0'", &[]),
     ];
     for (name, expected) in cases {
-        assert_eq!(fixture.reader.find(name).await.unwrap(), expected, "{name}");
+        assert_eq!(fixture.store.find(name).await.unwrap(), expected, "{name}");
     }
 }
 
@@ -74,8 +74,8 @@ async fn deployments_are_listed_newest_first_and_filtered(fixture: Fixture) {
 
 async fn an_overview_has_counts_budgets_actions_and_retries(fixture: Fixture) {
     let (id, _) = fixture.midway(NewDeployment { signature: Some(signature("ci")), ..request("a") }).await;
-    let pause = Command { kind: CommandKind::Pause, actor: "on-call".into(), reason: None };
-    fixture.store.command(id, &pause).await.unwrap();
+    let pause = Command::new(CommandKind::Pause, "on-call", None);
+    fixture.store.command(id, &pause, None).await.unwrap();
     let retry = NewDeployment { retry_of: Some(id), signature: Some(signature("bot")), ..request("b") };
     let retry = fixture.accept(retry).await;
     fixture.store.admission(retry).await.unwrap();
@@ -208,7 +208,8 @@ async fn a_held_node_shows_in_its_history_until_it_is_released(fixture: Fixture)
     assert_eq!(visits, [(later, NodeState::Pending), (id, NodeState::Running)]);
     assert_eq!(claims().await, [(id, false)]);
 
-    let outcome = Outcome { may_be_alive: true, ..Outcome::new(Verdict::Unreachable) };
+    let strays = vec![(NodeIx(1), run.ledger.attempt(NodeIx(1)).unwrap().record())];
+    let outcome = Outcome { may_be_alive: true, strays, ..Outcome::new(Verdict::Unreachable) };
     let ends = [end(1, TaskStatus::Error, NodeState::Error), end(2, TaskStatus::Skipped, NodeState::Ready)];
     run.commit([Event::AttemptEnded { node: NodeIx(1), outcome }].into_iter().chain(ends.concat())).await;
     run.commit([Event::Ended { error: None }]).await;

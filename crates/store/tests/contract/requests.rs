@@ -1,11 +1,13 @@
 //! Repeats, lists and the controller's stops.
 
-use drover_model::{CommandKind, DeploymentId, Recipient};
-use drover_store::{Accepted, Admission, NewDeployment, Origin, Owner, StopRequest};
+use drover_model::{CommandKind, DeploymentId, Origin, Recipient};
+use drover_store::{Accepted, Admission, LastReport, NewDeployment, Owner, StopRequest};
 
 use crate::fixture::*;
 
 on_both_databases![
+    a_rehearsal_does_not_use_up_a_requests_name,
+    a_command_whose_key_is_stored_is_not_stored_again,
     a_task_uuid_is_stored_once_except_by_runs,
     a_list_member_waits_for_the_last_report_of_the_one_before,
     a_stop_is_answered_by_one_daemon_after_its_target_has_settled,
@@ -66,7 +68,13 @@ async fn a_stop_is_answered_by_one_daemon_after_its_target_has_settled(fixture: 
     }
     assert_eq!(commands(&fixture, id).await, [CommandKind::Stop]);
     assert_eq!((answerable(&fixture.owner).await, answerable(&rival).await), (vec![stop("unknown")], vec![]));
-    fixture.store.mark_answered(&stop("unknown")).await.unwrap();
+    let answer = LastReport::StopAnswer {
+        target: stop("unknown").target,
+        task_uuid: stop("unknown").recipient.task_uuid,
+    };
+    assert!(fixture.store.is_unsent(&answer).await.unwrap());
+    fixture.store.mark_last_sent(&answer).await.unwrap();
+    assert!(!fixture.store.is_unsent(&answer).await.unwrap());
 
     let (_, command) = fixture.store.commands_after(id, 0).await.unwrap().remove(0);
     run.commit([drover_model::Event::Commanded(command)]).await;
@@ -84,5 +92,35 @@ async fn a_stop_that_races_its_request_always_holds(fixture: Fixture) {
         let (id, stored) = tokio::join!(fixture.accept(request(&name)), fixture.store.request_stop(&stop));
         stored.unwrap();
         assert_eq!(commands(&fixture, id).await, [CommandKind::Stop], "request {name}");
+    }
+}
+
+async fn a_rehearsal_does_not_use_up_a_requests_name(fixture: Fixture) {
+    let rehearsal = fixture.accept(NewDeployment { simulated: true, ..request("one") }).await;
+    let real = fixture.accept(request("one")).await;
+    assert_ne!(real, rehearsal);
+    assert_eq!(fixture.store.find("request-one").await.unwrap(), [real]);
+}
+
+async fn a_command_whose_key_is_stored_is_not_stored_again(fixture: Fixture) {
+    let id = fixture.accept(request("one")).await;
+    let resume = drover_model::Command::new(CommandKind::Resume, "on-call", None);
+    for key in ["first", "first", "second"] {
+        assert!(fixture.store.command(id, &resume, Some(key)).await.unwrap());
+    }
+    assert_eq!(commands(&fixture, id).await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_request_and_its_stop_never_miss_each_other_whatever_the_default_isolation() {
+    let database = drover_testkit::Postgres::shared().database();
+    let name = database.query("SELECT current_database()").remove(0);
+    database.query(&format!("ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'"));
+    let fixture = Fixture::open(database.url()).await;
+    for round in (0..50).map(|round| round.to_string()) {
+        let stop = stop(&round);
+        let (id, stopped) = tokio::join!(fixture.accept(request(&round)), fixture.store.request_stop(&stop));
+        stopped.unwrap();
+        assert_eq!(commands(&fixture, id).await, [CommandKind::Stop], "round {round}");
     }
 }

@@ -123,6 +123,7 @@ impl Sketch {
 fn plain_job() -> Job {
     let parameters = serde_json::value::RawValue::NULL.to_owned();
     Job {
+        retries_are_stated: true,
         action: Arc::new(Action { task_type: "shell".to_owned(), parameters }),
         place: Place::Node,
         touches: Vec::new(),

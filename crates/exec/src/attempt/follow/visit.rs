@@ -6,10 +6,13 @@ use std::time::Duration;
 use drover_model::{Outcome, Verdict};
 use tokio::time::{sleep, timeout};
 
-use super::{Break, Delivery, Follower, TENURE};
-use crate::Entry;
-use crate::attempt::stage::{stage, unwritable};
-use crate::attempt::{Finished, Halted, Why, halt, now, output};
+use super::follower::{Delivery, Follower, TENURE};
+use crate::attempt::clock::now;
+use crate::attempt::halt::{Halted, Interruption, halt};
+use crate::attempt::output::{self, Stream};
+use crate::attempt::script::{Finished, failure};
+use crate::attempt::stage::{Break, stage, unwritable};
+use crate::executor::Approach;
 use crate::link::{Broken, HASTE, Link, Listener, Loan, News, PATIENCE, token};
 use crate::settings::seconds;
 use crate::sh::quote;
@@ -20,8 +23,8 @@ const FRESH: Duration = Duration::from_secs(1);
 const BACKSTOP: Duration = Duration::from_secs(60);
 /// The time between looks where no news will come.
 const POLL: Duration = Duration::from_millis(500);
-/// How long the node's reader may wait for the end of a first line.
-const DOZING: Duration = Duration::from_millis(400);
+/// A task type's own report is at the end of the output, and must survive the cap.
+const MIN_HALF_CAP: usize = 16 << 10;
 /// How long the news of stored output may trail the exit status before the output is fetched without it.
 const TRAILING: Duration = Duration::from_millis(20);
 
@@ -34,7 +37,9 @@ enum State {
     Cancelled,
     /// Its processes are gone, and left no status.
     Vanished,
-    Halting(Why),
+    /// Its outcome was committed, and its record emptied.
+    Forgotten,
+    Halting(Interruption),
 }
 
 /// One connection's view of the script.
@@ -48,10 +53,15 @@ struct Visit<'a> {
     drained: Vec<(String, bool)>,
 }
 
+fn cancelled() -> Outcome {
+    Outcome::because(Verdict::Cancelled, "cancelled before it ran")
+}
+
 impl Follower<'_> {
     pub(super) async fn visit(&mut self, link: &Loan, is_other_boot: bool) -> Result<Finished, Break> {
         if (is_other_boot || self.is_other_login(link)) && self.delivery == Delivery::Unsent {
-            return Err(Outcome::new(Verdict::WrongBoot).into());
+            let is_wanted = self.run.approach != Approach::ResumeOrCancel;
+            return Err(if is_wanted { Outcome::new(Verdict::WrongBoot) } else { cancelled() }.into());
         }
         let id = self.id.clone();
         let mut visit =
@@ -62,9 +72,8 @@ impl Follower<'_> {
         loop {
             state = match state {
                 State::Cancelled => {
-                    let cancelled = || Outcome::because(Verdict::Cancelled, "cancelled before it ran");
-                    let why = self.interrupted().filter(|_| self.run.entry != Entry::ResumeOrCancel);
-                    return Err(why.map_or_else(cancelled, Why::outcome).into());
+                    let why = self.interrupted().filter(|_| self.run.approach != Approach::ResumeOrCancel);
+                    return Err(why.map_or_else(cancelled, Interruption::outcome).into());
                 }
                 State::Absent | State::Vanished | State::Ended(0 | 129..)
                     if self.script.reboots && is_other_boot =>
@@ -96,7 +105,15 @@ impl Follower<'_> {
                     // Another owner may be between its claim and the claim's first line.
                     sleep(POLL).await;
                     let state = self.look(link).await?;
-                    if state == State::Vanished { State::Halting(Why::Lost) } else { state }
+                    if state == State::Vanished { State::Halting(Interruption::Lost) } else { state }
+                }
+                State::Forgotten => {
+                    // So may one be that cancels it.
+                    sleep(POLL).await;
+                    match self.look(link).await? {
+                        State::Forgotten => return Err(self.found_ahead()),
+                        state => state,
+                    }
                 }
                 State::Halting(why) => self.end(&mut visit, why).await?,
             };
@@ -112,8 +129,9 @@ impl Follower<'_> {
             ("absent", _) => State::Absent,
             ("running", _) => State::Running,
             ("cancelled", _) => State::Cancelled,
+            ("forgotten", _) => State::Forgotten,
             ("ended", status) => status.parse().map_or(State::Vanished, State::Ended),
-            ("halted", why) => State::Halting(Why::from_word(why).unwrap_or(Why::Lost)),
+            ("halted", why) => State::Halting(Interruption::from_word(why).unwrap_or(Interruption::Lost)),
             _ => State::Vanished,
         };
         self.outage = None;
@@ -123,8 +141,18 @@ impl Follower<'_> {
         Ok(state)
     }
 
+    fn found_ahead(&self) -> Break {
+        self.run.ahead.get_or_init(|| self.node);
+        failure("the node is ahead of the journal").into()
+    }
+
     /// Starts the script, unless it must not run any more.
     async fn begin(&mut self, visit: &mut Visit<'_>) -> Result<State, Break> {
+        if let Some(history) = self.run.history
+            && history.is_behind(visit.link).await?
+        {
+            return Err(self.found_ahead());
+        }
         let is_expired =
             now().since(self.run.attempt.started_at) >= seconds(self.run.settings().claim_retention_seconds);
         if self.delivery == Delivery::Recorded || visit.will_hear {
@@ -133,7 +161,7 @@ impl Follower<'_> {
             return Err(
                 Outcome::because(Verdict::Lost, "lost: it is older than the node keeps claims").into()
             );
-        } else if self.run.entry == Entry::ResumeOrCancel {
+        } else if self.run.approach == Approach::ResumeOrCancel {
             // An earlier owner's start may still win the race for the claim, and is then awaited like any other.
             return match visit.link.ask(&format!("cancel {}", visit.id), PATIENCE).await?.answer.as_str() {
                 "cancelled" => Ok(State::Cancelled),
@@ -157,7 +185,8 @@ impl Follower<'_> {
         self.delivery = Delivery::Unsure;
         visit.will_hear = true;
         let (err, text) = (err.unwrap_or("''"), quote(&self.script.text));
-        visit.link.tell(&format!("start {id} {token} {shell} {out} {err} {text}"));
+        let half_cap = self.cap().div_ceil(2).max(MIN_HALF_CAP);
+        visit.link.tell(&format!("start {id} {token} {shell} {out} {err} {half_cap} {text}"));
         Ok(State::Running)
     }
 
@@ -167,10 +196,7 @@ impl Follower<'_> {
                 visit.link.ask(&format!("watch {}", visit.id), PATIENCE).await?.answer.is_empty();
         }
         let crowded_out = async {
-            let after = |pause| sleep(if visit.will_hear { pause } else { Duration::ZERO });
-            after(DOZING).await;
-            visit.link.tell(&format!("rouse {}", visit.id));
-            after(TENURE - DOZING).await;
+            sleep(if visit.will_hear { TENURE } else { Duration::ZERO }).await;
             self.run.pool.crowded_out(visit.link).await;
         };
         let news = tokio::select! {
@@ -204,7 +230,7 @@ impl Follower<'_> {
         tokio::select! {
             biased;
             why = self.interruption() => Err(match why {
-                Why::Deadline => Outcome::because(Verdict::TimedOut, "timed out: the node did not reboot").into(),
+                Interruption::Deadline => Outcome::because(Verdict::TimedOut, "timed out: the node did not reboot").into(),
                 _ => why.outcome().into(),
             }),
             () = self.run.pool.crowded_out(link) => Err(Break::CrowdedOut),
@@ -212,7 +238,7 @@ impl Follower<'_> {
         }
     }
 
-    async fn end(&mut self, visit: &mut Visit<'_>, why: Why) -> Result<State, Break> {
+    async fn end(&mut self, visit: &mut Visit<'_>, why: Interruption) -> Result<State, Break> {
         if self.delivery == Delivery::Unsent {
             return Err(why.outcome().into());
         }
@@ -237,29 +263,30 @@ impl Follower<'_> {
 
     fn streams(&self) -> (&'static str, Option<&'static str>) {
         let (out, err) = if self.script.is_private { ("private.out", "private.err") } else { ("out", "err") };
-        (out, self.script.streams_apart.then_some(err))
+        (out, self.script.is_captured.then_some(err))
+    }
+
+    fn cap(&self) -> usize {
+        let settings = self.run.settings();
+        (if self.script.is_captured { settings.max_result_bytes } else { settings.max_output_bytes }).get()
+            as usize
     }
 
     async fn collect(&self, visit: &mut Visit<'_>, has_ended: bool) -> Result<Finished, Broken> {
         let (out, err) = self.streams();
-        let cap = self.run.settings().max_output_bytes.get() as usize;
-        let (stdout, report) = visit.stream(out, has_ended, cap).await?;
-        let stderr = match err {
-            Some(err) => visit.stream(err, has_ended, cap).await?.0,
-            None => String::new(),
+        let out = visit.stream(out, has_ended).await?;
+        let err = match err {
+            Some(err) => visit.stream(err, has_ended).await?,
+            None => Stream::default(),
         };
-        Ok(Finished { stdout, stderr, report, ..Finished::default() })
+        let is_cut = [&out, &err].iter().any(|stream| stream.is_longer_than(self.cap()));
+        Ok(Finished { stdout: out.text, stderr: err.text, is_cut, report: out.report, ..Finished::default() })
     }
 }
 
 impl Visit<'_> {
     /// A stream that is known to be empty costs no round trip.
-    async fn stream(
-        &mut self,
-        name: &str,
-        has_ended: bool,
-        cap: usize,
-    ) -> Result<(String, output::Report), Broken> {
+    async fn stream(&mut self, name: &str, has_ended: bool) -> Result<Stream, Broken> {
         loop {
             let is_empty =
                 self.drained.iter().find(|(stream, _)| stream == name).map(|&(_, is_empty)| is_empty);
@@ -275,7 +302,7 @@ impl Visit<'_> {
                 }
                 continue;
             }
-            return output::fetch(self.link, self.id, name, has_ended && is_empty.is_none(), cap).await;
+            return output::fetch(self.link, self.id, name, has_ended && is_empty.is_none()).await;
         }
     }
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2034,SC2154,SC3067
 # The node's half of a connection. drover sends the functions of this folder once, this file last, and then calls them.
-# It sets $tag, $boot, $folder, $half_cap, $ender, $nudge, $keep_minutes and $today before them.
+# It sets $tag, $boot, $folder, $ender, $keep_minutes and $today before them.
 
 # A frame is one short write, so it arrives whole even in the middle of another process's bytes.
 say() { printf '\036%s %s\n' "$*" "$tag" >&9; }
@@ -49,15 +49,8 @@ explain() {
 # lacks TOOL...
 lacks() { for each; do command -v "$each" >/dev/null || answer="$answer $each"; done; }
 
-leave() {
-    for each in "$work"/*/*.sh; do
-        [ -e "$each" ] || continue
-        each=${each##*/}
-        rouse "${each%.*.sh}"
-    done
-    # Running attempts hold the connection open. If drover is gone, this write is what makes its ssh notice, and exit.
-    say bye
-}
+# Running attempts hold the connection open. If drover is gone, this write is what makes its ssh notice, and exit.
+leave() { say bye; }
 
 exec 9>&1 2>/dev/null
 choose_root

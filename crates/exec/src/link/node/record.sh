@@ -2,12 +2,14 @@
 # An attempt's record is claims/ID, which outlives it, and work/N/ID.*, which `forget` removes. A claim has these lines:
 #   boot BOOT PID           the connection that made it, and on which boot
 #   reader PID STREAM       the process that stores the output, or the last of its two streams
-#   group PID PARENT        the command, which leads a session, and the process that awaits it
-#   born TIME               the command's start time, in clock ticks, which tells it from an heir to its pid
-#   halted WHY TIME         it was signalled at this time, before it had ended
+#   group PID PARENT STAT   the command, which leads a session, the process that awaits it, and the command's
+#                           /proc/PID/stat from the third field on, whose start time tells it from an heir to its pid
+#   halted WHY TIME         it was signalled at this time, in clock ticks, before it had ended
 #   exit STATUS
-#   silent                  the command printed nothing to the reader's stream, which therefore has no file
 #   cancelled               the id was claimed so that it never runs
+# One of format 1 has no STAT, and may have these:
+#   born TIME               the command's start time
+#   silent                  the command printed nothing to the reader's stream, which therefore has no file
 
 take_claim() {
     set -C
@@ -35,11 +37,15 @@ recall() {
     locate "$1"
     made_on='' maker='' reader='' stream='' group='' born='' parent='' seen='' halted='' status='' silent='' cancelled=''
     [ -e "$claim" ] || return
-    while read -r key first second; do
+    while read -r key first second rest; do
         case $key in
         boot) made_on=$first maker=$second ;;
         reader) reader=$first stream=$second ;;
-        group) group=$first parent=$second ;;
+        group)
+            # shellcheck disable=SC2086
+            set -- $rest
+            group=$first parent=$second born=${20} seen=${seen:-${20}}
+            ;;
         born) born=$first seen=${seen:-$first} ;;
         halted) if [ -n "$halted" ] || [ -z "$status" ]; then halted=${halted:-$first} seen=$second; fi ;;
         exit) status=$first ;;
@@ -63,7 +69,7 @@ examine_leader() {
 
 leader_lives() { examine_leader && [ "$leader_born" = "$born" ] && [ "$leader_state" != Z ]; }
 
-# A shell reads a byte at a time, which is too dear for every start. While its parent is ours, so is the process.
+# For a record of format 1 that lacks it. While its parent is ours, so is the process.
 note_birth() {
     [ -z "$born$status" ] && [ -n "$group" ] && examine_leader || return
     [ "$leader_parent" = "$parent" ] && holds_claim "$parent" || return
@@ -76,7 +82,7 @@ lives() {
     if [ -n "$group" ]; then holds_claim "$parent" || leader_lives; else holds_claim "$reader" || holds_claim "$maker"; fi
 }
 
-# look ID: absent, cancelled, running, ended STATUS, halted WHY or vanished.
+# look ID: absent, cancelled, running, ended STATUS, halted WHY, forgotten or vanished.
 look() {
     recall "$1" || { answer=absent && return; }
     # The claim is read again because it may have grown, just before its processes left.
@@ -89,7 +95,9 @@ look() {
     elif [ -n "$status" ]; then
         answer="ended $status"
     else
-        answer=vanished
+        # A script is written before its claim, and only `forget` takes both.
+        set -- "$files".*.sh
+        if [ -s "$claim" ] || [ -e "$1" ]; then answer=vanished; else answer=forgotten; fi
     fi
 }
 
@@ -98,9 +106,8 @@ show() {
     locate "$1"
     if [ -e "$files.$2" ]; then
         cat "$files.$2"
-    else
-        rouse "$1"
-        [ -z "$silent" ] || [ "$2" != "$stream" ] || printf '%s\n' "$ender$1"
+    elif recall "$1" && [ -n "$silent" ] && [ "$2" = "$stream" ]; then
+        printf '%s\n' "$ender$1"
     fi
 }
 

@@ -4,18 +4,18 @@
 # Runs before the command, in its own shell. `halt` removes the script and then reads the claim; this writes the claim
 # and then looks for the script. So a command is either seen or never begins.
 # shellcheck disable=SC2016
-prologue='echo "group $$ $PPID" >&8 && [ -e "$1" ] || exit 125; exec 8>&-; drover_input=${1%.sh}; unset drover_;'
+prologue='read -r drover_ </proc/$$/stat; echo "group $$ $PPID ${drover_##*) }" >&8 && [ -e "$1" ] || exit 125;'
 # shellcheck disable=SC2016
-prologue=$prologue' if [ $# = 2 ]; then LC_ALL=$2; else unset LC_ALL; fi; set --;'
+prologue=$prologue' exec 8>&-; drover_input=${1%.sh}; unset drover_; if [ $# = 2 ]; then LC_ALL=$2; else unset LC_ALL; fi; set --;'
 
-# start ID TOKEN SHELL OUT ERR SCRIPT: runs the script, unless the id is claimed. OUT and ERR name the files for its
-# streams; with an empty ERR both go to OUT.
+# start ID TOKEN SHELL OUT ERR HALF_CAP SCRIPT: runs the script, unless the id is claimed. OUT and ERR name the files for
+# its streams; with an empty ERR both go to OUT. Of a longer stream, HALF_CAP bytes stay at each end.
 start() {
     locate "$1"
-    script=$files.$2.sh shell=$3 apart=$5
+    script=$files.$2.sh shell=$3 apart=$5 half_cap=$6
     if [ -e "$claim" ]; then
         say changed "$id"
-    elif ! { make_folders && printf '%s %s\n' "$prologue" "$6" >"$script"; }; then
+    elif ! { make_folders && printf '%s %s\n' "$prologue" "$7" >"$script"; }; then
         say unwritable "$id"
     elif ! take_claim; then
         if [ -e "$claim" ]; then say changed "$id"; else say unwritable "$id"; fi
@@ -25,10 +25,14 @@ start() {
 }
 
 launch() {
-    if [ -z "$2" ]; then
-        supervise 2>&1 </dev/null | doze "$1" >/dev/null &
+    if is_banished; then
+        echo cancelled >&8
+        say changed "$id"
+        return 0
+    elif [ -z "$2" ]; then
+        supervise 2>&1 </dev/null | store "$1" >/dev/null &
     else
-        { supervise 2>&7 7>&- </dev/null | store "$1" >/dev/null 7>&-; } 7>&1 | doze "$2" >/dev/null &
+        { supervise 2>&7 7>&- </dev/null | store "$1" >/dev/null 7>&-; } 7>&1 | store "$2" >/dev/null &
     fi
     echo "reader $! ${2:-$1}" >&8
     return 0
@@ -55,40 +59,25 @@ supervise() {
     say exit "$id" "$status"
 }
 
-# Starting dd costs more than a short command does, so it is put off until there is a first line to store.
-doze() {
-    trap '' HUP PIPE
-    file=$files.$1 end='\n'
-    LC_ALL=C IFS='' read -r line || end=''
-    if [ "$line" = "$ender$id" ]; then
-        echo silent >&8
-        ! read -r _ || cat >/dev/null
-        say drained "$id" "$1" none
-    else
-        printf "%s$end" "$line" >>"$file"
-        [ ${#line} -le "$half_cap" ] || trim
-        store "$1"
-    fi
-}
-
 # Copies its input to a file that stays near the cap. dd writes what it reads at once, and stops after so many reads.
 store() {
     trap '' HUP PIPE
-    file=$files.$1 reads=32
+    file=$files.$1 reads=32 amount=''
     while [ $reads -eq 32 ]; do
         if counts=$(LC_ALL=C dd bs=65536 count=32 2>&1 >>"$file") && [ -e "$file" ]; then
-            # Its message has "FULL+PARTIAL records in", perhaps after a warning.
+            # Its message has "FULL+PARTIAL records in", perhaps after a warning, and mostly "COUNT bytes" too.
+            case $counts in *"out${IFS#??}$((${#ender} + ${#id} + 1)) bytes"*) amount=${amount:-none} ;; *) amount=some ;; esac
             counts=${counts%% records in*}
             reads=$((${counts##*[!0-9+]}))
             [ $reads -le 2 ] || trim
         else
             # The disk is full or the attempt is forgotten. Whoever still writes must not be hurt by it.
             cat >/dev/null
-            reads=0
+            reads=0 amount=some
         fi
     done
     wake
-    say drained "$id" "$1" some
+    say drained "$id" "$1" "$amount"
 }
 
 trim() {
@@ -96,13 +85,4 @@ trim() {
     {
         head -c "$half_cap" "$file" && printf '\n[... output cut ...]\n' && tail -c $((half_cap + 128)) "$file"
     } >"$file.cut" && mv -f "$file.cut" "$file"
-}
-
-# rouse ID: makes up for what `start` has put off, for an attempt that has turned out to last.
-rouse() {
-    recall "$1" || return
-    note_birth
-    [ ! -e "$files.$stream" ] && holds_claim "$reader" || return
-    # `read` has neither a deadline nor a limit, so this ends its line. The pipe may be full.
-    printf '%s\n' "$nudge" >>"/proc/$reader/fd/0" 9>&- &
 }

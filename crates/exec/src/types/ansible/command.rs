@@ -1,41 +1,111 @@
 //! `shell`, `command`, `raw` and `script`.
 
+use drover_model::playbook::ArgumentKind::{Bool, List, Text};
+use drover_model::playbook::{ActionSpec, Argument, Choice, NamedFile};
 use drover_model::{Outcome, Timestamp};
 use serde_json::{Value, json};
 
+use super::action::{Call, Data, NodeAction, arg, object, with_data};
 use super::words::{expanding, split};
-use super::{Call, Data, object, with_data};
-use crate::attempt::{Finished, Input, Run, Script, Step, failure, now};
+use crate::attempt::{Execution, Finished, Input, Script, Step, failure, now};
 use crate::sh::{quote, quote_in_one_line, reporting};
 
 /// What a failed `execve` makes Ansible report as the status.
 const NO_SUCH_FILE: i32 = 2;
 
-pub(super) async fn execute(run: &Run<'_>, call: &Call, action: &str) -> Step<Outcome> {
-    let mut inputs = Vec::new();
-    let cmd = call.text("cmd").unwrap_or_default();
-    let (launch, shown) = match action {
-        "command" => {
-            let argv = argv(call)?;
-            (program(&argv)?, argv.into())
-        }
-        "script" => {
-            let content = call.content()?.unwrap_or_default();
-            let launch = interpreted(call, &content);
-            inputs.push(Input::Bytes(content));
-            (launch, Value::Null)
-        }
-        _ if cmd.trim().is_empty() => return Err(failure("no command given")),
-        _ => (shell(call, cmd), cmd.into()),
-    };
-    let exports = if action == "raw" { String::new() } else { call.exports()? };
-    let text = [exports, conditions(call), input(call), launch].concat();
-    let script = Script { inputs, streams_apart: call.capture, ..Script::new(text) };
-    let finished = run.script(call.keeping_secrets(script)).await?;
+const CMD: Argument = arg("cmd", Text).required();
+const CHDIR: Argument = arg("chdir", Text);
+const CREATES: Argument = arg("creates", Text);
+const REMOVES: Argument = arg("removes", Text);
+const EXECUTABLE: Argument = arg("executable", Text);
+const STDIN: Argument = arg("stdin", Text);
+const STDIN_ADD_NEWLINE: Argument = arg("stdin_add_newline", Bool);
 
-    let is_module = matches!(action, "shell" | "command");
-    let mut data = result(call, &finished, is_module);
-    if call.capture && is_module {
+const fn free_form(name: &'static str, arguments: &'static [Argument]) -> ActionSpec {
+    ActionSpec { free_form: Some("cmd"), ..ActionSpec::new(name, arguments) }
+}
+
+pub(super) const SHELL: NodeAction = NodeAction {
+    spec: free_form("shell", &[CMD, CHDIR, CREATES, REMOVES, EXECUTABLE, STDIN, STDIN_ADD_NEWLINE]),
+    execute: |run, call| {
+        Box::pin(async {
+            execute(run, call, call.exports()?, shell(call)?, Some(call.text("cmd").into())).await
+        })
+    },
+    simulate,
+};
+
+pub(super) const COMMAND: NodeAction = NodeAction {
+    spec: ActionSpec {
+        choice: Some(Choice { arguments: ["cmd", "argv"], is_required: true }),
+        ..free_form(
+            "command",
+            &[arg("cmd", Text), arg("argv", List), CHDIR, CREATES, REMOVES, STDIN, STDIN_ADD_NEWLINE],
+        )
+    },
+    execute: |run, call| {
+        Box::pin(async {
+            let argv = argv(call)?;
+            execute(run, call, call.exports()?, program(&argv)?, Some(argv.into())).await
+        })
+    },
+    simulate,
+};
+
+pub(super) const RAW: NodeAction = NodeAction {
+    spec: free_form("raw", &[CMD, EXECUTABLE]),
+    execute: |run, call| Box::pin(async { execute(run, call, String::new(), shell(call)?, None).await }),
+    simulate,
+};
+
+pub(super) const SCRIPT: NodeAction = NodeAction {
+    spec: ActionSpec {
+        file: Some(NamedFile {
+            argument: "cmd",
+            name_in: |cmd| split_script(cmd).0,
+            unless: None,
+            is_template: false,
+        }),
+        ..free_form("script", &[CMD, CHDIR, CREATES, REMOVES, EXECUTABLE])
+    },
+    execute: |run, call| {
+        Box::pin(async {
+            let head = match call.content() {
+                Some(Input::Blob(blob)) if blob.size > 0 => run.piece(&blob, 0).await?,
+                Some(Input::Bytes(bytes)) => bytes,
+                _ => Default::default(),
+            };
+            execute(run, call, call.exports()?, interpreted(call, &head), None).await
+        })
+    },
+    simulate,
+};
+
+fn simulate(_uid: &str, status: i32) -> Value {
+    json!({"changed": true, "rc": status, "stdout": "", "stderr": ""})
+}
+
+/// `shown` is the command as a module's result has it. `raw` and `script` are no modules.
+async fn execute(
+    run: &Execution<'_>,
+    call: &Call,
+    exports: String,
+    launch: String,
+    shown: Option<Value>,
+) -> Step<Outcome> {
+    let text = [exports, conditions(call), input(call), launch].concat();
+    let script =
+        Script { inputs: Vec::from_iter(call.content()), is_captured: call.capture, ..Script::new(text) };
+    let finished = run.script(call.keeping_secrets(script)).await?;
+    if call.capture && finished.is_cut {
+        let limit = run.settings().max_result_bytes;
+        let cause = format!(
+            "it printed more than can be registered, which is {limit} bytes (nodes.max_result_bytes)"
+        );
+        return Err(Outcome { output: finished.judged().output, ..failure(cause) });
+    }
+    let mut data = result(call, &finished, shown.is_some());
+    if let Some(shown) = shown.filter(|_| call.capture) {
         data.insert("cmd".to_owned(), shown);
         data.extend(times(run.attempt.started_at, now()));
     }
@@ -62,8 +132,10 @@ fn program(argv: &[String]) -> Step<String> {
 }
 
 /// Another shell gets the command as a file, because an argument would show in process lists.
-fn shell(call: &Call, cmd: &str) -> String {
-    match call.given("executable") {
+fn shell(call: &Call) -> Step<String> {
+    let cmd =
+        call.text("cmd").filter(|cmd| !cmd.trim().is_empty()).ok_or_else(|| failure("no command given"))?;
+    Ok(match call.given("executable") {
         None => format!("eval {}", quote_in_one_line(cmd)),
         Some(shell) => {
             format!(
@@ -72,7 +144,16 @@ fn shell(call: &Call, cmd: &str) -> String {
                 expanding(shell)
             )
         }
-    }
+    })
+}
+
+/// Splits what `script` is given into the file's name and the script's arguments.
+fn split_script(command: &str) -> (&str, &str) {
+    let command = command.trim();
+    let quoted = ['"', '\''].into_iter().find_map(|quote| command.strip_prefix(quote)?.split_once(quote));
+    let (name, arguments) =
+        quoted.or_else(|| command.split_once(char::is_whitespace)).unwrap_or((command, ""));
+    (name, arguments.trim_start())
 }
 
 /// The script's first line is read here, so that it also runs from a folder that is mounted `noexec`.
@@ -89,7 +170,10 @@ fn interpreted(call: &Call, content: &[u8]) -> String {
     };
     format!(
         "eval {}",
-        quote(&format!(r#"{interpreter} "$drover_input.0" {}"#, call.text("arguments").unwrap_or_default()))
+        quote(&format!(
+            r#"{interpreter} "$drover_input.0" {}"#,
+            split_script(call.text("cmd").unwrap_or_default()).1
+        ))
     )
 }
 
@@ -129,6 +213,10 @@ fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
     };
     let mut data =
         object(json!({"changed": needless.or(obstacle).is_none(), "rc": finished.status, "msg": msg}));
+    // Held back by `creates` or `removes`, a script counts as skipped, though a command counts as ok.
+    if needless.is_some() && !is_module {
+        data.insert("skipped".to_owned(), true.into());
+    }
     if call.capture {
         let skipped = needless.map(|finding| format!("skipped, since {finding}"));
         for (name, text) in

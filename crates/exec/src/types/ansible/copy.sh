@@ -2,7 +2,7 @@
 
 set_path "$arg_dest"
 source=$drover_input.0
-if [ -z "$arg_content$arg_content_base64" ]; then
+if [ -z "$has_content" ]; then
     source=$arg_src
     case $source in -*) source=./$source ;; esac
     [ -e "$source" ] || fail "Source $arg_src not found"

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
-use super::{Data, object};
+use super::action::{Data, object};
 use crate::attempt::output::Report;
 
 /// The `ID` of os-release, and Ansible's names for the distribution and its family.

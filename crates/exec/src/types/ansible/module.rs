@@ -3,43 +3,33 @@
 use drover_model::Outcome;
 use serde_json::Value;
 
-use super::words::{expanding, split};
-use super::{Call, Data, facts, with_data};
+use super::action::{Call, Data, with_data};
+use super::words::{expanding, is_name, split};
 use crate::attempt::output::Report;
-use crate::attempt::{Input, Run, Script, Step, failure};
+use crate::attempt::{Execution, Finished, Script, Step, failure};
 use crate::sh::{compact, quote};
-use crate::types::script;
+use crate::types::scripts::script;
 
 const COMMON: &str = include_str!("common.sh");
 
-pub(super) async fn execute(run: &Run<'_>, call: &Call, action: &str) -> Step<Outcome> {
-    let source = match action {
-        "copy" => include_str!("copy.sh"),
-        "file" => include_str!("file.sh"),
-        "stat" => include_str!("stat.sh"),
-        "service" | "systemd" => include_str!("service.sh"),
-        "wait_for" => include_str!("wait_for.sh"),
-        "ping" => include_str!("ping.sh"),
-        "setup" => include_str!("setup.sh"),
-        _ => return Err(failure(format!("this version of drover lacks the action `{action}`"))),
-    };
-    let text = format!("action={action}\n{}{}{}", variables(call)?, compact(COMMON), compact(source));
-    let Script { text, .. } = script(&text);
-    let inputs = call.content()?.map(Input::Bytes).into_iter().collect();
-    let script = Script { inputs, ..Script::new(call.exports()? + &text) };
-    let finished = run.script(call.keeping_secrets(script)).await?;
-    let mut data = result(&finished.report);
-    if action == "setup" {
-        data.insert("ansible_facts".to_owned(), facts::read(&finished.report).into());
-    }
+pub(super) async fn execute(run: &Execution<'_>, call: &Call, source: &str) -> Step<Outcome> {
+    let finished = finish(run, call, source).await?;
+    let data = result(&finished.report);
     Ok(with_data(finished.judged(), data))
+}
+
+pub(super) async fn finish(run: &Execution<'_>, call: &Call, source: &str) -> Step<Finished> {
+    let inputs = Vec::from_iter(call.content());
+    let has_content = if inputs.is_empty() { "" } else { "has_content=yes\n" };
+    let Script { text, .. } =
+        script(&[has_content, &variables(call)?, &compact(COMMON), &compact(source)].concat());
+    run.script(call.keeping_secrets(Script { inputs, ..Script::new(call.exports()? + &text) })).await
 }
 
 fn variables(call: &Call) -> Step<String> {
     let mut text = String::new();
-    for (name, value) in call.args.iter().filter(|(name, _)| super::words::is_name(name)) {
+    for (name, value) in call.args.iter().filter(|(name, _)| is_name(name) && *name != "content") {
         let word = match (name.as_str(), value) {
-            ("content" | "content_base64", _) => "given".to_owned(),
             ("path" | "dest" | "src", Value::String(path)) => expanding(path),
             ("validate", Value::String(command)) => quote(&validation(command)?),
             (_, Value::String(text)) => quote(text),

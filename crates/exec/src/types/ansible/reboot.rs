@@ -2,18 +2,39 @@
 
 use std::time::Duration;
 
+use drover_model::playbook::ActionSpec;
+use drover_model::playbook::ArgumentKind::{Integer, Text};
 use drover_model::{Outcome, Verdict};
 use serde_json::json;
 
-use super::{Call, object, with_data};
-use crate::attempt::{Run, Script, Step, failure, now};
+use super::action::{Call, NodeAction, arg, changes, object, with_data};
+use crate::attempt::{Execution, Script, Step, failure, now};
 use crate::link::Route;
 use crate::sh::quote;
 use crate::types::reboot::rebooting;
 
 const DEFAULT_TIMEOUT: u64 = 600;
 
-pub(super) async fn execute(run: &Run<'_>, call: &Call) -> Step<Outcome> {
+pub(super) const REBOOT: NodeAction = NodeAction {
+    spec: ActionSpec {
+        needs_other_machine: true,
+        ..ActionSpec::new(
+            "reboot",
+            &[
+                arg("reboot_timeout", Integer),
+                arg("reboot_command", Text),
+                arg("test_command", Text),
+                arg("pre_reboot_delay", Integer),
+                arg("post_reboot_delay", Integer),
+                arg("msg", Text),
+            ],
+        )
+    },
+    execute: |run, call| Box::pin(execute(run, call)),
+    simulate: changes,
+};
+
+async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let [before, after] =
         ["pre_reboot_delay", "post_reboot_delay"].map(|name| call.number(name).unwrap_or(0));
     let timeout = call.number("reboot_timeout").unwrap_or(DEFAULT_TIMEOUT);
@@ -37,7 +58,7 @@ pub(super) async fn execute(run: &Run<'_>, call: &Call) -> Step<Outcome> {
         let text = format!("{}sleep {after}; until (eval {test}); do sleep 1; done", call.exports()?);
         let script = Script { time_limit: Some(limit(2)), ..call.keeping_secrets(Script::new(text)) };
         // The reboot has happened, so a stop that cancels its test does not undo the task.
-        if let Err(outcome) = run.part("test", Route::of(run.attempt), script).await
+        if let Err(outcome) = run.part("test", (run.attempt.on, Route::of(run.attempt)), script).await
             && outcome.verdict != Verdict::Cancelled
         {
             return Err(Outcome {
@@ -51,7 +72,7 @@ pub(super) async fn execute(run: &Run<'_>, call: &Call) -> Step<Outcome> {
 }
 
 /// Running out of the action's own time is an ordinary failure, which a playbook can rescue.
-fn overdue(run: &Run<'_>, limit: Duration, outcome: Outcome, awaited: &str) -> Outcome {
+fn overdue(run: &Execution<'_>, limit: Duration, outcome: Outcome, awaited: &str) -> Outcome {
     if matches!(outcome.verdict, Verdict::TimedOut | Verdict::Unreachable)
         && now() >= run.attempt.started_at + limit
     {

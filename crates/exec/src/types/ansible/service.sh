@@ -1,9 +1,10 @@
 # shellcheck shell=sh disable=SC2154
-# `service` and `systemd`. Each init system gives the same four functions: knows, is_active, is_enabled and order.
+# `service` and `systemd`. Each init system gives the same functions: knows, is_active, needs_stop, is_enabled and order.
 
 name=$arg_name
-if [ "$action" = systemd ] || [ -d /run/systemd/system ]; then
+if [ -n "$is_systemd" ] || [ -d /run/systemd/system ]; then
     need systemctl
+    case $name in *[*?[]*) fail "This module does not currently support using glob patterns, found '$name'" ;; esac
     property() { printf '%s\n' "$properties" | sed -n "s/^$1=//p"; }
     knows() {
         properties=$(systemctl show -- "$name") || fail "cannot ask systemd about $name"
@@ -13,9 +14,13 @@ if [ "$action" = systemd ] || [ -d /run/systemd/system ]; then
         [ "$(property LoadState)" != not-found ]
     }
     is_active() { case $(property ActiveState) in active | activating | reloading) ;; *) false ;; esac }
+    # Stopping a unit that is on its way down waits for it.
+    needs_stop() { is_active || [ "$(property ActiveState)" = deactivating ]; }
     is_enabled() {
         case $(systemctl is-enabled -- "$name" 2>/dev/null) in
         enabled | generated) ;;
+        # `service` goes by the exit status, which is 0 for these too. `systemd` enables them for good.
+        alias | indirect | enabled-runtime) [ -z "$is_systemd" ] ;;
         # These cannot be enabled or disabled, so they are as wanted either way.
         static | transient) [ "$arg_enabled" = true ] ;;
         *) false ;;
@@ -25,6 +30,7 @@ if [ "$action" = systemd ] || [ -d /run/systemd/system ]; then
 else
     knows() { [ -x "/etc/init.d/$name" ]; }
     is_active() { "/etc/init.d/$name" status >/dev/null 2>&1; }
+    needs_stop() { is_active; }
     is_enabled() {
         for each in /etc/rc[2345].d/S[0-9][0-9]"$name" /etc/runlevels/*/"$name"; do ! exists "$each" || return 0; done
         false
@@ -72,7 +78,7 @@ esac
 
 case $arg_state in
 started) is_active || change start ;;
-stopped) ! is_active || change stop ;;
+stopped) ! needs_stop || change stop ;;
 restarted) if is_active; then change restart; else change start; fi ;;
 reloaded) if is_active; then change reload; else change start; fi ;;
 esac

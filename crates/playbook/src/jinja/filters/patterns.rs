@@ -1,9 +1,10 @@
 //! Filters of regular expressions.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use minijinja::{Error, Value};
+use parking_lot::Mutex;
 use regex::{Captures, Regex};
 
 use super::{Filter, filter};
@@ -26,7 +27,7 @@ pub(in crate::jinja) fn pattern(given: &Arguments, before: &str, after: &str) ->
     let flag = |name, set| given.flag_or(name, false).map(|is_set| if is_set { set } else { "" });
     let (ignore_case, multiline) = (flag("ignorecase", "(?i)")?, flag("multiline", "(?m)")?);
     let source = format!("{ignore_case}{multiline}{before}(?:{}){after}", given.required("pattern")?);
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = COMPILED.lock();
     if let Some(regex) = compiled.get(&source) {
         return Ok(regex.clone());
     }

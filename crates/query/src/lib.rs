@@ -15,9 +15,9 @@ pub use operations::Totals;
 pub use tasks::{AttemptFilter, Ending, Timeline};
 use tokio::sync::Semaphore;
 
-use crate::Store;
-use crate::error::Result;
-use crate::sql::{Pool, Row, Sql};
+use drover_store::Result;
+use drover_store::Store;
+use drover_store::sql::{Pool, Row, Sql};
 
 /// Fewer than either database's pool has, so that no number of viewers can keep a commit waiting for a connection.
 const CONNECTIONS: usize = 2;
@@ -31,7 +31,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(store: &Store) -> Self {
-        Self { pool: store.pool.clone(), turns: Arc::new(Semaphore::new(CONNECTIONS)) }
+        Self { pool: store.pool().clone(), turns: Arc::new(Semaphore::new(CONNECTIONS)) }
     }
 
     /// The best plan differs between a deployment of five nodes and one of ten thousand, so none is kept.

@@ -1,16 +1,13 @@
 //! Finding, listing and summing up deployments.
 
-use drover_api::{Deployment, Group, Overview, Page, Paging};
+use drover_api::{Deployment, Group, NodeCounts, Overview, Page, Paging};
 use drover_model::{DeploymentId, DeploymentState};
 use uuid::Uuid;
 
-use super::{Reader, among, time};
-use crate::codec;
-use crate::error::{Result, StoreError};
-use crate::sql::Sql;
-
-/// Enough to show someone what else their prefix could mean.
-const MOST_CANDIDATES: u32 = 5;
+use crate::{Reader, among, time};
+use drover_store::sql::Sql;
+use drover_store::{Result, StoreError};
+use drover_store::{ids_beginning, variant};
 
 #[derive(Clone, Debug, Default)]
 pub struct DeploymentFilter {
@@ -20,8 +17,12 @@ pub struct DeploymentFilter {
     pub search: Option<String>,
 }
 
-const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, \
-    COALESCE(reason, waiting_reason) AS reason, progress, waiting_for, retry_of, accepted_at, began_at, ended_at";
+const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, holds, set_aside,
+    COALESCE('set aside: ' || set_aside, reason, waiting_reason) AS reason,
+    (SELECT string_agg(counted, ',') FROM (
+        SELECT nodes.state || ' ' || count(*) AS counted FROM nodes WHERE deployment_id = deployments.id GROUP BY nodes.state
+    ) counts) AS node_counts,
+    progress, waiting_for, retry_of, accepted_at, began_at, ended_at";
 
 #[derive(sqlx::FromRow)]
 struct Stored {
@@ -33,6 +34,10 @@ struct Stored {
     simulated: bool,
     state: String,
     reason: Option<String>,
+    holds: Option<String>,
+    set_aside: Option<String>,
+    /// Such as `ready 3,error 1`.
+    node_counts: Option<String>,
     progress: i64,
     waiting_for: Option<Uuid>,
     retry_of: Option<Uuid>,
@@ -42,27 +47,6 @@ struct Stored {
 }
 
 impl Reader {
-    /// The deployments that a name could mean: the one with that id, else the one with that `task_uuid`, else some
-    /// whose ids begin so. Runs may share a `task_uuid`, so a daemon's deployment goes first, and then the latest.
-    pub async fn find(&self, name: &str) -> Result<Vec<DeploymentId>> {
-        let by_request = Sql::new(
-            "SELECT id FROM deployments WHERE task_uuid = $1 ORDER BY origin = 'run', arrival DESC LIMIT 1",
-        );
-        let by_id = Sql::new("SELECT id FROM deployments WHERE id = $1");
-        let (id, (low, high)) = (name.parse::<Uuid>().ok(), ids_beginning(name).unzip());
-        let by_prefix =
-            Sql::new("SELECT id FROM deployments WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3");
-        for search in
-            [by_id.bind(id), by_request.bind(name), by_prefix.bind(low).bind(high).bind(MOST_CANDIDATES)]
-        {
-            let found: Vec<(Uuid,)> = self.all(search).await?;
-            if !found.is_empty() {
-                return Ok(found.into_iter().map(|(id,)| DeploymentId(id)).collect());
-            }
-        }
-        Ok(Vec::new())
-    }
-
     /// Newest first.
     pub async fn deployments(&self, filter: &DeploymentFilter, paging: Paging) -> Result<Page<Deployment>> {
         let search = filter.search.as_deref().unwrap_or_default();
@@ -75,16 +59,15 @@ impl Reader {
             among("state", &filter.states)
         ));
         let list = list.bind(paging.cursor.unwrap_or(i64::MAX)).bind(pattern).bind(low).bind(high);
-        let mut deployments = Vec::new();
-        for stored in self.all::<Stored>(list.bind(paging.rows_to_read())).await? {
-            deployments.push((stored.arrival, self.complete(stored).await?));
-        }
+        let rows = self.all::<Stored>(list.bind(paging.rows_to_read())).await?;
+        let deployments =
+            rows.into_iter().map(|row| Ok((row.arrival, row.read()?))).collect::<Result<Vec<_>>>()?;
         Ok(paging.page(deployments))
     }
 
     pub async fn deployment(&self, id: DeploymentId) -> Result<Deployment> {
         let one = Sql::new(format!("SELECT {COLUMNS} FROM deployments WHERE id = $1")).bind(id);
-        self.complete(self.first(one).await?.ok_or(StoreError::NoSuchDeployment(id))?).await
+        self.first::<Stored>(one).await?.ok_or(StoreError::NoSuchDeployment(id))?.read()
     }
 
     /// How many commits the deployment has. Whatever is read afterwards includes at least those.
@@ -115,30 +98,38 @@ impl Reader {
             retries: self.all(retries).await?.into_iter().map(|(id,)| DeploymentId(id)).collect(),
         })
     }
-
-    async fn complete(&self, stored: Stored) -> Result<Deployment> {
-        let counts = Sql::new("SELECT state, count(*) FROM nodes WHERE deployment_id = $1 GROUP BY state");
-        Ok(Deployment {
-            id: DeploymentId(stored.id),
-            task_uuid: stored.task_uuid,
-            name: stored.name,
-            origin: codec::variant(&stored.origin)?,
-            simulated: stored.simulated,
-            state: codec::variant(&stored.state)?,
-            reason: stored.reason,
-            progress: stored.progress as u8,
-            nodes: self.node_counts(counts.bind(stored.id)).await?,
-            waiting_for: stored.waiting_for.map(DeploymentId),
-            retry_of: stored.retry_of.map(DeploymentId),
-            accepted_at: time(stored.accepted_at),
-            began_at: stored.began_at.map(time),
-            ended_at: stored.ended_at.map(time),
-        })
-    }
 }
 
-/// The lowest and highest id that begin with `prefix`, if any does.
-fn ids_beginning(prefix: &str) -> Option<(Uuid, Uuid)> {
-    let digits = Some(prefix.replace('-', "")).filter(|digits| !digits.is_empty())?;
-    format!("{digits:0<32}").parse().ok().zip(format!("{digits:f<32}").parse().ok())
+impl Stored {
+    fn read(self) -> Result<Deployment> {
+        let mut nodes = NodeCounts::default();
+        for (state, count) in self
+            .node_counts
+            .iter()
+            .flat_map(|counts| counts.split(','))
+            .filter_map(|pair| pair.split_once(' '))
+        {
+            *nodes.of_mut(variant(state)?) = count.parse().map_err(StoreError::damaged)?;
+        }
+        let holds =
+            self.holds.as_deref().map(serde_json::from_str).transpose().map_err(StoreError::damaged)?;
+        Ok(Deployment {
+            id: DeploymentId(self.id),
+            task_uuid: self.task_uuid,
+            name: self.name,
+            origin: variant(&self.origin)?,
+            simulated: self.simulated,
+            state: variant(&self.state)?,
+            reason: self.reason,
+            progress: self.progress as u8,
+            nodes,
+            holds: holds.unwrap_or_default(),
+            set_aside: self.set_aside,
+            waiting_for: self.waiting_for.map(DeploymentId),
+            retry_of: self.retry_of.map(DeploymentId),
+            accepted_at: time(self.accepted_at),
+            began_at: self.began_at.map(time),
+            ended_at: self.ended_at.map(time),
+        })
+    }
 }

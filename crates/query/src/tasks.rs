@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use drover_api::{Attempt, Page, Paging, TaskSpan, Time};
 use drover_model::{DeploymentId, NodeIx, TaskIx, TaskStatus, Verdict};
 
-use super::{NodeRow, Reader, among, time};
-use crate::codec;
-use crate::error::Result;
-use crate::sql::Sql;
+use crate::{NodeRow, Reader, among, time};
+use drover_store::Result;
+use drover_store::sql::Sql;
+use drover_store::variant;
 
 /// A cursor is a commit's position times this, plus a row's place in the commit.
 const MAX_ROWS_PER_COMMIT: i64 = 1 << 20;
@@ -27,6 +27,7 @@ pub struct AttemptFilter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ending {
     pub task: TaskIx,
+    pub name: String,
     pub at: Time,
     pub attempt: Option<Attempt>,
     pub task_status: Option<TaskStatus>,
@@ -61,11 +62,11 @@ struct Stored {
 
 impl Stored {
     fn read(self, uid: &str) -> Result<Ending> {
-        let verdict = self.verdict.as_deref().map(codec::variant).transpose()?;
+        let verdict = self.verdict.as_deref().map(variant).transpose()?;
         let attempt = self.number.map(|number| Attempt {
             number: number.cast_unsigned(),
             node: uid.to_owned(),
-            task: self.task,
+            task: self.task.clone(),
             started_at: time(self.started_at),
             ended_at: Some(time(self.ended_at)),
             verdict,
@@ -74,9 +75,10 @@ impl Stored {
         });
         Ok(Ending {
             task: TaskIx(self.task_index as u32),
+            name: self.task,
             at: time(self.ended_at),
             attempt,
-            task_status: self.task_status.as_deref().map(codec::variant).transpose()?,
+            task_status: self.task_status.as_deref().map(variant).transpose()?,
             cause: self.cause,
         })
     }
@@ -158,7 +160,7 @@ impl Reader {
         for (name, status, started_at, ended_at, count) in ended {
             let span = span_of(&mut known.spans, name, started_at);
             span.last_ended_at = span.last_ended_at.max(Some(time(ended_at)));
-            match status.as_deref().map(codec::variant).transpose()? {
+            match status.as_deref().map(variant).transpose()? {
                 Some(TaskStatus::Ready | TaskStatus::Ignored) => span.passed += count as u32,
                 Some(TaskStatus::Error) => span.failed += count as u32,
                 Some(TaskStatus::Skipped) => span.skipped += count as u32,

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use drover_api::{Claim, Membership, Node, NodeCounts, NodeHistory, Page, Paging, Visit};
+use drover_api::{Claim, Membership, Node, NodeHistory, Page, Paging, Visit};
 use drover_model::{DeploymentId, NodeIx, NodeState};
 use uuid::Uuid;
 
-use super::{Reader, among, time};
-use crate::codec;
-use crate::error::{Result, StoreError};
-use crate::sql::Sql;
+use crate::{Reader, among, time};
+use drover_store::sql::Sql;
+use drover_store::variant;
+use drover_store::{Result, StoreError};
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeFilter {
@@ -60,7 +60,7 @@ impl Stored {
         let node = Node {
             uid: self.uid,
             address: self.address,
-            state: codec::variant(&self.state)?,
+            state: variant(&self.state)?,
             task: self.task,
             task_started_at: self.task_started_at.map(time),
             tasks_ended: self.tasks_ended as u32,
@@ -136,7 +136,7 @@ impl Reader {
         let deployments = paging.page(visits.collect::<Result<Vec<_>>>()?);
         let claims = Sql::new(
             "SELECT id, address, ended_at IS NOT NULL FROM claims JOIN deployments ON id = deployment_id
-             WHERE uid = $1 AND held ORDER BY address",
+             WHERE uid = $1 AND (held OR ended_at IS NOT NULL) ORDER BY address",
         );
         let claim =
             |(id, address, needs_release)| Claim { deployment: DeploymentId(id), address, needs_release };
@@ -145,15 +145,6 @@ impl Reader {
             releases: self.releases(uid).await?,
             deployments,
         })
-    }
-
-    /// `counts` gives rows of a state and a count.
-    pub(super) async fn node_counts(&self, counts: Sql<'_>) -> Result<NodeCounts> {
-        let mut nodes = NodeCounts::default();
-        for (state, count) in self.all::<(String, i64)>(counts).await? {
-            *nodes.of_mut(codec::variant(&state)?) = count as u32;
-        }
-        Ok(nodes)
     }
 
     /// By ordinal.

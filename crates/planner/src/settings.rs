@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Shells, Simulator};
+use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Shells, Simulator, playbook_actions};
+use drover_nailgun::Reports;
+use drover_runner::{Nowhere, StoredBlobs, Surroundings, SystemClock, TurnLimits};
 use drover_store::{Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::{TokenError, TokenSettings};
+use crate::token::{TokenError, TokenSettings};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,6 +24,8 @@ pub struct Settings {
     pub amqp_url: Option<SecretString>,
     pub amqp_password_file: Option<PathBuf>,
     pub amqp_ca_file: Option<PathBuf>,
+    pub amqp_cert_file: Option<PathBuf>,
+    pub amqp_key_file: Option<PathBuf>,
     pub listen: SocketAddr,
     pub tokens: BTreeMap<String, TokenSettings>,
     pub server: Option<String>,
@@ -78,7 +82,7 @@ pub enum SettingsError {
 }
 
 impl SettingsError {
-    pub(crate) fn invalid(key: &'static str, problem: impl ToString) -> Self {
+    pub fn invalid(key: &'static str, problem: impl ToString) -> Self {
         Self::Invalid { key, problem: problem.to_string() }
     }
 }
@@ -91,6 +95,8 @@ impl Default for Settings {
             amqp_url: None,
             amqp_password_file: None,
             amqp_ca_file: None,
+            amqp_cert_file: None,
+            amqp_key_file: None,
             listen: (Ipv4Addr::LOCALHOST, 7440).into(),
             tokens: BTreeMap::new(),
             server: None,
@@ -190,16 +196,30 @@ impl Settings {
         Ok(self.simulate.then_some(rehearsal))
     }
 
-    pub fn executor(&self) -> Result<Arc<dyn Executor>, SettingsError> {
-        Ok(match self.rehearsal()? {
+    /// For runners whose reports go nowhere, and that nobody observes.
+    pub fn surroundings(&self, store: &Store) -> Result<Surroundings, SettingsError> {
+        let executor: Arc<dyn Executor> = match self.rehearsal()? {
             Some(rehearsal) => Arc::new(Simulator::new(rehearsal)),
-            None => Arc::new(Shells::new(self.nodes.clone())),
+            None => Arc::new(Shells::new(self.nodes.clone(), Arc::new(StoredBlobs::new(store.clone())))),
+        };
+        Ok(Surroundings {
+            store: Arc::new(store.clone()),
+            executor,
+            evaluator: |plan| {
+                drover_playbook::evaluator(plan, playbook_actions()).map_err(|error| error.to_string())
+            },
+            reporter: Arc::new(Reports),
+            sink: Arc::new(Nowhere),
+            observer: Arc::new(Nowhere),
+            clock: Arc::new(SystemClock),
+            drain_limit: self.drain_limit(),
+            limits: TurnLimits::default(),
         })
     }
 }
 
 /// The text of the file that the setting `key` names.
-pub(crate) fn read_file(key: &'static str, path: &Path) -> Result<String, SettingsError> {
+pub fn read_file(key: &'static str, path: &Path) -> Result<String, SettingsError> {
     let invalid =
         |cause: &dyn std::fmt::Display| SettingsError::invalid(key, format!("{}: {cause}", path.display()));
     let bytes = std::fs::read(path).map_err(|error| invalid(&error))?;
@@ -207,9 +227,6 @@ pub(crate) fn read_file(key: &'static str, path: &Path) -> Result<String, Settin
 }
 
 /// Editors end a file with a newline, which is no part of the secret.
-pub(crate) fn read_secret(
-    key: &'static str,
-    path: Option<&Path>,
-) -> Result<Option<SecretString>, SettingsError> {
+pub fn read_secret(key: &'static str, path: Option<&Path>) -> Result<Option<SecretString>, SettingsError> {
     path.map(|path| Ok(read_file(key, path)?.trim_end_matches('\n').into())).transpose()
 }

@@ -1,18 +1,19 @@
 //! From the body of a request to plans. The queue, the HTTP API and files all come through here.
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 use std::fmt;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use drover_exec::Catalog;
+use drover_exec::{Catalog, playbook_actions};
 use drover_inventory::{Disk, Inventory, SourceError};
-use drover_model::{DeploymentId, Plan, Target};
+use drover_model::{DeploymentId, Origin, Plan, Target};
 use drover_nailgun::{Context, Envelope, Unanswerable};
 use drover_playbook::{Hosts, Options, Problems, Selection, Submission};
-use drover_store::{NewDeployment, Origin, StopRequest, StoreError, StoredPlan};
+use drover_store::{NewDeployment, StopRequest, StoreError, StoredPlan};
 
-use crate::{Settings, SettingsError};
+use crate::settings::{Settings, SettingsError};
 
 pub struct Planner {
     catalog: Catalog,
@@ -20,6 +21,7 @@ pub struct Planner {
     unlisted_node_address: Option<String>,
     simulated: bool,
     max_busy: Option<NonZeroU32>,
+    retention: Duration,
     heeds_dry_runs: bool,
 }
 
@@ -47,6 +49,11 @@ pub struct Refusal {
     pub line: Option<usize>,
 }
 
+/// This machine lacks something for the moment, such as a free file descriptor. The request is not at fault.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Shortage(String);
+
 impl Planner {
     /// Reads the inventory once, to find a wrong one now and not with the first request.
     pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
@@ -54,11 +61,13 @@ impl Planner {
             return Err(SettingsError::invalid("unlisted_node_address", "it must contain {uid}"));
         }
         let planner = Self {
-            catalog: Catalog::new(&settings.nodes),
+            catalog: Catalog::new(&settings.nodes)
+                .map_err(|error| SettingsError::invalid("nodes.site_types", error))?,
             inventory: settings.inventory.clone(),
             unlisted_node_address: settings.unlisted_node_address.clone(),
             simulated: settings.simulate,
             max_busy: NonZeroU32::new(settings.max_busy),
+            retention: settings.retention(),
             heeds_dry_runs: true,
         };
         planner.inventory().map_err(|error| SettingsError::invalid("inventory", error))?;
@@ -77,9 +86,15 @@ impl Planner {
     }
 
     /// Reads one envelope or a list. A large one takes seconds, so keep this off the async threads.
-    pub fn read(&self, body: &[u8]) -> Vec<Order> {
+    pub fn read(&self, body: &[u8]) -> Result<Vec<Order>, Shortage> {
+        let shortage = OnceCell::new();
+        let load = || {
+            let note =
+                |error: &SourceError| _ = error.may_pass.then(|| shortage.set(Shortage(error.to_string())));
+            self.inventory().inspect_err(note)
+        };
         // A stop needs no inventory, and must work while the inventory is broken.
-        let inventory = LazyCell::new(|| self.inventory());
+        let inventory = LazyCell::new(load);
         let target_of = |uid: &str| self.target(inventory.as_ref().map_err(ToString::to_string)?, uid);
         let context = Context {
             task_types: &self.catalog,
@@ -88,17 +103,30 @@ impl Planner {
             max_busy: self.max_busy,
         };
         let order = |member: Result<Envelope<'_>, Unanswerable>| match member {
-            Ok(envelope) if self.heeds_dry_runs => self.order(envelope, &context),
-            Ok(envelope) => self.order(envelope.without_dry_run(), &context),
+            Ok(envelope) if self.heeds_dry_runs => self.order(envelope, &context, load),
+            Ok(envelope) => self.order(envelope.without_dry_run(), &context, load),
             Err(fault) => Order::Unreadable(fault.into()),
         };
-        drover_nailgun::read(body).unwrap_or_else(|fault| vec![Err(fault)]).into_iter().map(order).collect()
+        let members = drover_nailgun::read(body).unwrap_or_else(|fault| vec![Err(fault)]);
+        let orders = members.into_iter().map(order).collect();
+        shortage.get().cloned().map_or(Ok(orders), Err)
     }
 
-    fn order(&self, envelope: Envelope<'_>, context: &Context<'_>) -> Order {
+    fn order(
+        &self,
+        envelope: Envelope<'_>,
+        context: &Context<'_>,
+        inventory: impl FnOnce() -> Result<Inventory, SourceError>,
+    ) -> Order {
         let plan = match envelope.request(context) {
             Ok(drover_nailgun::Request::Deploy(plan)) => Ok(plan),
-            Ok(drover_nailgun::Request::Playbook(args)) => self.submitted_playbook(args.get()),
+            Ok(drover_nailgun::Request::Playbook(args)) => {
+                // The refusal reaches reports and logs, so it has no snippets.
+                let submission = Submission::parse(args.get()).map_err(Refusal::new);
+                submission.and_then(|submission| {
+                    submission.compile(inventory, self.options()).map_err(Refusal::new)
+                })
+            }
             Ok(drover_nailgun::Request::Stop { target }) => {
                 return match envelope.recipient() {
                     Some(recipient) => Order::Stop(StopRequest { recipient, target }),
@@ -116,7 +144,7 @@ impl Planner {
         let hosts = self.inventory.as_deref().map_or_else(|| Hosts::Given(Box::default()), Hosts::Read);
         let root = std::env::current_dir()
             .map_err(|error| SourceError::new(format!("no current folder: {error}")))?;
-        let options = Options { root, simulated: self.simulated, max_busy: self.max_busy };
+        let options = Options { root, ..self.options() };
         Ok(Request {
             task_uuid: DeploymentId::random().to_string(),
             respond_to: None,
@@ -126,10 +154,31 @@ impl Planner {
         })
     }
 
-    /// The refusal reaches reports and logs, so it has no snippets.
-    fn submitted_playbook(&self, args: &str) -> Result<Plan, Refusal> {
-        let submission = Submission::parse(args).map_err(Refusal::new)?;
-        submission.compile(|| self.inventory(), self.simulated, self.max_busy).map_err(Refusal::new)
+    /// Encodes the plan, which for a large one is work for a blocking thread too.
+    pub fn deployment(&self, request: Request, origin: Origin) -> Result<NewDeployment, StoreError> {
+        let Request { task_uuid, respond_to, name, simulated, plan } = request;
+        Ok(NewDeployment {
+            id: DeploymentId::random(),
+            task_uuid,
+            respond_to,
+            name,
+            origin,
+            simulated,
+            retention: self.retention,
+            retry_of: None,
+            signature: None,
+            refusal: plan.as_ref().err().map(ToString::to_string),
+            plan: StoredPlan::new(plan.unwrap_or_else(|_| Plan::empty()))?,
+        })
+    }
+
+    fn options(&self) -> Options {
+        Options {
+            simulated: self.simulated,
+            max_busy: self.max_busy,
+            actions: playbook_actions(),
+            ..Options::default()
+        }
     }
 
     fn target(&self, inventory: &Inventory, uid: &str) -> Result<Target, String> {
@@ -150,25 +199,6 @@ impl Planner {
 /// A uid comes from the request, and must not be able to choose a user, a port or an option of `ssh`.
 fn is_fit_for_a_host_name(uid: &str) -> bool {
     !uid.starts_with('-') && uid.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-}
-
-impl Request {
-    /// Encodes the plan, which for a large one is work for a blocking thread too.
-    pub fn into_deployment(self, origin: Origin) -> Result<NewDeployment, StoreError> {
-        let refusal = self.plan.as_ref().err().map(ToString::to_string);
-        Ok(NewDeployment {
-            id: DeploymentId::random(),
-            task_uuid: self.task_uuid,
-            respond_to: self.respond_to,
-            name: self.name,
-            origin,
-            simulated: self.simulated,
-            retry_of: None,
-            signature: None,
-            plan: StoredPlan::new(self.plan.unwrap_or_else(|_| Plan::empty()))?,
-            refusal,
-        })
-    }
 }
 
 impl Refusal {

@@ -6,10 +6,10 @@ use std::time::Duration;
 use drover_api::{Action, NodeCounts, Page, Paging, Parked};
 use drover_model::{DeploymentId, DeploymentState, Timestamp};
 
-use super::{Reader, time};
-use crate::codec;
-use crate::error::Result;
-use crate::sql::Sql;
+use crate::{Reader, time};
+use drover_store::Result;
+use drover_store::sql::Sql;
+use drover_store::variant;
 
 /// The state of the whole database, for metrics.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,7 @@ pub struct Totals {
     pub nodes: NodeCounts,
     /// Nodes that an ended deployment still holds, because a command may be alive.
     pub held_nodes: i64,
+    pub set_aside: i64,
     pub parked: i64,
     pub outbox_depth: i64,
     pub outbox_oldest: Duration,
@@ -30,7 +31,7 @@ impl Reader {
             "SELECT kind, actor, reason, given_at FROM (
                  SELECT 0 AS number, kind, actor, reason, given_at FROM audit WHERE deployment_id = $1 AND uid IS NULL
                  UNION ALL SELECT number, kind, actor, reason, given_at FROM commands WHERE deployment_id = $1
-             ) trail ORDER BY number",
+             ) trail ORDER BY given_at, number",
         );
         self.trail(trail.bind(id)).await
     }
@@ -43,7 +44,7 @@ impl Reader {
 
     async fn trail(&self, trail: Sql<'_>) -> Result<Vec<Action>> {
         let action = |(kind, actor, reason, at): (String, _, _, _)| {
-            Ok(Action { kind: codec::variant(&kind)?, actor, reason, at: time(at) })
+            Ok(Action { kind: variant(&kind)?, actor, reason, at: time(at) })
         };
         self.all(trail).await?.into_iter().map(action).collect()
     }
@@ -65,6 +66,15 @@ impl Reader {
         Ok(self.first(body).await?.map(|(body,)| body))
     }
 
+    /// `counts` gives rows of a state and a count.
+    async fn node_counts(&self, counts: Sql<'_>) -> Result<NodeCounts> {
+        let mut nodes = NodeCounts::default();
+        for (state, count) in self.all::<(String, i64)>(counts).await? {
+            *nodes.of_mut(variant(&state)?) = count as u32;
+        }
+        Ok(nodes)
+    }
+
     pub async fn totals(&self) -> Result<Totals> {
         let deployments = Sql::new("SELECT state, count(*) FROM deployments GROUP BY state");
         let deployments = self.all::<(String, i64)>(deployments).await?.into_iter();
@@ -74,16 +84,18 @@ impl Reader {
         );
         let rest = Sql::new(
             "SELECT (SELECT count(*) FROM claims JOIN deployments ON id = deployment_id WHERE ended_at IS NOT NULL),
+                 (SELECT count(*) FROM deployments WHERE NOT settled AND set_aside IS NOT NULL),
                  (SELECT count(*) FROM parked), count(*), min(created_at), (SELECT now FROM clock) FROM outbox",
         );
-        let (held_nodes, parked, outbox_depth, oldest, now): (_, _, _, Option<i64>, i64) =
+        let (held_nodes, set_aside, parked, outbox_depth, oldest, now): (_, _, _, _, Option<i64>, i64) =
             self.first(rest).await?.unwrap_or_default();
         Ok(Totals {
             deployments: deployments
-                .map(|(state, count)| Ok((codec::variant(&state)?, count)))
+                .map(|(state, count)| Ok((variant(&state)?, count)))
                 .collect::<Result<_>>()?,
             nodes: self.node_counts(nodes).await?,
             held_nodes,
+            set_aside,
             parked,
             outbox_depth,
             outbox_oldest: Timestamp(now).since(Timestamp(oldest.unwrap_or(now))),

@@ -1,0 +1,69 @@
+//! What a task type has run on a node, and what comes of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use drover_model::{Blob, Boot, NodeIx, Outcome, Verdict};
+
+use super::output::Report;
+
+/// An `Err` is an outcome that was reached early, which lets a task type use `?`.
+pub(crate) type Step<T> = Result<T, Outcome>;
+
+/// What runs on a node, at most once.
+#[derive(Default)]
+pub(crate) struct Script {
+    /// It finds its inputs in the files `$drover_input.0`, `$drover_input.1` and so on.
+    pub(crate) text: String,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) prefers_bash: bool,
+    /// Its output is a result: the two streams are kept apart, and whole up to `max_result_bytes`.
+    pub(crate) is_captured: bool,
+    /// Keeps the output from those who peek.
+    pub(crate) is_private: bool,
+    /// The script has only done its job once the node answers from another boot.
+    pub(crate) reboots: bool,
+    /// A limit from the attempt's start, which holds beside its deadline.
+    pub(crate) time_limit: Option<Duration>,
+}
+
+/// A file that is complete on the node before the script starts, so that no crash can leave the script half of it.
+pub(crate) enum Input {
+    Bytes(Bytes),
+    Blob(Blob),
+    File { node: NodeIx, path: String },
+}
+
+/// A script that ran to its own end.
+#[derive(Default)]
+pub(crate) struct Finished {
+    pub(crate) status: i32,
+    /// Exact, by [`from_bytes`](drover_model::text::from_bytes).
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+    /// One of the streams is longer than its cap.
+    pub(crate) is_cut: bool,
+    pub(crate) report: Report,
+    /// The node's boot, if it is not the one that the attempt was started for.
+    pub(crate) boot: Option<Arc<Boot>>,
+}
+
+impl Script {
+    pub(crate) fn new(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+impl Finished {
+    /// Passes on status 0. A script's own word on why it failed is the cause.
+    pub(crate) fn judged(self) -> Outcome {
+        let judged = Outcome::exited(self.status);
+        let cause = self.report.get("cause").filter(|_| self.status != 0).map(str::to_owned).or(judged.cause);
+        Outcome { cause, output: self.stdout + &self.stderr, boot: self.boot, ..judged }
+    }
+}
+
+pub(crate) fn failure(cause: impl Into<String>) -> Outcome {
+    Outcome::because(Verdict::Failed, cause)
+}

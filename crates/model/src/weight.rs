@@ -1,0 +1,17 @@
+//! Estimates of memory, by which turns are kept small.
+
+use serde_json::{Map, Value};
+
+pub(crate) fn of(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(of).sum(),
+            Value::Object(entries) => of_map(entries),
+            Value::Null | Value::Bool(_) | Value::Number(_) => 0,
+        }
+}
+
+pub(crate) fn of_map(entries: &Map<String, Value>) -> usize {
+    entries.iter().map(|(key, value)| key.len() + of(value)).sum()
+}

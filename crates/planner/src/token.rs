@@ -1,0 +1,58 @@
+//! Tokens for the API, as daemons and their clients find them in the settings.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use drover_api::Role;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+/// Nothing limits the rate of guesses, so a token must be too long to guess.
+const MIN_TOKEN_LENGTH: usize = 16;
+
+/// A `[tokens.NAME]` table in the settings.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TokenSettings {
+    #[serde(default)]
+    pub role: Role,
+    pub secret: Option<SecretString>,
+    pub secret_file: Option<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TokenError {
+    #[error("cannot use the token file {path}: {cause}")]
+    File { path: PathBuf, cause: io::Error },
+    #[error("tokens.{0} needs either secret or secret_file")]
+    Source(String),
+    #[error("{0} must be {MIN_TOKEN_LENGTH} or more printable ASCII characters, without spaces")]
+    Weak(String),
+    #[error("tokens.{0} and tokens.{1} have the same secret")]
+    Shared(String, String),
+}
+
+impl TokenSettings {
+    pub fn secret(&self, name: &str) -> Result<SecretString, TokenError> {
+        match (&self.secret, &self.secret_file) {
+            (Some(secret), None) => checked(secret.expose_secret(), format!("tokens.{name}.secret")),
+            (None, Some(path)) => read_token(path),
+            _ => Err(TokenError::Source(name.to_owned())),
+        }
+    }
+}
+
+pub fn local_token_file(state_dir: &Path) -> PathBuf {
+    state_dir.join("token")
+}
+
+pub fn read_token(path: &Path) -> Result<SecretString, TokenError> {
+    let text = fs::read_to_string(path).map_err(|cause| TokenError::File { path: path.to_owned(), cause })?;
+    checked(text.trim_start_matches('\u{feff}'), format!("the token in {}", path.display()))
+}
+
+fn checked(secret: &str, source: String) -> Result<SecretString, TokenError> {
+    let secret = secret.trim();
+    let is_fit = secret.len() >= MIN_TOKEN_LENGTH && secret.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_fit { Ok(secret.into()) } else { Err(TokenError::Weak(source)) }
+}

@@ -1,0 +1,27 @@
+//! The actions that a playbook can name: those that run on a node, and drover's own.
+
+mod arguments;
+mod own;
+mod raw;
+
+use drover_model::playbook::ActionSpec;
+
+pub(crate) use self::arguments::{check_together, convert};
+pub(crate) use self::own::{Local, OwnAction};
+pub(crate) use self::raw::Raw;
+
+/// The actions that run on a node, which the executor defines.
+pub type NodeActions = Vec<&'static ActionSpec>;
+
+/// By its short or its full name.
+pub(crate) fn find(on_nodes: &[&'static ActionSpec], name: &str) -> Option<&'static ActionSpec> {
+    let mut all = on_nodes.iter().copied().chain(own::ACTIONS.iter().map(|action| &action.spec));
+    all.find(|spec| spec.answers_to(short_name(name)))
+}
+
+pub(crate) fn short_name(name: &str) -> &str {
+    ["ansible.builtin.", "ansible.legacy."]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+        .unwrap_or(name)
+}

@@ -1,0 +1,128 @@
+//! Ends a deployment from the rows of its nodes, since its journal may be unreadable or untrue.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use drover_model::{
+    DeploymentId, Event, Ledger, Node, NodeIx, NodeState, Plan, Program, ReportPart, Reporter, Target,
+    Timestamp, Whereabouts,
+};
+use drover_store::{Abandonment, Header, OpenNode, Signature, Store, StoreError};
+
+type Ending<'a> = (&'a OpenNode, NodeState, String);
+
+/// Gives each open node a final state, and holds those on which a command may be alive until it is known to be dead.
+/// False if the deployment has changed since `header` was read.
+pub async fn abandon(
+    store: &Store,
+    reporter: &dyn Reporter,
+    id: DeploymentId,
+    header: &Header,
+    signature: &Signature,
+) -> Result<bool, StoreError> {
+    let (open, at) = (store.open_nodes(id).await?, Timestamp::from(SystemTime::now()));
+    let plan = match store.plan(id).await {
+        Err(error) if error.is_transient() => return Err(error),
+        plan => plan.ok().filter(|plan| open.iter().all(|node| plan.nodes.get(node.ix.index()).is_some())),
+    };
+    let reason = reason(header, signature);
+    let endings = Vec::from_iter(open.iter().map(|node| ending(node, header)));
+    let suspects = open.iter().filter(|node| !header.simulated && (header.is_behind || node.task.is_some()));
+    let users = BTreeSet::from_iter(open.iter().filter_map(|node| node.running_on.as_ref()?.1.as_deref()));
+    let (mut strays, mut delegates) = (Vec::new(), Vec::new());
+    for suspect in suspects {
+        let Some((plan, logins)) =
+            plan.as_deref().and_then(|plan| Some((plan, logins(plan, suspect, header, &users)?)))
+        else {
+            strays.push((suspect.uid.as_str(), Whereabouts::Unknown));
+            continue;
+        };
+        for (on, run_as) in logins {
+            let node = plan.node(on);
+            let target =
+                Target { connection: node.target.connection.clone(), run_as: run_as.map(str::to_owned) };
+            let held = if Node::is_shared(&node.uid) { &suspect.uid } else { &node.uid };
+            strays.push((held, Whereabouts::Anywhere { deployment: id, target }));
+            delegates.extend((on != suspect.ix).then_some(node));
+        }
+    }
+    let mut parts =
+        plan.as_ref().map_or_else(Vec::new, |plan| node_reports(reporter, id, plan, &endings, at));
+    parts.iter_mut().for_each(|part| part.progress = header.progress);
+    parts.push(reporter.final_part(Some(&reason)));
+    store
+        .abandon(
+            id,
+            header,
+            Abandonment { signature, at, reason: &reason, endings, strays, delegates, parts },
+        )
+        .await
+}
+
+fn reason(header: &Header, signature: &Signature) -> String {
+    let why = signature.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let cause = header
+        .set_aside
+        .as_ref()
+        .map(|cause| format!("; it was set aside because {cause}"))
+        .unwrap_or_default();
+    format!("abandoned by {}{why}{cause}", signature.actor)
+}
+
+fn ending<'a>(node: &'a OpenNode, header: &Header) -> Ending<'a> {
+    match &node.task {
+        _ if header.is_behind => {
+            (node, NodeState::Error, "abandoned; it may have run tasks that the database lacks".into())
+        }
+        Some(task) => (node, NodeState::Error, format!("abandoned in task {task}, whose result is unknown")),
+        None => (node, NodeState::Stopped, "the deployment was abandoned".into()),
+    }
+}
+
+/// The nodes on which a command for this one may run, and as whom. `users` are those that its peers run as. None if
+/// that cannot be told.
+fn logins<'a>(
+    plan: &'a Plan,
+    node: &'a OpenNode,
+    header: &Header,
+    users: &BTreeSet<&'a str>,
+) -> Option<BTreeSet<(NodeIx, Option<&'a str>)>> {
+    let recorded = node.running_on.as_ref().map(|(on, run_as)| (*on, run_as.as_deref()));
+    if recorded.is_some_and(|(on, _)| on.index() >= plan.nodes.len()) {
+        return None;
+    }
+    let own = |ix: NodeIx| (ix, plan.node(ix).target.run_as.as_deref());
+    let mut logins = BTreeSet::from_iter(recorded);
+    match &plan.program {
+        _ if recorded.is_some() && !header.is_behind => {}
+        Program::Graph(_) => {
+            let helpers =
+                (0..plan.nodes.len()).map(NodeIx::new).filter(|&ix| Node::is_shared(&plan.node(ix).uid));
+            logins.extend(helpers.chain([node.ix]).map(own));
+        }
+        // Its rows do not say where a task runs.
+        Program::Playbook(playbook) if playbook.source.format == 1 => return None,
+        Program::Playbook(_) => {
+            logins.extend(users.iter().map(|&user| (node.ix, Some(user))).chain([own(node.ix)]))
+        }
+    }
+    Some(logins)
+}
+
+fn node_reports(
+    reporter: &dyn Reporter,
+    id: DeploymentId,
+    plan: &Arc<Plan>,
+    endings: &[Ending<'_>],
+    at: Timestamp,
+) -> Vec<ReportPart> {
+    let (mut ledger, mut parts) = (Ledger::new(id, Arc::clone(plan)), Vec::new());
+    for (node, state, cause) in endings {
+        let event = Event::NodeEnded { node: node.ix, state: *state, cause: Some(cause.as_str().into()) };
+        if ledger.apply(at, &event).is_ok() {
+            reporter.observe(&ledger, at, &event, &mut parts);
+        }
+    }
+    parts
+}

@@ -1,0 +1,142 @@
+//! The work that a runner has under way, each piece of which ends in one input for the engine.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use drover_engine::{Input, Question};
+use drover_exec::{Approach, History, Login};
+use drover_model::{Attempt, DeploymentId, Ledger, NodeIx, Plan};
+use drover_store::Admission;
+use tokio::sync::Notify;
+use tokio::task::{JoinError, JoinSet};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::error::RunError;
+use crate::patience::patiently;
+use crate::surroundings::Surroundings;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Errand {
+    Admission,
+    Question(Question),
+    Attempt(u64),
+}
+
+type Done = (Errand, Result<Input, RunError>);
+
+pub(crate) struct Errands {
+    surroundings: Arc<Surroundings>,
+    /// What earlier owners have started, if there were any.
+    history: Option<Arc<History>>,
+    may_proceed: Arc<Notify>,
+    tasks: JoinSet<Done>,
+    under_way: HashSet<Errand>,
+    kill: CancellationToken,
+}
+
+impl Errands {
+    pub(crate) fn new(
+        surroundings: Arc<Surroundings>,
+        history: Option<Arc<History>>,
+        may_proceed: Arc<Notify>,
+    ) -> Self {
+        let (tasks, under_way, kill) = Default::default();
+        Self { surroundings, history, may_proceed, tasks, under_way, kill }
+    }
+
+    /// Takes up whatever the deployment waits for that is not under way: its turn, and inherited attempts.
+    pub(crate) fn reconcile(&mut self, ledger: &Ledger) {
+        if ledger.is_killing() {
+            self.kill.cancel();
+        }
+        if !ledger.is_admitted() && ledger.stop().is_none() {
+            let (surroundings, may_proceed) = (Arc::clone(&self.surroundings), Arc::clone(&self.may_proceed));
+            self.launch(
+                Errand::Admission,
+                await_admission(surroundings, may_proceed, ledger.id(), ledger.has_begun()),
+            );
+        }
+        let awaited =
+            ledger.plan().members().filter(|&(node, _)| ledger.node(node).running_attempt().is_some());
+        for attempt in awaited.filter_map(|(node, _)| ledger.attempt(node)) {
+            let approach = way_back_in(ledger, attempt.node);
+            self.attempt(attempt, approach);
+        }
+    }
+
+    pub(crate) fn ask(&mut self, plan: &Arc<Plan>, question: Question) {
+        let (executor, plan) = (Arc::clone(&self.surroundings.executor), Arc::clone(plan));
+        self.launch(Errand::Question(question.clone()), async move {
+            let Question::Probe { node, run_as } = question;
+            let found = executor.probe(Login { plan: &plan, node, run_as: run_as.as_deref() }).await;
+            Ok(Input::Probed { node, found })
+        });
+    }
+
+    pub(crate) fn attempt(&mut self, attempt: Attempt, approach: Approach) {
+        let (executor, kill) = (Arc::clone(&self.surroundings.executor), self.kill.child_token());
+        let (node, number, history) = (attempt.node, attempt.id.number, self.history.clone());
+        self.launch(Errand::Attempt(number), async move {
+            let outcome = executor.run(&attempt, approach, history.as_deref(), &kill).await?;
+            Ok(Input::AttemptEnded { node, number, outcome })
+        });
+    }
+
+    /// Waits for an input, for ever if nothing is under way.
+    pub(crate) async fn next(&mut self) -> Result<Input, RunError> {
+        match self.tasks.join_next().await {
+            Some(done) => self.collect(done),
+            None => std::future::pending().await,
+        }
+    }
+
+    pub(crate) fn try_next(&mut self) -> Result<Option<Input>, RunError> {
+        self.tasks.try_join_next().map(|done| self.collect(done)).transpose()
+    }
+
+    fn launch(
+        &mut self,
+        errand: Errand,
+        work: impl Future<Output = Result<Input, RunError>> + Send + 'static,
+    ) {
+        if self.under_way.insert(errand.clone()) {
+            self.tasks.spawn(async move { (errand, work.await) }.in_current_span());
+        }
+    }
+
+    fn collect(&mut self, done: Result<Done, JoinError>) -> Result<Input, RunError> {
+        let (errand, input) = done?;
+        self.under_way.remove(&errand);
+        input
+    }
+}
+
+/// A stop cancels only a task's first attempt: one that has really begun keeps the retries that it has left.
+fn way_back_in(ledger: &Ledger, node: NodeIx) -> Approach {
+    let is_first = ledger.node(node).running_task().is_some_and(|run| run.attempts == 0);
+    if is_first && ledger.stop().is_some() { Approach::ResumeOrCancel } else { Approach::Resume }
+}
+
+async fn await_admission(
+    surroundings: Arc<Surroundings>,
+    may_proceed: Arc<Notify>,
+    id: DeploymentId,
+    has_begun: bool,
+) -> Result<Input, RunError> {
+    let mut announced = None;
+    loop {
+        match patiently(|| surroundings.store.admission(id)).await? {
+            Admission::Admitted => return Ok(Input::Admit),
+            Admission::Declined(reason) => return Ok(Input::Decline(reason)),
+            Admission::Blocked(_) if !has_begun => return Ok(Input::Begin),
+            Admission::Blocked(blocker) if announced.as_ref() != Some(&blocker) => {
+                tracing::info!("{blocker}");
+                surroundings.observer.blocked(&blocker);
+                announced = Some(blocker);
+            }
+            Admission::Blocked(_) | Admission::Later => {}
+        }
+        may_proceed.notified().await;
+    }
+}

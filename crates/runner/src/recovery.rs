@@ -1,0 +1,120 @@
+//! Taking a deployment up from its journal, and making sure that the journal is the whole truth.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_exec::{Ahead, History, Login};
+use drover_model::{Attempt, DeploymentId, Event, Ledger, NodeIx, Plan, Timestamp};
+use drover_store::{JournalEntry, StoreError};
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use crate::error::RunError;
+use crate::patience::LONGEST_PAUSE;
+use crate::replica::{Replica, off_the_workers};
+use crate::surroundings::Surroundings;
+use crate::turn::spent_attempt;
+
+/// An owner has its nodes forget an attempt within seconds, so only the last of a journal can be left over.
+const LEFTOVER_AGE: Duration = Duration::from_secs(30);
+const MOST_LEFTOVERS: usize = 16_384;
+const NODES_SURVEYED_AT_ONCE: usize = 64;
+/// A node that the survey does not get to is still asked before anything starts on it.
+const SURVEY_DEADLINE: Duration = Duration::from_secs(5);
+
+/// What a replay has seen of attempts.
+#[derive(Default)]
+pub(crate) struct Traces {
+    /// The attempts that ended last, and when.
+    leftovers: VecDeque<(Timestamp, Attempt)>,
+    start_times: Vec<Timestamp>,
+    unstamped: u64,
+}
+
+/// The state before any event, with all that it needs to decide.
+pub(crate) fn blank(
+    surroundings: &Surroundings,
+    id: DeploymentId,
+    plan: Arc<Plan>,
+) -> Result<Replica, RunError> {
+    off_the_workers(|| {
+        let evaluator = (surroundings.evaluator)(&plan).map_err(StoreError::Damaged)?;
+        let mut replica = Replica::new(id, plan);
+        if let Some(evaluator) = evaluator {
+            replica.engine = replica.engine.with_evaluator(evaluator);
+        }
+        replica.engine = replica.engine.with_drain_limit(surroundings.drain_limit);
+        Ok(replica)
+    })
+}
+
+/// Brings the replica up to date. The traces are those of the commits after `acted_on`.
+pub(crate) async fn replay(
+    surroundings: &Surroundings,
+    replica: &mut Replica,
+    acted_on: u64,
+) -> Result<Traces, RunError> {
+    let mut traces = Traces::default();
+    loop {
+        let see = |ledger: &Ledger, entry: &JournalEntry, event: &Event| {
+            if entry.position > acted_on {
+                traces.note(ledger, entry.at, event);
+            }
+        };
+        match replica.catch_up(&*surroundings.store, see).await {
+            Ok(()) => break,
+            Err(RunError::Store(error)) if error.is_transient() => tokio::time::sleep(LONGEST_PAUSE).await,
+            Err(error) => return Err(error),
+        }
+    }
+    traces.leftovers.drain(..).for_each(|(_, attempt)| surroundings.executor.forget(&attempt));
+    surroundings.observer.loaded(replica.engine.ledger());
+    Ok(traces)
+}
+
+impl Traces {
+    fn note(&mut self, ledger: &Ledger, at: Timestamp, event: &Event) {
+        if let Event::AttemptStarted { is_unstamped, .. } = event {
+            self.unstamped += u64::from(*is_unstamped);
+            self.start_times.extend((self.start_times.last() != Some(&at)).then_some(at));
+        }
+        self.leftovers.extend(spent_attempt(ledger, event).map(|attempt| (at, attempt)));
+        while self.leftovers.len() > MOST_LEFTOVERS
+            || self.leftovers.front().is_some_and(|(ended_at, _)| at.since(*ended_at) > LEFTOVER_AGE)
+        {
+            self.leftovers.pop_front();
+        }
+    }
+
+    pub(crate) fn into_history(self, deployment: DeploymentId, read_at: Timestamp) -> History {
+        History { deployment, start_times: self.start_times, unstamped: self.unstamped, read_at }
+    }
+}
+
+/// Asks the nodes that the deployment has reached whether they know more than its journal, the busy ones first.
+pub(crate) async fn survey(
+    surroundings: &Surroundings,
+    ledger: &Ledger,
+    history: &History,
+) -> Result<(), Ahead> {
+    let plan = &**ledger.plan();
+    let is_in_use =
+        |&node: &NodeIx| ledger.node(node).boot.is_some() || ledger.node(node).running_attempt().is_some();
+    let mut nodes = Vec::from_iter((0..plan.nodes.len()).map(NodeIx::new).filter(is_in_use));
+    nodes.retain(|&node| !ledger.node(node).state.is_final());
+    nodes.sort_by_key(|&node| ledger.node(node).running_attempt().is_none());
+    let ask = |node| async move {
+        let latest = ledger.attempt(node);
+        let login = match &latest {
+            Some(attempt) => Login { plan, node: attempt.on, run_as: attempt.run_as.as_deref() },
+            None => Login { plan, node, run_as: plan.node(node).target.run_as.as_deref() },
+        };
+        let running = latest.as_ref().filter(|_| ledger.node(node).running_attempt().is_some());
+        match surroundings.executor.is_ahead(login, history, running).await {
+            true => Err(Ahead { uid: plan.node(login.node).uid.clone() }),
+            false => Ok(()),
+        }
+    };
+    let all = stream::iter(nodes).map(Ok).try_for_each_concurrent(NODES_SURVEYED_AT_ONCE, ask);
+    tokio::time::timeout(SURVEY_DEADLINE, all).await.unwrap_or(Ok(()))
+}

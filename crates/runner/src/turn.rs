@@ -1,0 +1,88 @@
+//! One turn of the engine, kept short.
+
+use std::ops::ControlFlow;
+
+use drover_engine::{Decision, Input, Question};
+use drover_model::{Attempt, Event, IllegalEvent, Ledger, Reporter, Timestamp};
+use drover_store::Commit;
+use tokio::time::Instant;
+
+use crate::replica::Replica;
+use crate::surroundings::TurnLimits;
+
+/// What the engine has made of some inputs.
+pub(crate) struct Turn {
+    /// Kept in case the commit is not stored.
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) commit: Commit,
+    /// How many commands the commit takes into account.
+    pub(crate) commands: u32,
+    pub(crate) acts: Acts,
+}
+
+/// What may be done once a commit is stored, and not before.
+#[derive(Default)]
+pub(crate) struct Acts {
+    pub(crate) start: Vec<Attempt>,
+    pub(crate) ask: Vec<Question>,
+    pub(crate) forget: Vec<Attempt>,
+    pub(crate) report: bool,
+    /// Take up all that the engine waits for. It must not be ahead of the journal then.
+    pub(crate) reconcile: bool,
+}
+
+impl Turn {
+    /// Moves the replica on, as if the commit were stored.
+    pub(crate) fn take(
+        replica: &mut Replica,
+        now: Timestamp,
+        inputs: Vec<Input>,
+        reporter: Option<&dyn Reporter>,
+        limits: &TurnLimits,
+    ) -> Result<Self, IllegalEvent> {
+        let (mut commit, mut acts) = (Commit::new(replica.position + 1, now), Acts::default());
+        let (began, mut bytes) = (Instant::now(), 0);
+        replica.engine.decide(now, &inputs, &mut |ledger, decision| {
+            match decision {
+                Decision::Ask(question) => acts.ask.push(question),
+                Decision::Record(event) => {
+                    bytes += event.weight();
+                    acts.note(ledger, &event);
+                    reporter.inspect(|reporter| reporter.observe(ledger, now, &event, &mut commit.parts));
+                    commit.push(ledger, event);
+                }
+            }
+            let has_room = commit.events.len() < limits.events && bytes < limits.bytes;
+            if has_room && began.elapsed() < limits.time {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        })?;
+        acts.report = !commit.parts.is_empty();
+        if !commit.events.is_empty() {
+            replica.advance(commit.position, commit.at, commit.events.len());
+        }
+        Ok(Self { inputs, commit, commands: replica.engine.ledger().commands_applied(), acts })
+    }
+}
+
+impl Acts {
+    fn note(&mut self, ledger: &Ledger, event: &Event) {
+        match event {
+            Event::AttemptStarted { node, .. } => self.start.extend(ledger.attempt(*node)),
+            Event::Began | Event::Admitted | Event::Commanded(_) | Event::DrainExpired => {
+                self.reconcile = true
+            }
+            _ => self.forget.extend(spent_attempt(ledger, event)),
+        }
+    }
+}
+
+/// The attempt that the event ends, unless its record is still needed to find its command.
+pub(crate) fn spent_attempt(ledger: &Ledger, event: &Event) -> Option<Attempt> {
+    match event {
+        Event::AttemptEnded { node, outcome } if !outcome.may_be_alive => ledger.attempt(*node),
+        _ => None,
+    }
+}

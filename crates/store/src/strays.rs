@@ -1,0 +1,87 @@
+//! Commands that could not be confirmed dead, and the nodes that are held for them.
+
+use drover_model::{ActionKind, DeploymentId, Node, Whereabouts};
+use uuid::Uuid;
+
+use crate::claims::NO_STRAY;
+use crate::error::{Result, StoreError};
+use crate::sql::{Rows, Sql};
+use crate::{Signature, Store, format1};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stray {
+    pub deployment: DeploymentId,
+    /// That of its attempt, or below 1 for one that an abandoned deployment may have left.
+    pub number: i64,
+    /// The node that is held for it.
+    pub uid: String,
+    pub whereabouts: Whereabouts,
+}
+
+const ENDED: &str = "deployment_id IN (SELECT id FROM deployments WHERE ended_at IS NOT NULL)";
+
+impl Store {
+    pub async fn strays(&self) -> Result<Vec<Stray>> {
+        let rows = self.pool.all(Sql::new("SELECT deployment_id, number, uid, record FROM strays")).await?;
+        let stray = |(id, number, uid, record): (Uuid, _, _, String)| {
+            let old = |_| {
+                serde_json::from_str::<format1::Record>(&record).map(|old| Whereabouts::Record(old.into()))
+            };
+            let whereabouts = serde_json::from_str(&record).or_else(old).unwrap_or(Whereabouts::Unknown);
+            Stray { deployment: DeploymentId(id), number, uid, whereabouts }
+        };
+        Ok(rows.into_iter().map(stray).collect())
+    }
+
+    /// The stray is dead. Its node is freed unless it has another, or its deployment goes on.
+    pub async fn clear_stray(&self, stray: &Stray) -> Result<()> {
+        let clear = Sql::new("DELETE FROM strays WHERE deployment_id = $1 AND number = $2 AND uid = $3");
+        self.clear([clear.bind(stray.deployment).bind(stray.number).bind(&stray.uid)], &stray.uid)
+            .await
+            .map(drop)
+    }
+
+    /// Frees a node on an operator's word. Returns how many strays it had.
+    pub async fn release(&self, uid: &str, signature: &Signature) -> Result<u64> {
+        let holders = format!("SELECT DISTINCT deployment_id, uid FROM strays WHERE uid = $4 AND {ENDED}");
+        let strays = Sql::new(format!("DELETE FROM strays WHERE uid = $1 AND {ENDED}")).bind(uid);
+        self.clear([signature.record(ActionKind::Release, &holders).bind(uid), strays], uid).await
+    }
+
+    /// The last of the statements deletes strays.
+    async fn clear<const N: usize>(&self, statements: [Sql<'_>; N], uid: &str) -> Result<u64> {
+        let (_gate, mut transaction) = self.lock_claims().await?;
+        let mut cleared = 0;
+        for statement in statements {
+            cleared = transaction.execute(statement).await?;
+        }
+        transaction
+            .execute(
+                Sql::new(format!("DELETE FROM claims WHERE uid = $1 AND {ENDED} AND {NO_STRAY}")).bind(uid),
+            )
+            .await?;
+        transaction.commit().await?;
+        Ok(cleared)
+    }
+}
+
+/// Each is a number, a uid and the whereabouts. An older drover cannot read them, and so leaves them alone.
+pub(crate) fn rows<'a>(strays: &[(i64, &'a str, Whereabouts)]) -> Result<Rows<'a>> {
+    let encoded =
+        strays.iter().map(|(number, uid, place)| Ok((*number, *uid, serde_json::to_string(place)?)));
+    let encoded = encoded.collect::<serde_json::Result<Vec<_>>>().map_err(StoreError::damaged)?;
+    Ok(Rows::of("strays", &encoded)
+        .column("number", |stray| stray.0)
+        .column("uid", |stray| stray.1)
+        .column("record", |stray| stray.2.clone())
+        .upserted("ON CONFLICT DO NOTHING"))
+}
+
+/// A delegate has no claim until it has a stray. It then gets one that goes before all who do not hold it yet.
+pub(crate) fn claims<'a>(nodes: impl Iterator<Item = &'a Node>) -> Rows<'a> {
+    Rows::of("claims", &Vec::from_iter(nodes.filter(|node| !Node::is_shared(&node.uid))))
+        .column("uid", |&node| &node.uid)
+        .column("address", |node| node.target.address())
+        .constant("arrival", 0)
+        .upserted("ON CONFLICT DO NOTHING")
+}
