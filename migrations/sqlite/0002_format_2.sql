@@ -51,3 +51,12 @@ CREATE TABLE blob_uses (
     digest        text NOT NULL,
     PRIMARY KEY (digest, deployment_id)
 );
+
+-- The keys that encrypt plans, journals, output and files, each wrapped by a master key that is not in the database.
+CREATE TABLE data_keys (
+    owner   text PRIMARY KEY,                   -- a deployment's id, or `shared` for files and parked messages
+    master  text NOT NULL,
+    wrapped blob NOT NULL
+);
+
+ALTER TABLE deployments ADD is_check boolean NOT NULL DEFAULT FALSE; -- it is a playbook in check mode

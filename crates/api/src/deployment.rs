@@ -14,6 +14,9 @@ pub struct Deployment {
     pub name: String,
     pub origin: Origin,
     pub simulated: bool,
+    /// Run with `--check`: it shows what would change, and changes nothing.
+    #[serde(default)]
+    pub check: bool,
     pub state: DeploymentState,
     /// Why it waits, is paused, is stopping or has failed.
     pub reason: Option<String>,
@@ -107,6 +110,16 @@ pub struct Submitted {
     /// False if the `task_uuid` was stored before. Then the deployments are the earlier ones.
     pub started: bool,
     pub deployments: Vec<Deployment>,
+    /// Likely mistakes, which do not keep it from running.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+/// Files, each by the SHA-256 of its content.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Digests {
+    #[schema(value_type = Vec<String>)]
+    pub digests: Vec<drover_model::Digest>,
 }
 
 /// An entry in the audit trail.

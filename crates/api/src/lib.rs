@@ -7,7 +7,8 @@ mod page;
 mod task;
 
 pub use deployment::{
-    Action, Deployment, Group, Justification, Membership, NodeCounts, Overview, Parked, Submitted, Update,
+    Action, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked, Submitted,
+    Update,
 };
 pub use node::{Claim, Node, NodeHistory, Visit};
 pub use page::{Page, Paging};

@@ -47,6 +47,9 @@ pub struct Visit {
     pub deployment: DeploymentId,
     pub name: String,
     pub simulated: bool,
+    /// Run with `--check`.
+    #[serde(default)]
+    pub check: bool,
     pub accepted_at: Time,
     pub node: Node,
 }

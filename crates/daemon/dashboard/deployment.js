@@ -66,6 +66,7 @@ export function showDeployment(root, id, caller, signal) {
       h("h1", "", name),
       deploymentBadge(latest),
       latest.simulated && h("span", "tag", "simulated"),
+      latest.check && h("span", "tag", "check"),
       latest.set_aside !== null && h("span", "tag", "set aside"),
     );
     fill(buttons, ...(caller.role === "operator" ? actionButtons(latest) : []));

@@ -84,6 +84,7 @@ function row(deployment) {
     [
       h("a", { href: deploymentHref(id), className: "name" }, deployment.name),
       deployment.simulated && h("span", "tag", "simulated"),
+      deployment.check && h("span", "tag", "check"),
       deployment.set_aside !== null && h("span", "tag", "set aside"),
       deployment.retry_of && h("span", "tag", "retry"),
       h("div", "muted clip", h("span", "code", short(id)), reason && ` · ${reason}`),

@@ -18,6 +18,7 @@ interface Deployment {
   name: string;
   origin: "queue" | "http" | "run";
   simulated: boolean;
+  check: boolean;
   state: "waiting" | "running" | "paused" | "stopping" | "ready" | "error";
   reason: string | null;
   holds: Hold[];

@@ -79,6 +79,19 @@ pub async fn examine_database(settings: &Settings) -> Vec<Finding> {
     }
 }
 
+/// Whether the master keys open all that is stored.
+pub async fn examine_keys(settings: &Settings) -> Vec<Finding> {
+    let Ok(store) = settings.store().await else { return Vec::new() };
+    match store.check_keys().await {
+        Err(StoreError::Key(cause)) => {
+            vec![Finding::problem(cause, "Put the file of master keys back, or correct secrets_key_file.")]
+        }
+        // What is wrong with the database itself is a finding already.
+        Ok(0) | Err(_) => Vec::new(),
+        Ok(count) => vec![Finding::fine(format!("the master keys open all {count} stored keys"))],
+    }
+}
+
 async fn look_into(store: &Store) -> Result<Option<ServerFacts>, StoreError> {
     if store.is_local() {
         store.try_writing().await?;

@@ -37,15 +37,18 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     let broker = Broker::from_settings(&settings)?.map(Arc::new);
     let links = Link::OF_THE_BROKER.into_iter().filter(|_| broker.is_some()).chain([Link::Database]);
     settings.rehearsal()?;
+    let planner = Planner::new(&settings)?;
+    planner.check_inventory()?;
+    let store = settings.store().await?;
     let handle = Arc::new(Handle {
-        planner: Arc::new(Planner::new(&settings)?),
-        store: settings.store().await?,
+        planner: Arc::new(planner.with_store(store.clone())),
+        store,
         owner: new_owner("serve", settings.lease()),
         health: Health::new(&Vec::from_iter(links)),
         wake_supervisor: Arc::default(),
         wake_stop_answers: Notify::new(),
     });
-    let mut surroundings = settings.surroundings(&handle.store)?;
+    let mut surroundings = settings.surroundings(&handle.store, handle.planner.equipment())?;
     let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&surroundings.executor))?;
     surroundings.observer = server.metrics();
     let publisher = broker.clone().map(Publisher::new).map(Arc::new);

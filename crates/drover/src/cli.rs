@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::{client, doctor, preview, release, run, serve};
+use crate::{client, doctor, key, preview, release, run, serve};
 
 /// A deployment orchestrator that survives crashes and keeps its limits.
 #[derive(Debug, Parser)]
@@ -20,7 +20,7 @@ pub(crate) struct Cli {
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Run a request or a playbook here, with no server
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Check a request or a playbook, and show its budgets and its longest chain or its batches
     Check(preview::CheckArguments),
     /// Write a request's tasks or a playbook's batches as a Graphviz graph
@@ -35,6 +35,9 @@ pub(crate) enum Command {
     Client(client::Command),
     /// Free a node whose last command could not be confirmed dead
     Release(release::Arguments),
+    /// Make or rotate the key under which secrets are stored
+    #[command(subcommand)]
+    Key(key::Command),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the manual page

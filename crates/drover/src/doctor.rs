@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use clap::Args;
 use console::style;
-use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database};
+use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database, examine_keys};
 use drover_exec::{NoBlobs, Shells};
+use drover_helper::{Ansible, Helper};
 use drover_inventory::Inventory;
 use drover_model::MASTER;
 use drover_model::text::some_of;
@@ -58,6 +59,8 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
         Ok(settings) => {
             chart.note("settings", [Finding::fine("valid")])?;
             chart.note("database", examine_database(&settings).await)?;
+            chart.note("secrets", examine_keys(&settings).await)?;
+            chart.note("ansible", examine_ansible(&settings))?;
             chart.note("broker", examine_broker(&settings).await)?;
             match settings.inventory.as_ref().map(Inventory::load).transpose() {
                 Ok(inventory) => {
@@ -90,6 +93,31 @@ fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<Settin
     settings.rehearsal()?;
     Planner::new(&Settings { inventory: None, ..settings.clone() })?;
     Ok(settings)
+}
+
+fn examine_ansible(settings: &Settings) -> Vec<Finding> {
+    let Some(ansible) = Ansible::find(&settings.ansible) else {
+        let state = if settings.ansible.enabled { "not installed" } else { "turned off" };
+        return vec![Finding::fine(format!(
+            "ansible-core is {state}, so playbooks have only drover's own actions and filters"
+        ))];
+    };
+    let greeting =
+        serde_json::json!({"ask": "begin", "vault": [], "simulated": true, "check": false, "verbosity": 0});
+    match Helper::new(&ansible, ".".into(), BTreeMap::new(), greeting).about() {
+        Ok(about) => {
+            let collections =
+                Vec::from_iter(about.collections.iter().map(|(name, version)| format!("{name} {version}")));
+            let collections = if collections.is_empty() { "none".to_owned() } else { collections.join(", ") };
+            vec![
+                Finding::fine(format!("ansible-core {} under {}", about.version, about.python)),
+                Finding::fine(format!("collections: {collections}")),
+            ]
+        }
+        Err(cause) => {
+            vec![Finding::problem(cause, "Install ansible-core 2.14 or later, or correct ansible.python.")]
+        }
+    }
 }
 
 fn judge_inventory(inventory: &Inventory, settings: &Settings) -> Finding {

@@ -5,6 +5,7 @@ mod client;
 mod doctor;
 mod exit;
 mod input;
+mod key;
 mod logs;
 mod manual;
 mod preview;
@@ -45,13 +46,14 @@ fn execute(cli: Cli) -> anyhow::Result<Exit> {
     let config = cli.config.as_deref();
     let exit = runtime.block_on(async {
         match cli.command {
-            Command::Run(arguments) => run::run(config, arguments).await,
+            Command::Run(arguments) => run::run(config, *arguments).await,
             Command::Abandon(arguments) => run::abandon(config, arguments).await,
             Command::Serve(arguments) => serve::serve(config, arguments).await,
             Command::Check(arguments) => preview::check(config, &arguments),
             Command::Graph(arguments) => preview::graph(config, &arguments),
             Command::Doctor(arguments) => doctor::doctor(config, arguments).await,
             Command::Release(arguments) => release::release(config, arguments).await,
+            Command::Key(command) => key::execute(config, command).await,
             Command::Client(command) => client::execute(config, command).await,
             Command::Completions { shell } => manual::completions(shell),
             Command::Man { folder } => manual::man(folder.as_deref()),

@@ -23,16 +23,21 @@ pub(crate) struct StoreFlags {
 
 #[derive(Debug, Default, Args, Serialize)]
 pub(crate) struct InventoryFlag {
-    /// An Ansible inventory, INI or YAML
-    #[arg(short, long, value_name = "FILE")]
-    inventory: Option<PathBuf>,
+    /// An Ansible inventory. A playbook takes several
+    #[arg(short, long, alias = "inventory-file", value_name = "FILE")]
+    #[serde(serialize_with = "first")]
+    pub(crate) inventory: Vec<PathBuf>,
+}
+
+fn first<S: serde::Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+    paths.first().serialize(serializer)
 }
 
 #[derive(Debug, Default, Args, Serialize)]
 pub(crate) struct FleetFlags {
     #[command(flatten)]
     #[serde(flatten)]
-    inventory: InventoryFlag,
+    pub(crate) inventory: InventoryFlag,
     /// How many nodes of a deployment may run a task at one time, or 0 for all [default: 256]
     #[arg(long, value_name = "N")]
     max_busy: Option<u32>,

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::playbook::Evaluator;
+use drover_model::playbook::{Answer, Evaluator};
 use drover_model::{
     Boot, Command, DeploymentId, Event, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program, StopReason,
     TaskIx, TaskState, Timestamp, Verdict, Why,
@@ -12,7 +12,7 @@ use drover_model::{
 
 use crate::graph::GraphScheduler;
 use crate::playbook::PlaybookScheduler;
-use crate::scheduler::{Decision, Scheduler};
+use crate::scheduler::{Decision, Scheduler, Ticket};
 
 /// News from outside. Any of it may come late or twice.
 #[derive(Clone, Debug)]
@@ -27,6 +27,12 @@ pub enum Input {
         node: NodeIx,
         found: Result<Boot, String>,
     },
+    Answered {
+        ticket: Ticket,
+        answer: Answer,
+    },
+    /// The uids of the nodes that a claim did not get, each with the reason.
+    Claimed(Vec<(String, String)>),
     AttemptEnded {
         node: NodeIx,
         number: u64,
@@ -158,6 +164,14 @@ impl Engine {
             }
             Input::Decline(error) => [began.map(|_| Event::Ended { error: Some(error.clone()) }), None],
             Input::Probed { node, found } => [self.scheduler.hear_probe(ledger, *node, found), None],
+            Input::Answered { ticket, answer } => {
+                self.scheduler.hear_answer(ticket, answer);
+                [None, None]
+            }
+            Input::Claimed(refused) => {
+                self.scheduler.hear_claim(refused);
+                [None, None]
+            }
             Input::AttemptEnded { node, number, outcome } => self.attempt_ended(*node, *number, outcome),
             Input::Command { number, command } => {
                 [(*number == ledger.commands_applied() + 1).then(|| Event::Commanded(command.clone())), None]
@@ -171,7 +185,14 @@ impl Engine {
         else {
             return [None, None];
         };
-        let ended = |outcome| Some(Event::AttemptEnded { node, outcome });
+        let ended = |mut outcome: Outcome| {
+            outcome
+                .cause
+                .iter_mut()
+                .chain([&mut outcome.output])
+                .for_each(|text| self.ledger.mask().hide(text));
+            Some(Event::AttemptEnded { node, outcome })
+        };
         match outcome.verdict {
             Verdict::WrongBoot if self.ledger.is_killing() => [ended(Outcome::new(Verdict::Cancelled)), None],
             Verdict::WrongBoot => {

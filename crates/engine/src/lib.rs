@@ -9,4 +9,4 @@ mod scheduler;
 mod why;
 
 pub use engine::{Engine, Input};
-pub use scheduler::{Decision, Question};
+pub use scheduler::{Decision, Question, Ticket};

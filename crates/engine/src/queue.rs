@@ -33,6 +33,9 @@ impl NodeQueue {
     }
 
     fn admit(&mut self, node: NodeIx) -> bool {
+        if self.queued.len() <= node.index() {
+            self.queued.resize(node.index() + 1, false);
+        }
         !std::mem::replace(&mut self.queued[node.index()], true)
     }
 }

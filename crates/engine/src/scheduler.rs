@@ -1,14 +1,31 @@
 //! The part of the engine that differs between graphs and playbooks.
 
-use drover_model::playbook::Evaluator;
-use drover_model::{Boot, Event, IllegalEvent, Ledger, NodeIx, Plan, TaskIx, TaskState, Timestamp, Why};
+use drover_model::playbook::{Answer, Evaluator, Inquiry, Need};
+use drover_model::{
+    Boot, Event, IllegalEvent, Ledger, Node, NodeIx, Plan, TaskIx, TaskState, Timestamp, Why,
+};
 
 /// What the engine cannot find out by itself. The answer comes back as an [`Input`](crate::Input), and only what it
 /// decides is journalled, so an engine that has replayed the journal asks again.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 pub enum Question {
     /// On which boot is the node? The login is the one that its attempts will use.
     Probe { node: NodeIx, run_as: Option<String> },
+    /// What do a task's expressions, or its plugin, come to?
+    Evaluate { ticket: Ticket, inquiry: Inquiry },
+    /// Can the deployment have these nodes too, at once? Those that it can have are then its own.
+    Claim(Vec<Node>),
+}
+
+/// Names an inquiry by the place where its host stands, so that any engine with the same journal knows its answer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket {
+    pub(crate) node: NodeIx,
+    pub(crate) task: TaskIx,
+    pub(crate) item: usize,
+    pub(crate) retries: u32,
+    pub(crate) exchanges: usize,
+    pub(crate) need: Need,
 }
 
 #[derive(Debug)]
@@ -30,6 +47,10 @@ pub(crate) trait Scheduler: Send + Sync {
 
     /// The event that records a probe's answer, if one does.
     fn hear_probe(&mut self, ledger: &Ledger, node: NodeIx, found: &Result<Boot, String>) -> Option<Event>;
+
+    fn hear_answer(&mut self, _ticket: &Ticket, _answer: &Answer) {}
+
+    fn hear_claim(&mut self, _refused: &[(String, String)]) {}
 
     /// One that knows the same events, and has asked nothing.
     fn duplicate(&self) -> Box<dyn Scheduler>;

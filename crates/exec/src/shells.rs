@@ -16,7 +16,7 @@ use crate::settings::{Settings, seconds};
 use crate::types;
 
 /// What every attempt may need on a node, beside a POSIX shell.
-const BASIC_TOOLS: &str = "awk cat cp dd find head mkdir mkfifo mv rm setsid stat tail tr wc";
+const BASIC_TOOLS: &str = "awk cat cp dd find head mkdir mkfifo mv rm setsid stat tail touch tr wc";
 /// What only some task types need.
 const OPTIONAL_TOOLS: &str = "bash puppet rsync";
 
@@ -79,8 +79,7 @@ impl Shells {
 
     async fn log_in(&self, Login { plan, node, run_as }: Login<'_>) -> Result<Loan, LoginError> {
         let node = plan.node(node);
-        let target = Target { connection: node.target.connection.clone(), run_as: run_as.map(str::to_owned) };
-        self.pool.lend_live(&Route::new(&node.uid, target)).await
+        self.pool.lend_live(&Route::new(&node.uid, node.target.as_user(run_as))).await
     }
 
     async fn put_down_record(&self, record: &Record) -> bool {

@@ -5,12 +5,13 @@
 mod files;
 mod inventory;
 mod source;
+pub mod tagged;
 mod target;
 mod truth;
 pub mod yaml;
 
-pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH, refuse_vault};
-pub use inventory::{Inventory, PatternError, Vars, format1, read_vars};
+pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH, Packed, refuse_vault};
+pub use inventory::{Inventory, NEEDS_A_PLUGIN, PatternError, Vars, format1, read_vars};
 pub use source::{Position, SourceError, decode};
-pub use target::{TargetError, target_from};
+pub use target::{TargetError, escalation_from, target_from};
 pub use truth::truth;

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use drover_model::{Connection, Ssh, Target};
+use drover_model::{Connection, Escalation, EscalationMethod, Secret, Ssh, Target};
 use serde_json::Value;
 
 /// Why a host's variables cannot be honoured. It never quotes a value that may be a secret.
@@ -32,8 +32,6 @@ const PASSWORD: &[&str] = &["ansible_ssh_password", "ansible_ssh_pass", "ansible
 const HOST_KEY_CHECKING: &[&str] = &["ansible_ssh_host_key_checking", "ansible_host_key_checking"];
 const TIMEOUT: &[&str] = &["ansible_ssh_timeout"];
 const ARGUMENTS: [&str; 3] = ["ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"];
-const BECOME_USER: &[&str] = &["ansible_sudo_user", "ansible_become_user"];
-const BECOME_PASSWORD: &[&str] = &["ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"];
 
 /// The target of the host called `name`, whose variables `lookup` finds. Templates must be rendered already.
 pub fn target_from<V: Borrow<Value>>(
@@ -49,7 +47,41 @@ pub fn target_from<V: Borrow<Value>>(
             other => return Err(kind.wrong(format!("{other:?} is not supported; use ssh or local"))),
         },
     };
-    Ok(Target { connection, run_as: variables.run_as()? })
+    let becomes = variables.text(&["ansible_become"])?.map(Setting::truth).transpose()? == Some(true);
+    let (run_as, escalation) = becomes.then(|| escalation_from(&variables.0)).transpose()?.unzip();
+    Ok(Target { connection, run_as, escalation: escalation.flatten() })
+}
+
+/// Whom to become, and how unless by plain `sudo`.
+pub fn escalation_from<V: Borrow<Value>>(
+    lookup: impl Fn(&str) -> Option<V>,
+) -> Result<(String, Option<Box<Escalation>>), TargetError> {
+    let variables = Variables(lookup);
+    let read = |method: Setting| {
+        let name =
+            method.text.trim_start_matches("ansible.builtin.").trim_start_matches("community.general.");
+        name.parse().map_err(|_| method.wrong(format!("{name:?} is not supported; use sudo, su or doas")))
+    };
+    let method = variables.text(&["ansible_become_method"])?.map(read).transpose()?.unwrap_or_default();
+    let [user, program, flags, password] = match method {
+        EscalationMethod::Sudo => {
+            ["ansible_sudo_user", "ansible_sudo_exe", "ansible_sudo_flags", "ansible_sudo_pass"]
+        }
+        EscalationMethod::Su => ["ansible_su_user", "ansible_su_exe", "ansible_su_flags", "ansible_su_pass"],
+        EscalationMethod::Doas => {
+            ["ansible_doas_user", "ansible_doas_exe", "ansible_doas_flags", "ansible_doas_pass"]
+        }
+    };
+    let escalation = Escalation {
+        method,
+        program: variables.text(&[program, "ansible_become_exe"])?.map(|setting| setting.text),
+        flags: variables.text(&[flags, "ansible_become_flags"])?.map(|setting| setting.text),
+        password: variables.password(&[password, "ansible_become_pass", "ansible_become_password"])?,
+    };
+    let user = variables
+        .text(&[user, "ansible_become_user"])?
+        .map_or_else(|| Ok("root".to_owned()), Setting::name)?;
+    Ok((user, Some(escalation).filter(|escalation| *escalation != Escalation::default()).map(Box::new)))
 }
 
 struct Variables<Lookup>(Lookup);
@@ -102,13 +134,28 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
         Err(TargetError { variable, problem: problem.to_owned() })
     }
 
+    /// One that has been rendered is [harmless](crate::tagged::harmless), since it may look like a template.
+    fn password(&self, names: &[&'static str]) -> Result<Option<Secret>, TargetError> {
+        let Some((variable, value)) = self.find(names) else { return Ok(None) };
+        let text = match (value.borrow(), crate::tagged::tag_of(value.borrow())) {
+            (_, Some((crate::tagged::UNSAFE, text))) => text.to_owned(),
+            (Value::String(text), _) if !crate::tagged::is_template(text) => text.clone(),
+            _ => self.text(names)?.map(|setting| setting.text).unwrap_or_default(),
+        };
+        match text.trim_end_matches('\n') {
+            text if text.contains(['\n', '\0']) => {
+                Err(TargetError { variable, problem: "a password must be one line".to_owned() })
+            }
+            text => Ok(Some(Secret(text.to_owned()))),
+        }
+    }
+
     fn forbid(&self, names: &[&'static str], problem: &str) -> Result<(), TargetError> {
         self.find(names)
             .map_or(Ok(()), |(variable, _)| Err(TargetError { variable, problem: problem.into() }))
     }
 
     fn ssh(&self, name: &str) -> Result<Ssh, TargetError> {
-        self.forbid(PASSWORD, "logging in by password is not supported; use a key or an agent")?;
         self.forbid(KEY, "a key in a variable is not supported; use ansible_ssh_private_key_file")?;
         let own_name = || Setting { variable: "inventory_hostname", text: name.to_owned() };
         Ok(Ssh {
@@ -117,6 +164,12 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
             user: self.text(USER)?.map(Setting::name).transpose()?,
             private_key_file: self.text(KEY_FILE)?.map(|file| file.text),
             arguments: self.ssh_arguments()?,
+            password: self.password(PASSWORD)?,
+            program: self
+                .text(&["ansible_ssh_executable"])?
+                .map(|program| program.text)
+                .filter(|program| program != "ssh"),
+            resets: None,
         })
     }
 
@@ -135,18 +188,5 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
             arguments.push(format!("-oConnectTimeout={}", seconds.number()?));
         }
         Ok(arguments)
-    }
-
-    fn run_as(&self) -> Result<Option<String>, TargetError> {
-        if self.text(&["ansible_become"])?.map(Setting::truth).transpose()? != Some(true) {
-            return Ok(None);
-        }
-        self.forbid(BECOME_PASSWORD, "a password for sudo is not supported; allow the user NOPASSWD")?;
-        if let Some(method) = self.text(&["ansible_become_method"])?
-            && method.text.trim_start_matches("ansible.builtin.") != "sudo"
-        {
-            return Err(method.wrong(format!("{:?} is not supported; use sudo", method.text)));
-        }
-        self.text(BECOME_USER)?.map_or_else(|| Ok("root".to_owned()), Setting::name).map(Some)
     }
 }

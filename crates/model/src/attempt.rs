@@ -47,7 +47,7 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn target(&self) -> Target {
-        Target { connection: self.plan.node(self.on).target.connection.clone(), run_as: self.run_as.clone() }
+        self.plan.node(self.on).target.as_user(self.run_as.as_deref())
     }
 
     /// The number comes first, because a node's shell picks a folder by it. A restored database gives a number out

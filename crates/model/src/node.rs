@@ -2,22 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Secret;
+
 /// The uid of the controller's own machine.
 pub const MASTER: &str = "master";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub uid: String,
     pub target: Target,
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The deployment works on it, and gives it a final state.
     Member,
-    /// Attempts may run on it for a member, as on `master` or a delegate. It has no state of its own.
+    /// Attempts may run on it for a member, as on `master`, on a delegate, or on a member that a task logs in to in
+    /// another way. It has no state of its own.
     Auxiliary,
 }
 
@@ -36,9 +39,43 @@ impl Node {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub connection: Connection,
-    /// The user to become through `sudo`. Without one, commands run as the login user.
+    /// The user to become. Without one, commands run as the login user.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_as: Option<String>,
+    /// How to become a user, unless by plain `sudo`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escalation: Option<Box<Escalation>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Escalation {
+    pub method: EscalationMethod,
+    /// Both are shell words, as Ansible takes them.
+    pub program: Option<String>,
+    pub flags: Option<String>,
+    pub password: Option<Secret>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EscalationMethod {
+    #[default]
+    Sudo,
+    Su,
+    Doas,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,13 +100,33 @@ pub struct Ssh {
     /// Further arguments for `ssh`, already split into words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub arguments: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<Secret>,
+    /// In place of `ssh`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    /// How often a playbook has asked for a fresh connection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resets: Option<u32>,
 }
 
 impl Target {
-    pub const LOCAL: Self = Self { connection: Connection::Local, run_as: None };
+    pub const LOCAL: Self = Self { connection: Connection::Local, run_as: None, escalation: None };
 
     pub fn ssh(host: impl Into<String>) -> Self {
-        Self { connection: Connection::Ssh(Ssh { host: host.into(), ..Ssh::default() }), run_as: None }
+        Self { connection: Connection::Ssh(Ssh { host: host.into(), ..Ssh::default() }), ..Self::LOCAL }
+    }
+
+    /// The same login, as another user.
+    #[must_use]
+    pub fn as_user(&self, run_as: Option<&str>) -> Self {
+        let escalation = run_as.and(self.escalation.clone());
+        Self { connection: self.connection.clone(), run_as: run_as.map(str::to_owned), escalation }
+    }
+
+    pub fn passwords(&self) -> impl Iterator<Item = &Secret> {
+        let own = if let Connection::Ssh(ssh) = &self.connection { ssh.password.as_ref() } else { None };
+        own.into_iter().chain(self.escalation.iter().filter_map(|escalation| escalation.password.as_ref()))
     }
 
     pub fn is_local(&self) -> bool {

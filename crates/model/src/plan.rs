@@ -1,4 +1,4 @@
-//! A checked request: everything that a deployment needs, fixed when it is accepted.
+//! A checked request: everything that a deployment needs. Only a playbook's can grow once it is accepted.
 
 use std::borrow::Cow;
 use std::num::NonZeroU32;
@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::playbook::{Playbook, Step};
-use crate::{Blob, Graph, Node, NodeIx, Reporting, TaskIx};
+use crate::playbook::{Effect, Playbook};
+use crate::{Blob, Graph, Node, NodeIx, Reporting, Secret, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
-    /// Uids are unique. `master` is listed whenever a job runs on it or touches it.
+    /// Members' uids are unique. `master` is listed whenever a job runs on it or touches it.
     pub nodes: Vec<Node>,
     pub groups: Vec<Group>,
     pub program: Program,
@@ -53,10 +53,30 @@ impl Plan {
 
     /// The files that must be stored for as long as it is.
     pub fn blobs(&self) -> &[Blob] {
-        match &self.program {
-            Program::Graph(_) => &[],
-            Program::Playbook(playbook) => &playbook.blobs,
-        }
+        self.playbook().map_or(&[], |playbook| &playbook.blobs)
+    }
+
+    pub fn playbook(&self) -> Option<&Arc<Playbook>> {
+        if let Program::Playbook(playbook) = &self.program { Some(playbook) } else { None }
+    }
+
+    /// Whether it is to be stored only under a key.
+    pub fn is_secret(&self) -> bool {
+        self.playbook().is_some_and(|playbook| playbook.is_secret) || self.passwords().next().is_some()
+    }
+
+    /// What nobody is to be shown.
+    pub fn secrets(&self) -> Vec<Secret> {
+        self.playbook()
+            .into_iter()
+            .flat_map(|playbook| &playbook.secrets)
+            .chain(self.passwords())
+            .cloned()
+            .collect()
+    }
+
+    fn passwords(&self) -> impl Iterator<Item = &Secret> {
+        self.nodes.iter().flat_map(|node| node.target.passwords())
     }
 
     pub fn node(&self, node: NodeIx) -> &Node {
@@ -73,7 +93,8 @@ impl Plan {
 
     /// Searches all nodes, so build a map for many look-ups.
     pub fn find_node(&self, uid: &str) -> Option<NodeIx> {
-        self.nodes.iter().position(|node| node.uid == uid).map(NodeIx::new)
+        let member = self.members().find(|(_, node)| node.uid == uid).map(|(ix, _)| ix);
+        member.or_else(|| self.nodes.iter().position(|node| node.uid == uid).map(NodeIx::new))
     }
 
     pub fn task_name(&self, task: TaskIx) -> Cow<'_, str> {
@@ -93,8 +114,8 @@ impl Plan {
             Program::Playbook(playbook) => playbook.batches.iter().any(|batch| {
                 batch.hosts.iter().copied().any(&among)
                     && playbook
-                        .steps_of(&playbook.plays[batch.play])
-                        .any(|step| matches!(step, Step::Task(task) if task.name == name))
+                        .tasks_of(&playbook.plays[batch.play])
+                        .any(|task| task.name == name || task.effect == Effect::Call)
             }),
         }
     }

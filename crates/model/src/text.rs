@@ -59,6 +59,37 @@ pub fn to_bytes(text: String) -> Vec<u8> {
     bytes
 }
 
+/// JSON with Python's spelling for each byte that is not UTF-8, which is a lone surrogate such as `\udcff`.
+pub fn to_json_escapes(json: String) -> String {
+    if find_escape(&json).is_none() {
+        return json;
+    }
+    let spell =
+        |character| escaped_byte(character).map_or(character.to_string(), |byte| format!("\\udc{byte:02x}"));
+    json.chars().map(spell).collect()
+}
+
+/// Undoes [`to_json_escapes`].
+pub fn from_json_escapes(json: &str) -> String {
+    let (mut read, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(at) = rest.find('\\') {
+        let unit = rest
+            .get(at + 1..at + 6)
+            .and_then(|escape| u32::from_str_radix(escape.strip_prefix('u')?, 16).ok());
+        let (kept, skipped) = match unit {
+            Some(0xdc80..=0xdcff) => (at, at + 6),
+            // The second half of a pair is no lone surrogate.
+            Some(0xd800..=0xdbff) => (at + 8, at + 8),
+            _ => (at + 2, at + 2),
+        };
+        let [kept, skipped] = [kept, skipped].map(|end| rest.ceil_char_boundary(end));
+        read.push_str(&rest[..kept]);
+        read.extend(unit.filter(|_| kept < skipped).and_then(|unit| char::from_u32(ESCAPES + unit % 256)));
+        rest = &rest[skipped..];
+    }
+    read + rest
+}
+
 /// Text of [`from_bytes`] for people to read: with no NUL, and with U+FFFD for a byte that was not UTF-8.
 pub fn legible(text: &str) -> String {
     let text = text.replace('\0', "");

@@ -1,5 +1,6 @@
 //! An installation's settings, and the plans that requests become under them.
 
+mod evaluators;
 mod planner;
 mod settings;
 mod token;

@@ -4,15 +4,19 @@ use std::cell::{LazyCell, OnceCell};
 use std::fmt;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use drover_exec::{Catalog, playbook_actions};
-use drover_inventory::{Disk, Inventory, SourceError};
+use drover_exec::Catalog;
+use drover_inventory::{Inventory, NEEDS_A_PLUGIN, SourceError};
 use drover_model::{DeploymentId, Origin, Plan, Target};
 use drover_nailgun::{Context, Envelope, Unanswerable};
-use drover_playbook::{Hosts, Options, Problems, Selection, Submission};
-use drover_store::{NewDeployment, StopRequest, StoreError, StoredPlan};
+use drover_playbook::{
+    Compiled, Equipment, Home, NEEDS_A_KEY, Options, Problems, Prompt, Selection, Submission,
+};
+use drover_store::{Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
 
+use crate::evaluators::stored_file;
 use crate::settings::{Settings, SettingsError};
 
 pub struct Planner {
@@ -23,6 +27,10 @@ pub struct Planner {
     max_busy: Option<NonZeroU32>,
     retention: Duration,
     heeds_dry_runs: bool,
+    has_key: bool,
+    equipment: Arc<Equipment>,
+    /// Has the files that a submission names by their digests.
+    store: Option<Store>,
 }
 
 /// One member of a body.
@@ -55,12 +63,11 @@ pub struct Refusal {
 pub struct Shortage(String);
 
 impl Planner {
-    /// Reads the inventory once, to find a wrong one now and not with the first request.
     pub fn new(settings: &Settings) -> Result<Self, SettingsError> {
         if settings.unlisted_node_address.as_ref().is_some_and(|address| !address.contains("{uid}")) {
             return Err(SettingsError::invalid("unlisted_node_address", "it must contain {uid}"));
         }
-        let planner = Self {
+        Ok(Self {
             catalog: Catalog::new(&settings.nodes)
                 .map_err(|error| SettingsError::invalid("nodes.site_types", error))?,
             inventory: settings.inventory.clone(),
@@ -69,9 +76,29 @@ impl Planner {
             max_busy: NonZeroU32::new(settings.max_busy),
             retention: settings.retention(),
             heeds_dry_runs: true,
-        };
-        planner.inventory().map_err(|error| SettingsError::invalid("inventory", error))?;
-        Ok(planner)
+            has_key: !matches!(settings.keyring(), Keyring::None),
+            equipment: settings.equipment(),
+            store: None,
+        })
+    }
+
+    #[must_use]
+    pub fn with_store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    pub fn equipment(&self) -> Arc<Equipment> {
+        Arc::clone(&self.equipment)
+    }
+
+    /// Finds a wrong inventory now, and not with the first request. One that only playbooks can read is right.
+    pub fn check_inventory(&self) -> Result<(), SettingsError> {
+        match self.inventory() {
+            Err(error) if error.message != NEEDS_A_PLUGIN && !error.message.contains("Ansible Vault") => {
+                Err(SettingsError::invalid("inventory", error))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// For showing a plan, which a dry run would leave empty.
@@ -88,11 +115,9 @@ impl Planner {
     /// Reads one envelope or a list. A large one takes seconds, so keep this off the async threads.
     pub fn read(&self, body: &[u8]) -> Result<Vec<Order>, Shortage> {
         let shortage = OnceCell::new();
-        let load = || {
-            let note =
-                |error: &SourceError| _ = error.may_pass.then(|| shortage.set(Shortage(error.to_string())));
-            self.inventory().inspect_err(note)
-        };
+        let note =
+            |error: &SourceError| _ = error.may_pass.then(|| shortage.set(Shortage(error.to_string())));
+        let load = || self.inventory().inspect_err(note);
         // A stop needs no inventory, and must work while the inventory is broken.
         let inventory = LazyCell::new(load);
         let target_of = |uid: &str| self.target(inventory.as_ref().map_err(ToString::to_string)?, uid);
@@ -103,8 +128,8 @@ impl Planner {
             max_busy: self.max_busy,
         };
         let order = |member: Result<Envelope<'_>, Unanswerable>| match member {
-            Ok(envelope) if self.heeds_dry_runs => self.order(envelope, &context, load),
-            Ok(envelope) => self.order(envelope.without_dry_run(), &context, load),
+            Ok(envelope) if self.heeds_dry_runs => self.order(envelope, &context, note),
+            Ok(envelope) => self.order(envelope.without_dry_run(), &context, note),
             Err(fault) => Order::Unreadable(fault.into()),
         };
         let members = drover_nailgun::read(body).unwrap_or_else(|fault| vec![Err(fault)]);
@@ -112,20 +137,23 @@ impl Planner {
         shortage.get().cloned().map_or(Ok(orders), Err)
     }
 
-    fn order(
-        &self,
-        envelope: Envelope<'_>,
-        context: &Context<'_>,
-        inventory: impl FnOnce() -> Result<Inventory, SourceError>,
-    ) -> Order {
+    fn order(&self, envelope: Envelope<'_>, context: &Context<'_>, note: impl Fn(&SourceError)) -> Order {
         let plan = match envelope.request(context) {
             Ok(drover_nailgun::Request::Deploy(plan)) => Ok(plan),
             Ok(drover_nailgun::Request::Playbook(args)) => {
                 // The refusal reaches reports and logs, so it has no snippets.
                 let submission = Submission::parse(args.get()).map_err(Refusal::new);
-                submission.and_then(|submission| {
-                    submission.compile(inventory, self.options()).map_err(Refusal::new)
-                })
+                let stored =
+                    |blob: &_| stored_file(self.store.as_ref().ok_or("a file's content is missing")?, blob);
+                let compile =
+                    |submission: Submission| submission.compile(&self.options(), &self.equipment, &stored);
+                let refusal = |problems: Problems| {
+                    problems.errors().iter().for_each(&note);
+                    Refusal::new(problems)
+                };
+                submission
+                    .and_then(|submission| compile(submission).map_err(refusal))
+                    .map(|compiled| compiled.plan)
             }
             Ok(drover_nailgun::Request::Stop { target }) => {
                 return match envelope.recipient() {
@@ -136,22 +164,48 @@ impl Planner {
             Err(refusal) => Err(Refusal { message: refusal.message, line: Some(refusal.line) }),
         };
         let Envelope { task_uuid, respond_to, method, .. } = envelope;
-        Order::Deploy(Request { task_uuid, respond_to, name: method, simulated: self.simulated, plan })
+        Order::Deploy(Request {
+            task_uuid,
+            respond_to,
+            name: method,
+            simulated: self.simulated,
+            plan: plan.and_then(|plan| self.storable(plan)),
+        })
     }
 
-    /// A playbook on this machine's disk.
-    pub fn playbook(&self, file: &Path, selection: &Selection) -> Result<Request, Problems> {
-        let hosts = self.inventory.as_deref().map_or_else(|| Hosts::Given(Box::default()), Hosts::Read);
+    /// Playbooks in the current folder. It may block. With `prompt`, somebody is there to answer `vars_prompt`.
+    pub fn playbook(
+        &self,
+        selection: Selection,
+        prompt: Option<&dyn Fn(&Prompt) -> Option<String>>,
+    ) -> Result<Compiled, Problems> {
         let root = std::env::current_dir()
             .map_err(|error| SourceError::new(format!("no current folder: {error}")))?;
-        let options = Options { root, ..self.options() };
-        Ok(Request {
+        drover_playbook::compile(
+            Home::Folder(root),
+            selection,
+            &Options { prompt, ..self.options() },
+            &self.equipment,
+            &|_| Err(String::new()),
+        )
+    }
+
+    /// A request that nobody has sent.
+    pub fn own_request(&self, name: String, plan: Plan) -> Request {
+        Request {
             task_uuid: DeploymentId::random().to_string(),
             respond_to: None,
-            name: file.to_string_lossy().into_owned(),
+            name,
             simulated: self.simulated,
-            plan: Ok(drover_playbook::compile(&Disk::default(), file, hosts, selection, &options)?),
-        })
+            plan: self.storable(plan),
+        }
+    }
+
+    fn storable(&self, plan: Plan) -> Result<Plan, Refusal> {
+        match plan.is_secret() && !self.has_key {
+            true => Err(Refusal::new(format_args!("it has `no_log`, a password or a secret: {NEEDS_A_KEY}"))),
+            false => Ok(plan),
+        }
     }
 
     /// Encodes the plan, which for a large one is work for a blocking thread too.
@@ -172,11 +226,15 @@ impl Planner {
         })
     }
 
-    fn options(&self) -> Options {
+    fn options(&self) -> Options<'static> {
+        let inventory = self.inventory.as_ref().map(|path| {
+            if path.exists() { std::path::absolute(path).unwrap_or(path.clone()) } else { path.clone() }
+        });
         Options {
             simulated: self.simulated,
             max_busy: self.max_busy,
-            actions: playbook_actions(),
+            inventory,
+            has_key: self.has_key,
             ..Options::default()
         }
     }

@@ -8,12 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Shells, Simulator, playbook_actions};
+use drover_helper::Ansible;
 use drover_nailgun::Reports;
+use drover_playbook::Equipment;
 use drover_runner::{Nowhere, StoredBlobs, Surroundings, SystemClock, TurnLimits};
-use drover_store::{Store, StoreError};
+use drover_store::{Keyring, Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
+use crate::evaluators::Playbooks;
 use crate::token::{TokenError, TokenSettings};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -32,6 +35,7 @@ pub struct Settings {
     pub token: Option<SecretString>,
     pub token_file: Option<PathBuf>,
     pub state_dir: Option<PathBuf>,
+    pub secrets_key_file: Option<PathBuf>,
     pub inventory: Option<PathBuf>,
     pub unlisted_node_address: Option<String>,
     pub max_busy: u32,
@@ -46,6 +50,7 @@ pub struct Settings {
     pub log_level: Option<String>,
     pub queues: Queues,
     pub nodes: drover_exec::Settings,
+    pub ansible: drover_helper::Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -103,6 +108,7 @@ impl Default for Settings {
             token: None,
             token_file: None,
             state_dir: None,
+            secrets_key_file: None,
             inventory: None,
             unlisted_node_address: None,
             max_busy: 256,
@@ -117,6 +123,7 @@ impl Default for Settings {
             log_level: None,
             queues: Queues::default(),
             nodes: drover_exec::Settings::default(),
+            ansible: drover_helper::Settings::default(),
         }
     }
 }
@@ -166,11 +173,32 @@ impl Settings {
     /// A server need not be up yet, so the store still needs its [`Store::migrate`].
     pub async fn store(&self) -> Result<Store, SettingsError> {
         let Some(url) = &self.database_url else {
-            return Ok(Store::open_file(&self.state_dir()?.join("drover.db")).await?);
+            return Ok(Store::open_file(&self.state_dir()?.join("drover.db"))
+                .await?
+                .with_keyring(self.keyring()));
         };
         let password = read_secret("database_password_file", self.database_password_file.as_deref())?;
         let password = password.as_ref().map(ExposeSecret::expose_secret);
-        Ok(Store::open(url.expose_secret(), password, self.lease()).await?)
+        Ok(Store::open(url.expose_secret(), password, self.lease()).await?.with_keyring(self.keyring()))
+    }
+
+    /// Only a database on this machine can have its key made for it, since every daemon needs the same.
+    pub fn keyring(&self) -> Keyring {
+        let is_local =
+            self.database_url.as_ref().is_none_or(|url| url.expose_secret().starts_with("sqlite:"));
+        let on_demand = self
+            .state_dir()
+            .ok()
+            .filter(|_| is_local)
+            .map(|folder| Keyring::OnDemand(folder.join("secrets.key")));
+        self.secrets_key_file.clone().map(Keyring::Given).or(on_demand).unwrap_or_default()
+    }
+
+    /// A process has one, so that its limits hold for all its deployments.
+    pub fn equipment(&self) -> Arc<Equipment> {
+        let projects =
+            self.state_dir().unwrap_or_else(|_| std::env::temp_dir().join("drover")).join("projects");
+        Arc::new(Equipment::new(playbook_actions(), Ansible::find(&self.ansible), projects))
     }
 
     /// Refuses what only a simulation can do, so that a forgotten `--simulate` never runs the real thing.
@@ -197,7 +225,11 @@ impl Settings {
     }
 
     /// For runners whose reports go nowhere, and that nobody observes.
-    pub fn surroundings(&self, store: &Store) -> Result<Surroundings, SettingsError> {
+    pub fn surroundings(
+        &self,
+        store: &Store,
+        equipment: Arc<Equipment>,
+    ) -> Result<Surroundings, SettingsError> {
         let executor: Arc<dyn Executor> = match self.rehearsal()? {
             Some(rehearsal) => Arc::new(Simulator::new(rehearsal)),
             None => Arc::new(Shells::new(self.nodes.clone(), Arc::new(StoredBlobs::new(store.clone())))),
@@ -205,9 +237,7 @@ impl Settings {
         Ok(Surroundings {
             store: Arc::new(store.clone()),
             executor,
-            evaluator: |plan| {
-                drover_playbook::evaluator(plan, playbook_actions()).map_err(|error| error.to_string())
-            },
+            evaluators: Arc::new(Playbooks { equipment, store: store.clone() }),
             reporter: Arc::new(Reports),
             sink: Arc::new(Nowhere),
             observer: Arc::new(Nowhere),

@@ -1,53 +1,132 @@
-//! How a task reaches its host, and as whom it runs. As in Ansible, a variable outranks a keyword.
+//! How a task reaches its host, and as whom it runs. As in Ansible, a variable outranks a keyword, and that a setting.
 
 use std::cell::RefCell;
 
-use drover_inventory::target_from;
-use drover_model::Target;
+use drover_inventory::tagged::harmless;
+use drover_inventory::{escalation_from, target_from};
+use drover_model::{Connection, Target};
 use serde_json::Value as Json;
 
+use crate::actions::short_name;
+use crate::configuration::Configuration;
 use crate::context::Context;
-use crate::jinja::value;
-use crate::source::Settings;
+use crate::jinja::{self, Fault, json};
+use crate::source::Login;
 
-/// `keyword` stands in for a variable that is not set.
-pub(crate) fn target(
-    host: &str,
-    context: &Context,
-    keyword: impl Fn(&str) -> Option<Json>,
-    fixed: impl Fn(&str) -> Option<Json>,
-) -> Result<Target, String> {
-    let problem = RefCell::new(None);
-    let variable =
-        |name: &str| context.variable(name).unwrap_or_else(|found| problem.replace(Some(found)).and(None));
-    let target = target_from(host, |name| fixed(name).or_else(|| variable(name)).or_else(|| keyword(name)));
-    problem.into_inner().map_or_else(|| target.map_err(|error| error.to_string()), Err)
+const SETTINGS: [(&str, &str); 17] = [
+    ("ansible_connection", "TRANSPORT"),
+    ("ansible_user", "REMOTE_USER"),
+    ("ansible_port", "REMOTE_PORT"),
+    ("ansible_private_key_file", "PRIVATE_KEY_FILE"),
+    ("ansible_host_key_checking", "SSH_HOST_KEY_CHECKING"),
+    ("ansible_host_key_checking", "HOST_KEY_CHECKING"),
+    ("ansible_ssh_timeout", "SSH_TIMEOUT"),
+    ("ansible_ssh_timeout", "TIMEOUT"),
+    ("ansible_ssh_args", "SSH_ARGS"),
+    ("ansible_ssh_common_args", "SSH_COMMON_ARGS"),
+    ("ansible_ssh_extra_args", "SSH_EXTRA_ARGS"),
+    ("ansible_ssh_executable", "SSH_EXECUTABLE"),
+    ("ansible_become", "BECOME"),
+    ("ansible_become_user", "BECOME_USER"),
+    ("ansible_become_method", "BECOME_METHOD"),
+    ("ansible_become_exe", "BECOME_EXE"),
+    ("ansible_become_flags", "BECOME_FLAGS"),
+];
+
+pub(crate) struct Way {
+    pub(crate) target: Target,
+    /// A connection that is not drover's. Ansible's plugin makes it, from drover's own machine.
+    pub(crate) plugin: Option<String>,
 }
 
-pub(crate) fn is_local(context: &Context, settings: &Settings) -> Result<bool, String> {
-    let connection = context.variable("ansible_connection")?;
-    Ok(connection.map_or(settings.local, |kind| kind == "local" || kind == "ansible.builtin.local"))
+pub(crate) fn configured<'c>(configuration: &'c Configuration, variable: &str) -> Option<&'c str> {
+    SETTINGS.iter().filter(|(name, _)| *name == variable).find_map(|(_, setting)| configuration.text(setting))
 }
 
-/// `context` is the task's, and `of_runner` that of the host on which it runs.
-pub(crate) fn run_as(
+pub(crate) fn is_about_login(name: &str) -> bool {
+    let starts = [
+        "ssh_",
+        "become",
+        "sudo_",
+        "su_",
+        "doas_",
+        "private_key",
+        "host",
+        "port",
+        "user",
+        "password",
+        "connection",
+    ];
+    name.strip_prefix("ansible_").is_some_and(|rest| {
+        starts.iter().any(|start| rest.starts_with(start))
+            && !rest.starts_with("user_")
+            && rest != "hostname"
+            && !rest.starts_with("ssh_host_key_")
+    })
+}
+
+pub(crate) fn is_password(name: &str) -> bool {
+    is_about_login(name) && (name.ends_with("_pass") || name.ends_with("_password"))
+}
+
+/// `context` is the task's, and `of_runner` that of the host on which it runs. Without `becomes` it is the login alone.
+pub(crate) fn way(
     context: &Context,
     of_runner: &Context,
-    settings: &Settings,
-) -> Result<Option<String>, String> {
-    let becomes = match of_runner.variable("ansible_become")? {
-        Some(becomes) => Some(becomes),
-        None => settings.becomes.as_ref().map(|becomes| context.json(becomes)).transpose()?,
+    login: &Login,
+    becomes: bool,
+) -> jinja::Result<Way> {
+    let (setup, fault) = (&context.world.setup, RefCell::new(None));
+    let find = |name: &str| {
+        let given = || {
+            if name == "ansible_password" {
+                setup.ssh_password.clone()
+            } else {
+                setup.become_password.clone().filter(|_| name == "ansible_become_password")
+            }
+        };
+        let keyword = || login.get(name).map_or(Ok(None), |trees| context.innermost(trees));
+        let found =
+            of_runner.variable(name).and_then(|found| found.map_or_else(keyword, |found| Ok(Some(found))));
+        let found = found
+            .unwrap_or_else(|found| fault.replace(Some(within(name, found))).and(None))
+            .filter(|json| !json.is_null());
+        let found = found
+            .or_else(|| configured(&setup.configuration, name).map(Json::from))
+            .or_else(|| given().map(|secret| secret.0.into()));
+        if is_password(name) { found.map(harmless) } else { found }
     };
-    if becomes.as_ref().is_none_or(|becomes| value::truth(becomes) == Some(false)) {
-        return Ok(None);
+    let kind = find("ansible_connection").as_ref().and_then(json::text);
+    let plugin = kind.filter(|kind| {
+        !matches!(short_name(kind), "" | "local" | "ssh" | "smart" | "paramiko" | "paramiko_ssh")
+    });
+    let host = of_runner.view.host.as_deref().unwrap_or_default();
+    let target = match &plugin {
+        Some(_) => {
+            let becomes = becomes && find("ansible_become").as_ref().and_then(json::truth) == Some(true);
+            let escalation = becomes.then(|| escalation_from(find)).transpose();
+            escalation.map(Option::unzip).map(|(run_as, escalation)| Target {
+                run_as,
+                escalation: escalation.flatten(),
+                ..Target::LOCAL
+            })
+        }
+        None => {
+            target_from(host, |name| if name == "ansible_become" && !becomes { None } else { find(name) })
+        }
+    };
+    let mut target =
+        fault.into_inner().map_or_else(|| target.map_err(|error| Fault::Wrong(error.to_string())), Err)?;
+    if let Connection::Ssh(ssh) = &mut target.connection {
+        ssh.resets = of_runner.memory().and_then(|memory| memory.resets);
     }
-    let user = settings.become_user.as_ref().map(|user| context.json(user)).transpose()?;
-    let keyword = |name: &str| user.clone().filter(|_| name == "ansible_become_user");
-    let fixed = |name: &str| match name {
-        "ansible_connection" => Some("local".into()),
-        "ansible_become" => becomes.clone(),
-        _ => None,
-    };
-    Ok(target("", of_runner, keyword, fixed)?.run_as)
+    Ok(Way { target, plugin })
+}
+
+fn within(name: &str, fault: Fault) -> Fault {
+    match fault {
+        Fault::Undefined(cause) => Fault::Undefined(format!("{name}: {cause}").into()),
+        Fault::Foreign(_) => fault,
+        other => Fault::Wrong(format!("{name}: {other}")),
+    }
 }

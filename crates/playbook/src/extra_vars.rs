@@ -2,21 +2,21 @@
 
 use std::path::Path;
 
-use drover_inventory::{Disk, SourceError, Vars, read_vars, yaml};
+use drover_inventory::{Files, SourceError, Vars, read_vars, yaml};
 use serde_json::Value as Json;
 
 use crate::words::{assignment, words};
 
 /// Each argument is `key=value ...`, a mapping in JSON or YAML, or `@file`. A later one wins.
-pub fn read_extra_vars(arguments: &[String]) -> Result<Vars, SourceError> {
+pub fn read_extra_vars(files: &dyn Files, arguments: &[String]) -> Result<Vars, SourceError> {
     let mut vars = Vars::new();
     for (ix, argument) in arguments.iter().enumerate() {
         // The value may be a secret, so the error gives only its place.
         let wrong = |problem: &str| SourceError::new(format!("-e number {}: {problem}", ix + 1));
         if let Some(path) = argument.strip_prefix('@') {
-            vars.extend(read_vars(&Disk::default(), Path::new(path))?);
+            vars.extend(read_vars(files, &crate::project::expand_home(Path::new(path)))?);
         } else if argument.trim_start().starts_with(['{', '[']) {
-            match yaml::parse(argument).map_err(|error| wrong(&error.to_string()))?.to_json() {
+            match yaml::parse(argument).map_err(|error| wrong(&error.to_string()))?.to_variable() {
                 Json::Object(given) => vars.extend(given),
                 _ => return Err(wrong("expected a mapping, found a list")),
             }
@@ -24,7 +24,9 @@ pub fn read_extra_vars(arguments: &[String]) -> Result<Vars, SourceError> {
             for word in words(argument) {
                 let expected =
                     "expected key=value, a mapping or @file; put quotes around a value that has spaces";
-                let (key, value) = assignment(&argument[word]).ok_or_else(|| wrong(expected))?;
+                let (key, value) = assignment(&argument[word])
+                    .filter(|(key, _)| !key.contains(['"', '\'']))
+                    .ok_or_else(|| wrong(expected))?;
                 vars.insert(key.to_owned(), value.into());
             }
         }

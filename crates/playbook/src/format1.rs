@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use drover_inventory::Bundle;
 use drover_inventory::format1::Inventory;
 use drover_model::{Blob, NodeIx};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
+use crate::project::Home;
+use crate::source;
 use crate::tree::{self, Tree};
-use crate::{jinja, source};
 
 type Layer = Map<String, Json>;
 
@@ -28,9 +30,9 @@ pub(crate) struct Source {
 }
 
 #[derive(Deserialize)]
-struct TemplateFile {
-    text: String,
-    references: BTreeMap<String, String>,
+pub(crate) struct TemplateFile {
+    pub(crate) text: String,
+    pub(crate) references: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -102,29 +104,58 @@ enum LoopKind {
     Entries,
 }
 
+/// What such a plan holds in place of a project.
+pub(crate) struct Packed {
+    pub(crate) templates: BTreeMap<String, TemplateFile>,
+    /// The store has none of them, so they keep their content, which each attempt then brings along.
+    pub(crate) files: BTreeMap<String, Blob>,
+    /// Why a host that only a variable can name as a delegate cannot be reached.
+    pub(crate) unusable: BTreeMap<String, String>,
+    /// A node that is drover's own machine.
+    pub(crate) local: Option<NodeIx>,
+}
+
+/// What was worked out for a task before the run.
+pub(crate) struct Foreseen {
+    /// The files that its arguments may name: the path, or for an include the branch, by the name as written.
+    pub(crate) files: BTreeMap<String, String>,
+    pub(crate) branches: BTreeMap<String, usize>,
+    /// A variable that is set once the task has passed. It tells a role that is listed again where it has run.
+    pub(crate) mark: Option<String>,
+}
+
+pub(crate) fn not_packed(name: &str) -> String {
+    format!("`{name}` is not among the files that were found for this task before the run")
+}
+
 impl TryFrom<Source> for source::Source {
     type Error = base64::DecodeError;
 
-    /// The store has none of its files, so they keep their content, which each attempt then brings along.
     fn try_from(old: Source) -> Result<Self, Self::Error> {
         let file = |(path, encoded)| Ok((path, Blob::new(BASE64_STANDARD.decode(encoded)?)));
-        let template =
-            |(path, TemplateFile { text, references })| (path, jinja::TemplateFile { text, references });
+        let files = old.files.into_iter().map(file).collect::<Result<_, Self::Error>>()?;
+        let packed =
+            Packed { templates: old.templates, files, unusable: old.unusable, local: old.local.map(NodeIx) };
+        let shared = |layer: &Layer| Arc::new(tree::layer(layer).into());
+        let play = |scope: Scope| Arc::new(source::PlaySource { scope: scope.into(), ..Default::default() });
         Ok(Self {
+            home: Home::Inline(Bundle::default()),
+            setup: Arc::new(source::Setup {
+                simulated: old.simulated,
+                keeps_secrets: true,
+                packed: Some(packed.into()),
+                ..Default::default()
+            }),
             variables: source::Variables {
                 inventory: Arc::new(old.variables.inventory.into()),
-                overriding: tree::layer(&old.variables.overriding),
-                layers: old.variables.layers.iter().map(tree::layer).collect(),
-                plays: old.variables.plays.into_iter().map(Into::into).collect(),
+                overriding: shared(&old.variables.overriding),
+                layers: old.variables.layers.iter().map(shared).collect(),
+                plays: old.variables.plays.into_iter().map(play).collect(),
             },
-            definitions: old.definitions.into_iter().map(Into::into).collect(),
-            templates: old.templates.into_iter().map(template).collect(),
-            files: old.files.into_iter().map(file).collect::<Result<_, Self::Error>>()?,
-            handlers: Vec::new(),
-            unusable: old.unusable,
-            local: old.local.map(NodeIx),
+            definitions: old.definitions.into_iter().map(|definition| Arc::new(definition.into())).collect(),
+            plugin_folders: Vec::new(),
+            facts: BTreeMap::new(),
             reads_failed_result: old.reads_failed_result,
-            simulated: old.simulated,
         })
     }
 }
@@ -143,13 +174,9 @@ impl From<Definition> for source::Definition {
             scope: Arc::new(old.scope.into()),
             action: old.action,
             arguments: tree::layer(&old.arguments),
-            files: old.files,
-            branches: old.branches,
             settings: old.settings.into(),
             register: old.register,
             is_under_rescue: true,
-            notify: Vec::new(),
-            mark: old.mark,
             repeat: old.repeat.map(Into::into),
             changed_when: old.changed_when,
             failed_when: old.failed_when,
@@ -157,40 +184,57 @@ impl From<Definition> for source::Definition {
             that: old.that,
             retries: old.retries.map(Tree::from),
             delay: old.delay.map(Tree::from),
+            foreseen: Some(Arc::new(Foreseen { files: old.files, branches: old.branches, mark: old.mark })),
+            ..Self::default()
         }
     }
 }
 
+fn those_set<const N: usize>(all: [(&str, Option<Json>); N]) -> impl Iterator<Item = (String, Tree)> {
+    all.into_iter().filter_map(|(name, json)| Some((name.to_owned(), json?.into())))
+}
+
 impl From<Settings> for source::Settings {
     fn from(old: Settings) -> Self {
+        let login = [
+            ("ansible_become", old.becomes),
+            ("ansible_become_user", old.become_user),
+            ("ansible_connection", old.local.then(|| "local".into())),
+        ];
+        let keywords = [
+            ("delegate_to", old.delegate_to),
+            ("ignore_errors", old.ignore_errors),
+            ("ignore_unreachable", old.ignore_unreachable),
+            ("no_log", old.no_log),
+            ("timeout", old.timeout),
+        ];
         Self {
             when: old.when,
             environment: old.environment.into_iter().map(Tree::from).collect(),
-            becomes: old.becomes.map(Tree::from),
-            become_user: old.become_user.map(Tree::from),
-            delegate_to: old.delegate_to.map(Tree::from),
-            ignore_errors: old.ignore_errors.map(Tree::from),
-            ignore_unreachable: old.ignore_unreachable.map(Tree::from),
-            no_log: old.no_log.map(Tree::from),
-            timeout: old.timeout.map(Tree::from),
-            local: old.local,
+            login: those_set(login).map(|(name, tree)| (name, vec![tree])).collect(),
+            keywords: those_set(keywords).map(|(name, tree)| (name, vec![tree])).collect(),
+            ..Self::default()
         }
     }
 }
 
 impl From<Loop> for source::Loop {
     fn from(old: Loop) -> Self {
+        let control = [
+            ("loop_var", Some(old.variable.into())),
+            ("index_var", old.index_variable.map(Json::from)),
+            ("label", old.label),
+            ("pause", old.pause),
+        ];
         Self {
-            kind: match old.kind {
-                LoopKind::List => source::LoopKind::List,
-                LoopKind::Items => source::LoopKind::Items,
-                LoopKind::Entries => source::LoopKind::Entries,
+            lookup: match old.kind {
+                LoopKind::List => None,
+                LoopKind::Items => Some("items".to_owned()),
+                LoopKind::Entries => Some("dict".to_owned()),
             },
             items: old.items.into(),
-            variable: old.variable,
-            index_variable: old.index_variable,
-            label: old.label.map(Tree::from),
-            pause: old.pause.map(Tree::from),
+            control: those_set(control).collect(),
+            break_when: Vec::new(),
         }
     }
 }

@@ -32,6 +32,11 @@ impl Problems {
         Self { lines: errors.iter().map(line_of).collect(), errors }
     }
 
+    /// Whether this machine was only short of something for the moment.
+    pub fn may_pass(&self) -> bool {
+        self.errors.iter().any(|error| error.may_pass)
+    }
+
     pub fn errors(&self) -> &[SourceError] {
         &self.errors
     }

@@ -1,45 +1,94 @@
 //! What a plan holds for the evaluator. It is stored, so its serialized form is a format.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use drover_inventory::Inventory;
-use drover_model::{Blob, NodeIx};
+use drover_helper::About;
+use drover_inventory::{Inventory, Vars};
+use drover_model::Secret;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json};
 
-use crate::jinja::TemplateFile;
-use crate::tree::{Layer, Tree};
+use crate::configuration::Configuration;
+use crate::project::Home;
+use crate::tree::{Layer, SharedLayer, Tree};
 
 pub(crate) const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Source {
+    pub(crate) home: Home,
+    pub(crate) setup: Arc<Setup>,
     pub(crate) variables: Variables,
-    pub(crate) definitions: Vec<Definition>,
-    pub(crate) templates: BTreeMap<String, TemplateFile>,
-    /// The files for `copy` and `script`, by path.
-    pub(crate) files: BTreeMap<String, Blob>,
-    /// For each play, the handlers that each name notifies.
-    pub(crate) handlers: Vec<BTreeMap<String, Vec<u32>>>,
-    /// Why a host that only a variable can name as a delegate cannot be reached.
-    pub(crate) unusable: BTreeMap<String, String>,
-    /// A node that is drover's own machine.
-    pub(crate) local: Option<NodeIx>,
+    pub(crate) definitions: imbl::Vector<Arc<Definition>>,
+    pub(crate) plugin_folders: Vec<PathBuf>,
+    /// From the cache of facts, by host.
+    pub(crate) facts: BTreeMap<String, Vars>,
     /// Whether a `rescue` may look at the result of a task that registers nothing.
     pub(crate) reads_failed_result: bool,
+}
+
+/// What an include adds to it. Its layers were numbered from `first_layer` on, and may come to lie further back.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub(crate) first_layer: usize,
+    pub(crate) layers: Vec<SharedLayer>,
+    pub(crate) definitions: Vec<Definition>,
+    /// What its public roles add to the play's variables.
+    pub(crate) public: Scope,
+    pub(crate) plugin_folders: Vec<PathBuf>,
+}
+
+/// How the playbook was asked to run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) configuration: Configuration,
+    /// For the helper: the `ANSIBLE_*` variables, and the passwords of Vault.
+    pub(crate) environment: BTreeMap<String, String>,
+    pub(crate) vault: Vec<Secret>,
+    pub(crate) ssh_password: Option<Secret>,
+    pub(crate) become_password: Option<Secret>,
+    pub(crate) inventories: Vec<PathBuf>,
+    pub(crate) limit: Option<String>,
+    pub(crate) tags: Vec<String>,
+    pub(crate) skip_tags: Vec<String>,
+    pub(crate) is_check: bool,
+    pub(crate) shows_diffs: bool,
+    pub(crate) verbosity: u32,
     /// Results are made up, so they are not held to `until` and `failed_when`.
     pub(crate) simulated: bool,
+    /// Whether it is stored under a key.
+    pub(crate) keeps_secrets: bool,
+    /// The ansible-core that it was accepted with.
+    pub(crate) ansible: Option<About>,
+    /// The files of a plan of format 1, whose targets are settled too.
+    #[serde(skip)]
+    pub(crate) packed: Option<Arc<crate::format1::Packed>>,
 }
 
 /// All variables that are known before the run.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Variables {
     pub(crate) inventory: Arc<Inventory>,
     /// The extra variables, and magic ones such as `ansible_limit`.
-    pub(crate) overriding: Layer,
-    pub(crate) layers: Vec<Layer>,
-    pub(crate) plays: Vec<Scope>,
+    pub(crate) overriding: SharedLayer,
+    pub(crate) layers: imbl::Vector<SharedLayer>,
+    pub(crate) plays: imbl::Vector<Arc<PlaySource>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct PlaySource {
+    /// That of its playbook.
+    pub(crate) folder: PathBuf,
+    pub(crate) scope: Scope,
+    /// The entries of `vars_files` that each host works out for itself, each with the layer that it fills.
+    pub(crate) chosen_files: Vec<(usize, Tree)>,
+    pub(crate) hosts: Option<Tree>,
+    pub(crate) order: Option<Tree>,
+    pub(crate) serial: Option<Tree>,
+    /// How its hosts are reached, unless a task says otherwise.
+    pub(crate) login: Login,
 }
 
 /// Positions in [`Variables::layers`]. In each tier a later one wins.
@@ -53,29 +102,41 @@ pub(crate) struct Scope {
     pub(crate) params: Vec<usize>,
 }
 
+/// Who carries an action out.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Route {
+    /// drover has an action of this name, though ansible-core's may have to stand in for it.
+    #[default]
+    Native,
+    Module,
+    Plugin,
+    /// Its name is a template.
+    Late,
+}
+
 /// One task as it was written, with what it inherits.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Definition {
+    /// Empty if it has none.
     pub(crate) name: String,
     pub(crate) play: usize,
     pub(crate) scope: Arc<Scope>,
-    /// By its short name.
+    /// One of ansible-core's has its short name.
     pub(crate) action: String,
-    /// By their own names, not their aliases.
+    pub(crate) route: Route,
     pub(crate) arguments: Layer,
-    /// The files that its arguments may name: the path, or for an include the branch, by the name as written.
-    pub(crate) files: BTreeMap<String, String>,
-    pub(crate) branches: BTreeMap<String, usize>,
+    /// Templates that give further arguments, which those above outrank.
+    pub(crate) more_arguments: Vec<Tree>,
+    /// Where its files are looked for, before the play's own folder.
+    pub(crate) search_path: Vec<PathBuf>,
     pub(crate) settings: Settings,
     pub(crate) register: Option<String>,
     /// A `rescue` would catch its failure.
     pub(crate) is_under_rescue: bool,
-    /// Those of the names that it notifies which are templates.
-    pub(crate) notify: Vec<Tree>,
-    /// A variable that is set once the task has passed. It tells a role that is listed again, after a listing with a
-    /// condition, where it has run already.
-    pub(crate) mark: Option<String>,
+    /// It is the play's own gathering of facts.
+    pub(crate) is_implicit: bool,
     pub(crate) repeat: Option<Loop>,
     pub(crate) changed_when: Vec<String>,
     pub(crate) failed_when: Vec<String>,
@@ -84,6 +145,13 @@ pub(crate) struct Definition {
     pub(crate) that: Vec<String>,
     pub(crate) retries: Option<Tree>,
     pub(crate) delay: Option<Tree>,
+    #[serde(rename = "async")]
+    pub(crate) background: Option<Tree>,
+    pub(crate) poll: Option<Tree>,
+    /// What the tasks of an include inherit.
+    pub(crate) heritage: Option<Box<Inherited>>,
+    #[serde(skip)]
+    pub(crate) foreseen: Option<Arc<crate::format1::Foreseen>>,
 }
 
 /// The keywords that pass from a play, a role or a block to its tasks, and are evaluated for each host.
@@ -92,48 +160,104 @@ pub(crate) struct Definition {
 pub(crate) struct Settings {
     pub(crate) when: Vec<String>,
     pub(crate) environment: Vec<Tree>,
-    #[serde(rename = "become")]
-    pub(crate) becomes: Option<Tree>,
-    pub(crate) become_user: Option<Tree>,
-    pub(crate) delegate_to: Option<Tree>,
-    pub(crate) ignore_errors: Option<Tree>,
-    pub(crate) ignore_unreachable: Option<Tree>,
-    pub(crate) no_log: Option<Tree>,
-    pub(crate) timeout: Option<Tree>,
-    /// `connection: local`.
-    pub(crate) local: bool,
+    pub(crate) login: Login,
+    /// By keyword, such as `ignore_errors`. The last that is not omitted holds.
+    pub(crate) keywords: BTreeMap<String, Vec<Tree>>,
+    pub(crate) notify: Vec<Tree>,
+    pub(crate) collections: Vec<String>,
+    /// By the name of an action or of a group, each with the actions that this stands for.
+    pub(crate) module_defaults: indexmap::IndexMap<String, (Vec<String>, Tree)>,
+}
+
+/// The keywords that stand in for variables such as `ansible_user`, by those names. The last that is not omitted holds.
+pub(crate) type Login = BTreeMap<String, Vec<Tree>>;
+
+/// All that a task gets from around it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Inherited {
+    pub(crate) settings: Settings,
+    pub(crate) tags: Vec<String>,
+    pub(crate) fatal: bool,
+    pub(crate) once: bool,
+    pub(crate) throttle: Option<NonZeroU32>,
+    /// The enclosing roles, the innermost last.
+    pub(crate) roles: Vec<Role>,
+    /// Layers: the defaults and the variables of all that the innermost role depends on.
+    pub(crate) dependencies: Vec<[usize; 2]>,
+    /// Layers: the `vars` of blocks, imports and the task, and those of includes.
+    pub(crate) vars: Vec<usize>,
+    pub(crate) params: Vec<usize>,
+    /// Those of the enclosing files, the innermost last.
+    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) includes: usize,
+    pub(crate) is_handler: bool,
+    pub(crate) is_under_rescue: bool,
+    #[serde(skip)]
+    pub(crate) depth: usize,
+    /// A host may never get here.
+    #[serde(skip)]
+    pub(crate) is_conditional: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Role {
+    pub(crate) name: String,
+    pub(crate) folder: PathBuf,
+    /// Layers: its `defaults` and `vars`, the `vars` and the parameters of its listing, and its magic variables.
+    pub(crate) layers: [usize; 5],
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Loop {
-    pub(crate) kind: LoopKind,
+    /// That of `with_LOOKUP`.
+    pub(crate) lookup: Option<String>,
     pub(crate) items: Tree,
-    pub(crate) variable: String,
-    pub(crate) index_variable: Option<String>,
-    pub(crate) label: Option<Tree>,
-    pub(crate) pause: Option<Tree>,
+    /// By the keys of `loop_control`.
+    pub(crate) control: Layer,
+    pub(crate) break_when: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum LoopKind {
-    List,
-    /// `with_items`, which flattens one level.
-    Items,
-    /// `with_dict`.
-    Entries,
-}
-
-impl Loop {
-    pub(crate) fn variables(&self, index: usize, item: &Json) -> Map<String, Json> {
-        let own = [
-            (self.variable.clone(), item.clone()),
-            ("ansible_loop_var".to_owned(), self.variable.clone().into()),
-        ];
-        own.into_iter().chain(self.index_variable.clone().map(|name| (name, index.into()))).collect()
+impl Inherited {
+    /// Ansible's order of precedence among roles, blocks and includes.
+    pub(crate) fn scope(&self) -> Scope {
+        let of_roles = |layer: usize| self.roles.iter().map(move |role| role.layers[layer]);
+        let (own, outer) = self.roles.split_last().unzip();
+        let outer = outer.unwrap_or_default().iter().flat_map(|role| [role.layers[2], role.layers[1]]);
+        let own_vars = own.into_iter().flat_map(|role| [role.layers[1], role.layers[2]]);
+        Scope {
+            defaults: self.dependencies.iter().map(|[defaults, _]| *defaults).chain(of_roles(0)).collect(),
+            vars: outer
+                .chain(self.dependencies.iter().map(|[_, vars]| *vars))
+                .chain(own_vars)
+                .chain(self.vars.iter().copied())
+                .collect(),
+            params: of_roles(3)
+                .chain(self.params.iter().copied())
+                .chain(own.map(|role| role.layers[4]))
+                .collect(),
+        }
     }
 }
 
-pub(crate) fn not_packed(name: &str) -> String {
-    format!("`{name}` is not among the files that were found for this task before the run")
+impl Part {
+    /// Renumbers its own layers, for a source that has `count` before them.
+    pub(crate) fn follow(&mut self, count: usize) {
+        let first = self.first_layer;
+        let shift =
+            |layer: &mut usize| *layer = if *layer >= first { *layer - first + count } else { *layer };
+        let shift_scope = |Scope { defaults, vars, params }: &mut Scope| {
+            [defaults, vars, params].into_iter().flatten().for_each(shift)
+        };
+        shift_scope(&mut self.public);
+        for definition in &mut self.definitions {
+            shift_scope(Arc::make_mut(&mut definition.scope));
+            if let Some(Inherited { roles, dependencies, vars, params, .. }) =
+                definition.heritage.as_deref_mut()
+            {
+                let of_roles = roles.iter_mut().flat_map(|role| &mut role.layers);
+                of_roles.chain(dependencies.iter_mut().flatten()).chain(vars).chain(params).for_each(shift);
+            }
+        }
+    }
 }

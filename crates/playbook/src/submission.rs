@@ -1,75 +1,146 @@
-//! A playbook with the files that it needs, as `playbook_deploy` carries it.
+//! A playbook with a snapshot of its project, as `playbook_deploy` carries it.
 
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use drover_inventory::{Bundle, Disk, FileKind, Files, Inventory, MAX_FOLDER_DEPTH, SourceError, Vars};
-use drover_model::Plan;
-use serde::{Deserialize, Serialize};
+use drover_inventory::{Bundle, SourceError};
+use drover_model::Digest;
+use serde::Serialize;
+use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
-use crate::{Hosts, NodeActions, Options, Problems, Selection, compile};
+use crate::project::{Equipment, Home, StoredFiles, folder_of, gather, tidy};
+use crate::{Compiled, Configuration, Options, Problems, Selection, compile};
 
-/// Where a bundle appears to lie, for `playbook_dir` and `role_path`. A command that uses them finds nothing there.
-const BUNDLE_ROOT: &str = "/nonexistent";
+/// Variables that name folders of the project.
+const PATH_VARIABLES: [&str; 5] = ["_PATH", "_PATHS", "_LIBRARY", "_PLUGINS", "_MODULE_UTILS"];
 
-/// The `args` of `playbook_deploy`. An unknown one, such as `dry_run`, is refused and not ignored.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// The `args` of `playbook_deploy`.
+#[derive(Serialize)]
 pub struct Submission {
-    #[serde(default, skip_serializing, rename = "task_uuid")]
-    _task_uuid: serde::de::IgnoredAny,
-    playbook: PathBuf,
+    #[serde(flatten)]
+    selection: Selection,
     files: Bundle,
-    /// Without one, the daemon's own applies.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    inventory: Option<PathBuf>,
-    #[serde(default)]
-    variables: Option<Vars>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    limit: Option<String>,
-    #[serde(default)]
-    tags: Option<Vec<String>>,
-    #[serde(default)]
-    skip_tags: Option<Vec<String>>,
 }
 
 impl Submission {
-    /// Checks the playbook on the disk, and packs the files that this reads.
+    /// Checks the playbook in the current folder, and packs its project with all else that it reads. `withheld` are
+    /// files that stay behind, such as those of passwords.
     pub fn pack(
-        playbook: &Path,
-        inventory: Option<&Path>,
         selection: Selection,
-        actions: NodeActions,
+        options: &Options<'_>,
+        equipment: &Equipment,
+        withheld: &[PathBuf],
     ) -> Result<Self, Problems> {
-        let disk = Disk::recording();
-        let hosts = inventory.map_or(Hosts::Unknown, Hosts::Read);
-        let root = std::env::current_dir().unwrap_or_default();
-        compile(&disk, playbook, hosts, &selection, &Options { root, actions, ..Options::default() })?;
-        if inventory.is_none() {
-            let folder = playbook.parent().unwrap_or(playbook);
-            ["group_vars", "host_vars"]
-                .into_iter()
-                .try_for_each(|name| read_all(&disk, &folder.join(name), 0))?;
+        let here = std::env::current_dir()
+            .map_err(|error| SourceError::new(format!("no current folder: {error}")))?;
+        let options = Options { is_for_a_daemon: true, ..options.clone() };
+        let Compiled { mut selection, paths, .. } =
+            compile(Home::Folder(here.clone()), selection, &options, equipment, &|_| Err(String::new()))?;
+        let absolute = |path: &Path| tidy(&here.join(path));
+        let configuration = Configuration::read(
+            &drover_inventory::Disk::default(),
+            selection.configuration.as_deref(),
+            &selection.environment,
+        )?;
+        // The project is the playbook's folder, or that of an ansible.cfg above it other than the user's own.
+        let above = selection
+            .configuration
+            .as_deref()
+            .filter(|file| file.ends_with("ansible.cfg"))
+            .map(|file| absolute(folder_of(file)));
+        let project = |playbook: &PathBuf| {
+            above
+                .clone()
+                .filter(|above| absolute(playbook).starts_with(above))
+                .unwrap_or_else(|| absolute(folder_of(playbook)))
+        };
+        let sources = selection.inventories.iter().filter(|source| source.exists());
+        let beside = sources
+            .clone()
+            .flat_map(|source| ["group_vars", "host_vars"].map(|name| folder_of(source).join(name)));
+        let others = paths
+            .into_iter()
+            .chain(sources.cloned())
+            .chain(beside)
+            .chain(configuration.paths("LIBRARY"))
+            .chain(configuration.paths("FILTER_PLUGINS"));
+        let wanted = BTreeSet::from_iter(
+            selection
+                .playbooks
+                .iter()
+                .map(project)
+                .chain(others.map(|path| absolute(&path)))
+                .filter(|path| path.exists()),
+        );
+        let holds_all = |root: &&Path| root.is_dir() && wanted.iter().all(|path| path.starts_with(root));
+        let root =
+            wanted.first().and_then(|first| first.ancestors().find(holds_all)).unwrap_or(&here).to_owned();
+        let files = gather(&root, &wanted, &Vec::from_iter(withheld.iter().map(|path| absolute(path))))?;
+
+        // A path that leads into the snapshot must do so on the daemon too.
+        let inside = |path: &Path| {
+            let is_packed = |whole: &PathBuf| {
+                wanted.iter().any(|wanted| whole.starts_with(wanted) || wanted.starts_with(whole))
+            };
+            Some(absolute(path))
+                .filter(is_packed)
+                .and_then(|whole| Some(Path::new(".").join(whole.strip_prefix(&root).ok()?)))
+                .unwrap_or_else(|| path.to_owned())
+        };
+        let entrances = selection
+            .playbooks
+            .iter_mut()
+            .chain(&mut selection.inventories)
+            .chain(&mut selection.configuration);
+        entrances.filter(|path| path.exists()).for_each(|path| *path = tidy(&inside(path)));
+        let mut roles = configuration.paths("ROLES_PATH");
+        roles.extend(roles.is_empty().then(|| crate::compile::usual_places_of_roles()).into_iter().flatten());
+        selection.environment.insert(
+            "ANSIBLE_ROLES_PATH".to_owned(),
+            std::env::join_paths(roles).unwrap_or_default().to_string_lossy().into_owned(),
+        );
+        for (_, paths) in selection
+            .environment
+            .iter_mut()
+            .filter(|(name, _)| PATH_VARIABLES.iter().any(|ending| name.ends_with(ending)))
+        {
+            *paths = Vec::from_iter(
+                paths.split(':').map(|path| inside(Path::new(path)).to_string_lossy().into_owned()),
+            )
+            .join(":");
         }
-        // An inventory that is no file is a list of hosts.
-        let inventory_file = inventory.filter(|path| disk.kind(path).is_some());
-        let (files, entrances) =
-            disk.into_bundle(&Vec::from_iter([playbook].into_iter().chain(inventory_file)))?;
-        let mut entrances = entrances.into_iter();
-        Ok(Self {
-            _task_uuid: serde::de::IgnoredAny,
-            playbook: entrances.next().unwrap_or_default(),
-            files,
-            inventory: entrances.next().or(inventory.map(Path::to_owned)),
-            variables: Some(selection.variables),
-            limit: selection.limit,
-            tags: Some(selection.tags),
-            skip_tags: Some(selection.skip_tags),
-        })
+        Ok(Self { selection, files })
+    }
+
+    pub fn digests(&mut self) -> BTreeSet<Digest> {
+        self.files.blobs_mut().map(|blob| blob.digest).collect()
+    }
+
+    /// Leaves out the content of all other files, which the daemon has.
+    pub fn carry_only(&mut self, missing: &HashSet<Digest>) {
+        self.files
+            .blobs_mut()
+            .filter(|blob| !missing.contains(&blob.digest))
+            .for_each(|blob| blob.content = None);
     }
 
     /// The error quotes no value, since that may be a file's content or a secret.
     pub fn parse(args: &str) -> Result<Self, SourceError> {
-        serde_json::from_str(args).map_err(|error| {
+        let parse = || {
+            let mut parts: BTreeMap<String, &RawValue> = serde_json::from_str(args)?;
+            let files = serde_json::from_str(
+                parts.remove("files").ok_or_else(|| serde::de::Error::missing_field("files"))?.get(),
+            )?;
+            parts.retain(|name, value| name != "task_uuid" && value.get() != "null");
+            let parts =
+                parts.into_iter().map(|(name, value)| Ok((name, serde_json::from_str::<Json>(value.get())?)));
+            Ok(Self {
+                selection: serde_json::from_value(parts.collect::<serde_json::Result<Json>>()?)?,
+                files,
+            })
+        };
+        parse().map_err(|error: serde_json::Error| {
             let message = error.to_string();
             let quoted =
                 message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
@@ -78,55 +149,34 @@ impl Submission {
         })
     }
 
-    /// `own_inventory` is asked only if the bundle has none.
+    /// The name of its first playbook.
+    pub fn name(&self) -> Option<String> {
+        Some(self.selection.playbooks.first()?.file_name()?.to_string_lossy().into_owned())
+    }
+
     pub fn compile(
-        self,
-        own_inventory: impl FnOnce() -> Result<Inventory, SourceError>,
-        options: Options,
-    ) -> Result<Plan, Problems> {
-        let hosts = match &self.inventory {
-            Some(path) => Hosts::Read(path),
-            None => Hosts::Given(Box::new(own_inventory()?)),
-        };
-        let selection = Selection {
-            variables: self.variables.unwrap_or_default(),
-            limit: self.limit,
-            tags: self.tags.unwrap_or_default(),
-            skip_tags: self.skip_tags.unwrap_or_default(),
-        };
-        let options = Options { root: BUNDLE_ROOT.into(), ..options };
-        compile(&Rooted(&self.files), &self.playbook, hosts, &selection, &options)
-    }
-}
-
-fn read_all(disk: &Disk, path: &Path, depth: usize) -> Result<(), SourceError> {
-    match disk.kind(path) {
-        Some(FileKind::File) => disk.read(path).map(drop),
-        Some(FileKind::Folder) if depth < MAX_FOLDER_DEPTH => {
-            let names = disk.list(path)?.into_iter().filter(|name| !name.starts_with('.'));
-            names.into_iter().try_for_each(|name| read_all(disk, &path.join(name), depth + 1))
+        mut self,
+        options: &Options<'_>,
+        equipment: &Equipment,
+        stored: StoredFiles<'_>,
+    ) -> Result<Compiled, Problems> {
+        let is_outside = |path: &PathBuf| path.is_absolute() || tidy(path).starts_with("..");
+        if let Some(path) =
+            self.selection.playbooks.iter().chain(&self.selection.inventories).find(|path| is_outside(path))
+        {
+            return Err(SourceError::new("this path leads out of the bundle").in_file(path).into());
         }
-        _ => Ok(()),
-    }
-}
-
-/// A bundle that also answers to paths under [`BUNDLE_ROOT`]. It refuses any other absolute path by itself.
-struct Rooted<'a>(&'a Bundle);
-
-fn inside(path: &Path) -> &Path {
-    path.strip_prefix(BUNDLE_ROOT).unwrap_or(path)
-}
-
-impl Files for Rooted<'_> {
-    fn kind(&self, path: &Path) -> Option<FileKind> {
-        self.0.kind(inside(path))
-    }
-
-    fn read(&self, path: &Path) -> Result<Vec<u8>, SourceError> {
-        self.0.read(inside(path))
-    }
-
-    fn list(&self, folder: &Path) -> Result<Vec<String>, SourceError> {
-        self.0.list(inside(folder))
+        // A stored file may expire before this deployment is stored, so it is held until then.
+        for blob in self.files.blobs_mut().filter(|blob| blob.content.is_none()) {
+            blob.content = Some(
+                stored(blob)
+                    .map_err(|problem| {
+                        SourceError::new(format!("{problem}; submit again, with its content"))
+                    })?
+                    .into(),
+            );
+        }
+        let home = Home::Snapshot { name: format!("{:016x}", fastrand::u64(..)), files: self.files };
+        compile(home, self.selection, options, equipment, stored)
     }
 }

@@ -1,13 +1,17 @@
 //! Values that a playbook's author wrote, whose strings may be templates.
 
+use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use drover_inventory::tagged::{self, UNSAFE, VAULT, harmless};
 use indexmap::IndexMap;
-use minijinja::Value;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use crate::jinja::{is_template, value};
+use crate::jinja::{Value, is_template};
+
+const PATH: &str = "__drover_path";
 
 /// Only a `Tree` is ever evaluated. What comes from a node, or from an evaluation, is a plain [`Value`].
 #[derive(Clone, Serialize, Deserialize)]
@@ -15,25 +19,54 @@ use crate::jinja::{is_template, value};
 pub(crate) enum Tree {
     /// It holds no template, at any depth, and so is shared by all hosts.
     Fixed(Value),
+    /// The same, but not the author's own.
+    Data(Value),
     Template(Arc<str>),
     List(Arc<[Tree]>),
     Map(Arc<Layer>),
+    /// Within the project, which each daemon has in a place of its own.
+    Path(Arc<Path>),
+    /// A value of Vault that no password has opened.
+    Sealed(Arc<str>),
 }
 
 /// Variables, or arguments, by name.
 pub(crate) type Layer = IndexMap<String, Tree>;
 
+/// Tells the helper whether it has seen something before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stamp(pub(crate) u64);
+
+impl Default for Stamp {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Stamped<T> {
+    pub(crate) content: T,
+    #[serde(skip)]
+    pub(crate) stamp: Stamp,
+}
+
+impl<T> From<T> for Stamped<T> {
+    fn from(content: T) -> Self {
+        Self { content, stamp: Stamp::default() }
+    }
+}
+
+pub(crate) type SharedLayer = Arc<Stamped<Layer>>;
+
 pub(crate) fn layer(vars: &serde_json::Map<String, Json>) -> Layer {
     vars.iter().map(|(name, json)| (name.clone(), Tree::from(json))).collect()
 }
 
-/// Text that is not meant as a template, such as a path, even if it looks like one.
-pub(crate) fn fixed(text: &str) -> Tree {
-    Tree::from(Json::from(if is_template(text) {
-        format!("{{% raw %}}{text}{{% endraw %}}")
-    } else {
-        text.to_owned()
-    }))
+/// A value that is not meant as a template, even if it looks like one.
+pub(crate) fn fixed(json: impl Into<Json>) -> Tree {
+    Tree::Fixed(Value::from(&json.into()))
 }
 
 impl Tree {
@@ -43,26 +76,49 @@ impl Tree {
 
     /// Its value, if that needs no evaluation.
     pub(crate) fn literal(&self) -> Option<Json> {
-        value::to_json(self.as_fixed()?).ok()
+        self.as_fixed()?.to_json().ok()?
+    }
+
+    /// As it is written, with `path` for each of the project's paths.
+    pub(crate) fn written(&self, path: &dyn Fn(&Path) -> Json) -> Json {
+        match self {
+            Self::Fixed(value) | Self::Data(value) => {
+                harmless(value.to_json().ok().flatten().unwrap_or_default())
+            }
+            Self::Template(text) => Json::from(&**text),
+            Self::List(items) => items.iter().map(|item| item.written(path)).collect(),
+            Self::Map(entries) => {
+                entries.iter().map(|(key, item)| (key.clone(), item.written(path))).collect()
+            }
+            Self::Path(relative) => path(relative),
+            Self::Sealed(text) => json!({VAULT: text}),
+        }
     }
 }
 
 impl From<&Json> for Tree {
     fn from(json: &Json) -> Self {
-        match json {
-            Json::String(text) if is_template(text) => Self::Template(text.as_str().into()),
-            Json::Array(items) => {
+        match (json, tagged::tag_of(json)) {
+            (_, Some((UNSAFE, text))) => Self::Fixed(text.into()),
+            (_, Some((VAULT, text))) => Self::Sealed(text.into()),
+            (Json::String(text), _) if is_template(text) => Self::Template(text.as_str().into()),
+            (Json::Array(items), _) => {
                 let items: Arc<[_]> = items.iter().map(Self::from).collect();
                 let fixed: Option<Value> = items.iter().map(|item| item.as_fixed().cloned()).collect();
                 fixed.map_or(Self::List(items), Self::Fixed)
             }
-            Json::Object(entries) => {
+            (Json::Object(entries), None) => {
+                if let Some(path) = entries.get(PATH).and_then(Json::as_str) {
+                    return Self::Path(Path::new(path).into());
+                }
                 let entries = layer(entries);
-                let fixed = entries.iter().map(|(key, item)| Some((key.clone(), item.as_fixed()?.clone())));
-                let fixed = fixed.collect::<Option<Vec<_>>>().map(Value::from_pairs);
-                fixed.map_or_else(|| Self::Map(Arc::new(entries)), Self::Fixed)
+                let fixed = entries.iter().map(|(key, item)| Some((key.as_str(), item.as_fixed()?.clone())));
+                fixed
+                    .collect::<Option<Vec<_>>>()
+                    .map(Value::map)
+                    .map_or_else(|| Self::Map(Arc::new(entries)), Self::Fixed)
             }
-            single => Self::Fixed(value::from_json(single)),
+            (single, _) => Self::Fixed(single.into()),
         }
     }
 }
@@ -75,13 +131,6 @@ impl From<Json> for Tree {
 
 impl From<Tree> for Json {
     fn from(tree: Tree) -> Self {
-        match tree {
-            Tree::Fixed(value) => serde_json::to_value(value).unwrap_or_default(),
-            Tree::Template(text) => Self::from(&*text),
-            Tree::List(items) => items.iter().cloned().map(Self::from).collect(),
-            Tree::Map(entries) => {
-                entries.iter().map(|(key, item)| (key.clone(), Self::from(item.clone()))).collect()
-            }
-        }
+        tree.written(&|path| json!({PATH: path.to_string_lossy()}))
     }
 }

@@ -1,6 +1,9 @@
 //! Ansible's `key=value` shorthand, and the names of variables.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 /// Where the words of `text` are. Space within quotes or a template parts nothing.
 pub(crate) fn words(text: &str) -> Vec<Range<usize>> {
@@ -14,7 +17,8 @@ pub(crate) fn words(text: &str) -> Vec<Range<usize>> {
             at += match &bytes[at..] {
                 [b'{', b'{', ..] => past("}}"),
                 [b'{', b'%', ..] => past("%}"),
-                [b'\\', _, ..] => 2,
+                [b'{', b'#', ..] if text[at..].contains("#}") => past("#}"),
+                [b'\\', b'"' | b'\'', ..] => 2,
                 &[mark @ (b'"' | b'\''), ..] if quote.is_none_or(|open| open == mark) => {
                     quote = quote.xor(Some(mark));
                     1
@@ -29,36 +33,53 @@ pub(crate) fn words(text: &str) -> Vec<Range<usize>> {
 
 /// The two sides of `key=value`, the value without its quotes.
 pub(crate) fn assignment(word: &str) -> Option<(&str, String)> {
-    let (key, value) = word.split_once('=')?;
-    let is_name = !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
-    let unquoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
-    is_name.then(|| (key, unescape(unquoted.unwrap_or(value))))
+    let is_sign = |&(at, _): &(usize, &str)| {
+        at > 0
+            && !word[..at].ends_with('\\')
+            && word[..at].matches("{{").count() <= word[..at].matches("}}").count()
+    };
+    let (at, _) = word.match_indices('=').find(is_sign).filter(|_| !word.starts_with("{%"))?;
+    let value = unescape(&word[at + 1..]);
+    let value = value.trim();
+    let unquoted = ['"', '\''].into_iter().find_map(|quote| {
+        value.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.ends_with('\\'))
+    });
+    Some((&word[..at], unquoted.unwrap_or(value).to_owned()))
 }
 
 fn unescape(text: &str) -> String {
-    let escapes = [("\\n", "\n"), ("\\t", "\t"), ("\\\"", "\""), ("\\'", "'")];
-    let parts = text
-        .split(r"\\")
-        .map(|part| escapes.iter().fold(part.to_owned(), |part, (from, to)| part.replace(from, to)));
-    parts.collect::<Vec<_>>().join("\\")
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\\(?:[xuU](?:[0-9a-fA-F]{2}){1,4}|[\\'"abfnrtv])"#).expect("the pattern is valid")
+    });
+    let unescaped = |found: &Captures<'_>| {
+        let (kind, rest) = found[0][1..].split_at(1);
+        let Some((digits, rest)) = rest.split_at_checked(
+            [("x", 2), ("u", 4), ("U", 8)]
+                .iter()
+                .find(|(own, _)| *own == kind)
+                .map_or(0, |(_, count)| *count),
+        ) else {
+            return found[0].to_owned();
+        };
+        let named = "abfnrtv".find(kind).and_then(|position| "\x07\x08\x0c\n\r\t\x0b".chars().nth(position));
+        let character = named.or_else(|| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
+        character.map_or(kind.to_owned(), String::from) + rest
+    };
+    ESCAPE.replace_all(text, unescaped).into_owned()
+}
+
+/// A condition that is one `{{ }}` means what is within.
+pub(crate) fn without_braces(condition: &str) -> &str {
+    condition
+        .strip_prefix("{{")
+        .and_then(|rest| rest.strip_suffix("}}"))
+        .filter(|inner| !inner.contains("{{"))
+        .map_or(condition, str::trim)
 }
 
 pub(crate) fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// Whether the variable says how to log in. That is settled before the run, so no task can change it.
-pub(crate) fn is_connection_variable(name: &str) -> bool {
-    name.starts_with("ansible_ssh_") && !name.starts_with("ansible_ssh_host_key_")
-        || matches!(
-            name,
-            "ansible_host"
-                | "ansible_port"
-                | "ansible_user"
-                | "ansible_password"
-                | "ansible_private_key_file"
-        )
 }
 
 #[cfg(test)]

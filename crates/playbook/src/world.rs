@@ -1,60 +1,59 @@
 //! Everything that expressions can see, for all hosts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use drover_model::NodeIx;
-use drover_model::playbook::{Batch, Playbook};
-use indexmap::IndexSet;
-use minijinja::Value;
+use drover_inventory::{Inventory, tagged};
+use drover_model::playbook::{Batch, Growth, InventoryChange, StepIx};
+use drover_model::{NodeIx, Plan};
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 
-use crate::jinja::Jinja;
-use crate::jinja::value::from_json;
-use crate::source::Variables;
-use crate::tree::Tree;
+use crate::jinja::Value;
+use crate::project::Project;
+use crate::source::{Definition, Part, Setup, Variables};
+use crate::tree::{SharedLayer, Stamp, Stamped, Tree};
 
-/// It is shared only while an expression is evaluated, so changing it copies nothing.
+/// A copy is cheap, so an evaluation that takes time has one of its own.
 #[derive(Clone)]
 pub(crate) struct World {
-    pub(crate) jinja: Arc<Jinja>,
+    pub(crate) project: Arc<Project>,
+    pub(crate) setup: Arc<Setup>,
     pub(crate) variables: Variables,
-    /// In the order of the plan's nodes.
-    pub(crate) hosts: IndexSet<Arc<str>>,
-    pub(crate) stage: Stage,
-    memories: HashMap<NodeIx, Arc<Memory>>,
+    pub(crate) definitions: imbl::Vector<Arc<Definition>>,
+    /// None before the run.
+    plan: Option<Arc<Plan>>,
+    /// What the includes have brought in.
+    parts: imbl::HashSet<(StepIx, String)>,
+    memories: imbl::HashMap<Arc<str>, Arc<Memory>>,
     /// The hosts that have failed or are unreachable.
-    absent: HashSet<NodeIx>,
-    caches: Arc<Caches>,
-}
-
-#[derive(Clone)]
-pub(crate) enum Stage {
-    /// Before the run. Tasks so far will set these variables, and may have gathered facts.
-    Compiling {
-        unknowable: HashSet<String>,
-        has_facts: bool,
-    },
-    Running(Arc<Playbook>),
+    absent: imbl::HashSet<NodeIx>,
+    changes: imbl::Vector<InventoryChange>,
+    // What every host may ask for is worked out once, which keeps a run linear in its hosts.
+    of_inventory: Arc<OfInventory>,
+    rosters: Arc<Mutex<HashMap<Roster, Stamped<Value>>>>,
 }
 
 /// What the run has added to a host's variables.
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
     /// From `set_fact` and `register`.
-    pub(crate) variables: HashMap<String, Value>,
-    /// By their names with the prefix `ansible_`.
-    pub(crate) facts: indexmap::IndexMap<String, Value>,
+    pub(crate) variables: imbl::HashMap<String, Stamped<Value>>,
+    /// From `include_vars`.
+    pub(crate) included: SharedLayer,
+    pub(crate) facts: Arc<Stamped<IndexMap<String, Value>>>,
+    /// They are drover's own few.
+    pub(crate) has_few_facts: bool,
+    pub(crate) resets: Option<u32>,
 }
 
-/// What every host may ask for is worked out once, which keeps a run linear in its hosts.
 #[derive(Default)]
-struct Caches {
+struct OfInventory {
+    stamp: Stamp,
     groups: OnceLock<Value>,
-    /// The inventory's lists and mappings, by their addresses. The inventory never changes.
+    /// Its lists and mappings, by their addresses.
     trees: Mutex<HashMap<usize, Tree>>,
-    rosters: Mutex<HashMap<Roster, Value>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,62 +64,138 @@ pub(crate) enum Roster {
 }
 
 impl World {
-    pub(crate) fn new(jinja: Jinja, variables: Variables, hosts: IndexSet<Arc<str>>, stage: Stage) -> Self {
-        let (memories, absent, caches) = Default::default();
-        Self { jinja: Arc::new(jinja), variables, hosts, stage, memories, absent, caches }
-    }
-
-    /// A copy that may come to know other things. Its memories are shared until they change.
-    pub(crate) fn duplicate(&self) -> Self {
-        Self { caches: Arc::default(), ..self.clone() }
-    }
-
-    pub(crate) fn name(&self, node: NodeIx) -> &Arc<str> {
-        &self.hosts[node.index()]
-    }
-
-    pub(crate) fn find(&self, name: &str) -> Option<NodeIx> {
-        let own_machine =
-            || matches!(name, "127.0.0.1" | "::1").then(|| self.hosts.get_index_of("localhost"));
-        self.hosts.get_index_of(name).or_else(|| own_machine()?).map(NodeIx::new)
-    }
-
-    pub(crate) fn memory(&self, node: NodeIx) -> Option<&Memory> {
-        self.memories.get(&node).map(Arc::as_ref)
-    }
-
-    pub(crate) fn memory_mut(&mut self, node: NodeIx) -> &mut Memory {
-        Arc::make_mut(self.memories.entry(node).or_default())
-    }
-
-    pub(crate) fn set_live(&mut self, node: NodeIx, live: bool) {
-        let changed = if live { self.absent.remove(&node) } else { self.absent.insert(node) };
-        if changed {
-            let mut rosters = self.caches.rosters.lock();
-            rosters.retain(|roster, _| matches!(roster, Roster::WholePlay(_)));
+    pub(crate) fn new(project: Arc<Project>, setup: Arc<Setup>, variables: Variables) -> Self {
+        let (definitions, plan, parts, memories, absent, changes, of_inventory, rosters) = Default::default();
+        Self {
+            project,
+            setup,
+            variables,
+            definitions,
+            plan,
+            parts,
+            memories,
+            absent,
+            changes,
+            of_inventory,
+            rosters,
         }
     }
 
-    pub(crate) fn inventory_variable(&self, node: NodeIx, name: &str) -> Option<Tree> {
-        Some(match self.variables.inventory.var(self.name(node), name)? {
-            json @ (Json::Array(_) | Json::Object(_)) => {
-                let mut trees = self.caches.trees.lock();
-                trees.entry(std::ptr::from_ref(json).addr()).or_insert_with(|| json.into()).clone()
+    pub(crate) fn plan(&self) -> Option<&Arc<Plan>> {
+        self.plan.as_ref()
+    }
+
+    pub(crate) fn set_plan(&mut self, plan: &Arc<Plan>) {
+        (self.plan, self.rosters) = (Some(Arc::clone(plan)), Arc::default());
+    }
+
+    /// That of a member.
+    pub(crate) fn name(&self, node: NodeIx) -> &str {
+        self.plan.as_ref().map_or("", |plan| &plan.node(node).uid)
+    }
+
+    /// The name by which the inventory knows a host. drover's own machine has several.
+    pub(crate) fn canonical<'n>(&self, name: &'n str) -> &'n str {
+        if matches!(name, "127.0.0.1" | "::1") && !self.variables.inventory.lists(name) {
+            "localhost"
+        } else {
+            name
+        }
+    }
+
+    pub(crate) fn memory(&self, host: &str) -> Option<&Memory> {
+        self.memories.get(host).map(Arc::as_ref)
+    }
+
+    pub(crate) fn memory_mut(&mut self, host: &str) -> &mut Memory {
+        Arc::make_mut(self.memories.entry(host.into()).or_default())
+    }
+
+    pub(crate) fn set_live(&mut self, node: NodeIx, live: bool) {
+        if if live { self.absent.remove(&node).is_some() } else { self.absent.insert(node).is_none() } {
+            let whole = self
+                .rosters
+                .lock()
+                .iter()
+                .filter(|(roster, _)| matches!(roster, Roster::WholePlay(_)))
+                .map(|(roster, hosts)| (*roster, hosts.clone()))
+                .collect();
+            self.rosters = Arc::new(Mutex::new(whole));
+        }
+    }
+
+    pub(crate) fn inventory_mut(&mut self) -> &mut Inventory {
+        self.of_inventory = Arc::default();
+        Arc::make_mut(&mut self.variables.inventory)
+    }
+
+    pub(crate) fn inventory_stamp(&self) -> Stamp {
+        self.of_inventory.stamp
+    }
+
+    pub(crate) fn change(&mut self, change: &InventoryChange) {
+        match change {
+            InventoryChange::Host { name, groups, variables } => {
+                let variables =
+                    variables.iter().map(|(name, json)| (name.clone(), tagged::harmless(json.clone())));
+                self.inventory_mut().add_host(name, groups, variables.collect());
             }
+            InventoryChange::Group { host, group, parents } => {
+                self.inventory_mut().add_parents(group, parents);
+                self.inventory_mut().add_host(host, std::slice::from_ref(group), Default::default());
+            }
+            InventoryChange::Refreshed(source) => {
+                *self.inventory_mut() = serde_json::from_str(source.json.get()).unwrap_or_default();
+                return std::mem::take(&mut self.changes).iter().for_each(|earlier| self.change(earlier));
+            }
+        }
+        self.changes.push_back(change.clone());
+    }
+
+    pub(crate) fn has_part(&self, site: StepIx, name: &str) -> bool {
+        self.parts.contains(&(site, name.to_owned()))
+    }
+
+    /// A part that cannot be read adds no definition, so its tasks fail.
+    pub(crate) fn grow(&mut self, growth: &Growth) {
+        self.parts.insert((growth.site, growth.name.clone()));
+        let Ok(mut part) = serde_json::from_str::<Part>(growth.source.json.get()) else {
+            return self.definitions.extend(std::iter::repeat_n(Arc::default(), growth.definitions));
+        };
+        part.follow(self.variables.layers.len());
+        self.project.add_plugin_folders(&part.plugin_folders);
+        self.variables.layers.extend(part.layers);
+        self.definitions.extend(part.definitions.into_iter().map(Arc::new));
+        let scope = &mut Arc::make_mut(&mut self.variables.plays[growth.play]).scope;
+        scope.defaults.extend(part.public.defaults);
+        scope.vars.extend(part.public.vars);
+    }
+
+    /// One of the inventory's own values.
+    pub(crate) fn inventory_tree(&self, json: &Json) -> Tree {
+        match json {
+            Json::Array(_) | Json::Object(_) => self
+                .of_inventory
+                .trees
+                .lock()
+                .entry(std::ptr::from_ref(json).addr())
+                .or_insert_with(|| json.into())
+                .clone(),
             single => single.into(),
-        })
+        }
     }
 
     pub(crate) fn groups(&self) -> Value {
         let inventory = &self.variables.inventory;
-        let group = |name| (name, from_json(&inventory.hosts_of(name)));
-        self.caches.groups.get_or_init(|| Value::from_pairs(inventory.groups().map(group))).clone()
+        let group = |name| (name, Value::from_iter(inventory.hosts_of(name).unwrap_or_default()));
+        self.of_inventory.groups.get_or_init(|| Value::map(inventory.groups().map(group))).clone()
     }
 
-    pub(crate) fn roster(&self, playbook: &Playbook, roster: Roster) -> Value {
+    pub(crate) fn roster(&self, roster: Roster) -> Option<Stamped<Value>> {
+        let playbook = self.plan.as_ref()?.playbook()?;
         let list = || {
             let batches: Vec<&Batch> = match roster {
-                Roster::LiveInBatch(batch) => vec![&playbook.batches[batch]],
+                Roster::LiveInBatch(batch) => Vec::from_iter(playbook.batches.get(batch)),
                 Roster::WholePlay(play) | Roster::LiveInPlay(play) => {
                     playbook.batches.iter().filter(|batch| batch.play == play).collect()
                 }
@@ -128,9 +203,8 @@ impl World {
             let hosts = batches.into_iter().flat_map(|batch| &batch.hosts);
             let listed =
                 hosts.filter(|node| matches!(roster, Roster::WholePlay(_)) || !self.absent.contains(node));
-            listed.map(|&node| Value::from(Arc::clone(self.name(node)))).collect()
+            Value::from_iter(listed.map(|&node| self.name(node))).into()
         };
-        let mut rosters = self.caches.rosters.lock();
-        rosters.entry(roster).or_insert_with(list).clone()
+        Some(self.rosters.lock().entry(roster).or_insert_with(list).clone())
     }
 }

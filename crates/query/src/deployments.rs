@@ -17,7 +17,7 @@ pub struct DeploymentFilter {
     pub search: Option<String>,
 }
 
-const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, holds, set_aside,
+const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, is_check, state, holds, set_aside,
     COALESCE('set aside: ' || set_aside, reason, waiting_reason) AS reason,
     (SELECT string_agg(counted, ',') FROM (
         SELECT nodes.state || ' ' || count(*) AS counted FROM nodes WHERE deployment_id = deployments.id GROUP BY nodes.state
@@ -32,6 +32,7 @@ struct Stored {
     name: String,
     origin: String,
     simulated: bool,
+    is_check: bool,
     state: String,
     reason: Option<String>,
     holds: Option<String>,
@@ -119,6 +120,7 @@ impl Stored {
             name: self.name,
             origin: variant(&self.origin)?,
             simulated: self.simulated,
+            check: self.is_check,
             state: variant(&self.state)?,
             reason: self.reason,
             progress: self.progress as u8,

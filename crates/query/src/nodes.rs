@@ -50,6 +50,7 @@ struct StoredVisit {
     id: Uuid,
     name: String,
     simulated: bool,
+    is_check: bool,
     accepted_at: i64,
     #[sqlx(flatten)]
     node: Stored,
@@ -124,14 +125,14 @@ impl Reader {
 
     pub async fn node_history(&self, uid: &str, paging: Paging) -> Result<NodeHistory> {
         let visits = Sql::new(format!(
-            "SELECT arrival, id, name, simulated, accepted_at, {COLUMNS} FROM nodes JOIN deployments ON id = deployment_id
+            "SELECT arrival, id, name, simulated, is_check, accepted_at, {COLUMNS} FROM nodes JOIN deployments ON id = deployment_id
              WHERE uid = $1 AND arrival < $2 ORDER BY arrival DESC LIMIT $3"
         ));
         let visits = visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read());
         let visits = self.all(visits).await?.into_iter().map(|stored| {
-            let StoredVisit { arrival, id, name, simulated, accepted_at, node } = stored;
+            let StoredVisit { arrival, id, name, simulated, is_check: check, accepted_at, node } = stored;
             let (deployment, accepted_at) = (DeploymentId(id), time(accepted_at));
-            Ok((arrival, Visit { deployment, name, simulated, accepted_at, node: node.read()?.node }))
+            Ok((arrival, Visit { deployment, name, simulated, check, accepted_at, node: node.read()?.node }))
         });
         let deployments = paging.page(visits.collect::<Result<Vec<_>>>()?);
         let claims = Sql::new(

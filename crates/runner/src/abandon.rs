@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use drover_model::{
-    DeploymentId, Event, Ledger, Node, NodeIx, NodeState, Plan, Program, ReportPart, Reporter, Target,
-    Timestamp, Whereabouts,
+    DeploymentId, Event, Ledger, Node, NodeIx, NodeState, Plan, Program, ReportPart, Reporter, Timestamp,
+    Whereabouts,
 };
 use drover_store::{Abandonment, Header, OpenNode, Signature, Store, StoreError};
 
@@ -22,7 +22,7 @@ pub async fn abandon(
     signature: &Signature,
 ) -> Result<bool, StoreError> {
     let (open, at) = (store.open_nodes(id).await?, Timestamp::from(SystemTime::now()));
-    let plan = match store.plan(id).await {
+    let plan = match grown_plan(store, id).await {
         Err(error) if error.is_transient() => return Err(error),
         plan => plan.ok().filter(|plan| open.iter().all(|node| plan.nodes.get(node.ix.index()).is_some())),
     };
@@ -40,8 +40,7 @@ pub async fn abandon(
         };
         for (on, run_as) in logins {
             let node = plan.node(on);
-            let target =
-                Target { connection: node.target.connection.clone(), run_as: run_as.map(str::to_owned) };
+            let target = node.target.as_user(run_as);
             let held = if Node::is_shared(&node.uid) { &suspect.uid } else { &node.uid };
             strays.push((held, Whereabouts::Anywhere { deployment: id, target }));
             delegates.extend((on != suspect.ix).then_some(node));
@@ -58,6 +57,24 @@ pub async fn abandon(
             Abandonment { signature, at, reason: &reason, endings, strays, delegates, parts },
         )
         .await
+}
+
+/// With the hosts and logins that it has gained, as far as its journal can be read.
+async fn grown_plan(store: &Store, id: DeploymentId) -> Result<Arc<Plan>, StoreError> {
+    let (mut plan, mut position) = (store.plan(id).await?, 0);
+    while plan.playbook().is_some() {
+        let entries = match store.entries_after(id, position).await {
+            Err(error) if error.is_transient() => return Err(error),
+            entries => entries.unwrap_or_default(),
+        };
+        let Some(last) = entries.last() else { break };
+        position = last.position;
+        let mut events = entries.iter().flat_map(|entry| &entry.events);
+        if events.any(|event| matches!(event, Event::Playbook(event) if plan.follow(event).is_err())) {
+            break;
+        }
+    }
+    Ok(plan)
 }
 
 fn reason(header: &Header, signature: &Signature) -> String {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff};
 use drover_engine::Input;
 use drover_exec::{Approach, History};
-use drover_model::{Ledger, Program, Timestamp};
+use drover_model::playbook::Evaluator;
+use drover_model::{Ledger, Plan, Program, Timestamp};
 use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
@@ -32,6 +33,10 @@ pub(crate) struct Driver {
     /// Wakes the sender, and tells it whether the deployment has ended. None if nobody receives reports.
     outbox: Option<watch::Sender<bool>>,
     replica: Replica,
+    /// As it was accepted.
+    plan: Arc<Plan>,
+    /// One that knows no event. Its duplicates share its helper, and the plugins that are running there.
+    evaluator: Option<Box<dyn Evaluator>>,
     /// A state that is certainly stored, so that a rejected commit costs no replay of the whole journal.
     checkpoint: Option<Replica>,
     /// The last commit that is known to be stored.
@@ -62,7 +67,9 @@ impl Driver {
         outbox: Option<watch::Sender<bool>>,
     ) -> Result<Self, RunError> {
         let plan = patiently(|| surroundings.store.plan(lease.deployment)).await?;
-        let mut replica = recovery::blank(&surroundings, lease.deployment, plan)?;
+        let evaluator = surroundings.evaluators.prepare(&plan).await.map_err(RunError::Unprepared)?;
+        let mut replica =
+            recovery::blank(&surroundings, lease.deployment, Arc::clone(&plan), evaluator.as_deref());
         let traces = recovery::replay(&surroundings, &mut replica, 0).await?;
         if replica.position > 0 {
             tracing::info!(commits = replica.position, "resumed from the journal");
@@ -82,6 +89,8 @@ impl Driver {
             signals,
             outbox,
             replica,
+            plan,
+            evaluator,
             checkpoint: None,
             stored: header.position,
             raises_reader: header.least_reader < FORMAT,
@@ -242,9 +251,7 @@ impl Driver {
             (self.stored, self.raises_reader, self.outage) = (position, false, None);
         }
         acts.start.into_iter().for_each(|attempt| self.errands.attempt(attempt, Approach::Start));
-        acts.ask
-            .into_iter()
-            .for_each(|question| self.errands.ask(self.replica.engine.ledger().plan(), question));
+        acts.ask.into_iter().for_each(|question| self.errands.ask(self.replica.engine.ledger(), question));
         acts.forget.iter().for_each(|attempt| self.surroundings.executor.forget(attempt));
         if acts.report {
             self.wake_sender(false);
@@ -277,9 +284,12 @@ impl Driver {
     async fn reload(&mut self) -> Result<(), RunError> {
         self.replica = match &self.checkpoint {
             Some(checkpoint) => checkpoint.duplicate(),
-            None => {
-                recovery::blank(&self.surroundings, self.lease.deployment, Arc::clone(self.ledger().plan()))?
-            }
+            None => recovery::blank(
+                &self.surroundings,
+                self.lease.deployment,
+                Arc::clone(&self.plan),
+                self.evaluator.as_deref(),
+            ),
         };
         recovery::replay(&self.surroundings, &mut self.replica, self.stored).await?;
         self.scribe = Scribe::new(&self.surroundings, self.lease, self.ledger());

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use drover_engine::{Input, Question};
+use drover_engine::{Input, Question, Ticket};
 use drover_exec::{Approach, History, Login};
-use drover_model::{Attempt, DeploymentId, Ledger, NodeIx, Plan};
+use drover_model::{Attempt, DeploymentId, Ledger, NodeIx};
 use drover_store::Admission;
 use tokio::sync::Notify;
 use tokio::task::{JoinError, JoinSet};
@@ -19,7 +19,9 @@ use crate::surroundings::Surroundings;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Errand {
     Admission,
-    Question(Question),
+    Probe(NodeIx, Option<String>),
+    Inquiry(Ticket),
+    Claim,
     Attempt(u64),
 }
 
@@ -65,13 +67,27 @@ impl Errands {
         }
     }
 
-    pub(crate) fn ask(&mut self, plan: &Arc<Plan>, question: Question) {
-        let (executor, plan) = (Arc::clone(&self.surroundings.executor), Arc::clone(plan));
-        self.launch(Errand::Question(question.clone()), async move {
-            let Question::Probe { node, run_as } = question;
-            let found = executor.probe(Login { plan: &plan, node, run_as: run_as.as_deref() }).await;
-            Ok(Input::Probed { node, found })
-        });
+    pub(crate) fn ask(&mut self, ledger: &Ledger, question: Question) {
+        match question {
+            Question::Probe { node, run_as } => {
+                let (executor, plan) = (Arc::clone(&self.surroundings.executor), Arc::clone(ledger.plan()));
+                self.launch(Errand::Probe(node, run_as.clone()), async move {
+                    let found = executor.probe(Login { plan: &plan, node, run_as: run_as.as_deref() }).await;
+                    Ok(Input::Probed { node, found })
+                });
+            }
+            Question::Claim(nodes) => {
+                let (store, id) = (Arc::clone(&self.surroundings.store), ledger.id());
+                self.launch(Errand::Claim, async move {
+                    Ok(Input::Claimed(patiently(|| store.claim(id, &nodes)).await?))
+                });
+            }
+            Question::Evaluate { ticket, inquiry } => {
+                self.launch(Errand::Inquiry(ticket.clone()), async {
+                    Ok(Input::Answered { ticket, answer: inquiry.0.await })
+                });
+            }
+        }
     }
 
     pub(crate) fn attempt(&mut self, attempt: Attempt, approach: Approach) {

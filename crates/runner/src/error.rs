@@ -14,6 +14,8 @@ pub enum RunError {
     Illegal(#[from] IllegalEvent),
     #[error(transparent)]
     Panic(#[from] JoinError),
+    #[error("{0}")]
+    Unprepared(String),
     #[error(transparent)]
     NodeIsAhead(#[from] Ahead),
     #[error("the database has lost commits that it had confirmed, as it would have if it came from a backup")]

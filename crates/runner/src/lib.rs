@@ -31,5 +31,5 @@ pub use runner::{Finish, run};
 pub use storage::Storage;
 pub use supervisor::{Bulletin, Duty, Supervisor};
 pub use surroundings::{
-    Clock, MakeEvaluator, Nowhere, Observer, SendError, Signals, Sink, Surroundings, SystemClock, TurnLimits,
+    Clock, Evaluators, Nowhere, Observer, SendError, Signals, Sink, Surroundings, SystemClock, TurnLimits,
 };

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_exec::{Ahead, History, Login};
+use drover_model::playbook::Evaluator;
 use drover_model::{Attempt, DeploymentId, Event, Ledger, NodeIx, Plan, Timestamp};
-use drover_store::{JournalEntry, StoreError};
+use drover_store::JournalEntry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::error::RunError;
@@ -36,16 +37,14 @@ pub(crate) fn blank(
     surroundings: &Surroundings,
     id: DeploymentId,
     plan: Arc<Plan>,
-) -> Result<Replica, RunError> {
-    off_the_workers(|| {
-        let evaluator = (surroundings.evaluator)(&plan).map_err(StoreError::Damaged)?;
-        let mut replica = Replica::new(id, plan);
-        if let Some(evaluator) = evaluator {
-            replica.engine = replica.engine.with_evaluator(evaluator);
-        }
-        replica.engine = replica.engine.with_drain_limit(surroundings.drain_limit);
-        Ok(replica)
-    })
+    evaluator: Option<&dyn Evaluator>,
+) -> Replica {
+    let mut replica = off_the_workers(|| Replica::new(id, plan));
+    if let Some(evaluator) = evaluator {
+        replica.engine = replica.engine.with_evaluator(evaluator.duplicate());
+    }
+    replica.engine = replica.engine.with_drain_limit(surroundings.drain_limit);
+    replica
 }
 
 /// Brings the replica up to date. The traces are those of the commits after `acted_on`.

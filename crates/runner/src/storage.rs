@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use drover_model::{Command, DeploymentId, Ledger, Plan};
+use drover_model::{Command, DeploymentId, Ledger, Node, Plan};
 use drover_store::{Admission, Commit, Committed, Header, JournalEntry, Lease, Report, Store, StoreError};
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -16,6 +16,7 @@ pub trait Storage: Send + Sync {
     async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<JournalEntry>>;
     async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>>;
     async fn admission(&self, deployment: DeploymentId) -> Result<Admission>;
+    async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>>;
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed>;
     async fn next_report(&self, lease: Lease) -> Result<Option<Report>>;
     async fn mark_sent(&self, deployment: DeploymentId, seq: u64) -> Result<()>;
@@ -42,6 +43,10 @@ impl Storage for Store {
 
     async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
         self.admission(deployment).await
+    }
+
+    async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>> {
+        self.claim(deployment, nodes).await
     }
 
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {

@@ -16,7 +16,7 @@ use crate::storage::Storage;
 pub struct Surroundings {
     pub store: Arc<dyn Storage>,
     pub executor: Arc<dyn Executor>,
-    pub evaluator: MakeEvaluator,
+    pub evaluators: Arc<dyn Evaluators>,
     pub reporter: Arc<dyn Reporter>,
     pub sink: Arc<dyn Sink>,
     pub observer: Arc<dyn Observer>,
@@ -26,8 +26,11 @@ pub struct Surroundings {
     pub limits: TurnLimits,
 }
 
-/// Gives what evaluates a plan's expressions, if it has any, or says how the plan is damaged.
-pub type MakeEvaluator = fn(&Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String>;
+#[async_trait]
+pub trait Evaluators: Send + Sync {
+    /// What evaluates the plan's expressions, if it has any. An error says why the plan cannot be run.
+    async fn prepare(&self, plan: &Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String>;
+}
 
 /// These bound one commit, and with it the time that a stop waits for its turn.
 #[derive(Clone, Copy, Debug)]

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{ActionKind, DeploymentId, DeploymentState, GroupIx, Ledger, Node, Origin, Plan};
+use drover_model::{ActionKind, DeploymentId, DeploymentState, Ledger, Node, Origin, Plan};
 use uuid::Uuid;
 
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
 use crate::leases::micros;
+use crate::sealing::{self, Key};
 use crate::sql::{Connection, Rows, Sql};
 use crate::{Owner, Signature, Store, blobs, commands, projection};
 
@@ -60,16 +61,24 @@ pub struct Accepted {
 impl Store {
     /// Stores a list of requests, all or none, to run in that order and to belong to `owner`.
     pub async fn accept(&self, owner: &Owner, list: &[NewDeployment]) -> Result<Vec<Accepted>> {
+        let mut keys = Vec::new();
+        for new in list {
+            let own = self.new_key(&new.id.to_string(), new.plan.plan.is_secret()).await?;
+            keys.push([self.key_for_files(own.is_some() && !new.plan.plan.blobs().is_empty()).await?, own]);
+        }
         let mut transaction = self.pool.transaction().await?;
         // In one order everywhere, so that two lists cannot deadlock.
         for task_uuid in list.iter().map(|new| new.task_uuid.as_str()).collect::<BTreeSet<_>>() {
             commands::lock_request(&mut transaction, task_uuid).await?;
         }
         let mut accepted: Vec<Accepted> = Vec::new();
-        for new in list {
+        for (new, keys) in list.iter().zip(&keys) {
             let id = match stored_before(&mut transaction, new).await? {
                 Some(earlier) => earlier,
-                None => insert(&mut transaction, owner, new, accepted.last().map(|before| before.id)).await?,
+                None => {
+                    insert(&mut transaction, owner, new, keys, accepted.last().map(|before| before.id))
+                        .await?
+                }
             };
             accepted.push(Accepted { id, is_new: id == new.id });
         }
@@ -94,13 +103,14 @@ async fn insert(
     transaction: &mut Connection,
     owner: &Owner,
     new: &NewDeployment,
+    [files_key, key]: &[Option<Arc<Key>>; 2],
     follows: Option<DeploymentId>,
 ) -> Result<DeploymentId> {
     let deployment = Sql::new(
         "INSERT INTO deployments
              (id, task_uuid, respond_to, name, origin, simulated, state, refusal, follows, retry_of, owner,
-              retention, holds, accepted_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, '[]', (SELECT now FROM clock)) RETURNING arrival",
+              retention, is_check, holds, accepted_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '[]', (SELECT now FROM clock)) RETURNING arrival",
     )
     .bind(new.id)
     .bind(&new.task_uuid)
@@ -113,13 +123,12 @@ async fn insert(
     .bind(follows)
     .bind(new.retry_of)
     .bind(owner.id)
-    .bind(micros(new.retention));
+    .bind(micros(new.retention))
+.bind(new.plan.plan.playbook().is_some_and(|playbook| playbook.is_check));
     let (arrival,): (i64,) = transaction.first(deployment).await?.unwrap_or_default();
 
     let plan = new.plan.plan();
     let ledger = Ledger::new(new.id, Arc::clone(plan));
-    let members: Vec<_> = plan.members().map(|(node, _)| node).collect();
-    let groups: Vec<_> = (0..plan.groups.len()).map(GroupIx::new).collect();
     let claimed =
         plan.members().map(|(_, node)| node).filter(|node| !new.simulated && !Node::is_shared(&node.uid));
     let claimed: Vec<_> = claimed.collect();
@@ -127,11 +136,11 @@ async fn insert(
         Rows::of("plans", &[new])
             .column("format", |_| FORMAT)
             .constant("body_format", FORMAT)
-            .column("body", |new| &new.plan.body[..])
+            .constant("body", sealing::seal(key.as_deref(), new.plan.body.clone())?)
             .inserted(),
         Rows::of("outbox_cursors", &[()]).column("sent", |()| 0).inserted(),
-        projection::new_node_rows(&ledger, &members),
-        projection::group_rows(&ledger, &groups, true),
+        projection::whole_node_rows(&ledger, 0),
+        projection::group_rows(&ledger, None),
         Rows::of("claims", &claimed)
             .column("uid", |node| &node.uid)
             .column("address", |node| node.target.address())
@@ -139,7 +148,7 @@ async fn insert(
             .inserted(),
     ];
     transaction.write(new.id, &tables).await?;
-    blobs::keep(transaction, new.id, plan.blobs()).await?;
+    blobs::keep(transaction, new.id, plan.blobs(), files_key.as_deref()).await?;
     if let Some(signature) = &new.signature {
         let kind = if new.retry_of.is_some() { ActionKind::Retry } else { ActionKind::Submit };
         transaction.execute(signature.record_for(kind, new.id)).await?;

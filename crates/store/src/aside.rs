@@ -98,10 +98,15 @@ impl Store {
             guard.bind(id).bind(header.epoch).bind(position).bind(reason).bind(at).bind(!sends_reports);
         let strays =
             Vec::from_iter((0..).zip(strays).map(|(count, (uid, place)): (i64, _)| (-count, uid, place)));
+        // Abandoning is the way out when the key is lost, too. A stray is a host's address, which `nodes` has anyway.
+        let key = match self.key_of(&id.to_string()).await {
+            Err(crate::StoreError::Key(_)) => None,
+            other => other?,
+        };
         let tables = [
             ended_node_rows(&endings, position),
-            strays::rows(&strays)?,
-            strays::claims(delegates.into_iter()),
+            strays::rows(&strays, key.as_deref())?,
+            crate::claims::urgent_rows(delegates.into_iter()),
             projection::outbox_rows(if sends_reports { &parts } else { &[] }, position, at),
         ];
         let mut transaction = self.pool.transaction().await?;

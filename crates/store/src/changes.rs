@@ -24,6 +24,8 @@ pub struct Commit {
     pub raises_reader: bool,
     pub(crate) changed_nodes: BTreeSet<NodeIx>,
     pub(crate) changed_groups: BTreeSet<GroupIx>,
+    /// The plan has new members, or other groups.
+    pub(crate) is_recast: bool,
     pub(crate) endings: Vec<Ending>,
     /// For each node, the ending of its attempt that the end of its task would complete.
     open_endings: HashMap<NodeIx, usize>,
@@ -64,6 +66,7 @@ impl Commit {
             parts: Vec::new(),
             changed_nodes: BTreeSet::new(),
             changed_groups: BTreeSet::new(),
+            is_recast: false,
             endings: Vec::new(),
             open_endings: HashMap::new(),
             outputs: Vec::new(),
@@ -110,6 +113,7 @@ impl Commit {
                     self.messages.entry(*node).or_default().push(message.clone());
                 }
             }
+            Event::Playbook(PlaybookEvent::Cast(_)) => self.is_recast = true,
             Event::NodeCharged { node, .. } => {
                 self.changed_nodes.insert(*node);
                 self.changed_groups.extend(ledger.groups_of(*node));

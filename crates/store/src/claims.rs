@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use drover_model::DeploymentId;
+use drover_model::{DeploymentId, Node};
 use strum::{EnumString, IntoStaticStr};
 use tokio::sync::MutexGuard;
 use uuid::Uuid;
 
 use crate::error::{Result, StoreError};
-use crate::sql::{Connection, Sql};
+use crate::sql::{Connection, Rows, Sql};
 use crate::{Store, codec};
 
 /// Whether a deployment may start.
@@ -114,6 +114,38 @@ impl Store {
         }
     }
 
+    /// Takes further nodes for a deployment that runs, ahead of all who wait for them. Gives the uids of those that
+    /// another holds, each with the reason.
+    pub async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>> {
+        if self.header(deployment).await?.simulated {
+            return Ok(Vec::new());
+        }
+        let (_gate, mut transaction) = self.lock_claims().await?;
+        transaction.write(deployment, &[urgent_rows(nodes.iter())]).await?;
+        let taken = Sql::new(
+            "SELECT ours.uid, theirs.deployment_id FROM claims ours JOIN claims theirs ON theirs.uid = ours.uid AND theirs.address = ours.address
+             WHERE ours.deployment_id = $1 AND NOT ours.held AND theirs.held",
+        );
+        let taken: Vec<(String, Uuid)> = transaction.all(taken.bind(deployment)).await?;
+        for (uid, _) in &taken {
+            let withdraw =
+                Sql::new(format!("DELETE FROM claims WHERE deployment_id = $1 AND uid = $2 AND {NO_STRAY}"));
+            transaction.execute(withdraw.bind(deployment).bind(uid)).await?;
+        }
+        let take = Sql::new(format!(
+            "UPDATE claims SET held = TRUE WHERE deployment_id = $1 AND NOT held AND {NO_STRAY}"
+        ));
+        transaction.execute(take.bind(deployment)).await?;
+        transaction.commit().await?;
+        let reason = |other| {
+            format!(
+                "deployment {} holds it, and a host that joins a running deployment cannot wait",
+                DeploymentId(other).short()
+            )
+        };
+        Ok(taken.into_iter().map(|(uid, other)| (uid, reason(other))).collect())
+    }
+
     pub(crate) async fn lock_claims(&self) -> Result<(MutexGuard<'_, ()>, Connection)> {
         let gate = self.claims_gate.lock().await;
         let mut transaction = self.pool.transaction().await?;
@@ -181,6 +213,15 @@ fn telling(blockers: Vec<(Uuid, String, String)>) -> Result<Option<Blocker>> {
     };
     let blockers = blockers.into_iter().map(blocker).collect::<Result<Vec<_>>>()?;
     Ok(blockers.into_iter().min_by_key(|blocker| blocker.obstruction == Obstruction::Busy))
+}
+
+/// Claims that go before all who do not hold the node yet: for a host that joins, and for a delegate with a stray.
+pub(crate) fn urgent_rows<'a>(nodes: impl Iterator<Item = &'a Node>) -> Rows<'a> {
+    Rows::of("claims", &Vec::from_iter(nodes.filter(|node| !Node::is_shared(&node.uid))))
+        .column("uid", |&node| &node.uid)
+        .column("address", |node| node.target.address())
+        .constant("arrival", 0)
+        .upserted("ON CONFLICT DO NOTHING")
 }
 
 /// Frees the nodes of a deployment that ends, but for those with a stray.

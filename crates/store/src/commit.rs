@@ -38,11 +38,13 @@ impl Store {
         .bind(ledger.is_admitted().then_some(commit.at))
         .bind(ledger.has_ended().then_some(commit.at))
         .bind(serde_json::to_string(ledger.holds()).map_err(StoreError::damaged)?);
-        let tables = commit.tables(ledger)?;
+        let key = self.key_of(&id.to_string()).await?;
+        let files_key = self.key_for_files(key.is_some() && !commit.blobs.is_empty()).await?;
+        let tables = commit.tables(ledger, key.as_deref())?;
         let stored = if ledger.has_ended() || commit.raises_reader || !commit.blobs.is_empty() {
             let mut transaction = self.pool.transaction().await?;
             // Before the guard, whose lock on the deployment would keep a stop waiting meanwhile.
-            blobs::keep(&mut transaction, id, &commit.blobs).await?;
+            blobs::keep(&mut transaction, id, &commit.blobs, files_key.as_deref()).await?;
             let stored = transaction.write_guarded(guard, id, &tables).await?;
             if stored && commit.raises_reader {
                 transaction.execute(raise_reader(id)).await?;

@@ -52,6 +52,8 @@ pub enum StoreError {
     NoSuchDeployment(DeploymentId),
     #[error("stored data has format {0}, which needs a newer drover")]
     NewerFormat(i64),
+    #[error("{0}")]
+    Key(String),
     #[error("stored data is damaged: {0}")]
     Damaged(String),
 }

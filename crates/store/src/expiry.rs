@@ -52,6 +52,9 @@ impl Store {
                     .execute(Sql::new(format!("DELETE FROM {table} WHERE deployment_id = $1")).bind(id))
                     .await?;
             }
+            transaction
+                .execute(Sql::new("DELETE FROM data_keys WHERE owner = $1").bind(id.to_string()))
+                .await?;
             transaction.commit().await?;
         }
         self.remove_unused_blobs().await?;

@@ -6,7 +6,7 @@ use drover_model::{AttemptId, DeploymentId, DeploymentState, Event, Origin, Plan
 
 use crate::error::{Result, StoreError};
 use crate::sql::Sql;
-use crate::{Store, codec};
+use crate::{Store, codec, sealing};
 
 /// These bound the memory of a replay. The bytes are counted as they are stored, and again once they are decoded.
 const ENTRIES_PER_PAGE: u32 = 32;
@@ -114,7 +114,7 @@ impl Store {
         let output = Sql::new("SELECT output FROM outputs WHERE deployment_id = $1 AND number = $2");
         let (output,) =
             self.pool.first(output.bind(attempt.deployment).bind(attempt.number)).await?.unwrap_or_default();
-        Ok(output)
+        self.open_text(attempt.deployment, output).await
     }
 
     pub async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>> {
@@ -128,7 +128,11 @@ impl Store {
         {
             (least_reader, ..) if least_reader > codec::FORMAT => Err(StoreError::NewerFormat(least_reader)),
             (_, format, body) => {
-                off_the_async_threads(move || codec::decode_plan(format, &body).map(Arc::new)).await
+                let key = self.key_of(&deployment.to_string()).await?;
+                off_the_async_threads(move || {
+                    codec::decode_plan(format, &sealing::open(key.as_deref(), body)?).map(Arc::new)
+                })
+                .await
             }
         }
     }
@@ -145,10 +149,11 @@ impl Store {
             .pool
             .all(page.bind(deployment).bind(position).bind(ENTRIES_PER_PAGE).bind(BYTES_PER_PAGE))
             .await?;
+        let key = if rows.is_empty() { None } else { self.key_of(&deployment.to_string()).await? };
         let decode = move || {
             let (mut entries, mut weight) = (Vec::new(), 0);
             for (position, at, format, body) in rows {
-                let events = codec::decode_events(format, &body)?;
+                let events = codec::decode_events(format, &sealing::open(key.as_deref(), body)?)?;
                 weight += events.iter().map(Event::weight).sum::<usize>();
                 entries.push(JournalEntry { position: position.cast_unsigned(), at: Timestamp(at), events });
                 if weight >= BYTES_PER_PAGE {

@@ -30,6 +30,8 @@ pub struct Store {
     pub(crate) pool: Pool,
     /// A frozen process can hold the lock on claims for a lease. Only one connection of this one waits for it.
     pub(crate) claims_gate: Arc<Mutex<()>>,
+    pub(crate) keyring: crate::Keyring,
+    pub(crate) unwrapped: crate::sealing::Unwrapped,
 }
 
 impl Store {
@@ -109,7 +111,12 @@ impl Store {
     }
 
     fn of(backends: Backends) -> Self {
-        Self { pool: Pool { backends, write_fault: Arc::default() }, claims_gate: Arc::default() }
+        Self {
+            pool: Pool { backends, write_fault: Arc::default() },
+            claims_gate: Arc::default(),
+            keyring: Default::default(),
+            unwrapped: Default::default(),
+        }
     }
 }
 

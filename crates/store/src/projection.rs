@@ -1,10 +1,13 @@
 //! From a commit's changes to the rows that store them.
 
+use std::collections::BTreeSet;
+
 use drover_model::{GroupIx, Ledger, NodeIx, ReportPart, Timestamp, Whereabouts};
 
 use crate::changes::{Commit, NewStray};
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
+use crate::sealing::{self, Key};
 use crate::sql::{Rows, RowsOf};
 use crate::strays;
 
@@ -13,7 +16,12 @@ const MAX_PARTS_PER_COMMIT: u64 = 1 << 20;
 
 impl Commit {
     /// `ledger` must have applied all of the commit's events, and no more.
-    pub(crate) fn tables<'a>(&'a self, ledger: &'a Ledger) -> Result<[Rows<'a>; 8]> {
+    pub(crate) fn tables<'a>(&'a self, ledger: &'a Ledger, key: Option<&Key>) -> Result<[Rows<'a>; 8]> {
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|(number, output)| Ok((*number, sealing::seal_text(key, output)?)))
+            .collect::<Result<Vec<_>>>()?;
         let stray = |stray: &NewStray| {
             (
                 stray.number.cast_signed(),
@@ -27,17 +35,24 @@ impl Commit {
                 .column("position", |()| self.position)
                 .constant("format", FORMAT)
                 .constant("decided_at", self.at)
-                .constant("body", codec::encode(&self.events)?)
+                .constant("body", sealing::seal(key, codec::encode(&self.events)?)?)
                 .inserted(),
-            changed_node_rows(ledger, &Vec::from_iter(self.changed_nodes.iter().copied()), self.position),
-            group_rows(ledger, &Vec::from_iter(self.changed_groups.iter().copied()), false),
+            match self.is_recast {
+                true => whole_node_rows(ledger, self.position),
+                false => changed_node_rows(
+                    ledger,
+                    &Vec::from_iter(self.changed_nodes.iter().copied()),
+                    self.position,
+                ),
+            },
+            group_rows(ledger, Some(&self.changed_groups).filter(|_| !self.is_recast)),
             self.attempt_rows(ledger),
-            Rows::of("outputs", &self.outputs)
+            Rows::of("outputs", &outputs)
                 .column("number", |it| it.0)
-                .column("output", |it| &it.1)
+                .column("output", |it| it.1.clone())
                 .inserted(),
-            strays::rows(&Vec::from_iter(self.strays.iter().map(stray)))?,
-            strays::claims(nodes_held),
+            strays::rows(&Vec::from_iter(self.strays.iter().map(stray)), key)?,
+            crate::claims::urgent_rows(nodes_held),
             outbox_rows(&self.parts, self.position, self.at),
         ])
     }
@@ -78,27 +93,23 @@ fn counting_from<T>(mut next: u64) -> impl FnMut(&T) -> u64 {
     }
 }
 
-/// The rows of a new deployment's nodes.
-pub(crate) fn new_node_rows<'a>(ledger: &'a Ledger, nodes: &[NodeIx]) -> Rows<'a> {
-    node_states(ledger, nodes, 0)
+const UPDATE_NODE: &str = "ON CONFLICT (deployment_id, uid) DO UPDATE SET
+    state = excluded.state, task = excluded.task, task_started_at = excluded.task_started_at,
+    tasks_ended = excluded.tasks_ended, charged = excluded.charged, cause = excluded.cause,
+    running_on = excluded.running_on, running_as = excluded.running_as, position = excluded.position,
+    tasks_total = excluded.tasks_total";
+
+/// The rows of all members, which need not exist.
+pub(crate) fn whole_node_rows(ledger: &Ledger, position: u64) -> Rows<'_> {
+    node_states(ledger, &Vec::from_iter(ledger.plan().members().map(|(node, _)| node)), position)
         .column("ordinal", |node| node.0)
         .column("address", |&node| ledger.plan().node(node).target.address())
-        .column("tasks_total", |&node| ledger.node(node).tasks_total)
-        .inserted()
+        .upserted(UPDATE_NODE)
 }
 
 /// The rows exist, so what never changes needs only a stand-in.
 fn changed_node_rows<'a>(ledger: &'a Ledger, nodes: &[NodeIx], position: u64) -> Rows<'a> {
-    node_states(ledger, nodes, position)
-        .constant("ordinal", 0)
-        .constant("address", "")
-        .constant("tasks_total", 0)
-        .upserted(
-            "ON CONFLICT (deployment_id, uid) DO UPDATE SET
-             state = excluded.state, task = excluded.task, task_started_at = excluded.task_started_at,
-             tasks_ended = excluded.tasks_ended, charged = excluded.charged, cause = excluded.cause,
-             running_on = excluded.running_on, running_as = excluded.running_as, position = excluded.position",
-        )
+    node_states(ledger, nodes, position).constant("ordinal", 0).constant("address", "").upserted(UPDATE_NODE)
 }
 
 fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -> RowsOf<'a, 'n, NodeIx> {
@@ -115,20 +126,26 @@ fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -
         .column("task", |&node| ledger.node(node).running_task().map(|run| plan.task_name(run.task)))
         .column("task_started_at", |&node| ledger.node(node).running_task().map(|run| run.started_at))
         .column("tasks_ended", |&node| ledger.node(node).tasks_ended)
+        .column("tasks_total", |&node| ledger.node(node).tasks_total)
         .column("charged", |&node| ledger.node(node).charged)
         .column("cause", |&node| ledger.node(node).cause.as_deref())
 }
 
-/// Only `spent` ever changes, so the long list of members is needed only when the rows are new.
-pub(crate) fn group_rows<'a>(ledger: &'a Ledger, groups: &[GroupIx], are_new: bool) -> Rows<'a> {
+/// Without `changed`, the whole rows of all groups. With it only `spent` is new, and the long lists of members stay.
+pub(crate) fn group_rows<'a>(ledger: &'a Ledger, changed: Option<&BTreeSet<GroupIx>>) -> Rows<'a> {
+    let all = || (0..ledger.plan().groups.len()).map(GroupIx::new).collect();
+    let groups: Vec<_> = changed.map_or_else(all, |changed| changed.iter().copied().collect());
     let group = |ix: &GroupIx| &ledger.plan().groups[ix.index()];
     let members =
         |ix: &GroupIx| group(ix).members.iter().map(|node| node.0).collect::<serde_json::Value>().to_string();
-    Rows::of("node_groups", groups)
+    Rows::of("node_groups", &groups)
         .column("ordinal", |ix| ix.0)
         .column("name", |ix| &group(ix).name)
-        .column("members", |ix| if are_new { members(ix) } else { String::new() })
+        .column("members", |ix| if changed.is_none() { members(ix) } else { String::new() })
         .column("budget", |ix| group(ix).budget)
         .column("spent", |&ix| ledger.spent(ix))
-        .upserted("ON CONFLICT (deployment_id, ordinal) DO UPDATE SET spent = excluded.spent")
+        .upserted(match changed {
+            Some(_) => "ON CONFLICT (deployment_id, ordinal) DO UPDATE SET spent = excluded.spent",
+            None => "ON CONFLICT (deployment_id, ordinal) DO UPDATE SET spent = excluded.spent, members = excluded.members, budget = excluded.budget",
+        })
 }

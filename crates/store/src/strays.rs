@@ -1,10 +1,11 @@
 //! Commands that could not be confirmed dead, and the nodes that are held for them.
 
-use drover_model::{ActionKind, DeploymentId, Node, Whereabouts};
+use drover_model::{ActionKind, DeploymentId, Whereabouts};
 use uuid::Uuid;
 
 use crate::claims::NO_STRAY;
 use crate::error::{Result, StoreError};
+use crate::sealing::{self, Key};
 use crate::sql::{Rows, Sql};
 use crate::{Signature, Store, format1};
 
@@ -22,7 +23,12 @@ const ENDED: &str = "deployment_id IN (SELECT id FROM deployments WHERE ended_at
 
 impl Store {
     pub async fn strays(&self) -> Result<Vec<Stray>> {
-        let rows = self.pool.all(Sql::new("SELECT deployment_id, number, uid, record FROM strays")).await?;
+        let mut rows: Vec<(Uuid, i64, String, String)> =
+            self.pool.all(Sql::new("SELECT deployment_id, number, uid, record FROM strays")).await?;
+        for (id, .., record) in &mut rows {
+            // Without its key, only an operator can free the node.
+            *record = self.open_text(DeploymentId(*id), std::mem::take(record)).await.unwrap_or_default();
+        }
         let stray = |(id, number, uid, record): (Uuid, _, _, String)| {
             let old = |_| {
                 serde_json::from_str::<format1::Record>(&record).map(|old| Whereabouts::Record(old.into()))
@@ -66,22 +72,18 @@ impl Store {
 }
 
 /// Each is a number, a uid and the whereabouts. An older drover cannot read them, and so leaves them alone.
-pub(crate) fn rows<'a>(strays: &[(i64, &'a str, Whereabouts)]) -> Result<Rows<'a>> {
-    let encoded =
-        strays.iter().map(|(number, uid, place)| Ok((*number, *uid, serde_json::to_string(place)?)));
-    let encoded = encoded.collect::<serde_json::Result<Vec<_>>>().map_err(StoreError::damaged)?;
+pub(crate) fn rows<'a>(strays: &[(i64, &'a str, Whereabouts)], key: Option<&Key>) -> Result<Rows<'a>> {
+    let encoded = strays.iter().map(|(number, uid, place)| {
+        Ok((
+            *number,
+            *uid,
+            sealing::seal_text(key, &serde_json::to_string(place).map_err(StoreError::damaged)?)?,
+        ))
+    });
+    let encoded = encoded.collect::<Result<Vec<_>>>()?;
     Ok(Rows::of("strays", &encoded)
         .column("number", |stray| stray.0)
         .column("uid", |stray| stray.1)
         .column("record", |stray| stray.2.clone())
         .upserted("ON CONFLICT DO NOTHING"))
-}
-
-/// A delegate has no claim until it has a stray. It then gets one that goes before all who do not hold it yet.
-pub(crate) fn claims<'a>(nodes: impl Iterator<Item = &'a Node>) -> Rows<'a> {
-    Rows::of("claims", &Vec::from_iter(nodes.filter(|node| !Node::is_shared(&node.uid))))
-        .column("uid", |&node| &node.uid)
-        .column("address", |node| node.target.address())
-        .constant("arrival", 0)
-        .upserted("ON CONFLICT DO NOTHING")
 }

@@ -131,11 +131,12 @@ impl Host {
             user: Some(self.login.to_owned()),
             private_key_file: Some(self.home.join("client_key").display().to_string()),
             arguments: vec!["-F".to_owned(), self.home.join("ssh_config").display().to_string()],
+            ..Ssh::default()
         }
     }
 
     pub fn target(&self) -> Target {
-        Target { connection: Connection::Ssh(self.ssh()), run_as: None }
+        Target { connection: Connection::Ssh(self.ssh()), ..Target::LOCAL }
     }
 
     /// The line of an INI inventory that lists this host as `uid`, without a newline.

@@ -6,7 +6,7 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, Path, Query, Request, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use drover_api::{Caller, Deployment, Justification, Submitted};
+use drover_api::{Caller, Deployment, Digests, Justification, Submitted};
 use drover_model::Origin;
 use drover_store::{NewDeployment, Signature};
 use serde::Deserialize;
@@ -117,11 +117,31 @@ pub(super) async fn submit(
         }
     }
     let accepted = api.daemon.accept(&list).await?;
-    let mut submitted = Submitted { started: accepted.iter().any(|it| it.is_new), deployments: Vec::new() };
+    let warnings = list
+        .iter()
+        .filter_map(|new| new.plan.plan().playbook())
+        .flat_map(|playbook| playbook.warnings.clone())
+        .collect();
+    let mut submitted =
+        Submitted { started: accepted.iter().any(|it| it.is_new), deployments: Vec::new(), warnings };
     for member in accepted {
         submitted.deployments.push(api.reader.deployment(member.id).await?);
     }
     Ok((if submitted.started { StatusCode::CREATED } else { StatusCode::OK }, Json(submitted)))
+}
+
+/// Ask which files are not stored
+///
+/// A playbook's submission needs the content only of these, and can name the others by their digests.
+#[utoipa::path(
+    post, path = "/api/v1/files/missing", tag = "actions", request_body = Digests,
+    responses((status = OK, description = "Those that are not stored", body = Digests)),
+)]
+pub(super) async fn find_missing_files(
+    State(api): State<Api>,
+    Json(asked): Json<Digests>,
+) -> Result<Json<Digests>, ApiError> {
+    Ok(Json(Digests { digests: api.daemon.store.missing_blobs(&asked.digests).await? }))
 }
 
 fn plan(planner: &Planner, body: &[u8]) -> Result<Vec<NewDeployment>, ApiError> {

@@ -35,5 +35,6 @@ pub(super) async fn read_parked_body(
 ) -> Result<Vec<u8>, ApiError> {
     require_operator(&caller)?;
     let missing = || ApiError::not_found(format!("there is no parked message {number}"));
-    api.reader.parked_body(number).await?.ok_or_else(missing)
+    let stored = api.reader.parked_body(number).await?.ok_or_else(missing)?;
+    Ok(api.daemon.store.open_parked(stored).await?)
 }

@@ -23,6 +23,9 @@ use super::{
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
+/// Enough for all the files of a project.
+const MAX_DIGESTS_BYTES: usize = 4 << 20;
+
 #[derive(OpenApi)]
 #[openapi(
     info(title = "drover", description = "Watch, explain and control deployments."),
@@ -35,6 +38,7 @@ pub(super) fn router(api: Api) -> Router {
     let (guarded, description) = OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(deployments::list_deployments))
         .routes(routes!(actions::submit).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
+        .routes(routes!(actions::find_missing_files).layer(DefaultBodyLimit::max(MAX_DIGESTS_BYTES)))
         .routes(routes!(deployments::read_deployment))
         .routes(routes!(deployments::list_groups))
         .routes(routes!(deployments::read_timeline))

@@ -144,13 +144,24 @@ pub(super) async fn read_output(
     Member(id, row): Member,
     Path(AttemptPath { number }): Path<AttemptPath>,
 ) -> Answer<Output> {
-    let stored = async || api.reader.output(id, row.ix, number).await;
+    let stored = async || match api.reader.output(id, row.ix, number).await? {
+        Some(text) => Ok::<_, ApiError>(Some(api.daemon.store.open_text(id, text).await?)),
+        None => Ok(None),
+    };
     if let Some(text) = stored().await? {
         return Ok(Json(Output { text, complete: true }));
     }
-    let latest = api.replicas.ask(id, move |replica| replica.engine.ledger().attempt(row.ix)).await?;
+    let (latest, mask) = api
+        .replicas
+        .ask(id, move |replica| {
+            (replica.engine.ledger().attempt(row.ix), replica.engine.ledger().mask().clone())
+        })
+        .await?;
     let live = match latest.filter(|attempt| attempt.id.number == number) {
-        Some(attempt) => peek(&api, &attempt).await,
+        Some(attempt) => peek(&api, &attempt).await.map(|mut text| {
+            mask.hide(&mut text);
+            text
+        }),
         None => Err(ApiError::not_found(format!("node {} has no attempt {number}", row.node.uid))),
     };
     // If it has ended meanwhile, its output may have left the node before the node was asked.

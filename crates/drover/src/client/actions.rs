@@ -1,7 +1,7 @@
 //! The commands that change something.
 
 use anyhow::Result;
-use drover_api::{Deployment, Justification, Submitted};
+use drover_api::{Deployment, Digests, Justification, Submitted};
 use drover_model::{CommandKind, DeploymentId, DeploymentState, Hold};
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
@@ -9,23 +9,27 @@ use reqwest::header::CONTENT_TYPE;
 use super::commands::{Order, Submission};
 use super::{Client, render};
 use crate::exit::Exit;
-use crate::{input, text};
+use crate::input::{self, Body};
+use crate::text;
 
 impl Client {
     pub(super) async fn submit(&self, submission: Submission) -> Result<Exit> {
         let Submission { file, watch, again, name, reason, inventory, playbook, .. } = submission;
-        let body = match input::body(&file, &playbook, inventory.as_deref()) {
-            Ok(body) => body,
+        let input = input::Input { files: &file, inventories: &inventory, flags: &playbook };
+        let body = match input.body() {
+            Ok(Body::Requests(json)) => json,
+            Ok(Body::Playbooks(submission)) => self.request_for(*submission).await?,
             Err(refusal) => {
                 eprintln!("drover: {}", text::lines(&refusal.to_string()));
                 return Ok(Exit::Refused);
             }
         };
-        let name = name.or_else(|| Some(file.file_name()?.to_string_lossy().into_owned()));
+        let name = Some(name.unwrap_or_else(|| input.name()));
         let route = self.daemon.route(&["deployments"]).with("name", name).with("reason", reason);
         let request = self.daemon.request(Method::POST, route.with("again", Some(again)));
         let submitted: Submitted =
             self.daemon.fetch(request.header(CONTENT_TYPE, "application/json").body(body)).await?;
+        input::warn(&submitted.warnings);
         if !submitted.started {
             let earlier: Vec<_> = submitted.deployments.iter().map(render::headline).collect();
             eprintln!(
@@ -46,6 +50,19 @@ impl Client {
                 .join("\n")
         })?;
         Ok(Exit::Ready)
+    }
+
+    /// It has the content only of those files that the daemon lacks.
+    async fn request_for(&self, mut submission: drover_playbook::Submission) -> Result<String> {
+        let asked = Digests { digests: submission.digests().into_iter().collect() };
+        let missing: Digests = self
+            .daemon
+            .fetch(self.daemon.request(Method::POST, self.daemon.route(&["files", "missing"])).json(&asked))
+            .await?;
+        submission.carry_only(&missing.digests.into_iter().collect());
+        let mut args = serde_json::to_value(submission)?;
+        args["task_uuid"] = DeploymentId::random().to_string().into();
+        Ok(serde_json::json!({"method": "playbook_deploy", "args": args}).to_string())
     }
 
     pub(super) async fn retry(&self, order: Order, watch: bool) -> Result<Exit> {

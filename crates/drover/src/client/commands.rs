@@ -113,8 +113,9 @@ pub(crate) enum Command {
 
 #[derive(Debug, Args)]
 pub(crate) struct Submission {
-    /// A request (JSON or YAML; one envelope or a list) or a playbook
-    pub(super) file: PathBuf,
+    /// A request (JSON or YAML; one envelope or a list), or one or more playbooks
+    #[arg(required = true)]
+    pub(super) file: Vec<PathBuf>,
     /// Follow it, as `drover watch` does
     #[arg(short, long)]
     pub(super) watch: bool,
@@ -129,7 +130,7 @@ pub(crate) struct Submission {
     pub(super) reason: Option<String>,
     /// An inventory to send with a playbook [default: the daemon's]
     #[arg(short, long, value_name = "FILE")]
-    pub(super) inventory: Option<PathBuf>,
+    pub(super) inventory: Vec<PathBuf>,
     #[command(flatten)]
     common: Common,
     #[command(flatten)]

@@ -30,7 +30,7 @@ pub(super) fn deployments(deployments: &[Deployment]) -> String {
             elapsed(deployment.began_at, deployment.ended_at),
             format!("{}/{}", deployment.nodes.ready, deployment.nodes.total()),
             deployment.nodes.error.to_string(),
-            name(&deployment.name, deployment.simulated),
+            name(&deployment.name, deployment.simulated, deployment.check),
         ]
     };
     table(["ID", "STATE", "ACCEPTED", "TIME", "READY", "FAILED", "NAME"], deployments.iter().map(row))
@@ -72,8 +72,11 @@ fn facts(Overview { deployment, retries, .. }: &Overview) -> String {
         (Some(_), Some(_)) => format!(" after {time}"),
     };
     let retries: Vec<_> = retries.iter().map(|id| id.short()).collect();
-    let title =
-        format!("{}  {}", style(deployment.id.short()).bold(), name(&deployment.name, deployment.simulated));
+    let title = format!(
+        "{}  {}",
+        style(deployment.id.short()).bold(),
+        name(&deployment.name, deployment.simulated, deployment.check)
+    );
     let facts = [
         ("Deployment", title),
         (
@@ -212,7 +215,7 @@ pub(super) fn history(history: &NodeHistory) -> String {
         }
     });
     let visits = history.deployments.items.iter().map(|visit| {
-        let (id, name) = (visit.deployment.short(), name(&visit.name, visit.simulated));
+        let (id, name) = (visit.deployment.short(), name(&visit.name, visit.simulated, visit.check));
         [
             id,
             moment(visit.accepted_at),
@@ -245,8 +248,8 @@ pub(super) fn with_cause(statement: String, cause: &Option<String>) -> String {
     }
 }
 
-fn name(name: &str, simulated: bool) -> String {
-    line(name) + if simulated { " (simulated)" } else { "" }
+fn name(name: &str, simulated: bool, is_check: bool) -> String {
+    line(name) + if simulated { " (simulated)" } else { "" } + if is_check { " (check)" } else { "" }
 }
 
 fn tasks_done(node: &Node) -> String {

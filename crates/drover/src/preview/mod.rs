@@ -11,14 +11,15 @@ use drover_planner::{Planner, Settings};
 use serde::Serialize;
 
 use crate::exit::Exit;
-use crate::input::PlaybookFlags;
+use crate::input::{Input, PlaybookFlags};
 use crate::settings::InventoryFlag;
-use crate::{input, settings, text};
+use crate::{settings, text};
 
 #[derive(Debug, Args)]
 pub(crate) struct CheckArguments {
-    /// A request (JSON or YAML; one envelope or a list) or a playbook
-    file: PathBuf,
+    /// A request (JSON or YAML; one envelope or a list), or playbooks
+    #[arg(required = true)]
+    file: Vec<PathBuf>,
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
@@ -37,8 +38,9 @@ struct Flags {
 
 #[derive(Debug, Args)]
 pub(crate) struct GraphArguments {
-    /// A request (JSON or YAML; one envelope or a list) or a playbook
-    file: PathBuf,
+    /// A request (JSON or YAML; one envelope or a list), or playbooks
+    #[arg(required = true)]
+    file: Vec<PathBuf>,
     /// Draw only these nodes' tasks, and the sync points
     #[arg(long, value_name = "UID", value_delimiter = ',')]
     nodes: Vec<String>,
@@ -50,29 +52,48 @@ pub(crate) struct GraphArguments {
 
 pub(crate) fn check(config: Option<&Path>, arguments: &CheckArguments) -> anyhow::Result<Exit> {
     let mut settings = settings::load(config, &arguments.flags)?;
+    let input = Input {
+        files: &arguments.file,
+        inventories: &arguments.flags.inventory.inventory,
+        flags: &arguments.playbook,
+    };
     // A file can be checked far from its fleet, as in a review.
     let has_no_fleet = settings.inventory.is_none() && settings.unlisted_node_address.is_none();
     settings.simulate |= has_no_fleet;
-    let Some(plans) = plans(&arguments.file, &arguments.playbook, &settings)? else {
+    let Some(plans) = plans(&input, &settings)? else {
         return Ok(Exit::Refused);
     };
     for (name, plan) in &plans {
         text::print(format_args!("{}\n", overview::describe(name, plan)))?;
     }
-    let caveat =
-        if has_no_fleet { "; without an inventory, its nodes and site types were not checked" } else { "" };
-    text::print(format_args!("{} is valid{caveat}", text::line(&arguments.file.to_string_lossy())))?;
+    let caveat = if has_no_fleet
+        && plans.iter().all(|(_, plan)| {
+            plan.playbook().is_none() || plan.members().all(|(_, node)| node.target.is_local())
+        }) {
+        "; without an inventory, its nodes and site types were not checked"
+    } else {
+        ""
+    };
+    text::print(format_args!("{} is valid{caveat}", text::line(&arguments.file[0].to_string_lossy())))?;
     Ok(Exit::Ready)
 }
 
 pub(crate) fn graph(config: Option<&Path>, arguments: &GraphArguments) -> anyhow::Result<Exit> {
     let settings = Settings { simulate: true, ..settings::load(config, &arguments.inventory)? };
-    let Some(plans) = plans(&arguments.file, &arguments.playbook, &settings)? else {
+    let Some(plans) = plans(
+        &Input {
+            files: &arguments.file,
+            inventories: &arguments.inventory.inventory,
+            flags: &arguments.playbook,
+        },
+        &settings,
+    )?
+    else {
         return Ok(Exit::Refused);
     };
     let is_unknown = |uid: &&String| plans.iter().all(|(_, plan)| plan.find_node(uid).is_none());
     if let Some(uid) = arguments.nodes.iter().find(is_unknown) {
-        anyhow::bail!("node {uid} is not in {}", arguments.file.display());
+        anyhow::bail!("node {uid} is not in {}", arguments.file[0].display());
     }
     for (name, plan) in &plans {
         text::print(dot::Drawing { name, plan, only: &arguments.nodes })?;
@@ -81,13 +102,9 @@ pub(crate) fn graph(config: Option<&Path>, arguments: &GraphArguments) -> anyhow
 }
 
 /// Each plan with its name, or nothing once all the refusals are printed.
-fn plans(
-    file: &Path,
-    flags: &PlaybookFlags,
-    settings: &Settings,
-) -> anyhow::Result<Option<Vec<(String, Plan)>>> {
+fn plans(input: &Input<'_>, settings: &Settings) -> anyhow::Result<Option<Vec<(String, Plan)>>> {
     let (mut plans, mut refusals) = (Vec::new(), Vec::new());
-    match input::read(file, flags, &Planner::new(settings)?.ignoring_dry_runs()) {
+    match input.requests(&Planner::new(settings)?.ignoring_dry_runs()) {
         Ok(requests) => requests.into_iter().for_each(|request| match request.plan {
             Ok(plan) => plans.push((request.name, plan)),
             Err(refusal) => refusals.push(refusal),

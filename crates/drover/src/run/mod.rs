@@ -2,6 +2,7 @@
 
 mod abandon;
 mod keyboard;
+mod listing;
 mod live;
 mod playbook;
 mod reports;
@@ -30,11 +31,11 @@ const LOG_LEVEL: &str = "warn,drover_runner::logging=off";
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
-    /// A request (JSON or YAML; one envelope or a list) or a playbook
+    /// A request (JSON or YAML; one envelope or a list), or playbooks
     #[arg(required_unless_present = "continued")]
-    file: Option<PathBuf>,
+    file: Vec<PathBuf>,
     /// Go on with a run that was killed
-    #[arg(long = "continue", value_name = "ID", conflicts_with_all = ["file", "inventory", "max_busy", "PlaybookFlags"])]
+    #[arg(long = "continue", value_name = "ID", conflicts_with_all = ["file", "inventory", "max_busy", "extra_vars", "limit", "tags", "skip_tags", "check", "diff", "start_at_task"])]
     continued: Option<String>,
     /// Write the controller's reports here, one a line; `-` is standard output
     #[arg(long, value_name = "PATH")]
@@ -43,6 +44,8 @@ pub(crate) struct Arguments {
     flags: Flags,
     #[command(flatten)]
     playbook: input::PlaybookFlags,
+    #[command(flatten)]
+    listing: listing::Flags,
 }
 
 #[derive(Debug, Args, Serialize)]
@@ -62,33 +65,45 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
     let settings = settings::load(config, &arguments.flags)?;
     logs::start(&settings, LOG_LEVEL)?;
     let reports = arguments.reports.as_deref();
-    let Some(file) = &arguments.file else {
-        return go_on(settings, &arguments.continued.unwrap_or_default(), reports).await;
+    if let Some(name) = &arguments.continued {
+        return go_on(settings, name, reports).await;
+    }
+    let input = input::Input {
+        files: &arguments.file,
+        inventories: &arguments.flags.fleet.inventory.inventory,
+        flags: &arguments.playbook,
     };
     let planner = Planner::new(&settings)?;
-    let requests = match input::read(file, &arguments.playbook, &planner) {
+    let refused = |refusal: drover_planner::Refusal| {
+        eprintln!("drover: {}", text::lines(&refusal.to_string()));
+        Ok(Exit::Refused)
+    };
+    if arguments.listing.is_wanted() {
+        return input
+            .playbooks(&planner)
+            .map_or_else(refused, |compiled| arguments.listing.print(&input.name(), &compiled));
+    }
+    let requests = match input.requests(&planner) {
         Ok(requests) => requests,
-        Err(refusal) => {
-            eprintln!("drover: {}", text::lines(&refusal.to_string()));
-            return Ok(Exit::Refused);
-        }
+        Err(refusal) => return refused(refusal),
     };
     refuse_mistyped_selectors(&settings, &requests)?;
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let name = input.name();
     let signature = Signature { actor: settings::local_user(), reason: None };
     let list = requests.into_iter().map(|request| {
         let respond_to = reports.map(|_| request.respond_to.clone().unwrap_or_default());
         planner
-            .deployment(Request { name: name.to_string(), respond_to, ..request }, Origin::Run)
+            .deployment(Request { name: name.clone(), respond_to, ..request }, Origin::Run)
             .map(|deployment| NewDeployment { signature: Some(signature.clone()), ..deployment })
     });
     let list = list.collect::<Result<Vec<_>, _>>()?;
-    let session = Session::open(&settings, open_store(&settings).await?, reports).await?;
+    let session =
+        Session::open(&settings, open_store(&settings).await?, planner.equipment(), reports).await?;
     let first = session.accept(list).await?;
     session.run_list(first).await
 }
 
-async fn open_store(settings: &Settings) -> anyhow::Result<Store> {
+pub(crate) async fn open_store(settings: &Settings) -> anyhow::Result<Store> {
     let store = settings.store().await?;
     store.migrate().await.context("cannot open the database")?;
     Ok(store)
@@ -134,7 +149,7 @@ async fn go_on(mut settings: Settings, name: &str, reports: Option<&Path>) -> an
         );
         store.take_back(first, &Signature { actor: settings::local_user(), reason: None }).await?;
     }
-    Session::open(&settings, store, reports).await?.run_list(first).await
+    Session::open(&settings, store, settings.equipment(), reports).await?.run_list(first).await
 }
 
 /// A rehearsal in which nothing fails, because of a typo, would give false comfort.

@@ -28,6 +28,12 @@ pub(super) struct Chapter<'a> {
     pub(super) outputs: HashMap<NodeIx, &'a str>,
 }
 
+impl<'a> Chapter<'a> {
+    fn place(&self, task: TaskIx) -> Option<&'a str> {
+        self.playbook.task(task)?.place.as_deref()
+    }
+}
+
 fn banner(title: &str) -> String {
     let stars = "*".repeat(WIDTH.saturating_sub(console::measure_text_width(title) + 1).max(3));
     format!("\n{} {stars}", text::line(title))
@@ -52,19 +58,38 @@ impl Narrator {
                 chapter.outputs.remove(node);
                 (task, style(format!("retrying: [{}] ({retries_left} left)", uid(node))).dim().to_string())
             }
+            PlaybookEvent::Finished { result, .. } if result.is_quiet => return None,
+            PlaybookEvent::Cast(cast) => {
+                let barred = cast.barred.iter().map(|(node, cause)| {
+                    format!("{} => {}", style(format!("failed: [{}]", uid(node))).red(), text::line(cause))
+                });
+                return barred.reduce(|above, line| format!("{above}\n{line}"));
+            }
             PlaybookEvent::ItemFinished { node, task, result } => {
                 self.looping.insert(*node);
-                (task, result_line(&uid(node), result, chapter.outputs.remove(node)))
+                (task, result_line(&uid(node), result, chapter.place(*task), chapter.outputs.remove(node)))
             }
-            PlaybookEvent::Finished { node, .. } if self.looping.remove(node) => return None,
+            PlaybookEvent::Finished { node, result, .. }
+                if self.looping.remove(node)
+                    && !result.message.as_ref().is_some_and(|it| it.starts_with("no handler")) =>
+            {
+                return None;
+            }
             PlaybookEvent::Finished { node, task, result } => {
-                (task, result_line(&uid(node), result, chapter.outputs.remove(node)))
+                (task, result_line(&uid(node), result, chapter.place(*task), chapter.outputs.remove(node)))
             }
-            PlaybookEvent::Decided { .. } | PlaybookEvent::Listed { .. } => return None,
+            _ => return None,
         };
         Some(match self.heading.replace(*task) == Some(*task) {
             true => line,
-            false => format!("{}\n{line}", banner(&format!("TASK [{}]", chapter.playbook.task_name(*task)))),
+            false => {
+                let kind = if chapter.playbook.task(*task).is_some_and(|task| task.is_handler) {
+                    "RUNNING HANDLER"
+                } else {
+                    "TASK"
+                };
+                format!("{}\n{line}", banner(&format!("{kind} [{}]", chapter.playbook.task_name(*task))))
+            }
         })
     }
 }
@@ -74,10 +99,11 @@ fn batch_banner(playbook: &Playbook, batch: usize) -> String {
     let start = playbook.batches.partition_point(|batch| batch.play < play);
     let count = playbook.batches.partition_point(|batch| batch.play <= play) - start;
     let position = if count > 1 { format!(" batch {} of {count}", batch - start + 1) } else { String::new() };
-    banner(&format!("PLAY [{}]{position}", playbook.plays[play].name))
+    let mode = if playbook.is_check { " [CHECK MODE]" } else { "" };
+    banner(&format!("PLAY [{}]{position}{mode}", playbook.plays[play].name))
 }
 
-fn result_line(uid: &str, result: &TaskResult, output: Option<&str>) -> String {
+fn result_line(uid: &str, result: &TaskResult, place: Option<&str>, output: Option<&str>) -> String {
     let (word, tone) = match result.status {
         Status::Ok if result.changed => ("changed", Style::new().yellow()),
         Status::Ok => ("ok", Style::new().green()),
@@ -87,20 +113,59 @@ fn result_line(uid: &str, result: &TaskResult, output: Option<&str>) -> String {
         Status::Unreachable => ("unreachable", Style::new().red().bold()),
     };
     let indented = |text: &str| text::lines(text).replace('\n', "\n    ");
-    let mut line = tone.apply_to(format!("{word}: [{uid}]")).to_string();
+    let remarks = result.remarks.as_deref().cloned().unwrap_or_default();
+    let delegate = remarks
+        .delegate
+        .map(|delegate| format!(" -> {}", text::line(&delegate)))
+        .filter(|delegate| delegate[4..] != *uid)
+        .unwrap_or_default();
+    let mut line: String = remarks
+        .warnings
+        .iter()
+        .map(|warning| format!("{}\n", style(format!("[WARNING]: {}", indented(warning))).magenta()))
+        .collect();
+    line.extend(
+        remarks.diff.iter().flat_map(|diff| diff.lines()).map(|changed| format!("{}\n", diff_line(changed))),
+    );
+    line += &tone.apply_to(format!("{word}: [{uid}{delegate}]")).to_string();
     line.extend(result.label.iter().map(|label| format!(" (item={})", text::line(label))));
-    line.extend(result.message.iter().map(|message| format!(" => {}", indented(message.trim_end()))));
+    line.extend(
+        result
+            .message
+            .as_ref()
+            .or(remarks.detail.as_ref())
+            .map(|message| format!(" => {}", indented(message.trim_end()))),
+    );
     let output = output.filter(|_| result.status > Status::Ok).map(text::end_of_output);
     line.extend(
         output.filter(|output| !output.is_empty()).map(|output| format!("\n    {}", indented(output))),
     );
+    line.extend(
+        place
+            .filter(|_| result.status > Status::Ignored)
+            .map(|place| format!("\n    {}", style(format!("at {}", text::line(place))).dim())),
+    );
     line
+}
+
+fn diff_line(line: &str) -> String {
+    let tone = match line.chars().next() {
+        Some('+') => Style::new().green(),
+        Some('-') => Style::new().red(),
+        Some('@') => Style::new().cyan(),
+        _ => Style::new(),
+    };
+    tone.apply_to(text::lines(line)).to_string()
 }
 
 /// A pattern that matches nothing is no error, but it may well be a typing mistake.
 pub(super) fn idle_plays(playbook: &Playbook) -> Option<String> {
     let is_idle = |play: usize| playbook.batches.binary_search_by_key(&play, |batch| batch.play).is_err();
-    let idle = playbook.plays.iter().enumerate().filter(|(ix, _)| is_idle(*ix));
+    let idle = playbook
+        .plays
+        .iter()
+        .enumerate()
+        .filter(|(ix, _)| is_idle(*ix) && (*ix == 0 || !playbook.may_recast));
     let lines = idle.map(|(_, play)| format!("warning: play \"{}\" has no hosts", text::line(&play.name)));
     lines.reduce(|above, line| format!("{above}\n{line}"))
 }

@@ -47,10 +47,11 @@ impl Session {
     pub(super) async fn open(
         settings: &Settings,
         store: Store,
+        equipment: Arc<drover_playbook::Equipment>,
         reports: Option<&Path>,
     ) -> anyhow::Result<Self> {
         let screen = Arc::new(Screen::new(reports.is_some_and(reports::is_standard_output)));
-        let mut surroundings = settings.surroundings(&store)?;
+        let mut surroundings = settings.surroundings(&store, equipment)?;
         surroundings.observer = Arc::clone(&screen) as _;
         if let Some(path) = reports {
             surroundings.sink = Arc::new(ReportFile::open(path).await?);

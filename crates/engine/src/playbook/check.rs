@@ -29,7 +29,7 @@ impl Rollout {
 
     fn is_next(&self, event: &PlaybookEvent) -> bool {
         let unfinished = |node, task| self.work_at(node, task).filter(|work| work.result.is_none());
-        let planned = |work: &Work| self.playbook.task(work.task);
+        let planned = |work: &Work| self.playbook().task(work.task);
         match *event {
             PlaybookEvent::BatchBegan { batch } => self.upcoming() == Some(batch),
             PlaybookEvent::Decided { node, task, .. } => unfinished(node, task)
@@ -47,7 +47,11 @@ impl Rollout {
             PlaybookEvent::Retried { node, task, .. } | PlaybookEvent::Finished { node, task, .. } => {
                 unfinished(node, Some(task)).is_some()
             }
-            PlaybookEvent::Halted { .. } => true,
+            PlaybookEvent::Cast(ref cast) => self.uncast_play.is_some() && cast.kept == self.frontier,
+            PlaybookEvent::Grown(_)
+            | PlaybookEvent::LoginAdded(_)
+            | PlaybookEvent::Concealed(_)
+            | PlaybookEvent::Halted { .. } => true,
         }
     }
 

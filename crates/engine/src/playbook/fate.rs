@@ -18,12 +18,15 @@ impl Rollout {
         let is_behind = |batch: Option<usize>| batch.is_none_or(|batch| batch < self.frontier);
         let in_last_batch = self.batch.is_some() && host.last_batch == Some(self.frontier);
         let (state, cause) = match (&host.standing, &host.phase) {
+            (Standing::Live, _) if !is_over && self.may_be_recast() => return None,
             (Standing::Live, Phase::Out) if is_behind(host.last_batch) || in_last_batch => {
                 (NodeState::Ready, None)
             }
             (Standing::Live, _) if !is_over => return None,
             (Standing::Live, _) if !host.is_in_progress() => (NodeState::Stopped, self.halt.as_ref()),
-            (Standing::Live, _) if in_last_batch && host.position.is_finished(&self.playbook) => {
+            (Standing::Live, _)
+                if in_last_batch && host.position.is_finished(self.playbook(), self.play()) =>
+            {
                 (NodeState::Ready, None)
             }
             (Standing::Live, _) => match host.position.own_failure() {
@@ -73,13 +76,16 @@ impl Rollout {
                     Some(&Once::LedBy(leader)) => uid(leader),
                     _ => "another host",
                 };
-                format!("waiting for {leader} to run \"{}\" for the batch", self.playbook.task_name(task))
+                format!("waiting for {leader} to run \"{}\" for the batch", self.playbook().task_name(task))
             }
             Phase::Moving => {
                 let working =
                     self.members().iter().filter_map(|&node| Some((node, self.host(node).work()?.task)));
-                let name =
-                    working.clone().next().map(|(_, task)| self.playbook.task_name(task)).unwrap_or_default();
+                let name = working
+                    .clone()
+                    .next()
+                    .map(|(_, task)| self.playbook().task_name(task))
+                    .unwrap_or_default();
                 let uids = text::some_of(working.map(|(node, _)| uid(node)), HOSTS_NAMED);
                 format!("waiting for task \"{name}\" to end on {uids}")
             }
@@ -87,16 +93,17 @@ impl Rollout {
     }
 
     fn awaited_batch(&self, node: NodeIx) -> String {
-        let batches = &self.playbook.batches;
+        let batches = &self.playbook().batches;
         let mut later = batches.iter().enumerate().skip(self.frontier + usize::from(self.batch.is_some()));
         match later.find(|(_, batch)| batch.hosts.contains(&node)) {
             Some((ix, batch)) if self.halt.is_none() => {
                 let number = batches[..=ix].iter().filter(|earlier| earlier.play == batch.play).count();
                 format!(
                     "waiting for its turn, in batch {number} of play \"{}\"",
-                    self.playbook.plays[batch.play].name
+                    self.playbook().plays[batch.play].name
                 )
             }
+            _ if self.may_be_recast() => "waiting to see whether a later play takes it".to_owned(),
             _ => "it will run nothing more, and waits for the current batch to end".to_owned(),
         }
     }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::TaskResult;
-use drover_model::{TaskIx, Timestamp};
+use drover_model::playbook::{Exchange, Need, TaskResult};
+use drover_model::{NodeIx, TaskIx, Timestamp};
 use serde_json::Value;
 
 use super::position::{Failure, Position};
+use crate::scheduler::Ticket;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Host {
@@ -22,6 +23,8 @@ pub(super) struct Host {
     pub(super) counted: bool,
     /// It has left a command that may be alive, so nothing brings it back.
     pub(super) has_stray: bool,
+    /// It has its final state.
+    pub(super) has_ended: bool,
     /// Why it counts against its groups' budgets.
     pub(super) blame: Option<Arc<str>>,
     /// The last batch that it is in, and the last in which `clear_host_errors` can bring it back.
@@ -69,8 +72,8 @@ pub(super) struct Work {
     /// The conditions of the task, or of its current item, were found to hold.
     pub(super) admitted: bool,
     pub(super) retries: u32,
-    /// An attempt has ended, and nothing has been made of its outcome yet.
-    pub(super) unjudged: bool,
+    /// The attempts of the action's present run. An action plugin takes several.
+    pub(super) exchanges: Vec<Arc<Exchange>>,
     pub(super) not_before: Timestamp,
     pub(super) result: Option<Arc<TaskResult>>,
     /// The node on which its next attempt is to run has not answered a probe, for this reason.
@@ -86,7 +89,7 @@ impl Work {
             item_results: Vec::new(),
             admitted: false,
             retries: 0,
-            unjudged: false,
+            exchanges: Vec::new(),
             not_before: Timestamp::default(),
             result: None,
             unanswered: None,
@@ -96,8 +99,12 @@ impl Work {
     /// A loop that builds a list sets it once for each item, so keeping every version would take quadratic memory.
     pub(super) fn add_item_result(&mut self, result: &Arc<TaskResult>) {
         let mut result = Arc::clone(result);
-        let sets_any =
-            |earlier: &&mut Arc<TaskResult>| !earlier.variables.is_empty() || !earlier.facts.is_empty();
+        let sets_any = |earlier: &&mut Arc<TaskResult>| {
+            let is_own = [&**earlier, &result]
+                .iter()
+                .all(|it| it.lessons.as_ref().is_none_or(|it| it.delegate.is_none()));
+            is_own && (!earlier.variables.is_empty() || !earlier.facts.is_empty())
+        };
         if let Some(earlier) = self.item_results.last_mut().filter(sets_any) {
             let (earlier, later) = (Arc::make_mut(earlier), Arc::make_mut(&mut result));
             for (old, new) in
@@ -108,6 +115,11 @@ impl Work {
             }
         }
         self.item_results.push(result);
+    }
+
+    pub(super) fn ticket(&self, node: NodeIx, need: Need) -> Ticket {
+        let (item, exchanges) = (self.item_results.len(), self.exchanges.len());
+        Ticket { node, task: self.task, item, retries: self.retries, exchanges, need }
     }
 
     /// Whether it must be seen through to its end.

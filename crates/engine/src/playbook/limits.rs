@@ -16,7 +16,7 @@ impl Rollout {
     /// The host's own task has failed, or found it unreachable.
     pub(super) fn fail(&mut self, node: NodeIx, ix: TaskIx, task: &Task, result: &TaskResult) {
         let unreachable = result.status == Status::Unreachable;
-        let name = self.playbook.task_name(ix).into_owned();
+        let name = self.playbook().task_name(ix).into_owned();
         let what = if unreachable { "could not reach its host" } else { "failed" };
         let cause =
             format!("task \"{name}\" {what}: {}", result.message.as_deref().unwrap_or("no reason given"));
@@ -119,7 +119,7 @@ impl Rollout {
             // It has done all that the play asks, and its state should say so.
             Interruption::Fail(failure)
                 if (failure.beyond_rescue || !position.is_under_rescue())
-                    && position.is_finished(&self.playbook) =>
+                    && position.is_finished(self.playbook(), self.play()) =>
             {
                 self.count(node, None);
             }
@@ -154,6 +154,7 @@ impl Rollout {
             host.last_position.iter_mut().for_each(|position| position.forget_failures());
             if may_return
                 && !host.has_stray
+                && !host.has_ended
                 && let Standing::Unreachable(_) = std::mem::take(&mut host.standing)
             {
                 self.enqueue(node);

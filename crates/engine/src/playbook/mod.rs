@@ -3,6 +3,7 @@
 //! [`Rollout`] holds what the events add up to: where each host stands. [`Review`] asks the evaluator what a host
 //! at a task does next. This module connects the two, with work lists that keep each event's cost constant.
 
+mod casting;
 mod check;
 mod fate;
 mod host;
@@ -13,21 +14,30 @@ mod rollout;
 mod task;
 mod throttle;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use drover_model::playbook::{Evaluator, News, Playbook, PlaybookEvent, TaskResult};
-use drover_model::{Boot, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Plan, TaskIx, Timestamp, Why};
+use drover_model::playbook::{
+    Answer, Evaluator, Exchange, Move, Need, News, Playbook, PlaybookEvent, TaskResult,
+};
+use drover_model::{
+    Boot, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Plan, TaskIx, TaskStatus, Timestamp, Why,
+};
 
+use self::casting::Casting;
 use self::host::Work;
 use self::rollout::{Notice, Rollout};
-use self::task::{Course, Review};
+use self::task::{Course, Logins, Review};
 use self::throttle::Throttles;
 use crate::queue::NodeQueue;
-use crate::scheduler::{Decision, Question, Scheduler};
+use crate::scheduler::{Decision, Question, Scheduler, Ticket};
 
 pub(crate) struct PlaybookScheduler {
+    /// The playbook before it grew.
+    original: Arc<Playbook>,
     rollout: Rollout,
+    logins: Logins,
+    casting: Casting,
     /// Without one it can follow a journal, but decides nothing.
     evaluator: Option<Box<dyn Evaluator>>,
     throttles: Throttles,
@@ -42,21 +52,45 @@ pub(crate) struct PlaybookScheduler {
     timers: BTreeSet<(Timestamp, NodeIx)>,
     /// The hosts that wait for each node's probe.
     probing: HashMap<NodeIx, BTreeSet<NodeIx>>,
+    /// Each host's latest inquiry, with the answer once it has come.
+    inquiries: BTreeMap<NodeIx, (Ticket, Option<Answer>)>,
 }
 
 impl Scheduler for PlaybookScheduler {
-    fn apply(&mut self, _ledger: &Ledger, at: Timestamp, event: &Event) -> Result<(), IllegalEvent> {
+    fn apply(&mut self, ledger: &Ledger, at: Timestamp, event: &Event) -> Result<(), IllegalEvent> {
         self.rollout.check(event)?;
         match *event {
             Event::NodeReached { node, .. } => self.end_probe(node, None),
-            Event::Playbook(ref event) => self.apply_own(at, event),
+            Event::Playbook(ref event) => {
+                self.rollout.plan.follow(event)?;
+                self.apply_own(at, event);
+            }
+            Event::NodeEnded { node, .. } => self.rollout.host_mut(node).has_ended = true,
             Event::TaskStarted { node, task } => {
                 self.update(node, |work| (work.started, work.admitted) = (true, true));
-                self.rollout.playbook.task(task).inspect(|task| self.throttles.note_start(task));
+                self.rollout.playbook().task(task).inspect(|task| self.throttles.note_start(task));
             }
-            Event::AttemptStarted { node, .. } => self.update(node, |work| work.admitted = true),
-            Event::AttemptEnded { node, .. } => self.update(node, |work| work.unjudged = true),
-            Event::TaskEnded { node: Some(node), task, .. } => self.note_end(node, task),
+            Event::AttemptStarted { node, ref blobs, .. } => {
+                self.update(node, |work| work.admitted = true);
+                self.inquiries.remove(&node);
+                if !blobs.is_empty() {
+                    self.tell(News::Stored(blobs));
+                }
+            }
+            Event::AttemptEnded { node, .. } => {
+                let attempt = ledger.node(node).running_task().and_then(|run| run.attempt.as_ref());
+                let exchange = attempt.and_then(|it| {
+                    Some(Exchange { action: Arc::clone(&it.action), outcome: it.outcome.clone()? })
+                });
+                self.update(node, |work| work.exchanges.extend(exchange.map(Arc::new)));
+            }
+            Event::TaskEnded { node: Some(node), task, status, .. } => {
+                self.note_end(node, task);
+                self.inquiries.remove(&node);
+                if status == TaskStatus::Cancelled || ledger.is_killing() {
+                    self.tell(News::Cancelled { node });
+                }
+            }
             Event::Held { .. } => _ = self.rollout.holds.pop_front(),
             Event::Admitted | Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
                 for (node, _) in self.rollout.plan.members() {
@@ -95,9 +129,33 @@ impl Scheduler for PlaybookScheduler {
         None
     }
 
+    fn hear_answer(&mut self, ticket: &Ticket, answer: &Answer) {
+        if ticket.need == Need::Cast {
+            return self.casting.hear_answer(&self.rollout, answer);
+        }
+        let node = ticket.node;
+        let is_wanted = |work: &&mut Work| work.ticket(node, ticket.need.clone()) == *ticket;
+        let Some(work) = self.rollout.host_mut(node).work_mut().filter(is_wanted) else { return };
+        self.inquiries.remove(&node);
+        match (answer, &ticket.need) {
+            (Answer::Admitted, _) => work.admitted = true,
+            // The plugin tries again, which begins with another probe.
+            (Answer::Move(Move::Launch(_)), Need::MoveWithout(_)) => work.unanswered = None,
+            _ => _ = self.inquiries.insert(node, (ticket.clone(), Some(answer.clone()))),
+        }
+        self.enlist(node);
+    }
+
+    fn hear_claim(&mut self, refused: &[(String, String)]) {
+        self.casting.hear_claim(refused);
+    }
+
     fn duplicate(&self) -> Box<dyn Scheduler> {
         let mut duplicate = Self {
+            original: Arc::clone(&self.original),
             rollout: self.rollout.clone(),
+            logins: self.logins.clone(),
+            casting: Casting::Idle,
             evaluator: self.evaluator.as_ref().map(|evaluator| evaluator.duplicate()),
             throttles: self.throttles.clone(),
             announced_halt: self.announced_halt,
@@ -106,8 +164,10 @@ impl Scheduler for PlaybookScheduler {
             changed: self.changed.clone(),
             timers: self.timers.clone(),
             probing: HashMap::new(),
+            inquiries: BTreeMap::new(),
         };
         self.rollout.plan.members().for_each(|(node, _)| duplicate.running.push_back(node));
+        self.inquiries.keys().for_each(|&node| duplicate.enlist(node));
         Box::new(duplicate)
     }
 
@@ -125,7 +185,7 @@ impl Scheduler for PlaybookScheduler {
 
     fn wait(&self, _ledger: &Ledger, node: NodeIx) -> Why {
         let throttled = || {
-            let task = self.rollout.playbook.task(self.rollout.host(node).work()?.task)?;
+            let task = self.rollout.playbook().task(self.rollout.host(node).work()?.task)?;
             let cap = task.throttle.filter(|_| self.throttles.is_full(task))?;
             Some(format!(
                 "waiting for task \"{}\" to run on fewer hosts than its throttle of {cap}",
@@ -137,15 +197,20 @@ impl Scheduler for PlaybookScheduler {
     }
 
     fn remainder(&self, ledger: &Ledger) -> Option<Plan> {
-        remainder::plan(ledger, &self.rollout.playbook)
+        remainder::plan(ledger, &self.original, &self.rollout.changes)
     }
 }
 
 impl PlaybookScheduler {
     pub(crate) fn new(plan: &Arc<Plan>, playbook: &Arc<Playbook>) -> Self {
         let node_count = plan.nodes.len();
+        let mut logins = Logins::default();
+        plan.nodes.iter().enumerate().for_each(|(ix, node)| logins.add(NodeIx::new(ix), node));
         Self {
+            original: Arc::clone(playbook),
             rollout: Rollout::new(plan, playbook),
+            logins,
+            casting: Casting::Idle,
             evaluator: None,
             throttles: Throttles::default(),
             announced_halt: None,
@@ -154,6 +219,7 @@ impl PlaybookScheduler {
             changed: NodeQueue::new(node_count),
             timers: BTreeSet::new(),
             probing: HashMap::new(),
+            inquiries: BTreeMap::new(),
         }
     }
 
@@ -166,13 +232,13 @@ impl PlaybookScheduler {
             }
             PlaybookEvent::Retried { node, delay, .. } => self.update(node, |work| {
                 (work.retries, work.not_before) = (work.retries + 1, at + delay);
-                (work.admitted, work.unjudged) = (true, false);
+                (work.admitted, work.exchanges) = (true, Vec::new());
             }),
             PlaybookEvent::ItemFinished { node, task, ref result } => {
                 self.update(node, |work| {
                     work.add_item_result(result);
                     (work.retries, work.not_before) = (0, at + result.rest);
-                    (work.admitted, work.unjudged) = (false, false);
+                    (work.admitted, work.exchanges) = (false, Vec::new());
                 });
                 self.note_result(node, task, result, false);
             }
@@ -182,6 +248,17 @@ impl PlaybookScheduler {
                 });
                 self.note_result(node, task, result, true);
             }
+            PlaybookEvent::Grown(ref growth) => self.tell(News::Grown(growth)),
+            PlaybookEvent::Cast(ref cast) => {
+                cast.joining.iter().for_each(|(ix, node)| self.logins.add(*ix, node));
+                self.tell(News::Cast(&Arc::clone(&self.rollout.plan)));
+                self.rollout.recast(cast);
+            }
+            PlaybookEvent::LoginAdded(ref node) => {
+                self.logins.add(NodeIx::new(self.rollout.hosts.len()), node);
+                self.rollout.hosts.push(Default::default());
+            }
+            PlaybookEvent::Concealed(_) => {}
             PlaybookEvent::Halted { max_fail_passed, .. } => self.announced_halt = Some(max_fail_passed),
         }
     }
@@ -193,6 +270,10 @@ impl PlaybookScheduler {
             change(work);
         }
         self.enlist(node);
+    }
+
+    fn tell(&mut self, news: News<'_>) {
+        self.evaluator.iter_mut().for_each(|evaluator| evaluator.learn(news));
     }
 
     fn end_probe(&mut self, probed: NodeIx, failure: Option<&String>) {
@@ -211,9 +292,13 @@ impl PlaybookScheduler {
 
     fn note_result(&mut self, node: NodeIx, task: TaskIx, result: &TaskResult, is_last: bool) {
         self.rollout.holds.extend(result.pause.clone().map(|reason| (HoldKind::Task, reason)));
+        for change in result.lessons.iter().flat_map(|lessons| &lessons.inventory) {
+            self.rollout.changes.push(change.clone());
+            self.rollout.is_cast_stale = true;
+        }
         let rollout = &self.rollout;
         let (Some(evaluator), Some(task), Some(work)) =
-            (&mut self.evaluator, rollout.playbook.task(task), rollout.host(node).work())
+            (&mut self.evaluator, rollout.playbook().task(task), rollout.host(node).work())
         else {
             return;
         };
@@ -232,7 +317,7 @@ impl PlaybookScheduler {
 
     fn note_end(&mut self, node: NodeIx, task: TaskIx) {
         let had_started = self.rollout.host(node).work().is_some_and(|work| work.started);
-        let task = self.rollout.playbook.task(task);
+        let task = self.rollout.playbook().task(task);
         if let Some(next) = task.and_then(|task| self.throttles.note_end(task, had_started)) {
             self.due.push_front(next);
         }
@@ -248,9 +333,7 @@ impl PlaybookScheduler {
                 Notice::Interrupted => self.throttles.release_all().for_each(|node| self.due.push_back(node)),
                 Notice::Standing(node) => {
                     let live = self.rollout.host(node).is_live();
-                    self.evaluator
-                        .iter_mut()
-                        .for_each(|evaluator| evaluator.learn(News::Standing { node, live }));
+                    self.tell(News::Standing { node, live });
                 }
             }
         }
@@ -259,19 +342,41 @@ impl PlaybookScheduler {
     fn review_task(&mut self, ledger: &Ledger, node: NodeIx, now: Timestamp) -> Option<Decision> {
         let host = self.rollout.host(node);
         let work = host.work().filter(|_| ledger.node(node).running_attempt().is_none())?;
-        let task = self.rollout.playbook.task(work.task)?;
+        let task = self.rollout.playbook().task(work.task)?;
         if !work.started && self.throttles.is_full(task) {
             self.throttles.hold_back(task, node);
             return None;
         }
         let (evaluator, batch, position) =
             (self.evaluator.as_deref()?, self.rollout.frontier, &host.position);
-        match (Review { ledger, evaluator, node, batch, position, task, work }).course(now) {
+        let inquiry = self.inquiries.get(&node);
+        let (playbook, logins) = (self.rollout.playbook(), &self.logins);
+        match (Review { ledger, playbook, logins, evaluator, node, batch, position, task, work, inquiry })
+            .course(now)
+        {
+            // These only prepare the host's own next event.
+            Course::Emit(
+                event @ Event::Playbook(
+                    PlaybookEvent::Grown(_) | PlaybookEvent::LoginAdded(_) | PlaybookEvent::Concealed(_),
+                ),
+            ) => {
+                self.enlist(node);
+                Some(Decision::Record(event))
+            }
             Course::Emit(event) => Some(Decision::Record(event)),
             Course::Probe { on, run_as } => {
                 self.probing.entry(on).or_default().insert(node);
                 Some(Decision::Ask(Question::Probe { node: on, run_as }))
             }
+            Course::Ask(ticket, inquiry) => {
+                if ticket.need == Need::Move {
+                    // Its conditions must not be asked about again, in place of this.
+                    self.rollout.host_mut(node).work_mut().into_iter().for_each(|work| work.admitted = true);
+                }
+                self.inquiries.insert(node, (ticket.clone(), None));
+                Some(Decision::Ask(Question::Evaluate { ticket, inquiry }))
+            }
+            Course::AwaitAnswer => None,
             Course::WaitUntil(due) => {
                 self.timers.insert((due, node));
                 None
@@ -310,6 +415,9 @@ impl PlaybookScheduler {
     }
 
     fn start(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
+        if self.rollout.uncast_play.is_some() && ledger.may_advance() {
+            return self.casting.next(&self.rollout, self.evaluator.as_deref()?);
+        }
         if let Some(batch) = self.rollout.upcoming().filter(|_| ledger.may_advance()) {
             return Some(Decision::Record(Event::Playbook(PlaybookEvent::BatchBegan { batch })));
         }

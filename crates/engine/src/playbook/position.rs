@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use drover_model::playbook::{Block, Call, Effect, Meta, Playbook, Step, StepIx, Task, TaskResult};
+use drover_model::playbook::{Block, Call, Effect, Meta, Play, Playbook, Step, StepIx, Task, TaskResult};
 
 #[derive(Clone, Debug)]
 pub(super) struct Failure {
@@ -36,7 +36,11 @@ pub(super) struct Position {
     /// The step that comes next. The frames still describe the place of the one before.
     pub(super) at: StepIx,
     frames: Vec<Frame>,
+    /// What it has notified handlers of. As in Ansible, only a flush decides which handlers those are.
+    topics: BTreeSet<String>,
     notified: BTreeSet<u32>,
+    /// The roles that it has run to their end in this play.
+    roles_run: BTreeSet<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +49,21 @@ enum Frame {
     Block { block: Block, section: Section, failure: Option<Failure> },
     /// `call` is a position among the calls of `result`.
     Include { step: StepIx, result: Arc<TaskResult>, call: usize },
+    /// In one of the play's handlers, for the flush at `step`.
+    Flush { step: StepIx, handler: u32 },
+    /// A role whose every task is skipped has not run.
+    Role { role: u64, leave: StepIx, has_run: bool },
+}
+
+/// How a host has come to a step that it may come to again.
+#[derive(Clone, Copy)]
+pub(super) enum Detour {
+    /// By its position in its include's loop.
+    Call(usize),
+    Flush {
+        step: StepIx,
+        handler: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +89,7 @@ impl Position {
     }
 
     /// Takes one step, unless that is a task.
-    pub(super) fn pass<'a>(&mut self, playbook: &'a Playbook) -> Passage<'a> {
+    pub(super) fn pass<'a>(&mut self, playbook: &'a Playbook, play: &Play) -> Passage<'a> {
         let step = &playbook.steps[self.at];
         match (step, self.frames.last_mut()) {
             (Step::Task(task), _) => return Passage::Task(task),
@@ -101,6 +120,23 @@ impl Position {
                     return Passage::Left(Some(failure));
                 }
             }
+            (&Step::EnterRole { role, once: true, leave }, _) if self.roles_run.contains(&role) => {
+                self.at = leave + 1
+            }
+            (&Step::EnterRole { role, leave, .. }, _) => {
+                self.frames.push(Frame::Role { role, leave, has_run: false });
+                self.at += 1;
+            }
+            (Step::LeaveRole, Some(&mut Frame::Role { role, has_run, .. })) => {
+                self.roles_run.extend(has_run.then_some(role));
+                self.frames.pop();
+                self.at += 1;
+            }
+            (Step::Flush, _) => self.flush(play, self.at, 0),
+            (Step::Return, Some(&mut Frame::Flush { step, handler })) => {
+                self.frames.pop();
+                self.flush(play, step, handler + 1);
+            }
             (Step::Handler { handler, after }, _) => {
                 self.at = if self.notified.remove(handler) { self.at + 1 } else { *after };
             }
@@ -109,12 +145,59 @@ impl Position {
                 self.frames.pop();
                 self.call(playbook, step, result, call);
             }
-            (Step::Rescue | Step::Always | Step::Leave | Step::Return, _) => {
+            (Step::Rescue | Step::Always | Step::Leave | Step::LeaveRole | Step::Return, _) => {
                 let cause = "the plan is damaged: its blocks do not nest".into();
                 return Passage::Left(Some(Failure { fatal: true, ..Failure::of_another(cause) }));
             }
         }
         Passage::Moved
+    }
+
+    /// Enters the first notified handler from `first` on, or goes on behind the flush.
+    fn flush(&mut self, play: &Play, step: StepIx, first: u32) {
+        for topic in std::mem::take(&mut self.topics) {
+            self.notified.extend(play.notified_by(&topic));
+        }
+        self.at = step + 1;
+        if let Some(&handler) = self.notified.range(first..).next() {
+            self.notified.remove(&handler);
+            self.frames.push(Frame::Flush { step, handler });
+            self.at = play.handlers[handler as usize].entry;
+        }
+    }
+
+    /// Orders hosts by how far they have come. Handlers and included steps lie apart from where they are run.
+    pub(super) fn progress<'a>(&'a self, playbook: &'a Playbook) -> impl Iterator<Item = StepIx> + 'a {
+        let sites = self.frames.iter().filter_map(|frame| match *frame {
+            Frame::Include { step, .. } => {
+                playbook.steps[step].task().filter(|task| task.effect == Effect::Call).map(|_| step)
+            }
+            Frame::Flush { step, .. } => Some(step),
+            Frame::Block { .. } | Frame::Role { .. } => None,
+        });
+        sites.chain([self.at])
+    }
+
+    /// A task has run, and not been skipped.
+    pub(super) fn note_run(&mut self) {
+        let innermost =
+            self.frames.iter_mut().rev().take_while(|frame| !matches!(frame, Frame::Flush { .. }));
+        if let Some(has_run) = innermost
+            .filter_map(|frame| if let Frame::Role { has_run, .. } = frame { Some(has_run) } else { None })
+            .next()
+        {
+            *has_run = true;
+        }
+    }
+
+    /// `meta: end_role`.
+    pub(super) fn end_role(&mut self) {
+        if let Some(depth) = self.frames.iter().rposition(|frame| matches!(frame, Frame::Role { .. }))
+            && let Frame::Role { leave, .. } = self.frames[depth]
+        {
+            self.frames.truncate(depth + 1);
+            self.at = leave;
+        }
     }
 
     /// Moves past the task at which it stands, as if that were skipped.
@@ -128,27 +211,39 @@ impl Position {
 
     /// Enters the file of one of an include's calls, or goes on behind the include if there is no such call.
     pub(super) fn call(&mut self, playbook: &Playbook, step: StepIx, result: Arc<TaskResult>, call: usize) {
-        let Step::Task(Task { effect: Effect::Include { branches, after }, .. }) = &playbook.steps[step]
-        else {
-            return;
+        let branch = result.calls.get(call).map(|call| call.branch);
+        let (entry, after) = match playbook.steps[step].task().map(|task| &task.effect) {
+            Some(Effect::Include { branches, after }) => {
+                (branch.and_then(|branch| branches.get(branch).copied()), *after)
+            }
+            _ => (branch.filter(|&entry| entry < playbook.steps.len()), step + 1),
         };
-        let entry = result.calls.get(call).and_then(|call| branches.get(call.branch));
-        self.at = *entry.unwrap_or(after);
+        self.at = entry.unwrap_or(after);
         if entry.is_some() {
             self.frames.push(Frame::Include { step, result, call });
         }
     }
 
-    /// The calls that led here, the outermost first, each with its position in its include's loop.
-    pub(super) fn calls(&self) -> impl Iterator<Item = (usize, &Call)> {
+    /// The calls that led here, the outermost first.
+    pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
         self.frames.iter().filter_map(|frame| match frame {
-            Frame::Include { result, call, .. } => Some((*call, &result.calls[*call])),
-            Frame::Block { .. } => None,
+            Frame::Include { result, call, .. } => Some(&result.calls[*call]),
+            _ => None,
         })
     }
 
-    pub(super) fn notify(&mut self, handlers: &[u32]) {
-        self.notified.extend(handlers);
+    /// The outermost first.
+    pub(super) fn detours(&self) -> impl Iterator<Item = Detour> {
+        self.frames.iter().filter_map(|frame| match *frame {
+            Frame::Include { call, .. } => Some(Detour::Call(call)),
+            Frame::Flush { step, handler } => Some(Detour::Flush { step, handler }),
+            Frame::Block { .. } | Frame::Role { .. } => None,
+        })
+    }
+
+    pub(super) fn notify(&mut self, task: &Task, result: &TaskResult) {
+        self.notified.extend(&task.notify);
+        self.topics.extend(result.notify.iter().cloned());
     }
 
     /// Leaves the current section for the nearest rescue or always. Gives the failure back if there is none.
@@ -157,6 +252,21 @@ impl Position {
     pub(super) fn raise(&mut self, mut raised: Failure) -> Option<Failure> {
         // A passed limit does not cut forced handlers short.
         let mut spares_handlers = raised.beyond_rescue && !raised.own;
+        if spares_handlers
+            && let [
+                ..,
+                Frame::Block {
+                    block: Block { forces_handlers: true, .. },
+                    section: Section::Always,
+                    failure,
+                },
+                Frame::Flush { .. },
+            ] = &mut self.frames[..]
+        {
+            *failure =
+                Some(failure.take().into_iter().fold(raised, |later, earlier| earlier.followed_by(later)));
+            return None;
+        }
         while let Some(frame) = self.frames.last_mut() {
             if let Frame::Block { block, section, failure } = frame {
                 if let Some(earlier) = failure.take() {
@@ -214,10 +324,10 @@ impl Position {
     }
 
     /// Whether nothing but the play's end lies ahead, with no failure on the way.
-    pub(super) fn is_finished(&self, playbook: &Playbook) -> bool {
+    pub(super) fn is_finished(&self, playbook: &Playbook, play: &Play) -> bool {
         let mut ahead = self.clone();
         loop {
-            match ahead.pass(playbook) {
+            match ahead.pass(playbook, play) {
                 Passage::Moved => {}
                 Passage::Task(_) => return false,
                 Passage::Left(failure) => return failure.is_none(),
@@ -229,7 +339,7 @@ impl Position {
     fn blocks(&self) -> impl Iterator<Item = (&Block, Section, Option<&Failure>)> {
         self.frames.iter().rev().filter_map(|frame| match frame {
             Frame::Block { block, section, failure } => Some((block, *section, failure.as_ref())),
-            Frame::Include { .. } => None,
+            _ => None,
         })
     }
 }

@@ -3,16 +3,17 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use drover_model::playbook::{Effect, Meta, Play, Playbook, Status, Step, Strategy, Task, TaskResult};
+use drover_model::playbook::{
+    Effect, InventoryChange, Meta, Play, Playbook, Status, StepIx, Strategy, Task, TaskResult,
+};
 use drover_model::{HoldKind, NodeIx, Plan, TaskIx};
 
 use super::host::{Host, Interruption, Phase, Standing, Work};
-use super::position::{Failure, Passage, Position};
+use super::position::{Detour, Failure, Passage, Position};
 
 #[derive(Clone)]
 pub(super) struct Rollout {
     pub(super) plan: Arc<Plan>,
-    pub(super) playbook: Arc<Playbook>,
     pub(super) hosts: Vec<Host>,
     /// The batch that runs, or else the next to run.
     pub(super) frontier: usize,
@@ -26,6 +27,13 @@ pub(super) struct Rollout {
     batches_run: Vec<u32>,
     /// Numbers the passes through looped includes, by the enclosing round and the position in the loop.
     rounds: HashMap<(usize, usize), usize>,
+    /// For each handler, by its first step, the flushes that have run it: each a round and a step.
+    flushes: HashMap<StepIx, Vec<(usize, StepIx)>>,
+    /// What tasks have done to the inventory, and whether the batches to come are older than that.
+    pub(super) changes: Vec<InventoryChange>,
+    pub(super) is_cast_stale: bool,
+    /// No batch can begin until this play and the later ones are cast anew.
+    pub(super) uncast_play: Option<usize>,
     pub(super) notices: Vec<Notice>,
 }
 
@@ -64,22 +72,10 @@ pub(super) enum Notice {
 }
 
 impl Rollout {
-    pub(super) fn new(plan: &Arc<Plan>, playbook: &Arc<Playbook>) -> Self {
-        let mut hosts: Vec<_> = plan.nodes.iter().map(|_| Host::default()).collect();
-        let is_clearing = |step: &Step| matches!(step, Step::Task(task) if task.effect == Effect::Meta(Meta::ClearHostErrors));
-        let clears: Vec<_> =
-            playbook.plays.iter().map(|play| playbook.steps_of(play).any(is_clearing)).collect();
-        for (ix, batch) in playbook.batches.iter().enumerate() {
-            for node in &batch.hosts {
-                let host = &mut hosts[node.index()];
-                host.last_batch = Some(ix);
-                host.last_chance = clears[batch.play].then_some(ix).or(host.last_chance);
-            }
-        }
-        Self {
+    pub(super) fn new(plan: &Arc<Plan>, playbook: &Playbook) -> Self {
+        let mut rollout = Self {
             plan: Arc::clone(plan),
-            playbook: Arc::clone(playbook),
-            hosts,
+            hosts: Vec::new(),
             frontier: 0,
             batch: None,
             halt: None,
@@ -87,8 +83,18 @@ impl Rollout {
             holds: VecDeque::new(),
             batches_run: vec![0; playbook.plays.len()],
             rounds: HashMap::from([((0, 0), 0)]),
+            flushes: HashMap::new(),
+            changes: playbook.inherited.clone().unwrap_or_default(),
+            is_cast_stale: false,
+            uncast_play: None,
             notices: Vec::new(),
-        }
+        };
+        rollout.find_last_batches();
+        rollout
+    }
+
+    pub(super) fn playbook(&self) -> &Arc<Playbook> {
+        self.plan.playbook().expect("a rollout is made of a playbook")
     }
 
     pub(super) fn host(&self, node: NodeIx) -> &Host {
@@ -101,11 +107,11 @@ impl Rollout {
 
     /// The hosts of the batch at the frontier, live or not.
     pub(super) fn members(&self) -> &[NodeIx] {
-        self.playbook.batches.get(self.frontier).map_or(&[], |batch| &batch.hosts)
+        self.playbook().batches.get(self.frontier).map_or(&[], |batch| &batch.hosts)
     }
 
     pub(super) fn play(&self) -> &Play {
-        &self.playbook.plays[self.playbook.batches[self.frontier].play]
+        &self.playbook().plays[self.playbook().batches[self.frontier].play]
     }
 
     pub(super) fn run(&mut self) -> &mut BatchRun {
@@ -114,8 +120,11 @@ impl Rollout {
 
     /// The batch that may begin now.
     pub(super) fn upcoming(&self) -> Option<usize> {
-        (self.batch.is_none() && self.halt.is_none() && self.frontier < self.playbook.batches.len())
-            .then_some(self.frontier)
+        (self.batch.is_none()
+            && self.halt.is_none()
+            && self.uncast_play.is_none()
+            && self.frontier < self.playbook().batches.len())
+        .then_some(self.frontier)
     }
 
     pub(super) fn begin_batch(&mut self, batch: usize) {
@@ -139,7 +148,7 @@ impl Rollout {
 
     /// The host's task has ended. Without a result it was cancelled.
     pub(super) fn conclude(&mut self, node: NodeIx) {
-        let playbook = Arc::clone(&self.playbook);
+        let playbook = Arc::clone(self.playbook());
         let Some((work, task)) =
             self.release(node).and_then(|work| playbook.task(work.task).map(|task| (work, task)))
         else {
@@ -160,15 +169,16 @@ impl Rollout {
     }
 
     fn follow_result(&mut self, node: NodeIx, ix: TaskIx, task: &Task, result: Arc<TaskResult>) {
+        let playbook = Arc::clone(self.playbook());
         let position = &mut self.hosts[node.index()].position;
+        if result.status != Status::Skipped && !result.is_quiet {
+            position.note_run();
+        }
         match result.status {
-            Status::Ok if task.effect != Effect::Action => {
-                position.call(&self.playbook, position.at, result, 0)
-            }
+            Status::Ok if task.effect != Effect::Action => position.call(&playbook, position.at, result, 0),
             Status::Ok | Status::Skipped | Status::Ignored => {
                 if result.status == Status::Ok && result.changed {
-                    position.notify(&task.notify);
-                    position.notify(&result.notify);
+                    position.notify(task, &result);
                 }
                 position.skip(task);
             }
@@ -178,7 +188,7 @@ impl Rollout {
 
     /// The condition of the host's `meta` task has been read.
     pub(super) fn decide(&mut self, node: NodeIx, holds: bool) {
-        let playbook = Arc::clone(&self.playbook);
+        let playbook = Arc::clone(self.playbook());
         let Some((ix, task)) =
             self.release(node).and_then(|work| Some((work.task, playbook.task(work.task)?)))
         else {
@@ -194,6 +204,7 @@ impl Rollout {
         }
         match task.effect {
             _ if !holds => {}
+            Effect::Meta(Meta::EndRole) => self.host_mut(node).position.end_role(),
             Effect::Meta(Meta::EndHost) => self.interrupt(node, &Interruption::End),
             Effect::Meta(meta @ (Meta::EndBatch | Meta::EndPlay)) => {
                 self.run().ends_play |= meta == Meta::EndPlay;
@@ -287,13 +298,13 @@ impl Rollout {
 
     /// Takes the hosts that are furthest behind through one step. This scans the batch once a step, not once a host.
     fn move_in_step(&mut self) -> bool {
-        let standing_at = |node: &NodeIx| {
-            let host = self.host(*node);
-            matches!(host.phase, Phase::Moving).then_some(host.position.at)
+        let standing =
+            self.members().iter().copied().filter(|&node| matches!(self.host(node).phase, Phase::Moving));
+        let progress = |node| self.host(node).position.progress(self.playbook());
+        let Some(last) = standing.clone().min_by(|&one, &other| progress(one).cmp(progress(other))) else {
+            return false;
         };
-        let Some(at) = self.members().iter().filter_map(standing_at).min() else { return false };
-        let hindmost: Vec<_> =
-            self.members().iter().copied().filter(|node| standing_at(node) == Some(at)).collect();
+        let hindmost = Vec::from_iter(standing.filter(|&node| progress(node).eq(progress(last))));
         hindmost.into_iter().for_each(|node| self.step(node));
         true
     }
@@ -311,21 +322,38 @@ impl Rollout {
     }
 
     fn step(&mut self, node: NodeIx) {
-        let playbook = Arc::clone(&self.playbook);
-        match self.host_mut(node).position.pass(&playbook) {
+        let playbook = Arc::clone(self.playbook());
+        let play = &playbook.plays[playbook.batches[self.frontier].play];
+        match self.host_mut(node).position.pass(&playbook, play) {
             Passage::Moved => {}
             Passage::Left(failure) => self.leave(node, failure.map_or(Standing::Live, Standing::Failed)),
             Passage::Task(task) => self.arrive(node, task),
         }
     }
 
-    fn arrive(&mut self, node: NodeIx, task: &Task) {
-        let position = &self.hosts[node.index()].position;
-        let round = position.calls().fold(0, |outer, (call, _)| {
+    /// Numbers the ways by which hosts come to one step.
+    fn round(&mut self, node: NodeIx) -> usize {
+        let playbook = Arc::clone(self.playbook());
+        let handlers = &playbook.plays[playbook.batches[self.frontier].play].handlers;
+        self.hosts[node.index()].position.detours().fold(0, |outer, detour| {
+            let way = match detour {
+                Detour::Call(call) => (outer, call),
+                Detour::Flush { step, handler } => {
+                    let flushes = self.flushes.entry(handlers[handler as usize].entry).or_default();
+                    let known =
+                        flushes.iter().position(|&flush| flush == (outer, step)).unwrap_or(flushes.len());
+                    flushes.extend((known == flushes.len()).then_some((outer, step)));
+                    (0, known)
+                }
+            };
             let unused = self.rounds.len();
-            *self.rounds.entry((outer, call)).or_insert(unused)
-        });
-        let Some(ix) = self.playbook.task_at(position.at, round) else {
+            *self.rounds.entry(way).or_insert(unused)
+        })
+    }
+
+    fn arrive(&mut self, node: NodeIx, task: &Task) {
+        let round = self.round(node);
+        let Some(ix) = self.playbook().task_at(self.host(node).position.at, round) else {
             let cause = "its includes loop more often than a deployment can count".into();
             return self.leave(node, Standing::Failed(Failure { own: true, ..Failure::of_another(cause) }));
         };
@@ -342,7 +370,7 @@ impl Rollout {
 
     fn end_batch(&mut self) {
         let ends_play = self.batch.take().is_some_and(|run| run.ends_play);
-        let playbook = Arc::clone(&self.playbook);
+        let playbook = Arc::clone(self.playbook());
         let ix = playbook.batches[self.frontier].play;
         let play = &playbook.plays[ix];
         if !self.members().iter().any(|&node| self.host(node).is_live()) {
@@ -352,14 +380,10 @@ impl Rollout {
         }
         self.batches_run[ix] += 1;
         self.pass_batch();
-        while let Some(batch) = self.upcoming().map(|next| &playbook.batches[next])
-            && ((ends_play && batch.play == ix) || !batch.hosts.iter().any(|&node| self.host(node).is_live()))
-        {
-            self.pass_batch();
-        }
+        self.pass_idle_batches(ix, ends_play);
         if self.halt.is_some() {
             self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
-        } else if self.upcoming().is_some()
+        } else if (self.upcoming().is_some() || self.uncast_play.is_some())
             && play.pause_after.is_some_and(|after| after.get() == self.batches_run[ix])
         {
             let reason = format!("play \"{}\" pauses after batch {}", play.name, self.batches_run[ix]);
@@ -367,9 +391,39 @@ impl Rollout {
         }
     }
 
+    /// Passes those that have no live host, or whose play has been ended, but none that is to be cast anew.
+    fn pass_idle_batches(&mut self, play: usize, has_ended: bool) {
+        let playbook = Arc::clone(self.playbook());
+        self.pass_batches_while(|rollout| {
+            playbook.batches[rollout.frontier].play == play && (has_ended || rollout.is_idle())
+        });
+        let (later, is_over) = (
+            &playbook.plays[play + 1..],
+            playbook.batches.get(self.frontier).is_none_or(|next| next.play > play),
+        );
+        if is_over && self.halt.is_none() && later.iter().any(|play| self.is_cast_stale || play.is_cast_late)
+        {
+            self.uncast_play = Some(play + 1);
+        }
+        self.pass_batches_while(Self::is_idle);
+        if is_over {
+            self.release_understudies();
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        !self.members().iter().any(|&node| self.host(node).is_live())
+    }
+
+    pub(super) fn pass_batches_while(&mut self, holds: impl Fn(&Self) -> bool) {
+        while self.upcoming().is_some() && holds(self) {
+            self.pass_batch();
+        }
+    }
+
     fn pass_batch(&mut self) {
-        let passed = &self.playbook.batches[self.frontier].hosts;
-        self.notices.extend(passed.iter().copied().map(Notice::Changed));
+        let passed = Vec::from_iter(self.members().iter().copied().map(Notice::Changed));
+        self.notices.extend(passed);
         self.frontier += 1;
     }
 }

@@ -1,15 +1,17 @@
 //! The next thing that a host does within one task. Only here are expressions evaluated.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use drover_model::playbook::{
-    Effect, Evaluator, Judgement, Launch, Move, PlaybookEvent, Scene, Status, Task, TaskResult,
+    Answer, Effect, Evaluated, Evaluator, Growth, Inquiry, Judgement, Launch, Move, Need, Playbook,
+    PlaybookEvent, Scene, Status, Task, TaskResult,
 };
-use drover_model::{Event, Ledger, NodeIx, Outcome, TaskStatus, Timestamp, Verdict};
+use drover_model::{Event, Ledger, Node, NodeIx, Outcome, Role, Target, TaskStatus, Timestamp, Verdict};
 
 use super::host::Work;
 use super::position::Position;
+use crate::scheduler::Ticket;
 
 pub(super) enum Course {
     Emit(Event),
@@ -18,18 +20,42 @@ pub(super) enum Course {
         on: NodeIx,
         run_as: Option<String>,
     },
+    Ask(Ticket, Inquiry),
+    AwaitAnswer,
     WaitUntil(Timestamp),
+}
+
+/// The plan's nodes, by their uids.
+#[derive(Clone, Default)]
+pub(super) struct Logins(HashMap<Arc<str>, Vec<NodeIx>>);
+
+impl Logins {
+    pub(super) fn add(&mut self, ix: NodeIx, node: &Node) {
+        self.0.entry(node.uid.as_str().into()).or_default().push(ix);
+    }
+
+    /// How a user is become matters only to one who does.
+    fn find(&self, ledger: &Ledger, uid: &str, wanted: &Target) -> Option<NodeIx> {
+        let fits = |target: &Target| {
+            target.connection == wanted.connection
+                && (wanted.run_as.is_none() || target.escalation == wanted.escalation)
+        };
+        self.0.get(uid)?.iter().copied().find(|&node| fits(&ledger.plan().node(node).target))
+    }
 }
 
 /// A host at a task, with no attempt in flight.
 pub(super) struct Review<'a> {
     pub(super) ledger: &'a Ledger,
+    pub(super) playbook: &'a Playbook,
+    pub(super) logins: &'a Logins,
     pub(super) evaluator: &'a dyn Evaluator,
     pub(super) node: NodeIx,
     pub(super) batch: usize,
     pub(super) position: &'a Position,
     pub(super) task: &'a Task,
     pub(super) work: &'a Work,
+    pub(super) inquiry: Option<&'a (Ticket, Option<Answer>)>,
 }
 
 impl Review<'_> {
@@ -40,13 +66,72 @@ impl Review<'_> {
         if self.work.not_before > now && !hurried {
             return Course::WaitUntil(self.work.not_before);
         }
-        let judged = |outcome| Course::Emit(self.follow(self.evaluator.judge(&self.scene(), outcome)));
-        match (&self.work.result, self.outcome(), &self.work.unanswered) {
-            (Some(result), ..) => Course::Emit(self.end(result)),
-            (None, Some(outcome), _) if self.work.unjudged && !self.was_cancelled() => judged(outcome),
-            (None, _, Some(cause)) => judged(&Outcome::because(Verdict::Unreachable, cause)),
-            (None, ..) => self.cut_short().map_or_else(|| self.proceed(now), Course::Emit),
+        match (&self.work.result, &self.work.unanswered) {
+            (Some(result), _) => Course::Emit(self.end(result)),
+            (None, Some(cause)) => self.consult(Need::MoveWithout(cause.clone()), now),
+            (None, None) if !self.work.exchanges.is_empty() && !self.was_cancelled() => {
+                self.consult(Need::Move, now)
+            }
+            (None, None) => self.cut_short().map_or_else(|| self.proceed(now), Course::Emit),
         }
+    }
+
+    fn consult(&self, need: Need, now: Timestamp) -> Course {
+        let (node, task) = (self.node, Some(self.work.task));
+        let ticket = self.work.ticket(node, need);
+        let answer = match self.inquiry.filter(|(asked, _)| *asked == ticket) {
+            Some((_, Some(answer))) => answer.clone(),
+            Some((_, None)) if self.ledger.is_killing() => return self.killed(),
+            Some((_, None)) => return Course::AwaitAnswer,
+            None => match self.evaluator.evaluate(&self.scene(), &ticket.need) {
+                Evaluated::Now(answer) => answer,
+                Evaluated::Later(_) if self.ledger.is_killing() => return self.killed(),
+                Evaluated::Later(inquiry) => return Course::Ask(ticket, inquiry),
+            },
+        };
+        let secrets = Vec::from_iter(
+            self.evaluator.secrets().iter().filter(|secret| !self.ledger.mask().knows(secret)).cloned(),
+        );
+        Course::Emit(match answer {
+            _ if !secrets.is_empty() => Event::Playbook(PlaybookEvent::Concealed(secrets)),
+            Answer::Cast(_) => return Course::AwaitAnswer,
+            Answer::Move(Move::Call { name, growth, result }) => self.call(&name, growth, result),
+            Answer::Items(items) => Event::Playbook(PlaybookEvent::Listed { node, task, items }),
+            Answer::Admitted => return self.begin(now),
+            Answer::Refused(result) if ticket.need == Need::Items => self.finish(*result),
+            Answer::Refused(result) if self.is_meta() && result.status == Status::Skipped => {
+                Event::Playbook(PlaybookEvent::Decided { node, task, holds: false })
+            }
+            Answer::Refused(result) => self.follow(Judgement::Done(result)),
+            Answer::Move(Move::Judged(judgement)) => self.follow(judgement),
+            Answer::Move(Move::Launch(_)) if self.ledger.is_killing() => return self.killed(),
+            Answer::Move(Move::Launch(launch)) => return self.launch(launch, now),
+        })
+    }
+
+    fn call(&self, name: &str, growth: Option<Arc<Growth>>, mut result: Box<TaskResult>) -> Event {
+        match (self.playbook.part(self.position.at, name), growth) {
+            (Some(entry), _) => result.calls.iter_mut().for_each(|call| call.branch = entry),
+            (None, Some(growth)) if self.playbook.has_room_for(&growth) => {
+                return Event::Playbook(PlaybookEvent::Grown(growth));
+            }
+            (None, _) => {
+                let message =
+                    Some(format!("its includes have grown the playbook past {} steps", self.playbook.stride));
+                *result = TaskResult { status: Status::Failed, message, ..TaskResult::default() };
+            }
+        }
+        self.follow(Judgement::Done(result))
+    }
+
+    fn is_meta(&self) -> bool {
+        matches!(self.task.effect, Effect::Meta(_))
+    }
+
+    /// A kill waits for no helper, and lets no plugin take a further step.
+    fn killed(&self) -> Course {
+        let message = Some("killed before its result was known".to_owned());
+        Course::Emit(self.finish(TaskResult { status: Status::Failed, message, ..TaskResult::default() }))
     }
 
     fn outcome(&self) -> Option<&Outcome> {
@@ -59,7 +144,9 @@ impl Review<'_> {
     }
 
     fn is_through(&self) -> bool {
-        self.work.items.as_ref().is_some_and(|items| items.len() == self.work.item_results.len())
+        let results = &self.work.item_results;
+        self.work.items.as_ref().is_some_and(|items| items.len() == results.len())
+            || results.last().is_some_and(|last| last.ends_loop)
     }
 
     fn is_haunted(&self) -> bool {
@@ -82,40 +169,53 @@ impl Review<'_> {
     }
 
     fn proceed(&self, now: Timestamp) -> Course {
-        let (node, task, scene) = (self.node, Some(self.work.task), self.scene());
         if self.is_through() {
-            return Course::Emit(self.finish(self.sum_up()));
+            Course::Emit(self.finish(self.sum_up()))
+        } else if self.task.loops && self.work.items.is_none() {
+            self.consult(Need::Items, now)
+        } else if self.work.admitted {
+            self.begin(now)
+        } else {
+            self.consult(Need::Admission, now)
         }
-        if self.task.loops && self.work.items.is_none() {
-            return Course::Emit(match self.evaluator.items(&scene) {
-                Ok(items) => Event::Playbook(PlaybookEvent::Listed { node, task, items }),
-                Err(result) => self.finish(*result),
-            });
+    }
+
+    /// The conditions hold.
+    fn begin(&self, now: Timestamp) -> Course {
+        if self.is_meta() {
+            Course::Emit(Event::Playbook(PlaybookEvent::Decided {
+                node: self.node,
+                task: Some(self.work.task),
+                holds: true,
+            }))
+        } else if self.work.started {
+            self.consult(Need::Move, now)
+        } else {
+            Course::Emit(self.started())
         }
-        let admission = if self.work.admitted { Ok(()) } else { self.evaluator.admit(&scene) };
-        let is_meta = matches!(self.task.effect, Effect::Meta(_));
-        Course::Emit(match admission {
-            Err(result) if !is_meta || result.status != Status::Skipped => {
-                self.follow(Judgement::Done(result))
-            }
-            _ if is_meta => Event::Playbook(PlaybookEvent::Decided { node, task, holds: admission.is_ok() }),
-            _ if !self.work.started => self.started(),
-            _ => match self.evaluator.act(&scene) {
-                Move::Judged(judgement) => self.follow(judgement),
-                Move::Launch(launch) => return self.launch(launch, now),
-            },
-        })
     }
 
     /// A stop that comes while drover logs in finds a task of which nothing has run, and cancels it.
-    fn launch(&self, Launch { on, action, run_as, timeout, blobs }: Launch, now: Timestamp) -> Course {
+    fn launch(&self, Launch { on, target, action, timeout, blobs }: Launch, now: Timestamp) -> Course {
         if self.ledger.stop().is_some() && self.outcome().is_none() {
             return Course::Emit(self.cancelled());
         }
+        let Some(on) = self.logins.find(self.ledger, &on, &target) else {
+            let node = Node {
+                uid: on.to_string(),
+                target: Target { run_as: None, ..target },
+                role: Role::Auxiliary,
+            };
+            return Course::Emit(Event::Playbook(PlaybookEvent::LoginAdded(node.into())));
+        };
+        let run_as = target.run_as;
         if self.ledger.node(on).boot.is_none() {
             return Course::Probe { on, run_as };
         }
-        let (node, deadline) = (self.node, timeout.map(|timeout| now + timeout));
+        // The steps of a plugin share one deadline.
+        let earlier = self.ledger.attempt(self.node).filter(|_| !self.work.exchanges.is_empty());
+        let (node, deadline) =
+            (self.node, earlier.map_or_else(|| timeout.map(|timeout| now + timeout), |it| it.deadline));
         Course::Emit(Event::AttemptStarted {
             node,
             on,
@@ -132,10 +232,12 @@ impl Review<'_> {
         Scene {
             node: self.node,
             batch: self.batch,
+            task: self.work.task,
+            step: self.position.at,
+            exchanges: &self.work.exchanges,
             definition: self.task.definition,
-            calls: self.position.calls().map(|(_, call)| call).collect(),
-            item: self.work.items.as_ref().and_then(|items| Some((index, items.get(index)?))),
-            has_more_items: self.work.items.as_ref().is_some_and(|items| index + 1 < items.len()),
+            calls: self.position.calls().collect(),
+            items: self.work.items.as_ref().filter(|items| index < items.len()).map(|items| (items, index)),
             retries: self.work.retries,
         }
     }
@@ -146,9 +248,11 @@ impl Review<'_> {
             Judgement::Retry { delay, retries_left } => {
                 Event::Playbook(PlaybookEvent::Retried { node, task, delay, retries_left })
             }
-            Judgement::Done(result) if self.task.loops => {
-                Event::Playbook(PlaybookEvent::ItemFinished { node, task, result: result.into() })
-            }
+            Judgement::Done(result) if self.task.loops => Event::Playbook(PlaybookEvent::ItemFinished {
+                node,
+                task,
+                result: result.masked(self.ledger.mask()).into(),
+            }),
             Judgement::Done(result) => self.finish(*result),
         }
     }
@@ -168,7 +272,7 @@ impl Review<'_> {
             notify: results
                 .iter()
                 .flat_map(|result| &result.notify)
-                .copied()
+                .cloned()
                 .collect::<BTreeSet<_>>()
                 .into_iter()
                 .collect(),
@@ -178,6 +282,17 @@ impl Review<'_> {
     }
 
     fn finish(&self, mut result: TaskResult) -> Event {
+        let play = &self.playbook.plays[self.playbook.batches[self.batch].play];
+        let is_unheard = |topic: &&String| {
+            result.status == Status::Ok && result.changed && play.notified_by(topic).next().is_none()
+        };
+        if let Some(topic) = result.notify.iter().find(is_unheard) {
+            let problem = format!("no handler is called `{topic}`, or listens to it");
+            match play.excuses_unheard {
+                true => result.remarks_mut().warnings.push(problem),
+                false => (result.status, result.message) = (Status::Failed, Some(problem)),
+            }
+        }
         result.left_stray = self.is_haunted();
         if result.left_stray {
             result.status = result.status.max(Status::Failed);
@@ -190,7 +305,7 @@ impl Review<'_> {
         Event::Playbook(PlaybookEvent::Finished {
             node: self.node,
             task: self.work.task,
-            result: result.into(),
+            result: result.masked(self.ledger.mask()).into(),
         })
     }
 

@@ -32,7 +32,12 @@ pub(crate) struct Script {
 pub(crate) enum Input {
     Bytes(Bytes),
     Blob(Blob),
-    File { node: NodeIx, path: String },
+    /// A module's archive, which the node keeps for later attempts. The script finds it by [`code_path`].
+    Code(Blob),
+    File {
+        node: NodeIx,
+        path: String,
+    },
 }
 
 /// A script that ran to its own end.
@@ -62,6 +67,11 @@ impl Finished {
         let cause = self.report.get("cause").filter(|_| self.status != 0).map(str::to_owned).or(judged.cause);
         Outcome { cause, output: self.stdout + &self.stderr, boot: self.boot, ..judged }
     }
+}
+
+/// A word of a script.
+pub(crate) fn code_path(code: &Blob) -> String {
+    format!(r#""${{drover_input%/work/*}}/code/{}.zip""#, code.digest)
 }
 
 pub(crate) fn failure(cause: impl Into<String>) -> Outcome {

@@ -1,5 +1,6 @@
 //! Brings a script's inputs to its node, piece by piece. Until the script starts, that has no effect to repeat.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -35,12 +36,10 @@ impl From<Broken> for Break {
 pub(super) async fn stage(run: &Execution<'_>, link: &Link, name: &str, input: &Input) -> Result<(), Break> {
     match input {
         Input::Bytes(bytes) if bytes.is_empty() => append(link, name, Bytes::new()).await,
-        Input::Blob(blob) if blob.size == 0 => append(link, name, Bytes::new()).await,
-        Input::Blob(blob) => {
-            for index in 0..blob.piece_count() {
-                append(link, name, run.piece(blob, index).await?).await?;
-            }
-            Ok(())
+        Input::Blob(blob) => send_blob(run, link, name, blob).await,
+        Input::Code(code) => {
+            let is_installed = Arc::clone(link.code.lock().entry(code.digest).or_default());
+            is_installed.get_or_try_init(|| install(run, link, name, code)).await.copied()
         }
         Input::Bytes(bytes) => {
             for piece in bytes.chunks(PIECE) {
@@ -66,6 +65,27 @@ pub(super) async fn stage(run: &Execution<'_>, link: &Link, name: &str, input: &
             }
             Ok(())
         }
+    }
+}
+
+async fn send_blob(run: &Execution<'_>, link: &Link, name: &str, blob: &Blob) -> Result<(), Break> {
+    if blob.size == 0 {
+        return append(link, name, Bytes::new()).await;
+    }
+    for index in 0..blob.piece_count() {
+        append(link, name, run.piece(blob, index).await?).await?;
+    }
+    Ok(())
+}
+
+async fn install(run: &Execution<'_>, link: &Link, name: &str, code: &Blob) -> Result<(), Break> {
+    if link.ask(&format!("has_code {} {}", code.digest, code.size), PATIENCE).await?.answer == "kept" {
+        return Ok(());
+    }
+    send_blob(run, link, name, code).await?;
+    match link.ask(&format!("keep_code {} {name}", code.digest), PATIENCE).await?.answer.as_str() {
+        "kept" => Ok(()),
+        _ => Err(unwritable(link).await),
     }
 }
 

@@ -60,6 +60,8 @@ pub(crate) struct Link {
     pub(super) closed: CancellationToken,
     /// The journals, by deployment and time of reading, that the records here were found not to be ahead of.
     pub(crate) vouched_for: Mutex<HashSet<(DeploymentId, Timestamp)>>,
+    /// The archives of modules that the node is known to have, or is being sent.
+    pub(crate) code: Mutex<HashMap<drover_model::Digest, Arc<tokio::sync::OnceCell<()>>>>,
 }
 
 struct State {
@@ -89,6 +91,7 @@ impl Link {
             turns: Semaphore::new(0),
             closed: CancellationToken::new(),
             vouched_for: Mutex::default(),
+            code: Mutex::default(),
         });
         (link.clone(), async move {
             let result = tokio::select! {

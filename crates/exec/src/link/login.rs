@@ -50,7 +50,7 @@ pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Sessi
     let mut reached = None;
     let greeting = async {
         // A shell reads ahead, so whatever is meant for the next shell waits until that one has spoken.
-        input.write_all(shell::greeting(&tag, target.run_as.as_deref()).as_bytes()).await?;
+        input.write_all(shell::greeting(&tag, target).as_bytes()).await?;
         let hello = frames.next().await?;
         let mut words = hello.splitn(4, ' ').skip(1).map(str::to_owned);
         let [boot_id, machine_id, home] = std::array::from_fn(|_| words.next().unwrap_or_default());
@@ -86,7 +86,10 @@ pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Sessi
 async fn spawn(connection: &Connection) -> Result<(Process, ChildStdin, ChildStdout), LoginError> {
     let mut command = match connection {
         Connection::Local => Command::new("/bin/sh"),
-        Connection::Ssh(ssh) => ssh::command(ssh).await,
+        Connection::Ssh(ssh) => ssh::command(ssh).await.map_err(|error| LoginError {
+            kind: Obstacle::Shortage,
+            cause: format!("cannot give ssh its password: {error}"),
+        })?,
     };
     for (name, _) in std::env::vars_os() {
         if PRIVATE_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
-use drover_model::Boot;
+use drover_model::{Boot, Escalation, EscalationMethod, Target};
 use uuid::Uuid;
 
 use crate::settings::Settings;
@@ -29,18 +29,60 @@ pub(crate) fn token() -> String {
     Uuid::new_v4().simple().to_string()
 }
 
-/// Makes the shell say hello, and then become `run_as`.
-pub(super) fn greeting(tag: &str, run_as: Option<&str>) -> String {
-    let switch = run_as.map_or(String::new(), |user| become_user(user, tag));
+/// Makes the shell say hello, and then become the target's user.
+pub(super) fn greeting(tag: &str, target: &Target) -> String {
+    let switch = target.run_as.as_ref().map_or(String::new(), |user| {
+        become_user(user, &target.escalation.as_deref().cloned().unwrap_or_default(), tag)
+    });
     format!("{{ tag={tag}\n{}{switch}}}\n", *LOGIN)
 }
 
-fn become_user(user: &str, tag: &str) -> String {
+fn become_user(
+    user: &str,
+    Escalation { method, program, flags, password }: &Escalation,
+    tag: &str,
+) -> String {
     // The tag goes in halves, because these arguments show in process lists.
     let (left, right) = tag.split_at(tag.len() / 2);
     let greet = format!(r#"printf "\036became %s%s\n" {left} {right}"#);
-    let (user, shell) = (quote(user), quote(&format!("{greet}; exec /bin/sh")));
-    format!("[ \"$(id -un)\" = {user} ] || exec sudo -n -H -u {user} -- /bin/sh -c {shell}\n{greet}\n")
+    let (user, shell, program) =
+        (quote(user), quote(&format!("{greet}; exec /bin/sh")), program.as_deref().unwrap_or(method.into()));
+    let flags = flags.as_deref().unwrap_or(if *method == EscalationMethod::Sudo { "-H" } else { "" });
+    let flags =
+        Vec::from_iter(flags.split(' ').filter(|flag| !matches!(*flag, "-n" | "--non-interactive" | "-S")))
+            .join(" ");
+    let run = |own_flags: &str, command: &str| match method {
+        EscalationMethod::Sudo => format!("{program} {own_flags} {flags} -u {user} -- /bin/sh -c {command}"),
+        EscalationMethod::Doas => format!("{program} -n {flags} -u {user} /bin/sh -c {command}"),
+        EscalationMethod::Su => {
+            format!("{program} {flags} {user} -c {}", quote(&format!("exec /bin/sh -c {command}")))
+        }
+    };
+    let needs_none = match method {
+        EscalationMethod::Su => r#"[ "$(id -u)" = 0 ]"#.to_owned(),
+        _ => run("-k -n", ":") + " </dev/null >/dev/null 2>&1",
+    };
+    // A password that nobody asks for would reach the shell, and with a wrong one the program would wait for another.
+    let switch = match (method, password) {
+        (EscalationMethod::Sudo | EscalationMethod::Doas, None) => format!("exec {}", run("-n", &shell)),
+        (EscalationMethod::Doas, Some(_)) => format!(
+            "{needs_none} || {{ echo 'doas takes a password only from a terminal; allow nopass' >&2; exit 1; }}; exec {}",
+            run("", &shell)
+        ),
+        (_, password) => {
+            let (answer, asking) = (
+                format!("printf '%s\\n' {}", quote(password.as_ref().map_or("", |secret| &secret.0))),
+                "-k -S -p ''",
+            );
+            format!(
+                "! {needs_none} || exec {}; {answer} | {} >/dev/null || exit 1; {{ {answer}; exec cat; }} | {}; exit",
+                run("-n", &shell),
+                run(asking, ":"),
+                run(asking, &shell)
+            )
+        }
+    };
+    format!("[ \"$(id -un)\" = {user} ] || {{ {switch}; }}\n{greet}\n")
 }
 
 pub(super) fn functions(settings: &Settings, tag: &str, boot: &Boot) -> String {

@@ -1,6 +1,11 @@
 //! The command line of `ssh`.
 
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+
 use drover_model::Ssh;
+use rustix::fs::{MemfdFlags, memfd_create};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
@@ -26,8 +31,9 @@ const UNWANTED_FLAGS: &str = "fnNqty";
 const FLAGS_WITH_A_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 
 /// `ssh` keeps the first value of an option, so what drover needs comes before the user's, and its defaults after.
-pub(super) async fn command(ssh: &Ssh) -> Command {
-    let mut command = Command::new("ssh");
+pub(super) async fn command(ssh: &Ssh) -> io::Result<Command> {
+    let mut command = Command::new(ssh.program.as_deref().unwrap_or("ssh"));
+    command.args(ssh.password.iter().flat_map(|_| ["-oBatchMode=no", "-oNumberOfPasswordPrompts=1"]));
     command.args(NEEDED).args(if knows_newer_options().await { &NEEDED_WHERE_KNOWN[..] } else { &[] });
     command.args(ssh.port.map(|port| format!("-p{port}")));
     command.args(ssh.user.iter().flat_map(|user| ["-l", user]));
@@ -37,7 +43,22 @@ pub(super) async fn command(ssh: &Ssh) -> Command {
     command.args(["--", &ssh.host, "exec /bin/sh"]);
     // No option reaches the `ssh` of a jump host. This makes its questions fail at once, as in batch mode.
     command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
-    command
+    if let Some(password) = &ssh.password {
+        command.env("SSH_ASKPASS", password_teller().await?).env("SSH_ASKPASS_ANSWER", &password.0);
+    }
+    Ok(command)
+}
+
+/// A program for `ssh` to ask. It lives in memory, and answers no other question, such as whether to trust a host key.
+async fn password_teller() -> io::Result<String> {
+    const TELLER: &str =
+        "#!/bin/sh\ncase $1 in *[Pp]assword*) printf '%s\\n' \"$SSH_ASKPASS_ANSWER\" ;; *) exit 1 ;; esac\n";
+    static FILE: OnceCell<File> = OnceCell::const_new();
+    let create = async || {
+        let mut file = File::from(memfd_create("drover-askpass", MemfdFlags::CLOEXEC)?);
+        file.write_all(TELLER.as_bytes()).map(|()| file)
+    };
+    Ok(format!("/proc/{}/fd/{}", std::process::id(), FILE.get_or_try_init(create).await?.as_raw_fd()))
 }
 
 async fn knows_newer_options() -> bool {

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # What the scripts of all task types but the shells may use.
 
-PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/opt/puppetlabs/bin
+PATH=$PATH:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin:/opt/puppetlabs/bin
 
 # report KEY VALUE: tells the task type, and stays out of the output.
 report() { printf '\036drover %s %s\036\n' "$1" "$2"; }

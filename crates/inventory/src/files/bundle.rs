@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use drover_model::{Blob, Digest};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{FileKind, Files};
@@ -11,20 +12,39 @@ use crate::SourceError;
 
 /// Files by relative path. No path leads out of it.
 ///
-/// In JSON it is an object from paths to contents: text as a string, anything else as `{"base64": "..."}`.
+/// In JSON it is an object from paths to contents: text as a string, or else an object. That has `text`, `base64`,
+/// `folder`, or the `digest` and the `size` of a file that is stored already, and may have a `mode`.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Bundle {
-    files: BTreeMap<String, Vec<u8>>,
+    files: BTreeMap<String, Packed>,
 }
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Packed {
+    /// None for a folder.
+    pub blob: Option<Blob>,
+    pub mode: u32,
+}
+
+const USUAL_MODE: u32 = 0o644;
 
 impl Bundle {
     pub fn insert(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<(), SourceError> {
-        self.files.insert(key(path.as_ref())?, content.into());
+        self.pack(path.as_ref(), Packed { blob: Some(Blob::new(content.into())), mode: USUAL_MODE })
+    }
+
+    pub fn pack(&mut self, path: &Path, packed: Packed) -> Result<(), SourceError> {
+        self.files.insert(key(path)?, packed);
         Ok(())
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.files.keys().map(String::as_str)
+    /// Each folder comes before what is in it.
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&str, &Packed)> {
+        self.files.iter().map(|(path, packed)| (path.as_str(), packed))
+    }
+
+    pub fn blobs_mut(&mut self) -> impl Iterator<Item = &mut Blob> {
+        self.files.values_mut().filter_map(|packed| packed.blob.as_mut())
     }
 
     /// The paths below a folder, relative to it.
@@ -52,14 +72,17 @@ fn key(path: &Path) -> Result<String, SourceError> {
 impl Files for Bundle {
     fn kind(&self, path: &Path) -> Option<FileKind> {
         let key = key(path).ok()?;
-        if self.files.contains_key(&key) {
-            return Some(FileKind::File);
+        if let Some(packed) = self.files.get(&key) {
+            return Some(if packed.blob.is_some() { FileKind::File } else { FileKind::Folder });
         }
         self.below(&key).next().map(|_| FileKind::Folder)
     }
 
     fn read(&self, path: &Path) -> Result<Vec<u8>, SourceError> {
-        let content = self.files.get(&key(path)?).cloned();
+        let content = self
+            .files
+            .get(&key(path)?)
+            .and_then(|packed| Some(packed.blob.as_ref()?.content.as_ref()?.to_vec()));
         content.ok_or_else(|| SourceError::new("the bundle has no such file").in_file(path))
     }
 
@@ -75,23 +98,49 @@ impl Files for Bundle {
 /// Leaves the contents out, so that no log can show them.
 impl std::fmt::Debug for Bundle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.paths()).finish()
+        f.debug_set().entries(self.files.keys()).finish()
     }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a file's content: text, or {\"base64\": \"...\"}")]
 enum Content<Text> {
-    Text(Text),
-    Binary { base64: String },
+    Plain(Text),
+    Text { text: Text, mode: Option<u32> },
+    Binary { base64: String, mode: Option<u32> },
+    Stored { digest: Digest, size: u64, mode: Option<u32> },
+    Folder { folder: bool, mode: Option<u32> },
+}
+
+impl Packed {
+    fn written(&self) -> Content<&str> {
+        let mode = Some(self.mode);
+        let Some(blob) = &self.blob else { return Content::Folder { folder: true, mode } };
+        let Some(bytes) = &blob.content else {
+            return Content::Stored { digest: blob.digest, size: blob.size, mode };
+        };
+        match str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
+            Some(text) if self.mode == USUAL_MODE => Content::Plain(text),
+            Some(text) => Content::Text { text, mode },
+            None => Content::Binary { base64: BASE64_STANDARD.encode(bytes), mode },
+        }
+    }
+
+    fn read(content: Content<String>) -> Option<Self> {
+        let (blob, mode) = match content {
+            Content::Plain(text) => (Some(Blob::new(text)), None),
+            Content::Text { text, mode } => (Some(Blob::new(text)), mode),
+            Content::Binary { base64, mode } => (Some(Blob::new(BASE64_STANDARD.decode(base64).ok()?)), mode),
+            Content::Stored { digest, size, mode } => (Some(Blob { digest, size, content: None }), mode),
+            Content::Folder { mode, .. } => (None, mode.or(Some(0o755))),
+        };
+        Some(Self { blob, mode: mode.unwrap_or(USUAL_MODE) & 0o777 })
+    }
 }
 
 impl Serialize for Bundle {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.files.iter().map(|(path, bytes)| match str::from_utf8(bytes) {
-            Ok(text) if !text.contains('\0') => (path, Content::Text(text)),
-            _ => (path, Content::Binary { base64: BASE64_STANDARD.encode(bytes) }),
-        }))
+        serializer.collect_map(self.files.iter().map(|(path, packed)| (path, packed.written())))
     }
 }
 
@@ -99,13 +148,9 @@ impl<'de> Deserialize<'de> for Bundle {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut bundle = Self::default();
         for (path, content) in BTreeMap::<String, Content<String>>::deserialize(deserializer)? {
-            let bytes = match content {
-                Content::Text(text) => text.into_bytes(),
-                Content::Binary { base64 } => BASE64_STANDARD
-                    .decode(base64)
-                    .map_err(|_| de::Error::custom(format!("{path}: the content is not base64")))?,
-            };
-            bundle.insert(path, bytes).map_err(de::Error::custom)?;
+            let packed = Packed::read(content)
+                .ok_or_else(|| de::Error::custom(format!("{path}: the content is not base64")))?;
+            bundle.pack(Path::new(&path), packed).map_err(de::Error::custom)?;
         }
         Ok(bundle)
     }

@@ -6,10 +6,10 @@ mod disk;
 use std::borrow::Cow;
 use std::path::Path;
 
-pub use bundle::Bundle;
+pub use bundle::{Bundle, Packed};
 pub use disk::Disk;
 
-use crate::{SourceError, decode};
+use crate::{SourceError, decode, yaml};
 
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
 /// Deep enough for any layout, and an end to a symbolic link that loops.
@@ -31,6 +31,19 @@ pub trait Files: Send + Sync {
     /// The names in a folder, sorted.
     fn list(&self, folder: &Path) -> Result<Vec<String>, SourceError>;
 
+    /// Differs once the file has changed. None if there is no such file.
+    fn version(&self, path: &Path) -> Option<(u64, i128)> {
+        self.kind(path).map(|_| (0, 0))
+    }
+
+    /// One of Ansible's YAML files.
+    fn yaml(&self, path: &Path) -> Result<yaml::Node, SourceError> {
+        let text = self.text(path)?;
+        let read = refuse_vault(text.as_bytes()).and_then(|()| yaml::parse_leniently(&text));
+        read.and_then(|read| read.mistakes.into_iter().chain(read.repeats).next().map_or(Ok(read.root), Err))
+            .map_err(|error| error.in_file(path))
+    }
+
     /// The file as [`decode`] gives it.
     fn text(&self, path: &Path) -> Result<String, SourceError> {
         let bytes = self.read(path)?;
@@ -45,7 +58,9 @@ pub trait Files: Send + Sync {
 
 pub fn refuse_vault(content: &[u8]) -> Result<(), SourceError> {
     match content.starts_with(b"$ANSIBLE_VAULT") {
-        true => Err(SourceError::new("is encrypted with Ansible Vault, which is not supported")),
+        true => Err(SourceError::new(
+            "is encrypted with Ansible Vault, and only a playbook can bring the password",
+        )),
         false => Ok(()),
     }
 }

@@ -1,16 +1,15 @@
 //! What the INI and the YAML reader both fill in, and the work that follows once all is read.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use drover_model::{Edges, TaskIx, text};
 use serde_json::Value;
 
 use super::hosts::MAX_HOSTS;
-use super::{ALL, Host, Inventory, UNGROUPED, Vars, hosts, name_at, reachable};
+use super::{ALL, Host, Inventory, UNGROUPED, Vars, hosts, name_at};
 use crate::SourceError;
 
-const MAX_GROUPS: usize = 100_000;
+pub(super) const MAX_GROUPS: usize = 100_000;
 const MAX_LISTINGS: usize = 2_000_000;
 /// How many links from a group to a parent may be followed, for all hosts together.
 const MAX_INHERITANCE: usize = 10_000_000;
@@ -19,8 +18,7 @@ const PRIORITY: &str = "ansible_group_priority";
 /// Its errors are bare messages, to which a reader adds the place.
 #[derive(Default)]
 pub(super) struct Builder {
-    inventory: Inventory,
-    priorities: HashMap<usize, i64>,
+    pub(super) inventory: Inventory,
     listings: usize,
 }
 
@@ -53,7 +51,8 @@ impl Builder {
     pub(super) fn set_group_var(&mut self, group: usize, name: &str, value: Value) -> Result<(), String> {
         if name == PRIORITY {
             let priority = value.as_i64().or_else(|| value.as_str()?.trim().parse().ok());
-            self.priorities.insert(group, priority.ok_or(format!("{PRIORITY} must be a whole number"))?);
+            self.inventory.groups[group].priority =
+                Some(priority.ok_or(format!("{PRIORITY} must be a whole number"))?);
         } else {
             self.inventory.groups[group].vars.insert(name.to_owned(), value);
         }
@@ -89,26 +88,19 @@ impl Builder {
     }
 
     pub(super) fn finish(mut self) -> Result<Inventory, SourceError> {
-        let parents = self.adopt_orphans();
-        let depths = self.depths()?;
+        let parents = self.inventory.parents();
+        self.inventory.groups[ALL]
+            .children
+            .extend((UNGROUPED..parents.len()).filter(|&group| parents[group].is_empty()));
+        self.inventory.measure_depths()?;
         let direct_groups = self.settle_ungrouped();
-        let Inventory { hosts, groups, lineages, .. } = &mut self.inventory;
-        let precedence = |&group: &usize| {
-            Reverse((
-                depths[group],
-                self.priorities.get(&group).copied().unwrap_or(1),
-                name_at(groups, group),
-            ))
-        };
-        let (mut known, mut inheritance) = (HashMap::new(), 0);
-        for (host, direct) in hosts.values_mut().zip(&direct_groups) {
-            host.lineage = *known.entry(direct).or_insert_with(|| {
-                let ancestry = reachable(direct.iter().copied(), |group| &parents[group]);
-                let mut lineage: Vec<_> = ancestry.into_iter().filter(|&group| group != ALL).collect();
-                lineage.sort_by_cached_key(precedence);
+        let (mut inventory, mut known, mut inheritance) = (self.inventory, HashMap::new(), 0);
+        for (host, direct) in direct_groups.iter().enumerate() {
+            inventory.hosts[host].lineage = *known.entry(direct).or_insert_with(|| {
+                let lineage = inventory.lineage_of(direct, &parents);
                 inheritance += lineage.iter().map(|&group| parents[group].len().max(1)).sum::<usize>();
-                lineages.push(lineage);
-                lineages.len() - 1
+                inventory.lineages.push(lineage);
+                inventory.lineages.len() - 1
             });
             if inheritance > MAX_INHERITANCE {
                 return Err(SourceError::new(format!(
@@ -116,37 +108,7 @@ impl Builder {
                 )));
             }
         }
-        Ok(self.inventory)
-    }
-
-    /// Puts the groups without a parent under `all`, and returns each group's other parents.
-    fn adopt_orphans(&mut self) -> Vec<Vec<usize>> {
-        let groups = &mut self.inventory.groups;
-        let mut parents = vec![Vec::new(); groups.len()];
-        for (parent, group) in groups.values().enumerate().skip(UNGROUPED) {
-            group.children.iter().for_each(|&child| parents[child].push(parent));
-        }
-        groups[ALL].children.extend((UNGROUPED..parents.len()).filter(|&group| parents[group].is_empty()));
-        parents
-    }
-
-    /// Each group's longest distance from `all`. Groups order like tasks, and likewise must form no cycle.
-    fn depths(&self) -> Result<Vec<u32>, SourceError> {
-        let groups = &self.inventory.groups;
-        let links = groups.values().enumerate().flat_map(|(parent, group)| {
-            group.children.iter().map(move |&child| (TaskIx::new(parent), TaskIx::new(child)))
-        });
-        let order = Edges::new(groups.len(), links.collect()).order().map_err(|cycle| {
-            let names = text::some_of(cycle.0.iter().map(|group| name_at(groups, group.index())), 10);
-            SourceError::new(format!("these groups are children of each other: {names}"))
-        })?;
-        let mut depths = vec![0; groups.len()];
-        for parent in order.into_iter().map(TaskIx::index) {
-            for &child in &groups[parent].children {
-                depths[child] = depths[child].max(depths[parent] + 1);
-            }
-        }
-        Ok(depths)
+        Ok(inventory)
     }
 
     /// Leaves in `ungrouped` just the hosts that have no other group, and returns each host's groups.
@@ -161,5 +123,25 @@ impl Builder {
         ungrouped.retain(|&host| direct[host].is_empty());
         ungrouped.iter().for_each(|&host| direct[host].push(UNGROUPED));
         direct
+    }
+}
+
+impl Inventory {
+    /// Groups order like tasks, and likewise must form no cycle.
+    pub(super) fn measure_depths(&mut self) -> Result<(), SourceError> {
+        let groups = &mut self.groups;
+        let links = groups.values().enumerate().flat_map(|(parent, group)| {
+            group.children.iter().map(move |&child| (TaskIx::new(parent), TaskIx::new(child)))
+        });
+        let order = Edges::new(groups.len(), links.collect()).order().map_err(|cycle| {
+            let names = text::some_of(cycle.0.iter().map(|group| name_at(groups, group.index())), 10);
+            SourceError::new(format!("these groups are children of each other: {names}"))
+        })?;
+        for parent in order.into_iter().map(TaskIx::index) {
+            for child in groups[parent].children.clone() {
+                groups[child].depth = groups[child].depth.max(groups[parent].depth + 1);
+            }
+        }
+        Ok(())
     }
 }

@@ -45,16 +45,19 @@ impl From<Inventory> for super::Inventory {
                     hosts: hosts.into_iter().collect(),
                     children: children.into_iter().collect(),
                     vars,
+                    ..super::Group::default()
                 },
             )
         };
-        let folders = |VarsFolders { groups, hosts }| super::VarsFolders { groups, hosts };
+        let folders =
+            |VarsFolders { groups, hosts }| super::VarsFolders { groups, hosts, ..Default::default() };
         Self {
             hosts: old.hosts.into_iter().map(host).collect(),
             groups: old.groups.into_iter().map(group).collect(),
             host_vars: old.host_vars,
             lineages: old.lineages,
             folders: old.folders.into_iter().map(folders).collect(),
+            sources: Vec::new(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Hosts, their groups and their variables.
 
 mod builder;
+mod changes;
 pub mod format1;
 mod hosts;
 mod ini;
@@ -10,8 +11,11 @@ mod pattern;
 mod vars_folders;
 mod yaml;
 
+use std::path::Path;
+
 use drover_model::{Node, Target};
 use indexmap::{IndexMap, IndexSet};
+pub use load::NEEDS_A_PLUGIN;
 pub use pattern::PatternError;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -42,6 +46,8 @@ pub struct Inventory {
     lineages: Vec<Vec<usize>>,
     /// By rising precedence.
     folders: Vec<VarsFolders>,
+    /// The files that were read, each with the number of hosts once it was.
+    sources: Vec<(usize, std::path::PathBuf)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -56,6 +62,9 @@ struct Group {
     hosts: IndexSet<usize>,
     children: IndexSet<usize>,
     vars: Vars,
+    /// Its longest distance from `all`, and its `ansible_group_priority`. A higher one wins, in this order.
+    depth: u32,
+    priority: Option<i64>,
 }
 
 impl Inventory {
@@ -97,7 +106,13 @@ impl Inventory {
 
     /// Every set of variables that applies to a host, by falling precedence: the first with a name has its value.
     pub fn layers<'a>(&'a self, host: &str) -> impl Iterator<Item = &'a Vars> {
-        let folders = self.folders.iter().rev();
+        self.layers_beside(host, None)
+    }
+
+    /// The same, for a play whose playbook is in `folder`.
+    pub fn layers_beside<'a>(&'a self, host: &str, folder: Option<&Path>) -> impl Iterator<Item = &'a Vars> {
+        let folders =
+            self.folders.iter().rev().filter(move |it| !it.is_playbooks || Some(it.path.as_path()) == folder);
         let listed = self.hosts.get(host);
         let host_folders = folders.clone().filter_map(move |folders| folders.hosts.get(host));
         let own_machine = (listed.is_none() && Node::is_shared(host)).then(|| &*OWN_MACHINE);
@@ -114,6 +129,23 @@ impl Inventory {
             .chain(group_folders)
             .chain(all_folders)
             .chain(group_sections)
+    }
+
+    /// Every set of variables, whomever it applies to.
+    pub fn all_vars(&self) -> impl Iterator<Item = &Vars> {
+        let in_folders =
+            self.folders.iter().flat_map(|folders| folders.groups.values().chain(folders.hosts.values()));
+        self.groups.values().map(|group| &group.vars).chain(&self.host_vars).chain(in_folders)
+    }
+
+    /// The source that first lists the host.
+    pub fn source_of(&self, host: &str) -> Option<&Path> {
+        let position = self.hosts.get_index_of(host)?;
+        self.sources
+            .iter()
+            .find(|(end, _)| position < *end)
+            .map(|(_, path)| path.as_path())
+            .filter(|path| !path.as_os_str().is_empty())
     }
 
     /// How to reach a node, or `None` if it is unknown here.
@@ -148,6 +180,29 @@ impl Inventory {
         lineage.iter().map(|&group| (name_at(&self.groups, group), &self.groups[group]))
     }
 
+    /// The groups but `all` that a host of these groups is in, by falling precedence.
+    fn lineage_of(&self, direct: &[usize], parents: &[Vec<usize>]) -> Vec<usize> {
+        let mut lineage = Vec::from_iter(
+            reachable(direct.iter().copied(), |group| &parents[group])
+                .into_iter()
+                .filter(|&group| group != ALL),
+        );
+        let rank = |&group: &usize| {
+            (self.groups[group].depth, self.groups[group].priority.unwrap_or(1), name_at(&self.groups, group))
+        };
+        lineage.sort_by_cached_key(|group| std::cmp::Reverse(rank(group)));
+        lineage
+    }
+
+    /// Each group's parents other than `all`.
+    fn parents(&self) -> Vec<Vec<usize>> {
+        let mut parents = vec![Vec::new(); self.groups.len()];
+        for (parent, group) in self.groups.values().enumerate().skip(UNGROUPED) {
+            group.children.iter().for_each(|&child| parents[child].push(parent));
+        }
+        parents
+    }
+
     /// The hosts of each of `groups` in turn, with those of its descendants.
     fn members(&self, groups: impl IntoIterator<Item = usize>) -> IndexSet<&str> {
         let families = reachable(groups, |group| &self.groups[group].children);
@@ -166,6 +221,7 @@ impl Default for Inventory {
             host_vars: Vec::new(),
             lineages: Vec::new(),
             folders: Vec::new(),
+            sources: Vec::new(),
         }
     }
 }

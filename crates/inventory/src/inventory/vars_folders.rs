@@ -1,60 +1,111 @@
 //! The `group_vars` and `host_vars` folders beside an inventory or a playbook.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use drover_model::Node;
 use serde::{Deserialize, Serialize};
 
 use super::{Inventory, Vars};
-use crate::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError, refuse_vault, yaml};
+use crate::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError, yaml};
 
 /// Of several entries for one name, only the first by this order is read.
 const EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct VarsFolders {
+    pub(super) path: PathBuf,
+    /// It applies only to the plays of the playbooks there.
+    pub(super) is_playbooks: bool,
     pub(super) groups: BTreeMap<String, Vars>,
     pub(super) hosts: BTreeMap<String, Vars>,
+    /// What is wrong with those of a group or a host that the inventory does not have yet.
+    pub(super) unreadable: BTreeMap<String, String>,
 }
 
 impl Inventory {
     /// Reads `group_vars` and `host_vars` in `folder`. Each outranks its like from an earlier call, as a
     /// playbook's outrank its inventory's.
-    pub fn read_vars_folders(&mut self, files: &dyn Files, folder: &Path) -> Result<(), SourceError> {
-        let groups = read_named(files, &folder.join("group_vars"), |name| self.groups.contains_key(name))?;
-        let hosts =
-            read_named(files, &folder.join("host_vars"), |name| self.lists(name) || Node::is_shared(name))?;
-        let found = VarsFolders { groups, hosts };
-        let is_empty = found.groups.is_empty() && found.hosts.is_empty();
-        if !is_empty && self.folders.last() != Some(&found) {
-            self.folders.push(found);
+    pub fn read_vars_folders(
+        &mut self,
+        files: &dyn Files,
+        folder: &Path,
+        is_playbooks: bool,
+    ) -> Result<(), SourceError> {
+        let is_on_top =
+            self.folders.iter().rfind(|known| !known.is_playbooks).is_some_and(|top| top.path == folder);
+        if is_on_top || self.folders.iter().any(|known| known.path == folder && known.is_playbooks) {
+            return Ok(());
+        }
+        let mut found = VarsFolders { path: folder.to_owned(), is_playbooks, ..VarsFolders::default() };
+        for (name, path) in named(files, &folder.join("group_vars"), |name| self.groups.contains_key(name))? {
+            found.groups.insert(name, read_tree(files, &path, 0)?);
+        }
+        for (name, path) in
+            named(files, &folder.join("host_vars"), |name| self.lists(name) || Node::is_shared(name))?
+        {
+            found.hosts.insert(name, read_tree(files, &path, 0)?);
+        }
+        self.folders.push(found);
+        Ok(())
+    }
+
+    /// Also reads those of the groups and hosts that a task may add.
+    pub fn read_spare_vars(&mut self, files: &dyn Files) -> Result<(), SourceError> {
+        for VarsFolders { path, groups, hosts, unreadable, .. } in &mut self.folders {
+            for (part, known) in [("group_vars", groups), ("host_vars", hosts)] {
+                let is_new = |name: &str| {
+                    !known.contains_key(name) && !EXTENSIONS[1..].iter().any(|ending| name.ends_with(ending))
+                };
+                for (name, path) in named(files, &path.join(part), is_new)? {
+                    match read_tree(files, &path, 0) {
+                        Ok(vars) => _ = known.insert(name, vars),
+                        Err(error) => _ = unreadable.insert(name, error.to_string()),
+                    }
+                }
+            }
         }
         Ok(())
+    }
+
+    /// What plugins give for a folder's groups and hosts, which outranks what was read from there.
+    pub fn add_folder_vars(
+        &mut self,
+        folder: &Path,
+        groups: BTreeMap<String, Vars>,
+        hosts: BTreeMap<String, Vars>,
+    ) {
+        let Some(known) = self.folders.iter_mut().rfind(|known| known.path == folder) else { return };
+        for (known, more) in [(&mut known.groups, groups), (&mut known.hosts, hosts)] {
+            more.into_iter().for_each(|(name, vars)| known.entry(name).or_default().extend(vars));
+        }
+    }
+
+    /// Where `group_vars` and `host_vars` were looked for.
+    pub fn vars_folders(&self) -> impl Iterator<Item = &Path> {
+        self.folders.iter().map(|folders| folders.path.as_path())
     }
 }
 
 /// A YAML file of variables. An empty file has none.
 pub fn read_vars(files: &dyn Files, path: &Path) -> Result<Vars, SourceError> {
-    let text = files.text(path)?;
-    let root = refuse_vault(text.as_bytes()).and_then(|()| yaml::parse(&text));
-    root.and_then(|root| vars_of(&root)).map_err(|error| error.in_file(path))
+    vars_of(&files.yaml(path)?).map_err(|error| error.in_file(path))
 }
 
 pub(super) fn vars_of(node: &yaml::Node) -> Result<Vars, SourceError> {
-    match node.to_json() {
-        serde_json::Value::Object(vars) => Ok(vars),
-        serde_json::Value::Null => Ok(Vars::new()),
-        _ => Err(node.expected("a mapping of variables")),
-    }
+    let entries = node
+        .as_map()
+        .or(node.is_null().then_some(&[]))
+        .ok_or_else(|| node.expected("a mapping of variables"))?;
+    Ok(entries.iter().map(|entry| (entry.key.to_string(), entry.value.to_variable())).collect())
 }
 
 /// Lists the folder once, instead of asking for four files for each of many hosts.
-fn read_named(
+fn named(
     files: &dyn Files,
     folder: &Path,
-    is_known: impl Fn(&str) -> bool,
-) -> Result<BTreeMap<String, Vars>, SourceError> {
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<BTreeMap<String, PathBuf>, SourceError> {
     let mut found = BTreeMap::new();
     if files.kind(folder) != Some(FileKind::Folder) {
         return Ok(found);
@@ -62,9 +113,8 @@ fn read_named(
     let entries = files.list(folder)?;
     for extension in EXTENSIONS {
         for entry in &entries {
-            let name = entry.strip_suffix(extension);
-            if let Some(name) = name.filter(|&name| is_known(name) && !found.contains_key(name)) {
-                found.insert(name.to_owned(), read_tree(files, &folder.join(entry), 0)?);
+            if let Some(name) = entry.strip_suffix(extension).filter(|&name| is_wanted(name)) {
+                found.entry(name.to_owned()).or_insert_with(|| folder.join(entry));
             }
         }
     }

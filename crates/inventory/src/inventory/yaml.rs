@@ -1,19 +1,16 @@
 //! The YAML form of an inventory, which JSON also fits.
 
 use super::builder::Builder;
+use super::load::NEEDS_A_PLUGIN;
 use super::vars_folders::vars_of;
 use crate::SourceError;
 use crate::yaml::{self, Entry, Node};
 
-pub(super) fn read(text: &str, builder: &mut Builder) -> Result<(), SourceError> {
-    let root = yaml::parse(text)?;
+pub(super) fn read(root: &Node, builder: &mut Builder) -> Result<(), SourceError> {
     if let Some(plugin) = root.get("plugin").filter(|plugin| plugin.as_str().is_some()) {
-        return Err(SourceError::at(
-            plugin.at,
-            "inventory plugins are not supported; list the hosts in a file",
-        ));
+        return Err(SourceError::at(plugin.at, NEEDS_A_PLUGIN));
     }
-    entries(&root, "a mapping of groups")?.iter().try_for_each(|entry| group(entry, builder).map(drop))
+    entries(root, "a mapping of groups")?.iter().try_for_each(|entry| group(entry, builder).map(drop))
 }
 
 fn entries<'a>(node: &'a Node, what: &str) -> Result<&'a [Entry], SourceError> {
@@ -23,11 +20,7 @@ fn entries<'a>(node: &'a Node, what: &str) -> Result<&'a [Entry], SourceError> {
 /// The entries of `hosts` or `children`, where a lone name needs no colon.
 fn named(node: &Node, what: &str) -> Result<Vec<Entry>, SourceError> {
     match node.as_str() {
-        Some(name) => Ok(vec![Entry {
-            key: name.into(),
-            at: node.at,
-            value: Node { at: node.at, kind: yaml::Kind::Null },
-        }]),
+        Some(name) => Ok(vec![Entry::new(name, node.at, Node { at: node.at, kind: yaml::Kind::Null })]),
         None => entries(node, what).map(<[Entry]>::to_vec),
     }
 }
@@ -53,7 +46,7 @@ fn group(definition: &Entry, builder: &mut Builder) -> Result<usize, SourceError
             }
             "vars" => {
                 for var in entries(&part.value, "a mapping of variables")? {
-                    builder.set_group_var(this, &var.key, var.value.to_json()).map_err(at(var))?;
+                    builder.set_group_var(this, &var.key, var.value.to_variable()).map_err(at(var))?;
                 }
             }
             other => return Err(at(part)(format!("a group has hosts, children and vars, but no {other:?}"))),

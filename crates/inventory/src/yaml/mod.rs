@@ -6,10 +6,10 @@ mod scalar;
 use std::sync::Arc;
 
 pub(crate) use parse::MAX_NESTING;
-pub use parse::{parse, parse_leniently};
-use serde_json::{Number, Value};
+pub use parse::{Lenient, parse, parse_leniently};
+use serde_json::{Number, Value, json};
 
-use crate::{Position, SourceError};
+use crate::{Position, SourceError, tagged};
 
 /// A value, and where it starts. Aliases share what they refer to, so a clone is cheap.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,18 +24,48 @@ pub enum Kind {
     Bool(bool),
     Number(Number),
     Text(Arc<str>),
+    /// Text with one of the [`tagged`] meanings.
+    Tagged(&'static str, Arc<str>),
     List(Arc<[Node]>),
     /// In written order, with merge keys applied. Keys are unique.
     Map(Arc<[Entry]>),
+}
+
+impl Kind {
+    /// Text that is never a template.
+    pub fn harmless(text: &str) -> Self {
+        if tagged::is_template(text) {
+            Self::Tagged(tagged::UNSAFE, text.into())
+        } else {
+            Self::Text(text.into())
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     /// As written: `007` and `no` stay text here.
     pub key: Arc<str>,
+    /// It had no quotes, so it may stand for a number, a boolean or null.
+    pub is_plain: bool,
     /// Where the key starts.
     pub at: Position,
     pub value: Node,
+}
+
+impl Entry {
+    pub fn new(key: &str, at: Position, value: Node) -> Self {
+        Self { key: key.into(), is_plain: false, at, value }
+    }
+
+    fn typed_key(&self) -> String {
+        match self.is_plain.then(|| scalar::resolve(&self.key)) {
+            Some(kind @ (Kind::Null | Kind::Bool(_) | Kind::Number(_))) => {
+                format!("{}{}", tagged::KEY_MARK, Node { at: self.at, kind }.to_json())
+            }
+            _ => self.key.to_string(),
+        }
+    }
 }
 
 impl Node {
@@ -44,7 +74,7 @@ impl Node {
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Kind::Text(text) = &self.kind { Some(text) } else { None }
+        if let Kind::Text(text) | Kind::Tagged(_, text) = &self.kind { Some(text) } else { None }
     }
 
     pub fn as_list(&self) -> Option<&[Node]> {
@@ -66,7 +96,7 @@ impl Node {
             Kind::Null => "nothing",
             Kind::Bool(_) => "a boolean",
             Kind::Number(_) => "a number",
-            Kind::Text(_) => "text",
+            Kind::Text(_) | Kind::Tagged(..) => "text",
             Kind::List(_) => "a list",
             Kind::Map(_) => "a mapping",
         }
@@ -77,12 +107,43 @@ impl Node {
         SourceError::at(self.at, format!("expected {what}, found {}", self.describe()))
     }
 
+    /// As the value of one of Ansible's variables, with all that is [`tagged`].
+    pub fn to_variable(&self) -> Value {
+        match &self.kind {
+            Kind::Tagged(tagged::DATE, text) => json!({tagged::DATE: scalar::date(text)}),
+            Kind::Tagged(tag, text) => json!({*tag: text}),
+            Kind::List(items) => items.iter().map(Self::to_variable).collect(),
+            Kind::Map(entries) => {
+                entries.iter().map(|entry| (entry.typed_key(), entry.value.to_variable())).collect()
+            }
+            _ => self.to_json(),
+        }
+    }
+
+    /// A copy in which each text is what `change` makes of it.
+    #[must_use]
+    pub fn with_texts(&self, change: &mut dyn FnMut(&Kind) -> Kind) -> Self {
+        let kind = match &self.kind {
+            Kind::List(items) => Kind::List(items.iter().map(|item| item.with_texts(change)).collect()),
+            Kind::Map(entries) => Kind::Map(
+                entries
+                    .iter()
+                    .map(|entry| Entry { value: entry.value.with_texts(change), ..entry.clone() })
+                    .collect(),
+            ),
+            text @ (Kind::Text(_) | Kind::Tagged(..)) => change(text),
+            other => other.clone(),
+        };
+        Self { at: self.at, kind }
+    }
+
+    /// Dates and keys are text, as they were written.
     pub fn to_json(&self) -> Value {
         match &self.kind {
             Kind::Null => Value::Null,
             Kind::Bool(truth) => Value::Bool(*truth),
             Kind::Number(number) => Value::Number(number.clone()),
-            Kind::Text(text) => Value::from(&**text),
+            Kind::Text(text) | Kind::Tagged(_, text) => Value::from(&**text),
             Kind::List(items) => items.iter().map(Self::to_json).collect(),
             Kind::Map(entries) => entries.iter().map(|entry| (&*entry.key, entry.value.to_json())).collect(),
         }

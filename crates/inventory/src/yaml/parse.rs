@@ -1,12 +1,13 @@
 //! Builds the tree from the parser's events, within limits on nesting and on aliases.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, Tag};
+use indexmap::IndexMap;
 
 use super::{Entry, Kind, Node, scalar};
-use crate::{Position, SourceError};
+use crate::{Position, SourceError, tagged};
 
 pub(crate) const MAX_NESTING: usize = 64;
 const MAX_VALUES: usize = 10_000_000;
@@ -15,15 +16,27 @@ const MAX_ALIASED_VALUES: usize = 2_000_000;
 /// Text counts as one more value for each of these, so that a long one cannot be multiplied freely.
 const BYTES_PER_VALUE: usize = 64;
 
-/// Reads one document. An empty one is null.
-pub fn parse(text: &str) -> Result<Node, SourceError> {
-    let (root, mistakes) = parse_leniently(text)?;
-    mistakes.into_iter().next().map_or(Ok(root), Err)
+/// A document, with what was read past in it.
+pub struct Lenient {
+    pub root: Node,
+    /// Tags that are unknown, or do not fit their value.
+    pub mistakes: Vec<SourceError>,
+    /// Keys that are given twice. The later one has won, as in Ansible.
+    pub repeats: Vec<SourceError>,
 }
 
-/// Like [`parse`], but reads past unsupported tags and repeated keys and returns all of them, for a caller that
-/// lists every mistake at once.
-pub fn parse_leniently(text: &str) -> Result<(Node, Vec<SourceError>), SourceError> {
+/// Reads one document that is not Ansible's. An empty one is null.
+pub fn parse(text: &str) -> Result<Node, SourceError> {
+    let Lenient { root, mistakes, repeats } = read(text, false)?;
+    mistakes.into_iter().chain(repeats).next().map_or(Ok(root), Err)
+}
+
+/// Reads one of Ansible's documents, which may have `!unsafe` and `!vault`.
+pub fn parse_leniently(text: &str) -> Result<Lenient, SourceError> {
+    read(text, true)
+}
+
+fn read(text: &str, is_ansibles: bool) -> Result<Lenient, SourceError> {
     // As in PyYAML, a block that ends a file without a newline gets none.
     let mut options = Options::default();
     options.block_scalar_eof_without_line_feed = true;
@@ -35,9 +48,11 @@ pub fn parse_leniently(text: &str) -> Result<(Node, Vec<SourceError>), SourceErr
         aliased: 0,
         deepest: 0,
         mistakes: Vec::new(),
+        repeats: Vec::new(),
+        is_ansibles,
     };
     let root = builder.document()?;
-    Ok((root, builder.mistakes))
+    Ok(Lenient { root, mistakes: builder.mistakes, repeats: builder.repeats })
 }
 
 struct Builder<'t> {
@@ -50,6 +65,8 @@ struct Builder<'t> {
     /// The greatest depth reached within the value being read.
     deepest: usize,
     mistakes: Vec<SourceError>,
+    repeats: Vec<SourceError>,
+    is_ansibles: bool,
 }
 
 #[derive(Clone)]
@@ -129,8 +146,10 @@ impl<'t> Builder<'t> {
             Event::Scalar { value, style, tag, .. } => {
                 self.size += value.len() / BYTES_PER_VALUE;
                 let is_typed = match tag.as_deref() {
-                    Some(tag) => matches!(tag.core_suffix(), Some("null" | "bool" | "int" | "float")),
-                    None => matches!(style, ScalarStyle::Plain { .. }),
+                    Some(tag) if tag.core_suffix().is_some() => {
+                        matches!(tag.core_suffix(), Some("null" | "bool" | "int" | "float"))
+                    }
+                    _ => matches!(style, ScalarStyle::Plain { .. }),
                 };
                 if is_typed { scalar::resolve(value) } else { Kind::Text(value.as_ref().into()) }
             }
@@ -155,7 +174,17 @@ impl<'t> Builder<'t> {
     }
 
     fn apply_tag(&mut self, tag: &Tag, kind: &mut Kind, at: Position) {
+        let own = Some(tag.original().to_string()).filter(|_| self.is_ansibles).unwrap_or_default();
         match (tag.core_suffix(), &mut *kind) {
+            _ if own == "!unsafe" => {
+                let harmless = &mut |kind: &Kind| {
+                    if let Kind::Text(text) = kind { Kind::harmless(text) } else { kind.clone() }
+                };
+                *kind = Node { at, kind: kind.clone() }.with_texts(harmless).kind;
+            }
+            (_, Kind::Text(text)) if own == "!vault" || own == "!vault-encrypted" => {
+                *kind = Kind::Tagged(tagged::VAULT, Arc::clone(text))
+            }
             (Some("float"), Kind::Number(number)) => {
                 *number = number.as_f64().and_then(serde_json::Number::from_f64).unwrap_or(number.clone());
             }
@@ -197,13 +226,15 @@ impl<'t> Builder<'t> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Kind, SourceError> {
-        let (mut own, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
+        let (mut own, mut merged) = (IndexMap::new(), Vec::new());
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
                 break;
             }
-            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let is_plain =
+                matches!(event.scalar(), Some((_, ScalarStyle::Plain { .. }))) && event.tag().is_none();
+            let is_merge = is_plain && matches!(event.scalar(), Some(("<<", _)));
             let (key, at) = (self.key(event, span, depth)?, position(&span.start));
             let (event, span) = self.next()?;
             let mut value = self.node(event, span, depth)?;
@@ -213,19 +244,22 @@ impl<'t> Builder<'t> {
             }
             if is_merge {
                 merged.push(value);
-            } else if keys.insert(Arc::clone(&key)) {
-                own.push(Entry { key, at, value });
-            } else {
-                self.mistakes.push(SourceError::at(at, format!("the key {key:?} is given twice")));
+            } else if let Some(Entry { key, .. }) =
+                own.insert(Arc::clone(&key), Entry { key, is_plain, at, value })
+            {
+                self.repeats.push(SourceError::at(at, format!("the key {key:?} is given twice")));
             }
         }
-        // A mapping's own keys win over merged ones, and an earlier merge wins over a later.
-        let mut entries = Vec::new();
-        for source in merged.iter().flat_map(|node| node.as_list().unwrap_or(std::slice::from_ref(node))) {
+        // A mapping's own keys win over merged ones, and the earlier of a list of merges over the later.
+        let mut entries = IndexMap::new();
+        for source in
+            merged.iter().flat_map(|node| node.as_list().unwrap_or(std::slice::from_ref(node)).iter().rev())
+        {
             let inherited = source.as_map().ok_or_else(|| source.expected("a mapping to merge"))?;
-            entries.extend(inherited.iter().filter(|entry| keys.insert(Arc::clone(&entry.key))).cloned());
+            entries.extend(inherited.iter().map(|entry| (Arc::clone(&entry.key), entry.clone())));
         }
-        Ok(Kind::Map(entries.into_iter().chain(own).collect()))
+        entries.extend(own);
+        Ok(Kind::Map(entries.into_values().collect()))
     }
 
     fn key(&mut self, event: Event<'t>, span: Span, depth: usize) -> Result<Arc<str>, SourceError> {
@@ -235,7 +269,7 @@ impl<'t> Builder<'t> {
             (Kind::List(_) | Kind::Map(_), _) => {
                 Err(self.syntax_error(key.at, &format!("a key cannot be {}", key.describe())))
             }
-            (Kind::Text(text), _) => Ok(Arc::clone(text)),
+            (Kind::Text(text) | Kind::Tagged(_, text), _) => Ok(Arc::clone(text)),
             (Kind::Bool(_) | Kind::Number(_), Some(written)) => Ok(written),
             _ => Ok(key.to_json().to_string().into()),
         }

@@ -1,17 +1,43 @@
 //! What an unquoted word means in YAML 1.1. Playbooks rely on it: `yes` is true, and `0644` is octal.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Number;
 
 use super::Kind;
+use crate::tagged;
 
-/// Dates stay text, as do numbers that JSON cannot hold.
+/// Numbers that JSON cannot hold stay text.
 pub(super) fn resolve(word: &str) -> Kind {
     match word {
         "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Kind::Bool(true),
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Kind::Bool(false),
+        _ if date(word).is_some() => Kind::Tagged(tagged::DATE, word.into()),
         _ => number(word).map_or_else(|| Kind::Text(word.into()), Kind::Number),
     }
+}
+
+/// A date, or a date with a time, as Python's `isoformat` writes it.
+pub(super) fn date(word: &str) -> Option<String> {
+    static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"^(\d{4})-(\d\d?)-(\d\d?)(?:(?:[Tt]|[ \t]+)(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(?:[ \t]*(Z|([-+])(\d\d?)(?::(\d\d))?))?)?$";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let found = MOMENT
+        .captures(Some(word).filter(|word| word.as_bytes().get(4) == Some(&b'-') && word.len() >= 10)?)?;
+    let part = |group| found.get(group).map_or("", |part| part.as_str());
+    let day =
+        jiff::civil::Date::new(part(1).parse().ok()?, part(2).parse().ok()?, part(3).parse().ok()?).ok()?;
+    if part(4).is_empty() {
+        return Some(day.to_string());
+    }
+    let micros = Some(format!(".{:0<6.6}", part(7))).filter(|micros| micros != ".000000").unwrap_or_default();
+    let sign = if part(9).is_empty() { "+" } else { part(9) };
+    let zone =
+        if part(8).is_empty() { String::new() } else { format!("{sign}{:0>2}:{:0>2}", part(10), part(11)) };
+    Some(format!("{day}T{:0>2}:{}:{}{micros}{zone}", part(4), part(5), part(6)))
 }
 
 fn number(word: &str) -> Option<Number> {

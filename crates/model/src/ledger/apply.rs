@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{AttemptRun, Ledger, NodeStatus, Stop, TaskRun};
+use crate::playbook::PlaybookEvent;
 use crate::{
     Action, Command, CommandKind, Event, Hold, HoldKind, NodeIx, NodeState, Outcome, Program, StopReason,
     TaskIx, TaskStatus, Timestamp, Verdict, Work, text,
@@ -59,7 +60,7 @@ impl Ledger {
             }
             Event::NodeCharged { node, cause } => self.charge(*node, cause)?,
             Event::NodeEnded { node, state, cause } => self.end_node(*node, *state, cause.clone())?,
-            Event::Playbook(event) => self.recap.apply(event),
+            Event::Playbook(event) => self.apply_playbook(event)?,
             Event::Commanded(command) => self.obey(command, at),
             Event::Held { kind, reason } => {
                 self.holds_numbered += 1;
@@ -71,6 +72,21 @@ impl Ledger {
                 self.stop.as_mut().ok_or(IllegalEvent("nothing is draining"))?.kills = true
             }
             Event::Ended { error } => self.end(error.clone())?,
+        }
+        Ok(())
+    }
+
+    fn apply_playbook(&mut self, event: &PlaybookEvent) -> Applied {
+        self.plan.follow(event)?;
+        self.recap.apply(event);
+        match event {
+            PlaybookEvent::Cast(_) => self.take_stock(),
+            PlaybookEvent::LoginAdded(_) => {
+                self.nodes.push(NodeStatus::default());
+                self.groups_of.push(Vec::new());
+            }
+            PlaybookEvent::Concealed(secrets) => self.mask = Arc::new(self.mask.and(secrets)),
+            _ => {}
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ pub use apply::IllegalEvent;
 
 use crate::playbook::Recap;
 use crate::{
-    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, Hold, NodeIx, NodeState,
+    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, Hold, Mask, NodeIx, NodeState,
     Outcome, Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
 };
 
@@ -41,6 +41,7 @@ pub struct Ledger {
     /// Tasks that have ended, or never will because their node has.
     tasks_behind: u64,
     recap: Recap,
+    mask: Arc<Mask>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +95,20 @@ pub struct AttemptRun {
     pub outcome: Option<Outcome>,
 }
 
+impl Default for NodeStatus {
+    fn default() -> Self {
+        Self {
+            state: NodeState::Pending,
+            boot: None,
+            task: None,
+            tasks_ended: 0,
+            tasks_total: 0,
+            charged: false,
+            cause: None,
+        }
+    }
+}
+
 impl NodeStatus {
     pub fn running_task(&self) -> Option<&TaskRun> {
         self.task.as_ref().filter(|run| run.status.is_none())
@@ -118,21 +133,7 @@ impl TaskRun {
 
 impl Ledger {
     pub fn new(id: DeploymentId, plan: Arc<Plan>) -> Self {
-        let status = |tasks_total| NodeStatus {
-            state: NodeState::Pending,
-            boot: None,
-            task: None,
-            tasks_ended: 0,
-            tasks_total,
-            charged: false,
-            cause: None,
-        };
-        let nodes: Vec<_> = plan.tasks_per_node().into_iter().map(status).collect();
-        let mut groups_of = vec![Vec::new(); nodes.len()];
-        for (ix, group) in plan.groups.iter().enumerate() {
-            group.members.iter().for_each(|node| groups_of[node.index()].push(GroupIx::new(ix)));
-        }
-        Self {
+        let mut ledger = Self {
             id,
             began: false,
             admitted: false,
@@ -141,18 +142,47 @@ impl Ledger {
             holds_numbered: 0,
             stop: None,
             commands_applied: 0,
-            groups_of,
-            spent: vec![0; plan.groups.len()],
+            nodes: Vec::new(),
+            groups_of: Vec::new(),
+            spent: Vec::new(),
             breached: None,
-            open_nodes: plan.members().count(),
+            open_nodes: 0,
             busy_nodes: 0,
             attempts_started: 0,
-            tasks_total: nodes.iter().map(|node| u64::from(node.tasks_total)).sum(),
+            tasks_total: 0,
             tasks_behind: 0,
             recap: Recap::default(),
-            nodes,
+            mask: Arc::new(Mask::new(&plan.secrets())),
             plan,
+        };
+        ledger.take_stock();
+        ledger
+    }
+
+    /// Works out all that follows from who the plan's members are.
+    fn take_stock(&mut self) {
+        self.nodes.resize_with(self.plan.nodes.len(), NodeStatus::default);
+        (self.tasks_total, self.tasks_behind) = (0, 0);
+        for (node, total) in self.nodes.iter_mut().zip(self.plan.tasks_per_node()) {
+            node.tasks_total = total;
+            self.tasks_total += u64::from(total);
+            self.tasks_behind +=
+                u64::from(if node.state.is_final() { total } else { node.tasks_ended.min(total) });
         }
+        self.open_nodes = self.plan.members().filter(|&(node, _)| !self.node(node).state.is_final()).count();
+        self.groups_of = vec![Vec::new(); self.nodes.len()];
+        for (ix, group) in self.plan.groups.iter().enumerate() {
+            group.members.iter().for_each(|node| self.groups_of[node.index()].push(GroupIx::new(ix)));
+        }
+        let charged = |group: &crate::Group| {
+            group.members.iter().filter(|&&node| self.node(node).charged).count() as u32
+        };
+        self.spent = self.plan.groups.iter().map(charged).collect();
+    }
+
+    /// Hides the deployment's secrets.
+    pub fn mask(&self) -> &Arc<Mask> {
+        &self.mask
     }
 
     pub fn id(&self) -> DeploymentId {

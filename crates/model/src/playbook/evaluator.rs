@@ -1,46 +1,104 @@
 //! The engine's view of a playbook's expressions.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Call, TaskResult};
-use crate::{Action, Blob, NodeIx, Outcome};
+use super::{Call, Cast, Growth, StepIx, TaskResult};
+use crate::{Action, Blob, NodeIx, Outcome, Plan, Secret, Target, TaskIx};
 
 /// A host at a task.
 #[derive(Clone, Debug)]
 pub struct Scene<'a> {
     pub node: NodeIx,
     pub batch: usize,
+    pub task: TaskIx,
+    pub step: StepIx,
     pub definition: usize,
     /// The includes that led here, the outermost first.
     pub calls: Vec<&'a Call>,
-    /// The loop's current item, and its position.
-    pub item: Option<(usize, &'a Value)>,
-    pub has_more_items: bool,
+    /// The loop's items, and the position of the current one.
+    pub items: Option<(&'a Arc<[Value]>, usize)>,
     /// How often the task, or the item, has been retried.
     pub retries: u32,
+    /// The attempts that have ended since this run of the action began.
+    pub exchanges: &'a [Arc<Exchange>],
 }
 
+/// An attempt, and how it ended.
 #[derive(Debug)]
+pub struct Exchange {
+    pub action: Arc<Action>,
+    pub outcome: Outcome,
+}
+
+/// What the engine needs to know of a scene.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    Items,
+    /// Whether the task's conditions hold.
+    Admission,
+    /// What follows from the scene's exchanges, of which there may be none yet.
+    Move,
+    /// The same, now that the node for the next attempt has not answered, for this reason.
+    MoveWithout(String),
+    /// The hosts of the plays to come. It has no scene.
+    Cast,
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Items(Vec<Value>),
+    Admitted,
+    /// The task ends before its loop, or before its action: it is skipped, or has failed.
+    Refused(Box<TaskResult>),
+    Move(Move),
+    Cast(Arc<Cast>),
+}
+
+pub enum Evaluated {
+    Now(Answer),
+    /// The answer takes I/O or time.
+    Later(Inquiry),
+}
+
+/// Nothing of it happens until it is awaited, which the engine never does.
+pub struct Inquiry(pub Pin<Box<dyn Future<Output = Answer> + Send>>);
+
+impl std::fmt::Debug for Inquiry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Inquiry").finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug)]
 pub enum Move {
     Launch(Launch),
-    /// The action needs no node, and this came of it.
+    /// The action needs no further attempt, and this came of it.
     Judged(Judgement),
+    /// An include goes to its part of this name, which the `growth` is unless the playbook has it already. The
+    /// result's call has yet to say where that begins.
+    Call {
+        name: String,
+        growth: Option<Arc<Growth>>,
+        result: Box<TaskResult>,
+    },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Launch {
-    pub on: NodeIx,
+    /// The host that it runs on, and how that is reached.
+    pub on: Arc<str>,
+    pub target: Target,
     pub action: Arc<Action>,
-    pub run_as: Option<String>,
     pub timeout: Option<Duration>,
     /// The files that the action names and the store may lack.
     pub blobs: Vec<Blob>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Judgement {
     Done(Box<TaskResult>),
     Retry { delay: Duration, retries_left: u32 },
@@ -50,7 +108,11 @@ pub enum Judgement {
 #[derive(Clone, Copy, Debug)]
 pub enum News<'a> {
     /// A result of a loop that has not ended.
-    Item { node: NodeIx, definition: usize, result: &'a TaskResult },
+    Item {
+        node: NodeIx,
+        definition: usize,
+        result: &'a TaskResult,
+    },
     /// The result of `node`, which holds for all of `audience`. A loop also has the `items`, of which only the last
     /// keeps variables and facts: those of all of them.
     Result {
@@ -61,10 +123,21 @@ pub enum News<'a> {
         items: Option<&'a [Arc<TaskResult>]>,
     },
     /// The host has dropped out by failing, or is back.
-    Standing { node: NodeIx, live: bool },
+    Standing {
+        node: NodeIx,
+        live: bool,
+    },
+    /// A stop has cut the host's task short.
+    Cancelled {
+        node: NodeIx,
+    },
+    /// These need not come with a [`Launch`] again.
+    Stored(&'a [Blob]),
+    Grown(&'a Growth),
+    /// The plan has other batches, and perhaps more members.
+    Cast(&'a Arc<Plan>),
 }
 
-/// An `Err` is the result with which the task, or the item, ends at once: skipped or failed.
 pub trait Evaluator: Send + Sync {
     /// One that knows the same, and goes on by itself.
     fn duplicate(&self) -> Box<dyn Evaluator>;
@@ -72,13 +145,11 @@ pub trait Evaluator: Send + Sync {
     /// Replays call this too, so it evaluates nothing.
     fn learn(&mut self, news: News<'_>);
 
-    fn items(&self, scene: &Scene<'_>) -> Result<Vec<Value>, Box<TaskResult>>;
+    fn evaluate(&self, scene: &Scene<'_>, need: &Need) -> Evaluated;
 
-    /// Tests the task's conditions.
-    fn admit(&self, scene: &Scene<'_>) -> Result<(), Box<TaskResult>>;
+    /// Works out who is in this play and the later ones. The plan's first `kept` batches are behind.
+    fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated;
 
-    fn act(&self, scene: &Scene<'_>) -> Move;
-
-    /// Reads the outcome of a [`Launch`].
-    fn judge(&self, scene: &Scene<'_>, outcome: &Outcome) -> Judgement;
+    /// Those that evaluations have come upon so far.
+    fn secrets(&self) -> Arc<Vec<Secret>>;
 }

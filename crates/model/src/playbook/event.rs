@@ -7,9 +7,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{NodeIx, TaskIx, TaskStatus, weight};
+use super::{Cast, Growth, InventoryChange};
+use crate::{Mask, Node, NodeIx, Secret, TaskIx, TaskStatus, weight};
 
-/// Items and results may hold secrets. Of a result, only the label and the message are fit to be shown.
+/// Items and results may hold secrets. Of a result, only the label, the message and the remarks are fit to be shown.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PlaybookEvent {
@@ -46,6 +47,12 @@ pub enum PlaybookEvent {
         task: TaskIx,
         result: Arc<TaskResult>,
     },
+    Grown(Arc<Growth>),
+    Cast(Arc<Cast>),
+    /// An auxiliary, for a task that logs in where or as no node of the plan does.
+    LoginAdded(Box<Node>),
+    /// The run has come upon these.
+    Concealed(Vec<Secret>),
     /// No later batch will run. The hosts of this one may yet run `always` sections and forced handlers.
     Halted {
         reason: String,
@@ -64,6 +71,7 @@ impl PlaybookEvent {
                     .sum::<usize>()
                     + result.message.as_ref().map_or(0, String::len)
             }
+            Self::Grown(growth) => growth.source.json.get().len(),
             _ => 0,
         }
     }
@@ -118,9 +126,22 @@ pub struct TaskResult {
     pub facts: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
-    /// The handlers that it notifies if it has changed something, beside those that its step names.
+    /// What it notifies handlers of, if it has changed something.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub notify: Vec<u32>,
+    pub notify: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lessons: Option<Box<Lessons>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remarks: Option<Box<Remarks>>,
+    /// It comes from drover's own action, and lacks fields that Ansible's would have.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// As of a `meta` task, it is neither shown nor counted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_quiet: bool,
+    /// No further item of its loop runs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ends_loop: bool,
     /// Its command may still be alive, so the host runs nothing more: no rescue, no always and no handler.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub left_stray: bool,
@@ -130,6 +151,55 @@ pub struct TaskResult {
     /// The deployment pauses here, for this reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<String>,
+}
+
+/// The rarer things that later tasks learn from a result.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lessons {
+    /// From `include_vars`. Unlike all else in a result, they may be templates.
+    pub included: Map<String, Value>,
+    /// The host that gets the result's variables and facts, if that is a delegate.
+    pub delegate: Option<String>,
+    pub inventory: Vec<InventoryChange>,
+    pub clears_facts: bool,
+    pub resets_connection: bool,
+}
+
+/// What is shown with a result, beside its message.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remarks {
+    pub delegate: Option<String>,
+    pub diff: Option<String>,
+    /// The whole result, for one who has asked for it with `-v`.
+    pub detail: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl TaskResult {
+    pub fn lessons_mut(&mut self) -> &mut Lessons {
+        self.lessons.get_or_insert_default()
+    }
+
+    pub fn remarks_mut(&mut self) -> &mut Remarks {
+        self.remarks.get_or_insert_default()
+    }
+
+    /// All of it that is ever shown.
+    pub fn shown_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let remarks = self
+            .remarks
+            .iter_mut()
+            .flat_map(|it| it.diff.iter_mut().chain(&mut it.detail).chain(&mut it.warnings));
+        self.label.iter_mut().chain(&mut self.message).chain(&mut self.pause).chain(remarks)
+    }
+
+    #[must_use]
+    pub fn masked(mut self, mask: &Mask) -> Self {
+        self.shown_mut().for_each(|text| mask.hide(text));
+        self
+    }
 }
 
 /// Leaves the values out, so that no log can show them.
@@ -146,7 +216,7 @@ impl fmt::Debug for TaskResult {
 /// One pass through an included file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    /// A position among the include's branches.
+    /// The step at which it begins, or in format 1 a position among the include's branches.
     pub branch: usize,
     /// The include's loop variables.
     pub variables: Map<String, Value>,

@@ -1,17 +1,26 @@
 //! The vocabulary of playbooks.
 //!
-//! A playbook compiles to a flat list of [`Step`]s that each host walks by itself, and to a fixed list of
-//! [`Batch`]es. The engine knows only this outline. What a task says, in variables and expressions, is for an
-//! [`Evaluator`], whose answers become [`PlaybookEvent`]s.
+//! A playbook compiles to a flat list of [`Step`]s that each host walks by itself, and to a list of [`Batch`]es. Both
+//! can grow while it runs. The engine knows only this outline. What a task says, in variables and expressions, is for
+//! an [`Evaluator`], whose answers become [`PlaybookEvent`]s.
 
 mod actions;
 mod evaluator;
 mod event;
+mod growth;
 mod program;
 mod recap;
 
-pub use actions::{ActionSpec, Argument, ArgumentKind, Choice, NamedFile, TASK_TYPE_PREFIX};
-pub use evaluator::{Evaluator, Judgement, Launch, Move, News, Scene};
-pub use event::{Call, PlaybookEvent, Status, TaskResult};
-pub use program::{Batch, Block, Effect, Meta, Play, Playbook, Source, Step, StepIx, Strategy, Task};
+pub use actions::{
+    ActionSpec, Argument, ArgumentKind, Choice, Fidelity, MODULE_ACTION, NamedFile, STEP_ACTION,
+    TASK_TYPE_PREFIX,
+};
+pub use evaluator::{
+    Answer, Evaluated, Evaluator, Exchange, Inquiry, Judgement, Launch, Move, Need, News, Scene,
+};
+pub use event::{Call, Lessons, PlaybookEvent, Remarks, Status, TaskResult};
+pub use growth::{Cast, Growth, InventoryChange};
+pub use program::{
+    Batch, Block, Effect, Handler, Meta, Play, Playbook, Source, Step, StepIx, Strategy, Task,
+};
 pub use recap::{Counts, Recap};

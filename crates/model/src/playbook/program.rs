@@ -1,6 +1,7 @@
 //! The outline of a compiled playbook.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -8,7 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Blob, NodeIx, TaskIx, Tolerance};
+use super::InventoryChange;
+use crate::{Blob, NodeIx, Secret, TaskIx, Tolerance};
 
 /// A position in [`Playbook::steps`].
 pub type StepIx = usize;
@@ -18,11 +20,32 @@ pub struct Playbook {
     pub plays: Vec<Play>,
     /// Of all plays, in the order in which they run.
     pub batches: Vec<Batch>,
-    /// Of all plays, in written order, with roles, included files and handlers in place.
+    /// Each play's in written order, with roles and imports in place and then its handlers. Includes follow.
     pub steps: Vec<Step>,
+    /// How many steps it may grow to. It numbers tasks, so it never changes.
+    pub stride: usize,
+    /// How many definitions its sources have.
+    pub definitions: usize,
     pub source: Source,
     /// The files that the source names.
     pub blobs: Vec<Blob>,
+    /// Likely mistakes, which do not keep it from running.
+    pub warnings: Vec<String>,
+    /// What nobody is to be shown.
+    pub secrets: Vec<Secret>,
+    /// It holds secrets, so it is stored only under a key.
+    pub is_secret: bool,
+    /// It changes no host, and tells what it would change.
+    pub is_check: bool,
+    /// A task may change who is in a later play.
+    pub may_recast: bool,
+    /// For a retry, what its original did to the inventory. Its plays then take no host that was left out of it.
+    pub inherited: Option<Vec<InventoryChange>>,
+    #[serde(skip)]
+    pub(super) parts: BTreeMap<(StepIx, String), StepIx>,
+    /// How often each name of a task has been asked for.
+    #[serde(skip)]
+    names: HashMap<Arc<str>, u32>,
 }
 
 /// The variables and expressions, which only an [`Evaluator`](super::Evaluator) reads.
@@ -46,7 +69,7 @@ impl fmt::Debug for Source {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Play {
     pub name: String,
     pub first_step: StepIx,
@@ -57,12 +80,32 @@ pub struct Play {
     pub pause_after: Option<NonZeroU32>,
     /// How many tasks a host ends if nothing fails and nothing is notified.
     pub expected_tasks: u32,
+    /// In the order in which they run.
+    pub handlers: Vec<Handler>,
+    /// A notification that no handler answers is no failure.
+    pub excuses_unheard: bool,
+    /// It may come to a `clear_host_errors`.
+    pub may_clear: bool,
+    /// Only the run can tell its hosts.
+    pub is_cast_late: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Handler {
+    /// With and without its role's.
+    pub names: Vec<String>,
+    pub listen: Vec<String>,
+    /// Numbers the lists in which a play's handlers were written.
+    pub list: u32,
+    /// Its steps end with a [`Step::Return`].
+    pub entry: StepIx,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strategy {
     /// A step ends on all hosts of a batch before the next begins.
+    #[default]
     Linear,
     /// Each host goes at its own pace.
     Free,
@@ -81,18 +124,27 @@ pub struct Batch {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
-    Task(Task),
+    Task(Arc<Task>),
     /// A block is laid out as `Enter`, its body, `Rescue`, its rescue, `Always`, its always and `Leave`.
     Enter(Block),
     Rescue,
     Always,
     Leave,
-    /// A handler follows. A host that has not notified it goes on at `after`.
+    /// With `once`, a host that has run this role in this play goes on behind its `LeaveRole`.
+    EnterRole {
+        role: u64,
+        once: bool,
+        leave: StepIx,
+    },
+    LeaveRole,
+    /// Runs the handlers that the host has notified.
+    Flush,
+    /// In format 1 a flush has a copy of each handler, behind this. A host that has not notified it goes on at `after`.
     Handler {
         handler: u32,
         after: StepIx,
     },
-    /// The end of an included file.
+    /// The end of an included file, or of a handler.
     Return,
     /// The end of a play.
     End,
@@ -108,11 +160,14 @@ pub struct Block {
     pub forces_handlers: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     /// No other step has the same.
     pub name: String,
-    /// Tells the evaluator which task of its source this is. A handler has one definition and a step for each flush.
+    /// The file and the line.
+    pub place: Option<String>,
+    pub is_handler: bool,
+    /// Tells the evaluator which task of its source this is.
     pub definition: usize,
     pub effect: Effect,
     pub loops: bool,
@@ -121,14 +176,19 @@ pub struct Task {
     /// A failure here is a failure of every host in the batch.
     pub fatal: bool,
     pub throttle: Option<NonZeroU32>,
+    /// Format 1 knows its handlers beforehand, by number.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
+    #[default]
     Action,
-    /// Its results say which of the files that begin at `branches` the host runs, before it goes on at `after`.
+    /// An include. Its results say which of the parts that have grown from it the host runs.
+    Call,
+    /// An include of format 1. Its results say which of the files that begin at `branches` the host runs, before it goes on at `after`.
     Include {
         branches: Vec<StepIx>,
         after: StepIx,
@@ -141,6 +201,7 @@ pub enum Effect {
 pub enum Meta {
     Noop,
     EndHost,
+    EndRole,
     EndBatch,
     EndPlay,
     ClearHostErrors,
@@ -150,28 +211,95 @@ pub enum Meta {
     },
 }
 
+impl Play {
+    /// The positions of the handlers that answer to `topic`. Of several with one name, the first in the last list does.
+    pub fn notified_by<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = u32> + 'a {
+        let answers = |(_, handler): &(u32, &Handler)| {
+            handler.names.iter().chain(&handler.listen).any(|name| name == topic)
+        };
+        let mut ranked = Vec::from_iter((0..).zip(&self.handlers).filter(answers));
+        ranked.sort_by_key(|(_, handler)| std::cmp::Reverse(handler.list));
+        let (mut is_named, mut listening) = (false, HashSet::new());
+        ranked.into_iter().filter_map(move |(position, handler)| {
+            let has_name =
+                handler.names.iter().any(|name| name == topic) && !std::mem::replace(&mut is_named, true);
+            let listens = handler.listen.iter().any(|name| name == topic)
+                && handler.names.last().is_none_or(|name| listening.insert(name));
+            (has_name || listens).then_some(position)
+        })
+    }
+}
+
 impl Playbook {
-    /// A looped include takes a host through a step in several rounds, and each round is a task of its own.
+    /// One with no plays.
+    pub fn new(source: Source, stride: usize) -> Self {
+        let (plays, batches, steps, blobs, warnings, secrets, parts, names) = Default::default();
+        let (definitions, is_secret, is_check, may_recast, inherited) = Default::default();
+        Self {
+            plays,
+            batches,
+            steps,
+            stride,
+            definitions,
+            source,
+            blobs,
+            warnings,
+            secrets,
+            is_secret,
+            is_check,
+            may_recast,
+            inherited,
+            parts,
+            names,
+        }
+    }
+
+    /// Adds a step, and numbers a task whose name is taken.
+    pub fn push(&mut self, mut step: Step) -> StepIx {
+        if self.names.is_empty() {
+            self.names =
+                self.steps.iter().filter_map(|step| Some((step.task()?.name.as_str().into(), 1))).collect();
+        }
+        if let Step::Task(task) = &mut step {
+            let mut name = task.name.clone();
+            while self.names.contains_key(name.as_str()) {
+                let uses = self.names.entry(task.name.as_str().into()).or_default();
+                *uses += 1;
+                name = format!("{} ({uses})", task.name);
+            }
+            self.names.insert(name.as_str().into(), 1);
+            Arc::make_mut(task).name = name;
+        }
+        self.steps.push(step);
+        self.steps.len() - 1
+    }
+
+    /// A loop of includes, or a second flush, takes a host through a step again. Each round is a task of its own.
     pub fn task_at(&self, step: StepIx, round: usize) -> Option<TaskIx> {
-        round.checked_mul(self.steps.len())?.checked_add(step)?.try_into().ok().map(TaskIx)
+        round.checked_mul(self.stride)?.checked_add(step)?.try_into().ok().map(TaskIx)
     }
 
     pub fn task(&self, task: TaskIx) -> Option<&Task> {
-        match &self.steps[task.index().checked_rem(self.steps.len())?] {
-            Step::Task(task) => Some(task),
-            _ => None,
-        }
+        self.steps.get(task.index().checked_rem(self.stride)?)?.task()
     }
 
     pub fn task_name(&self, task: TaskIx) -> Cow<'_, str> {
         let name = self.task(task).map_or("", |task| &task.name);
-        match task.index().checked_div(self.steps.len()) {
+        match task.index().checked_div(self.stride) {
             None | Some(0) => name.into(),
             Some(round) => format!("{name} [round {}]", round + 1).into(),
         }
     }
 
-    pub fn steps_of(&self, play: &Play) -> impl Iterator<Item = &Step> {
-        self.steps[play.first_step..].iter().take_while(|step| !matches!(step, Step::End))
+    /// Its tasks and its handlers, as far as they are known before the run.
+    pub fn tasks_of<'a>(&'a self, play: &'a Play) -> impl Iterator<Item = &'a Task> {
+        let own = self.steps[play.first_step..].iter().take_while(|step| !matches!(step, Step::End));
+        own.chain(play.handlers.iter().map(|handler| &self.steps[handler.entry])).filter_map(Step::task)
+    }
+}
+
+impl Step {
+    pub fn task(&self) -> Option<&Task> {
+        if let Self::Task(task) = self { Some(task) } else { None }
     }
 }

@@ -25,7 +25,7 @@ pub struct Counts {
 impl Recap {
     pub(crate) fn apply(&mut self, event: &PlaybookEvent) {
         match event {
-            PlaybookEvent::Finished { node, result, .. } => {
+            PlaybookEvent::Finished { node, result, .. } if !result.is_quiet => {
                 let (counts, last) = self.hosts.entry(*node).or_default();
                 counts.add(result);
                 *last = result.status;

@@ -1,37 +1,88 @@
 //! Holds an action's arguments to its spec.
 
+use std::fmt;
+
+use drover_inventory::tagged::untagged;
 use drover_model::playbook::ArgumentKind::{self, Any, Bool, Integer, Mode, Text};
-use drover_model::playbook::{ActionSpec, Argument, Choice};
-use serde_json::Value as Json;
+use drover_model::playbook::{ActionSpec, Choice};
+use serde_json::{Map, Value as Json};
 
-use crate::jinja::{json_text, value};
+use super::RAW_ARGUMENTS;
+use crate::jinja::json;
+use crate::jinja::python::{in_ascii, json_text};
 
-/// Gives an argument the type that its action expects. The error does not quote the value.
-pub(crate) fn convert(action: &str, argument: &Argument, json: Json) -> Result<Json, String> {
-    let text = value::text(&json);
+/// Why drover's own action cannot take its arguments. It quotes no value.
+pub(crate) enum Mismatch {
+    /// What only ansible-core's action could take.
+    Unknown(String),
+    Wrong(String),
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown(what) => f.write_str(&crate::needs_ansible(what)),
+            Self::Wrong(problem) => f.write_str(problem),
+        }
+    }
+}
+
+/// Its arguments are whatever variables it sets.
+pub(crate) fn takes_any_argument(spec: &ActionSpec) -> bool {
+    matches!(spec.name, "set_fact" | "add_host")
+}
+
+/// All of them under their own names, with their types. One that is null is left out.
+pub(crate) fn adapt(spec: &ActionSpec, written: Map<String, Json>) -> Result<Map<String, Json>, Mismatch> {
+    if takes_any_argument(spec) {
+        return Ok(written);
+    }
+    let mut arguments = Map::new();
+    for (name, json) in written {
+        let (name, json) = convert(spec, &name, json)?;
+        arguments.extend((!json.is_null() || name == "msg").then(|| (name.to_owned(), json)));
+    }
+    check_together(spec, |name| arguments.contains_key(name) || name == "that")
+        .map_err(Mismatch::Wrong)
+        .map(|()| arguments)
+}
+
+/// Gives an argument its own name, and the type that its action expects.
+pub(crate) fn convert(spec: &ActionSpec, name: &str, json: Json) -> Result<(&'static str, Json), Mismatch> {
+    let (action, name) = (spec.name, spec.free_form.filter(|_| name == RAW_ARGUMENTS).unwrap_or(name));
+    let argument = spec.argument(name).ok_or_else(|| {
+        match super::OwnAction::find(action).is_some_and(|own| own.steers) {
+            true => Mismatch::Wrong(format!("`{action}` has no argument `{name}`")),
+            false => Mismatch::Unknown(format!("the argument `{name}` of `{action}`")),
+        }
+    })?;
+    let text = || json::text(&json);
     let (converted, expected) = match argument.kind {
-        Any => return Ok(json),
-        _ if json.is_null() => return Ok(json),
-        Text if argument.name == "content" => {
-            return Ok(text.unwrap_or_else(|| json_text(&json, None)).into());
-        }
-        Text => (text.map(Json::from), "text".to_owned()),
-        Bool => (value::truth(&json).map(Json::from), "true or false".to_owned()),
-        Integer => (
-            value::integer(&json).filter(|&n| n >= 0).map(Json::from),
-            "a whole number, 0 or more".to_owned(),
+        Any => return Ok((argument.name, json)),
+        _ if json.is_null() => return Ok((argument.name, json)),
+        Text if argument.name == "content" => (
+            Some(text().unwrap_or_else(|| in_ascii(&json_text(&untagged(json.clone()), None))).into()),
+            String::new(),
         ),
-        ArgumentKind::List => {
-            let items = json.as_array().and_then(|items| items.iter().map(value::text).collect());
-            (items, "a list of words".to_owned())
+        Text => (text().map(Json::from), "text".to_owned()),
+        Bool => (json::truth(&json).map(Json::from), "true or false".to_owned()),
+        Integer => {
+            (json::integer(&json).filter(|&n| n >= 0).map(Json::from), "a whole number, 0 or more".to_owned())
         }
+        ArgumentKind::List => (
+            json.as_array().and_then(|items| items.iter().map(json::text).collect()),
+            "a list of words".to_owned(),
+        ),
+        Mode if json == "preserve" => return Err(Mismatch::Unknown("the mode `preserve`".to_owned())),
         Mode => (mode(&json).map(Json::from), "a mode such as \"0644\" or \"u=rw,go=r\"".to_owned()),
         ArgumentKind::OneOf(choices) => (
-            text.filter(|text| choices.contains(&text.as_str())).map(Json::from),
+            text().filter(|text| choices.contains(&text.as_str())).map(Json::from),
             format!("one of {}", choices.join(", ")),
         ),
     };
-    converted.ok_or_else(|| format!("`{}` of `{action}` must be {expected}", argument.name))
+    converted
+        .map(|json| (argument.name, json))
+        .ok_or_else(|| Mismatch::Wrong(format!("`{}` of `{action}` must be {expected}", argument.name)))
 }
 
 /// A number is the mode's bits, as YAML reads `0644`.

@@ -1,14 +1,19 @@
 //! The actions that a playbook can name: those that run on a node, and drover's own.
 
 mod arguments;
+mod hosts;
 mod own;
 mod raw;
+mod variables;
 
 use drover_model::playbook::ActionSpec;
 
-pub(crate) use self::arguments::{check_together, convert};
+pub(crate) use self::arguments::{Mismatch, adapt, check_together, convert, takes_any_argument};
 pub(crate) use self::own::{Local, OwnAction};
 pub(crate) use self::raw::Raw;
+
+/// What Ansible calls the short form's text that is no `key=value`.
+pub(crate) const RAW_ARGUMENTS: &str = "_raw_params";
 
 /// The actions that run on a node, which the executor defines.
 pub type NodeActions = Vec<&'static ActionSpec>;

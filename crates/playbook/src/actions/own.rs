@@ -2,20 +2,26 @@
 
 use std::time::Duration;
 
+use drover_inventory::tagged::untagged;
 use drover_model::playbook::ArgumentKind::{self, Any, Bool, Integer, Text};
-use drover_model::playbook::{ActionSpec, Argument, Call, Choice};
-use serde_json::{Map, Value as Json};
+use drover_model::playbook::{ActionSpec, Argument, Choice};
+use serde_json::{Map, Value as Json, json};
 
 use super::raw::Raw;
 use crate::context::Context;
-use crate::jinja::{json_text, value};
-use crate::source::{Definition, not_packed};
-use crate::words::is_variable_name;
+use crate::jinja::Fault;
+use crate::jinja::json::shown;
+use crate::jinja::python::json_text;
+use crate::source::Definition;
+use crate::tree::Tree;
+use crate::words::{is_variable_name, without_braces};
 
 pub(crate) struct OwnAction {
     pub(super) spec: ActionSpec,
-    /// None for one that the compiler or the engine carries out.
+    /// None for one that the compiler or the engine carries out, and for an include.
     pub(crate) act: Option<Act>,
+    /// It steers the run, so no plugin of ansible-core can stand in for it.
+    pub(crate) steers: bool,
 }
 
 type Act = fn(&Local<'_>) -> Result<Raw, String>;
@@ -25,9 +31,7 @@ pub(crate) struct Local<'a> {
     pub(crate) definition: &'a Definition,
     pub(crate) arguments: &'a Map<String, Json>,
     pub(crate) context: &'a Context,
-    pub(crate) item: Option<(usize, &'a Json)>,
     pub(crate) is_secret: bool,
-    pub(crate) is_simulated: bool,
 }
 
 const fn arg(name: &'static str, kind: ArgumentKind) -> Argument {
@@ -38,7 +42,15 @@ const fn either(arguments: [&'static str; 2]) -> Option<Choice> {
     Some(Choice { arguments, is_required: false })
 }
 
-const FILE: &[Argument] = &[arg("file", Text).required()];
+const fn plain(spec: ActionSpec, act: Act) -> OwnAction {
+    OwnAction { spec, act: Some(act), steers: false }
+}
+
+const fn steering(spec: ActionSpec, act: Option<Act>) -> OwnAction {
+    OwnAction { spec, act, steers: true }
+}
+
+const FILE: &[Argument] = &[arg("file", Text).required(), arg("apply", Any)];
 const ROLE: &[Argument] = &[
     arg("name", Text).or(&["role"]).required(),
     arg("tasks_from", Text),
@@ -46,65 +58,71 @@ const ROLE: &[Argument] = &[
     arg("defaults_from", Text),
     arg("handlers_from", Text),
     arg("public", Bool),
+    arg("allow_duplicates", Bool),
+    arg("rolespec_validate", Bool),
+    arg("apply", Any),
+];
+const PAUSE: &[Argument] =
+    &[arg("seconds", Integer), arg("minutes", Integer), arg("prompt", Text), arg("echo", Bool)];
+const ASSERT: &[Argument] = &[
+    arg("that", Any).required(),
+    arg("fail_msg", Any).or(&["msg"]),
+    arg("success_msg", Any),
+    arg("quiet", Bool),
 ];
 
 pub(super) const ACTIONS: &[OwnAction] = &[
-    OwnAction {
-        spec: ActionSpec {
+    plain(
+        ActionSpec {
             choice: either(["msg", "var"]),
             ..ActionSpec::new("debug", &[arg("msg", Any), arg("var", Text), arg("verbosity", Integer)])
         },
-        act: Some(|task| task.debug()),
-    },
-    OwnAction {
-        spec: ActionSpec::new("fail", &[arg("msg", Any)]),
-        act: Some(|task| {
-            Ok(Raw::failed(
-                task.arguments.get("msg").map_or("Failed as requested from task".to_owned(), shown),
-            ))
-        }),
-    },
-    OwnAction {
-        spec: ActionSpec::new(
-            "assert",
-            &[
-                arg("that", Text).required(),
-                arg("fail_msg", Any).or(&["msg"]),
-                arg("success_msg", Any),
-                arg("quiet", Bool),
-            ],
-        ),
-        act: Some(|task| task.assert()),
-    },
-    // Its arguments are whatever variables it sets.
-    OwnAction { spec: ActionSpec::new("set_fact", &[]), act: Some(|task| Ok(task.set_fact())) },
-    OwnAction {
-        spec: ActionSpec {
-            choice: either(["seconds", "minutes"]),
-            ..ActionSpec::new(
-                "pause",
-                &[arg("seconds", Integer), arg("minutes", Integer), arg("prompt", Text)],
-            )
+        |task| task.debug(),
+    ),
+    plain(ActionSpec::new("fail", &[arg("msg", Any)]), |task| {
+        let message =
+            task.arguments.get("msg").cloned().unwrap_or_else(|| "Failed as requested from task".into());
+        Ok(Raw::failed(shown(&message)).with("msg", message))
+    }),
+    plain(ActionSpec::new("assert", ASSERT), |task| task.assert()),
+    plain(
+        ActionSpec {
+            free_form: Some("file"),
+            ..ActionSpec::new("include_vars", &[arg("file", Text).required(), arg("name", Text)])
         },
-        act: Some(|task| Ok(task.pause())),
-    },
-    OwnAction {
-        spec: ActionSpec {
+        |task| task.include_vars(),
+    ),
+    steering(ActionSpec::new("set_fact", &[]), Some(|task| task.set_fact())),
+    steering(
+        ActionSpec::new(
+            "set_stats",
+            &[arg("data", Any).required(), arg("per_host", Bool), arg("aggregate", Bool)],
+        ),
+        Some(|task| Ok(task.set_stats())),
+    ),
+    steering(ActionSpec::new("add_host", &[]), Some(|task| task.add_host())),
+    steering(
+        ActionSpec::new("group_by", &[arg("key", Text).required(), arg("parents", Any)]),
+        Some(|task| task.group_by()),
+    ),
+    steering(
+        ActionSpec { choice: either(["seconds", "minutes"]), ..ActionSpec::new("pause", PAUSE) },
+        Some(|task| Ok(task.pause())),
+    ),
+    steering(
+        ActionSpec {
             free_form: Some("action"),
             ..ActionSpec::new("meta", &[arg("action", Text).required()])
         },
-        act: None,
-    },
-    OwnAction {
-        spec: ActionSpec { free_form: Some("file"), ..ActionSpec::new("include_tasks", FILE) },
-        act: Some(|task| task.include()),
-    },
-    OwnAction {
-        spec: ActionSpec { free_form: Some("file"), ..ActionSpec::new("import_tasks", FILE) },
-        act: None,
-    },
-    OwnAction { spec: ActionSpec::new("include_role", ROLE), act: Some(|task| task.include()) },
-    OwnAction { spec: ActionSpec::new("import_role", ROLE), act: None },
+        Some(|task| task.meta()),
+    ),
+    steering(ActionSpec { free_form: Some("file"), ..ActionSpec::new("include_tasks", FILE) }, None),
+    steering(
+        ActionSpec { free_form: Some("file"), ..ActionSpec::new("import_tasks", FILE.split_at(1).0) },
+        None,
+    ),
+    steering(ActionSpec::new("include_role", ROLE), None),
+    steering(ActionSpec::new("import_role", ROLE.split_at(8).0), None),
 ];
 
 impl OwnAction {
@@ -113,36 +131,37 @@ impl OwnAction {
     }
 }
 
-fn shown(json: &Json) -> String {
-    value::text(json).unwrap_or_else(|| json_text(json, None))
-}
-
 impl Local<'_> {
-    fn set_fact(&self) -> Raw {
-        let mut raw = Raw::default();
-        if self.definition.register.is_some() {
-            raw.set("ansible_facts", self.arguments.clone());
-        }
-        raw.result.variables = self.arguments.clone();
-        raw
-    }
-
     fn debug(&self) -> Result<Raw, String> {
-        if self.arguments.get("verbosity").is_some_and(|verbosity| verbosity != 0) {
-            return Ok(Raw::default().with("skipped", true));
+        if self.arguments.get("verbosity").and_then(Json::as_u64)
+            > Some(self.context.world.setup.verbosity.into())
+        {
+            return Ok(Raw::default()
+                .with("skipped", true)
+                .with("skipped_reason", "Verbosity threshold not met."));
         }
         let is_written = self.definition.arguments.get("var").is_some_and(|var| var.literal().is_some());
+        let is_path = |text: &str| {
+            text.split(['.', '[', ']', '\'', '"', '-'])
+                .all(|part| part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+        };
         Ok(match self.arguments.get("var").and_then(Json::as_str) {
             // A node's output may have gone into it, and that is never evaluated.
-            Some(made) if !is_written && !made.split('.').all(is_variable_name) => {
+            Some(made) if !is_written && !is_path(made) => {
                 return Err("a `var` with a template in it must come to the name of a variable".to_owned());
             }
             Some(expression) => {
-                let json = self
-                    .context
-                    .expression(expression)
-                    .unwrap_or_else(|problem| format!("<< {problem} >>").into());
-                Raw::saying(format!("{expression}: {}", json_text(&json, Some(2)))).with(expression, json)
+                let json = match self.context.expression(expression) {
+                    Err(Fault::Undefined(_))
+                        if self.context.world.setup.ansible.as_ref().is_some_and(|about| about.is_legacy) =>
+                    {
+                        "VARIABLE IS NOT DEFINED!".into()
+                    }
+                    Err(Fault::Undefined(cause)) => format!("<< error 1 - {cause} >>").into(),
+                    found => found.map_err(|fault| fault.to_string())?,
+                };
+                Raw::saying(format!("{expression}: {}", json_text(&untagged(json.clone()), Some(2))))
+                    .with(expression, json)
             }
             None => {
                 let message = self.arguments.get("msg").cloned().unwrap_or_else(|| "Hello world!".into());
@@ -151,57 +170,90 @@ impl Local<'_> {
         })
     }
 
-    fn assert(&self) -> Result<Raw, String> {
-        let message = |name| {
-            let written = self.definition.arguments.get(name);
-            written.map(|tree| self.context.json(tree).map(|json| shown(&json))).transpose()
+    /// `that` may name a variable whose list the author has written. No other text becomes a condition.
+    fn assertions(&self) -> Vec<String> {
+        let written = |condition: &String| {
+            let name = Some(without_braces(condition))
+                .filter(|name| name.len() < condition.len() && is_variable_name(name))?;
+            self.context
+                .find(name)
+                .ok()?
+                .as_ref()
+                .and_then(Tree::literal)
+                .as_ref()
+                .and_then(crate::cast::names)
         };
-        Ok(match self.context.first_false(&self.definition.that)? {
+        self.definition
+            .that
+            .iter()
+            .flat_map(|condition| written(condition).unwrap_or_else(|| vec![condition.clone()]))
+            .collect()
+    }
+
+    fn assert(&self) -> Result<Raw, String> {
+        let message = |names: &[&str]| {
+            names
+                .iter()
+                .find_map(|name| self.definition.arguments.get(*name))
+                .map(|tree| self.context.json(tree))
+                .transpose()
+        };
+        if self.arguments.contains_key("that") {
+            return Err(
+                "`that` must be written in the task, and cannot come with other arguments from a template"
+                    .to_owned(),
+            );
+        }
+        Ok(match self.context.first_false(&self.assertions())? {
             Some(assertion) => {
-                let message = message("fail_msg")?;
-                let msg = message.clone().unwrap_or_else(|| "Assertion failed".to_owned());
-                Raw::failed(message.unwrap_or_else(|| format!("the assertion `{assertion}` does not hold")))
-                    .with("msg", msg)
-                    .with("assertion", assertion)
-                    .with("evaluated_to", false)
+                let message = message(&["fail_msg", "msg"])?;
+                Raw::failed(
+                    message
+                        .as_ref()
+                        .map_or_else(|| format!("the assertion `{assertion}` does not hold"), shown),
+                )
+                .with("msg", message.unwrap_or_else(|| "Assertion failed".into()))
+                .with("assertion", assertion)
+                .with("evaluated_to", false)
             }
             None => {
-                let message = message("success_msg")?;
-                let mut raw =
-                    Raw::default().with("msg", message.as_deref().unwrap_or("All assertions passed"));
-                raw.result.message =
-                    message.filter(|_| self.arguments.get("quiet").is_none_or(|quiet| quiet == false));
+                let message = message(&["success_msg"])?;
+                let mut raw = Raw::default()
+                    .with("msg", message.clone().unwrap_or_else(|| "All assertions passed".into()));
+                raw.result.message = message
+                    .as_ref()
+                    .map(shown)
+                    .filter(|_| self.arguments.get("quiet").is_none_or(|quiet| quiet == false));
                 raw
             }
         })
+    }
+
+    fn set_stats(&self) -> Raw {
+        let flag = |name: &str, default: bool| self.arguments.get(name).cloned().unwrap_or(default.into());
+        Raw::default().with("ansible_stats", json!({"data": self.arguments["data"], "per_host": flag("per_host", false), "aggregate": flag("aggregate", true)}))
     }
 
     /// Without a duration it pauses the whole deployment, which an operator resumes.
     fn pause(&self) -> Raw {
         let amount = |unit| self.arguments.get(unit).and_then(Json::as_u64);
         let prompt = self.arguments.get("prompt").map(shown).filter(|_| !self.is_secret);
-        let mut raw = Raw::default().with("user_input", "");
+        let mut raw = Raw::default()
+            .with("user_input", "")
+            .with("rc", 0)
+            .with("echo", self.arguments.get("echo").cloned().unwrap_or(true.into()));
         match amount("seconds").or_else(|| Some(amount("minutes")?.saturating_mul(60))) {
             Some(seconds) => {
                 raw.result.message = Some(prompt.unwrap_or_else(|| format!("pausing for {seconds} s")));
-                raw.result.rest = Duration::from_secs(if self.is_simulated { 0 } else { seconds });
+                raw.result.rest =
+                    Duration::from_secs(if self.context.world.setup.simulated { 0 } else { seconds });
+                raw.set("delta", seconds);
             }
             None => {
-                raw.result.pause =
-                    Some(prompt.unwrap_or_else(|| format!("task \"{}\" pauses", self.definition.name)))
+                let name = if self.definition.name.is_empty() { "pause" } else { &self.definition.name };
+                raw.result.pause = Some(prompt.unwrap_or_else(|| format!("task \"{name}\" pauses")));
             }
         }
         raw
-    }
-
-    fn include(&self) -> Result<Raw, String> {
-        let name = self.arguments.get("file").or(self.arguments.get("name")).map(shown).unwrap_or_default();
-        let branch = *self.definition.branches.get(&name).ok_or_else(|| not_packed(&name))?;
-        let looped = self.definition.repeat.as_ref().zip(self.item);
-        let variables =
-            looped.map(|(repeat, (index, item))| repeat.variables(index, item)).unwrap_or_default();
-        let mut raw = Raw::default().with("include", name);
-        raw.result.calls.push(Call { branch, variables });
-        Ok(raw)
     }
 }

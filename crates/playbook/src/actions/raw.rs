@@ -25,6 +25,22 @@ impl Raw {
         raw.with("false_condition", condition)
     }
 
+    /// As a module or a plugin returned it.
+    pub(crate) fn returned(value: serde_json::Map<String, Json>) -> Self {
+        let mut raw = Self::default();
+        raw.result.value = value;
+        raw.result.value.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
+        let has_bad_status = raw.result.value.get("rc").is_some_and(|status| *status != 0 && *status != "0");
+        if has_bad_status && !raw.is("skipped") && !raw.is("unreachable") {
+            raw.set_default("failed", true);
+        }
+        if raw.is("failed") || raw.is("unreachable") {
+            raw.result.message =
+                Some(raw.result.value.get("msg").map_or("it failed".to_owned(), crate::jinja::json::shown));
+        }
+        raw
+    }
+
     pub(crate) fn with(mut self, key: &str, json: impl Into<Json>) -> Self {
         self.set(key, json);
         self
@@ -39,7 +55,12 @@ impl Raw {
     }
 
     pub(crate) fn is(&self, key: &str) -> bool {
-        self.result.value.get(key).is_some_and(|flag| flag == true)
+        match self.result.value.get(key) {
+            None | Some(Json::Null) => false,
+            Some(Json::Bool(flag)) => *flag,
+            // A module may put anything there, which Python takes for true unless it is empty.
+            Some(other) => !["0", "0.0", "\"\"", "[]", "{}"].contains(&other.to_string().as_str()),
+        }
     }
 
     pub(crate) fn fail(&mut self, message: String) {

@@ -1,154 +1,285 @@
 //! Finds a task's action among its keys, and reads the arguments in each of the ways that they can be written.
 
-use drover_inventory::Position;
 use drover_inventory::yaml::{Entry, Kind, Node};
+use drover_inventory::{Files, Position};
 use drover_model::playbook::ActionSpec;
+use serde::Deserialize;
+use serde_json::json;
 
-use super::Compiler;
-use crate::actions;
+use super::{Compiler, Mode, mistakes};
+use crate::actions::{self, OwnAction, RAW_ARGUMENTS, short_name};
+use crate::jinja::is_template;
+use crate::project::Project;
+use crate::source::Route;
 use crate::words::{assignment, words};
 
-/// Ansible's keywords that drover lacks. Any other unknown key is taken for an action.
-const UNSUPPORTED_KEYWORDS: [&str; 10] = [
-    "async",
-    "poll",
-    "become_exe",
-    "become_flags",
-    "collections",
-    "debugger",
-    "module_defaults",
-    "port",
-    "remote_user",
-    "listen",
-];
+/// Those whose short form is a command line, in which only these words are arguments.
+const COMMANDS: [&str; 6] = ["command", "raw", "script", "shell", "win_command", "win_shell"];
+const OF_COMMANDS: [&str; 7] =
+    ["chdir", "creates", "executable", "removes", "stdin", "stdin_add_newline", "strip_empty_ends"];
+const KEYWORDS: &str = "any_errors_fatal args async become become_method become_user changed_when check_mode connection delay \
+    delegate_facts delegate_to diff environment failed_when ignore_errors ignore_unreachable loop loop_control name no_log notify \
+    poll register remote_user retries run_once tags throttle timeout until vars when";
+
+#[derive(Clone)]
+pub(crate) struct Resolved {
+    /// One of ansible-core's has its short name.
+    pub(crate) name: String,
+    pub(crate) route: Route,
+    /// One host carries it out for all.
+    pub(crate) once: bool,
+}
 
 pub(super) struct Invocation {
-    pub(super) spec: &'static ActionSpec,
+    pub(super) action: Resolved,
+    pub(super) spec: Option<&'static ActionSpec>,
     pub(super) at: Position,
-    /// By their own names, not their aliases.
     pub(super) arguments: Vec<Entry>,
+    /// Templates that give more.
+    pub(super) more: Vec<Node>,
 }
 
 impl Invocation {
     pub(super) fn get(&self, name: &str) -> Option<&Entry> {
-        self.arguments.iter().rfind(|entry| &*entry.key == name)
+        let own_name = |entry: &Entry| {
+            self.spec.and_then(|spec| spec.argument(&entry.key)).map(|argument| argument.name)
+        };
+        self.arguments.iter().rfind(|entry| &*entry.key == name || own_name(entry) == Some(name))
     }
 }
 
-fn text_entry(key: &str, text: &str, at: Position) -> Entry {
-    Entry { key: key.into(), at, value: Node { at, kind: Kind::Text(text.into()) } }
+/// None if there is no such action. It may block.
+pub(crate) fn resolve(
+    project: &Project,
+    name: &str,
+    collections: &[String],
+) -> Result<Option<Resolved>, String> {
+    #[derive(Deserialize)]
+    struct Found {
+        name: String,
+        is_builtin: bool,
+        is_plain: bool,
+        once: bool,
+    }
+    let native = |name: &str| {
+        actions::find(&project.actions, name).map(|spec| Resolved {
+            name: spec.name.to_owned(),
+            route: Route::Native,
+            once: false,
+        })
+    };
+    let may_be_replaced = || {
+        let is_there = |folder: &std::path::PathBuf| {
+            ["library", "action_plugins"]
+                .iter()
+                .any(|part| project.kind(&folder.join(format!("{part}/{}.py", short_name(name)))).is_some())
+        };
+        !name.starts_with("ansible.builtin.") && project.plugin_folders().iter().any(is_there)
+    };
+    if native(name).is_some()
+        && (OwnAction::find(short_name(name)).is_some_and(|own| own.steers)
+            || project.helper.is_none() && !may_be_replaced())
+    {
+        return Ok(native(name));
+    }
+    let found: Option<Found> = project.ask(
+        &format!("the action `{name}`"),
+        json!({"ask": "resolve", "name": name, "collections": collections}),
+    )?;
+    Ok(found.map(|Found { name, is_builtin, is_plain, once }| {
+        native(&name).filter(|_| is_builtin).unwrap_or(Resolved {
+            name,
+            route: if is_plain { Route::Module } else { Route::Plugin },
+            once,
+        })
+    }))
 }
 
-impl Compiler<'_> {
-    /// `unknown` are the task's keys that are no keywords.
-    pub(super) fn invocation(&mut self, task: &Node, unknown: &[&Entry]) -> Option<Invocation> {
-        let is_action = |entry: &&Entry| {
-            matches!(&*entry.key, "action" | "local_action")
-                || actions::find(&self.options.actions, &entry.key).is_some()
+fn text_entry(key: &str, text: &str, at: Position) -> Entry {
+    Entry::new(key, at, Node { at, kind: Kind::Text(text.into()) })
+}
+
+impl Compiler {
+    fn find_action(&mut self, name: &str, collections: &[String]) -> Result<Option<Resolved>, String> {
+        let key = (name.to_owned(), collections.to_vec());
+        if let Some(known) = self.resolved.get(&key) {
+            return Ok(known.clone());
+        }
+        let unseen = |problem| {
+            if self.mode == Mode::ForADaemon {
+                Ok(Some(Resolved { name: name.to_owned(), route: Route::Plugin, once: false }))
+            } else {
+                Err(problem)
+            }
         };
-        let (found, strange): (Vec<_>, Vec<_>) = unknown.iter().copied().partition(is_action);
-        for Entry { key, at, .. } in &strange {
-            let is_keyword =
-                !found.is_empty() || key.starts_with("with_") || UNSUPPORTED_KEYWORDS.contains(&&**key);
-            let kind = if is_keyword { "keyword" } else { "action" };
-            self.refuse(*at, format!("the {kind} `{key}` is not supported"));
+        resolve(&self.world.project, name, collections)
+            .or_else(unseen)
+            .inspect(|found| _ = self.resolved.insert(key, found.clone()))
+    }
+
+    pub(super) fn resolved(&mut self, name: &str, collections: &[String], at: Position) -> Option<Resolved> {
+        let problem = match self.find_action(name, collections) {
+            _ if short_name(name) == "include" => {
+                "`include` is gone from Ansible; use `include_tasks` or `import_tasks`".to_owned()
+            }
+            Ok(Some(found)) => return Some(found),
+            Ok(None) => format!(
+                "ansible-core has no module or action `{name}`; check its spelling, and that its collection is installed"
+            ),
+            Err(problem) => problem,
+        };
+        self.refuse(at, problem);
+        None
+    }
+
+    /// `unknown` are the task's keys that are no keywords.
+    pub(super) fn invocation(
+        &mut self,
+        task: &Node,
+        unknown: &[&Entry],
+        collections: &[String],
+    ) -> Option<Invocation> {
+        let is_action = |entry: &&Entry| {
+            let is_native = actions::find(&self.world.project.actions, &entry.key).is_some();
+            is_native
+                || matches!(&*entry.key, "action" | "local_action")
+                || self.mode != Mode::ForADaemon
+                    && matches!(self.find_action(&entry.key, collections), Ok(Some(_)))
+        };
+        let (mut found, mut strange): (Vec<_>, Vec<_>) = unknown.iter().copied().partition(is_action);
+        if found.is_empty() && !strange.is_empty() {
+            found.push(
+                strange.remove(
+                    strange
+                        .iter()
+                        .position(|entry| mistakes::nearest(&entry.key, KEYWORDS.split(' ')).is_none())
+                        .unwrap_or(0),
+                ),
+            );
+        }
+        for Entry { key, at, .. } in strange {
+            let nearest = mistakes::nearest(key, KEYWORDS.split(' '))
+                .map(|keyword| format!("; did you mean `{keyword}`?"));
+            self.refuse(*at, format!("`{key}` is no keyword of a task{}", nearest.unwrap_or_default()));
         }
         match found[..] {
-            [entry] => return self.read_invocation(entry, task.get("args")),
-            [first, second, ..] => {
-                self.refuse(
-                    second.at,
-                    format!("a task has one action, and this one has `{}` already", first.key),
-                );
-            }
-            [] if strange.is_empty() => self.refuse(task.at, "this task has no action"),
-            // Its templates may hold further problems.
-            [] => strange.iter().for_each(|entry| _ = self.tree(&entry.value)),
+            [entry] => return self.read_invocation(entry, task.get("args"), collections),
+            [first, second, ..] => self.refuse(
+                second.at,
+                format!("a task has one action, and this one has `{}` already", first.key),
+            ),
+            [] => self.refuse(task.at, "this task has no action"),
         }
         None
     }
 
-    fn read_invocation(&mut self, entry: &Entry, args: Option<&Node>) -> Option<Invocation> {
+    fn read_invocation(
+        &mut self,
+        entry: &Entry,
+        args: Option<&Node>,
+        collections: &[String],
+    ) -> Option<Invocation> {
         let (name, written) = match &*entry.key {
             "action" | "local_action" => self.unwrap_action(&entry.value)?,
-            name => (name.to_owned(), entry.value.clone()),
+            name => (name.to_owned(), vec![entry.value.clone()]),
         };
-        let Some(spec) = actions::find(&self.options.actions, &name) else {
-            self.refuse(entry.value.at, format!("the action `{name}` is not supported"));
+        let late =
+            is_template(&name).then(|| Resolved { name: name.clone(), route: Route::Late, once: false });
+        let Some(action) = late.or_else(|| self.resolved(&name, collections, entry.at)) else {
+            // Its templates may hold further problems.
+            self.tree(&entry.value);
             return None;
         };
-        let known_problems = self.problems.len();
-        let mut given =
-            args.map(|args| self.entries(args, "a mapping of arguments").to_vec()).unwrap_or_default();
-        given.extend(match written.as_str() {
-            Some(text) => self.shorthand(spec, text, written.at),
-            // YAML reads the commands `true` and `false` as booleans.
-            None if matches!(written.kind, Kind::Bool(_)) && spec.free_form == Some("cmd") => {
-                vec![text_entry("cmd", &written.to_json().to_string(), written.at)]
+        let spec = actions::find(&self.world.project.actions, &action.name)
+            .filter(|_| action.route == Route::Native);
+        let mut invocation =
+            Invocation { action, spec, at: entry.at, arguments: Vec::new(), more: Vec::new() };
+        for node in args.into_iter().chain(&written) {
+            match &node.kind {
+                Kind::Text(_) if args.is_some_and(|args| std::ptr::eq(args, node)) => {
+                    invocation.more.push(node.clone())
+                }
+                Kind::Text(text) => self.shorthand(&mut invocation, text, node.at),
+                Kind::Tagged(..) => {
+                    invocation.arguments.push(Entry::new(free_argument(spec), node.at, node.clone()))
+                }
+                // YAML reads the commands `true` and `false` as booleans.
+                Kind::Bool(_) if free_argument(spec) == "cmd" => {
+                    invocation.arguments.push(text_entry("cmd", &node.to_json().to_string(), node.at))
+                }
+                _ => invocation.arguments.extend_from_slice(self.entries(node, "a mapping of arguments")),
             }
-            None => self.entries(&written, "arguments").to_vec(),
-        });
-        let arguments = given.into_iter().filter_map(|entry| self.argument(spec, entry)).collect();
-        let invocation = Invocation { spec, at: entry.at, arguments };
-        if self.problems.len() == known_problems
-            && let Err(problem) = actions::check_together(spec, |name| invocation.get(name).is_some())
-        {
-            self.refuse(entry.at, problem);
         }
         Some(invocation)
     }
 
     /// `action: name arguments`, or a mapping with `module`.
-    fn unwrap_action(&mut self, node: &Node) -> Option<(String, Node)> {
-        let (name, kind) = match (&node.kind, node.get("module").and_then(Node::as_str)) {
-            (Kind::Text(text), _) => {
-                let (name, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
-                (name, Kind::Text(rest.into()))
-            }
-            (Kind::Map(entries), Some(name)) => {
-                (name, Kind::Map(entries.iter().filter(|entry| &*entry.key != "module").cloned().collect()))
-            }
-            _ => return self.checked(Err(node.expected("an action and its arguments"))),
+    fn unwrap_action(&mut self, node: &Node) -> Option<(String, Vec<Node>)> {
+        let Some(text) = node.get("module").unwrap_or(node).as_str() else {
+            return self.checked(Err(node.expected("an action and its arguments")));
         };
-        Some((name.to_owned(), Node { at: node.at, kind }))
+        let name = words(text).first().cloned().unwrap_or_default();
+        let others = node
+            .as_map()
+            .unwrap_or_default()
+            .iter()
+            .filter(|entry| !matches!(&*entry.key, "module" | "args"));
+        let kinds = [Kind::Map(others.cloned().collect()), Kind::Text(text[name.end..].into())];
+        Some((
+            text[name].to_owned(),
+            kinds
+                .map(|kind| Node { at: node.at, kind })
+                .into_iter()
+                .chain(node.get("args").cloned())
+                .collect(),
+        ))
     }
 
     /// `key=value` words, and for some actions free text around them, which is kept as it is.
-    fn shorthand(&mut self, spec: &ActionSpec, text: &str, at: Position) -> Vec<Entry> {
-        let free_argument = spec.free_form;
-        let (mut entries, mut free, mut read) = (Vec::new(), String::new(), 0);
+    fn shorthand(&mut self, invocation: &mut Invocation, text: &str, at: Position) {
+        let is_command =
+            invocation.action.name.rsplit('.').next().is_some_and(|name| COMMANDS.contains(&name));
+        let (mut free, mut read, mut is_continued) = (String::new(), 0, false);
         for word in words(text) {
-            let is_argument = |key: &str| {
-                free_argument.is_none() || (spec.argument(key).is_some() && !matches!(key, "cmd" | "argv"))
-            };
-            match assignment(&text[word.clone()]).filter(|(key, _)| is_argument(key)) {
-                Some((key, value)) => {
-                    entries.push(text_entry(key, &value, at));
-                    free.extend(text[read..word.start].matches('\n'));
-                }
-                None => free.push_str(&text[read..word.end]),
+            let mut gap = text[read..word.start].to_owned();
+            if is_continued && gap.contains('\n') {
+                (gap, is_continued) =
+                    (gap.replacen('\n', " ", 1).trim_start_matches(' ').to_owned() + " ", false);
             }
             read = word.end;
+            match (
+                &text[word.clone()],
+                assignment(&text[word]).filter(|(key, _)| !is_command || OF_COMMANDS.contains(key)),
+            ) {
+                // A backslash by itself joins its line to the next.
+                ("\\", _) => is_continued = true,
+                (_, Some((key, value))) => invocation.arguments.push(text_entry(key, &value, at)),
+                (word, None) => {
+                    free.extend([gap.as_str(), word]);
+                    continue;
+                }
+            }
+            free.extend(gap.matches('\n'));
         }
-        match (free_argument, free.trim()) {
-            (_, "") => {}
-            (Some(name), free) => entries.push(text_entry(name, free, at)),
-            (None, _) => self.refuse(at, format!("`{}` takes a mapping, or `key=value` words", spec.name)),
+        let free = if is_command {
+            free.trim_start().to_owned() + text[read..].trim_matches(' ')
+        } else {
+            free.trim().to_owned()
+        };
+        match invocation.spec.and_then(|spec| spec.free_form) {
+            _ if free.trim().is_empty() => {}
+            Some(name) => invocation.arguments.push(text_entry(name, &free, at)),
+            None if !is_command && is_template(&free) && invocation.action.route != Route::Late => {
+                invocation.more.push(text_entry("", &free, at).value)
+            }
+            None if invocation.spec.is_some() => {
+                self.refuse(at, format!("`{}` takes a mapping, or `key=value` words", invocation.action.name))
+            }
+            None => invocation.arguments.push(text_entry(RAW_ARGUMENTS, &free, at)),
         }
-        entries
     }
+}
 
-    fn argument(&mut self, spec: &ActionSpec, entry: Entry) -> Option<Entry> {
-        match (spec.name, spec.argument(&entry.key)) {
-            ("set_fact", _) if &*entry.key == "cacheable" => {
-                self.refuse(entry.at, "drover keeps no cache of facts")
-            }
-            ("set_fact", _) => return Some(entry),
-            (_, Some(argument)) => return Some(Entry { key: argument.name.into(), ..entry }),
-            (name, None) => {
-                self.refuse(entry.at, format!("the argument `{}` of `{name}` is not supported", entry.key))
-            }
-        }
-        None
-    }
+fn free_argument(spec: Option<&ActionSpec>) -> &'static str {
+    spec.and_then(|spec| spec.free_form).unwrap_or(RAW_ARGUMENTS)
 }

@@ -1,109 +1,254 @@
-//! Tasks that come from other files. An import is replaced by them. An include becomes a task that branches to them.
+//! Tasks that come from other files. An import is replaced by them. An include brings them in when a host gets there.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use drover_inventory::yaml::{self, Node};
-use drover_inventory::{Files, Position};
+use drover_inventory::yaml::Node;
+use drover_inventory::{Position, SourceError};
+use drover_model::Mask;
+use drover_model::playbook::{self, Growth, Step, StepIx};
+use serde_json::{Map, Value as Json};
 
-use super::Compiler;
 use super::action::Invocation;
-use super::attachments::Found;
-use super::keywords::Inherited;
-use super::layout::Item;
+use super::layout::{Item, Layout};
+use super::play::PlayState;
 use super::roles::RoleUse;
 use super::task::Sketch;
-use super::values::{TEXT, TRUTH};
+use super::values::TEXT;
+use super::{Compiler, Mode, whole};
+use crate::context::Leave;
+use crate::project::folder_of;
+use crate::source::{Definition, FORMAT, Inherited, Part, Scope};
+use crate::world::World;
+use crate::{NEEDS_A_KEY, Problems, actions};
 
-const NOT_FOR_IMPORTS: [&str; 11] = [
-    "loop",
-    "with_list",
-    "with_items",
-    "with_dict",
-    "register",
-    "changed_when",
-    "failed_when",
-    "until",
-    "retries",
-    "delay",
-    "listen",
-];
-const FOR_INCLUDES: [&str; 14] = [
-    "when",
-    "tags",
-    "vars",
-    "loop",
-    "with_list",
-    "with_items",
-    "with_dict",
-    "loop_control",
-    "register",
-    "listen",
-    "run_once",
-    "no_log",
-    "ignore_errors",
-    "any_errors_fatal",
-];
+/// Includes within each other. One that includes itself must come to an end.
+const MAX_INCLUDES: usize = 200;
+const NOT_FOR_IMPORTS: [&str; 1] = ["loop"];
+const FOR_INCLUDE_TASKS: &str = "action args collections debugger ignore_errors listen loop loop_control name no_log register run_once tags timeout vars when any_errors_fatal";
 
-impl Compiler<'_> {
+/// What a host wants from an include.
+pub(crate) struct Request<'a> {
+    pub(crate) definition: &'a Definition,
+    pub(crate) site: StepIx,
+    pub(crate) name: &'a str,
+    pub(crate) arguments: &'a Map<String, Json>,
+    /// Names of tasks are as it sees them.
+    pub(crate) host: Arc<str>,
+}
+
+/// Compiles what an include brings in. It may block.
+pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Growth, String> {
+    let (mut compiler, play) = (Compiler::new(world.clone(), Mode::Part), request.definition.play);
+    let (source, first_layer) = (&world.variables.plays[play], world.variables.layers.len());
+    compiler.play = PlayState {
+        index: play,
+        folder: source.folder.clone(),
+        hosts: vec![request.host],
+        ..PlayState::default()
+    };
+    let heritage = request
+        .definition
+        .heritage
+        .as_deref()
+        .ok_or("the plan is damaged: an include has nothing to pass on")?;
+    if heritage.includes > MAX_INCLUDES {
+        return Err(format!("includes are nested more than {MAX_INCLUDES} deep"));
+    }
+    let items = compiler
+        .included(&request.definition.action, request.arguments, heritage, Position::START)
+        .unwrap_or_default();
+    if compiler.seen.has_secrets && !world.setup.keeps_secrets {
+        compiler.problems.push(SourceError::new(format!("it has `no_log` or a password: {NEEDS_A_KEY}")));
+    }
+    if !compiler.problems.is_empty() {
+        let unplaced =
+            |error: SourceError| if error.file.is_none() { SourceError { at: None, ..error } } else { error };
+        return Err(Problems::new(
+            compiler.problems.into_iter().map(unplaced).collect(),
+            &Default::default(),
+        )
+        .to_string());
+    }
+    let mut steps = Vec::new();
+    let mut layout = Layout(&mut steps);
+    layout.items(&items);
+    layout.push(Step::Return);
+    let handlers = layout.handlers(&compiler.play.handlers);
+    whole::hide_names(&mut steps, &Mask::new(&world.project.secrets()));
+    let (variables, definitions) = (&compiler.world.variables, compiler.definitions.len());
+    let (old, new) = (&source.scope, &variables.plays[play].scope);
+    let part = Part {
+        first_layer,
+        layers: variables.layers.iter().skip(first_layer).cloned().collect(),
+        public: Scope {
+            defaults: new.defaults[old.defaults.len()..].to_vec(),
+            vars: new.vars[old.vars.len()..].to_vec(),
+            params: Vec::new(),
+        },
+        definitions: compiler.definitions,
+        plugin_folders: world.project.plugin_folders(),
+    };
+    let source = playbook::Source {
+        format: FORMAT,
+        json: serde_json::value::to_raw_value(&part).map_err(|error| error.to_string())?.into(),
+    };
+    Ok(Growth {
+        site: request.site,
+        name: request.name.to_owned(),
+        play,
+        steps,
+        handlers,
+        definitions,
+        source,
+    })
+}
+
+impl Compiler {
     pub(super) fn import(&mut self, sketch: Sketch<'_>, invocation: &Invocation) -> Option<Vec<Item>> {
-        for entry in sketch.node.as_map()?.iter().filter(|entry| NOT_FOR_IMPORTS.contains(&&*entry.key)) {
-            self.refuse(entry.at, format!("`{}` does not apply to `{}`", entry.key, invocation.spec.name));
-        }
+        self.forbid(sketch.node, invocation, |key| {
+            NOT_FOR_IMPORTS.contains(&key) || key.starts_with("with_")
+        });
         let inherited = self.descend(&sketch.own, invocation.at)?;
-        let Some(file) = invocation.get("file") else {
-            let role = self.role_use(&sketch.own, invocation, true)?;
-            return self.role(&role, inherited);
-        };
-        let name = self.settled(file, |this| this.context(None, Some(&inherited.scope)), TEXT)?;
-        let path = self.find_file(&inherited, "tasks", &name, file.value.at)?;
-        self.tasks_file(&path, file.value.at, &inherited)
+        let context = self.context(None, Some(&inherited), Leave::Block);
+        let mut arguments = Map::new();
+        for entry in &invocation.arguments {
+            arguments.extend(
+                self.settled(entry, &context, (|json| Some(json.clone()), TEXT.1))
+                    .map(|json| (entry.key.to_string(), json)),
+            );
+        }
+        let arguments = actions::adapt(invocation.spec?, arguments).ok()?;
+        let at = invocation.get("file").or(invocation.get("name"))?.value.at;
+        self.included(&invocation.action.name, &arguments, &inherited, at)
     }
 
-    /// The branches. Of the include's own keywords only its variables reach them.
-    pub(super) fn include(
-        &mut self,
-        sketch: &mut Sketch<'_>,
-        invocation: &Invocation,
-    ) -> Option<Vec<Vec<Item>>> {
-        self.allow_only(sketch.node, invocation, &FOR_INCLUDES);
-        let mut inherited = self.descend(sketch.outer, invocation.at)?;
-        (inherited.scope, inherited.is_included) = (Arc::clone(&sketch.own.scope), true);
-        inherited.settings.no_log = sketch.own.settings.no_log.clone();
-        if let Some(repeat) = &sketch.definition.repeat {
-            [&repeat.variable]
-                .into_iter()
-                .chain(&repeat.index_variable)
-                .for_each(|name| self.note_unknowable(name));
-        }
-        let Some(file) = invocation.get("file") else {
-            let role = self.role_use(&sketch.own, invocation, false)?;
-            sketch.definition.branches.insert(role.name.clone(), 0);
-            return Some(vec![self.role(&role, inherited)?]);
+    /// Of the include's own keywords only its variables, `no_log` and what it applies reach its tasks.
+    pub(super) fn include(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) -> Option<()> {
+        self.forbid(sketch.node, invocation, |key| {
+            !key.starts_with("with_") && !FOR_INCLUDE_TASKS.split(' ').any(|allowed| allowed == key)
+        });
+        let mut heritage = Inherited {
+            params: sketch.own.params.clone(),
+            includes: sketch.outer.includes + 1,
+            depth: 0,
+            ..sketch.outer.clone()
         };
-        let mut branches = Vec::new();
-        for Found { name, path, is_guess } in self.possible_files(sketch, "tasks", &file.value, |name| name) {
-            if is_guess && (self.open_files.contains(&path) || !self.holds_tasks(&path)) {
-                continue;
+        heritage.settings.keywords.extend(
+            sketch
+                .own
+                .settings
+                .keywords
+                .get_key_value("no_log")
+                .map(|(name, trees)| (name.clone(), trees.clone())),
+        );
+        heritage.settings.collections.clone_from(&sketch.own.settings.collections);
+        if let Some(applied) = invocation.get("apply").map(|entry| &entry.value) {
+            self.inherit_vars(&mut heritage, applied, false);
+            for entry in self.entries(applied, "a mapping of keywords") {
+                if &*entry.key != "name" && !self.inherit(&mut heritage, entry) {
+                    self.refuse(entry.at, format!("`{}` is no keyword that can be applied", entry.key));
+                }
             }
-            sketch.definition.branches.insert(name, branches.len());
-            branches.push(self.tasks_file(&path, file.value.at, &inherited).unwrap_or_default());
         }
-        Some(branches)
+        self.play.has_includes = true;
+        let is_selected = sketch.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
+        if self.mode != Mode::Part && is_selected {
+            self.preview(sketch, invocation, &heritage);
+        }
+        sketch.definition.heritage = Some(heritage.into());
+        Some(())
     }
 
-    fn role_use(&mut self, own: &Inherited, invocation: &Invocation, is_import: bool) -> Option<RoleUse> {
-        let mut text = |name| invocation.get(name).and_then(|entry| self.settled_in(own, entry, TEXT));
-        let name = text("name")?;
-        let entrances = ["tasks_from", "handlers_from", "vars_from", "defaults_from"].map(text);
-        let is_public = invocation.get("public").and_then(|entry| self.settled_in(own, entry, TRUTH));
-        Some(RoleUse {
-            name,
-            at: invocation.get("name")?.value.at,
-            entrances,
-            is_public: is_public.unwrap_or(is_import),
-            mark: None,
-        })
+    /// Finds the problems of an include whose name is plain. As in Ansible, they matter only if a host gets there.
+    fn preview(&mut self, sketch: &Sketch<'_>, invocation: &Invocation, heritage: &Inherited) {
+        let written =
+            sketch.definition.arguments.iter().map(|(name, tree)| Some((name.clone(), tree.literal()?)));
+        let arguments = written.collect::<Option<Map<_, _>>>().filter(|_| invocation.more.is_empty());
+        let Some(arguments) =
+            arguments.zip(invocation.spec).and_then(|(arguments, spec)| actions::adapt(spec, arguments).ok())
+        else {
+            (self.seen.has_unknown_tasks, self.play.may_clear) = (true, true);
+            return;
+        };
+        if !self.seen.previewed.insert(format!(
+            "{} {arguments:?} {:?}",
+            self.play.index,
+            heritage.folders.last()
+        )) {
+            return;
+        }
+        let Some(outer) = self.descend(&sketch.own, invocation.at) else { return };
+        let heritage = Inherited {
+            depth: outer.depth,
+            is_conditional: outer.is_conditional || sketch.definition.repeat.is_some(),
+            ..heritage.clone()
+        };
+        let mode = if self.mode == Mode::ForADaemon { self.mode } else { Mode::Preview };
+        let before = (
+            Arc::clone(&self.world),
+            self.definitions.len(),
+            self.play.handlers.len(),
+            self.problems.len(),
+            self.awaited_task.clone(),
+        );
+        let (own_file, mode) = (self.open_files.last().cloned(), std::mem::replace(&mut self.mode, mode));
+        let open_files = std::mem::take(&mut self.open_files);
+        self.included(
+            &invocation.action.name,
+            &arguments,
+            &heritage,
+            invocation.get("file").or(invocation.get("name")).map_or(invocation.at, |entry| entry.value.at),
+        );
+        (self.world, self.mode, self.open_files, self.awaited_task) = (before.0, mode, open_files, before.4);
+        self.definitions.truncate(before.1);
+        self.tags.truncate(before.1);
+        self.play.handlers.truncate(before.2);
+        for problem in self.problems.split_off(before.3) {
+            let is_missing = problem.file.is_none();
+            let problem = own_file.iter().fold(problem, |problem, file| problem.in_file(file));
+            if heritage.is_conditional && (is_missing || self.has_ansible()) {
+                &mut self.warnings
+            } else {
+                &mut self.problems
+            }
+            .push(problem);
+        }
+    }
+
+    fn included(
+        &mut self,
+        action: &str,
+        arguments: &Map<String, Json>,
+        inherited: &Inherited,
+        at: Position,
+    ) -> Option<Vec<Item>> {
+        let is_import = action.starts_with("import_");
+        let Some(name) = arguments.get("file").and_then(Json::as_str) else {
+            let role =
+                RoleUse::of_task(arguments, at, is_import, self.flag("PRIVATE_ROLE_VARS") == Some(true));
+            return self.role(&role, inherited.clone()).map(|(items, _)| items);
+        };
+        let found = self.project().first_file(
+            self.places_for_tasks(inherited, is_import).into_iter().map(|folder| folder.join(name)),
+        );
+        if found.is_none() {
+            self.refuse(at, format!("there is no file `{name}` in tasks/ or beside the playbook"));
+        }
+        self.tasks_file(&found?, at, inherited)
+    }
+
+    /// Within a role, an import looks first beside its own file, and an include first in the role's own folder.
+    fn places_for_tasks(&self, inherited: &Inherited, is_import: bool) -> Vec<PathBuf> {
+        let kinds = if inherited.is_handler { &["handlers", "tasks"][..] } else { &["tasks"] };
+        let of_role =
+            inherited.roles.last().into_iter().flat_map(|role| {
+                kinds.iter().map(|kind| role.folder.join(kind)).chain([role.folder.clone()])
+            });
+        let (beside, of_role) =
+            (Vec::from_iter(inherited.folders.iter().rev().cloned()), Vec::from_iter(of_role));
+        let of_play = vec![self.play.folder.clone(), self.play.folder.join("tasks")];
+        if is_import { [beside, of_role, of_play] } else { [of_role, beside, of_play] }.concat()
     }
 
     pub(super) fn tasks_file(
@@ -112,17 +257,9 @@ impl Compiler<'_> {
         at: Position,
         inherited: &Inherited,
     ) -> Option<Vec<Item>> {
-        self.within(path, at, |this, root| this.tasks(root, inherited))
-    }
-
-    /// A guess at a file's name may hit a playbook, variables, or no YAML at all.
-    fn holds_tasks(&self, path: &Path) -> bool {
-        let is_task = |node: &Node| {
-            node.as_map().is_some() && node.get("hosts").or(node.get("import_playbook")).is_none()
-        };
-        let root = self.reader.text(path).and_then(|text| yaml::parse_leniently(&text));
-        root.is_ok_and(|(root, _)| {
-            root.is_null() || root.as_list().is_some_and(|items| items.iter().all(is_task))
-        })
+        let mut inherited = inherited.clone();
+        inherited.folders.retain(|folder| folder != folder_of(path));
+        inherited.folders.push(folder_of(path).to_owned());
+        self.within(path, at, |this, root: &Node| this.tasks(root, &inherited))
     }
 }

@@ -1,61 +1,22 @@
 //! The keywords that pass from a play, a role, a block or an import to the tasks within.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_inventory::{Position, SourceError};
-use drover_model::NodeIx;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use super::Compiler;
-use super::values::{COUNT, NAMES, Reading, TEXT, TRUTH};
+use super::values::{COUNT, NAMES, Reading, SECONDS, TEXT, TRUTH};
+use super::{Compiler, Mode};
 use crate::actions::short_name;
-use crate::jinja::{Form, value};
-use crate::source::{Scope, Settings};
-use crate::tree::Tree;
-use crate::words::is_connection_variable;
+use crate::context::Leave;
+use crate::jinja::{Form, is_template, json};
+use crate::source::Inherited;
+use crate::tree::{self, Tree};
+use crate::words::without_braces;
 
-/// Blocks, includes and roles within each other. Compiling them recurses.
+/// Blocks, imports and roles within each other. Compiling them recurses.
 const MAX_DEPTH: usize = 32;
-
-#[derive(Clone, Default)]
-pub(super) struct Inherited {
-    pub(super) settings: Settings,
-    pub(super) scope: Arc<Scope>,
-    pub(super) tags: Vec<String>,
-    pub(super) fatal: bool,
-    pub(super) once: bool,
-    pub(super) throttle: Option<NonZeroU32>,
-    pub(super) notify: Vec<Notification>,
-    /// The enclosing roles, the innermost last.
-    pub(super) roles: Vec<Role>,
-    /// How many of the first layers in the scope's `vars` are those of roles.
-    pub(super) role_layers: usize,
-    /// Only the run tells whether a host gets here.
-    pub(super) is_included: bool,
-    pub(super) is_handler: bool,
-    pub(super) is_under_rescue: bool,
-    depth: usize,
-}
-
-#[derive(Clone)]
-pub(super) struct Role {
-    pub(super) name: String,
-    pub(super) folder: PathBuf,
-    /// The [mark](crate::source::Definition::mark) of its tasks.
-    pub(super) mark: Option<String>,
-}
-
-#[derive(Clone)]
-pub(super) struct Notification {
-    pub(super) name: String,
-    /// What to report if no handler answers.
-    pub(super) if_unheard: SourceError,
-}
-
-const SECONDS: Reading<f64> = (value::number, "a number of seconds");
 
 impl Inherited {
     /// Whether `--tags` and `--skip-tags` let the task run.
@@ -73,121 +34,187 @@ impl Inherited {
         let is_skipped = skip.iter().any(is_named) || (lists(skip, "all") && !has("always"));
         self.is_handler || (is_wanted && !is_skipped)
     }
+
+    pub(super) fn set(&mut self, keyword: &str, tree: Tree) {
+        push(self.settings.keywords.entry(keyword.to_owned()).or_default(), tree);
+    }
 }
 
-impl Compiler<'_> {
+/// Only a template can be omitted, and let an outer value hold.
+fn push(trees: &mut Vec<Tree>, tree: Tree) {
+    if tree.literal().is_some() {
+        trees.clear();
+    }
+    trees.push(tree);
+}
+
+impl Compiler {
     /// A copy for what lies one level further in.
     pub(super) fn descend(&mut self, outer: &Inherited, at: Position) -> Option<Inherited> {
         if outer.depth == MAX_DEPTH {
-            self.refuse(at, format!("blocks, includes and roles are nested more than {MAX_DEPTH} deep"));
+            self.refuse(at, format!("blocks, imports and roles are nested more than {MAX_DEPTH} deep"));
             return None;
         }
         Some(Inherited { depth: outer.depth + 1, ..outer.clone() })
     }
 
-    /// Settles a keyword, on which the play's hosts must agree.
+    /// Settles a keyword as the play's first host sees it, which is how Ansible does.
     pub(super) fn settled_in<T>(
         &mut self,
         inherited: &Inherited,
         entry: &Entry,
         reading: Reading<T>,
     ) -> Option<T> {
-        let context =
-            |this: &Self, node: Option<&NodeIx>| this.context(node.copied(), Some(&inherited.scope));
-        let tree = Tree::from(entry.value.to_json());
-        let mut seen = self.play.hosts.iter().filter_map(|node| context(self, Some(node)).json(&tree).ok());
-        if tree.literal().is_none() && seen.next().is_some_and(|first| seen.any(|other| other != first)) {
-            self.refuse(entry.value.at, format!("`{}` differs between the hosts of this play", entry.key));
-            return None;
-        }
-        self.settled(entry, |this| context(this, this.play.hosts.first()), reading)
+        let context = self.context(self.play.hosts.first(), Some(inherited), Leave::Block);
+        self.settled(entry, &context, reading)
     }
 
-    /// A name as the play's first host sees it, or as it is written if only the run can tell. It must decide nothing
-    /// that could differ between hosts.
-    pub(super) fn label(&self, inherited: &Inherited, text: &str) -> String {
-        let context = self.context(self.play.hosts.first().copied(), Some(&inherited.scope));
-        let rendered = context.json(&Json::from(text).into()).ok().as_ref().and_then(value::text);
-        rendered.unwrap_or_else(|| text.to_owned())
+    /// A name as the host sees it, or as it is written if only the run can tell.
+    pub(super) fn label(
+        &self,
+        host: Option<&std::sync::Arc<str>>,
+        inherited: &Inherited,
+        text: &str,
+    ) -> String {
+        let rendered = is_template(text)
+            .then(|| self.context(host, Some(inherited), Leave::Native).text(&Json::from(text).into()).ok());
+        rendered.flatten().unwrap_or_else(|| text.to_owned())
     }
 
     /// Other keywords may use the variables, so they are read first.
     pub(super) fn inherit_vars(&mut self, inherited: &mut Inherited, owner: &Node, as_params: bool) {
         let Some(vars) = owner.get("vars") else { return };
-        let layer = self.task_variables(vars);
-        let scope = Arc::make_mut(&mut inherited.scope);
-        if as_params { &mut scope.params } else { &mut scope.vars }.push(layer);
-    }
-
-    pub(super) fn task_variables(&mut self, vars: &Node) -> usize {
         vars.as_map()
             .unwrap_or_default()
             .iter()
-            .for_each(|entry| self.forbid_connection_variable(&entry.key, entry.at));
+            .filter(|entry| !crate::words::is_variable_name(&entry.key))
+            .for_each(|entry| _ = self.variable_name(&entry.key, entry.at));
         let layer = self.variables(vars);
-        self.add_layer(layer)
-    }
-
-    pub(super) fn forbid_connection_variable(&mut self, name: &str, at: Position) {
-        if is_connection_variable(name) {
-            self.refuse(
-                at,
-                format!("`{name}` cannot change within a play; set it in the inventory or on the play"),
-            );
-        }
+        if as_params { &mut inherited.params } else { &mut inherited.vars }.push(self.add_layer(layer));
     }
 
     /// False if the entry is no such keyword.
     pub(super) fn inherit(&mut self, inherited: &mut Inherited, entry: &Entry) -> bool {
-        let value = &entry.value;
-        match &*entry.key {
+        let (key, value) = (&*entry.key, &entry.value);
+        match key {
             "vars" => {}
-            "when" => inherited.settings.when.extend(self.conditions(value)),
-            "environment" => inherited
-                .settings
-                .environment
-                .push(self.deferred(entry, (|json| json.as_object().map(drop), "a mapping"))),
-            "become" => inherited.settings.becomes = Some(self.deferred(entry, TRUTH)),
-            "become_user" => inherited.settings.become_user = Some(self.deferred(entry, TEXT)),
-            "delegate_to" => inherited.settings.delegate_to = Some(self.delegate(entry)),
-            "ignore_errors" => inherited.settings.ignore_errors = Some(self.deferred(entry, TRUTH)),
-            "ignore_unreachable" => inherited.settings.ignore_unreachable = Some(self.deferred(entry, TRUTH)),
-            "no_log" => inherited.settings.no_log = Some(self.deferred(entry, TRUTH)),
-            "timeout" => inherited.settings.timeout = Some(self.seconds(entry)),
-            "any_errors_fatal" => {
-                inherited.fatal = self.settled_in(inherited, entry, TRUTH).unwrap_or_default()
+            "when" => {
+                inherited.settings.when.extend(self.conditions(value));
+                inherited.is_conditional = true;
             }
-            "run_once" => inherited.once = self.settled_in(inherited, entry, TRUTH).unwrap_or_default(),
+            "environment" => {
+                let is_mapping: Reading<()> = (|json| json.as_object().map(drop), "a mapping");
+                let mappings = value.as_list().unwrap_or(std::slice::from_ref(value)).iter();
+                inherited.settings.environment.extend(mappings.map(|value| {
+                    self.deferred(&Entry { value: value.clone(), ..entry.clone() }, is_mapping)
+                }));
+            }
+            "become" | "become_user" | "become_method" | "become_exe" | "become_flags" | "connection"
+            | "port" | "remote_user" => self.inherit_login(inherited, entry),
+            "check_mode" | "diff" | "delegate_facts" | "ignore_errors" | "ignore_unreachable" | "no_log" => {
+                let tree = self.deferred(entry, TRUTH);
+                self.seen.has_secrets |=
+                    key == "no_log" && tree.literal().is_none_or(|json| json::truth(&json) == Some(true));
+                inherited.set(key, tree);
+            }
+            "delegate_to" => {
+                let tree = self.deferred(entry, TEXT);
+                self.seen.has_unknown_reader |= tree.literal().is_none_or(|name| name != "localhost");
+                inherited.set(key, tree);
+            }
+            "timeout" => inherited.set(key, self.deferred(entry, SECONDS)),
+            "any_errors_fatal" => {
+                inherited.fatal = self.settled_in(inherited, entry, TRUTH).unwrap_or(inherited.fatal)
+            }
+            "run_once" => inherited.once = self.settled_in(inherited, entry, TRUTH).unwrap_or(inherited.once),
             "throttle" => {
-                inherited.throttle = self.settled_in(inherited, entry, COUNT).and_then(NonZeroU32::new)
+                inherited.throttle =
+                    self.settled_in(inherited, entry, COUNT).map_or(inherited.throttle, NonZeroU32::new)
             }
             "tags" => {
                 let tags = self.settled_in(inherited, entry, NAMES).unwrap_or_default();
                 inherited
                     .tags
                     .extend(tags.iter().flat_map(|tags| tags.split(',')).map(|tag| tag.trim().to_owned()));
+                self.seen.tags.extend(inherited.tags.iter().cloned());
             }
-            "notify" => inherited.notify = self.notifications(value),
-            "connection" => match self.settled_in(inherited, entry, TEXT).as_deref().map(short_name) {
-                Some(kind @ ("local" | "ssh" | "smart")) => inherited.settings.local = kind == "local",
-                Some(other) => self
-                    .refuse(value.at, format!("the connection `{other}` is not supported; use ssh or local")),
-                None => {}
-            },
-            "become_method" => {
-                if self.settled_in(inherited, entry, TEXT).is_some_and(|method| short_name(&method) != "sudo")
-                {
-                    self.refuse(value.at, "the only `become_method` that is supported is sudo");
-                }
+            "notify" => inherited.settings.notify = self.notifications(value),
+            "collections" => {
+                let own = self
+                    .checked(
+                        crate::cast::names(&value.to_json())
+                            .ok_or_else(|| value.expected("a list of collections")),
+                    )
+                    .unwrap_or_default();
+                inherited.settings.collections = own
+                    .into_iter()
+                    .filter(|name| !matches!(name.as_str(), "ansible.builtin" | "ansible.legacy"))
+                    .collect();
             }
-            key @ ("check_mode" | "diff" | "delegate_facts") => {
-                if self.settled_in(inherited, entry, TRUTH) == Some(true) {
-                    self.refuse(entry.at, format!("`{key}: true` is not supported"));
-                }
+            "module_defaults" => self.inherit_defaults(inherited, value),
+            "debugger" if value.as_str() == Some("never") => {}
+            "debugger" => {
+                self.refuse(entry.at, "drover has no debugger; a failed task can be retried instead")
             }
             _ => return false,
         }
         true
+    }
+
+    fn inherit_login(&mut self, inherited: &mut Inherited, entry: &Entry) {
+        let tree =
+            if &*entry.key == "become" { self.deferred(entry, TRUTH) } else { self.deferred(entry, TEXT) };
+        match (&*entry.key, tree.literal().as_ref().and_then(Json::as_str).map(short_name)) {
+            ("connection", Some(kind))
+                if !matches!(kind, "local" | "ssh" | "smart" | "paramiko" | "paramiko_ssh") =>
+            {
+                self.require_ansible(entry.value.at, &format!("the connection `{kind}`"));
+            }
+            ("become_method", Some(method))
+                if method
+                    .trim_start_matches("community.general.")
+                    .parse::<drover_model::EscalationMethod>()
+                    .is_err() =>
+            {
+                self.refuse(
+                    entry.value.at,
+                    format!("the `become_method` {method} is not supported; use sudo, su or doas"),
+                );
+            }
+            _ => {}
+        }
+        push(
+            inherited
+                .settings
+                .login
+                .entry(format!("ansible_{}", entry.key.trim_start_matches("remote_")))
+                .or_default(),
+            tree,
+        );
+    }
+
+    /// An inner entry takes the place of an outer one for the same action or group.
+    fn inherit_defaults(&mut self, inherited: &mut Inherited, defaults: &Node) {
+        for mapping in defaults.as_list().unwrap_or(std::slice::from_ref(defaults)) {
+            for Entry { key, at, value, .. } in self.entries(mapping, "a mapping of actions") {
+                let actions = match key.strip_prefix("group/") {
+                    Some(_) if self.mode == Mode::ForADaemon => Ok(Vec::new()),
+                    Some(group) => self
+                        .world
+                        .project
+                        .ask("a group in `module_defaults`", json!({"ask": "action_group", "name": group})),
+                    None => Ok(Vec::from_iter(self.resolved(key, &[], *at).map(|resolved| resolved.name))),
+                };
+                let actions: Vec<String> = self
+                    .checked(actions.map_err(|problem| SourceError::at(*at, problem)))
+                    .unwrap_or_default();
+                let name = actions
+                    .first()
+                    .filter(|_| !key.starts_with("group/"))
+                    .map_or_else(|| key.to_string(), Clone::clone);
+                inherited.settings.module_defaults.insert(name, (actions, self.tree(value)));
+            }
+        }
     }
 
     /// A keyword that is evaluated for each host. A plain value is checked now.
@@ -199,33 +226,23 @@ impl Compiler<'_> {
         tree
     }
 
-    pub(super) fn seconds(&mut self, entry: &Entry) -> Tree {
-        self.deferred(entry, SECONDS)
-    }
-
-    fn delegate(&mut self, entry: &Entry) -> Tree {
-        let tree = self.deferred(entry, TEXT);
-        let name = self.context(None, None).json(&tree).ok().as_ref().and_then(value::text);
-        if let Some(name) = name.filter(|name| !name.is_empty()) {
-            let node = self.node(&name);
-            self.play.delegates.insert(node);
-        }
-        tree
-    }
-
-    fn notifications(&mut self, names: &Node) -> Vec<Notification> {
+    fn notifications(&mut self, names: &Node) -> Vec<Tree> {
         let nodes =
             names.as_list().unwrap_or(std::slice::from_ref(names)).iter().filter(|node| !node.is_null());
         let notification = |node: &Node| {
             let name = self.text(node)?;
-            self.tree(node);
-            let message = format!("no handler is called `{name}`, or listens to it");
-            Some(Notification { name, if_unheard: self.placed(SourceError::at(node.at, message)) })
+            if is_template(&name) {
+                return Some(self.tree(node));
+            }
+            let if_unheard = self
+                .placed(SourceError::at(node.at, format!("no handler is called `{name}`, or listens to it")));
+            self.play.notified.push((name.clone(), if_unheard));
+            Some(tree::fixed(name))
         };
         nodes.filter_map(notification).collect()
     }
 
-    /// One condition or a list of them, as expressions.
+    /// One condition or a list of them.
     pub(super) fn conditions(&mut self, node: &Node) -> Vec<String> {
         node.as_list()
             .unwrap_or(std::slice::from_ref(node))
@@ -239,15 +256,21 @@ impl Compiler<'_> {
             Kind::Null => return None,
             Kind::Text(text) => Some(text.trim()).filter(|text| !text.is_empty())?,
             Kind::Bool(_) | Kind::Number(_) => return Some(node.to_json().to_string()),
-            Kind::List(_) | Kind::Map(_) => return self.checked(Err(node.expected("a condition"))),
+            Kind::Tagged(..) | Kind::List(_) | Kind::Map(_) => {
+                return self.checked(Err(node.expected("a condition")));
+            }
         };
-        let expression =
-            written.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(written).trim();
-        if expression.contains("{{") {
-            self.refuse(node.at, "a condition is an expression already: name variables without `{{ }}`");
+        if without_braces(written).contains("{{") && !self.has_ansible() {
+            self.refuse(
+                node.at,
+                format!(
+                    "a condition is an expression already, so name variables without `{{{{ }}}}`; {}",
+                    crate::needs_ansible("anything else")
+                ),
+            );
         } else {
-            self.check_jinja(Form::Expression, expression, node.at);
+            self.check_jinja(Form::Expression, without_braces(written), node.at);
         }
-        Some(expression.to_owned())
+        Some(written.to_owned())
     }
 }

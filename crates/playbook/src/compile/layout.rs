@@ -1,132 +1,79 @@
-//! Lays a play's tree of tasks out as a flat list of steps, with its handlers at each flush.
+//! Lays a tree of tasks out as a flat list of steps.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use drover_inventory::SourceError;
-use drover_model::playbook::{Block, Effect, Meta, Step, StepIx, Task};
-
-use super::keywords::Notification;
-
-/// Each flush repeats the handlers, so steps can far outnumber tasks.
-const MAX_STEPS: usize = 200_000;
+use drover_model::playbook::{Block, Effect, Handler, Meta, Step, StepIx, Task};
 
 pub(super) enum Item {
-    Task(Box<Draft>),
-    Block { body: Vec<Item>, rescue: Option<Vec<Item>>, always: Vec<Item> },
+    /// A handler has what notifies it: its names and its topics.
+    Task {
+        task: Box<Task>,
+        names: Vec<String>,
+        listen: Vec<String>,
+    },
+    Block {
+        body: Vec<Item>,
+        rescue: Option<Vec<Item>>,
+        always: Vec<Item>,
+    },
+    Role {
+        role: u64,
+        once: bool,
+        items: Vec<Item>,
+    },
 }
 
-/// A task whose name is not yet unique, and whose jumps and handlers are not yet known.
-pub(super) struct Draft {
-    pub(super) task: Task,
-    pub(super) notify: Vec<Notification>,
-    pub(super) branches: Vec<Vec<Item>>,
-    /// What notifies it, if it is a handler: its name with and without its role's, and its topics.
-    pub(super) names: Option<[String; 2]>,
-    pub(super) listen: Vec<String>,
-}
+pub(super) struct Layout<'a>(pub(super) &'a mut Vec<Step>);
 
-#[derive(Default)]
-pub(super) struct Layout {
-    steps: Vec<Step>,
-    names: HashSet<String>,
-    /// How often each name has been asked for.
-    uses: HashMap<String, u32>,
-}
-
-/// A play's handlers, in the order in which they run.
-pub(super) struct Handlers<'a> {
-    all: Vec<&'a Draft>,
-    notified_by: HashMap<&'a str, Vec<u32>>,
-}
-
-impl<'a> Handlers<'a> {
-    /// Of handlers with one name, only the first in the last list that has one is ever notified.
-    pub(super) fn new(lists: &'a [Vec<Item>]) -> Self {
-        let drafts = lists.iter().enumerate().flat_map(|(list, items)| {
-            items.iter().filter_map(
-                move |item| if let Item::Task(draft) = item { Some((list, &**draft)) } else { None },
-            )
-        });
-        let mut ranked: Vec<_> = (0..).zip(drafts).collect();
-        let all = ranked.iter().map(|&(_, (_, draft))| draft).collect();
-        ranked.sort_by_key(|&(_, (list, _))| std::cmp::Reverse(list));
-        let (mut named, mut listening) = (HashSet::new(), HashSet::new());
-        let mut notified_by = HashMap::<_, Vec<_>>::new();
-        for (handler, (_, draft)) in ranked {
-            let names = draft.names.iter().flatten().filter(|name| named.insert(*name));
-            let name = draft.names.as_ref().map(|[_, bare]| bare);
-            let topics =
-                draft.listen.iter().filter(|topic| name.is_none() || listening.insert((*topic, name)));
-            names.chain(topics).for_each(|name| notified_by.entry(name.as_str()).or_default().push(handler));
-        }
-        Self { all, notified_by }
-    }
-
-    pub(super) fn by_name(&self) -> BTreeMap<String, Vec<u32>> {
-        self.notified_by.iter().map(|(&name, handlers)| (name.to_owned(), handlers.clone())).collect()
-    }
-}
-
-pub(super) struct PlayLayout<'a> {
-    pub(super) layout: &'a mut Layout,
-    pub(super) handlers: &'a Handlers<'a>,
-    pub(super) problems: &'a mut Vec<SourceError>,
-}
-
-impl Layout {
-    pub(super) fn next_step(&self) -> StepIx {
-        self.steps.len()
-    }
-
-    pub(super) fn into_steps(self) -> Vec<Step> {
-        self.steps
-    }
-
-    fn unique(&mut self, name: &str) -> String {
-        let uses = self.uses.entry(name.to_owned()).or_default();
-        loop {
-            *uses += 1;
-            let numbered = if *uses == 1 { name.to_owned() } else { format!("{name} ({uses})") };
-            if self.names.insert(numbered.clone()) {
-                return numbered;
-            }
-        }
-    }
-}
-
-impl PlayLayout<'_> {
+impl Layout<'_> {
     /// `pre_tasks`, `tasks` or `post_tasks`, and then the handlers.
     pub(super) fn section(&mut self, items: &[Item], forces_handlers: bool) {
         if forces_handlers {
-            self.block(items, None, true, Self::flush);
+            self.block(items, None, true, |this| _ = this.push(Step::Flush));
         } else {
             self.items(items);
-            self.flush();
-        }
-    }
-
-    pub(super) fn end(&mut self) {
-        if self.push(Step::End) >= MAX_STEPS {
-            let message =
-                format!("with its handlers at each flush, the playbook has more than {MAX_STEPS} steps");
-            self.problems.push(SourceError::new(message));
+            self.push(Step::Flush);
         }
     }
 
     pub(super) fn items(&mut self, items: &[Item]) {
         for item in items {
             match item {
-                Item::Task(draft) => self.task(draft),
+                Item::Task { task, .. } => self.task(task),
                 Item::Block { body, rescue, always } => {
                     self.block(body, rescue.as_deref(), false, |this| this.items(always))
+                }
+                &Item::Role { role, once, ref items } => {
+                    let enter = self.reserve();
+                    self.items(items);
+                    self.0[enter] = Step::EnterRole { role, once, leave: self.push(Step::LeaveRole) };
                 }
             }
         }
     }
 
-    fn push(&mut self, step: Step) -> StepIx {
-        self.layout.steps.push(step);
-        self.layout.steps.len() - 1
+    pub(super) fn handlers(&mut self, lists: &[Vec<Item>]) -> Vec<Handler> {
+        let mut handlers = Vec::new();
+        for (list, item) in
+            (0..).zip(lists).flat_map(|(list, items)| items.iter().map(move |item| (list, item)))
+        {
+            if let Item::Task { task, names, listen } = item {
+                handlers.push(Handler {
+                    names: names.clone(),
+                    listen: listen.clone(),
+                    list,
+                    entry: self.0.len(),
+                });
+                self.task(task);
+                self.push(Step::Return);
+            }
+        }
+        handlers
+    }
+
+    pub(super) fn push(&mut self, step: Step) -> StepIx {
+        self.0.push(step);
+        self.0.len() - 1
     }
 
     /// Holds a place for a step that jumps to what follows it.
@@ -151,60 +98,27 @@ impl PlayLayout<'_> {
         let always = self.push(Step::Always);
         fill_always(self);
         let leave = self.push(Step::Leave);
-        self.layout.steps[enter] = Step::Enter(Block { rescue, always, leave, forces_handlers });
+        self.0[enter] = Step::Enter(Block { rescue, always, leave, forces_handlers });
     }
 
-    fn flush(&mut self) {
-        for (handler, draft) in (0..).zip(&self.handlers.all) {
-            if self.layout.next_step() >= MAX_STEPS {
-                return;
-            }
-            let gate = self.reserve();
-            self.task(draft);
-            self.layout.steps[gate] = Step::Handler { handler, after: self.layout.next_step() };
-        }
-    }
-
-    fn task(&mut self, draft: &Draft) {
-        let (step, name) = (self.reserve(), self.layout.unique(&draft.task.name));
-        let effect = match draft.task.effect {
-            Effect::Include { .. } => {
-                let branch = |items: &Vec<Item>| {
-                    let entry = self.layout.next_step();
-                    self.items(items);
-                    self.push(Step::Return);
-                    entry
-                };
-                Effect::Include {
-                    branches: draft.branches.iter().map(branch).collect(),
-                    after: self.layout.next_step(),
-                }
-            }
-            Effect::Meta(Meta::FlushHandlers { .. }) => {
-                self.flush();
-                Effect::Meta(Meta::FlushHandlers { after: self.layout.next_step() })
-            }
-            ref plain => plain.clone(),
+    fn task(&mut self, task: &Task) {
+        let flushes = matches!(task.effect, Effect::Meta(Meta::FlushHandlers { .. }));
+        let effect = if flushes {
+            Effect::Meta(Meta::FlushHandlers { after: self.0.len() + 2 })
+        } else {
+            task.effect.clone()
         };
-        let mut notify = Vec::new();
-        for Notification { name, if_unheard } in &draft.notify {
-            match self.handlers.notified_by.get(name.as_str()) {
-                Some(handlers) => notify.extend(handlers),
-                None => self.problems.push(if_unheard.clone()),
-            }
-        }
-        self.layout.steps[step] = Step::Task(Task { name, effect, notify, ..draft.task.clone() });
+        self.push(Step::Task(Arc::new(Task { effect, ..task.clone() })));
+        self.0.extend(flushes.then_some(Step::Flush));
     }
 }
 
-/// How many tasks a host ends if nothing fails, and each include takes its longest branch once.
+/// How many tasks a host ends if nothing fails, beside those of includes.
 pub(super) fn expected_tasks(items: &[Item]) -> u32 {
     let count = |item: &Item| match item {
-        Item::Task(draft) if matches!(draft.task.effect, Effect::Meta(_)) || draft.task.once => 0,
-        Item::Task(draft) => {
-            1 + draft.branches.iter().map(|branch| expected_tasks(branch)).max().unwrap_or(0)
-        }
+        Item::Task { task, .. } => u32::from(!matches!(task.effect, Effect::Meta(_)) && !task.once),
         Item::Block { body, always, .. } => expected_tasks(body) + expected_tasks(always),
+        Item::Role { items, .. } => expected_tasks(items),
     };
     items.iter().map(count).sum()
 }

@@ -1,68 +1,36 @@
-//! From a playbook's files to a plan. It goes on after a problem, in order to find all the others.
+//! From a playbook's files to a plan, and from an included file to a part of one. It goes on after a problem, in order
+//! to find all the others.
 
 mod action;
-mod attachments;
-mod batches;
 mod includes;
 mod keywords;
 mod layout;
-mod nodes;
+mod mistakes;
 mod play;
-mod reader;
+mod play_variables;
 mod roles;
+mod selection;
 mod task;
 mod values;
+mod whole;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use drover_inventory::SourceError;
 use drover_inventory::yaml::Node;
-use drover_inventory::{Files, Inventory, SourceError, Vars};
-use drover_model::playbook::{self, Batch, Play, Playbook};
-use drover_model::{Blob, MASTER, NodeIx, Plan, Program, Reporting};
-use serde_json::json;
 
-use self::layout::Layout;
-use self::nodes::Targets;
+pub(crate) use self::action::{Resolved, resolve};
+pub(crate) use self::includes::{Request, part};
 use self::play::PlayState;
-use self::reader::Reader;
-use crate::Problems;
-use crate::actions::NodeActions;
-use crate::context::{Context, View};
-use crate::jinja::{FAILED_RESULT, HOSTVARS, Jinja, TemplateFile};
-use crate::source::{Definition, FORMAT, Scope, Source, Variables};
-use crate::tree::{self, Layer};
-use crate::world::{Stage, World};
-
-/// What the user asks for, besides the playbook itself.
-#[derive(Clone, Default)]
-pub struct Selection {
-    /// They outrank all others.
-    pub variables: Vars,
-    /// A pattern that a host must match besides its play's.
-    pub limit: Option<String>,
-    pub tags: Vec<String>,
-    pub skip_tags: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// What relative paths start from, for `playbook_dir` and `role_path`.
-    pub root: PathBuf,
-    pub simulated: bool,
-    pub max_busy: Option<NonZeroU32>,
-    pub actions: NodeActions,
-}
-
-pub enum Hosts<'a> {
-    /// An inventory among the playbook's files.
-    Read(&'a Path),
-    Given(Box<Inventory>),
-    /// Another machine has the inventory. Every file is read that any host could need.
-    Unknown,
-}
+pub(crate) use self::roles::usual_places_of_roles;
+pub use self::selection::{Options, Prompt, Selection};
+pub use self::whole::{Compiled, compile};
+use crate::context::{Context, Leave, View};
+use crate::source::{Definition, Inherited, PlaySource};
+use crate::tree::Layer;
+use crate::world::World;
 
 /// Whether a document is a playbook, and not a request or a list of requests.
 pub fn is_playbook(document: &Node) -> bool {
@@ -70,107 +38,80 @@ pub fn is_playbook(document: &Node) -> bool {
     document.as_list().is_some_and(|items| !items.is_empty() && !items.iter().any(is_request))
 }
 
-pub fn compile(
-    files: &dyn Files,
-    playbook: &Path,
-    hosts: Hosts<'_>,
-    selection: &Selection,
-    options: &Options,
-) -> Result<Plan, Problems> {
-    let reader = Reader::new(files);
-    let knows_hosts = !matches!(hosts, Hosts::Unknown);
-    let inventory = read_inventory(&reader, playbook, hosts).map_err(|error| reader.problems(vec![error]))?;
-    let mut compiler = Compiler::new(&reader, inventory, selection, options);
-    if knows_hosts {
-        compiler.apply_limit();
-    }
-    compiler.playbook(playbook);
-    compiler.finish().map_err(|problems| reader.problems(problems))
-}
-
-fn read_inventory(reader: &Reader<'_>, playbook: &Path, hosts: Hosts<'_>) -> Result<Inventory, SourceError> {
-    let mut inventory = match hosts {
-        Hosts::Read(path) => Inventory::read(reader, path)?,
-        Hosts::Given(inventory) => *inventory,
-        Hosts::Unknown => Inventory::default(),
-    };
-    inventory.read_vars_folders(reader, folder_of(playbook))?;
-    Ok(inventory)
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().unwrap_or(Path::new(""))
-}
-
-struct Compiler<'a> {
-    reader: &'a Reader<'a>,
-    selection: &'a Selection,
-    options: &'a Options,
+struct Compiler {
     world: Arc<World>,
+    mode: Mode,
     problems: Vec<SourceError>,
+    warnings: Vec<SourceError>,
     /// The files being read, the innermost last.
     open_files: Vec<PathBuf>,
-    /// How many tasks and files have been read, each as often as it is included.
+    /// How many tasks and files have been read, each as often as it is imported.
     effort: usize,
-    limit: Option<HashSet<NodeIx>>,
     play: PlayState,
-    plays: Vec<Play>,
-    batches: Vec<Batch>,
-    layout: Layout,
-    targets: Targets,
     definitions: Vec<Definition>,
-    templates: BTreeMap<String, TemplateFile>,
-    files: BTreeMap<String, Blob>,
-    handlers: Vec<BTreeMap<String, Vec<u32>>>,
-    /// The hosts of all plays, and their delegates.
-    involved: BTreeSet<NodeIx>,
-    costly: BTreeSet<&'static str>,
-    attached_bytes: usize,
+    /// For each of them.
+    tags: Vec<Vec<String>>,
+    /// The variables that tasks so far will set.
+    unknowable: Arc<HashSet<String>>,
+    resolved: HashMap<(String, Vec<String>), Option<Resolved>>,
+    /// `--start-at-task`, until a task of that name has come.
+    awaited_task: Option<regex::Regex>,
+    seen: Seen,
 }
 
-impl<'a> Compiler<'a> {
-    fn new(
-        reader: &'a Reader<'a>,
-        inventory: Inventory,
-        selection: &'a Selection,
-        options: &'a Options,
-    ) -> Self {
-        let hosts = inventory.hosts().chain(["localhost"]).map(Arc::from).collect();
-        let constants = json!({
-            "ansible_check_mode": false,
-            "ansible_diff_mode": false,
-            "ansible_verbosity": 0,
-            "ansible_run_tags": if selection.tags.is_empty() { json!(["all"]) } else { json!(selection.tags) },
-            "ansible_skip_tags": selection.skip_tags,
-        });
-        let mut overriding = tree::layer(&selection.variables);
-        overriding.extend(constants.as_object().map(tree::layer).unwrap_or_default());
-        overriding
-            .extend(selection.limit.as_deref().map(|limit| ("ansible_limit".to_owned(), tree::fixed(limit))));
-        let variables =
-            Variables { inventory: Arc::new(inventory), overriding, layers: Vec::new(), plays: Vec::new() };
-        let stage = Stage::Compiling { unknowable: HashSet::new(), has_facts: false };
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Whole,
+    /// Only what needs neither the daemon's inventory nor its ansible-core is held against the playbook.
+    ForADaemon,
+    /// It reads an included file beforehand, only to find its problems.
+    Preview,
+    Part,
+}
+
+/// What has been noticed on the way, in previews too.
+#[derive(Default)]
+struct Seen {
+    tags: BTreeSet<String>,
+    previewed: HashSet<String>,
+    /// An include whose file only the run can tell.
+    has_unknown_tasks: bool,
+    /// A template or a plugin that may read any variable of any host.
+    has_unknown_reader: bool,
+    reads_failed_result: bool,
+    changes_inventory: bool,
+    has_secrets: bool,
+}
+
+impl Compiler {
+    fn new(world: World, mode: Mode) -> Self {
+        let (
+            problems,
+            warnings,
+            open_files,
+            effort,
+            play,
+            definitions,
+            tags,
+            unknowable,
+            resolved,
+            awaited_task,
+            seen,
+        ) = Default::default();
         Self {
-            reader,
-            selection,
-            options,
-            world: Arc::new(World::new(Jinja::new(BTreeMap::new()), variables, hosts, stage)),
-            problems: Vec::new(),
-            open_files: Vec::new(),
-            effort: 0,
-            limit: None,
-            play: PlayState::default(),
-            plays: Vec::new(),
-            batches: Vec::new(),
-            layout: Layout::default(),
-            targets: Targets::default(),
-            definitions: Vec::new(),
-            templates: BTreeMap::new(),
-            files: BTreeMap::new(),
-            handlers: Vec::new(),
-            involved: BTreeSet::new(),
-            costly: BTreeSet::new(),
-            attached_bytes: 0,
+            world: Arc::new(world),
+            mode,
+            problems,
+            warnings,
+            open_files,
+            effort,
+            play,
+            definitions,
+            tags,
+            unknowable,
+            resolved,
+            awaited_task,
+            seen,
         }
     }
 
@@ -178,74 +119,44 @@ impl<'a> Compiler<'a> {
         Arc::make_mut(&mut self.world)
     }
 
+    fn play_source(&mut self) -> &mut PlaySource {
+        let play = self.play.index;
+        Arc::make_mut(&mut self.world_mut().variables.plays[play])
+    }
+
     fn add_layer(&mut self, layer: Layer) -> usize {
         let layers = &mut self.world_mut().variables.layers;
-        layers.push(layer);
+        layers.push_back(Arc::new(layer.into()));
         layers.len() - 1
+    }
+
+    fn flag(&self, setting: &str) -> Option<bool> {
+        self.world.setup.configuration.flag(setting)
+    }
+
+    /// Whether what only ansible-core can do will be done.
+    fn has_ansible(&self) -> bool {
+        self.world.project.helper.is_some() || self.mode == Mode::ForADaemon
     }
 
     /// The run will set this variable, so what depends on it cannot be worked out now.
     fn note_unknowable(&mut self, name: &str) {
-        if let Stage::Compiling { unknowable, .. } = &mut self.world_mut().stage {
-            unknowable.insert(name.to_owned());
-        }
+        Arc::make_mut(&mut self.unknowable).insert(name.to_owned());
     }
 
-    /// The variables of the current play, as far as they are known before the run.
-    fn context(&self, node: Option<NodeIx>, scope: Option<&Arc<Scope>>) -> Context {
-        let play = self.world.variables.plays.len().checked_sub(1);
-        Context::new(&self.world, View { node, play, scope: scope.cloned(), ..View::default() })
-    }
-
-    fn finish(mut self) -> Result<Plan, Vec<SourceError>> {
-        let (nodes, unusable, local) = self.nodes();
-        let groups = self.groups(&nodes);
-        self.check_outside_variables(&nodes);
-        if !self.problems.is_empty() {
-            return Err(self.problems);
-        }
-        let mut variables = self.world.variables.clone();
-        // The others' variables may be secrets, which no run should store without need.
-        if !self.costly.contains(HOSTVARS) {
-            let involved = self
-                .involved
-                .iter()
-                .map(|&node| &**self.world.name(node))
-                .chain(["localhost", MASTER])
-                .collect();
-            Arc::make_mut(&mut variables.inventory).keep_variables_of(&involved);
-        }
-        let blobs = self.files.values().cloned().collect();
-        let source = Source {
-            variables,
-            handlers: self.handlers,
-            definitions: self.definitions,
-            templates: self.templates,
-            files: self.files,
-            unusable,
-            local,
-            reads_failed_result: self.costly.contains(FAILED_RESULT),
-            simulated: self.options.simulated,
+    /// The variables of the current play, as far as they are known now.
+    fn context(&self, host: Option<&Arc<str>>, inherited: Option<&Inherited>, leave: Leave) -> Context {
+        let (play, scope) = (
+            self.world.variables.plays.get(self.play.index).map(|_| self.play.index),
+            inherited.map(|it| it.scope().into()),
+        );
+        let view = View {
+            host: host.cloned(),
+            play,
+            scope,
+            unknowable: Some(Arc::clone(&self.unknowable)),
+            ..View::default()
         };
-        let source = serde_json::value::to_raw_value(&source)
-            .map_err(|error| vec![SourceError::new(error.to_string())])?;
-        let playbook = Playbook {
-            plays: self.plays,
-            batches: self.batches,
-            steps: self.layout.into_steps(),
-            source: playbook::Source { format: FORMAT, json: source.into() },
-            blobs,
-        };
-        Ok(Plan {
-            nodes,
-            groups,
-            program: Program::Playbook(Arc::new(playbook)),
-            max_busy: self.options.max_busy,
-            reporting: Reporting::Tasks(Box::default()),
-        })
+        Context::new(&self.world, view, leave)
     }
-}
-
-fn absolute(options: &Options, path: &Path) -> String {
-    reader::tidy(&options.root.join(path)).to_string_lossy().into_owned()
 }

@@ -1,61 +1,108 @@
 //! Playbooks and their plays.
 
-use std::collections::{BTreeSet, HashSet};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use drover_inventory::Position;
 use drover_inventory::yaml::{Entry, Node};
-use drover_model::NodeIx;
-use drover_model::playbook::{Play, Strategy};
+use drover_inventory::{Position, SourceError};
+use drover_model::Tolerance;
+use drover_model::playbook::{Effect, Play, Step, Strategy};
+use serde_json::{Value as Json, json};
 
-use super::batches::{MAX_FAIL, ORDER, Order, SERIAL, Size};
-use super::keywords::Inherited;
-use super::layout::{Handlers, Item, PlayLayout, expected_tasks};
-use super::nodes::Login;
-use super::reader::tidy;
-use super::roles::Listing;
-use super::values::{COUNT, NAMES, Reading, TEXT, TRUTH};
-use super::{Compiler, absolute, folder_of};
+use super::layout::{Item, Layout, expected_tasks};
+use super::task::Sketch;
+use super::values::{COUNT, Reading, TEXT, TRUTH};
+use super::whole::Production;
+use super::{Compiler, Mode};
 use crate::actions::short_name;
-use crate::source::Scope;
+use crate::cast::{self, FAULT_TOLERANCE};
+use crate::context::{Context, Leave};
+use crate::jinja::{Fault, json};
+use crate::project::folder_of;
+use crate::source::{Inherited, Route};
 use crate::tree::{self, Layer};
 
-const LISTS: [&str; 5] = ["pre_tasks", "roles", "tasks", "post_tasks", "handlers"];
+const LISTS: [&str; 5] = ["roles", "handlers", "pre_tasks", "tasks", "post_tasks"];
+const FOR_FACTS: [&str; 3] = ["gather_subset", "gather_timeout", "fact_path"];
 const MAX_IMPORT_DEPTH: usize = 16;
+const MAX_FAIL: Reading<Option<Tolerance>> = (
+    |json| match json {
+        Json::Null => Some(None),
+        _ => format!("{}%", json::text(json)?.trim().trim_end_matches('%')).parse().ok().map(Some),
+    },
+    "a percentage, 0 or more",
+);
 
 /// What is gathered while one play is read.
 #[derive(Default)]
 pub(super) struct PlayState {
+    pub(super) index: usize,
     pub(super) folder: PathBuf,
-    pub(super) hosts: Vec<NodeIx>,
-    /// The delegates that are known before the run.
-    pub(super) delegates: BTreeSet<NodeIx>,
+    pub(super) hosts: Vec<Arc<str>>,
     /// One list for each role, and the play's own.
     pub(super) handlers: Vec<Vec<Item>>,
-    pub(super) handler_files: HashSet<PathBuf>,
-    pub(super) listed_roles: Vec<Listing>,
-    /// The layers of each role so far: its defaults, and its vars.
-    pub(super) role_layers: Vec<(usize, usize)>,
+    /// Each plain name that a task notifies, with what to report if no handler answers.
+    pub(super) notified: Vec<(String, SourceError)>,
+    /// Each with whether it is a dependency.
+    pub(super) role_names: Vec<(String, bool)>,
+    pub(super) has_includes: bool,
+    pub(super) may_clear: bool,
 }
 
 /// The keywords that only a play has.
 #[derive(Default)]
 struct Header {
-    skips_facts: bool,
-    forces_handlers: bool,
-    is_free: bool,
-    serial: Vec<Size>,
-    order: Order,
-    max_fail: Option<drover_model::Tolerance>,
-    login: Login,
+    gathers_facts: Option<bool>,
+    forces_handlers: Option<bool>,
+    strategy: Option<Strategy>,
+    max_fail: Option<Tolerance>,
 }
 
-impl Compiler<'_> {
-    pub(super) fn playbook(&mut self, path: &Path) {
-        self.playbook_file(&tidy(path), Position::START, &Inherited::default());
+impl Compiler {
+    pub(super) fn playbook(&mut self, path: &Path, production: &mut Production<'_>) {
+        let configuration = &self.world.setup.configuration;
+        let mut inherited =
+            Inherited { fatal: self.flag("ANY_ERRORS_FATAL") == Some(true), ..Inherited::default() };
+        configuration
+            .count("TASK_TIMEOUT")
+            .into_iter()
+            .for_each(|seconds| inherited.set("timeout", tree::fixed(seconds)));
+        if self.flag("NO_LOG") == Some(true) {
+            inherited.set("no_log", tree::fixed(true));
+            self.seen.has_secrets = true;
+        }
+        match self.find_playbook(Path::new(""), &path.to_string_lossy()) {
+            Some((path, collection)) => {
+                inherited.settings.collections.extend(collection);
+                self.playbook_file(&path, Position::START, &inherited, production)
+            }
+            None => self.playbook_file(path, Position::START, &inherited, production),
+        }
     }
 
-    fn playbook_file(&mut self, path: &Path, at: Position, outer: &Inherited) {
+    /// A file, or one of a collection by its full name.
+    fn find_playbook(&self, folder: &Path, name: &str) -> Option<(PathBuf, Option<String>)> {
+        let project = &self.world.project;
+        let of_a_collection = || {
+            project
+                .ask::<Option<(PathBuf, String)>>("a playbook", json!({"ask": "playbook", "name": name}))
+                .ok()
+                .flatten()
+        };
+        project.first_file([folder.join(name)]).map(|path| (path, None)).or_else(|| {
+            of_a_collection().map(|(path, collection)| (project.relative(&path), Some(collection)))
+        })
+    }
+
+    fn playbook_file(
+        &mut self,
+        path: &Path,
+        at: Position,
+        outer: &Inherited,
+        production: &mut Production<'_>,
+    ) {
+        self.note_plugins(folder_of(path));
         self.within(path, at, |this, root| {
             if root.is_null() {
                 this.refuse(root.at, "the playbook is empty");
@@ -64,176 +111,255 @@ impl Compiler<'_> {
                 let entries = node.as_map().unwrap_or_default();
                 match entries.iter().find(|entry| short_name(&entry.key) == "import_playbook") {
                     _ if !this.spend_effort(node.at) => break,
-                    Some(import) => this.import_playbook(node, import, outer),
+                    Some(import) => this.import_playbook(node, import, outer, production),
                     None if entries.is_empty() => this.report(node.expected("a play")),
-                    None => this.play(node, folder_of(path), outer),
+                    None => this.play(node, folder_of(path), outer, production),
                 }
             }
         });
     }
 
-    fn import_playbook(&mut self, node: &Node, import: &Entry, outer: &Inherited) {
-        let mut inherited = outer.clone();
+    fn import_playbook(
+        &mut self,
+        node: &Node,
+        import: &Entry,
+        outer: &Inherited,
+        production: &mut Production<'_>,
+    ) {
+        let (mut inherited, folder) = (
+            outer.clone(),
+            self.open_files.last().map(|file| folder_of(file).to_owned()).unwrap_or_default(),
+        );
+        self.play = PlayState { index: usize::MAX, folder: folder.clone(), ..PlayState::default() };
         self.inherit_vars(&mut inherited, node, false);
         for entry in node.as_map().unwrap_or_default().iter().filter(|entry| entry.at != import.at) {
             match &*entry.key {
-                "name" => {}
-                "when" | "tags" | "vars" => _ = self.inherit(&mut inherited, entry),
+                "when" | "tags" => _ = self.inherit(&mut inherited, entry),
+                // As in Ansible, a play's other keywords are allowed here, and do nothing.
+                key if key == "name" || self.inherit(&mut inherited.clone(), entry) => {}
                 key => self.refuse(entry.at, format!("`{key}` does not apply to `import_playbook`")),
             }
         }
-        let Some(name) = self.of_play(import, TEXT) else { return };
-        let folder = self.open_files.last().map(|file| folder_of(file).to_owned()).unwrap_or_default();
-        match self.reader.first_file([folder.join(&name)]) {
-            _ if self.open_files.len() > MAX_IMPORT_DEPTH => {
-                self.refuse(
-                    import.at,
-                    format!("playbooks import each other more than {MAX_IMPORT_DEPTH} deep"),
-                );
+        let context = self
+            .context(None, Some(&inherited), Leave::Block)
+            .with_local("playbook_dir", self.world.project.absolute(&folder).into());
+        let Some(name) = self.settled(import, &context, TEXT) else { return };
+        match self.find_playbook(&folder, &name) {
+            _ if self.open_files.len() > MAX_IMPORT_DEPTH => self
+                .refuse(import.at, format!("playbooks import each other more than {MAX_IMPORT_DEPTH} deep")),
+            Some((path, collection)) => {
+                inherited.settings.collections = Vec::from_iter(collection);
+                self.playbook_file(&path, import.value.at, &inherited, production)
             }
-            Some(path) => self.playbook_file(&path, import.value.at, &inherited),
+            None if self.mode == Mode::ForADaemon
+                && !name.contains('/')
+                && name.matches('.').count() >= 2 =>
+            {
+                self.seen.has_unknown_tasks = true
+            }
             None => self.refuse(import.value.at, format!("there is no playbook `{name}`")),
         }
     }
 
-    /// Settles a keyword with the play's variables, and no host's.
-    fn of_play<T>(&mut self, entry: &Entry, reading: Reading<T>) -> Option<T> {
-        self.settled(entry, |this| this.context(None, None), reading)
+    /// The play's variables, and no host's.
+    fn of_play(&self) -> Context {
+        self.context(None, None, Leave::Block).with(|view| view.unknowable = None)
     }
 
-    fn play(&mut self, node: &Node, folder: &Path, outer: &Inherited) {
-        self.play = PlayState { folder: folder.to_owned(), ..PlayState::default() };
-        let about = self.play_variables(node, outer);
-        let pattern = self.select_hosts(node);
-        let mut inherited = outer.clone();
-        inherited.scope = Default::default();
+    fn play(&mut self, node: &Node, folder: &Path, outer: &Inherited, production: &mut Production<'_>) {
+        self.play =
+            PlayState { index: production.plays.len(), folder: folder.to_owned(), ..PlayState::default() };
+        let about = self.play_variables(node, outer, production);
+        let (pattern, is_cast_late) = self.select_hosts(node, production);
+        let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
         let name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
-        let name = name.map_or(pattern, |name| self.label(&inherited, &name));
-        self.world_mut().variables.layers[about].insert("ansible_play_name".to_owned(), tree::fixed(&name));
+        let name = name.map_or(pattern, |name| self.label(None, &inherited, &name));
         let header = self.header(node, &mut inherited);
-        let rollout = self.rollout_variables(node.at);
+        self.play_source().login = inherited.settings.login.clone();
+        self.describe_play(about, &name);
 
-        let facts =
-            Vec::from_iter((!header.skips_facts).then(|| self.gather_facts(node, &inherited)).flatten());
-        let [sections @ .., own_handlers] = self.play_lists(node, &inherited);
-        self.play.handlers.push(own_handlers);
-        let first_step = self.layout.next_step();
-        let handlers = Handlers::new(&self.play.handlers);
-        let mut layout =
-            PlayLayout { layout: &mut self.layout, handlers: &handlers, problems: &mut self.problems };
+        let facts = Vec::from_iter(self.gather_facts(node, &inherited, header.gathers_facts));
+        let sections = self.play_lists(node, &inherited);
+        self.describe_play(about, &name);
+        let (first_step, forces_handlers) =
+            (production.steps.len(), header.forces_handlers.or(self.flag("FORCE_HANDLERS")) == Some(true));
+        let mut layout = Layout(&mut production.steps);
         layout.items(&facts);
-        sections.iter().for_each(|items| layout.section(items, header.forces_handlers));
-        layout.end();
-        self.handlers.push(handlers.by_name());
+        sections.iter().for_each(|items| layout.section(items, forces_handlers));
+        layout.push(Step::End);
+        let handlers = layout.handlers(&self.play.handlers);
 
-        self.settle_targets(node.at, &header.login, &inherited.settings);
-        self.add_batches(node.at, header.order, &header.serial, rollout.batch_by.as_deref());
-        let own_pace = header.is_free.then_some(Strategy::Free);
-        self.plays.push(Play {
+        let window = self.rollout_variable("drover_window", node.at).map(Strategy::Window);
+        let play = Play {
             name,
             first_step,
-            strategy: rollout.window.map(Strategy::Window).or(own_pace).unwrap_or(Strategy::Linear),
+            strategy: window.or(header.strategy).unwrap_or_default(),
             max_fail: header.max_fail,
-            pause_after: rollout.pause_after,
+            pause_after: self.rollout_variable("drover_pause_after", node.at),
             expected_tasks: sections.iter().chain([&facts]).map(|items| expected_tasks(items)).sum(),
-        });
-    }
-
-    /// Opens the play's scope. Gives the layer of its magic variables.
-    fn play_variables(&mut self, node: &Node, outer: &Inherited) -> usize {
-        let folder = tree::fixed(&absolute(self.options, &self.play.folder));
-        let about = self.add_layer(Layer::from([("playbook_dir".to_owned(), folder)]));
-        let managed =
-            self.add_layer(Layer::from([("ansible_managed".to_owned(), tree::fixed("Ansible managed"))]));
-        let own = node.get("vars").map(|vars| self.variables(vars)).unwrap_or_default();
-        let vars = [self.add_layer(own)].into_iter().chain(outer.scope.vars.iter().copied()).collect();
-        self.world_mut().variables.plays.push(Scope { defaults: vec![managed], vars, params: vec![about] });
-        let Some(files) = node.get("vars_files").filter(|files| !files.is_null()) else { return about };
-        // An entry that is a list stands for the first of its files that exists.
-        for value in files.as_list().unwrap_or(std::slice::from_ref(files)) {
-            let entry = Entry { key: "vars_files".into(), at: value.at, value: value.clone() };
-            let Some(names) = self.of_play(&entry, NAMES) else { continue };
-            let folders = [self.play.folder.join("vars"), self.play.folder.clone()];
-            let candidates =
-                names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-            let Some(path) = self.reader.first_file(candidates) else {
-                self.refuse(value.at, format!("there is no file `{}`", names.join("` or `")));
-                continue;
-            };
-            let layer = self.within(&path, value.at, Self::variables).unwrap_or_default();
-            let layer = self.add_layer(layer);
-            self.world_mut().variables.plays.last_mut().into_iter().for_each(|play| play.vars.push(layer));
+            handlers,
+            excuses_unheard: self.flag("ERROR_ON_MISSING_HANDLER") == Some(false),
+            may_clear: self.play.may_clear,
+            is_cast_late,
+        };
+        // An include may bring the handler.
+        let is_unheard = |(name, _): &(String, _)| {
+            !self.play.has_includes && !play.excuses_unheard && play.notified_by(name).next().is_none()
+        };
+        self.problems.extend(
+            std::mem::take(&mut self.play.notified)
+                .into_iter()
+                .filter(is_unheard)
+                .map(|(_, problem)| problem)
+                .collect::<Vec<_>>(),
+        );
+        if self.of_play().variable(FAULT_TOLERANCE) != Ok(None) {
+            self.refuse(node.at, format!("`{FAULT_TOLERANCE}` belongs on a group of the inventory"));
         }
-        about
+        if let Err(problem) = production.director.add_play(&self.of_play(), self.play.index, &self.play.hosts)
+            && !is_cast_late
+            && self.mode != Mode::ForADaemon
+        {
+            self.refuse(node.at, problem);
+        }
+        production.plays.push(play);
     }
 
-    /// Gives the pattern.
-    fn select_hosts(&mut self, node: &Node) -> String {
-        let Some(entry) = node.as_map().unwrap_or_default().iter().find(|entry| &*entry.key == "hosts")
-        else {
+    fn describe_play(&mut self, layer: usize, name: &str) {
+        let names = |wanted: &[bool]| {
+            let names =
+                self.play.role_names.iter().filter(|(_, is_dependency)| wanted.contains(is_dependency));
+            tree::fixed(Json::from_iter(indexmap::IndexSet::<_>::from_iter(
+                names.map(|(name, _)| name.as_str()),
+            )))
+        };
+        let about = [
+            ("playbook_dir", tree::Tree::Path(self.play.folder.as_path().into())),
+            ("ansible_play_name", tree::fixed(name)),
+            ("role_names", names(&[false])),
+            ("ansible_play_role_names", names(&[false])),
+            ("ansible_dependent_role_names", names(&[true])),
+            ("ansible_role_names", names(&[false, true])),
+        ];
+        self.world_mut().variables.layers[layer] =
+            Arc::new(Layer::from_iter(about.map(|(name, tree)| (name.to_owned(), tree))).into());
+    }
+
+    /// Gives the pattern, and whether only the run can tell what that is.
+    fn select_hosts(&mut self, node: &Node, production: &Production<'_>) -> (String, bool) {
+        let Some(written) = node.get("hosts") else {
             self.refuse(node.at, "a play needs `hosts`");
-            return String::new();
+            return Default::default();
         };
-        let Some(pattern) = self.of_play(entry, NAMES).map(|terms| terms.join(",")) else {
-            return String::new();
-        };
-        match self.select(&pattern) {
-            _ if pattern.trim().is_empty() => self.refuse(entry.at, "`hosts` is empty"),
-            Ok(hosts) => {
-                let is_within_limit =
-                    |node: &NodeIx| self.limit.as_ref().is_none_or(|limit| limit.contains(node));
-                self.play.hosts = hosts.into_iter().filter(is_within_limit).collect();
+        let [hosts, order, serial] =
+            ["hosts", "order", "serial"].map(|key| node.get(key).map(|value| self.tree(value)));
+        let is_plain = hosts.as_ref().and_then(tree::Tree::literal).is_some();
+        let source = self.play_source();
+        (source.hosts, source.order, source.serial) = (hosts, order, serial);
+        let may_change = !is_plain && !production.director.cast.batches.is_empty();
+        match production.director.select(&self.of_play(), self.play.index) {
+            Ok((pattern, _)) if pattern.trim().is_empty() && is_plain => {
+                self.refuse(written.at, "`hosts` is empty")
             }
-            Err(problem) => self.refuse(entry.value.at, problem),
+            Ok((pattern, hosts)) => {
+                self.check_pattern(&pattern, Some(written.at));
+                self.play.hosts = hosts;
+                return (pattern, may_change && written.to_json().to_string().contains("hostvars"));
+            }
+            Err(Fault::Undefined(_)) if may_change => return (json::shown(&written.to_json()), true),
+            Err(_) if self.mode == Mode::ForADaemon && !is_plain => {}
+            Err(fault) => self.refuse(written.at, format!("`hosts`: {fault}")),
         }
-        pattern
+        Default::default()
     }
 
     fn header(&mut self, node: &Node, inherited: &mut Inherited) -> Header {
-        let mut header = Header::default();
+        let (mut header, context) = (Header::default(), self.of_play());
+        let mut strategy =
+            self.world.setup.configuration.text("STRATEGY").map(|name| (name.to_owned(), node.at));
         for entry in node.as_map().unwrap_or_default() {
             match &*entry.key {
-                "name" | "hosts" | "vars_files" => {}
-                key if LISTS.contains(&key) => {}
-                "gather_facts" => header.skips_facts = self.of_play(entry, TRUTH) == Some(false),
-                "force_handlers" => header.forces_handlers = self.of_play(entry, TRUTH) == Some(true),
-                "serial" => header.serial = self.of_play(entry, SERIAL).unwrap_or_default(),
-                "order" => header.order = self.of_play(entry, ORDER).unwrap_or_default(),
-                "max_fail_percentage" => header.max_fail = self.of_play(entry, MAX_FAIL).flatten(),
-                "remote_user" => header.login.user = self.of_play(entry, TEXT),
-                "port" => header.login.port = self.of_play(entry, COUNT),
-                "strategy" => match self.of_play(entry, TEXT).as_deref().map(short_name) {
-                    Some("free") => header.is_free = true,
-                    Some("linear") | None => {}
-                    Some(other) => self.refuse(
-                        entry.value.at,
-                        format!("the strategy `{other}` is not supported; use linear or free"),
-                    ),
-                },
+                "name" | "hosts" | "order" | "serial" | "vars_files" | "vars_prompt" => {}
+                key if LISTS.contains(&key) || FOR_FACTS.contains(&key) => {}
+                "gather_facts" if entry.value.is_null() => {}
+                "gather_facts" => header.gathers_facts = self.settled(entry, &context, TRUTH),
+                "force_handlers" => header.forces_handlers = self.settled(entry, &context, TRUTH),
+                "max_fail_percentage" => header.max_fail = self.settled(entry, &context, MAX_FAIL).flatten(),
+                "strategy" => {
+                    strategy = self.settled(entry, &context, TEXT).map(|name| (name, entry.value.at))
+                }
+                "user" => _ = self.inherit(inherited, &Entry { key: "remote_user".into(), ..entry.clone() }),
                 key if !matches!(key, "when" | "notify" | "delegate_to")
                     && self.inherit(inherited, entry) => {}
-                key => self.refuse(entry.at, format!("the keyword `{key}` is not supported on a play")),
+                key => self.refuse(entry.at, format!("`{key}` is no keyword of a play")),
             }
         }
+        let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
+        // Mitogen's strategies differ from Ansible's only in how they reach hosts.
+        header.strategy =
+            strategy.and_then(|(name, at)| match short_name(&name).trim_start_matches("mitogen_") {
+                "linear" => Some(Strategy::Linear),
+                "free" => Some(Strategy::Free),
+                "host_pinned" => Some(forks.map_or(Strategy::Free, Strategy::Window)),
+                other => self.checked(Err(SourceError::at(
+                    at,
+                    format!("the strategy `{other}` is not supported; use linear, free or host_pinned"),
+                ))),
+            });
         header
     }
 
-    /// `pre_tasks`, the roles with `tasks`, `post_tasks`, and the handlers.
-    fn play_lists(&mut self, node: &Node, inherited: &Inherited) -> [Vec<Item>; 4] {
-        let mut for_handlers = inherited.clone();
-        for_handlers.is_handler = true;
-        let [pre_tasks, mut roles, tasks, post_tasks, handlers] =
-            LISTS.map(|key| match (key, node.get(key)) {
-                (_, None) => Vec::new(),
-                ("roles", Some(roles)) => self
-                    .list(roles, "roles")
-                    .iter()
-                    .flat_map(|role| self.listed_role(role, inherited).unwrap_or_default())
-                    .collect(),
-                ("handlers", Some(handlers)) => self.tasks(handlers, &for_handlers),
-                (_, Some(tasks)) => self.tasks(tasks, inherited),
-            });
+    /// The task that `gather_facts` stands for.
+    fn gather_facts(&mut self, play: &Node, outer: &Inherited, is_wanted: Option<bool>) -> Option<Item> {
+        let configuration = &self.world.setup.configuration;
+        is_wanted.unwrap_or(configuration.text("GATHERING") != Some("explicit")).then_some(())?;
+        let mut sketch = Sketch::new(play, outer);
+        let definition = &mut sketch.definition;
+        (definition.name, definition.action, definition.is_implicit) =
+            ("Gathering Facts".to_owned(), "setup".to_owned(), true);
+        if configuration.text("FACTS_MODULES").is_some_and(|modules| modules != "smart") {
+            (definition.action, definition.route) = ("gather_facts".to_owned(), Route::Plugin);
+        }
+        for (key, value) in FOR_FACTS.into_iter().filter_map(|key| Some((key, play.get(key)?))) {
+            self.require_ansible(value.at, &format!("`{key}`"));
+            definition.arguments.insert(key.to_owned(), self.tree(value));
+        }
+        if outer.tags.is_empty() {
+            sketch.own.tags.push("always".to_owned());
+        }
+        self.draft(sketch, Effect::Action)
+    }
+
+    /// `pre_tasks`, the roles with `tasks`, and `post_tasks`. They are read in Ansible's order, but for the first task.
+    fn play_lists(&mut self, node: &Node, inherited: &Inherited) -> [Vec<Item>; 3] {
+        let early = self
+            .awaited_task
+            .is_some()
+            .then(|| node.get("pre_tasks").map(|tasks| self.tasks(tasks, inherited)).unwrap_or_default());
+        let is_public = self.flag("PRIVATE_ROLE_VARS") != Some(true);
+        let [mut roles, _, pre_tasks, tasks, post_tasks] = LISTS.map(|key| match (key, node.get(key)) {
+            (_, None) => Vec::new(),
+            ("pre_tasks", _) if early.is_some() => Vec::new(),
+            ("roles", Some(roles)) => self
+                .list(roles, "roles")
+                .iter()
+                .flat_map(|role| self.listed_role(role, inherited, is_public).unwrap_or_default().0)
+                .collect(),
+            ("handlers", Some(handlers)) => {
+                let handlers = self.tasks(handlers, &Inherited { is_handler: true, ..inherited.clone() });
+                self.play.handlers.push(handlers);
+                Vec::new()
+            }
+            (_, Some(tasks)) => self.tasks(tasks, inherited),
+        });
         roles.extend(tasks);
-        [pre_tasks, roles, post_tasks, handlers]
+        [early.unwrap_or(pre_tasks), roles, post_tasks]
+    }
+
+    fn rollout_variable(&mut self, name: &str, at: Position) -> Option<NonZeroU32> {
+        let read = |json: Json| COUNT.0(&json).ok_or_else(|| format!("`{name}`: expected {}", COUNT.1));
+        let found =
+            cast::agreed(&self.of_play(), &self.play.hosts, name).and_then(|json| json.map(read).transpose());
+        self.checked(found.map_err(|problem| SourceError::at(at, problem)))?.and_then(NonZeroU32::new)
     }
 }

@@ -2,23 +2,25 @@
 
 use std::sync::Arc;
 
-use drover_inventory::Position;
 use drover_inventory::yaml::{Entry, Node};
-use drover_model::playbook::{Effect, Meta, Task};
+use drover_inventory::{Files, Position, SourceError};
+use drover_model::playbook::{Effect, Meta, NamedFile, Task};
 use serde_json::Value as Json;
 
-use super::Compiler;
 use super::action::Invocation;
-use super::keywords::Inherited;
-use super::layout::{Draft, Item};
-use super::values::NAMES;
-use crate::actions;
-use crate::jinja::{Form, is_template, value};
-use crate::source::{Definition, Loop, LoopKind};
-use crate::tree::{self, Tree};
-use crate::world::Stage;
+use super::layout::Item;
+use super::values::{NAMES, Reading, SECONDS, TRUTH};
+use super::{Compiler, Mode};
+use crate::actions::{self, Mismatch, short_name};
+use crate::evaluate::places_for;
+use crate::jinja::{Form, is_template, json};
+use crate::source::{Definition, Inherited, Loop, Route};
+use crate::tree::{self, Layer, Tree};
 
 const SECTIONS: [&str; 3] = ["block", "rescue", "always"];
+const WHOLE_NUMBER: Reading<i64> = (json::integer, "a whole number");
+/// The `meta` actions that are for the evaluator, and not for the engine.
+const EVALUATED_METAS: [&str; 3] = ["clear_facts", "refresh_inventory", "reset_connection"];
 
 /// A task that is being read.
 pub(super) struct Sketch<'n> {
@@ -30,7 +32,13 @@ pub(super) struct Sketch<'n> {
     listen: Vec<String>,
 }
 
-impl Compiler<'_> {
+impl<'n> Sketch<'n> {
+    pub(super) fn new(node: &'n Node, outer: &'n Inherited) -> Self {
+        Self { node, outer, own: outer.clone(), definition: Definition::default(), listen: Vec::new() }
+    }
+}
+
+impl Compiler {
     pub(super) fn tasks(&mut self, list: &Node, outer: &Inherited) -> Vec<Item> {
         let mut items = Vec::new();
         for node in self.list(list, "tasks") {
@@ -55,7 +63,7 @@ impl Compiler<'_> {
                 && !SECTIONS.contains(&&*entry.key)
                 && !self.inherit(&mut inherited, entry)
             {
-                self.refuse(entry.at, format!("the keyword `{}` is not supported on a block", entry.key));
+                self.refuse(entry.at, format!("`{}` is no keyword of a block", entry.key));
             }
         }
         if node.get("block").is_none() {
@@ -70,7 +78,7 @@ impl Compiler<'_> {
         if !has_rescue && always.is_empty() {
             return Some(body);
         }
-        if outer.is_handler && !outer.is_included {
+        if outer.is_handler && outer.includes == 0 {
             self.refuse(
                 node.at,
                 "a handler cannot be a block with `rescue` or `always`; let it include a file that has one",
@@ -80,10 +88,9 @@ impl Compiler<'_> {
     }
 
     fn task(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {
-        let mut sketch =
-            Sketch { node, outer, own: outer.clone(), definition: Definition::default(), listen: Vec::new() };
-        let entries = node.as_map()?;
-        let is_include = entries.iter().any(|entry| actions::short_name(&entry.key).starts_with("include_"));
+        let (mut sketch, entries) = (Sketch::new(node, outer), node.as_map()?);
+        let is_include =
+            entries.iter().any(|entry| matches!(short_name(&entry.key), "include_tasks" | "include_role"));
         self.inherit_vars(&mut sketch.own, node, is_include);
         let is_unknown =
             |entry: &&Entry| !self.inherit(&mut sketch.own, entry) && !self.task_keyword(&mut sketch, entry);
@@ -92,59 +99,43 @@ impl Compiler<'_> {
             self.loop_control(&mut sketch.definition, control);
         }
         if node.get("local_action").is_some() {
-            sketch.own.settings.delegate_to = Some(tree::fixed("localhost"));
+            sketch.own.set("delegate_to", tree::fixed("localhost"));
         }
-        let invocation = self.invocation(node, &unknown)?;
+        let invocation = self.invocation(node, &unknown, &sketch.own.settings.collections)?;
         self.define(&mut sketch, &invocation);
-        let (effect, branches) = match invocation.spec.name {
-            "import_tasks" | "import_role" => return self.import(sketch, &invocation),
-            "include_tasks" | "include_role" => {
-                (Effect::Include { branches: Vec::new(), after: 0 }, self.include(&mut sketch, &invocation)?)
+        let effect = match invocation.spec.map(|spec| spec.name) {
+            Some("import_tasks" | "import_role") => return self.import(sketch, &invocation),
+            Some("include_tasks" | "include_role") => {
+                self.include(&mut sketch, &invocation).map(|()| Effect::Call)?
             }
-            "meta" => (Effect::Meta(self.meta(&sketch, &invocation)?), Vec::new()),
-            _ => {
-                self.attach_files(&mut sketch, &invocation);
-                self.foresee_delegates(&sketch);
-                (Effect::Action, Vec::new())
-            }
+            Some("meta") => self.meta(&mut sketch, &invocation)?,
+            _ => Effect::Action,
         };
-        Some(Vec::from_iter(self.draft(sketch, effect, branches)))
-    }
-
-    /// The task that `gather_facts` stands for.
-    pub(super) fn gather_facts(&mut self, play: &Node, outer: &Inherited) -> Option<Item> {
-        let mut own = outer.clone();
-        own.tags.push("always".to_owned());
-        let name = "Gathering Facts".to_owned();
-        let definition = Definition { name, action: "setup".to_owned(), ..Definition::default() };
-        self.draft(
-            Sketch { node: play, outer, own, definition, listen: Vec::new() },
-            Effect::Action,
-            Vec::new(),
-        )
+        Some(Vec::from_iter(self.draft(sketch, effect)))
     }
 
     /// False if the entry is no keyword of a task.
     fn task_keyword(&mut self, sketch: &mut Sketch<'_>, entry: &Entry) -> bool {
         let (definition, value) = (&mut sketch.definition, &entry.value);
-        let kind = match &*entry.key {
-            "loop" | "with_list" => Some(LoopKind::List),
-            "with_items" => Some(LoopKind::Items),
-            "with_dict" => Some(LoopKind::Entries),
-            _ => None,
-        };
-        match (&*entry.key, kind) {
-            (_, Some(_)) if definition.repeat.is_some() => {
+        match (&*entry.key, entry.key.strip_prefix("with_")) {
+            ("loop", _) | (_, Some(_)) if definition.repeat.is_some() => {
                 self.refuse(entry.at, "a task has one loop, and this is its second")
             }
-            (_, Some(kind)) => {
-                let items = match kind {
-                    LoopKind::List => self.deferred(entry, (|json| json.as_array().map(drop), "a list")),
-                    LoopKind::Items | LoopKind::Entries => self.tree(value),
+            ("loop", lookup) | (_, lookup @ Some(_)) => {
+                if lookup.is_some_and(|lookup| !matches!(short_name(lookup), "list" | "items" | "dict")) {
+                    self.require_ansible(entry.at, &format!("`{}`", entry.key));
+                }
+                let items = if lookup.is_some() {
+                    self.tree(value)
+                } else {
+                    self.deferred(entry, (|json| json.as_array().map(drop), "a list"))
                 };
-                let variable = "item".to_owned();
-                definition.repeat =
-                    Some(Loop { kind, items, variable, index_variable: None, label: None, pause: None });
+                definition.repeat = Some(Loop {
+                    lookup: lookup.map(|name| short_name(name).to_owned()),
+                    items,
+                    control: Layer::new(),
+                    break_when: Vec::new(),
+                });
             }
             ("name", _) if value.is_null() => {}
             ("name", _) => definition.name = self.text(value).unwrap_or_default(),
@@ -154,12 +145,14 @@ impl Compiler<'_> {
             ("changed_when", _) => definition.changed_when = self.conditions(value),
             ("failed_when", _) => definition.failed_when = self.conditions(value),
             ("until", _) => definition.until = self.conditions(value),
-            ("retries", _) => {
-                definition.retries = Some(self.deferred(entry, (value::integer, "a whole number")))
-            }
-            ("delay", _) => definition.delay = Some(self.seconds(entry)),
+            ("retries", _) => definition.retries = Some(self.deferred(entry, WHOLE_NUMBER)),
+            ("delay", _) => definition.delay = Some(self.deferred(entry, SECONDS)),
+            ("async", _) => definition.background = Some(self.deferred(entry, SECONDS)),
+            ("poll", _) => definition.poll = Some(self.deferred(entry, SECONDS)),
             ("listen", _) if sketch.outer.is_handler => {
-                sketch.listen = self.settled_in(&sketch.own, entry, NAMES).unwrap_or_default();
+                sketch.listen = self
+                    .checked(NAMES.0(&value.to_json()).ok_or_else(|| value.expected(NAMES.1)))
+                    .unwrap_or_default()
             }
             ("args" | "loop_control", _) => {}
             _ => return false,
@@ -168,131 +161,239 @@ impl Compiler<'_> {
     }
 
     fn loop_control(&mut self, definition: &mut Definition, control: &Node) {
+        let mut unused =
+            Loop { lookup: None, items: tree::fixed(()), control: Layer::new(), break_when: Vec::new() };
+        let repeat = definition.repeat.as_mut().unwrap_or(&mut unused);
         for entry in self.entries(control, "a mapping") {
-            let mut name = || self.text(&entry.value).map(|name| self.variable_name(&name, entry.value.at));
-            match (&*entry.key, &mut definition.repeat) {
-                ("loop_var", Some(repeat)) => repeat.variable = name().unwrap_or_default(),
-                ("index_var", Some(repeat)) => repeat.index_variable = name(),
-                ("label", Some(repeat)) => repeat.label = Some(self.tree(&entry.value)),
-                ("pause", Some(repeat)) => repeat.pause = Some(self.seconds(entry)),
-                (key, Some(_)) => {
-                    self.refuse(entry.at, format!("`{key}` is not supported in `loop_control`"))
+            let tree = match &*entry.key {
+                "loop_var" | "index_var" => {
+                    let name = self.text(&entry.value).unwrap_or_default();
+                    if is_template(&name) {
+                        self.tree(&entry.value)
+                    } else {
+                        tree::fixed(self.variable_name(&name, entry.value.at))
+                    }
                 }
-                (_, None) => self.refuse(control.at, "`loop_control` needs a loop"),
-            }
+                "label" => self.tree(&entry.value),
+                "pause" => self.deferred(entry, SECONDS),
+                "extended" | "extended_allitems" => self.deferred(entry, TRUTH),
+                "break_when" => {
+                    repeat.break_when = self.conditions(&entry.value);
+                    continue;
+                }
+                key => {
+                    self.refuse(entry.at, format!("`{key}` is no keyword of `loop_control`"));
+                    continue;
+                }
+            };
+            repeat.control.insert(entry.key.to_string(), tree);
         }
     }
 
     fn define(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) {
-        let action = invocation.spec.name;
-        sketch.definition.action = action.to_owned();
-        // A name may show a variable's value, which `no_log` is there to prevent.
-        sketch.definition.name = match sketch.definition.name.trim() {
-            "" => action.to_owned(),
-            name if sketch.own.settings.no_log.is_some() => name.to_owned(),
-            name => self.label(&sketch.own, name),
-        };
+        let definition = &mut sketch.definition;
+        (definition.action, definition.route) = (invocation.action.name.clone(), invocation.action.route);
+        sketch.own.once |= invocation.action.once;
+        let own_file = self.open_files.last().map(|file| crate::project::folder_of(file).to_owned());
+        definition.search_path =
+            sketch.own.roles.iter().rev().map(|role| role.folder.clone()).chain(own_file).collect();
+        definition.more_arguments = invocation.more.iter().map(|node| self.tree(node)).collect();
+        let own_action = invocation.spec.map_or("", |spec| spec.name);
         for entry in &invocation.arguments {
-            if (action, &*entry.key) == ("assert", "that") {
-                sketch.definition.that = self.conditions(&entry.value);
-                continue;
+            match (own_action, &*entry.key) {
+                ("assert", "that") => definition.that = self.conditions(&entry.value),
+                (_, "apply") if own_action.starts_with("include_") => {}
+                (_, key) => _ = definition.arguments.insert(key.to_owned(), self.tree(&entry.value)),
             }
-            let tree = self.tree(&entry.value);
-            self.check_argument(invocation, entry, &tree);
-            sketch.definition.arguments.insert(entry.key.to_string(), tree);
+            match (own_action, &*entry.key, entry.value.as_str()) {
+                ("set_fact", key, _) if !is_template(key) => _ = self.variable_name(key, entry.at),
+                ("add_host", key, _) => self.seen.has_secrets |= crate::connection::is_password(key),
+                ("debug", "var", Some(expression)) if !is_template(expression) => {
+                    self.check_jinja(Form::Expression, expression, entry.value.at)
+                }
+                _ => {}
+            }
+        }
+        self.seen.changes_inventory |= matches!(own_action, "add_host" | "group_by");
+        self.seen.has_unknown_reader |=
+            matches!(definition.route, Route::Plugin | Route::Late) || own_action == "include_vars";
+        self.check_arguments(sketch, invocation);
+    }
+
+    /// Where ansible-core's action can stand in, it is for that one to complain.
+    fn check_arguments(&mut self, sketch: &Sketch<'_>, invocation: &Invocation) {
+        let (Some(spec), definition) = (invocation.spec, &sketch.definition) else { return };
+        let is_final =
+            actions::OwnAction::find(spec.name).is_some_and(|own| own.steers) || !self.has_ansible();
+        let mut wrong = Vec::new();
+        for entry in invocation.arguments.iter().filter(|_| is_final && !actions::takes_any_argument(spec)) {
+            let literal = definition.arguments.get(&*entry.key).and_then(Tree::literal).unwrap_or_default();
+            wrong.extend(actions::convert(spec, &entry.key, literal).err().map(|mismatch| (entry, mismatch)));
+        }
+        let is_whole =
+            wrong.is_empty() && invocation.more.is_empty() && sketch.own.settings.module_defaults.is_empty();
+        for (entry, mismatch) in wrong {
+            self.refuse(
+                if matches!(mismatch, Mismatch::Unknown(_)) { entry.at } else { entry.value.at },
+                mismatch.to_string(),
+            );
+        }
+        let is_given = |name: &str| invocation.get(name).is_some();
+        let are_plain = definition.arguments.values().all(|tree| tree.literal().is_some());
+        match actions::check_together(spec, is_given) {
+            Err(problem) if is_final && is_whole && (are_plain || !problem.contains("not both")) => {
+                self.refuse(invocation.at, problem)
+            }
+            _ => self.check_file(definition, invocation),
         }
     }
 
-    fn check_argument(&mut self, invocation: &Invocation, entry: &Entry, tree: &Tree) {
-        let spec = invocation.spec;
-        match (spec.name, spec.argument(&entry.key), tree.literal()) {
-            ("set_fact", ..) => {
-                self.variable_name(&entry.key, entry.at);
-                self.forbid_connection_variable(&entry.key, entry.at);
+    /// A task may yet write the file, so only a template that is there can be at fault.
+    fn check_file(&mut self, definition: &Definition, invocation: &Invocation) {
+        let Some(NamedFile { argument, name_in, unless, is_template: is_rendered }) =
+            invocation.spec.and_then(|spec| spec.file)
+        else {
+            return;
+        };
+        let Some(written) = invocation
+            .get(argument)
+            .map(|entry| &entry.value)
+            .filter(|_| unless.and_then(|flag| invocation.get(flag)).is_none())
+        else {
+            return;
+        };
+        let Some(name) = written.as_str().map(name_in).filter(|name| !is_template(name)) else {
+            self.seen.has_unknown_reader |= is_rendered;
+            return self.seen.reads_failed_result |= is_rendered;
+        };
+        let (project, kind) = (self.project(), if is_rendered { "templates" } else { "files" });
+        let folders = [&definition.search_path[..], std::slice::from_ref(&self.play.folder)].concat();
+        match places_for(&folders, kind, name)
+            .map(|path| project.relative(&path))
+            .find(|path| project.kind(path).is_some())
+        {
+            None if !name.starts_with('/') => self
+                .warn(written.at, format!("there is no file `{name}` in {kind}/ or beside the playbook yet")),
+            None => self.seen.has_unknown_reader |= is_rendered,
+            Some(path) if is_rendered => {
+                let fault = project.text(&path).ok().and_then(|text| self.examine(Form::File, &text));
+                self.problems.extend(
+                    fault.map(|fault| SourceError::at(Position::START, fault.to_string()).in_file(&path)),
+                );
             }
-            ("debug", _, Some(Json::String(expression)))
-                if &*entry.key == "var" && !is_template(&expression) =>
-            {
-                self.check_jinja(Form::Expression, &expression, entry.value.at);
+            Some(path) if project.first_file([path.clone()]).is_none() => {
+                self.require_ansible(written.at, &format!("copying a folder, as `{name}` is,"))
             }
-            (_, Some(argument), Some(json)) => {
-                if let Err(problem) = actions::convert(spec.name, argument, json) {
-                    self.refuse(entry.value.at, problem);
+            Some(path) => _ = project.diary.lock().paths.insert(path),
+        }
+    }
+
+    fn meta(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) -> Option<Effect> {
+        let written = &invocation.get("action")?.value;
+        sketch.definition.repeat = None;
+        let problem = match written.as_str().unwrap_or_default() {
+            "flush_handlers" if sketch.outer.is_handler => "a handler cannot flush handlers".to_owned(),
+            "end_role" if sketch.outer.roles.is_empty() || sketch.outer.is_handler => {
+                "`end_role` belongs among a role's tasks".to_owned()
+            }
+            name if EVALUATED_METAS.contains(&name) => {
+                self.seen.changes_inventory |= name == "refresh_inventory";
+                sketch.own.once = name != "reset_connection";
+                return Some(Effect::Action);
+            }
+            name => {
+                let metas = [
+                    ("noop", Meta::Noop),
+                    ("end_host", Meta::EndHost),
+                    ("end_role", Meta::EndRole),
+                    ("end_batch", Meta::EndBatch),
+                    ("end_play", Meta::EndPlay),
+                    ("clear_host_errors", Meta::ClearHostErrors),
+                    ("flush_handlers", Meta::FlushHandlers { after: 0 }),
+                ];
+                self.play.may_clear |= name == "clear_host_errors";
+                match metas.into_iter().find(|(known, _)| *known == name) {
+                    Some((_, meta)) => return Some(Effect::Meta(meta)),
+                    None => format!("there is no `meta` action `{name}`"),
                 }
             }
-            _ => {}
-        }
-    }
-
-    fn meta(&mut self, sketch: &Sketch<'_>, invocation: &Invocation) -> Option<Meta> {
-        let written = &invocation.get("action")?.value;
-        self.allow_only(sketch.node, invocation, &["when", "tags", "vars", "listen", "run_once", "no_log"]);
-        Some(match written.as_str().unwrap_or_default() {
-            "noop" => Meta::Noop,
-            "end_host" => Meta::EndHost,
-            "end_batch" => Meta::EndBatch,
-            "end_play" => Meta::EndPlay,
-            "clear_host_errors" => Meta::ClearHostErrors,
-            "flush_handlers" if !sketch.outer.is_handler => Meta::FlushHandlers { after: 0 },
-            "flush_handlers" => {
-                return self.refuse_meta(written.at, "a handler cannot flush handlers".to_owned());
-            }
-            other => {
-                return self.refuse_meta(written.at, format!("the `meta` action `{other}` is not supported"));
-            }
-        })
-    }
-
-    fn refuse_meta(&mut self, at: Position, message: String) -> Option<Meta> {
-        self.refuse(at, message);
+        };
+        self.refuse(written.at, problem);
         None
     }
 
-    /// Refuses the keywords that would have no effect on this action.
-    pub(super) fn allow_only(&mut self, task: &Node, invocation: &Invocation, allowed: &[&str]) {
-        let is_allowed = |entry: &&Entry| {
-            entry.at == invocation.at || ["name", "args"].iter().chain(allowed).any(|key| **key == *entry.key)
-        };
-        for entry in task.as_map().unwrap_or_default().iter().filter(|entry| !is_allowed(entry)) {
-            self.refuse(entry.at, format!("`{}` does not apply to `{}`", entry.key, invocation.spec.name));
+    /// Refuses the keywords that Ansible does not take on this action.
+    pub(super) fn forbid(
+        &mut self,
+        task: &Node,
+        invocation: &Invocation,
+        is_forbidden: impl Fn(&str) -> bool,
+    ) {
+        for entry in task
+            .as_map()
+            .unwrap_or_default()
+            .iter()
+            .filter(|entry| entry.at != invocation.at && is_forbidden(&entry.key))
+        {
+            self.refuse(entry.at, format!("`{}` does not apply to `{}`", entry.key, invocation.action.name));
         }
     }
 
-    /// None if tags leave the task out.
-    fn draft(&mut self, sketch: Sketch<'_>, effect: Effect, branches: Vec<Vec<Item>>) -> Option<Item> {
-        let Sketch { node, mut own, mut definition, listen, .. } = sketch;
-        own.is_selected(&self.selection.tags, &self.selection.skip_tags).then_some(())?;
+    /// None if tags, or `--start-at-task`, leave the task out.
+    pub(super) fn draft(&mut self, sketch: Sketch<'_>, effect: Effect) -> Option<Item> {
+        let Sketch { node, own, mut definition, listen, .. } = sketch;
+        own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags).then_some(())?;
+        let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
+        let written = std::mem::take(&mut definition.name);
+        let handlers_name = (own.is_handler && !written.is_empty()).then(|| self.label(None, &own, &written));
+        // A name may show a variable's value, which `no_log` is there to prevent.
+        let is_hidden = own
+            .settings
+            .keywords
+            .get("no_log")
+            .is_some_and(|trees| trees.last().and_then(Tree::literal) != Some(Json::Bool(false)));
+        definition.name = if is_hidden {
+            written.trim().to_owned()
+        } else {
+            self.label(self.play.hosts.first(), &own, written.trim())
+        };
+        let name = format!(
+            "{role}{}",
+            if definition.name.is_empty() { &definition.action } else { &definition.name }
+        );
+        if self.mode != Mode::Preview && !own.is_handler && !definition.is_implicit {
+            self.awaited_task
+                .take_if(|awaited| awaited.is_match(&name) || awaited.is_match(&definition.name));
+            self.awaited_task.is_none().then_some(())?;
+        }
         let facts = definition.arguments.keys().filter(|_| definition.action == "set_fact");
         facts.chain(&definition.register).for_each(|name| self.note_unknowable(name));
-        let spec = actions::find(&self.options.actions, &definition.action);
-        if let Stage::Compiling { has_facts, .. } = &mut self.world_mut().stage {
-            *has_facts |= spec.is_some_and(|spec| spec.gathers_facts);
-        }
-        // Each host works these out for itself.
-        let templated = own.notify.extract_if(.., |notification| is_template(&notification.name));
-        definition.notify = templated.map(|notification| Json::from(notification.name).into()).collect();
         // A handler may be flushed within any block.
         definition.is_under_rescue = own.is_under_rescue || own.is_handler;
-        definition.mark = own.roles.last().and_then(|role| role.mark.clone());
-        let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let task = Task {
-            name: format!("{role}{}", definition.name),
+            name,
+            place: self.open_files.last().map(|file| format!("{}:{}", file.display(), node.at.line)),
+            is_handler: own.is_handler,
             definition: self.definitions.len(),
             loops: definition.repeat.is_some(),
             once: match effect {
                 Effect::Meta(meta) => matches!(meta, Meta::EndBatch | Meta::EndPlay | Meta::ClearHostErrors),
-                Effect::Action => own.once || definition.action == "pause",
-                Effect::Include { .. } => own.once,
+                _ => {
+                    own.once
+                        || definition.route == Route::Native
+                            && matches!(definition.action.as_str(), "pause" | "add_host")
+                }
             },
             effect,
             fatal: own.fatal,
             throttle: own.throttle,
             notify: Vec::new(),
         };
-        let names = node.get("name").map(|_| [task.name.clone(), definition.name.clone()]);
         (definition.play, definition.scope, definition.settings) =
-            (self.plays.len(), Arc::clone(&own.scope), own.settings);
+            (self.play.index, Arc::new(own.scope()), own.settings);
         self.definitions.push(definition);
-        Some(Item::Task(Box::new(Draft { task, notify: own.notify, branches, names, listen })))
+        self.tags.push(own.tags);
+        let names = handlers_name.into_iter().flat_map(|name| [format!("{role}{name}"), name]).collect();
+        Some(Item::Task { task: Box::new(task), names, listen })
     }
 }

@@ -1,20 +1,24 @@
 //! Reads the values in the current file, and keeps track of where a problem is.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use drover_inventory::yaml::{self, Entry, Kind, Node};
-use drover_inventory::{Files, Position, SourceError, refuse_vault};
+use drover_inventory::yaml::{Entry, Kind, Node};
+use drover_inventory::{FileKind, Files, Position, SourceError};
 use serde_json::Value as Json;
 
-use super::Compiler;
-use crate::jinja::{self, Findings, Form};
+use super::{Compiler, Mode};
+use crate::context::Context;
+use crate::jinja::{self, Fault, Form, json};
 use crate::tree::{Layer, Tree};
 use crate::words::is_variable_name;
 
-/// Files that include each other multiply. This bounds the tasks and files that they come to.
-pub(super) const MAX_EFFORT: usize = 50_000;
+/// Files that import each other multiply. This bounds the tasks and files that they come to.
+const MAX_EFFORT: usize = 50_000;
+const PLUGIN_FOLDERS: &str = "action_plugins become_plugins cache_plugins collections connection_plugins filter_plugins \
+    inventory_plugins library lookup_plugins module_utils shell_plugins test_plugins vars_plugins";
 
-impl Compiler<'_> {
+impl Compiler {
     pub(super) fn placed(&self, error: SourceError) -> SourceError {
         match self.open_files.last() {
             Some(file) => error.in_file(file),
@@ -30,6 +34,14 @@ impl Compiler<'_> {
         self.report(SourceError::at(at, message));
     }
 
+    /// Refuses what only ansible-core can do, unless it is there.
+    pub(super) fn require_ansible(&mut self, at: Position, what: &str) {
+        self.seen.has_unknown_reader = true;
+        if !self.has_ansible() {
+            self.refuse(at, crate::needs_ansible(what));
+        }
+    }
+
     pub(super) fn checked<T>(&mut self, result: Result<T, SourceError>) -> Option<T> {
         result.map_err(|error| self.report(error)).ok()
     }
@@ -43,6 +55,21 @@ impl Compiler<'_> {
         self.effort < MAX_EFFORT
     }
 
+    /// Lets ansible-core find the plugins beside a playbook or in a role.
+    pub(super) fn note_plugins(&mut self, folder: &Path) {
+        let project = &self.world.project;
+        let is_plugins = |name: &String| {
+            PLUGIN_FOLDERS.split(' ').any(|known| known == name)
+                && project.kind(&folder.join(name)) == Some(FileKind::Folder)
+        };
+        if !project.plugin_folders().iter().any(|known| known == folder)
+            && project.list(folder).is_ok_and(|names| names.iter().any(is_plugins))
+        {
+            project.add_plugin_folders(&[folder.to_owned()]);
+            self.resolved.clear();
+        }
+    }
+
     /// Reads a YAML file that is named at `at`, and runs `read` with it as the current file.
     pub(super) fn within<T>(
         &mut self,
@@ -51,16 +78,14 @@ impl Compiler<'_> {
         read: impl FnOnce(&mut Self, &Node) -> T,
     ) -> Option<T> {
         if self.open_files.iter().any(|open| open == path) {
-            self.refuse(at, format!("{} includes itself, which is not supported", path.display()));
+            self.refuse(at, format!("{} imports itself", path.display()));
             return None;
         }
         self.spend_effort(at).then_some(())?;
         self.open_files.push(path.to_owned());
-        let parsed = self.reader.text(path);
-        let parsed =
-            parsed.and_then(|text| refuse_vault(text.as_bytes()).and_then(|()| yaml::parse_leniently(&text)));
-        let found = self.checked(parsed).map(|(root, errors)| {
-            errors.into_iter().for_each(|error| self.report(error));
+        let document = self.world.project.document(path);
+        let found = self.checked(document).map(|(root, mistakes)| {
+            self.problems.extend(mistakes);
             read(self, &root)
         });
         self.open_files.pop();
@@ -80,25 +105,31 @@ impl Compiler<'_> {
     }
 
     pub(super) fn text(&mut self, node: &Node) -> Option<String> {
-        self.checked(jinja::value::text(&node.to_json()).ok_or_else(|| node.expected("text")))
+        self.checked(json::text(&node.to_json()).ok_or_else(|| node.expected("text")))
     }
 
     pub(super) fn variable_name(&mut self, name: &str, at: Position) -> String {
         if !is_variable_name(name) {
             self.refuse(at, format!("`{name}` is not a name for a variable: use letters, digits and `_`"));
         }
+        self.check_name(name, |this, message| this.placed(SourceError::at(at, message)));
         name.to_owned()
     }
 
     pub(super) fn check_jinja(&mut self, form: Form, text: &str, at: Position) {
-        self.examine(form, text).faults.into_iter().for_each(|(_, fault)| self.refuse(at, fault));
+        self.examine(form, text).into_iter().for_each(|fault| self.refuse(at, fault.to_string()));
     }
 
-    /// Every template of a playbook passes through here.
-    pub(super) fn examine(&mut self, form: Form, text: &str) -> Findings {
-        let findings = self.world.jinja.check(form, text);
-        self.costly.extend(&findings.costly);
-        findings
+    /// Every template of a playbook passes through here. Gives what keeps it from running.
+    pub(super) fn examine(&mut self, form: Form, text: &str) -> Option<Fault> {
+        let parsed = self.world.project.jinja.parse(form, text);
+        self.seen.has_unknown_reader |= parsed.as_ref().map_or(true, |parsed| {
+            parsed.uses_files
+                || text.contains("hostvars")
+                || parsed.names.iter().any(|name| &**name == "vars")
+        });
+        self.seen.reads_failed_result |= text.contains("ansible_failed_result");
+        parsed.err().filter(|_| !self.has_ansible())
     }
 
     /// A value whose templates have been checked.
@@ -112,48 +143,56 @@ impl Compiler<'_> {
                 _ => {}
             }
         }
-        node.to_json().into()
+        node.to_variable().into()
     }
 
+    /// `vars` may also be a list of mappings.
     pub(super) fn variables(&mut self, node: &Node) -> Layer {
-        let entries = self.entries(node, "a mapping of variables");
-        entries
-            .iter()
-            .map(|entry| (self.variable_name(&entry.key, entry.at), self.tree(&entry.value)))
-            .collect()
+        let mut layer = Layer::new();
+        for mapping in node.as_list().unwrap_or(std::slice::from_ref(node)) {
+            for entry in self.entries(mapping, "a mapping of variables") {
+                self.check_name(&entry.key, |this, message| this.placed(SourceError::at(entry.at, message)));
+                layer.insert(entry.key.to_string(), self.tree(&entry.value));
+            }
+        }
+        layer
     }
 
-    /// The value of a keyword that is settled before the run, for all hosts alike.
+    /// The value of a keyword that is settled now, for all hosts alike.
     pub(super) fn settled<T>(
         &mut self,
         entry: &Entry,
-        context: impl Fn(&Self) -> crate::context::Context,
+        context: &Context,
         (read, expected): Reading<T>,
     ) -> Option<T> {
         let known_problems = self.problems.len();
         let tree = self.tree(&entry.value);
         (self.problems.len() == known_problems).then_some(())?;
-        let json = context(self).json(&tree);
-        let found = json.and_then(|json| read(&json).ok_or_else(|| format!("expected {expected}")));
+        let found = match context.value(&tree) {
+            Ok(json) => read(&json?).ok_or_else(|| format!("expected {expected}")),
+            // It may be known by then.
+            Err(_) if matches!(self.mode, Mode::Preview | Mode::ForADaemon) => {
+                self.seen.has_unknown_tasks = true;
+                return None;
+            }
+            Err(fault) => Err(fault.to_string()),
+        };
         self.checked(
             found.map_err(|problem| SourceError::at(entry.value.at, format!("`{}`: {problem}", entry.key))),
         )
+    }
+
+    pub(super) fn project(&self) -> Arc<crate::project::Project> {
+        Arc::clone(&self.world.project)
     }
 }
 
 /// How to read a value, and what to say if that fails.
 pub(super) type Reading<T> = (fn(&Json) -> Option<T>, &'static str);
 
-pub(super) const TRUTH: Reading<bool> = (jinja::value::truth, "true or false");
-pub(super) const TEXT: Reading<String> = (jinja::value::text, "text");
+pub(super) const TRUTH: Reading<bool> = (json::truth, "true or false");
+pub(super) const TEXT: Reading<String> = (json::text, "text");
 pub(super) const COUNT: Reading<u32> =
-    (|json| jinja::value::integer(json)?.try_into().ok(), "a whole number, 0 or more");
-/// One word or several, as a list.
-pub(super) const NAMES: Reading<Vec<String>> = (
-    |json| match json {
-        Json::Null => Some(Vec::new()),
-        Json::Array(items) => items.iter().map(jinja::value::text).collect(),
-        single => jinja::value::text(single).map(|name| vec![name]),
-    },
-    "a name or a list of names",
-);
+    (|json| json::integer(json)?.try_into().ok(), "a whole number, 0 or more");
+pub(super) const SECONDS: Reading<f64> = (json::number, "a number of seconds");
+pub(super) const NAMES: Reading<Vec<String>> = (crate::cast::names, "a name or a list of names");

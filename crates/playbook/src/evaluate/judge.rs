@@ -2,51 +2,90 @@
 
 use std::time::Duration;
 
+use drover_inventory::tagged::untagged;
 use drover_model::playbook::{Judgement, Status, TaskResult};
 use drover_model::{Outcome, Verdict};
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
-use super::Evaluation;
+use super::keywords::SECONDS;
+use super::task::Evaluation;
+use super::{diff, memory};
 use crate::actions::Raw;
-use crate::jinja::{json_text, value};
+use crate::jinja::json::{self, shown};
+use crate::jinja::python::json_text;
+use crate::{cast, connection};
 
 const DEFAULT_RETRIES: u32 = 3;
 const DEFAULT_DELAY: Duration = Duration::from_secs(5);
 const MAX_LABEL_BYTES: usize = 200;
 const MAX_FAILURE_BYTES: usize = 2_000;
+const MAX_DETAIL_BYTES: usize = 64 << 10;
 const HIDDEN: &str = "hidden by no_log";
 
-fn shorten(mut text: String, max_bytes: usize) -> String {
-    if text.len() > max_bytes {
-        text.truncate(text.floor_char_boundary(max_bytes));
-        text.push_str("...");
-    }
-    text
-}
-
 impl Evaluation<'_> {
-    pub(super) fn judge_outcome(&self, outcome: &Outcome) -> Judgement {
+    /// The outcome of drover's own action, or of a module.
+    pub(super) fn judge_outcome(&self, outcome: &Outcome, is_native: bool) -> Judgement {
         let mut raw = Raw { was_killed: outcome.verdict == Verdict::Killed, ..Raw::default() };
-        raw.result.value = outcome.data.as_deref().cloned().unwrap_or_default();
-        let cause = outcome.explanation().to_owned();
-        match outcome.verdict {
-            Verdict::Passed => {}
-            Verdict::Failed if !outcome.may_be_alive => raw.fail(cause),
-            Verdict::Unreachable => {
+        (raw.result.value, raw.result.is_partial) =
+            (outcome.data.as_deref().cloned().unwrap_or_default(), is_native);
+        let (cause, awaited) = (
+            outcome.explanation().to_owned(),
+            self.background().ok().flatten().filter(|(_, is_awaited)| *is_awaited),
+        );
+        if awaited.is_some() {
+            let id = format!("j{}.{}", self.scene.task.0, self.scene.node.0);
+            raw = raw
+                .with("started", true)
+                .with("finished", outcome.verdict != Verdict::TimedOut)
+                .with("ansible_job_id", id);
+        }
+        match (outcome.verdict, awaited) {
+            (Verdict::Passed, _) => {}
+            (Verdict::Failed, _) if !outcome.may_be_alive => raw.fail(cause),
+            (Verdict::TimedOut, Some((limit, _))) if !outcome.may_be_alive => {
+                raw.fail(format!(
+                    "async task did not complete within the requested time - {}s",
+                    limit.as_secs()
+                ));
+            }
+            (Verdict::Unreachable, _) => {
                 return Judgement::Done(
                     self.conclude(Raw::saying(cause.clone()).with("unreachable", true).with("msg", cause)),
                 );
             }
             // It has no result that a condition could read.
-            _ => {
+            (verdict, _) => {
+                if let (Verdict::TimedOut, Ok(Some(limit))) = (verdict, self.keyword("timeout", SECONDS)) {
+                    raw.set("timedout", json!({"period": limit.as_secs()}));
+                }
                 raw.fail(cause);
                 return Judgement::Done(self.conclude(raw));
             }
         }
-        if let Some(Json::Object(facts)) = raw.result.value.get("ansible_facts") {
-            raw.result.facts = facts.clone();
-        }
-        if self.interpreter.source.simulated { Judgement::Done(self.conclude(raw)) } else { self.judge(raw) }
+        self.take_facts(&mut raw);
+        if self.world.setup.simulated { Judgement::Done(self.conclude(raw)) } else { self.judge(raw) }
+    }
+
+    /// A host has no say in how it is reached, or in what runs its modules.
+    pub(super) fn take_facts(&self, raw: &mut Raw) {
+        let Some(Json::Object(facts)) = raw.result.value.get("ansible_facts") else { return };
+        let is_for_host = self.delegate().is_ok_and(|delegate| delegate.is_none())
+            || self.flag("delegate_facts") == Ok(true);
+        let is_allowed = |name: &str| match name.strip_prefix("ansible_") {
+            Some(rest) => {
+                !connection::is_about_login(name)
+                    && !rest.ends_with("_interpreter")
+                    && !rest.starts_with("shell_")
+                    && rest != "rsync_path"
+                    || rest == "hostnqn"
+            }
+            None => is_for_host || !name.starts_with("discovered_interpreter_"),
+        };
+        raw.result.facts = facts
+            .iter()
+            .filter(|(name, _)| is_allowed(name))
+            .map(|(name, fact)| (name.clone(), fact.clone()))
+            .collect();
     }
 
     pub(super) fn judge(&self, mut raw: Raw) -> Judgement {
@@ -67,25 +106,36 @@ impl Evaluation<'_> {
         raw.set_default("changed", false);
         raw.set_default("failed", false);
         let written =
-            self.keyword("retries", definition.retries.as_ref(), (value::integer, "a whole number"))?;
+            self.read("retries", definition.retries.as_slice(), (json::integer, "a whole number"))?;
         let by_default = if definition.until.is_empty() { 0 } else { DEFAULT_RETRIES };
         let allowed = written.map_or(by_default, |retries| retries.clamp(0, u32::MAX.into()) as u32);
         if allowed > 0 {
             raw.set("attempts", u64::from(self.scene.retries) + 1);
         }
-        let holds = |conditions, raw: &Raw| {
-            self.with_result(&raw.result.value).first_false(conditions).map(|not| not.is_none())
-        };
+        let holds =
+            |conditions, raw: &Raw| self.with_result(raw).first_false(conditions).map(|not| not.is_none());
         if !definition.changed_when.is_empty() {
-            raw.set("changed", holds(&definition.changed_when, raw)?);
+            let changed = holds(&definition.changed_when, raw)
+                .inspect_err(|problem| raw.set("changed_when_result", problem.as_str()))?;
+            raw.set("changed", changed);
         }
         if !definition.failed_when.is_empty() {
-            let (had_failed, fails) = (raw.is("failed"), holds(&definition.failed_when, raw)?);
+            let had_failed = raw.is("failed");
+            let fails = holds(&definition.failed_when, raw)
+                .inspect_err(|problem| raw.set("failed_when_result", problem.as_str()))?;
             raw.set("failed", fails);
             raw.set("failed_when_result", fails);
             match (had_failed, fails) {
                 (false, true) => raw.result.message = Some("its `failed_when` holds".to_owned()),
-                (true, false) => raw.result.message = None,
+                (true, false) => {
+                    raw.result.message = None;
+                    let exception = raw
+                        .result
+                        .value
+                        .shift_remove("exception")
+                        .unwrap_or_else(|| "(traceback unavailable)".into());
+                    raw.set("failed_when_suppressed_exception", exception);
+                }
                 _ => {}
             }
         }
@@ -95,7 +145,7 @@ impl Evaluation<'_> {
             return Ok(None);
         }
         if self.scene.retries < allowed {
-            let delay = self.seconds("delay", definition.delay.as_ref())?.unwrap_or(DEFAULT_DELAY);
+            let delay = self.read("delay", definition.delay.as_slice(), SECONDS)?.unwrap_or(DEFAULT_DELAY);
             return Ok(Some(Judgement::Retry { delay, retries_left: allowed - self.scene.retries }));
         }
         let cause = raw.result.message.take().filter(|_| raw.is("failed"));
@@ -107,26 +157,37 @@ impl Evaluation<'_> {
     }
 
     pub(super) fn conclude(&self, mut raw: Raw) -> Box<TaskResult> {
+        raw.set_default("changed", false);
+        if let Err(problem) = self.describe_item(&mut raw).and_then(|()| self.draw_consequences(&mut raw)) {
+            raw.fail(problem);
+        }
         let status = self.status(&raw).unwrap_or_else(|problem| {
             raw.fail(problem);
             Status::Failed
         });
-        raw.set_default("changed", false);
-        if !raw.is("skipped") && !raw.is("unreachable") {
+        if raw.is("failed") {
+            raw.set_default("exception", "(traceback unavailable)");
+        } else if !raw.is("skipped") && !raw.is("unreachable") {
             raw.set_default("failed", false);
         }
         let mut result = TaskResult { status, changed: raw.is("changed"), ..raw.result };
-        if let Err(problem) = self.describe_item(&mut result).and_then(|()| self.notify(&mut result)) {
-            (result.status, result.message) = (result.status.max(Status::Failed), Some(problem));
-        }
-        if result.status != Status::Ok {
-            result.variables.clear();
-            result.message = result.message.map(|message| shorten(message, MAX_FAILURE_BYTES));
+        result.is_quiet |=
+            self.definition.action == "meta" && status <= Status::Ok && self.world.setup.packed.is_none();
+        self.remark(&mut result);
+        if status != Status::Ok {
+            (result.variables, result.facts, result.lessons, result.calls, result.notify) =
+                Default::default();
+            result.message = result.message.take().map(|message| self.shortened(message, MAX_FAILURE_BYTES));
         }
         if self.is_secret() {
-            for text in [&mut result.label, &mut result.message].into_iter().flatten() {
-                *text = HIDDEN.to_owned();
-            }
+            result
+                .remarks
+                .iter_mut()
+                .for_each(|remarks| (remarks.diff, remarks.detail, remarks.warnings) = Default::default());
+            [&mut result.label, &mut result.message]
+                .into_iter()
+                .flatten()
+                .for_each(|text| *text = HIDDEN.to_owned());
         }
         if !self.is_captured() {
             result.value = Map::new();
@@ -134,46 +195,103 @@ impl Evaluation<'_> {
         Box::new(result)
     }
 
+    /// A secret is masked before the cut, which would leave a part of it that no mask finds.
+    fn shortened(&self, mut text: String, max_bytes: usize) -> String {
+        if text.len() > max_bytes {
+            let planned = self.world.plan().map(|plan| plan.secrets()).unwrap_or_default();
+            drover_model::Mask::new(&[&planned[..], &self.world.project.secrets()].concat()).hide(&mut text);
+            text.truncate(text.floor_char_boundary(max_bytes));
+            text.push_str("...");
+        }
+        text
+    }
+
     fn status(&self, raw: &Raw) -> Result<Status, String> {
-        let settings = &self.definition.settings;
         let (status, is_excused) = match () {
-            () if raw.is("unreachable") => {
-                (Status::Unreachable, self.flag("ignore_unreachable", settings.ignore_unreachable.as_ref())?)
-            }
-            () if raw.is("failed") => (
-                Status::Failed,
-                !raw.was_killed && self.flag("ignore_errors", settings.ignore_errors.as_ref())?,
-            ),
+            () if raw.is("unreachable") => (Status::Unreachable, self.flag("ignore_unreachable")?),
+            () if raw.is("failed") => (Status::Failed, !raw.was_killed && self.flag("ignore_errors")?),
             () if raw.is("skipped") => (Status::Skipped, false),
             () => (Status::Ok, false),
         };
         Ok(if is_excused { Status::Ignored } else { status })
     }
 
-    fn notify(&self, result: &mut TaskResult) -> Result<(), String> {
-        for tree in self.definition.notify.iter().filter(|_| result.status == Status::Ok && result.changed) {
-            let name = self.context.text(tree).map_err(|problem| format!("in `notify`: {problem}"))?;
-            let handlers = self.interpreter.source.handlers[self.definition.play].get(&name);
-            result
+    /// What a task that has passed means for handlers, for its delegate and for the cache of facts.
+    fn draw_consequences(&self, raw: &mut Raw) -> Result<(), String> {
+        if raw.is("failed") || raw.is("skipped") || raw.is("unreachable") {
+            return Ok(());
+        }
+        for tree in self.definition.settings.notify.iter().filter(|_| raw.is("changed")).collect::<Vec<_>>() {
+            let names = self.context.json(tree).map_err(|problem| format!("in `notify`: {problem}"))?;
+            raw.result
                 .notify
-                .extend(handlers.ok_or_else(|| format!("no handler is called `{name}`, or listens to it"))?);
+                .extend(cast::names(&names).ok_or("`notify` must be a name or a list of names")?);
+        }
+        let result = &mut raw.result;
+        let has_news = !result.facts.is_empty() || !result.variables.is_empty() || result.lessons.is_some();
+        let delegate = if has_news && self.flag("delegate_facts")? { self.delegate()? } else { None };
+        delegate.iter().for_each(|delegate| result.lessons_mut().delegate = Some(delegate.to_string()));
+        if !result.facts.is_empty() && memory::caches_facts(&self.world.setup) && !self.world.setup.simulated
+        {
+            self.context.effort.take_time()?;
+            let host = delegate.or_else(|| self.context.view.host.clone());
+            self.world.project.ask::<Json>(
+                "`fact_caching`",
+                json!({"ask": "cache_facts", "host": host, "facts": result.facts}),
+            )?;
         }
         Ok(())
     }
 
-    fn describe_item(&self, result: &mut TaskResult) -> Result<(), String> {
-        let Some((repeat, (index, item))) = self.definition.repeat.as_ref().zip(self.scene.item) else {
+    fn remark(&self, result: &mut TaskResult) {
+        let warnings = result.value.get("warnings").and_then(Json::as_array).into_iter().flatten();
+        let remarks = drover_model::playbook::Remarks {
+            delegate: self
+                .delegate
+                .get()
+                .and_then(|delegate| Some(delegate.as_ref().ok()?.as_ref()?.to_string()))
+                .or_else(|| self.delegate_after_attempt()),
+            diff: result
+                .value
+                .get("diff")
+                .filter(|_| result.changed && self.shows_diff() == Ok(true))
+                .and_then(diff::unified),
+            detail: (self.world.setup.verbosity > 0
+                && self.definition.action != "debug"
+                && !self.definition.is_implicit)
+                .then(|| {
+                    self.shortened(json_text(&untagged(result.value.clone().into()), None), MAX_DETAIL_BYTES)
+                }),
+            warnings: warnings
+                .map(|warning| self.shortened(shown(warning), MAX_FAILURE_BYTES))
+                .take(20)
+                .collect(),
+        };
+        result.remarks = Some(remarks).filter(|remarks| *remarks != Default::default()).map(Box::new);
+    }
+
+    fn delegate_after_attempt(&self) -> Option<String> {
+        self.scene.exchanges.first().and_then(|_| Some(self.delegate().ok()??.to_string()))
+    }
+
+    fn describe_item(&self, raw: &mut Raw) -> Result<(), String> {
+        let Some((repeat, (items, index))) = self.definition.repeat.as_ref().zip(self.scene.items) else {
             return Ok(());
         };
-        result.value.extend(repeat.variables(index, item));
-        let label = repeat.label.as_ref().map(|label| self.context.json(label));
-        let label = label.transpose().map_err(|problem| format!("in `label`: {problem}"))?;
-        let label = label.as_ref().unwrap_or(item);
-        result.label =
-            Some(shorten(value::text(label).unwrap_or_else(|| json_text(label, None)), MAX_LABEL_BYTES));
-        if self.scene.has_more_items && !self.interpreter.source.simulated {
-            let pause = self.seconds("pause", repeat.pause.as_ref())?.unwrap_or_default();
-            result.rest = result.rest.saturating_add(pause);
+        raw.result.value.extend(self.loop_variables.clone());
+        // As in Ansible, a label that cannot be evaluated does not fail an item that is skipped.
+        let label = self.context.innermost(self.control("label")).or_else(|fault| {
+            if raw.is("skipped") { Ok(None) } else { Err(format!("in `label`: {fault}")) }
+        })?;
+        raw.result.label =
+            Some(self.shortened(shown(label.as_ref().unwrap_or(&items[index])), MAX_LABEL_BYTES));
+        raw.result.ends_loop =
+            !repeat.break_when.is_empty() && self.with_result(raw).first_false(&repeat.break_when)?.is_none();
+        if index + 1 < items.len() && !raw.result.ends_loop && !self.world.setup.simulated {
+            raw.result.rest = raw
+                .result
+                .rest
+                .saturating_add(self.read("pause", self.control("pause"), SECONDS)?.unwrap_or_default());
         }
         Ok(())
     }

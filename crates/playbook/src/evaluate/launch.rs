@@ -1,108 +1,138 @@
-//! Turns a task into an action for a node.
+//! Turns a task into an attempt on a node.
 
 use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, Launch, TASK_TYPE_PREFIX};
-use drover_model::{Action, Blob, NodeIx, text};
-use serde_json::{Map, Value as Json, json};
+use drover_model::{Action, Blob, Target, text};
+use serde_json::{Value as Json, json};
 
-use super::Evaluation;
-use crate::connection;
-use crate::jinja::value;
-use crate::source::not_packed;
+use super::keywords::{Arguments, SECONDS};
+use super::task::Evaluation;
+use crate::NEEDS_A_KEY;
+use crate::connection::{self, Way};
+use crate::jinja::{self, Fault};
 
 /// Longer `content` is stored once and named by its digest, and not written into each host's attempt.
 const MAX_INLINE_BYTES: usize = 4096;
-
-type Arguments = Map<String, Json>;
+pub(super) const OWN_MACHINE: &str = "localhost";
 
 impl Evaluation<'_> {
-    pub(super) fn launch(&self, spec: &ActionSpec, mut arguments: Arguments) -> Result<Launch, String> {
-        let (definition, source, action) = (self.definition, &self.interpreter.source, spec.name);
-        let file = self.file(spec, &mut arguments)?;
-        let parameters = json!({
-            "args": arguments,
-            "file": file,
-            "environment": self.environment(spec)?,
-            "capture": self.is_captured(),
-            "no_log": self.is_secret(),
-        });
-        let parameters = serde_json::value::to_raw_value(&parameters).map_err(|error| error.to_string())?;
-        let runner = self.delegate()?.unwrap_or(self.scene.node);
-        let of_runner = self.context.with(|view| view.node = Some(runner));
-        let is_elsewhere = !self.interpreter.plan.node(runner).target.is_local();
-        let on = match is_elsewhere && connection::is_local(&of_runner, &definition.settings)? {
-            true => source.local.ok_or("the inventory gives drover's own machine no local connection")?,
-            false => runner,
-        };
-        if spec.needs_other_machine && self.interpreter.plan.node(on).target.is_local() {
-            return Err(format!("`{action}` is refused on drover's own machine"));
+    /// One of drover's own actions.
+    pub(super) fn launch(&self, spec: &ActionSpec, mut arguments: Arguments) -> jinja::Result<Launch> {
+        let (_, way) = self.way().map_err(Fault::Final)?;
+        if let Some(plugin) = way.plugin {
+            return jinja::foreign(format!("the connection `{plugin}`"));
+        } else if spec.needs_other_machine && way.target.is_local() {
+            return Err(Fault::Final(format!("`{}` is refused on drover's own machine", spec.name)));
         }
+        if spec.name == "shell" && !arguments.contains_key("executable") {
+            let own = self.of_runner().map_err(Fault::Final)?.variable("ansible_shell_executable")?;
+            let shell = own.or_else(|| self.world.setup.configuration.text("EXECUTABLE").map(Json::from));
+            arguments.extend(
+                shell.filter(|shell| shell != "/bin/sh").map(|shell| ("executable".to_owned(), shell)),
+            );
+        }
+        let file = self.file(spec, &mut arguments)?;
+        let environment = self.environment(spec.gathers_facts).map_err(Fault::Final)?;
+        let parameters = json!({"args": arguments, "file": file, "environment": environment});
+        self.attempt(spec.name, parameters, Vec::from_iter(file)).map_err(Fault::Final)
+    }
+
+    /// Adds what every attempt has.
+    pub(super) fn attempt(&self, action: &str, parameters: Json, blobs: Vec<Blob>) -> Result<Launch, String> {
+        let (on, Way { target, .. }) = self.way()?;
+        self.attempt_on(on, target, action, parameters, blobs)
+    }
+
+    pub(super) fn attempt_on(
+        &self,
+        on: Arc<str>,
+        target: Target,
+        action: &str,
+        mut parameters: Json,
+        mut blobs: Vec<Blob>,
+    ) -> Result<Launch, String> {
+        parameters["capture"] =
+            (self.is_captured() || self.shows_diff()? || self.world.setup.verbosity > 0).into();
+        parameters["no_log"] = (self.is_secret() || parameters["no_log"] == true).into();
+        if target.is_local() && self.world.setup.packed.is_none() {
+            parameters["folder"] =
+                self.context.search_path().last().map(|folder| self.world.project.absolute(folder)).into();
+        }
+        let parameters = serde_json::value::to_raw_value(&parameters).map_err(|error| error.to_string())?;
+        blobs.retain(|blob| blob.content.is_some() && !self.interpreter.stored.contains(&blob.digest));
+        let limits = [
+            self.keyword("timeout", SECONDS)?,
+            self.background()?.filter(|(_, is_awaited)| *is_awaited).map(|(limit, _)| limit),
+        ];
+        let timeout = limits.into_iter().flatten().filter(|limit| !limit.is_zero()).min();
         Ok(Launch {
             on,
-            blobs: Vec::from_iter(file.filter(|file| file.content.is_some())),
+            target,
+            blobs,
+            timeout,
             action: Arc::new(Action { task_type: format!("{TASK_TYPE_PREFIX}{action}"), parameters }),
-            run_as: connection::run_as(&self.context, &of_runner, &definition.settings)?,
-            timeout: self
-                .seconds("timeout", definition.settings.timeout.as_ref())?
-                .filter(|span| !span.is_zero()),
         })
     }
 
-    fn delegate(&self) -> Result<Option<NodeIx>, String> {
-        let delegate = self.definition.settings.delegate_to.as_ref();
-        let name = self.keyword("delegate_to", delegate, (value::text, "the name of a host"))?;
-        let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(None) };
-        if let Some(problem) = self.interpreter.source.unusable.get(&name) {
-            return Err(format!("the delegate {name} cannot be reached: {problem}"));
+    /// The host on which the task runs, and how that is reached.
+    pub(super) fn way(&self) -> Result<(Arc<str>, Way), String> {
+        let of_runner = self.of_runner()?;
+        let host = of_runner.view.host.clone().unwrap_or_default();
+        let mut way = connection::way(&self.context, &of_runner, &self.definition.settings.login, true)
+            .map_err(|fault| fault.to_string())?;
+        if way.target.passwords().next().is_some() {
+            self.world
+                .setup
+                .keeps_secrets
+                .then_some(())
+                .ok_or_else(|| format!("it logs in with a password: {NEEDS_A_KEY}"))?;
+            self.world.project.note_secrets(way.target.passwords().cloned());
         }
-        self.interpreter
-            .world
-            .find(&name)
-            .map(Some)
-            .ok_or_else(|| format!("the delegate {name} is not in the inventory"))
-    }
-
-    fn environment(&self, spec: &ActionSpec) -> Result<Arguments, String> {
-        let mut environment = Map::new();
-        for tree in &self.definition.settings.environment {
-            let read = |json: &Json| json.as_object().cloned();
-            let entries = match self.keyword("environment", Some(tree), (read, "a mapping")) {
-                // It may need the very facts that are being gathered.
-                Err(_) if spec.gathers_facts => None,
-                entries => entries?,
-            };
-            for (name, json) in entries.unwrap_or_default() {
-                environment.insert(name, value::from_json(&json).to_string().into());
-            }
+        let plan = self.world.plan().ok_or("the run has not begun")?;
+        let own = plan.node(self.scene.node);
+        let Some(packed) = &self.world.setup.packed else {
+            let is_own = *own.uid == *host && own.target.is_local();
+            return Ok((if way.target.is_local() && !is_own { OWN_MACHINE.into() } else { host }, way));
+        };
+        // Format 1 has settled how each host is reached.
+        if let Some(problem) = packed.unusable.get(&*host) {
+            return Err(format!("the delegate {host} cannot be reached: {problem}"));
         }
-        Ok(environment)
+        let runner = if *own.uid == *host {
+            own
+        } else {
+            plan.node(
+                plan.find_node(&host)
+                    .ok_or_else(|| format!("the delegate {host} is not in the inventory"))?,
+            )
+        };
+        let runner = packed
+            .local
+            .filter(|_| way.target.is_local() && !runner.target.is_local())
+            .map_or(runner, |local| plan.node(local));
+        way.target.connection = runner.target.connection.clone();
+        Ok((runner.uid.as_str().into(), way))
     }
 
     /// What the action takes to its node, unless that is short enough to be its `content`.
-    fn file(&self, spec: &ActionSpec, arguments: &mut Arguments) -> Result<Option<Blob>, String> {
+    fn file(&self, spec: &ActionSpec, arguments: &mut Arguments) -> jinja::Result<Option<Blob>> {
         if let Some((file, name)) = spec.file.and_then(|file| Some((file, file.name(arguments)?))) {
-            let path = self.definition.files.get(name).ok_or_else(|| not_packed(name))?;
             if !file.is_template {
-                return self
-                    .interpreter
-                    .source
-                    .files
-                    .get(path)
-                    .cloned()
-                    .map(Some)
-                    .ok_or_else(|| not_packed(name));
+                return self.named_file(name).map(Some);
             }
-            let destination = arguments.get("dest").and_then(Json::as_str).unwrap_or_default();
-            let context = self.context.with_local("template_destpath", destination.into());
-            let content = context.with_local("template_path", name.into()).render_file(path)?;
+            let content = self.rendered(name, arguments.get("dest").unwrap_or(&Json::Null))?;
             arguments.insert("content".to_owned(), content.into());
         }
-        Ok(match arguments.get_mut("content") {
-            Some(Json::String(content)) if content.len() > MAX_INLINE_BYTES => {
-                Some(Blob::new(text::to_bytes(std::mem::take(content))))
-            }
-            _ => None,
-        })
+        Ok(long_content(arguments))
+    }
+}
+
+pub(super) fn long_content(arguments: &mut Arguments) -> Option<Blob> {
+    match arguments.get_mut("content") {
+        Some(Json::String(content)) if content.len() > MAX_INLINE_BYTES => {
+            Some(Blob::new(text::to_bytes(std::mem::take(content))))
+        }
+        _ => None,
     }
 }

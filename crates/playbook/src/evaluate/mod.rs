@@ -1,211 +1,222 @@
 //! Answers the engine's questions about a playbook's tasks.
+//!
+//! Each is first tried in a hurry, with no I/O. If that is not enough it becomes an inquiry, which runs the same code
+//! again on a thread that may block, and on a copy of the world.
 
+mod act;
+mod diff;
+mod files;
+mod include;
 mod judge;
+mod keywords;
 mod launch;
+mod loops;
 mod memory;
+mod module;
+mod plugin;
+mod task;
 
 use std::sync::Arc;
 
-use drover_model::playbook::{ActionSpec, Evaluator, Judgement, Move, News, Playbook, Scene, TaskResult};
-use drover_model::{Outcome, Plan};
-use serde_json::{Map, Value as Json, json};
+use drover_model::playbook::{Answer, Call, Evaluated, Evaluator, Exchange, Inquiry, Need, News, Scene};
+use drover_model::{Digest, Plan, Secret};
+use serde_json::Value as Json;
+use tokio::sync::Semaphore;
 
-use crate::actions::{self, Local, NodeActions, OwnAction, Raw};
-use crate::context::{Context, View};
-use crate::jinja::{Jinja, value};
-use crate::source::{Definition, Loop, LoopKind, Source};
-use crate::tree::Tree;
-use crate::world::{Stage, World};
+pub(crate) use self::files::{find_vars_file, places_for};
+pub(crate) use self::memory::caches_facts;
+use self::task::Evaluation;
+use crate::context::{Context, Leave, View};
+use crate::project::{Equipment, Project, StoredFiles};
+use crate::source::Source;
+use crate::world::World;
+use crate::{cast, format1};
 
-pub(crate) struct Interpreter {
-    plan: Arc<Plan>,
-    source: Arc<Source>,
-    actions: NodeActions,
+/// How many of a deployment's inquiries hold a thread at one time, beside those of its running plugins.
+const MOST_INQUIRIES: usize = 8;
+
+#[derive(Clone)]
+struct Interpreter {
     world: Arc<World>,
+    /// The files that the store has for this deployment.
+    stored: imbl::HashSet<Digest>,
+    shared: Arc<Shared>,
 }
 
-/// One host at one task, or at one item of it.
-struct Evaluation<'a> {
-    interpreter: &'a Interpreter,
-    scene: &'a Scene<'a>,
-    definition: &'a Definition,
-    context: Context,
+/// What all duplicates of an evaluator have in common. None of it decides anything that a new owner would not.
+struct Shared {
+    reads_failed_result: bool,
+    turns: Semaphore,
+    files: files::Known,
+    modules: module::Known,
+    actions: act::Known,
+    parts: include::Known,
+    talks: plugin::Talks,
 }
 
-impl Interpreter {
-    pub(crate) fn new(
-        plan: &Arc<Plan>,
-        playbook: &Arc<Playbook>,
-        mut source: Source,
-        actions: NodeActions,
-    ) -> Self {
-        let jinja = Jinja::new(std::mem::take(&mut source.templates));
-        let hosts = plan.nodes.iter().map(|node| node.uid.as_str().into()).collect();
-        let world = World::new(jinja, source.variables.clone(), hosts, Stage::Running(Arc::clone(playbook)));
-        Self { plan: Arc::clone(plan), source: Arc::new(source), actions, world: Arc::new(world) }
+/// What the engine needs in order to run the plan, unless that is no playbook. It may block.
+pub fn evaluator(
+    plan: &Arc<Plan>,
+    equipment: &Equipment,
+    stored: StoredFiles<'_>,
+) -> Result<Option<Box<dyn Evaluator>>, String> {
+    let Some(playbook) = plan.playbook() else { return Ok(None) };
+    let json = playbook.source.json.get();
+    let source: Option<Source> = match playbook.source.format {
+        1 => serde_json::from_str::<format1::Source>(json).ok().and_then(|old| old.try_into().ok()),
+        _ => serde_json::from_str(json).ok(),
+    };
+    // The parser's own message could quote a secret.
+    let source = source.ok_or("the plan's playbook is damaged")?;
+    let mut project = Project::open(&source.home, &source.setup.vault, equipment, stored)?;
+    if let Some(wanted) = &source.setup.ansible {
+        project.hire_helper(&source.setup, equipment, false);
+        let lack =
+            project.helper.as_ref().map_or(Ok(Some("it has no ansible-core".to_owned())), |helper| {
+                helper.about().map(|own| own.lack(wanted))
+            })?;
+        lack.map_or(Ok(()), |lack| {
+            Err(format!(
+                "it was planned with ansible-core {}, and this machine cannot run it: {lack}",
+                wanted.version
+            ))
+        })?;
     }
-
-    fn at<'a>(&'a self, scene: &'a Scene<'a>) -> Evaluation<'a> {
-        let definition = &self.source.definitions[scene.definition];
-        let view = View {
-            node: Some(scene.node),
-            play: Some(definition.play),
-            batch: Some(scene.batch),
-            scope: Some(Arc::clone(&definition.scope)),
-            locals: Vec::new(),
-        };
-        let own = definition
-            .repeat
-            .as_ref()
-            .zip(scene.item)
-            .map(|(repeat, (index, item))| repeat.variables(index, item));
-        let loops = scene.calls.iter().map(|call| &call.variables).chain(&own);
-        let context = loops
-            .fold(Context::new(&self.world, view), |context, variables| context.with_variables(variables));
-        Evaluation { interpreter: self, scene, definition, context }
-    }
+    project.add_plugin_folders(&source.plugin_folders);
+    let mut world = World::new(Arc::new(project), source.setup, source.variables);
+    world.definitions = source.definitions;
+    world.set_plan(plan);
+    playbook.inherited.iter().flatten().for_each(|change| world.change(change));
+    source.facts.iter().for_each(|(host, facts)| memory::add_facts(world.memory_mut(host), facts));
+    let (files, modules, actions, parts, talks) = Default::default();
+    let shared = Shared {
+        reads_failed_result: source.reads_failed_result,
+        turns: Semaphore::new(MOST_INQUIRIES),
+        files,
+        modules,
+        actions,
+        parts,
+        talks,
+    };
+    Ok(Some(Box::new(Interpreter {
+        world: Arc::new(world),
+        stored: plan.blobs().iter().map(|blob| blob.digest).collect(),
+        shared: Arc::new(shared),
+    })))
 }
 
 impl Evaluator for Interpreter {
     fn duplicate(&self) -> Box<dyn Evaluator> {
-        let (plan, source, world) =
-            (Arc::clone(&self.plan), Arc::clone(&self.source), Arc::new(self.world.duplicate()));
-        Box::new(Self { plan, source, actions: self.actions.clone(), world })
+        Box::new(self.clone())
     }
 
     fn learn(&mut self, news: News<'_>) {
-        memory::learn(Arc::make_mut(&mut self.world), &self.source.definitions, news);
-    }
-
-    fn items(&self, scene: &Scene<'_>) -> Result<Vec<Json>, Box<TaskResult>> {
-        let at = self.at(scene);
-        let items = at.definition.repeat.as_ref().map_or(Ok(Vec::new()), |repeat| repeat.list(&at.context));
-        // `when: x is defined` guards a loop over `x`.
-        items.map_err(|problem| match at.context.first_false(&at.definition.settings.when) {
-            Ok(Some(condition)) => at.conclude(Raw::skipped(condition)),
-            _ => at.conclude(Raw::failed(format!("in the loop: {problem}"))),
-        })
-    }
-
-    fn admit(&self, scene: &Scene<'_>) -> Result<(), Box<TaskResult>> {
-        let conditions = &self.source.definitions[scene.definition].settings.when;
-        if conditions.is_empty() {
-            return Ok(());
-        }
-        let at = self.at(scene);
-        match at.context.first_false(conditions) {
-            Ok(None) => Ok(()),
-            Ok(Some(condition)) => Err(at.conclude(Raw::skipped(condition))),
-            Err(problem) => Err(at.conclude(Raw::failed(problem))),
+        match news {
+            News::Cancelled { node } => self.shared.talks.end(node),
+            News::Stored(blobs) => {
+                self.stored.extend(blobs.iter().map(|blob| blob.digest));
+                self.shared.files.release(blobs);
+            }
+            _ => memory::learn(Arc::make_mut(&mut self.world), news),
         }
     }
 
-    fn act(&self, scene: &Scene<'_>) -> Move {
-        let at = self.at(scene);
-        at.act().unwrap_or_else(|problem| Move::Judged(Judgement::Done(at.conclude(Raw::failed(problem)))))
+    fn evaluate(&self, scene: &Scene<'_>, need: &Need) -> Evaluated {
+        let hurried = Evaluation::new(self, scene, Leave::Hurry, None);
+        let answer = hurried.answer(need);
+        if !hurried.context.effort.wants_time() {
+            return Evaluated::Now(answer);
+        }
+        Evaluated::Later(Inquiry(Box::pin(self.clone().inquire(
+            Arc::new(Snapshot::of(scene)),
+            need.clone(),
+            hurried.wants_fork(),
+        ))))
     }
 
-    fn judge(&self, scene: &Scene<'_>, outcome: &Outcome) -> Judgement {
-        self.at(scene).judge_outcome(outcome)
-    }
-}
-
-impl Evaluation<'_> {
-    fn act(&self) -> Result<Move, String> {
-        let (definition, action) = (self.definition, &self.definition.action);
-        let spec = actions::find(&self.interpreter.actions, action)
-            .ok_or_else(|| format!("this version of drover has no action `{action}`"))?;
-        let arguments = self.arguments(spec)?;
-        let Some(act) = OwnAction::find(action).and_then(|own| own.act) else {
-            return self.launch(spec, arguments).map(Move::Launch);
+    fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated {
+        let (world, plan) = (Arc::clone(&self.world), Arc::clone(plan));
+        let cast = move |leave| {
+            let context = Context::new(&world, View::default(), leave);
+            (Answer::Cast(cast::recast(&context, &plan, kept, play).into()), context.effort.wants_time())
         };
-        let (is_secret, is_simulated) = (self.is_secret(), self.interpreter.source.simulated);
-        let (context, item) = (&self.context, self.scene.item);
-        Ok(Move::Judged(self.judge(act(&Local {
-            definition,
-            arguments: &arguments,
-            context,
-            item,
-            is_secret,
-            is_simulated,
-        })?)))
-    }
-
-    /// Whether an expression may read the task's result.
-    fn is_captured(&self) -> bool {
-        self.definition.register.is_some()
-            || self.definition.is_under_rescue && self.interpreter.source.reads_failed_result
-    }
-
-    fn arguments(&self, spec: &ActionSpec) -> Result<Map<String, Json>, String> {
-        let Definition { action, arguments: written, that, .. } = self.definition;
-        let mut arguments = Map::new();
-        // Only one of an assertion's messages is used, and the other need not be defined.
-        for (name, tree) in written.iter().filter(|(name, _)| that.is_empty() || !name.ends_with("msg")) {
-            let json = self.context.json(tree).map_err(|problem| format!("in `{name}`: {problem}"))?;
-            match spec.argument(name) {
-                Some(_) if json.is_null() && name != "content" => None,
-                Some(_) if json.is_null() => arguments.insert(name.clone(), "".into()),
-                Some(argument) => arguments.insert(name.clone(), actions::convert(action, argument, json)?),
-                None => arguments.insert(name.clone(), json),
-            };
+        match cast(Leave::Hurry) {
+            (answer, false) => Evaluated::Now(answer),
+            _ => Evaluated::Later(Inquiry(Box::pin(blocking(move || cast(Leave::Block).0)))),
         }
-        actions::check_together(spec, |name| {
-            arguments.contains_key(name) || (name == "that" && !that.is_empty())
-        })?;
-        Ok(arguments)
     }
 
-    /// A keyword's value, unless it is not set, or is omitted.
-    fn keyword<T>(
-        &self,
-        name: &str,
-        tree: Option<&Tree>,
-        (read, expected): (fn(&Json) -> Option<T>, &str),
-    ) -> Result<Option<T>, String> {
-        let json = tree.map(|tree| self.context.json(tree)).transpose();
-        let json = json.map_err(|problem| format!("in `{name}`: {problem}"))?.filter(|json| !json.is_null());
-        json.map(|json| read(&json).ok_or_else(|| format!("`{name}` must be {expected}"))).transpose()
+    fn secrets(&self) -> Arc<Vec<Secret>> {
+        self.world.project.secrets()
     }
+}
 
-    fn flag(&self, name: &str, tree: Option<&Tree>) -> Result<bool, String> {
-        Ok(self.keyword(name, tree, (value::truth, "true or false"))?.unwrap_or(false))
-    }
-
-    fn seconds(&self, name: &str, tree: Option<&Tree>) -> Result<Option<std::time::Duration>, String> {
-        let read = |json: &Json| std::time::Duration::try_from_secs_f64(value::number(json)?.max(0.0)).ok();
-        self.keyword(name, tree, (read, "a number of seconds"))
-    }
-
-    /// A `no_log` that cannot be evaluated hides, to be safe.
-    fn is_secret(&self) -> bool {
-        self.flag("no_log", self.definition.settings.no_log.as_ref()).unwrap_or(true)
-    }
-
-    /// The context in which the task's own result is registered already.
-    fn with_result(&self, result: &Map<String, Json>) -> Context {
-        match &self.definition.register {
-            Some(name) => self.context.with_local(name, value::from_result(result)),
-            None => self.context.clone(),
+impl Interpreter {
+    /// Nobody waits for room for a plugin while holding a turn, which those who have room may need.
+    async fn inquire(self, snapshot: Arc<Snapshot>, need: Need, mut wants_fork: bool) -> Answer {
+        loop {
+            let helper = self.world.project.helper.as_ref().filter(|_| wants_fork);
+            let room = match helper {
+                Some(helper) => helper.ansible().room_for_a_fork().await,
+                None => None,
+            };
+            let is_talking = room.is_some() || self.shared.talks.has(snapshot.scene.node);
+            let _turn = if is_talking { None } else { self.shared.turns.acquire().await.ok() };
+            let (this, snapshot, need) = (self.clone(), Arc::clone(&snapshot), need.clone());
+            let answer;
+            (answer, wants_fork) = blocking(move || {
+                let scene = snapshot.scene();
+                let evaluation = Evaluation::new(&this, &scene, Leave::Block, room);
+                (evaluation.answer(&need), evaluation.wants_fork())
+            })
+            .await;
+            if !wants_fork {
+                return answer;
+            }
         }
     }
 }
 
-impl Loop {
-    pub(crate) fn list(&self, context: &Context) -> Result<Vec<Json>, String> {
-        let flatten = |item| if let Json::Array(inner) = item { inner } else { vec![item] };
-        match (self.kind, context.json(&self.items)?) {
-            (LoopKind::List, Json::Array(items)) => Ok(items),
-            (LoopKind::Items, items) => {
-                Ok(flatten(items).into_iter().flat_map(flatten).filter(|item| !item.is_null()).collect())
-            }
-            (LoopKind::Entries, Json::Object(entries)) => {
-                Ok(entries.into_iter().map(|(key, value)| json!({"key": key, "value": value})).collect())
-            }
-            (kind, other) => {
-                let expected = if kind == LoopKind::List { "a list" } else { "a mapping" };
-                Err(format!("expected {expected}, found {}", value::from_json(&other).kind()))
-            }
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The process is ending.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// A scene that outlives the engine's turn.
+struct Snapshot {
+    scene: Scene<'static>,
+    calls: Vec<Call>,
+    items: Option<(Arc<[Json]>, usize)>,
+    exchanges: Vec<Arc<Exchange>>,
+}
+
+impl Snapshot {
+    fn of(scene: &Scene<'_>) -> Self {
+        let &Scene { node, batch, task, step, definition, retries, .. } = scene;
+        Self {
+            scene: Scene {
+                node,
+                batch,
+                task,
+                step,
+                definition,
+                retries,
+                calls: Vec::new(),
+                items: None,
+                exchanges: &[],
+            },
+            calls: scene.calls.iter().copied().cloned().collect(),
+            items: scene.items.map(|(items, index)| (Arc::clone(items), index)),
+            exchanges: scene.exchanges.to_vec(),
         }
+    }
+
+    fn scene(&self) -> Scene<'_> {
+        let items = self.items.as_ref().map(|(items, index)| (items, *index));
+        Scene { calls: self.calls.iter().collect(), items, exchanges: &self.exchanges, ..self.scene }
     }
 }

@@ -1,99 +1,160 @@
-//! Filters and tests that take their arguments as Python functions do: by position or by name.
+//! Filters, tests and methods, which take their arguments as Python functions do: by position or by name.
 
-use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
-use minijinja::{Error, ErrorKind, State, Value};
+use std::borrow::Cow;
 
-use super::fault;
-use super::value::{is_list, require_defined, require_whole, to_json, usable};
+use super::value::Entries;
+use super::{Fault, Result, Surroundings, Value, foreign, python};
 
 pub(super) struct Builtin<T> {
     pub(super) names: &'static [&'static str],
-    /// Those that follow the value. A `*` stands for any number more.
-    pub(super) parameters: &'static [&'static str],
-    pub(super) run: fn(&Arguments) -> Result<T, Error>,
+    /// Those that follow the value. A `*` stands for any number more by position, and a `**` for any by name.
+    parameters: &'static [&'static str],
+    /// It is called with undefined values too. Any other then gives the first of them.
+    takes_undefined: bool,
+    run: fn(&Call<'_>) -> Result<T>,
 }
 
-pub(super) struct Arguments {
-    /// What the filter or test is applied to. It may be undefined.
+/// Arguments as they were written.
+#[derive(Clone, Default)]
+pub(super) struct Given {
+    pub(super) positional: Vec<Value>,
+    pub(super) named: Entries,
+}
+
+pub(super) struct Call<'a> {
+    pub(super) name: &'static str,
+    /// What the filter, test or method is applied to.
     pub(super) subject: Value,
-    named: Vec<(&'static str, Value)>,
-    pub(super) rest: Vec<Value>,
+    bound: Vec<(&'static str, Value)>,
+    pub(super) rest: Given,
+    pub(super) outside: &'a dyn Surroundings,
 }
 
-impl<T> Builtin<T> {
-    pub(super) fn call(&self, state: &State, given: Rest<ValueOrKwargs>) -> Result<T, Error> {
-        let mut given = given.into_values();
-        let keywords = given.pop_if(|last| last.is_kwargs()).map(Kwargs::try_from).transpose()?;
-        let mut given = given.into_iter();
-        let subject = given.next().unwrap_or_default();
-        let positional = self.parameters.iter().copied().take_while(|&name| name != "*");
-        let mut named: Vec<_> = positional.zip(given.by_ref()).collect();
-        let rest: Vec<_> = given.map(usable).collect::<Result<_, _>>()?;
-        if !rest.is_empty() && !self.parameters.contains(&"*") {
-            return Err(fault(format!("`{}` was given too many arguments", self.names[0])));
+pub(super) const fn builtin<T>(
+    names: &'static [&'static str],
+    parameters: &'static [&'static str],
+    run: fn(&Call<'_>) -> Result<T>,
+) -> Builtin<T> {
+    Builtin { names, parameters, takes_undefined: false, run }
+}
+
+/// By its short or its full name.
+pub(super) fn find<T>(all: &[&'static [Builtin<T>]], kind: &str, name: &str) -> Result<&'static Builtin<T>> {
+    let short = name.strip_prefix("ansible.builtin.").unwrap_or(name);
+    let found = all.iter().copied().flatten().find(|builtin| builtin.names.contains(&short));
+    found.map_or_else(|| foreign(format!("the {kind} `{name}`")), Ok)
+}
+
+impl<T: Into<Value>> Builtin<T> {
+    pub(super) const fn taking_undefined(self) -> Self {
+        Self { takes_undefined: true, ..self }
+    }
+
+    pub(super) fn call(&self, subject: Value, given: Given, outside: &dyn Surroundings) -> Result<Value> {
+        let undefined = [&subject]
+            .into_iter()
+            .chain(&given.positional)
+            .chain(given.named.values())
+            .find(|value| value.is_undefined());
+        let result = match undefined.filter(|_| !self.takes_undefined) {
+            Some(undefined) => undefined.unfit(&format!("`{}`", self.names[0])),
+            None => self.bind(subject, given, outside).and_then(|call| (self.run)(&call)).map(Into::into),
+        };
+        match result {
+            Err(Fault::Undefined(cause)) if !outside.is_legacy() => Ok(Value::Undefined(cause)),
+            // Before 2.19 it depends on the filter whether `default` can make up for it.
+            Err(Fault::Undefined(_)) => foreign("a filter of an undefined value"),
+            Ok(Value::Text(text)) => outside.spend(text.len() / 64).map(|()| Value::Text(text)),
+            other => other,
         }
-        for (keywords, keyword) in keywords.iter().flat_map(|all| all.args().map(move |one| (all, one))) {
-            let name = self.parameters.iter().find(|&&name| name == keyword);
-            let name =
-                name.ok_or_else(|| fault(format!("`{}` takes no argument `{keyword}`", self.names[0])))?;
-            named.push((name, keywords.get(keyword)?));
+    }
+
+    fn bind<'a>(
+        &self,
+        subject: Value,
+        Given { positional, mut named }: Given,
+        outside: &'a dyn Surroundings,
+    ) -> Result<Call<'a>> {
+        let (name, mut positional) = (self.names[0], positional.into_iter());
+        let mut bound = Vec::from_iter(
+            self.parameters
+                .iter()
+                .copied()
+                .take_while(|name| !name.starts_with('*'))
+                .zip(positional.by_ref()),
+        );
+        let unbound = self.parameters[bound.len()..].iter();
+        bound.extend(unbound.filter_map(|&parameter| Some((parameter, named.shift_remove(parameter)?))));
+        let rest = Given { positional: positional.collect(), named };
+        if !rest.positional.is_empty() && !self.parameters.contains(&"*")
+            || !rest.named.is_empty() && !self.parameters.contains(&"**")
+        {
+            return foreign(format!("`{name}` with these arguments"));
         }
-        let given = Arguments { subject, named, rest };
-        (self.run)(&given).map_err(|error| match error.kind() {
-            ErrorKind::UndefinedError => require_defined(state, &given.subject).err().unwrap_or(error),
-            _ => error,
-        })
+        Ok(Call { name, subject, bound, rest, outside })
     }
 }
 
-impl Arguments {
-    pub(super) fn value(&self) -> Result<Value, Error> {
-        usable(self.subject.clone())
+impl Call<'_> {
+    pub(super) fn unfit<T>(&self, value: &Value) -> Result<T> {
+        value.unfit(&format!("`{}`", self.name))
     }
 
-    pub(super) fn text(&self) -> Result<String, Error> {
-        require_whole(&self.subject)?;
-        Ok(self.value()?.to_string())
+    /// The subject, which must be text.
+    pub(super) fn text(&self) -> Result<&str> {
+        let Value::Text(text) = &self.subject else { return self.unfit(&self.subject) };
+        self.outside.spend(text.len() / 64).map(|()| &**text)
     }
 
-    pub(super) fn json(&self) -> Result<serde_json::Value, Error> {
-        to_json(&self.subject)
+    /// The subject as text, whatever it is.
+    pub(super) fn printed(&self) -> Result<Cow<'_, str>> {
+        python::text(&self.subject).and_then(|text| self.outside.spend(text.len() / 64).map(|()| text))
     }
 
-    pub(super) fn items(&self) -> Result<Vec<Value>, Error> {
-        items(&self.subject)
+    pub(super) fn items(&self) -> Result<Vec<Value>> {
+        self.subject.iterate().and_then(|items| self.outside.spend(items.len() / 4).map(|()| items))
     }
 
-    /// As it was given, so it may be undefined.
-    pub(super) fn raw(&self, name: &str) -> Option<&Value> {
-        self.named.iter().find(|(named, _)| *named == name).map(|(_, value)| value)
+    /// The items of a value that must be a list.
+    pub(super) fn list<'v>(&self, value: &'v Value) -> Result<&'v [Value]> {
+        let items = value.as_list().map_or_else(|| self.unfit(value), Ok)?;
+        self.outside.spend(items.len() / 4).map(|()| items)
     }
 
-    pub(super) fn optional(&self, name: &str) -> Result<Option<Value>, Error> {
-        Ok(self.raw(name).cloned().map(usable).transpose()?.filter(|value| !value.is_none()))
+    pub(super) fn argument(&self, name: &str) -> Option<&Value> {
+        self.bound.iter().find(|(bound, _)| *bound == name).map(|(_, value)| value)
     }
 
-    pub(super) fn required(&self, name: &str) -> Result<Value, Error> {
-        usable(self.raw(name).cloned().ok_or_else(|| fault(format!("the argument `{name}` is missing")))?)
+    /// Null counts as not given.
+    pub(super) fn optional(&self, name: &str) -> Option<&Value> {
+        self.argument(name).filter(|value| !matches!(value, Value::Null))
     }
 
-    pub(super) fn text_or(&self, name: &str, default: &str) -> Result<String, Error> {
-        Ok(self.optional(name)?.map_or_else(|| default.to_owned(), |value| value.to_string()))
+    pub(super) fn required(&self, name: &str) -> Result<&Value> {
+        self.argument(name).map_or_else(|| foreign(format!("`{}` without `{name}`", self.name)), Ok)
     }
 
-    pub(super) fn flag_or(&self, name: &str, default: bool) -> Result<bool, Error> {
-        Ok(self.optional(name)?.map_or(default, |value| value.is_true()))
+    pub(super) fn text_or<'t>(&'t self, name: &str, default: &'t str) -> Result<&'t str> {
+        self.argument(name).map_or(Ok(default), |value| value.as_text(&format!("`{name}`")))
     }
 
-    pub(super) fn count(&self, name: &str) -> Result<Option<usize>, Error> {
-        self.optional(name)?.map(usize::try_from).transpose()
+    pub(super) fn flag_or(&self, name: &str, default: bool) -> Result<bool> {
+        match self.argument(name) {
+            None => Ok(default),
+            Some(flag @ (Value::Bool(_) | Value::Int(0 | 1))) => flag.is_true(),
+            Some(other) => other.unfit(&format!("`{name}`")),
+        }
     }
-}
 
-pub(super) fn items(list: &Value) -> Result<Vec<Value>, Error> {
-    let list = usable(list.clone())?;
-    if !is_list(&list) && list.as_object().is_none() {
-        return Err(fault(format!("expected a list, found {}", list.kind())));
+    /// A whole number from 0 to a million.
+    pub(super) fn count(&self, name: &str) -> Result<Option<usize>> {
+        let read = |value: &Value| {
+            if let Value::Int(count @ 0..=1_000_000) = value {
+                Ok(*count as usize)
+            } else {
+                value.unfit(&format!("this `{name}`"))
+            }
+        };
+        self.argument(name).map(read).transpose()
     }
-    list.try_iter()?.map(usable).collect()
 }

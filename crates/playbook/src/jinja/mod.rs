@@ -1,235 +1,99 @@
-//! Jinja as Ansible speaks it, on top of minijinja.
+//! The part of Jinja that is proven to give what Ansible gives.
+//!
+//! minijinja parses, and the rest is here, because every operator and filter must treat each type as Python does.
+//! Whatever is not known to be the same is a [`Fault::Foreign`], and is left to ansible-core.
 
 mod builtin;
-mod check;
+mod expression;
 mod filters;
+pub(crate) mod json;
+mod lower;
+mod methods;
+mod operators;
 mod predicates;
-mod rewrite;
+pub(crate) mod python;
+mod render;
+mod syntax;
 pub(crate) mod value;
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
-use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
-use serde::{Deserialize, Serialize};
+pub(crate) use drover_inventory::tagged::is_template;
+use parking_lot::Mutex;
 
-pub(crate) use self::check::{FAILED_RESULT, Findings, HOSTVARS};
-pub(crate) use self::filters::json_text;
-
-/// About one for each instruction, and for each 64 bytes. It is enough for a few lines for each of 20,000 hosts.
-const FUEL: u64 = 4_000_000;
-/// What it costs to start a rendering, which minijinja does not count.
-const FUEL_TO_START: u64 = 20;
+pub(crate) use self::syntax::Template;
+pub(crate) use self::value::Value;
 
 /// The ways in which Jinja is written, which differ in small things.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     /// A value in YAML. Within `{{ }}` a backslash is no escape, as YAML has had its turn.
+    #[default]
     Inline,
     /// A condition, without braces.
     Expression,
     File,
 }
 
-/// minijinja compiles a template once for each name, so a name is the form's mark and then the text itself, or the
-/// path of a file.
-const MARKS: [(Form, &str); 3] =
-    [(Form::Inline, "inline:"), (Form::Expression, "expression:"), (Form::File, "file:")];
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct TemplateFile {
-    pub(crate) text: String,
-    /// The paths of the templates that it includes, imports or extends, by the names that it uses.
-    pub(crate) references: BTreeMap<String, String>,
+/// No fault quotes a template or a value, which may be secrets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Undefined(Arc<str>),
+    /// Ansible fails here too.
+    Wrong(String),
+    /// What only ansible-core can evaluate, such as "the filter `x`".
+    Foreign(String),
+    /// It is past one of drover's limits, or cannot go on for another reason that is not the template's.
+    Final(String),
 }
 
-pub(crate) struct Jinja(Environment<'static>);
+pub(crate) type Result<T> = std::result::Result<T, Fault>;
 
-/// The value of a template that is one expression and nothing else.
-struct Yielded(Value);
-
-/// What a template has printed.
-#[derive(Default)]
-struct Printed {
-    count: usize,
-    /// The last value, and the length of its text.
-    last: (Value, usize),
+pub(crate) fn wrong<T>(problem: impl Into<String>) -> Result<T> {
+    Err(Fault::Wrong(problem.into()))
 }
 
-pub(crate) fn is_template(text: &str) -> bool {
-    ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening))
+pub(crate) fn foreign<T>(what: impl Into<String>) -> Result<T> {
+    Err(Fault::Foreign(what.into()))
 }
 
-pub(crate) fn fault(detail: impl Into<Cow<'static, str>>) -> Error {
-    Error::new(ErrorKind::InvalidOperation, detail)
-}
-
-/// The error in words, without the template, whose text may be a secret.
-pub(crate) fn explain(error: &Error) -> String {
-    let causes =
-        std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref());
-    let root = causes.last().unwrap_or(error);
-    let what = match (root.kind(), root.detail()) {
-        (ErrorKind::InvalidOperation | ErrorKind::UndefinedError, Some(detail)) => detail.to_owned(),
-        (ErrorKind::OutOfFuel, _) => "the template does too much work".to_owned(),
-        (kind, Some(detail)) => format!("{kind}: {detail}"),
-        (kind, None) => kind.to_string(),
-    };
-    match (root.name().and_then(unmark), root.line()) {
-        (Some((Form::File, path)), Some(line)) => format!("{path}:{line}: {what}"),
-        _ => what,
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Undefined(cause) => f.write_str(cause),
+            Self::Wrong(problem) | Self::Final(problem) => f.write_str(problem),
+            Self::Foreign(what) => f.write_str(&crate::needs_ansible(what)),
+        }
     }
 }
 
-fn mark(form: Form, text: &str) -> String {
-    MARKS.iter().filter(|(marked, _)| *marked == form).flat_map(|&(_, mark)| [mark, text]).collect()
+/// All that a template can reach.
+pub(crate) trait Surroundings {
+    fn variable(&self, name: &str) -> Result<Option<Value>>;
+
+    /// The file that an `include`, an `import` or an `extends` names.
+    fn template(&self, name: &str) -> Result<Option<Arc<Template>>>;
+
+    /// Counts about one for each step, for each item and for each 64 bytes.
+    fn spend(&self, fuel: usize) -> Result<()>;
+
+    /// Whether the ansible-core to be matched is older than 2.19, whose templates give text.
+    fn is_legacy(&self) -> bool;
 }
 
-fn unmark(name: &str) -> Option<(Form, &str)> {
-    MARKS.iter().find_map(|&(form, mark)| Some((form, name.strip_prefix(mark)?)))
-}
-
-fn syntax() -> SyntaxConfig {
-    SyntaxConfig::builder().trim_blocks(true).build().unwrap_or_default()
-}
+/// Parses each template once.
+#[derive(Default)]
+pub(crate) struct Jinja(Mutex<[HashMap<Arc<str>, Result<Arc<Template>>>; 3]>);
 
 impl Jinja {
-    pub(crate) fn new(files: BTreeMap<String, TemplateFile>) -> Self {
-        let mut environment = Environment::new();
-        environment.set_syntax(syntax());
-        environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        // Only so does an error name the variable that is undefined.
-        environment.set_debug(true);
-        environment.set_fuel(Some(FUEL));
-        environment.set_auto_escape_callback(|_| AutoEscape::None);
-        environment.set_formatter(print);
-        environment.set_unknown_method_callback(call_method);
-        environment.remove_global("debug");
-        environment.add_filter("truncate", minijinja_contrib::filters::truncate);
-        environment
-            .add_filter(rewrite::REACH, |value: Value, key: Value| value.get_item(&key).unwrap_or(value));
-        environment.add_filter(rewrite::SOFT, soft);
-        environment.add_function(rewrite::YIELD, |state: &mut State, value: Value| {
-            value::require_defined(state, &value)?;
-            state.get_or_insert_extension(Yielded(value));
-            Ok::<_, Error>(())
-        });
-        environment.add_filter(rewrite::WHOLE, |value: Value| value::require_whole(&value).map(|()| value));
-        environment.add_function("dict", dict);
-        filters::add_to(&mut environment);
-        predicates::add_to(&mut environment);
-
-        let files = Arc::new(files);
-        let referrers = Arc::clone(&files);
-        // Whatever an `include` names is a file. So no variable, and no output of a node, can become a template.
-        environment.set_path_join_callback(move |name, parent| {
-            let path = unmark(parent).and_then(|(_, parent)| referrers.get(parent)?.references.get(name));
-            mark(Form::File, path.map_or(name, String::as_str)).into()
-        });
-        environment.set_loader(move |name| {
-            let source = unmark(name).and_then(|(form, text)| match form {
-                Form::File => Some((form, files.get(text)?.text.as_str())),
-                Form::Inline | Form::Expression => Some((form, text)),
-            });
-            source.map(|(form, text)| rewrite::rewrite(form, text)).transpose()
-        });
-        Self(environment)
-    }
-
-    /// A template that prints one value and nothing else yields that value, in its own type.
-    ///
-    /// Each variable is a rendering with fuel of its own, so `spent` adds up what they all use.
-    pub(crate) fn evaluate(
-        &self,
-        form: Form,
-        text: &str,
-        variables: Value,
-        spent: &AtomicU64,
-    ) -> Result<Value, Error> {
-        if spent.fetch_add(FUEL_TO_START, Relaxed) > FUEL {
-            return Err(ErrorKind::OutOfFuel.into());
+    pub(crate) fn parse(&self, form: Form, text: &str) -> Result<Arc<Template>> {
+        if let Some(known) = self.0.lock()[form as usize].get(text) {
+            return known.clone();
         }
-        let captured = self.0.get_template(&mark(form, text))?.render_captured(variables)?;
-        let (state, output) = (captured.state(), captured.output());
-        spent.fetch_add(state.fuel_levels().map_or(0, |(used, _)| used), Relaxed);
-        let value = match (state.get_extension::<Yielded>(), state.get_extension::<Printed>()) {
-            (Some(Yielded(value)), _) => value.clone(),
-            (_, Some(Printed { count: 1, last: (value, length) })) if *length == output.len() => {
-                Some(value).filter(|value| !value.is_undefined()).map_or(Value::from(""), Value::clone)
-            }
-            (_, None) if output.is_empty() => Value::from(()),
-            _ => Value::from(output),
-        };
-        Ok(match value.as_str() {
-            Some(output) if form == Form::Inline && text.ends_with('\n') => end_like(text, output).into(),
-            _ => value,
-        })
+        let parsed = lower::parse(form, text).map(Arc::new);
+        self.0.lock()[form as usize].insert(text.into(), parsed.clone());
+        parsed
     }
-
-    pub(crate) fn render_file(&self, path: &str, variables: Value) -> Result<String, Error> {
-        let template = self.0.get_template(&mark(Form::File, path))?;
-        Ok(end_like(template.source(), &template.render(variables)?))
-    }
-}
-
-/// Gives the output at least as many final newlines as its source has.
-fn end_like(source: &str, output: &str) -> String {
-    let newlines = |text: &str| text.len() - text.trim_end_matches('\n').len();
-    format!("{output}{}", "\n".repeat(newlines(source).saturating_sub(newlines(output))))
-}
-
-/// Python's methods of text, lists and mappings.
-fn call_method(
-    state: &mut State,
-    subject: &Value,
-    method: &str,
-    arguments: &[Value],
-) -> Result<Value, Error> {
-    arguments.iter().try_for_each(value::require_whole)?;
-    match (method, arguments) {
-        ("index", [wanted]) if value::is_list(subject) => {
-            let position = subject.try_iter()?.position(|item| item == *wanted);
-            position
-                .map(Value::from)
-                .ok_or_else(|| fault("`index` was given a value that is not in the list"))
-        }
-        _ => minijinja_contrib::pycompat::unknown_method_callback(state, subject, method, arguments),
-    }
-}
-
-fn soft(
-    state: &mut State,
-    subject: Value,
-    filter: String,
-    rest: Rest<ValueOrKwargs>,
-) -> Result<Value, Error> {
-    if subject.is_undefined() {
-        return Ok(subject);
-    }
-    state.apply_filter(&filter, &[vec![subject], rest.into_values()].concat())
-}
-
-/// Python's takes a list of pairs too.
-fn dict(entries: Option<Value>, more: Kwargs) -> Result<Value, Error> {
-    let pair = |pair: Value| Ok((pair.get_item_by_index(0)?, pair.get_item_by_index(1)?));
-    let entries = match entries {
-        Some(pairs) if value::is_list(&pairs) => {
-            Some(Value::from_pairs(pairs.try_iter()?.map(pair).collect::<Result<Vec<_>, Error>>()?))
-        }
-        other => other,
-    };
-    minijinja::functions::dict(entries, more)
-}
-
-fn print(output: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
-    value::require_whole(value)?;
-    let text = if value.is_none() { String::new() } else { value.to_string() };
-    let printed = state.get_or_insert_extension_with(Printed::default);
-    *printed = Printed { count: printed.count + 1, last: (value.clone(), text.len()) };
-    Ok(output.write_str(&text)?)
 }

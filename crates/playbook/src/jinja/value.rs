@@ -1,172 +1,292 @@
-//! Between Jinja's values and JSON, which is what plans and journals hold.
+//! Python's values, as far as templates have them.
 
-use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, ValueKind};
-use minijinja::{Error, ErrorKind, State, Value};
+use drover_inventory::tagged::KEY_MARK;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
-use super::fault;
+use super::render::Macro;
+use super::{Fault, Result, foreign, python, wrong};
 
-/// With what a journal wraps around a value, this stays below the depth that its reader accepts.
-const MAX_DEPTH: usize = 64;
-/// Values share their parts, so a small one can spell out to any size.
-const MAX_PARTS: usize = 4_000_000;
-
-/// The value of `omit`. An argument, an entry or an item that has it is left out.
-#[derive(Debug)]
-struct Omit;
-
-impl Object for Omit {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Plain
-    }
-
-    fn render(self: &Arc<Self>, _: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Ok(())
-    }
+/// Copies are cheap, and nothing in one is ever a template.
+#[derive(Clone)]
+pub(crate) enum Value {
+    /// With the reason. It can be passed around, and fails whatever looks at it.
+    Undefined(Arc<str>),
+    /// What an `if` without an `else` gives. It is undefined, but prints as nothing.
+    Blank,
+    /// An argument, an entry or an item that has it is left out.
+    Omit,
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(Arc<str>),
+    Seq(Arc<Seq>),
+    Map(Arc<Map>),
+    /// A mapping whose entries are evaluated when they are used.
+    Lazy(Arc<dyn Lazy>),
+    /// A date, a very large number or escaped text: it can be printed and stored, and nothing else.
+    Opaque(Arc<(String, Json)>),
+    Namespace(Arc<Mutex<Entries>>),
+    Macro(Arc<Macro>),
 }
 
-pub(crate) fn omit() -> Value {
-    static OMIT: std::sync::LazyLock<Value> = std::sync::LazyLock::new(|| Value::from_object(Omit));
-    OMIT.clone()
+/// A key that is no text has a mark, and then its JSON.
+pub(crate) type Entries = IndexMap<Arc<str>, Value>;
+
+pub(crate) struct Map {
+    pub(crate) entries: Entries,
+    /// The keys that it would have if it came from Ansible.
+    pub(crate) lacks: Vec<&'static str>,
 }
 
-pub(crate) fn is_omit(value: &Value) -> bool {
-    value.downcast_object_ref::<Omit>().is_some()
+pub(crate) struct Seq {
+    pub(super) kind: SeqKind,
+    items: OnceLock<Vec<Value>>,
+    /// A list of short lines takes many times the memory of their text, so it is split when it is used.
+    lines_of: Option<Arc<str>>,
 }
 
-/// Strings stay data: nothing here is evaluated.
-pub(crate) fn from_json(json: &impl serde::Serialize) -> Value {
-    Value::from(Serde(json))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SeqKind {
+    List,
+    Tuple,
+    /// A range, or a mapping's keys, values or items.
+    View,
 }
 
-/// A task's result as expressions see it. It also has each stream as a list of lines, which is split when it is used.
-pub(crate) fn from_result(result: &serde_json::Map<String, Json>) -> Value {
-    let mut entries: Vec<(String, Value)> =
-        result.iter().map(|(key, json)| (key.clone(), from_json(json))).collect();
-    for (stream, key) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
-        let text = entries.iter().find(|(name, _)| name == stream).and_then(|(_, text)| text.to_str());
-        let lines =
-            text.filter(|_| !result.contains_key(key)).map(|text| Lines { text, ends: OnceLock::new() });
-        entries.extend(lines.map(|lines| (key.to_owned(), Value::from_object(lines))));
-    }
-    Value::from_pairs(entries)
+pub(crate) trait Lazy: Send + Sync {
+    fn get(&self, key: &str) -> Result<Option<Value>>;
+    fn keys(&self) -> Result<Vec<Arc<str>>>;
 }
 
-/// A list of short lines takes many times the memory of their text.
-#[derive(Debug)]
-struct Lines {
-    text: Arc<str>,
-    ends: OnceLock<Vec<u32>>,
-}
-
-impl Lines {
-    fn ends(&self) -> &[u32] {
-        let lengths = || self.text.split_inclusive('\n').map(|line| line.len() as u32);
-        self.ends.get_or_init(|| {
-            lengths().scan(0, |end, length| Some(*end + length).inspect(|next| *end = *next)).collect()
+impl Seq {
+    pub(crate) fn items(&self) -> &[Value] {
+        self.items.get_or_init(|| {
+            python::lines(self.lines_of.as_deref().unwrap_or_default()).map(Value::from).collect()
         })
     }
 }
 
-impl Object for Lines {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Seq
+impl Value {
+    pub(crate) fn seq(kind: SeqKind, items: Vec<Self>) -> Self {
+        Self::Seq(Arc::new(Seq { kind, items: items.into(), lines_of: None }))
     }
 
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let (index, ends) = (key.as_usize()?, self.ends());
-        let (end, start) = (*ends.get(index)?, index.checked_sub(1).map_or(0, |before| ends[before]));
-        self.text[start as usize..end as usize].lines().next().map(Value::from)
+    pub(super) fn tuple(items: impl Into<Vec<Self>>) -> Self {
+        Self::seq(SeqKind::Tuple, items.into())
     }
 
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(self.ends().len())
+    pub(crate) fn lines_of(text: Arc<str>) -> Self {
+        Self::Seq(Arc::new(Seq { kind: SeqKind::List, items: OnceLock::new(), lines_of: Some(text) }))
     }
-}
 
-pub(crate) fn undefined() -> Error {
-    Error::new(ErrorKind::UndefinedError, "a value is undefined")
-}
+    pub(crate) fn map<Key: Into<Arc<str>>>(entries: impl IntoIterator<Item = (Key, Self)>) -> Self {
+        Self::Map(Arc::new(Map {
+            entries: entries.into_iter().map(|(key, value)| (key.into(), value)).collect(),
+            lacks: Vec::new(),
+        }))
+    }
 
-/// Fails for a value that is undefined, or that stands for an error.
-pub(crate) fn usable(value: Value) -> Result<Value, Error> {
-    match value.kind() {
-        ValueKind::Undefined => Err(undefined()),
-        ValueKind::Invalid => {
-            Value::from(vec![value]).try_iter()?.checked().next().unwrap_or(Err(undefined()))
+    pub(crate) fn undefined(name: &str) -> Self {
+        Self::Undefined(format!("`{name}` is undefined").into())
+    }
+
+    pub(super) fn is_undefined(&self) -> bool {
+        matches!(self, Self::Undefined(_) | Self::Blank)
+    }
+
+    /// Python's name for its type.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Undefined(_) | Self::Blank => "an undefined value",
+            Self::Omit => "omit",
+            Self::Null => "NoneType",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Float(_) => "float",
+            Self::Text(_) => "str",
+            Self::Seq(seq) if seq.kind == SeqKind::List => "list",
+            Self::Seq(seq) if seq.kind == SeqKind::Tuple => "tuple",
+            Self::Map(_) | Self::Lazy(_) => "dict",
+            Self::Seq(_) | Self::Opaque(_) | Self::Namespace(_) | Self::Macro(_) => "an object",
         }
-        _ => Ok(value),
     }
-}
 
-/// Fails in minijinja's own way, which knows what the undefined value was called.
-pub(crate) fn require_defined(state: &State, value: &Value) -> Result<(), Error> {
-    if value.is_undefined() { minijinja::filters::string(state, value).map(drop) } else { Ok(()) }
-}
-
-/// A list or a mapping may hide an undefined value, or a variable that cannot be evaluated. Neither may become text.
-pub(crate) fn require_whole(value: &Value) -> Result<(), Error> {
-    if value.as_object().is_some() { to_json(value).map(drop) } else { Ok(()) }
-}
-
-pub(crate) fn to_json(value: &Value) -> Result<Json, Error> {
-    convert(value.clone(), 0, &mut 0)
-}
-
-fn convert(value: Value, depth: usize, parts: &mut usize) -> Result<Json, Error> {
-    *parts += 1 + value.as_str().map_or(0, |text| text.len() / 16);
-    if depth > MAX_DEPTH || *parts > MAX_PARTS {
-        return Err(fault("a value is too large, or nested too deeply"));
-    }
-    let value = usable(value)?;
-    match value.kind() {
-        ValueKind::Seq | ValueKind::Iterable => {
-            let items = value.try_iter()?.filter(|item| !is_omit(item));
-            items.map(|item| convert(item, depth + 1, parts)).collect()
+    /// The fault for a value that `what` was not made for.
+    pub(super) fn unfit<T>(&self, what: &str) -> Result<T> {
+        match self {
+            Self::Undefined(cause) => Err(Fault::Undefined(Arc::clone(cause))),
+            _ => foreign(format!("{what} of {}", self.kind())),
         }
-        ValueKind::Map => {
-            let entries = entries(&value)?.into_iter().filter(|(_, item)| !is_omit(item));
-            entries.map(|(key, item)| Ok((key.to_string(), convert(item, depth + 1, parts)?))).collect()
+    }
+
+    /// Fails unless it is of a type that JSON has.
+    pub(super) fn ordinary(&self, what: &str) -> Result<&Self> {
+        match self {
+            Self::Seq(seq) if seq.kind == SeqKind::View => self.unfit(what),
+            Self::Undefined(_)
+            | Self::Blank
+            | Self::Omit
+            | Self::Opaque(_)
+            | Self::Namespace(_)
+            | Self::Macro(_) => self.unfit(what),
+            _ => Ok(self),
         }
-        ValueKind::Plain if is_omit(&value) => Ok(Json::Null),
-        _ => serde_json::to_value(&value).map_err(|error| fault(error.to_string())),
+    }
+
+    pub(super) fn is_true(&self) -> Result<bool> {
+        Ok(match self {
+            Self::Null => false,
+            Self::Bool(truth) => *truth,
+            Self::Int(number) => *number != 0,
+            Self::Float(number) => *number != 0.0,
+            Self::Text(text) => !text.is_empty(),
+            Self::Seq(_) | Self::Map(_) | Self::Lazy(_) => self.len()? > 0,
+            Self::Omit => true,
+            other => return other.unfit("the truth"),
+        })
+    }
+
+    pub(super) fn as_text(&self, what: &str) -> Result<&str> {
+        if let Self::Text(text) = self { Ok(text) } else { self.unfit(what) }
+    }
+
+    pub(super) fn as_int(&self, what: &str) -> Result<i64> {
+        if let Self::Int(number) = self { Ok(*number) } else { self.unfit(what) }
+    }
+
+    /// The items of a list or a tuple.
+    pub(super) fn as_items(&self) -> Option<&[Self]> {
+        if let Self::Seq(seq) = self { (seq.kind != SeqKind::View).then(|| seq.items()) } else { None }
+    }
+
+    pub(super) fn as_list(&self) -> Option<&[Self]> {
+        if let Self::Seq(seq) = self { (seq.kind == SeqKind::List).then(|| seq.items()) } else { None }
+    }
+
+    pub(super) fn is_mapping(&self) -> bool {
+        matches!(self, Self::Map(_) | Self::Lazy(_))
+    }
+
+    pub(super) fn len(&self) -> Result<usize> {
+        match self {
+            Self::Text(text) => Ok(text.chars().count()),
+            Self::Seq(seq) => Ok(seq.items().len()),
+            Self::Map(map) => Ok(map.entries.len()),
+            Self::Lazy(lazy) => Ok(lazy.keys()?.len()),
+            other => wrong(format!("{} has no length", other.ordinary("the length")?.kind())),
+        }
+    }
+
+    /// What a loop goes through.
+    pub(super) fn iterate(&self) -> Result<Vec<Self>> {
+        match self {
+            Self::Text(text) => Ok(text.chars().map(|character| character.to_string().into()).collect()),
+            Self::Seq(seq) => Ok(seq.items().to_vec()),
+            Self::Map(map) => Ok(map.entries.keys().map(Self::from_key).collect()),
+            Self::Lazy(lazy) => Ok(lazy.keys()?.iter().map(Self::from_key).collect()),
+            other => wrong(format!("expected a list, found {}", other.ordinary("a loop")?.kind())),
+        }
+    }
+
+    pub(super) fn entries(&self) -> Result<Entries> {
+        match self {
+            Self::Map(map) => Ok(map.entries.clone()),
+            Self::Lazy(lazy) => {
+                let entry = |key: Arc<str>| {
+                    Ok((Arc::clone(&key), lazy.get(&key)?.unwrap_or_else(|| Self::undefined(&key))))
+                };
+                lazy.keys()?.into_iter().map(entry).collect()
+            }
+            other => wrong(format!("expected a mapping, found {}", other.ordinary("the entries")?.kind())),
+        }
+    }
+
+    /// The entry of a mapping.
+    pub(super) fn entry(&self, key: &str) -> Result<Option<Self>> {
+        let find = |key: &str| match self {
+            Self::Map(map) if map.lacks.contains(&key) && !map.entries.contains_key(key) => {
+                foreign(format!("the field `{key}`"))
+            }
+            Self::Map(map) => Ok(map.entries.get(key).cloned()),
+            Self::Lazy(lazy) => lazy.get(key),
+            other => other.unfit("an entry"),
+        };
+        // To Python, true is 1.
+        let alike = [["0", "false"], ["false", "0"], ["1", "true"], ["true", "1"]]
+            .into_iter()
+            .find(|[own, _]| key.strip_prefix(KEY_MARK) == Some(own));
+        match (find(key)?, alike) {
+            (None, Some([_, other])) => find(&format!("{KEY_MARK}{other}")),
+            (found, _) => Ok(found),
+        }
+    }
+
+    pub(super) fn to_key(&self) -> Result<Arc<str>> {
+        match self {
+            Self::Text(text) => Ok(Arc::clone(text)),
+            Self::Int(number) => Ok(format!("{KEY_MARK}{number}").into()),
+            Self::Bool(truth) => Ok(format!("{KEY_MARK}{truth}").into()),
+            Self::Null => Ok(format!("{KEY_MARK}null").into()),
+            other => other.unfit("a key"),
+        }
+    }
+
+    pub(super) fn from_key(key: &Arc<str>) -> Self {
+        let typed = key.strip_prefix(KEY_MARK).and_then(|json| json.parse::<Json>().ok());
+        typed.map_or_else(|| Self::Text(Arc::clone(key)), |json| Self::from(&json))
+    }
+
+    /// Of several with one key the last wins, in the place of the first.
+    pub(super) fn from_pairs(pairs: impl IntoIterator<Item = (Self, Self)>) -> Result<Self> {
+        let entries =
+            pairs.into_iter().map(|(key, value)| Ok((key.to_key()?, value))).collect::<Result<Entries>>()?;
+        let has = |json: &str| entries.contains_key(format!("{KEY_MARK}{json}").as_str());
+        if entries.keys().any(|key| key.starts_with(KEY_MARK))
+            && (has("0") && has("false") || has("1") && has("true"))
+        {
+            return foreign("a mapping with both numbers and booleans as keys");
+        }
+        Ok(Self::map(entries))
     }
 }
 
-pub(crate) fn entries(map: &Value) -> Result<Vec<(Value, Value)>, Error> {
-    if map.kind() != ValueKind::Map {
-        return Err(fault(format!("expected a mapping, found {}", map.kind())));
-    }
-    map.try_iter()?.map(|key| Ok((key.clone(), map.get_item(&key)?))).collect()
-}
-
-pub(crate) fn is_list(value: &Value) -> bool {
-    matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
-}
-
-/// A boolean in any of the spellings that Ansible takes for one.
-pub(crate) fn truth(json: &Json) -> Option<bool> {
-    drover_inventory::truth(&text(json)?)
-}
-
-/// A single value as Python prints it.
-pub(crate) fn text(json: &Json) -> Option<String> {
-    match json {
-        Json::String(text) => Some(text.clone()),
-        Json::Bool(_) | Json::Number(_) => Some(from_json(json).to_string()),
-        Json::Null | Json::Array(_) | Json::Object(_) => None,
+impl From<bool> for Value {
+    fn from(truth: bool) -> Self {
+        Self::Bool(truth)
     }
 }
 
-/// A finite number, which may be written as text.
-pub(crate) fn number(json: &Json) -> Option<f64> {
-    json.as_f64().or_else(|| json.as_str()?.trim().parse().ok()).filter(|number: &f64| number.is_finite())
+impl From<usize> for Value {
+    fn from(count: usize) -> Self {
+        Self::Int(count as i64)
+    }
 }
 
-/// A whole number, which may be written as text.
-pub(crate) fn integer(json: &Json) -> Option<i64> {
-    number(json).filter(|number| number.fract() == 0.0).map(|number| number as i64)
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<Vec<Self>> for Value {
+    fn from(items: Vec<Self>) -> Self {
+        Self::seq(SeqKind::List, items)
+    }
+}
+
+impl<Item: Into<Self>> FromIterator<Item> for Value {
+    fn from_iter<Items: IntoIterator<Item = Item>>(items: Items) -> Self {
+        Vec::from_iter(items.into_iter().map(Into::<Self>::into)).into()
+    }
 }

@@ -66,10 +66,17 @@ impl From<Target> for now::Target {
         let connection = match old.connection {
             Connection::Local => now::Connection::Local,
             Connection::Ssh { host, port, user, private_key_file, arguments } => {
-                now::Connection::Ssh(now::Ssh { host, port, user, private_key_file, arguments })
+                now::Connection::Ssh(now::Ssh {
+                    host,
+                    port,
+                    user,
+                    private_key_file,
+                    arguments,
+                    ..now::Ssh::default()
+                })
             }
         };
-        Self { connection, run_as: old.run_as }
+        Self { connection, run_as: old.run_as, escalation: None }
     }
 }
 

@@ -280,13 +280,11 @@ impl From<Work> for now::Work {
 impl From<Playbook> for playbook::Playbook {
     fn from(old: Playbook) -> Self {
         let batch = |Batch { play, hosts }| playbook::Batch { play, hosts: nodes(hosts) };
-        Self {
-            plays: old.plays.into_iter().map(Into::into).collect(),
-            batches: old.batches.into_iter().map(batch).collect(),
-            steps: old.steps.into_iter().map(Into::into).collect(),
-            source: playbook::Source { format: 1, json: old.source },
-            blobs: Vec::new(),
-        }
+        let mut playbook = Self::new(playbook::Source { format: 1, json: old.source }, old.steps.len());
+        playbook.plays = old.plays.into_iter().map(Into::into).collect();
+        playbook.batches = old.batches.into_iter().map(batch).collect();
+        playbook.steps = old.steps.into_iter().map(Into::into).collect();
+        playbook
     }
 }
 
@@ -306,6 +304,7 @@ impl From<Play> for playbook::Play {
             }),
             pause_after: old.pause_after,
             expected_tasks: old.expected_tasks,
+            ..Self::default()
         }
     }
 }
@@ -314,7 +313,7 @@ impl From<Step> for playbook::Step {
     fn from(old: Step) -> Self {
         match old {
             Step::Task { name, definition, effect, loops, once, fatal, throttle, notify } => {
-                Self::Task(playbook::Task {
+                Self::Task(Arc::new(playbook::Task {
                     name,
                     definition,
                     effect: effect.into(),
@@ -323,7 +322,8 @@ impl From<Step> for playbook::Step {
                     fatal,
                     throttle,
                     notify,
-                })
+                    ..playbook::Task::default()
+                }))
             }
             Step::Enter { rescue, always, leave, forces_handlers } => {
                 Self::Enter(playbook::Block { rescue, always, leave, forces_handlers })

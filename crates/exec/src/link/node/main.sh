@@ -35,6 +35,7 @@ sweep() {
         true >"$root/swept.$today"
         find "$claims" -type f -size 0 -mmin "+$keep_minutes" -exec rm -f {} +
         find "$claims" "$work" ! -type d -mmin "+$((keep_minutes + 43200))" -exec rm -f {} +
+        find "$root/code" -name '*.zip' -mmin +43200 | while read -r each; do rm -rf "${each%.zip}"*; done
     } </dev/null >/dev/null 9>&- &
 }
 
@@ -58,4 +59,7 @@ claims=$root/claims work=$root/work
 trap leave EXIT
 [ -r . ] || cd / || exit
 hash dd setsid
+# What a shell starts in the background ignores these signals, and no shell can undo that.
+revive='env --default-signal=INT,QUIT'
+$revive true || revive=''
 sweep

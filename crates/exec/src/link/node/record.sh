@@ -120,7 +120,7 @@ forget() {
         wake
         set -- "$@" "$files"[.-]*
     done
-    rm -f "$@"
+    rm -rf "$@"
     # Some shells keep every finished job until it has been listed.
     jobs >/dev/null
 }

@@ -42,11 +42,11 @@ supervise() {
     trap : HUP
     # setsid would spend half its time on loading a locale. The prologue puts the variable back.
     set -- "$script" ${LC_ALL+"$LC_ALL"}
-    # shellcheck disable=SC2016
+    # shellcheck disable=SC2016,SC2086
     if [ "$shell" = bash ] && command -v bash >/dev/null; then
-        LC_ALL=C setsid bash --norc -c 'drover_=$(<"$1") && eval "$drover_"' bash "$@" 9>&-
+        LC_ALL=C $revive setsid bash --norc -c 'drover_=$(<"$1") && eval "$drover_"' bash "$@" 9>&-
     else
-        LC_ALL=C setsid /bin/sh -c '. "$1"' sh "$@" 9>&-
+        LC_ALL=C $revive setsid /bin/sh -c '. "$1"' sh "$@" 9>&-
     fi
     status=$?
     trap '' PIPE

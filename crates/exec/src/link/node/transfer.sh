@@ -9,6 +9,19 @@ receive() {
     { head -c "$2" || kill -9 $$; } | { cat >>"$files" || { cat >/dev/null && false; }; } && answer=stored
 }
 
+# has_code DIGEST SIZE: a power cut can leave an archive short. The sweep goes by the time of the last use.
+has_code() {
+    [ -f "$root/code/$1.zip" ] && [ "$(wc -c <"$root/code/$1.zip")" -eq "$2" ] || return
+    touch "$root/code/$1.zip"
+    answer=kept
+}
+
+# keep_code DIGEST NAME: makes a file that was received the archive with this digest.
+keep_code() {
+    locate "$2"
+    mkdir -p "$root/code" && mv -f "$files" "$root/code/$1.zip" && answer=kept
+}
+
 # send PATH SIZE INDEX: prints one piece of a file, and answers with what tells the file's versions apart.
 send() {
     if [ ! -e "$1" ]; then

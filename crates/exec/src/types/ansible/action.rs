@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::words;
-use crate::attempt::{Execution, Input, Script, Step, failure};
+use crate::attempt::{Execution, Finished, Input, Script, Step, code_path, failure};
 use crate::sh::quote;
 
 pub(super) type Data = Map<String, Value>;
@@ -41,6 +41,10 @@ pub(super) struct Call {
     /// Whether an expression may read the output, which then belongs in the result.
     pub(super) capture: bool,
     pub(super) no_log: bool,
+    /// The archive of the module that it runs.
+    code: Option<Blob>,
+    /// Where it runs, if that folder exists.
+    folder: Option<String>,
 }
 
 pub(super) fn object(value: Value) -> Data {
@@ -54,7 +58,41 @@ pub(super) fn with_data(outcome: Outcome, data: Data) -> Outcome {
     Outcome { data: Some(Arc::new(data)), ..outcome }
 }
 
+/// Fails if the script printed more than a result can hold.
+pub(super) fn whole(run: &Execution<'_>, finished: Finished) -> Step<Finished> {
+    if !finished.is_cut {
+        return Ok(finished);
+    }
+    let limit = run.settings().max_result_bytes;
+    let cause =
+        format!("it printed more than a result can hold, which is {limit} bytes (nodes.max_result_bytes)");
+    Err(Outcome { output: finished.judged().output, ..failure(cause) })
+}
+
 impl Call {
+    /// A script that runs `command` with the call's content as its input, and its module's archive at hand.
+    pub(super) fn with_code(&self, command: &str) -> Step<Script> {
+        let mut script = Script { is_captured: true, ..self.keeping_secrets(Script::new(self.exports()?)) };
+        script
+            .text
+            .extend(self.code.as_ref().map(|code| format!("export drover_code={}; ", code_path(code))));
+        // Written by the script, text costs no round trip.
+        if let Some(text) =
+            self.text("content").filter(|text| self.file.is_none() && text::legible(text) == *text)
+        {
+            script.text += &format!(
+                r#"printf %s {} >"$drover_input.0" || exit; exec <"$drover_input.0"; "#,
+                quote(text)
+            );
+        } else if let Some(input) = self.content() {
+            script.text += r#"exec <"$drover_input.0"; "#;
+            script.inputs.push(input);
+        }
+        script.text += command;
+        script.inputs.extend(self.code.clone().map(Input::Code));
+        Ok(script)
+    }
+
     pub(super) fn text(&self, name: &str) -> Option<&str> {
         self.args.get(name).and_then(Value::as_str)
     }
@@ -73,7 +111,11 @@ impl Call {
         self.file.clone().map(Input::Blob).or_else(inline)
     }
 
-    /// Commands that set the environment, on one line.
+    pub(super) fn entering_folder(&self) -> String {
+        self.folder.as_deref().map(|folder| format!("cd {} 2>/dev/null; ", quote(folder))).unwrap_or_default()
+    }
+
+    /// Commands that set the folder and the environment, on one line.
     pub(super) fn exports(&self) -> Step<String> {
         let export = |(name, value): (&String, &String)| {
             if !words::is_name(name) {
@@ -81,7 +123,7 @@ impl Call {
             }
             Ok(format!("export {name}={}; ", quote(value)))
         };
-        self.environment.iter().map(export).collect()
+        [Ok(self.entering_folder())].into_iter().chain(self.environment.iter().map(export)).collect()
     }
 
     pub(super) fn keeping_secrets(&self, script: Script) -> Script {

@@ -1,17 +1,19 @@
 //! `shell`, `command`, `raw` and `script`.
 
 use drover_model::playbook::ArgumentKind::{Bool, List, Text};
-use drover_model::playbook::{ActionSpec, Argument, Choice, NamedFile};
+use drover_model::playbook::{ActionSpec, Argument, Choice, Fidelity, NamedFile};
 use drover_model::{Outcome, Timestamp};
 use serde_json::{Value, json};
 
-use super::action::{Call, Data, NodeAction, arg, object, with_data};
+use super::action::{Call, Data, NodeAction, arg, object, whole, with_data};
 use super::words::{expanding, split};
 use crate::attempt::{Execution, Finished, Input, Script, Step, failure, now};
 use crate::sh::{quote, quote_in_one_line, reporting};
 
 /// What a failed `execve` makes Ansible report as the status.
 const NO_SUCH_FILE: i32 = 2;
+const PERMISSION_DENIED: i32 = 13;
+const SIGNALLED: i32 = 128;
 
 const CMD: Argument = arg("cmd", Text).required();
 const CHDIR: Argument = arg("chdir", Text);
@@ -22,14 +24,15 @@ const STDIN: Argument = arg("stdin", Text);
 const STDIN_ADD_NEWLINE: Argument = arg("stdin_add_newline", Bool);
 
 const fn free_form(name: &'static str, arguments: &'static [Argument]) -> ActionSpec {
-    ActionSpec { free_form: Some("cmd"), ..ActionSpec::new(name, arguments) }
+    ActionSpec { free_form: Some("cmd"), fidelity: Fidelity::Whole, ..ActionSpec::new(name, arguments) }
 }
 
 pub(super) const SHELL: NodeAction = NodeAction {
     spec: free_form("shell", &[CMD, CHDIR, CREATES, REMOVES, EXECUTABLE, STDIN, STDIN_ADD_NEWLINE]),
     execute: |run, call| {
         Box::pin(async {
-            execute(run, call, call.exports()?, shell(call)?, Some(call.text("cmd").into())).await
+            execute(run, call, call.exports()?, shell(call, call.capture)?, Some(call.text("cmd").into()))
+                .await
         })
     },
     simulate,
@@ -46,7 +49,7 @@ pub(super) const COMMAND: NodeAction = NodeAction {
     execute: |run, call| {
         Box::pin(async {
             let argv = argv(call)?;
-            execute(run, call, call.exports()?, program(&argv)?, Some(argv.into())).await
+            execute(run, call, call.exports()?, program(&argv, call.capture)?, Some(argv.into())).await
         })
     },
     simulate,
@@ -54,7 +57,9 @@ pub(super) const COMMAND: NodeAction = NodeAction {
 
 pub(super) const RAW: NodeAction = NodeAction {
     spec: free_form("raw", &[CMD, EXECUTABLE]),
-    execute: |run, call| Box::pin(async { execute(run, call, String::new(), shell(call)?, None).await }),
+    execute: |run, call| {
+        Box::pin(async { execute(run, call, call.entering_folder(), shell(call, false)?, None).await })
+    },
     simulate,
 };
 
@@ -97,13 +102,7 @@ async fn execute(
     let script =
         Script { inputs: Vec::from_iter(call.content()), is_captured: call.capture, ..Script::new(text) };
     let finished = run.script(call.keeping_secrets(script)).await?;
-    if call.capture && finished.is_cut {
-        let limit = run.settings().max_result_bytes;
-        let cause = format!(
-            "it printed more than can be registered, which is {limit} bytes (nodes.max_result_bytes)"
-        );
-        return Err(Outcome { output: finished.judged().output, ..failure(cause) });
-    }
+    let finished = if call.capture { whole(run, finished)? } else { finished };
     let mut data = result(call, &finished, shown.is_some());
     if let Some(shown) = shown.filter(|_| call.capture) {
         data.insert("cmd".to_owned(), shown);
@@ -120,31 +119,55 @@ fn argv(call: &Call) -> Step<Vec<String>> {
     }
 }
 
-fn program(argv: &[String]) -> Step<String> {
+/// Only by its complaint does a shell tell a command that a signal has ended from one that exited with that status.
+fn last_command(words: &str, tells_signals: bool) -> String {
+    if !tells_signals {
+        return format!("exec {words}");
+    }
+    let watched =
+        format!("{{ drover_=$({{ (exec {words} 2>&5 >&6 5>&- 6>&-); exit $?; }} 2>&1); }} 5>&2 6>&1");
+    format!(r#"{watched}; set -- $?; [ -z "$drover_" ] || {}; exit "$1""#, reporting("signalled", "yes"))
+}
+
+fn program(argv: &[String], tells_signals: bool) -> Step<String> {
     let name = argv.first().ok_or_else(|| failure("no command given"))?;
-    let missing = reporting("cause", &quote(&format!("No such file or directory: {name}")));
+    let refuse = |cause: &str, status| {
+        format!("{{ {}; exit {status}; }}", reporting("cause", &quote(&format!("{cause}: {name}"))))
+    };
     let words: Vec<_> = argv.iter().map(|word| expanding(word)).collect();
-    Ok(format!(
-        "command -v -- {} >/dev/null || {{ {missing}; exit {NO_SUCH_FILE}; }}; exec {}",
+    let denial = format!(
+        "[ ! -e {0} ] || {{ [ -x {0} ] && [ ! -d {0} ]; }} || {1}; ",
         words[0],
-        words.join(" ")
+        refuse("Permission denied", PERMISSION_DENIED)
+    );
+    Ok(format!(
+        "{}command -v -- {} >/dev/null || {}; {}",
+        if name.contains('/') { &denial } else { "" },
+        words[0],
+        refuse("No such file or directory", NO_SUCH_FILE),
+        last_command(&words.join(" "), tells_signals)
     ))
 }
 
-/// Another shell gets the command as a file, because an argument would show in process lists.
-fn shell(call: &Call) -> Step<String> {
+/// Another shell gets the command in a file, because an argument would show in process lists.
+fn shell(call: &Call, tells_signals: bool) -> Step<String> {
     let cmd =
         call.text("cmd").filter(|cmd| !cmd.trim().is_empty()).ok_or_else(|| failure("no command given"))?;
-    Ok(match call.given("executable") {
-        None => format!("eval {}", quote_in_one_line(cmd)),
-        Some(shell) => {
-            format!(
-                r#"printf %s {} >"$drover_input.cmd" && exec {} "$drover_input.cmd""#,
-                quote(cmd),
-                expanding(shell)
-            )
-        }
-    })
+    let Some(shell) = call.given("executable").or(tells_signals.then_some("/bin/sh")) else {
+        return Ok(format!("eval {}", quote_in_one_line(cmd)));
+    };
+    let is_like_sh =
+        ["sh", "ash", "bash", "dash", "ksh", "zsh"].contains(&shell.rsplit('/').next().unwrap_or(shell));
+    let words = format!(
+        "{} {}",
+        expanding(shell),
+        if is_like_sh { r#"-c '. "$drover_cmd"'"# } else { r#""$drover_cmd""# }
+    );
+    Ok(format!(
+        r#"export drover_cmd="$drover_input.cmd"; printf %s {} >"$drover_cmd" || exit; {}"#,
+        quote(cmd),
+        last_command(&words, tells_signals)
+    ))
 }
 
 /// Splits what `script` is given into the file's name and the script's arguments.
@@ -165,16 +188,16 @@ fn interpreted(call: &Call, content: &[u8]) -> String {
             Some((program, argument)) => format!("{} {}", quote(program), quote(argument.trim())),
             None => quote(line),
         },
-        (None, None) if content.starts_with(b"\x7fELF") => r#"chmod u+x "$drover_input.0" &&"#.to_owned(),
+        (None, None) if content.starts_with(b"\x7fELF") => r#"chmod u+x "$drover_" &&"#.to_owned(),
         (None, None) => "/bin/sh".to_owned(),
     };
-    format!(
-        "eval {}",
-        quote(&format!(
-            r#"{interpreter} "$drover_input.0" {}"#,
-            split_script(call.text("cmd").unwrap_or_default()).1
-        ))
-    )
+    // It runs under its own name, which it may look at.
+    let (path, arguments) = split_script(call.text("cmd").unwrap_or_default());
+    let place = format!(
+        r#"drover_="$drover_input.d"/{}; mkdir "$drover_input.d" && mv "$drover_input.0" "$drover_" || exit"#,
+        quote(path.rsplit('/').next().unwrap_or(path))
+    );
+    format!("{place}; eval {}", quote(&format!(r#"{interpreter} "$drover_" {arguments}"#)))
 }
 
 /// `chdir`, and then `creates` and `removes`, which are patterns.
@@ -211,8 +234,9 @@ fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
         (.., 0) => String::new(),
         _ => "non-zero return code".to_owned(),
     };
-    let mut data =
-        object(json!({"changed": needless.or(obstacle).is_none(), "rc": finished.status, "msg": msg}));
+    let is_signalled = finished.status > SIGNALLED && finished.report.get("signalled").is_some();
+    let status = if is_signalled { SIGNALLED - finished.status } else { finished.status };
+    let mut data = object(json!({"changed": needless.or(obstacle).is_none(), "rc": status, "msg": msg}));
     // Held back by `creates` or `removes`, a script counts as skipped, though a command counts as ok.
     if needless.is_some() && !is_module {
         data.insert("skipped".to_owned(), true.into());

@@ -29,6 +29,7 @@ replace() {
     if [ -f "$path" ]; then
         # Only root can keep another user's ownership.
         chown "$(stat -Lc %u:%g "$path")" "$draft" 2>/dev/null
+        [ ! -e /sys/fs/selinux/enforce ] || chcon --reference="$path" "$draft" 2>/dev/null
         inherited=$(stat -Lc %a "$path")
     else
         inherited=$(printf %o $((0666 & ~$(umask))))
@@ -53,6 +54,7 @@ replace() {
 sum=$(sha1sum <"$source") || fail "cannot read the source"
 text checksum "${sum%% *}"
 if [ -f "$path" ] && [ ! -L "$path" ] && [ -r "$path" ] && [ "$sum" = "$(sha1sum <"$path")" ]; then
+    text path "$path"
     adjust "$path"
 else
     replace

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 
+if [ "$arg_path$arg_state" = absent ] && [ -z "$arg_path" ]; then text state absent && exit 0; fi
 set_path "$arg_path"
 state=$arg_state
 if [ -z "$state" ]; then

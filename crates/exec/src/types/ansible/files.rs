@@ -1,11 +1,11 @@
 //! `copy`, `template`, `file` and `stat`.
 
 use drover_model::playbook::ArgumentKind::{Bool, Mode, OneOf, Text};
-use drover_model::playbook::{ActionSpec, Argument, Choice, NamedFile};
+use drover_model::playbook::{ActionSpec, Argument, Choice, Fidelity, NamedFile};
 use serde_json::json;
 
 use super::action::{NodeAction, arg, changes};
-use super::module;
+use super::scripted;
 
 const MODE: Argument = arg("mode", Mode);
 const OWNER: Argument = arg("owner", Text);
@@ -13,15 +13,17 @@ const GROUP: Argument = arg("group", Text);
 const DEST: Argument = arg("dest", Text).required();
 const PATH: Argument = arg("path", Text).or(&["dest", "name"]).required();
 const SRC: Argument = arg("src", Text);
-const FORCE: Argument = arg("force", Bool);
-const BACKUP: Argument = arg("backup", Bool);
-const VALIDATE: Argument = arg("validate", Text);
+const FORCE: Argument = arg("force", Bool).doubtful();
+const BACKUP: Argument = arg("backup", Bool).doubtful();
+const VALIDATE: Argument = arg("validate", Text).doubtful();
 
 const SOURCE: NamedFile = NamedFile { argument: "src", name_in: |src| src, unless: None, is_template: false };
 
 pub(super) const COPY: NodeAction = NodeAction {
     spec: ActionSpec {
         choice: Some(Choice { arguments: ["src", "content"], is_required: true }),
+        fidelity: Fidelity::Effect,
+        lacks: &["diff", "md5sum", "src"],
         file: Some(NamedFile { unless: Some("remote_src"), ..SOURCE }),
         ..ActionSpec::new(
             "copy",
@@ -29,7 +31,7 @@ pub(super) const COPY: NodeAction = NodeAction {
                 DEST,
                 SRC,
                 arg("content", Text),
-                arg("remote_src", Bool),
+                arg("remote_src", Bool).doubtful(),
                 FORCE,
                 BACKUP,
                 VALIDATE,
@@ -39,12 +41,14 @@ pub(super) const COPY: NodeAction = NodeAction {
             ],
         )
     },
-    execute: |run, call| Box::pin(module::execute(run, call, include_str!("copy.sh"))),
+    execute: |run, call| Box::pin(scripted::execute(run, call, include_str!("copy.sh"))),
     simulate: changes,
 };
 
 pub(super) const TEMPLATE: NodeAction = NodeAction {
     spec: ActionSpec {
+        fidelity: Fidelity::Effect,
+        lacks: &["diff", "md5sum", "src"],
         file: Some(NamedFile { is_template: true, ..SOURCE }),
         ..ActionSpec::new("template", &[SRC.required(), DEST, FORCE, BACKUP, VALIDATE, MODE, OWNER, GROUP])
     },
@@ -52,34 +56,51 @@ pub(super) const TEMPLATE: NodeAction = NodeAction {
 };
 
 pub(super) const FILE: NodeAction = NodeAction {
-    spec: ActionSpec::new(
-        "file",
-        &[
-            PATH,
-            arg("state", OneOf(&["file", "directory", "link", "hard", "touch", "absent"])),
-            SRC,
-            FORCE,
-            arg("recurse", Bool),
-            MODE,
-            OWNER,
-            GROUP,
-        ],
-    ),
-    execute: |run, call| Box::pin(module::execute(run, call, include_str!("file.sh"))),
+    spec: ActionSpec {
+        fidelity: Fidelity::Effect,
+        lacks: &["diff"],
+        ..ActionSpec::new(
+            "file",
+            &[
+                PATH,
+                arg("state", OneOf(&["file", "directory", "link", "hard", "touch", "absent"])),
+                SRC.doubtful(),
+                FORCE,
+                arg("recurse", Bool).doubtful(),
+                MODE,
+                OWNER,
+                GROUP,
+            ],
+        )
+    },
+    execute: |run, call| Box::pin(scripted::execute(run, call, include_str!("file.sh"))),
     simulate: changes,
 };
 
 pub(super) const STAT: NodeAction = NodeAction {
-    spec: ActionSpec::new(
-        "stat",
-        &[
-            PATH,
-            arg("follow", Bool),
-            arg("get_checksum", Bool),
-            arg("checksum_algorithm", OneOf(&["md5", "sha1", "sha256", "sha512"]))
-                .or(&["checksum", "checksum_algo"]),
+    spec: ActionSpec {
+        is_harmless: true,
+        lacks: &[
+            "stat.attr_flags",
+            "stat.attributes",
+            "stat.block_size",
+            "stat.blocks",
+            "stat.charset",
+            "stat.device_type",
+            "stat.mimetype",
+            "stat.version",
         ],
-    ),
-    execute: |run, call| Box::pin(module::execute(run, call, include_str!("stat.sh"))),
+        ..ActionSpec::new(
+            "stat",
+            &[
+                PATH,
+                arg("follow", Bool),
+                arg("get_checksum", Bool),
+                arg("checksum_algorithm", OneOf(&["md5", "sha1", "sha256", "sha512"]))
+                    .or(&["checksum", "checksum_algo"]),
+            ],
+        )
+    },
+    execute: |run, call| Box::pin(scripted::execute(run, call, include_str!("stat.sh"))),
     simulate: |_, _| json!({"changed": false, "stat": {"exists": false}}),
 };

@@ -8,6 +8,8 @@ mod facts;
 mod files;
 mod module;
 mod reboot;
+mod scripted;
+mod step;
 mod system;
 mod words;
 
@@ -37,12 +39,15 @@ const ACTIONS: &[NodeAction] = &[
     system::WAIT_FOR,
 ];
 
+/// What runs Ansible's own modules and plugins.
+const UNLISTED: &[NodeAction] = &[module::MODULE, step::STEP];
+
 pub fn playbook_actions() -> Vec<&'static ActionSpec> {
     ACTIONS.iter().map(|action| &action.spec).collect()
 }
 
 fn find(name: &str) -> Option<&'static NodeAction> {
-    ACTIONS.iter().find(|action| action.spec.name == name)
+    ACTIONS.iter().chain(UNLISTED).find(|action| action.spec.name == name)
 }
 
 pub(super) async fn execute(run: &Execution<'_>, name: &str) -> Step<Outcome> {

@@ -1,68 +1,130 @@
-//! The actions that are shell scripts. Each gets its arguments as variables called `arg_NAME`, and reports its result.
+//! Runs one of Ansible's own modules from its archive, and reads its result as Ansible does.
 
-use drover_model::Outcome;
-use serde_json::Value;
+use drover_model::playbook::{ActionSpec, MODULE_ACTION};
+use drover_model::{Outcome, Verdict, text};
+use serde_json::{Value, json};
 
-use super::action::{Call, Data, with_data};
-use super::words::{expanding, is_name, split};
-use crate::attempt::output::Report;
-use crate::attempt::{Execution, Finished, Script, Step, failure};
-use crate::sh::{compact, quote};
-use crate::types::scripts::script;
+use super::action::{Call, Data, NodeAction, changes, object, whole, with_data};
+use crate::attempt::{Execution, Finished, Step};
+use crate::sh::{quote, reporting};
 
-const COMMON: &str = include_str!("common.sh");
+/// What Ansible tries when a node has none of its candidates.
+const LAST_RESORT: &str = "/usr/bin/python3";
+/// What drover needs of a result that no expression reads.
+const ESSENTIALS: [&str; 8] =
+    ["ansible_facts", "changed", "failed", "module_stdout", "msg", "rc", "skipped", "warnings"];
 
-pub(super) async fn execute(run: &Execution<'_>, call: &Call, source: &str) -> Step<Outcome> {
-    let finished = finish(run, call, source).await?;
-    let data = result(&finished.report);
-    Ok(with_data(finished.judged(), data))
-}
+pub(super) const MODULE: NodeAction = NodeAction {
+    spec: ActionSpec::new(MODULE_ACTION, &[]),
+    execute: |run, call| Box::pin(execute(run, call)),
+    simulate: changes,
+};
 
-pub(super) async fn finish(run: &Execution<'_>, call: &Call, source: &str) -> Step<Finished> {
-    let inputs = Vec::from_iter(call.content());
-    let has_content = if inputs.is_empty() { "" } else { "has_content=yes\n" };
-    let Script { text, .. } =
-        script(&[has_content, &variables(call)?, &compact(COMMON), &compact(source)].concat());
-    run.script(call.keeping_secrets(Script { inputs, ..Script::new(call.exports()? + &text) })).await
-}
-
-fn variables(call: &Call) -> Step<String> {
-    let mut text = String::new();
-    for (name, value) in call.args.iter().filter(|(name, _)| is_name(name) && *name != "content") {
-        let word = match (name.as_str(), value) {
-            ("path" | "dest" | "src", Value::String(path)) => expanding(path),
-            ("validate", Value::String(command)) => quote(&validation(command)?),
-            (_, Value::String(text)) => quote(text),
-            (_, other) => quote(&other.to_string()),
-        };
-        text += &format!("arg_{name}={word}\n");
+async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
+    let finished = whole(run, run.script(call.with_code(&launch(call))?).await?)?;
+    let mut result = parse(&finished.stdout).unwrap_or_else(|| unparsed(call, &finished));
+    result.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
+    let output = shown(&result);
+    if let Some(Value::Object(facts)) = result.get_mut("ansible_facts") {
+        facts.retain(|name, _| !name.starts_with("discovered_interpreter_"));
     }
-    Ok(text)
+    if let (Some(python), Value::Object(facts)) =
+        (finished.report.get("python"), result.entry("ansible_facts").or_insert(json!({})))
+    {
+        facts.insert("discovered_interpreter_python".to_owned(), python.into());
+    }
+    result.retain(|key, value| {
+        (call.capture || ESSENTIALS.contains(&key.as_str()))
+            && (key != "ansible_facts" || *value != json!({}))
+    });
+    let has_failed = match result.get("failed") {
+        Some(failed) => !matches!(failed, Value::Bool(false) | Value::Null),
+        None if result.get("skipped").is_some_and(|skipped| *skipped == true) => false,
+        None => result.get("rc").is_some_and(|status| *status != 0 && *status != "0"),
+    };
+    let message = result.get("msg").map(|msg| msg.as_str().map_or_else(|| msg.to_string(), str::to_owned));
+    let outcome = Outcome {
+        verdict: if has_failed { Verdict::Failed } else { Verdict::Passed },
+        cause: has_failed
+            .then(|| text::tail(message.as_deref().unwrap_or("the module failed"), 20, 2000).to_owned()),
+        output,
+        ..finished.judged()
+    };
+    Ok(with_data(outcome, result))
 }
 
-/// The command's words, with the path of the new file in place of `%s`.
-fn validation(command: &str) -> Step<String> {
-    let words = split(command)
-        .filter(|_| command.contains("%s"))
-        .ok_or_else(|| failure("validate must contain %s"))?;
-    Ok(words.iter().map(|word| quote(word).replace("%s", r#"'"$draft"'"#) + " ").collect())
+/// The call names its interpreter, or those of which the first that exists is to be taken.
+fn launch(call: &Call) -> String {
+    let Some(candidates) = call.args.get("candidates").and_then(Value::as_array) else {
+        return format!(r#"exec {} "$drover_code""#, call.text("interpreter").unwrap_or(LAST_RESORT));
+    };
+    let names = Vec::from_iter(candidates.iter().filter_map(Value::as_str).map(quote)).join(" ");
+    // Only the one that is found costs a fork.
+    format!(
+        r#"for drover_ in {names} {LAST_RESORT}; do ! command -v "$drover_" >/dev/null || {{ drover_=$(command -v "$drover_"); {}; break; }}; done; exec "$drover_" "$drover_code""#,
+        reporting("python", r#""$drover_""#)
+    )
 }
 
-/// Builds the object that `text` and `value` of `common.sh` describe. A dot in a key leads into an inner object.
-fn result(report: &Report) -> Data {
-    let mut data = Data::from_iter([("changed".to_owned(), false.into())]);
-    let entries = |kind| report.all(kind).filter_map(|entry| entry.split_once(' '));
-    let texts = entries("text").map(|(key, text)| (key, Value::from(text)));
-    let values = entries("value").map(|(key, json)| (key, json.parse().unwrap_or_default()));
-    for (key, value) in texts.chain(values) {
-        match key.split_once('.') {
-            Some((outer, inner)) => {
-                if let Value::Object(object) = data.entry(outer).or_insert_with(|| Data::new().into()) {
-                    object.insert(inner.to_owned(), value);
-                }
-            }
-            None => drop(data.insert(key.to_owned(), value)),
+/// A module's result is the first line that begins an object, with what belongs to it.
+fn parse(stdout: &str) -> Option<Data> {
+    let start = stdout.match_indices('{').map(|(at, _)| at).find(|&at| {
+        stdout[..at].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|before| before == '\n')
+    })?;
+    let json = text::from_json_escapes(&stdout[start..]);
+    let mut result = serde_json::Deserializer::from_str(&json).into_iter().next()?.ok()?;
+    untag(&mut result);
+    let mut result = object(result);
+    if let Some(exception) = result.get_mut("exception").filter(|it| it.is_string()) {
+        let message = exception.clone();
+        result.entry("msg").or_insert(message);
+    }
+    Some(result)
+}
+
+/// From 2.19 on, a value may come wrapped with its type. An error or a warning stands for its message.
+fn untag(value: &mut Value) {
+    if value.get("__ansible_type").is_some() {
+        let inner =
+            ["/value", "/event/msg", "/iso8601"].into_iter().find_map(|path| value.pointer(path).cloned());
+        *value = inner.unwrap_or_default();
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(untag),
+        Value::Object(entries) => entries.values_mut().for_each(untag),
+        _ => {}
+    }
+}
+
+fn unparsed(call: &Call, finished: &Finished) -> Data {
+    let msg = match finished.status {
+        127 => {
+            let interpreter = call.text("interpreter").unwrap_or(LAST_RESORT);
+            format!(
+                "The module interpreter '{interpreter}' was not found. Install Python, or set ansible_python_interpreter."
+            )
         }
+        _ => format!("MODULE FAILURE: it gave no result. {}", text::tail(&finished.stderr, 1, 400))
+            .trim_end()
+            .to_owned(),
+    };
+    object(json!({
+        "failed": true, "msg": msg, "rc": finished.status, "module_stdout": finished.stdout, "module_stderr": finished.stderr,
+    }))
+}
+
+/// What a command has printed, or else the result without its facts.
+fn shown(result: &Data) -> String {
+    let streams = ["stdout", "stderr", "module_stdout", "module_stderr"]
+        .map(|name| result.get(name).and_then(Value::as_str));
+    match Vec::from_iter(streams.into_iter().flatten().filter(|text| !text.is_empty())).join("\n") {
+        printed if printed.is_empty() => {
+            let rest = result
+                .iter()
+                .filter(|(key, _)| *key != "ansible_facts")
+                .map(|(key, value)| (key.clone(), value.clone()));
+            format!("{:#}\n", Value::from_iter(rest))
+        }
+        printed => printed,
     }
-    data
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 
+[ -n "$arg_path" ] || { value stat.exists false && exit 0; }
 set_path "$arg_path"
 follow=''
 [ "$arg_follow" != true ] || follow=-L

@@ -10,7 +10,9 @@ text state "$state"
 clock() { read -r now _ </proc/uptime && now=${now%.*}; }
 
 matches() {
-    if echo | grep -qP '' 2>/dev/null; then grep -qP -e "$regex"; else grep -qE -e "$regex"; fi
+    dialect=-E
+    if echo | grep -qP '' 2>/dev/null; then dialect=-P; fi
+    line=$(grep -m 1 "$dialect" -e "$regex") && report matched "$line"
 }
 
 # shellcheck disable=SC2016

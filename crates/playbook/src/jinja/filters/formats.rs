@@ -1,166 +1,123 @@
-//! Filters to and from JSON, YAML, Base64 and digests. Output is laid out as Python lays it out, so that a file
-//! that Ansible wrote does not count as changed.
-
-use std::fmt::Write;
+//! Filters to and from JSON, Base64 and digests.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use drover_inventory::yaml;
-use minijinja::{Error, Value};
+use drover_inventory::tagged::{KEY_MARK, untagged};
 use serde_json::Value as Json;
 use sha2::Digest;
 
-use super::{Filter, filter};
-use crate::jinja::builtin::Arguments;
-use crate::jinja::fault;
-use crate::jinja::value::from_json;
+use super::{Filter, text};
+use crate::jinja::builtin::{Call, builtin};
+use crate::jinja::python::{in_ascii, json_text};
+use crate::jinja::{Result, Value, foreign, wrong};
 
-const MAX_INDENT: usize = 16;
-const LAYOUT: &[&str] = &["indent", "sort_keys", "ensure_ascii"];
+pub(super) const MAX_INDENT: usize = 16;
 
 pub(super) const FILTERS: &[Filter] = &[
-    filter(&["to_json"], LAYOUT, |given| to_json(given, None)),
-    filter(&["to_nice_json"], LAYOUT, |given| to_json(given, Some(4))),
-    filter(&["to_yaml"], &["indent", "sort_keys"], |given| to_yaml(given, 2, true)),
-    filter(&["to_nice_yaml"], &["indent", "sort_keys"], |given| to_yaml(given, 4, false)),
-    filter(&["from_json"], &[], |given| match serde_json::from_str::<Json>(&given.text()?) {
-        Ok(json) => Ok(from_json(&json)),
-        Err(error) => Err(fault(format!("`from_json`: {error}"))),
+    builtin(&["to_json"], &["*", "indent", "sort_keys", "ensure_ascii"], |call| {
+        to_json(call, None, false).map(Value::from)
     }),
-    filter(&["from_yaml"], &[], |given| match given.value()?.as_str().map(yaml::parse) {
-        None => given.value(),
-        Some(Ok(node)) => Ok(from_json(&node.to_json())),
-        Some(Err(error)) => Err(fault(format!("`from_yaml`: {error}"))),
+    builtin(&["to_nice_json"], &["indent", "sort_keys", "*", "ensure_ascii"], |call| {
+        to_json(call, Some(4), true).map(Value::from)
     }),
-    filter(&["b64encode"], &[], |given| Ok(BASE64_STANDARD.encode(given.text()?).into())),
-    filter(&["b64decode"], &[], |given| {
-        let bytes = BASE64_STANDARD.decode(given.text()?.replace(['\n', '\r', ' '], ""));
-        let text = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        text.map(Value::from).ok_or_else(|| fault("`b64decode` takes Base64 of UTF-8 text"))
+    builtin(&["tojson"], &["indent"], |call| {
+        let escaped = |json: String, unsafe_in_html: char| {
+            json.replace(unsafe_in_html, &format!("\\u{:04x}", u32::from(unsafe_in_html)))
+        };
+        Ok(text::markup("<>&'".chars().fold(to_json(call, None, true)?, escaped)))
     }),
-    filter(&["hash"], &["hashtype"], |given| digest(given, &given.text_or("hashtype", "sha1")?)),
-    filter(&["sha1", "checksum"], &[], |given| digest(given, "sha1")),
-    filter(&["md5"], &[], |given| digest(given, "md5")),
+    builtin(&["from_json"], &[], |call| {
+        let text = call.text()?;
+        let has_huge_number =
+            text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 18) || text.contains("-0");
+        match serde_json::from_str::<Json>(text) {
+            _ if text.contains("__ansible_")
+                || text.contains("NaN")
+                || text.contains("Infinity")
+                || text.contains("\\ud") =>
+            {
+                foreign("this JSON")
+            }
+            Ok(json) if has_huge_number && has_float(&json) => foreign("JSON with such numbers"),
+            Ok(json) => Ok(Value::from(&json)),
+            Err(error) => wrong(format!("`from_json`: {error}")),
+        }
+    }),
+    builtin(&["b64encode"], &[], |call| Ok(BASE64_STANDARD.encode(bytes(call)?).into())),
+    builtin(&["b64decode"], &[], |call| {
+        let decoded = BASE64_STANDARD.decode(call.text()?.replace(['\n', '\r', ' '], ""));
+        decoded.map_or_else(
+            |_| foreign("`b64decode` of what is not plain Base64"),
+            |bytes| Ok(drover_model::text::from_bytes(&bytes).into()),
+        )
+    }),
+    builtin(&["hash"], &["hashtype"], |call| digest(call, call.text_or("hashtype", "sha1")?)),
+    builtin(&["sha1", "checksum"], &[], |call| digest(call, "sha1")),
+    builtin(&["md5"], &[], |call| digest(call, "md5")),
 ];
 
-fn digest(given: &Arguments, algorithm: &str) -> Result<Value, Error> {
-    let text = given.text()?;
-    let bytes = match algorithm {
-        "md5" => md5::Md5::digest(text).to_vec(),
-        "sha1" => sha1::Sha1::digest(text).to_vec(),
-        "sha256" => sha2::Sha256::digest(text).to_vec(),
-        "sha512" => sha2::Sha512::digest(text).to_vec(),
-        _ => return Err(fault("`hash` knows md5, sha1, sha256 and sha512")),
-    };
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into())
+/// serde_json reads a very large whole number, and `-0`, as a float.
+fn has_float(json: &Json) -> bool {
+    any_part(json, &|part| {
+        part.as_f64().is_some_and(|number| part.is_f64() && (number == 0.0 || number.abs() > 9e18))
+    })
 }
 
-fn sorted(given: &Arguments, by_default: bool) -> Result<Json, Error> {
-    let mut json = given.json()?;
-    if given.flag_or("sort_keys", by_default)? {
+pub(super) fn any_part(json: &Json, holds: &dyn Fn(&Json) -> bool) -> bool {
+    holds(json)
+        || json
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(json.as_object().into_iter().flat_map(|entries| entries.values()))
+            .any(|part| any_part(part, holds))
+}
+
+fn bytes(call: &Call<'_>) -> Result<Vec<u8>> {
+    Ok(drover_model::text::to_bytes(call.printed()?.into_owned()))
+}
+
+fn digest(call: &Call<'_>, algorithm: &str) -> Result<Value> {
+    let bytes = bytes(call)?;
+    Ok(Value::from(match algorithm {
+        "md5" => hex::encode(md5::Md5::digest(bytes)),
+        "sha1" => hex::encode(sha1::Sha1::digest(bytes)),
+        "sha256" => hex::encode(sha2::Sha256::digest(bytes)),
+        "sha512" => hex::encode(sha2::Sha512::digest(bytes)),
+        _ => return foreign("this kind of `hash`"),
+    }))
+}
+
+/// The subject, which must have nothing in it that JSON lacks.
+pub(super) fn data(call: &Call<'_>, sorts_by_default: bool) -> Result<Json> {
+    fn check(value: &Value, call: &Call<'_>) -> Result<()> {
+        call.outside.spend(1)?;
+        match value.ordinary(call.name)? {
+            Value::Seq(seq) => seq.items().iter().try_for_each(|item| check(item, call)),
+            _ if value.is_mapping() => value.entries()?.values().try_for_each(|item| check(item, call)),
+            _ => Ok(()),
+        }
+    }
+    let mut json = call.subject.to_json()?.unwrap_or_default();
+    check(&call.subject, call)?;
+    if !call.rest.positional.is_empty() {
+        return foreign(format!("`{}` with these arguments", call.name));
+    }
+    if call.flag_or("sort_keys", sorts_by_default)? {
+        if any_part(&json, &|part| {
+            part.as_object().is_some_and(|entries| entries.keys().any(|key| key.starts_with(KEY_MARK)))
+        }) {
+            return foreign("sorting keys that are not text");
+        }
         json.sort_all_objects();
     }
     Ok(json)
 }
 
-fn to_json(given: &Arguments, indent: Option<usize>) -> Result<Value, Error> {
-    let json = sorted(given, indent.is_some())?;
-    let text = json_text(&json, given.count("indent")?.or(indent).map(|indent| indent.min(MAX_INDENT)));
-    if !given.flag_or("ensure_ascii", true)? {
-        return Ok(text.into());
+fn to_json(call: &Call<'_>, indent: Option<usize>, sorts: bool) -> Result<String> {
+    let indent = call.count("indent")?.or(indent);
+    if indent > Some(MAX_INDENT) {
+        return foreign("so wide an indent");
     }
-    let mut ascii = String::new();
-    for unit in text.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => ascii.push(byte.into()),
-            _ => write!(ascii, "\\u{unit:04x}")?,
-        }
-    }
-    Ok(ascii.into())
-}
-
-pub(crate) fn json_text(json: &Json, indent: Option<usize>) -> String {
-    let (brackets, parts): (_, Vec<_>) = match json {
-        Json::Array(items) => (['[', ']'], items.iter().map(|item| json_text(item, indent)).collect()),
-        Json::Object(entries) => {
-            let entry =
-                |(key, value): (&String, _)| format!("{}: {}", Json::from(&**key), json_text(value, indent));
-            (['{', '}'], entries.iter().map(entry).collect())
-        }
-        single => return single.to_string(),
-    };
-    let inner = match indent.filter(|_| !parts.is_empty()) {
-        Some(indent) => indented(&format!("\n{}", parts.join(",\n")), indent) + "\n",
-        None => parts.join(", "),
-    };
-    format!("{}{inner}{}", brackets[0], brackets[1])
-}
-
-/// Indents every line but the first.
-fn indented(text: &str, indent: usize) -> String {
-    text.replace('\n', &format!("\n{:indent$}", ""))
-}
-
-fn to_yaml(given: &Arguments, indent: usize, flow_leaves: bool) -> Result<Value, Error> {
-    let indent = given.count("indent")?.unwrap_or(indent).clamp(2, MAX_INDENT);
-    Ok((Yaml { indent, flow_leaves }.write(&sorted(given, true)?) + "\n").into())
-}
-
-struct Yaml {
-    indent: usize,
-    /// A list or mapping of single values goes on one line.
-    flow_leaves: bool,
-}
-
-impl Yaml {
-    fn is_block(&self, json: &Json) -> bool {
-        let needs_block = |child: &Json| !self.flow_leaves || child.is_array() || child.is_object();
-        match json {
-            Json::Array(items) => items.iter().any(needs_block),
-            Json::Object(entries) => entries.values().any(needs_block),
-            _ => false,
-        }
-    }
-
-    fn write(&self, json: &Json) -> String {
-        let (indent, is_block) = (self.indent, self.is_block(json));
-        let item = |item| match self.is_block(item) {
-            true => format!("{:indent$}{}", "-", indented(&self.write(item), indent)),
-            false => format!("- {}", self.write(item)),
-        };
-        let entry = |(key, value): (&String, _)| {
-            let (key, text) = (yaml_text(key, !is_block), self.write(value));
-            match value {
-                _ if !self.is_block(value) => format!("{key}: {text}"),
-                Json::Array(_) => format!("{key}:\n{text}"),
-                _ => indented(&format!("{key}:\n{text}"), indent),
-            }
-        };
-        let in_flow =
-            |json: &Json| json.as_str().map_or_else(|| json.to_string(), |text| yaml_text(text, true));
-        match json {
-            Json::Array(items) if is_block => items.iter().map(item).collect::<Vec<_>>().join("\n"),
-            Json::Object(entries) if is_block => entries.iter().map(entry).collect::<Vec<_>>().join("\n"),
-            Json::Array(items) => format!("[{}]", items.iter().map(in_flow).collect::<Vec<_>>().join(", ")),
-            Json::Object(entries) => {
-                let entry =
-                    |(key, value): (&String, _)| format!("{}: {}", yaml_text(key, true), in_flow(value));
-                format!("{{{}}}", entries.iter().map(entry).collect::<Vec<_>>().join(", "))
-            }
-            Json::String(text) => yaml_text(text, false),
-            single => single.to_string(),
-        }
-    }
-}
-
-/// Text stays bare if it reads back as the same text.
-fn yaml_text(text: &str, in_flow: bool) -> String {
-    let reads_back =
-        || yaml::parse(&format!("- {text}")).is_ok_and(|node| node.to_json() == serde_json::json!([text]));
-    if text.contains(char::is_control) {
-        Json::from(text).to_string()
-    } else if !(in_flow && text.contains([',', ':', '?', '[', ']', '{', '}'])) && reads_back() {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', "''"))
-    }
+    let text = json_text(&untagged(data(call, sorts)?), indent);
+    Ok(if call.flag_or("ensure_ascii", true)? { in_ascii(&text) } else { text })
 }

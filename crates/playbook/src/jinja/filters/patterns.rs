@@ -1,96 +1,271 @@
-//! Filters of regular expressions.
+//! Python's regular expressions, as far as the `regex` crate reads them alike.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use minijinja::{Error, Value};
 use parking_lot::Mutex;
 use regex::{Captures, Regex};
 
-use super::{Filter, filter};
-use crate::jinja::builtin::Arguments;
-use crate::jinja::fault;
+use super::Filter;
+use crate::jinja::builtin::{Call, builtin};
+use crate::jinja::{Result, Value, foreign};
 
-const MAX_CACHED: usize = 128;
-const MAX_REPLACED_BYTES: usize = 64 << 20;
+const MAX_CACHED: usize = 256;
 
 pub(super) const FILTERS: &[Filter] = &[
-    filter(&["regex_replace"], &["pattern", "replacement", "ignorecase", "multiline", "count"], replace),
-    filter(&["regex_search"], &["pattern", "*", "ignorecase", "multiline"], search),
-    filter(&["regex_findall"], &["pattern", "multiline", "ignorecase"], find_all),
-    filter(&["regex_escape"], &[], |given| Ok(regex::escape(&given.text()?).replace(' ', r"\ ").into())),
+    builtin(&["regex_replace"], &["pattern", "replacement", "ignorecase", "multiline", "count"], replace),
+    builtin(&["regex_search"], &["regex", "*", "ignorecase", "multiline"], search),
+    builtin(&["regex_findall"], &["regex", "multiline", "ignorecase"], find_all),
+    builtin(&["regex_escape"], &[], |call| {
+        let escape =
+            |c: char| "()[]{}?*+-|^$\\.&~# \t\n\r\x0b\x0c".contains(c).then_some('\\').into_iter().chain([c]);
+        Ok(call.printed()?.chars().flat_map(escape).collect::<String>().into())
+    }),
 ];
 
-/// The argument `pattern` with its flags, between `before` and `after`. Every host asks for the same, so it is kept.
-pub(in crate::jinja) fn pattern(given: &Arguments, before: &str, after: &str) -> Result<Regex, Error> {
-    static COMPILED: LazyLock<Mutex<HashMap<String, Regex>>> = LazyLock::new(Mutex::default);
-    let flag = |name, set| given.flag_or(name, false).map(|is_set| if is_set { set } else { "" });
-    let (ignore_case, multiline) = (flag("ignorecase", "(?i)")?, flag("multiline", "(?m)")?);
-    let source = format!("{ignore_case}{multiline}{before}(?:{}){after}", given.required("pattern")?);
-    let mut compiled = COMPILED.lock();
-    if let Some(regex) = compiled.get(&source) {
-        return Ok(regex.clone());
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::jinja) enum Use {
+    Captures,
+    /// Only whether it matches, anywhere or at the start.
+    Search,
+    Match,
+}
+
+pub(in crate::jinja) struct Pattern {
+    pub(in crate::jinja) regex: Arc<Regex>,
+    /// Where it matches nothing, it could also match something.
+    may_prefer_nothing: bool,
+}
+
+fn unlike<T>() -> Result<T> {
+    foreign("this regular expression")
+}
+
+/// Every host asks for the same, so it is kept.
+fn compiled(source: &str) -> Result<Arc<Regex>> {
+    static KNOWN: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
+    if let Some(known) = KNOWN.lock().get(source) {
+        return Ok(Arc::clone(known));
     }
-    // The last line has the cause. Those before it quote the pattern.
-    let wrong = |error: regex::Error| {
-        fault(format!("regular expression {}", error.to_string().lines().last().unwrap_or_default()))
-    };
-    let regex = Regex::new(&source).map_err(wrong)?;
-    if compiled.len() == MAX_CACHED {
-        compiled.clear();
+    let regex = Arc::new(Regex::new(source).or_else(|_| unlike())?);
+    let mut known = KNOWN.lock();
+    if known.len() == MAX_CACHED {
+        known.clear();
     }
-    compiled.insert(source, regex.clone());
+    known.insert(source.to_owned(), Arc::clone(&regex));
     Ok(regex)
 }
 
-/// Fills in `\1`, `\g<name>` and the escapes that Python knows in a replacement.
-fn expand(replacement: &str, found: &Captures<'_>) -> String {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\\(?:(\d\d?)|g<(\w+)>|([nrt\\]))").expect("the pattern is valid"));
-    let expanded = ESCAPE.replace_all(replacement, |escape: &Captures<'_>| match escape.extract().1 {
-        ["n"] if escape.get(3).is_some() => "\n",
-        ["r"] if escape.get(3).is_some() => "\r",
-        ["t"] if escape.get(3).is_some() => "\t",
-        ["\\"] => "\\",
-        [group] => group
-            .parse()
-            .map_or_else(|_| found.name(group), |ix| found.get(ix))
-            .map_or("", |part| part.as_str()),
-    });
-    expanded.into_owned()
-}
-
-fn replace(given: &Arguments) -> Result<Value, Error> {
-    let (text, replacement) = (given.text()?, given.text_or("replacement", "")?);
-    let count = given.count("count")?.filter(|&count| count > 0).unwrap_or(usize::MAX);
-    let (mut replaced, mut copied) = (String::new(), 0);
-    for found in pattern(given, "", "")?.captures_iter(&text).take(count) {
-        replaced.extend([&text[copied..found.get_match().start()], &expand(&replacement, &found)]);
-        copied = found.get_match().end();
-        if replaced.len() > MAX_REPLACED_BYTES {
-            return Err(fault("`regex_replace` gives too long a text"));
-        }
+/// The argument `name` with the call's flags, fit for `text`.
+pub(in crate::jinja) fn pattern(call: &Call<'_>, name: &str, text: &str, used: Use) -> Result<Pattern> {
+    static FLAGS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^\(\?([ims]+)\)").expect("the pattern is valid"));
+    let written = call.required(name)?.as_text("a pattern")?;
+    let (mut flags, written) = FLAGS
+        .captures(written)
+        .map_or((String::new(), written), |found| (found[1].to_owned(), &written[found[0].len()..]));
+    for (keyword, flag) in [("ignorecase", 'i'), ("multiline", 'm')] {
+        flags.extend((call.flag_or(keyword, false)? && !flags.contains(flag)).then_some(flag));
     }
-    Ok((replaced + &text[copied..]).into())
-}
-
-fn search(given: &Arguments) -> Result<Value, Error> {
-    let text = given.text()?;
-    Ok(match pattern(given, "", "")?.captures(&text) {
-        None => ().into(),
-        Some(found) if given.rest.is_empty() => found[0].into(),
-        Some(found) => given.rest.iter().map(|group| expand(&group.to_string(), &found)).collect(),
+    // The two libraries class, and fold, a few characters differently.
+    let is_usual = |c: char| c.is_ascii() && !('\x1c'..='\x1f').contains(&c) || ('À'..='ÿ').contains(&c);
+    if (flags.contains('i')
+        || ["\\w", "\\d", "\\s", "\\b"].iter().any(|class| written.to_lowercase().contains(class)))
+        && !text.chars().chain(written.chars()).all(is_usual)
+    {
+        return unlike();
+    }
+    // Python's `$` also matches before a final newline.
+    let end = match text.strip_suffix('\n') {
+        Some(_) if flags.contains('m') => Some("$"),
+        None => Some("$"),
+        Some(line) if !line.contains('\n') => Some("(?m:$)"),
+        Some(_) => (used != Use::Captures && written.find('$') == Some(written.len().saturating_sub(1)))
+            .then_some(r"\n?\z"),
+    };
+    let source =
+        format!("{}(?{flags}:{})", if used == Use::Match { r"\A" } else { "" }, translate(written, end)?);
+    Ok(Pattern {
+        regex: compiled(&source)?,
+        may_prefer_nothing: ["|", "*?", "??", "}?"].iter().any(|lazy| written.contains(lazy)),
     })
 }
 
-fn find_all(given: &Arguments) -> Result<Value, Error> {
-    let (text, regex) = (given.text()?, pattern(given, "", "")?);
-    let found = regex.captures_iter(&text).map(|found| {
-        let group = |ix| found.get(ix).map_or("", |part| part.as_str());
-        match found.len() {
-            groups @ (1 | 2) => Value::from(group(groups - 1)),
-            groups => (1..groups).map(group).collect(),
-        }
+fn translate(written: &str, end: Option<&str>) -> Result<String> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let quantifier = r"(?<times>(?:[*+?]|\{[0-9]{1,3}(?:,[0-9]{0,3})?\})\??)";
+        Regex::new(&format!(
+            r"(?s){quantifier}|(?<class>\[\^?\]?(?:\\.|[^\]\\])*\])|\(\?(?::|P<[A-Za-z_][A-Za-z_0-9]*>)|\\?."
+        ))
+        .expect("the pattern is valid")
     });
-    Ok(found.collect())
+    let (mut source, mut open_groups, mut repeatable) = (String::new(), Vec::new(), None::<usize>);
+    for token in TOKEN.captures_iter(written) {
+        let (text, start) = (&token[0], source.len());
+        if token.name("times").is_some() {
+            // The two libraries end a repetition of nothing at different times.
+            let repeated = repeatable.take().map_or_else(unlike, |start| Ok(&source[start..]))?;
+            if repeated.starts_with('(') && (compiled(repeated)?.is_match("") || repeated.contains("\\b")) {
+                return unlike();
+            }
+            source.push_str(text);
+            continue;
+        }
+        repeatable = Some(start)
+            .filter(|_| !matches!(text, "|" | "^" | "$" | "\\A" | "\\Z" | "\\b") && !text.starts_with('('));
+        match text {
+            _ if token.name("class").is_some() => source.push_str(&class(text)?),
+            "$" => source.push_str(end.map_or_else(unlike, Ok)?),
+            "\\Z" => source.push_str("\\z"),
+            "|" | "^" | "." | "\\A" | "\\b" => source.push_str(text),
+            ")" => {
+                repeatable = Some(open_groups.pop().map_or_else(unlike, Ok)?);
+                source.push(')');
+            }
+            _ if text.starts_with('(') => {
+                open_groups.push(start);
+                source.push_str(text);
+            }
+            "[" | "\\" => return unlike(),
+            "{" if written[token.get_match().end()..]
+                .starts_with(|c: char| c == ',' || c.is_ascii_digit()) =>
+            {
+                return unlike();
+            }
+            _ => source.push_str(&literal(text)?),
+        }
+    }
+    Ok(source)
+}
+
+/// One character, which may be escaped, or one of the classes that both libraries have.
+fn literal(token: &str) -> Result<String> {
+    match token.strip_prefix('\\') {
+        Some("d" | "D" | "s" | "S" | "w" | "W" | "n" | "r" | "t" | "f" | "v") => Ok(token.to_owned()),
+        Some(escaped) if escaped.contains(char::is_alphanumeric) => unlike(),
+        escaped => Ok(regex::escape(escaped.unwrap_or(token))),
+    }
+}
+
+fn class(written: &str) -> Result<String> {
+    static MEMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)(\\?.)(?:-(\\?.))?").expect("the pattern is valid"));
+    let (opening, members) =
+        written[..written.len() - 1].split_at(if written.starts_with("[^") { 2 } else { 1 });
+    let member = |found: Captures<'_>| {
+        Ok(literal(&found[1])?
+            + &found
+                .get(2)
+                .map_or(Ok(String::new()), |last| literal(last.as_str()).map(|last| format!("-{last}")))?)
+    };
+    if members.is_empty() {
+        unlike()
+    } else {
+        Ok(format!("{opening}{}]", MEMBER.captures_iter(members).map(member).collect::<Result<String>>()?))
+    }
+}
+
+impl Pattern {
+    /// Unlike the crate, Python also takes an empty match right after another.
+    fn all<'t>(&self, text: &'t str, call: &Call<'_>) -> Result<Vec<Captures<'t>>> {
+        let (mut all, mut at) = (Vec::new(), 0);
+        while let Some(found) = text.get(at..).and_then(|_| self.regex.captures_at(text, at)) {
+            call.outside.spend(1)?;
+            let whole = found.get_match();
+            at = whole.end();
+            if whole.is_empty() {
+                if self.may_prefer_nothing && at < text.len() {
+                    return unlike();
+                }
+                at += text[at..].chars().next().map_or(1, char::len_utf8);
+            }
+            all.push(found);
+        }
+        Ok(all)
+    }
+
+    fn group(&self, name: &str) -> Result<usize> {
+        let number =
+            name.parse().ok().or_else(|| self.regex.capture_names().position(|own| own == Some(name)));
+        number
+            .filter(|&number| number < self.regex.captures_len() && !name.starts_with('+'))
+            .map_or_else(|| foreign("a group that a pattern lacks"), Ok)
+    }
+}
+
+fn replace(call: &Call<'_>) -> Result<Value> {
+    static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s)\\([1-9][0-9]*)|\\g<(\w+)>|\\.?|[^\\]+").expect("the pattern is valid")
+    });
+    let text = call.printed()?;
+    let pattern = pattern(call, "pattern", &text, Use::Captures)?;
+    let piece = |piece: Captures<'_>| match (piece.get(1).or(piece.get(2)), &piece[0]) {
+        (Some(group), _) => pattern.group(group.as_str()).map(|group| (Some(group), String::new())),
+        (_, "\\n") => Ok((None, "\n".to_owned())),
+        (_, "\\t") => Ok((None, "\t".to_owned())),
+        (_, "\\\\") => Ok((None, "\\".to_owned())),
+        (_, escape)
+            if escape
+                .strip_prefix('\\')
+                .is_some_and(|escaped| escaped.chars().all(char::is_alphanumeric)) =>
+        {
+            foreign("this escape in a replacement")
+        }
+        (_, plain) => Ok((None, plain.to_owned())),
+    };
+    let pieces =
+        PIECE.captures_iter(call.text_or("replacement", "")?).map(piece).collect::<Result<Vec<_>>>()?;
+    let (mut replaced, mut read) = (String::new(), 0);
+    for found in pattern
+        .all(&text, call)?
+        .iter()
+        .take(call.count("count")?.filter(|&count| count > 0).unwrap_or(usize::MAX))
+    {
+        replaced.push_str(
+            &text[std::mem::replace(&mut read, found.get_match().end())..found.get_match().start()],
+        );
+        for (group, plain) in &pieces {
+            let piece = group.and_then(|group| found.get(group)).map_or(plain.as_str(), |part| part.as_str());
+            call.outside.spend(piece.len().div_ceil(64))?;
+            replaced.push_str(piece);
+        }
+    }
+    Ok((replaced + &text[read..]).into())
+}
+
+fn search(call: &Call<'_>) -> Result<Value> {
+    let text = call.printed()?;
+    let pattern = pattern(call, "regex", &text, Use::Captures)?;
+    let group = |wanted: &Value| {
+        let wanted = wanted.as_text("a group")?;
+        let name = wanted
+            .strip_prefix("\\g<")
+            .and_then(|name| name.strip_suffix('>'))
+            .filter(|name| !name.starts_with(char::is_numeric));
+        pattern.group(
+            name.or(wanted.strip_prefix('\\').filter(|number| number.starts_with(char::is_numeric)))
+                .unwrap_or("?"),
+        )
+    };
+    let groups = call.rest.positional.iter().map(group).collect::<Result<Vec<_>>>()?;
+    Ok(match pattern.regex.captures(&text) {
+        None => Value::Null,
+        Some(found) if groups.is_empty() => found[0].into(),
+        Some(found) => groups
+            .into_iter()
+            .map(|group| found.get(group).map_or(Value::Null, |part| part.as_str().into()))
+            .collect(),
+    })
+}
+
+fn find_all(call: &Call<'_>) -> Result<Value> {
+    let text = call.printed()?;
+    let each = |found: Captures<'_>| {
+        let group = |group| Value::from(found.get(group).map_or("", |part| part.as_str()));
+        match found.len() {
+            groups @ (1 | 2) => group(groups - 1),
+            groups => Value::tuple(Vec::from_iter((1..groups).map(group))),
+        }
+    };
+    Ok(pattern(call, "regex", &text, Use::Captures)?.all(&text, call)?.into_iter().map(each).collect())
 }

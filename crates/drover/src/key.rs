@@ -1,0 +1,50 @@
+//! `drover key`: the master keys under which secrets are stored.
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use drover_store::add_master_key;
+
+use crate::exit::Exit;
+use crate::settings::{self, StoreFlags};
+use crate::{run, text};
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Add a master key to a file, which is made if there is none
+    New { file: PathBuf },
+    /// Add a master key to secrets_key_file, and put all stored secrets under it
+    Rotate {
+        /// Add none, and take the last that the file has. With several daemons, give each the file first
+        #[arg(long)]
+        to_newest: bool,
+        #[command(flatten)]
+        store: StoreFlags,
+    },
+}
+
+pub(crate) async fn execute(config: Option<&Path>, command: Command) -> anyhow::Result<Exit> {
+    match command {
+        Command::New { file } => {
+            let name = add_master_key(&file)?;
+            text::print(format_args!(
+                "{} has the new key {name}. Name it in secrets_key_file, and back it up apart from the database.",
+                file.display()
+            ))?;
+        }
+        Command::Rotate { to_newest, store } => {
+            let store = run::open_store(&settings::load(config, &store)?).await?;
+            store.check_keys().await?;
+            if !to_newest {
+                add_master_key(store.key_file()?)?;
+            }
+            let moved = text::count(store.rewrap_keys().await?, "key");
+            text::print(format_args!(
+                "{moved} moved to the last key in {}. Only older backups still need the others.",
+                store.key_file()?.display()
+            ))?;
+            store.close().await?;
+        }
+    }
+    Ok(Exit::Ready)
+}

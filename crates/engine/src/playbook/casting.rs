@@ -1,0 +1,131 @@
+//! Who is in the plays to come, once tasks have changed that.
+
+use std::sync::Arc;
+
+use drover_model::playbook::{Answer, Cast, Effect, Evaluated, Evaluator, Meta, Need, Play, PlaybookEvent};
+use drover_model::{Event, NodeIx, TaskIx};
+
+use super::host::{Host, Standing};
+use super::position::Failure;
+use super::rollout::{Notice, Rollout};
+use crate::scheduler::{Decision, Question, Ticket};
+
+/// How far the next cast has come. None of this is journalled, so a new owner begins again.
+#[derive(Default)]
+pub(super) enum Casting {
+    #[default]
+    Idle,
+    Asked,
+    Unclaimed(Cast),
+    Claiming(Cast),
+    Ready(Cast),
+}
+
+impl Casting {
+    pub(super) fn next(&mut self, rollout: &Rollout, evaluator: &dyn Evaluator) -> Option<Decision> {
+        let play = rollout.uncast_play?;
+        let (state, decision) = match std::mem::take(self) {
+            Self::Idle => match evaluator.cast(&rollout.plan, rollout.frontier, play) {
+                Evaluated::Now(answer) => {
+                    self.hear_answer(rollout, &answer);
+                    return self.next(rollout, evaluator);
+                }
+                Evaluated::Later(inquiry) => {
+                    let ticket = Ticket {
+                        node: NodeIx(0),
+                        task: TaskIx::new(play),
+                        item: 0,
+                        retries: 0,
+                        exchanges: 0,
+                        need: Need::Cast,
+                    };
+                    (Self::Asked, Some(Decision::Ask(Question::Evaluate { ticket, inquiry })))
+                }
+            },
+            Self::Unclaimed(cast) if !cast.joining.is_empty() => {
+                let nodes = cast.joining.iter().map(|(_, node)| node.clone()).collect();
+                (Self::Claiming(cast), Some(Decision::Ask(Question::Claim(nodes))))
+            }
+            Self::Unclaimed(cast) | Self::Ready(cast) => {
+                (Self::Idle, Some(Decision::Record(Event::Playbook(PlaybookEvent::Cast(cast.into())))))
+            }
+            waiting => (waiting, None),
+        };
+        *self = state;
+        decision
+    }
+
+    pub(super) fn hear_answer(&mut self, rollout: &Rollout, answer: &Answer) {
+        if let (Self::Idle | Self::Asked, Answer::Cast(cast)) = (&self, answer)
+            && rollout.uncast_play.is_some()
+            && cast.kept == rollout.frontier
+        {
+            *self = Self::Unclaimed(Cast::clone(cast));
+        }
+    }
+
+    /// A host that is added never waits for another deployment, since this one holds others meanwhile.
+    pub(super) fn hear_claim(&mut self, refused: &[(String, String)]) {
+        let Self::Claiming(cast) = self else { return };
+        let refused = std::collections::HashMap::<_, _>::from_iter(refused.iter().cloned());
+        cast.barred.extend(
+            cast.joining.iter().filter_map(|(ix, node)| Some((*ix, refused.get(&node.uid)?.clone()))),
+        );
+        *self = Self::Ready(std::mem::take(cast));
+    }
+}
+
+impl Rollout {
+    /// The plan has the cast already.
+    pub(super) fn recast(&mut self, cast: &Cast) {
+        (self.uncast_play, self.is_cast_stale) = (None, false);
+        self.find_last_batches();
+        for (node, cause) in &cast.barred {
+            let (host, cause) = (self.host_mut(*node), Arc::<str>::from(cause.as_str()));
+            host.standing =
+                Standing::Failed(Failure { own: true, ..Failure::of_another(Arc::clone(&cause)) });
+            (host.blame, host.last_chance) = (Some(cause), None);
+            self.notices.push(Notice::Standing(*node));
+        }
+        let mut upcoming = cast.batches.iter().flat_map(|batch| &batch.hosts);
+        let departed = upcoming.find(|&&node| self.host(node).has_ended && self.host(node).is_live());
+        let departed = departed
+            .map(|&node| format!("a later play takes {}, which has ended already", self.plan.node(node).uid));
+        self.halt = cast.error.clone().or(departed).map(Arc::from);
+        self.pass_batches_while(Self::is_idle);
+        self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
+    }
+
+    pub(super) fn find_last_batches(&mut self) {
+        let playbook = Arc::clone(self.playbook());
+        self.hosts.resize_with(self.plan.nodes.len(), Host::default);
+        self.hosts.iter_mut().for_each(|host| (host.last_batch, host.last_chance) = (None, None));
+        let clears = |play: &Play| {
+            play.may_clear
+                || playbook.tasks_of(play).any(|task| task.effect == Effect::Meta(Meta::ClearHostErrors))
+        };
+        let clears = Vec::from_iter(playbook.plays.iter().map(clears));
+        for (ix, batch) in playbook.batches.iter().enumerate() {
+            for node in &batch.hosts {
+                let host = &mut self.hosts[node.index()];
+                host.last_batch = Some(ix);
+                host.last_chance = clears[batch.play].then_some(ix).or(host.last_chance);
+            }
+        }
+    }
+
+    /// Whether a host may yet be put in a play that it is not in now.
+    pub(super) fn may_be_recast(&self) -> bool {
+        let playbook = self.playbook();
+        let has_later_play =
+            playbook.batches.get(self.frontier).is_some_and(|batch| batch.play + 1 < playbook.plays.len());
+        self.uncast_play.is_some() || playbook.may_recast && has_later_play
+    }
+
+    /// The hosts that were kept only in case of another cast can end, once there can be none.
+    pub(super) fn release_understudies(&mut self) {
+        if self.playbook().may_recast && !self.may_be_recast() {
+            self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
+        }
+    }
+}

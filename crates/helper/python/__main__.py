@@ -1,0 +1,5 @@
+"""Starts the helper."""
+
+from drover_helper.server import serve
+
+serve()

@@ -1,0 +1,110 @@
+"""An action plugin's run, in a fork. All that it does to a node is a step, which drover carries out and journals."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .channel import Channel, Closed, Message, as_bytes, as_text
+from .internals.actions import PluginTask
+from .internals.loaders import use_temporary_folder
+from .internals.state import failure, unreachable
+
+PIECE_MIB = 4
+# What Python's audit hooks call the ways to act on this machine or beyond it. The first argument of some is a path.
+ACTS = {"os.exec", "os.fork", "os.posix_spawn", "os.system", "socket.connect", "socket.sendto", "subprocess.Popen"}
+ACTS_ON_A_PATH = {"os.chmod", "os.chown", "os.mkdir", "os.remove", "os.rmdir", "os.truncate"}
+ACTS_ON_TWO_PATHS = {"os.link", "os.rename", "os.symlink"}
+
+
+def hold(channel: Channel, task: PluginTask, seed: int, shared: Path) -> NoReturn:
+    os.setpgid(0, 0)
+    own = tempfile.mkdtemp(dir=shared)
+    try:
+        with contextlib.suppress(Closed):
+            use_temporary_folder(own, shared)
+            repeat_chance(seed)
+            steps = Steps(channel)
+            if not task.is_ansibles_own:
+                watch_for_acts(steps, str(shared))
+            channel.send({"result": task.run(steps)})
+    finally:
+        shutil.rmtree(own, ignore_errors=True)
+        os._exit(0)
+
+
+def repeat_chance(seed: int) -> None:
+    """A plugin that is run again must ask for the same steps, and those may name temporary files."""
+    random.seed(seed)
+    dice = random.Random(seed)
+    names: Iterator[str] = iter(lambda: f"{dice.getrandbits(48):012x}", None)
+    tempfile._get_candidate_names = lambda: names  # type: ignore[attr-defined]
+
+
+class Steps:
+    """What a connection does for a plugin. `here` is drover's own machine, where that is not the task's node."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+
+    def take(self, step: Message) -> tuple[int, bytes, bytes]:
+        reply = self.channel.ask({"step": step})
+        if "unreachable" in reply:
+            raise unreachable(reply["unreachable"])
+        return reply["rc"], as_bytes(reply["stdout"]), as_bytes(reply["stderr"])
+
+    def pass_point_of_no_return(self) -> None:
+        self.take({"command": ":", "here": True, "is_point_of_no_return": True})
+
+    def execute(self, command: str, stdin: bytes | None, code: str | None, here: bool) -> tuple[int, bytes, bytes]:
+        return self.take({"command": command, "stdin": stdin and as_text(stdin), "code": code, "here": here})
+
+    def put(self, source: str, destination: str, here: bool) -> None:
+        command = f"cat > {shlex.quote(destination)}"
+        status, _, complaint = self.take({"command": command, "file": os.path.abspath(source), "here": here})
+        if status != 0:
+            raise failure(f"failed to transfer file to {destination}: {as_text(complaint)}")
+
+    def fetch(self, source: str, destination: str, here: bool) -> None:
+        with open(destination, "wb") as file:
+            for skipped in range(0, sys.maxsize, PIECE_MIB):
+                command = f"dd if={shlex.quote(source)} bs=1048576 skip={skipped} count={PIECE_MIB}"
+                status, piece, complaint = self.take({"command": command, "is_quiet": True, "here": here})
+                if status != 0:
+                    raise failure(f"failed to transfer file from {source}: {as_text(complaint)}")
+                if file.write(piece) < PIECE_MIB << 20:
+                    return
+
+
+def watch_for_acts(steps: Steps, shared: str) -> None:
+    """Before the plugin first acts by itself, drover journals that it does, and will then never run it again."""
+    has_acted = False
+
+    def is_outside(path: object) -> bool:
+        if not isinstance(path, (str, bytes, os.PathLike)):
+            return False
+        whole = os.path.abspath(os.fsdecode(path))
+        return not whole.startswith((shared, "/dev/")) and "__pycache__" not in whole
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        nonlocal has_acted
+        if not has_acted and (
+            event in ACTS
+            # One that is relative to a folder's descriptor comes from a removal, whose top was looked at.
+            or (event in ACTS_ON_A_PATH and arguments[-1] in (None, -1) and is_outside(arguments[0]))
+            or (event == "shutil.rmtree" and is_outside(arguments[0]))
+            or (event in ACTS_ON_TWO_PATHS and is_outside(arguments[1]))
+            or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and is_outside(arguments[0]))
+        ):
+            has_acted = True
+            steps.pass_point_of_no_return()
+
+    sys.addaudithook(hook)

@@ -1,0 +1,199 @@
+"""Action plugins, and the connections through which they reach drover."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import ansible.template
+from ansible import constants as settings
+from ansible import errors
+from ansible.playbook.play_context import PlayContext
+from ansible.plugins import loader as plugins
+from ansible.plugins.action import ActionBase
+
+from .loaders import find_handler
+from .modules import split_code
+from .state import HAS_NEW_TEMPLATES, HOME, LOADER, NOW, RELEASE, explain, failure, search_list, unreachable
+from .templates import new_task, templar_at, within
+from .values import as_written, bare, plain, untrusted
+
+if TYPE_CHECKING:
+    from ..channel import Message
+    from ..conversation import Steps
+
+MAKE_FOLDER_AS_ANSIBLE = ActionBase._make_tmp_path
+
+
+def prepare() -> None:
+    ActionBase._make_tmp_path = make_remote_folder
+    for kind in ("ssh", "local"):
+        lead_through_drover(plugins.connection_loader.get(kind, class_only=True))
+
+
+def build(name: str, collections: list[str]) -> Message | None:
+    """What drover needs to call a module by itself. None unless it is a plain one, in Python."""
+    if find_handler(name, collections) is not None:
+        return None
+    task, variables = new_task(name, collections), {"ansible_python_interpreter": "python", "ansible_facts": {}}
+    context, templar = PlayContext(), ansible.template.Templar(LOADER, variables)
+    action = new_action("ansible.legacy.normal", task, connect("local", context, variables, templar), context, templar)
+    arguments: dict[str, Any] = {}
+    with within(task):
+        action._update_module_args(name, arguments, variables)
+        built = action._configure_module(name, arguments, variables)
+    shebang, data = (built[0].shebang, built[0].b_module_data) if HAS_NEW_TEMPLATES else built[1:3]
+    code, _ = split_code(data)
+    # A module may name another interpreter, or give it flags.
+    return {"code": code, "arguments": plain(arguments)} if code and shebang == "#!python" else None
+
+
+def lead_through_drover(connection: Any) -> None:
+    """Ansible's own class keeps its options, which plugins read, and loses all that would reach a machine."""
+
+    def steps() -> Steps:
+        if NOW.steps is None:
+            raise failure("only an action plugin can use a connection")
+        return NOW.steps
+
+    def is_here(self: Any) -> bool:
+        return bool(self.transport == "local" and NOW.connection.transport != "local")
+
+    def exec_command(self: Any, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
+        # drover's shell runs it, so that it is in no process list.
+        if cmd.startswith("/bin/sh -c ") and len(words := shlex.split(cmd)) == 3:
+            cmd = words[2].removesuffix(" && sleep 0")
+        code, stdin = split_code(in_data.encode() if isinstance(in_data, str) else in_data)
+        return steps().execute(bare(cmd), stdin, code, is_here(self))
+
+    def put_file(self: Any, in_path: str, out_path: str) -> None:
+        if not os.path.exists(in_path):
+            raise errors.AnsibleFileNotFound(f"file or module does not exist: {in_path}")
+        steps().put(bare(os.fsdecode(in_path)), bare(os.fsdecode(out_path)), is_here(self))
+
+    def fetch_file(self: Any, in_path: str, out_path: str) -> None:
+        steps().fetch(bare(os.fsdecode(in_path)), bare(os.fsdecode(out_path)), is_here(self))
+
+    connection.exec_command, connection.put_file, connection.fetch_file = exec_command, put_file, fetch_file
+    connection._connect = connection.close = connection.reset = lambda self: self
+    connection.always_pipeline_modules = True
+    connection.is_pipelining_enabled = lambda *_, **__: True
+
+
+def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
+    """The node chooses the name, so the journal has it. All steps run as one user, who may have no home."""
+    wanted = str(action.get_shell_option("remote_tmp", default="~/.ansible/tmp"))
+    home, rest = ('"$HOME"', wanted[1:]) if wanted.startswith("~/") else ("", wanted)
+    command = (
+        f"umask 77; for in in {home}{shlex.quote(rest)} /var/tmp /tmp; do "
+        'mkdir -p "$in" 2>/dev/null && mktemp -d "$in/ansible-tmp-XXXXXX" && break; done'
+    )
+    made = action._low_level_execute_command(command, sudoable=False)
+    if not made["stdout"].startswith("/"):
+        raise unreachable(f"Failed to create temporary directory: {made['stderr']}")
+    action._cleanup_remote_tmp, action._connection._shell.tmpdir = True, made["stdout"].strip()
+    return str(made["stdout"].strip())
+
+
+def connect(kind: str, context: Any, variables: dict[str, Any], templar: Any) -> Any:
+    connection = plugins.connection_loader.get(kind, context, *(() if RELEASE >= (2, 15) else (None,)))
+    if connection is None or connection.force_persistence or connection.supports_persistence:
+        raise failure(f"the connection `{kind}` is not installed, or needs a process that outlives its task, which drover has not")
+    for plugin, plugin_type in ((connection, "connection"), (connection._shell, "shell")):
+        names = settings.config.get_plugin_vars(plugin_type, plugin._load_name)
+        plugin.set_options(var_options={name: templar.template(variables[name]) for name in names if name in variables})
+    return connection
+
+
+def new_action(handler: str, task: Any, connection: Any, context: Any, templar: Any) -> Any:
+    return plugins.action_loader.get(
+        handler, task=task, connection=connection, play_context=context, loader=LOADER, templar=templar,
+        shared_loader_obj=plugins, collection_list=task.collections,
+    )
+
+
+class PluginTask:
+    """One run of an action for one host. It is made in the helper, which then has its plugin loaded for good."""
+
+    def __init__(self, question: Message, variables: dict[str, Any], variables_of: Callable[[Message], dict[str, Any]]) -> None:
+        self.question, self.variables = question, variables
+        self.of_runner = variables_of(question["delegate"]) if question["delegate"] else variables
+        self.handler = find_handler(question["name"], question["collections"]) or "ansible.legacy.normal"
+        kind = plugins.action_loader.get(self.handler, class_only=True, collection_list=search_list(question["collections"]))
+        if kind is None:
+            raise failure(f"there is no action plugin {self.handler}")
+        self.has_own_connection = question["login"]["connection"] not in ("ssh", "local")
+        self.is_ansibles_own = str(sys.modules[kind.__module__].__file__).startswith(HOME)
+
+    def run(self, steps: Steps) -> Any:
+        NOW.steps, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
+        if self.has_own_connection:
+            ActionBase._make_tmp_path = MAKE_FOLDER_AS_ANSIBLE
+            steps.pass_point_of_no_return()
+        try:
+            with self.action() as action:
+                result = action.run(task_vars=self.variables)
+            if not isinstance(result, Mapping):
+                raise failure(f"the plugin returned {type(result).__name__}, and not a mapping")
+            if self.question["includes_variables"] and "ansible_facts" in result:
+                return {**plain(result), "ansible_facts": as_written(result["ansible_facts"])}
+            return plain(result)
+        except errors.AnsibleConnectionFailure as error:
+            return {"unreachable": True, "msg": explain(error)}
+        except Exception as error:
+            more = getattr(error, "result_contribution" if HAS_NEW_TEMPLATES else "result", None)
+            state = "skipped" if isinstance(error, errors.AnsibleActionSkip) else "failed"
+            return {state: True, "msg": explain(error), **plain(more if isinstance(more, Mapping) else {})}
+
+    @contextlib.contextmanager
+    def action(self) -> Iterator[Any]:
+        question, login = self.question, self.question["login"]
+        for variables in (self.variables, self.of_runner):
+            variables["ansible_facts"] = copy.copy(variables.get("ansible_facts", {}))
+        if question["interpreter"]:
+            self.of_runner["ansible_python_interpreter"] = question["interpreter"]
+        task = new_task(question["name"], question["collections"])
+        task.args, task.environment = untrusted(question["arguments"]), [untrusted(question["environment"])]
+        task.check_mode, task.diff, task.no_log = question["check_mode"], question["diff"], question["no_log"]
+        task.async_val, task.poll = question["async"] or 0, 0
+        spellings = ("", "ansible.builtin.", "ansible.legacy.")
+        task.module_defaults = [{start + name: untrusted(given) for name, given in question["module_defaults"].items() for start in spellings}]
+        if question["delegate"]:
+            task.delegate_to = self.of_runner["inventory_hostname"]
+            self.variables["ansible_delegated_vars"] = {task.delegate_to: self.of_runner}
+
+        context = PlayContext()
+        context.connection, context.remote_addr = login["connection"], login["host"]
+        context.port, context.remote_user, context.private_key_file = login["port"], login["user"], login["key_file"]
+        context.become, context.become_user, context.become_method = bool(login["run_as"]), login["run_as"], login["become_method"]
+        context.password, context.become_pass = login["password"], login["become_password"]
+        context.check_mode, context.diff, context.no_log = task.check_mode, task.diff, task.no_log
+        for name, value in (("host", login["host"]), ("port", login["port"]), ("user", login["user"])):
+            if value is not None:
+                self.of_runner.setdefault(f"ansible_{name}", value)
+        self.of_runner["ansible_connection"] = login["connection"]
+        self.of_runner.setdefault("ansible_host", self.of_runner["inventory_hostname"])
+
+        templar = templar_at(question["place"], self.of_runner)
+        NOW.connection = connect(login["connection"], context, self.of_runner, templar)
+        if login["run_as"] and self.has_own_connection:
+            become = plugins.become_loader.get(login["become_method"])
+            become.set_options(direct={"become_user": login["run_as"], "become_pass": login["become_password"]})
+            NOW.connection.set_become_plugin(become)
+        elif login["run_as"]:
+            # drover itself becomes the user, so to the plugin that is who has logged in.
+            ActionBase._get_remote_user = lambda _: login["run_as"]
+        action = new_action(self.handler, task, NOW.connection, context, templar_at(question["place"], self.variables))
+        with within(task):
+            try:
+                yield action
+            except Exception:
+                with contextlib.suppress(Exception):
+                    action.cleanup()
+                raise
+            action.cleanup()

@@ -1,0 +1,70 @@
+"""Inventory plugins, vars plugins and the cache of facts."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from ansible import constants as settings
+from ansible.inventory.group import Group
+from ansible.inventory.host import Host
+from ansible.inventory.manager import InventoryManager
+from ansible.plugins import loader as plugins
+from ansible.vars import plugins as vars_plugins
+from ansible.vars.manager import VariableManager
+
+from .state import HAS_NEW_TEMPLATES, LOADER
+from .values import as_written, plain
+
+if TYPE_CHECKING:
+    from ..channel import Message
+
+
+def listing(sources: list[str]) -> Message:
+    """A source that cannot be read is an error, where Ansible would go on without its hosts."""
+    settings.INVENTORY_ANY_UNPARSED_IS_FAILED = settings.INVENTORY_UNPARSED_IS_FAILED = True
+    LOADER._FILE_CACHE.clear()
+    inventory = InventoryManager(LOADER, sources)
+
+    def host(host: Any) -> Any:
+        own = {name: value for name, value in host.vars.items() if name not in ("inventory_file", "inventory_dir")}
+        source = host.vars.get("inventory_file") or ""
+        return [host.name, as_written(own), source if source.startswith("/") else ""]
+
+    def group(group: Any) -> Message:
+        hosts, children = ([each.name for each in members] for members in (group.hosts, group.child_groups))
+        return {"hosts": hosts, "children": children, "vars": as_written(group.vars), "priority": group.priority}
+
+    return {"hosts": [host(each) for each in inventory.hosts.values()], "groups": {name: group(each) for name, each in inventory.groups.items()}}
+
+
+def plugin_variables(folder: str, groups: list[str], hosts: list[str]) -> list[Message]:
+    """drover itself reads `group_vars` and `host_vars`."""
+    type(plugins.vars_loader.get("ansible.builtin.host_group_vars")).get_vars = lambda *_, **__: {}
+    type(plugins.vars_loader.get("host_group_vars")).get_vars = lambda *_, **__: {}
+
+    def of(entity: Any) -> Any:
+        return as_written({name: value for stage in ("inventory", "task") for name, value in vars_plugins.get_vars_from_path(LOADER, folder, [entity], stage).items()})
+
+    return [{name: found for name in names if (found := of(kind(name)))} for kind, names in ((Group, groups), (Host, hosts))]
+
+
+@functools.cache
+def facts_manager() -> Any:
+    return VariableManager(loader=LOADER)
+
+
+def cached_facts(hosts: list[str], flush: bool) -> Message:
+    cache, found = facts_manager()._fact_cache, {}
+    for host in hosts:
+        if flush:
+            facts_manager().clear_facts(host)
+        elif cache.contains(host) if HAS_NEW_TEMPLATES else host in cache:
+            found[host] = plain(cache.get(host))
+    return found
+
+
+def cache_facts(host: str, facts: dict[str, Any]) -> None:
+    # Another process may have written since this one last read.
+    facts_manager.cache_clear()
+    facts_manager().set_host_facts(host, facts)

@@ -1,0 +1,136 @@
+"""Sets Ansible up, and finds its plugins, roles and playbooks by their names."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ansible import constants as settings
+from ansible import context
+from ansible.parsing import vault
+from ansible.playbook.play import Play
+from ansible.plugins import loader as plugins
+from ansible.release import __version__ as version
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+from ansible.utils.collection_loader import _collection_finder as finder
+from ansible.utils.context_objects import CLIArgs
+from ansible.utils.display import Display
+
+from ..channel import as_bytes, as_text
+from .state import HAS_NEW_TEMPLATES, HOME, LOADER, NOW, RELEASE, search_list
+
+if TYPE_CHECKING:
+    from ..channel import Message
+
+
+def prepare(shared: Path) -> None:
+    if RELEASE >= (2, 15):
+        plugins.init_plugin_loader()
+    use_temporary_folder(settings.DEFAULT_LOCAL_TMP, shared)
+
+
+def begin(passwords: list[str], simulated: bool, check: bool, verbosity: int) -> None:
+    NOW.simulated, Display().verbosity = simulated, min(verbosity, 1)
+    context.CLIARGS = CLIArgs({"check": check})
+    secrets = [("default", vault.VaultSecret(as_bytes(password))) for password in passwords]
+    LOADER.set_vault_secrets(secrets)
+    if HAS_NEW_TEMPLATES:
+        vault.VaultSecretsContext.initialize(vault.VaultSecretsContext(secrets))
+    decrypt = vault.VaultLib.decrypt_and_get_vault_id
+
+    def decrypt_and_tell(*arguments: Any, **keywords: Any) -> Any:
+        opened = decrypt(*arguments, **keywords)
+        NOW.conceal(as_text(opened[0]))
+        return opened
+
+    vault.VaultLib.decrypt_and_get_vault_id = decrypt_and_tell
+
+
+def use_temporary_folder(folder: str, shared: Path) -> None:
+    """All processes of a helper share the modules that any of them has built."""
+    (shared / "built").mkdir(exist_ok=True)
+    os.symlink(shared / "built", os.path.join(folder, "ansiballz_cache"))
+    settings.DEFAULT_LOCAL_TMP = tempfile.tempdir = folder
+
+
+def enter(folders: list[str]) -> None:
+    """`folders` are those of playbooks and roles that have plugins of their own."""
+    if new := [folder for folder in folders if folder not in NOW.folders]:
+        NOW.folders += new
+        if with_collections := [folder for folder in NOW.folders if os.path.isdir(f"{folder}/collections")]:
+            AnsibleCollectionConfig.playbook_paths = with_collections
+        for folder in new:
+            plugins.add_all_plugin_dirs(folder)
+
+
+def about() -> Message:
+    # Before 2.17 the choice also depends on the node's distribution, so only Ansible's own discovery can make it.
+    takes_the_first = RELEASE >= (2, 17) and settings.INTERPRETER_PYTHON in ("auto", "auto_silent")
+    return {
+        "version": version,
+        "is_legacy": not HAS_NEW_TEMPLATES,
+        "collections": collections(),
+        "interpreter": None if settings.INTERPRETER_PYTHON.startswith("auto") else settings.INTERPRETER_PYTHON,
+        "candidates": list(settings.INTERPRETER_PYTHON_FALLBACK) if takes_the_first else None,
+    }
+
+
+def collections() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for root in AnsibleCollectionConfig.collection_paths:
+        for folder in sorted(Path(root).glob("ansible_collections/*/*/")):
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                manifest = json.loads((folder / "MANIFEST.json").read_text())
+                found.setdefault(f"{folder.parent.name}.{folder.name}", str(manifest["collection_info"]["version"]))
+    return found
+
+
+def find_role(name: str, collections: list[str]) -> tuple[str, str] | None:
+    """Its folder and its collection."""
+    found = finder._get_collection_role_path(name, search_list(collections))
+    return found and (str(found[1]), str(found[2]))
+
+
+def find_playbook(name: str) -> tuple[str, str] | None:
+    found = finder._get_collection_playbook_path(name)
+    return found and (str(found[1]), str(found[2]))
+
+
+def find_handler(name: str, collections: list[str]) -> str | None:
+    """The action plugin for a task's action. None for a plain module."""
+    module = plugins.module_loader.find_plugin_with_context(name, collection_list=search_list(collections))
+    if module.resolved and module.action_plugin:
+        return str(module.action_plugin)
+    return name if plugins.action_loader.has_plugin(name, collection_list=search_list(collections)) else None
+
+
+def resolve(name: str, collections: list[str]) -> Message | None:
+    where = search_list(collections)
+    contexts = (kind.find_plugin_with_context(name, collection_list=where) for kind in (plugins.action_loader, plugins.module_loader))
+    found = [each for each in contexts if each.resolved]
+    if not found:
+        return None
+    is_builtin = all(str(each.plugin_resolved_path).startswith(HOME) for each in found)
+    handler = find_handler(name, collections)
+    plugin = handler and plugins.action_loader.get(handler, class_only=True, collection_list=where)
+    # A name that is redirected to an action plugin tells that plugin which module is meant.
+    full_name = found[-1].resolved_fqcn if found[-1].plugin_resolved_collection else name
+    short_name = full_name.removeprefix("ansible.legacy.")
+    is_hidden = is_builtin and name.startswith("ansible.builtin.") and (resolve(name.split(".")[-1], []) or {}).get("is_builtin") is False
+    return {
+        "name": short_name.removeprefix("ansible.builtin.") if is_builtin and not is_hidden else short_name,
+        "is_builtin": is_builtin,
+        "is_plain": handler is None,
+        "once": bool(getattr(plugin, "BYPASS_HOST_LOOP", False)),
+    }
+
+
+def action_group(name: str) -> list[str]:
+    """The actions in a group of `module_defaults`."""
+    play = Play()
+    _, actions = play._resolve_group(name if name.count(".") >= 2 else f"ansible.builtin.{name}")
+    return [action.removeprefix("ansible.builtin.") for action in actions]

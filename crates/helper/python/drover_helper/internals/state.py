@@ -1,0 +1,63 @@
+"""The release, and what the process is doing just now."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import ansible
+from ansible import errors
+from ansible.parsing.dataloader import DataLoader
+from ansible.release import __version__ as version
+
+if TYPE_CHECKING:
+    from ..conversation import Steps
+
+RELEASE = tuple(int(part) for part in re.findall(r"\d+", version)[:3])
+HAS_NEW_TEMPLATES = RELEASE >= (2, 19)
+HOME = os.path.dirname(ansible.__file__)
+
+if RELEASE < (2, 14):
+    sys.exit(f"ansible-core {version} is too old; drover needs 2.14 or later")
+
+
+@dataclasses.dataclass
+class Circumstances:
+    folders: list[str] = dataclasses.field(default_factory=list)
+    simulated: bool = False
+    search_path: list[str] = dataclasses.field(default_factory=list)
+    # Tells drover what has come out of Vault.
+    conceal: Callable[[str], object] = len
+    steps: Steps | None = None
+    # The connection to the task's own node.
+    connection: Any = None
+    # Whether modules must go to the node whole, as Ansible sends them.
+    sends_whole_modules: bool = False
+
+
+NOW = Circumstances()
+LOADER = DataLoader()
+
+
+def search_list(collections: list[str]) -> list[str] | None:
+    return [*collections, "ansible.legacy"] if collections else None
+
+
+def explain(error: BaseException) -> str:
+    """Newer errors include their causes already."""
+    text = str(getattr(error, "message", None) or error).strip()
+    return text if isinstance(error, errors.AnsibleError) else f"{type(error).__name__}: {text}"
+
+
+def failure(message: str) -> Exception:
+    error: Exception = errors.AnsibleError(message)
+    return error
+
+
+def unreachable(message: str) -> Exception:
+    error: Exception = errors.AnsibleConnectionFailure(message)
+    return error

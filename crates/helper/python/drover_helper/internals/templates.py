@@ -1,0 +1,139 @@
+"""Templates, conditions and lookups."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ansible.template
+from ansible import errors
+from ansible.executor.task_executor import TaskExecutor
+from ansible.playbook.block import Block
+from ansible.playbook.play import Play
+from ansible.playbook.task import Task
+from ansible.plugins import loader as plugins
+from ansible.utils.encrypt import do_encrypt
+from ansible.vars.hostvars import HostVars
+
+from .state import HAS_NEW_TEMPLATES, HOME, LOADER, NOW, explain, search_list
+from .values import OMIT, bare, is_omit, plain, trusted
+
+if TYPE_CHECKING:
+    from ..channel import Message
+
+if HAS_NEW_TEMPLATES:
+    from ansible._internal._task import TaskContext
+    from ansible._internal._templating._engine import TemplateEngine
+else:
+    from ansible.playbook.conditional import Conditional
+
+# The lookups of ansible-core that only read variables or files. A simulation runs no other.
+READING_LOOKUPS = frozenset(
+    "config csvfile dict env file fileglob first_found indexed_items ini inventory_hostnames items list nested "  # noqa: SIM905
+    "random_choice sequence subelements template together unvault varnames vars".split()
+)
+
+
+def prepare() -> None:
+    Task.get_search_path = lambda _: list(NOW.search_path)
+    make_up_lookups_in_simulations()
+
+
+@dataclasses.dataclass
+class Fleet:
+    """Stands in for Ansible's inventory and for its manager of variables, and asks for each host when it is used."""
+
+    variables_of: Callable[[str], dict[str, Any] | None]
+    names: Callable[[], list[str]]
+
+    def get_host(self, name: str) -> dict[str, Any] | None:
+        return self.variables_of(bare(name)) if isinstance(name, str) else None
+
+    def get_vars(self, host: dict[str, Any], **_: object) -> dict[str, Any]:
+        return host
+
+    @property
+    def hosts(self) -> dict[str, None]:
+        return dict.fromkeys(self.names())
+
+
+def hostvars(variables_of: Callable[[str], dict[str, Any] | None], names: Callable[[], list[str]]) -> Any:
+    fleet = Fleet(functools.cache(variables_of), functools.cache(names))
+    return HostVars(fleet, fleet, LOADER)
+
+
+def answer(work: Callable[[], Any]) -> Message:
+    try:
+        value = work()
+        return {"omitted": None} if is_omit(value) else {"value": plain(value)}
+    except errors.AnsibleUndefinedVariable as error:
+        return {"undefined": explain(error)}
+
+
+def encrypt(text: str, scheme: str, salt_size: int | None, salt: str | None) -> str:
+    return str(do_encrypt(text, scheme, salt_size=salt_size, salt=salt))
+
+
+def templar_at(place: Message, variables: dict[str, Any]) -> Any:
+    NOW.search_path = place["search_path"]
+    LOADER.set_basedir(NOW.search_path[-1])
+    variables["ansible_search_path"] = list(NOW.search_path)
+    return ansible.template.Templar(loader=LOADER, variables=variables)
+
+
+def evaluate(form: str, source: Any, place: Message, variables: dict[str, Any]) -> Any:
+    templar, source = templar_at(place, variables), trusted(source)
+    if HAS_NEW_TEMPLATES:
+        ways = {"template": templar.template, "expression": templar.evaluate_expression, "condition": templar.evaluate_conditional}
+        try:
+            return ways[form](source)
+        except errors.AnsibleValueOmittedError:
+            return OMIT
+    if form == "condition":
+        condition = Conditional(loader=LOADER)
+        condition.when = [source]
+        return condition.evaluate_conditional(templar, variables)
+    return templar.template(source if form == "template" else f"{{{{ {source} }}}}")
+
+
+def new_task(action: str, collections: list[str]) -> Any:
+    task = Task(block=Block(play=Play()))
+    task.set_loader(LOADER)
+    task.action, task.collections = action, search_list(collections)
+    task.check_mode = task.diff = task.no_log = False
+    return task
+
+
+def within(task: Any) -> contextlib.AbstractContextManager[Any]:
+    return TaskContext(task) if HAS_NEW_TEMPLATES else contextlib.nullcontext()  # type: ignore[no-any-return]
+
+
+def look_up(lookup: str, terms: Any, action: str, collections: list[str], place: Message, variables: dict[str, Any]) -> Any:
+    """The items of `with_LOOKUP`."""
+    templar_at(place, variables)
+    task = new_task(action, collections)
+    task.loop_with, task.loop = lookup, trusted(terms)
+    executor = TaskExecutor.__new__(TaskExecutor)
+    executor._task, executor._job_vars, executor._loader, executor._shared_loader_obj = task, variables, LOADER, plugins
+    if HAS_NEW_TEMPLATES:
+        executor._task_templar = TemplateEngine(loader=LOADER, variables=variables)
+    with within(task):
+        return executor._get_loop_items()
+
+
+def make_up_lookups_in_simulations() -> None:
+    load = plugins.lookup_loader.get
+
+    def get(name: str, *arguments: Any, **keywords: Any) -> Any:
+        lookup = load(name, *arguments, **keywords)
+        if NOW.simulated and lookup is not None:
+            path = Path(lookup._original_path)
+            if not (path.is_relative_to(HOME) and path.stem in READING_LOOKUPS):
+                lookup.run = lambda *_, **__: ["simulated"]
+        return lookup
+
+    plugins.lookup_loader.get = get

@@ -1,0 +1,95 @@
+"""What drover can ask. Each method is one question."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from . import conversation
+from .channel import Channel, Message
+from .code import Packer
+from .internals import actions, inventory, loaders, modules, state, templates, values
+from .variables import Variables
+
+
+class Respondent:
+    def __init__(self, channel: Channel, shared: Path) -> None:
+        self.channel = channel
+        self.shared = shared
+        self.variables = Variables(channel)
+        self.forks: list[int] = []
+        state.NOW.conceal = lambda text: channel.ask({"secret": text})
+        loaders.prepare(shared)
+        templates.prepare()
+        actions.prepare()
+        modules.send_modules_by_digest(Packer(shared))
+
+    def reply_to(self, question: Message) -> Message:
+        self.forks = [fork for fork in self.forks if os.waitpid(fork, os.WNOHANG)[0] == 0]
+        try:
+            loaders.enter(question.get("folders", []))
+            return {"answer": getattr(self, question["ask"])(question)}
+        except Exception as error:
+            return {"error": state.explain(error)}
+
+    def begin(self, question: Message) -> None:
+        loaders.begin(question["vault"], question["simulated"], question["check"], question["verbosity"])
+        # Nothing is to be left among a project's plugins.
+        sys.dont_write_bytecode = True
+
+    def about(self, _: Message) -> Message:
+        return {"python": sys.executable, **loaders.about()}
+
+    def role(self, question: Message) -> Any:
+        return loaders.find_role(question["name"], question["collections"])
+
+    def playbook(self, question: Message) -> Any:
+        return loaders.find_playbook(question["name"])
+
+    def resolve(self, question: Message) -> Message | None:
+        return loaders.resolve(question["name"], question["collections"])
+
+    def action_group(self, question: Message) -> list[str]:
+        return loaders.action_group(question["name"])
+
+    def build(self, question: Message) -> Message | None:
+        return actions.build(question["name"], question["collections"])
+
+    def inventory(self, question: Message) -> Message:
+        return inventory.listing(question["sources"])
+
+    def plugin_variables(self, question: Message) -> Any:
+        return inventory.plugin_variables(question["folder"], question["groups"], question["hosts"])
+
+    def cached_facts(self, question: Message) -> Message:
+        return inventory.cached_facts(question["hosts"], question["flush"])
+
+    def cache_facts(self, question: Message) -> None:
+        inventory.cache_facts(question["host"], values.untrusted(question["facts"]))
+
+    def encrypt(self, question: Message) -> str:
+        return templates.encrypt(question["text"], question["scheme"], question["salt_size"], question["salt"])
+
+    def evaluate(self, question: Message) -> Message:
+        place = question["place"]
+        return templates.answer(lambda: templates.evaluate(question["form"], question["source"], place, self.variables.at(place)))
+
+    def items(self, question: Message) -> Message:
+        lookup, terms, action, collections, place = (question[key] for key in ("lookup", "terms", "action", "collections", "place"))
+        return templates.answer(lambda: templates.look_up(lookup, terms, action, collections, place, self.variables.at(place)))
+
+    def converse(self, question: Message) -> int:
+        """Forks, with the variables loaded, and leaves the fork to talk over the socket that came along."""
+        connection, self.channel.attachment = self.channel.attachment, None
+        assert connection is not None
+        with connection:
+            task = actions.PluginTask(question, self.variables.at(question["place"]), self.variables.of)
+            fork = os.fork()
+            if fork == 0:
+                self.channel.connection.close()
+                self.channel.connection = connection
+                conversation.hold(self.channel, task, question["seed"], self.shared)
+        self.forks.append(fork)
+        return fork

@@ -1,0 +1,238 @@
+//! The processes that serve one project.
+
+use std::collections::BTreeMap;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::channel::{Channel, Witness};
+use crate::conversation::Conversation;
+use crate::installation::Ansible;
+use crate::worker::{Reply, Worker};
+
+macro_rules! sources {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/", $name)))),+] };
+}
+
+const SOURCES: [(&str, &str); 17] = sources![
+    "__main__.py",
+    "drover_helper/__init__.py",
+    "drover_helper/channel.py",
+    "drover_helper/code.py",
+    "drover_helper/conversation.py",
+    "drover_helper/internals/__init__.py",
+    "drover_helper/internals/actions.py",
+    "drover_helper/internals/inventory.py",
+    "drover_helper/internals/loaders.py",
+    "drover_helper/internals/modules.py",
+    "drover_helper/internals/state.py",
+    "drover_helper/internals/templates.py",
+    "drover_helper/internals/values.py",
+    "drover_helper/node.py",
+    "drover_helper/questions.py",
+    "drover_helper/server.py",
+    "drover_helper/variables.py"
+];
+
+const MOST_WORKERS: usize = 8;
+/// Starting one takes about this long, so another is worth it only once none has come free for as long.
+const PATIENCE_FOR_A_WORKER: Duration = Duration::from_millis(700);
+const IDLE_LIMIT: Duration = Duration::from_secs(300);
+
+/// What the installation is, and how it finds a node's Python.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct About {
+    pub version: String,
+    /// It is older than 2.19, which has a new engine for templates.
+    pub is_legacy: bool,
+    pub python: String,
+    /// The version of each.
+    pub collections: BTreeMap<String, String>,
+    /// The one that its settings name for all nodes.
+    pub interpreter: Option<String>,
+    /// It takes the first of these that a node has. None if its choice is more intricate.
+    pub candidates: Option<Vec<String>>,
+}
+
+impl About {
+    /// What keeps this installation from going on with a deployment that was planned with `planned`.
+    pub fn lack(&self, planned: &Self) -> Option<String> {
+        let series = |about: &Self| about.version.split('.').take(2).collect::<Vec<_>>().join(".");
+        let differs = |(name, version): &(&String, &String)| {
+            self.collections.get(*name).is_none_or(|own| own.split('.').next() != version.split('.').next())
+        };
+        let collection = planned
+            .collections
+            .iter()
+            .find(differs)
+            .map(|(name, version)| format!("it lacks the collection {name} {version}"));
+        (series(self) != series(planned))
+            .then(|| format!("it has ansible-core {}", self.version))
+            .or(collection)
+    }
+}
+
+/// Ansible's loaders are global, so each project needs processes of its own. None starts before it is needed.
+pub struct Helper {
+    ansible: Arc<Ansible>,
+    folder: PathBuf,
+    environment: BTreeMap<String, String>,
+    /// The first question to each process.
+    greeting: Value,
+    /// Has the Python package, and the processes' temporary files.
+    scratch: OnceLock<Result<TempDir, String>>,
+    about: OnceLock<About>,
+    crew: Mutex<Crew>,
+    freed: Condvar,
+}
+
+#[derive(Default)]
+struct Crew {
+    /// Each with the moment since which it is idle, the latest last.
+    idle: Vec<(Worker, Instant)>,
+    busy: usize,
+    /// When one last came free, or was started.
+    moved_at: Option<Instant>,
+    is_tended: bool,
+}
+
+impl Helper {
+    /// `folder` is the processes' working directory.
+    pub fn new(
+        ansible: &Arc<Ansible>,
+        folder: PathBuf,
+        environment: BTreeMap<String, String>,
+        greeting: Value,
+    ) -> Arc<Self> {
+        let (scratch, about, crew, freed) = Default::default();
+        Arc::new(Self {
+            ansible: Arc::clone(ansible),
+            folder,
+            environment,
+            greeting,
+            scratch,
+            about,
+            crew,
+            freed,
+        })
+    }
+
+    pub fn ansible(&self) -> &Ansible {
+        &self.ansible
+    }
+
+    /// None until [`about`](Self::about) has been asked.
+    pub fn known(&self) -> Option<&About> {
+        self.about.get()
+    }
+
+    pub fn about(self: &Arc<Self>) -> Result<&About, String> {
+        let ask = || self.ask(json!({"ask": "about"}), &mut ()).map(|about| self.about.get_or_init(|| about));
+        self.known().map_or_else(ask, Ok)
+    }
+
+    /// `questions.py` has all that can be asked.
+    pub fn ask<T: DeserializeOwned>(
+        self: &Arc<Self>,
+        question: Value,
+        witness: &mut dyn Witness,
+    ) -> Result<T, String> {
+        self.ask_with(question, None, witness)
+    }
+
+    /// Starts an action plugin in a fork.
+    pub fn converse(
+        self: &Arc<Self>,
+        question: Value,
+        witness: &mut dyn Witness,
+    ) -> Result<Conversation, String> {
+        let (ours, theirs) = Channel::pair(self.ansible.patience)
+            .map_err(|error| format!("cannot start a plugin: {error}"))?;
+        let pid = self.ask_with(question, Some(theirs.as_fd()), witness)?;
+        Ok(Conversation::new(ours, pid, Arc::clone(self)))
+    }
+
+    fn ask_with<T: DeserializeOwned>(
+        self: &Arc<Self>,
+        question: Value,
+        attachment: Option<BorrowedFd<'_>>,
+        witness: &mut dyn Witness,
+    ) -> Result<T, String> {
+        let asked = self
+            .idle_worker()
+            .map_or_else(|| self.start_worker(), Ok)
+            .and_then(|mut worker| worker.ask(&question, attachment, witness).map(|reply| (worker, reply)));
+        let mut crew = self.crew.lock();
+        (crew.busy, crew.moved_at) = (crew.busy - 1, Some(Instant::now()));
+        self.freed.notify_one();
+        let (worker, reply) = asked?;
+        crew.idle.push((worker, Instant::now()));
+        if !std::mem::replace(&mut crew.is_tended, true) {
+            let helper = Arc::downgrade(self);
+            std::thread::spawn(move || dismiss_the_idle(&helper));
+        }
+        match reply {
+            Reply::Answer(answer) => serde_json::from_value(answer)
+                .map_err(|_| "the helper for ansible-core answered with rubbish".to_owned()),
+            Reply::Error(cause) => Err(cause),
+        }
+    }
+
+    /// None if the caller is to start one.
+    fn idle_worker(&self) -> Option<Worker> {
+        let mut crew = self.crew.lock();
+        loop {
+            crew.idle.retain(|(worker, _)| worker.is_alive());
+            let is_stuck = crew.moved_at.is_some_and(|at| at.elapsed() >= PATIENCE_FOR_A_WORKER);
+            if !crew.idle.is_empty() || crew.busy == 0 || is_stuck && crew.busy < MOST_WORKERS {
+                (crew.busy, crew.moved_at) = (crew.busy + 1, Some(Instant::now()));
+                return crew.idle.pop().map(|(worker, _)| worker);
+            }
+            self.freed.wait_for(&mut crew, PATIENCE_FOR_A_WORKER);
+        }
+    }
+
+    fn start_worker(&self) -> Result<Worker, String> {
+        let unpack = || {
+            let scratch = tempfile::Builder::new()
+                .prefix("drover-helper-")
+                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+                .tempdir()?;
+            std::fs::create_dir_all(scratch.path().join("drover_helper/internals"))?;
+            SOURCES.iter().try_for_each(|(name, text)| std::fs::write(scratch.path().join(name), text))?;
+            std::io::Result::Ok(scratch)
+        };
+        let scratch = self
+            .scratch
+            .get_or_init(|| unpack().map_err(|error| format!("cannot unpack the helper: {error}")));
+        let mut worker =
+            Worker::start(&self.ansible, scratch.as_ref()?.path(), &self.folder, &self.environment)?;
+        match worker.ask(&self.greeting, None, &mut ())? {
+            Reply::Answer(_) => Ok(worker),
+            Reply::Error(cause) => Err(cause),
+        }
+    }
+}
+
+impl std::fmt::Debug for Helper {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Helper").field("folder", &self.folder).finish_non_exhaustive()
+    }
+}
+
+/// A deployment may be paused for days.
+fn dismiss_the_idle(helper: &Weak<Helper>) {
+    while let Some(()) = helper
+        .upgrade()
+        .map(|helper| helper.crew.lock().idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT))
+    {
+        std::thread::sleep(IDLE_LIMIT / 10);
+    }
+}

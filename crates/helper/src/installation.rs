@@ -1,0 +1,96 @@
+//! Finds the installed ansible-core.
+
+use std::io::{BufRead, BufReader};
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub const HOW_TO_INSTALL: &str = "install it with your package manager or `pipx install ansible-core`, so that `ansible-playbook` is on PATH";
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub enabled: bool,
+    /// The interpreter that has ansible-core. The default is that of `ansible-playbook` on `PATH`.
+    pub python: Option<PathBuf>,
+    /// How many action plugins may run at one time, in all deployments together.
+    pub forks: NonZeroUsize,
+    /// How long the helper may take over one answer.
+    pub answer_seconds: NonZeroU32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            python: None,
+            forks: const { NonZeroUsize::new(32).unwrap() },
+            answer_seconds: const { NonZeroU32::new(600).unwrap() },
+        }
+    }
+}
+
+/// An installation of ansible-core. Nothing of it has run yet.
+#[derive(Debug)]
+pub struct Ansible {
+    command: Option<PathBuf>,
+    python: OnceLock<Result<PathBuf, String>>,
+    forks: Arc<Semaphore>,
+    pub(crate) patience: Duration,
+}
+
+impl Ansible {
+    /// None if there is none, or if it is turned off.
+    pub fn find(settings: &Settings) -> Option<Arc<Self>> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let command = std::env::split_paths(&path)
+            .map(|folder| folder.join("ansible-playbook"))
+            .find(|file| file.is_file());
+        (settings.enabled && (command.is_some() || settings.python.is_some())).then(|| {
+            Arc::new(Self {
+                command,
+                python: settings.python.clone().map_or_else(OnceLock::new, |python| Ok(python).into()),
+                forks: Arc::new(Semaphore::new(settings.forks.get().min(Semaphore::MAX_PERMITS))),
+                patience: Duration::from_secs(settings.answer_seconds.get().into()),
+            })
+        })
+    }
+
+    /// Waits for room for one more action plugin.
+    pub async fn room_for_a_fork(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.forks).acquire_owned().await.ok()
+    }
+
+    pub fn room_at_once(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.forks).try_acquire_owned().ok()
+    }
+
+    pub(crate) fn python(&self) -> Result<PathBuf, String> {
+        let find = || {
+            let command = self.command.as_deref().unwrap_or(Path::new("ansible-playbook"));
+            named_by_first_line(command).or_else(|| named_by_version(command)).ok_or_else(|| {
+                format!("cannot tell which Python {} runs under; set ansible.python", command.display())
+            })
+        };
+        self.python.get_or_init(find).clone()
+    }
+}
+
+fn named_by_first_line(script: &Path) -> Option<PathBuf> {
+    let line = BufReader::new(std::fs::File::open(script).ok()?).lines().next()?.ok()?;
+    let is_python = |word: &&str| word.rsplit('/').next().is_some_and(|name| name.starts_with("python"));
+    line.strip_prefix("#!")?.split_whitespace().find(is_python).map(PathBuf::from)
+}
+
+/// For a wrapper, such as pyenv's or Nix's. The line is `python version = 3.11.2 (...) [...] (/usr/bin/python3)`.
+fn named_by_version(command: &Path) -> Option<PathBuf> {
+    let printed = Command::new(command).arg("--version").stdin(Stdio::null()).output().ok()?.stdout;
+    let printed = String::from_utf8_lossy(&printed);
+    let line = printed.lines().find(|line| line.trim_start().starts_with("python version"))?;
+    Some(line.trim_end().strip_suffix(')')?.rsplit_once(" (")?.1.into())
+}

@@ -1,0 +1,115 @@
+//! One process of a helper.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_model::text;
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::channel::{Channel, Witness, misdeed};
+use crate::installation::Ansible;
+
+/// drover's own settings hold passwords, and systemd's variables would let a plugin speak for the daemon.
+const PRIVATE_VARIABLES: [&str; 3] = ["DROVER_", "NOTIFY_SOCKET", "WATCHDOG_"];
+const LAST_WORDS_BYTES: usize = 2048;
+/// Time for the last words of a process that has died to come through their pipe.
+const ECHO: Duration = Duration::from_millis(100);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reply {
+    Answer(Value),
+    Error(String),
+}
+
+/// It ends by itself once this is dropped.
+pub(crate) struct Worker {
+    channel: Channel,
+    pid: Pid,
+    patience: Duration,
+    last_words: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Worker {
+    /// `source` has the Python package.
+    pub(crate) fn start(
+        ansible: &Ansible,
+        source: &Path,
+        folder: &Path,
+        environment: &BTreeMap<String, String>,
+    ) -> Result<Self, String> {
+        let python = ansible.python()?;
+        Self::spawn(Command::new(&python).arg(source).current_dir(folder).envs(environment), ansible.patience)
+            .map_err(|error| format!("cannot start ansible-core's Python, {}: {error}", python.display()))
+    }
+
+    fn spawn(command: &mut Command, patience: Duration) -> io::Result<Self> {
+        let is_private = |name: &str| PRIVATE_VARIABLES.iter().any(|start| name.starts_with(start));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_private(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        let ((channel, theirs), (mut printed, pipe)) = (Channel::pair(patience)?, io::pipe()?);
+        // In a group of its own, so that Ctrl-C is drover's to answer.
+        command
+            .env("PYTHONUTF8", "1")
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(pipe);
+        let mut child = command.spawn()?;
+        let (pid, last_words) = (Pid::from_child(&child), Arc::new(Mutex::new(Vec::new())));
+        let kept = Arc::clone(&last_words);
+        std::thread::Builder::new().name("helper".to_owned()).spawn(move || {
+            let mut piece = [0; LAST_WORDS_BYTES];
+            while let Ok(length @ 1..) = printed.read(&mut piece) {
+                let mut kept = kept.lock();
+                kept.extend(&piece[..length]);
+                let excess = kept.len().saturating_sub(LAST_WORDS_BYTES);
+                kept.drain(..excess);
+            }
+            child.wait()
+        })?;
+        Ok(Self { channel, pid, patience, last_words })
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.channel.is_closed()
+    }
+
+    /// After an error it is of no further use.
+    pub(crate) fn ask(
+        &mut self,
+        question: &Value,
+        attachment: Option<BorrowedFd<'_>>,
+        witness: &mut dyn Witness,
+    ) -> Result<Reply, String> {
+        self.last_words.lock().clear();
+        let error = match self.channel.send(question, attachment).and_then(|()| self.channel.receive(witness))
+        {
+            Ok(reply) => return Ok(reply),
+            Err(error) => error,
+        };
+        let mut cause = format!("the helper for ansible-core {}", misdeed(&error, self.patience));
+        if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::InvalidData) {
+            _ = kill_process_group(self.pid, Signal::KILL);
+        } else {
+            std::thread::sleep(ECHO);
+            let last_words = String::from_utf8_lossy(&self.last_words.lock()).into_owned();
+            cause.extend(
+                Some(text::tail(&last_words, 1, 400))
+                    .filter(|words| !words.is_empty())
+                    .map(|words| format!(": {words}")),
+            );
+        }
+        Err(cause)
+    }
+}

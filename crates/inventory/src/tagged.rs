@@ -1,0 +1,46 @@
+//! Ansible's values that JSON lacks, as plans and journals hold them.
+
+use serde_json::{Value, json};
+
+/// Each is the only key of a mapping, whose value is text: one that is never a template, a date as ISO 8601 writes it,
+/// and a value of Vault that no password has opened.
+pub const UNSAFE: &str = "__drover_unsafe";
+pub const DATE: &str = "__drover_date";
+pub const VAULT: &str = "__drover_vault";
+/// Begins a key that is no text. Its JSON follows.
+pub const KEY_MARK: char = '\u{10ff00}';
+
+/// The tag and its text.
+pub fn tag_of(value: &Value) -> Option<(&str, &str)> {
+    let (tag, text) = value.as_object().filter(|entries| entries.len() == 1)?.iter().next()?;
+    Some((tag.as_str(), text.as_str()?)).filter(|(tag, _)| [UNSAFE, DATE, VAULT].contains(tag))
+}
+
+pub fn is_template(text: &str) -> bool {
+    ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening))
+}
+
+/// Data, in a form that can stand among variables, and in which no text is a template.
+pub fn harmless(value: Value) -> Value {
+    match value {
+        Value::String(text) if is_template(&text) => json!({UNSAFE: text}),
+        Value::Array(items) => items.into_iter().map(harmless).collect(),
+        Value::Object(entries) => entries.into_iter().map(|(key, item)| (key, harmless(item))).collect(),
+        other => other,
+    }
+}
+
+/// As Ansible writes a value in JSON: with text for dates and for all keys.
+pub fn untagged(value: Value) -> Value {
+    if let Some((_, text)) = tag_of(&value) {
+        return text.into();
+    }
+    match value {
+        Value::Array(items) => items.into_iter().map(untagged).collect(),
+        Value::Object(entries) => entries
+            .into_iter()
+            .map(|(key, item)| (key.trim_start_matches(KEY_MARK).to_owned(), untagged(item)))
+            .collect(),
+        other => other,
+    }
+}

@@ -1,0 +1,112 @@
+//! `add_host`, `group_by`, and the `meta` actions that concern hosts.
+
+use drover_model::playbook::{InventoryChange, Source};
+use serde_json::{Value as Json, json};
+
+use super::{Local, Raw};
+use crate::jinja::json;
+use crate::source::FORMAT;
+use crate::{NEEDS_A_KEY, cast, hosts};
+
+/// A list, or names between commas.
+fn group_names(json: Option<Json>) -> Result<Vec<String>, String> {
+    let names = cast::names(&json.unwrap_or_default()).ok_or("groups must be a list of names")?;
+    Ok(names
+        .iter()
+        .flat_map(|names| names.split(','))
+        .map(|name| name.trim().to_owned())
+        .filter(|name| !name.is_empty())
+        .collect())
+}
+
+impl Local<'_> {
+    pub(super) fn add_host(&self) -> Result<Raw, String> {
+        let (mut variables, world) = (self.arguments.clone(), &self.context.world);
+        let mut take =
+            |names: [&str; 3]| names.map(|name| variables.shift_remove(name)).into_iter().flatten().next();
+        let (name, groups) =
+            (take(["name", "hostname", "host"]), group_names(take(["groupname", "groups", "group"]))?);
+        let written = name.as_ref().and_then(json::text).ok_or("`add_host` needs `name`")?;
+        let with_port = written
+            .rsplit_once(':')
+            .filter(|(host, _)| !host.contains(':'))
+            .and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?)));
+        variables.extend(with_port.map(|(_, port)| ("ansible_ssh_port".to_owned(), port.into())));
+        let (name, inventory) =
+            (with_port.map_or(written.as_str(), |(host, _)| host), &world.variables.inventory);
+        inventory.check_addition(name, &groups)?;
+        if !world.setup.keeps_secrets && variables.keys().any(|name| crate::connection::is_password(name)) {
+            return Err(format!("it has a password: {NEEDS_A_KEY}"));
+        }
+        let is_known = |(key, json): (&String, &Json)| {
+            inventory
+                .var(name, key)
+                .is_some_and(|known| *known == drover_inventory::tagged::harmless(json.clone()))
+        };
+        let is_member =
+            |group: &String| group == "all" || inventory.groups_of(name).contains(&group.as_str());
+        let changed =
+            !(inventory.lists(name) && variables.iter().all(is_known) && groups.iter().all(is_member));
+        let mut raw = Raw::default()
+            .with("changed", changed)
+            .with("add_host", json!({"host_name": name, "groups": groups, "host_vars": variables}));
+        raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Host {
+            name: name.to_owned(),
+            groups,
+            variables,
+        }));
+        Ok(raw)
+    }
+
+    pub(super) fn group_by(&self) -> Result<Raw, String> {
+        let (host, inventory) =
+            (self.context.view.host.as_deref().unwrap_or_default(), &self.context.world.variables.inventory);
+        let group = self.arguments["key"].as_str().unwrap_or_default().replace(' ', "-");
+        let parents = cast::names(self.arguments.get("parents").unwrap_or(&json!("all")))
+            .ok_or("`parents` must be a list of names")?;
+        let parents = Vec::from_iter(parents.iter().map(|parent| parent.replace(' ', "-")));
+        let all = [std::slice::from_ref(&group), &parents].concat();
+        inventory.check_addition(host, &all)?;
+        let changed =
+            all.iter().any(|group| group != "all" && !inventory.groups_of(host).contains(&group.as_str()));
+        let mut raw = Raw::default()
+            .with("changed", changed)
+            .with("add_group", group.as_str())
+            .with("parent_groups", parents.clone());
+        raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Group {
+            host: host.to_owned(),
+            group,
+            parents,
+        }));
+        Ok(raw)
+    }
+
+    pub(super) fn meta(&self) -> Result<Raw, String> {
+        let mut raw = Raw::default();
+        match self.arguments["action"].as_str() {
+            Some("clear_facts") => raw.result.lessons_mut().clears_facts = true,
+            Some("reset_connection") => raw.result.lessons_mut().resets_connection = true,
+            Some("refresh_inventory") => raw.result.lessons_mut().inventory.push(self.refreshed_inventory()?),
+            _ => return Err("this `meta` action cannot have a template for its name".to_owned()),
+        }
+        Ok(raw)
+    }
+
+    fn refreshed_inventory(&self) -> Result<InventoryChange, String> {
+        self.context.take_time_to_read()?;
+        let world = &self.context.world;
+        let read = || {
+            let mut inventory = hosts::read(&world.project, &world.setup)?;
+            world
+                .variables
+                .plays
+                .iter()
+                .try_for_each(|play| hosts::read_beside(&world.project, &mut inventory, &play.folder))?;
+            hosts::add_plugins_variables(&world.project, &world.setup, &mut inventory, 0)?;
+            inventory.read_spare_vars(&*world.project).map(|()| inventory)
+        };
+        let json = serde_json::value::to_raw_value(&read().map_err(|error| error.to_string())?)
+            .map_err(|error| error.to_string())?;
+        Ok(InventoryChange::Refreshed(Source { format: FORMAT, json: json.into() }))
+    }
+}

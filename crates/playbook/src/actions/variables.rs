@@ -1,0 +1,59 @@
+//! `set_fact` and `include_vars`.
+
+use drover_inventory::{Files, read_vars, tagged};
+use serde_json::{Map, Value as Json, json};
+
+use super::{Local, Raw};
+use crate::evaluate::places_for;
+use crate::jinja::{Surroundings, json};
+use crate::words::is_variable_name;
+
+impl Local<'_> {
+    pub(super) fn set_fact(&self) -> Result<Raw, String> {
+        let mut variables = self.arguments.clone();
+        let is_cacheable = variables.shift_remove("cacheable").as_ref().and_then(json::truth) == Some(true);
+        if let Some(name) = variables.keys().find(|name| !is_variable_name(name)) {
+            return Err(format!("`{name}` is not a name for a variable: use letters, digits and `_`"));
+        } else if variables.is_empty() {
+            return Err("`set_fact` needs at least one variable".to_owned());
+        }
+        if self.context.is_legacy()
+            && self.context.world.setup.configuration.flag("JINJA2_NATIVE") != Some(true)
+        {
+            let is_spelled_truth = |json: &&mut Json| {
+                json.as_str().is_some_and(|text| {
+                    matches!(text.to_lowercase().as_str(), "true" | "false" | "yes" | "no")
+                })
+            };
+            variables.values_mut().filter(is_spelled_truth).for_each(|json| *json = json::truth(json).into());
+        }
+        let mut raw = Raw::default();
+        if self.definition.register.is_some() {
+            raw.set("ansible_facts", variables.clone());
+        }
+        raw.result.facts = if is_cacheable { variables.clone() } else { Map::new() };
+        raw.result.variables = variables;
+        Ok(raw)
+    }
+
+    pub(super) fn include_vars(&self) -> Result<Raw, String> {
+        self.context.take_time_to_read()?;
+        let (project, name) =
+            (&self.context.world.project, self.arguments["file"].as_str().unwrap_or_default());
+        let found = places_for(&self.context.search_path(), "vars", name)
+            .map(|path| project.relative(&path))
+            .find(|path| project.kind(path).is_some());
+        let path = found.ok_or_else(|| format!("Could not find or access '{name}'"))?;
+        let variables = read_vars(&**project, &path).map_err(|error| error.to_string())?;
+        let variables = match self.arguments.get("name").and_then(Json::as_str) {
+            Some(name) => Map::from_iter([(name.to_owned(), variables.into())]),
+            None => variables,
+        };
+        let mut raw = Raw::default().with("ansible_included_var_files", json!([project.absolute(&path)]));
+        if self.definition.register.is_some() {
+            raw.set("ansible_facts", tagged::untagged(variables.clone().into()));
+        }
+        raw.result.lessons_mut().included = variables;
+        Ok(raw)
+    }
+}

@@ -1,0 +1,149 @@
+//! A play's own variables: `vars`, `vars_prompt` and `vars_files`.
+
+use std::sync::Arc;
+
+use drover_inventory::yaml::Node;
+use drover_inventory::{Files, SourceError};
+use drover_model::Secret;
+use serde_json::{Value as Json, json};
+
+use super::whole::Production;
+use super::{Compiler, Mode, Prompt};
+use crate::context::Leave;
+use crate::jinja::json;
+use crate::source::{Inherited, PlaySource, Scope};
+use crate::tree::{self, Layer, Tree};
+use crate::{cast, hosts};
+
+impl Compiler {
+    /// Opens the play's scope. Gives the layer of its magic variables.
+    pub(super) fn play_variables(
+        &mut self,
+        node: &Node,
+        outer: &Inherited,
+        production: &mut Production<'_>,
+    ) -> usize {
+        let (project, setup, folder) =
+            (self.project(), Arc::clone(&self.world.setup), self.play.folder.clone());
+        let known = self.world.variables.inventory.vars_folders().count();
+        let inventory = self.world_mut().inventory_mut();
+        let read = hosts::read_beside(&project, inventory, &folder).and_then(|()| {
+            project
+                .helper
+                .as_ref()
+                .map_or(Ok(()), |_| hosts::add_plugins_variables(&project, &setup, inventory, known))
+        });
+        self.checked(read);
+
+        let about =
+            self.add_layer(Layer::from([("playbook_dir".to_owned(), Tree::Path(folder.as_path().into()))]));
+        // One with places for a date or a file is for ansible-core to fill.
+        let managed = Some(setup.configuration.text("MANAGED").unwrap_or("Ansible managed"))
+            .filter(|text| !text.contains(['{', '%']));
+        let managed = self.add_layer(Layer::from_iter(
+            managed.map(|text| ("ansible_managed".to_owned(), tree::fixed(text))),
+        ));
+        let own = node.get("vars").map(|vars| self.variables(vars)).unwrap_or_default();
+        let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().copied()).collect();
+        let scope = Scope { defaults: vec![managed], vars, params: vec![about] };
+        self.world_mut().variables.plays.push_back(Arc::new(PlaySource {
+            folder,
+            scope,
+            ..PlaySource::default()
+        }));
+        for prompt in node
+            .get("vars_prompt")
+            .into_iter()
+            .flat_map(|prompts| prompts.as_list().unwrap_or(std::slice::from_ref(prompts)))
+        {
+            let answer = self.prompt(prompt, production).unwrap_or_default();
+            let layer = self.add_layer(answer);
+            self.play_source().scope.vars.push(layer);
+        }
+        let files = node.get("vars_files").filter(|files| !files.is_null());
+        files
+            .into_iter()
+            .flat_map(|files| files.as_list().unwrap_or(std::slice::from_ref(files)))
+            .for_each(|names| self.vars_file(names));
+        about
+    }
+
+    /// An entry that is a list stands for the first of its files that exists.
+    fn vars_file(&mut self, written: &Node) {
+        let (tree, project) = (self.tree(written), self.project());
+        let names = self
+            .context(None, None, Leave::Block)
+            .json(&tree)
+            .ok()
+            .as_ref()
+            .and_then(cast::names)
+            .unwrap_or_default();
+        let path = crate::evaluate::find_vars_file(&project, &self.play.folder, &names);
+        let layer = path.as_ref().and_then(|path| self.within(path, written.at, Self::variables));
+        let layer = self.add_layer(layer.unwrap_or_default());
+        self.play_source().scope.vars.push(layer);
+        if tree.literal().is_none() {
+            self.seen.has_unknown_reader = true;
+            self.play_source().chosen_files.push((layer, tree));
+        } else if path.is_none()
+            && !(self.mode == Mode::ForADaemon
+                && names.iter().any(|name| project.kind(name.as_ref()).is_none() && name.starts_with('/')))
+        {
+            self.refuse(written.at, format!("there is no file `{}`", names.join("` or `")));
+        }
+    }
+
+    /// An extra variable of its name makes the question needless.
+    fn prompt(&mut self, node: &Node, production: &mut Production<'_>) -> Option<Layer> {
+        let tree = self.tree(node);
+        let entry = self
+            .context(None, None, Leave::Block)
+            .json(&tree)
+            .map_err(|problem| SourceError::at(node.at, problem));
+        let entry = self.checked(entry).filter(|entry| !entry.is_null())?;
+        let (text, flag) =
+            (|key: &str| json::text(entry.get(key)?), |key: &str| json::truth(entry.get(key)?));
+        let name = self.checked(text("name").ok_or_else(|| node.expected("a question with a `name`")))?;
+        (!production.selection.variables.contains_key(&name)).then_some(())?;
+        let is_private = flag("private").unwrap_or(true);
+        let prompt = Prompt {
+            text: text("prompt").unwrap_or(name.clone()),
+            default: text("default"),
+            is_private,
+            needs_confirming: flag("confirm") == Some(true),
+        };
+        let known = production.selection.answers.get(&name).map(|answer| answer.0.clone());
+        let Some(answer) = known
+            .or_else(|| production.options.prompt?(&prompt))
+            .filter(|answer| !answer.is_empty() || prompt.default.is_none())
+        else {
+            if production.options.prompt.is_none() {
+                self.warn(
+                    node.at,
+                    format!("nobody is there to ask for `{name}`, so it has its default; set it with -e"),
+                );
+            }
+            return Some(Layer::from([(
+                name,
+                tree::fixed(entry.get("default").cloned().unwrap_or_else(|| "None".into())),
+            )]));
+        };
+        production.selection.answers.insert(name.clone(), Secret(answer.clone()));
+        production.selection.secrets.extend(is_private.then(|| Secret(answer.clone())));
+        let value = match text("encrypt").filter(|_| self.mode != Mode::ForADaemon) {
+            Some(scheme) => {
+                let question = json!({"ask": "encrypt", "text": answer, "scheme": scheme, "salt": entry.get("salt"), "salt_size": entry.get("salt_size")});
+                tree::fixed(
+                    self.checked(
+                        self.project()
+                            .ask::<Json>("`encrypt`", question)
+                            .map_err(|problem| SourceError::at(node.at, problem)),
+                    )?,
+                )
+            }
+            None if flag("unsafe") == Some(true) => tree::fixed(answer),
+            None => Json::from(answer).into(),
+        };
+        Some(Layer::from([(name, value)]))
+    }
+}

@@ -1,0 +1,311 @@
+//! Compiles whole playbooks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use drover_inventory::{Files, SourceError, Vars};
+use drover_model::playbook::{self, Play, Playbook, Step};
+use drover_model::{MASTER, Mask, Plan, Program, Reporting, Secret};
+use serde_json::json;
+
+use super::{Compiler, Mode, Options, Selection};
+use crate::cast::Director;
+use crate::configuration::Configuration;
+use crate::context::Leave;
+use crate::project::{Equipment, Home, Project, StoredFiles, folder_of};
+use crate::source::{FORMAT, Setup, Source, Variables};
+use crate::tree::{self, Tree};
+use crate::world::World;
+use crate::{Problems, hosts, read_extra_vars};
+
+/// With its includes, a playbook may grow to this many steps, or to twice what it has.
+const MIN_STRIDE: usize = 1 << 17;
+const SYSTEMS_INVENTORY: &str = "/etc/ansible/hosts";
+
+pub struct Compiled {
+    pub plan: Plan,
+    /// Those of each task, by its definition.
+    pub tags: Vec<Vec<String>>,
+    /// With all that was read from files, or typed, in its place.
+    pub(crate) selection: Selection,
+    /// The files that were read, and the folders of roles.
+    pub(crate) paths: BTreeSet<PathBuf>,
+}
+
+/// What the plays so far come to.
+pub(super) struct Production<'a> {
+    pub(super) selection: Selection,
+    pub(super) options: &'a Options<'a>,
+    pub(super) director: Director,
+    pub(super) plays: Vec<Play>,
+    pub(super) steps: Vec<Step>,
+}
+
+pub fn compile(
+    home: Home,
+    mut selection: Selection,
+    options: &Options<'_>,
+    equipment: &Equipment,
+    stored: StoredFiles<'_>,
+) -> Result<Compiled, Problems> {
+    let mut project = Project::open(&home, &selection.vault_passwords, equipment, stored)
+        .map_err(|problem| SourceError { may_pass: false, ..SourceError::new(problem) })?;
+    let mut setup = set_up(&project, &selection, options)?;
+    if !options.is_for_a_daemon {
+        project.hire_helper(&setup, equipment, true);
+    }
+    let about = project.helper.as_ref().map(|helper| helper.about().cloned()).transpose();
+    setup.ansible = about.map_err(|problem| {
+        SourceError::new(format!("{problem}; mend ansible-core, or set ansible.enabled = false"))
+    })?;
+    let project = Arc::new(project);
+    let problems = |errors| Problems::new(errors, &project.diary.lock().texts);
+    selection.variables.extend(read_extra_vars(&*project, &std::mem::take(&mut selection.extra_vars))?);
+    let mode = if options.is_for_a_daemon { Mode::ForADaemon } else { Mode::Whole };
+    let mut compiler =
+        Compiler::new(World::new(Arc::clone(&project), Arc::new(setup), Variables::default()), mode);
+    compiler.begin(&selection, options).map_err(|error| problems(vec![error]))?;
+    let mut production = Production {
+        selection,
+        options,
+        director: Director::new(&Plan::empty(), 0),
+        plays: Vec::new(),
+        steps: Vec::new(),
+    };
+    for playbook in production.selection.playbooks.clone() {
+        compiler.playbook(&project.relative(&playbook), &mut production);
+    }
+    compiler.finish(home, production).map_err(problems)
+}
+
+fn set_up(project: &Project, selection: &Selection, options: &Options<'_>) -> Result<Setup, SourceError> {
+    let configuration =
+        Configuration::read(project, selection.configuration.as_deref(), &selection.environment)?;
+    let mut environment = selection.environment.clone();
+    environment.extend(
+        selection
+            .configuration
+            .iter()
+            .map(|file| ("ANSIBLE_CONFIG".to_owned(), file.to_string_lossy().into_owned())),
+    );
+    let systems = Some(PathBuf::from(SYSTEMS_INVENTORY)).filter(|path| project.kind(path).is_some());
+    let fallbacks = [
+        Vec::from_iter(options.inventory.clone()),
+        configuration.paths("INVENTORY"),
+        Vec::from_iter(systems),
+    ];
+    let fallbacks = fallbacks.into_iter().filter(|_| !options.is_for_a_daemon);
+    let tags = |own: &[String], setting| [configuration.words(setting), own.to_vec()].concat();
+    Ok(Setup {
+        environment,
+        vault: selection.vault_passwords.clone(),
+        ssh_password: selection.ssh_password.clone(),
+        become_password: selection.become_password.clone(),
+        inventories: [selection.inventories.clone()]
+            .into_iter()
+            .chain(fallbacks)
+            .find(|sources| !sources.is_empty())
+            .unwrap_or_default(),
+        limit: selection.limit.clone(),
+        tags: tags(&selection.tags, "RUN_TAGS"),
+        skip_tags: tags(&selection.skip_tags, "SKIP_TAGS"),
+        is_check: selection.check,
+        shows_diffs: selection.diff || configuration.flag("DIFF_ALWAYS") == Some(true),
+        verbosity: configuration.count("VERBOSITY").unwrap_or(0),
+        simulated: options.simulated,
+        configuration,
+        ..Setup::default()
+    })
+}
+
+impl Compiler {
+    /// Reads all that comes before the first play.
+    fn begin(&mut self, selection: &Selection, options: &Options<'_>) -> Result<(), SourceError> {
+        let (project, setup) = (Arc::clone(&self.world.project), Arc::clone(&self.world.setup));
+        if selection.playbooks.is_empty() {
+            return Err(SourceError::new("no playbook is named"));
+        }
+        selection
+            .playbooks
+            .iter()
+            .for_each(|playbook| self.note_plugins(&project.relative(folder_of(playbook))));
+        let inventory = hosts::read(&project, &setup).or_else(|error| {
+            if error.message.contains("ansible-core") && self.has_ansible() && project.helper.is_none() {
+                Ok(Default::default())
+            } else {
+                Err(error)
+            }
+        });
+        let mut inventory = inventory?;
+        hosts::add_plugins_variables(&project, &setup, &mut inventory, 0)
+            .or_else(|error| if self.mode == Mode::ForADaemon { Ok(()) } else { Err(error) })?;
+        *self.world_mut().inventory_mut() = inventory;
+        let constants = json!({
+            "ansible_check_mode": setup.is_check,
+            "ansible_diff_mode": setup.shows_diffs,
+            "ansible_verbosity": setup.verbosity,
+            "ansible_forks": setup.configuration.count("FORKS").unwrap_or(5),
+            "ansible_run_tags": if setup.tags.is_empty() { json!(["all"]) } else { json!(setup.tags) },
+            "ansible_skip_tags": setup.skip_tags,
+        });
+        let mut overriding = tree::layer(&selection.variables);
+        overriding.extend(
+            constants
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, json)| (name.clone(), tree::fixed(json.clone()))),
+        );
+        let path = |path: &PathBuf| {
+            if project.kind(path).is_some() {
+                Tree::Path(path.as_path().into())
+            } else {
+                tree::fixed(path.to_string_lossy())
+            }
+        };
+        overriding.insert(
+            "ansible_inventory_sources".to_owned(),
+            Tree::List(setup.inventories.iter().map(path).collect()),
+        );
+        overriding.insert(
+            "ansible_config_file".to_owned(),
+            selection.configuration.as_ref().map_or(tree::fixed(()), path),
+        );
+        overriding
+            .extend(setup.limit.as_deref().map(|limit| ("ansible_limit".to_owned(), tree::fixed(limit))));
+        self.world_mut().variables.overriding = Arc::new(overriding.into());
+        let glob = |name: &String| {
+            regex::Regex::new(&format!(
+                "^(?s:{})$",
+                regex::escape(name).replace(r"\*", ".*").replace(r"\?", ".")
+            ))
+        };
+        self.awaited_task = selection
+            .start_at_task
+            .as_ref()
+            .map(glob)
+            .transpose()
+            .map_err(|_| SourceError::new("the name of the first task is too long"))?;
+        self.check_sources(selection, options);
+        Ok(())
+    }
+
+    /// What `gathering = smart` and other hosts' tasks can go by.
+    fn cached_facts(&self, flushes: bool) -> Result<BTreeMap<String, Vars>, String> {
+        if !crate::evaluate::caches_facts(&self.world.setup) || self.mode == Mode::ForADaemon {
+            return Ok(BTreeMap::new());
+        }
+        let hosts = Vec::from_iter(self.world.variables.inventory.hosts().chain(["localhost"]));
+        self.world
+            .project
+            .ask("`fact_caching`", json!({"ask": "cached_facts", "hosts": hosts, "flush": flushes}))
+    }
+
+    fn finish(
+        mut self,
+        mut home: Home,
+        mut production: Production<'_>,
+    ) -> Result<Compiled, Vec<SourceError>> {
+        let project = Arc::clone(&self.world.project);
+        let may_recast = self.seen.changes_inventory
+            || self.seen.has_unknown_tasks
+            || production.plays.iter().any(|play| play.is_cast_late);
+        if self.seen.changes_inventory || self.seen.has_unknown_tasks {
+            let spare = self.world_mut().inventory_mut().read_spare_vars(&*project);
+            self.checked(spare);
+        }
+        let groups = production
+            .director
+            .settle_groups(&self.world, Leave::Block)
+            .map_err(|problem| self.locate(crate::cast::FAULT_TOLERANCE, problem));
+        let facts = self.cached_facts(production.selection.flush_cache).map_err(SourceError::new);
+        let facts = self.checked(groups.and(facts)).unwrap_or_default();
+        self.check_whole(&production);
+        if !self.problems.is_empty() {
+            return Err(self.problems);
+        }
+        let Production { mut selection, options, director: Director { cast, .. }, plays, steps } = production;
+        let mut variables = self.world.variables.clone();
+        // The others' variables may be secrets, which no run should store without need.
+        if !(self.seen.has_unknown_reader || may_recast) {
+            let involved =
+                cast.joining.iter().map(|(_, node)| node.uid.as_str()).chain(["localhost", MASTER]).collect();
+            Arc::make_mut(&mut variables.inventory).keep_variables_of(&involved);
+        }
+        let given = selection
+            .vault_passwords
+            .iter()
+            .chain(&selection.ssh_password)
+            .chain(&selection.become_password)
+            .chain(&selection.secrets);
+        project.note_secrets(given.cloned());
+        selection.secrets = project.secrets().to_vec();
+        let is_secret = self.seen.has_secrets
+            || !selection.secrets.is_empty()
+            || self.seen.has_unknown_tasks && options.has_key;
+        let mut blobs = Vec::new();
+        if let Home::Snapshot { files, .. } = &mut home {
+            blobs.extend(
+                files
+                    .blobs_mut()
+                    .map(|blob| drover_model::Blob { content: blob.content.take(), ..blob.clone() }),
+            );
+        }
+        let definitions = self.definitions.len();
+        let source = Source {
+            home,
+            setup: Arc::new(Setup { keeps_secrets: is_secret, ..Setup::clone(&self.world.setup) }),
+            variables,
+            definitions: self.definitions.drain(..).map(Arc::new).collect(),
+            plugin_folders: project.plugin_folders(),
+            facts,
+            reads_failed_result: self.seen.reads_failed_result || self.seen.has_unknown_tasks,
+        };
+        let source = serde_json::value::to_raw_value(&source)
+            .map_err(|error| vec![SourceError::new(error.to_string())])?;
+        let mut playbook = Playbook::new(
+            playbook::Source { format: FORMAT, json: source.into() },
+            MIN_STRIDE.max(2 * steps.len()),
+        );
+        (playbook.plays, playbook.batches, playbook.definitions, playbook.blobs) =
+            (plays, cast.batches, definitions, blobs);
+        (playbook.is_secret, playbook.is_check, playbook.may_recast) =
+            (is_secret, selection.check, may_recast);
+        playbook.warnings = self.listed_warnings();
+        fill(&mut playbook, steps, &selection.secrets);
+        let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
+        let plan = Plan {
+            nodes: cast.joining.into_iter().map(|(_, node)| node).collect(),
+            groups: cast.groups,
+            program: Program::Playbook(Arc::new(playbook)),
+            max_busy: forks.into_iter().chain(options.max_busy).min(),
+            reporting: Reporting::Tasks(Box::default()),
+        };
+        let paths = std::mem::take(&mut project.diary.lock().paths);
+        Ok(Compiled { plan, tags: self.tags, selection, paths })
+    }
+}
+
+/// A name may show a variable's value.
+fn fill(playbook: &mut Playbook, mut steps: Vec<Step>, secrets: &[Secret]) {
+    let mask = Mask::new(secrets);
+    hide_names(&mut steps, &mask);
+    steps.into_iter().for_each(|step| _ = playbook.push(step));
+    playbook
+        .plays
+        .iter_mut()
+        .map(|play| &mut play.name)
+        .chain(&mut playbook.warnings)
+        .for_each(|text| mask.hide(text));
+    playbook.secrets = secrets.to_vec();
+}
+
+pub(super) fn hide_names(steps: &mut [Step], mask: &Mask) {
+    for step in steps {
+        if let Step::Task(task) = step {
+            mask.hide(&mut Arc::make_mut(task).name);
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! The variables as one host sees them at one task. A variable is evaluated when it is used, and not before.
+//!
+//! drover evaluates what it can by itself. Whatever fails that way is put to the helper, whose word then holds.
+
+mod magic;
+mod precedence;
+mod witness;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+
+pub(crate) use self::witness::Testimony;
+use crate::jinja::value::Lazy;
+use crate::jinja::{self, Fault, Form, Surroundings, Template, Value, json};
+use crate::source::{Definition, Scope};
+use crate::tree::{Layer, SharedLayer, Tree};
+use crate::world::World;
+use crate::{vault, words};
+
+/// How long a chain of variables that refer to each other may be. It ends a cycle, within a small stack.
+const MAX_DEPTH: u32 = 24;
+/// It is enough for a few lines for each of 20,000 hosts.
+const FUEL: usize = 4_000_000;
+const FUEL_TO_START: usize = 20;
+
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) world: Arc<World>,
+    pub(crate) view: Arc<View>,
+    pub(crate) effort: Arc<Effort>,
+    depth: u32,
+}
+
+/// Whose variables, and where. A play's keywords have no host.
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    pub(crate) host: Option<Arc<str>>,
+    pub(crate) play: Option<usize>,
+    pub(crate) batch: Option<usize>,
+    pub(crate) scope: Option<Arc<Scope>>,
+    pub(crate) task: Option<Arc<Definition>>,
+    /// It is an entry of `hostvars`, which has nothing of the play.
+    pub(crate) is_bare: bool,
+    /// Such as a loop's item. A later one wins.
+    pub(crate) locals: Vec<(String, Value)>,
+    /// The `vars_files` that the host has chosen, each with the layer that it fills.
+    pub(crate) files: Vec<(usize, SharedLayer)>,
+    /// Tasks will set these, so what depends on them cannot be worked out now.
+    pub(crate) unknowable: Option<Arc<HashSet<String>>>,
+    /// Finds the files that a template uses.
+    pub(crate) templates: Option<Arc<dyn Fn(&str) -> jinja::Result<Option<Arc<Template>>> + Send + Sync>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Leave {
+    /// To evaluate natively, and no more.
+    #[default]
+    Native,
+    /// To give up on whatever would take time, so that it is done again with [`Leave::Block`].
+    Hurry,
+    Block,
+}
+
+#[derive(Default)]
+pub(crate) struct Effort {
+    leave: Leave,
+    fuel_spent: AtomicUsize,
+    wants_time: AtomicBool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Evaluation {
+    Value(Json),
+    Omitted(()),
+    Undefined(String),
+}
+
+impl Effort {
+    /// Fails unless the evaluation may block.
+    pub(crate) fn take_time(&self) -> Result<(), String> {
+        if self.leave == Leave::Block {
+            return Ok(());
+        }
+        self.wants_time.store(true, Relaxed);
+        Err("this cannot be worked out yet".to_owned())
+    }
+
+    pub(crate) fn wants_time(&self) -> bool {
+        self.wants_time.load(Relaxed)
+    }
+}
+
+impl Context {
+    pub(crate) fn new(world: &Arc<World>, view: View, leave: Leave) -> Self {
+        Self {
+            world: Arc::clone(world),
+            view: Arc::new(view),
+            effort: Arc::new(Effort { leave, ..Effort::default() }),
+            depth: 0,
+        }
+    }
+
+    pub(crate) fn with(&self, change: impl FnOnce(&mut View)) -> Self {
+        let mut changed = self.clone();
+        change(Arc::make_mut(&mut changed.view));
+        changed
+    }
+
+    pub(crate) fn with_local(&self, name: &str, value: Value) -> Self {
+        self.with(|view| view.locals.push((name.to_owned(), value)))
+    }
+
+    /// Fails unless the project's files may be read now.
+    pub(crate) fn take_time_to_read(&self) -> Result<(), String> {
+        if self.world.project.is_inline { Ok(()) } else { self.effort.take_time() }
+    }
+
+    /// Where files are looked for, in order.
+    pub(crate) fn search_path(&self) -> Vec<PathBuf> {
+        let own = self.view.task.iter().flat_map(|task| &task.search_path);
+        own.cloned()
+            .chain([self
+                .view
+                .play
+                .map(|play| self.world.variables.plays[play].folder.clone())
+                .unwrap_or_default()])
+            .collect()
+    }
+
+    /// None for `omit`.
+    pub(crate) fn value(&self, tree: &Tree) -> jinja::Result<Option<Json>> {
+        self.or_from_helper(self.resolve(tree).and_then(|value| value.to_json()), "template", || {
+            self.written(tree)
+        })
+    }
+
+    /// `omit` comes out as null.
+    pub(crate) fn json(&self, tree: &Tree) -> Result<Json, String> {
+        self.value(tree).map(Option::unwrap_or_default).map_err(|fault| fault.to_string())
+    }
+
+    /// The last of them that is not omitted.
+    pub(crate) fn innermost(&self, trees: &[Tree]) -> jinja::Result<Option<Json>> {
+        trees.iter().rev().find_map(|tree| self.value(tree).transpose()).transpose()
+    }
+
+    pub(crate) fn expression(&self, text: &str) -> jinja::Result<Json> {
+        let own = self.evaluate(Form::Expression, text).and_then(|value| value.to_json());
+        self.or_from_helper(own, "expression", || text.into()).map(Option::unwrap_or_default)
+    }
+
+    /// Text that may have a template in it.
+    pub(crate) fn text(&self, tree: &Tree) -> Result<String, String> {
+        json::text(&self.json(tree)?).ok_or_else(|| "expected text".to_owned())
+    }
+
+    /// None if it is not set.
+    pub(crate) fn variable(&self, name: &str) -> jinja::Result<Option<Json>> {
+        self.find(name)?.map_or(Ok(None), |tree| self.value(&tree))
+    }
+
+    /// Only what drover can render by itself.
+    pub(crate) fn render(&self, template: &Template) -> jinja::Result<String> {
+        let rendered =
+            template.evaluate(self).and_then(|value| Ok(value.to_json()?.as_ref().map(Value::from)));
+        self.effort.fuel_spent.store(0, Relaxed);
+        match rendered? {
+            Some(Value::Null) => Ok(String::new()),
+            Some(value @ (Value::Text(_) | Value::Int(_) | Value::Float(_) | Value::Bool(_))) => {
+                jinja::python::text(&value).map(Into::into)
+            }
+            _ => jinja::foreign("a template file that gives no text"),
+        }
+    }
+
+    /// The first of the conditions that does not hold.
+    pub(crate) fn first_false<'a>(&self, conditions: &'a [String]) -> Result<Option<&'a str>, String> {
+        for condition in conditions {
+            let own =
+                self.evaluate(Form::Expression, words::without_braces(condition)).and_then(
+                    |value| match value {
+                        Value::Bool(holds) => Ok(Some(holds.into())),
+                        other => other
+                            .to_json()
+                            .and(jinja::wrong(format!("expected true or false, found {}", other.kind()))),
+                    },
+                );
+            match self.or_from_helper(own, "condition", || condition.as_str().into()) {
+                Ok(Some(Json::Bool(true))) => {}
+                Ok(_) => return Ok(Some(condition)),
+                Err(fault) => return Err(format!("in the condition `{condition}`: {fault}")),
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn written(&self, tree: &Tree) -> Json {
+        tree.written(&|path| drover_inventory::tagged::harmless(self.world.project.absolute(path).into()))
+    }
+
+    /// Whether the helper has the last word on what has failed this way.
+    pub(crate) fn may_appeal(&self, fault: &Fault) -> bool {
+        self.world.project.helper.is_some()
+            && self.effort.leave != Leave::Native
+            && !matches!(fault, Fault::Final(_))
+    }
+
+    /// Puts a question about these variables to the helper.
+    pub(crate) fn ask<T: DeserializeOwned>(&self, what: &str, mut question: Json) -> Result<T, String> {
+        self.world.project.question(what, json!({}))?;
+        self.effort.take_time()?;
+        let mut testimony = Testimony::new(self);
+        question["place"] = testimony.place();
+        let (helper, question) = self.world.project.question(what, question)?;
+        helper.ask(question, &mut testimony)
+    }
+
+    fn or_from_helper(
+        &self,
+        own: jinja::Result<Option<Json>>,
+        form: &str,
+        source: impl FnOnce() -> Json,
+    ) -> jinja::Result<Option<Json>> {
+        self.effort.fuel_spent.store(0, Relaxed);
+        if !own.as_ref().is_err_and(|fault| self.may_appeal(fault)) {
+            return own;
+        }
+        self.effort.take_time().map_err(Fault::Final)?;
+        self.answer(json!({"ask": "evaluate", "form": form, "source": source()}))
+    }
+
+    /// For a question whose answer is a value.
+    pub(crate) fn answer(&self, question: Json) -> jinja::Result<Option<Json>> {
+        match self.ask("this template", question).map_err(Fault::Final)? {
+            Evaluation::Value(json) => Ok(Some(json)),
+            Evaluation::Omitted(()) => Ok(None),
+            Evaluation::Undefined(cause) => Err(Fault::Undefined(cause.into())),
+        }
+    }
+
+    fn evaluate(&self, form: Form, text: &str) -> jinja::Result<Value> {
+        if self.depth == MAX_DEPTH {
+            return jinja::wrong(format!(
+                "variables refer to each other in a cycle, or more than {MAX_DEPTH} deep"
+            ));
+        } else if self.is_legacy() && self.world.setup.configuration.flag("JINJA2_NATIVE") == Some(true) {
+            return jinja::foreign("`jinja2_native`");
+        }
+        self.spend(FUEL_TO_START)?;
+        self.world.project.jinja.parse(form, text)?.evaluate(&Self { depth: self.depth + 1, ..self.clone() })
+    }
+
+    fn resolve(&self, tree: &Tree) -> jinja::Result<Value> {
+        let value = match tree {
+            Tree::Fixed(value) | Tree::Data(value) => return Ok(value.clone()),
+            Tree::Template(text) => return self.evaluate(Form::Inline, text),
+            Tree::Path(path) => return Ok(self.world.project.absolute(path).into()),
+            Tree::Sealed(_) => return Err(Fault::Final(format!("a value {}", vault::NO_PASSWORD))),
+            Tree::List(items) => {
+                items.iter().map(|item| self.resolve(item)).collect::<jinja::Result<Value>>()?
+            }
+            Tree::Map(entries) => {
+                Value::Lazy(Arc::new(Mapping { context: self.clone(), entries: Arc::clone(entries) }))
+            }
+        };
+        // Before 2.19 a variable is evaluated whole.
+        if self.is_legacy() {
+            value
+                .to_json()
+                .map_or_else(|_| jinja::foreign("a variable with an undefined part"), |_| Ok(value))
+        } else {
+            Ok(value)
+        }
+    }
+}
+
+impl Surroundings for Context {
+    fn variable(&self, name: &str) -> jinja::Result<Option<Value>> {
+        self.find(name)?.or_else(|| self.implied(name)).map(|tree| self.resolve(&tree)).transpose()
+    }
+
+    fn template(&self, name: &str) -> jinja::Result<Option<Arc<Template>>> {
+        self.view.templates.as_ref().map_or(Ok(None), |find| find(name))
+    }
+
+    fn spend(&self, fuel: usize) -> jinja::Result<()> {
+        match self.effort.fuel_spent.fetch_add(fuel.min(FUEL + 1), Relaxed) + fuel.min(FUEL + 1) > FUEL {
+            true => Err(Fault::Final("the template does too much work".to_owned())),
+            false => Ok(()),
+        }
+    }
+
+    fn is_legacy(&self) -> bool {
+        self.world.setup.ansible.as_ref().is_some_and(|about| about.is_legacy)
+    }
+}
+
+/// A mapping whose entries are evaluated one by one, so that one may refer to another.
+struct Mapping {
+    context: Context,
+    entries: Arc<Layer>,
+}
+
+impl Lazy for Mapping {
+    fn get(&self, key: &str) -> jinja::Result<Option<Value>> {
+        self.entries.get(key).map(|tree| self.context.resolve(tree)).transpose()
+    }
+
+    fn keys(&self) -> jinja::Result<Vec<Arc<str>>> {
+        Ok(self.entries.keys().map(|key| key.as_str().into()).collect())
+    }
+}

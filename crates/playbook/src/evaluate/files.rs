@@ -1,0 +1,210 @@
+//! The project's files that tasks name.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use drover_inventory::{FileKind, Files, read_vars};
+use drover_model::{Blob, Digest, text};
+use parking_lot::Mutex;
+use serde_json::Value as Json;
+
+use super::task::Evaluation;
+use crate::format1::not_packed;
+use crate::jinja::{self, Fault, Form, Template};
+use crate::project::{Cache, Project, expand_home, folder_of};
+use crate::tree::{self, SharedLayer};
+use crate::{cast, context::Context};
+
+/// A file is held in memory on its way into the store.
+const MAX_FILE_BYTES: u64 = 512 << 20;
+/// ansible-core's `template` has these, and drover's does not.
+const OF_ANSIBLES_TEMPLATES: [&str; 4] =
+    ["template_host", "template_mtime", "template_run_date", "template_uid"];
+
+type Version = (PathBuf, (u64, i128));
+
+#[derive(Default)]
+pub(super) struct Known {
+    blobs: Cache<Version, Blob>,
+    /// The contents that are not in the store yet.
+    unstored: Mutex<std::collections::HashMap<Digest, Blob>>,
+    texts: Cache<Version, Arc<str>>,
+    /// By play and by names.
+    vars_files: Cache<(usize, Vec<String>), SharedLayer>,
+}
+
+impl Known {
+    pub(super) fn release(&self, stored: &[Blob]) {
+        let mut unstored = self.unstored.lock();
+        stored.iter().for_each(|blob| _ = unstored.remove(&blob.digest));
+    }
+}
+
+/// Where Ansible looks for a file of this kind.
+pub(crate) fn places_for(
+    folders: &[PathBuf],
+    kind: &str,
+    name: &str,
+) -> impl Iterator<Item = PathBuf> + use<> {
+    let name = expand_home(Path::new(name));
+    Vec::from_iter(folders.iter().flat_map(|folder| [folder.join(kind).join(&name), folder.join(&name)]))
+        .into_iter()
+}
+
+pub(crate) fn find_vars_file(project: &Project, folder: &Path, names: &[String]) -> Option<PathBuf> {
+    project.first_file(names.iter().flat_map(|name| places_for(&[folder.to_owned()], "vars", name)))
+}
+
+fn version(project: &Project, path: &Path) -> Result<Version, String> {
+    Ok((path.to_owned(), project.version(path).ok_or_else(|| format!("{} is gone", path.display()))?))
+}
+
+impl Evaluation<'_> {
+    /// An entry of `vars_files` whose name is still undefined is passed over, as in Ansible.
+    pub(super) fn choose_vars_files(&mut self) -> Result<(), String> {
+        let (play, project) = (self.definition.play, &self.world.project);
+        for (layer, names) in &self.world.variables.plays[play].chosen_files {
+            let names = match self.context.value(names) {
+                Err(Fault::Undefined(_)) => continue,
+                names => names
+                    .map_err(|fault| format!("in `vars_files`: {fault}"))?
+                    .as_ref()
+                    .and_then(cast::names)
+                    .unwrap_or_default(),
+            };
+            let (known, key) = (&self.interpreter.shared.files.vars_files, (play, names.clone()));
+            let read = || {
+                let path = find_vars_file(project, &self.world.variables.plays[play].folder, &names);
+                let variables = read_vars(
+                    &**project,
+                    &path.ok_or_else(|| {
+                        format!("in `vars_files`: there is no file `{}`", names.join("` or `"))
+                    })?,
+                );
+                variables
+                    .map(|variables| Arc::new(tree::layer(&variables).into()))
+                    .map_err(|error| error.to_string())
+            };
+            let chosen = known
+                .known(&key)
+                .map_or_else(|| self.context.take_time_to_read().and_then(|()| known.find(key, read)), Ok)?;
+            self.context = self.context.with(|view| view.files.push((*layer, chosen)));
+        }
+        Ok(())
+    }
+
+    fn find_file(&self, kind: &str, name: &str) -> jinja::Result<PathBuf> {
+        self.context.take_time_to_read().map_err(Fault::Final)?;
+        let project = &self.world.project;
+        let mut found = places_for(&self.context.search_path(), kind, name)
+            .map(|path| project.relative(&path))
+            .filter_map(|path| Some((project.kind(&path)?, path)));
+        match found.next().filter(|_| !name.is_empty()) {
+            Some((FileKind::File, path)) => Ok(path),
+            Some((FileKind::Folder, _)) => jinja::foreign(format!("copying a folder, as `{name}` is,")),
+            None => {
+                jinja::wrong(format!("Could not find or access '{name}' in {kind}/ or beside the playbook"))
+            }
+        }
+    }
+
+    /// A file for `copy` or `script`.
+    pub(super) fn named_file(&self, name: &str) -> jinja::Result<Blob> {
+        if let Some((packed, foreseen)) =
+            self.world.setup.packed.as_ref().zip(self.definition.foreseen.as_ref())
+        {
+            return foreseen
+                .files
+                .get(name)
+                .and_then(|path| packed.files.get(path))
+                .cloned()
+                .ok_or_else(|| Fault::Final(not_packed(name)));
+        }
+        self.blob(&self.find_file("files", name)?).map_err(Fault::Final)
+    }
+
+    /// All hosts share one reading of it. It has its content unless the store has that.
+    pub(super) fn blob(&self, path: &Path) -> Result<Blob, String> {
+        let (project, known) = (&self.world.project, &self.interpreter.shared.files);
+        let version = version(project, path)?;
+        if version.1.0 > MAX_FILE_BYTES {
+            return Err(format!(
+                "{} is larger than {} MiB; let the host fetch it",
+                path.display(),
+                MAX_FILE_BYTES >> 20
+            ));
+        }
+        let read = || {
+            let blob = Blob::new(project.read(path).map_err(|error| error.to_string())?);
+            if !self.interpreter.stored.contains(&blob.digest) {
+                known.unstored.lock().insert(blob.digest, blob.clone());
+            }
+            Ok(blob)
+        };
+        let named = known.blobs.find(version, || read().map(|blob| Blob { content: None, ..blob }))?;
+        let whole = known.unstored.lock().get(&named.digest).cloned();
+        if self.interpreter.stored.contains(&named.digest) { Ok(named) } else { whole.map_or_else(read, Ok) }
+    }
+
+    /// What `template` makes of the file `name`.
+    pub(super) fn rendered(&self, name: &str, destination: &Json) -> jinja::Result<String> {
+        let foreseen = self.definition.foreseen.as_ref().map(|foreseen| {
+            foreseen.files.get(name).map(PathBuf::from).ok_or_else(|| Fault::Final(not_packed(name)))
+        });
+        let path = foreseen.unwrap_or_else(|| self.find_file("templates", name))?;
+        let (interpreter, own_folder) = (self.interpreter.clone(), folder_of(&path).to_owned());
+        let folders = Vec::from_iter(self.context.search_path().into_iter().chain([own_folder]));
+        let template = interpreter.template(&path)?;
+        let find = move |name: &str| {
+            let used = match &interpreter.world.setup.packed {
+                Some(packed) => packed
+                    .templates
+                    .values()
+                    .find_map(|template| template.references.get(name))
+                    .map(PathBuf::from),
+                None if name.starts_with('/') || name.contains("..") => {
+                    return jinja::foreign("such a name of a template");
+                }
+                None => interpreter.world.project.first_file(places_for(&folders, "templates", name)),
+            };
+            used.map(|path| interpreter.template(&path)).transpose()
+        };
+        let context: Context = self.context.with(|view| {
+            let about = [
+                ("template_destpath", destination.into()),
+                ("template_path", name.into()),
+                ("template_fullpath", self.world.project.absolute(&path).into()),
+            ];
+            view.locals.extend(about.map(|(name, value)| (name.to_owned(), value)));
+            view.templates = Some(Arc::new(find));
+        });
+        context.render(&template).map_err(|fault| match fault {
+            Fault::Foreign(what) => Fault::Foreign(format!("in {}, {what}", path.display())),
+            Fault::Final(_) => fault,
+            other => Fault::Wrong(format!("{}: {other}", path.display())),
+        })
+    }
+}
+
+impl super::Interpreter {
+    fn template(&self, path: &Path) -> jinja::Result<Arc<Template>> {
+        let project = &self.world.project;
+        let read = || {
+            Ok(text::from_bytes(&project.read(path).map_err(|error| error.to_string())?)
+                .replace("\r\n", "\n")
+                .into())
+        };
+        let text =
+            match self.world.setup.packed.as_ref().and_then(|packed| packed.templates.get(path.to_str()?)) {
+                Some(packed) => packed.text.as_str().into(),
+                None => version(project, path)
+                    .and_then(|version| self.shared.files.texts.find(version, read))
+                    .map_err(Fault::Final)?,
+            };
+        let template = project.jinja.parse(Form::File, &text)?;
+        match template.names.iter().find(|name| OF_ANSIBLES_TEMPLATES.contains(&&***name)) {
+            Some(name) => jinja::foreign(format!("the variable `{name}`")),
+            None => Ok(template),
+        }
+    }
+}

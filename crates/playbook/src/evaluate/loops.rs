@@ -1,0 +1,102 @@
+//! A task's loop: its items, and the variables of each.
+
+use drover_inventory::tagged::KEY_MARK;
+use serde_json::{Map, Value as Json, json};
+
+use super::keywords::{TEXT, TRUTH};
+use super::task::Evaluation;
+use crate::jinja::{self, Value};
+use crate::tree::Tree;
+
+impl Evaluation<'_> {
+    pub(super) fn items(&self) -> jinja::Result<Vec<Json>> {
+        let Some(repeat) = &self.definition.repeat else { return Ok(Vec::new()) };
+        let own = match repeat.lookup.as_deref() {
+            None => return list(self.context.value(&repeat.items)?.unwrap_or_default()),
+            Some(lookup @ ("list" | "items" | "dict")) => {
+                look_up(lookup, self.context.value(&repeat.items)?.unwrap_or_default())
+            }
+            Some(other) => jinja::foreign(format!("`with_{other}`")),
+        };
+        if !own.as_ref().is_err_and(|fault| self.context.may_appeal(fault)) {
+            return own;
+        }
+        let question = json!({"ask": "items", "lookup": repeat.lookup, "terms": self.context.written(&repeat.items), "action": self.definition.action, "collections": self.definition.settings.collections});
+        list(self.context.answer(question)?.unwrap_or_default())
+    }
+
+    pub(super) fn control(&self, key: &str) -> &[Tree] {
+        self.definition
+            .repeat
+            .as_ref()
+            .and_then(|repeat| repeat.control.get(key))
+            .map_or(&[], std::slice::from_ref)
+    }
+
+    /// Adds the current item's variables.
+    pub(super) fn enter_item(&mut self) -> Result<(), String> {
+        let Some((items, index)) = self.scene.items else { return Ok(()) };
+        let name =
+            self.read("loop_var", self.control("loop_var"), TEXT)?.unwrap_or_else(|| "item".to_owned());
+        let mut variables = Map::from_iter([
+            (name.clone(), items[index].clone()),
+            ("ansible_loop_var".to_owned(), name.into()),
+        ]);
+        if let Some(name) = self.read("index_var", self.control("index_var"), TEXT)? {
+            variables.extend([(name.clone(), index.into()), ("ansible_index_var".to_owned(), name.into())]);
+        }
+        if self.read("extended", self.control("extended"), TRUTH)? == Some(true) {
+            let length = items.len();
+            let mut about = json!({
+                "index": index + 1, "index0": index, "first": index == 0, "last": index + 1 == length, "length": length,
+                "revindex": length - index, "revindex0": length - index - 1,
+            });
+            let all = (self.read("extended_allitems", self.control("extended_allitems"), TRUTH)?
+                != Some(false))
+            .then(|| items.to_vec().into());
+            let others = [
+                ("allitems", all),
+                ("nextitem", items.get(index + 1).cloned()),
+                ("previtem", index.checked_sub(1).map(|before| items[before].clone())),
+            ];
+            others
+                .into_iter()
+                .filter_map(|(key, json)| Some((key, json?)))
+                .for_each(|(key, json)| about[key] = json);
+            variables.insert("ansible_loop".to_owned(), about);
+        }
+        self.context = self.context.with(|view| {
+            view.locals.extend(variables.iter().map(|(name, json)| (name.clone(), json.into())))
+        });
+        self.loop_variables = variables;
+        Ok(())
+    }
+}
+
+fn list(json: Json) -> jinja::Result<Vec<Json>> {
+    match json {
+        Json::Array(items) => Ok(items),
+        other => jinja::wrong(format!("expected a list, found {}", Value::from(&other).kind())),
+    }
+}
+
+fn look_up(lookup: &str, terms: Json) -> jinja::Result<Vec<Json>> {
+    let flatten = |item| if let Json::Array(inner) = item { inner } else { vec![item] };
+    let entry = |(key, value): (String, Json)| json!({"key": key.strip_prefix(KEY_MARK).and_then(|json| json.parse().ok()).unwrap_or(Json::from(key.as_str())), "value": value});
+    let entries = |term| match term {
+        Json::Object(entries) => Ok(entries.into_iter().map(entry)),
+        other => jinja::wrong(format!("expected a mapping, found {}", Value::from(&other).kind())),
+    };
+    match (lookup, terms) {
+        ("dict", terms) => Ok(flatten(terms)
+            .into_iter()
+            .map(entries)
+            .collect::<jinja::Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect()),
+        (_, Json::Object(_)) => jinja::foreign(format!("`with_{lookup}` of a mapping")),
+        ("items", terms) => Ok(flatten(terms).into_iter().flat_map(flatten).collect()),
+        (_, terms) => Ok(flatten(terms)),
+    }
+}

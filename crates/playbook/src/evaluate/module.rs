@@ -1,0 +1,135 @@
+//! Calls one of Ansible's plain modules. Its code is built once, and after that no Python runs here for any host.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use drover_inventory::tagged::untagged;
+use drover_model::playbook::{Launch, MODULE_ACTION};
+use drover_model::{Blob, text};
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::keywords::Arguments;
+use super::launch::{OWN_MACHINE, long_content};
+use super::task::Evaluation;
+use crate::compile::Resolved;
+use crate::project::Cache;
+use crate::source::Route;
+
+/// None for an action that needs a plugin.
+pub(super) type Known = Cache<(String, Vec<String>), Option<Arc<Built>>>;
+
+pub(super) struct Built {
+    code: Blob,
+    /// Those that Ansible gives every module.
+    arguments: Arguments,
+}
+
+impl Evaluation<'_> {
+    /// None if only a plugin can run it.
+    pub(super) fn module(&self, action: &Resolved, arguments: &Arguments) -> Result<Option<Launch>, String> {
+        let is_detached = self.background()?.is_some_and(|(_, is_awaited)| !is_awaited);
+        if action.route == Route::Plugin || is_detached || self.way()?.1.plugin.is_some() {
+            return Ok(None);
+        }
+        let Some((built, mut call)) = self.built(&action.name)?.zip(self.interpreter_call()?) else {
+            return Ok(None);
+        };
+        let own = [
+            ("_ansible_check_mode", self.is_check()?.into()),
+            ("_ansible_diff", self.shows_diff()?.into()),
+            ("_ansible_no_log", self.is_secret().into()),
+            ("_ansible_verbosity", self.world.setup.verbosity.into()),
+        ];
+        let all = Json::from_iter(
+            arguments
+                .clone()
+                .into_iter()
+                .chain(built.arguments.clone())
+                .chain(own.map(|(name, json): (&str, Json)| (name.to_owned(), json))),
+        );
+        call.insert(
+            "content".to_owned(),
+            text::to_json_escapes(json!({"ANSIBLE_MODULE_ARGS": untagged(all)}).to_string()).into(),
+        );
+        let file = long_content(&mut call);
+        let parameters = json!({"args": call, "file": file, "code": built.code, "environment": self.environment(action.name == "setup")?});
+        self.attempt(MODULE_ACTION, parameters, file.into_iter().chain([built.code.clone()]).collect())
+            .map(Some)
+    }
+
+    fn built(&self, name: &str) -> Result<Option<Arc<Built>>, String> {
+        #[derive(Deserialize)]
+        struct Answer {
+            code: PathBuf,
+            arguments: Arguments,
+        }
+        let (known, collections) = (&self.interpreter.shared.modules, &self.definition.settings.collections);
+        let build = || {
+            let answer: Option<Answer> = self
+                .world
+                .project
+                .ask("a module", json!({"ask": "build", "name": name, "collections": collections}))?;
+            let built = |Answer { code, arguments }| {
+                Ok(Arc::new(Built {
+                    code: Blob::new(
+                        std::fs::read(code)
+                            .map_err(|error| format!("cannot read the module's code: {error}"))?,
+                    ),
+                    arguments,
+                }))
+            };
+            answer.map(built).transpose()
+        };
+        let key = (name.to_owned(), collections.clone());
+        known
+            .known(&key)
+            .map_or_else(|| self.context.effort.take_time().and_then(|()| known.find(key, build)), Ok)
+    }
+
+    /// The node's Python, if anything has settled which that is.
+    pub(super) fn python(&self) -> Result<Option<String>, String> {
+        let (of_runner, about) = (self.of_runner()?, self.world.setup.ansible.as_ref());
+        let named = of_runner
+            .variable("ansible_python_interpreter")
+            .map_err(|fault| format!("ansible_python_interpreter: {fault}"))?;
+        let is_implicit = of_runner.view.host.as_deref() == Some(OWN_MACHINE)
+            && !self.world.variables.inventory.lists(OWN_MACHINE);
+        let own = || {
+            self.world
+                .project
+                .helper
+                .as_ref()?
+                .known()
+                .map(|about| about.python.clone())
+                .filter(|_| is_implicit)
+        };
+        let named = named
+            .as_ref()
+            .and_then(Json::as_str)
+            .map(str::to_owned)
+            .or_else(own)
+            .or_else(|| about?.interpreter.clone());
+        let discovered = || {
+            of_runner
+                .memory()?
+                .facts
+                .content
+                .get("discovered_interpreter_python")?
+                .to_json()
+                .ok()??
+                .as_str()
+                .map(|path| format!("'{}'", path.replace('\'', "")))
+        };
+        Ok(named.filter(|name| !name.is_empty() && !name.starts_with("auto")).or_else(discovered))
+    }
+
+    /// None if only Ansible's own discovery can find the node's Python.
+    fn interpreter_call(&self) -> Result<Option<Arguments>, String> {
+        let candidates =
+            || Some(("candidates", self.world.setup.ansible.as_ref()?.candidates.clone()?.into()));
+        let call: Option<(_, Json)> =
+            self.python()?.map(|python| ("interpreter", python.into())).or_else(candidates);
+        Ok(call.map(|(name, json)| Arguments::from_iter([(name.to_owned(), json)])))
+    }
+}

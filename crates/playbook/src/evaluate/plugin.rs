@@ -1,0 +1,265 @@
+//! Runs an action plugin as a conversation, of which each step is a journalled attempt.
+//!
+//! After a crash the plugin runs again with the same chance, and gets the stored replies to the steps that were done.
+//! If it asks for another step than the journal has, the task is lost. Nothing runs twice.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use drover_helper::{Conversation, Step, Utterance};
+use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION};
+use drover_model::{Blob, Connection, NodeIx, Outcome, Target, TaskIx, Verdict};
+use parking_lot::Mutex;
+use serde_json::{Map, Value as Json, json};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::act::lacks_python;
+use super::keywords::Arguments;
+use super::launch::{OWN_MACHINE, long_content};
+use super::task::Evaluation;
+use crate::actions::Raw;
+use crate::compile::Resolved;
+use crate::context::Testimony;
+
+/// A plugin that polls must not fill the journal.
+const MAX_STEPS: usize = 100_000;
+/// The only plugin that expects its node not to answer.
+const WAITER: &str = "wait_for_connection";
+const LOST: &str = "its plugin was interrupted, and cannot go on without the risk of repeating a step";
+
+/// The plugin that each host is running.
+#[derive(Default)]
+pub(super) struct Talks(Mutex<HashMap<NodeIx, Talk>>);
+
+struct Talk {
+    /// The task, the item and the retry.
+    occasion: (TaskIx, usize, u32),
+    conversation: Conversation,
+    testimony: Testimony,
+    seed: u32,
+    /// How many of the scene's exchanges it has heard of, and what it has asked for since.
+    heard: usize,
+    pending: Option<Launch>,
+    _room: Option<OwnedSemaphorePermit>,
+}
+
+impl Talks {
+    pub(super) fn has(&self, node: NodeIx) -> bool {
+        self.0.lock().contains_key(&node)
+    }
+
+    pub(super) fn end(&self, node: NodeIx) {
+        self.0.lock().remove(&node);
+    }
+}
+
+fn parameters(exchange: &Exchange) -> Json {
+    serde_json::from_str(exchange.action.parameters.get()).unwrap_or_default()
+}
+
+impl Evaluation<'_> {
+    fn occasion(&self) -> (TaskIx, usize, u32) {
+        (self.scene.task, self.scene.items.map_or(0, |(_, index)| index), self.scene.retries)
+    }
+
+    pub(super) fn is_talking(&self) -> bool {
+        self.interpreter
+            .shared
+            .talks
+            .0
+            .lock()
+            .get(&self.scene.node)
+            .is_some_and(|talk| talk.occasion == self.occasion())
+    }
+
+    /// Fails until this evaluation has room for a plugin, and may block.
+    pub(super) fn wait_for_room(&self) -> Result<(), String> {
+        let (helper, _) =
+            self.world.project.question(&format!("the action `{}`", self.definition.action), json!({}))?;
+        let room = self
+            .context
+            .effort
+            .take_time()
+            .map(|()| self.room.take().or_else(|| helper.ansible().room_at_once()));
+        self.lacks_room.set(!matches!(room, Ok(Some(_))));
+        self.room.set(Some(room?.ok_or("there is no room for another plugin")?));
+        Ok(())
+    }
+
+    pub(super) fn begin_talking(&self, action: &Resolved, arguments: Arguments) -> Result<Move, String> {
+        self.interpreter.shared.talks.end(self.scene.node);
+        self.wait_for_room()?;
+        self.converse(self.start(action, arguments, fastrand::u32(..))?, None)
+    }
+
+    pub(super) fn go_on_talking(&self, unanswered: Option<&str>) -> Result<Move, String> {
+        let unanswered = unanswered.map(|cause| Outcome::because(Verdict::Unreachable, cause));
+        let last = unanswered.as_ref().or(self.scene.exchanges.last().map(|last| &last.outcome));
+        let is_expected = |outcome: &Outcome| {
+            outcome.verdict == Verdict::Unreachable
+                && self.definition.action == WAITER
+                && !outcome.may_be_alive
+        };
+        if let Some(outcome) = last.filter(|outcome| !outcome.passed() && !is_expected(outcome)) {
+            self.interpreter.shared.talks.end(self.scene.node);
+            return Ok(Move::Judged(self.judge_outcome(outcome, false)));
+        }
+        if self.is_talking() {
+            self.context.effort.take_time()?;
+        }
+        let talk = self
+            .interpreter
+            .shared
+            .talks
+            .0
+            .lock()
+            .remove(&self.scene.node)
+            .filter(|talk| talk.occasion == self.occasion());
+        self.converse(talk.map_or_else(|| self.start_again(), Ok)?, unanswered.as_ref())
+    }
+
+    fn start_again(&self) -> Result<Talk, String> {
+        let steps = Vec::from_iter(self.scene.exchanges.iter().map(|exchange| parameters(exchange)));
+        let seed = steps
+            .first()
+            .and_then(|first| first["seed"].as_u64())
+            .filter(|_| steps.iter().all(|step| step["is_point_of_no_return"] != true));
+        let (seed, action) = (seed.ok_or(LOST)?, self.action()?);
+        self.wait_for_room()?;
+        self.start(&action, self.for_ansible(&action, self.arguments(&action.name)?), seed as u32)
+    }
+
+    fn start(&self, action: &Resolved, arguments: Arguments, seed: u32) -> Result<Talk, String> {
+        let (mut testimony, (_, way), settings) =
+            (Testimony::new(&self.context), self.way()?, &self.definition.settings);
+        let ssh = if let Connection::Ssh(ssh) = &way.target.connection { Some(ssh) } else { None };
+        let escalation = way.target.escalation.as_deref().cloned().unwrap_or_default();
+        let login = json!({
+            "connection": way.plugin.as_deref().unwrap_or(if ssh.is_some() { "ssh" } else { "local" }),
+            "host": ssh.map(|ssh| &ssh.host), "port": ssh.and_then(|ssh| ssh.port), "user": ssh.and_then(|ssh| ssh.user.as_ref()),
+            "key_file": ssh.and_then(|ssh| ssh.private_key_file.as_ref()), "password": ssh.and_then(|ssh| ssh.password.as_ref()),
+            "run_as": way.target.run_as, "become_method": escalation.method, "become_password": escalation.password,
+        });
+        let others = settings
+            .module_defaults
+            .values()
+            .flat_map(|(actions, _)| actions)
+            .filter(|other| **other != action.name);
+        let defaults = others.filter_map(|other| Some((other.clone(), self.defaults(other).ok()?.into())));
+        let question = json!({
+            "ask": "converse", "seed": seed, "place": testimony.place(), "name": action.name, "collections": settings.collections,
+            "arguments": arguments, "module_defaults": Map::from_iter(defaults), "environment": self.environment(action.name == "gather_facts")?,
+            "check_mode": self.is_check()?, "diff": self.shows_diff()?, "no_log": self.is_secret(), "login": login,
+            "delegate": self.delegate()?.map(|_| self.of_runner().map(|of_runner| testimony.listing(&of_runner))).transpose()?,
+            "interpreter": self.python()?, "includes_variables": action.name == "include_vars",
+            "async": self.background()?.filter(|(_, is_awaited)| !is_awaited).map(|(limit, _)| limit.as_secs()),
+        });
+        let (helper, question) = self.world.project.question("a plugin", question)?;
+        let conversation = helper.converse(question, &mut testimony)?;
+        Ok(Talk {
+            occasion: self.occasion(),
+            conversation,
+            testimony,
+            seed,
+            heard: 0,
+            pending: None,
+            _room: self.room.take(),
+        })
+    }
+
+    /// Tells the plugin all that it has not heard, until it asks for a new step or has a result.
+    fn converse(&self, mut talk: Talk, mut unanswered: Option<&Outcome>) -> Result<Move, String> {
+        loop {
+            let exchange = self.scene.exchanges.get(talk.heard);
+            let outcome = match (&talk.pending, exchange) {
+                (None, _) => None,
+                (Some(pending), Some(done)) if !is_same_step(pending, done) => return Err(LOST.to_owned()),
+                (Some(_), Some(done)) => {
+                    talk.heard += 1;
+                    Some(&done.outcome)
+                }
+                (Some(_), None) if unanswered.is_some() => unanswered.take(),
+                (Some(_), None) if talk.heard >= MAX_STEPS => {
+                    return Err(format!("its plugin has taken more than {MAX_STEPS} steps"));
+                }
+                (Some(pending), None) => {
+                    let launch = pending.clone();
+                    self.interpreter.shared.talks.0.lock().insert(self.scene.node, talk);
+                    return Ok(Move::Launch(launch));
+                }
+            };
+            let reply = outcome.map(|outcome| {
+                outcome
+                    .data
+                    .as_deref()
+                    .filter(|_| outcome.passed())
+                    .map_or_else(|| json!({"unreachable": outcome.explanation()}), |data| data.clone().into())
+            });
+            match talk.conversation.go_on(reply.as_ref(), &mut talk.testimony)? {
+                Utterance::Step(step) => talk.pending = Some(self.step(step, talk.seed)?),
+                Utterance::Result(_) if talk.heard < self.scene.exchanges.len() => {
+                    return Err(LOST.to_owned());
+                }
+                Utterance::Result(result) => return Ok(self.end_talking(result)),
+            }
+        }
+    }
+
+    fn step(
+        &self,
+        Step { command, stdin, file, code, here, is_quiet, is_point_of_no_return }: Step,
+        seed: u32,
+    ) -> Result<Launch, String> {
+        let mut arguments = Arguments::from_iter(
+            [("cmd".to_owned(), command.into())]
+                .into_iter()
+                .chain(stdin.map(|text| ("content".to_owned(), text.into()))),
+        );
+        let read = |path: &Path| {
+            std::fs::read(path)
+                .map(Blob::new)
+                .map_err(|error| format!("cannot read {}: {error}", path.display()))
+        };
+        let file = file.as_deref().map(read).transpose()?.or_else(|| long_content(&mut arguments));
+        let code = code.as_deref().map(|path| self.blob(path)).transpose()?;
+        let parameters = json!({"args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed, "is_point_of_no_return": is_point_of_no_return});
+        let blobs = file.into_iter().chain(code).collect();
+        if here {
+            self.attempt_on(OWN_MACHINE.into(), Target::LOCAL, STEP_ACTION, parameters, blobs)
+        } else {
+            self.attempt(STEP_ACTION, parameters, blobs)
+        }
+    }
+
+    fn end_talking(&self, result: Arguments) -> Move {
+        if let Some(stand_in) = lacks_python(&result).then(|| self.stand_in()).flatten() {
+            return stand_in;
+        }
+        let mut raw = Raw::returned(result);
+        if raw.is("unreachable") {
+            return self.done(raw);
+        } else if self.definition.action != "include_vars" {
+            self.take_facts(&mut raw);
+        } else if let Some(Json::Object(variables)) = raw.result.value.get_mut("ansible_facts") {
+            let variables = std::mem::replace(
+                variables,
+                drover_inventory::tagged::untagged(variables.clone().into())
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default(),
+            );
+            raw.result.lessons_mut().included = variables;
+        }
+        Move::Judged(self.judge(raw))
+    }
+}
+
+/// Another daemon may have the project in another folder.
+fn is_same_step(asked: &Launch, done: &Exchange) -> bool {
+    let (asked, done) = (asked.action.parameters.get(), done.action.parameters.get());
+    asked == done
+        || serde_json::from_str::<Json>(asked)
+            .ok()
+            .zip(serde_json::from_str::<Json>(done).ok())
+            .is_some_and(|(asked, done)| ["args", "file", "code"].iter().all(|key| asked[key] == done[key]))
+}

@@ -1,0 +1,144 @@
+//! One host at one task, or at one item of it.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use drover_model::playbook::{Answer, Judgement, Move, Need, Scene};
+use serde_json::{Map, Value as Json};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Interpreter;
+use crate::actions::Raw;
+use crate::context::{Context, Leave, View};
+use crate::jinja::{Fault, Value};
+use crate::source::Definition;
+use crate::world::World;
+
+pub(super) struct Evaluation<'a> {
+    pub(super) interpreter: &'a Interpreter,
+    pub(super) world: &'a World,
+    pub(super) scene: &'a Scene<'a>,
+    pub(super) definition: &'a Definition,
+    pub(super) context: Context,
+    /// Those of the current item.
+    pub(super) loop_variables: Map<String, Json>,
+    /// Why its variables could not all be put together.
+    flaw: Option<String>,
+    /// The host to which the task is delegated.
+    pub(super) delegate: OnceCell<Result<Option<Arc<str>>, String>>,
+    /// Room for an action plugin, and whether one is waiting for that.
+    pub(super) room: Cell<Option<OwnedSemaphorePermit>>,
+    pub(super) lacks_room: Cell<bool>,
+}
+
+impl<'a> Evaluation<'a> {
+    pub(super) fn new(
+        interpreter: &'a Interpreter,
+        scene: &'a Scene<'a>,
+        leave: Leave,
+        room: Option<OwnedSemaphorePermit>,
+    ) -> Self {
+        let (world, definition) = (&interpreter.world, &interpreter.world.definitions[scene.definition]);
+        let of_calls = scene.calls.iter().flat_map(|call| &call.variables);
+        let view = View {
+            host: Some(world.name(scene.node).into()),
+            play: Some(definition.play),
+            batch: Some(scene.batch),
+            scope: Some(Arc::clone(&definition.scope)),
+            task: Some(Arc::clone(definition)),
+            locals: of_calls.map(|(name, json)| (name.clone(), json.into())).collect(),
+            ..View::default()
+        };
+        let (loop_variables, flaw, delegate, lacks_room) = Default::default();
+        let mut evaluation = Self {
+            interpreter,
+            world,
+            scene,
+            definition,
+            context: Context::new(world, view, leave),
+            loop_variables,
+            flaw,
+            delegate,
+            room: room.into(),
+            lacks_room,
+        };
+        evaluation.flaw = evaluation.choose_vars_files().and_then(|()| evaluation.enter_item()).err();
+        evaluation
+    }
+
+    pub(super) fn wants_fork(&self) -> bool {
+        self.lacks_room.get()
+    }
+
+    pub(super) fn answer(&self, need: &Need) -> Answer {
+        let failed = |problem| self.conclude(Raw::failed(problem));
+        match (need, &self.flaw) {
+            (Need::Items | Need::Admission | Need::Cast, Some(flaw)) => Answer::Refused(failed(flaw.clone())),
+            (_, Some(flaw)) => Answer::Move(Move::Judged(Judgement::Done(failed(flaw.clone())))),
+            (Need::Items, _) => self.items().map_or_else(
+                |fault| Answer::Refused(self.conclude(self.without_items(fault))),
+                Answer::Items,
+            ),
+            (Need::Admission | Need::Cast, _) => {
+                self.admit().map_or_else(|raw| Answer::Refused(self.conclude(*raw)), |()| Answer::Admitted)
+            }
+            (Need::Move | Need::MoveWithout(_), _) => {
+                let unanswered =
+                    if let Need::MoveWithout(cause) = need { Some(cause.as_str()) } else { None };
+                Answer::Move(
+                    self.act(unanswered)
+                        .unwrap_or_else(|problem| Move::Judged(Judgement::Done(failed(problem)))),
+                )
+            }
+        }
+    }
+
+    /// `when: x is defined` guards a loop over `x`.
+    fn without_items(&self, fault: Fault) -> Raw {
+        match (&fault, self.context.first_false(&self.definition.settings.when)) {
+            (Fault::Undefined(_), Ok(Some(condition))) => Raw::skipped(condition),
+            _ => Raw::failed(format!("in the loop: {fault}")),
+        }
+    }
+
+    fn admit(&self) -> Result<(), Box<Raw>> {
+        let has_facts = || {
+            self.context.memory().is_some_and(|memory| {
+                memory.has_few_facts || memory.facts.content.contains_key("module_setup")
+            })
+        };
+        if self.definition.is_implicit
+            && self.world.setup.configuration.text("GATHERING") == Some("smart")
+            && has_facts()
+        {
+            let mut raw = Raw::default().with("skipped", true);
+            raw.result.is_quiet = true;
+            return Err(raw.into());
+        }
+        match self.context.first_false(&self.definition.settings.when) {
+            Ok(None) => Ok(()),
+            Ok(Some(condition)) => Err(Raw::skipped(condition).into()),
+            Err(problem) => Err(Raw::failed(problem).into()),
+        }
+    }
+
+    /// Whether an expression may read the task's result.
+    pub(super) fn is_captured(&self) -> bool {
+        self.definition.register.is_some()
+            || self.definition.is_under_rescue && self.interpreter.shared.reads_failed_result
+    }
+
+    /// The context in which the task's own result is registered already, and the facts that it sets hold.
+    pub(super) fn with_result(&self, raw: &Raw) -> Context {
+        let result = self.definition.register.iter().map(|name| {
+            (name.clone(), super::memory::result_value(self.world, self.definition, &raw.result))
+        });
+        let facts = raw
+            .result
+            .facts
+            .iter()
+            .chain(&raw.result.variables)
+            .map(|(name, json)| (name.clone(), Value::from(json)));
+        self.context.with(|view| view.locals.extend(facts.chain(result)))
+    }
+}

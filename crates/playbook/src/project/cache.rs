@@ -1,0 +1,38 @@
+//! What all hosts ask for at once is worked out once.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+type Slot<Found> = Arc<OnceLock<Result<Found, String>>>;
+
+pub(crate) struct Cache<Key, Found>(Mutex<HashMap<Key, Slot<Found>>>);
+
+impl<Key, Found> Default for Cache<Key, Found> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<Key: Clone + Eq + Hash, Found: Clone> Cache<Key, Found> {
+    /// Never blocks.
+    pub(crate) fn known(&self, key: &Key) -> Option<Found> {
+        self.0.lock().get(key)?.get()?.clone().ok()
+    }
+
+    /// Those who ask meanwhile wait for the same answer. A failure is not kept for any who come later.
+    pub(crate) fn find(
+        &self,
+        key: Key,
+        work: impl FnOnce() -> Result<Found, String>,
+    ) -> Result<Found, String> {
+        let slot = Arc::clone(self.0.lock().entry(key.clone()).or_default());
+        slot.get_or_init(work).clone().inspect_err(|_| self.forget(&key))
+    }
+
+    pub(crate) fn forget(&self, key: &Key) {
+        self.0.lock().remove(key);
+    }
+}

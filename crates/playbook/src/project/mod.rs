@@ -1,0 +1,198 @@
+//! A playbook's files and plugins, as one deployment uses them.
+
+mod cache;
+mod files;
+mod snapshot;
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use drover_helper::{Ansible, Helper, Witness};
+use drover_inventory::{Bundle, Disk, Files};
+use drover_model::{Blob, Secret};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+pub(crate) use self::cache::Cache;
+use self::snapshot::Unpacked;
+pub(crate) use self::snapshot::gather;
+use crate::actions::NodeActions;
+use crate::jinja::Jinja;
+use crate::source::Setup;
+
+/// Gives the content of a file in the store. It may block.
+pub type StoredFiles<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>, String>;
+
+/// What a process has for running playbooks.
+#[derive(Default)]
+pub struct Equipment {
+    pub actions: NodeActions,
+    pub ansible: Option<Arc<Ansible>>,
+    /// Where snapshots are unpacked.
+    pub projects: PathBuf,
+    /// The helper that has compiled a playbook in a folder, which is then warm for its run.
+    spare: Mutex<Option<(PathBuf, Arc<Helper>)>>,
+}
+
+/// Where a playbook's files are.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Home {
+    /// Relative paths start from here.
+    Folder(PathBuf),
+    /// In the store, and while it runs in a folder of this name.
+    Snapshot { name: String, files: Bundle },
+    /// In the plan itself, and on no disk.
+    Inline(Bundle),
+}
+
+pub(crate) struct Project {
+    raw: Arc<dyn Files>,
+    pub(crate) root: PathBuf,
+    /// Reading its files takes no time.
+    pub(crate) is_inline: bool,
+    pub(crate) actions: NodeActions,
+    pub(crate) helper: Option<Arc<Helper>>,
+    pub(crate) jinja: Jinja,
+    vault: Vec<Secret>,
+    secrets: Mutex<Arc<Vec<Secret>>>,
+    /// The folders of playbooks and roles that have plugins of their own.
+    plugin_folders: Mutex<Vec<PathBuf>>,
+    /// What has been read, and what is wrong there but does no harm.
+    pub(crate) diary: Mutex<files::Diary>,
+    _unpacked: Option<Unpacked>,
+}
+
+impl Equipment {
+    pub fn new(actions: NodeActions, ansible: Option<Arc<Ansible>>, projects: PathBuf) -> Self {
+        Self { actions, ansible, projects, spare: Mutex::default() }
+    }
+}
+
+impl Project {
+    /// It has no helper yet.
+    pub(crate) fn open(
+        home: &Home,
+        vault: &[Secret],
+        equipment: &Equipment,
+        stored: StoredFiles<'_>,
+    ) -> Result<Self, String> {
+        let (raw, root, unpacked): (Arc<dyn Files>, _, _) = match home {
+            Home::Folder(root) => (Arc::new(Disk::at(root)), root.clone(), None),
+            Home::Inline(files) => (Arc::new(files.clone()), PathBuf::from("/nonexistent"), None),
+            Home::Snapshot { name, files } => {
+                let root =
+                    std::path::absolute(equipment.projects.join(name)).map_err(|error| error.to_string())?;
+                let unpacked = Unpacked::new(&root, files, stored)
+                    .map_err(|error| format!("cannot unpack the project in {}: {error}", root.display()))?;
+                (Arc::new(Disk::at(&root)), root, Some(unpacked))
+            }
+        };
+        Ok(Self {
+            raw,
+            root,
+            is_inline: matches!(home, Home::Inline(_)),
+            actions: equipment.actions.clone(),
+            helper: None,
+            jinja: Jinja::default(),
+            vault: vault.to_vec(),
+            secrets: Mutex::default(),
+            plugin_folders: Mutex::default(),
+            diary: Mutex::default(),
+            _unpacked: unpacked,
+        })
+    }
+
+    /// A helper for `compiling` is kept for the run that follows.
+    pub(crate) fn hire_helper(&mut self, setup: &Setup, equipment: &Equipment, compiling: bool) {
+        let Some(ansible) = equipment.ansible.as_ref().filter(|_| !self.is_inline) else { return };
+        let mut spare = equipment.spare.lock();
+        let warm =
+            spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
+        let greeting = json!({"ask": "begin", "vault": setup.vault, "simulated": setup.simulated, "check": setup.is_check, "verbosity": setup.verbosity});
+        let helper = warm
+            .unwrap_or_else(|| Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting));
+        *spare = (compiling && self._unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));
+        self.helper = Some(helper);
+    }
+
+    pub(crate) fn absolute(&self, path: &Path) -> String {
+        tidy(&self.root.join(path)).to_string_lossy().into_owned()
+    }
+
+    /// The one spelling of a path, which is the same on every daemon if it leads into the project.
+    pub(crate) fn relative(&self, path: &Path) -> PathBuf {
+        let path = tidy(&expand_home(path));
+        path.strip_prefix(&self.root).map_or_else(|_| path.clone(), Path::to_owned)
+    }
+
+    pub(crate) fn plugin_folders(&self) -> Vec<PathBuf> {
+        self.plugin_folders.lock().clone()
+    }
+
+    pub(crate) fn add_plugin_folders(&self, more: &[PathBuf]) {
+        let mut known = self.plugin_folders.lock();
+        let new = Vec::from_iter(more.iter().filter(|folder| !known.contains(folder)).cloned());
+        known.extend(new);
+    }
+
+    /// Adds what every question carries. `what` says what needs the helper, in case there is none.
+    pub(crate) fn question(&self, what: &str, mut question: Json) -> Result<(&Arc<Helper>, Json), String> {
+        question["folders"] = self.plugin_folders.lock().iter().map(|folder| self.absolute(folder)).collect();
+        Ok((self.helper.as_ref().ok_or_else(|| crate::needs_ansible(what))?, question))
+    }
+
+    /// For a question about no variables. It blocks.
+    pub(crate) fn ask<T: DeserializeOwned>(&self, what: &str, question: Json) -> Result<T, String> {
+        let (helper, question) = self.question(what, question)?;
+        helper.ask(question, &mut &*self)
+    }
+
+    pub(crate) fn secrets(&self) -> Arc<Vec<Secret>> {
+        Arc::clone(&self.secrets.lock())
+    }
+
+    pub(crate) fn note_secrets(&self, found: impl IntoIterator<Item = Secret>) {
+        let mut found = BTreeSet::from_iter(found);
+        let mut known = self.secrets.lock();
+        if !found.is_empty() {
+            known.iter().for_each(|secret| _ = found.remove(secret));
+        }
+        if !found.is_empty() {
+            Arc::make_mut(&mut known).extend(found);
+        }
+    }
+}
+
+impl Witness for &Project {
+    fn secret(&mut self, text: &str) {
+        self.note_opened(text);
+    }
+}
+
+/// One spelling for a path, so that a file is known again.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if tidied.file_name().is_some() => _ = tidied.pop(),
+            other => tidied.push(other),
+        }
+    }
+    tidied
+}
+
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
+        .unwrap_or_else(|| path.to_owned())
+}
+
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
+}
