@@ -2,7 +2,10 @@ CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 DASHBOARD := crates/daemon/dashboard
 ANSIBLE := $(TARGET)/ansible
+# The oldest, a middle and the newest ansible-core. crates/testkit/src/ansible.rs has the same.
+ANSIBLES := 2.14.18 2.17.14 2.19.15
 LINTERS := $(TARGET)/linters
+MYPY := $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
 DENY := $(LINTERS)-rust/bin/cargo-deny
 # The commit of the last release.
 RELEASE ?= a0aa77d
@@ -12,7 +15,7 @@ RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
-.PHONY: lint-dependencies record-release rolling-upgrade
+.PHONY: ansible lint-dependencies record-release rolling-upgrade
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -23,7 +26,16 @@ build: ## Build the optimised binary
 packages: ## Install the Debian packages that the tests need, without starting or enabling a service
 	@.ci/install $$(sed 's/#.*//' tests/packages.txt)
 
-test: packages ## Run every test, against throw-away servers and hosts
+ansible: $(ANSIBLES:%=$(ANSIBLE)/%/installed) ## Install the versions of ansible-core that the tests use, in the target folder
+
+$(ANSIBLE)/%/installed:
+	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==$*
+	[ $* != $(lastword $(ANSIBLES)) ] || $(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps ansible==12.3.0
+	touch $@
+
+test: packages ansible ## Run every test, against throw-away servers and hosts
 	@.ci/with-sudo $(CARGO) test --locked --workspace --no-fail-fast
 
 simulate: ## Run 100,000 seeds of the simulator. SEEDS=N runs another number, SEED=N a single one
@@ -48,7 +60,8 @@ lint-shell:
 lint-python: $(LINTERS)/installed
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff format --config .ci/ruff.toml --no-cache --check
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff check --config .ci/ruff.toml --no-cache
-	git ls-files '*.py' | xargs -n 1 $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
+	$(MYPY) crates/helper/python
+	git ls-files 'examples/*.py' | xargs -n 1 $(MYPY)
 
 $(LINTERS)/installed: .ci/linters.txt
 	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
@@ -65,15 +78,8 @@ demo: ## Start PostgreSQL, RabbitMQ and a daemon, send an example request and pr
 	$(CARGO) build --locked --package drover --bin drover --package drover-testkit --example demo
 	@$(TARGET)/debug/examples/demo $(TARGET)/debug/drover examples/tolerance.json examples/local.ini
 
-parity: packages $(ANSIBLE)/installed ## Run the same playbooks under drover and under Ansible, and compare
-	@.ci/with-sudo env ANSIBLE_PLAYBOOK=$(abspath $(ANSIBLE))/bin/ansible-playbook \
-		$(CARGO) test --locked --package drover --test parity
-
-$(ANSIBLE)/installed:
-	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
-	python3 -m venv $(ANSIBLE)
-	$(ANSIBLE)/bin/pip install --quiet --disable-pip-version-check ansible-core==2.19.15
-	touch $@
+parity: packages ansible ## Run drover's own actions and Ansible's on the same playbooks, and compare
+	@.ci/with-sudo $(CARGO) test --locked --package drover --test parity
 
 # In namespaces, so that the record names no real machine.
 record-release: packages $(RELEASED)/drover ## Record what the commit RELEASE offers and stores, for tests/released

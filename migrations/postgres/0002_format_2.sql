@@ -6,6 +6,7 @@ ALTER TABLE plans ADD body_format bigint NOT NULL DEFAULT 1;
 
 ALTER TABLE deployments ADD holds text;         -- a JSON list of the reasons for which it is paused
 ALTER TABLE deployments ADD set_aside text;     -- why nobody runs it, until it is resumed or abandoned
+ALTER TABLE deployments ADD unfit_owners text;  -- if only these owners are known to be unable, others take it up
 ALTER TABLE deployments ADD is_behind boolean NOT NULL DEFAULT FALSE; -- its nodes have got further than its journal
 ALTER TABLE deployments ADD abandoned boolean NOT NULL DEFAULT FALSE; -- it was ended without its journal
 ALTER TABLE deployments ADD retention bigint;   -- the least time for which it is kept once it has ended

@@ -4,6 +4,7 @@ ALTER TABLE plans ADD body_format integer NOT NULL DEFAULT 1;
 
 ALTER TABLE deployments ADD holds text;
 ALTER TABLE deployments ADD set_aside text;
+ALTER TABLE deployments ADD unfit_owners text;  -- if only these owners are known to be unable, others take it up
 ALTER TABLE deployments ADD is_behind boolean NOT NULL DEFAULT FALSE;
 ALTER TABLE deployments ADD abandoned boolean NOT NULL DEFAULT FALSE;
 ALTER TABLE deployments ADD retention integer;

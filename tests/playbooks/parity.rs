@@ -7,6 +7,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_inventory::yaml;
+use drover_testkit::Ansible;
 use serde_json::json;
 
 use crate::fleet::{Fleet, example, repository};
@@ -37,7 +38,7 @@ fn trial(program: &[&str], size: usize, playbook: &Path, prepare: impl Fn(&Fleet
 
 #[track_caller]
 fn agree(size: usize, playbook: &Path, status: i32, prepare: impl Fn(&Fleet)) {
-    let ansible = std::env::var("ANSIBLE_PLAYBOOK").expect("`make parity` says where ansible-playbook is");
+    let ansible = Ansible::NEWEST.program("ansible-playbook").display().to_string();
     let [ours, theirs] = [&[env!("CARGO_BIN_EXE_drover"), "run"][..], &[&ansible]]
         .map(|program| trial(program, size, playbook, &prepare));
     let both = format!("\n{}\n{}", ours.printed, theirs.printed);

@@ -61,6 +61,8 @@ impl Worker {
         // In a group of its own, so that Ctrl-C is drover's to answer.
         command
             .env("PYTHONUTF8", "1")
+            // A plugin that is run again must go through its sets in the same order.
+            .env("PYTHONHASHSEED", "0")
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())

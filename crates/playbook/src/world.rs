@@ -146,7 +146,13 @@ impl World {
             }
             InventoryChange::Refreshed(source) => {
                 *self.inventory_mut() = serde_json::from_str(source.json.get()).unwrap_or_default();
-                return std::mem::take(&mut self.changes).iter().for_each(|earlier| self.change(earlier));
+                for earlier in &std::mem::take(&mut self.changes) {
+                    if !matches!(earlier, InventoryChange::Group { host, .. } if !self.variables.inventory.lists(host))
+                    {
+                        self.change(earlier);
+                    }
+                }
+                return;
             }
         }
         self.changes.push_back(change.clone());

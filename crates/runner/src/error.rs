@@ -2,7 +2,7 @@
 
 use drover_exec::Ahead;
 use drover_model::IllegalEvent;
-use drover_store::StoreError;
+use drover_store::{Hindrance, Owner, StoreError};
 use tokio::task::JoinError;
 
 /// The deployment stays as the journal has it.
@@ -23,8 +23,11 @@ pub enum RunError {
 }
 
 impl RunError {
-    /// More has happened than the journal knows, so going on from there could repeat tasks.
-    pub(crate) fn journal_is_behind(&self) -> bool {
-        matches!(self, Self::NodeIsAhead(_) | Self::CommitsAreLost)
+    pub(crate) fn hindrance<'a>(&self, owner: &'a Owner) -> Hindrance<'a> {
+        match self {
+            Self::NodeIsAhead(_) | Self::CommitsAreLost => Hindrance::JournalIsBehind,
+            Self::Unprepared(_) | Self::Store(StoreError::Key(_)) => Hindrance::Unfit(owner),
+            _ => Hindrance::Fault,
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_model::DeploymentId;
-use drover_store::{Adoption, Held, Lease, Owner, Store, StoreError};
+use drover_store::{Adoption, Held, Hindrance, Lease, Owner, Store, StoreError};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -173,6 +173,7 @@ impl Supervisor {
         let (store, surroundings, dismissal) =
             (self.store.clone(), Arc::clone(&self.surroundings), CancellationToken::new());
         self.reins.insert(lease, Reins { commands, may_proceed, _dismissal: dismissal.clone().drop_guard() });
+        let owner = self.owner.clone();
         self.runners.spawn(async move {
             // The lease is gone too when the runner has just settled the deployment, and is about to say so.
             let dismissed = async {
@@ -180,7 +181,7 @@ impl Supervisor {
                 tokio::time::sleep(DEPARTURE_DEADLINE).await;
             };
             tokio::select! {
-                finish = persevere(store, surroundings, lease, signals) => (lease, finish),
+                finish = persevere(store, owner, surroundings, lease, signals) => (lease, finish),
                 () = dismissed => (lease, Finish::Deposed),
             }
         });
@@ -188,7 +189,13 @@ impl Supervisor {
 }
 
 /// Runs the deployment anew after each failure, until that is plainly of no use.
-async fn persevere(store: Store, surroundings: Arc<Surroundings>, lease: Lease, signals: Signals) -> Finish {
+async fn persevere(
+    store: Store,
+    owner: Owner,
+    surroundings: Arc<Surroundings>,
+    lease: Lease,
+    signals: Signals,
+) -> Finish {
     let deployment = lease.deployment.short();
     let (mut failures, mut failed_at) = (0, None);
     loop {
@@ -201,10 +208,10 @@ async fn persevere(store: Store, surroundings: Arc<Surroundings>, lease: Lease, 
         };
         let position = patiently(|| store.header(lease.deployment)).await.ok().map(|header| header.position);
         failures = if std::mem::replace(&mut failed_at, position) == position { failures + 1 } else { 1 };
-        let (cause, is_behind) = (error.to_string(), error.journal_is_behind());
+        let (cause, hindrance) = (error.to_string(), error.hindrance(&owner));
         tracing::error!(deployment, cause, "the runner failed");
-        if is_behind || failures >= MOST_FAILURES {
-            match patiently(|| store.set_aside(lease, &cause, is_behind)).await {
+        if matches!(hindrance, Hindrance::JournalIsBehind) || failures >= MOST_FAILURES {
+            match patiently(|| store.set_aside(lease, &cause, hindrance)).await {
                 Ok(true) => return Finish::SetAside(cause),
                 Ok(false) => return Finish::Deposed,
                 Err(error) => tracing::error!(deployment, %error, "the deployment cannot be set aside"),

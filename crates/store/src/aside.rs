@@ -5,7 +5,7 @@ use drover_model::{ActionKind, DeploymentId, Node, NodeIx, NodeState, ReportPart
 use crate::commit::raise_reader;
 use crate::error::Result;
 use crate::sql::{Rows, Sql};
-use crate::{Header, Lease, Signature, Store, claims, projection, strays};
+use crate::{Header, Lease, Owner, Signature, Store, claims, projection, strays};
 
 /// A member that has no final state, as its row has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,17 +32,34 @@ pub struct Abandonment<'a> {
     pub parts: Vec<ReportPart>,
 }
 
+/// What keeps a deployment from running.
+#[derive(Clone, Copy, Debug)]
+pub enum Hindrance<'a> {
+    /// An operator may mend it, and resume.
+    Fault,
+    /// This owner lacks something, such as ansible-core or a key. Every other tries once by itself.
+    Unfit(&'a Owner),
+    /// Going on could repeat tasks.
+    JournalIsBehind,
+}
+
 impl Store {
     /// Ends the lease, and keeps any owner from taking the deployment up. False if the lease was lost before.
-    pub async fn set_aside(&self, lease: Lease, cause: &str, is_behind: bool) -> Result<bool> {
+    pub async fn set_aside(&self, lease: Lease, cause: &str, hindrance: Hindrance<'_>) -> Result<bool> {
         let mut transaction = self.pool.transaction().await?;
         let set = Sql::new(
-            "UPDATE deployments SET set_aside = $3, is_behind = $4, epoch = epoch + 1 WHERE id = $1 AND epoch = $2 AND NOT settled",
+            "UPDATE deployments SET set_aside = $3, is_behind = $4, epoch = epoch + 1,
+                 unfit_owners = CASE WHEN $5 THEN COALESCE(unfit_owners, '') || $6 END
+             WHERE id = $1 AND epoch = $2 AND NOT settled",
         );
-        let is_set = transaction
-            .execute(set.bind(lease.deployment).bind(lease.epoch).bind(cause).bind(is_behind))
-            .await?
-            == 1;
+        let set = set
+            .bind(lease.deployment)
+            .bind(lease.epoch)
+            .bind(cause)
+            .bind(matches!(hindrance, Hindrance::JournalIsBehind));
+        let unfit =
+            if let Hindrance::Unfit(owner) = hindrance { owner.id.to_string() } else { String::new() };
+        let is_set = transaction.execute(set.bind(!unfit.is_empty()).bind(unfit)).await? == 1;
         if is_set {
             transaction.execute(raise_reader(lease.deployment)).await?;
         }
@@ -53,7 +70,7 @@ impl Store {
     pub async fn take_back(&self, deployment: DeploymentId, signature: &Signature) -> Result<bool> {
         let mut transaction = self.pool.transaction().await?;
         let take = Sql::new(
-            "UPDATE deployments SET set_aside = NULL WHERE id = $1 AND set_aside IS NOT NULL AND NOT is_behind",
+            "UPDATE deployments SET set_aside = NULL, unfit_owners = NULL WHERE id = $1 AND set_aside IS NOT NULL AND NOT is_behind",
         );
         let is_taken = transaction.execute(take.bind(deployment)).await? == 1;
         if is_taken {

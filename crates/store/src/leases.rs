@@ -91,15 +91,23 @@ impl Store {
         let skip_locked = if self.pool.is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" };
         let free = free_to_take("deployments", "NOT settled");
         let adopt = Sql::new(format!(
-            "UPDATE deployments SET owner = $1, epoch = epoch + 1 WHERE id IN (
+            "UPDATE deployments SET owner = $1, epoch = epoch + 1, set_aside = NULL WHERE id IN (
                  SELECT id FROM deployments
-                 WHERE {free} AND owner <> $1 AND set_aside IS NULL AND simulated = $2 AND origin IN ($3, $4)
+                 WHERE ({free} AND set_aside IS NULL OR NOT settled AND set_aside IS NOT NULL AND unfit_owners NOT LIKE $5)
+                     AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4)
                      AND (SELECT lease_until FROM owners WHERE owners.id = $1) > (SELECT now FROM clock)
                      AND (SELECT format FROM plans WHERE deployment_id = id) <= {FORMAT} {skip_locked})"
         ));
         let queue = fit.has_broker.then_some(Origin::Queue.name());
         self.pool
-            .execute(adopt.bind(owner.id).bind(fit.simulated).bind(Origin::Http.name()).bind(queue))
+            .execute(
+                adopt
+                    .bind(owner.id)
+                    .bind(fit.simulated)
+                    .bind(Origin::Http.name())
+                    .bind(queue)
+                    .bind(format!("%{}%", owner.id)),
+            )
             .await
             .map(drop)
     }

@@ -30,7 +30,7 @@ pub mod sql;
 mod strays;
 
 pub use accept::{Accepted, NewDeployment, StoredPlan};
-pub use aside::{Abandonment, OpenNode};
+pub use aside::{Abandonment, Hindrance, OpenNode};
 pub use audit::Signature;
 pub use changes::Commit;
 pub use checkup::ServerFacts;

@@ -336,7 +336,9 @@ fn write_files(home: &Scratch, port: &Port, quirks: &[Quirk]) {
         "Banner /etc/ssh/banner",
         // The default exchange costs ten times as much, which adds up over a suite.
         "KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org",
-        "Subsystem sftp internal-sftp\n",
+        "Subsystem sftp internal-sftp",
+        // It has no password until a test gives it one.
+        "Match User app\nPasswordAuthentication yes\n",
     ];
     home.write("sshd_config", server.join("\n"));
 }

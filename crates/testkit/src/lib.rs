@@ -3,6 +3,7 @@
 //! Everything here listens on the loopback range, writes only below a [`Scratch`] folder, and is gone when the
 //! test ends, however it ends. Calls block, and panic with the cause when the machine cannot do what is asked.
 
+mod ansible;
 mod authority;
 mod command;
 mod controller;
@@ -21,6 +22,7 @@ mod site;
 mod transcript;
 mod wait;
 
+pub use ansible::Ansible;
 pub use authority::Authority;
 pub use controller::{Arrival, Controller, deflate};
 pub use daemon::Daemon;

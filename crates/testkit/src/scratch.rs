@@ -62,15 +62,19 @@ impl Scratch {
     }
 
     /// A command that starts in this folder, has its home here, and ends with it, as do all its descendants.
-    /// It sees none of the developer's own settings for drover.
+    /// It sees none of the developer's own settings for drover or Ansible, nor their ansible-core.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
-            if ["DROVER_", "XDG_", "PG"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["ANSIBLE_", "DROVER_", "XDG_", "PG"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }
         command.current_dir(&self.path).env("HOME", &self.path).env(MARK, &self.path);
+        command.env("DROVER_ANSIBLE__ENABLED", "false");
         command
     }
 }

@@ -108,7 +108,11 @@ impl Site {
         wait_for(&format!("deployment {deployment} to be {state}"), || {
             let status = self.read(daemon, &["status", deployment]);
             let has_ended = status["state"] == "ready" || status["state"] == "error";
-            assert!(status["state"] == state || !has_ended, "it will never be {state}: {status:#}");
+            assert!(
+                status["state"] == state || !has_ended,
+                "it will never be {state}: {}",
+                self.ask(daemon, &["status", deployment])
+            );
             (status["state"] == state).then_some(status)
         })
     }

@@ -30,10 +30,11 @@ impl<T> Awaited for Option<T> {
     }
 }
 
-/// Polls `condition` until it holds, and panics naming `what` after [`PATIENCE`].
+/// Polls `condition` until it holds, and panics naming `what` after [`PATIENCE`], or the seconds in the variable of that name.
 #[track_caller]
 pub fn wait_for<A: Awaited>(what: &str, condition: impl FnMut() -> A) -> A::Value {
-    wait_within(PATIENCE, what, condition)
+    let chosen = std::env::var("PATIENCE").ok().and_then(|seconds| seconds.parse().ok());
+    wait_within(chosen.map_or(PATIENCE, Duration::from_secs), what, condition)
 }
 
 /// [`wait_for`] with a limit of the caller's choice.

@@ -154,6 +154,7 @@ impl Rollout {
         else {
             return;
         };
+        let result = work.result.clone();
         match work.result {
             Some(result) => self.follow_result(node, work.task, task, result),
             None => self.leave(node, Standing::Failed(Failure::of_another("its task was cancelled".into()))),
@@ -164,6 +165,14 @@ impl Rollout {
         }
         for interruption in std::mem::take(&mut self.host_mut(node).deferred) {
             self.interrupt(node, &interruption);
+        }
+        if let Some(lessons) =
+            result.as_ref().and_then(|result| result.lessons.as_ref()).filter(|it| !it.departed.is_empty())
+        {
+            let members = self.members().iter().copied();
+            let departed =
+                Vec::from_iter(members.filter(|&node| lessons.departed.contains(&self.plan.node(node).uid)));
+            departed.into_iter().for_each(|node| self.interrupt(node, &Interruption::End));
         }
         self.settle();
     }

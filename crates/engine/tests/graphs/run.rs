@@ -68,6 +68,7 @@ impl Run {
                             self.unprobed_nodes.insert(node);
                             return ControlFlow::Continue(());
                         }
+                        Decision::Ask(_) => panic!("a graph has no expressions, and gains no nodes"),
                     };
                     if let Event::TaskStarted { node, task } = event {
                         self.started.push(format!(

@@ -79,7 +79,7 @@ fn through_a_jump(host: &Host, jump_options: &str, flags: &[&str]) -> Target {
     let jump =
         format!("-oProxyCommand=ssh {jump_options} {config} -i {key} -p {port} -W 127.0.0.1:{port} root@%h");
     ssh.arguments.extend(flags.iter().map(|&flag| flag.to_owned()).chain([jump]));
-    Target { connection: Connection::Ssh(ssh), run_as: None }
+    Target { connection: Connection::Ssh(ssh), ..Target::LOCAL }
 }
 
 #[tokio::test]
@@ -115,7 +115,10 @@ async fn what_is_meant_for_interactive_logins_is_overridden() {
     ];
     let mut ssh = host.ssh();
     ssh.arguments.extend(options.map(|option| format!("-o{option}")).into_iter().chain(["-tt".to_owned()]));
-    let rig =
-        Rig::new(vec![Target { connection: Connection::Ssh(ssh), run_as: None }], host.target(), settings());
+    let rig = Rig::new(
+        vec![Target { connection: Connection::Ssh(ssh), ..Target::LOCAL }],
+        host.target(),
+        settings(),
+    );
     assert_eq!(rig.run_shell("echo through").await.output, "through\n");
 }

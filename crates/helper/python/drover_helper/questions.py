@@ -24,6 +24,7 @@ class Respondent:
         loaders.prepare(shared)
         templates.prepare()
         actions.prepare()
+        modules.build_alike_every_time()
         modules.send_modules_by_digest(Packer(shared))
 
     def reply_to(self, question: Message) -> Message:

@@ -106,10 +106,24 @@ impl std::fmt::Debug for Bundle {
 #[serde(untagged, expecting = "expected a file's content: text, or {\"base64\": \"...\"}")]
 enum Content<Text> {
     Plain(Text),
-    Text { text: Text, mode: Option<u32> },
-    Binary { base64: String, mode: Option<u32> },
-    Stored { digest: Digest, size: u64, mode: Option<u32> },
-    Folder { folder: bool, mode: Option<u32> },
+    Text {
+        text: Text,
+        mode: Option<u32>,
+    },
+    Binary {
+        base64: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        mode: Option<u32>,
+    },
+    Stored {
+        digest: Digest,
+        size: u64,
+        mode: Option<u32>,
+    },
+    Folder {
+        folder: bool,
+        mode: Option<u32>,
+    },
 }
 
 impl Packed {
@@ -122,7 +136,10 @@ impl Packed {
         match str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
             Some(text) if self.mode == USUAL_MODE => Content::Plain(text),
             Some(text) => Content::Text { text, mode },
-            None => Content::Binary { base64: BASE64_STANDARD.encode(bytes), mode },
+            None => Content::Binary {
+                base64: BASE64_STANDARD.encode(bytes),
+                mode: mode.filter(|&mode| mode != USUAL_MODE),
+            },
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, Tag};
 use indexmap::IndexMap;
 
@@ -184,6 +185,12 @@ impl<'t> Builder<'t> {
             }
             (_, Kind::Text(text)) if own == "!vault" || own == "!vault-encrypted" => {
                 *kind = Kind::Tagged(tagged::VAULT, Arc::clone(text))
+            }
+            (_, Kind::Text(text)) if own == "!!binary" => {
+                match BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()) {
+                    Ok(bytes) => *kind = Kind::harmless(&drover_model::text::from_bytes(&bytes)),
+                    Err(_) => self.mistakes.push(SourceError::at(at, "the value of !!binary is not Base64")),
+                }
             }
             (Some("float"), Kind::Number(number)) => {
                 *number = number.as_f64().and_then(serde_json::Number::from_f64).unwrap_or(number.clone());

@@ -1,7 +1,6 @@
-use std::fs;
 use std::path::Path;
 
-use drover_inventory::{Bundle, Disk, Files, Inventory, MAX_FILE_BYTES};
+use drover_inventory::{Bundle, Disk, Files, MAX_FILE_BYTES};
 use serde_json::json;
 
 use crate::bundle;
@@ -23,25 +22,6 @@ fn a_bundle_carries_text_as_it_is_and_other_bytes_as_base64() {
     let wire = serde_json::to_value(&files).unwrap();
     assert_eq!(wire, json!({"binary": {"base64": "AP8="}, "text": "é\r\n"}));
     assert_eq!(serde_json::from_value::<Bundle>(wire).unwrap(), files);
-}
-
-#[test]
-fn what_was_read_from_the_disk_reads_the_same_from_its_bundle() {
-    let scratch = tempfile::tempdir().unwrap();
-    let [playbook, hosts] = ["play/site.yml", "play/../prod/hosts"].map(|path| scratch.path().join(path));
-    for (path, text) in
-        [("play/site.yml", ""), ("prod/hosts", "h"), ("prod/host_vars/h", "x: 1"), ("prod/other", "")]
-    {
-        let path = scratch.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-    let disk = Disk::recording();
-    disk.read(&playbook).unwrap();
-    let inventory = Inventory::read(&disk, &hosts).unwrap();
-    let (files, entrances) = disk.into_bundle(&[&playbook, &hosts]).unwrap();
-    assert_eq!(files.paths().collect::<Vec<_>>(), ["play/site.yml", "prod/host_vars/h", "prod/hosts"]);
-    assert_eq!(Inventory::read(&files, &entrances[1]).unwrap(), inventory);
 }
 
 #[test]

@@ -101,9 +101,12 @@ fn each_source_of_a_variable_outranks_those_before_it() {
             .iter()
             .fold("[b]\nh\n[a]\nh\n[parent:children]\na\nb\n".to_owned(), |ini, (_, more)| ini + more);
         let files = bundle(&[&others[..], &[("inventory/hosts", &ini)]].concat());
-        let mut inventory = Inventory::read(&files, Path::new("inventory/hosts")).unwrap();
-        inventory.read_vars_folders(&files, Path::new("")).unwrap();
-        assert_eq!(inventory.var("h", "x"), Some(&json!(winner)));
+        let mut inventory = Inventory::read(&files, &["inventory/hosts".into()]).unwrap();
+        inventory.read_vars_folders(&files, Path::new(""), true).unwrap();
+        assert_eq!(
+            inventory.layers_beside("h", Some(Path::new(""))).find_map(|vars| vars.get("x")),
+            Some(&json!(winner))
+        );
     }
 }
 
@@ -129,10 +132,10 @@ fn a_folder_of_files_or_a_list_of_names_is_an_inventory() {
         ("i/README.md", "# A b"),
         ("i/host_vars/a", "x: 1"),
     ]);
-    let folder = Inventory::read(&files, Path::new("i")).unwrap();
+    let folder = Inventory::read(&files, &["i".into()]).unwrap();
     assert_eq!(folder.hosts().collect::<Vec<_>>(), ["a", "b"]);
     assert_eq!(folder.var("a", "x"), Some(&json!(1)));
-    assert_eq!(Inventory::read(&files, Path::new("a,b,")).unwrap().hosts().collect::<Vec<_>>(), ["a", "b"]);
+    assert_eq!(Inventory::read(&files, &["a,b,".into()]).unwrap().hosts().collect::<Vec<_>>(), ["a", "b"]);
 }
 
 #[test]
@@ -159,10 +162,10 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("h[0:999][0:999]", "hosts:1:1: [0:999]: the range makes more than 100000 hosts"),
         ("web:\n  host:\n    a:", "hosts:2:3: a group has hosts, children and vars, but no \"host\""),
         ("web:\n  hosts:\n    - a", "hosts:3:5: expected a mapping of hosts"),
-        ("plugin: aws_ec2", "hosts:1:9: inventory plugins are not supported"),
-        ("#!/bin/sh", "hosts: inventory scripts are not supported"),
+        ("plugin: aws_ec2", "hosts:1:9: this inventory is a script or is for a plugin"),
+        ("#!/bin/sh", "hosts: this inventory is a script or is for a plugin"),
     ] {
-        let error = Inventory::read(&bundle(&[("hosts", text)]), Path::new("hosts")).unwrap_err().to_string();
+        let error = Inventory::read(&bundle(&[("hosts", text)]), &["hosts".into()]).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{error}");
     }
 }

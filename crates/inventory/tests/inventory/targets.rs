@@ -15,8 +15,12 @@ fn connection_variables_make_the_target() {
         user: Some("deploy".into()),
         private_key_file: Some("k".into()),
         arguments: vec!["-o".into(), "ProxyCommand=nc %h %p".into()],
+        ..Ssh::default()
     };
-    assert_eq!(target(written), Ok(Target { connection: Connection::Ssh(ssh), run_as: Some("root".into()) }));
+    assert_eq!(
+        target(written),
+        Ok(Target { connection: Connection::Ssh(ssh), run_as: Some("root".into()), escalation: None })
+    );
     assert_eq!(target("ansible_become_user=app"), Ok(Target::ssh("h")));
     assert_eq!(target("ansible_connection=local"), Ok(Target::LOCAL));
 }
@@ -25,9 +29,7 @@ fn connection_variables_make_the_target() {
 fn what_cannot_be_honoured_is_refused_by_name_and_shows_no_secret() {
     for written in [
         "ansible_connection=winrm",
-        "ansible_password=hunter2",
-        "ansible_become_pass=hunter2 ansible_become=1",
-        "ansible_become_method=su ansible_become=1",
+        "ansible_become_method=pbrun ansible_become=1 ansible_become_pass=hunter2",
         "ansible_become=maybe",
         "ansible_port=70000",
         "ansible_host=-oProxyCommand=x",

@@ -58,12 +58,12 @@ fn own_keys_win_over_merged_ones_and_an_earlier_merge_over_a_later() {
 
 #[test]
 fn every_unsupported_tag_and_repeated_key_is_listed() {
-    let (_, mistakes) = parse_leniently("a: !vault |\n  x\nb: !unsafe y\nb: 1\n").unwrap();
+    let read = parse_leniently("a: !vault |\n  x\nb: !safe y\nb: !!binary '*'\n").unwrap();
     assert_eq!(
-        mistakes.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        read.mistakes.iter().chain(&read.repeats).map(ToString::to_string).collect::<Vec<_>>(),
         [
-            "line 1, column 4: the YAML tag !vault is not supported",
-            "line 3, column 4: the YAML tag !unsafe is not supported",
+            "line 3, column 4: the YAML tag !safe is not supported",
+            "line 4, column 4: the value of !!binary is not Base64",
             "line 4, column 1: the key \"b\" is given twice",
         ]
     );

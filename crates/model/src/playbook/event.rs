@@ -1,5 +1,6 @@
 //! What a playbook's expressions came to. With these in the journal, a replay evaluates nothing.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -162,6 +163,8 @@ pub struct Lessons {
     /// The host that gets the result's variables and facts, if that is a delegate.
     pub delegate: Option<String>,
     pub inventory: Vec<InventoryChange>,
+    /// The hosts that the inventory has lost. They leave their play.
+    pub departed: BTreeSet<String>,
     pub clears_facts: bool,
     pub resets_connection: bool,
 }

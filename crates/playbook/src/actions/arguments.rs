@@ -35,7 +35,8 @@ pub(crate) fn takes_any_argument(spec: &ActionSpec) -> bool {
 /// All of them under their own names, with their types. One that is null is left out.
 pub(crate) fn adapt(spec: &ActionSpec, written: Map<String, Json>) -> Result<Map<String, Json>, Mismatch> {
     if takes_any_argument(spec) {
-        return Ok(written);
+        let problem = || Mismatch::Wrong(format!("`{}` takes a mapping, or `key=value` words", spec.name));
+        return if written.contains_key(RAW_ARGUMENTS) { Err(problem()) } else { Ok(written) };
     }
     let mut arguments = Map::new();
     for (name, json) in written {

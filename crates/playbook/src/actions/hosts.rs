@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 use super::{Local, Raw};
 use crate::jinja::json;
 use crate::source::FORMAT;
+use crate::world::World;
 use crate::{NEEDS_A_KEY, cast, hosts};
 
 /// A list, or names between commas.
@@ -86,7 +87,15 @@ impl Local<'_> {
         match self.arguments["action"].as_str() {
             Some("clear_facts") => raw.result.lessons_mut().clears_facts = true,
             Some("reset_connection") => raw.result.lessons_mut().resets_connection = true,
-            Some("refresh_inventory") => raw.result.lessons_mut().inventory.push(self.refreshed_inventory()?),
+            Some("refresh_inventory") => {
+                let (change, mut after) = (self.refreshed_inventory()?, World::clone(&self.context.world));
+                after.change(&change);
+                let before = self.context.world.variables.inventory.hosts();
+                let lessons = raw.result.lessons_mut();
+                lessons.departed =
+                    before.filter(|host| !after.variables.inventory.lists(host)).map(str::to_owned).collect();
+                lessons.inventory.push(change);
+            }
             _ => return Err("this `meta` action cannot have a template for its name".to_owned()),
         }
         Ok(raw)

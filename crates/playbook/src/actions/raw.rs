@@ -9,11 +9,13 @@ pub(crate) struct Raw {
     pub(crate) result: TaskResult,
     /// `ignore_errors` cannot excuse it.
     pub(crate) was_killed: bool,
+    /// Its `until` never held. That is no failure beside a `failed_when` that does not hold, but its value says so.
+    pub(crate) has_given_up: bool,
 }
 
 impl Raw {
     pub(crate) fn saying(message: String) -> Self {
-        Self { result: TaskResult { message: Some(message), ..TaskResult::default() }, was_killed: false }
+        Self { result: TaskResult { message: Some(message), ..TaskResult::default() }, ..Self::default() }
     }
 
     pub(crate) fn failed(message: String) -> Self {

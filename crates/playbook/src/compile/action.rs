@@ -272,7 +272,9 @@ impl Compiler {
             None if !is_command && is_template(&free) && invocation.action.route != Route::Late => {
                 invocation.more.push(text_entry("", &free, at).value)
             }
-            None if invocation.spec.is_some() => {
+            None if invocation.spec.is_some_and(|spec| !actions::takes_any_argument(spec))
+                && !self.has_ansible() =>
+            {
                 self.refuse(at, format!("`{}` takes a mapping, or `key=value` words", invocation.action.name))
             }
             None => invocation.arguments.push(text_entry(RAW_ARGUMENTS, &free, at)),

@@ -225,8 +225,7 @@ impl Compiler {
     ) -> Option<Vec<Item>> {
         let is_import = action.starts_with("import_");
         let Some(name) = arguments.get("file").and_then(Json::as_str) else {
-            let role =
-                RoleUse::of_task(arguments, at, is_import, self.flag("PRIVATE_ROLE_VARS") == Some(true));
+            let role = RoleUse::of_task(arguments, at, is_import, self.flag("PRIVATE_ROLE_VARS"));
             return self.role(&role, inherited.clone()).map(|(items, _)| items);
         };
         let found = self.project().first_file(

@@ -46,7 +46,7 @@ impl RoleUse {
         arguments: &Map<String, Json>,
         at: Position,
         is_import: bool,
-        are_private: bool,
+        are_private: Option<bool>,
     ) -> Self {
         let (text, flag) = (
             |name: &str| arguments.get(name)?.as_str().map(str::to_owned),
@@ -58,7 +58,7 @@ impl RoleUse {
             at,
             identity: json!([entrances, "from a task"]),
             entrances,
-            is_public: flag("public").unwrap_or(is_import && !are_private),
+            is_public: flag("public").unwrap_or(are_private.map_or(is_import, |are_private| !are_private)),
             allows_duplicates: Some(flag("allow_duplicates").unwrap_or(true)),
             checks_arguments: flag("rolespec_validate").unwrap_or(true),
             given: Default::default(),
@@ -362,7 +362,12 @@ fn magic_variables(name: &str, folder: &Path, collection: Option<&str>, outer: &
         ("role_name", tree::fixed(folder.file_name().unwrap_or_default().to_string_lossy())),
         ("ansible_role_name", tree::fixed(name)),
         ("role_path", Tree::Path(folder.into())),
-        ("role_uuid", tree::fixed(format!("{:032x}", fastrand::u128(..)))),
+        (
+            "role_uuid",
+            tree::fixed(
+                &Blob::new(format!("{} {}", folder.display(), outer.roles.len())).digest.to_string()[..32],
+            ),
+        ),
         ("ansible_collection_name", tree::fixed(collection)),
     ];
     let of_parents = [

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use drover_inventory::Files;
 use drover_inventory::yaml::{Entry, Node};
-use drover_inventory::{Files, Position, SourceError};
 use drover_model::playbook::{Effect, Meta, NamedFile, Task};
 use serde_json::Value as Json;
 
@@ -277,9 +277,9 @@ impl Compiler {
             None => self.seen.has_unknown_reader |= is_rendered,
             Some(path) if is_rendered => {
                 let fault = project.text(&path).ok().and_then(|text| self.examine(Form::File, &text));
-                self.problems.extend(
-                    fault.map(|fault| SourceError::at(Position::START, fault.to_string()).in_file(&path)),
-                );
+                fault
+                    .into_iter()
+                    .for_each(|fault| self.refuse(written.at, format!("in {}, {fault}", path.display())));
             }
             Some(path) if project.first_file([path.clone()]).is_none() => {
                 self.require_ansible(written.at, &format!("copying a folder, as `{name}` is,"))
@@ -393,7 +393,15 @@ impl Compiler {
             (self.play.index, Arc::new(own.scope()), own.settings);
         self.definitions.push(definition);
         self.tags.push(own.tags);
-        let names = handlers_name.into_iter().flat_map(|name| [format!("{role}{name}"), name]).collect();
-        Some(Item::Task { task: Box::new(task), names, listen })
+        let short_role = role.rsplit('.').next().unwrap_or_default();
+        let spellings = |name: String| {
+            indexmap::IndexSet::from([format!("{role}{name}"), format!("{short_role}{name}"), name])
+        };
+        let names = handlers_name.into_iter().flat_map(spellings).collect();
+        Some(Item::Task {
+            task: Box::new(task),
+            names,
+            listen: listen.into_iter().flat_map(spellings).collect(),
+        })
     }
 }

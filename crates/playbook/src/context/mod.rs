@@ -9,7 +9,7 @@ mod witness;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -72,6 +72,8 @@ pub(crate) struct Effort {
     leave: Leave,
     fuel_spent: AtomicUsize,
     wants_time: AtomicBool,
+    /// In the template file that was rendered last.
+    line: AtomicU32,
 }
 
 #[derive(Deserialize)]
@@ -90,6 +92,10 @@ impl Effort {
         }
         self.wants_time.store(true, Relaxed);
         Err("this cannot be worked out yet".to_owned())
+    }
+
+    pub(crate) fn line(&self) -> u32 {
+        self.line.load(Relaxed).max(1)
     }
 
     pub(crate) fn wants_time(&self) -> bool {
@@ -295,6 +301,10 @@ impl Surroundings for Context {
             true => Err(Fault::Final("the template does too much work".to_owned())),
             false => Ok(()),
         }
+    }
+
+    fn note_line(&self, line: u32) {
+        self.effort.line.store(line, Relaxed);
     }
 
     fn is_legacy(&self) -> bool {

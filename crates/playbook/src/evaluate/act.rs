@@ -20,14 +20,14 @@ pub(super) type Known = Cache<(String, Vec<String>), Resolved>;
 
 /// The plugins of ansible-core that only read variables or files. A simulation runs no other.
 const READING_PLUGINS: [&str; 5] = ["assert", "debug", "fail", "include_vars", "validate_argument_spec"];
-const NO_SUCH_PROGRAM: i32 = 127;
+pub(super) const NO_SUCH_PROGRAM: i32 = 127;
 
 fn is(exchange: &Exchange, action: &str) -> bool {
     exchange.action.task_type.strip_prefix(TASK_TYPE_PREFIX) == Some(action)
 }
 
 /// Whether a module's result says that its node has no Python.
-pub(super) fn lacks_python(result: &Arguments) -> bool {
+fn lacks_python(result: &Arguments) -> bool {
     result.get("rc").is_some_and(|status| *status == NO_SUCH_PROGRAM) && result.contains_key("module_stdout")
 }
 

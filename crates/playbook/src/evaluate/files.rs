@@ -181,7 +181,7 @@ impl Evaluation<'_> {
         context.render(&template).map_err(|fault| match fault {
             Fault::Foreign(what) => Fault::Foreign(format!("in {}, {what}", path.display())),
             Fault::Final(_) => fault,
-            other => Fault::Wrong(format!("{}: {other}", path.display())),
+            other => Fault::Wrong(format!("{}:{}: {other}", path.display(), context.effort.line())),
         })
     }
 }

@@ -148,10 +148,14 @@ impl Evaluation<'_> {
             let delay = self.read("delay", definition.delay.as_slice(), SECONDS)?.unwrap_or(DEFAULT_DELAY);
             return Ok(Some(Judgement::Retry { delay, retries_left: allowed - self.scene.retries }));
         }
+        raw.set("attempts", allowed);
+        raw.has_given_up = !definition.failed_when.is_empty() && !raw.is("failed");
+        if raw.has_given_up {
+            return Ok(None);
+        }
         let cause = raw.result.message.take().filter(|_| raw.is("failed"));
         let cause = cause.unwrap_or_else(|| "its `until` does not hold".to_owned());
         raw.result.message = Some(format!("{cause} (after {} runs)", u64::from(allowed) + 1));
-        raw.set("attempts", allowed);
         raw.set("failed", true);
         Ok(None)
     }
@@ -165,7 +169,8 @@ impl Evaluation<'_> {
             raw.fail(problem);
             Status::Failed
         });
-        if raw.is("failed") {
+        if raw.is("failed") || raw.has_given_up {
+            raw.set("failed", true);
             raw.set_default("exception", "(traceback unavailable)");
         } else if !raw.is("skipped") && !raw.is("unreachable") {
             raw.set_default("failed", false);

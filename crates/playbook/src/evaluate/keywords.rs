@@ -134,9 +134,16 @@ impl Evaluation<'_> {
 
     pub(super) fn environment(&self, gathers_facts: bool) -> Result<Arguments, String> {
         let mut environment = Map::new();
-        for tree in &self.definition.settings.environment {
-            let entries = match self.read("environment", std::slice::from_ref(tree), MAPPING) {
-                // It may need the very facts that are being gathered.
+        let one_by_one = |tree: &Tree| match tree {
+            Tree::Map(entries) if gathers_facts => entries
+                .iter()
+                .map(|(name, tree)| Tree::Map(Arc::new([(name.clone(), tree.clone())].into())))
+                .collect(),
+            whole => vec![whole.clone()],
+        };
+        for tree in self.definition.settings.environment.iter().flat_map(one_by_one) {
+            let entries = match self.read("environment", &[tree], MAPPING) {
+                // An entry may need the very facts that are being gathered.
                 Err(_) if gathers_facts => None,
                 entries => entries?,
             };

@@ -87,8 +87,8 @@ impl Evaluation<'_> {
             .map_or_else(|| self.context.effort.take_time().and_then(|()| known.find(key, build)), Ok)
     }
 
-    /// The node's Python, if anything has settled which that is.
-    pub(super) fn python(&self) -> Result<Option<String>, String> {
+    /// The node's Python, if a variable or a setting names it.
+    pub(super) fn named_python(&self) -> Result<Option<String>, String> {
         let (of_runner, about) = (self.of_runner()?, self.world.setup.ansible.as_ref());
         let named = of_runner
             .variable("ansible_python_interpreter")
@@ -110,26 +110,26 @@ impl Evaluation<'_> {
             .map(str::to_owned)
             .or_else(own)
             .or_else(|| about?.interpreter.clone());
-        let discovered = || {
-            of_runner
-                .memory()?
-                .facts
-                .content
-                .get("discovered_interpreter_python")?
-                .to_json()
-                .ok()??
-                .as_str()
-                .map(|path| format!("'{}'", path.replace('\'', "")))
-        };
-        Ok(named.filter(|name| !name.is_empty() && !name.starts_with("auto")).or_else(discovered))
+        Ok(named.filter(|name| !name.is_empty() && !name.starts_with("auto")))
+    }
+
+    /// As a word for the shell.
+    fn discovered_python(&self) -> Option<String> {
+        let of_runner = self.of_runner().ok()?;
+        let path =
+            of_runner.memory()?.facts.content.get("discovered_interpreter_python")?.to_json().ok()??;
+        Some(format!("'{}'", path.as_str()?.replace('\'', "")))
     }
 
     /// None if only Ansible's own discovery can find the node's Python.
     fn interpreter_call(&self) -> Result<Option<Arguments>, String> {
         let candidates =
             || Some(("candidates", self.world.setup.ansible.as_ref()?.candidates.clone()?.into()));
-        let call: Option<(_, Json)> =
-            self.python()?.map(|python| ("interpreter", python.into())).or_else(candidates);
+        let call: Option<(_, Json)> = self
+            .named_python()?
+            .or_else(|| self.discovered_python())
+            .map(|python| ("interpreter", python.into()))
+            .or_else(candidates);
         Ok(call.map(|(name, json)| Arguments::from_iter([(name.to_owned(), json)])))
     }
 }

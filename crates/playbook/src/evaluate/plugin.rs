@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use drover_helper::{Conversation, Step, Utterance};
 use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION};
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value as Json, json};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::act::lacks_python;
+use super::act::NO_SUCH_PROGRAM;
 use super::keywords::Arguments;
 use super::launch::{OWN_MACHINE, long_content};
 use super::task::Evaluation;
@@ -151,7 +152,7 @@ impl Evaluation<'_> {
             "arguments": arguments, "module_defaults": Map::from_iter(defaults), "environment": self.environment(action.name == "gather_facts")?,
             "check_mode": self.is_check()?, "diff": self.shows_diff()?, "no_log": self.is_secret(), "login": login,
             "delegate": self.delegate()?.map(|_| self.of_runner().map(|of_runner| testimony.listing(&of_runner))).transpose()?,
-            "interpreter": self.python()?, "includes_variables": action.name == "include_vars",
+            "interpreter": self.named_python()?, "includes_variables": action.name == "include_vars",
             "async": self.background()?.filter(|(_, is_awaited)| !is_awaited).map(|(limit, _)| limit.as_secs()),
         });
         let (helper, question) = self.world.project.question("a plugin", question)?;
@@ -232,7 +233,12 @@ impl Evaluation<'_> {
     }
 
     fn end_talking(&self, result: Arguments) -> Move {
-        if let Some(stand_in) = lacks_python(&result).then(|| self.stand_in()).flatten() {
+        let has_found_no_python = |step: &Arc<Exchange>| {
+            step.outcome.exit_status == Some(NO_SUCH_PROGRAM) && !parameters(step)["code"].is_null()
+        };
+        if let Some(stand_in) =
+            self.scene.exchanges.iter().any(has_found_no_python).then(|| self.stand_in()).flatten()
+        {
             return stand_in;
         }
         let mut raw = Raw::returned(result);

@@ -8,7 +8,7 @@ use super::{Fault, Result, Surroundings, Value, foreign, python};
 pub(super) struct Builtin<T> {
     pub(super) names: &'static [&'static str],
     /// Those that follow the value. A `*` stands for any number more by position, and a `**` for any by name.
-    parameters: &'static [&'static str],
+    pub(super) parameters: &'static [&'static str],
     /// It is called with undefined values too. Any other then gives the first of them.
     takes_undefined: bool,
     run: fn(&Call<'_>) -> Result<T>,
@@ -56,7 +56,8 @@ impl<T: Into<Value>> Builtin<T> {
             .chain(&given.positional)
             .chain(given.named.values())
             .find(|value| value.is_undefined());
-        let result = match undefined.filter(|_| !self.takes_undefined) {
+        let is_blank = |value: &&Value| matches!(value, Value::Blank) && !outside.is_legacy();
+        let result = match undefined.filter(|value| !self.takes_undefined || is_blank(value)) {
             Some(undefined) => undefined.unfit(&format!("`{}`", self.names[0])),
             None => self.bind(subject, given, outside).and_then(|call| (self.run)(&call)).map(Into::into),
         };

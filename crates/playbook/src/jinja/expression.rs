@@ -180,7 +180,7 @@ impl Renderer<'_> {
         }
         self.outside.spend(count as usize)?;
         Ok(Value::seq(
-            SeqKind::View,
+            SeqKind::Range,
             (0..count)
                 .map(|index| Value::Int((i128::from(start) + index * i128::from(step)) as i64))
                 .collect(),

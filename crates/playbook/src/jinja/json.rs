@@ -57,7 +57,7 @@ impl Walk {
             Value::Float(number) if number.is_finite() => Json::from(*number),
             Value::Text(text) => Json::from(&**text),
             Value::Opaque(opaque) => opaque.1.clone(),
-            Value::Seq(seq) if seq.kind != SeqKind::View || depth == 0 => seq
+            Value::Seq(seq) if value.as_items().is_some() || seq.kind == SeqKind::View && depth == 0 => seq
                 .items()
                 .iter()
                 .filter_map(|item| self.json(item, depth + 1).transpose())

@@ -28,6 +28,11 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
     }
     let source =
         disguised(&if form == Form::Expression { format!("{{{{ {text} }}}}") } else { text.to_owned() });
+    let source = if machinery::parse(&source, "", SyntaxConfig::default()).is_ok() {
+        source
+    } else {
+        with_tuples_enclosed(&source)
+    };
     let syntax = SyntaxConfig::builder().trim_blocks(true).build().unwrap_or_default();
     let parsed = machinery::parse(&source, "", syntax).map_err(|error| {
         let line = error
@@ -41,8 +46,11 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
         ))
     })?;
     let mut lowering = Lowering { source: &source, form, ..Lowering::default() };
-    let body =
-        lowering.statements(if let Stmt::Template(whole) = &parsed { &whole.children } else { &[] })?;
+    let body = lowering.statements(if let Stmt::Template(whole) = &parsed { &whole.children } else { &[] });
+    let body = body.map_err(|fault| match (fault, lowering.line) {
+        (Fault::Foreign(what), Some(line)) => Fault::Foreign(format!("{what} in line {line}")),
+        (fault, _) => fault,
+    })?;
     if form == Form::Expression && !matches!(body[..], [Statement::Print(_)]) {
         return foreign("a condition that is not one expression");
     }
@@ -61,6 +69,29 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
         uses_files: lowering.uses_files,
         names: lowering.names,
     })
+}
+
+fn line_of(statement: &Stmt<'_>) -> Option<u32> {
+    let span = match statement {
+        Stmt::EmitExpr(it) => it.span(),
+        Stmt::IfCond(it) => it.span(),
+        Stmt::ForLoop(it) => it.span(),
+        Stmt::Set(it) => it.span(),
+        Stmt::Include(it) => it.span(),
+        _ => return None,
+    };
+    Some(span.start_line.into())
+}
+
+/// minijinja takes a tuple only in parentheses.
+fn with_tuples_enclosed(source: &str) -> String {
+    static PRINT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\{\{ ([\w., ]+,[\w., ]*) \}\}").expect("the pattern is valid"));
+    if source.contains("raw") {
+        source.to_owned()
+    } else {
+        PRINT.replace_all(source, "{{ ($1) }}").into_owned()
+    }
 }
 
 fn disguised(text: &str) -> String {
@@ -104,6 +135,8 @@ fn unescaped(literal: &str) -> Result<String> {
 struct Lowering<'a> {
     source: &'a str,
     form: Form,
+    /// In a file, how far it has come.
+    line: Option<u32>,
     is_in_braces: bool,
     depth: usize,
     /// How many loops, macros and the like enclose the place.
@@ -120,10 +153,13 @@ impl Lowering<'_> {
         let is_empty =
             |statement: &&Stmt<'_>| matches!(statement, Stmt::EmitRaw(text) if revealed(text.raw).is_empty());
         self.deeper(|this| {
-            all.iter()
-                .filter(|statement| !is_empty(statement))
-                .map(|statement| this.statement(statement))
-                .collect()
+            let mut lowered = Vec::new();
+            for statement in all.iter().filter(|statement| !is_empty(statement)) {
+                let line = line_of(statement).filter(|_| this.form == Form::File);
+                this.line = line.or(this.line);
+                lowered.extend(line.map(Statement::Line).into_iter().chain([this.statement(statement)?]));
+            }
+            Ok(lowered)
         })
     }
 

@@ -10,7 +10,7 @@ pub(super) fn find(name: &str) -> Result<&'static Builtin<Value>> {
     builtin::find(&[METHODS], "method", name)
 }
 
-const METHODS: &[Builtin<Value>] = &[
+pub(super) const METHODS: &[Builtin<Value>] = &[
     builtin(&["upper"], &[], |call| Ok(call.text()?.to_uppercase().into())),
     builtin(&["lower"], &[], |call| Ok(call.text()?.to_lowercase().into())),
     builtin(&["capitalize"], &[], |call| Ok(capitalized(simple(call.text()?)?).into())),
@@ -83,6 +83,7 @@ const METHODS: &[Builtin<Value>] = &[
     builtin(&["format"], &["*", "**"], format),
     builtin(&["count"], &["value"], |call| match (&call.subject, call.required("value")?) {
         (Value::Text(text), Value::Text(part)) => Ok(text.matches(&**part).count().into()),
+        (_, wanted @ Value::Bool(_)) => call.unfit(wanted),
         (list, wanted) => call
             .list(list)?
             .iter()

@@ -11,6 +11,8 @@ mod lower;
 mod methods;
 mod operators;
 mod predicates;
+#[cfg(test)]
+mod proof;
 pub(crate) mod python;
 mod render;
 mod syntax;
@@ -78,6 +80,9 @@ pub(crate) trait Surroundings {
 
     /// Counts about one for each step, for each item and for each 64 bytes.
     fn spend(&self, fuel: usize) -> Result<()>;
+
+    /// The outermost file has come to this line.
+    fn note_line(&self, line: u32);
 
     /// Whether the ansible-core to be matched is older than 2.19, whose templates give text.
     fn is_legacy(&self) -> bool;

@@ -154,6 +154,12 @@ fn equal_within(left: &Value, right: &Value, walk: &mut Walk, depth: usize) -> R
             other.ordinary("a comparison").map(|_| false)
         };
     }
+    if let (Value::Opaque(markup), Value::Text(text)) | (Value::Text(text), Value::Opaque(markup)) =
+        (left, right)
+        && markup.1.is_string()
+    {
+        return Ok(markup.0 == **text);
+    }
     let pairs = match (left.ordinary("a comparison")?, right.ordinary("a comparison")?) {
         (Value::Text(left), Value::Text(right)) => return Ok(left == right),
         (Value::Null, Value::Null) => return Ok(true),
@@ -176,7 +182,7 @@ fn equal_within(left: &Value, right: &Value, walk: &mut Walk, depth: usize) -> R
         _ => {
             return Number::of(left)
                 .zip(Number::of(right))
-                .map_or(Ok(false), |(left, right)| Ok(left.order(right)?.is_eq()));
+                .map_or_else(|| unequal(left, right), |(left, right)| Ok(left.order(right)?.is_eq()));
         }
     };
     // Whether an undefined item matters can depend on where it stands, so it always does.
@@ -184,8 +190,16 @@ fn equal_within(left: &Value, right: &Value, walk: &mut Walk, depth: usize) -> R
         Some(pairs) => pairs
             .iter()
             .try_fold(true, |all, (left, right)| Ok(equal_within(left, right, walk, depth + 1)? && all)),
-        None => left.to_json().and(right.to_json()).map(|_| false),
+        None => unequal(left, right),
     }
+}
+
+/// Fails if either has an undefined part.
+fn unequal(left: &Value, right: &Value) -> Result<bool> {
+    for side in [left, right].into_iter().filter(|side| side.is_mapping() || side.as_items().is_some()) {
+        side.to_json()?;
+    }
+    Ok(false)
 }
 
 pub(super) fn order(left: &Value, right: &Value) -> Result<Ordering> {
@@ -198,7 +212,7 @@ pub(super) fn order(left: &Value, right: &Value) -> Result<Ordering> {
                     return order(left, right);
                 }
             }
-            Ok(own.items().len().cmp(&other.items().len()))
+            unequal(left, right).map(|_| own.items().len().cmp(&other.items().len()))
         }
         _ => wrong(format!("{} and {} cannot be put in order", left.kind(), right.kind())),
     }
@@ -212,7 +226,9 @@ pub(super) fn contains(all: &Value, wanted: &Value, outside: &dyn Surroundings) 
         }
         (Value::Text(_), other) => wrong(format!("only text can be in text, and this is {}", other.kind())),
         (Value::Map(_) | Value::Lazy(_), _) => Ok(all.entry(&wanted.to_key()?)?.is_some()),
-        (Value::Seq(seq), Value::Seq(_) | Value::Map(_) | Value::Lazy(_)) if seq.kind == SeqKind::View => {
+        (Value::Seq(seq), Value::Seq(_) | Value::Map(_) | Value::Lazy(_))
+            if matches!(seq.kind, SeqKind::View | SeqKind::Range) =>
+        {
             all.unfit("`in`")
         }
         (Value::Seq(seq), _) => {

@@ -50,7 +50,12 @@ impl Template {
         let value = match &self.body[..] {
             _ if self.is_modern_only && outside.is_legacy() => return foreign("this text"),
             [Statement::Print(lone)] if self.form == Form::Expression => renderer.evaluate(lone),
-            _ => renderer.whole(self, &mut output).map(|()| output.finish()),
+            _ => renderer.whole(self, &mut output).and_then(|()| match output.first {
+                Some(Value::Blank) if !outside.is_legacy() => {
+                    foreign("a lone `if` that has no `else` and does not hold")
+                }
+                _ => Ok(output.finish()),
+            }),
         };
         match value {
             Err(Fault::Undefined(cause)) => Ok(Value::Undefined(cause)),
@@ -60,7 +65,11 @@ impl Template {
     }
 
     fn with_final_newlines(&self, value: Value) -> Value {
-        let Value::Text(text) = &value else { return value };
+        let text = match &value {
+            Value::Text(text) => &**text,
+            Value::Opaque(markup) if markup.1.is_string() => &markup.0,
+            _ => return value,
+        };
         match self.final_newlines.saturating_sub(text.len() - text.trim_end_matches('\n').len()) {
             0 => value,
             missing => format!("{text}{}", "\n".repeat(missing)).into(),
@@ -133,6 +142,10 @@ fn printed<'v>(value: &'v Value, outside: &dyn Surroundings) -> Result<std::borr
     match value {
         Value::Blank | Value::Null => Ok("".into()),
         Value::Seq(_) | Value::Map(_) | Value::Lazy(_) | Value::Omit if !outside.is_legacy() => {
+            if value.as_items().is_some_and(|items| items.iter().any(|item| matches!(item, Value::Opaque(_))))
+            {
+                return value.unfit("the text");
+            }
             let plain = value.to_json()?.as_ref().map_or_else(|| "".into(), Value::from);
             python::text(&plain).map(|text| text.into_owned().into())
         }
@@ -167,7 +180,7 @@ impl Renderer<'_> {
                 {
                     self.blocks.push(Arc::clone(block))
                 }
-                Statement::Text(_) => {}
+                Statement::Text(_) | Statement::Line(_) => {}
                 Statement::Set(..) | Statement::Macro(_) | Statement::Import { .. } => {
                     self.step(statement, output)?
                 }
@@ -218,6 +231,11 @@ impl Renderer<'_> {
     fn step(&mut self, statement: &Statement, output: &mut Output) -> Result<()> {
         self.outside.spend(1)?;
         match statement {
+            Statement::Line(line) if self.calls == 0 => {
+                self.outside.note_line(*line);
+                Ok(())
+            }
+            Statement::Line(_) => Ok(()),
             Statement::Text(text) => output.push(Value::Text(Arc::clone(text)), self.outside),
             Statement::Print(expression) => output.push(self.evaluate(expression)?, self.outside),
             Statement::If(condition, then, otherwise) => {

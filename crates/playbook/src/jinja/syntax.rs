@@ -18,6 +18,8 @@ pub(crate) struct Template {
 }
 
 pub(super) enum Statement {
+    /// In a file, the line of the statement that follows.
+    Line(u32),
     Text(Arc<str>),
     Print(Expression),
     If(Expression, Vec<Self>, Vec<Self>),

@@ -54,8 +54,9 @@ pub(crate) struct Seq {
 pub(crate) enum SeqKind {
     List,
     Tuple,
-    /// A range, or a mapping's keys, values or items.
+    /// A mapping's keys, values or items.
     View,
+    Range,
 }
 
 pub(crate) trait Lazy: Send + Sync {
@@ -127,7 +128,7 @@ impl Value {
     /// Fails unless it is of a type that JSON has.
     pub(super) fn ordinary(&self, what: &str) -> Result<&Self> {
         match self {
-            Self::Seq(seq) if seq.kind == SeqKind::View => self.unfit(what),
+            Self::Seq(seq) if matches!(seq.kind, SeqKind::View | SeqKind::Range) => self.unfit(what),
             Self::Undefined(_)
             | Self::Blank
             | Self::Omit
@@ -161,7 +162,11 @@ impl Value {
 
     /// The items of a list or a tuple.
     pub(super) fn as_items(&self) -> Option<&[Self]> {
-        if let Self::Seq(seq) = self { (seq.kind != SeqKind::View).then(|| seq.items()) } else { None }
+        if let Self::Seq(seq) = self {
+            matches!(seq.kind, SeqKind::List | SeqKind::Tuple).then(|| seq.items())
+        } else {
+            None
+        }
     }
 
     pub(super) fn as_list(&self) -> Option<&[Self]> {

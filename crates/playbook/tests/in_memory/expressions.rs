@@ -56,7 +56,7 @@ fn a_runaway_template_fails_its_host_and_nothing_else() {
             json!({}),
             "too much work",
         ),
-        ("{{ range(9999) | product(range(9999)) }}", json!({}), "more than"),
+        ("{{ range(9999) | product(range(9999)) }}", json!({}), "too much work"),
     ] {
         let problem = evaluate(&json!(template), &vars).unwrap_err();
         assert!(problem.contains(expected), "{template}: {problem}");

@@ -198,10 +198,10 @@ fn each_host_notifies_the_handler_that_its_own_variables_name() {
 }
 
 #[test]
-fn a_role_whose_name_differs_between_hosts_is_refused() {
+fn a_listed_roles_name_cannot_come_from_a_host() {
     let project = play("roles: ['{{ role }}']").inventory("h1 role=a\nh2 role=b");
     let refusal = project.file("roles/a/tasks/main.yml", "[]").file("roles/b/tasks/main.yml", "[]").refusal();
-    assert!(refusal.contains("differs between the hosts"), "{refusal}");
+    assert!(refusal.contains("`role` is undefined"), "{refusal}");
 }
 
 #[test]

@@ -50,24 +50,31 @@ fn a_name_that_depends_on_a_fact_finds_its_file() {
 }
 
 #[test]
-fn a_name_that_is_known_beforehand_takes_no_other_file_along() {
-    let project =
-        play("tasks: [{copy: {src: '{{ item }}.conf', dest: /etc}, loop: ['{{ inventory_hostname }}']}]")
-            .file("files/h1.conf", "mine")
-            .file("files/private.conf", "theirs")
-            .alone();
-    let plan = serde_json::to_string(&project.compile().unwrap()).unwrap();
-    assert!(plan.contains("h1.conf") && !plan.contains("private"), "{plan}");
-    let run = project.run();
-    assert_eq!(run.file(&run.attempts()[0].3["file"]), b"mine");
+fn a_file_may_include_itself_up_to_a_limit() {
+    let run = |depth: usize| {
+        let again = format!(
+            "[{{set_fact: {{n: '{{{{ n + 1 }}}}'}}}}, {{include_tasks: again.yml, when: n < {depth}}}]"
+        );
+        play("vars: {n: 0}, tasks: [include_tasks: again.yml, shell: '{{ n }}']")
+            .file("again.yml", &again)
+            .alone()
+            .run()
+    };
+    assert_eq!(run(50).ran(), "h1: 50");
+    assert_eq!(run(500).messages().last(), Some(&"includes are nested more than 200 deep"));
 }
 
 #[test]
-fn a_name_that_a_node_makes_up_reaches_no_file_outside_the_plan() {
-    let run = play("tasks: [{shell: ../hosts.ini, register: r}, {copy: {src: '{{ r.stdout }}', dest: /x}}]");
-    let run = run.file("files/a", "a").alone().run();
-    assert_eq!(run.ran(), "h1: ../hosts.ini");
-    assert!(run.messages()[0].contains("is not among the files"), "{:?}", run.messages());
+fn an_added_host_joins_later_plays_unless_another_deployment_holds_it() {
+    let run = playbook(
+        "[{hosts: h1, gather_facts: false, tasks: [{add_host: {name: '{{ item }}', groups: new}, loop: [fresh, taken]}, group_by: key=new]},
+          {hosts: new, gather_facts: false, tasks: [shell: a]}]",
+    );
+    let run = run.run();
+    assert_eq!(
+        (run.ran().as_str(), run.outcome().as_str()),
+        ("fresh: a; h1: a", "error: h1=ready fresh=ready taken=error")
+    );
 }
 
 #[test]
@@ -129,20 +136,11 @@ fn a_name_of_which_nothing_is_known_may_be_a_path() {
 }
 
 #[test]
-fn a_file_or_a_template_past_the_limit_is_refused() {
-    for action in ["copy", "template"] {
-        let project = play(&format!("tasks: [{{{action}: {{src: large, dest: /s}}}}]"));
-        let refusal = project.file("large", &"x".repeat((16 << 20) + 1)).refusal();
-        assert!(refusal.contains("large is larger than 16 MiB"), "{refusal}");
-    }
-}
-
-#[test]
 fn an_imported_playbook_finds_its_roles_beside_itself() {
     let run = playbook("[{import_playbook: sub/web.yml, vars: {v: given}}]")
         .file("sub/web.yml", "[{hosts: h2, gather_facts: false, roles: [r]}]")
         .file("sub/roles/r/tasks/main.yml", "[{shell: '{{ v }} {{ playbook_dir }}'}]");
-    assert_eq!(run.run().ran(), "h2: given sub");
+    assert_eq!(run.run().ran(), "h2: given /nonexistent/sub");
 }
 
 #[test]

@@ -8,15 +8,12 @@ fn all_problems_are_listed_at_once_with_their_lines() {
         "\
 - hosts: all
   gather_subset: min
-  vars:
-    password: !vault secret
   roles: [web]
   tasks:
     - name: Install
       apt:
         name: \"{{ packages | json_query('x') }}\"
     - shell: sleep 9
-      async: 10
       notify: restart
 ",
     );
@@ -31,45 +28,36 @@ fn all_problems_are_listed_at_once_with_their_lines() {
 fn a_wrong_task_is_refused_by_name() {
     for (task, expected) in [
         ("{name: nothing}", "this task has no action"),
+        ("{shell: a, whne: b}", "did you mean `when`?"),
         ("{shell: a, command: b}", "has `shell` already"),
         ("{community.general.ufw: {}}", "the action `community.general.ufw` is not supported"),
-        ("{shell: a, with_fileglob: '*'}", "the keyword `with_fileglob` is not supported"),
+        ("{shell: a, with_fileglob: '*'}", "`with_fileglob` is not supported"),
         ("{file: {state: directory}}", "`file` needs `path`"),
         ("{file: {path: /a, state: folder}}", "`state` of `file` must be one of"),
         ("{file: {path: /a, mode: '0999'}}", "`mode` of `file` must be a mode"),
         ("{copy: {src: site.yml, content: a, dest: /a}}", "not both"),
-        ("{copy: {src: part, dest: /a}}", "`part` is a folder"),
-        ("{copy: {src: '{{ inventory_hostname }}.conf', dest: /a}}", "there is no file `h1.conf`"),
-        ("{copy: {src: ../../etc/passwd, dest: /a}}", "there is no file"),
+        ("{copy: {src: part, dest: /a}}", "copying a folder"),
         ("{shell: '{{ a'}", "syntax error"),
         ("{shell: a, when: a is purple}", "the test `purple` is not supported"),
         ("{shell: \"{{ a | map('purple') }}\"}", "the filter `purple` is not supported"),
         ("{shell: \"{{ a | map('purple') | default(1) }}\"}", "the filter `purple` is not supported"),
         ("{shell: '{{ a | purple | default(1) }}'}", "the filter `purple` is not supported"),
         ("{shell: '{% set _ = a.append(1) %}'}", "the method `append` is not supported"),
-        (
-            "{include_role: {name: r, tasks_from: '{{ inventory_hostname }}'}}",
-            "`tasks_from` differs between the hosts",
-        ),
         ("{shell: \"{{ a | selectattr('b', 'purple') }}\"}", "the test `purple` is not supported"),
-        ("{shell: \"{% include 'hosts.ini' %}\"}", "only a template file can use another"),
+        ("{shell: \"{% include 'hosts.ini' %}\"}", "this kind of tag"),
         ("{shell: a, when: 'a == \"{{ b }}\"'}", "without `{{ }}`"),
         ("{shell: a, loop: text}", "`loop`: expected a list"),
         ("{shell: a, ignore_errors: maybe}", "expected true or false"),
         ("{shell: a, register: my-result}", "is not a name for a variable"),
-        ("{shell: a, become_method: su}", "sudo"),
-        ("{shell: a, check_mode: true}", "`check_mode: true` is not supported"),
-        ("{set_fact: {ansible_port: 22}}", "cannot change within a play"),
-        ("{meta: end_host, loop: [1]}", "`loop` does not apply to `meta`"),
+        ("{shell: a, become_method: pbrun}", "sudo"),
         ("{import_tasks: part/a.yml, loop: [1]}", "`loop` does not apply to `import_tasks`"),
         ("{include_tasks: part/a.yml, become: true}", "`become` does not apply to `include_tasks`"),
-        ("{include_tasks: part/self.yml}", "part/self.yml includes itself"),
         ("{import_role: {name: missing}}", "there is no role `missing`"),
-        ("{block: [], loop: [1]}", "`loop` is not supported on a block"),
+        ("{block: [], loop: [1]}", "`loop` is no keyword of a block"),
         ("{rescue: []}", "belong to a `block`"),
     ] {
         let project = play(&format!("tasks: [{task}]")).file("part/a.yml", "[]");
-        let refusal = project.file("part/self.yml", "[{include_tasks: self.yml}]").refusal();
+        let refusal = project.refusal();
         assert!(refusal.contains(".yml:1:") && refusal.contains(expected), "{task}: {refusal}");
     }
 }
@@ -80,8 +68,9 @@ fn a_wrong_play_or_inventory_is_refused_by_name() {
         ("serial: many", "h1", "`serial`: expected a whole number"),
         ("serial: '{{ nowhere }}'", "h1", "nowhere"),
         ("max_fail_percentage: -1", "h1", "expected a percentage"),
-        ("strategy: mitogen_linear", "h1", "the strategy `mitogen_linear`"),
+        ("strategy: debug", "h1", "the strategy `debug`"),
         ("vars_files: [missing.yml]", "h1", "there is no file `missing.yml`"),
+        ("vars: {drover_windw: 1}", "h1", "did you mean `drover_window`?"),
         ("vars: {drover_window: wide}", "h1", "`drover_window`: expected a whole number"),
         ("tasks: []", "h1 drover_window=1\nh2", "differs between the hosts"),
         ("vars: {drover_batch_by: rack}", "h1 rack=a\nh2", "for h2, `rack` is not set"),
@@ -92,8 +81,6 @@ fn a_wrong_play_or_inventory_is_refused_by_name() {
             "hosts.ini:1:4: `drover_fault_tolerance` belongs on a group",
         ),
         ("tasks: []", "h1\n[all:vars]\ndrover_fault_tolerance=few", "hosts.ini:3:1: "),
-        ("tasks: []", "h1 ansible_password=x", "host h1: ansible_password"),
-        ("become: true", "h1 ansible_become_password=x", "NOPASSWD"),
     ] {
         let refusal = play(keywords).inventory(hosts).refusal();
         assert!(refusal.contains(expected), "{keywords}: {refusal}");
@@ -101,9 +88,9 @@ fn a_wrong_play_or_inventory_is_refused_by_name() {
 }
 
 #[test]
-fn a_pattern_cannot_depend_on_what_the_run_will_find() {
+fn a_pattern_may_depend_on_what_the_run_finds() {
     let plays = "[{hosts: h1, tasks: [{set_fact: {next: h2}}]}, {hosts: \"{{ hostvars.h1.next | default('all') }}\"}]";
-    assert!(playbook(plays).refusal().contains("`next` is only known during the run"));
+    assert_eq!(playbook(plays).run().ran(), "h1: facts; h2: facts");
 }
 
 #[test]

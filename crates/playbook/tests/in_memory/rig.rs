@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::sync::Arc;
 
 use drover_engine::{Decision, Engine, Input, Question};
@@ -13,16 +12,17 @@ use drover_exec::playbook_actions;
 use drover_inventory::Bundle;
 use drover_model::playbook::PlaybookEvent;
 use drover_model::{
-    Blob, Boot, Command, CommandKind, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan, Timestamp, Verdict,
+    Blob, Boot, Command, CommandKind, Connection, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan,
+    Timestamp, Verdict,
 };
-use drover_playbook::{Hosts, Options, Problems, Selection, compile, evaluator};
+use drover_playbook::{Equipment, Home, Options, Problems, Selection, compile, evaluator};
 use serde_json::{Value, json};
 
 #[derive(Clone, Default)]
 pub(crate) struct Project {
     pub(crate) files: Bundle,
     pub(crate) selection: Selection,
-    pub(crate) options: Options,
+    pub(crate) options: Options<'static>,
 }
 
 /// One play on h1, h2 and h3, of which `body` is all but `hosts`.
@@ -49,14 +49,11 @@ impl Project {
     }
 
     pub(crate) fn compile(&self) -> Result<Plan, Problems> {
-        let hosts = Hosts::Read(Path::new("hosts.ini"));
-        compile(
-            &self.files,
-            Path::new("site.yml"),
-            hosts,
-            &self.selection,
-            &Options { actions: playbook_actions(), ..self.options.clone() },
-        )
+        let (playbooks, inventories) = (vec!["site.yml".into()], vec!["hosts.ini".into()]);
+        let selection = Selection { playbooks, inventories, ..self.selection.clone() };
+        let options = Options { has_key: true, ..self.options.clone() };
+        compile(Home::Inline(self.files.clone()), selection, &options, &equipment(), &no_file)
+            .map(|compiled| compiled.plan)
     }
 
     #[track_caller]
@@ -78,6 +75,14 @@ impl Project {
     }
 }
 
+fn equipment() -> Equipment {
+    Equipment::new(playbook_actions(), None, Default::default())
+}
+
+fn no_file(_: &Blob) -> Result<Vec<u8>, String> {
+    Err("the plan has all its files".to_owned())
+}
+
 /// As it comes back from the store.
 fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
     serde_json::from_str(&serde_json::to_string(value).expect("it is JSON")).expect("it reads back")
@@ -93,7 +98,7 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn replaying(plan: &Arc<Plan>, journal: &[(Timestamp, Event)]) -> Self {
         let evaluator =
-            evaluator(plan, playbook_actions()).expect("the plan is whole").expect("it is a playbook");
+            evaluator(plan, &equipment(), &no_file).expect("the plan is whole").expect("it is a playbook");
         let mut engine = Engine::new(DeploymentId::random(), Arc::clone(plan)).with_evaluator(evaluator);
         journal
             .iter()
@@ -112,7 +117,7 @@ impl Run {
         self.engine.ledger()
     }
 
-    /// Every probe is answered at once.
+    /// Every question is answered at once. Another deployment holds the hosts whose names begin with `taken`.
     fn turn(&mut self, inputs: &[Input]) {
         let mut answers = Vec::new();
         let decided = self.engine.decide(self.now, inputs, &mut |_, decision| {
@@ -120,6 +125,15 @@ impl Run {
                 Decision::Record(event) => self.journal.push((self.now, event)),
                 Decision::Ask(Question::Probe { node, .. }) => {
                     answers.push(Input::Probed { node, found: Ok(Boot::default()) })
+                }
+                Decision::Ask(Question::Claim(nodes)) => {
+                    let taken = nodes.into_iter().filter(|node| node.uid.starts_with("taken"));
+                    answers.push(Input::Claimed(
+                        taken.map(|node| (node.uid, "another deployment holds it".to_owned())).collect(),
+                    ))
+                }
+                Decision::Ask(Question::Evaluate { .. }) => {
+                    panic!("nothing takes time without a disk or a helper")
                 }
             }
             ControlFlow::Continue(())
@@ -219,6 +233,14 @@ impl Run {
             _ => None,
         });
         attempts.collect()
+    }
+
+    /// How each attempt's node was reached.
+    pub(crate) fn connections(&self) -> impl Iterator<Item = &Connection> {
+        self.journal.iter().filter_map(|(_, event)| match event {
+            Event::AttemptStarted { on, .. } => Some(&self.ledger().plan().node(*on).target.connection),
+            _ => None,
+        })
     }
 
     /// Such as `h1:a h2:a h1:b`.

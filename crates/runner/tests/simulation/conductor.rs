@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::broker::Broker;
 use crate::database::Database;
 use crate::nodes::Nodes;
-use crate::playbooks::random_playbook;
+use crate::playbooks::{Interpreters, random_playbook};
 use crate::verdict;
 use crate::world::{Fault, World};
 
@@ -158,7 +158,7 @@ impl Daemons {
             clock: world(),
             drain_limit: self.drain_limit,
             limits: self.limits,
-            evaluator: |plan| Ok(drover_playbook::evaluator(plan, drover_exec::playbook_actions()).unwrap()),
+            evaluators: Arc::new(Interpreters),
         };
         let (world, (commands, known)) = (world(), watch::channel(0));
         let may_proceed = Arc::new(Notify::new());

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use drover_model::{
-    Command, DeploymentId, DeploymentState, Event, Ledger, Origin, PartKind, Plan, Recipient, ReportPart,
+    Command, DeploymentId, DeploymentState, Event, Ledger, Node, Origin, PartKind, Plan, Recipient,
+    ReportPart,
 };
 use drover_runner::Storage;
 use drover_store::{
     Admission, Blocker, Commit, Committed, Header, JournalEntry, Lease, Obstruction, Report, StoreError,
 };
 
+use crate::playbooks::TAKEN;
 use crate::world::{Fault, World};
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -179,6 +181,12 @@ impl Storage for Database {
     async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
         let blocker = Blocker { deployment, uid: "1".into(), obstruction: Obstruction::Busy };
         self.ask(|tables| if tables.is_blocked { Admission::Blocked(blocker) } else { Admission::Admitted })
+            .await
+    }
+
+    async fn claim(&self, _: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>> {
+        let taken = nodes.iter().filter(|node| node.uid == TAKEN);
+        self.ask(|_| taken.map(|node| (node.uid.clone(), "another deployment holds it".to_owned())).collect())
             .await
     }
 

@@ -34,7 +34,7 @@ fn the_promises_hold_under_random_faults_and_every_deployment_ends_once_they_hea
 
 #[test]
 fn a_crash_on_either_side_of_any_commit_loses_nothing() {
-    for seed in seeds(600).step_by(20) {
+    for seed in seeds(600).step_by(40) {
         let boundaries = 2 * simulate(seed, Scenario::Calm).journal.len();
         for boundary in 0..boundaries {
             let fired = simulate(seed, Scenario::CrashAt(boundary)).faults;

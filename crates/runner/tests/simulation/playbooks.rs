@@ -1,13 +1,18 @@
 //! Random playbooks, with the keywords that change who runs what and when.
 
-use std::path::Path;
+use std::sync::Arc;
 
+use async_trait::async_trait;
 use drover_exec::playbook_actions;
 use drover_inventory::Bundle;
 use drover_model::Plan;
-use drover_playbook::{Hosts, Options, Selection, compile};
+use drover_model::playbook::Evaluator;
+use drover_playbook::{Equipment, Home, Options, Selection, compile};
+use drover_runner::Evaluators;
 use fastrand::Rng;
 
+/// A host that another deployment holds.
+pub(crate) const TAKEN: &str = "taken";
 const PLAY_KEYWORDS: [&str; 5] = [
     "serial: 2",
     "max_fail_percentage: 40",
@@ -15,7 +20,7 @@ const PLAY_KEYWORDS: [&str; 5] = [
     "force_handlers: true",
     "strategy: free",
 ];
-const TASK_KEYWORDS: [&str; 9] = [
+const TASK_KEYWORDS: [&str; 10] = [
     "ignore_errors: true",
     "ignore_unreachable: true",
     "loop: [1, 2]",
@@ -23,9 +28,31 @@ const TASK_KEYWORDS: [&str; 9] = [
     "delegate_to: helper",
     "throttle: 1",
     "timeout: 5",
+    "async: 6, poll: 1",
     "when: inventory_hostname != 'h1'",
     "register: result, until: result is success, retries: 1, delay: 1",
 ];
+
+const GROWING_TASKS: [&str; 5] = [
+    "{include_tasks: '{{ \"odd\" if inventory_hostname in [\"h1\", \"h3\"] else \"even\" }}.yml'}",
+    "{include_tasks: odd.yml, loop: [1, 2], loop_control: {loop_var: pass}}",
+    "{include_role: {name: nested}}",
+    "{add_host: {name: '{{ item }}', groups: web}, loop: [added, taken]}",
+    "{add_host: {name: added, groups: web}}",
+];
+
+pub(crate) struct Interpreters;
+
+#[async_trait]
+impl Evaluators for Interpreters {
+    async fn prepare(&self, plan: &Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String> {
+        drover_playbook::evaluator(plan, &equipment(), &|_| Err("no file is stored".to_owned()))
+    }
+}
+
+fn equipment() -> Equipment {
+    Equipment::new(playbook_actions(), None, Default::default())
+}
 
 pub(crate) fn random_playbook(chance: &mut Rng) -> Plan {
     let play = |chance: &mut Rng| {
@@ -38,15 +65,20 @@ pub(crate) fn random_playbook(chance: &mut Rng) -> Plan {
     let mut files = Bundle::default();
     files.insert("site.yml", text.as_str()).unwrap();
     files.insert("hosts.ini", format!("helper\n[web]\nh[1:{}]", chance.u8(1..5)).as_str()).unwrap();
-    let options = Options { actions: playbook_actions(), ..Options::default() };
-    compile(
-        &files,
-        Path::new("site.yml"),
-        Hosts::Read(Path::new("hosts.ini")),
-        &Selection::default(),
-        &options,
-    )
-    .unwrap()
+    files.insert("odd.yml", tasks(chance, false).as_str()).unwrap();
+    files.insert("even.yml", tasks(chance, false).as_str()).unwrap();
+    files
+        .insert("roles/nested/tasks/main.yml", "[{command: work, notify: own}, {include_tasks: even.yml}]")
+        .unwrap();
+    files.insert("roles/nested/handlers/main.yml", "[{name: own, command: work}]").unwrap();
+    let selection = Selection {
+        playbooks: vec!["site.yml".into()],
+        inventories: vec!["hosts.ini".into()],
+        ..Selection::default()
+    };
+    compile(Home::Inline(files), selection, &Options::default(), &equipment(), &|_| Err(String::new()))
+        .unwrap()
+        .plan
 }
 
 fn some_of(keywords: &[&str], chance: &mut Rng) -> String {
@@ -63,6 +95,7 @@ fn tasks(chance: &mut Rng, may_nest: bool) -> String {
                 tasks(chance, false)
             )
         }
+        1 if may_nest => GROWING_TASKS[chance.usize(..GROWING_TASKS.len())].to_owned(),
         _ => format!("{{{}command: work}}", some_of(&TASK_KEYWORDS, chance)),
     };
     format!("[{}]", Vec::from_iter((0..chance.usize(1..4)).map(|_| task(chance))).join(", "))

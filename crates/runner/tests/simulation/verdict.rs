@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_model::{CommandKind, Event, NodeState, PartKind, Program, Recipient, Reporter, Verdict};
+use drover_model::playbook::PlaybookEvent;
+use drover_model::{CommandKind, Event, NodeIx, NodeState, PartKind, Program, Recipient, Reporter, Verdict};
 use drover_nailgun::Reports;
 use drover_testkit::graphs::Audit;
 use serde_json::Value;
 
+use crate::playbooks::TAKEN;
 use crate::world::{State, World};
 
 pub(crate) fn judge(world: &World) {
@@ -20,6 +22,7 @@ pub(crate) fn judge(world: &World) {
     a_node_whose_command_may_be_alive_fails_and_runs_no_other(&state);
     each_attempt_ran_at_most_once_and_its_result_is_true(&state);
     no_task_started_after_a_stop_was_stored(&state);
+    an_added_host_that_another_holds_runs_nothing(&state);
     the_controller_got_every_entry_once_and_one_final_report(&state);
 }
 
@@ -62,6 +65,19 @@ fn a_node_whose_command_may_be_alive_fails_and_runs_no_other(state: &State) {
             Event::NodeEnded { node, state, .. } if doubtful.contains(node) => {
                 assert_eq!(*state, NodeState::Error)
             }
+            _ => {}
+        }
+    }
+}
+
+fn an_added_host_that_another_holds_runs_nothing(state: &State) {
+    let mut taken = BTreeSet::<&NodeIx>::new();
+    for event in state.tables.events() {
+        match event {
+            Event::Playbook(PlaybookEvent::Cast(cast)) => {
+                taken.extend(cast.joining.iter().filter(|(_, node)| node.uid == TAKEN).map(|(ix, _)| ix));
+            }
+            Event::TaskStarted { node, .. } => assert!(!taken.contains(node), "a host ran without its claim"),
             _ => {}
         }
     }

@@ -217,7 +217,9 @@ async fn what_needs_a_newer_drover_is_neither_adopted_nor_read(fixture: Fixture)
 
 async fn a_deployment_that_is_set_aside_has_no_owner_until_it_is_taken_back(fixture: Fixture) {
     let ((id, mut run), rival) = (fixture.midway(request("one")).await, rival(&fixture).await);
-    assert!(fixture.store.set_aside(run.lease(), "it is damaged", false).await.unwrap());
+    assert!(
+        fixture.store.set_aside(run.lease(), "it is damaged", drover_store::Hindrance::Fault).await.unwrap()
+    );
     let commit = run.draft(start(2));
     assert_eq!(run.offer(&commit).await, Committed::Deposed);
     let adopted = async || {
@@ -227,6 +229,12 @@ async fn a_deployment_that_is_set_aside_has_no_owner_until_it_is_taken_back(fixt
     assert_eq!(adopted().await, None);
     assert!(fixture.store.take_back(id, &signature("on-call")).await.unwrap());
 
-    assert!(fixture.store.set_aside(adopted().await.unwrap(), "it is a backup", true).await.unwrap());
+    assert!(
+        fixture
+            .store
+            .set_aside(adopted().await.unwrap(), "it is a backup", drover_store::Hindrance::JournalIsBehind)
+            .await
+            .unwrap()
+    );
     assert!(!fixture.store.take_back(id, &signature("on-call")).await.unwrap(), "that cannot be mended");
 }

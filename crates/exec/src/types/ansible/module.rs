@@ -59,9 +59,9 @@ fn launch(call: &Call) -> String {
         return format!(r#"exec {} "$drover_code""#, call.text("interpreter").unwrap_or(LAST_RESORT));
     };
     let names = Vec::from_iter(candidates.iter().filter_map(Value::as_str).map(quote)).join(" ");
-    // Only the one that is found costs a fork.
+    // Only one that is found costs a fork. It must also start, which a version manager's shim may not.
     format!(
-        r#"for drover_ in {names} {LAST_RESORT}; do ! command -v "$drover_" >/dev/null || {{ drover_=$(command -v "$drover_"); {}; break; }}; done; exec "$drover_" "$drover_code""#,
+        r#"for drover_ in {names} {LAST_RESORT}; do ! {{ command -v "$drover_" && "$drover_" -V; }} >/dev/null 2>&1 </dev/null || {{ drover_=$(command -v "$drover_"); {}; break; }}; done; exec "$drover_" "$drover_code""#,
         reporting("python", r#""$drover_""#)
     )
 }

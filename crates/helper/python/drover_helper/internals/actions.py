@@ -10,14 +10,16 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import ansible.plugins.action
 import ansible.template
 from ansible import constants as settings
 from ansible import errors
 from ansible.playbook.play_context import PlayContext
+from ansible.playbook.role import Role
 from ansible.plugins import loader as plugins
 from ansible.plugins.action import ActionBase
 
-from .loaders import find_handler
+from .loaders import find_handler, python_candidates
 from .modules import split_code
 from .state import HAS_NEW_TEMPLATES, HOME, LOADER, NOW, RELEASE, explain, failure, search_list, unreachable
 from .templates import new_task, templar_at, within
@@ -27,11 +29,18 @@ if TYPE_CHECKING:
     from ..channel import Message
     from ..conversation import Steps
 
+if HAS_NEW_TEMPLATES:
+    from ansible._internal._datatag._tags import Origin
+else:
+    from ansible.parsing.yaml.objects import AnsibleMapping
+
 MAKE_FOLDER_AS_ANSIBLE = ActionBase._make_tmp_path
 
 
 def prepare() -> None:
     ActionBase._make_tmp_path = make_remote_folder
+    if python_candidates():
+        ansible.plugins.action.discover_interpreter = discover_python
     for kind in ("ssh", "local"):
         lead_through_drover(plugins.connection_loader.get(kind, class_only=True))
 
@@ -81,8 +90,8 @@ def lead_through_drover(connection: Any) -> None:
 
     connection.exec_command, connection.put_file, connection.fetch_file = exec_command, put_file, fetch_file
     connection._connect = connection.close = connection.reset = lambda self: self
-    connection.always_pipeline_modules = True
-    connection.is_pipelining_enabled = lambda *_, **__: True
+    connection.always_pipeline_modules = property(lambda _: not NOW.sends_whole_modules)
+    connection.is_pipelining_enabled = lambda *_, **__: not NOW.sends_whole_modules
 
 
 def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
@@ -100,6 +109,13 @@ def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
     return str(made["stdout"].strip())
 
 
+def discover_python(action: Any, **_: object) -> str:
+    """As drover's own call of a module does, it passes over one that does not start."""
+    names = shlex.join(python_candidates() or [])
+    command = f'for each in {names}; do "$each" -V >/dev/null 2>&1 && command -v "$each" && break; done'
+    return str(action._low_level_execute_command(command, sudoable=False)["stdout"].strip() or "/usr/bin/python3")
+
+
 def connect(kind: str, context: Any, variables: dict[str, Any], templar: Any) -> Any:
     connection = plugins.connection_loader.get(kind, context, *(() if RELEASE >= (2, 15) else (None,)))
     if connection is None or connection.force_persistence or connection.supports_persistence:
@@ -115,6 +131,19 @@ def new_action(handler: str, task: Any, connection: Any, context: Any, templar: 
         handler, task=task, connection=connection, play_context=context, loader=LOADER, templar=templar,
         shared_loader_obj=plugins, collection_list=task.collections,
     )
+
+
+def locate(task: Any, search_path: list[str], variables: dict[str, Any]) -> None:
+    """Some plugins look for files by the task's role, or beside its own file. That is the last folder before the play's."""
+    file = os.path.join(search_path[-2:][0], "tasks.yml")
+    if HAS_NEW_TEMPLATES:
+        task._origin = Origin(path=file)
+    else:
+        task._ds = AnsibleMapping()
+        task._ds.ansible_pos = (file, 1, 1)
+    if "role_path" in variables:
+        task._role = Role()
+        task._role._role_path, task._role._role_name = bare(variables["role_path"]), bare(variables["role_name"])
 
 
 class PluginTask:
@@ -158,6 +187,7 @@ class PluginTask:
         if question["interpreter"]:
             self.of_runner["ansible_python_interpreter"] = question["interpreter"]
         task = new_task(question["name"], question["collections"])
+        locate(task, question["place"]["search_path"], self.variables)
         task.args, task.environment = untrusted(question["arguments"]), [untrusted(question["environment"])]
         task.check_mode, task.diff, task.no_log = question["check_mode"], question["diff"], question["no_log"]
         task.async_val, task.poll = question["async"] or 0, 0

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import codecs
 import functools
 from typing import TYPE_CHECKING, Any
+from unittest import mock
 
 from ansible import constants as settings
 from ansible.inventory.group import Group
 from ansible.inventory.host import Host
 from ansible.inventory.manager import InventoryManager
 from ansible.plugins import loader as plugins
+from ansible.utils.display import Display
 from ansible.vars import plugins as vars_plugins
 from ansible.vars.manager import VariableManager
 
-from .state import HAS_NEW_TEMPLATES, LOADER
+from .state import HAS_NEW_TEMPLATES, LOADER, explain, failure
 from .values import as_written, plain
 
 if TYPE_CHECKING:
@@ -24,7 +27,23 @@ def listing(sources: list[str]) -> Message:
     """A source that cannot be read is an error, where Ansible would go on without its hosts."""
     settings.INVENTORY_ANY_UNPARSED_IS_FAILED = settings.INVENTORY_UNPARSED_IS_FAILED = True
     LOADER._FILE_CACHE.clear()
-    inventory = InventoryManager(LOADER, sources)
+    warnings: list[str] = []
+    read = LOADER._get_file_contents
+
+    def read_without_mark(path: str) -> Any:
+        content, *rest = read(path)
+        return content.removeprefix(codecs.BOM_UTF8), *rest
+
+    def note(msg: object, exception: BaseException | None = None, *_: object, **__: object) -> None:
+        warnings.append(f"{msg} {explain(exception) if isinstance(exception, BaseException) else ''}".strip())
+
+    # Why a plugin has turned a source down is only in a warning.
+    listening = mock.patch.multiple(Display(), warning=note, error_as_warning=note, create=True)
+    with listening, mock.patch.object(LOADER, "_get_file_contents", read_without_mark):
+        try:
+            inventory = InventoryManager(LOADER, sources)
+        except Exception as error:
+            raise failure("\n".join([explain(error), *warnings])) from None
 
     def host(host: Any) -> Any:
         own = {name: value for name, value in host.vars.items() if name not in ("inventory_file", "inventory_dir")}

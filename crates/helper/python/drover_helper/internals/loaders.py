@@ -67,15 +67,19 @@ def enter(folders: list[str]) -> None:
             plugins.add_all_plugin_dirs(folder)
 
 
-def about() -> Message:
-    # Before 2.17 the choice also depends on the node's distribution, so only Ansible's own discovery can make it.
+def python_candidates() -> list[str] | None:
+    """Before 2.17 the choice also depends on the node's distribution, so only Ansible's own discovery can make it."""
     takes_the_first = RELEASE >= (2, 17) and settings.INTERPRETER_PYTHON in ("auto", "auto_silent")
+    return list(settings.INTERPRETER_PYTHON_FALLBACK) if takes_the_first else None
+
+
+def about() -> Message:
     return {
         "version": version,
         "is_legacy": not HAS_NEW_TEMPLATES,
         "collections": collections(),
         "interpreter": None if settings.INTERPRETER_PYTHON.startswith("auto") else settings.INTERPRETER_PYTHON,
-        "candidates": list(settings.INTERPRETER_PYTHON_FALLBACK) if takes_the_first else None,
+        "candidates": python_candidates(),
     }
 
 

@@ -5,9 +5,14 @@ from __future__ import annotations
 import ast
 import base64
 import dataclasses
+import datetime
+import random
+import time
+import types
 from typing import TYPE_CHECKING, Any
 
 import ansible.plugins.action
+from ansible.executor import module_common
 
 from .state import HAS_NEW_TEMPLATES, NOW
 
@@ -33,6 +38,16 @@ def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, bytes] | None:
     else:
         payload, module, parameters = values["ZIPDATA"], values["mod_name"], values["ANSIBALLZ_PARAMS"]
     return packer.pack(base64.b64decode(payload), module, values.get("profile")), parameters.encode()
+
+
+def build_alike_every_time() -> None:
+    """A plugin that is run again after a crash must send the same bytes, so they hold no time and only seeded chance."""
+    moment = datetime.datetime(2000, 1, 1, tzinfo=datetime.timezone.utc)
+    clock = type("datetime", (datetime.datetime,), dict.fromkeys(("now", "utcnow"), staticmethod(lambda *_: moment)))
+    module_common.datetime = types.SimpleNamespace(**{**vars(datetime), "datetime": clock})
+    module_common.time = types.SimpleNamespace(**{**vars(time), "gmtime": moment.timetuple})
+    # It uses this only to number `async` jobs.
+    ansible.plugins.action.secrets = types.SimpleNamespace(randbelow=random.randrange)
 
 
 def send_modules_by_digest(packer: Packer) -> None:

@@ -105,6 +105,8 @@ def new_task(action: str, collections: list[str]) -> Any:
     task.set_loader(LOADER)
     task.action, task.collections = action, search_list(collections)
     task.check_mode = task.diff = task.no_log = False
+    # It inherits nothing more, so what a plugin changes in it stays changed.
+    task._squashed = True
     return task
 
 

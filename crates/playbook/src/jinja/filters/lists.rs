@@ -323,7 +323,11 @@ fn columns(call: &Call<'_>) -> Result<Vec<Vec<Value>>> {
     [&call.subject]
         .into_iter()
         .chain(&call.rest.positional)
-        .map(|list| list.iterate().and_then(|items| call.outside.spend(items.len()).map(|()| items)))
+        .map(|list| {
+            let items = list.iterate()?;
+            items.iter().find(|item| item.is_undefined()).map_or(Ok(()), |_| foreign("an undefined item"))?;
+            call.outside.spend(items.len()).map(|()| items)
+        })
         .collect()
 }
 

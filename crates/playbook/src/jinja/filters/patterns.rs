@@ -197,6 +197,9 @@ fn replace(call: &Call<'_>) -> Result<Value> {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)\\([1-9][0-9]*)|\\g<(\w+)>|\\.?|[^\\]+").expect("the pattern is valid")
     });
+    if call.outside.is_legacy() && call.argument("count").is_some() {
+        return foreign("`count`");
+    }
     let text = call.printed()?;
     let pattern = pattern(call, "pattern", &text, Use::Captures)?;
     let piece = |piece: Captures<'_>| match (piece.get(1).or(piece.get(2)), &piece[0]) {

@@ -165,10 +165,10 @@ fn urlencode(call: &Call<'_>) -> Result<Value> {
 }
 
 fn quote(call: &Call<'_>) -> Result<Value> {
-    let text = if let Value::Null = call.subject { "".into() } else { call.printed()? };
+    let text = if let Value::Null = call.subject { String::new() } else { unescaped(call)? };
     let is_plain =
         !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c));
-    Ok(if is_plain { text.into_owned() } else { format!("'{}'", text.replace('\'', r#"'"'"'"#)) }.into())
+    Ok(if is_plain { text } else { format!("'{}'", text.replace('\'', r#"'"'"'"#)) }.into())
 }
 
 fn comment(call: &Call<'_>) -> Result<Value> {

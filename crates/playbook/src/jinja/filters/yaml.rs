@@ -63,6 +63,8 @@ fn to_yaml(call: &Call<'_>, indent: usize, flows_leaves: bool) -> Result<Value> 
 /// PyYAML writes an alias for a list or a mapping that it has written before.
 fn has_repeats(value: &Value, seen: &mut HashSet<usize>) -> Result<bool> {
     let (address, parts) = match value {
+        // Python may use one tuple for several that are equal.
+        Value::Seq(_) if value.as_list().is_none() => return Ok(true),
         Value::Seq(seq) => (Some(Arc::as_ptr(seq).addr()), seq.items().to_vec()),
         Value::Map(map) => (Some(Arc::as_ptr(map).addr()), map.entries.values().cloned().collect()),
         Value::Lazy(_) => (None, value.entries()?.into_values().collect()),

@@ -1,0 +1,40 @@
+//! A helper that is missing or misbehaves costs one task, or one playbook, and says why.
+
+use drover_testkit::Ansible;
+use serde_json::json;
+
+use crate::{DROVER, expect, local_checkout, recap, run, write_play};
+
+#[test]
+fn one_that_dies_hangs_or_garbles_fails_one_task_of_one_host() {
+    for (misdeed, cause) in
+        [("die", "died"), ("hang", "gave no answer within 15 s"), ("scribble", "answered with rubbish")]
+    {
+        let home = local_checkout();
+        let first = format!(
+            "    - debug: msg={{{{ ('{misdeed}' if inventory_hostname == 'h1' else 'print') | misbehave }}}}"
+        );
+        write_play(&home, &format!("{first}\n    - debug: msg={{{{ 'later' | shout }}}}"));
+        let printed = expect(2, run(&home, "play.yml").env("DROVER_ANSIBLE__ANSWER_SECONDS", "15"));
+        assert!(printed.contains(&format!("the helper for ansible-core {cause}")), "{printed}");
+        assert_eq!(json!(recap::read(&printed)), json!({"h1": {"failed": 1}, "h2": {"ok": 2}}));
+    }
+}
+
+#[test]
+fn without_ansible_core_a_playbook_that_needs_it_is_refused_with_the_remedy() {
+    let home = local_checkout();
+    write_play(&home, "    - shell: touch made\n    - lineinfile: {path: made, line: a}");
+    let printed = expect(4, run(&home, "play.yml").env("DROVER_ANSIBLE__ENABLED", "false"));
+    assert!(printed.contains("`lineinfile` is not supported without ansible-core; install it"), "{printed}");
+    assert!(!home.join("made").exists());
+}
+
+#[test]
+fn the_doctor_shows_the_version_the_interpreter_and_the_collections() {
+    let home = local_checkout();
+    let printed = expect(0, Ansible::NEWEST.lend(&mut home.command(DROVER)).arg("doctor"));
+    for fact in [Ansible::NEWEST.0, "bin/python", "collections"] {
+        assert!(printed.contains(fact), "{printed}");
+    }
+}

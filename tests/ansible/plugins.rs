@@ -1,0 +1,104 @@
+//! Modules and plugins of every kind do under drover what they do under Ansible.
+
+use drover_testkit::{Ansible, Host, Quirk, Scratch};
+use serde_json::{Value, json};
+
+use crate::{DROVER, check_out, expect, local_checkout, recap, run, write_play};
+
+const SURVEY: &str = "cd /srv; find . /home/app -name '.*' ! -name . ! -name .ssh -prune -o -printf '%p %y %m %u\\n' | sort; \
+                      find . -type f ! -name '*.tar' -print0 | sort -z | xargs -0 tail -v -n +1";
+const BINARY_MODULE: &str = r#"int puts(const char *); int main(void) { puts("{\"compiled\": true}"); }"#;
+
+/// The recap, and what is left on each host.
+fn trial(ansible: Ansible, program: &[&str], playbook: &str) -> (Value, [String; 2]) {
+    let (home, hosts) = (Scratch::new(), [Host::start(), Host::with(&[Quirk::Unprivileged])]);
+    check_out(&home, &hosts.each_ref());
+    home.write("binary.c", BINARY_MODULE);
+    expect(0, home.command("cc").args(["binary.c", "-o", "library/binary"]));
+    let mut command = home.command(program[0]);
+    // The test hosts have no setfacl, without which Ansible cannot hand a file to another user.
+    ansible.lend(&mut command).env("ANSIBLE_SHELL_ALLOW_WORLD_READABLE_TEMP", "true");
+    let printed = expect(0, command.args(&program[1..]).args([playbook, "-i", "inventory.ini"]));
+    (json!(recap::read(&printed)), hosts.each_ref().map(|host| host.run(SURVEY)))
+}
+
+fn agree(ansible: Ansible, playbook: &str) {
+    let peer = ansible.program("ansible-playbook").display().to_string();
+    assert_eq!(trial(ansible, &[DROVER, "run"], playbook), trial(ansible, &[&peer], playbook));
+}
+
+#[test]
+fn a_repository_runs_alike_with_the_oldest_ansible_core() {
+    agree(Ansible::OLDEST, "site.yml");
+}
+
+#[test]
+fn a_repository_runs_alike_with_a_middle_ansible_core() {
+    agree(Ansible::MIDDLE, "site.yml");
+}
+
+#[test]
+fn a_repository_runs_alike_with_the_newest_ansible_core() {
+    agree(Ansible::NEWEST, "site.yml");
+}
+
+#[test]
+fn public_collections_run_alike() {
+    agree(Ansible::NEWEST, "public.yml");
+}
+
+#[test]
+fn a_modules_code_reaches_a_node_once() {
+    let (home, host) = (Scratch::new(), Host::start());
+    check_out(&home, &[&host]);
+    write_play(&home, "    - {greeter: {name: '{{ item }}'}, loop: [a, b]}");
+    let archives = [(); 2].map(|()| {
+        expect(0, &mut run(&home, "play.yml"));
+        host.run("ls -i /root/.local/state/drover/records/code/*.zip")
+    });
+    assert_eq!((archives[0].lines().count(), &archives[0]), (1, &archives[1]));
+}
+
+#[test]
+fn a_node_without_python_says_so_and_still_runs_what_drover_has_itself() {
+    let (home, host) = (Scratch::new(), Host::with(&[Quirk::BusyBox]));
+    check_out(&home, &[&host]);
+    write_play(
+        &home,
+        "    - setup:\n    - {copy: {content: a, dest: /srv/a}, register: copied}\n    - greeter: name=a",
+    );
+    let printed = expect(2, &mut run(&home, "play.yml"));
+    assert!(printed.contains("The module interpreter '/usr/bin/python3' was not found"), "{printed}");
+    assert_eq!(host.read("/srv/a").as_deref(), Some("a"));
+}
+
+#[test]
+fn a_check_shows_its_diffs_and_a_simulation_runs_nothing() {
+    let home = local_checkout();
+    home.write("lines", "old\n");
+    let tasks = "    - lineinfile: {path: lines, line: new}\n    - copy: {content: copied, dest: made}\n    - shell: touch made";
+    write_play(&home, tasks);
+    let printed = expect(0, &mut run(&home, "play.yml --check --diff"));
+    assert!(printed.contains("+new") && printed.contains("+copied"), "{printed}");
+    write_play(
+        &home,
+        &format!(
+            "{tasks}\n    - steps: {{commands: [touch made]}}\n    - debug: msg={{{{ lookup('pipe', 'touch made') }}}}"
+        ),
+    );
+    expect(0, &mut run(&home, "play.yml --simulate"));
+    assert_eq!((home.read("lines").as_str(), home.join("made").exists()), ("old\n", false));
+}
+
+#[test]
+fn a_result_is_whole_up_to_its_limit_and_an_error_past_it() {
+    let home = local_checkout();
+    home.write("large", vec![0xff; 600_000]);
+    write_play(
+        &home,
+        "    - {slurp: {src: large}, register: read}\n    - assert: {that: read.content | length == 800000}",
+    );
+    expect(0, &mut run(&home, "play.yml"));
+    let printed = expect(2, run(&home, "play.yml").env("DROVER_NODES__MAX_RESULT_BYTES", "500000"));
+    assert!(printed.contains("max_result_bytes"), "{printed}");
+}

@@ -1,0 +1,3 @@
+requires_ansible: ">=2.14"
+action_groups:
+  all: [answer]

@@ -1,0 +1,2 @@
+- answer:
+  register: of_role

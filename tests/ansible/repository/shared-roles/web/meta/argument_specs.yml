@@ -1,0 +1,3 @@
+main:
+  options:
+    http_port: {type: int, required: true}

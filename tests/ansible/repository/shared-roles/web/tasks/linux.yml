@@ -1,0 +1,3 @@
+- copy: {src: tree/, dest: /srv/tree}
+- include_vars: {dir: parts}
+- assert: {that: of_parts == "found"}

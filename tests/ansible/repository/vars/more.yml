@@ -1,0 +1,1 @@
+derived: "{{ inventory_hostname }}-derived"
