@@ -1,4 +1,4 @@
-# PostgreSQL, RabbitMQ and two daemons. docs/installation.md says what to put into ./site first.
+# PostgreSQL, RabbitMQ and two daemons. docs/guides/installation.md says what to put into ./site first.
 name: drover
 
 x-daemon: &daemon

@@ -1,4 +1,4 @@
-//! `make bench`. docs/performance.md describes each row.
+//! `make bench`. docs/design/performance.md describes each row.
 //!
 //! Arguments pick rows by name. `BENCH_SHRINK=10` divides every fleet by ten, to try the rows out.
 

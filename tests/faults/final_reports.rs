@@ -77,7 +77,7 @@ fn the_documented_permissions_suffice_and_narrower_ones_are_named() {
     let mut daemon = Daemon::spawn(site.serve_command(), &site.home);
     daemon.await_unready("naily.receipts");
 
-    let page = include_str!("../../docs/installation.md");
+    let page = include_str!("../../docs/guides/installation.md");
     permit(page.lines().find(|line| line.contains("names='")).unwrap().split('\'').nth(1).unwrap());
     daemon.await_ready();
     assert_eq!(site.controller.deploy(&deploy(json!({"1": [shell("a", "true")]}))).status(), Some("ready"));
