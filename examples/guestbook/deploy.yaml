@@ -3,6 +3,8 @@
 #   drover run deploy.yaml -i inventory.ini --simulate    # rehearse
 #   drover run deploy.yaml -i inventory.ini               # deploy; master must be able to write /var/lib/guestbook
 #   curl -d 'Hello' http://web1:8080/cgi-bin/guestbook
+#
+# A shell or puppet task that fails runs twice more unless it sets `retries`, so each one here does.
 method: task_deploy
 respond_to: deploy_resp
 args:
@@ -18,6 +20,7 @@ args:
     make-password:
       type: shell
       parameters:
+        retries: 0
         cmd: |
           set -e; umask 077; mkdir -p /var/lib/guestbook; cd /var/lib/guestbook
           [ -s password ] || od -An -N24 -tx1 /dev/urandom | tr -dc 0-9a-f > password

@@ -58,4 +58,98 @@ CREATE TABLE data_keys (
     wrapped bytea NOT NULL
 );
 
-ALTER TABLE deployments ADD is_check boolean NOT NULL DEFAULT FALSE; -- it is a playbook in check mode
+
+-- The terms on which a deployment was asked for, as far as anyone may read them.
+ALTER TABLE deployments ADD rehearsal text;     -- simulation, check, noop_run or dry_run
+ALTER TABLE deployments ADD submitter text;
+ALTER TABLE deployments ADD labels text;        -- a JSON object
+ALTER TABLE deployments ADD overrides text;     -- a JSON list of guards
+ALTER TABLE deployments ADD rollback_of uuid;
+ALTER TABLE deployments ADD search text;        -- its name and task_uuid in lower case, which SQLite cannot work out
+ALTER TABLE deployments ADD stage text;         -- the play and the batch that began last, as JSON
+ALTER TABLE deployments ADD is_killing boolean NOT NULL DEFAULT FALSE;
+ALTER TABLE deployments ADD waits text;         -- a JSON list of the holds that are not in its journal
+ALTER TABLE deployments ADD is_wait_told boolean NOT NULL DEFAULT FALSE; -- webhooks have heard of such a wait
+ALTER TABLE deployments ADD stands_back boolean NOT NULL DEFAULT FALSE;  -- it is not due, and so has no claims
+ALTER TABLE deployments ADD room_seen bigint;   -- room_changes.count when it last waited for a guard
+CREATE INDEX deployments_by_rollback ON deployments (rollback_of) WHERE rollback_of IS NOT NULL;
+
+ALTER TABLE nodes ADD changed bigint;           -- how many of a playbook's tasks have changed something
+ALTER TABLE nodes ADD failed_task text;
+ALTER TABLE nodes ADD failed_at bigint;
+
+ALTER TABLE audit ADD key text;
+
+-- The nodes on which a deployment has run commands for others.
+CREATE TABLE delegates (
+    deployment_id uuid NOT NULL,
+    uid           text NOT NULL,
+    PRIMARY KEY (deployment_id, uid)
+);
+CREATE INDEX delegates_by_uid ON delegates (uid);
+
+-- One row for each host that a real deployment has had. It outlives the deployments.
+CREATE TABLE hosts (
+    uid           text PRIMARY KEY,
+    deployment_id uuid NOT NULL,                -- the last in which it has ended, unless state is null
+    state         text,
+    ended_at      bigint,
+    actor         text,
+    ready_in      uuid,                         -- the last that has made it ready, harmless ones apart
+    ready_at      bigint,
+    labels        text,
+    busy_in       uuid,                         -- the one that has room for it
+    broken_in     uuid,                         -- the one that has left it down
+    down_since    bigint
+);
+CREATE INDEX hosts_down ON hosts (uid) WHERE busy_in IS NOT NULL OR broken_in IS NOT NULL;
+
+INSERT INTO hosts (uid, deployment_id, state, ended_at, actor, ready_in, ready_at)
+SELECT uid, id, state, ended_at,
+    (SELECT min(actor) FROM audit WHERE audit.deployment_id = id AND audit.uid IS NULL),
+    CASE WHEN state = 'ready' THEN id END, CASE WHEN state = 'ready' THEN ended_at END
+FROM (
+    SELECT uid, id, nodes.state, ended_at, row_number() OVER (PARTITION BY uid ORDER BY ended_at DESC) AS place
+    FROM nodes JOIN deployments ON id = deployment_id
+    WHERE NOT simulated AND began_at IS NOT NULL AND ended_at IS NOT NULL
+) visits WHERE place = 1;
+
+-- The units that wait for room, as JSON. The claims lock guards this and the granting of room.
+CREATE TABLE applicants (
+    deployment_id uuid PRIMARY KEY,
+    body          text NOT NULL
+);
+
+-- Counts what may have made room, so that those who wait need not ask before.
+CREATE TABLE room_changes (
+    id            bigint PRIMARY KEY,
+    deployment_id uuid,                         -- the last whose commit has counted
+    count         bigint NOT NULL
+);
+INSERT INTO room_changes (id, count) VALUES (0, 0);
+
+-- A guard is frozen if its last row here says so.
+CREATE TABLE guard_actions (
+    id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    guard    text NOT NULL,
+    kind     text NOT NULL,
+    actor    text NOT NULL,
+    reason   text,
+    key      text UNIQUE,
+    given_at bigint NOT NULL
+);
+
+-- What a webhook has not been told yet.
+CREATE TABLE notifications (
+    id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    deployment_id uuid NOT NULL,
+    webhook       text NOT NULL,
+    occasion      text NOT NULL,
+    uid           text,                         -- the node that has failed
+    snapshot      text NOT NULL,                -- the fields of the API's deployment as they were then
+    created_at    bigint NOT NULL,
+    due_at        bigint,                       -- null once it is given up
+    tries         bigint NOT NULL DEFAULT 0,
+    error         text
+);
+CREATE INDEX notifications_in_line ON notifications (webhook, deployment_id, id);

@@ -60,4 +60,92 @@ CREATE TABLE data_keys (
     wrapped blob NOT NULL
 );
 
-ALTER TABLE deployments ADD is_check boolean NOT NULL DEFAULT FALSE; -- it is a playbook in check mode
+
+
+ALTER TABLE deployments ADD rehearsal text;
+ALTER TABLE deployments ADD submitter text;
+ALTER TABLE deployments ADD labels text;
+ALTER TABLE deployments ADD overrides text;
+ALTER TABLE deployments ADD rollback_of blob;
+ALTER TABLE deployments ADD search text;
+ALTER TABLE deployments ADD stage text;
+ALTER TABLE deployments ADD is_killing boolean NOT NULL DEFAULT FALSE;
+ALTER TABLE deployments ADD waits text;
+ALTER TABLE deployments ADD is_wait_told boolean NOT NULL DEFAULT FALSE;
+ALTER TABLE deployments ADD stands_back boolean NOT NULL DEFAULT FALSE;
+ALTER TABLE deployments ADD room_seen integer;
+CREATE INDEX deployments_by_rollback ON deployments (rollback_of) WHERE rollback_of IS NOT NULL;
+
+ALTER TABLE nodes ADD changed integer;
+ALTER TABLE nodes ADD failed_task text;
+ALTER TABLE nodes ADD failed_at integer;
+
+ALTER TABLE audit ADD key text;
+
+CREATE TABLE delegates (
+    deployment_id blob NOT NULL,
+    uid           text NOT NULL,
+    PRIMARY KEY (deployment_id, uid)
+);
+CREATE INDEX delegates_by_uid ON delegates (uid);
+
+CREATE TABLE hosts (
+    uid           text PRIMARY KEY,
+    deployment_id blob NOT NULL,
+    state         text,
+    ended_at      integer,
+    actor         text,
+    ready_in      blob,
+    ready_at      integer,
+    labels        text,
+    busy_in       blob,
+    broken_in     blob,
+    down_since    integer
+);
+CREATE INDEX hosts_down ON hosts (uid) WHERE busy_in IS NOT NULL OR broken_in IS NOT NULL;
+
+INSERT INTO hosts (uid, deployment_id, state, ended_at, actor, ready_in, ready_at)
+SELECT uid, id, state, ended_at,
+    (SELECT min(actor) FROM audit WHERE audit.deployment_id = id AND audit.uid IS NULL),
+    CASE WHEN state = 'ready' THEN id END, CASE WHEN state = 'ready' THEN ended_at END
+FROM (
+    SELECT uid, id, nodes.state, ended_at, row_number() OVER (PARTITION BY uid ORDER BY ended_at DESC) AS place
+    FROM nodes JOIN deployments ON id = deployment_id
+    WHERE NOT simulated AND began_at IS NOT NULL AND ended_at IS NOT NULL
+) visits WHERE place = 1;
+
+CREATE TABLE applicants (
+    deployment_id blob PRIMARY KEY,
+    body          text NOT NULL
+);
+
+CREATE TABLE room_changes (
+    id            integer PRIMARY KEY,
+    deployment_id blob,
+    count         integer NOT NULL
+);
+INSERT INTO room_changes (id, count) VALUES (0, 0);
+
+CREATE TABLE guard_actions (
+    id       integer PRIMARY KEY AUTOINCREMENT,
+    guard    text NOT NULL,
+    kind     text NOT NULL,
+    actor    text NOT NULL,
+    reason   text,
+    key      text UNIQUE,
+    given_at integer NOT NULL
+);
+
+CREATE TABLE notifications (
+    id            integer PRIMARY KEY AUTOINCREMENT,
+    deployment_id blob NOT NULL,
+    webhook       text NOT NULL,
+    occasion      text NOT NULL,
+    uid           text,
+    snapshot      text NOT NULL,
+    created_at    integer NOT NULL,
+    due_at        integer,
+    tries         integer NOT NULL DEFAULT 0,
+    error         text
+);
+CREATE INDEX notifications_in_line ON notifications (webhook, deployment_id, id);

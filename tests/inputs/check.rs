@@ -47,7 +47,7 @@ fn a_valid_playbook_shows_its_plays_and_their_batches() {
 #[test]
 fn all_the_problems_of_a_playbook_are_listed_at_once() {
     let playbook =
-        "- hosts: web\n  tasks:\n    - apt: {name: x}\n    - shell: !unsafe x\n    - {shell: x, async: 5}\n";
+        "- hosts: web\n  tasks:\n    - apt: {name: x}\n    - shell: !odd x\n    - {shell: x, regster: y}\n";
     let checked = drover(&[("p.yml", playbook)], "check p.yml");
     let places = ["p.yml:3:", "p.yml:4:", "p.yml:5:"];
     assert!(checked.status == 4 && places.iter().all(|place| checked.errors.contains(place)), "{checked:?}");

@@ -1,6 +1,9 @@
 //! A deployment as a whole, and what operators do to it.
 
-use drover_model::{ActionKind, DeploymentId, DeploymentState, Hold, NodeState, Origin};
+use std::collections::BTreeMap;
+
+use drover_model::playbook::Stage;
+use drover_model::{ActionKind, DeploymentId, DeploymentState, Hold, NodeState, Origin, Rehearsal};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,13 +17,27 @@ pub struct Deployment {
     pub name: String,
     pub origin: Origin,
     pub simulated: bool,
-    /// Run with `--check`: it shows what would change, and changes nothing.
+    /// Set if it changes no node, for whatever reason.
+    pub rehearsal: Option<Rehearsal>,
+    /// Null for a request from the queue.
+    pub submitter: Option<String>,
     #[serde(default)]
-    pub check: bool,
+    pub labels: BTreeMap<String, String>,
+    /// The guards that it passes.
+    #[serde(default)]
+    pub overrides: Vec<String>,
+    /// The batch of a playbook that began last.
+    pub stage: Option<Stage>,
+    /// Its running tasks are being killed.
+    #[serde(default)]
+    pub killing: bool,
+    /// It has not ended, and no live process runs it. A daemon takes it over unless its origin is `run`.
+    #[serde(default)]
+    pub unowned: bool,
     pub state: DeploymentState,
     /// Why it waits, is paused, is stopping or has failed.
     pub reason: Option<String>,
-    /// Each reason for which it is paused, oldest first.
+    /// Each reason for which it waits.
     #[serde(default)]
     pub holds: Vec<Hold>,
     /// Why nobody runs it any more. It keeps its state and its nodes until it is resumed or abandoned.
@@ -31,6 +48,7 @@ pub struct Deployment {
     /// The deployment that has to end before this one begins.
     pub waiting_for: Option<DeploymentId>,
     pub retry_of: Option<DeploymentId>,
+    pub rollback_of: Option<DeploymentId>,
     pub accepted_at: Time,
     pub began_at: Option<Time>,
     pub ended_at: Option<Time>,
@@ -76,6 +94,8 @@ pub struct Overview {
     pub actions: Vec<Action>,
     /// The deployments that retry this one, oldest first.
     pub retries: Vec<DeploymentId>,
+    /// The deployment that its `--on-failure` has started.
+    pub rollback: Option<DeploymentId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -136,12 +156,16 @@ pub struct Action {
 #[serde(deny_unknown_fields)]
 pub struct Justification {
     pub reason: Option<String>,
-    /// Any text that names this one stop, kill, pause or resume. Sent again with the same key, it does nothing.
+    /// Any text that names this one action. Sent again with the same key, it does nothing more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
-    /// The name of the hold that a resume ends. The default is an operator's pause, or else the oldest hold.
+    /// The name of the hold that a resume ends. The default is an operator's pause, or else the oldest hold. An approval is
+    /// for all holds that await one, unless it names one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<String>,
+    /// For a stop or a pause: the hosts that have begun their play finish it, and no other begins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_host: bool,
 }
 
 /// A message from the queue that could not be answered.

@@ -2,16 +2,23 @@
 //! the command line shows them. Their serialized form is public, so fields may be added but never changed.
 
 mod deployment;
+mod fleet;
 mod node;
 mod page;
+mod playbook;
+mod request;
 mod task;
 
 pub use deployment::{
     Action, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked, Submitted,
     Update,
 };
-pub use node::{Claim, Node, NodeHistory, Visit};
+pub use fleet::{DownHost, Guard, Host, Undelivered, Waiter, Webhook};
+pub use node::{Claim, Delegation, Node, NodeHistory, Visit};
 pub use page::{Page, Paging};
+pub use playbook::{Batch, Entry, HostRecap, Outcome};
+pub use request::{PlannedPlay, PlannedTask, Redeployment, Request, Retry};
+
 use serde::{Deserialize, Serialize};
 pub use task::{Attempt, Output, Task, TaskSpan};
 use utoipa::ToSchema;
@@ -27,6 +34,12 @@ impl From<drover_model::Timestamp> for Time {
     }
 }
 
+impl From<Time> for drover_model::Timestamp {
+    fn from(time: Time) -> Self {
+        Self(time.0.as_microsecond())
+    }
+}
+
 /// What a token allows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -34,6 +47,8 @@ pub enum Role {
     /// Reads everything but task parameters and parked bodies.
     #[default]
     Viewer,
+    /// Reads what a viewer does and a request's variables, and approves or rejects.
+    Approver,
     /// Reads everything, and acts.
     Operator,
 }

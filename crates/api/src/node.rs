@@ -1,6 +1,8 @@
 //! A node within one deployment, and across them.
 
-use drover_model::{DeploymentId, NodeState};
+use std::collections::BTreeMap;
+
+use drover_model::{DeploymentId, NodeState, Rehearsal};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -20,6 +22,11 @@ pub struct Node {
     pub charged: bool,
     /// Why it was charged, or did not end ready.
     pub cause: Option<String>,
+    /// The task in which it failed, and when that was or when a failure blocked it.
+    pub failed_task: Option<String>,
+    pub failed_at: Option<Time>,
+    /// How many of a playbook's tasks have changed something.
+    pub changed: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,6 +37,21 @@ pub struct NodeHistory {
     pub releases: Vec<Action>,
     /// Newest first.
     pub deployments: Page<Visit>,
+    /// The latest deployments that have run commands on it for other nodes, newest first.
+    #[serde(default)]
+    pub delegations: Vec<Delegation>,
+    /// What is kept of it beyond retention.
+    pub host: Option<crate::Host>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Delegation {
+    pub deployment: DeploymentId,
+    pub name: String,
+    pub rehearsal: Option<Rehearsal>,
+    pub actor: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub accepted_at: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -47,9 +69,10 @@ pub struct Visit {
     pub deployment: DeploymentId,
     pub name: String,
     pub simulated: bool,
-    /// Run with `--check`.
+    pub rehearsal: Option<Rehearsal>,
+    pub actor: Option<String>,
     #[serde(default)]
-    pub check: bool,
+    pub labels: BTreeMap<String, String>,
     pub accepted_at: Time,
     pub node: Node,
 }

@@ -20,6 +20,11 @@ pub struct Task {
     pub message: Option<String>,
     /// Oldest first.
     pub attempts: Vec<Attempt>,
+    /// For a task of a playbook that has ended: whether it changed anything, its diff, its file and its line.
+    pub outcome: Option<crate::Outcome>,
+    /// The same for each item of its loop.
+    #[serde(default)]
+    pub items: Vec<crate::Outcome>,
     /// The task type, for a task of a graph that runs something.
     #[serde(rename = "type")]
     pub task_type: Option<String>,
@@ -39,6 +44,8 @@ pub struct Attempt {
     pub ended_at: Option<Time>,
     pub verdict: Option<Verdict>,
     pub exit_status: Option<i32>,
+    /// The label of the item of a loop that it was for.
+    pub item: Option<String>,
     /// Why it did not pass.
     pub cause: Option<String>,
 }
@@ -62,4 +69,31 @@ pub struct TaskSpan {
     pub passed: u32,
     pub failed: u32,
     pub skipped: u32,
+    /// Of those that passed, the ones whose failure was ignored.
+    #[serde(default)]
+    pub ignored: u32,
+    /// Of those that passed, the ones that changed something. Only a playbook's batches count these.
+    #[serde(default)]
+    pub changed: u32,
+    #[serde(default)]
+    pub is_handler: bool,
+}
+
+impl TaskSpan {
+    pub fn new(name: String, first_started_at: Time) -> Self {
+        let (last_ended_at, running, passed, failed, skipped, ignored, changed, is_handler) =
+            Default::default();
+        Self {
+            name,
+            first_started_at,
+            last_ended_at,
+            running,
+            passed,
+            failed,
+            skipped,
+            ignored,
+            changed,
+            is_handler,
+        }
+    }
 }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use drover_model::DeploymentId;
+use drover_planner::Planner;
 use drover_store::{Accepted, NewDeployment, Owner, StopRequest, Store, StoreError};
 use tokio::sync::Notify;
 
 use crate::health::Health;
-use drover_planner::Planner;
 
 pub(crate) struct Handle {
     pub(crate) store: Store,
     pub(crate) owner: Owner,
     pub(crate) planner: Arc<Planner>,
+    pub(crate) notifier: drover_notify::Notifier,
     pub(crate) health: Health,
     /// These save waiting for the next poll, which finds what other daemons have stored.
     pub(crate) wake_supervisor: Arc<Notify>,
@@ -26,9 +27,13 @@ impl Handle {
         self.wake_supervisor.notify_one();
         for (new, Accepted { id, is_new }) in list.iter().zip(&accepted) {
             let (deployment, task_uuid) = (DeploymentId::short(*id), &new.task_uuid);
+            let overrides = new.plan.plan().terms.overrides.join(", ");
             match &new.refusal {
                 _ if !is_new => tracing::info!(deployment, task_uuid, "request was already stored"),
                 Some(refusal) => tracing::warn!(deployment, task_uuid, refusal, "request refused"),
+                None if !overrides.is_empty() => {
+                    tracing::warn!(deployment, task_uuid, overrides, "request accepted, overriding guards")
+                }
                 None => tracing::info!(deployment, task_uuid, "request accepted"),
             }
         }

@@ -39,9 +39,11 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     settings.rehearsal()?;
     let planner = Planner::new(&settings)?;
     planner.check_inventory()?;
+    planner.warden().read()?;
     let store = settings.store().await?;
     let handle = Arc::new(Handle {
         planner: Arc::new(planner.with_store(store.clone())),
+        notifier: drover_notify::Notifier::new(settings.webhooks()?, &store),
         store,
         owner: new_owner("serve", settings.lease()),
         health: Health::new(&Vec::from_iter(links)),
@@ -82,6 +84,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
             supervisor.supervise(Duty::All(fit), |bulletin| hear(&handle, bulletin)).boxed(),
             watch_writes(&handle).boxed(),
             expire(store, expiry).boxed(),
+            handle.notifier.keep_sending().boxed(),
         ];
         if let (Some(broker), Some(publisher)) = (&broker, &publisher) {
             duties.push(amqp::take_requests(broker, &handle).boxed());

@@ -21,6 +21,8 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run a request or a playbook here, with no server
     Run(Box<run::Arguments>),
+    /// Run one command or module on some hosts, here or with --server on a daemon
+    Exec(Box<crate::exec::Arguments>),
     /// Check a request or a playbook, and show its budgets and its longest chain or its batches
     Check(preview::CheckArguments),
     /// Write a request's tasks or a playbook's batches as a Graphviz graph
@@ -33,7 +35,7 @@ pub(crate) enum Command {
     Serve(serve::Arguments),
     #[command(flatten)]
     Client(client::Command),
-    /// Free a node whose last command could not be confirmed dead
+    /// Free a node whose last command could not be confirmed dead, or that its guards count as broken
     Release(release::Arguments),
     /// Make or rotate the key under which secrets are stored
     #[command(subcommand)]

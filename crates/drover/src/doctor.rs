@@ -17,8 +17,8 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
 use crate::exit::Exit;
-use crate::settings::{InventoryFlag, StoreFlags};
-use crate::{settings, text};
+use crate::settings::{self, InventoryFlag, StoreFlags};
+use crate::text;
 
 const NODES_AT_ONCE: usize = 128;
 const NODES_NAMED: usize = 5;
@@ -59,6 +59,7 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
         Ok(settings) => {
             chart.note("settings", [Finding::fine("valid")])?;
             chart.note("database", examine_database(&settings).await)?;
+            chart.note("guards", examine_guards(&settings))?;
             chart.note("secrets", examine_keys(&settings).await)?;
             chart.note("ansible", examine_ansible(&settings))?;
             chart.note("broker", examine_broker(&settings).await)?;
@@ -91,8 +92,22 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
 fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<Settings> {
     let settings = settings::load(config, flags)?;
     settings.rehearsal()?;
+    settings.webhooks()?;
     Planner::new(&Settings { inventory: None, ..settings.clone() })?;
     Ok(settings)
+}
+
+fn examine_guards(settings: &Settings) -> Vec<Finding> {
+    match drover_planner::Warden::new(settings).and_then(|warden| warden.read()) {
+        Ok(guards) => guards
+            .list
+            .iter()
+            .map(|guard| {
+                Finding::fine(format!("{} has {}", guard.name, text::count(guard.hosts.len(), "host")))
+            })
+            .collect(),
+        Err(error) => vec![Finding::problem(error, "Correct the guard, or the inventory.")],
+    }
 }
 
 fn examine_ansible(settings: &Settings) -> Vec<Finding> {

@@ -3,16 +3,19 @@
 mod cli;
 mod client;
 mod doctor;
+mod exec;
 mod exit;
 mod input;
 mod key;
 mod logs;
 mod manual;
+mod narrator;
 mod preview;
 mod release;
 mod run;
 mod serve;
 mod settings;
+mod terms;
 mod text;
 
 use std::process::ExitCode;
@@ -47,6 +50,7 @@ fn execute(cli: Cli) -> anyhow::Result<Exit> {
     let exit = runtime.block_on(async {
         match cli.command {
             Command::Run(arguments) => run::run(config, *arguments).await,
+            Command::Exec(arguments) => exec::exec(config, *arguments).await,
             Command::Abandon(arguments) => run::abandon(config, arguments).await,
             Command::Serve(arguments) => serve::serve(config, arguments).await,
             Command::Check(arguments) => preview::check(config, &arguments),

@@ -7,8 +7,8 @@ use clap::Args;
 use drover_store::Signature;
 
 use crate::exit::Exit;
-use crate::settings::{self, StoreFlags};
-use crate::text;
+use crate::run::{StoreOrDaemon, open_store};
+use crate::{client, settings, text};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -18,16 +18,24 @@ pub(crate) struct Arguments {
     #[arg(long)]
     reason: Option<String>,
     #[command(flatten)]
-    store: StoreFlags,
+    flags: StoreOrDaemon,
 }
 
-pub(crate) async fn release(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
-    let store = settings::load(config, &arguments.store)?.store().await?;
-    store.migrate().await?;
-    let signature = Signature { actor: settings::local_user(), reason: arguments.reason };
-    let strays = store.release(&arguments.node, &signature).await?;
-    store.close().await?;
-    ensure!(strays > 0, "node {} is not held for a command that may be alive", arguments.node);
-    println!("node {} is released", text::line(&arguments.node));
+/// Asks a daemon if one is named, or if the database at hand has nothing to release.
+pub(crate) async fn release(
+    config: Option<&Path>,
+    Arguments { node, reason, flags }: Arguments,
+) -> anyhow::Result<Exit> {
+    let (settings, mut is_released) = (settings::load(config, &flags)?, false);
+    if !flags.daemon.names_a_server() {
+        let store = open_store(&settings).await?;
+        is_released = store.release(&node, &Signature::new(settings::local_user(), reason.clone())).await?;
+        store.close().await?;
+    }
+    if !is_released && settings.server.is_some() {
+        return client::with(&settings, async |client| client.release(&node, reason).await).await;
+    }
+    ensure!(is_released, "node {node} is not held for a command that may be alive, and is not broken");
+    text::print(format_args!("node {} is released", text::line(&node)))?;
     Ok(Exit::Ready)
 }

@@ -9,8 +9,8 @@ use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::exit::Exit;
-use crate::settings::{FleetFlags, SimulationFlags, StoreFlags};
-use crate::{logs, settings};
+use crate::logs;
+use crate::settings::{self, FleetFlags, SimulationFlags, StoreFlags};
 
 #[derive(Debug, Args, Serialize)]
 pub(crate) struct Arguments {
@@ -38,7 +38,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn serve(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
-    let settings = settings::load(config, &arguments)?;
+    // A daemon's flags are among its settings.
+    let settings =
+        drover_planner::Settings { guarded_inventory: None, ..settings::load(config, &arguments)? };
     logs::start(&settings, "info")?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = async {

@@ -12,7 +12,7 @@ use serde_json::Value;
 /// In a variable, the items of these are separated by spaces.
 const LISTS: [&str; 3] = ["fail", "offline", "nodes.rsync_options"];
 /// How the keys begin whose values no message may quote.
-const SECRETS: [&str; 3] = ["token", "database_", "amqp_"];
+const SECRETS: [&str; 4] = ["token", "database_", "amqp_", "webhooks"];
 
 #[derive(Debug, Default, Args, Serialize)]
 pub(crate) struct StoreFlags {
@@ -76,7 +76,12 @@ pub(crate) fn load(file: Option<&Path>, flags: &impl Serialize) -> anyhow::Resul
     flags.retain(|_, value| {
         !(value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty))
     });
-    Ok(layers.add_source(variables).add_source(Config::try_from(&flags)?).build()?.try_deserialize()?)
+    let layers = layers.add_source(variables);
+    let guarded_inventory = layers.build_cloned()?.get("inventory").ok();
+    Ok(Settings {
+        guarded_inventory,
+        ..layers.add_source(Config::try_from(&flags)?).build()?.try_deserialize()?
+    })
 }
 
 fn users_file() -> Option<PathBuf> {

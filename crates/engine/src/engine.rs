@@ -1,15 +1,17 @@
 //! What graphs and playbooks share: inputs, commands, budgets, and the end.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use drover_model::playbook::{Answer, Evaluator};
 use drover_model::{
-    Boot, Command, DeploymentId, Event, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program, StopReason,
-    TaskIx, TaskState, Timestamp, Verdict, Why,
+    Boot, Command, DeploymentId, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program,
+    Quorum, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why,
 };
 
+use crate::Guarded;
 use crate::graph::GraphScheduler;
 use crate::playbook::PlaybookScheduler;
 use crate::scheduler::{Decision, Scheduler, Ticket};
@@ -38,6 +40,13 @@ pub enum Input {
         number: u64,
         outcome: Outcome,
     },
+    /// The guards have made room for these nodes. Such answers are numbered from 1.
+    Room {
+        number: u32,
+        nodes: Vec<NodeIx>,
+    },
+    /// A guard of its nodes asks for approvals.
+    Quorum(Quorum),
     /// Commands are numbered from 1, and take effect in that order.
     Command {
         number: u32,
@@ -72,6 +81,11 @@ impl Engine {
     /// A playbook needs this before its first event, unless the engine is only to follow a journal.
     pub fn with_evaluator(mut self, evaluator: Box<dyn Evaluator>) -> Self {
         self.scheduler.set_evaluator(evaluator);
+        self
+    }
+
+    pub fn with_guarded(mut self, guarded: Guarded) -> Self {
+        self.scheduler.set_guarded(guarded);
         self
     }
 
@@ -134,7 +148,15 @@ impl Engine {
     /// When to take another turn if no input comes first. The moment may have passed.
     pub fn wake_at(&self) -> Option<Timestamp> {
         let at_once = self.has_more.then(Timestamp::default);
-        [at_once, self.drain_deadline(), self.scheduler.wake_at()].into_iter().flatten().min()
+        [at_once, self.drain_deadline(), self.last_moment_to_begin(), self.scheduler.wake_at()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// The units that wait for the guards, in the order in which they would begin.
+    pub fn wanted_room(&self) -> Vec<Vec<NodeIx>> {
+        if self.ledger.may_begin_hosts() { self.scheduler.wanted_room(&self.ledger) } else { Vec::new() }
     }
 
     /// What a member is waiting for, or why it did not end ready.
@@ -160,7 +182,8 @@ impl Engine {
             _ if ledger.has_ended() => [None, None],
             Input::Begin => [began, None],
             Input::Admit => {
-                [began, (!ledger.is_admitted() && ledger.stop().is_none()).then_some(Event::Admitted)]
+                let is_due = !ledger.is_admitted() && ledger.stop().is_none() && ledger.closing().is_none();
+                [began, is_due.then_some(Event::Admitted)]
             }
             Input::Decline(error) => [began.map(|_| Event::Ended { error: Some(error.clone()) }), None],
             Input::Probed { node, found } => [self.scheduler.hear_probe(ledger, *node, found), None],
@@ -172,6 +195,24 @@ impl Engine {
                 self.scheduler.hear_claim(refused);
                 [None, None]
             }
+            Input::Room { number, nodes } if *number == ledger.grants() + 1 && !nodes.is_empty() => {
+                let wanted = HashSet::<_>::from_iter(self.wanted_room().into_iter().flatten());
+                let (nodes, unused) = nodes.iter().partition(|node| wanted.contains(node));
+                [Some(Event::RoomTaken { nodes, unused }), None]
+            }
+            Input::Quorum(quorum)
+                if quorum.guard.iter().any(|guard| !ledger.guards_consulted().contains(guard)) =>
+            {
+                [
+                    Some(Event::Held {
+                        kind: HoldKind::Approval,
+                        reason: quorum.describe(),
+                        quorum: Some(quorum.clone()),
+                    }),
+                    None,
+                ]
+            }
+            Input::Room { .. } | Input::Quorum(_) => [None, None],
             Input::AttemptEnded { node, number, outcome } => self.attempt_ended(*node, *number, outcome),
             Input::Command { number, command } => {
                 [(*number == ledger.commands_applied() + 1).then(|| Event::Commanded(command.clone())), None]
@@ -223,6 +264,10 @@ impl Engine {
         let ledger = &self.ledger;
         let event = if ledger.has_ended() {
             None
+        } else if self.last_moment_to_begin().is_some_and(|moment| moment <= now) {
+            Some(Event::Overdue)
+        } else if let (Some(reason), None, false) = (ledger.closing(), ledger.stop(), ledger.is_admitted()) {
+            Some(Event::Stopped(reason.clone()))
         } else if !ledger.has_begun() {
             ledger.stop().map(|_| Event::Began)
         } else if let (Some(group), None) = (ledger.breached(), ledger.stop()) {
@@ -238,10 +283,21 @@ impl Engine {
     fn ending(&self) -> Option<Event> {
         let ledger = &self.ledger;
         match ledger.stop() {
+            None if ledger.open_nodes() > 0 => {
+                ledger.closing().filter(|_| self.scheduler.is_at_rest(ledger)).cloned().map(Event::Stopped)
+            }
             _ if ledger.open_nodes() > 0 => None,
             Some(_) => Some(Event::Ended { error: ledger.reason() }),
             None => ledger.may_advance().then(|| Event::Ended { error: self.scheduler.error(ledger) }),
         }
+    }
+
+    fn last_moment_to_begin(&self) -> Option<Timestamp> {
+        self.ledger
+            .plan()
+            .terms
+            .not_after
+            .filter(|_| self.ledger.closing().is_none() && self.ledger.stop().is_none())
     }
 
     fn drain_deadline(&self) -> Option<Timestamp> {

@@ -9,4 +9,6 @@ mod scheduler;
 mod why;
 
 pub use engine::{Engine, Input};
-pub use scheduler::{Decision, Question, Ticket};
+pub use graph::{part_of_graph, units_of_graph};
+pub use scheduler::{Decision, Guarded, Question, Ticket};
+pub use why::WAITS_FOR_ROOM;

@@ -5,6 +5,9 @@ use drover_model::{
     Boot, Event, IllegalEvent, Ledger, Node, NodeIx, Plan, TaskIx, TaskState, Timestamp, Why,
 };
 
+/// The uids of the nodes that need room from a guard before they go down.
+pub type Guarded = std::sync::Arc<std::collections::HashSet<String>>;
+
 /// What the engine cannot find out by itself. The answer comes back as an [`Input`](crate::Input), and only what it
 /// decides is journalled, so an engine that has replayed the journal asks again.
 #[derive(Debug)]
@@ -56,6 +59,15 @@ pub(crate) trait Scheduler: Send + Sync {
     fn duplicate(&self) -> Box<dyn Scheduler>;
 
     fn set_evaluator(&mut self, _evaluator: Box<dyn Evaluator>) {}
+
+    fn set_guarded(&mut self, guarded: Guarded);
+
+    /// The units that only a lack of room keeps from beginning, each with its nodes that need some.
+    fn wanted_room(&self, ledger: &Ledger) -> Vec<Vec<NodeIx>>;
+
+    /// Whether the hosts that have begun are as far as they can get while no other begins. It is asked only when
+    /// [`next`](Self::next) has nothing to say.
+    fn is_at_rest(&self, ledger: &Ledger) -> bool;
 
     /// When [`next`](Self::next) may have more to say without any input.
     fn wake_at(&self) -> Option<Timestamp>;

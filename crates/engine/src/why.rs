@@ -4,6 +4,9 @@ use drover_model::{Ledger, NodeIx, NodeState, TaskRun, Why};
 
 use crate::scheduler::Scheduler;
 
+/// Only the store can say more.
+pub const WAITS_FOR_ROOM: &str = "waiting for its guards to let it go down";
+
 /// Gives the reasons that any deployment can have, and leaves the rest to the scheduler.
 pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) -> Why {
     let status = ledger.node(node);
@@ -16,8 +19,11 @@ pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) 
             scheduler.root_cause(ledger, node).unwrap_or_else(|| cause.to_string().into())
         }
         (NodeState::Stopped, None, Some(halt)) => format!("cut short: {halt}").into(),
-        (_, _, Some(halt)) => format!("no task may start: {halt}").into(),
+        (_, _, Some(halt)) if !ledger.may_advance() => format!("no task may start: {halt}").into(),
         _ if !ledger.is_admitted() => "the deployment has not begun".to_owned().into(),
+        (NodeState::Pending, _, Some(halt)) if !ledger.may_begin_hosts() => {
+            format!("no host may begin: {halt}").into()
+        }
         _ => scheduler.wait(ledger, node),
     }
 }

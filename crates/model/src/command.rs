@@ -1,4 +1,4 @@
-//! What operators tell a deployment, and the holds that make one wait for them.
+//! What operators tell a deployment.
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -11,7 +11,8 @@ pub struct Command {
     pub actor: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// The hold that a resume ends. Without one it ends an operator's pause, or else the oldest hold.
+    /// The hold that a resume ends, or that an approval is for. Without one, a resume ends an operator's pause or
+    /// else the oldest hold, and an approval is for all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<String>,
 }
@@ -28,6 +29,10 @@ impl Command {
             CommandKind::Resume => "resumed",
             CommandKind::Stop => "stopped",
             CommandKind::Kill => "killed",
+            CommandKind::PauseAfterHost => "paused between hosts",
+            CommandKind::StopAfterHost => "stopped between hosts",
+            CommandKind::Approve => "approved",
+            CommandKind::Reject => "rejected",
         };
         match &self.reason {
             Some(reason) => format!("{done} by {}: {reason}", self.actor),
@@ -48,6 +53,13 @@ pub enum CommandKind {
     Stop,
     /// Stop, and end the running tasks too.
     Kill,
+    /// As a pause and a stop, but the hosts that have begun their play finish it.
+    PauseAfterHost,
+    StopAfterHost,
+    /// Count towards a hold that awaits approvals.
+    Approve,
+    /// Stop, in place of approving.
+    Reject,
 }
 
 /// What an entry of the audit trail records.
@@ -63,37 +75,13 @@ pub enum ActionKind {
     Retry,
     Release,
     Abandon,
-}
-
-/// One reason for which a deployment starts no task. Ending one never ends another.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Hold {
-    /// `operator`, or the kind and a number that no other hold of the deployment has, as in `canary-1`.
-    pub name: String,
-    pub kind: HoldKind,
-    pub reason: String,
-}
-
-impl Hold {
-    /// Operators share one hold, so one resume undoes any number of pauses.
-    pub const OPERATOR: &str = "operator";
-    /// Stands for all holds in a resume of format 1, which kept one pause for every reason.
-    pub const ALL: &str = "*";
-
-    /// The one that a resume ends if it names none: an operator's pause, or else the oldest.
-    pub fn first_to_end(holds: &[Self]) -> Option<&Self> {
-        holds.iter().min_by_key(|hold| hold.kind != HoldKind::Operator)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum HoldKind {
-    /// `drover pause`.
-    Operator,
-    /// A play's `drover_pause_after`.
-    Canary,
-    /// A `pause` task with no duration.
-    Task,
+    PauseAfterHost,
+    StopAfterHost,
+    Approve,
+    Reject,
+    Redeploy,
+    Rollback,
+    Override,
+    Freeze,
+    Thaw,
 }

@@ -110,6 +110,37 @@ impl Edges {
         .collect()
     }
 
+    /// For each task, a number that it shares with those that it both reaches and is reached from.
+    pub fn components(&self) -> Vec<TaskIx> {
+        let (mut is_seen, mut finished) = (vec![false; self.task_count()], Vec::new());
+        let mut stack = Vec::from_iter(self.tasks().map(|task| (task, false)));
+        while let Some((task, is_leaving)) = stack.pop() {
+            if is_leaving {
+                finished.push(task);
+            } else if !std::mem::replace(&mut is_seen[task.index()], true) {
+                stack.push((task, true));
+                stack.extend(
+                    self.successors(task)
+                        .iter()
+                        .filter(|next| !is_seen[next.index()])
+                        .map(|&next| (next, false)),
+                );
+            }
+        }
+        // Kosaraju's second pass: backwards from the task that finished last, only its own component is in reach.
+        let (backwards, mut components) = (self.reversed(), vec![None; self.task_count()]);
+        for &root in finished.iter().rev() {
+            let mut frontier = vec![root];
+            while let Some(task) = frontier.pop() {
+                if components[task.index()].is_none() {
+                    components[task.index()] = Some(root);
+                    frontier.extend(backwards.successors(task));
+                }
+            }
+        }
+        components.into_iter().flatten().collect()
+    }
+
     /// Every stuck task has a stuck predecessor, so walking backwards among them must come round.
     fn cycle_among(&self, is_stuck: impl Fn(TaskIx) -> bool) -> Option<Cycle> {
         let mut task = self.tasks().find(|&task| is_stuck(task))?;
@@ -162,6 +193,13 @@ mod tests {
             edges(5, &[(0, 4), (1, 2), (1, 4), (2, 3), (3, 4)]).longest_chain(),
             [1, 2, 3, 4].map(TaskIx)
         );
+    }
+
+    #[test]
+    fn a_component_has_the_tasks_that_reach_each_other_and_no_others() {
+        let of = edges(6, &[(0, 1), (1, 2), (2, 1), (2, 3), (3, 4), (4, 3), (0, 5), (5, 3)]).components();
+        assert!(of[1] == of[2] && of[3] == of[4]);
+        assert_eq!(std::collections::BTreeSet::from_iter(of).len(), 4);
     }
 
     #[test]

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::playbook::PlaybookEvent;
 use crate::{
-    Action, Blob, Boot, Command, GroupIx, HoldKind, NodeIx, NodeState, Outcome, TaskIx, TaskStatus, Timestamp,
+    Action, Blob, Boot, Command, GroupIx, HoldKind, NodeIx, NodeState, Outcome, Quorum, TaskIx, TaskStatus,
+    Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,7 +81,22 @@ pub enum Event {
     Held {
         kind: HoldKind,
         reason: String,
+        /// Set if approvals end it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        quorum: Option<Quorum>,
     },
+    /// The guards have made room for these nodes to go down. The room for the `unused` came too late, and goes back.
+    RoomTaken {
+        nodes: Vec<NodeIx>,
+        unused: Vec<NodeIx>,
+    },
+    /// The host has finished its play. If that was its last, an earlier failure of it `is_mended`.
+    RoomReturned {
+        node: NodeIx,
+        is_mended: bool,
+    },
+    /// The time of `not_after` has come, so no further host begins.
+    Overdue,
     /// The plan's own rules stop the deployment.
     Stopped(StopReason),
     /// A stop has waited as long as it may, and turns into a kill.
@@ -113,4 +129,5 @@ impl Event {
 pub enum StopReason {
     Budget(GroupIx),
     Operator(Command),
+    Overdue,
 }

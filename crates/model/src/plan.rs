@@ -1,14 +1,15 @@
 //! A checked request: everything that a deployment needs. Only a playbook's can grow once it is accepted.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::playbook::{Effect, Playbook};
-use crate::{Blob, Graph, Node, NodeIx, Reporting, Secret, TaskIx};
+use crate::playbook::{Batch, Effect, Playbook};
+use crate::{Blob, Graph, Node, NodeIx, Reporting, Role, Secret, TaskIx, Terms, Work};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -19,6 +20,7 @@ pub struct Plan {
     /// How many nodes may run a task at one time.
     pub max_busy: Option<NonZeroU32>,
     pub reporting: Reporting,
+    pub terms: Terms,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +50,7 @@ impl Plan {
             program,
             max_busy: None,
             reporting: Reporting::Failures,
+            terms: Terms::default(),
         }
     }
 
@@ -62,7 +65,9 @@ impl Plan {
 
     /// Whether it is to be stored only under a key.
     pub fn is_secret(&self) -> bool {
-        self.playbook().is_some_and(|playbook| playbook.is_secret) || self.passwords().next().is_some()
+        self.playbook().is_some_and(|playbook| playbook.is_secret)
+            || self.passwords().next().is_some()
+            || self.terms.rollback.as_ref().is_some_and(|rollback| rollback.plan.is_secret())
     }
 
     /// What nobody is to be shown.
@@ -89,6 +94,53 @@ impl Plan {
             .enumerate()
             .filter(|(_, node)| node.is_member())
             .map(|(ix, node)| (NodeIx::new(ix), node))
+    }
+
+    /// The members that it may take down, which are those with work outside harmless plays.
+    pub fn exposed(&self) -> BTreeSet<NodeIx> {
+        match &self.program {
+            Program::Graph(graph) => {
+                let working =
+                    graph.tasks.iter().filter(|task| matches!(graph.works[task.work as usize], Work::Run(_)));
+                working.filter_map(|task| task.node).collect()
+            }
+            Program::Playbook(playbook) => {
+                let batches = playbook.batches.iter().filter(|batch| !playbook.plays[batch.play].is_harmless);
+                batches.flat_map(|batch| batch.hosts.iter().copied()).collect()
+            }
+        }
+    }
+
+    /// A playbook's plan for some of its members, if it has any of them. The others stay as auxiliaries, since tasks
+    /// may read their variables or delegate to them.
+    pub fn restricted(&self, is_kept: impl Fn(&str) -> bool) -> Option<Self> {
+        let is_kept = |node: &Node| node.is_member() && is_kept(&node.uid);
+        let kept_of = |nodes: &[NodeIx]| {
+            let kept = Vec::from_iter(nodes.iter().copied().filter(|&node| is_kept(self.node(node))));
+            (!kept.is_empty()).then_some(kept)
+        };
+        let mut playbook = Playbook::clone(self.playbook()?);
+        playbook.batches = Vec::from_iter(
+            playbook
+                .batches
+                .iter()
+                .filter_map(|batch| Some(Batch { hosts: kept_of(&batch.hosts)?, ..*batch })),
+        );
+        playbook.batches.first()?;
+        playbook.inherited.get_or_insert_default();
+        let node = |node: &Node| Node {
+            role: if is_kept(node) { Role::Member } else { Role::Auxiliary },
+            ..node.clone()
+        };
+        let group = |group: &Group| Some(Group { members: kept_of(&group.members)?, ..group.clone() });
+        Some(Self {
+            nodes: self.nodes.iter().map(node).collect(),
+            groups: self.groups.iter().filter_map(group).collect(),
+            program: Program::Playbook(Arc::new(playbook)),
+            max_busy: self.max_busy,
+            reporting: self.reporting.clone(),
+            terms: self.terms.clone(),
+        })
     }
 
     /// Searches all nodes, so build a map for many look-ups.

@@ -16,6 +16,13 @@ impl Timestamp {
     }
 }
 
+/// In RFC 3339, to the second.
+impl std::fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.0}", jiff::Timestamp::from_microsecond(self.0).unwrap_or(jiff::Timestamp::MAX))
+    }
+}
+
 impl Add<Duration> for Timestamp {
     type Output = Self;
 

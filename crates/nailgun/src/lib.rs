@@ -9,7 +9,9 @@ mod graph;
 mod json;
 pub mod limits;
 mod reports;
+mod spelling;
 
 pub use body::{Unanswerable, inflate, read};
 pub use envelope::{Context, Envelope, Refusal, Request};
 pub use reports::Reports;
+pub use spelling::misspellings;

@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use drover_exec::Catalog;
 use drover_inventory::{Inventory, NEEDS_A_PLUGIN, SourceError};
-use drover_model::{DeploymentId, Origin, Plan, Target};
+use drover_model::{ActionKind, DeploymentId, Origin, Plan, Rehearsal, Target};
 use drover_nailgun::{Context, Envelope, Unanswerable};
 use drover_playbook::{
-    Compiled, Equipment, Home, NEEDS_A_KEY, Options, Problems, Prompt, Selection, Submission,
+    Compiled, Equipment, Home, Inputs, NEEDS_A_KEY, Options, Problems, Prompt, Selection, Submission,
 };
 use drover_store::{Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
 
+use crate::Warden;
 use crate::evaluators::stored_file;
 use crate::settings::{Settings, SettingsError};
 
@@ -28,6 +29,7 @@ pub struct Planner {
     retention: Duration,
     heeds_dry_runs: bool,
     has_key: bool,
+    warden: Warden,
     equipment: Arc<Equipment>,
     /// Has the files that a submission names by their digests.
     store: Option<Store>,
@@ -77,6 +79,7 @@ impl Planner {
             retention: settings.retention(),
             heeds_dry_runs: true,
             has_key: !matches!(settings.keyring(), Keyring::None),
+            warden: Warden::new(settings)?,
             equipment: settings.equipment(),
             store: None,
         })
@@ -89,6 +92,10 @@ impl Planner {
 
     pub fn equipment(&self) -> Arc<Equipment> {
         Arc::clone(&self.equipment)
+    }
+
+    pub fn warden(&self) -> &Warden {
+        &self.warden
     }
 
     /// Finds a wrong inventory now, and not with the first request. One that only playbooks can read is right.
@@ -141,19 +148,9 @@ impl Planner {
         let plan = match envelope.request(context) {
             Ok(drover_nailgun::Request::Deploy(plan)) => Ok(plan),
             Ok(drover_nailgun::Request::Playbook(args)) => {
-                // The refusal reaches reports and logs, so it has no snippets.
-                let submission = Submission::parse(args.get()).map_err(Refusal::new);
-                let stored =
-                    |blob: &_| stored_file(self.store.as_ref().ok_or("a file's content is missing")?, blob);
-                let compile =
-                    |submission: Submission| submission.compile(&self.options(), &self.equipment, &stored);
-                let refusal = |problems: Problems| {
-                    problems.errors().iter().for_each(&note);
-                    Refusal::new(problems)
-                };
-                submission
-                    .and_then(|submission| compile(submission).map_err(refusal))
-                    .map(|compiled| compiled.plan)
+                let inputs =
+                    Submission::parse(args.get()).and_then(Submission::into_inputs).map_err(Refusal::new);
+                inputs.and_then(|inputs| self.compile_noting(inputs, note))
             }
             Ok(drover_nailgun::Request::Stop { target }) => {
                 return match envelope.recipient() {
@@ -171,6 +168,26 @@ impl Planner {
             simulated: self.simulated,
             plan: plan.and_then(|plan| self.storable(plan)),
         })
+    }
+
+    pub(crate) fn compile(&self, inputs: Inputs) -> Result<Plan, Refusal> {
+        self.compile_noting(inputs, |_| ()).and_then(|plan| self.storable(plan))
+    }
+
+    /// The refusal reaches reports and logs, so it has no snippets.
+    fn compile_noting(&self, inputs: Inputs, note: impl Fn(&SourceError)) -> Result<Plan, Refusal> {
+        let stored = |blob: &_| stored_file(self.store.as_ref().ok_or("a file's content is missing")?, blob);
+        let compiled = inputs.compile(&self.options(), &self.equipment, &stored);
+        compiled.map(|compiled| compiled.plan).map_err(|problems| {
+            problems.errors().iter().for_each(note);
+            Refusal::new(problems)
+        })
+    }
+
+    /// Holds the plan against the guards. Its terms must be complete.
+    pub fn vetted(&self, mut plan: Plan, simulated: bool) -> Result<Plan, Refusal> {
+        plan.terms.rehearsal = plan.terms.rehearsal.or(simulated.then_some(Rehearsal::Simulation));
+        self.warden.vet(&mut plan).map(|()| plan).map_err(Refusal::new)
     }
 
     /// Playbooks in the current folder. It may block. With `prompt`, somebody is there to answer `vars_prompt`.
@@ -211,6 +228,7 @@ impl Planner {
     /// Encodes the plan, which for a large one is work for a blocking thread too.
     pub fn deployment(&self, request: Request, origin: Origin) -> Result<NewDeployment, StoreError> {
         let Request { task_uuid, respond_to, name, simulated, plan } = request;
+        let plan = plan.and_then(|plan| self.vetted(plan, simulated));
         Ok(NewDeployment {
             id: DeploymentId::random(),
             task_uuid,
@@ -220,6 +238,7 @@ impl Planner {
             simulated,
             retention: self.retention,
             retry_of: None,
+            action: ActionKind::Submit,
             signature: None,
             refusal: plan.as_ref().err().map(ToString::to_string),
             plan: StoredPlan::new(plan.unwrap_or_else(|_| Plan::empty()))?,

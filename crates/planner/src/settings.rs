@@ -48,6 +48,11 @@ pub struct Settings {
     pub task_seconds: f64,
     pub log_format: LogFormat,
     pub log_level: Option<String>,
+    pub guards: BTreeMap<String, crate::GuardSettings>,
+    /// The inventory of the settings themselves, where a command's flag has named another.
+    #[serde(skip)]
+    pub guarded_inventory: Option<PathBuf>,
+    pub webhooks: BTreeMap<String, crate::WebhookSettings>,
     pub queues: Queues,
     pub nodes: drover_exec::Settings,
     pub ansible: drover_helper::Settings,
@@ -79,7 +84,7 @@ pub struct Queues {
 #[derive(Debug, thiserror::Error)]
 pub enum SettingsError {
     #[error("{key}: {problem}")]
-    Invalid { key: &'static str, problem: String },
+    Invalid { key: String, problem: String },
     #[error("cannot open the database: {0}")]
     Database(#[from] StoreError),
     #[error(transparent)]
@@ -87,8 +92,8 @@ pub enum SettingsError {
 }
 
 impl SettingsError {
-    pub fn invalid(key: &'static str, problem: impl ToString) -> Self {
-        Self::Invalid { key, problem: problem.to_string() }
+    pub fn invalid(key: impl Into<String>, problem: impl ToString) -> Self {
+        Self::Invalid { key: key.into(), problem: problem.to_string() }
     }
 }
 
@@ -121,6 +126,9 @@ impl Default for Settings {
             task_seconds: 0.0,
             log_format: LogFormat::Text,
             log_level: None,
+            guards: BTreeMap::new(),
+            guarded_inventory: None,
+            webhooks: BTreeMap::new(),
             queues: Queues::default(),
             nodes: drover_exec::Settings::default(),
             ansible: drover_helper::Settings::default(),
@@ -175,11 +183,15 @@ impl Settings {
         let Some(url) = &self.database_url else {
             return Ok(Store::open_file(&self.state_dir()?.join("drover.db"))
                 .await?
-                .with_keyring(self.keyring()));
+                .with_keyring(self.keyring())
+                .with_subscriptions(self.subscriptions()));
         };
         let password = read_secret("database_password_file", self.database_password_file.as_deref())?;
         let password = password.as_ref().map(ExposeSecret::expose_secret);
-        Ok(Store::open(url.expose_secret(), password, self.lease()).await?.with_keyring(self.keyring()))
+        Ok(Store::open(url.expose_secret(), password, self.lease())
+            .await?
+            .with_keyring(self.keyring())
+            .with_subscriptions(self.subscriptions()))
     }
 
     /// Only a database on this machine can have its key made for it, since every daemon needs the same.
@@ -203,7 +215,7 @@ impl Settings {
 
     /// Refuses what only a simulation can do, so that a forgotten `--simulate` never runs the real thing.
     pub fn rehearsal(&self) -> Result<Option<Rehearsal>, SettingsError> {
-        let selectors = |key, texts: &[String]| {
+        let selectors = |key: &str, texts: &[String]| {
             let parsed: Result<Vec<Selector>, SelectorError> =
                 texts.iter().map(|text| text.parse()).collect();
             parsed.map_err(|error| SettingsError::invalid(key, error))
@@ -238,6 +250,7 @@ impl Settings {
             store: Arc::new(store.clone()),
             executor,
             evaluators: Arc::new(Playbooks { equipment, store: store.clone() }),
+            guards: Arc::new(crate::Warden::new(self)?),
             reporter: Arc::new(Reports),
             sink: Arc::new(Nowhere),
             observer: Arc::new(Nowhere),
@@ -249,7 +262,7 @@ impl Settings {
 }
 
 /// The text of the file that the setting `key` names.
-pub fn read_file(key: &'static str, path: &Path) -> Result<String, SettingsError> {
+pub fn read_file(key: &str, path: &Path) -> Result<String, SettingsError> {
     let invalid =
         |cause: &dyn std::fmt::Display| SettingsError::invalid(key, format!("{}: {cause}", path.display()));
     let bytes = std::fs::read(path).map_err(|error| invalid(&error))?;
@@ -257,6 +270,6 @@ pub fn read_file(key: &'static str, path: &Path) -> Result<String, SettingsError
 }
 
 /// Editors end a file with a newline, which is no part of the secret.
-pub fn read_secret(key: &'static str, path: Option<&Path>) -> Result<Option<SecretString>, SettingsError> {
+pub fn read_secret(key: &str, path: Option<&Path>) -> Result<Option<SecretString>, SettingsError> {
     path.map(|path| Ok(read_file(key, path)?.trim_end_matches('\n').into())).transpose()
 }

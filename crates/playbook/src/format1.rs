@@ -156,6 +156,7 @@ impl TryFrom<Source> for source::Source {
             plugin_folders: Vec::new(),
             facts: BTreeMap::new(),
             reads_failed_result: old.reads_failed_result,
+            selection: None,
         })
     }
 }

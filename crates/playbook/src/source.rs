@@ -27,6 +27,8 @@ pub(crate) struct Source {
     pub(crate) facts: BTreeMap<String, Vars>,
     /// Whether a `rescue` may look at the result of a task that registers nothing.
     pub(crate) reads_failed_result: bool,
+    /// What it was compiled from. Format 1 does not keep that.
+    pub(crate) selection: Option<crate::Selection>,
 }
 
 /// What an include adds to it. Its layers were numbered from `first_layer` on, and may come to lie further back.
@@ -216,6 +218,19 @@ pub(crate) struct Loop {
     /// By the keys of `loop_control`.
     pub(crate) control: Layer,
     pub(crate) break_when: Vec<String>,
+}
+
+impl Source {
+    pub(crate) fn read(stored: &drover_model::playbook::Source) -> Result<Self, String> {
+        let source = match stored.format {
+            1 => serde_json::from_str::<crate::format1::Source>(stored.json.get())
+                .ok()
+                .and_then(|old| old.try_into().ok()),
+            _ => serde_json::from_str(stored.json.get()).ok(),
+        };
+        // The parser's own message could quote a secret.
+        source.ok_or_else(|| "the plan's playbook is damaged".to_owned())
+    }
 }
 
 impl Inherited {

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use crate::project::{Equipment, Home, StoredFiles, folder_of, gather, tidy};
-use crate::{Compiled, Configuration, Options, Problems, Selection, compile};
+use crate::project::{Equipment, Home, folder_of, gather, tidy};
+use crate::{Compiled, Configuration, Inputs, Options, Problems, Selection, compile};
 
 /// Variables that name folders of the project.
 const PATH_VARIABLES: [&str; 5] = ["_PATH", "_PATHS", "_LIBRARY", "_PLUGINS", "_MODULE_UTILS"];
@@ -69,6 +69,7 @@ impl Submission {
             selection
                 .playbooks
                 .iter()
+                .chain(&selection.on_failure)
                 .map(project)
                 .chain(others.map(|path| absolute(&path)))
                 .filter(|path| path.exists()),
@@ -92,6 +93,7 @@ impl Submission {
             .playbooks
             .iter_mut()
             .chain(&mut selection.inventories)
+            .chain(&mut selection.on_failure)
             .chain(&mut selection.configuration);
         entrances.filter(|path| path.exists()).for_each(|path| *path = tidy(&inside(path)));
         let mut roles = configuration.paths("ROLES_PATH");
@@ -154,29 +156,18 @@ impl Submission {
         Some(self.selection.playbooks.first()?.file_name()?.to_string_lossy().into_owned())
     }
 
-    pub fn compile(
-        mut self,
-        options: &Options<'_>,
-        equipment: &Equipment,
-        stored: StoredFiles<'_>,
-    ) -> Result<Compiled, Problems> {
-        let is_outside = |path: &PathBuf| path.is_absolute() || tidy(path).starts_with("..");
-        if let Some(path) =
-            self.selection.playbooks.iter().chain(&self.selection.inventories).find(|path| is_outside(path))
+    pub fn into_inputs(self) -> Result<Inputs, SourceError> {
+        let Self { selection, files } = self;
+        let is_outside = |path: &&PathBuf| path.is_absolute() || tidy(path).starts_with("..");
+        match selection
+            .playbooks
+            .iter()
+            .chain(&selection.inventories)
+            .chain(&selection.on_failure)
+            .find(is_outside)
         {
-            return Err(SourceError::new("this path leads out of the bundle").in_file(path).into());
+            Some(path) => Err(SourceError::new("this path leads out of the bundle").in_file(path)),
+            None => Ok(Inputs { home: Home::Snapshot { name: String::new(), files }, selection }),
         }
-        // A stored file may expire before this deployment is stored, so it is held until then.
-        for blob in self.files.blobs_mut().filter(|blob| blob.content.is_none()) {
-            blob.content = Some(
-                stored(blob)
-                    .map_err(|problem| {
-                        SourceError::new(format!("{problem}; submit again, with its content"))
-                    })?
-                    .into(),
-            );
-        }
-        let home = Home::Snapshot { name: format!("{:016x}", fastrand::u64(..)), files: self.files };
-        compile(home, self.selection, options, equipment, stored)
     }
 }

@@ -107,6 +107,10 @@ impl World {
         self.memories.get(host).map(Arc::as_ref)
     }
 
+    pub(crate) fn memories(&self) -> impl Iterator<Item = (&str, &Memory)> {
+        self.memories.iter().map(|(host, memory)| (&**host, &**memory))
+    }
+
     pub(crate) fn memory_mut(&mut self, host: &str) -> &mut Memory {
         Arc::make_mut(self.memories.entry(host.into()).or_default())
     }

@@ -2,12 +2,11 @@
 
 use drover_api::{Deployment, Group, NodeCounts, Overview, Page, Paging};
 use drover_model::{DeploymentId, DeploymentState};
+use drover_store::sql::Sql;
+use drover_store::{Result, StoreError, from_json, ids_beginning, variant};
 use uuid::Uuid;
 
 use crate::{Reader, among, time};
-use drover_store::sql::Sql;
-use drover_store::{Result, StoreError};
-use drover_store::{ids_beginning, variant};
 
 #[derive(Clone, Debug, Default)]
 pub struct DeploymentFilter {
@@ -15,9 +14,17 @@ pub struct DeploymentFilter {
     pub states: Vec<DeploymentState>,
     /// A part of the name or `task_uuid`, or the start of the id.
     pub search: Option<String>,
+    /// It has each, with this value if one is given.
+    pub labels: Vec<(String, Option<String>)>,
+    pub has_failed_nodes: bool,
 }
 
-const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, is_check, state, holds, set_aside,
+const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, holds, waits, set_aside,
+    rehearsal, submitter, labels, overrides, stage, rollback_of, is_killing,
+    (SELECT string_agg(kind, ',') FROM commands
+        WHERE deployment_id = deployments.id AND ended_at IS NULL AND kind IN ('stop', 'kill', 'reject')) AS stops,
+    ended_at IS NULL AND set_aside IS NULL
+        AND NOT EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock)) AS unowned,
     COALESCE('set aside: ' || set_aside, reason, waiting_reason) AS reason,
     (SELECT string_agg(counted, ',') FROM (
         SELECT nodes.state || ' ' || count(*) AS counted FROM nodes WHERE deployment_id = deployments.id GROUP BY nodes.state
@@ -32,7 +39,17 @@ struct Stored {
     name: String,
     origin: String,
     simulated: bool,
-    is_check: bool,
+    rehearsal: Option<String>,
+    submitter: Option<String>,
+    labels: Option<String>,
+    overrides: Option<String>,
+    stage: Option<String>,
+    rollback_of: Option<Uuid>,
+    is_killing: bool,
+    /// A stop holds from the moment that it is stored, though no owner may have heard of it.
+    stops: Option<String>,
+    unowned: bool,
+    waits: Option<String>,
     state: String,
     reason: Option<String>,
     holds: Option<String>,
@@ -51,19 +68,43 @@ impl Reader {
     /// Newest first.
     pub async fn deployments(&self, filter: &DeploymentFilter, paging: Paging) -> Result<Page<Deployment>> {
         let search = filter.search.as_deref().unwrap_or_default();
-        let pattern = format!("%{}%", search.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
+        let pattern =
+            format!("%{}%", search.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_"));
         let (low, high) = ids_beginning(search).unzip();
+        // Neither database has the other's function for finding text.
+        let labelled = String::from_iter(
+            (7..)
+                .take(filter.labels.len())
+                .map(|number| format!(" AND replace(labels, ${number}, '') <> labels")),
+        );
         let list = Sql::new(format!(
             "SELECT {COLUMNS} FROM deployments WHERE arrival < $1 AND {} AND (id BETWEEN $3 AND $4
-                 OR lower(name) LIKE lower($2) ESCAPE '!' OR lower(task_uuid) LIKE lower($2) ESCAPE '!')
+                 OR COALESCE(search, lower(name || ' ' || task_uuid)) LIKE $2 ESCAPE '!') {labelled}
+             AND (NOT $6 OR EXISTS (SELECT 1 FROM nodes WHERE deployment_id = id AND nodes.state = 'error'))
              ORDER BY arrival DESC LIMIT $5",
             among("state", &filter.states)
         ));
         let list = list.bind(paging.cursor.unwrap_or(i64::MAX)).bind(pattern).bind(low).bind(high);
-        let rows = self.all::<Stored>(list.bind(paging.rows_to_read())).await?;
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let labels = filter.labels.iter().map(|(key, value)| {
+            format!("{}:{}", quoted(key), value.as_deref().map(quoted).unwrap_or_default())
+        });
+        let rows = self
+            .all::<Stored>(
+                labels.fold(list.bind(paging.rows_to_read()).bind(filter.has_failed_nodes), Sql::bind),
+            )
+            .await?;
         let deployments =
             rows.into_iter().map(|row| Ok((row.arrival, row.read()?))).collect::<Result<Vec<_>>>()?;
         Ok(paging.page(deployments))
+    }
+
+    /// Those that have not ended and have a hold, oldest first.
+    pub async fn held_deployments(&self) -> Result<Vec<Deployment>> {
+        let held = format!(
+            "SELECT {COLUMNS} FROM deployments WHERE NOT settled AND (holds <> '[]' OR waits <> '[]') ORDER BY arrival"
+        );
+        self.all(Sql::new(held)).await?.into_iter().map(Stored::read).collect()
     }
 
     pub async fn deployment(&self, id: DeploymentId) -> Result<Deployment> {
@@ -95,6 +136,10 @@ impl Reader {
         Ok(Overview {
             deployment,
             groups: self.all(groups.bind(id)).await?.into_iter().map(group).collect(),
+            rollback: self
+                .first(Sql::new("SELECT id FROM deployments WHERE rollback_of = $1").bind(id))
+                .await?
+                .map(|(id,)| DeploymentId(id)),
             actions: self.actions(id).await?,
             retries: self.all(retries).await?.into_iter().map(|(id,)| DeploymentId(id)).collect(),
         })
@@ -112,20 +157,28 @@ impl Stored {
         {
             *nodes.of_mut(variant(state)?) = count.parse().map_err(StoreError::damaged)?;
         }
-        let holds =
-            self.holds.as_deref().map(serde_json::from_str).transpose().map_err(StoreError::damaged)?;
+        let holds: [Vec<_>; 2] = [from_json(self.holds.as_deref())?, from_json(self.waits.as_deref())?];
+        let stops = self.stops.as_deref().filter(|_| self.set_aside.is_none());
         Ok(Deployment {
             id: DeploymentId(self.id),
             task_uuid: self.task_uuid,
             name: self.name,
             origin: variant(&self.origin)?,
             simulated: self.simulated,
-            check: self.is_check,
-            state: variant(&self.state)?,
+            rehearsal: crate::rehearsal(self.rehearsal.as_deref(), self.simulated)?,
+            submitter: self.submitter,
+            labels: from_json(self.labels.as_deref())?,
+            overrides: from_json(self.overrides.as_deref())?,
+            stage: from_json(self.stage.as_deref())?,
+            killing: self.ended_at.is_none()
+                && (self.is_killing || stops.is_some_and(|kinds| kinds.contains("kill"))),
+            unowned: self.unowned,
+            rollback_of: self.rollback_of.map(DeploymentId),
+            state: if stops.is_some() { DeploymentState::Stopping } else { variant(&self.state)? },
             reason: self.reason,
             progress: self.progress as u8,
             nodes,
-            holds: holds.unwrap_or_default(),
+            holds: if stops.is_some() { Vec::new() } else { holds.concat() },
             set_aside: self.set_aside,
             waiting_for: self.waiting_for.map(DeploymentId),
             retry_of: self.retry_of.map(DeploymentId),

@@ -1,23 +1,24 @@
 //! The read side: what operators ask of the tables that commits keep current.
 
 mod deployments;
+mod fleet;
 mod nodes;
 mod operations;
+mod story;
 mod tasks;
 
 use std::sync::Arc;
 
 pub use deployments::DeploymentFilter;
 use drover_api::Time;
-use drover_model::Timestamp;
+use drover_model::{Rehearsal, Timestamp};
+use drover_store::sql::{Pool, Row, Sql};
+use drover_store::{Result, Store};
 pub use nodes::{NodeFilter, NodeRow};
 pub use operations::Totals;
+pub use story::{Chronicler, Story};
 pub use tasks::{AttemptFilter, Ending, Timeline};
 use tokio::sync::Semaphore;
-
-use drover_store::Result;
-use drover_store::Store;
-use drover_store::sql::{Pool, Row, Sql};
 
 /// Fewer than either database's pool has, so that no number of viewers can keep a commit waiting for a connection.
 const CONNECTIONS: usize = 2;
@@ -47,6 +48,11 @@ impl Reader {
 
 fn time(micros: i64) -> Time {
     Timestamp(micros).into()
+}
+
+/// A row of format 1 says only whether it is simulated.
+fn rehearsal(stored: Option<&str>, simulated: bool) -> Result<Option<Rehearsal>> {
+    Ok(stored.map(drover_store::variant).transpose()?.or(simulated.then_some(Rehearsal::Simulation)))
 }
 
 /// A condition that `column` holds one of some variants, or anything if none is given.

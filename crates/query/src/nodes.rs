@@ -3,13 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use drover_api::{Claim, Membership, Node, NodeHistory, Page, Paging, Visit};
-use drover_model::{DeploymentId, NodeIx, NodeState};
+use drover_model::{DeploymentId, NodeIx, NodeState, Timestamp};
+use drover_store::sql::Sql;
+use drover_store::{Result, StoreError, variant};
 use uuid::Uuid;
 
 use crate::{Reader, among, time};
-use drover_store::sql::Sql;
-use drover_store::variant;
-use drover_store::{Result, StoreError};
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeFilter {
@@ -27,7 +26,7 @@ pub struct NodeRow {
 }
 
 const COLUMNS: &str = "ordinal, nodes.position, uid, address, nodes.state, task, task_started_at, tasks_ended, \
-    tasks_total, charged, cause";
+    tasks_total, charged, cause, failed_task, failed_at, changed";
 
 #[derive(sqlx::FromRow)]
 struct Stored {
@@ -42,6 +41,9 @@ struct Stored {
     tasks_total: i64,
     charged: bool,
     cause: Option<String>,
+    failed_task: Option<String>,
+    failed_at: Option<i64>,
+    changed: Option<i64>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -50,7 +52,9 @@ struct StoredVisit {
     id: Uuid,
     name: String,
     simulated: bool,
-    is_check: bool,
+    rehearsal: Option<String>,
+    submitter: Option<String>,
+    labels: Option<String>,
     accepted_at: i64,
     #[sqlx(flatten)]
     node: Stored,
@@ -67,7 +71,11 @@ impl Stored {
             tasks_ended: self.tasks_ended as u32,
             tasks_total: self.tasks_total as u32,
             charged: self.charged,
-            cause: self.cause,
+            cause: self.cause.or((self.charged && self.state == "ready")
+                .then(|| "it failed, and clear_host_errors forgave it".to_owned())),
+            failed_task: self.failed_task,
+            failed_at: self.failed_at.map(time),
+            changed: self.changed.map(|changed| changed as u32),
         };
         Ok(NodeRow { ix: NodeIx(self.ordinal as u32), position: self.position, node })
     }
@@ -123,16 +131,43 @@ impl Reader {
         Ok(self.member_lists(id).await?.into_iter().map(membership).collect())
     }
 
-    pub async fn node_history(&self, uid: &str, paging: Paging) -> Result<NodeHistory> {
+    pub async fn node_history(&self, uid: &str, since: Timestamp, paging: Paging) -> Result<NodeHistory> {
         let visits = Sql::new(format!(
-            "SELECT arrival, id, name, simulated, is_check, accepted_at, {COLUMNS} FROM nodes JOIN deployments ON id = deployment_id
-             WHERE uid = $1 AND arrival < $2 ORDER BY arrival DESC LIMIT $3"
+            "SELECT arrival, id, name, simulated, rehearsal, submitter, labels, accepted_at, {COLUMNS} FROM nodes JOIN deployments ON id = deployment_id
+             WHERE uid = $1 AND arrival < $2 AND COALESCE(ended_at, $4) >= $4 ORDER BY arrival DESC LIMIT $3"
         ));
-        let visits = visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read());
+        let visits =
+            visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read()).bind(since);
         let visits = self.all(visits).await?.into_iter().map(|stored| {
-            let StoredVisit { arrival, id, name, simulated, is_check: check, accepted_at, node } = stored;
+            let StoredVisit {
+                arrival,
+                id,
+                name,
+                simulated,
+                rehearsal,
+                submitter: actor,
+                labels,
+                accepted_at,
+                node,
+            } = stored;
             let (deployment, accepted_at) = (DeploymentId(id), time(accepted_at));
-            Ok((arrival, Visit { deployment, name, simulated, check, accepted_at, node: node.read()?.node }))
+            let (rehearsal, labels) = (
+                crate::rehearsal(rehearsal.as_deref(), simulated)?,
+                drover_store::from_json(labels.as_deref())?,
+            );
+            Ok((
+                arrival,
+                Visit {
+                    deployment,
+                    name,
+                    simulated,
+                    rehearsal,
+                    actor,
+                    labels,
+                    accepted_at,
+                    node: node.read()?.node,
+                },
+            ))
         });
         let deployments = paging.page(visits.collect::<Result<Vec<_>>>()?);
         let claims = Sql::new(
@@ -143,6 +178,8 @@ impl Reader {
             |(id, address, needs_release)| Claim { deployment: DeploymentId(id), address, needs_release };
         Ok(NodeHistory {
             claims: self.all(claims.bind(uid)).await?.into_iter().map(claim).collect(),
+            delegations: self.delegations(uid, since, paging).await?,
+            host: self.hosts(Some(uid)).await?.pop(),
             releases: self.releases(uid).await?,
             deployments,
         })

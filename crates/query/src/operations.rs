@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use drover_api::{Action, NodeCounts, Page, Paging, Parked};
 use drover_model::{DeploymentId, DeploymentState, Timestamp};
+use drover_store::sql::Sql;
+use drover_store::{Result, variant};
 
 use crate::{Reader, time};
-use drover_store::Result;
-use drover_store::sql::Sql;
-use drover_store::variant;
 
 /// The state of the whole database, for metrics.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +20,7 @@ pub struct Totals {
     pub held_nodes: i64,
     pub set_aside: i64,
     pub parked: i64,
+    pub awaiting_approval: i64,
     pub outbox_depth: i64,
     pub outbox_oldest: Duration,
 }
@@ -42,7 +42,7 @@ impl Reader {
         self.trail(trail.bind(uid)).await
     }
 
-    async fn trail(&self, trail: Sql<'_>) -> Result<Vec<Action>> {
+    pub(super) async fn trail(&self, trail: Sql<'_>) -> Result<Vec<Action>> {
         let action = |(kind, actor, reason, at): (String, _, _, _)| {
             Ok(Action { kind: variant(&kind)?, actor, reason, at: time(at) })
         };
@@ -96,6 +96,12 @@ impl Reader {
             nodes: self.node_counts(nodes).await?,
             held_nodes,
             set_aside,
+            awaiting_approval: self
+                .held_deployments()
+                .await?
+                .iter()
+                .filter(|it| it.holds.iter().any(|hold| hold.approval.is_some()))
+                .count() as i64,
             parked,
             outbox_depth,
             outbox_oldest: Timestamp(now).since(Timestamp(oldest.unwrap_or(now))),

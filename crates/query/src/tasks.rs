@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use drover_api::{Attempt, Page, Paging, TaskSpan, Time};
 use drover_model::{DeploymentId, NodeIx, TaskIx, TaskStatus, Verdict};
+use drover_store::sql::Sql;
+use drover_store::{Result, variant};
 
 use crate::{NodeRow, Reader, among, time};
-use drover_store::Result;
-use drover_store::sql::Sql;
-use drover_store::variant;
 
 /// A cursor is a commit's position times this, plus a row's place in the commit.
 const MAX_ROWS_PER_COMMIT: i64 = 1 << 20;
@@ -71,7 +70,9 @@ impl Stored {
             ended_at: Some(time(self.ended_at)),
             verdict,
             exit_status: self.exit_status.map(|status| status as i32),
-            cause: self.cause.clone(),
+            item: None,
+            // The row has its task's cause, which may be that of another attempt.
+            cause: self.cause.clone().filter(|_| verdict != Some(Verdict::Passed)),
         });
         Ok(Ending {
             task: TaskIx(self.task_index as u32),
@@ -161,7 +162,10 @@ impl Reader {
             let span = span_of(&mut known.spans, name, started_at);
             span.last_ended_at = span.last_ended_at.max(Some(time(ended_at)));
             match status.as_deref().map(variant).transpose()? {
-                Some(TaskStatus::Ready | TaskStatus::Ignored) => span.passed += count as u32,
+                Some(TaskStatus::Ready) => span.passed += count as u32,
+                Some(TaskStatus::Ignored) => {
+                    (span.passed, span.ignored) = (span.passed + count as u32, span.ignored + count as u32)
+                }
                 Some(TaskStatus::Error) => span.failed += count as u32,
                 Some(TaskStatus::Skipped) => span.skipped += count as u32,
                 Some(TaskStatus::Cancelled) | None => {}
@@ -185,15 +189,7 @@ impl Reader {
 
 /// The span of a name, made to include a start.
 fn span_of(spans: &mut HashMap<String, TaskSpan>, name: String, started_at: i64) -> &mut TaskSpan {
-    let span = spans.entry(name).or_insert_with_key(|name| TaskSpan {
-        name: name.clone(),
-        first_started_at: time(started_at),
-        last_ended_at: None,
-        running: 0,
-        passed: 0,
-        failed: 0,
-        skipped: 0,
-    });
+    let span = spans.entry(name).or_insert_with_key(|name| TaskSpan::new(name.clone(), time(started_at)));
     span.first_started_at = span.first_started_at.min(time(started_at));
     span
 }

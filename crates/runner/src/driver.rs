@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff};
-use drover_engine::Input;
+use drover_engine::{Guarded, Input};
 use drover_exec::{Approach, History};
 use drover_model::playbook::Evaluator;
 use drover_model::{Ledger, Plan, Program, Timestamp};
 use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
+use crate::admission::Waiter;
 use crate::errands::Errands;
 use crate::error::RunError;
 use crate::patience::{BACKOFF, patiently};
 use crate::recovery;
 use crate::replica::{Replica, off_the_workers};
+use crate::room::Wish;
 use crate::scribe::Scribe;
 use crate::surroundings::{Signals, Surroundings};
 use crate::turn::{Acts, Turn};
@@ -37,6 +39,7 @@ pub(crate) struct Driver {
     plan: Arc<Plan>,
     /// One that knows no event. Its duplicates share its helper, and the plugins that are running there.
     evaluator: Option<Box<dyn Evaluator>>,
+    guarded: Guarded,
     /// A state that is certainly stored, so that a rejected commit costs no replay of the whole journal.
     checkpoint: Option<Replica>,
     /// The last commit that is known to be stored.
@@ -67,9 +70,15 @@ impl Driver {
         outbox: Option<watch::Sender<bool>>,
     ) -> Result<Self, RunError> {
         let plan = patiently(|| surroundings.store.plan(lease.deployment)).await?;
+        let guarded = Arc::clone(&surroundings.guards_for(&plan, Duration::ZERO).await?.hosts);
         let evaluator = surroundings.evaluators.prepare(&plan).await.map_err(RunError::Unprepared)?;
-        let mut replica =
-            recovery::blank(&surroundings, lease.deployment, Arc::clone(&plan), evaluator.as_deref());
+        let mut replica = recovery::blank(
+            &surroundings,
+            lease.deployment,
+            Arc::clone(&plan),
+            evaluator.as_deref(),
+            &guarded,
+        );
         let traces = recovery::replay(&surroundings, &mut replica, 0).await?;
         if replica.position > 0 {
             tracing::info!(commits = replica.position, "resumed from the journal");
@@ -77,13 +86,24 @@ impl Driver {
         let taken_up_at = surroundings.clock.now().max(replica.at);
         let is_inherited = lease.epoch > Lease::FIRST_EPOCH || replica.position > 0;
         let history = is_inherited.then(|| Arc::new(traces.into_history(lease.deployment, taken_up_at)));
+        let ledger = replica.engine.ledger();
+        if is_inherited && !guarded.is_empty() {
+            let with_room = ledger
+                .plan()
+                .members()
+                .filter(|&(node, _)| ledger.node(node).has_room() && !ledger.node(node).state.is_final());
+            let with_room = with_room.map(|(_, node)| node.uid.as_str()).collect();
+            patiently(|| surroundings.store.keep_room_of(lease, &with_room)).await?;
+        }
+        let waiter = Waiter {
+            surroundings: Arc::clone(&surroundings),
+            lease,
+            may_proceed: Arc::clone(&signals.may_proceed),
+        };
         Ok(Self {
             scribe: Scribe::new(&surroundings, lease, replica.engine.ledger()),
-            errands: Errands::new(
-                Arc::clone(&surroundings),
-                history.clone(),
-                Arc::clone(&signals.may_proceed),
-            ),
+            errands: Errands::new(waiter, history.clone()),
+            guarded,
             surroundings,
             lease,
             signals,
@@ -241,6 +261,9 @@ impl Driver {
         // A graph's turn is over sooner than another thread could take this one's place.
         let mut turn = if has_templates { off_the_workers(take) } else { take() }?;
         turn.acts.reconcile |= self.just_loaded;
+        let is_guarded =
+            !self.guarded.is_empty() && self.ledger().is_admitted() && !self.ledger().has_ended();
+        turn.acts.wish = is_guarded.then(|| Wish::of(&self.replica.engine));
         Ok(turn)
     }
 
@@ -253,6 +276,7 @@ impl Driver {
         acts.start.into_iter().for_each(|attempt| self.errands.attempt(attempt, Approach::Start));
         acts.ask.into_iter().for_each(|question| self.errands.ask(self.replica.engine.ledger(), question));
         acts.forget.iter().for_each(|attempt| self.surroundings.executor.forget(attempt));
+        acts.wish.into_iter().for_each(|wish| self.errands.wish(wish));
         if acts.report {
             self.wake_sender(false);
         }
@@ -289,6 +313,7 @@ impl Driver {
                 self.lease.deployment,
                 Arc::clone(&self.plan),
                 self.evaluator.as_deref(),
+                &self.guarded,
             ),
         };
         recovery::replay(&self.surroundings, &mut self.replica, self.stored).await?;

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use drover_engine::{Input, Question, Ticket};
 use drover_exec::{Approach, History, Login};
-use drover_model::{Attempt, DeploymentId, Ledger, NodeIx};
-use drover_store::Admission;
-use tokio::sync::Notify;
+use drover_model::{Attempt, Ledger, NodeIx};
+use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use crate::admission::{Candidate, Waiter};
 use crate::error::RunError;
 use crate::patience::patiently;
+use crate::room::Wish;
 use crate::surroundings::Surroundings;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +23,7 @@ enum Errand {
     Probe(NodeIx, Option<String>),
     Inquiry(Ticket),
     Claim,
+    Room,
     Attempt(u64),
 }
 
@@ -31,20 +33,45 @@ pub(crate) struct Errands {
     surroundings: Arc<Surroundings>,
     /// What earlier owners have started, if there were any.
     history: Option<Arc<History>>,
-    may_proceed: Arc<Notify>,
+    waiter: Waiter,
+    wishes: Option<watch::Sender<Wish>>,
+    /// The store may have units of it that wait for room.
+    may_be_in_line: bool,
+    last_grant: u32,
     tasks: JoinSet<Done>,
     under_way: HashSet<Errand>,
     kill: CancellationToken,
 }
 
 impl Errands {
-    pub(crate) fn new(
-        surroundings: Arc<Surroundings>,
-        history: Option<Arc<History>>,
-        may_proceed: Arc<Notify>,
-    ) -> Self {
+    pub(crate) fn new(waiter: Waiter, history: Option<Arc<History>>) -> Self {
         let (tasks, under_way, kill) = Default::default();
-        Self { surroundings, history, may_proceed, tasks, under_way, kill }
+        let (surroundings, may_be_in_line) = (Arc::clone(&waiter.surroundings), history.is_some());
+        Self {
+            surroundings,
+            history,
+            waiter,
+            tasks,
+            under_way,
+            kill,
+            wishes: None,
+            may_be_in_line,
+            last_grant: 0,
+        }
+    }
+
+    /// Makes this the deployment's request for room. One that was made without the last grant in mind is dropped.
+    pub(crate) fn wish(&mut self, wish: Wish) {
+        if wish.number <= self.last_grant {
+            return;
+        }
+        if let Some(wishes) = self.wishes.as_ref().filter(|_| self.under_way.contains(&Errand::Room)) {
+            wishes.send_if_modified(|known| std::mem::replace(known, wish).units != known.units);
+        } else if self.may_be_in_line || !wish.units.is_empty() {
+            let (sender, wishes) = watch::channel(wish);
+            (self.wishes, self.may_be_in_line) = (Some(sender), true);
+            self.launch(Errand::Room, self.waiter.clone().await_room(wishes));
+        }
     }
 
     /// Takes up whatever the deployment waits for that is not under way: its turn, and inherited attempts.
@@ -52,12 +79,8 @@ impl Errands {
         if ledger.is_killing() {
             self.kill.cancel();
         }
-        if !ledger.is_admitted() && ledger.stop().is_none() {
-            let (surroundings, may_proceed) = (Arc::clone(&self.surroundings), Arc::clone(&self.may_proceed));
-            self.launch(
-                Errand::Admission,
-                await_admission(surroundings, may_proceed, ledger.id(), ledger.has_begun()),
-            );
+        if !ledger.is_admitted() && ledger.stop().is_none() && !ledger.awaits_approval() {
+            self.launch(Errand::Admission, self.waiter.clone().await_admission(Candidate::of(ledger)));
         }
         let awaited =
             ledger.plan().members().filter(|&(node, _)| ledger.node(node).running_attempt().is_some());
@@ -124,6 +147,11 @@ impl Errands {
     fn collect(&mut self, done: Result<Done, JoinError>) -> Result<Input, RunError> {
         let (errand, input) = done?;
         self.under_way.remove(&errand);
+        match input {
+            Ok(Input::Room { ref nodes, .. }) if nodes.is_empty() => self.may_be_in_line = false,
+            Ok(Input::Room { number, .. }) => self.last_grant = number,
+            _ => {}
+        }
         input
     }
 }
@@ -132,27 +160,4 @@ impl Errands {
 fn way_back_in(ledger: &Ledger, node: NodeIx) -> Approach {
     let is_first = ledger.node(node).running_task().is_some_and(|run| run.attempts == 0);
     if is_first && ledger.stop().is_some() { Approach::ResumeOrCancel } else { Approach::Resume }
-}
-
-async fn await_admission(
-    surroundings: Arc<Surroundings>,
-    may_proceed: Arc<Notify>,
-    id: DeploymentId,
-    has_begun: bool,
-) -> Result<Input, RunError> {
-    let mut announced = None;
-    loop {
-        match patiently(|| surroundings.store.admission(id)).await? {
-            Admission::Admitted => return Ok(Input::Admit),
-            Admission::Declined(reason) => return Ok(Input::Decline(reason)),
-            Admission::Blocked(_) if !has_begun => return Ok(Input::Begin),
-            Admission::Blocked(blocker) if announced.as_ref() != Some(&blocker) => {
-                tracing::info!("{blocker}");
-                surroundings.observer.blocked(&blocker);
-                announced = Some(blocker);
-            }
-            Admission::Blocked(_) | Admission::Later => {}
-        }
-        may_proceed.notified().await;
-    }
 }

@@ -3,6 +3,7 @@
 //! `drover run` and `drover serve` are one [`Supervisor`] of these runners, in different [`Surroundings`].
 
 mod abandon;
+mod admission;
 mod blobs;
 mod driver;
 mod errands;
@@ -12,6 +13,7 @@ mod logging;
 mod patience;
 mod recovery;
 mod replica;
+mod room;
 mod runner;
 mod scribe;
 mod sender;
@@ -31,5 +33,6 @@ pub use runner::{Finish, run};
 pub use storage::Storage;
 pub use supervisor::{Bulletin, Duty, Supervisor};
 pub use surroundings::{
-    Clock, Evaluators, Nowhere, Observer, SendError, Signals, Sink, Surroundings, SystemClock, TurnLimits,
+    Clock, Evaluators, GuardSource, Nowhere, Observer, SendError, Signals, Sink, Surroundings, SystemClock,
+    TurnLimits,
 };

@@ -30,6 +30,7 @@ pub(crate) fn log(ledger: &Ledger, event: &Event) {
         }
         Event::Commanded(command) => info!(command = command.describe(), "command applied"),
         Event::Held { reason, .. } => info!(reason, "deployment paused"),
+        Event::RoomTaken { nodes, .. } => debug!(nodes = nodes.len(), "the guards have made room"),
         Event::Stopped(_) => warn!(reason = ledger.reason(), "deployment is stopping"),
         Event::DrainExpired => warn!("the drain limit has passed, so running tasks are killed"),
         Event::Ended { error } => info!(state = <&str>::from(ledger.state()), error, "deployment ended"),

@@ -1,10 +1,14 @@
 //! The part of the store that a runner uses.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use drover_model::{Command, DeploymentId, Ledger, Node, Plan};
-use drover_store::{Admission, Commit, Committed, Header, JournalEntry, Lease, Report, Store, StoreError};
+use drover_guard::Freeze;
+use drover_model::{Command, DeploymentId, Hold, Ledger, Node, Plan};
+use drover_store::{
+    Admission, Commit, Committed, Grant, Header, JournalEntry, Lease, Report, RoomRequest, Store, StoreError,
+};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -17,6 +21,10 @@ pub trait Storage: Send + Sync {
     async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>>;
     async fn admission(&self, deployment: DeploymentId) -> Result<Admission>;
     async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>>;
+    async fn freezes(&self) -> Result<(i64, BTreeMap<String, Freeze>)>;
+    async fn stand_back(&self, lease: Lease, holds: &[Hold], changes: Option<i64>) -> Result<()>;
+    async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant>;
+    async fn keep_room_of(&self, lease: Lease, uids: &HashSet<&str>) -> Result<()>;
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed>;
     async fn next_report(&self, lease: Lease) -> Result<Option<Report>>;
     async fn mark_sent(&self, deployment: DeploymentId, seq: u64) -> Result<()>;
@@ -47,6 +55,22 @@ impl Storage for Store {
 
     async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>> {
         self.claim(deployment, nodes).await
+    }
+
+    async fn freezes(&self) -> Result<(i64, BTreeMap<String, Freeze>)> {
+        self.freezes().await
+    }
+
+    async fn stand_back(&self, lease: Lease, holds: &[Hold], changes: Option<i64>) -> Result<()> {
+        self.stand_back(lease, holds, changes).await
+    }
+
+    async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant> {
+        self.take_room(lease, request).await
+    }
+
+    async fn keep_room_of(&self, lease: Lease, uids: &HashSet<&str>) -> Result<()> {
+        self.keep_room_of(lease, uids).await
     }
 
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {

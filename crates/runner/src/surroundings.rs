@@ -5,9 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use drover_exec::Executor;
+use drover_guard::Guards;
 use drover_model::playbook::Evaluator;
 use drover_model::{Ledger, Plan, Reporter, Timestamp};
-use drover_store::{Blocker, Commit, LastReport};
+use drover_store::{Commit, LastReport};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +18,7 @@ pub struct Surroundings {
     pub store: Arc<dyn Storage>,
     pub executor: Arc<dyn Executor>,
     pub evaluators: Arc<dyn Evaluators>,
+    pub guards: Arc<dyn GuardSource>,
     pub reporter: Arc<dyn Reporter>,
     pub sink: Arc<dyn Sink>,
     pub observer: Arc<dyn Observer>,
@@ -30,6 +32,19 @@ pub struct Surroundings {
 pub trait Evaluators: Send + Sync {
     /// What evaluates the plan's expressions, if it has any. An error says why the plan cannot be run.
     async fn prepare(&self, plan: &Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String>;
+}
+
+#[async_trait]
+pub trait GuardSource: Send + Sync {
+    /// The guards, on an inventory that was read at most `age` ago. An error says why they cannot be had.
+    async fn guards(&self, age: Duration) -> Result<Arc<Guards>, String>;
+}
+
+#[async_trait]
+impl GuardSource for Arc<Guards> {
+    async fn guards(&self, _age: Duration) -> Result<Arc<Guards>, String> {
+        Ok(Arc::clone(self))
+    }
 }
 
 /// These bound one commit, and with it the time that a stop waits for its turn.
@@ -102,8 +117,8 @@ pub trait Observer: Send + Sync {
     /// This commit is stored, which took this long. The ledger is the state after it.
     fn committed(&self, _ledger: &Ledger, _commit: &Commit, _took: Duration) {}
 
-    /// The deployment has begun to wait for another, or for another reason than before.
-    fn blocked(&self, _blocker: &Blocker) {}
+    /// The deployment has begun to wait for something outside itself, or for another reason than before.
+    fn blocked(&self, _reason: &str) {}
 }
 
 /// A sink for reports that nobody wants, and an observer that does not look.

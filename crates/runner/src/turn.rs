@@ -26,6 +26,8 @@ pub(crate) struct Acts {
     pub(crate) start: Vec<Attempt>,
     pub(crate) ask: Vec<Question>,
     pub(crate) forget: Vec<Attempt>,
+    /// None without guards.
+    pub(crate) wish: Option<crate::room::Wish>,
     pub(crate) report: bool,
     /// Take up all that the engine waits for. It must not be ahead of the journal then.
     pub(crate) reconcile: bool,

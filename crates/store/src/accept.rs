@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{ActionKind, DeploymentId, DeploymentState, Ledger, Node, Origin, Plan};
+use drover_model::{ActionKind, DeploymentId, DeploymentState, Ledger, Node, Occasion, Origin, Plan};
 use uuid::Uuid;
 
 use crate::codec::{self, FORMAT};
@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::leases::micros;
 use crate::sealing::{self, Key};
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Owner, Signature, Store, blobs, commands, projection};
+use crate::{Owner, Signature, Store, StoreError, blobs, commands, projection};
 
 /// A plan with its stored form, which takes a while to make for a large one: keep that off the async threads.
 #[derive(Clone, Debug)]
@@ -44,6 +44,8 @@ pub struct NewDeployment {
     /// How long it is kept once it has ended, at the least.
     pub retention: Duration,
     pub retry_of: Option<DeploymentId>,
+    /// What the audit trail calls its start.
+    pub action: ActionKind,
     /// Who sent it, if an operator did.
     pub signature: Option<Signature>,
     pub plan: StoredPlan,
@@ -58,13 +60,15 @@ pub struct Accepted {
     pub is_new: bool,
 }
 
+/// That of its files, and its own.
+type Keys = [Option<Arc<Key>>; 2];
+
 impl Store {
     /// Stores a list of requests, all or none, to run in that order and to belong to `owner`.
     pub async fn accept(&self, owner: &Owner, list: &[NewDeployment]) -> Result<Vec<Accepted>> {
         let mut keys = Vec::new();
         for new in list {
-            let own = self.new_key(&new.id.to_string(), new.plan.plan.is_secret()).await?;
-            keys.push([self.key_for_files(own.is_some() && !new.plan.plan.blobs().is_empty()).await?, own]);
+            keys.push(self.keys_for(new).await?);
         }
         let mut transaction = self.pool.transaction().await?;
         // In one order everywhere, so that two lists cannot deadlock.
@@ -76,14 +80,109 @@ impl Store {
             let id = match stored_before(&mut transaction, new).await? {
                 Some(earlier) => earlier,
                 None => {
-                    insert(&mut transaction, owner, new, keys, accepted.last().map(|before| before.id))
-                        .await?
+                    self.insert(
+                        &mut transaction,
+                        owner.id,
+                        new,
+                        keys,
+                        accepted.last().map(|before| before.id),
+                    )
+                    .await?
                 }
             };
             accepted.push(Accepted { id, is_new: id == new.id });
         }
         transaction.commit().await?;
         Ok(accepted)
+    }
+
+    /// The rollback that is due with the ledger's end, if one is.
+    pub(crate) async fn prepare_rollback(&self, ledger: &Ledger) -> Result<Option<(NewDeployment, Keys)>> {
+        let Some((plan, rollback)) = ledger.rollback().zip(ledger.plan().terms.rollback.as_ref()) else {
+            return Ok(None);
+        };
+        let (original, header) = (ledger.id(), self.header(ledger.id()).await?);
+        let reason = Some(format!("deployment {} has failed", original.short()));
+        let new = NewDeployment {
+            id: DeploymentId::random(),
+            task_uuid: format!("rollback-of-{original}"),
+            respond_to: None,
+            name: rollback.name.clone(),
+            origin: header.origin,
+            simulated: header.simulated,
+            retention: header.retention,
+            retry_of: None,
+            action: ActionKind::Rollback,
+            signature: plan.terms.submitter.as_ref().map(|actor| Signature::new(actor, reason)),
+            plan: StoredPlan::new(plan)?,
+            refusal: None,
+        };
+        Ok(Some(self.keys_for(&new).await?).map(|keys| (new, keys)))
+    }
+
+    /// In the transaction that ends the original, so that nobody else gets its hosts in between.
+    pub(crate) async fn accept_rollback(
+        &self,
+        transaction: &mut Connection,
+        original: DeploymentId,
+        (new, keys): (NewDeployment, Keys),
+    ) -> Result<()> {
+        let owner = Sql::new("SELECT owner FROM deployments WHERE id = $1").bind(original);
+        let (owner,) = transaction.first(owner).await?.ok_or(StoreError::NoSuchDeployment(original))?;
+        self.insert(transaction, owner, &new, &keys, None).await.map(drop)
+    }
+
+    async fn keys_for(&self, new: &NewDeployment) -> Result<Keys> {
+        let own = self.new_key(&new.id.to_string(), new.plan.plan.is_secret()).await?;
+        Ok([self.key_for_files(own.is_some() && !new.plan.plan.blobs().is_empty()).await?, own])
+    }
+
+    async fn insert(
+        &self,
+        transaction: &mut Connection,
+        owner: Uuid,
+        new: &NewDeployment,
+        [files_key, key]: &Keys,
+        follows: Option<DeploymentId>,
+    ) -> Result<DeploymentId> {
+        let (plan, ledger) = (new.plan.plan(), Ledger::new(new.id, Arc::clone(new.plan.plan())));
+        let stands_back = ledger.awaits_approval() || plan.terms.at.is_some();
+        let row = deployment_row(new, &ledger)?.bind(owner).bind(follows).bind(stands_back);
+        let (arrival,): (i64,) = transaction.first(row).await?.unwrap_or_default();
+        let claimed = plan
+            .members()
+            .map(|(_, node)| node)
+            .filter(|node| !new.simulated && !stands_back && !Node::is_shared(&node.uid));
+        let claimed: Vec<_> = claimed.collect();
+        let tables = [
+            Rows::of("plans", &[new])
+                .column("format", |_| FORMAT)
+                .constant("body_format", FORMAT)
+                .constant("body", sealing::seal(key.as_deref(), new.plan.body.clone())?)
+                .inserted(),
+            Rows::of("outbox_cursors", &[()]).column("sent", |()| 0).inserted(),
+            projection::whole_node_rows(&ledger, 0),
+            projection::group_rows(&ledger, None),
+            Rows::of("claims", &claimed)
+                .column("uid", |node| &node.uid)
+                .column("address", |node| node.target.address())
+                .constant("arrival", if plan.terms.rolls_back.is_some() { 0 } else { arrival })
+                .inserted(),
+        ];
+        transaction.write(new.id, &tables).await?;
+        blobs::keep(transaction, new.id, plan.blobs(), files_key.as_deref()).await?;
+        let overrides = (!plan.terms.overrides.is_empty()).then_some(ActionKind::Override);
+        for (signature, kind) in new.signature.iter().cycle().zip([new.action].into_iter().chain(overrides)) {
+            transaction.execute(signature.record_for(kind, new.id)).await?;
+        }
+        if ledger.awaits_approval() {
+            self.notify(transaction, new.id, Occasion::Waiting, &crate::notifications::snapshot(&ledger))
+                .await?;
+        }
+        if new.origin != Origin::Run {
+            commands::apply_earlier_stop(transaction, new.id, &new.task_uuid).await?;
+        }
+        Ok(new.id)
     }
 }
 
@@ -99,18 +198,14 @@ async fn stored_before(transaction: &mut Connection, new: &NewDeployment) -> Res
     Ok(transaction.first::<(Uuid,)>(find).await?.map(|(id,)| DeploymentId(id)))
 }
 
-async fn insert(
-    transaction: &mut Connection,
-    owner: &Owner,
-    new: &NewDeployment,
-    [files_key, key]: &[Option<Arc<Key>>; 2],
-    follows: Option<DeploymentId>,
-) -> Result<DeploymentId> {
-    let deployment = Sql::new(
-        "INSERT INTO deployments
-             (id, task_uuid, respond_to, name, origin, simulated, state, refusal, follows, retry_of, owner,
-              retention, is_check, holds, accepted_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '[]', (SELECT now FROM clock)) RETURNING arrival",
+/// The owner, the member before it and whether it stands back have yet to be bound.
+fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>> {
+    let terms = &new.plan.plan.terms;
+    Ok(Sql::new(
+        "INSERT INTO deployments (id, task_uuid, respond_to, name, origin, simulated, state, refusal, retry_of, retention,
+             search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, owner, follows, stands_back, accepted_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, (SELECT now FROM clock))
+         RETURNING arrival",
     )
     .bind(new.id)
     .bind(&new.task_uuid)
@@ -120,41 +215,14 @@ async fn insert(
     .bind(new.simulated)
     .bind(<&str>::from(DeploymentState::Waiting))
     .bind(new.refusal.as_ref())
-    .bind(follows)
     .bind(new.retry_of)
-    .bind(owner.id)
     .bind(micros(new.retention))
-.bind(new.plan.plan.playbook().is_some_and(|playbook| playbook.is_check));
-    let (arrival,): (i64,) = transaction.first(deployment).await?.unwrap_or_default();
-
-    let plan = new.plan.plan();
-    let ledger = Ledger::new(new.id, Arc::clone(plan));
-    let claimed =
-        plan.members().map(|(_, node)| node).filter(|node| !new.simulated && !Node::is_shared(&node.uid));
-    let claimed: Vec<_> = claimed.collect();
-    let tables = [
-        Rows::of("plans", &[new])
-            .column("format", |_| FORMAT)
-            .constant("body_format", FORMAT)
-            .constant("body", sealing::seal(key.as_deref(), new.plan.body.clone())?)
-            .inserted(),
-        Rows::of("outbox_cursors", &[()]).column("sent", |()| 0).inserted(),
-        projection::whole_node_rows(&ledger, 0),
-        projection::group_rows(&ledger, None),
-        Rows::of("claims", &claimed)
-            .column("uid", |node| &node.uid)
-            .column("address", |node| node.target.address())
-            .constant("arrival", arrival)
-            .inserted(),
-    ];
-    transaction.write(new.id, &tables).await?;
-    blobs::keep(transaction, new.id, plan.blobs(), files_key.as_deref()).await?;
-    if let Some(signature) = &new.signature {
-        let kind = if new.retry_of.is_some() { ActionKind::Retry } else { ActionKind::Submit };
-        transaction.execute(signature.record_for(kind, new.id)).await?;
-    }
-    if new.origin != Origin::Run {
-        commands::apply_earlier_stop(transaction, new.id, &new.task_uuid).await?;
-    }
-    Ok(new.id)
+    .bind(format!("{}\n{}", new.name, new.task_uuid).to_lowercase())
+    .bind(ledger.reason())
+    .bind(codec::to_json(&ledger.holds())?)
+    .bind(terms.rehearsal.map(<&str>::from))
+    .bind(terms.submitter.as_ref())
+    .bind(codec::to_json(&terms.labels)?)
+    .bind(codec::to_json(&terms.overrides)?)
+    .bind(terms.rolls_back))
 }

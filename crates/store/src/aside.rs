@@ -62,6 +62,9 @@ impl Store {
         let is_set = transaction.execute(set.bind(!unfit.is_empty()).bind(unfit)).await? == 1;
         if is_set {
             transaction.execute(raise_reader(lease.deployment)).await?;
+            let snapshot = serde_json::json!({"set_aside": cause, "reason": format!("set aside: {cause}")});
+            self.notify(&mut transaction, lease.deployment, drover_model::Occasion::Waiting, &snapshot)
+                .await?;
         }
         transaction.commit().await.map(|()| is_set)
     }
@@ -135,6 +138,10 @@ impl Store {
         }
         transaction.execute(raise_reader(id)).await?;
         transaction.execute(signature.record_for(ActionKind::Abandon, id)).await?;
+        crate::hosts::record_abandoned(&mut transaction, id, position).await?;
+        if !header.state.is_final() {
+            self.notify(&mut transaction, id, drover_model::Occasion::Error, &serde_json::json!({})).await?;
+        }
         claims::give_up(&mut transaction, id).await?;
         transaction.commit().await.map(|()| true)
     }

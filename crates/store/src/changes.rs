@@ -1,12 +1,12 @@
 //! What one turn of the engine has changed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use drover_model::playbook::PlaybookEvent;
 use drover_model::{
-    Attempt, Blob, Event, GroupIx, Ledger, Node, NodeIx, Outcome, Record, ReportPart, TaskIx, TaskStatus,
-    Timestamp, Verdict, text,
+    Attempt, Blob, CommandKind, Event, GroupIx, Ledger, Node, NodeIx, NodeState, Occasion, Outcome, Record,
+    ReportPart, TaskIx, TaskStatus, Timestamp, Verdict, text,
 };
 
 const MESSAGE_LINES: usize = 100;
@@ -26,6 +26,12 @@ pub struct Commit {
     pub(crate) changed_groups: BTreeSet<GroupIx>,
     /// The plan has new members, or other groups.
     pub(crate) is_recast: bool,
+    /// The hosts that have ended or given room back, each with whether the latter has mended it.
+    pub(crate) freed_hosts: BTreeMap<NodeIx, bool>,
+    pub(crate) has_unused_room: bool,
+    pub(crate) delegates: BTreeSet<String>,
+    /// A failure has its node.
+    pub(crate) occasions: Vec<(Occasion, Option<NodeIx>)>,
     pub(crate) endings: Vec<Ending>,
     /// For each node, the ending of its attempt that the end of its task would complete.
     open_endings: HashMap<NodeIx, usize>,
@@ -67,6 +73,10 @@ impl Commit {
             changed_nodes: BTreeSet::new(),
             changed_groups: BTreeSet::new(),
             is_recast: false,
+            freed_hosts: BTreeMap::new(),
+            has_unused_room: false,
+            delegates: BTreeSet::new(),
+            occasions: Vec::new(),
             endings: Vec::new(),
             open_endings: HashMap::new(),
             outputs: Vec::new(),
@@ -85,6 +95,8 @@ impl Commit {
 
     /// Adds an event that `ledger` has just applied.
     pub fn push(&mut self, ledger: &Ledger, mut event: Event) {
+        self.note_hosts(ledger, &event);
+        self.occasions.extend(occasion(ledger, &event));
         match &mut event {
             Event::TaskStarted { node, .. } | Event::NodeEnded { node, .. } => {
                 _ = self.changed_nodes.insert(*node)
@@ -126,11 +138,26 @@ impl Commit {
         self.events.push(event);
     }
 
-    /// What the attempts that ended in this commit printed, by the node that they worked for.
-    pub fn outputs(&self) -> impl Iterator<Item = (NodeIx, &str)> {
-        let nodes: HashMap<_, _> =
-            self.endings.iter().filter_map(|row| Some((row.attempt?.0, row.node?))).collect();
-        self.outputs.iter().filter_map(move |(number, output)| Some((*nodes.get(number)?, output.as_str())))
+    /// What an attempt printed, if it ended in this commit.
+    pub fn output(&self, attempt: u64) -> Option<&str> {
+        self.outputs.iter().find(|(number, _)| *number == attempt).map(|(_, output)| output.as_str())
+    }
+
+    fn note_hosts(&mut self, ledger: &Ledger, event: &Event) {
+        let uid = |node| &ledger.plan().node(node).uid;
+        match *event {
+            Event::NodeEnded { node, .. } => _ = self.freed_hosts.insert(node, false),
+            Event::RoomReturned { node, is_mended } => _ = self.freed_hosts.insert(node, is_mended),
+            Event::RoomTaken { ref nodes, ref unused } => {
+                nodes.iter().for_each(|node| _ = self.freed_hosts.remove(node));
+                unused.iter().for_each(|&node| _ = self.freed_hosts.entry(node).or_default());
+                self.has_unused_room |= !unused.is_empty();
+            }
+            Event::AttemptStarted { node, on, .. } if uid(node) != uid(on) => {
+                _ = self.delegates.insert(uid(on).clone())
+            }
+            _ => {}
+        }
     }
 
     fn end_attempt(&mut self, attempt: Attempt, outcome: &mut Outcome) {
@@ -177,4 +204,22 @@ impl Commit {
             said.map(|messages| text::tail(&messages.join("\n"), MESSAGE_LINES, MESSAGE_BYTES).to_owned());
         self.endings[row].cause = cause.or(said);
     }
+}
+
+fn occasion(ledger: &Ledger, event: &Event) -> Option<(Occasion, Option<NodeIx>)> {
+    let is_pause =
+        |kind| matches!(kind, CommandKind::Pause | CommandKind::PauseAfterHost) && ledger.stop().is_none();
+    let occasion = match event {
+        Event::NodeEnded { node, state: NodeState::Error, .. } => {
+            return Some((Occasion::NodeFailed, Some(*node)));
+        }
+        Event::Admitted => Occasion::Started,
+        Event::Held { .. } => Occasion::Waiting,
+        Event::Commanded(command) if is_pause(command.kind) => Occasion::Waiting,
+        Event::Commanded(_) if ledger.has_just_resumed() && ledger.may_advance() => Occasion::Resumed,
+        Event::Ended { error: None } => Occasion::Ready,
+        Event::Ended { error: Some(_) } => Occasion::Error,
+        _ => return None,
+    };
+    Some((occasion, None))
 }

@@ -71,7 +71,7 @@ const OBSTRUCTION: &str = "CASE WHEN other.ended_at IS NOT NULL THEN 'stray' WHE
 /// A condition on the deployment `this`: what it was last found to wait for is no longer so.
 pub(crate) fn may_proceed() -> String {
     format!(
-        "this.waiting_for IS NOT NULL AND NOT EXISTS (
+        "COALESCE(this.room_seen <> (SELECT count FROM room_changes), FALSE) OR this.waiting_for IS NOT NULL AND NOT EXISTS (
              SELECT 1 FROM deployments other WHERE other.id = this.waiting_for AND CASE
                  WHEN this.waiting_node IS NULL THEN NOT other.settled
                  ELSE this.waiting_kind = {OBSTRUCTION}
@@ -83,6 +83,14 @@ impl Store {
     /// Takes the deployment's nodes if its turn has come. Otherwise it records what the deployment waits for, and
     /// there is no use in asking again before [`Held::may_proceed`](crate::Held::may_proceed).
     pub async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
+        if self
+            .pool
+            .first(Sql::new("SELECT stands_back FROM deployments WHERE id = $1").bind(deployment))
+            .await?
+            == Some((true,))
+        {
+            self.step_forward(deployment).await?;
+        }
         let about = Sql::new(
             "SELECT this.refusal, prior.id, prior.task_uuid, prior.state = 'error', prior.settled
              FROM deployments this LEFT JOIN deployments prior ON prior.id = this.follows WHERE this.id = $1",
@@ -180,12 +188,18 @@ impl Store {
         );
         let (other, reason) = wait.unzip();
         let (uid, kind) = blocker.map(|blocker| (&blocker.uid, <&str>::from(blocker.obstruction))).unzip();
-        self.pool.execute(note.bind(deployment).bind(other).bind(reason).bind(uid).bind(kind)).await.map(drop)
+        let mut transaction = self.pool.transaction().await?;
+        let note = note.bind(deployment).bind(other).bind(reason.clone()).bind(uid).bind(kind);
+        if transaction.execute(note).await? == 1 && (blocker.is_some() || reason.is_none()) {
+            self.tell_of_wait(&mut transaction, deployment, reason, &[]).await?;
+        }
+        transaction.commit().await
     }
 }
 
 /// For each wanted node, its holder and the deployment that asked for it last before this one, latest first. Serial
-/// numbers need not follow the order of commits, so a later arrival can already hold a node.
+/// numbers need not follow the order of commits, so a later arrival can already hold a node. There is no line for
+/// a broken host, since those in it may all wait for its repair.
 fn blockers(deployment: DeploymentId) -> Sql<'static> {
     let rivals = |condition| {
         format!(
@@ -197,7 +211,8 @@ fn blockers(deployment: DeploymentId) -> Sql<'static> {
         )
     };
     let just_before = "theirs.arrival = (SELECT max(arrival) FROM claims
-        WHERE uid = ours.uid AND address = ours.address AND arrival < ours.arrival)";
+        WHERE uid = ours.uid AND address = ours.address AND arrival < ours.arrival)
+        AND NOT EXISTS (SELECT 1 FROM hosts WHERE hosts.uid = ours.uid AND broken_in IS NOT NULL)";
     let (holders, predecessors) = (rivals("theirs.held"), rivals(just_before));
     let find = format!(
         "SELECT id, uid, {OBSTRUCTION} FROM ({holders} UNION ALL {predecessors}) rivals
@@ -228,7 +243,9 @@ pub(crate) fn urgent_rows<'a>(nodes: impl Iterator<Item = &'a Node>) -> Rows<'a>
 pub(crate) async fn give_up(transaction: &mut Connection, deployment: DeploymentId) -> Result<()> {
     let free = Sql::new(format!("DELETE FROM claims WHERE deployment_id = $1 AND {NO_STRAY}"));
     transaction.execute(free.bind(deployment)).await?;
-    let forget_wait =
-        Sql::new("UPDATE deployments SET waiting_for = NULL, waiting_reason = NULL WHERE id = $1");
-    transaction.execute(forget_wait.bind(deployment)).await.map(drop)
+    let forget_wait = Sql::new(
+        "UPDATE deployments SET waiting_for = NULL, waiting_reason = NULL, waits = NULL, room_seen = NULL WHERE id = $1",
+    );
+    transaction.execute(forget_wait.bind(deployment)).await?;
+    crate::room::give_up(transaction, deployment).await
 }

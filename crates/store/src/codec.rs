@@ -49,6 +49,15 @@ pub(crate) fn decompress(body: &[u8]) -> Result<Vec<u8>> {
     lz4_flex::decompress(block, size.min(block.len() * MOST_COMPRESSION)).map_err(StoreError::damaged)
 }
 
+/// For the small values that are stored as text, which hold no secret.
+pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(StoreError::damaged)
+}
+
+pub fn from_json<T: DeserializeOwned + Default>(stored: Option<&str>) -> Result<T> {
+    stored.map_or_else(|| Ok(T::default()), |json| serde_json::from_str(json).map_err(StoreError::damaged))
+}
+
 /// Reads an enum that is stored by name.
 pub fn variant<T: std::str::FromStr>(name: &str) -> Result<T> {
     name.parse().map_err(|_| StoreError::Damaged(format!("unknown name \"{name}\"")))

@@ -2,8 +2,8 @@
 
 use drover_model::{DeploymentId, Ledger};
 
-use crate::codec::FORMAT;
-use crate::error::{Result, StoreError};
+use crate::codec::{self, FORMAT};
+use crate::error::Result;
 use crate::sql::Sql;
 use crate::{Commit, Lease, Store, blobs, claims};
 
@@ -25,7 +25,7 @@ impl Store {
         let guard = Sql::new(
             "UPDATE deployments
              SET position = $3, state = $5, reason = $6, progress = $7, began_at = COALESCE(began_at, $8), ended_at = $9,
-                 holds = $10
+                 holds = $10, stage = $11, is_killing = $12
              WHERE id = $1 AND epoch = $2 AND position = $3 - 1 AND commands = $4 RETURNING id",
         )
         .bind(id)
@@ -37,10 +37,12 @@ impl Store {
         .bind(ledger.progress())
         .bind(ledger.is_admitted().then_some(commit.at))
         .bind(ledger.has_ended().then_some(commit.at))
-        .bind(serde_json::to_string(ledger.holds()).map_err(StoreError::damaged)?);
+        .bind(codec::to_json(&ledger.holds())?).bind(ledger.stage().as_ref().map(codec::to_json).transpose()?).bind(ledger.is_killing());
         let key = self.key_of(&id.to_string()).await?;
         let files_key = self.key_for_files(key.is_some() && !commit.blobs.is_empty()).await?;
-        let tables = commit.tables(ledger, key.as_deref())?;
+        let own = commit.tables(ledger, key.as_deref())?.into_iter().chain(commit.host_rows(ledger)?);
+        let tables = Vec::from_iter(own.chain([self.notification_rows(commit, ledger)]));
+        let rollback = self.prepare_rollback(ledger).await?;
         let stored = if ledger.has_ended() || commit.raises_reader || !commit.blobs.is_empty() {
             let mut transaction = self.pool.transaction().await?;
             // Before the guard, whose lock on the deployment would keep a stop waiting meanwhile.
@@ -51,6 +53,9 @@ impl Store {
             }
             if stored && ledger.has_ended() {
                 claims::give_up(&mut transaction, id).await?;
+            }
+            if let Some(rollback) = rollback.filter(|_| stored) {
+                self.accept_rollback(&mut transaction, id, rollback).await?;
             }
             transaction.commit().await?;
             stored

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::leases::micros;
 use crate::sql::Sql;
 
-const TABLES_OF_A_DEPLOYMENT: [&str; 10] = [
+const TABLES_OF_A_DEPLOYMENT: [&str; 12] = [
     "plans",
     "journal",
     "nodes",
@@ -19,6 +19,8 @@ const TABLES_OF_A_DEPLOYMENT: [&str; 10] = [
     "commands",
     "audit",
     "outbox",
+    "delegates",
+    "notifications",
     "outbox_cursors",
 ];
 
@@ -32,13 +34,15 @@ pub struct Expiry {
 
 impl Store {
     /// Removes what ended longer ago than both this retention and its own, and returns how many deployments that was.
-    /// One stays while it holds a node, has reports to send, or is followed in a list by one that has not ended.
+    /// One stays while it holds a node, has reports or notifications to send, or is followed in a list by one that has not ended.
     pub async fn expire(&self, Expiry { retention, only_simulations, only_runs }: Expiry) -> Result<usize> {
         let older = |text| Sql::new(format!("{text} < (SELECT now FROM clock) - $1")).bind(micros(retention));
         let expired = older(
             "SELECT id FROM deployments
              WHERE settled AND (simulated OR NOT $2) AND (origin = 'run' OR NOT $3)
                  AND id NOT IN (SELECT deployment_id FROM strays)
+             AND id NOT IN (SELECT deployment_id FROM notifications
+                 WHERE due_at IS NOT NULL AND created_at > (SELECT now FROM clock) - 86400000000)
                  AND id NOT IN (SELECT follows FROM deployments WHERE NOT settled AND follows IS NOT NULL)
                  AND ended_at < (SELECT now FROM clock) - COALESCE(retention, 0) AND ended_at",
         );

@@ -35,6 +35,7 @@ pub struct Header {
     pub is_behind: bool,
     /// It was ended without its journal, which therefore lacks the end and may be unreadable.
     pub abandoned: bool,
+    pub retention: std::time::Duration,
 }
 
 #[derive(sqlx::FromRow)]
@@ -53,6 +54,7 @@ struct HeaderRow {
     set_aside: Option<String>,
     is_behind: bool,
     abandoned: bool,
+    retention: i64,
 }
 
 /// One commit's events.
@@ -66,8 +68,7 @@ pub struct JournalEntry {
 impl Store {
     pub async fn header(&self, deployment: DeploymentId) -> Result<Header> {
         let header = Sql::new(
-            "SELECT task_uuid, respond_to, origin, simulated, state, settled, epoch, position, progress, set_aside, is_behind,
-                 abandoned, COALESCE((SELECT format FROM plans WHERE deployment_id = id), 0) AS least_reader,
+            "SELECT task_uuid, respond_to, origin, simulated, state, settled, epoch, position, progress, set_aside, is_behind, abandoned, COALESCE(retention, 0) AS retention, COALESCE((SELECT format FROM plans WHERE deployment_id = id), 0) AS least_reader,
                  EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock)) AS is_owned
              FROM deployments WHERE id = $1",
         );
@@ -90,13 +91,15 @@ impl Store {
             set_aside: row.set_aside,
             is_behind: row.is_behind,
             abandoned: row.abandoned,
+            retention: Timestamp(row.retention).since(Timestamp(0)),
         })
     }
 
-    /// The member after this one in its list.
+    /// Its rollback, or the member after it in its list.
     pub async fn follower(&self, deployment: DeploymentId) -> Result<Option<DeploymentId>> {
         let follower =
-            Sql::new("SELECT id FROM deployments WHERE follows = $1 AND NOT settled").bind(deployment);
+            Sql::new("SELECT id FROM deployments WHERE (follows = $1 OR rollback_of = $1) AND NOT settled")
+                .bind(deployment);
         Ok(self.pool.first(follower).await?.map(|(id,)| DeploymentId(id)))
     }
 
@@ -119,18 +122,22 @@ impl Store {
 
     pub async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>> {
         let plan =
-            Sql::new("SELECT format, body_format, body FROM plans WHERE deployment_id = $1").bind(deployment);
+            Sql::new("SELECT format, body_format, body, simulated FROM plans JOIN deployments ON id = deployment_id WHERE id = $1").bind(deployment);
         match self
             .pool
-            .first::<(i64, i64, Vec<u8>)>(plan)
+            .first::<(i64, i64, Vec<u8>, bool)>(plan)
             .await?
             .ok_or(StoreError::NoSuchDeployment(deployment))?
         {
             (least_reader, ..) if least_reader > codec::FORMAT => Err(StoreError::NewerFormat(least_reader)),
-            (_, format, body) => {
+            (_, format, body, simulated) => {
                 let key = self.key_of(&deployment.to_string()).await?;
                 off_the_async_threads(move || {
-                    codec::decode_plan(format, &sealing::open(key.as_deref(), body)?).map(Arc::new)
+                    let mut plan = codec::decode_plan(format, &sealing::open(key.as_deref(), body)?)?;
+                    // A plan of format 1 does not say so itself.
+                    plan.terms.rehearsal =
+                        plan.terms.rehearsal.or(simulated.then_some(drover_model::Rehearsal::Simulation));
+                    Ok(Arc::new(plan))
                 })
                 .await
             }

@@ -30,6 +30,7 @@ pub struct Store {
     pub(crate) pool: Pool,
     /// A frozen process can hold the lock on claims for a lease. Only one connection of this one waits for it.
     pub(crate) claims_gate: Arc<Mutex<()>>,
+    pub(crate) subscriptions: Arc<[crate::Subscription]>,
     pub(crate) keyring: crate::Keyring,
     pub(crate) unwrapped: crate::sealing::Unwrapped,
 }
@@ -114,6 +115,7 @@ impl Store {
         Self {
             pool: Pool { backends, write_fault: Arc::default() },
             claims_gate: Arc::default(),
+            subscriptions: Arc::default(),
             keyring: Default::default(),
             unwrapped: Default::default(),
         }

@@ -16,7 +16,7 @@ const MAX_PARTS_PER_COMMIT: u64 = 1 << 20;
 
 impl Commit {
     /// `ledger` must have applied all of the commit's events, and no more.
-    pub(crate) fn tables<'a>(&'a self, ledger: &'a Ledger, key: Option<&Key>) -> Result<[Rows<'a>; 8]> {
+    pub(crate) fn tables<'a>(&'a self, ledger: &'a Ledger, key: Option<&Key>) -> Result<[Rows<'a>; 9]> {
         let outputs = self
             .outputs
             .iter()
@@ -53,6 +53,9 @@ impl Commit {
                 .inserted(),
             strays::rows(&Vec::from_iter(self.strays.iter().map(stray)), key)?,
             crate::claims::urgent_rows(nodes_held),
+            Rows::of("delegates", &Vec::from_iter(&self.delegates))
+                .column("uid", |&uid| uid)
+                .upserted("ON CONFLICT DO NOTHING"),
             outbox_rows(&self.parts, self.position, self.at),
         ])
     }
@@ -97,7 +100,8 @@ const UPDATE_NODE: &str = "ON CONFLICT (deployment_id, uid) DO UPDATE SET
     state = excluded.state, task = excluded.task, task_started_at = excluded.task_started_at,
     tasks_ended = excluded.tasks_ended, charged = excluded.charged, cause = excluded.cause,
     running_on = excluded.running_on, running_as = excluded.running_as, position = excluded.position,
-    tasks_total = excluded.tasks_total";
+    tasks_total = excluded.tasks_total,
+    changed = excluded.changed, failed_task = excluded.failed_task, failed_at = excluded.failed_at";
 
 /// The rows of all members, which need not exist.
 pub(crate) fn whole_node_rows(ledger: &Ledger, position: u64) -> Rows<'_> {
@@ -114,6 +118,9 @@ fn changed_node_rows<'a>(ledger: &'a Ledger, nodes: &[NodeIx], position: u64) ->
 
 fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -> RowsOf<'a, 'n, NodeIx> {
     let plan = ledger.plan();
+    let failure = |node| {
+        Some(ledger.node(node)).filter(|it| it.charged || it.state == drover_model::NodeState::Error)?.failure
+    };
     let attempt = |node| ledger.node(node).running_task()?.attempt.as_ref();
     Rows::of("nodes", nodes)
         .column("running_on", |&node| {
@@ -126,7 +133,12 @@ fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -
         .column("task", |&node| ledger.node(node).running_task().map(|run| plan.task_name(run.task)))
         .column("task_started_at", |&node| ledger.node(node).running_task().map(|run| run.started_at))
         .column("tasks_ended", |&node| ledger.node(node).tasks_ended)
-        .column("tasks_total", |&node| ledger.node(node).tasks_total)
+        .column("tasks_total", |&node| ledger.node(node).tasks_expected())
+        .column("changed", |&node| ledger.recap().counts(node).map(|counts| counts.changed))
+        .column("failed_task", |&node| {
+            failure(node).and_then(|(task, _)| task).map(|task| plan.task_name(task))
+        })
+        .column("failed_at", |&node| failure(node).map(|(_, at)| at))
         .column("charged", |&node| ledger.node(node).charged)
         .column("cause", |&node| ledger.node(node).cause.as_deref())
 }

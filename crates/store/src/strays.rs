@@ -47,27 +47,33 @@ impl Store {
             .map(drop)
     }
 
-    /// Frees a node on an operator's word. Returns how many strays it had.
-    pub async fn release(&self, uid: &str, signature: &Signature) -> Result<u64> {
-        let holders = format!("SELECT DISTINCT deployment_id, uid FROM strays WHERE uid = $4 AND {ENDED}");
+    /// Frees a node on an operator's word: from its strays, and from counting as broken. False if it had neither.
+    pub async fn release(&self, uid: &str, signature: &Signature) -> Result<bool> {
+        let holders = format!(
+            "SELECT deployment_id, uid FROM strays WHERE uid = $5 AND {ENDED}
+             UNION SELECT broken_in, uid FROM hosts WHERE uid = $5 AND broken_in IS NOT NULL"
+        );
         let strays = Sql::new(format!("DELETE FROM strays WHERE uid = $1 AND {ENDED}")).bind(uid);
-        self.clear([signature.record(ActionKind::Release, &holders).bind(uid), strays], uid).await
+        let broken =
+            Sql::new("UPDATE hosts SET broken_in = NULL WHERE uid = $1 AND broken_in IS NOT NULL").bind(uid);
+        self.clear([signature.record(ActionKind::Release, &holders).bind(uid), strays, broken], uid).await
     }
 
-    /// The last of the statements deletes strays.
-    async fn clear<const N: usize>(&self, statements: [Sql<'_>; N], uid: &str) -> Result<u64> {
+    /// True if the statements have changed anything.
+    async fn clear<const N: usize>(&self, statements: [Sql<'_>; N], uid: &str) -> Result<bool> {
         let (_gate, mut transaction) = self.lock_claims().await?;
         let mut cleared = 0;
         for statement in statements {
-            cleared = transaction.execute(statement).await?;
+            cleared += transaction.execute(statement).await?;
         }
         transaction
             .execute(
                 Sql::new(format!("DELETE FROM claims WHERE uid = $1 AND {ENDED} AND {NO_STRAY}")).bind(uid),
             )
             .await?;
+        crate::room::note_change(&mut transaction).await?;
         transaction.commit().await?;
-        Ok(cleared)
+        Ok(cleared > 0)
     }
 }
 

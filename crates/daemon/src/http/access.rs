@@ -9,8 +9,11 @@ use drover_api::{Caller, Role};
 use super::Api;
 use super::error::ApiError;
 
-/// Lets in the holders of tokens, and only operators for anything but reading. Since that goes by the method, a new
-/// route is guarded without a thought. Handlers find the [`Caller`] among the request's extensions.
+const FOR_APPROVERS: [&str; 2] = ["/api/v1/deployments/{id}/approve", "/api/v1/deployments/{id}/reject"];
+
+/// Lets in the holders of tokens, and only operators for anything but reading and approving. Since that goes by the
+/// method, a new route is guarded without a thought.
+/// Handlers find the [`Caller`] among the request's extensions.
 pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Next) -> Response {
     let token = bearer_token(&request);
     let Some(caller) = token.and_then(|token| api.tokens.holder_of(token)) else {
@@ -21,7 +24,11 @@ pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Ne
         let refusal = ApiError(StatusCode::UNAUTHORIZED, complaint.to_owned());
         return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     };
-    if !request.method().is_safe()
+    let is_approval = request
+        .extensions()
+        .get::<axum::extract::MatchedPath>()
+        .is_some_and(|path| FOR_APPROVERS.contains(&path.as_str()));
+    if !(request.method().is_safe() || is_approval && caller.role == Role::Approver)
         && let Err(refusal) = require_operator(caller)
     {
         return refusal.into_response();
@@ -33,6 +40,10 @@ pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Ne
 pub(super) fn require_operator(caller: &Caller) -> Result<(), ApiError> {
     match caller.role {
         Role::Operator => Ok(()),
+        Role::Approver => Err(ApiError(
+            StatusCode::FORBIDDEN,
+            format!("this needs an operator, and {} is an approver", caller.name),
+        )),
         Role::Viewer => Err(ApiError(
             StatusCode::FORBIDDEN,
             format!("this needs an operator, and {} is a viewer", caller.name),

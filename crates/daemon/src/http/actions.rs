@@ -1,78 +1,26 @@
 //! What operators do. Each action is stored with who did it and why.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, Path, Query, Request, State};
+use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use drover_api::{Caller, Deployment, Digests, Justification, Submitted};
-use drover_model::Origin;
-use drover_store::{NewDeployment, Signature};
+use drover_api::{Caller, Digests, Justification, Submitted, Time};
+use drover_model::{ActionKind, Origin, Terms};
+use drover_planner::{Order, Planner, Refusal};
+use drover_store::NewDeployment;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use uuid::Uuid;
 
 use super::Api;
 use super::error::ApiError;
-use super::subjects::{DeploymentPath, Named, NodePath};
-use drover_planner::{Order, Planner, Refusal};
-
-const MAX_REASON_BYTES: usize = 4096;
-const MAX_NAME_BYTES: usize = 255;
+use super::justification::{MAX_NAME_BYTES, Signed, bounded, sign, terms};
+use super::subjects::{NodePath, repeated};
 
 pub(super) type Acted<T> = Result<(StatusCode, Json<T>), ApiError>;
-
-/// The caller, and what the body gives if there is one.
-pub(super) struct Justified {
-    pub(super) signature: Signature,
-    pub(super) key: Option<String>,
-    pub(super) hold: Option<String>,
-}
-
-/// As [`Justified`], for an action that takes only a reason.
-pub(super) struct Signed(pub(super) Signature);
-
-impl FromRequest<Api> for Signed {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
-        match Justified::from_request(request, api).await? {
-            Justified { signature, key: None, hold: None } => Ok(Self(signature)),
-            _ => Err(ApiError::bad_request("this action takes no key and no hold")),
-        }
-    }
-}
-
-impl FromRequest<Api> for Justified {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
-        let caller = request
-            .extensions()
-            .get()
-            .cloned()
-            .ok_or_else(|| ApiError::internal("the route has no guard"))?;
-        let body = Option::<Json<Justification>>::from_request(request, api).await;
-        let body = body.map_err(|rejection| ApiError(rejection.status(), rejection.body_text()))?;
-        let Json(Justification { reason, key, hold }) = body.unwrap_or_default();
-        let (key, hold) = (bounded("key", key, MAX_NAME_BYTES)?, bounded("hold", hold, MAX_NAME_BYTES)?);
-        Ok(Self { signature: sign(caller, reason)?, key, hold })
-    }
-}
-
-fn sign(caller: Caller, reason: Option<String>) -> Result<Signature, ApiError> {
-    Ok(Signature { actor: caller.name, reason: bounded("reason", reason, MAX_REASON_BYTES)? })
-}
-
-/// Blank text counts as none.
-fn bounded(what: &str, text: Option<String>, max_bytes: usize) -> Result<Option<String>, ApiError> {
-    match text.as_deref().map(str::trim) {
-        None | Some("") => Ok(None),
-        Some(text) if text.len() <= max_bytes => Ok(Some(text.to_owned())),
-        Some(_) => Err(ApiError::bad_request(format!("the {what} is longer than {max_bytes} bytes"))),
-    }
-}
 
 #[derive(Deserialize, IntoParams)]
 pub(super) struct SubmitQuery {
@@ -83,6 +31,10 @@ pub(super) struct SubmitQuery {
     /// Give it a new `task_uuid`, so that it runs even if it has before.
     #[serde(default)]
     again: bool,
+    /// It begins no sooner.
+    at: Option<Time>,
+    /// No host begins later.
+    not_after: Option<Time>,
 }
 
 /// Submit a request
@@ -90,7 +42,11 @@ pub(super) struct SubmitQuery {
 /// The body is what a controller would send to the queue: one envelope, or a list. No reports are sent for it. If any
 /// member is refused, none is stored.
 #[utoipa::path(
-    post, path = "/api/v1/deployments", tag = "actions", params(SubmitQuery),
+    post, path = "/api/v1/deployments", tag = "actions", params(
+        SubmitQuery,
+        ("label" = Option<Vec<String>>, Query, description = "`KEY=VALUE`, once for each label"),
+        ("override" = Option<Vec<String>>, Query, description = "A guard to pass, once for each. It needs a reason"),
+    ),
     request_body(content = serde_json::Value, content_type = "application/json"),
     responses(
         (status = CREATED, description = "It is stored, and will run", body = Submitted),
@@ -101,12 +57,23 @@ pub(super) async fn submit(
     State(api): State<Api>,
     Extension(caller): Extension<Caller>,
     Query(query): Query<SubmitQuery>,
+    Query(pairs): Query<Vec<(String, String)>>,
     body: Bytes,
 ) -> Acted<Submitted> {
-    let (name, signature) = (bounded("name", query.name, MAX_NAME_BYTES)?, sign(caller, query.reason)?);
+    let (name, signature) = (bounded("name", query.name, MAX_NAME_BYTES)?, sign(caller, query.reason, None)?);
+    let labels =
+        repeated(&pairs, "label").map(|label| drover_model::read_label(&label)).collect::<Result<_, _>>();
+    let terms = Terms {
+        labels: labels.map_err(ApiError::bad_request)?,
+        at: query.at.map(Into::into),
+        not_after: query.not_after.map(Into::into),
+        ..terms(&signature, repeated(&pairs, "override").collect())?
+    };
+    terms.check(SystemTime::now().into()).map_err(ApiError::bad_request)?;
     let planner = Arc::clone(&api.daemon.planner);
-    let mut list =
-        tokio::task::spawn_blocking(move || plan(&planner, &body)).await.map_err(ApiError::internal)??;
+    let mut list = tokio::task::spawn_blocking(move || plan(&planner, &body, &terms))
+        .await
+        .map_err(ApiError::internal)??;
     for new in &mut list {
         new.signature = Some(signature.clone());
         if let Some(name) = &name {
@@ -144,18 +111,27 @@ pub(super) async fn find_missing_files(
     Ok(Json(Digests { digests: api.daemon.store.missing_blobs(&asked.digests).await? }))
 }
 
-fn plan(planner: &Planner, body: &[u8]) -> Result<Vec<NewDeployment>, ApiError> {
-    let refused = |Refusal { message, line }| {
-        let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
-        ApiError(StatusCode::UNPROCESSABLE_ENTITY, place + &message)
-    };
+pub(super) fn refused(Refusal { message, line }: Refusal) -> ApiError {
+    let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
+    ApiError(StatusCode::UNPROCESSABLE_ENTITY, place + &message)
+}
+
+/// Nothing is stored of a request that is refused over HTTP. It blocks.
+pub(super) fn deployment(
+    planner: &Planner,
+    request: drover_planner::Request,
+    terms: &Terms,
+) -> Result<NewDeployment, ApiError> {
+    let plan = Ok(request.plan.map_err(refused)?.on_terms(terms));
+    let new =
+        planner.deployment(drover_planner::Request { respond_to: None, plan, ..request }, Origin::Http)?;
+    new.refusal.clone().map_or(Ok(new), |refusal| Err(refused(Refusal::new(refusal))))
+}
+
+fn plan(planner: &Planner, body: &[u8], terms: &Terms) -> Result<Vec<NewDeployment>, ApiError> {
     let deployment = |order| match order {
-        Order::Deploy(drover_planner::Request { plan: Err(refusal), .. }) | Order::Unreadable(refusal) => {
-            Err(refused(refusal))
-        }
-        Order::Deploy(request) => {
-            Ok(planner.deployment(drover_planner::Request { respond_to: None, ..request }, Origin::Http)?)
-        }
+        Order::Unreadable(refusal) => Err(refused(refusal)),
+        Order::Deploy(request) => deployment(planner, request, terms),
         Order::Stop(_) => {
             Err(refused(Refusal::new("a stop is not submitted; post it to the deployment's /stop")))
         }
@@ -166,62 +142,7 @@ fn plan(planner: &Planner, body: &[u8]) -> Result<Vec<NewDeployment>, ApiError> 
     orders.into_iter().map(deployment).collect()
 }
 
-/// Retry a deployment that has ended
-///
-/// The new deployment has the work that did not pass. A deployment has one retry, which can be retried in its turn.
-#[utoipa::path(
-    post, path = "/api/v1/deployments/{id}/retry", tag = "actions", params(DeploymentPath),
-    request_body = Option<Justification>,
-    responses((status = CREATED, description = "The new deployment", body = Deployment)),
-)]
-pub(super) async fn retry(
-    State(api): State<Api>,
-    Named(id): Named,
-    Signed(signature): Signed,
-) -> Acted<Deployment> {
-    let original = api.reader.deployment(id).await?;
-    let cannot =
-        |because: &str| ApiError::conflict(format!("deployment {} cannot be retried: {because}", id.short()));
-    if let Some(obstacle) = obstacle_to_retry(&api, &original) {
-        return Err(cannot(obstacle));
-    }
-    if api.daemon.store.header(id).await?.abandoned {
-        return Err(cannot("it was abandoned, so what passed is not known; submit the request again"));
-    }
-    let (Deployment { name, simulated, .. }, planner) = (original, Arc::clone(&api.daemon.planner));
-    let planned = api.replicas.ask(id, move |replica| {
-        // The store takes a `task_uuid` once, so two who retry at the same moment do not run the work twice.
-        let (task_uuid, plan) = (format!("retry-of-{id}"), Ok(replica.engine.remainder()?));
-        Some(planner.deployment(
-            drover_planner::Request { task_uuid, respond_to: None, name, simulated, plan },
-            Origin::Http,
-        ))
-    });
-    let new = planned.await?.ok_or_else(|| cannot("it has no work left"))??;
-    match api
-        .daemon
-        .accept(&[NewDeployment { retry_of: Some(id), signature: Some(signature), ..new }])
-        .await?[0]
-    {
-        retry if retry.is_new => Ok((StatusCode::CREATED, Json(api.reader.deployment(retry.id).await?))),
-        earlier => Err(cannot(&format!("it has been already, as {}; retry that one", earlier.id.short()))),
-    }
-}
-
-/// The daemon that takes a retry also runs it.
-fn obstacle_to_retry(api: &Api, original: &Deployment) -> Option<&'static str> {
-    match (original.simulated, api.simulates) {
-        _ if !original.state.is_final() => Some("it has not ended"),
-        (true, false) => Some("it was a simulation, and this daemon does not simulate"),
-        (false, true) => Some("it was real, and this daemon only simulates"),
-        (false, false) if original.origin == Origin::Run && !api.daemon.store.is_local() => Some(
-            "`drover run` may have started it on another machine, whose files and local nodes are not this one's",
-        ),
-        _ => None,
-    }
-}
-
-/// Free a node whose last command could not be confirmed dead
+/// Free a node whose last command could not be confirmed dead, or that its guards count as broken
 #[utoipa::path(
     post, path = "/api/v1/nodes/{uid}/release", tag = "actions", params(NodePath), request_body = Option<Justification>,
     responses((status = NO_CONTENT, description = "The node is free")),
@@ -231,8 +152,14 @@ pub(super) async fn release(
     Path(NodePath { uid }): Path<NodePath>,
     Signed(signature): Signed,
 ) -> Result<StatusCode, ApiError> {
-    match api.daemon.store.release(&uid, &signature).await? {
-        0 => Err(ApiError::conflict(format!("node {uid} is not held for a command that may be alive"))),
-        _ => Ok(StatusCode::NO_CONTENT),
+    let store = &api.daemon.store;
+    if store.find_action(ActionKind::Release, &uid, &signature).await?.is_none()
+        && !store.release(&uid, &signature).await?
+    {
+        return Err(ApiError::conflict(format!(
+            "node {uid} is not held for a command that may be alive, and is not broken"
+        )));
     }
+    api.daemon.wake_supervisor.notify_one();
+    Ok(StatusCode::NO_CONTENT)
 }

@@ -3,14 +3,15 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use drover_api::{Deployment, Justification};
-use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Hold, Origin};
+use drover_api::{Deployment, Justification, Overview};
+use drover_model::{ActionKind, Command, CommandKind, DeploymentId, DeploymentState, Hold, Origin};
 use drover_nailgun::Reports;
-use drover_store::Signature;
+use drover_store::{FORMAT, Header, Signature};
 
 use super::Api;
-use super::actions::{Acted, Justified, Signed};
+use super::actions::Acted;
 use super::error::ApiError;
+use super::justification::{Justified, Signed};
 use super::subjects::{DeploymentPath, Named};
 
 macro_rules! commands {
@@ -37,6 +38,10 @@ commands! {
     pause: "/api/v1/deployments/{id}/pause" => Pause;
     /// End one hold, or take back a deployment that is set aside
     resume: "/api/v1/deployments/{id}/resume" => Resume;
+    /// Count towards the approvals that a guard or a canary needs
+    approve: "/api/v1/deployments/{id}/approve" => Approve;
+    /// End a deployment that awaits approvals
+    reject: "/api/v1/deployments/{id}/reject" => Reject;
 }
 
 async fn command(
@@ -45,42 +50,126 @@ async fn command(
     kind: CommandKind,
     justified: Justified,
 ) -> Result<(), ApiError> {
-    let (store, Justified { signature, key, hold }) = (&api.daemon.store, justified);
-    if let Some(key) = &key
-        && store.has_command(id, key).await?
+    let (store, Justified { signature, hold, after_host }, short) =
+        (&api.daemon.store, justified, id.short());
+    if let Some(key) = &signature.key
+        && (store.has_command(id, key).await?
+            || store.find_action(ActionKind::Resume, &id.to_string(), &signature).await?.is_some())
     {
         return Ok(());
     }
-    let hold = match (kind, api.reader.deployment(id).await?) {
-        (CommandKind::Resume, Deployment { set_aside: Some(_), origin, .. }) if hold.is_none() => {
-            return take_back(api, id, origin, &signature).await;
-        }
-        (CommandKind::Resume, deployment) => hold_to_end(&deployment, hold)?,
-        _ if hold.is_some() => return Err(ApiError::bad_request("only a resume names a hold")),
-        _ => None,
+    let kind = match (kind, after_host) {
+        (CommandKind::Stop, true) => CommandKind::StopAfterHost,
+        (CommandKind::Pause, true) => CommandKind::PauseAfterHost,
+        (_, true) => return Err(ApiError::bad_request("only a stop and a pause can wait for hosts")),
+        (kind, false) => kind,
     };
-    let command = Command { kind, actor: signature.actor, reason: signature.reason, hold };
-    match store.command(id, &command, key.as_deref()).await? {
-        true => Ok(()),
-        false => Err(ApiError::conflict(format!("deployment {} has ended", id.short()))),
+    let (Overview { deployment, actions, .. }, header) =
+        (api.reader.overview(id).await?, store.header(id).await?);
+    let has_had = |kind| deployment.set_aside.is_none() && actions.iter().any(|action| action.kind == kind);
+    let hold = match kind {
+        CommandKind::Resume if deployment.set_aside.is_some() && hold.is_none() => {
+            return take_back(api, id, deployment.origin, &signature).await;
+        }
+        _ if deployment.state.is_final() => {
+            return Err(ApiError::conflict(format!("deployment {short} has ended")));
+        }
+        _ if after_host && header.least_reader < FORMAT => {
+            return Err(ApiError::conflict(format!(
+                "an older drover may be running deployment {short}, and it cannot wait for hosts"
+            )));
+        }
+        CommandKind::Stop
+        | CommandKind::Kill
+        | CommandKind::StopAfterHost
+        | CommandKind::Pause
+        | CommandKind::PauseAfterHost
+            if hold.is_some() =>
+        {
+            return Err(ApiError::bad_request("only a resume and an approval name a hold"));
+        }
+        CommandKind::Stop | CommandKind::StopAfterHost
+            if has_had(ActionKind::Stop) || has_had(ActionKind::Kill) =>
+        {
+            return Ok(());
+        }
+        CommandKind::Stop | CommandKind::Kill | CommandKind::StopAfterHost => None,
+        _ if deployment.state == DeploymentState::Stopping => {
+            return Err(ApiError::conflict(format!("deployment {short} is stopping")));
+        }
+        CommandKind::Pause | CommandKind::PauseAfterHost => None,
+        CommandKind::Resume => hold_to_end(&deployment, hold)?,
+        CommandKind::Approve | CommandKind::Reject => {
+            hold_to_judge(&deployment, kind, hold, &signature.actor)?
+        }
+    };
+    let command = Command { kind, actor: signature.actor.clone(), reason: signature.reason.clone(), hold };
+    if !store.command(id, &command, signature.key.as_deref()).await? {
+        return Err(ApiError::conflict(format!("deployment {short} has ended")));
     }
+    // No process would hear of it. Abandoning has its commands put down, wherever they are.
+    if kind == CommandKind::Kill && is_orphan(&header) {
+        drover_runner::abandon(store, &Reports, id, &header, &signature).await?;
+    }
+    Ok(())
+}
+
+fn is_orphan(header: &Header) -> bool {
+    header.origin == Origin::Run && !header.is_owned && !header.state.is_final()
 }
 
 /// A resume is for what its sender could see, and must not end a hold that begins before the runner hears of it.
 fn hold_to_end(deployment: &Deployment, named: Option<String>) -> Result<Option<String>, ApiError> {
-    let names = Vec::from_iter(deployment.holds.iter().map(|hold| hold.name.as_str()));
-    match named {
-        Some(name) if name == Hold::OPERATOR || names.contains(&name.as_str()) => Ok(Some(name)),
-        Some(name) => {
+    let (holds, short) = (&deployment.holds, deployment.id.short());
+    let lasts = |hold: &Hold| {
+        ApiError::conflict(format!(
+            "no resume ends the hold {} of deployment {short}: {}",
+            hold.name, hold.reason
+        ))
+    };
+    match named.map(|name| (holds.iter().find(|hold| hold.name == name), name)) {
+        Some((Some(hold), _)) if !hold.ends_by_resume() => Err(lasts(hold)),
+        Some((found, name)) if found.is_some() || name == Hold::OPERATOR => Ok(Some(name)),
+        Some((_, name)) => {
+            let names = Vec::from_iter(holds.iter().map(|hold| hold.name.as_str()));
             let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-            Err(ApiError::conflict(format!(
-                "deployment {} has no hold {name}; it has {others}",
-                deployment.id.short()
-            )))
+            Err(ApiError::conflict(format!("deployment {short} has no hold {name}; it has {others}")))
         }
         // With holds in sight the ledger chooses, since it knows of a pause that is still on its way.
-        None if deployment.state == DeploymentState::Paused => Ok(None),
+        None if deployment.state == DeploymentState::Paused
+            && (holds.is_empty() || Hold::first_to_end(holds).is_some()) =>
+        {
+            Ok(None)
+        }
         None => Ok(Some(Hold::OPERATOR.to_owned())),
+    }
+}
+
+/// The same holds for an approval.
+fn hold_to_judge(
+    deployment: &Deployment,
+    kind: CommandKind,
+    named: Option<String>,
+    actor: &str,
+) -> Result<Option<String>, ApiError> {
+    let meant = deployment.holds.iter().filter(|hold| named.as_ref().is_none_or(|name| *name == hold.name));
+    let obstacles = meant.filter_map(|hold| {
+        let approval = hold.approval.as_ref()?;
+        let obstacle = if kind == CommandKind::Approve {
+            approval.obstacle(actor)
+        } else {
+            (!approval.is_open_to(actor)).then(|| approval.quorum.describe())
+        };
+        Some(obstacle.map_or(Ok(&hold.name), Err))
+    });
+    let (open, closed): (Vec<_>, Vec<_>) = obstacles.partition(Result::is_ok);
+    match (&open[..], closed.into_iter().find_map(Result::err)) {
+        ([Ok(only)], _) => Ok(Some(String::clone(only))),
+        ([], Some(obstacle)) => Err(ApiError(StatusCode::FORBIDDEN, obstacle)),
+        ([], None) => {
+            Err(ApiError::conflict(format!("deployment {} awaits no such approval", deployment.id.short())))
+        }
+        _ => Ok(None),
     }
 }
 
@@ -101,7 +190,7 @@ async fn take_back(
     Err(ApiError::conflict(format!("deployment {short} cannot be resumed: {obstacle}")))
 }
 
-/// End a deployment that is set aside
+/// End a deployment that is set aside, or a `drover run` whose process is gone
 ///
 /// Its journal is not read. A node that was running a task ends `error`, and is held until its command is known to be
 /// dead. The others end `stopped`, and the controller gets a final report.
@@ -117,7 +206,9 @@ pub(super) async fn abandon(
 ) -> Acted<Deployment> {
     let (store, short) = (&api.daemon.store, id.short());
     let header = store.header(id).await?;
-    if header.set_aside.is_none() {
+    if store.find_action(ActionKind::Abandon, &id.to_string(), &signature).await?.is_some() {
+        return Ok((StatusCode::OK, Json(api.reader.deployment(id).await?)));
+    } else if header.set_aside.is_none() && !is_orphan(&header) {
         let because = if header.state.is_final() { "has ended" } else { "is not set aside; stop it instead" };
         return Err(ApiError::conflict(format!("deployment {short} {because}")));
     }

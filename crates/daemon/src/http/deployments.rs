@@ -9,7 +9,7 @@ use utoipa::IntoParams;
 
 use super::Api;
 use super::error::Answer;
-use super::subjects::{DeploymentPath, Named, member, variants};
+use super::subjects::{DeploymentPath, Named, member, repeated, variants};
 
 #[derive(Deserialize, IntoParams)]
 pub(super) struct DeploymentQuery {
@@ -17,20 +17,32 @@ pub(super) struct DeploymentQuery {
     state: Option<String>,
     /// A part of the name or `task_uuid`, or the start of the id.
     search: Option<String>,
+    /// Only those with a node that has ended `error`, whatever their own state.
+    #[serde(default)]
+    failed_nodes: bool,
 }
 
 /// List deployments, newest first
 #[utoipa::path(
-    get, path = "/api/v1/deployments", tag = "deployments", params(DeploymentQuery, Paging),
+    get, path = "/api/v1/deployments", tag = "deployments", params(DeploymentQuery, Paging, ("label" = Option<Vec<String>>, Query, description = "`KEY=VALUE` or `KEY`, once for each label that they must have")),
     responses((status = OK, description = "A page of deployments", body = Page<Deployment>)),
 )]
 pub(super) async fn list_deployments(
     State(api): State<Api>,
     Query(query): Query<DeploymentQuery>,
+    Query(pairs): Query<Vec<(String, String)>>,
     Query(paging): Query<Paging>,
 ) -> Answer<Page<Deployment>> {
-    let filter =
-        DeploymentFilter { states: variants("state", query.state.as_deref())?, search: query.search };
+    let label = |label: String| {
+        drover_model::read_label(&label).map_or((label, None), |(key, value)| (key, Some(value)))
+    };
+    let labels = repeated(&pairs, "label").map(label).collect();
+    let filter = DeploymentFilter {
+        labels,
+        has_failed_nodes: query.failed_nodes,
+        states: variants("state", query.state.as_deref())?,
+        search: query.search,
+    };
     Ok(Json(api.reader.deployments(&filter, paging).await?))
 }
 

@@ -8,8 +8,6 @@ use moka::future::Cache;
 use moka::policy::EvictionPolicy;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-/// A replica of a large deployment takes hundreds of megabytes.
-const MOST_KEPT: u64 = 4;
 const KEPT_FOR: Duration = Duration::from_secs(120);
 
 type Values<T> = Cache<DeploymentId, Arc<Mutex<T>>>;
@@ -17,8 +15,8 @@ type Values<T> = Cache<DeploymentId, Arc<Mutex<T>>>;
 pub(super) struct Kept<T>(Arc<Values<T>>);
 
 impl<T: Default + Send + 'static> Kept<T> {
-    pub(super) fn new() -> Self {
-        let values = Cache::builder().max_capacity(MOST_KEPT).time_to_idle(KEPT_FOR);
+    pub(super) fn new(most: u64) -> Self {
+        let values = Cache::builder().max_capacity(most).time_to_idle(KEPT_FOR);
         let values = Arc::new(values.eviction_policy(EvictionPolicy::lru()).build());
         tokio::spawn(sweep(Arc::downgrade(&values)));
         Self(values)
@@ -47,11 +45,10 @@ mod tests {
 
     #[tokio::test]
     async fn the_value_that_was_used_longest_ago_makes_room() {
-        let kept = Kept::<bool>::new();
+        let kept = Kept::<bool>::new(4);
         let [used_again, forgotten] = [DeploymentId::random(), DeploymentId::random()];
-        for id in [used_again, forgotten, used_again]
-            .into_iter()
-            .chain((1..MOST_KEPT).map(|_| DeploymentId::random()))
+        for id in
+            [used_again, forgotten, used_again].into_iter().chain((1..4).map(|_| DeploymentId::random()))
         {
             *kept.of(id).await = true;
         }

@@ -104,6 +104,24 @@ pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResp
     if let Ok(Ok(totals)) = tokio::time::timeout(TOTALS_DEADLINE, api.reader.totals()).await {
         register_totals(&totals, &mut registry);
     }
+    if let Ok(Ok(guards)) = tokio::time::timeout(TOTALS_DEADLINE, super::guards::survey(&api)).await {
+        register_guards(&guards, &mut registry);
+    }
+    if let Ok(Ok(backlogs)) = tokio::time::timeout(TOTALS_DEADLINE, api.reader.backlogs()).await {
+        let of = |pick: fn((u32, u32)) -> u32| {
+            let names = api.daemon.notifier.webhooks.iter().map(|webhook| webhook.name.as_str());
+            gauges(
+                "webhook",
+                names.map(|name| (name, pick(backlogs.get(name).copied().unwrap_or_default()).into())),
+            )
+        };
+        registry.register("notifications_waiting", "What a webhook has yet to take", of(|backlog| backlog.0));
+        registry.register(
+            "notifications_given_up",
+            "What a webhook has not taken within a day",
+            of(|backlog| backlog.1),
+        );
+    }
     let mut text = String::new();
     encode(&mut text, &registry).map_err(ApiError::internal)?;
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
@@ -121,6 +139,7 @@ fn register_totals(totals: &Totals, registry: &mut Registry) {
             "Deployments that cannot be run, and wait for an operator",
             totals.set_aside,
         ),
+        ("deployments_awaiting_approval", "Deployments that wait for approvals", totals.awaiting_approval),
         ("held_nodes", "Nodes held for a command that may be alive", totals.held_nodes),
         ("parked_bodies", "Messages that could not be answered", totals.parked),
         ("outbox_depth", "Parts of reports that the broker has not confirmed", totals.outbox_depth),
@@ -136,10 +155,35 @@ fn register_totals(totals: &Totals, registry: &mut Registry) {
     );
 }
 
-fn gauges(label: &'static str, values: impl Iterator<Item = (&'static str, i64)>) -> Family<Label, Gauge> {
-    let family = Family::<Label, Gauge>::default();
+fn register_guards(guards: &[drover_api::Guard], registry: &mut Registry) {
+    let mut add = |name, help, count: fn(&drover_api::Guard) -> usize| {
+        registry.register(
+            name,
+            help,
+            gauges("guard", guards.iter().map(|guard| (guard.name.as_str(), count(guard) as i64))),
+        );
+    };
+    add("guard_hosts_down", "Hosts that are being worked on, or are broken", |guard| guard.down.len());
+    add("guard_hosts_broken", "Hosts that stay down until a repair", |guard| {
+        guard.down.iter().filter(|host| host.broken).count()
+    });
+    add("guard_max_down", "How many hosts may be down", |guard| {
+        guard.max_down.unwrap_or(guard.size) as usize
+    });
+    add("guard_waiting", "Deployments that wait for it", |guard| guard.waiting.len());
+    add("guard_closed", "Whether it is frozen, or outside its windows", |guard| {
+        guard.closed.is_some().into()
+    });
+}
+
+/// The encoder writes a label's value as it is.
+fn gauges<'a>(
+    label: &'static str,
+    values: impl Iterator<Item = (&'a str, i64)>,
+) -> Family<[(&'static str, String); 1], Gauge> {
+    let family = Family::<_, Gauge>::default();
     for (name, value) in values {
-        family.get_or_create(&[(label, name)]).set(value);
+        family.get_or_create(&[(label, name.replace(['"', '\\', '\n'], "_"))]).set(value);
     }
     family
 }

@@ -8,22 +8,30 @@ mod dashboard;
 mod deployments;
 mod error;
 mod feed;
+mod fleet;
+mod guards;
+mod justification;
 mod kept;
 mod metrics;
 mod nodes;
 mod parked;
+mod playbooks;
+mod repeats;
 mod replicas;
+mod requests;
 mod routes;
 mod subjects;
 mod tasks;
 mod tokens;
+mod webhooks;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use drover_exec::Executor;
 use drover_model::DeploymentId;
-use drover_query::{Reader, Timeline};
+use drover_planner::{Settings, SettingsError};
+use drover_query::{Reader, Story, Timeline};
 use drover_store::StoreError;
 use tokio::net::TcpListener;
 
@@ -33,7 +41,6 @@ use self::metrics::Metrics;
 use self::replicas::Replicas;
 use self::tokens::Tokens;
 use crate::handle::Handle;
-use drover_planner::{Settings, SettingsError};
 
 type Api = Arc<Server>;
 
@@ -48,6 +55,7 @@ pub(crate) struct Server {
     feeds: Feeds,
     replicas: Replicas,
     timelines: Kept<Timeline>,
+    stories: Kept<Story>,
 }
 
 impl Server {
@@ -67,8 +75,9 @@ impl Server {
             metrics: Arc::new(Metrics::new()),
             reader: Reader::new(&daemon.store),
             feeds: Feeds::default(),
-            replicas: Replicas::new(daemon.store.clone()),
-            timelines: Kept::new(),
+            replicas: Replicas::new(daemon.store.clone(), daemon.planner.warden().clone()),
+            timelines: Kept::new(4),
+            stories: Kept::new(16),
             daemon,
         })
     }
@@ -76,6 +85,15 @@ impl Server {
     /// That of a deployment that is set aside or abandoned may be unreadable, or lack the end.
     async fn trusts_journal(&self, id: DeploymentId) -> Result<bool, StoreError> {
         self.daemon.store.header(id).await.map(|header| header.set_aside.is_none() && !header.abandoned)
+    }
+
+    /// Up to date, or as far as its journal can be read.
+    async fn story(&self, id: DeploymentId) -> Result<tokio::sync::OwnedMutexGuard<Story>, StoreError> {
+        let mut story = self.stories.of(id).await;
+        match story.catch_up(&self.daemon.store, id).await {
+            Err(error) if self.trusts_journal(id).await? => Err(error),
+            _ => Ok(story),
+        }
     }
 
     /// The runners are to tell this what they commit.

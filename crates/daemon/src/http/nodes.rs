@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use drover_api::{Node, NodeHistory, Page, Paging};
-use drover_model::{DeploymentState, Why};
+use drover_model::{DeploymentState, Hold, HoldKind, Why};
 use drover_query::NodeFilter;
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -62,23 +62,51 @@ pub(super) async fn explain_node(State(api): State<Api>, Member(id, row): Member
     }
     // The journal does not say which other deployment is in the way.
     if let (DeploymentState::Waiting, Some(reason)) = (deployment.state, deployment.reason) {
-        return Ok(Json(format!("its deployment is {reason}").into()));
+        return Ok(Json(
+            format!(
+                "its deployment {}{reason}",
+                if reason.starts_with("waiting") { "is " } else { "waits: " }
+            )
+            .into(),
+        ));
     }
-    api.replicas.ask(id, move |replica| Json(replica.engine.why(row.ix))).await
+    let mut why = api.replicas.ask(id, move |replica| replica.engine.why(row.ix)).await?;
+    let is_a_guards =
+        |hold: &&Hold| matches!(hold.kind, HoldKind::Room | HoldKind::Window | HoldKind::Freeze);
+    let holds = deployment
+        .holds
+        .iter()
+        .filter(is_a_guards)
+        .filter(|_| !row.node.state.is_final() && row.node.task.is_none());
+    let link = if why.summary == drover_engine::WAITS_FOR_ROOM { ": " } else { "; meanwhile " };
+    holds.for_each(|hold| why.summary.extend([link, &hold.reason]));
+    Ok(Json(why))
+}
+
+#[derive(Deserialize, IntoParams)]
+pub(super) struct HistoryQuery {
+    /// Leave out the deployments that had ended by then.
+    since: Option<drover_api::Time>,
 }
 
 /// Read who has a node now, and its history across deployments
 #[utoipa::path(
-    get, path = "/api/v1/nodes/{uid}", tag = "nodes", params(NodePath, Paging),
+    get, path = "/api/v1/nodes/{uid}", tag = "nodes", params(NodePath, HistoryQuery, Paging),
     responses((status = OK, description = "The node's history", body = NodeHistory)),
 )]
 pub(super) async fn read_history(
     State(api): State<Api>,
     Path(NodePath { uid }): Path<NodePath>,
+    Query(HistoryQuery { since }): Query<HistoryQuery>,
     Query(paging): Query<Paging>,
 ) -> Answer<NodeHistory> {
-    let history = api.reader.node_history(&uid, paging).await?;
-    if history.deployments.items.is_empty() && paging.cursor.is_none() {
+    let history = api.reader.node_history(&uid, since.map(Into::into).unwrap_or_default(), paging).await?;
+    if history.deployments.items.is_empty()
+        && history.delegations.is_empty()
+        && history.host.is_none()
+        && paging.cursor.is_none()
+        && since.is_none()
+    {
         return Err(ApiError::not_found(format!("no deployment has a node {uid}")));
     }
     Ok(Json(history))

@@ -16,7 +16,8 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
 use super::{
-    Api, access, actions, commands, dashboard, deployments, error, feed, metrics, nodes, parked, tasks,
+    Api, access, actions, commands, dashboard, deployments, error, feed, fleet, guards, metrics, nodes,
+    parked, playbooks, repeats, requests, tasks, webhooks,
 };
 
 /// Only the dashboard's own files run or load, and no string can become markup or code.
@@ -55,7 +56,20 @@ pub(super) fn router(api: Api) -> Router {
         .routes(routes!(commands::pause))
         .routes(routes!(commands::resume))
         .routes(routes!(commands::abandon))
-        .routes(routes!(actions::retry))
+        .routes(routes!(commands::approve))
+        .routes(routes!(commands::reject))
+        .routes(routes!(repeats::retry).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
+        .routes(routes!(repeats::redeploy))
+        .routes(routes!(requests::read_request))
+        .routes(routes!(playbooks::list_results))
+        .routes(routes!(playbooks::list_batches))
+        .routes(routes!(playbooks::read_recap))
+        .routes(routes!(fleet::list_hosts))
+        .routes(routes!(guards::list_guards))
+        .routes(routes!(guards::freeze))
+        .routes(routes!(guards::thaw))
+        .routes(routes!(webhooks::list_webhooks))
+        .routes(routes!(webhooks::test_webhook))
         .routes(routes!(actions::release))
         .routes(routes!(parked::list_parked))
         .routes(routes!(parked::read_parked_body))

@@ -79,3 +79,8 @@ pub(super) fn variants<T: FromStr>(parameter: &str, list: Option<&str>) -> Resul
         })
         .collect()
 }
+
+/// The values of a parameter that may be given several times.
+pub(super) fn repeated(pairs: &[(String, String)], parameter: &str) -> impl Iterator<Item = String> {
+    pairs.iter().filter(move |(name, _)| name == parameter).map(|(_, value)| value.clone())
+}

@@ -5,9 +5,10 @@ use std::time::Duration;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use drover_api::{Attempt, Caller, Output, Task};
+use drover_api::{Attempt, Caller, Entry, Output, Task};
 use drover_engine::Engine;
-use drover_model::{Plan, Program, TaskIx, TaskState, TaskStatus, Work};
+use drover_model::playbook::Status;
+use drover_model::{Plan, Program, TaskIx, TaskState, TaskStatus, Verdict, Work};
 use drover_query::{Ending, NodeRow};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -79,7 +80,39 @@ pub(super) async fn list_tasks(
         running.attempts.splice(..0, attempts);
     }
     tasks.append(&mut unfinished);
+    if plan.is_some_and(|plan| plan.playbook().is_some()) {
+        add_outcomes(&mut tasks, &api.story(id).await?.entries, &row.node.uid);
+    }
     Ok(Json(tasks))
+}
+
+/// Both are in the order in which the node has come to them, though a task that was cancelled has no outcome.
+fn add_outcomes(tasks: &mut [Task], entries: &[Entry], uid: &str) {
+    let own = entries.iter().filter_map(|entry| match entry {
+        Entry::Item(outcome) | Entry::Result(outcome) if outcome.node == uid => {
+            Some((outcome, matches!(entry, Entry::Item(_))))
+        }
+        _ => None,
+    });
+    let mut own = own.peekable();
+    for task in tasks {
+        while let Some((outcome, is_item)) =
+            own.next_if(|(outcome, _)| outcome.task == task.name && task.outcome.is_none())
+        {
+            for attempt in task
+                .attempts
+                .iter_mut()
+                .filter(|attempt| is_item && outcome.attempts.contains(&attempt.number))
+            {
+                attempt.item.clone_from(&outcome.item);
+                attempt.cause = outcome
+                    .message
+                    .clone()
+                    .filter(|_| outcome.status > Status::Ok && attempt.verdict != Some(Verdict::Passed));
+            }
+            if is_item { task.items.push(outcome.clone()) } else { task.outcome = Some(outcome.clone()) }
+        }
+    }
 }
 
 /// The running task with its running attempt, and then the tasks that have not started.
@@ -94,6 +127,7 @@ fn unfinished(engine: &Engine, row: &NodeRow, with_parameters: bool) -> Vec<Task
             ended_at: None,
             verdict: None,
             exit_status: None,
+            item: None,
             cause: None,
         });
         let task = planned(plan, run.task, TaskState::Running, with_parameters);
@@ -120,8 +154,21 @@ fn planned(plan: &Plan, task: TaskIx, state: TaskState, with_parameters: bool) -
 }
 
 fn named(name: String, state: TaskState) -> Task {
-    let (started_at, ended_at, cause, message, attempts, task_type, parameters) = Default::default();
-    Task { name, state, started_at, ended_at, cause, message, attempts, task_type, parameters }
+    let (started_at, ended_at, cause, message, attempts, task_type, parameters, outcome, items) =
+        Default::default();
+    Task {
+        name,
+        state,
+        started_at,
+        ended_at,
+        cause,
+        message,
+        attempts,
+        task_type,
+        parameters,
+        outcome,
+        items,
+    }
 }
 
 #[derive(Deserialize, IntoParams)]

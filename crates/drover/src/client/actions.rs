@@ -1,133 +1,152 @@
-//! The commands that change something.
+//! The commands that change a deployment, a guard or a node.
 
-use anyhow::Result;
-use drover_api::{Deployment, Digests, Justification, Submitted};
-use drover_model::{CommandKind, DeploymentId, DeploymentState, Hold};
-use reqwest::Method;
-use reqwest::header::CONTENT_TYPE;
+use std::time::Duration;
 
-use super::commands::{Order, Submission};
-use super::{Client, render};
+use anyhow::{Context, Result};
+use drover_api::{Deployment, Guard, Justification};
+use drover_model::{CommandKind, DeploymentId, Hold, Origin};
+use reqwest::{Method, Response, StatusCode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::commands::{GuardOrder, Order};
+use super::connection::Refusal;
+use super::{Client, render, render_fleet};
 use crate::exit::Exit;
-use crate::input::{self, Body};
 use crate::text;
 
+const TRIES: u32 = 3;
+const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(1);
+
 impl Client {
-    pub(super) async fn submit(&self, submission: Submission) -> Result<Exit> {
-        let Submission { file, watch, again, name, reason, inventory, playbook, .. } = submission;
-        let input = input::Input { files: &file, inventories: &inventory, flags: &playbook };
-        let body = match input.body() {
-            Ok(Body::Requests(json)) => json,
-            Ok(Body::Playbooks(submission)) => self.request_for(*submission).await?,
-            Err(refusal) => {
-                eprintln!("drover: {}", text::lines(&refusal.to_string()));
-                return Ok(Exit::Refused);
-            }
-        };
-        let name = Some(name.unwrap_or_else(|| input.name()));
-        let route = self.daemon.route(&["deployments"]).with("name", name).with("reason", reason);
-        let request = self.daemon.request(Method::POST, route.with("again", Some(again)));
-        let submitted: Submitted =
-            self.daemon.fetch(request.header(CONTENT_TYPE, "application/json").body(body)).await?;
-        input::warn(&submitted.warnings);
-        if !submitted.started {
-            let earlier: Vec<_> = submitted.deployments.iter().map(render::headline).collect();
-            eprintln!(
-                "drover: nothing was started, because this task_uuid is stored already ({}). To run it anyway, add --again.",
-                earlier.join("; ")
-            );
-            return Ok(Exit::Refused);
-        }
-        if watch {
-            return self.watch_all(&submitted.deployments).await;
-        }
-        self.show(&submitted, |submitted| {
-            submitted
-                .deployments
-                .iter()
-                .map(|deployment| deployment.id.to_string())
-                .collect::<Vec<_>>()
-                .join("\n")
-        })?;
-        Ok(Exit::Ready)
-    }
-
-    /// It has the content only of those files that the daemon lacks.
-    async fn request_for(&self, mut submission: drover_playbook::Submission) -> Result<String> {
-        let asked = Digests { digests: submission.digests().into_iter().collect() };
-        let missing: Digests = self
-            .daemon
-            .fetch(self.daemon.request(Method::POST, self.daemon.route(&["files", "missing"])).json(&asked))
+    pub(super) async fn command(
+        &self,
+        Order { subject, reason }: Order,
+        kind: CommandKind,
+        after_host: bool,
+    ) -> Result<()> {
+        let deployment: Deployment = self
+            .act(&["deployments", &subject.id, kind.into()], &Justification { after_host, ..because(reason) })
             .await?;
-        submission.carry_only(&missing.digests.into_iter().collect());
-        let mut args = serde_json::to_value(submission)?;
-        args["task_uuid"] = DeploymentId::random().to_string().into();
-        Ok(serde_json::json!({"method": "playbook_deploy", "args": args}).to_string())
+        self.show(&deployment, |deployment| {
+            format!("Deployment {} {}", deployment.id.short(), effect(deployment, kind, after_host))
+        })
     }
 
-    pub(super) async fn retry(&self, order: Order, watch: bool) -> Result<Exit> {
-        let retry = self
-            .act(
-                &order.subject.id,
-                "retry",
-                Justification { reason: order.reason, ..Justification::default() },
-            )
+    pub(super) async fn approve(&self, Order { subject, reason }: Order, hold: Option<String>) -> Result<()> {
+        let deployment: Deployment = self
+            .act(&["deployments", &subject.id, "approve"], &Justification { hold, ..because(reason) })
             .await?;
-        if watch {
-            return self.watch_all(&[retry]).await;
-        }
-        self.show(&retry, |retry| retry.id.to_string())?;
-        Ok(Exit::Ready)
-    }
-
-    pub(super) async fn command(&self, Order { subject, reason }: Order, kind: CommandKind) -> Result<()> {
-        let deployment =
-            self.act(&subject.id, kind.into(), Justification { reason, ..Justification::default() }).await?;
-        let effect = match kind {
-            _ if deployment.set_aside.is_some() => {
-                "is set aside, so that takes effect only once it is resumed. See `drover abandon`."
-            }
-            CommandKind::Stop => "is stopping. Running tasks are awaited, and no other starts.",
-            CommandKind::Kill => "is stopping, and its running tasks are being killed.",
-            _ => "is paused. Running tasks finish, and no other starts until `drover resume`.",
-        };
-        self.show(&deployment, |deployment| format!("Deployment {} {effect}", deployment.id.short()))
+        self.show(&deployment, |deployment| {
+            format!("Deployment {} has your approval.", deployment.id.short())
+        })
     }
 
     pub(super) async fn resume(&self, Order { subject, reason }: Order, hold: Option<String>) -> Result<()> {
         let before: Deployment = self.daemon.get(self.daemon.route(&["deployments", &subject.id])).await?;
         let ended = hold.as_deref().or(Hold::first_to_end(&before.holds).map(|hold| hold.name.as_str()));
         let others = before.holds.iter().filter(|hold| Some(hold.name.as_str()) != ended);
-        let effect = match Vec::from_iter(others.map(render::hold)).join("; ") {
+        let effect = match Vec::from_iter(others.clone().map(render::hold)).join("; ") {
             _ if before.set_aside.is_some() && hold.is_none() => "is taken up again.".to_owned(),
-            others if others.is_empty() => "is not paused any more.".to_owned(),
-            others => format!("is still paused, by {others}"),
+            listed if listed.is_empty() => "is not paused any more.".to_owned(),
+            listed if others.clone().any(Hold::ends_by_resume) => format!("is still paused, by {listed}"),
+            listed => format!("still waits, and no resume ends that: {listed}"),
         };
-        let deployment =
-            self.act(&before.id.to_string(), "resume", Justification { reason, hold, key: None }).await?;
+        let deployment: Deployment = self
+            .act(
+                &["deployments", &before.id.to_string(), "resume"],
+                &Justification { hold, ..because(reason) },
+            )
+            .await?;
         self.show(&deployment, |deployment| format!("Deployment {} {effect}", deployment.id.short()))
     }
 
-    pub(super) async fn abandon(&self, id: &str, reason: Option<String>) -> Result<Exit> {
-        let deployment =
-            self.act(id, "abandon", Justification { reason, ..Justification::default() }).await?;
+    pub(crate) async fn abandon(&self, id: &str, reason: Option<String>) -> Result<Exit> {
+        let deployment: Deployment = self.act(&["deployments", id, "abandon"], &because(reason)).await?;
         text::print(abandoned(deployment.id))?;
         Ok(Exit::Ready)
     }
 
-    async fn act(&self, id: &str, verb: &str, justification: Justification) -> Result<Deployment> {
-        let request = self.daemon.request(Method::POST, self.daemon.route(&["deployments", id, verb]));
-        self.daemon.fetch(request.json(&justification)).await
+    pub(crate) async fn release(&self, node: &str, reason: Option<String>) -> Result<Exit> {
+        self.deliver(&["nodes", node, "release"], &because(reason)).await?;
+        text::print(format_args!("node {} is released", text::line(node)))?;
+        Ok(Exit::Ready)
     }
 
-    /// The members of a list run in turn, and none runs after one that failed.
-    pub(super) async fn watch_all(&self, deployments: &[Deployment]) -> Result<Exit> {
-        for deployment in deployments {
-            if self.watch(deployment.id).await? == DeploymentState::Error {
-                return Ok(Exit::Error);
+    pub(super) async fn set_frozen(
+        &self,
+        GuardOrder { guard, reason, .. }: GuardOrder,
+        verb: &str,
+    ) -> Result<()> {
+        let guard: Guard = self.act(&["guards", &guard, verb], &because(reason)).await?;
+        self.show(&guard, render_fleet::guard)
+    }
+
+    pub(super) async fn test_webhook(&self, name: &str) -> Result<()> {
+        self.daemon
+            .send(self.daemon.request(Method::POST, self.daemon.route(&["webhooks", name, "test"])))
+            .await?;
+        Ok(text::print(format_args!("Webhook {} has taken the message.", text::line(name)))?)
+    }
+
+    pub(super) async fn act<T: DeserializeOwned>(&self, route: &[&str], body: &impl Serialize) -> Result<T> {
+        self.deliver(route, body)
+            .await?
+            .json()
+            .await
+            .context("it was done, but the daemon's answer cannot be read")
+    }
+
+    /// Under a key, so that it can be sent again when an answer is lost.
+    async fn deliver(&self, route: &[&str], body: &impl Serialize) -> Result<Response> {
+        let mut body = serde_json::to_value(body)?;
+        body["key"] = uuid::Uuid::new_v4().simple().to_string().into();
+        let is_in_doubt = |error: &anyhow::Error| match error.downcast_ref::<Refusal>() {
+            Some(refusal) => {
+                (StatusCode::BAD_GATEWAY..=StatusCode::GATEWAY_TIMEOUT).contains(&refusal.status)
+            }
+            None => !error.is::<super::connection::Unsent>(),
+        };
+        let send = async || {
+            self.daemon.send(self.daemon.request(Method::POST, self.daemon.route(route)).json(&body)).await
+        };
+        let mut sent = send().await;
+        if !sent.as_ref().is_err_and(is_in_doubt) {
+            return sent;
+        }
+        for _ in 1..TRIES {
+            tokio::time::sleep(PAUSE_BETWEEN_TRIES).await;
+            sent = send().await;
+            if !sent.as_ref().is_err_and(|error| is_in_doubt(error) || !error.is::<Refusal>()) {
+                return sent;
             }
         }
-        Ok(Exit::Ready)
+        sent.context("it is not known whether this was done; look before you repeat it")
+    }
+}
+
+fn because(reason: Option<String>) -> Justification {
+    Justification { reason, ..Justification::default() }
+}
+
+fn effect(deployment: &Deployment, kind: CommandKind, after_host: bool) -> &'static str {
+    match kind {
+        _ if deployment.set_aside.is_some() => {
+            "is set aside, so that takes effect only once it is resumed. See `drover abandon`."
+        }
+        _ if deployment.unowned && deployment.origin == Origin::Run => {
+            "has lost its `drover run`, so that takes effect only with `drover run --continue`. `drover stop --kill` ends it now."
+        }
+        CommandKind::Stop if after_host => {
+            "is stopping. The hosts that have begun finish their play, and no other begins."
+        }
+        CommandKind::Stop => "is stopping. Running tasks are awaited, and no other starts.",
+        CommandKind::Kill => "is stopping, and its running tasks are being killed.",
+        CommandKind::Reject => "is rejected, and runs nothing more.",
+        _ if after_host => {
+            "is paused. The hosts that have begun finish their play, and no other begins until `drover resume`."
+        }
+        _ => "is paused. Running tasks finish, and no other starts until `drover resume`.",
     }
 }
 

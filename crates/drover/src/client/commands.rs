@@ -11,7 +11,7 @@ use strum::VariantArray;
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Send a request or a playbook to a daemon
-    Submit(Submission),
+    Submit(Box<Submission>),
     /// List deployments, newest first
     List {
         /// A part of the name or task_uuid, or the start of the id
@@ -19,6 +19,12 @@ pub(crate) enum Command {
         /// Only those in these states
         #[arg(long, value_delimiter = ',', value_parser = names::<DeploymentState>())]
         state: Vec<String>,
+        /// Only those with this label
+        #[arg(long = "label", value_name = "KEY[=VALUE]")]
+        labels: Vec<String>,
+        /// Only those with a failed node, even if they ended ready
+        #[arg(long)]
+        failed_nodes: bool,
         /// How many to list
         #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
         limit: usize,
@@ -27,6 +33,8 @@ pub(crate) enum Command {
     },
     /// Show a deployment's state, budgets and failures
     Status(Subject),
+    /// Show what a deployment was asked to run, where, with which variables, and by whom
+    Show(Subject),
     /// Follow a deployment to its end, and exit with 0 if it is ready or 2 if not
     Watch(Subject),
     /// List a deployment's nodes
@@ -73,9 +81,26 @@ pub(crate) enum Command {
         /// End the running tasks at once
         #[arg(long)]
         kill: bool,
+        #[command(flatten)]
+        after: After,
     },
     /// Start no further task until a resume
-    Pause(Order),
+    Pause {
+        #[command(flatten)]
+        order: Order,
+        #[command(flatten)]
+        after: After,
+    },
+    /// Give one of the approvals that a deployment awaits
+    Approve {
+        #[command(flatten)]
+        order: Order,
+        /// The hold to approve, as `drover status` names it [default: all that await you]
+        #[arg(long, value_name = "NAME")]
+        hold: Option<String>,
+    },
+    /// End a deployment that awaits approvals
+    Reject(Order),
     /// End one hold of a paused deployment, or take back one that is set aside
     Resume {
         #[command(flatten)]
@@ -85,17 +110,46 @@ pub(crate) enum Command {
         hold: Option<String>,
     },
     /// Start a new deployment with the work that did not pass
-    Retry {
+    Retry(Box<Retry>),
+    /// Run a deployment's stored files and variables again, as to go back to an earlier release
+    Redeploy {
         #[command(flatten)]
-        order: Order,
-        /// Follow it, as `drover watch` does
-        #[arg(short, long)]
-        watch: bool,
+        repeat: Repeat,
+        /// The hosts to run on, in place of the original's limit
+        #[arg(short, long, value_name = "PATTERN")]
+        limit: Option<String>,
+    },
+    /// List each host's last deployment, its state, and its labels
+    Fleet {
+        /// A host pattern
+        pattern: Option<String>,
+        /// Show this label of the last deployment in which each host ended ready
+        #[arg(long = "label", value_name = "KEY")]
+        labels: Vec<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Show each guard, who is down and who waits
+    Guards(Common),
+    /// Let no host of a guard begin until it is thawed
+    Freeze(GuardOrder),
+    /// End a guard's freeze
+    Thaw(GuardOrder),
+    /// Show what the webhooks have not taken
+    #[command(args_conflicts_with_subcommands = true)]
+    Webhooks {
+        #[command(subcommand)]
+        test: Option<WebhookTest>,
+        #[command(flatten)]
+        common: Common,
     },
     /// Show who has a node now, and the deployments that it was in
     History {
         /// The node's uid
         node: String,
+        /// Only what has happened since then: a span such as 7d, or a time
+        #[arg(long, value_name = "TIME", value_parser = crate::terms::past)]
+        since: Option<drover_api::Time>,
         /// How many deployments to list, up to 1000
         #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
         limit: u32,
@@ -125,14 +179,13 @@ pub(crate) struct Submission {
     /// What to call it [default: the file's name]
     #[arg(long)]
     pub(super) name: Option<String>,
-    /// Why, for the record
-    #[arg(long)]
-    pub(super) reason: Option<String>,
+    #[command(flatten)]
+    pub(super) terms: crate::terms::TermFlags,
     /// An inventory to send with a playbook [default: the daemon's]
     #[arg(short, long, value_name = "FILE")]
     pub(super) inventory: Vec<PathBuf>,
     #[command(flatten)]
-    common: Common,
+    pub(super) common: Common,
     #[command(flatten)]
     pub(super) playbook: crate::input::PlaybookFlags,
 }
@@ -180,23 +233,100 @@ impl ServerFlags {
     }
 }
 
+#[derive(Debug, Args)]
+pub(crate) struct After {
+    /// With `host`, the hosts that have begun their play finish it, and no other begins
+    #[arg(long, value_name = "WHAT", value_parser = ["task", "host"], default_value = "task")]
+    after: String,
+}
+
+impl After {
+    pub(super) fn is_host(&self) -> bool {
+        self.after == "host"
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Repeat {
+    #[command(flatten)]
+    pub(super) order: Order,
+    /// Follow it, as `drover watch` does
+    #[arg(short, long)]
+    pub(super) watch: bool,
+    /// Pass this guard, which is recorded and shown
+    #[arg(long = "override", value_name = "GUARD", requires = "reason")]
+    pub(super) overrides: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Retry {
+    #[command(flatten)]
+    pub(super) repeat: Repeat,
+    /// Let each host of a playbook go on at the task that did not pass
+    #[arg(long)]
+    pub(super) from_failure: bool,
+    /// Go on although a later deployment has made one of its hosts ready
+    #[arg(long)]
+    pub(super) force: bool,
+    /// Use this playbook and its project, in place of the stored files
+    #[arg(long = "playbook", value_name = "FILE")]
+    pub(super) files: Vec<PathBuf>,
+    /// An inventory to send with it [default: the original's]
+    #[arg(short, long, value_name = "FILE", requires = "files")]
+    pub(super) inventory: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(super) flags: crate::input::PlaybookFlags,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct GuardOrder {
+    /// The guard's name
+    pub(super) guard: String,
+    /// Why, for the record
+    #[arg(long)]
+    pub(super) reason: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum WebhookTest {
+    /// Send a webhook one message, and say whether it was taken
+    Test {
+        /// The webhook's name
+        name: String,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
 impl Command {
     pub(super) fn common(&self) -> &Common {
         match self {
-            Self::Submit(Submission { common, .. })
+            Self::Submit(submission) => &submission.common,
+            Self::Retry(retry) => &retry.repeat.order.subject.common,
+            Self::Webhooks { test: Some(WebhookTest::Test { common, .. }), .. }
+            | Self::Webhooks { test: None, common }
+            | Self::Freeze(GuardOrder { common, .. })
+            | Self::Thaw(GuardOrder { common, .. })
+            | Self::Guards(common)
+            | Self::Fleet { common, .. }
             | Self::List { common, .. }
             | Self::History { common, .. }
             | Self::Parked { common, .. } => common,
             Self::Status(subject)
+            | Self::Show(subject)
             | Self::Watch(subject)
             | Self::Nodes { subject, .. }
             | Self::Tasks { subject, .. }
             | Self::Logs { subject, .. }
             | Self::Why { subject, .. } => &subject.common,
             Self::Stop { order, .. }
-            | Self::Pause(order)
+            | Self::Pause { order, .. }
             | Self::Resume { order, .. }
-            | Self::Retry { order, .. } => &order.subject.common,
+            | Self::Approve { order, .. }
+            | Self::Reject(order)
+            | Self::Redeploy { repeat: Repeat { order, .. }, .. } => &order.subject.common,
         }
     }
 }

@@ -22,6 +22,11 @@ pub(super) struct Refusal {
     message: String,
 }
 
+/// No connection was made, so nothing was done.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} Start one with `drover serve`, or name one with --server.")]
+pub(super) struct Unsent(String);
+
 pub(super) struct Connection {
     http: reqwest::Client,
     server: Url,
@@ -80,13 +85,9 @@ impl Connection {
 
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let response = request.send().await.map_err(|error| {
-            let advice = if error.is_connect() {
-                " Start one with `drover serve`, or name one with --server."
-            } else {
-                ""
-            };
-            let server = self.server.origin().ascii_serialization();
-            anyhow!("no answer from a daemon at {server} ({}).{advice}", anyhow!(error).root_cause())
+            let (server, is_unsent) = (self.server.origin().ascii_serialization(), error.is_connect());
+            let silence = format!("no answer from a daemon at {server} ({}).", anyhow!(error).root_cause());
+            if is_unsent { Unsent(silence).into() } else { anyhow!(silence) }
         })?;
         let status = response.status();
         if status.is_success() {

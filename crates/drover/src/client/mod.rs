@@ -5,6 +5,9 @@ mod commands;
 mod connection;
 mod logs;
 mod render;
+mod render_fleet;
+mod results;
+mod submit;
 mod watch;
 
 use std::io::Write;
@@ -24,7 +27,7 @@ use self::connection::{Connection, Refusal};
 use crate::exit::Exit;
 use crate::{settings, text};
 
-struct Client {
+pub(crate) struct Client {
     daemon: Connection,
     json: bool,
 }
@@ -35,8 +38,12 @@ pub(crate) async fn execute(config: Option<&Path>, command: Command) -> Result<E
     exit_status(client.execute(command).await)
 }
 
-pub(crate) async fn abandon(settings: &Settings, id: &str, reason: Option<String>) -> Result<Exit> {
-    exit_status(Client { daemon: Connection::new(settings)?, json: false }.abandon(id, reason).await)
+/// For a command that can also do without a daemon.
+pub(crate) async fn with(
+    settings: &Settings,
+    act: impl AsyncFnOnce(&Client) -> Result<Exit>,
+) -> Result<Exit> {
+    exit_status(act(&Client { daemon: Connection::new(settings)?, json: false }).await)
 }
 
 fn exit_status(result: Result<Exit>) -> Result<Exit> {
@@ -48,6 +55,7 @@ fn exit_status(result: Result<Exit>) -> Result<Exit> {
         Some(StatusCode::NOT_FOUND) => Exit::NotFound,
         Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Exit::Denied,
         Some(status) if status.is_client_error() => Exit::Refused,
+        None if error.is::<drover_planner::Refusal>() => Exit::Refused,
         _ => return Err(error),
     };
     eprintln!("drover: {}", text::lines(&error.to_string()));
@@ -58,19 +66,54 @@ impl Client {
     async fn execute(&self, command: Command) -> Result<Exit> {
         let route = |segments: &[&str]| self.daemon.route(segments);
         match command {
-            Command::Submit(submission) => return self.submit(submission).await,
-            Command::Retry { order, watch } => return self.retry(order, watch).await,
+            Command::Submit(submission) => return self.submit(*submission).await,
+            Command::Retry(retry) => return self.retry(*retry).await,
             Command::Watch(Subject { id, .. }) => {
                 let deployment: Deployment = self.daemon.get(route(&["deployments", &id])).await?;
                 return self.watch_all(&[deployment]).await;
             }
-            Command::Stop { order, kill: true } => self.command(order, CommandKind::Kill).await?,
-            Command::Stop { order, kill: false } => self.command(order, CommandKind::Stop).await?,
-            Command::Pause(order) => self.command(order, CommandKind::Pause).await?,
+            Command::Stop { order, kill, after } => {
+                self.command(order, if kill { CommandKind::Kill } else { CommandKind::Stop }, after.is_host())
+                    .await?
+            }
+            Command::Pause { order, after } => {
+                self.command(order, CommandKind::Pause, after.is_host()).await?
+            }
+            Command::Reject(order) => self.command(order, CommandKind::Reject, false).await?,
+            Command::Approve { order, hold } => self.approve(order, hold).await?,
+            Command::Redeploy { repeat, limit } => return self.redeploy(repeat, limit).await,
+            Command::Show(Subject { id, .. }) => self.show(
+                &self.daemon.get(route(&["deployments", &id, "request"])).await?,
+                render_fleet::request,
+            )?,
+            Command::Fleet { pattern, labels, .. } => {
+                self.show(
+                    &self.daemon.get(route(&["fleet"]).with("pattern", pattern)).await?,
+                    |all: &Vec<_>| render_fleet::hosts(all, &labels),
+                )?;
+            }
+            Command::Guards(_) => self
+                .show(&self.daemon.get(route(&["guards"])).await?, |all: &Vec<_>| {
+                    render_fleet::guards(all)
+                })?,
+            Command::Freeze(order) => self.set_frozen(order, "freeze").await?,
+            Command::Thaw(order) => self.set_frozen(order, "thaw").await?,
+            Command::Webhooks { test: None, .. } => self
+                .show(&self.daemon.get(route(&["webhooks"])).await?, |all: &Vec<_>| {
+                    render_fleet::webhooks(all)
+                })?,
+            Command::Webhooks { test: Some(commands::WebhookTest::Test { name, .. }), .. } => {
+                self.test_webhook(&name).await?
+            }
             Command::Resume { order, hold } => self.resume(order, hold).await?,
-            Command::List { search, state, limit, .. } => {
+            Command::List { search, state, limit, labels, failed_nodes, .. } => {
                 let route =
                     route(&["deployments"]).with("search", search).with("state", Some(state.join(",")));
+                let route = labels
+                    .iter()
+                    .fold(route.with("failed_nodes", failed_nodes.then_some(true)), |route, label| {
+                        route.with("label", Some(label))
+                    });
                 self.show(&self.daemon.list(route, limit).await?, |all| render::deployments(all))?;
             }
             Command::Status(Subject { id, .. }) => self.status(&id).await?,
@@ -94,10 +137,16 @@ impl Client {
                 let node: Node = self.daemon.get(route(&["deployments", &id, "nodes", &uid])).await?;
                 self.show(&why, |why| render::why(&node, why))?;
             }
-            Command::History { node, limit, .. } => {
-                let history: NodeHistory =
-                    self.daemon.get(route(&["nodes", &node]).with("limit", Some(limit))).await?;
-                self.show(&history, render::history)?;
+            Command::History { node, limit, since, .. } => {
+                let history: NodeHistory = self
+                    .daemon
+                    .get(
+                        route(&["nodes", &node])
+                            .with("limit", Some(limit))
+                            .with("since", since.map(|time| time.0)),
+                    )
+                    .await?;
+                self.show(&history, render_fleet::history)?;
             }
             Command::Parked { id: None, .. } => {
                 self.show(&self.daemon.list::<Parked>(route(&["parked"]), usize::MAX).await?, |all| {

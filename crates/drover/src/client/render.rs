@@ -1,8 +1,8 @@
 //! The API's answers, laid out for people.
 
 use console::style;
-use drover_api::{Action, Deployment, Group, Node, NodeCounts, NodeHistory, Overview, Parked, Task};
-use drover_model::{DeploymentState, Hold, NodeState, Origin, Why};
+use drover_api::{Action, Deployment, Group, Node, NodeCounts, Overview, Parked, Task};
+use drover_model::{DeploymentState, Hold, Labels, NodeState, Origin, Rehearsal, Why};
 
 use crate::text::{self, elapsed, line, moment, state, table};
 
@@ -30,7 +30,7 @@ pub(super) fn deployments(deployments: &[Deployment]) -> String {
             elapsed(deployment.began_at, deployment.ended_at),
             format!("{}/{}", deployment.nodes.ready, deployment.nodes.total()),
             deployment.nodes.error.to_string(),
-            name(&deployment.name, deployment.simulated, deployment.check),
+            name(&deployment.name, deployment.rehearsal),
         ]
     };
     table(["ID", "STATE", "ACCEPTED", "TIME", "READY", "FAILED", "NAME"], deployments.iter().map(row))
@@ -42,14 +42,19 @@ pub(super) fn status(overview: &Overview, nodes: &[&Node]) -> String {
         overview.groups.iter().filter_map(|group| budget(group, overview.deployment.state)).collect();
     let mut troubled: Vec<_> =
         nodes.iter().copied().filter(|node| node.charged || node.state == NodeState::Error).collect();
-    troubled.sort_by_key(|node| node.state != NodeState::Error);
+    troubled.sort_by_key(|node| (node.state != NodeState::Error, node.failed_at));
     let mut busy: Vec<_> = nodes.iter().copied().filter(|node| node.task.is_some()).collect();
     busy.sort_by_key(|node| node.task_started_at);
     let sections = [
         Some(facts(overview)),
         (!budgets.is_empty()).then(|| table(["FAILURE BUDGET", "NODES", "SPENT", "ALLOWED", ""], budgets)),
-        first_few(["FAILED OR BLOCKED", "STATE", "CAUSE"], &troubled, |node| {
-            [line(&node.uid), state(node.state), optional(&node.cause)]
+        first_few(["FAILED OR BLOCKED", "STATE", "WHEN", "CAUSE"], &troubled, |node| {
+            [
+                line(&node.uid),
+                state(node.state),
+                node.failed_at.map(moment).unwrap_or_default(),
+                optional(&node.cause),
+            ]
         }),
         first_few(["LONGEST RUNNING", "FOR", "TASK"], &busy, |node| {
             [line(&node.uid), elapsed(node.task_started_at, None), optional(&node.task)]
@@ -59,7 +64,7 @@ pub(super) fn status(overview: &Overview, nodes: &[&Node]) -> String {
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
-fn facts(Overview { deployment, retries, .. }: &Overview) -> String {
+fn facts(Overview { deployment, retries, rollback, .. }: &Overview) -> String {
     let origin = match deployment.origin {
         Origin::Queue => "from the queue",
         Origin::Http => "over HTTP",
@@ -72,11 +77,8 @@ fn facts(Overview { deployment, retries, .. }: &Overview) -> String {
         (Some(_), Some(_)) => format!(" after {time}"),
     };
     let retries: Vec<_> = retries.iter().map(|id| id.short()).collect();
-    let title = format!(
-        "{}  {}",
-        style(deployment.id.short()).bold(),
-        name(&deployment.name, deployment.simulated, deployment.check)
-    );
+    let title =
+        format!("{}  {}", style(deployment.id.short()).bold(), name(&deployment.name, deployment.rehearsal));
     let facts = [
         ("Deployment", title),
         (
@@ -85,21 +87,58 @@ fn facts(Overview { deployment, retries, .. }: &Overview) -> String {
         ),
         ("Retry of", deployment.retry_of.map(|id| id.short()).unwrap_or_default()),
         ("Retried as", retries.join(", ")),
-        ("State", state(deployment.state) + &course),
+        ("Rollback of", deployment.rollback_of.map(|id| id.short()).unwrap_or_default()),
+        ("Rolled back by", rollback.map(|id| id.short()).unwrap_or_default()),
+        ("Labels", labels(&deployment.labels)),
+        (
+            "Overrides",
+            String::from_iter(
+                deployment
+                    .overrides
+                    .iter()
+                    .map(|guard| format!("{} ", style(format!("guard {}", line(guard))).red().bold())),
+            ),
+        ),
+        (
+            "State",
+            state(deployment.state) + &course + if deployment.killing { ", killing its tasks" } else { "" },
+        ),
+        (
+            "Play",
+            deployment
+                .stage
+                .as_ref()
+                .map(|at| {
+                    format!(
+                        "{} ({} of {}), batch {} of {}",
+                        line(&at.play),
+                        at.play_number,
+                        at.plays,
+                        at.batch,
+                        at.batches
+                    )
+                })
+                .unwrap_or_default(),
+        ),
         ("Reason", optional(&deployment.reason)),
         ("Holds", Vec::from_iter(deployment.holds.iter().map(|hold| hold.name.as_str())).join(", ")),
-        ("Next", deployment.set_aside.as_ref().map(|_| set_aside_advice(deployment)).unwrap_or_default()),
+        ("Next", advice(deployment)),
         ("Nodes", format!("{}  {}", bar(deployment.nodes), counts(deployment.nodes))),
     ];
-    let given = facts.into_iter().filter(|(_, fact)| !fact.trim().is_empty());
-    text::columns(given.map(|(label, fact)| [style(label).dim().to_string(), fact]).collect())
+    listed(facts)
 }
 
-fn set_aside_advice(deployment: &Deployment) -> String {
-    format!(
-        "mend the cause and run `drover resume {0}`, or end it with `drover abandon {0}`",
-        deployment.id.short()
-    )
+fn advice(deployment: &Deployment) -> String {
+    let id = deployment.id.short();
+    if deployment.set_aside.is_some() {
+        format!("mend the cause and run `drover resume {id}`, or end it with `drover abandon {id}`")
+    } else if deployment.unowned && deployment.origin == Origin::Run {
+        format!("its process is gone; run `drover run --continue {id}` or `drover abandon {id}`")
+    } else if deployment.holds.iter().any(|hold| hold.approval.is_some()) {
+        format!("look at `drover show {id}`, then `drover approve {id}` or `drover reject {id}`")
+    } else {
+        String::new()
+    }
 }
 
 pub(super) fn hold(hold: &Hold) -> String {
@@ -124,7 +163,11 @@ fn budget(group: &Group, state: DeploymentState) -> Option<[String; 5]> {
     ])
 }
 
-fn first_few(headings: [&str; 3], nodes: &[&Node], row: impl Fn(&Node) -> [String; 3]) -> Option<String> {
+fn first_few<const N: usize>(
+    headings: [&str; N],
+    nodes: &[&Node],
+    row: impl Fn(&Node) -> [String; N],
+) -> Option<String> {
     let shown = table(headings, nodes.iter().take(NODES_IN_A_STATUS).map(|node| row(node)));
     match nodes.len() {
         0 => None,
@@ -133,7 +176,7 @@ fn first_few(headings: [&str; 3], nodes: &[&Node], row: impl Fn(&Node) -> [Strin
     }
 }
 
-fn actions(actions: &[Action]) -> Option<String> {
+pub(super) fn actions(actions: &[Action]) -> Option<String> {
     let row = |action: &Action| {
         [
             <&str>::from(action.kind).to_owned(),
@@ -172,12 +215,14 @@ pub(super) fn nodes(nodes: &[Node]) -> String {
 
 pub(super) fn tasks(tasks: &[Task]) -> String {
     let row = |task: &Task| {
+        let changed =
+            if task.outcome.as_ref().is_some_and(|outcome| outcome.changed) { " (changed)" } else { "" };
         let attempts = if task.attempts.is_empty() { String::new() } else { task.attempts.len().to_string() };
         let time = elapsed(task.started_at.filter(|_| !task.attempts.is_empty()), task.ended_at);
         [
             line(&task.name),
             optional(&task.task_type),
-            state(task.state),
+            state(task.state) + changed,
             attempts,
             time,
             optional(&task.cause) + &optional(&task.message),
@@ -206,29 +251,6 @@ pub(super) fn why(node: &Node, why: &Why) -> String {
     lines.join("\n\n")
 }
 
-pub(super) fn history(history: &NodeHistory) -> String {
-    let claims = history.claims.iter().map(|claim| {
-        let (address, holder) = (line(&claim.address), claim.deployment.short());
-        match claim.needs_release {
-            true => format!("{address} is held: deployment {holder} left a command that may be alive. See `drover release`."),
-            false => format!("{address} is in use by deployment {holder}."),
-        }
-    });
-    let visits = history.deployments.items.iter().map(|visit| {
-        let (id, name) = (visit.deployment.short(), name(&visit.name, visit.simulated, visit.check));
-        [
-            id,
-            moment(visit.accepted_at),
-            name,
-            state(visit.node.state),
-            tasks_done(&visit.node),
-            activity(&visit.node),
-        ]
-    });
-    let visits = table(["DEPLOYMENT", "ACCEPTED", "NAME", "STATE", "TASKS", "TASK OR CAUSE"], visits);
-    claims.chain([visits]).chain(actions(&history.releases)).collect::<Vec<_>>().join("\n\n")
-}
-
 pub(super) fn parked(messages: &[Parked]) -> String {
     let row = |it: &Parked| {
         [it.id.to_string(), moment(it.received_at), line(&it.queue), it.bytes.to_string(), line(&it.cause)]
@@ -248,22 +270,39 @@ pub(super) fn with_cause(statement: String, cause: &Option<String>) -> String {
     }
 }
 
-fn name(name: &str, simulated: bool, is_check: bool) -> String {
-    line(name) + if simulated { " (simulated)" } else { "" } + if is_check { " (check)" } else { "" }
+pub(super) fn name(name: &str, rehearsal: Option<Rehearsal>) -> String {
+    line(name)
+        + match rehearsal {
+            None => "",
+            Some(Rehearsal::Simulation) => " (simulated)",
+            Some(Rehearsal::Check) => " (check)",
+            Some(Rehearsal::NoopRun) => " (noop run)",
+            Some(Rehearsal::DryRun) => " (dry run)",
+        }
 }
 
-fn tasks_done(node: &Node) -> String {
+pub(super) fn labels(labels: &Labels) -> String {
+    line(&Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(" "))
+}
+
+/// Leaves out those that are empty.
+pub(super) fn listed(facts: impl IntoIterator<Item = (&'static str, String)>) -> String {
+    let given = facts.into_iter().filter(|(_, fact)| !fact.trim().is_empty());
+    text::columns(given.map(|(label, fact)| [style(label).dim().to_string(), fact]).collect())
+}
+
+pub(super) fn tasks_done(node: &Node) -> String {
     format!("{}/{}", node.tasks_ended, node.tasks_total)
 }
 
-fn activity(node: &Node) -> String {
+pub(super) fn activity(node: &Node) -> String {
     match &node.task {
         Some(task) => format!("{} ({})", line(task), elapsed(node.task_started_at, None)),
         None => optional(&node.cause),
     }
 }
 
-fn optional(text: &Option<String>) -> String {
+pub(super) fn optional(text: &Option<String>) -> String {
     text.as_deref().map(line).unwrap_or_default()
 }
 

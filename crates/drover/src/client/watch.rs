@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use console::{Term, style, truncate_str};
-use drover_api::{Node, Overview, Time, Update};
-use drover_model::{DeploymentId, DeploymentState};
+use drover_api::{Deployment, Node, Overview, Time, Update};
+use drover_model::{DeploymentId, DeploymentState, Rehearsal};
 use eventsource_stream::Eventsource;
 use futures_util::{TryStreamExt, stream};
 use indexmap::IndexMap;
@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
 use super::connection::Refusal;
+use super::results::Listener;
 use super::{Client, render};
 use crate::text::{self, print};
 
@@ -30,6 +31,8 @@ const UP_AND_ERASE: &str = "\r\x1b[A\x1b[2K";
 
 enum News {
     Update(Box<Update>),
+    /// What a playbook has done, to be printed for good.
+    Lines(Vec<String>),
     Lost(String),
 }
 
@@ -42,6 +45,7 @@ impl Client {
             loop {
                 match timeout(REDRAW_INTERVAL, news.recv()).await {
                     Ok(Some(News::Update(update))) => view.update(*update)?,
+                    Ok(Some(News::Lines(lines))) => view.print_above(&lines)?,
                     Ok(Some(News::Lost(cause))) => view.lose(cause),
                     Ok(None) => return anyhow::Ok(()),
                     Err(_) => {}
@@ -49,13 +53,39 @@ impl Client {
                 view.draw()?;
             }
         };
-        let (state, ()) = tokio::try_join!(self.follow(id, sender), show)?;
+        let (state, ()) = tokio::try_join!(self.follow(id, sender, !self.json), show)?;
         view.finish()?;
         Ok(state)
     }
 
-    async fn follow(&self, id: DeploymentId, news: mpsc::Sender<News>) -> Result<DeploymentState> {
-        let mut last = Last { event_id: None, heard_at: Instant::now() };
+    /// Says only what it waits for, on standard error.
+    pub(super) async fn await_end(&self, id: DeploymentId) -> Result<Deployment> {
+        let ((sender, mut news), mut last) = (mpsc::channel(1), None::<Deployment>);
+        let listen = async {
+            while let Some(news) = news.recv().await {
+                let News::Update(update) = news else { continue };
+                let deployment = update.deployment.deployment;
+                if !deployment.state.is_final()
+                    && deployment.reason.is_some()
+                    && last.as_ref().is_none_or(|last| last.reason != deployment.reason)
+                {
+                    eprintln!("deployment {}", render::headline(&deployment));
+                }
+                last = Some(deployment);
+            }
+        };
+        tokio::join!(self.follow(id, sender, false), listen).0?;
+        last.context("the daemon has said nothing")
+    }
+
+    async fn follow(
+        &self,
+        id: DeploymentId,
+        news: mpsc::Sender<News>,
+        narrates: bool,
+    ) -> Result<DeploymentState> {
+        let mut last =
+            Last { event_id: None, heard_at: Instant::now(), listener: narrates.then(Listener::default) };
         loop {
             match self.read_events(id, &mut last, &news).await {
                 Ok(state) => return Ok(state),
@@ -83,7 +113,11 @@ impl Client {
         let mut events = std::pin::pin!(chunks.inspect_ok(|_| last.heard_at = Instant::now()).eventsource());
         while let Some(event) = events.try_next().await.map_err(|error| anyhow!("{error}"))? {
             let update: Box<Update> = serde_json::from_str(&event.data)?;
-            let state = update.deployment.deployment.state;
+            let Deployment { state, rehearsal, ref stage, .. } = update.deployment.deployment;
+            if let Some(listener) = last.listener.as_mut().filter(|_| stage.is_some()) {
+                listener.narrator.is_check = rehearsal == Some(Rehearsal::Check);
+                _ = news.send(News::Lines(self.news(id, listener, state.is_final()).await?)).await;
+            }
             _ = news.send(News::Update(update)).await;
             last.event_id = Some(event.id);
             if state.is_final() {
@@ -97,6 +131,7 @@ impl Client {
 struct Last {
     event_id: Option<String>,
     heard_at: Instant,
+    listener: Option<Listener>,
 }
 
 fn may_pass(error: &anyhow::Error) -> bool {
@@ -160,6 +195,14 @@ impl View {
             let deployment = &update.deployment.deployment;
             let (progress, counts) = (deployment.progress, render::counts(deployment.nodes));
             print(format!("{time} deployment {} ({progress}%; {counts})", render::headline(deployment)))?;
+        }
+        Ok(())
+    }
+
+    fn print_above(&mut self, lines: &[String]) -> Result<()> {
+        if !lines.is_empty() {
+            self.replace(&lines.join("\n"))?;
+            self.lines_drawn = 0;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::passwords::PasswordFlags;
 pub(crate) struct PlaybookFlags {
     /// Variables that outrank all others: KEY=VALUE, a JSON or YAML mapping, or @FILE
     #[arg(short, long, value_name = "VARIABLES")]
-    extra_vars: Vec<String>,
+    pub(crate) extra_vars: Vec<String>,
     /// Only the hosts that also match this pattern, or that @FILE lists
     #[arg(short, long, value_name = "PATTERN")]
     limit: Option<String>,
@@ -27,6 +27,9 @@ pub(crate) struct PlaybookFlags {
     /// Leave out all tasks before the first of this name
     #[arg(long, value_name = "NAME")]
     start_at_task: Option<String>,
+    /// If it ends in error, run this playbook on the hosts that it has touched
+    #[arg(long, value_name = "PLAYBOOK")]
+    on_failure: Option<PathBuf>,
     /// Change no host, and tell what would change
     #[arg(short = 'C', long)]
     check: bool,
@@ -92,8 +95,12 @@ struct LoginFlags {
 }
 
 impl PlaybookFlags {
+    pub(crate) fn has_only_variables(&self) -> bool {
+        *self == Self { extra_vars: self.extra_vars.clone(), ..Self::default() }
+    }
+
     /// It may ask for passwords. Also gives the files that those were read from.
-    pub(super) fn selection(
+    pub(crate) fn selection(
         &self,
         playbooks: &[PathBuf],
         inventories: &[PathBuf],
@@ -112,6 +119,7 @@ impl PlaybookFlags {
             tags: trimmed(&self.tags),
             skip_tags: trimmed(&self.skip_tags),
             start_at_task: self.start_at_task.clone(),
+            on_failure: self.on_failure.clone(),
             check: self.check,
             diff: self.diff,
             flush_cache: self.flush_cache,
@@ -161,7 +169,7 @@ impl PlaybookFlags {
 }
 
 /// Puts the lines of each `@FILE` in its place.
-fn with_listed_hosts(limit: &str) -> anyhow::Result<String> {
+pub(crate) fn with_listed_hosts(limit: &str) -> anyhow::Result<String> {
     let term = |term: &str| match term.trim().strip_prefix('@') {
         Some(file) => Ok(Vec::from_iter(
             Disk::default().text(Path::new(file)).context("in --limit")?.split_whitespace(),

@@ -10,7 +10,7 @@ use drover_inventory::{Disk, Files, SourceError, yaml};
 use drover_planner::{Order, Planner, Refusal, Request};
 use drover_playbook::{Compiled, Equipment, Options, Problems, Prompt, Selection, Submission, is_playbook};
 
-pub(crate) use self::flags::PlaybookFlags;
+pub(crate) use self::flags::{PlaybookFlags, with_listed_hosts};
 use crate::text;
 
 /// What a command has been given.
@@ -82,15 +82,7 @@ impl Input<'_> {
                 "a request runs with the daemon's inventory; only a playbook can bring its own",
             )),
             Document::Requests(json) => Ok(Body::Requests(json)),
-            Document::Playbooks(selection, withheld) => {
-                let (options, equipment) = (
-                    Options { prompt: prompt(), ..Options::default() },
-                    Equipment::new(drover_exec::playbook_actions(), None, PathBuf::new()),
-                );
-                Submission::pack(*selection, &options, &equipment, &withheld)
-                    .map(|submission| Body::Playbooks(submission.into()))
-                    .map_err(refusal)
-            }
+            Document::Playbooks(selection, withheld) => pack(*selection, &withheld).map(Body::Playbooks),
         }
     }
 
@@ -102,7 +94,11 @@ impl Input<'_> {
                 !name.contains('/') && name.matches('.').count() >= 2 && !name.ends_with("ml")
             });
         match if is_in_collection { None } else { requests_in(file).map_err(|error| Refusal::new(error.in_file(file)))? } {
-            Some(json) if *self.flags == PlaybookFlags::default() && self.files.len() == 1 && self.inventories.len() < 2 => Ok(Document::Requests(json)),
+            Some(json) if *self.flags == PlaybookFlags::default() && self.files.len() == 1 && self.inventories.len() < 2 => {
+                let mistakes = drover_nailgun::misspellings(&json).into_iter();
+                warn(&Vec::from_iter(mistakes.map(|(line, mistake)| format!("{}:{line}: {mistake}", file.display()))));
+                Ok(Document::Requests(json))
+            }
             Some(_) => Err(Refusal::new("flags such as -e, --limit and --tags, further files and further inventories apply only to playbooks").in_file(file)),
             None => {
                 let (selection, withheld) = self.flags.selection(self.files, self.inventories).map_err(|error| Refusal::new(format_args!("{error:#}")))?;
@@ -116,7 +112,14 @@ fn prompt() -> Option<&'static dyn Fn(&Prompt) -> Option<String>> {
     std::io::stdin().is_terminal().then_some(&passwords::answer)
 }
 
-fn compile(planner: &Planner, selection: Selection) -> Result<Compiled, Refusal> {
+pub(crate) fn pack(selection: Selection, withheld: &[PathBuf]) -> Result<Box<Submission>, Refusal> {
+    let equipment = Equipment::new(drover_exec::playbook_actions(), None, PathBuf::new());
+    Submission::pack(selection, &Options { prompt: prompt(), ..Options::default() }, &equipment, withheld)
+        .map(Box::new)
+        .map_err(refusal)
+}
+
+pub(crate) fn compile(planner: &Planner, selection: Selection) -> Result<Compiled, Refusal> {
     let compiled = planner.playbook(selection, prompt()).map_err(refusal)?;
     compiled.plan.playbook().into_iter().for_each(|playbook| warn(&playbook.warnings));
     Ok(compiled)

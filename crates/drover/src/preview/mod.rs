@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use crate::exit::Exit;
 use crate::input::{Input, PlaybookFlags};
-use crate::settings::InventoryFlag;
-use crate::{settings, text};
+use crate::settings::{self, InventoryFlag};
+use crate::text;
 
 #[derive(Debug, Args)]
 pub(crate) struct CheckArguments {
@@ -104,10 +104,13 @@ pub(crate) fn graph(config: Option<&Path>, arguments: &GraphArguments) -> anyhow
 /// Each plan with its name, or nothing once all the refusals are printed.
 fn plans(input: &Input<'_>, settings: &Settings) -> anyhow::Result<Option<Vec<(String, Plan)>>> {
     let (mut plans, mut refusals) = (Vec::new(), Vec::new());
-    match input.requests(&Planner::new(settings)?.ignoring_dry_runs()) {
-        Ok(requests) => requests.into_iter().for_each(|request| match request.plan {
-            Ok(plan) => plans.push((request.name, plan)),
-            Err(refusal) => refusals.push(refusal),
+    let planner = Planner::new(settings)?.ignoring_dry_runs();
+    match input.requests(&planner) {
+        Ok(requests) => requests.into_iter().for_each(|request| {
+            match request.plan.and_then(|plan| planner.vetted(plan, request.simulated)) {
+                Ok(plan) => plans.push((request.name, plan)),
+                Err(refusal) => refusals.push(refusal),
+            }
         }),
         Err(refusal) => refusals.push(refusal),
     }

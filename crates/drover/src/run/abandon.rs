@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use super::session::{Session, SetAside};
 use super::{LOG_LEVEL, find, first_open_member, open_store};
-use crate::client::ServerFlags;
+use crate::client::{self, ServerFlags};
 use crate::exit::Exit;
-use crate::settings::StoreFlags;
-use crate::{client, logs, settings, text};
+use crate::settings::{self, StoreFlags};
+use crate::{logs, text};
 
 #[derive(Debug, Args)]
 pub(crate) struct AbandonArguments {
@@ -28,18 +28,17 @@ pub(crate) struct AbandonArguments {
     #[arg(long, conflicts_with = "server")]
     force: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: StoreOrDaemon,
 }
 
 #[derive(Debug, Args, Serialize)]
-#[group(id = "AbandonFlags")]
-struct Flags {
+pub(crate) struct StoreOrDaemon {
     #[command(flatten)]
     #[serde(flatten)]
     store: StoreFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    daemon: ServerFlags,
+    pub(crate) daemon: ServerFlags,
 }
 
 /// Asks a daemon if one is named, or if the database at hand does not have the deployment.
@@ -47,18 +46,18 @@ pub(crate) async fn abandon(config: Option<&Path>, arguments: AbandonArguments) 
     let AbandonArguments { id: name, reason, force, flags } = arguments;
     let mut settings = settings::load(config, &flags)?;
     if flags.daemon.names_a_server() {
-        return client::abandon(&settings, &name, reason).await;
+        return client::with(&settings, async |client| client.abandon(&name, reason).await).await;
     }
     logs::start(&settings, LOG_LEVEL)?;
     let store = open_store(&settings).await?;
     let id = match find(&store, &name).await? {
         Some(id) => id,
         None if settings.server.is_some() && !force => {
-            return client::abandon(&settings, &name, reason).await;
+            return client::with(&settings, async |client| client.abandon(&name, reason).await).await;
         }
         None => bail!("there is no deployment {name}"),
     };
-    let signature = Signature { actor: settings::local_user(), reason };
+    let signature = Signature::new(settings::local_user(), reason);
     let header = store.header(id).await?;
     let mut next = Some(id);
     if header.set_aside.is_some() || force {

@@ -42,7 +42,7 @@ impl Row {
             node,
             state: status.state,
             tasks_ended: status.tasks_ended,
-            tasks_total: status.tasks_total,
+            tasks_total: status.tasks_expected(),
             running,
         }
     }
@@ -81,7 +81,10 @@ impl Live {
     }
 
     pub(super) fn update(&mut self, ledger: &Ledger, events: &[Event]) {
-        (self.state, self.progress) = (ledger.state(), ledger.progress());
+        (self.state, self.progress, self.plan) =
+            (ledger.state(), ledger.progress(), Arc::clone(ledger.plan()));
+        self.rows
+            .extend((self.rows.len()..self.plan.nodes.len()).map(|node| Row::of(ledger, NodeIx::new(node))));
         self.spent = (0..self.plan.groups.len()).map(|group| ledger.spent(GroupIx::new(group))).collect();
         for event in events {
             if let Event::TaskStarted { node, .. }

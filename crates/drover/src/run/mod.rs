@@ -12,22 +12,24 @@ mod session;
 mod summary;
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use drover_model::{DeploymentId, Origin};
+use drover_model::{DeploymentId, Origin, Terms};
 use drover_planner::{Planner, Request, Settings};
 use drover_store::{NewDeployment, Signature, Store};
 use serde::Serialize;
 
-pub(crate) use self::abandon::{AbandonArguments, abandon};
+pub(crate) use self::abandon::{AbandonArguments, StoreOrDaemon, abandon};
 use self::session::Session;
 use crate::exit::Exit;
-use crate::settings::{FleetFlags, SimulationFlags, StoreFlags};
-use crate::{input, logs, settings, text};
+use crate::settings::{self, FleetFlags, SimulationFlags, StoreFlags};
+use crate::terms::TermFlags;
+use crate::{input, logs, text};
 
 /// The screen shows what happens to nodes, so logs add only what is wrong around them.
-const LOG_LEVEL: &str = "warn,drover_runner::logging=off";
+pub(crate) const LOG_LEVEL: &str = "warn,drover_runner::logging=off";
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -35,13 +37,15 @@ pub(crate) struct Arguments {
     #[arg(required_unless_present = "continued")]
     file: Vec<PathBuf>,
     /// Go on with a run that was killed
-    #[arg(long = "continue", value_name = "ID", conflicts_with_all = ["file", "inventory", "max_busy", "extra_vars", "limit", "tags", "skip_tags", "check", "diff", "start_at_task"])]
+    #[arg(long = "continue", value_name = "ID", conflicts_with_all = ["file", "inventory", "max_busy", "extra_vars", "limit", "tags", "skip_tags", "check", "diff", "start_at_task", "labels", "at", "not_after", "overrides", "on_failure"])]
     continued: Option<String>,
     /// Write the controller's reports here, one a line; `-` is standard output
     #[arg(long, value_name = "PATH")]
     reports: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    terms: TermFlags,
     #[command(flatten)]
     playbook: input::PlaybookFlags,
     #[command(flatten)]
@@ -88,17 +92,31 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
         Err(refusal) => return refused(refusal),
     };
     refuse_mistyped_selectors(&settings, &requests)?;
-    let name = input.name();
-    let signature = Signature { actor: settings::local_user(), reason: None };
+    launch(&settings, &planner, requests, input.name(), (&arguments.terms, arguments.file.first()), reports)
+        .await
+}
+
+/// Stores the requests as a list, and runs them.
+pub(crate) async fn launch(
+    settings: &Settings,
+    planner: &Planner,
+    requests: Vec<Request>,
+    name: String,
+    (flags, file): (&TermFlags, Option<&PathBuf>),
+    reports: Option<&Path>,
+) -> anyhow::Result<Exit> {
+    let signature = Signature::new(settings::local_user(), flags.reason.clone());
+    let terms = Terms { submitter: Some(signature.actor.clone()), ..flags.terms(file.map(PathBuf::as_path)) };
+    terms.check(SystemTime::now().into()).map_err(anyhow::Error::msg)?;
     let list = requests.into_iter().map(|request| {
         let respond_to = reports.map(|_| request.respond_to.clone().unwrap_or_default());
+        let plan = request.plan.map(|plan| plan.on_terms(&terms));
         planner
-            .deployment(Request { name: name.clone(), respond_to, ..request }, Origin::Run)
+            .deployment(Request { name: name.clone(), respond_to, plan, ..request }, Origin::Run)
             .map(|deployment| NewDeployment { signature: Some(signature.clone()), ..deployment })
     });
     let list = list.collect::<Result<Vec<_>, _>>()?;
-    let session =
-        Session::open(&settings, open_store(&settings).await?, planner.equipment(), reports).await?;
+    let session = Session::open(settings, open_store(settings).await?, planner.equipment(), reports).await?;
     let first = session.accept(list).await?;
     session.run_list(first).await
 }
@@ -147,7 +165,7 @@ async fn go_on(mut settings: Settings, name: &str, reports: Option<&Path>) -> an
             "going on could repeat tasks, because {cause}; run `drover abandon {}`",
             first.short()
         );
-        store.take_back(first, &Signature { actor: settings::local_user(), reason: None }).await?;
+        store.take_back(first, &Signature::new(settings::local_user(), None)).await?;
     }
     Session::open(&settings, store, settings.equipment(), reports).await?.run_list(first).await
 }

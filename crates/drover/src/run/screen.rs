@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use console::Term;
 use drover_model::{DeploymentState, Event, Ledger, NodeIx, Program, TaskStatus};
+use drover_query::Chronicler;
 use drover_runner::Observer;
-use drover_store::{Blocker, Commit};
+use drover_store::Commit;
 use parking_lot::Mutex;
 
 use super::live::Live;
-use super::playbook::{Chapter, Narrator, idle_plays};
+use super::playbook::idle_plays;
 use super::resume;
+use crate::narrator::{Narrator, failed_attempt};
 use crate::text;
 
 pub(super) struct Screen {
@@ -22,6 +24,7 @@ pub(super) struct Screen {
 #[derive(Default)]
 struct State {
     live: Option<Live>,
+    chronicler: Chronicler,
     narrator: Narrator,
     is_paused: bool,
     final_ledger: Option<Ledger>,
@@ -64,10 +67,18 @@ impl Screen {
 
     /// Says how to end a pause that has just begun.
     fn note_pause(&self, ledger: &Ledger) {
-        let is_paused = ledger.state() == DeploymentState::Paused;
+        let is_paused = ledger.state() == DeploymentState::Paused
+            || ledger.awaits_approval() && !ledger.holds().is_empty();
         let was_paused = std::mem::replace(&mut self.state.lock().is_paused, is_paused);
         if is_paused && !was_paused {
-            self.say(&resume::advice());
+            self.say(&match ledger.holds().iter().find(|hold| hold.approval.is_some()) {
+                Some(hold) => format!(
+                    "{}: `drover approve {}`, on a daemon that shares this database; Ctrl-C stops",
+                    text::line(&hold.reason),
+                    ledger.id().short()
+                ),
+                None => resume::advice(),
+            });
         }
     }
 
@@ -79,7 +90,8 @@ impl Screen {
 impl Observer for Screen {
     fn loaded(&self, ledger: &Ledger) {
         let mut state = self.state.lock();
-        state.live = None;
+        (state.live, state.chronicler) = (None, Chronicler::after(ledger));
+        state.narrator.is_check = ledger.plan().playbook().is_some_and(|playbook| playbook.is_check);
         state.live = self.terminal.is_term().then(|| Live::new(&self.terminal, ledger));
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
         drop(state);
@@ -101,14 +113,22 @@ impl Observer for Screen {
         let lines: Vec<_> = match &ledger.plan().program {
             Program::Graph(_) => events.iter().filter_map(|event| timed(event, shows_routine)).collect(),
             Program::Playbook(playbook) => {
-                let mut chapter = Chapter { ledger, playbook, outputs: commit.outputs().collect() };
-                let lines = events.iter().filter_map(|event| match event {
-                    Event::Playbook(event) => state.narrator.narrate(&mut chapter, event),
-                    Event::Admitted => idle_plays(playbook),
-                    Event::TaskEnded { status, .. } if *status != TaskStatus::Cancelled => None,
-                    _ => timed(event, false),
-                });
-                lines.collect()
+                let State { chronicler, narrator, .. } = &mut *state;
+                let mut lines = Vec::new();
+                for event in events.iter().filter(|_| !ledger.plan().terms.is_ad_hoc) {
+                    for entry in chronicler.tell(ledger.plan(), commit.at, event) {
+                        lines.extend(narrator.narrate(
+                            &entry,
+                            failed_attempt(&entry).and_then(|(_, number)| commit.output(number)),
+                        ));
+                    }
+                    lines.extend(match event {
+                        Event::Admitted => idle_plays(playbook),
+                        Event::TaskEnded { status, .. } if *status != TaskStatus::Cancelled => None,
+                        _ => timed(event, false),
+                    });
+                }
+                lines
             }
         };
         drop(state);
@@ -118,8 +138,8 @@ impl Observer for Screen {
         self.note_pause(ledger);
     }
 
-    fn blocked(&self, blocker: &Blocker) {
-        self.say(&text::line(&blocker.to_string()));
+    fn blocked(&self, reason: &str) {
+        self.say(&text::line(reason));
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Program};
+use drover_notify::Notifier;
 use drover_planner::Settings;
 use drover_runner::{Bulletin, Duty, Finish, Supervisor, new_owner, patiently};
 use drover_store::{Expiry, Lease, NewDeployment, Owner, Store, StoreError};
@@ -23,6 +24,8 @@ use crate::exit::Exit;
 /// `--continue` waits this long to be sure that the killed run is dead. No daemon adopts a run, so a lease that
 /// lapses by accident costs nothing.
 const LEASE: Duration = Duration::from_secs(3);
+/// What a webhook has not taken by then waits for a daemon, or for the next run.
+const LAST_NOTIFICATIONS: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Session {
@@ -33,6 +36,7 @@ pub(super) struct Session {
     screen: Arc<Screen>,
     keyboard: Keyboard,
     expiry: Expiry,
+    notifier: Arc<Notifier>,
 }
 
 /// The deployment keeps its nodes, and waits for an operator.
@@ -50,6 +54,7 @@ impl Session {
         equipment: Arc<drover_playbook::Equipment>,
         reports: Option<&Path>,
     ) -> anyhow::Result<Self> {
+        let notifier = Arc::new(Notifier::new(settings.webhooks()?, &store));
         let screen = Arc::new(Screen::new(reports.is_some_and(reports::is_standard_output)));
         let mut surroundings = settings.surroundings(&store, equipment)?;
         surroundings.observer = Arc::clone(&screen) as _;
@@ -70,7 +75,7 @@ impl Session {
         let keyboard = Keyboard::new()?;
         let expiry =
             Expiry { retention: settings.retention(), only_simulations: settings.simulate, only_runs: true };
-        Ok(Self { store, owner, supervisor, wake_supervisor, screen, keyboard, expiry })
+        Ok(Self { store, owner, supervisor, wake_supervisor, screen, keyboard, expiry, notifier })
     }
 
     /// Returns the first of the list.
@@ -86,8 +91,12 @@ impl Session {
 
     /// Runs a deployment and those after it in its list. The first that is not ready decides the exit status.
     pub(super) async fn run_list(mut self, first: DeploymentId) -> anyhow::Result<Exit> {
+        let notifier = Arc::clone(&self.notifier);
+        let sending = tokio::spawn(async move { notifier.keep_sending().await });
         let exit = self.run_each(first).await;
         self.supervisor.retire().await;
+        _ = tokio::time::timeout(LAST_NOTIFICATIONS, self.notifier.flush()).await;
+        sending.abort();
         self.store.close().await?;
         exit
     }

@@ -12,7 +12,18 @@ const MAX_NODES_LISTED_IN_FULL: usize = 100;
 pub(super) async fn render(ledger: &Ledger, store: &Store) -> Result<String, StoreError> {
     let mut paragraphs = Vec::new();
     let members: Vec<_> = ledger.plan().members().map(|(node, _)| node).collect();
-    if let Program::Playbook(_) = ledger.plan().program {
+    if ledger.plan().terms.is_ad_hoc {
+        let mut story = drover_query::Story::default();
+        story.catch_up(store, ledger.id()).await?;
+        let output = async |_: &str, number| {
+            store.output(drover_model::AttemptId { deployment: ledger.id(), number }).await
+        };
+        return Ok(format!(
+            "{}\n\n{}",
+            crate::exec::grouped(&story.entries, output).await?,
+            result(ledger, &members)
+        ));
+    } else if let Program::Playbook(_) = ledger.plan().program {
         return Ok(format!("{}\n\n{}", super::playbook::recap(ledger), result(ledger, &members)));
     }
     let is_listed = |&&node: &&NodeIx| {
@@ -34,7 +45,7 @@ fn row(ledger: &Ledger, node: NodeIx) -> [String; 4] {
     [
         text::line(&ledger.plan().node(node).uid),
         text::state(status.state),
-        format!("{}/{}", status.tasks_ended, status.tasks_total),
+        format!("{}/{}", status.tasks_ended, status.tasks_expected()),
         text::line(status.cause.as_deref().unwrap_or_default()),
     ]
 }

@@ -16,6 +16,8 @@ pub(super) struct Dispatch {
     sync_points: VecDeque<TaskIx>,
     startable: Vec<BinaryHeap<(Weight, Reverse<TaskIx>)>>,
     idle_nodes: NodeQueue,
+    /// Nodes with a task to start, that may not begin.
+    deferred: BTreeSet<NodeIx>,
     /// By task name.
     slots: Vec<Slots>,
     /// Names that have had a slot freed while tasks were held back.
@@ -50,6 +52,7 @@ impl Dispatch {
             sync_points: VecDeque::new(),
             startable: vec![BinaryHeap::new(); node_count],
             idle_nodes: NodeQueue::new(node_count),
+            deferred: BTreeSet::new(),
             slots: vec![Slots::default(); graph.names.len()],
             freed_names: BTreeSet::new(),
         }
@@ -84,7 +87,22 @@ impl Dispatch {
         self.idle_nodes.push_front(node);
     }
 
-    pub(super) fn next(&mut self, graph: &Graph, ledger: &Ledger, flow: &Flow) -> Option<TaskIx> {
+    pub(super) fn recall(&mut self, node: NodeIx) {
+        self.deferred.remove(&node);
+        self.idle_nodes.push_back(node);
+    }
+
+    pub(super) fn recall_deferred(&mut self) {
+        std::mem::take(&mut self.deferred).into_iter().for_each(|node| self.idle_nodes.push_back(node));
+    }
+
+    pub(super) fn next(
+        &mut self,
+        graph: &Graph,
+        ledger: &Ledger,
+        flow: &Flow,
+        may_run: &mut impl FnMut(NodeIx) -> bool,
+    ) -> Option<TaskIx> {
         if !ledger.may_advance() {
             return None;
         }
@@ -97,9 +115,12 @@ impl Dispatch {
             match self.idle_nodes.pop() {
                 Some(node) if ledger.node(node).running_task().is_some() => {}
                 Some(node) => {
-                    if let Some(task) = self.best_of(graph, flow, node) {
+                    let Some(task) = self.best_of(graph, flow, node) else { continue };
+                    if may_run(node) {
                         return Some(task);
                     }
+                    self.startable[node.index()].push((self.weights[task.index()], Reverse(task)));
+                    self.deferred.insert(node);
                 }
                 None => {
                     let task = self.release_one(graph)?;

@@ -4,7 +4,10 @@ mod dispatch;
 mod flow;
 mod remainder;
 mod retries;
+mod units;
 mod why;
+
+pub use self::remainder::part_of_graph;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
@@ -17,7 +20,10 @@ use drover_model::{
 use self::dispatch::Dispatch;
 use self::flow::{Effect, Flow, Standing};
 use self::retries::{Course, Review};
+use self::units::Units;
+pub use self::units::units_of_graph;
 use self::why::Map;
+use crate::Guarded;
 use crate::queue::NodeQueue;
 use crate::scheduler::{Decision, Question, Scheduler};
 
@@ -28,6 +34,7 @@ pub(crate) struct GraphScheduler {
     master: Option<NodeIx>,
     flow: Flow,
     dispatch: Dispatch,
+    units: Option<Units>,
     members: Vec<Member>,
     unprobed: usize,
     /// How many of the nodes, in order, have been considered for a probe.
@@ -84,7 +91,15 @@ impl Scheduler for GraphScheduler {
                     self.tasks_to_review.push_back(node);
                     self.nodes_to_review.push_back(node);
                 }
+                self.dispatch.recall_deferred();
             }
+            Event::RoomTaken { ref nodes, .. } => {
+                for &node in nodes {
+                    self.units.iter_mut().for_each(|units| units.note_room(node));
+                    self.dispatch.recall(node);
+                }
+            }
+            Event::NodeEnded { node, .. } => self.units.iter_mut().for_each(|units| units.note_end(node)),
             _ => {}
         }
         Ok(())
@@ -107,12 +122,30 @@ impl Scheduler for GraphScheduler {
         Box::new(Self { probes_asked: 0, ..self.clone() })
     }
 
+    fn set_guarded(&mut self, guarded: Guarded) {
+        self.units = Units::new(&self.plan, &self.graph, &guarded);
+    }
+
+    fn wanted_room(&self, ledger: &Ledger) -> Vec<Vec<NodeIx>> {
+        self.units.as_ref().map_or_else(Vec::new, |units| units.wanted_room(ledger))
+    }
+
+    fn is_at_rest(&self, ledger: &Ledger) -> bool {
+        let is_out = |node| !has_begun(ledger, node) || ledger.node(node).state.is_final();
+        ledger.busy_nodes() == 0
+            && (ledger.may_advance() && self.unprobed == 0
+                || self.plan.members().all(|(node, _)| is_out(node)))
+    }
+
     fn wake_at(&self) -> Option<Timestamp> {
         self.retry_timers.first().map(|&(due, _)| due)
     }
 
     fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
-        self.trace_wait(ledger, node)
+        let has_startable_task =
+            self.unprobed == 0 && self.flow.tasks_of(node).iter().any(|&task| self.flow.is_startable(task));
+        let awaited = self.units.as_ref().and_then(|units| units.awaited(ledger, node, has_startable_task));
+        awaited.map_or_else(|| self.trace_wait(ledger, node), |awaited| awaited.to_owned().into())
     }
 
     fn root_cause(&self, ledger: &Ledger, node: NodeIx) -> Option<Why> {
@@ -128,6 +161,11 @@ impl Scheduler for GraphScheduler {
     }
 }
 
+/// A unit has begun as a whole once it has its room.
+fn has_begun(ledger: &Ledger, node: NodeIx) -> bool {
+    ledger.node(node).state != NodeState::Pending || ledger.node(node).has_room()
+}
+
 impl GraphScheduler {
     pub(crate) fn new(plan: &Arc<Plan>, graph: &Arc<Graph>) -> Self {
         let node_count = plan.nodes.len();
@@ -137,6 +175,7 @@ impl GraphScheduler {
             master: plan.find_node(MASTER),
             flow: Flow::new(graph, node_count),
             dispatch: Dispatch::new(graph, node_count),
+            units: None,
             members: vec![Member::default(); node_count],
             unprobed: plan.members().count(),
             probes_asked: 0,
@@ -201,7 +240,11 @@ impl GraphScheduler {
         if self.unprobed > 0 {
             return None;
         }
-        let task = self.dispatch.next(&self.graph, ledger, &self.flow)?;
+        let mut may_run = |node| {
+            let lacks_room = self.units.as_mut().is_some_and(|units| units.holds_back(ledger, node));
+            !lacks_room && (has_begun(ledger, node) || ledger.may_begin_hosts())
+        };
+        let task = self.dispatch.next(&self.graph, ledger, &self.flow, &mut may_run)?;
         Some(match (self.graph.task(task).node, self.graph.work(task)) {
             (Some(node), Work::Run(_) | Work::Pretend) => Event::TaskStarted { node, task },
             (node, _) => Event::TaskEnded { node, task, status: TaskStatus::Skipped, cause: None },

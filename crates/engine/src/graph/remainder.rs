@@ -5,6 +5,11 @@ use std::sync::Arc;
 
 use drover_model::{Edges, Graph, Group, MASTER, Node, NodeIx, Plan, Program, Role, Task, TaskIx, Work};
 
+/// The plan for some of a graph's nodes, as if the tasks of the others had passed.
+pub fn part_of_graph(whole: &Plan, graph: &Graph, is_kept: impl Fn(&str) -> bool) -> Option<Plan> {
+    plan(whole, graph, |task| graph.task(task).node.is_none_or(|node| !is_kept(&whole.node(node).uid)))
+}
+
 /// A passed task that lies between two that are left stays as a sync point, which keeps their order with no more
 /// edges than before. It also keeps the reach of a failure, because whatever passed downstream of a task that did
 /// not pass was already out of its reach.
@@ -46,6 +51,7 @@ pub(super) fn plan(plan: &Plan, graph: &Graph, has_passed: impl Fn(TaskIx) -> bo
         program: Program::Graph(Arc::new(graph_left)),
         max_busy: plan.max_busy,
         reporting: plan.reporting.clone(),
+        terms: plan.terms.clone(),
     })
 }
 

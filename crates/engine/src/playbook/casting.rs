@@ -98,7 +98,10 @@ impl Rollout {
 
     pub(super) fn find_last_batches(&mut self) {
         let playbook = Arc::clone(self.playbook());
-        self.hosts.resize_with(self.plan.nodes.len(), Host::default);
+        let joining = (self.hosts.len()..self.plan.nodes.len()).map(NodeIx::new);
+        self.hosts.extend(Vec::from_iter(
+            joining.map(|node| Host { legacy: self.inherited_legacy(node), ..Host::default() }),
+        ));
         self.hosts.iter_mut().for_each(|host| (host.last_batch, host.last_chance) = (None, None));
         let clears = |play: &Play| {
             play.may_clear

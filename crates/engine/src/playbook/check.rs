@@ -47,6 +47,9 @@ impl Rollout {
             PlaybookEvent::Retried { node, task, .. } | PlaybookEvent::Finished { node, task, .. } => {
                 unfinished(node, Some(task)).is_some()
             }
+            PlaybookEvent::SoakRound | PlaybookEvent::Soaked => {
+                self.next_in_soak().is_some_and(|(_, next)| next == *event)
+            }
             PlaybookEvent::Cast(ref cast) => self.uncast_play.is_some() && cast.kept == self.frontier,
             PlaybookEvent::Grown(_)
             | PlaybookEvent::LoginAdded(_)

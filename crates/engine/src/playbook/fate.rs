@@ -18,14 +18,17 @@ impl Rollout {
         let is_behind = |batch: Option<usize>| batch.is_none_or(|batch| batch < self.frontier);
         let in_last_batch = self.batch.is_some() && host.last_batch == Some(self.frontier);
         let (state, cause) = match (&host.standing, &host.phase) {
-            (Standing::Live, _) if !is_over && self.may_be_recast() => return None,
+            (Standing::Live, _) if !is_over && (host.is_soaking || self.may_be_recast()) => return None,
+            (Standing::Live, _) if host.is_soaking => (NodeState::Stopped, self.halt.as_ref()),
             (Standing::Live, Phase::Out) if is_behind(host.last_batch) || in_last_batch => {
                 (NodeState::Ready, None)
             }
             (Standing::Live, _) if !is_over => return None,
             (Standing::Live, _) if !host.is_in_progress() => (NodeState::Stopped, self.halt.as_ref()),
             (Standing::Live, _)
-                if in_last_batch && host.position.is_finished(self.playbook(), self.play()) =>
+                if in_last_batch
+                    && self.play().soak.is_none()
+                    && host.position.is_finished(self.playbook(), self.play()) =>
             {
                 (NodeState::Ready, None)
             }
@@ -65,6 +68,9 @@ impl Rollout {
             Phase::Working(_) => return None,
             Phase::Out if !host.is_live() => {
                 "it has failed, but a later clear_host_errors may bring it back".to_owned()
+            }
+            Phase::Out if host.is_soaking => {
+                "it has finished its play, and is ready once the last soak has passed".to_owned()
             }
             Phase::Out => self.awaited_batch(node),
             Phase::Queued => match self.play().strategy {

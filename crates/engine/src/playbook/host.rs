@@ -23,6 +23,13 @@ pub(super) struct Host {
     pub(super) counted: bool,
     /// It has left a command that may be alive, so nothing brings it back.
     pub(super) has_stray: bool,
+    /// It has come to a task in its present play.
+    pub(super) has_begun: bool,
+    /// It has finished a play whose last soak has not passed.
+    pub(super) is_soaking: bool,
+    /// For a retry: how far it has come, and where a failure that no rescue has made good would have it go on.
+    pub(super) legacy: drover_model::playbook::Legacy,
+    pub(super) setback: Option<Position>,
     /// It has its final state.
     pub(super) has_ended: bool,
     /// Why it counts against its groups' budgets.

@@ -47,6 +47,14 @@ impl Rollout {
     }
 
     fn raise(&mut self, node: NodeIx, failure: Failure) {
+        let (playbook, host) = (Arc::clone(self.playbook()), self.host_mut(node));
+        if !failure.own {
+            host.position.note_unfinished_handler(&playbook);
+            host.setback.take_if(|_| !host.position.has_failure());
+            host.setback.get_or_insert_with(|| {
+                host.position.start_of_entered_block().unwrap_or(host.position.clone())
+            });
+        }
         if !self.host(node).position.is_under_rescue() {
             self.count(node, failure.own.then(|| Arc::clone(&failure.cause)));
         }

@@ -3,14 +3,17 @@
 //! [`Rollout`] holds what the events add up to: where each host stands. [`Review`] asks the evaluator what a host
 //! at a task does next. This module connects the two, with work lists that keep each event's cost constant.
 
+mod bookmark;
 mod casting;
 mod check;
 mod fate;
+mod gate;
 mod host;
 mod limits;
 mod position;
 mod remainder;
 mod rollout;
+mod soak;
 mod task;
 mod throttle;
 
@@ -25,10 +28,12 @@ use drover_model::{
 };
 
 use self::casting::Casting;
+use self::gate::Gate;
 use self::host::Work;
 use self::rollout::{Notice, Rollout};
 use self::task::{Course, Logins, Review};
 use self::throttle::Throttles;
+use crate::Guarded;
 use crate::queue::NodeQueue;
 use crate::scheduler::{Decision, Question, Scheduler, Ticket};
 
@@ -38,6 +43,7 @@ pub(crate) struct PlaybookScheduler {
     rollout: Rollout,
     logins: Logins,
     casting: Casting,
+    gate: Gate,
     /// Without one it can follow a journal, but decides nothing.
     evaluator: Option<Box<dyn Evaluator>>,
     throttles: Throttles,
@@ -67,6 +73,7 @@ impl Scheduler for PlaybookScheduler {
             }
             Event::NodeEnded { node, .. } => self.rollout.host_mut(node).has_ended = true,
             Event::TaskStarted { node, task } => {
+                self.rollout.note_begun(node);
                 self.update(node, |work| (work.started, work.admitted) = (true, true));
                 self.rollout.playbook().task(task).inspect(|task| self.throttles.note_start(task));
             }
@@ -85,18 +92,21 @@ impl Scheduler for PlaybookScheduler {
                 self.update(node, |work| work.exchanges.extend(exchange.map(Arc::new)));
             }
             Event::TaskEnded { node: Some(node), task, status, .. } => {
+                self.rollout.note_begun(node);
                 self.note_end(node, task);
                 self.inquiries.remove(&node);
                 if status == TaskStatus::Cancelled || ledger.is_killing() {
                     self.tell(News::Cancelled { node });
                 }
             }
-            Event::Held { .. } => _ = self.rollout.holds.pop_front(),
+            Event::Held { kind, .. } if kind != HoldKind::Approval => _ = self.rollout.holds.pop_front(),
+            Event::RoomTaken { .. } => self.gate.waiting.drain(..).for_each(|node| self.due.push_back(node)),
             Event::Admitted | Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
                 for (node, _) in self.rollout.plan.members() {
                     self.running.push_back(node);
                     self.changed.push_back(node);
                 }
+                self.gate.waiting.drain(..).for_each(|node| self.due.push_back(node));
             }
             _ => {}
         }
@@ -156,6 +166,7 @@ impl Scheduler for PlaybookScheduler {
             rollout: self.rollout.clone(),
             logins: self.logins.clone(),
             casting: Casting::Idle,
+            gate: self.gate.clone(),
             evaluator: self.evaluator.as_ref().map(|evaluator| evaluator.duplicate()),
             throttles: self.throttles.clone(),
             announced_halt: self.announced_halt,
@@ -175,6 +186,18 @@ impl Scheduler for PlaybookScheduler {
         self.timers.first().map(|&(due, _)| due)
     }
 
+    fn set_guarded(&mut self, guarded: Guarded) {
+        self.gate.guarded = guarded;
+    }
+
+    fn wanted_room(&self, ledger: &Ledger) -> Vec<Vec<NodeIx>> {
+        self.gate.wanted_room(&self.rollout, ledger)
+    }
+
+    fn is_at_rest(&self, _ledger: &Ledger) -> bool {
+        self.rollout.is_at_rest()
+    }
+
     fn error(&self, ledger: &Ledger) -> Option<String> {
         self.rollout.error(ledger)
     }
@@ -183,7 +206,10 @@ impl Scheduler for PlaybookScheduler {
         self.evaluator = Some(evaluator);
     }
 
-    fn wait(&self, _ledger: &Ledger, node: NodeIx) -> Why {
+    fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
+        if self.gate.is_in_the_way_of(&self.rollout, ledger, node) {
+            return crate::WAITS_FOR_ROOM.to_owned().into();
+        }
         let throttled = || {
             let task = self.rollout.playbook().task(self.rollout.host(node).work()?.task)?;
             let cap = task.throttle.filter(|_| self.throttles.is_full(task))?;
@@ -197,7 +223,11 @@ impl Scheduler for PlaybookScheduler {
     }
 
     fn remainder(&self, ledger: &Ledger) -> Option<Plan> {
-        remainder::plan(ledger, &self.original, &self.rollout.changes)
+        self.rollout.remainder(
+            ledger,
+            &self.original,
+            self.evaluator.as_ref().map(|evaluator| evaluator.memories()),
+        )
     }
 }
 
@@ -211,6 +241,7 @@ impl PlaybookScheduler {
             rollout: Rollout::new(plan, playbook),
             logins,
             casting: Casting::Idle,
+            gate: Gate::default(),
             evaluator: None,
             throttles: Throttles::default(),
             announced_halt: None,
@@ -226,8 +257,14 @@ impl PlaybookScheduler {
     fn apply_own(&mut self, at: Timestamp, event: &PlaybookEvent) {
         match *event {
             PlaybookEvent::BatchBegan { batch } => self.rollout.begin_batch(batch),
-            PlaybookEvent::Decided { node, holds, .. } => self.rollout.decide(node, holds),
+            PlaybookEvent::SoakRound => self.rollout.begin_round(at),
+            PlaybookEvent::Soaked => self.rollout.end_batch(),
+            PlaybookEvent::Decided { node, holds, .. } => {
+                self.rollout.note_begun(node);
+                self.rollout.decide(node, holds);
+            }
             PlaybookEvent::Listed { node, ref items, .. } => {
+                self.rollout.note_begun(node);
                 self.update(node, |work| work.items = Some(items.as_slice().into()))
             }
             PlaybookEvent::Retried { node, delay, .. } => self.update(node, |work| {
@@ -291,7 +328,12 @@ impl PlaybookScheduler {
     }
 
     fn note_result(&mut self, node: NodeIx, task: TaskIx, result: &TaskResult, is_last: bool) {
-        self.rollout.holds.extend(result.pause.clone().map(|reason| (HoldKind::Task, reason)));
+        self.rollout.note_begun(node);
+        self.rollout.holds.extend(result.pause.clone().map(|reason| Event::Held {
+            kind: HoldKind::Task,
+            reason,
+            quorum: None,
+        }));
         for change in result.lessons.iter().flat_map(|lessons| &lessons.inventory) {
             self.rollout.changes.push(change.clone());
             self.rollout.is_cast_stale = true;
@@ -391,7 +433,7 @@ impl PlaybookScheduler {
             Some(reason) if self.announced_halt != Some(max_fail_passed) => {
                 Some(Event::Playbook(PlaybookEvent::Halted { reason: reason.to_string(), max_fail_passed }))
             }
-            _ => self.rollout.holds.front().cloned().map(|(kind, reason)| Event::Held { kind, reason }),
+            _ => self.rollout.holds.front().cloned(),
         }
     }
 
@@ -404,6 +446,10 @@ impl PlaybookScheduler {
             if let (Some(cause), false) = (&self.rollout.host(node).blame, status.charged) {
                 self.changed.push_back(node);
                 return Some(Event::NodeCharged { node, cause: Arc::clone(cause) });
+            }
+            if let Some(event) = self.rollout.room_to_return(ledger, node) {
+                self.changed.push_front(node);
+                return Some(event);
             }
             if status.running_task().is_none()
                 && let Some((state, cause)) = self.rollout.fate(node, ledger.stop().is_some())
@@ -418,13 +464,21 @@ impl PlaybookScheduler {
         if self.rollout.uncast_play.is_some() && ledger.may_advance() {
             return self.casting.next(&self.rollout, self.evaluator.as_deref()?);
         }
-        if let Some(batch) = self.rollout.upcoming().filter(|_| ledger.may_advance()) {
+        if let Some(batch) = self.rollout.upcoming().filter(|_| ledger.may_begin_hosts()) {
             return Some(Decision::Record(Event::Playbook(PlaybookEvent::BatchBegan { batch })));
+        }
+        match self.rollout.next_in_soak().filter(|_| ledger.may_advance()) {
+            Some((due, event)) if due <= now => return Some(Decision::Record(Event::Playbook(event))),
+            Some((due, _)) => _ = self.timers.insert((due, NodeIx(0))),
+            None if self.gate.holds_batch(&self.rollout, ledger) => return None,
+            None => {}
         }
         while ledger.may_start()
             && let Some(node) = self.due.pop()
         {
-            if let Some(decision) = self.review_task(ledger, node, now) {
+            if self.gate.lets_through(&self.rollout, ledger, node)
+                && let Some(decision) = self.review_task(ledger, node, now)
+            {
                 return Some(decision);
             }
         }

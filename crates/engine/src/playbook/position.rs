@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use drover_model::playbook::{Block, Call, Effect, Meta, Play, Playbook, Step, StepIx, Task, TaskResult};
 
+use super::bookmark::Seek;
+
 #[derive(Clone, Debug)]
 pub(super) struct Failure {
     pub(super) cause: Arc<str>,
@@ -35,20 +37,25 @@ impl Failure {
 pub(super) struct Position {
     /// The step that comes next. The frames still describe the place of the one before.
     pub(super) at: StepIx,
-    frames: Vec<Frame>,
+    pub(super) frames: Vec<Frame>,
     /// What it has notified handlers of. As in Ansible, only a flush decides which handlers those are.
-    topics: BTreeSet<String>,
-    notified: BTreeSet<u32>,
+    pub(super) topics: BTreeSet<String>,
+    pub(super) notified: BTreeSet<u32>,
+    /// The handlers that it has entered, and left before they passed.
+    pub(super) unfinished: BTreeSet<u32>,
+    /// In a retry: the way to where it stopped, and then the handlers that were pending there.
+    pub(super) seek: Option<Seek>,
+    pub(super) owed: BTreeSet<String>,
     /// The roles that it has run to their end in this play.
-    roles_run: BTreeSet<u64>,
+    pub(super) roles_run: BTreeSet<u64>,
 }
 
 #[derive(Clone, Debug)]
-enum Frame {
+pub(super) enum Frame {
     /// `failure` is what led into the rescue, or goes on outward after the always.
-    Block { block: Block, section: Section, failure: Option<Failure> },
-    /// `call` is a position among the calls of `result`.
-    Include { step: StepIx, result: Arc<TaskResult>, call: usize },
+    Block { block: Block, enter: StepIx, section: Section, failure: Option<Failure> },
+    /// `call` is a position among the calls of `result`, and its file begins at `entry`.
+    Include { step: StepIx, result: Arc<TaskResult>, call: usize, entry: StepIx },
     /// In one of the play's handlers, for the flush at `step`.
     Flush { step: StepIx, handler: u32 },
     /// A role whose every task is skipped has not run.
@@ -67,7 +74,7 @@ pub(super) enum Detour {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Section {
+pub(super) enum Section {
     Body,
     BeforeRescue,
     Rescue,
@@ -93,9 +100,23 @@ impl Position {
         let step = &playbook.steps[self.at];
         match (step, self.frames.last_mut()) {
             (Step::Task(task), _) => return Passage::Task(task),
-            (Step::End, _) => return Passage::Left(None),
+            (Step::End, _) => {
+                let missing = |handler| {
+                    format!("the handler \"{handler}\" is pending from the original, and is no longer there")
+                };
+                return Passage::Left(
+                    self.owed
+                        .first()
+                        .map(|handler| Failure { own: true, ..Failure::of_another(missing(handler).into()) }),
+                );
+            }
             (&Step::Enter(block), _) => {
-                self.frames.push(Frame::Block { block, section: Section::Body, failure: None });
+                self.frames.push(Frame::Block {
+                    block,
+                    enter: self.at,
+                    section: Section::Body,
+                    failure: None,
+                });
                 self.at += 1;
             }
             (Step::Rescue, Some(Frame::Block { block, section: Section::Body, .. })) => {
@@ -132,15 +153,19 @@ impl Position {
                 self.frames.pop();
                 self.at += 1;
             }
-            (Step::Flush, _) => self.flush(play, self.at, 0),
+            (Step::Flush, _) => {
+                self.notify_owed(playbook, play);
+                self.flush(play, self.at, 0);
+            }
             (Step::Return, Some(&mut Frame::Flush { step, handler })) => {
                 self.frames.pop();
                 self.flush(play, step, handler + 1);
             }
             (Step::Handler { handler, after }, _) => {
+                self.notify_owed(playbook, play);
                 self.at = if self.notified.remove(handler) { self.at + 1 } else { *after };
             }
-            (Step::Return, Some(Frame::Include { step, result, call })) => {
+            (Step::Return, Some(Frame::Include { step, result, call, .. })) => {
                 let (step, result, call) = (*step, Arc::clone(result), *call + 1);
                 self.frames.pop();
                 self.call(playbook, step, result, call);
@@ -161,6 +186,7 @@ impl Position {
         self.at = step + 1;
         if let Some(&handler) = self.notified.range(first..).next() {
             self.notified.remove(&handler);
+            self.unfinished.remove(&handler);
             self.frames.push(Frame::Flush { step, handler });
             self.at = play.handlers[handler as usize].entry;
         }
@@ -219,9 +245,7 @@ impl Position {
             _ => (branch.filter(|&entry| entry < playbook.steps.len()), step + 1),
         };
         self.at = entry.unwrap_or(after);
-        if entry.is_some() {
-            self.frames.push(Frame::Include { step, result, call });
-        }
+        self.frames.extend(entry.map(|entry| Frame::Include { step, result, call, entry }));
     }
 
     /// The calls that led here, the outermost first.
@@ -259,6 +283,7 @@ impl Position {
                     block: Block { forces_handlers: true, .. },
                     section: Section::Always,
                     failure,
+                    ..
                 },
                 Frame::Flush { .. },
             ] = &mut self.frames[..]
@@ -268,7 +293,7 @@ impl Position {
             return None;
         }
         while let Some(frame) = self.frames.last_mut() {
-            if let Frame::Block { block, section, failure } = frame {
+            if let Frame::Block { block, section, failure, .. } = frame {
                 if let Some(earlier) = failure.take() {
                     raised = earlier.followed_by(raised);
                 }
@@ -315,6 +340,10 @@ impl Position {
         self.blocks().find_map(|(_, _, failure)| failure.filter(|failure| failure.own))
     }
 
+    pub(super) fn has_failure(&self) -> bool {
+        self.blocks().any(|(_, _, failure)| failure.is_some())
+    }
+
     pub(super) fn forget_failures(&mut self) {
         for frame in &mut self.frames {
             if let Frame::Block { failure, .. } = frame {
@@ -338,7 +367,7 @@ impl Position {
     /// The enclosing blocks, the innermost first.
     fn blocks(&self) -> impl Iterator<Item = (&Block, Section, Option<&Failure>)> {
         self.frames.iter().rev().filter_map(|frame| match frame {
-            Frame::Block { block, section, failure } => Some((block, *section, failure.as_ref())),
+            Frame::Block { block, section, failure, .. } => Some((block, *section, failure.as_ref())),
             _ => None,
         })
     }

@@ -1,39 +1,166 @@
-//! The plan for a retry: the whole playbook again, on the hosts that did not end ready.
+//! What a retry has to do and to know: gathered while the original runs, and followed while the retry does.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use drover_model::playbook::{Batch, InventoryChange, Playbook};
-use drover_model::{Group, Ledger, Node, NodeIx, NodeState, Plan, Program, Role};
+use drover_model::playbook::{
+    Bookmark, Effect, Inheritance, Landmark, Legacy, Playbook, Source, Status, Task,
+};
+use drover_model::{Ledger, NodeIx, NodeState, Plan, Program};
 
-/// The other hosts stay in the plan as auxiliaries, since tasks may read their variables or delegate to them.
-pub(super) fn plan(ledger: &Ledger, original: &Playbook, changes: &[InventoryChange]) -> Option<Plan> {
-    let old = ledger.plan();
-    let is_left = |node: NodeIx| old.node(node).is_member() && ledger.node(node).state != NodeState::Ready;
-    let left_of = |nodes: &[NodeIx]| {
-        Some(nodes.iter().copied().filter(|&node| is_left(node)).collect::<Vec<_>>())
-            .filter(|left| !left.is_empty())
-    };
-    let batches = old
-        .playbook()?
-        .batches
-        .iter()
-        .filter_map(|batch| Some(Batch { hosts: left_of(&batch.hosts)?, ..*batch }));
-    let batches = Some(batches.collect::<Vec<_>>()).filter(|batches| !batches.is_empty())?;
-    let nodes = old.nodes.iter().enumerate().map(|(ix, node)| Node {
-        role: if is_left(NodeIx::new(ix)) { Role::Member } else { Role::Auxiliary },
-        ..node.clone()
-    });
-    let groups = old
-        .groups
-        .iter()
-        .filter_map(|group| Some(Group { members: left_of(&group.members)?, ..group.clone() }));
-    let mut playbook = original.clone();
-    (playbook.batches, playbook.inherited) = (batches, Some(changes.to_vec()));
-    Some(Plan {
-        nodes: nodes.collect(),
-        groups: groups.collect(),
-        program: Program::Playbook(Arc::new(playbook)),
-        max_busy: old.max_busy,
-        reporting: old.reporting.clone(),
-    })
+use super::bookmark::{Bearing, Seek};
+use super::host::{Host, Standing};
+use super::position::{Failure, Position};
+use super::rollout::Rollout;
+
+impl Host {
+    pub(super) fn finish_play(&mut self, play: &Arc<str>) {
+        self.legacy.bookmarks.remove(play);
+        self.legacy.finished = Some(Arc::clone(play));
+    }
+}
+
+impl Rollout {
+    /// The whole playbook again, on the hosts that did not end ready.
+    pub(super) fn remainder(
+        &self,
+        ledger: &Ledger,
+        original: &Playbook,
+        memories: Option<Source>,
+    ) -> Option<Plan> {
+        let left = Vec::from_iter(
+            self.plan.members().filter(|&(node, _)| ledger.node(node).state != NodeState::Ready),
+        );
+        let hosts = left.iter().map(|&(ix, node)| (node.uid.clone(), self.legacy(ix))).collect();
+        let mut playbook = original.clone();
+        playbook.batches.clone_from(&self.playbook().batches);
+        playbook.inherited =
+            Some(Inheritance { changes: self.changes.clone(), memories, hosts, from_failure: false });
+        let uids = HashSet::<_>::from_iter(left.iter().map(|(_, node)| node.uid.as_str()));
+        Plan { program: Program::Playbook(Arc::new(playbook)), ..Plan::clone(&self.plan) }
+            .restricted(|uid| uids.contains(uid))
+    }
+
+    fn legacy(&self, node: NodeIx) -> Legacy {
+        let (host, mut legacy) = (self.host(node), self.host(node).legacy.clone());
+        if let Some(run) = self.batch.as_ref().filter(|run| host.is_in_progress() && run.soak.is_none()) {
+            legacy.bookmarks.insert(Arc::clone(&run.play_key), self.bookmark(node));
+        }
+        legacy
+    }
+
+    fn bookmark(&self, node: NodeIx) -> Arc<Bookmark> {
+        let (playbook, play, host) = (self.playbook(), self.play(), self.host(node));
+        let mut position = host.position.clone();
+        if let Some(seek) = position.seek.as_ref().filter(|seek| seek.skips) {
+            return Arc::clone(&seek.bookmark);
+        }
+        position.note_unfinished_handler(playbook);
+        let place = host.setback.clone().or_else(|| position.start_of_entered_block());
+        let path = place.as_ref().unwrap_or(&position).path(playbook, play);
+        Arc::new(Bookmark { path, handlers: position.pending_handlers(playbook, play) })
+    }
+
+    /// The host is about to leave the play. One that has yet to be soaked has not finished it.
+    pub(super) fn note_departure(&mut self, node: NodeIx, standing: &Standing) {
+        let (key, is_live) = (Arc::clone(&self.run().play_key), matches!(standing, Standing::Live));
+        if is_live && self.play().soak.is_none() {
+            self.host_mut(node).finish_play(&key);
+        } else if self.host(node).is_in_progress() {
+            let bookmark = self.bookmark(node);
+            self.host_mut(node).legacy.bookmarks.insert(key, bookmark);
+            self.host_mut(node).is_soaking = is_live;
+        }
+    }
+
+    /// The host's task has ended, and it still stands there.
+    pub(super) fn note_outcome(&mut self, node: NodeIx, task: &Task, status: Option<Status>) {
+        let (playbook, has_failed) =
+            (Arc::clone(self.playbook()), status.is_none_or(|status| status > Status::Ignored));
+        let host = self.host_mut(node);
+        let earlier = host.setback.take().filter(|_| host.position.has_failure());
+        if has_failed || earlier.is_some() {
+            host.setback =
+                host.position.start_of_entered_block().or(earlier).or_else(|| Some(host.position.clone()));
+        }
+        if has_failed {
+            host.position.note_unfinished_handler(&playbook);
+        } else if let Some(key) =
+            self.once_key(node, task).filter(|_| status != Some(Status::Skipped)).map(Arc::new)
+        {
+            for member in self.members().to_vec() {
+                self.host_mut(member).legacy.once.insert(Arc::clone(&key));
+            }
+        }
+    }
+
+    fn once_key(&self, node: NodeIx, task: &Task) -> Option<(Arc<str>, Vec<Landmark>)> {
+        let run =
+            self.batch.as_ref().filter(|_| task.once && task.effect == Effect::Action && !task.is_handler)?;
+        Some((Arc::clone(&run.play_key), self.host(node).position.path(self.playbook(), self.play())))
+    }
+
+    fn inheritance(&self, node: NodeIx) -> Option<(&Legacy, bool)> {
+        let inherited = self.playbook().inherited.as_ref()?;
+        Some((inherited.hosts.get(&self.plan.node(node).uid)?, inherited.from_failure))
+    }
+
+    /// What the host begins a retry with.
+    pub(super) fn inherited_legacy(&self, node: NodeIx) -> Legacy {
+        let own = |(legacy, from_failure): (&Legacy, bool)| Legacy {
+            finished: legacy.finished.clone().filter(|_| from_failure),
+            ..legacy.clone()
+        };
+        self.inheritance(node).map(own).unwrap_or_default()
+    }
+
+    /// Whether it finished the play at the frontier in the original, and so has no part in it now.
+    pub(super) fn is_excused(&self, node: NodeIx) -> bool {
+        let finished = self
+            .inheritance(node)
+            .filter(|it| it.1)
+            .and_then(|(legacy, _)| self.playbook().find_play(legacy.finished.as_ref()?));
+        finished >= Some(self.playbook().batches[self.frontier].play)
+    }
+
+    pub(super) fn first_position(&self, node: NodeIx, play: &str) -> Position {
+        let seek = self
+            .inheritance(node)
+            .and_then(|(legacy, skips)| Some(Seek::new(legacy.bookmarks.get(play)?, skips)));
+        Position { seek, ..Position::new(self.play().first_step) }
+    }
+
+    /// Moves a host past the task at which it stands, if the original has done that. Includes are entered all the
+    /// same, for their handlers and variables.
+    pub(super) fn passes_over(&mut self, node: NodeIx, task: &Task) -> bool {
+        let is_skipping = self.host(node).position.seek.as_ref().is_some_and(|seek| seek.skips);
+        let has_passed = || {
+            self.inheritance(node).is_some_and(|(legacy, _)| {
+                self.once_key(node, task).is_some_and(|key| legacy.once.contains(&key))
+            })
+        };
+        let passes = is_skipping && matches!(task.effect, Effect::Action | Effect::Meta(_)) || has_passed();
+        if passes {
+            self.host_mut(node).position.note_run();
+            self.host_mut(node).position.skip(task);
+        }
+        passes
+    }
+
+    /// Follows the host's way to its bookmark. True if it stands at an include that it has to enter.
+    pub(super) fn follow_seek(&mut self, node: NodeIx) -> Result<bool, Failure> {
+        let Some(skips) = self.host(node).position.seek.as_ref().map(|seek| seek.skips) else {
+            return Ok(false);
+        };
+        let playbook = Arc::clone(self.playbook());
+        let play = &playbook.plays[playbook.batches[self.frontier].play];
+        let before = self.host(node).position.seek.clone();
+        match self.host_mut(node).position.take_bearing(&playbook, play) {
+            Bearing::Missing(landmark) if skips => {
+                self.host_mut(node).position.seek = before;
+                Err(Failure { own: true, ..Failure::of_another(format!("it {}", landmark.absence()).into()) })
+            }
+            bearing => Ok(skips && bearing == Bearing::AtInclude),
+        }
+    }
 }

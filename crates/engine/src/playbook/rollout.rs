@@ -6,10 +6,11 @@ use std::sync::Arc;
 use drover_model::playbook::{
     Effect, InventoryChange, Meta, Play, Playbook, Status, StepIx, Strategy, Task, TaskResult,
 };
-use drover_model::{HoldKind, NodeIx, Plan, TaskIx};
+use drover_model::{Event, HoldKind, NodeIx, Plan, Quorum, TaskIx};
 
 use super::host::{Host, Interruption, Phase, Standing, Work};
-use super::position::{Detour, Failure, Passage, Position};
+use super::position::{Detour, Failure, Passage};
+use super::soak::SoakRun;
 
 #[derive(Clone)]
 pub(super) struct Rollout {
@@ -22,7 +23,7 @@ pub(super) struct Rollout {
     pub(super) halt: Option<Arc<str>>,
     pub(super) max_fail_passed: bool,
     /// The holds that are due, and not yet in the journal.
-    pub(super) holds: VecDeque<(HoldKind, String)>,
+    pub(super) holds: VecDeque<Event>,
     /// For each play, how many of its batches have run.
     batches_run: Vec<u32>,
     /// Numbers the passes through looped includes, by the enclosing round and the position in the loop.
@@ -51,6 +52,11 @@ pub(super) struct BatchRun {
     /// The tasks that one host carries out for all.
     pub(super) once: HashMap<TaskIx, Once>,
     ends_play: bool,
+    pub(super) play_key: Arc<str>,
+    /// One of its hosts has come to a task.
+    pub(super) has_begun: bool,
+    /// Set once its hosts have left the play, if that has a soak.
+    pub(super) soak: Option<SoakRun>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,12 +90,13 @@ impl Rollout {
             batches_run: vec![0; playbook.plays.len()],
             rounds: HashMap::from([((0, 0), 0)]),
             flushes: HashMap::new(),
-            changes: playbook.inherited.clone().unwrap_or_default(),
+            changes: playbook.inherited.as_ref().map(|it| it.changes.clone()).unwrap_or_default(),
             is_cast_stale: false,
             uncast_play: None,
             notices: Vec::new(),
         };
         rollout.find_last_batches();
+        rollout.pass_batches_while(|rollout| !rollout.members().is_empty() && rollout.is_idle());
         rollout
     }
 
@@ -129,12 +136,13 @@ impl Rollout {
 
     pub(super) fn begin_batch(&mut self, batch: usize) {
         self.frontier = batch;
-        self.batch = Some(BatchRun::default());
-        let first_step = self.play().first_step;
+        let play_key = self.playbook().play_key(self.playbook().batches[batch].play);
+        self.batch = Some(BatchRun { play_key: Arc::clone(&play_key), ..BatchRun::default() });
         for node in self.members().to_vec() {
+            let position = self.first_position(node, &play_key);
             let host = self.host_mut(node);
-            (host.position, host.counted) = (Position::new(first_step), false);
-            if host.is_live() {
+            (host.position, host.counted, host.has_begun, host.setback) = (position, false, false, None);
+            if host.is_live() && !self.is_excused(node) {
                 self.enqueue(node);
             }
         }
@@ -148,6 +156,9 @@ impl Rollout {
 
     /// The host's task has ended. Without a result it was cancelled.
     pub(super) fn conclude(&mut self, node: NodeIx) {
+        if self.run().soak.is_some() {
+            return self.conclude_in_soak(node);
+        }
         let playbook = Arc::clone(self.playbook());
         let Some((work, task)) =
             self.release(node).and_then(|work| playbook.task(work.task).map(|task| (work, task)))
@@ -155,6 +166,7 @@ impl Rollout {
             return;
         };
         let result = work.result.clone();
+        self.note_outcome(node, task, result.as_ref().map(|result| result.status));
         match work.result {
             Some(result) => self.follow_result(node, work.task, task, result),
             None => self.leave(node, Standing::Failed(Failure::of_another("its task was cancelled".into()))),
@@ -255,6 +267,7 @@ impl Rollout {
     }
 
     pub(super) fn leave(&mut self, node: NodeIx, standing: Standing) {
+        self.note_departure(node, &standing);
         self.run().in_progress -= usize::from(self.host(node).is_in_progress());
         match &standing {
             Standing::Live => {}
@@ -283,8 +296,13 @@ impl Rollout {
                 break;
             }
         }
-        if self.run().in_progress == 0 {
-            self.end_batch();
+        if self.run().in_progress > 0 {
+            return;
+        }
+        let has_survivor = || self.members().iter().any(|&node| self.host(node).is_live());
+        match self.play().soak.is_some() && self.halt.is_none() && has_survivor() {
+            true => self.run().soak = Some(SoakRun::default()),
+            false => self.end_batch(),
         }
     }
 
@@ -333,10 +351,22 @@ impl Rollout {
     fn step(&mut self, node: NodeIx) {
         let playbook = Arc::clone(self.playbook());
         let play = &playbook.plays[playbook.batches[self.frontier].play];
+        let leads_to_bookmark = match self.follow_seek(node) {
+            Ok(leads) => leads,
+            Err(failure) => return self.leave(node, Standing::Failed(failure)),
+        };
         match self.host_mut(node).position.pass(&playbook, play) {
             Passage::Moved => {}
             Passage::Left(failure) => self.leave(node, failure.map_or(Standing::Live, Standing::Failed)),
-            Passage::Task(task) => self.arrive(node, task),
+            Passage::Task(task) if self.passes_over(node, task) => {}
+            Passage::Task(task) => {
+                self.arrive(node, task);
+                // Its conditions held in the original.
+                self.host_mut(node)
+                    .work_mut()
+                    .into_iter()
+                    .for_each(|work| work.admitted = leads_to_bookmark && !task.loops);
+            }
         }
     }
 
@@ -377,7 +407,7 @@ impl Rollout {
         }
     }
 
-    fn end_batch(&mut self) {
+    pub(super) fn end_batch(&mut self) {
         let ends_play = self.batch.take().is_some_and(|run| run.ends_play);
         let playbook = Arc::clone(self.playbook());
         let ix = playbook.batches[self.frontier].play;
@@ -390,13 +420,26 @@ impl Rollout {
         self.batches_run[ix] += 1;
         self.pass_batch();
         self.pass_idle_batches(ix, ends_play);
+        if play.soak.is_some()
+            && self.halt.is_none()
+            && playbook.batches.get(self.frontier).is_none_or(|next| next.play > ix)
+        {
+            self.pass_last_soak(ix);
+        }
         if self.halt.is_some() {
             self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
         } else if (self.upcoming().is_some() || self.uncast_play.is_some())
             && play.pause_after.is_some_and(|after| after.get() == self.batches_run[ix])
         {
             let reason = format!("play \"{}\" pauses after batch {}", play.name, self.batches_run[ix]);
-            self.holds.push_back((HoldKind::Canary, reason));
+            let quorum = play.approvals.map(|needed| Quorum {
+                guard: None,
+                needed: needed.get(),
+                approvers: Vec::new(),
+            });
+            let reason =
+                quorum.iter().fold(reason, |reason, quorum| format!("{reason}, and {}", quorum.describe()));
+            self.holds.push_back(Event::Held { kind: HoldKind::Canary, reason, quorum });
         }
     }
 
@@ -421,7 +464,7 @@ impl Rollout {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        !self.members().iter().any(|&node| self.host(node).is_live())
+        !self.members().iter().any(|&node| self.host(node).is_live() && !self.is_excused(node))
     }
 
     pub(super) fn pass_batches_while(&mut self, holds: impl Fn(&Self) -> bool) {

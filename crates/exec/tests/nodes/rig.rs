@@ -75,6 +75,7 @@ pub(crate) fn plan(members: Vec<Target>, master: Target) -> Plan {
         program: Program::Graph(Arc::new(graph)),
         max_busy: None,
         reporting: Reporting::Failures,
+        terms: Default::default(),
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{AttemptRun, Ledger, NodeStatus, Stop, TaskRun};
 use crate::playbook::PlaybookEvent;
 use crate::{
-    Action, Command, CommandKind, Event, Hold, HoldKind, NodeIx, NodeState, Outcome, Program, StopReason,
-    TaskIx, TaskStatus, Timestamp, Verdict, Work, text,
+    Action, Event, HoldKind, NodeIx, NodeState, Outcome, Program, StopReason, TaskIx, TaskStatus, Timestamp,
+    Verdict, Work, text,
 };
 
 /// How much of an attempt's output stays in memory, for the task's summary.
@@ -18,9 +18,9 @@ const SUMMARY_BYTES: usize = 2048;
 #[error("illegal event: {0}")]
 pub struct IllegalEvent(pub &'static str);
 
-type Applied = Result<(), IllegalEvent>;
+pub(super) type Applied = Result<(), IllegalEvent>;
 
-fn require(holds: bool, otherwise: &'static str) -> Applied {
+pub(super) fn require(holds: bool, otherwise: &'static str) -> Applied {
     if holds { Ok(()) } else { Err(IllegalEvent(otherwise)) }
 }
 
@@ -58,15 +58,14 @@ impl Ledger {
             Event::TaskEnded { node: None, .. } => {
                 require(self.may_advance(), "a sync point opened in a halt")?
             }
-            Event::NodeCharged { node, cause } => self.charge(*node, cause)?,
+            Event::NodeCharged { node, cause } => self.charge(*node, cause, at)?,
             Event::NodeEnded { node, state, cause } => self.end_node(*node, *state, cause.clone())?,
             Event::Playbook(event) => self.apply_playbook(event)?,
             Event::Commanded(command) => self.obey(command, at),
-            Event::Held { kind, reason } => {
-                self.holds_numbered += 1;
-                let name = format!("{}-{}", <&str>::from(kind), self.holds_numbered);
-                self.holds.push(Hold { name, kind: *kind, reason: reason.clone() });
-            }
+            Event::Held { kind, reason, quorum } => self.hold(*kind, reason.clone(), quorum.as_ref()),
+            Event::RoomTaken { nodes, unused } => self.take_room(nodes, unused)?,
+            Event::RoomReturned { node, .. } => self.return_room(*node)?,
+            Event::Overdue => _ = self.closing.get_or_insert(StopReason::Overdue),
             Event::Stopped(reason) => _ = self.begin_stop(reason.clone(), at),
             Event::DrainExpired => {
                 self.stop.as_mut().ok_or(IllegalEvent("nothing is draining"))?.kills = true
@@ -81,6 +80,9 @@ impl Ledger {
         self.recap.apply(event);
         match event {
             PlaybookEvent::Cast(_) => self.take_stock(),
+            PlaybookEvent::BatchBegan { batch } => self.begin_batch(*batch)?,
+            PlaybookEvent::SoakRound => self.begin_soak(),
+            PlaybookEvent::Soaked => self.holds.retain(|hold| hold.kind != HoldKind::Soak),
             PlaybookEvent::LoginAdded(_) => {
                 self.nodes.push(NodeStatus::default());
                 self.groups_of.push(Vec::new());
@@ -91,7 +93,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn open_node(&mut self, node: NodeIx) -> Result<&mut NodeStatus, IllegalEvent> {
+    pub(super) fn open_node(&mut self, node: NodeIx) -> Result<&mut NodeStatus, IllegalEvent> {
         require(self.plan.nodes.get(node.index()).is_some_and(|node| node.is_member()), "no such member")?;
         let status = &mut self.nodes[node.index()];
         require(!status.state.is_final(), "the node has ended")?;
@@ -115,7 +117,7 @@ impl Ledger {
 
     fn start_task(&mut self, node: NodeIx, task: TaskIx, at: Timestamp) -> Applied {
         require(self.may_start(), "a task started in a halt, or past the cap on busy nodes")?;
-        self.occupy(node, task, at)
+        self.occupy(node, task, at).map(|()| self.touch(node))
     }
 
     fn end_task(&mut self, node: NodeIx, task: TaskIx, status: TaskStatus, at: Timestamp) -> Applied {
@@ -131,6 +133,9 @@ impl Ledger {
         let node = &mut self.nodes[node.index()];
         self.tasks_behind += u64::from(node.tasks_ended < node.tasks_total);
         node.tasks_ended += 1;
+        if status == TaskStatus::Error {
+            node.failure = Some((Some(task), at));
+        }
         Ok(())
     }
 
@@ -171,10 +176,11 @@ impl Ledger {
         Ok(())
     }
 
-    fn charge(&mut self, node: NodeIx, cause: &Arc<str>) -> Applied {
+    fn charge(&mut self, node: NodeIx, cause: &Arc<str>, at: Timestamp) -> Applied {
         let status = self.open_node(node)?;
         require(!status.charged, "the node is already charged")?;
         status.charged = true;
+        status.failure.get_or_insert((None, at));
         status.cause = Some(Arc::clone(cause));
         for &group in &self.groups_of[node.index()] {
             self.spent[group.index()] += 1;
@@ -209,29 +215,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn obey(&mut self, command: &Command, at: Timestamp) {
-        self.commands_applied += 1;
-        match command.kind {
-            CommandKind::Pause => {
-                self.end_hold(Some(Hold::OPERATOR));
-                let name = Hold::OPERATOR.to_owned();
-                self.holds.push(Hold { name, kind: HoldKind::Operator, reason: command.describe() });
-            }
-            CommandKind::Resume => self.end_hold(command.hold.as_deref()),
-            CommandKind::Stop | CommandKind::Kill => {
-                self.begin_stop(StopReason::Operator(command.clone()), at).kills |=
-                    command.kind == CommandKind::Kill;
-            }
-        }
-    }
-
-    fn end_hold(&mut self, name: Option<&str>) {
-        let by_default = Hold::first_to_end(&self.holds);
-        let name = name.or(by_default.map(|hold| hold.name.as_str())).unwrap_or_default().to_owned();
-        self.holds.retain(|hold| name != hold.name && name != Hold::ALL);
-    }
-
-    fn begin_stop(&mut self, reason: StopReason, at: Timestamp) -> &mut Stop {
+    pub(super) fn begin_stop(&mut self, reason: StopReason, at: Timestamp) -> &mut Stop {
         self.stop.get_or_insert(Stop { reason, at, kills: false })
     }
 }

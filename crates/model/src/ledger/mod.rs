@@ -1,16 +1,18 @@
 //! The state of a deployment, as its events tell it. Both schedulers, the reports and the store read it.
 
 mod apply;
+mod holds;
+mod room;
 
 use std::sync::Arc;
 
-pub use apply::IllegalEvent;
-
 use crate::playbook::Recap;
 use crate::{
-    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, Hold, Mask, NodeIx, NodeState,
-    Outcome, Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
+    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, Hold, HoldKind, Mask, NodeIx,
+    NodeState, Outcome, Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
 };
+pub use apply::IllegalEvent;
+pub use room::Room;
 
 /// Enough to recognise a failure in a message, however many nodes it took.
 const NODES_NAMED_IN_A_STOP: usize = 20;
@@ -26,8 +28,18 @@ pub struct Ledger {
     holds: Vec<Hold>,
     /// How many holds the plan has asked for.
     holds_numbered: u32,
+    /// The guards whose approval it has, or awaits.
+    guards_consulted: Vec<String>,
+    /// The stop that follows once the hosts that have begun have finished.
+    closing: Option<StopReason>,
     stop: Option<Stop>,
+    /// How often the guards have made room.
+    grants: u32,
+    /// The batch of a playbook that began last.
+    batch: Option<usize>,
     commands_applied: u32,
+    /// The last command has ended the last hold.
+    has_just_resumed: bool,
     nodes: Vec<NodeStatus>,
     /// For each node, the groups that it is in.
     groups_of: Vec<Vec<GroupIx>>,
@@ -65,6 +77,13 @@ pub struct NodeStatus {
     pub charged: bool,
     /// Why it was charged, or did not end ready.
     pub cause: Option<Arc<str>>,
+    /// The last task that failed, if any did, and when that was or the node was charged.
+    pub failure: Option<(Option<TaskIx>, Timestamp)>,
+    pub room: Room,
+    /// It has started a task outside harmless plays.
+    pub is_touched: bool,
+    /// It has come to a play that is not harmless, or is in a graph.
+    pub is_exposed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +124,10 @@ impl Default for NodeStatus {
             tasks_total: 0,
             charged: false,
             cause: None,
+            failure: None,
+            room: Room::Unasked,
+            is_touched: false,
+            is_exposed: false,
         }
     }
 }
@@ -117,6 +140,11 @@ impl NodeStatus {
     /// The attempt whose outcome is awaited.
     pub fn running_attempt(&self) -> Option<&AttemptRun> {
         self.task.as_ref()?.attempt.as_ref().filter(|attempt| attempt.outcome.is_none())
+    }
+
+    /// A playbook's total is an estimate, which handlers, rescues and includes add to.
+    pub fn tasks_expected(&self) -> u32 {
+        self.tasks_total.max(self.tasks_ended + u32::from(self.running_task().is_some()))
     }
 
     pub fn progress(&self) -> u8 {
@@ -140,8 +168,13 @@ impl Ledger {
             ending: None,
             holds: Vec::new(),
             holds_numbered: 0,
+            guards_consulted: Vec::new(),
+            closing: None,
             stop: None,
+            grants: 0,
+            batch: None,
             commands_applied: 0,
+            has_just_resumed: false,
             nodes: Vec::new(),
             groups_of: Vec::new(),
             spent: Vec::new(),
@@ -156,6 +189,11 @@ impl Ledger {
             plan,
         };
         ledger.take_stock();
+        let plan = Arc::clone(&ledger.plan);
+        ledger.nodes.iter_mut().for_each(|node| node.is_exposed = plan.playbook().is_none());
+        for quorum in &plan.terms.quorums {
+            ledger.hold(HoldKind::Approval, quorum.describe(), Some(quorum));
+        }
         ledger
     }
 
@@ -202,7 +240,8 @@ impl Ledger {
             Some(Ok(())) => DeploymentState::Ready,
             Some(Err(_)) => DeploymentState::Error,
             None if self.stop.is_some() => DeploymentState::Stopping,
-            None if !self.holds.is_empty() => DeploymentState::Paused,
+            None if self.holds.iter().any(|hold| self.pauses(hold)) => DeploymentState::Paused,
+            None if self.closing.is_some() => DeploymentState::Stopping,
             None if self.admitted => DeploymentState::Running,
             None => DeploymentState::Waiting,
         }
@@ -226,7 +265,7 @@ impl Ledger {
 
     /// A stop or the end makes them moot.
     pub fn holds(&self) -> &[Hold] {
-        if self.state() == DeploymentState::Paused { &self.holds } else { &[] }
+        if self.stop.is_none() && !self.has_ended() { &self.holds } else { &[] }
     }
 
     pub fn is_killing(&self) -> bool {
@@ -249,7 +288,25 @@ impl Ledger {
 
     /// Whether tasks may move at all, even those that run nothing.
     pub fn may_advance(&self) -> bool {
-        self.state() == DeploymentState::Running && self.breached.is_none()
+        self.admitted
+            && self.ending.is_none()
+            && self.stop.is_none()
+            && self.breached.is_none()
+            && !self.holds.iter().any(Hold::halts_tasks)
+    }
+
+    /// Whether a host may start the first task of its play.
+    pub fn may_begin_hosts(&self) -> bool {
+        self.may_advance() && self.closing.is_none() && !self.holds.iter().any(|hold| hold.after_host)
+    }
+
+    pub fn closing(&self) -> Option<&StopReason> {
+        self.closing.as_ref()
+    }
+
+    /// The batch of a playbook that began last.
+    pub fn stage(&self) -> Option<crate::playbook::Stage> {
+        Some(self.plan.playbook()?.stage(self.batch?))
     }
 
     /// Whether one more task may start.
@@ -269,6 +326,10 @@ impl Ledger {
     /// Empty for a graph.
     pub fn recap(&self) -> &Recap {
         &self.recap
+    }
+
+    pub fn attempts_started(&self) -> u64 {
+        self.attempts_started
     }
 
     pub fn commands_applied(&self) -> u32 {
@@ -304,7 +365,9 @@ impl Ledger {
             (Some(ending), _) => ending.clone().err(),
             (None, Some(stop)) => Some(self.describe(&stop.reason)),
             (None, None) => {
-                let reasons: Vec<_> = self.holds.iter().map(|hold| hold.reason.as_str()).collect();
+                let closing = self.closing.iter().map(|reason| self.describe(reason));
+                let reasons =
+                    Vec::from_iter(closing.chain(self.holds.iter().map(|hold| hold.reason.clone())));
                 (!reasons.is_empty()).then(|| reasons.join("; "))
             }
         }
@@ -313,6 +376,7 @@ impl Ledger {
     fn describe(&self, reason: &StopReason) -> String {
         match reason {
             StopReason::Operator(command) => command.describe(),
+            StopReason::Overdue => "the time of --not-after came before all its hosts had begun".to_owned(),
             StopReason::Budget(ix) => {
                 let group = &self.plan.groups[ix.index()];
                 let charged = group.members.iter().filter(|&&node| self.node(node).charged);

@@ -150,6 +150,9 @@ pub trait Evaluator: Send + Sync {
     /// Works out who is in this play and the later ones. The plan's first `kept` batches are behind.
     fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated;
 
+    /// What results have added to hosts' variables, for a retry to begin with.
+    fn memories(&self) -> super::Source;
+
     /// Those that evaluations have come upon so far.
     fn secrets(&self) -> Arc<Vec<Secret>>;
 }

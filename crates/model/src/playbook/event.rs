@@ -48,6 +48,10 @@ pub enum PlaybookEvent {
         task: TaskIx,
         result: Arc<TaskResult>,
     },
+    /// Each host that has finished the play runs its soak once more.
+    SoakRound,
+    /// The batch's soak is over, whether or not it has passed.
+    Soaked,
     Grown(Arc<Growth>),
     Cast(Arc<Cast>),
     /// An auxiliary, for a task that logs in where or as no node of the plan does.
@@ -78,7 +82,20 @@ impl PlaybookEvent {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     // In the order of precedence among a loop's items.

@@ -8,6 +8,7 @@ mod actions;
 mod evaluator;
 mod event;
 mod growth;
+mod inheritance;
 mod program;
 mod recap;
 
@@ -20,7 +21,8 @@ pub use evaluator::{
 };
 pub use event::{Call, Lessons, PlaybookEvent, Remarks, Status, TaskResult};
 pub use growth::{Cast, Growth, InventoryChange};
+pub use inheritance::{Bookmark, Inheritance, Landmark, Legacy};
 pub use program::{
-    Batch, Block, Effect, Handler, Meta, Play, Playbook, Source, Step, StepIx, Strategy, Task,
+    Batch, Block, Effect, Handler, Meta, Play, Playbook, Soak, Source, Stage, Step, StepIx, Strategy, Task,
 };
 pub use recap::{Counts, Recap};

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::InventoryChange;
+use super::Inheritance;
 use crate::{Blob, NodeIx, Secret, TaskIx, Tolerance};
 
 /// A position in [`Playbook::steps`].
@@ -39,8 +40,8 @@ pub struct Playbook {
     pub is_check: bool,
     /// A task may change who is in a later play.
     pub may_recast: bool,
-    /// For a retry, what its original did to the inventory. Its plays then take no host that was left out of it.
-    pub inherited: Option<Vec<InventoryChange>>,
+    /// Set for a retry and a rollback, whose plays take no host that was left out of them.
+    pub inherited: Option<Inheritance>,
     #[serde(skip)]
     pub(super) parts: BTreeMap<(StepIx, String), StepIx>,
     /// How often each name of a task has been asked for.
@@ -88,6 +89,19 @@ pub struct Play {
     pub may_clear: bool,
     /// Only the run can tell its hosts.
     pub is_cast_late: bool,
+    /// How many approvals end its pause, if a resume does not.
+    pub approvals: Option<NonZeroU32>,
+    pub soak: Option<Soak>,
+    /// It takes no host down, so no guard holds it up.
+    pub is_harmless: bool,
+}
+
+/// After each batch, a task watches all the hosts that have finished the play.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Soak {
+    pub step: StepIx,
+    pub lasts: Duration,
+    pub every: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +132,19 @@ pub struct Batch {
     /// A position in [`Playbook::plays`].
     pub play: usize,
     pub hosts: Vec<NodeIx>,
+}
+
+/// A batch, as people count it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Stage {
+    /// The play's name.
+    pub play: String,
+    /// From 1.
+    pub play_number: usize,
+    pub plays: usize,
+    /// From 1, among the play's own.
+    pub batch: usize,
+    pub batches: usize,
 }
 
 /// Only a task makes events. The other steps steer a host between tasks.
@@ -164,6 +191,9 @@ pub struct Block {
 pub struct Task {
     /// No other step has the same.
     pub name: String,
+    /// What a retry knows it by, where that is not its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_as: Option<String>,
     /// The file and the line.
     pub place: Option<String>,
     pub is_handler: bool,
@@ -268,10 +298,27 @@ impl Playbook {
                 name = format!("{} ({uses})", task.name);
             }
             self.names.insert(name.as_str().into(), 1);
-            Arc::make_mut(task).name = name;
+            if name != task.name {
+                let task = Arc::make_mut(task);
+                let written = std::mem::replace(&mut task.name, name);
+                task.known_as.get_or_insert(written);
+            }
         }
         self.steps.push(step);
         self.steps.len() - 1
+    }
+
+    pub fn stage(&self, batch: usize) -> Stage {
+        let play = self.batches[batch].play;
+        let start = self.batches.partition_point(|batch| batch.play < play);
+        let batches = self.batches.partition_point(|batch| batch.play <= play) - start;
+        Stage {
+            play: self.plays[play].name.clone(),
+            play_number: play + 1,
+            plays: self.plays.len(),
+            batch: batch - start + 1,
+            batches,
+        }
     }
 
     /// A loop of includes, or a second flush, takes a host through a step again. Each round is a task of its own.
@@ -295,6 +342,13 @@ impl Playbook {
     pub fn tasks_of<'a>(&'a self, play: &'a Play) -> impl Iterator<Item = &'a Task> {
         let own = self.steps[play.first_step..].iter().take_while(|step| !matches!(step, Step::End));
         own.chain(play.handlers.iter().map(|handler| &self.steps[handler.entry])).filter_map(Step::task)
+    }
+}
+
+impl Task {
+    /// It stays the same when other tasks are added or taken away.
+    pub fn identity(&self) -> &str {
+        self.known_as.as_deref().unwrap_or(&self.name)
     }
 }
 

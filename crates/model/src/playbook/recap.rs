@@ -11,7 +11,9 @@ pub struct Recap {
     max_fail_passed: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema,
+)]
 pub struct Counts {
     pub ok: u32,
     pub changed: u32,
@@ -23,7 +25,7 @@ pub struct Counts {
 }
 
 impl Recap {
-    pub(crate) fn apply(&mut self, event: &PlaybookEvent) {
+    pub fn apply(&mut self, event: &PlaybookEvent) {
         match event {
             PlaybookEvent::Finished { node, result, .. } if !result.is_quiet => {
                 let (counts, last) = self.hosts.entry(*node).or_default();

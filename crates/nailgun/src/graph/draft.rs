@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use drover_model::{
-    Circumstances, Edges, Graph, Group, MASTER, Method, Node, NodeIx, Place, Plan, Program, Reporting, Role,
-    Task, TaskIx, TaskName, Work,
+    Circumstances, Edges, Graph, Group, MASTER, Method, Node, NodeIx, Place, Plan, Program, Rehearsal,
+    Reporting, Role, Task, TaskIx, TaskName, Terms, Work,
 };
 
 use super::works::{Definition, Works};
@@ -122,7 +122,8 @@ impl<'a, 'c> Draft<'a, 'c> {
         self.add_auxiliaries(&works)?;
         let graph = Graph { tasks: self.tasks, names: self.names, works, edges, failures_block: !self.noop };
         let program = Program::Graph(Arc::new(graph));
-        Ok(Plan { nodes: self.nodes, groups, program, max_busy: self.context.max_busy, reporting })
+        let terms = Terms { rehearsal: self.noop.then_some(Rehearsal::NoopRun), ..Terms::default() };
+        Ok(Plan { nodes: self.nodes, groups, program, max_busy: self.context.max_busy, reporting, terms })
     }
 
     /// Lists the nodes that have no tasks of their own, but that some task runs on or touches.

@@ -11,10 +11,11 @@ mod works;
 use std::sync::Arc;
 
 pub(crate) use deploy::task_deploy;
-use drover_model::{Plan, Program};
+use drover_model::{Plan, Program, Rehearsal, Terms};
 pub(crate) use hooks::{execute_tasks, hook_name};
 
 /// What is left of a plan in a dry run: a start and an end.
 pub(crate) fn emptied(plan: Plan) -> Plan {
-    Plan { nodes: Vec::new(), groups: Vec::new(), program: Program::Graph(Arc::default()), ..plan }
+    let terms = Terms { rehearsal: Some(Rehearsal::DryRun), ..Terms::default() };
+    Plan { nodes: Vec::new(), groups: Vec::new(), program: Program::Graph(Arc::default()), terms, ..plan }
 }

@@ -7,13 +7,14 @@ use drover_inventory::tagged::tag_of;
 use drover_inventory::{Position, SourceError};
 use serde_json::Value as Json;
 
+use super::rollout::{APPROVALS, HARMLESS, PAUSE_AFTER, SOAK, WINDOW};
 use super::whole::Production;
 use super::{Compiler, Mode, Options, Selection};
 use crate::cast::{BATCH_BY, FAULT_TOLERANCE};
 use crate::connection::is_password;
 use crate::jinja::{Form, is_template};
 
-const OWN_VARIABLES: [&str; 4] = [FAULT_TOLERANCE, BATCH_BY, "drover_window", "drover_pause_after"];
+const OWN_VARIABLES: [&str; 7] = [FAULT_TOLERANCE, BATCH_BY, WINDOW, PAUSE_AFTER, APPROVALS, SOAK, HARMLESS];
 const SPECIAL_TAGS: [&str; 5] = ["all", "always", "never", "tagged", "untagged"];
 const MAX_TYPING_ERRORS: usize = 3;
 const MAX_WARNINGS: usize = 100;

@@ -12,11 +12,11 @@ use serde_json::{Value as Json, json};
 
 use super::layout::{Item, Layout, expected_tasks};
 use super::task::Sketch;
-use super::values::{COUNT, Reading, TEXT, TRUTH};
+use super::values::{Reading, TEXT, TRUTH};
 use super::whole::Production;
 use super::{Compiler, Mode};
 use crate::actions::short_name;
-use crate::cast::{self, FAULT_TOLERANCE};
+use crate::cast::FAULT_TOLERANCE;
 use crate::context::{Context, Leave};
 use crate::jinja::{Fault, json};
 use crate::project::folder_of;
@@ -61,6 +61,29 @@ struct Header {
 
 impl Compiler {
     pub(super) fn playbook(&mut self, path: &Path, production: &mut Production<'_>) {
+        let mut inherited = self.configured();
+        match self.find_playbook(Path::new(""), &path.to_string_lossy()) {
+            Some((path, collection)) => {
+                inherited.settings.collections.extend(collection);
+                self.playbook_file(&path, Position::START, &inherited, production)
+            }
+            None => self.playbook_file(path, Position::START, &inherited, production),
+        }
+    }
+
+    pub(super) fn ad_hoc(&mut self, ad_hoc: &super::AdHoc, production: &mut Production<'_>) {
+        let inherited = self.configured();
+        self.note_plugins(Path::new(""));
+        if let Some(play) = self.checked(drover_inventory::yaml::parse(&ad_hoc.play())) {
+            self.play(&play, Path::new(""), &inherited, production);
+        }
+        if self.play.hosts.is_empty() && self.mode != Mode::ForADaemon {
+            self.report(SourceError::new(format!("the pattern `{}` matches no host", ad_hoc.hosts)));
+        }
+    }
+
+    /// What every play inherits from the configuration.
+    fn configured(&mut self) -> Inherited {
         let configuration = &self.world.setup.configuration;
         let mut inherited =
             Inherited { fatal: self.flag("ANY_ERRORS_FATAL") == Some(true), ..Inherited::default() };
@@ -72,13 +95,7 @@ impl Compiler {
             inherited.set("no_log", tree::fixed(true));
             self.seen.has_secrets = true;
         }
-        match self.find_playbook(Path::new(""), &path.to_string_lossy()) {
-            Some((path, collection)) => {
-                inherited.settings.collections.extend(collection);
-                self.playbook_file(&path, Position::START, &inherited, production)
-            }
-            None => self.playbook_file(path, Position::START, &inherited, production),
-        }
+        inherited
     }
 
     /// A file, or one of a collection by its full name.
@@ -162,7 +179,7 @@ impl Compiler {
     }
 
     /// The play's variables, and no host's.
-    fn of_play(&self) -> Context {
+    pub(super) fn of_play(&self) -> Context {
         self.context(None, None, Leave::Block).with(|view| view.unknowable = None)
     }
 
@@ -189,18 +206,22 @@ impl Compiler {
         layout.push(Step::End);
         let handlers = layout.handlers(&self.play.handlers);
 
-        let window = self.rollout_variable("drover_window", node.at).map(Strategy::Window);
+        let rollout = self.rollout(node, &inherited, &mut production.steps);
         let play = Play {
             name,
             first_step,
-            strategy: window.or(header.strategy).unwrap_or_default(),
+            strategy: if rollout.strategy == Strategy::Linear {
+                header.strategy.unwrap_or_default()
+            } else {
+                rollout.strategy
+            },
             max_fail: header.max_fail,
-            pause_after: self.rollout_variable("drover_pause_after", node.at),
             expected_tasks: sections.iter().chain([&facts]).map(|items| expected_tasks(items)).sum(),
             handlers,
             excuses_unheard: self.flag("ERROR_ON_MISSING_HANDLER") == Some(false),
             may_clear: self.play.may_clear,
             is_cast_late,
+            ..rollout
         };
         // An include may bring the handler.
         let is_unheard = |(name, _): &(String, _)| {
@@ -354,12 +375,5 @@ impl Compiler {
         });
         roles.extend(tasks);
         [early.unwrap_or(pre_tasks), roles, post_tasks]
-    }
-
-    fn rollout_variable(&mut self, name: &str, at: Position) -> Option<NonZeroU32> {
-        let read = |json: Json| COUNT.0(&json).ok_or_else(|| format!("`{name}`: expected {}", COUNT.1));
-        let found =
-            cast::agreed(&self.of_play(), &self.play.hosts, name).and_then(|json| json.map(read).transpose());
-        self.checked(found.map_err(|problem| SourceError::at(at, problem)))?.and_then(NonZeroU32::new)
     }
 }

@@ -40,6 +40,41 @@ pub struct Selection {
     pub secrets: Vec<Secret>,
     /// To `vars_prompt`, by variable.
     pub answers: BTreeMap<String, Secret>,
+    /// A playbook that runs if the deployment ends in error.
+    pub on_failure: Option<PathBuf>,
+    /// One task, in place of playbooks.
+    pub ad_hoc: Option<AdHoc>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AdHoc {
+    pub hosts: String,
+    /// Without one, the arguments go to a shell as they are.
+    pub module: Option<String>,
+    pub arguments: String,
+    #[serde(default)]
+    pub harmless: bool,
+}
+
+impl AdHoc {
+    /// As YAML. Its window lets each host go down by itself.
+    pub(super) fn play(&self) -> String {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let action = match &self.module {
+            Some(module) => format!("{}: {}", quoted(module), quoted(&self.arguments)),
+            None => format!("shell: {{cmd: !unsafe {}}}", quoted(&self.arguments)),
+        };
+        let variables = format!(
+            "drover_window: {}, drover_harmless: {}, drover_soak: null, drover_pause_after: 0, drover_approvals: 0, drover_batch_by: ''",
+            u32::MAX,
+            self.harmless
+        );
+        format!(
+            "{{hosts: {}, gather_facts: false, vars: {{{variables}}}, tasks: [{{{action}}}]}}",
+            quoted(&self.hosts)
+        )
+    }
 }
 
 /// What the installation decides.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use drover_inventory::Files;
 use drover_inventory::yaml::{Entry, Node};
+use drover_model::Blob;
 use drover_model::playbook::{Effect, Meta, NamedFile, Task};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::action::Invocation;
 use super::layout::Item;
@@ -370,7 +371,16 @@ impl Compiler {
         facts.chain(&definition.register).for_each(|name| self.note_unknowable(name));
         // A handler may be flushed within any block.
         definition.is_under_rescue = own.is_under_rescue || own.is_handler;
+        let known_as = match written.trim() {
+            "" => {
+                let arguments =
+                    json!([definition.arguments, definition.more_arguments, definition.that]).to_string();
+                format!("{name} ({:.8})", Blob::new(arguments).digest.to_string())
+            }
+            written => format!("{role}{}", handlers_name.as_deref().unwrap_or(written)),
+        };
         let task = Task {
+            known_as: (known_as != name).then_some(known_as),
             name,
             place: self.open_files.last().map(|file| format!("{}:{}", file.display(), node.at.line)),
             is_handler: own.is_handler,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use drover_inventory::{Files, SourceError, Vars};
 use drover_model::playbook::{self, Play, Playbook, Step};
-use drover_model::{MASTER, Mask, Plan, Program, Reporting, Secret};
+use drover_model::{MASTER, Mask, Plan, Program, Rehearsal, Reporting, Rollback, Secret, Terms};
 use serde_json::json;
 
 use super::{Compiler, Mode, Options, Selection};
@@ -45,6 +45,35 @@ pub(super) struct Production<'a> {
 
 pub fn compile(
     home: Home,
+    selection: Selection,
+    options: &Options<'_>,
+    equipment: &Equipment,
+    stored: StoredFiles<'_>,
+) -> Result<Compiled, Problems> {
+    let Some(on_failure) = selection.on_failure.clone() else {
+        return compile_one(home, selection, options, equipment, stored);
+    };
+    let mut compiled = compile_one(home.clone(), selection, options, equipment, stored)?;
+    let name = on_failure.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    // What picks among the tasks of one playbook means nothing to another.
+    let (tags, skip_tags, start_at_task) = Default::default();
+    let selection = Selection {
+        playbooks: vec![on_failure],
+        on_failure: None,
+        tags,
+        skip_tags,
+        start_at_task,
+        ..compiled.selection.clone()
+    };
+    let mut rollback = compile_one(home, selection, options, equipment, stored)?;
+    compiled.paths.append(&mut rollback.paths);
+    compiled.selection.answers = rollback.selection.answers;
+    compiled.plan.terms.rollback = Some(Rollback { name, plan: Arc::new(rollback.plan) });
+    Ok(compiled)
+}
+
+fn compile_one(
+    home: Home,
     mut selection: Selection,
     options: &Options<'_>,
     equipment: &Equipment,
@@ -76,6 +105,9 @@ pub fn compile(
     };
     for playbook in production.selection.playbooks.clone() {
         compiler.playbook(&project.relative(&playbook), &mut production);
+    }
+    if let Some(ad_hoc) = production.selection.ad_hoc.clone() {
+        compiler.ad_hoc(&ad_hoc, &mut production);
     }
     compiler.finish(home, production).map_err(problems)
 }
@@ -124,8 +156,12 @@ impl Compiler {
     /// Reads all that comes before the first play.
     fn begin(&mut self, selection: &Selection, options: &Options<'_>) -> Result<(), SourceError> {
         let (project, setup) = (Arc::clone(&self.world.project), Arc::clone(&self.world.setup));
-        if selection.playbooks.is_empty() {
-            return Err(SourceError::new("no playbook is named"));
+        if selection.playbooks.is_empty() == selection.ad_hoc.is_none() {
+            return Err(SourceError::new(if selection.ad_hoc.is_none() {
+                "no playbook is named"
+            } else {
+                "an ad hoc task takes no playbook"
+            }));
         }
         selection
             .playbooks
@@ -261,6 +297,7 @@ impl Compiler {
             definitions: self.definitions.drain(..).map(Arc::new).collect(),
             plugin_folders: project.plugin_folders(),
             facts,
+            selection: Some(selection.clone()),
             reads_failed_result: self.seen.reads_failed_result || self.seen.has_unknown_tasks,
         };
         let source = serde_json::value::to_raw_value(&source)
@@ -282,6 +319,11 @@ impl Compiler {
             program: Program::Playbook(Arc::new(playbook)),
             max_busy: forks.into_iter().chain(options.max_busy).min(),
             reporting: Reporting::Tasks(Box::default()),
+            terms: Terms {
+                rehearsal: selection.check.then_some(Rehearsal::Check),
+                is_ad_hoc: selection.ad_hoc.is_some(),
+                ..Terms::default()
+            },
         };
         let paths = std::mem::take(&mut project.diary.lock().paths);
         Ok(Compiled { plan, tags: self.tags, selection, paths })
@@ -305,7 +347,8 @@ fn fill(playbook: &mut Playbook, mut steps: Vec<Step>, secrets: &[Secret]) {
 pub(super) fn hide_names(steps: &mut [Step], mask: &Mask) {
     for step in steps {
         if let Step::Task(task) = step {
-            mask.hide(&mut Arc::make_mut(task).name);
+            let task = Arc::make_mut(task);
+            task.known_as.iter_mut().chain([&mut task.name]).for_each(|name| mask.hide(name));
         }
     }
 }

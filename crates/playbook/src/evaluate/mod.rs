@@ -6,6 +6,7 @@
 mod act;
 mod diff;
 mod files;
+mod heirloom;
 mod include;
 mod judge;
 mod keywords;
@@ -26,11 +27,11 @@ use tokio::sync::Semaphore;
 pub(crate) use self::files::{find_vars_file, places_for};
 pub(crate) use self::memory::caches_facts;
 use self::task::Evaluation;
+use crate::cast;
 use crate::context::{Context, Leave, View};
 use crate::project::{Equipment, Project, StoredFiles};
 use crate::source::Source;
 use crate::world::World;
-use crate::{cast, format1};
 
 /// How many of a deployment's inquiries hold a thread at one time, beside those of its running plugins.
 const MOST_INQUIRIES: usize = 8;
@@ -61,13 +62,7 @@ pub fn evaluator(
     stored: StoredFiles<'_>,
 ) -> Result<Option<Box<dyn Evaluator>>, String> {
     let Some(playbook) = plan.playbook() else { return Ok(None) };
-    let json = playbook.source.json.get();
-    let source: Option<Source> = match playbook.source.format {
-        1 => serde_json::from_str::<format1::Source>(json).ok().and_then(|old| old.try_into().ok()),
-        _ => serde_json::from_str(json).ok(),
-    };
-    // The parser's own message could quote a secret.
-    let source = source.ok_or("the plan's playbook is damaged")?;
+    let source = Source::read(&playbook.source)?;
     let mut project = Project::open(&source.home, &source.setup.vault, equipment, stored)?;
     if let Some(wanted) = &source.setup.ansible {
         project.hire_helper(&source.setup, equipment, false);
@@ -83,11 +78,26 @@ pub fn evaluator(
         })?;
     }
     project.add_plugin_folders(&source.plugin_folders);
+    interpreter(plan, source, project).map(Some)
+}
+
+/// One that only follows a journal, for its memories. It needs neither the project's files nor ansible-core.
+pub fn listener(plan: &Arc<Plan>, equipment: &Equipment) -> Result<Option<Box<dyn Evaluator>>, String> {
+    let Some(playbook) = plan.playbook() else { return Ok(None) };
+    let project =
+        Project::open(&crate::Home::Inline(Default::default()), &[], equipment, &|_| Err(String::new()))?;
+    interpreter(plan, Source::read(&playbook.source)?, project).map(Some)
+}
+
+fn interpreter(plan: &Arc<Plan>, source: Source, project: Project) -> Result<Box<dyn Evaluator>, String> {
     let mut world = World::new(Arc::new(project), source.setup, source.variables);
     world.definitions = source.definitions;
     world.set_plan(plan);
-    playbook.inherited.iter().flatten().for_each(|change| world.change(change));
     source.facts.iter().for_each(|(host, facts)| memory::add_facts(world.memory_mut(host), facts));
+    if let Some(inherited) = plan.playbook().and_then(|playbook| playbook.inherited.as_ref()) {
+        inherited.changes.iter().for_each(|change| world.change(change));
+        inherited.memories.iter().try_for_each(|memories| heirloom::restore(&mut world, memories))?;
+    }
     let (files, modules, actions, parts, talks) = Default::default();
     let shared = Shared {
         reads_failed_result: source.reads_failed_result,
@@ -98,11 +108,11 @@ pub fn evaluator(
         parts,
         talks,
     };
-    Ok(Some(Box::new(Interpreter {
+    Ok(Box::new(Interpreter {
         world: Arc::new(world),
         stored: plan.blobs().iter().map(|blob| blob.digest).collect(),
         shared: Arc::new(shared),
-    })))
+    }))
 }
 
 impl Evaluator for Interpreter {
@@ -144,6 +154,10 @@ impl Evaluator for Interpreter {
             (answer, false) => Evaluated::Now(answer),
             _ => Evaluated::Later(Inquiry(Box::pin(blocking(move || cast(Leave::Block).0)))),
         }
+    }
+
+    fn memories(&self) -> drover_model::playbook::Source {
+        heirloom::gather(&self.world)
     }
 
     fn secrets(&self) -> Arc<Vec<Secret>> {

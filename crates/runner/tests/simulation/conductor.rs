@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{Command, CommandKind, DeploymentId, NodeIx};
+use drover_model::{Command, CommandKind, NodeIx};
 use drover_nailgun::Reports;
 use drover_runner::{Finish, Nowhere, RunError, Signals, Surroundings, TurnLimits};
 use drover_store::{JournalEntry, Lease};
@@ -50,16 +50,8 @@ pub(crate) fn simulate(seed: u64, scenario: Scenario) -> History {
 
 async fn conduct(seed: u64, scenario: Scenario) -> History {
     let mut chance = Rng::with_seed(seed);
-    let drain_limit = chance.bool().then(|| Duration::from_secs(chance.u64(1..10)));
-    let usual = TurnLimits::default();
-    let limits = TurnLimits {
-        inputs: [1, 2, usual.inputs][chance.usize(..3)],
-        events: [1, 3, usual.events][chance.usize(..3)],
-        events_per_checkpoint: [1, 10, usual.events_per_checkpoint][chance.usize(..3)],
-        ..usual
-    };
     let plan = if chance.bool() { random_plan(&mut chance) } else { random_playbook(&mut chance) };
-    let world = Arc::new(World::new(plan, chance));
+    let world = Arc::new(World::new(plan, chance.fork()));
     let weather = async {
         match scenario {
             Scenario::Calm => {}
@@ -68,25 +60,19 @@ async fn conduct(seed: u64, scenario: Scenario) -> History {
         }
         tokio::time::sleep(TIME_TO_END).await;
     };
-    let mut daemons = Daemons { world: Arc::clone(&world), drain_limit, limits, running: JoinSet::new() };
+    let mut daemons = Daemons::new(&world, &mut chance);
     tokio::select! {
         biased;
         () = weather => panic!("the deployment did not end after the faults had healed"),
         () = daemons.until_settled() => {}
     }
-    // Daemons that were frozen wake up, and do their worst.
-    world.state().is_stormy = false;
-    while let Ok(Some(finish)) =
-        tokio::time::timeout(Duration::from_secs(60), daemons.running.join_next()).await
-    {
-        expect_no_failure(finish);
-    }
+    daemons.wake_the_frozen().await;
     verdict::judge(&world);
     let state = world.state();
     History { journal: state.tables.journal.clone(), faults: state.faults.clone() }
 }
 
-async fn storm(world: &World) {
+pub(crate) async fn storm(world: &World) {
     let give = |kind| {
         let tables = &mut world.state().tables;
         if !tables.has_ended() {
@@ -105,6 +91,8 @@ async fn storm(world: &World) {
             2 => give(CommandKind::Kill),
             3..7 => give(CommandKind::Pause),
             7..25 => give(CommandKind::Resume),
+            50 if world.is_guarded() => give(CommandKind::StopAfterHost),
+            51..55 if world.is_guarded() => give(CommandKind::PauseAfterHost),
             25..50 => world.state().tables.is_blocked = false,
             _ if world.strikes(Fault::PowerCut, 12) => {
                 let node = NodeIx::new(roll(world.plan.nodes.len()));
@@ -119,7 +107,7 @@ async fn storm(world: &World) {
     (state.is_stormy, state.tables.is_blocked) = (false, false);
 }
 
-struct Daemons {
+pub(crate) struct Daemons {
     world: Arc<World>,
     drain_limit: Option<Duration>,
     limits: TurnLimits,
@@ -127,7 +115,29 @@ struct Daemons {
 }
 
 impl Daemons {
-    async fn until_settled(&mut self) {
+    pub(crate) fn new(world: &Arc<World>, chance: &mut Rng) -> Self {
+        let drain_limit = chance.bool().then(|| Duration::from_secs(chance.u64(1..10)));
+        let usual = TurnLimits::default();
+        let limits = TurnLimits {
+            inputs: [1, 2, usual.inputs][chance.usize(..3)],
+            events: [1, 3, usual.events][chance.usize(..3)],
+            events_per_checkpoint: [1, 10, usual.events_per_checkpoint][chance.usize(..3)],
+            ..usual
+        };
+        Self { world: Arc::clone(world), drain_limit, limits, running: JoinSet::new() }
+    }
+
+    /// They do their worst.
+    pub(crate) async fn wake_the_frozen(&mut self) {
+        self.world.state().is_stormy = false;
+        while let Ok(Some(finish)) =
+            tokio::time::timeout(Duration::from_secs(60), self.running.join_next()).await
+        {
+            expect_no_failure(finish);
+        }
+    }
+
+    pub(crate) async fn until_settled(&mut self) {
         let mut owner = self.take_over();
         while !self.world.state().tables.settled {
             tokio::select! {
@@ -147,8 +157,8 @@ impl Daemons {
     fn take_over(&mut self) -> AbortHandle {
         let world = || Arc::clone(&self.world);
         self.world.state().tables.epoch += 1;
-        let lease =
-            Lease { deployment: DeploymentId(Default::default()), epoch: self.world.state().tables.epoch };
+        let lease = Lease { deployment: self.world.id, epoch: self.world.state().tables.epoch };
+        let guards = Arc::clone(&self.world.fleet().guards);
         let surroundings = Surroundings {
             store: Arc::new(Database { world: world(), epoch: lease.epoch }),
             executor: Arc::new(Nodes(world(), lease.epoch)),
@@ -159,6 +169,7 @@ impl Daemons {
             drain_limit: self.drain_limit,
             limits: self.limits,
             evaluators: Arc::new(Interpreters),
+            guards: Arc::new(guards),
         };
         let (world, (commands, known)) = (world(), watch::channel(0));
         let may_proceed = Arc::new(Notify::new());
@@ -191,6 +202,6 @@ async fn poll(world: &World, commands: watch::Sender<u32>, may_proceed: &Notify)
 fn expect_no_failure(finish: Result<Result<Finish, RunError>, tokio::task::JoinError>) {
     match finish {
         Ok(finish) => _ = finish.unwrap(),
-        Err(ended) => assert!(ended.is_cancelled(), "a runner panicked"),
+        Err(ended) => ended.try_into_panic().into_iter().for_each(|panic| std::panic::resume_unwind(panic)),
     }
 }

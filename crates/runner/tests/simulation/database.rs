@@ -1,16 +1,18 @@
 //! The store's contract, in memory, behind a link that fails.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use drover_guard::Freeze;
 use drover_model::{
-    Command, DeploymentId, DeploymentState, Event, Ledger, Node, Origin, PartKind, Plan, Recipient,
+    Command, DeploymentId, DeploymentState, Event, Hold, Ledger, Node, Origin, PartKind, Plan, Recipient,
     ReportPart,
 };
 use drover_runner::Storage;
 use drover_store::{
-    Admission, Blocker, Commit, Committed, Header, JournalEntry, Lease, Obstruction, Report, StoreError,
+    Admission, Blocker, Commit, Committed, Grant, Header, HostChange, JournalEntry, Lease, Obstruction,
+    Report, RoomRequest, StoreError,
 };
 
 use crate::playbooks::TAKEN;
@@ -43,6 +45,7 @@ struct Write {
     commands_applied: u32,
     entry: JournalEntry,
     parts: Vec<ReportPart>,
+    hosts: Vec<HostChange>,
 }
 
 impl Tables {
@@ -72,7 +75,7 @@ impl Tables {
         firsts
     }
 
-    fn write(&mut self, write: Write) -> Committed {
+    fn write(&mut self, world: &World, write: Write) -> Committed {
         if write.epoch != self.epoch {
             return Committed::Deposed;
         }
@@ -83,6 +86,7 @@ impl Tables {
         }
         let starts = write.entry.events.iter().filter(|event| matches!(event, Event::AttemptStarted { .. }));
         self.start_epochs.extend(starts.map(|_| write.epoch));
+        world.fleet().commit(world.id, &world.plan, &write.entry.events, &write.hosts);
         self.journal.push(write.entry);
         self.parts.extend(write.parts);
         Committed::Stored
@@ -159,6 +163,7 @@ impl Storage for Database {
             set_aside: None,
             is_behind: false,
             abandoned: false,
+            retention: Default::default(),
         })
         .await
     }
@@ -180,7 +185,11 @@ impl Storage for Database {
 
     async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
         let blocker = Blocker { deployment, uid: "1".into(), obstruction: Obstruction::Busy };
-        self.ask(|tables| if tables.is_blocked { Admission::Blocked(blocker) } else { Admission::Admitted })
+        let is_admitted = |tables: &mut Tables| {
+            !tables.is_blocked
+                && (tables.has_ended() || self.world.fleet().claim(deployment, &self.world.plan))
+        };
+        self.ask(|tables| if is_admitted(tables) { Admission::Admitted } else { Admission::Blocked(blocker) })
             .await
     }
 
@@ -188,6 +197,31 @@ impl Storage for Database {
         let taken = nodes.iter().filter(|node| node.uid == TAKEN);
         self.ask(|_| taken.map(|node| (node.uid.clone(), "another deployment holds it".to_owned())).collect())
             .await
+    }
+
+    async fn freezes(&self) -> Result<(i64, BTreeMap<String, Freeze>)> {
+        self.ask(|_| Default::default()).await
+    }
+
+    async fn stand_back(&self, _: Lease, _: &[Hold], _: Option<i64>) -> Result<()> {
+        unreachable!("no simulated guard is ever closed")
+    }
+
+    async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant> {
+        let take = |tables: &mut Tables| {
+            (lease.epoch == tables.epoch && !tables.has_ended())
+                .then(|| self.world.fleet().take_room(lease.deployment, request))
+        };
+        let grant = self.ask(take).await;
+        self.boundary().await;
+        grant.map(Option::unwrap_or_default)
+    }
+
+    async fn keep_room_of(&self, lease: Lease, uids: &HashSet<&str>) -> Result<()> {
+        self.ask(|tables| {
+            _ = (lease.epoch == tables.epoch).then(|| self.world.fleet().keep_room_of(lease.deployment, uids))
+        })
+        .await
     }
 
     async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {
@@ -199,17 +233,18 @@ impl Storage for Database {
             commands_applied: ledger.commands_applied(),
             entry,
             parts: commit.parts.clone(),
+            hosts: commit.host_changes(ledger),
         };
         self.boundary().await;
         if self.world.strikes(Fault::CommitDelayed, 30) {
             let world = Arc::clone(&self.world);
             tokio::spawn(async move {
                 world.dawdle(700).await;
-                _ = world.state().tables.write(write);
+                _ = world.state().tables.write(&world, write);
             });
             return Err(StoreError::Unreachable);
         }
-        let answer = self.ask(|tables| tables.write(write)).await;
+        let answer = self.ask(|tables| tables.write(&self.world, write)).await;
         self.boundary().await;
         answer
     }

@@ -7,6 +7,8 @@
 mod broker;
 mod conductor;
 mod database;
+mod fleet;
+mod guarded;
 mod nodes;
 mod playbooks;
 mod verdict;
@@ -52,4 +54,18 @@ fn a_seed_gives_the_same_run_every_time() {
             "seed {seed}"
         );
     }
+}
+
+#[test]
+fn no_more_hosts_are_down_than_a_guard_allows_and_every_deployment_ends_or_says_why_it_waits() {
+    let seeds = seeds(600);
+    let waited =
+        seeds.clone().step_by(4).filter(|&seed| guarded::simulate(seed, guarded::Guarding::Sound)).count();
+    assert!(waited > 0 || seeds.count() < 100, "no deployment ever had to wait for room");
+}
+
+#[test]
+#[should_panic(expected = "more hosts are down than the guard allows")]
+fn a_guard_that_overlooks_other_deployments_is_caught() {
+    (0..50).for_each(|seed| _ = guarded::simulate(seed, guarded::Guarding::BlindToOthers));
 }

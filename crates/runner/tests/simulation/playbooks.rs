@@ -13,7 +13,8 @@ use fastrand::Rng;
 
 /// A host that another deployment holds.
 pub(crate) const TAKEN: &str = "taken";
-const PLAY_KEYWORDS: [&str; 5] = [
+const PLAY_KEYWORDS: [&str; 6] = [
+    "vars: {drover_soak: {command: work, seconds: 3, every: 2}}",
     "serial: 2",
     "max_fail_percentage: 40",
     "any_errors_fatal: true",
@@ -62,15 +63,23 @@ pub(crate) fn random_playbook(chance: &mut Rng) -> Plan {
         )
     };
     let text = String::from_iter((0..chance.usize(1..3)).map(|_| play(chance)));
+    compiled([
+        ("site.yml", text),
+        ("hosts.ini", format!("helper\n[web]\nh[1:{}]", chance.u8(1..5))),
+        ("odd.yml", tasks(chance, false)),
+        ("even.yml", tasks(chance, false)),
+        (
+            "roles/nested/tasks/main.yml",
+            "[{command: work, notify: own}, {include_tasks: even.yml}]".to_owned(),
+        ),
+        ("roles/nested/handlers/main.yml", "[{name: own, command: work}]".to_owned()),
+    ])
+}
+
+/// `site.yml`, on `hosts.ini`.
+pub(crate) fn compiled<const N: usize>(texts: [(&str, String); N]) -> Plan {
     let mut files = Bundle::default();
-    files.insert("site.yml", text.as_str()).unwrap();
-    files.insert("hosts.ini", format!("helper\n[web]\nh[1:{}]", chance.u8(1..5)).as_str()).unwrap();
-    files.insert("odd.yml", tasks(chance, false).as_str()).unwrap();
-    files.insert("even.yml", tasks(chance, false).as_str()).unwrap();
-    files
-        .insert("roles/nested/tasks/main.yml", "[{command: work, notify: own}, {include_tasks: even.yml}]")
-        .unwrap();
-    files.insert("roles/nested/handlers/main.yml", "[{name: own, command: work}]").unwrap();
+    texts.into_iter().for_each(|(path, text)| files.insert(path, text).unwrap());
     let selection = Selection {
         playbooks: vec!["site.yml".into()],
         inventories: vec!["hosts.ini".into()],

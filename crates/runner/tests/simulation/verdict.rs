@@ -14,7 +14,8 @@ use crate::world::{State, World};
 
 pub(crate) fn judge(world: &World) {
     let state = world.state();
-    if let Program::Graph(_) = world.plan.program {
+    // The audit takes a task that could start, and does not, for a fault.
+    if let (Program::Graph(_), false) = (&world.plan.program, world.is_guarded()) {
         let mut audit = Audit::new(Arc::clone(&world.plan));
         state.tables.events().for_each(|event| audit.see(event));
     }

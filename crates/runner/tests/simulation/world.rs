@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use drover_model::{Plan, Timestamp};
+use drover_model::{DeploymentId, Plan, Timestamp};
 use drover_runner::Clock;
 use fastrand::Rng;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::database::Tables;
+use crate::fleet::Fleet;
 use crate::nodes::Machines;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +48,9 @@ impl Fault {
 }
 
 pub(crate) struct World {
+    pub(crate) id: DeploymentId,
     pub(crate) plan: Arc<Plan>,
+    fleet: Arc<Mutex<Fleet>>,
     /// The present owner has crashed or frozen, and is to be replaced.
     pub(crate) owner_is_out: Notify,
     began: Instant,
@@ -69,6 +72,10 @@ pub(crate) struct State {
 
 impl World {
     pub(crate) fn new(plan: Plan, chance: Rng) -> Self {
+        Self::among(DeploymentId(Default::default()), plan, chance, Arc::default())
+    }
+
+    pub(crate) fn among(id: DeploymentId, plan: Plan, chance: Rng, fleet: Arc<Mutex<Fleet>>) -> Self {
         let state = State {
             chance,
             is_stormy: false,
@@ -80,6 +87,8 @@ impl World {
             reports: Vec::new(),
         };
         Self {
+            id,
+            fleet,
             plan: Arc::new(plan),
             owner_is_out: Notify::new(),
             began: Instant::now(),
@@ -89,6 +98,15 @@ impl World {
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
+    }
+
+    /// The witness may have panicked with the lock in hand.
+    pub(crate) fn fleet(&self) -> MutexGuard<'_, Fleet> {
+        self.fleet.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub(crate) fn is_guarded(&self) -> bool {
+        !self.fleet().guards.list.is_empty()
     }
 
     /// Whether the fault fires now, as it does once in so many times during a storm.

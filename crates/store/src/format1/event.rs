@@ -169,7 +169,11 @@ impl TryFrom<Event> for now::Event {
             Event::Commanded(command) => Self::Commanded(command.into()),
             Event::Paused { reason } => {
                 let is_canary = reason.starts_with("play \"") && reason.contains("\" pauses after batch ");
-                Self::Held { kind: if is_canary { HoldKind::Canary } else { HoldKind::Task }, reason }
+                Self::Held {
+                    kind: if is_canary { HoldKind::Canary } else { HoldKind::Task },
+                    reason,
+                    quorum: None,
+                }
             }
             Event::Stopped(StopReason::Budget(group)) => {
                 Self::Stopped(now::StopReason::Budget(GroupIx(group)))

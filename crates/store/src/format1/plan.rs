@@ -203,6 +203,7 @@ impl TryFrom<Plan> for now::Plan {
             let role = if let Role::Member = role { now::Role::Member } else { now::Role::Auxiliary };
             now::Node { uid, target: target.into(), role }
         };
+        let is_noop = matches!(&old.program, Program::Graph(graph) if !graph.failures_block);
         let group = |Group { name, members, budget }| now::Group { name, members: nodes(members), budget };
         Ok(Self {
             nodes: old.nodes.into_iter().map(node).collect(),
@@ -212,6 +213,10 @@ impl TryFrom<Plan> for now::Plan {
                 Program::Playbook(playbook) => now::Program::Playbook(Arc::new(playbook.into())),
             },
             max_busy: old.max_busy,
+            terms: now::Terms {
+                rehearsal: is_noop.then_some(now::Rehearsal::NoopRun),
+                ..now::Terms::default()
+            },
             reporting: match old.reporting {
                 Reporting::Tasks { ready, error, stopped } => {
                     now::Reporting::Tasks(Box::new(now::Transitions { ready, error, stopped }))

@@ -80,7 +80,7 @@ impl Pool {
         Connection { backend, in_transaction: false, progress }
     }
 
-    async fn connection(&self) -> Result<Connection> {
+    pub(crate) async fn connection(&self) -> Result<Connection> {
         let backend = match &self.backends {
             Backends::Postgres { pool, .. } => Backend::Postgres(pool.acquire().await?),
             Backends::Sqlite { pool, .. } => Backend::Sqlite(pool.acquire().await?),

@@ -38,13 +38,17 @@ async fn rival(fixture: &Fixture) -> Owner {
 async fn the_plan_and_the_journal_come_back_whole_and_output_apart(fixture: Fixture) {
     let (id, mut run) = fixture.midway(request("one")).await;
     let reason = "caf\u{e9} \0 '\"";
-    run.commit([exit(1, 0, "a\0b"), Event::Held { kind: HoldKind::Task, reason: reason.into() }]).await;
+    run.commit([
+        exit(1, 0, "a\0b"),
+        Event::Held { kind: HoldKind::Task, reason: reason.into(), quorum: None },
+    ])
+    .await;
     assert_eq!(*fixture.store.plan(id).await.unwrap(), plan());
     let later = fixture.store.entries_after(id, 3).await.unwrap();
     assert_eq!((later.len(), later[0].position, later[0].at.0), (1, 4, 4_000_000));
     assert_eq!(
         later[0].events,
-        [exit(1, 0, ""), Event::Held { kind: HoldKind::Task, reason: reason.into() }]
+        [exit(1, 0, ""), Event::Held { kind: HoldKind::Task, reason: reason.into(), quorum: None }]
     );
     assert_eq!(fixture.store.output(AttemptId { deployment: id, number: 2 }).await.unwrap(), "a\u{fffd}b");
     assert_eq!(fixture.store.header(id).await.unwrap().state, DeploymentState::Paused);

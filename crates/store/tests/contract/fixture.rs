@@ -42,6 +42,7 @@ pub(crate) fn request(name: &str) -> NewDeployment {
         simulated: false,
         retention: Duration::ZERO,
         retry_of: None,
+        action: drover_model::ActionKind::Submit,
         signature: None,
         plan: StoredPlan::new(plan()).unwrap(),
         refusal: None,
@@ -49,7 +50,7 @@ pub(crate) fn request(name: &str) -> NewDeployment {
 }
 
 pub(crate) fn signature(actor: &str) -> Signature {
-    Signature { actor: actor.into(), reason: Some("it's time".into()) }
+    Signature::new(actor, Some("it's time".into()))
 }
 
 pub(crate) fn older_than(retention: Duration) -> Expiry {

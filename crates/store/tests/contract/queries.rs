@@ -57,7 +57,11 @@ async fn deployments_are_listed_newest_first_and_filtered(fixture: Fixture) {
     fixture.accept(request("site-a")).await;
     fixture.accept(request("100%")).await;
     let list = async |states: &[DeploymentState], search: Option<&str>, paging| {
-        let filter = DeploymentFilter { states: states.into(), search: search.map(String::from) };
+        let filter = DeploymentFilter {
+            states: states.into(),
+            search: search.map(String::from),
+            ..Default::default()
+        };
         let page = fixture.reader.deployments(&filter, paging).await.unwrap();
         (page.items.into_iter().map(|deployment| deployment.name).collect::<Vec<_>>().join(" "), page.next)
     };
@@ -179,13 +183,12 @@ async fn attempts_are_found_across_many_commits(fixture: Fixture) {
 async fn a_timeline_counts_each_task_once_however_often_it_is_read(fixture: Fixture) {
     let (id, mut run) = fixture.midway(request("a")).await;
     let span = |last: i64, running, passed, skipped| TaskSpan {
-        name: "install".into(),
-        first_started_at: Timestamp(1_000_000).into(),
         last_ended_at: Some(Timestamp(last * 1_000_000).into()),
         running,
         passed,
         failed: 1,
         skipped,
+        ..TaskSpan::new("install".into(), Timestamp(1_000_000).into())
     };
     let mut known = Timeline::default();
     for _ in 0..2 {
@@ -199,7 +202,7 @@ async fn a_timeline_counts_each_task_once_however_often_it_is_read(fixture: Fixt
 async fn a_held_node_shows_in_its_history_until_it_is_released(fixture: Fixture) {
     let (id, mut run) = fixture.midway(request("a")).await;
     let later = fixture.accept(request("b")).await;
-    let history = async || fixture.reader.node_history("db/é", ALL).await.unwrap();
+    let history = async || fixture.reader.node_history("db/é", Timestamp(0), ALL).await.unwrap();
     let claims = async || {
         history().await.claims.iter().map(|it| (it.deployment, it.needs_release)).collect::<Vec<_>>()
     };
@@ -216,8 +219,8 @@ async fn a_held_node_shows_in_its_history_until_it_is_released(fixture: Fixture)
     assert_eq!(claims().await, [(id, true)]);
     assert_eq!(fixture.reader.totals().await.unwrap().held_nodes, 1);
 
-    for strays in [1, 0] {
-        assert_eq!(fixture.store.release("db/é", &signature("on-call")).await.unwrap(), strays);
+    for was_held in [true, false] {
+        assert_eq!(fixture.store.release("db/é", &signature("on-call")).await.unwrap(), was_held);
     }
     assert_eq!(claims().await, []);
     assert_eq!(told(&history().await.releases), [(ActionKind::Release, "on-call", Some("it's time"))]);

@@ -71,7 +71,8 @@ impl Audit {
                 CommandKind::Pause | CommandKind::Resume => {
                     self.is_paused = command.kind == CommandKind::Pause
                 }
-                CommandKind::Stop | CommandKind::Kill => self.is_told_to_stop = true,
+                CommandKind::Stop | CommandKind::Kill | CommandKind::Reject => self.is_told_to_stop = true,
+                other => panic!("the audit does not know {other:?}"),
             },
             Event::Ended { ref error } => {
                 assert_eq!(self.final_states.len(), self.plan.members().count(), "a node has no final state");

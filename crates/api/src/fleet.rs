@@ -1,0 +1,88 @@
+//! The fleet across all deployments: its hosts, its guards, and who is told.
+
+use std::collections::BTreeMap;
+
+use drover_model::{DeploymentId, Hold, NodeState, Occasion};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Action, Time};
+
+/// Rehearsals leave no trace here. A host that no deployment has had has only its name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Host {
+    pub uid: String,
+    /// The one that is working on it, or else the last. That may have expired.
+    pub deployment: Option<DeploymentId>,
+    pub state: Option<NodeState>,
+    pub at: Option<Time>,
+    pub actor: Option<String>,
+    /// Those of the last deployment in which it ended ready, harmless and ad hoc ones apart.
+    pub labels: BTreeMap<String, String>,
+    /// Its guards count it as down until it is repaired or released.
+    pub broken: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Guard {
+    pub name: String,
+    pub pattern: String,
+    /// How many hosts it has.
+    pub size: u32,
+    pub max_down: Option<u32>,
+    pub one_at_a_time: Option<String>,
+    pub windows: Vec<String>,
+    pub approvals: u32,
+    pub approvers: Vec<String>,
+    /// The freeze, or the lack of a window, that lets no unit begin.
+    pub closed: Option<Hold>,
+    pub down: Vec<DownHost>,
+    /// For room, for a window, for a thaw or for approvals. The oldest is first.
+    pub waiting: Vec<Waiter>,
+    /// Its latest freezes and thaws, oldest first.
+    pub actions: Vec<Action>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct DownHost {
+    pub uid: String,
+    pub since: Time,
+    /// The one that is working on it, or else the one that has left it broken.
+    pub deployment: DeploymentId,
+    /// It stays down until it is repaired or released.
+    pub broken: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Waiter {
+    pub deployment: DeploymentId,
+    pub name: String,
+    pub submitter: Option<String>,
+    pub hold: Hold,
+    /// The guard's hosts that it asks room for. Empty before it has begun.
+    pub hosts: Vec<String>,
+    pub since: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Webhook {
+    pub name: String,
+    /// The scheme, the host and the port of its URL.
+    pub origin: String,
+    pub on: Vec<Occasion>,
+    pub waiting: u32,
+    pub given_up: u32,
+    /// The latest 100 of both.
+    pub undelivered: Vec<Undelivered>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Undelivered {
+    pub deployment: DeploymentId,
+    pub occasion: Occasion,
+    pub created_at: Time,
+    pub tries: u32,
+    pub given_up: bool,
+    /// Why the last try failed.
+    pub error: Option<String>,
+}

@@ -1,0 +1,83 @@
+//! What a deployment was asked to do, and asking for it again.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::{Deployment, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Request {
+    pub deployment: Deployment,
+    /// Why it was submitted.
+    pub reason: Option<String>,
+    pub at: Option<Time>,
+    pub not_after: Option<Time>,
+    pub playbooks: Vec<String>,
+    pub on_failure: Option<String>,
+    /// Empty for the daemon's own.
+    pub inventories: Vec<String>,
+    /// The stored files.
+    pub files: Vec<String>,
+    /// Where a run has read its files, which are then not stored.
+    pub folder: Option<String>,
+    pub limit: Option<String>,
+    pub tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    /// The extra variables, with secrets masked. Null for a viewer.
+    #[schema(value_type = Option<Object>)]
+    pub variables: Option<Map<String, Value>>,
+    /// A graph has one, with one batch.
+    pub plays: Vec<PlannedPlay>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PlannedPlay {
+    pub name: String,
+    pub harmless: bool,
+    /// The hosts of each.
+    pub batches: Vec<Vec<String>>,
+    /// Short of those that includes bring in.
+    pub tasks: Vec<PlannedTask>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PlannedTask {
+    pub name: String,
+    /// The file and the line.
+    pub place: Option<String>,
+    pub is_handler: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    pub reason: Option<String>,
+    /// Sent again with the same key, it answers with the same retry.
+    pub key: Option<String>,
+    /// Each host of a playbook goes on at the task that did not pass.
+    pub from_failure: bool,
+    /// Go on although a later deployment has made one of its hosts ready.
+    pub force: bool,
+    /// Guards to pass. It needs a reason.
+    pub overrides: Vec<String>,
+    /// They outrank the stored ones.
+    #[schema(value_type = Object)]
+    pub variables: Map<String, Value>,
+    /// Mended files, as the `args` of `playbook_deploy`.
+    #[schema(value_type = Option<Object>)]
+    pub playbook: Option<Box<RawValue>>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Redeployment {
+    pub reason: Option<String>,
+    /// Sent again with the same key, it answers with the same deployment.
+    pub key: Option<String>,
+    /// A pattern, in place of the original's.
+    pub limit: Option<String>,
+    /// Guards to pass. It needs a reason.
+    pub overrides: Vec<String>,
+}

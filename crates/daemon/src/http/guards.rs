@@ -1,0 +1,146 @@
+//! Who is down and who waits, and closing a guard by hand.
+
+use std::time::{Duration, SystemTime};
+
+use axum::Json;
+use axum::extract::{Path, State};
+use drover_api::{Deployment, DownHost, Guard, Justification, Waiter};
+use drover_guard::Applicant;
+use drover_model::Hold;
+use drover_runner::GuardSource;
+use drover_store::{Queue, Signature};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::Api;
+use super::error::{Answer, ApiError};
+use super::justification::Signed;
+
+const AGE_OF_GUARDS: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct GuardPath {
+    /// A guard's name in the settings.
+    name: String,
+}
+
+/// List the guards, with who is down and who waits
+#[utoipa::path(
+    get, path = "/api/v1/guards", tag = "fleet",
+    responses((status = OK, description = "By name", body = Vec<Guard>)),
+)]
+pub(super) async fn list_guards(State(api): State<Api>) -> Answer<Vec<Guard>> {
+    survey(&api).await.map(Json)
+}
+
+/// Let no unit of a guard begin until it is thawed
+#[utoipa::path(
+    post, path = "/api/v1/guards/{name}/freeze", tag = "actions", params(GuardPath), request_body = Option<Justification>,
+    responses((status = OK, description = "It is frozen", body = Guard)),
+)]
+pub(super) async fn freeze(
+    State(api): State<Api>,
+    Path(GuardPath { name }): Path<GuardPath>,
+    Signed(signature): Signed,
+) -> Answer<Guard> {
+    set_frozen(&api, &name, true, &signature).await
+}
+
+/// End a guard's freeze
+#[utoipa::path(
+    post, path = "/api/v1/guards/{name}/thaw", tag = "actions", params(GuardPath), request_body = Option<Justification>,
+    responses((status = OK, description = "It is not frozen", body = Guard)),
+)]
+pub(super) async fn thaw(
+    State(api): State<Api>,
+    Path(GuardPath { name }): Path<GuardPath>,
+    Signed(signature): Signed,
+) -> Answer<Guard> {
+    set_frozen(&api, &name, false, &signature).await
+}
+
+async fn set_frozen(api: &Api, name: &str, is_frozen: bool, signature: &Signature) -> Answer<Guard> {
+    let find = async || {
+        survey(api)
+            .await?
+            .into_iter()
+            .find(|guard| guard.name == name)
+            .ok_or_else(|| ApiError::not_found(format!("there is no guard {name}")))
+    };
+    find().await?;
+    api.daemon.store.set_frozen(name, is_frozen, signature).await?;
+    api.daemon.wake_supervisor.notify_one();
+    find().await.map(Json)
+}
+
+pub(super) async fn survey(api: &Api) -> Result<Vec<Guard>, ApiError> {
+    let guards = api.daemon.planner.warden().guards(AGE_OF_GUARDS).await.map_err(ApiError::internal)?;
+    let (queue, held) =
+        (api.daemon.store.queue(SystemTime::now().into()).await?, api.reader.held_deployments().await?);
+    let mut described = Vec::new();
+    for guard in &guards.list {
+        let down = queue.situation.down.iter().filter(|(uid, _)| guard.hosts.contains_key(*uid)).filter_map(
+            |(uid, down)| {
+                Some(DownHost {
+                    uid: uid.clone(),
+                    since: down.since.into(),
+                    deployment: down.busy_in.or(down.broken_in)?,
+                    broken: down.awaits_repair(),
+                })
+            },
+        );
+        let mut waiting =
+            Vec::from_iter(held.iter().flat_map(|deployment| waiters(guard, &queue, deployment)));
+        waiting.sort_by_key(|waiter| waiter.since);
+        described.push(Guard {
+            name: guard.name.clone(),
+            pattern: guard.pattern.clone(),
+            size: guard.hosts.len() as u32,
+            max_down: guard.max_down,
+            one_at_a_time: guard.one_at_a_time.clone(),
+            windows: guard.windows.iter().map(ToString::to_string).collect(),
+            approvals: guard.quorum.as_ref().map_or(0, |quorum| quorum.needed),
+            approvers: guard.quorum.iter().flat_map(|quorum| quorum.approvers.clone()).collect(),
+            closed: guard.closure(&queue.situation),
+            down: down.collect(),
+            waiting,
+            actions: api.reader.guard_actions(&guard.name).await?,
+        });
+    }
+    Ok(described)
+}
+
+/// One for each of the deployment's holds that the guard is behind.
+fn waiters(guard: &drover_guard::Guard, queue: &Queue, deployment: &Deployment) -> Vec<Waiter> {
+    let is_its = |applicant: &&Applicant| applicant.deployment == deployment.id;
+    let stalled = queue.stalled.iter().find(|(applicant, _)| is_its(&applicant));
+    let applicant =
+        queue.situation.applicants.iter().find(is_its).or(stalled.map(|(applicant, _)| applicant));
+    let units = Vec::from_iter(
+        applicant
+            .iter()
+            .flat_map(|it| &it.units)
+            .filter(|unit| unit.hosts.iter().any(|host| guard.hosts.contains_key(host))),
+    );
+    let is_own = |hold: &&Hold| hold.name == format!("{}-{}", <&str>::from(hold.kind), guard.name);
+    let holds = deployment
+        .holds
+        .iter()
+        .filter(is_own)
+        .chain(stalled.filter(|_| !units.is_empty()).map(|(_, hold)| hold));
+    let waiter = |hold: &Hold| Waiter {
+        deployment: deployment.id,
+        name: deployment.name.clone(),
+        submitter: deployment.submitter.clone(),
+        hold: hold.clone(),
+        hosts: units
+            .iter()
+            .flat_map(|unit| &unit.hosts)
+            .filter(|host| guard.hosts.contains_key(*host))
+            .cloned()
+            .collect(),
+        since: units.iter().map(|unit| unit.since.into()).min().unwrap_or(deployment.accepted_at),
+    };
+    holds.map(waiter).collect()
+}

@@ -1,0 +1,95 @@
+//! What a deployment was asked to do.
+
+use std::path::PathBuf;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use drover_api::{Caller, PlannedPlay, PlannedTask, Request, Role};
+use drover_model::{NodeIx, Plan, Program, Work};
+use drover_playbook::{Inputs, Selection};
+
+use super::Api;
+use super::error::{Answer, ApiError};
+use super::subjects::{DeploymentPath, Named};
+
+/// Read what a deployment runs, where, and with which variables
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/request", tag = "deployments", params(DeploymentPath),
+    responses((status = OK, description = "What was asked", body = Request)),
+)]
+pub(super) async fn read_request(
+    State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
+    Named(id): Named,
+) -> Answer<Request> {
+    let (overview, plan) = (api.reader.overview(id).await?, api.daemon.store.plan(id).await?);
+    let describe = move || {
+        let (inputs, nothing) = (Inputs::of(&plan), Selection::default());
+        let selection = inputs.as_ref().map_or(&nothing, |inputs| &inputs.selection);
+        let texts = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect();
+        Request {
+            reason: overview
+                .actions
+                .first()
+                .filter(|_| overview.deployment.submitter.is_some())
+                .and_then(|action| action.reason.clone()),
+            at: plan.terms.at.map(Into::into),
+            not_after: plan.terms.not_after.map(Into::into),
+            playbooks: texts(&selection.playbooks),
+            on_failure: plan.terms.rollback.as_ref().map(|rollback| rollback.name.clone()),
+            inventories: texts(&selection.inventories),
+            files: inputs.iter().flat_map(Inputs::files).map(str::to_owned).collect(),
+            folder: inputs.as_ref().and_then(Inputs::folder).map(|folder| folder.display().to_string()),
+            limit: selection.limit.clone(),
+            tags: selection.tags.clone(),
+            skip_tags: selection.skip_tags.clone(),
+            variables: (caller.role != Role::Viewer)
+                .then(|| inputs.as_ref().map(Inputs::masked_variables).unwrap_or_default()),
+            plays: plays(&plan, &overview.deployment.name),
+            deployment: overview.deployment,
+        }
+    };
+    tokio::task::spawn_blocking(describe).await.map(Json).map_err(ApiError::internal)
+}
+
+fn plays(plan: &Plan, name: &str) -> Vec<PlannedPlay> {
+    let uid = |&node: &NodeIx| plan.node(node).uid.clone();
+    match &plan.program {
+        Program::Playbook(playbook) => Vec::from_iter(playbook.plays.iter().enumerate().map(|(ix, play)| {
+            PlannedPlay {
+                name: play.name.clone(),
+                harmless: play.is_harmless,
+                batches: playbook
+                    .batches
+                    .iter()
+                    .filter(|batch| batch.play == ix)
+                    .map(|batch| batch.hosts.iter().map(uid).collect())
+                    .collect(),
+                tasks: playbook
+                    .tasks_of(play)
+                    .map(|task| PlannedTask {
+                        name: task.name.clone(),
+                        place: task.place.clone(),
+                        is_handler: task.is_handler,
+                    })
+                    .collect(),
+            }
+        })),
+        Program::Graph(graph) => {
+            let working = graph.tasks.iter().filter(|task| graph.works[task.work as usize] != Work::Nothing);
+            let names = std::collections::BTreeSet::from_iter(working.map(|task| task.name as usize));
+            let task = |name: usize| PlannedTask {
+                name: graph.names[name].text.clone(),
+                place: None,
+                is_handler: false,
+            };
+            let batches = vec![plan.members().map(|(node, _)| uid(&node)).collect()];
+            vec![PlannedPlay {
+                name: name.to_owned(),
+                harmless: false,
+                batches,
+                tasks: names.into_iter().map(task).collect(),
+            }]
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The commands that start a deployment.
+
+use anyhow::{Result, bail, ensure};
+use drover_api::{Deployment, Digests, Redeployment, Submitted};
+use drover_model::{DeploymentId, DeploymentState, Terms};
+use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
+
+use super::commands::{Repeat, Retry, Submission};
+use super::{Client, render};
+use crate::exit::Exit;
+use crate::input::{self, Body};
+use crate::terms::{TermFlags, warn_of_overrides};
+use crate::text;
+
+impl Client {
+    pub(super) async fn submit(&self, submission: Submission) -> Result<Exit> {
+        let Submission { file, watch, again, name, terms, inventory, playbook, .. } = submission;
+        let input = input::Input { files: &file, inventories: &inventory, flags: &playbook };
+        let (name, asked) =
+            (name.unwrap_or_else(|| input.name()), terms.terms(file.first().map(AsRef::as_ref)));
+        let submitted = self.post(input.body()?, name, terms.reason, asked, again).await?;
+        if !submitted.started {
+            let earlier: Vec<_> = submitted.deployments.iter().map(render::headline).collect();
+            eprintln!(
+                "drover: nothing was started, because this task_uuid is stored already ({}). To run it anyway, add --again.",
+                earlier.join("; ")
+            );
+            return Ok(Exit::Refused);
+        } else if watch {
+            return self.watch_all(&submitted.deployments).await;
+        }
+        submitted.deployments.iter().for_each(tell_of_holds);
+        self.show(&submitted, |submitted| {
+            Vec::from_iter(submitted.deployments.iter().map(|deployment| deployment.id.to_string()))
+                .join("\n")
+        })?;
+        Ok(Exit::Ready)
+    }
+
+    pub(crate) async fn exec(
+        &self,
+        submission: Box<drover_playbook::Submission>,
+        name: String,
+        terms: &TermFlags,
+    ) -> Result<Exit> {
+        let submitted = self
+            .post(Body::Playbooks(submission), name, terms.reason.clone(), terms.terms(None), false)
+            .await?;
+        let [deployment] = &submitted.deployments[..] else {
+            bail!("the daemon has not started one deployment")
+        };
+        let ended = self.await_end(deployment.id).await?;
+        let output = async |node: &str, number| self.output(ended.id, node, number).await;
+        let answers = crate::exec::grouped(&self.results(ended.id, 0).await?, output).await?;
+        text::print(format_args!(
+            "{answers}\n\ndeployment {} ({})",
+            render::headline(&ended),
+            render::counts(ended.nodes)
+        ))?;
+        Ok(if ended.state == DeploymentState::Ready { Exit::Ready } else { Exit::Error })
+    }
+
+    pub(super) async fn retry(
+        &self,
+        Retry { repeat, from_failure, force, files, inventory, flags }: Retry,
+    ) -> Result<Exit> {
+        let (reason, overrides) = (repeat.order.reason.clone(), repeat.overrides.clone());
+        let mut retry = drover_api::Retry { reason, from_failure, force, overrides, ..Default::default() };
+        if files.is_empty() {
+            ensure!(
+                flags.has_only_variables(),
+                "without --playbook, a retry takes no flag of a playbook but -e"
+            );
+            retry.variables =
+                drover_playbook::read_extra_vars(&drover_inventory::Disk::default(), &flags.extra_vars)?;
+        } else {
+            let (selection, withheld) = flags.selection(&files, &inventory)?;
+            ensure!(
+                !selection.check,
+                "a retry cannot be a check, since it would use up the one retry that a deployment has"
+            );
+            retry.playbook = Some(serde_json::value::to_raw_value(
+                &self.slimmed(*input::pack(selection, &withheld)?).await?,
+            )?);
+        }
+        let note = files.is_empty().then_some(
+            "the retry uses the stored files, not those on this machine; --playbook sends new ones",
+        );
+        self.repeat(repeat, "retry", &retry, note).await
+    }
+
+    pub(super) async fn redeploy(&self, repeat: Repeat, limit: Option<String>) -> Result<Exit> {
+        let limit = limit.as_deref().map(input::with_listed_hosts).transpose()?;
+        let asked = Redeployment {
+            reason: repeat.order.reason.clone(),
+            key: None,
+            limit,
+            overrides: repeat.overrides.clone(),
+        };
+        self.repeat(repeat, "redeploy", &asked, None).await
+    }
+
+    async fn repeat(
+        &self,
+        repeat: Repeat,
+        verb: &str,
+        body: &impl serde::Serialize,
+        note: Option<&str>,
+    ) -> Result<Exit> {
+        warn_of_overrides(&repeat.overrides);
+        let new: Deployment = self.act(&["deployments", &repeat.order.subject.id, verb], body).await?;
+        note.into_iter().for_each(|note| eprintln!("note: {note}"));
+        if repeat.watch {
+            return self.watch_all(&[new]).await;
+        }
+        tell_of_holds(&new);
+        self.show(&new, |new| new.id.to_string()).map(|()| Exit::Ready)
+    }
+
+    async fn post(
+        &self,
+        body: Body,
+        name: String,
+        reason: Option<String>,
+        terms: Terms,
+        again: bool,
+    ) -> Result<Submitted> {
+        let body = match body {
+            Body::Requests(json) => json,
+            Body::Playbooks(submission) => {
+                let mut args = serde_json::to_value(self.slimmed(*submission).await?)?;
+                args["task_uuid"] = DeploymentId::random().to_string().into();
+                serde_json::json!({"method": "playbook_deploy", "args": args}).to_string()
+            }
+        };
+        let exact = |time: drover_model::Timestamp| drover_api::Time::from(time).0;
+        let route = self
+            .daemon
+            .route(&["deployments"])
+            .with("name", Some(name))
+            .with("reason", reason)
+            .with("again", Some(again));
+        let route = route.with("at", terms.at.map(exact)).with("not_after", terms.not_after.map(exact));
+        let route = terms
+            .labels
+            .iter()
+            .fold(route, |route, (key, value)| route.with("label", Some(format!("{key}={value}"))));
+        let route = terms.overrides.iter().fold(route, |route, guard| route.with("override", Some(guard)));
+        let request = self.daemon.request(Method::POST, route).header(CONTENT_TYPE, "application/json");
+        let submitted: Submitted = self.daemon.fetch(request.body(body)).await?;
+        input::warn(&submitted.warnings);
+        Ok(submitted)
+    }
+
+    /// It keeps the content only of those files that the daemon lacks.
+    async fn slimmed(
+        &self,
+        mut submission: drover_playbook::Submission,
+    ) -> Result<drover_playbook::Submission> {
+        let asked = Digests { digests: submission.digests().into_iter().collect() };
+        let missing: Digests = self
+            .daemon
+            .fetch(self.daemon.request(Method::POST, self.daemon.route(&["files", "missing"])).json(&asked))
+            .await?;
+        submission.carry_only(&missing.digests.into_iter().collect());
+        Ok(submission)
+    }
+
+    /// The members of a list run in turn, and none runs after one that failed. A rollback is followed too.
+    pub(super) async fn watch_all(&self, deployments: &[Deployment]) -> Result<Exit> {
+        for deployment in deployments {
+            if self.watch(deployment.id).await? == DeploymentState::Error {
+                let ended: drover_api::Overview =
+                    self.daemon.get(self.daemon.route(&["deployments", &deployment.id.to_string()])).await?;
+                if let Some(rollback) = ended.rollback {
+                    eprintln!("rolling back, as deployment {}", rollback.short());
+                    self.watch(rollback).await?;
+                }
+                return Ok(Exit::Error);
+            }
+        }
+        Ok(Exit::Ready)
+    }
+}
+
+/// On standard error, since scripts read the id from standard output.
+fn tell_of_holds(deployment: &Deployment) {
+    deployment
+        .holds
+        .iter()
+        .for_each(|hold| eprintln!("note: it waits, because {}", text::line(&hold.reason)));
+}

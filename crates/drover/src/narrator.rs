@@ -1,0 +1,149 @@
+//! What a playbook's run prints, in the shape that Ansible's users know.
+
+use console::{Style, style};
+use drover_api::{Entry, HostRecap, Outcome};
+use drover_model::playbook::{Counts, Stage, Status};
+
+use crate::text;
+
+const WIDTH: usize = 79;
+const HOST_COLUMN: usize = 26;
+
+#[derive(Default)]
+pub(crate) struct Narrator {
+    pub(crate) is_check: bool,
+    /// The task under whose heading the last line stands.
+    heading: Option<String>,
+}
+
+impl Narrator {
+    /// `output` is that of the entry's [`failed_attempt`].
+    pub(crate) fn narrate(&mut self, entry: &Entry, output: Option<&str>) -> Option<String> {
+        let (task, is_handler, line) = match entry {
+            Entry::Batch { stage } => {
+                self.heading = None;
+                return Some(self.batch_banner(stage));
+            }
+            Entry::Halt { reason } => {
+                return Some(format!(
+                    "\n{} {}",
+                    style("no further batch will run:").red(),
+                    text::line(reason)
+                ));
+            }
+            Entry::Barred { node, cause } => {
+                return Some(format!(
+                    "{} => {}",
+                    style(format!("failed: [{}]", text::line(node))).red(),
+                    text::line(cause)
+                ));
+            }
+            Entry::Retry { node, task, is_handler, retries_left } => (
+                task,
+                *is_handler,
+                style(format!("retrying: [{}] ({retries_left} left)", text::line(node))).dim().to_string(),
+            ),
+            // Its items have had lines of their own.
+            Entry::Result(outcome)
+                if outcome.items > 0
+                    && !outcome.message.as_ref().is_some_and(|it| it.starts_with("no handler")) =>
+            {
+                return None;
+            }
+            Entry::Item(outcome) | Entry::Result(outcome) => {
+                (&outcome.task, outcome.is_handler, result_line(outcome, output))
+            }
+        };
+        Some(match self.heading.replace(task.clone()).as_ref() == Some(task) {
+            true => line,
+            false => format!(
+                "{}\n{line}",
+                banner(&format!("{} [{task}]", if is_handler { "RUNNING HANDLER" } else { "TASK" }))
+            ),
+        })
+    }
+
+    fn batch_banner(&self, Stage { play, batch, batches, .. }: &Stage) -> String {
+        let position = if *batches > 1 { format!(" batch {batch} of {batches}") } else { String::new() };
+        banner(&format!("PLAY [{play}]{position}{}", if self.is_check { " [CHECK MODE]" } else { "" }))
+    }
+}
+
+/// The node and the number of the attempt whose output is shown with the entry.
+pub(crate) fn failed_attempt(entry: &Entry) -> Option<(&str, u64)> {
+    match entry {
+        Entry::Item(outcome) | Entry::Result(outcome) if outcome.status > Status::Ok => {
+            Some((&outcome.node, *outcome.attempts.last()?))
+        }
+        _ => None,
+    }
+}
+
+fn banner(title: &str) -> String {
+    let stars = "*".repeat(WIDTH.saturating_sub(console::measure_text_width(title) + 1).max(3));
+    format!("\n{} {stars}", text::line(title))
+}
+
+pub(crate) fn verdict(outcome: &Outcome) -> (&'static str, Style) {
+    match outcome.status {
+        Status::Ok if outcome.changed => ("changed", Style::new().yellow()),
+        Status::Ok => ("ok", Style::new().green()),
+        Status::Skipped => ("skipping", Style::new().cyan()),
+        Status::Ignored => ("ignored", Style::new().magenta()),
+        Status::Rescued | Status::Failed => ("failed", Style::new().red()),
+        Status::Unreachable => ("unreachable", Style::new().red().bold()),
+    }
+}
+
+fn result_line(outcome: &Outcome, output: Option<&str>) -> String {
+    let (word, tone) = verdict(outcome);
+    let indented = |text: &str| text::lines(text).replace('\n', "\n    ");
+    let delegate =
+        outcome.delegate.as_ref().map(|delegate| format!(" -> {}", text::line(delegate))).unwrap_or_default();
+    let mut line = String::from_iter(
+        outcome
+            .warnings
+            .iter()
+            .map(|warning| format!("{}\n", style(format!("[WARNING]: {}", indented(warning))).magenta())),
+    );
+    line.extend(
+        outcome.diff.iter().flat_map(|diff| diff.lines()).map(|changed| format!("{}\n", diff_line(changed))),
+    );
+    line += &tone.apply_to(format!("{word}: [{}{delegate}]", text::line(&outcome.node))).to_string();
+    line.extend(outcome.item.iter().map(|label| format!(" (item={})", text::line(label))));
+    line.extend(outcome.message.iter().map(|message| format!(" => {}", indented(message.trim_end()))));
+    line.extend(
+        output
+            .map(text::end_of_output)
+            .filter(|output| !output.is_empty())
+            .map(|output| format!("\n    {}", indented(output))),
+    );
+    let place = outcome.place.as_ref().filter(|_| outcome.status > Status::Ignored);
+    line.extend(place.map(|place| format!("\n    {}", style(format!("at {}", text::line(place))).dim())));
+    line
+}
+
+fn diff_line(line: &str) -> String {
+    let tone = match line.chars().next() {
+        Some('+') => Style::new().green(),
+        Some('-') => Style::new().red(),
+        Some('@') => Style::new().cyan(),
+        _ => Style::new(),
+    };
+    tone.apply_to(text::lines(line)).to_string()
+}
+
+pub(crate) fn recap(hosts: &[HostRecap]) -> String {
+    let lines = hosts.iter().map(|host| recap_line(&text::line(&host.node), host.counts));
+    [banner("PLAY RECAP")].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+}
+
+fn recap_line(uid: &str, counts: Counts) -> String {
+    let tone = match counts {
+        Counts { failed: 0, unreachable: 0, changed: 0, .. } => Style::new().green(),
+        Counts { failed: 0, unreachable: 0, .. } => Style::new().yellow(),
+        _ => Style::new().red(),
+    };
+    let counts = counts.named().map(|(name, count)| format!("{name}={count:<4}")).join(" ");
+    format!("{:HOST_COLUMN$} : {}", tone.apply_to(uid), counts.trim_end())
+}

@@ -1,0 +1,275 @@
+//! Who gets room: a whole unit from all its guards or from none, in the order of asking.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_model::{DeploymentId, Hold, HoldKind, text};
+
+use crate::guard::HOSTS_NAMED;
+use crate::{Applicant, Guard, Guards, Situation, Unit};
+
+/// Why a unit gets no room now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wait {
+    obstacle: Obstacle,
+    /// A position in [`Guards::list`].
+    pub guard: usize,
+}
+
+/// The first three do not pass as other units end, so a unit that meets one holds up nobody behind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Obstacle {
+    TooLarge,
+    Closed,
+    Broken,
+    Full,
+    Behind(DeploymentId),
+}
+
+/// One guard's room, as the units in line take it.
+struct Tally<'a> {
+    guard: &'a Guard,
+    is_closed: bool,
+    down: Load<'a>,
+    awaiting_repair: Load<'a>,
+    /// The deployments that wait for its room.
+    line: BTreeSet<DeploymentId>,
+}
+
+/// Hosts, each with its zone.
+#[derive(Default)]
+struct Load<'a> {
+    hosts: BTreeSet<&'a str>,
+    zones: BTreeSet<&'a str>,
+}
+
+impl Guards {
+    /// For each unit of each applicant, why it waits. One that does not may have its room.
+    pub fn allot(&self, situation: &Situation) -> Vec<Vec<Option<Wait>>> {
+        let mut tallies = Vec::from_iter(self.list.iter().map(|guard| Tally::new(guard, situation)));
+        let mut waits =
+            Vec::from_iter(situation.applicants.iter().map(|applicant| vec![None; applicant.units.len()]));
+        let mut line =
+            Vec::from_iter(situation.applicants.iter().zip(&mut waits).flat_map(|(applicant, waits)| {
+                applicant.units.iter().zip(waits).map(move |(unit, wait)| (applicant, unit, wait))
+            }));
+        line.sort_by_key(|(applicant, unit, _)| (unit.since, applicant.deployment));
+        for (applicant, unit, wait) in line {
+            let obstacles = tallies.iter().enumerate().filter_map(|(guard, tally)| {
+                Some(Wait { guard, obstacle: tally.obstacle(applicant, unit, situation)? })
+            });
+            *wait = obstacles.min();
+            for tally in &mut tallies {
+                let needed = tally.needed(unit);
+                match wait {
+                    None => tally.down.extend(needed),
+                    Some(wait)
+                        if wait.obstacle >= Obstacle::Full
+                            && !needed.is_empty()
+                            && tally.binds(applicant) =>
+                    {
+                        _ = tally.line.insert(applicant.deployment)
+                    }
+                    Some(_) => {}
+                }
+            }
+        }
+        waits
+    }
+
+    pub fn explain(&self, situation: &Situation, unit: &Unit, wait: Wait) -> Hold {
+        let guard = &self.list[wait.guard];
+        let down = |only_broken: bool| {
+            let own = situation.down.iter().filter(|(host, down)| {
+                guard.hosts.contains_key(*host) && (!only_broken || down.awaits_repair())
+            });
+            text::some_of(own.map(|(host, _)| host.as_str()), HOSTS_NAMED)
+        };
+        let predicate = match wait.obstacle {
+            Obstacle::Closed if let Some(closure) = guard.closure(situation) => return closure,
+            Obstacle::TooLarge => {
+                format!(
+                    "{}, so this never fits; stop it, and lower `serial`",
+                    guard.misfit(unit.hosts.iter().map(String::as_str)).unwrap_or_default()
+                )
+            }
+            Obstacle::Broken => format!(
+                "has no room until a deployment mends {}, or an operator runs `drover release`",
+                down(true)
+            ),
+            Obstacle::Behind(other) => format!("serves deployment {} first", other.short()),
+            Obstacle::Closed | Obstacle::Full => match down(false) {
+                hosts if hosts.is_empty() => "has promised its room to others".to_owned(),
+                hosts => format!("has no room while these are down: {hosts}"),
+            },
+        };
+        guard.hold(HoldKind::Room, &predicate)
+    }
+
+    /// One hold for each guard that keeps one of the units waiting.
+    pub fn holds(&self, situation: &Situation, units: &[Unit], waits: &[Option<Wait>]) -> Vec<Hold> {
+        let firsts =
+            units.iter().zip(waits).rev().filter_map(|(unit, &wait)| Some((wait?.guard, (unit, wait?))));
+        BTreeMap::from_iter(firsts)
+            .into_values()
+            .map(|(unit, wait)| self.explain(situation, unit, wait))
+            .collect()
+    }
+}
+
+impl Wait {
+    /// Whether it ends by itself, as soon as other units have.
+    pub fn is_routine(self) -> bool {
+        self.obstacle >= Obstacle::Full
+    }
+}
+
+impl<'a> Tally<'a> {
+    fn new(guard: &'a Guard, situation: &'a Situation) -> Self {
+        let (down, awaiting_repair, line) = Default::default();
+        let mut tally = Self { guard, is_closed: guard.is_closed(situation), down, awaiting_repair, line };
+        for (host, down) in &situation.down {
+            let own = guard.hosts.get(host).map(|zone| (host.as_str(), zone.as_str()));
+            tally.down.extend(own);
+            tally.awaiting_repair.extend(own.filter(|_| down.awaits_repair()));
+        }
+        tally
+    }
+
+    fn binds(&self, applicant: &Applicant) -> bool {
+        !applicant.overrides.contains(&self.guard.name)
+    }
+
+    /// Work on a host that is down already needs no room.
+    fn needed(&self, unit: &'a Unit) -> Vec<(&'a str, &'a str)> {
+        let own =
+            unit.hosts.iter().filter_map(|host| Some((host.as_str(), self.guard.hosts.get(host)?.as_str())));
+        own.filter(|(host, _)| !self.down.hosts.contains(host)).collect()
+    }
+
+    fn obstacle(&self, applicant: &Applicant, unit: &'a Unit, situation: &Situation) -> Option<Obstacle> {
+        let own = || unit.hosts.iter().filter(|&host| self.guard.hosts.contains_key(host));
+        own().next().filter(|_| self.binds(applicant))?;
+        let needed = self.needed(unit);
+        // A host such as `master` is never claimed, so another deployment may have it down.
+        let rival = own().find_map(|host| {
+            situation.down.get(host)?.busy_in.filter(|&other| other != applicant.deployment)
+        });
+        if self.is_closed {
+            Some(Obstacle::Closed)
+        } else if needed.is_empty() {
+            rival.map(Obstacle::Behind)
+        } else if !Load::default().has_room(self.guard, &needed) {
+            Some(Obstacle::TooLarge)
+        } else if !self.awaiting_repair.has_room(self.guard, &needed) {
+            Some(Obstacle::Broken)
+        } else if !self.down.has_room(self.guard, &needed) {
+            Some(Obstacle::Full)
+        } else {
+            // A deployment's own units may overtake each other, since it has only so many.
+            rival
+                .or(self.line.iter().copied().find(|&other| other != applicant.deployment))
+                .map(Obstacle::Behind)
+        }
+    }
+}
+
+impl<'a> Load<'a> {
+    fn extend(&mut self, hosts: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        for (host, zone) in hosts {
+            self.hosts.insert(host);
+            self.zones.insert(zone);
+        }
+    }
+
+    fn has_room(&self, guard: &Guard, needed: &[(&str, &str)]) -> bool {
+        let mut zones = self.zones.iter().copied().chain(needed.iter().map(|&(_, zone)| zone));
+        let first = zones.next();
+        guard.max_down.is_none_or(|most| self.hosts.len() + needed.len() <= most as usize)
+            && zones.all(|zone| Some(zone) == first)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_model::Timestamp;
+
+    use super::*;
+    use crate::{Down, Freeze};
+
+    /// A host's zone is its first letter.
+    fn guard(name: &str, hosts: &str, max_down: u32, has_zones: bool) -> Guard {
+        let hosts = hosts
+            .split(' ')
+            .map(|host| (host.to_owned(), host[..usize::from(has_zones)].to_owned()))
+            .collect();
+        Guard {
+            name: name.into(),
+            hosts,
+            max_down: Some(max_down),
+            one_at_a_time: has_zones.then(|| "rack".into()),
+            ..Guard::default()
+        }
+    }
+
+    /// Each unit is another deployment's, in the order of asking. A host that is down and ends in `!` is broken.
+    fn situation(down: &[&str], units: &[&str]) -> Situation {
+        let down = down.iter().map(|host| {
+            let (is_broken, other) = (host.ends_with('!'), DeploymentId::random());
+            (
+                host.replace('!', ""),
+                Down {
+                    busy_in: (!is_broken).then_some(other),
+                    broken_in: is_broken.then_some(other),
+                    ..Down::default()
+                },
+            )
+        });
+        let applicants = (0..).zip(units).map(|(since, hosts)| {
+            let unit = Unit { hosts: hosts.split(' ').map(Into::into).collect(), since: Timestamp(since) };
+            Applicant { units: vec![unit], ..Applicant::new(DeploymentId::random(), Vec::new()) }
+        });
+        Situation { down: down.collect(), applicants: applicants.collect(), ..Situation::default() }
+    }
+
+    fn granted(guards: &[Guard], situation: &Situation) -> Vec<bool> {
+        Guards::new(guards.to_vec()).allot(situation).iter().map(|waits| waits[0].is_none()).collect()
+    }
+
+    #[test]
+    fn a_small_unit_does_not_starve_a_large_one_that_asked_first() {
+        let guards = [guard("web", "a b c d", 2, false)];
+        assert_eq!(granted(&guards, &situation(&["a"], &["b c", "d"])), [false, false]);
+        assert_eq!(granted(&guards, &situation(&[], &["b c", "d"])), [true, false]);
+    }
+
+    #[test]
+    fn a_unit_that_waits_for_a_repair_holds_up_neither_the_repair_nor_what_fits() {
+        let guards = [guard("web", "a b c d", 2, false)];
+        assert_eq!(granted(&guards, &situation(&["a!"], &["b c", "d", "a"])), [false, true, true]);
+    }
+
+    #[test]
+    fn room_comes_from_all_guards_or_none_and_a_frozen_one_holds_up_only_its_own() {
+        let guards = [guard("web", "a b", 1, false), guard("db", "a c", 1, false)];
+        assert_eq!(granted(&guards, &situation(&["c"], &["a", "b"])), [false, false]);
+        let mut frozen = situation(&[], &["a", "b"]);
+        frozen
+            .freezes
+            .insert("db".into(), Freeze { actor: "on-call".into(), reason: None, since: Timestamp(0) });
+        assert_eq!(granted(&guards, &frozen), [false, true]);
+    }
+
+    #[test]
+    fn the_hosts_that_are_down_share_one_zone() {
+        let guards = [guard("store", "a1 a2 b1 b2", 9, true)];
+        assert_eq!(granted(&guards, &situation(&["a1"], &["a2", "b1"])), [true, false]);
+        assert_eq!(granted(&guards, &situation(&[], &["a1 b1", "b2"])), [false, true]);
+    }
+
+    #[test]
+    fn an_override_passes_and_still_counts_against_the_others() {
+        let mut situation = situation(&[], &["a b", "c"]);
+        situation.applicants[0].overrides.push("web".into());
+        assert_eq!(granted(&[guard("web", "a b c", 1, false)], &situation), [true, false]);
+    }
+}

@@ -1,0 +1,98 @@
+//! What a receiver is sent.
+
+use drover_model::Occasion;
+use drover_store::Notification;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// A chat shows little more, and refuses much more.
+const MOST_QUOTED_CHARACTERS: usize = 500;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Json,
+    /// Mattermost reads it too.
+    Slack,
+}
+
+impl Format {
+    /// `deployment` and `node` are the API's objects.
+    pub(crate) fn body(
+        self,
+        notification: &Notification,
+        deployment: &Value,
+        node: Option<&Value>,
+    ) -> String {
+        let mut data = json!({"deployment": deployment});
+        node.into_iter().for_each(|node| data["node"] = node.clone());
+        let kind = format!("deployment.{}", <&str>::from(notification.occasion));
+        match self {
+            Self::Json => {
+                json!({"type": kind, "timestamp": notification.created_at.to_string(), "data": data})
+            }
+            Self::Slack => json!({"text": sentence(notification, &data)}),
+        }
+        .to_string()
+    }
+
+    pub(crate) fn test(self, actor: &str, now: jiff::Timestamp) -> String {
+        match self {
+            Self::Json => json!({"type": "webhook.test", "timestamp": now, "data": {"actor": actor}}),
+            Self::Slack => {
+                json!({"text": format!("This is a test of drover's webhook, by {}.", quoted(actor))})
+            }
+        }
+        .to_string()
+    }
+}
+
+fn sentence(notification: &Notification, data: &Value) -> String {
+    let (deployment, node) = (&data["deployment"], &data["node"]);
+    let given = |before: &str, text: &Value| {
+        text.as_str().map(|text| format!("{before}{}", quoted(text))).unwrap_or_default()
+    };
+    let news = match notification.occasion {
+        Occasion::Started => "has started".to_owned(),
+        Occasion::Waiting => format!("is waiting{}", given(": ", &deployment["reason"])),
+        Occasion::Resumed => "goes on".to_owned(),
+        Occasion::NodeFailed => {
+            format!("has a failure{}{}", given(" on ", &node["uid"]), given(": ", &node["cause"]))
+        }
+        Occasion::Ready => format!("is ready on {} nodes", deployment["nodes"]["ready"]),
+        Occasion::Error => format!("has ended in error{}", given(": ", &deployment["reason"])),
+    };
+    let overrides = String::from_iter(
+        deployment["overrides"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|guard| given(" OVERRIDING guard ", guard)),
+    );
+    let about = [
+        given(" ", &deployment["name"]),
+        given(" by ", &deployment["submitter"]),
+        given(", rehearsed as ", &deployment["rehearsal"]),
+        overrides,
+    ];
+    format!("Deployment {}{} {news}", notification.deployment.short(), about.concat())
+}
+
+/// Within a code span neither chat makes links, mentions or styles. Slack still needs its three entities.
+fn quoted(text: &str) -> String {
+    let plain = text.chars().take(MOST_QUOTED_CHARACTERS).map(|character| match character {
+        '`' => '\'',
+        _ if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}') => ' ',
+        _ => character,
+    });
+    format!("`{}`", String::from_iter(plain).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn users_text_cannot_mention_link_or_leave_its_quotes() {
+        assert_eq!(super::quoted("`<!channel>`\n@all &"), "`'&lt;!channel&gt;' @all &amp;`");
+    }
+}

@@ -1,0 +1,96 @@
+//! One receiver, and one try at telling it something.
+
+use std::time::Duration;
+
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use drover_model::Occasion;
+use reqwest::{Client, Url, redirect};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::Format;
+
+pub(crate) const ANSWER_DEADLINE: Duration = Duration::from_secs(10);
+const SECRET_PREFIX: &str = "whsec_";
+
+pub struct Webhook {
+    pub name: String,
+    pub occasions: Vec<Occasion>,
+    pub format: Format,
+    url: Url,
+    key: Option<hmac::Key>,
+    http: Client,
+}
+
+impl Webhook {
+    /// An error names the setting that is wrong, and quotes no value.
+    pub fn new(
+        name: &str,
+        url: &SecretString,
+        occasions: Vec<Occasion>,
+        format: Format,
+        secret: Option<&SecretString>,
+    ) -> Result<Self, (&'static str, String)> {
+        let url = Url::parse(url.expose_secret().trim())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or(("url", "expected a URL that begins with https:// or http://".to_owned()))?;
+        let key = secret.map(|secret| {
+            let bytes = secret
+                .expose_secret()
+                .trim()
+                .strip_prefix(SECRET_PREFIX)
+                .and_then(|key| BASE64_STANDARD.decode(key).ok());
+            let key = bytes
+                .filter(|bytes| !bytes.is_empty())
+                .map(|bytes| hmac::Key::new(hmac::HMAC_SHA256, &bytes));
+            key.ok_or(("secret_file", format!("expected {SECRET_PREFIX} and then the key in Base64")))
+        });
+        let mut http = Client::builder()
+            .redirect(redirect::Policy::none())
+            .timeout(ANSWER_DEADLINE)
+            .user_agent("drover");
+        if url.scheme() == "http" {
+            // A machine that never uses TLS need not have certificates.
+            http = http.tls_certs_only([]);
+        }
+        let http = http.build().map_err(|error| ("url", error.to_string()))?;
+        Ok(Self { name: name.to_owned(), occasions, format, url, key: key.transpose()?, http })
+    }
+
+    /// The rest of the URL may be a secret.
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    /// Sends a message that is about no deployment.
+    pub async fn test(&self, actor: &str) -> Result<(), String> {
+        let now = jiff::Timestamp::now();
+        self.send(&format!("test_{}", now.as_microsecond()), self.format.test(actor, now)).await
+    }
+
+    /// With the headers of Standard Webhooks. A repeat has the same `id`.
+    pub(crate) async fn send(&self, id: &str, body: String) -> Result<(), String> {
+        let timestamp = jiff::Timestamp::now().as_second();
+        let mut request = self.http.post(self.url.clone()).header("content-type", "application/json");
+        request = request.header("webhook-id", id).header("webhook-timestamp", timestamp);
+        if let Some(key) = &self.key {
+            let signature = hmac::sign(key, format!("{id}.{timestamp}.{body}").as_bytes());
+            request =
+                request.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
+        }
+        match request.body(body).send().await.map(|response| response.status()) {
+            Ok(status) if status.is_success() => Ok(()),
+            Ok(status) if status.is_redirection() => {
+                Err(format!("it answered {status}, and redirects are not followed"))
+            }
+            Ok(status) => Err(format!("it answered {status}")),
+            Err(error) => {
+                let error = error.without_url();
+                let causes =
+                    std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+                Err(causes.last().map(ToString::to_string).unwrap_or_default())
+            }
+        }
+    }
+}

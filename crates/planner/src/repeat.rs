@@ -1,0 +1,103 @@
+//! Plans that repeat a stored one: a retry of what did not pass, and a redeployment of all of it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use drover_inventory::Vars;
+use drover_model::{Plan, Program, text};
+use drover_playbook::{Inputs, Submission};
+
+use crate::{Planner, Refusal};
+
+const HOSTS_NAMED: usize = 5;
+
+/// What a retry does otherwise than its original.
+#[derive(Default)]
+pub struct Mending {
+    pub from_failure: bool,
+    pub variables: Vars,
+    pub files: Option<Submission>,
+}
+
+/// These block.
+impl Planner {
+    /// `remainder` is what the original's engine has left.
+    pub fn retry(
+        &self,
+        remainder: Plan,
+        Mending { from_failure, variables, files }: Mending,
+    ) -> Result<Plan, Refusal> {
+        let is_mended = files.is_some() || !variables.is_empty();
+        let Some(mut inherited) = remainder.playbook().and_then(|playbook| playbook.inherited.clone()) else {
+            return if is_mended {
+                Err(Refusal::new("it is a graph, which has no playbook and no variables"))
+            } else {
+                Ok(remainder)
+            };
+        };
+        let mut plan = remainder;
+        if is_mended {
+            let older = || {
+                Refusal::new(
+                    "an older drover accepted it, and kept no files or variables to change; submit it with --limit",
+                )
+            };
+            let mut inputs = Inputs::of(&plan).ok_or_else(older)?;
+            inputs = files.into_iter().try_fold(inputs, Inputs::mend).map_err(Refusal::new)?;
+            inputs.selection.variables.extend(variables);
+            let mended = self.compile(inputs)?;
+            plan = Self::on_hosts_of(&plan, mended)?;
+        }
+        inherited.from_failure = from_failure;
+        if let Program::Playbook(playbook) = &mut plan.program {
+            playbook.misfit(&inherited).map_or(Ok(()), |misfit| Err(Refusal::new(misfit)))?;
+            Arc::make_mut(playbook).inherited = Some(inherited);
+        }
+        Ok(plan)
+    }
+
+    /// The same files and variables, on the inventory as it is now. A `limit` takes the place of the original's.
+    pub fn redeployment(&self, original: &Plan, limit: Option<String>) -> Result<Plan, Refusal> {
+        let Some(mut inputs) = Inputs::of(original) else {
+            return limit.map_or_else(|| Ok(original.clone()), |limit| self.part_of(original, &limit));
+        };
+        if let Some(folder) = inputs.folder() {
+            return Err(Refusal::new(format_args!(
+                "`drover run` read its files from {}, and they are not stored",
+                folder.display()
+            )));
+        }
+        // A retry or a rollback has had only some of the hosts that its inputs name.
+        let is_partial =
+            limit.is_none() && original.playbook().is_some_and(|playbook| playbook.inherited.is_some());
+        inputs.selection.limit = limit.or(inputs.selection.limit);
+        let mut plan = self.compile(inputs)?;
+        plan.terms.labels.clone_from(&original.terms.labels);
+        if is_partial { Self::on_hosts_of(original, plan) } else { Ok(plan) }
+    }
+
+    fn on_hosts_of(earlier: &Plan, mut plan: Plan) -> Result<Plan, Refusal> {
+        let [wanted, known] = [earlier, &plan]
+            .map(|plan| HashSet::<_>::from_iter(plan.members().map(|(_, node)| node.uid.clone())));
+        let lost = earlier.members().map(|(_, node)| node.uid.as_str()).filter(|uid| !known.contains(*uid));
+        let lost = text::some_of(lost, HOSTS_NAMED);
+        plan.terms.labels.clone_from(&earlier.terms.labels);
+        let restricted = plan.restricted(|uid| wanted.contains(uid)).filter(|_| lost.is_empty());
+        restricted.ok_or_else(|| {
+            Refusal::new(format_args!("no play takes {lost} from the inventory now; submit it with --limit"))
+        })
+    }
+
+    fn part_of(&self, original: &Plan, limit: &str) -> Result<Plan, Refusal> {
+        let mut inventory = self.inventory().map_err(Refusal::new)?;
+        original.members().for_each(|(_, node)| inventory.add_host(&node.uid, &[], Vars::new()));
+        let selected = HashSet::<_>::from_iter(inventory.select(limit).map_err(Refusal::new)?);
+        let part = match &original.program {
+            Program::Graph(graph) => {
+                drover_engine::part_of_graph(original, graph, |uid| selected.contains(uid))
+            }
+            Program::Playbook(_) => original.restricted(|uid| selected.contains(uid)),
+        };
+        part.ok_or_else(|| Refusal::new(format_args!("the limit `{limit}` matches none of its nodes")))
+    }
+}

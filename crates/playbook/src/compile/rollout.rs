@@ -1,0 +1,131 @@
+//! The variables by which a play says how it is rolled out.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use drover_inventory::SourceError;
+use drover_inventory::yaml::Node;
+use drover_model::playbook::{Effect, Play, Soak, Step, Strategy};
+use serde_json::Value as Json;
+
+use super::Compiler;
+use super::layout::{Item, Layout};
+use super::task::Sketch;
+use super::values::{COUNT, Reading, TRUTH};
+use crate::cast;
+use crate::context::Context;
+use crate::jinja::json;
+use crate::source::Inherited;
+use crate::tree::{self, Tree};
+
+pub(super) const WINDOW: &str = "drover_window";
+pub(super) const PAUSE_AFTER: &str = "drover_pause_after";
+pub(super) const APPROVALS: &str = "drover_approvals";
+pub(super) const HARMLESS: &str = "drover_harmless";
+pub(super) const SOAK: &str = "drover_soak";
+
+const SOAK_KEYS: [&str; 3] = ["command", "seconds", "every"];
+/// Each run of a soak's command is kept, like any task's.
+const MOST_SOAK_ROUNDS: f64 = 100_000.0;
+/// A check that hangs must fail, and one that is merely slow must not.
+const LEAST_SOAK_TIMEOUT: Duration = Duration::from_secs(60);
+
+impl Compiler {
+    /// A play that has nothing but what these variables say.
+    pub(super) fn rollout(&mut self, play: &Node, inherited: &Inherited, steps: &mut Vec<Step>) -> Play {
+        let [window, pause_after, approvals] = [WINDOW, PAUSE_AFTER, APPROVALS]
+            .map(|name| self.agreed(play, name, COUNT).and_then(NonZeroU32::new));
+        if approvals.is_some()
+            && pause_after.is_none()
+            && !self.play.hosts.is_empty()
+            && self.agreed(play, PAUSE_AFTER, COUNT).is_none()
+        {
+            self.refuse(
+                play.at,
+                format!("`{APPROVALS}` ends the pause of `{PAUSE_AFTER}`, and this play has none"),
+            );
+        }
+        Play {
+            strategy: window.map_or(Strategy::Linear, Strategy::Window),
+            pause_after,
+            approvals,
+            is_harmless: self.agreed(play, HARMLESS, TRUTH) == Some(true),
+            soak: self.soak(play, inherited, steps),
+            ..Play::default()
+        }
+    }
+
+    fn agreed<T>(&mut self, play: &Node, name: &str, (read, expected): Reading<T>) -> Option<T> {
+        let read = |json: Json| read(&json).ok_or_else(|| format!("`{name}`: expected {expected}"));
+        let found =
+            cast::agreed(&self.of_play(), &self.play.hosts, name).and_then(|json| json.map(read).transpose());
+        self.checked(found.map_err(|problem| SourceError::at(play.at, problem)))?
+    }
+
+    fn soak(&mut self, play: &Node, inherited: &Inherited, steps: &mut Vec<Step>) -> Option<Soak> {
+        let of_play = self.of_play();
+        let hosts = self.play.hosts.iter().map(Some).chain(self.play.hosts.is_empty().then_some(None));
+        let mut timings = hosts.map(|host| soak_timing(&of_play.with(|view| view.host = host.cloned())));
+        let first = timings.next()?;
+        let timing = if timings.all(|other| other == first) {
+            first
+        } else {
+            Err("its times differ between the hosts of this play".to_owned())
+        };
+        let (lasts, every) = self
+            .checked(timing.map_err(|problem| SourceError::at(play.at, format!("`{SOAK}`: {problem}"))))??;
+        // A check changes nothing that could go bad.
+        (!self.world.setup.is_check).then_some(())?;
+        let mut sketch = Sketch::new(play, inherited);
+        (sketch.definition.name, sketch.definition.action) = ("soak".to_owned(), "shell".to_owned());
+        sketch
+            .definition
+            .arguments
+            .insert("cmd".to_owned(), Tree::Template(format!("{{{{ {SOAK}.command }}}}").into()));
+        (sketch.definition.changed_when, sketch.definition.is_implicit) = (vec!["false".to_owned()], true);
+        (sketch.own.once, sketch.own.fatal, sketch.own.tags) = (false, false, vec!["always".to_owned()]);
+        sketch.own.set("timeout", tree::fixed(lasts.max(LEAST_SOAK_TIMEOUT).as_secs()));
+        ["ignore_errors", "ignore_unreachable"]
+            .into_iter()
+            .for_each(|keyword| sketch.own.set(keyword, tree::fixed(false)));
+        let task: Option<Item> = self.draft(sketch, Effect::Action);
+        let task = self.checked(task.ok_or_else(|| {
+            SourceError::at(play.at, format!("`{SOAK}` has the tag `always`, and cannot be skipped"))
+        }))?;
+        let mut layout = Layout(steps);
+        layout.items(&[task]);
+        Some(Soak { step: layout.push(Step::Return) - 1, lasts, every })
+    }
+}
+
+/// The command is left alone, since it may need what only the run can tell.
+fn soak_timing(context: &Context) -> Result<Option<(Duration, Duration)>, String> {
+    let entries = match context.find(SOAK).map_err(|fault| fault.to_string())? {
+        None => return Ok(None),
+        Some(Tree::Map(entries)) => (*entries).clone(),
+        Some(whole) => match context.json(&whole)? {
+            Json::Null => return Ok(None),
+            Json::Object(entries) => {
+                entries.into_iter().map(|(key, json)| (key, tree::fixed(json))).collect()
+            }
+            _ => return Err("expected a mapping of command, seconds and every".to_owned()),
+        },
+    };
+    if let Some(key) = entries.keys().find(|key| !SOAK_KEYS.contains(&key.as_str())) {
+        return Err(format!("it has no key `{key}`; it has {}", SOAK_KEYS.join(", ")));
+    } else if let Some(key) = SOAK_KEYS.into_iter().find(|&key| !entries.contains_key(key)) {
+        return Err(format!("`{key}` is missing"));
+    }
+    let span = |key: &str| {
+        let span = json::number(&context.json(&entries[key])?)
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        span.filter(|span| !span.is_zero())
+            .ok_or_else(|| format!("`{key}`: expected a number of seconds above 0"))
+    };
+    match (span("seconds")?, span("every")?) {
+        (lasts, every) if lasts.div_duration_f64(every) > MOST_SOAK_ROUNDS => {
+            Err(format!("it would run more than {MOST_SOAK_ROUNDS} times"))
+        }
+        timing => Ok(Some(timing)),
+    }
+}

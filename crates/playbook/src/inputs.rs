@@ -1,0 +1,134 @@
+//! What a playbook was compiled from, kept so that it can be shown and compiled again.
+
+use std::path::{Path, PathBuf};
+
+use drover_inventory::{SourceError, Vars};
+use drover_model::{Mask, Plan};
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use crate::connection::is_password;
+use crate::{Compiled, Equipment, Home, Options, Problems, Selection, StoredFiles, Submission, compile};
+
+/// Where mended files keep the project that they replace, for its inventory and its rollback.
+const EARLIER_FILES: &str = ".drover-original";
+const MASKED: &str = "********";
+/// A variable with one of these in its name is masked, though nobody has said that it is a secret.
+const TELLTALES: [&str; 5] = ["password", "passwd", "secret", "token", "private_key"];
+
+#[derive(Deserialize)]
+pub struct Inputs {
+    pub(crate) home: Home,
+    pub selection: Selection,
+}
+
+impl Inputs {
+    /// None for a graph, and for a playbook of format 1.
+    pub fn of(plan: &Plan) -> Option<Self> {
+        serde_json::from_str(plan.playbook().filter(|playbook| playbook.source.format > 1)?.source.json.get())
+            .ok()
+    }
+
+    /// That of a run, whose files were read where they lay and are not stored.
+    pub fn folder(&self) -> Option<&Path> {
+        if let Home::Folder(folder) = &self.home { Some(folder) } else { None }
+    }
+
+    pub fn files(&self) -> Vec<&str> {
+        let (Home::Snapshot { files, .. } | Home::Inline(files)) = &self.home else { return Vec::new() };
+        files.entries().filter(|(_, packed)| packed.blob.is_some()).map(|(path, _)| path).collect()
+    }
+
+    pub fn masked_variables(&self) -> Vars {
+        let mask = Mask::new(&self.selection.secrets);
+        self.selection
+            .variables
+            .iter()
+            .map(|(name, json)| (name.clone(), self.masked(&mask, name, json)))
+            .collect()
+    }
+
+    fn masked(&self, mask: &Mask, name: &str, json: &Json) -> Json {
+        let is_secret = |text: &str| self.selection.secrets.iter().any(|secret| secret.0 == text);
+        match json {
+            _ if is_password(name) || TELLTALES.iter().any(|word| name.to_lowercase().contains(word)) => {
+                MASKED.into()
+            }
+            _ if let Some((_, text)) = drover_inventory::tagged::tag_of(json) => {
+                self.masked(mask, "", &text.into())
+            }
+            Json::Array(items) => items.iter().map(|item| self.masked(mask, "", item)).collect(),
+            Json::Object(entries) => {
+                entries.iter().map(|(key, item)| (key.clone(), self.masked(mask, key, item))).collect()
+            }
+            Json::String(text) if !is_secret(text) => {
+                let mut text = text.clone();
+                mask.hide(&mut text);
+                text.into()
+            }
+            Json::String(_) => MASKED.into(),
+            Json::Number(number) if is_secret(&number.to_string()) => MASKED.into(),
+            _ => json.clone(),
+        }
+    }
+
+    /// Takes the files of `mended`, and whatever else it gives. The rest stays as it was.
+    pub fn mend(self, mended: Submission) -> Result<Self, SourceError> {
+        let Self { mut home, selection: mut new } = mended.into_inputs()?;
+        let (old, needs_earlier) = (self.selection, new.inventories.is_empty() || new.on_failure.is_none());
+        let earlier = match (&self.home, &mut home) {
+            (Home::Snapshot { files: earlier, .. } | Home::Inline(earlier), Home::Snapshot { files, .. }) => {
+                let is_needed = needs_earlier && (!old.inventories.is_empty() || old.on_failure.is_some());
+                for (path, packed) in earlier.entries().filter(|_| is_needed) {
+                    files.pack(&Path::new(EARLIER_FILES).join(path), packed.clone())?;
+                }
+                PathBuf::from(EARLIER_FILES)
+            }
+            _ => PathBuf::new(),
+        };
+        // An inventory such as `web1,web2` is no file.
+        let moved =
+            |path: PathBuf| if path.to_string_lossy().contains(',') { path } else { earlier.join(path) };
+        if new.inventories.is_empty() {
+            new.inventories = old.inventories.into_iter().map(moved).collect();
+        }
+        for (own, earlier) in [(&mut new.tags, old.tags), (&mut new.skip_tags, old.skip_tags)] {
+            own.extend(if own.is_empty() { earlier } else { Vec::new() });
+        }
+        let selection = Selection {
+            variables: old.variables.into_iter().chain(new.variables).collect(),
+            limit: new.limit.or(old.limit),
+            start_at_task: new.start_at_task.or(old.start_at_task),
+            check: old.check,
+            diff: new.diff || old.diff,
+            environment: old.environment.into_iter().chain(new.environment).collect(),
+            vault_passwords: [new.vault_passwords, old.vault_passwords].concat(),
+            ssh_password: new.ssh_password.or(old.ssh_password),
+            become_password: new.become_password.or(old.become_password),
+            secrets: [new.secrets, old.secrets].concat(),
+            answers: old.answers.into_iter().chain(new.answers).collect(),
+            on_failure: new.on_failure.or(old.on_failure.map(moved)),
+            ..new
+        };
+        Ok(Self { home, selection })
+    }
+
+    pub fn compile(
+        mut self,
+        options: &Options<'_>,
+        equipment: &Equipment,
+        stored: StoredFiles<'_>,
+    ) -> Result<Compiled, Problems> {
+        if let Home::Snapshot { name, files } = &mut self.home {
+            *name = format!("{:016x}", fastrand::u64(..));
+            // A stored file may expire before this deployment is stored, so it is held until then.
+            for blob in files.blobs_mut().filter(|blob| blob.content.is_none()) {
+                let content = stored(blob).map_err(|problem| {
+                    SourceError::new(format!("{problem}; submit again, with its content"))
+                })?;
+                blob.content = Some(content.into());
+            }
+        }
+        compile(self.home, self.selection, options, equipment, stored)
+    }
+}

@@ -1,0 +1,116 @@
+//! Several deployments, each with daemons of its own, on one fleet that two guards protect.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use drover_guard::{Guard, Guards};
+use drover_model::{DeploymentId, Plan};
+use drover_testkit::graphs::Sketch;
+use fastrand::Rng;
+use futures_util::future::join_all;
+
+use crate::conductor::{Daemons, storm};
+use crate::fleet::Fleet;
+use crate::world::World;
+use crate::{playbooks, verdict};
+
+const DEPLOYMENTS: u8 = 4;
+/// Each has two hosts.
+const RACKS: [&str; 5] = ["a", "b", "c", "d", "e"];
+/// Enough for all that can go on to do so.
+const CALM: Duration = Duration::from_secs(900);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Guarding {
+    Sound,
+    BlindToOthers,
+}
+
+/// True if a deployment had to wait for room.
+pub(crate) fn simulate(seed: u64, guarding: Guarding) -> bool {
+    println!("SEED={seed}");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(conduct(Rng::with_seed(seed), guarding))
+}
+
+async fn conduct(mut chance: Rng, guarding: Guarding) -> bool {
+    let mut fleet = Fleet::default();
+    (fleet.guards, fleet.is_blind_to_others) =
+        (Arc::new(guards(&mut chance)), guarding == Guarding::BlindToOthers);
+    let fleet = Arc::new(Mutex::new(fleet));
+    let world = |number: u8| {
+        let id: DeploymentId = format!("{number:032}").parse().unwrap();
+        Arc::new(World::among(id, plan(&mut chance), chance.fork(), Arc::clone(&fleet)))
+    };
+    let worlds = Vec::from_iter((0..DEPLOYMENTS).map(world));
+    let mut daemons = Vec::from_iter(worlds.iter().map(|world| Daemons::new(world, &mut chance)));
+    let operator = async {
+        join_all(worlds.iter().map(|world| storm(world))).await;
+        for _ in 0..100 {
+            tokio::time::sleep(CALM).await;
+            let open = Vec::from_iter(worlds.iter().filter(|world| !world.state().tables.has_ended()));
+            let mut fleet = fleet.lock().unwrap();
+            assert!(
+                open.iter().all(|world| fleet.waiting.contains(&world.id)),
+                "a deployment waits for no named reason"
+            );
+            assert!(fleet.has_broken_hosts(), "deployments wait for each other");
+            fleet.release_broken();
+        }
+    };
+    tokio::select! {
+        biased;
+        () = operator => panic!("the deployments did not end after all hosts were repaired"),
+        _ = join_all(daemons.iter_mut().map(Daemons::until_settled)) => {}
+    }
+    join_all(daemons.iter_mut().map(Daemons::wake_the_frozen)).await;
+    worlds.iter().for_each(|world| verdict::judge(world));
+    let fleet = fleet.lock().unwrap();
+    assert!(!fleet.has_room_out(), "room was never given back");
+    fleet.has_refused
+}
+
+fn guards(chance: &mut Rng) -> Guards {
+    let mut guard = |name: &str, racks: &[&str], by_rack: bool| {
+        let hosts = racks.iter().flat_map(|rack| {
+            [1, 2].map(|number| (format!("{rack}{number}"), if by_rack { rack } else { "" }.to_owned()))
+        });
+        Guard {
+            name: name.into(),
+            hosts: hosts.collect(),
+            max_down: Some(chance.u32(2..4)),
+            one_at_a_time: by_rack.then(|| "rack".into()),
+            ..Guard::default()
+        }
+    };
+    Guards::new(vec![guard("service", &RACKS[..4], false), guard("storage", &RACKS[2..], true)])
+}
+
+/// No unit is more than a rack.
+fn plan(chance: &mut Rng) -> Plan {
+    let first = chance.usize(..RACKS.len());
+    let racks = Vec::from_iter(RACKS.iter().cycle().skip(first).take(chance.usize(1..3)));
+    let hosts = Vec::from_iter(racks.iter().flat_map(|rack| [1, 2].map(|number| format!("{rack}{number}"))));
+    if chance.bool() {
+        let play = |chance: &mut Rng| {
+            let pace = ["serial: 1", "serial: 2", "serial: 2, strategy: free", "vars: {drover_window: 3}"]
+                [chance.usize(..4)];
+            format!(
+                "- {{hosts: all, gather_facts: false, {pace}, tasks: [{{name: drain, command: work}}, {{name: restore, command: work}}]}}\n"
+            )
+        };
+        return playbooks::compiled([
+            ("site.yml", String::from_iter((0..chance.usize(1..3)).map(|_| play(chance)))),
+            ("hosts.ini", hosts.join("\n")),
+        ]);
+    }
+    let mut chains = Vec::from_iter(hosts.iter().map(|host| format!("{host}/drain > {host}/restore")));
+    for rack in &racks {
+        chains.extend(chance.bool().then(|| format!("{rack}1/drain > {rack}2/restore")));
+        chains.extend(chance.bool().then(|| format!("{rack}2/drain > {rack}1/restore")));
+    }
+    chains.extend(
+        (racks.len() > 1 && chance.bool()).then(|| format!("{}2/drain > {}1/restore", racks[1], racks[0])),
+    );
+    Sketch::of(&chains).group("all", &hosts, Some(9)).plan()
+}

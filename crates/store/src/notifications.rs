@@ -1,0 +1,145 @@
+//! What webhooks are owed. A row is written with its cause, and goes once its receiver has taken it.
+
+use std::time::Duration;
+
+use drover_model::{DeploymentId, Ledger, NodeState, Occasion, Timestamp};
+use serde_json::{Value, json};
+use strum::VariantArray;
+use uuid::Uuid;
+
+use crate::leases::micros;
+use crate::sql::{Connection, Rows, Sql};
+use crate::{Commit, Result, Store, codec};
+
+#[derive(Clone, Debug)]
+pub struct Subscription {
+    pub webhook: String,
+    pub occasions: Vec<Occasion>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Notification {
+    pub id: i64,
+    pub deployment: DeploymentId,
+    pub occasion: Occasion,
+    /// The node that has failed.
+    pub uid: Option<String>,
+    /// Fields of the API's deployment, as they were then.
+    pub snapshot: serde_json::Map<String, Value>,
+    pub created_at: Timestamp,
+    /// This one included.
+    pub tries: u32,
+}
+
+/// Each deployment's oldest, so that a receiver hears of it in order.
+const IS_DUE: &str = "webhook = $1 AND due_at <= (SELECT now FROM clock) AND id IN (
+    SELECT min(id) FROM notifications WHERE webhook = $1 AND due_at IS NOT NULL GROUP BY deployment_id)";
+
+impl Store {
+    #[must_use]
+    pub fn with_subscriptions(self, subscriptions: Vec<Subscription>) -> Self {
+        Self { subscriptions: subscriptions.into(), ..self }
+    }
+
+    /// Takes some that are due. No other process gets them for `a_while`.
+    pub async fn take_notifications(
+        &self,
+        webhook: &str,
+        most: usize,
+        a_while: Duration,
+    ) -> Result<Vec<Notification>> {
+        let due = Sql::new(format!("SELECT id FROM notifications WHERE {IS_DUE} ORDER BY id LIMIT $2"));
+        let mut taken = Vec::new();
+        for (id,) in self.pool.all::<(i64,)>(due.bind(webhook).bind(most).planned_afresh()).await? {
+            let take = Sql::new(
+                "UPDATE notifications SET due_at = (SELECT now FROM clock) + $2, tries = tries + 1
+                 WHERE id = $1 AND due_at <= (SELECT now FROM clock)
+                 RETURNING deployment_id, occasion, uid, snapshot, created_at, tries",
+            );
+            let row: Option<(Uuid, String, _, String, _, i64)> =
+                self.pool.writer().await?.first(take.bind(id).bind(micros(a_while))).await?;
+            let Some((deployment, occasion, uid, snapshot, created_at, tries)) = row else { continue };
+            let (occasion, snapshot) = (codec::variant(&occasion)?, codec::from_json(Some(&snapshot))?);
+            let (deployment, created_at) = (DeploymentId(deployment), Timestamp(created_at));
+            taken.push(Notification {
+                id,
+                deployment,
+                occasion,
+                uid,
+                snapshot,
+                created_at,
+                tries: tries as u32,
+            });
+        }
+        Ok(taken)
+    }
+
+    pub async fn mark_notified(&self, id: i64) -> Result<()> {
+        self.pool.execute(Sql::new("DELETE FROM notifications WHERE id = $1").bind(id)).await.map(drop)
+    }
+
+    /// Without a pause it is given up.
+    pub async fn put_off_notification(&self, id: i64, error: &str, pause: Option<Duration>) -> Result<()> {
+        let put_off = Sql::new(
+            "UPDATE notifications SET error = $2, due_at = (SELECT now FROM clock) + $3 WHERE id = $1",
+        );
+        self.pool.execute(put_off.bind(id).bind(error).bind(pause.map(micros))).await.map(drop)
+    }
+
+    pub(crate) async fn notify(
+        &self,
+        transaction: &mut Connection,
+        id: DeploymentId,
+        occasion: Occasion,
+        snapshot: &Value,
+    ) -> Result<()> {
+        for webhook in self.subscribers(occasion) {
+            let insert = Sql::new(
+                "INSERT INTO notifications (deployment_id, webhook, occasion, snapshot, created_at, due_at)
+                 VALUES ($1, $2, $3, $4, (SELECT now FROM clock), 0)",
+            );
+            transaction
+                .execute(
+                    insert.bind(id).bind(webhook).bind(<&str>::from(occasion)).bind(snapshot.to_string()),
+                )
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn notification_rows<'a>(&'a self, commit: &Commit, ledger: &'a Ledger) -> Rows<'a> {
+        let owed = commit.occasions.iter().flat_map(|&(occasion, node)| {
+            self.subscribers(occasion).map(move |webhook| (webhook, occasion, node))
+        });
+        let owed = Vec::from_iter(owed);
+        Rows::of("notifications", &owed)
+            .constant("snapshot", owed.first().map(|_| snapshot(ledger).to_string()))
+            .constant("created_at", commit.at)
+            .constant("due_at", 0)
+            .column("webhook", |row| row.0)
+            .column("occasion", |row| <&str>::from(row.1))
+            .column("uid", |row| row.2.map(|node| &ledger.plan().node(node).uid))
+            .inserted()
+    }
+
+    fn subscribers(&self, occasion: Occasion) -> impl Iterator<Item = &str> {
+        self.subscriptions
+            .iter()
+            .filter(move |it| it.occasions.contains(&occasion))
+            .map(|it| it.webhook.as_str())
+    }
+}
+
+pub(crate) fn snapshot(ledger: &Ledger) -> Value {
+    let count = |state| ledger.plan().members().filter(|&(node, _)| ledger.node(node).state == state).count();
+    let nodes =
+        Value::from_iter(NodeState::VARIANTS.iter().map(|&state| (<&str>::from(state), count(state))));
+    let mut snapshot = json!({
+        "state": ledger.state(), "reason": ledger.reason(), "holds": ledger.holds(), "progress": ledger.progress(),
+        "nodes": nodes, "stage": ledger.stage(),
+    });
+    if !ledger.has_ended() {
+        snapshot["ended_at"] = Value::Null;
+    }
+    snapshot
+}

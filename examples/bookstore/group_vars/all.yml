@@ -1,0 +1,2 @@
+release: "1.0"
+bookstore_port: 8080

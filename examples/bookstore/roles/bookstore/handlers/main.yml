@@ -1,0 +1,2 @@
+- name: Restart the bookstore
+  ansible.builtin.shell: "{{ bookstore_restart_command }}"
