@@ -124,6 +124,15 @@ pub struct Update {
     pub nodes: Vec<Node>,
 }
 
+/// An update for one who asks again and again, and holds no connection in between.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Changes {
+    #[serde(flatten)]
+    pub update: Update,
+    /// The `after` of the next request.
+    pub position: i64,
+}
+
 /// The deployments that a request started: one, or one for each member of a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Submitted {

@@ -10,8 +10,8 @@ mod request;
 mod task;
 
 pub use deployment::{
-    Action, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked, Submitted,
-    Update,
+    Action, Changes, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked,
+    Submitted, Update,
 };
 pub use fleet::{DownHost, Guard, Host, Undelivered, Waiter, Webhook};
 pub use node::{Claim, Delegation, Node, NodeHistory, Visit};

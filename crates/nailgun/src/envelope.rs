@@ -35,7 +35,7 @@ pub struct Context<'a> {
 
 pub enum Request<'a> {
     /// `task_deploy` or `execute_tasks`.
-    Deploy(Plan),
+    Deploy(Box<Plan>),
     /// `stop_deploy_task`, with the `task_uuid` of the request to stop.
     Stop { target: String },
     /// The `args` of `playbook_deploy`.
@@ -103,10 +103,10 @@ impl<'a> Envelope<'a> {
                 )));
             }
         };
-        Ok(Request::Deploy(if dry_run.flag_or(false)? && self.heeds_dry_run {
+        Ok(Request::Deploy(Box::new(if dry_run.flag_or(false)? && self.heeds_dry_run {
             graph::emptied(plan)
         } else {
             plan
-        }))
+        })))
     }
 }

@@ -38,8 +38,10 @@ pub struct Warden {
     /// Each has no hosts yet.
     rules: Arc<[(Guard, Option<Tolerance>)]>,
     inventory: Option<PathBuf>,
-    last: Arc<Mutex<Option<(Instant, Arc<Guards>)>>>,
+    last: Arc<Mutex<Option<Reading>>>,
 }
+
+type Reading = (Instant, Arc<Guards>);
 
 impl Warden {
     pub fn new(settings: &Settings) -> Result<Self, SettingsError> {

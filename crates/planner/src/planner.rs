@@ -12,7 +12,7 @@ use drover_inventory::{Inventory, NEEDS_A_PLUGIN, SourceError};
 use drover_model::{ActionKind, DeploymentId, Origin, Plan, Rehearsal, Target};
 use drover_nailgun::{Context, Envelope, Unanswerable};
 use drover_playbook::{
-    Compiled, Equipment, Home, Inputs, NEEDS_A_KEY, Options, Problems, Prompt, Selection, Submission,
+    Compiled, Equipment, Home, Inputs, NEEDS_A_KEY, Options, Problems, Prompter, Selection, Submission,
 };
 use drover_store::{Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
 
@@ -37,7 +37,7 @@ pub struct Planner {
 
 /// One member of a body.
 pub enum Order {
-    Deploy(Request),
+    Deploy(Box<Request>),
     Stop(StopRequest),
     /// It does not even say whom to answer.
     Unreadable(Refusal),
@@ -146,7 +146,7 @@ impl Planner {
 
     fn order(&self, envelope: Envelope<'_>, context: &Context<'_>, note: impl Fn(&SourceError)) -> Order {
         let plan = match envelope.request(context) {
-            Ok(drover_nailgun::Request::Deploy(plan)) => Ok(plan),
+            Ok(drover_nailgun::Request::Deploy(plan)) => Ok(*plan),
             Ok(drover_nailgun::Request::Playbook(args)) => {
                 let inputs =
                     Submission::parse(args.get()).and_then(Submission::into_inputs).map_err(Refusal::new);
@@ -161,13 +161,13 @@ impl Planner {
             Err(refusal) => Err(Refusal { message: refusal.message, line: Some(refusal.line) }),
         };
         let Envelope { task_uuid, respond_to, method, .. } = envelope;
-        Order::Deploy(Request {
+        Order::Deploy(Box::new(Request {
             task_uuid,
             respond_to,
             name: method,
             simulated: self.simulated,
             plan: plan.and_then(|plan| self.storable(plan)),
-        })
+        }))
     }
 
     pub(crate) fn compile(&self, inputs: Inputs) -> Result<Plan, Refusal> {
@@ -191,11 +191,7 @@ impl Planner {
     }
 
     /// Playbooks in the current folder. It may block. With `prompt`, somebody is there to answer `vars_prompt`.
-    pub fn playbook(
-        &self,
-        selection: Selection,
-        prompt: Option<&dyn Fn(&Prompt) -> Option<String>>,
-    ) -> Result<Compiled, Problems> {
+    pub fn playbook(&self, selection: Selection, prompt: Option<Prompter<'_>>) -> Result<Compiled, Problems> {
         let root = std::env::current_dir()
             .map_err(|error| SourceError::new(format!("no current folder: {error}")))?;
         drover_playbook::compile(

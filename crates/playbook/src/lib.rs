@@ -26,7 +26,7 @@ mod words;
 mod world;
 
 pub use actions::NodeActions;
-pub use compile::{AdHoc, Compiled, Options, Prompt, Selection, compile, is_playbook};
+pub use compile::{AdHoc, Compiled, Options, Prompt, Prompter, Selection, compile, is_playbook};
 pub use configuration::{Configuration, find_configuration};
 pub use evaluate::{evaluator, listener};
 pub use extra_vars::read_extra_vars;

@@ -21,7 +21,7 @@ pub(crate) struct Source {
     pub(crate) home: Home,
     pub(crate) setup: Arc<Setup>,
     pub(crate) variables: Variables,
-    pub(crate) definitions: imbl::Vector<Arc<Definition>>,
+    pub(crate) definitions: rpds::VectorSync<Arc<Definition>>,
     pub(crate) plugin_folders: Vec<PathBuf>,
     /// From the cache of facts, by host.
     pub(crate) facts: BTreeMap<String, Vars>,
@@ -75,8 +75,8 @@ pub(crate) struct Variables {
     pub(crate) inventory: Arc<Inventory>,
     /// The extra variables, and magic ones such as `ansible_limit`.
     pub(crate) overriding: SharedLayer,
-    pub(crate) layers: imbl::Vector<SharedLayer>,
-    pub(crate) plays: imbl::Vector<Arc<PlaySource>>,
+    pub(crate) layers: rpds::VectorSync<SharedLayer>,
+    pub(crate) plays: rpds::VectorSync<Arc<PlaySource>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

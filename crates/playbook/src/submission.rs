@@ -97,7 +97,7 @@ impl Submission {
             .chain(&mut selection.configuration);
         entrances.filter(|path| path.exists()).for_each(|path| *path = tidy(&inside(path)));
         let mut roles = configuration.paths("ROLES_PATH");
-        roles.extend(roles.is_empty().then(|| crate::compile::usual_places_of_roles()).into_iter().flatten());
+        roles.extend(roles.is_empty().then(crate::compile::usual_places_of_roles).into_iter().flatten());
         selection.environment.insert(
             "ANSIBLE_ROLES_PATH".to_owned(),
             std::env::join_paths(roles).unwrap_or_default().to_string_lossy().into_owned(),

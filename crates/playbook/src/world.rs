@@ -21,15 +21,15 @@ pub(crate) struct World {
     pub(crate) project: Arc<Project>,
     pub(crate) setup: Arc<Setup>,
     pub(crate) variables: Variables,
-    pub(crate) definitions: imbl::Vector<Arc<Definition>>,
+    pub(crate) definitions: rpds::VectorSync<Arc<Definition>>,
     /// None before the run.
     plan: Option<Arc<Plan>>,
     /// What the includes have brought in.
-    parts: imbl::HashSet<(StepIx, String)>,
-    memories: imbl::HashMap<Arc<str>, Arc<Memory>>,
+    parts: rpds::HashTrieSetSync<(StepIx, String)>,
+    memories: rpds::HashTrieMapSync<Arc<str>, Arc<Memory>>,
     /// The hosts that have failed or are unreachable.
-    absent: imbl::HashSet<NodeIx>,
-    changes: imbl::Vector<InventoryChange>,
+    absent: rpds::HashTrieSetSync<NodeIx>,
+    changes: rpds::VectorSync<InventoryChange>,
     // What every host may ask for is worked out once, which keeps a run linear in its hosts.
     of_inventory: Arc<OfInventory>,
     rosters: Arc<Mutex<HashMap<Roster, Stamped<Value>>>>,
@@ -39,13 +39,19 @@ pub(crate) struct World {
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
     /// From `set_fact` and `register`.
-    pub(crate) variables: imbl::HashMap<String, Stamped<Value>>,
+    pub(crate) variables: rpds::HashTrieMapSync<String, Stamped<Value>>,
     /// From `include_vars`.
     pub(crate) included: SharedLayer,
     pub(crate) facts: Arc<Stamped<IndexMap<String, Value>>>,
     /// They are drover's own few.
     pub(crate) has_few_facts: bool,
     pub(crate) resets: Option<u32>,
+}
+
+impl Memory {
+    pub(crate) fn set(&mut self, variables: impl IntoIterator<Item = (String, Stamped<Value>)>) {
+        variables.into_iter().for_each(|(name, value)| self.variables.insert_mut(name, value));
+    }
 }
 
 #[derive(Default)]
@@ -112,11 +118,19 @@ impl World {
     }
 
     pub(crate) fn memory_mut(&mut self, host: &str) -> &mut Memory {
-        Arc::make_mut(self.memories.entry(host.into()).or_default())
+        if !self.memories.contains_key(host) {
+            self.memories.insert_mut(host.into(), Arc::default());
+        }
+        Arc::make_mut(self.memories.get_mut(host).expect("it was just inserted"))
     }
 
     pub(crate) fn set_live(&mut self, node: NodeIx, live: bool) {
-        if if live { self.absent.remove(&node).is_some() } else { self.absent.insert(node).is_none() } {
+        if self.absent.contains(&node) == live {
+            if live {
+                self.absent.remove_mut(&node);
+            } else {
+                self.absent.insert_mut(node);
+            }
             let whole = self
                 .rosters
                 .lock()
@@ -159,7 +173,7 @@ impl World {
                 return;
             }
         }
-        self.changes.push_back(change.clone());
+        self.changes.push_back_mut(change.clone());
     }
 
     pub(crate) fn has_part(&self, site: StepIx, name: &str) -> bool {
@@ -168,7 +182,7 @@ impl World {
 
     /// A part that cannot be read adds no definition, so its tasks fail.
     pub(crate) fn grow(&mut self, growth: &Growth) {
-        self.parts.insert((growth.site, growth.name.clone()));
+        self.parts.insert_mut((growth.site, growth.name.clone()));
         let Ok(mut part) = serde_json::from_str::<Part>(growth.source.json.get()) else {
             return self.definitions.extend(std::iter::repeat_n(Arc::default(), growth.definitions));
         };

@@ -164,7 +164,7 @@ impl Contents {
                 Order::Deploy(request) if request.respond_to.is_none() => {
                     contents.faults.push(format!("request {} has no respond_to", request.task_uuid));
                 }
-                Order::Deploy(request) => match planner.deployment(request, Origin::Queue) {
+                Order::Deploy(request) => match planner.deployment(*request, Origin::Queue) {
                     Ok(deployment) => contents.deployments.push(deployment),
                     Err(error) => contents.faults.push(error.to_string()),
                 },

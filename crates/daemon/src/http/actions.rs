@@ -131,7 +131,7 @@ pub(super) fn deployment(
 fn plan(planner: &Planner, body: &[u8], terms: &Terms) -> Result<Vec<NewDeployment>, ApiError> {
     let deployment = |order| match order {
         Order::Unreadable(refusal) => Err(refused(refusal)),
-        Order::Deploy(request) => deployment(planner, request, terms),
+        Order::Deploy(request) => deployment(planner, *request, terms),
         Order::Stop(_) => {
             Err(refused(Refusal::new("a stop is not submitted; post it to the deployment's /stop")))
         }

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Query, State};
-use drover_api::{Attempt, Deployment, Membership, Overview, Page, Paging, TaskSpan};
+use drover_api::{Attempt, Changes, Deployment, Membership, Overview, Page, Paging, TaskSpan, Update};
 use drover_query::{AttemptFilter, DeploymentFilter};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -53,6 +53,28 @@ pub(super) async fn list_deployments(
 )]
 pub(super) async fn read_deployment(State(api): State<Api>, Named(id): Named) -> Answer<Overview> {
     Ok(Json(api.reader.overview(id).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+pub(super) struct ChangesQuery {
+    /// The `position` of the answer before. Without it, the answer has every node.
+    after: Option<i64>,
+}
+
+/// Read a deployment, and the nodes that have changed
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/changes", tag = "deployments", params(DeploymentPath, ChangesQuery),
+    responses((status = OK, description = "What the stream would send next", body = Changes)),
+)]
+pub(super) async fn read_changes(
+    State(api): State<Api>,
+    Named(id): Named,
+    Query(ChangesQuery { after }): Query<ChangesQuery>,
+) -> Answer<Changes> {
+    // The nodes are read last, so they are never behind the rest.
+    let (position, deployment) = (api.reader.position(id).await?, api.reader.overview(id).await?);
+    let nodes = api.reader.nodes_changed(id, after).await?.into_iter().map(|row| row.node).collect();
+    Ok(Json(Changes { update: Update { deployment, nodes }, position }))
 }
 
 /// List the members of a deployment's groups

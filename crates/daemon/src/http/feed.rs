@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::HeaderMap;
+use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use drover_api::{Overview, Update};
 use drover_model::{DeploymentId, NodeIx};
 use drover_query::{NodeRow, Reader};
 use drover_store::StoreError;
-use futures_util::{Stream, stream};
+use futures_util::stream;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -49,7 +50,7 @@ pub(super) async fn stream_events(
     State(api): State<Api>,
     Named(id): Named,
     headers: HeaderMap,
-) -> Result<Sse<impl Stream<Item = Result<Event, axum::Error>>>, ApiError> {
+) -> Result<impl IntoResponse, ApiError> {
     let seen = headers.get("last-event-id").map(|value| {
         let position = value.to_str().ok().and_then(|text| text.parse().ok());
         position.ok_or_else(|| ApiError::bad_request("Last-Event-ID is not the id of an event"))
@@ -59,7 +60,9 @@ pub(super) async fn stream_events(
             let (position, update) = next_update(&mut pictures, seen).await?;
             Some((Event::default().id(position.to_string()).json_data(update), (Some(position), pictures)))
         });
-    Ok(Sse::new(updates).keep_alive(KeepAlive::new().interval(KEEP_ALIVE_INTERVAL)))
+    // Unless it is told so, nginx holds events back until a buffer is full.
+    let unbuffered = [("x-accel-buffering", "no")];
+    Ok((unbuffered, Sse::new(updates).keep_alive(KeepAlive::new().interval(KEEP_ALIVE_INTERVAL))))
 }
 
 fn subscribe(api: &Api, id: DeploymentId) -> watch::Receiver<Picture> {

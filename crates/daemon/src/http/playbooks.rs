@@ -3,6 +3,8 @@
 use axum::Json;
 use axum::extract::{Query, State};
 use drover_api::{Batch, Entry, HostRecap, Page, Paging};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::Api;
 use super::error::Answer;
@@ -26,13 +28,24 @@ pub(super) async fn list_results(
     )))
 }
 
+#[derive(Deserialize, IntoParams)]
+pub(super) struct BatchQuery {
+    /// How many to leave out at the start. Only the last batch can still change.
+    #[serde(default)]
+    skip: usize,
+}
+
 /// List the batches of a playbook that have begun, each with its timeline
 #[utoipa::path(
-    get, path = "/api/v1/deployments/{id}/batches", tag = "playbooks", params(DeploymentPath),
+    get, path = "/api/v1/deployments/{id}/batches", tag = "playbooks", params(DeploymentPath, BatchQuery),
     responses((status = OK, description = "In the order in which they began", body = Vec<Batch>)),
 )]
-pub(super) async fn list_batches(State(api): State<Api>, Named(id): Named) -> Answer<Vec<Batch>> {
-    Ok(Json(api.story(id).await?.batches.clone()))
+pub(super) async fn list_batches(
+    State(api): State<Api>,
+    Named(id): Named,
+    Query(BatchQuery { skip }): Query<BatchQuery>,
+) -> Answer<Vec<Batch>> {
+    Ok(Json(api.story(id).await?.batches.iter().skip(skip).cloned().collect()))
 }
 
 /// Count how each host's tasks have ended

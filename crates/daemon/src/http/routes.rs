@@ -41,6 +41,7 @@ pub(super) fn router(api: Api) -> Router {
         .routes(routes!(actions::submit).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
         .routes(routes!(actions::find_missing_files).layer(DefaultBodyLimit::max(MAX_DIGESTS_BYTES)))
         .routes(routes!(deployments::read_deployment))
+        .routes(routes!(deployments::read_changes))
         .routes(routes!(deployments::list_groups))
         .routes(routes!(deployments::read_timeline))
         .routes(routes!(deployments::list_attempts))

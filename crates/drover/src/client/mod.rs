@@ -14,16 +14,17 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use drover_api::{Deployment, Node, NodeHistory, Overview, Parked, Task};
+use drover_api::{Deployment, Node, Overview, Parked, Task};
 use drover_model::{CommandKind, Why};
 use drover_planner::Settings;
 use reqwest::{Method, StatusCode};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub(crate) use self::actions::abandoned;
 pub(crate) use self::commands::{Command, ServerFlags};
 use self::commands::{Common, Subject};
-use self::connection::{Connection, Refusal};
+use self::connection::{Connection, Refusal, Route};
 use crate::exit::Exit;
 use crate::{settings, text};
 
@@ -82,26 +83,21 @@ impl Client {
             Command::Reject(order) => self.command(order, CommandKind::Reject, false).await?,
             Command::Approve { order, hold } => self.approve(order, hold).await?,
             Command::Redeploy { repeat, limit } => return self.redeploy(repeat, limit).await,
-            Command::Show(Subject { id, .. }) => self.show(
-                &self.daemon.get(route(&["deployments", &id, "request"])).await?,
-                render_fleet::request,
-            )?,
-            Command::Fleet { pattern, labels, .. } => {
-                self.show(
-                    &self.daemon.get(route(&["fleet"]).with("pattern", pattern)).await?,
-                    |all: &Vec<_>| render_fleet::hosts(all, &labels),
-                )?;
+            Command::Show(Subject { id, .. }) => {
+                self.fetch(route(&["deployments", &id, "request"]), render_fleet::request).await?
             }
-            Command::Guards(_) => self
-                .show(&self.daemon.get(route(&["guards"])).await?, |all: &Vec<_>| {
-                    render_fleet::guards(all)
-                })?,
+            Command::Fleet { pattern, labels, .. } => {
+                let render = |all: &Vec<_>| render_fleet::hosts(all, &labels);
+                self.fetch(route(&["fleet"]).with("pattern", pattern), render).await?;
+            }
+            Command::Guards(_) => {
+                self.fetch(route(&["guards"]), |all: &Vec<_>| render_fleet::guards(all)).await?
+            }
             Command::Freeze(order) => self.set_frozen(order, "freeze").await?,
             Command::Thaw(order) => self.set_frozen(order, "thaw").await?,
-            Command::Webhooks { test: None, .. } => self
-                .show(&self.daemon.get(route(&["webhooks"])).await?, |all: &Vec<_>| {
-                    render_fleet::webhooks(all)
-                })?,
+            Command::Webhooks { test: None, .. } => {
+                self.fetch(route(&["webhooks"]), |all: &Vec<_>| render_fleet::webhooks(all)).await?
+            }
             Command::Webhooks { test: Some(commands::WebhookTest::Test { name, .. }), .. } => {
                 self.test_webhook(&name).await?
             }
@@ -109,11 +105,8 @@ impl Client {
             Command::List { search, state, limit, labels, failed_nodes, .. } => {
                 let route =
                     route(&["deployments"]).with("search", search).with("state", Some(state.join(",")));
-                let route = labels
-                    .iter()
-                    .fold(route.with("failed_nodes", failed_nodes.then_some(true)), |route, label| {
-                        route.with("label", Some(label))
-                    });
+                let route = route.with("failed_nodes", failed_nodes.then_some(true));
+                let route = labels.iter().fold(route, |route, label| route.with("label", Some(label)));
                 self.show(&self.daemon.list(route, limit).await?, |all| render::deployments(all))?;
             }
             Command::Status(Subject { id, .. }) => self.status(&id).await?,
@@ -125,28 +118,16 @@ impl Client {
                 })?;
             }
             Command::Tasks { subject, node } => {
-                let tasks =
-                    self.daemon.get(route(&["deployments", &subject.id, "nodes", &node, "tasks"])).await?;
-                self.show(&tasks, |all: &Vec<Task>| render::tasks(all))?;
+                let route = route(&["deployments", &subject.id, "nodes", &node, "tasks"]);
+                self.fetch(route, |all: &Vec<Task>| render::tasks(all)).await?;
             }
             Command::Logs { subject, node, task, follow } => {
                 self.logs(&subject.id, &node, task.as_deref(), follow).await?
             }
-            Command::Why { subject: Subject { id, .. }, node: uid } => {
-                let why: Why = self.daemon.get(route(&["deployments", &id, "nodes", &uid, "why"])).await?;
-                let node: Node = self.daemon.get(route(&["deployments", &id, "nodes", &uid])).await?;
-                self.show(&why, |why| render::why(&node, why))?;
-            }
+            Command::Why { subject, node } => self.why(&subject.id, &node).await?,
             Command::History { node, limit, since, .. } => {
-                let history: NodeHistory = self
-                    .daemon
-                    .get(
-                        route(&["nodes", &node])
-                            .with("limit", Some(limit))
-                            .with("since", since.map(|time| time.0)),
-                    )
-                    .await?;
-                self.show(&history, render_fleet::history)?;
+                let route = route(&["nodes", &node]).with("limit", Some(limit));
+                self.fetch(route.with("since", since.map(|time| time.0)), render_fleet::history).await?;
             }
             Command::Parked { id: None, .. } => {
                 self.show(&self.daemon.list::<Parked>(route(&["parked"]), usize::MAX).await?, |all| {
@@ -156,6 +137,22 @@ impl Client {
             Command::Parked { id: Some(id), .. } => self.parked_body(id).await?,
         }
         Ok(Exit::Ready)
+    }
+
+    async fn fetch<T: Serialize + DeserializeOwned>(
+        &self,
+        route: Route,
+        render: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        self.show(&self.daemon.get(route).await?, render)
+    }
+
+    async fn why(&self, id: &str, uid: &str) -> Result<()> {
+        let node: Node = self.daemon.get(self.daemon.route(&["deployments", id, "nodes", uid])).await?;
+        self.fetch(self.daemon.route(&["deployments", id, "nodes", uid, "why"]), |why: &Why| {
+            render::why(&node, why)
+        })
+        .await
     }
 
     async fn status(&self, id: &str) -> Result<()> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use drover_inventory::{Disk, Files, SourceError, yaml};
 use drover_planner::{Order, Planner, Refusal, Request};
-use drover_playbook::{Compiled, Equipment, Options, Problems, Prompt, Selection, Submission, is_playbook};
+use drover_playbook::{Compiled, Equipment, Options, Problems, Prompter, Selection, Submission, is_playbook};
 
 pub(crate) use self::flags::{PlaybookFlags, with_listed_hosts};
 use crate::text;
@@ -57,7 +57,7 @@ impl Input<'_> {
         let placed = |refusal: Refusal| refusal.in_file(&self.files[0]);
         let requests =
             planner.read(json.as_bytes()).map_err(Refusal::new)?.into_iter().map(|order| match order {
-                Order::Deploy(request) => Ok(Request { plan: request.plan.map_err(placed), ..request }),
+                Order::Deploy(request) => Ok(Request { plan: request.plan.map_err(placed), ..*request }),
                 Order::Stop(_) => {
                     Err(placed(Refusal::new("a stop is sent to a daemon; press Ctrl-C to stop a run")))
                 }
@@ -108,7 +108,7 @@ impl Input<'_> {
     }
 }
 
-fn prompt() -> Option<&'static dyn Fn(&Prompt) -> Option<String>> {
+fn prompt() -> Option<Prompter<'static>> {
     std::io::stdin().is_terminal().then_some(&passwords::answer)
 }
 

@@ -105,7 +105,7 @@ impl Review<'_> {
             Answer::Refused(result) => self.follow(Judgement::Done(result)),
             Answer::Move(Move::Judged(judgement)) => self.follow(judgement),
             Answer::Move(Move::Launch(_)) if self.ledger.is_killing() => return self.killed(),
-            Answer::Move(Move::Launch(launch)) => return self.launch(launch, now),
+            Answer::Move(Move::Launch(launch)) => return self.launch(*launch, now),
         })
     }
 

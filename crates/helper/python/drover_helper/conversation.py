@@ -1,4 +1,4 @@
-"""An action plugin's run, in a fork. All that it does to a node is a step, which drover carries out and journals."""
+"""An action plugin's run, in a fork. All that it does to a node is a step that drover journals."""
 
 from __future__ import annotations
 
@@ -19,8 +19,16 @@ from .internals.loaders import use_temporary_folder
 from .internals.state import failure, unreachable
 
 PIECE_MIB = 4
-# What Python's audit hooks call the ways to act on this machine or beyond it. The first argument of some is a path.
-ACTS = {"os.exec", "os.fork", "os.posix_spawn", "os.system", "socket.connect", "socket.sendto", "subprocess.Popen"}
+# The audit events of acting on this machine or beyond it. The first argument of some is a path.
+ACTS = {
+    "os.exec",
+    "os.fork",
+    "os.posix_spawn",
+    "os.system",
+    "socket.connect",
+    "socket.sendto",
+    "subprocess.Popen",
+}
 ACTS_ON_A_PATH = {"os.chmod", "os.chown", "os.mkdir", "os.remove", "os.rmdir", "os.truncate"}
 ACTS_ON_TWO_PATHS = {"os.link", "os.rename", "os.symlink"}
 
@@ -50,7 +58,7 @@ def repeat_chance(seed: int) -> None:
 
 
 class Steps:
-    """What a connection does for a plugin. `here` is drover's own machine, where that is not the task's node."""
+    """What a connection does for a plugin. `here` is drover's own machine, if the task's node is another."""
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
@@ -64,7 +72,9 @@ class Steps:
     def pass_point_of_no_return(self) -> None:
         self.take({"command": ":", "here": True, "is_point_of_no_return": True})
 
-    def execute(self, command: str, stdin: bytes | None, code: str | None, here: bool) -> tuple[int, bytes, bytes]:
+    def execute(
+        self, command: str, stdin: bytes | None, code: str | None, here: bool
+    ) -> tuple[int, bytes, bytes]:
         return self.take({"command": command, "stdin": stdin and as_text(stdin), "code": code, "here": here})
 
     def put(self, source: str, destination: str, here: bool) -> None:
@@ -85,7 +95,7 @@ class Steps:
 
 
 def watch_for_acts(steps: Steps, shared: str) -> None:
-    """Before the plugin first acts by itself, drover journals that it does, and will then never run it again."""
+    """Before the plugin first acts by itself, drover journals that it does, and never runs it again."""
     has_acted = False
 
     def is_outside(path: object) -> bool:

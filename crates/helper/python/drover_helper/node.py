@@ -33,12 +33,12 @@ def unpack(archive, folder):
 def run(parameters):
     # type: (bytes | None) -> None
     """Without parameters, it reads them from its input."""
-    archive = os.environ.pop("drover_code")  # noqa: SIM112
+    archive = os.environ.pop("drover_code")
     folder = archive[: -len(".zip")]
     if not os.path.isdir(folder):
         unpack(archive, folder)
     sys.path[:] = [folder] + [path for path in sys.path if path not in (archive, "", ".")]
-    parameters = parameters or getattr(sys.stdin, "buffer", sys.stdin).read()
+    parameters = parameters or os.fdopen(os.dup(0), "rb").read()
     del sys.argv[1:]
 
     if os.path.exists(os.path.join(folder, "ansible/module_utils/_internal/_ansiballz/_loader.py")):

@@ -71,15 +71,23 @@ class Respondent:
         inventory.cache_facts(question["host"], values.untrusted(question["facts"]))
 
     def encrypt(self, question: Message) -> str:
-        return templates.encrypt(question["text"], question["scheme"], question["salt_size"], question["salt"])
+        return templates.encrypt(
+            question["text"], question["scheme"], question["salt_size"], question["salt"]
+        )
 
     def evaluate(self, question: Message) -> Message:
         place = question["place"]
-        return templates.answer(lambda: templates.evaluate(question["form"], question["source"], place, self.variables.at(place)))
+        return templates.answer(
+            lambda: templates.evaluate(question["form"], question["source"], place, self.variables.at(place))
+        )
 
     def items(self, question: Message) -> Message:
-        lookup, terms, action, collections, place = (question[key] for key in ("lookup", "terms", "action", "collections", "place"))
-        return templates.answer(lambda: templates.look_up(lookup, terms, action, collections, place, self.variables.at(place)))
+        lookup, terms, action, collections, place = (
+            question[key] for key in ("lookup", "terms", "action", "collections", "place")
+        )
+        return templates.answer(
+            lambda: templates.look_up(lookup, terms, action, collections, place, self.variables.at(place))
+        )
 
     def converse(self, question: Message) -> int:
         """Forks, with the variables loaded, and leaves the fork to talk over the socket that came along."""

@@ -31,7 +31,10 @@ class Variables:
         """A later layer wins. A small one comes whole, and any other by its name."""
         missing = [name for name in listing["layers"] if isinstance(name, str) and name not in self.layers]
         if missing:
-            self.layers.update((name, decoded(layer)) for name, layer in self.channel.ask({"layers": missing})["layers"].items())
+            self.layers.update(
+                (name, decoded(layer))
+                for name, layer in self.channel.ask({"layers": missing})["layers"].items()
+            )
         variables: dict[str, Any] = {}
         for layer in listing["layers"]:
             if isinstance(layer, str):

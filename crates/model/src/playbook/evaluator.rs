@@ -75,7 +75,7 @@ impl std::fmt::Debug for Inquiry {
 
 #[derive(Clone, Debug)]
 pub enum Move {
-    Launch(Launch),
+    Launch(Box<Launch>),
     /// The action needs no further attempt, and this came of it.
     Judged(Judgement),
     /// An include goes to its part of this name, which the `growth` is unless the playbook has it already. The
@@ -85,6 +85,12 @@ pub enum Move {
         growth: Option<Arc<Growth>>,
         result: Box<TaskResult>,
     },
+}
+
+impl From<Launch> for Move {
+    fn from(launch: Launch) -> Self {
+        Self::Launch(Box::new(launch))
+    }
 }
 
 #[derive(Clone, Debug)]

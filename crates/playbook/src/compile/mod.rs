@@ -26,7 +26,7 @@ pub(crate) use self::action::{Resolved, resolve};
 pub(crate) use self::includes::{Request, part};
 use self::play::PlayState;
 pub(crate) use self::roles::usual_places_of_roles;
-pub use self::selection::{AdHoc, Options, Prompt, Selection};
+pub use self::selection::{AdHoc, Options, Prompt, Prompter, Selection};
 pub use self::whole::{Compiled, compile};
 use crate::context::{Context, Leave, View};
 use crate::source::{Definition, Inherited, PlaySource};
@@ -127,7 +127,7 @@ impl Compiler {
 
     fn add_layer(&mut self, layer: Layer) -> usize {
         let layers = &mut self.world_mut().variables.layers;
-        layers.push_back(Arc::new(layer.into()));
+        layers.push_back_mut(Arc::new(layer.into()));
         layers.len() - 1
     }
 

@@ -46,7 +46,7 @@ impl Compiler {
         let own = node.get("vars").map(|vars| self.variables(vars)).unwrap_or_default();
         let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().copied()).collect();
         let scope = Scope { defaults: vec![managed], vars, params: vec![about] };
-        self.world_mut().variables.plays.push_back(Arc::new(PlaySource {
+        self.world_mut().variables.plays.push_back_mut(Arc::new(PlaySource {
             folder,
             scope,
             ..PlaySource::default()

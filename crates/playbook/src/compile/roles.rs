@@ -286,9 +286,7 @@ impl Compiler {
             candidates.find(|path| project.kind(path) == Some(FileKind::Folder) && !role.name.is_empty());
         match found {
             Some(_) => {}
-            None if self.mode == Mode::ForADaemon && role.name.contains('.')
-                || self.mode == Mode::ForADaemon && !collections.is_empty() =>
-            {
+            None if self.mode == Mode::ForADaemon && (role.name.contains('.') || !collections.is_empty()) => {
                 self.seen.has_unknown_tasks = true
             }
             None if project.helper.is_none() && role.name.matches('.').count() >= 2 => {

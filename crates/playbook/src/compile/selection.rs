@@ -88,8 +88,10 @@ pub struct Options<'a> {
     /// A daemon will compile it again, with its own inventory and its own ansible-core.
     pub is_for_a_daemon: bool,
     /// None if nobody is there to answer.
-    pub prompt: Option<&'a dyn Fn(&Prompt) -> Option<String>>,
+    pub prompt: Option<Prompter<'a>>,
 }
+
+pub type Prompter<'a> = &'a dyn Fn(&Prompt) -> Option<String>;
 
 /// An entry of `vars_prompt`.
 pub struct Prompt {

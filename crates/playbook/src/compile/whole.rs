@@ -281,14 +281,7 @@ impl Compiler {
         let is_secret = self.seen.has_secrets
             || !selection.secrets.is_empty()
             || self.seen.has_unknown_tasks && options.has_key;
-        let mut blobs = Vec::new();
-        if let Home::Snapshot { files, .. } = &mut home {
-            blobs.extend(
-                files
-                    .blobs_mut()
-                    .map(|blob| drover_model::Blob { content: blob.content.take(), ..blob.clone() }),
-            );
-        }
+        let blobs = take_contents(&mut home);
         let definitions = self.definitions.len();
         let source = Source {
             home,
@@ -328,6 +321,15 @@ impl Compiler {
         let paths = std::mem::take(&mut project.diary.lock().paths);
         Ok(Compiled { plan, tags: self.tags, selection, paths })
     }
+}
+
+/// The store keeps a snapshot's files by digest, so the plan only names them.
+fn take_contents(home: &mut Home) -> Vec<drover_model::Blob> {
+    let Home::Snapshot { files, .. } = home else { return Vec::new() };
+    files
+        .blobs_mut()
+        .map(|blob| drover_model::Blob { content: blob.content.take(), ..blob.clone() })
+        .collect()
 }
 
 /// A name may show a variable's value.

@@ -54,8 +54,10 @@ pub(crate) struct View {
     /// Tasks will set these, so what depends on them cannot be worked out now.
     pub(crate) unknowable: Option<Arc<HashSet<String>>>,
     /// Finds the files that a template uses.
-    pub(crate) templates: Option<Arc<dyn Fn(&str) -> jinja::Result<Option<Arc<Template>>> + Send + Sync>>,
+    pub(crate) templates: Option<Arc<TemplateFinder>>,
 }
+
+type TemplateFinder = dyn Fn(&str) -> jinja::Result<Option<Arc<Template>>> + Send + Sync;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Leave {

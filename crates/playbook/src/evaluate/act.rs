@@ -155,7 +155,7 @@ impl Evaluation<'_> {
         if self.background().map_err(Fault::Final)?.is_some_and(|(_, is_awaited)| !is_awaited) {
             return Err(Fault::Foreign("`async` with `poll: 0`".to_owned()));
         } else if spec.is_harmless || !self.is_check().map_err(Fault::Final)? {
-            return self.launch(spec, arguments).map(Move::Launch);
+            return self.launch(spec, arguments).map(Move::from);
         }
         let result = match spec.name {
             "reboot" => json!({"changed": true, "elapsed": 0, "rebooted": true}),
@@ -184,10 +184,10 @@ impl Evaluation<'_> {
         if self.world.setup.simulated && !READING_PLUGINS.contains(&action.name.as_str()) {
             let pretended =
                 self.spec(action).filter(|spec| spec.gathers_facts).map_or(MODULE_ACTION, |spec| spec.name);
-            return self.attempt(pretended, json!({}), Vec::new()).map(Move::Launch);
+            return self.attempt(pretended, json!({}), Vec::new()).map(Move::from);
         }
         match self.module(action, &arguments)? {
-            Some(launch) => Ok(Move::Launch(launch)),
+            Some(launch) => Ok(Move::from(launch)),
             None => self.begin_talking(action, arguments),
         }
     }

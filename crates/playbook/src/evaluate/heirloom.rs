@@ -45,7 +45,7 @@ pub(super) fn restore(world: &mut World, memories: &Source) -> Result<(), String
         serde_json::from_str(memories.json.get()).map_err(|_| "what it has inherited is damaged")?;
     for (host, Heirloom { variables, included, facts, has_few_facts }) in all {
         let memory = world.memory_mut(&host);
-        memory.variables.extend(
+        memory.set(
             variables
                 .iter()
                 .map(|(name, json)| (name.clone(), crate::tree::Stamped::from(Value::from(json)))),

@@ -72,7 +72,7 @@ fn set(world: &mut World, nodes: &[NodeIx], name: &str, value: Value) {
     let value = Stamped::from(value);
     for &node in nodes {
         let host = world.name(node).to_owned();
-        world.memory_mut(&host).variables.insert(name.to_owned(), value.clone());
+        world.memory_mut(&host).variables.insert_mut(name.to_owned(), value.clone());
     }
 }
 
@@ -99,7 +99,7 @@ fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result
     let included = tree::layer(&lessons.included);
     for host in hosts {
         let memory = world.memory_mut(&host);
-        memory.variables.extend(variables.iter().cloned());
+        memory.set(variables.iter().cloned());
         if !included.is_empty() {
             memory.included = Arc::new(
                 tree::Layer::from_iter(memory.included.content.clone().into_iter().chain(included.clone()))

@@ -40,7 +40,7 @@ const MOST_INQUIRIES: usize = 8;
 struct Interpreter {
     world: Arc<World>,
     /// The files that the store has for this deployment.
-    stored: imbl::HashSet<Digest>,
+    stored: rpds::HashTrieSetSync<Digest>,
     shared: Arc<Shared>,
 }
 
@@ -124,7 +124,7 @@ impl Evaluator for Interpreter {
         match news {
             News::Cancelled { node } => self.shared.talks.end(node),
             News::Stored(blobs) => {
-                self.stored.extend(blobs.iter().map(|blob| blob.digest));
+                blobs.iter().for_each(|blob| self.stored.insert_mut(blob.digest));
                 self.shared.files.release(blobs);
             }
             _ => memory::learn(Arc::make_mut(&mut self.world), news),

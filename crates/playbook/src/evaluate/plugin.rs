@@ -186,7 +186,7 @@ impl Evaluation<'_> {
                 (Some(pending), None) => {
                     let launch = pending.clone();
                     self.interpreter.shared.talks.0.lock().insert(self.scene.node, talk);
-                    return Ok(Move::Launch(launch));
+                    return Ok(launch.into());
                 }
             };
             let reply = outcome.map(|outcome| {

@@ -90,7 +90,10 @@ pub(crate) trait Surroundings {
 
 /// Parses each template once.
 #[derive(Default)]
-pub(crate) struct Jinja(Mutex<[HashMap<Arc<str>, Result<Arc<Template>>>; 3]>);
+pub(crate) struct Jinja(Mutex<[Parsed; 3]>);
+
+/// The templates of one form, by their text.
+type Parsed = HashMap<Arc<str>, Result<Arc<Template>>>;
 
 impl Jinja {
     pub(crate) fn parse(&self, form: Form, text: &str) -> Result<Arc<Template>> {

@@ -304,30 +304,20 @@ impl Renderer<'_> {
                 Err(name) => wrong(format!("there is no template `{name}`")),
             },
             Statement::Import { name, names, has_context } => self.import(name, names, *has_context),
-            Statement::Block(own) => {
-                let overrides = self.blocks.iter().filter(|block| block.name == own.name);
-                let chain =
-                    overrides.chain([own]).rev().fold(None, |inherited: Option<Value>, definition| {
-                        let closure = self.frames[0]
-                            .clone()
-                            .into_iter()
-                            .chain(inherited.map(|inherited| ("super".into(), inherited)));
-                        Some(Value::Macro(
-                            Macro {
-                                definition: Arc::clone(definition),
-                                closure: Some(closure.collect()),
-                                has_context: self.has_context,
-                            }
-                            .into(),
-                        ))
-                    });
-                output.push(
-                    self.call_macro(&chain.unwrap_or(Value::Null), Given::default(), None)?,
-                    self.outside,
-                )
-            }
+            Statement::Block(own) => output.push(self.innermost_block(own)?, self.outside),
             Statement::Extends(_) => foreign("a second `extends`"),
         }
+    }
+
+    /// Calls the last override of a block, with the one before it as `super`.
+    fn innermost_block(&mut self, own: &Arc<Definition>) -> Result<Value> {
+        let overrides = self.blocks.iter().filter(|block| block.name == own.name);
+        let chain = overrides.chain([own]).rev().fold(None, |inherited: Option<Value>, definition| {
+            let closure = self.frames[0].clone().into_iter().chain(inherited.map(|it| ("super".into(), it)));
+            let (definition, closure) = (Arc::clone(definition), Some(closure.collect()));
+            Some(Value::Macro(Macro { definition, closure, has_context: self.has_context }.into()))
+        });
+        self.call_macro(&chain.unwrap_or(Value::Null), Given::default(), None)
     }
 
     fn admitted(

@@ -202,6 +202,7 @@ async fn poll(world: &World, commands: watch::Sender<u32>, may_proceed: &Notify)
 fn expect_no_failure(finish: Result<Result<Finish, RunError>, tokio::task::JoinError>) {
     match finish {
         Ok(finish) => _ = finish.unwrap(),
-        Err(ended) => ended.try_into_panic().into_iter().for_each(|panic| std::panic::resume_unwind(panic)),
+        Err(ended) if ended.is_panic() => std::panic::resume_unwind(ended.into_panic()),
+        Err(_) => {}
     }
 }

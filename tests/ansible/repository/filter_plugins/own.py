@@ -10,7 +10,9 @@ def misbehave(how):
     if how == "print":
         print("{rubbish")
     for descriptor in range(3, 20) if how == "scribble" else ():
-        if os.path.exists(f"/proc/self/fd/{descriptor}") and "socket" in os.readlink(f"/proc/self/fd/{descriptor}"):
+        if os.path.exists(f"/proc/self/fd/{descriptor}") and "socket" in os.readlink(
+            f"/proc/self/fd/{descriptor}"
+        ):
             os.write(descriptor, b"\0\0\0\2{]")
     return how
 

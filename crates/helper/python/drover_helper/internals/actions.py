@@ -49,9 +49,14 @@ def build(name: str, collections: list[str]) -> Message | None:
     """What drover needs to call a module by itself. None unless it is a plain one, in Python."""
     if find_handler(name, collections) is not None:
         return None
-    task, variables = new_task(name, collections), {"ansible_python_interpreter": "python", "ansible_facts": {}}
+    task, variables = (
+        new_task(name, collections),
+        {"ansible_python_interpreter": "python", "ansible_facts": {}},
+    )
     context, templar = PlayContext(), ansible.template.Templar(LOADER, variables)
-    action = new_action("ansible.legacy.normal", task, connect("local", context, variables, templar), context, templar)
+    action = new_action(
+        "ansible.legacy.normal", task, connect("local", context, variables, templar), context, templar
+    )
     arguments: dict[str, Any] = {}
     with within(task):
         action._update_module_args(name, arguments, variables)
@@ -73,7 +78,9 @@ def lead_through_drover(connection: Any) -> None:
     def is_here(self: Any) -> bool:
         return bool(self.transport == "local" and NOW.connection.transport != "local")
 
-    def exec_command(self: Any, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
+    def exec_command(
+        self: Any, cmd: str, in_data: bytes | None = None, sudoable: bool = True
+    ) -> tuple[int, bytes, bytes]:
         # drover's shell runs it, so that it is in no process list.
         if cmd.startswith("/bin/sh -c ") and len(words := shlex.split(cmd)) == 3:
             cmd = words[2].removesuffix(" && sleep 0")
@@ -113,28 +120,41 @@ def discover_python(action: Any, **_: object) -> str:
     """As drover's own call of a module does, it passes over one that does not start."""
     names = shlex.join(python_candidates() or [])
     command = f'for each in {names}; do "$each" -V >/dev/null 2>&1 && command -v "$each" && break; done'
-    return str(action._low_level_execute_command(command, sudoable=False)["stdout"].strip() or "/usr/bin/python3")
+    return str(
+        action._low_level_execute_command(command, sudoable=False)["stdout"].strip() or "/usr/bin/python3"
+    )
 
 
 def connect(kind: str, context: Any, variables: dict[str, Any], templar: Any) -> Any:
     connection = plugins.connection_loader.get(kind, context, *(() if RELEASE >= (2, 15) else (None,)))
     if connection is None or connection.force_persistence or connection.supports_persistence:
-        raise failure(f"the connection `{kind}` is not installed, or needs a process that outlives its task, which drover has not")
+        raise failure(
+            f"the connection `{kind}` is not installed, "
+            "or needs a process that outlives its task, which drover has not"
+        )
     for plugin, plugin_type in ((connection, "connection"), (connection._shell, "shell")):
         names = settings.config.get_plugin_vars(plugin_type, plugin._load_name)
-        plugin.set_options(var_options={name: templar.template(variables[name]) for name in names if name in variables})
+        plugin.set_options(
+            var_options={name: templar.template(variables[name]) for name in names if name in variables}
+        )
     return connection
 
 
 def new_action(handler: str, task: Any, connection: Any, context: Any, templar: Any) -> Any:
     return plugins.action_loader.get(
-        handler, task=task, connection=connection, play_context=context, loader=LOADER, templar=templar,
-        shared_loader_obj=plugins, collection_list=task.collections,
+        handler,
+        task=task,
+        connection=connection,
+        play_context=context,
+        loader=LOADER,
+        templar=templar,
+        shared_loader_obj=plugins,
+        collection_list=task.collections,
     )
 
 
 def locate(task: Any, search_path: list[str], variables: dict[str, Any]) -> None:
-    """Some plugins look for files by the task's role, or beside its own file. That is the last folder before the play's."""
+    """Some plugins look in the task's role, or beside its file: the last folder before the play's."""
     file = os.path.join(search_path[-2:][0], "tasks.yml")
     if HAS_NEW_TEMPLATES:
         task._origin = Origin(path=file)
@@ -143,17 +163,24 @@ def locate(task: Any, search_path: list[str], variables: dict[str, Any]) -> None
         task._ds.ansible_pos = (file, 1, 1)
     if "role_path" in variables:
         task._role = Role()
-        task._role._role_path, task._role._role_name = bare(variables["role_path"]), bare(variables["role_name"])
+        task._role._role_path, task._role._role_name = (
+            bare(variables["role_path"]),
+            bare(variables["role_name"]),
+        )
 
 
 class PluginTask:
-    """One run of an action for one host. It is made in the helper, which then has its plugin loaded for good."""
+    """One run of an action for one host. It is made in the helper, which keeps its plugin loaded."""
 
-    def __init__(self, question: Message, variables: dict[str, Any], variables_of: Callable[[Message], dict[str, Any]]) -> None:
+    def __init__(
+        self, question: Message, variables: dict[str, Any], variables_of: Callable[[Message], dict[str, Any]]
+    ) -> None:
         self.question, self.variables = question, variables
         self.of_runner = variables_of(question["delegate"]) if question["delegate"] else variables
         self.handler = find_handler(question["name"], question["collections"]) or "ansible.legacy.normal"
-        kind = plugins.action_loader.get(self.handler, class_only=True, collection_list=search_list(question["collections"]))
+        kind = plugins.action_loader.get(
+            self.handler, class_only=True, collection_list=search_list(question["collections"])
+        )
         if kind is None:
             raise failure(f"there is no action plugin {self.handler}")
         self.has_own_connection = question["login"]["connection"] not in ("ssh", "local")
@@ -192,15 +219,29 @@ class PluginTask:
         task.check_mode, task.diff, task.no_log = question["check_mode"], question["diff"], question["no_log"]
         task.async_val, task.poll = question["async"] or 0, 0
         spellings = ("", "ansible.builtin.", "ansible.legacy.")
-        task.module_defaults = [{start + name: untrusted(given) for name, given in question["module_defaults"].items() for start in spellings}]
+        task.module_defaults = [
+            {
+                start + name: untrusted(given)
+                for name, given in question["module_defaults"].items()
+                for start in spellings
+            }
+        ]
         if question["delegate"]:
             task.delegate_to = self.of_runner["inventory_hostname"]
             self.variables["ansible_delegated_vars"] = {task.delegate_to: self.of_runner}
 
         context = PlayContext()
         context.connection, context.remote_addr = login["connection"], login["host"]
-        context.port, context.remote_user, context.private_key_file = login["port"], login["user"], login["key_file"]
-        context.become, context.become_user, context.become_method = bool(login["run_as"]), login["run_as"], login["become_method"]
+        context.port, context.remote_user, context.private_key_file = (
+            login["port"],
+            login["user"],
+            login["key_file"],
+        )
+        context.become, context.become_user, context.become_method = (
+            bool(login["run_as"]),
+            login["run_as"],
+            login["become_method"],
+        )
         context.password, context.become_pass = login["password"], login["become_password"]
         context.check_mode, context.diff, context.no_log = task.check_mode, task.diff, task.no_log
         for name, value in (("host", login["host"]), ("port", login["port"]), ("user", login["user"])):
@@ -213,12 +254,16 @@ class PluginTask:
         NOW.connection = connect(login["connection"], context, self.of_runner, templar)
         if login["run_as"] and self.has_own_connection:
             become = plugins.become_loader.get(login["become_method"])
-            become.set_options(direct={"become_user": login["run_as"], "become_pass": login["become_password"]})
+            become.set_options(
+                direct={"become_user": login["run_as"], "become_pass": login["become_password"]}
+            )
             NOW.connection.set_become_plugin(become)
         elif login["run_as"]:
             # drover itself becomes the user, so to the plugin that is who has logged in.
             ActionBase._get_remote_user = lambda _: login["run_as"]
-        action = new_action(self.handler, task, NOW.connection, context, templar_at(question["place"], self.variables))
+        action = new_action(
+            self.handler, task, NOW.connection, context, templar_at(question["place"], self.variables)
+        )
         with within(task):
             try:
                 yield action

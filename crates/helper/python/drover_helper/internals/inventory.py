@@ -46,15 +46,27 @@ def listing(sources: list[str]) -> Message:
             raise failure("\n".join([explain(error), *warnings])) from None
 
     def host(host: Any) -> Any:
-        own = {name: value for name, value in host.vars.items() if name not in ("inventory_file", "inventory_dir")}
+        own = {
+            name: value
+            for name, value in host.vars.items()
+            if name not in ("inventory_file", "inventory_dir")
+        }
         source = host.vars.get("inventory_file") or ""
         return [host.name, as_written(own), source if source.startswith("/") else ""]
 
     def group(group: Any) -> Message:
         hosts, children = ([each.name for each in members] for members in (group.hosts, group.child_groups))
-        return {"hosts": hosts, "children": children, "vars": as_written(group.vars), "priority": group.priority}
+        return {
+            "hosts": hosts,
+            "children": children,
+            "vars": as_written(group.vars),
+            "priority": group.priority,
+        }
 
-    return {"hosts": [host(each) for each in inventory.hosts.values()], "groups": {name: group(each) for name, each in inventory.groups.items()}}
+    return {
+        "hosts": [host(each) for each in inventory.hosts.values()],
+        "groups": {name: group(each) for name, each in inventory.groups.items()},
+    }
 
 
 def plugin_variables(folder: str, groups: list[str], hosts: list[str]) -> list[Message]:
@@ -63,9 +75,18 @@ def plugin_variables(folder: str, groups: list[str], hosts: list[str]) -> list[M
     type(plugins.vars_loader.get("host_group_vars")).get_vars = lambda *_, **__: {}
 
     def of(entity: Any) -> Any:
-        return as_written({name: value for stage in ("inventory", "task") for name, value in vars_plugins.get_vars_from_path(LOADER, folder, [entity], stage).items()})
+        return as_written(
+            {
+                name: value
+                for stage in ("inventory", "task")
+                for name, value in vars_plugins.get_vars_from_path(LOADER, folder, [entity], stage).items()
+            }
+        )
 
-    return [{name: found for name in names if (found := of(kind(name)))} for kind, names in ((Group, groups), (Host, hosts))]
+    return [
+        {name: found for name in names if (found := of(kind(name)))}
+        for kind, names in ((Group, groups), (Host, hosts))
+    ]
 
 
 @functools.cache

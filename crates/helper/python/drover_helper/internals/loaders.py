@@ -68,7 +68,7 @@ def enter(folders: list[str]) -> None:
 
 
 def python_candidates() -> list[str] | None:
-    """Before 2.17 the choice also depends on the node's distribution, so only Ansible's own discovery can make it."""
+    """Before 2.17 the choice also depends on the node's distribution, so Ansible has to make it."""
     takes_the_first = RELEASE >= (2, 17) and settings.INTERPRETER_PYTHON in ("auto", "auto_silent")
     return list(settings.INTERPRETER_PYTHON_FALLBACK) if takes_the_first else None
 
@@ -78,7 +78,9 @@ def about() -> Message:
         "version": version,
         "is_legacy": not HAS_NEW_TEMPLATES,
         "collections": collections(),
-        "interpreter": None if settings.INTERPRETER_PYTHON.startswith("auto") else settings.INTERPRETER_PYTHON,
+        "interpreter": None
+        if settings.INTERPRETER_PYTHON.startswith("auto")
+        else settings.INTERPRETER_PYTHON,
         "candidates": python_candidates(),
     }
 
@@ -89,7 +91,9 @@ def collections() -> dict[str, str]:
         for folder in sorted(Path(root).glob("ansible_collections/*/*/")):
             with contextlib.suppress(OSError, ValueError, KeyError):
                 manifest = json.loads((folder / "MANIFEST.json").read_text())
-                found.setdefault(f"{folder.parent.name}.{folder.name}", str(manifest["collection_info"]["version"]))
+                found.setdefault(
+                    f"{folder.parent.name}.{folder.name}", str(manifest["collection_info"]["version"])
+                )
     return found
 
 
@@ -114,7 +118,10 @@ def find_handler(name: str, collections: list[str]) -> str | None:
 
 def resolve(name: str, collections: list[str]) -> Message | None:
     where = search_list(collections)
-    contexts = (kind.find_plugin_with_context(name, collection_list=where) for kind in (plugins.action_loader, plugins.module_loader))
+    contexts = (
+        kind.find_plugin_with_context(name, collection_list=where)
+        for kind in (plugins.action_loader, plugins.module_loader)
+    )
     found = [each for each in contexts if each.resolved]
     if not found:
         return None
@@ -124,7 +131,11 @@ def resolve(name: str, collections: list[str]) -> Message | None:
     # A name that is redirected to an action plugin tells that plugin which module is meant.
     full_name = found[-1].resolved_fqcn if found[-1].plugin_resolved_collection else name
     short_name = full_name.removeprefix("ansible.legacy.")
-    is_hidden = is_builtin and name.startswith("ansible.builtin.") and (resolve(name.split(".")[-1], []) or {}).get("is_builtin") is False
+    is_hidden = (
+        is_builtin
+        and name.startswith("ansible.builtin.")
+        and (resolve(name.split(".")[-1], []) or {}).get("is_builtin") is False
+    )
     return {
         "name": short_name.removeprefix("ansible.builtin.") if is_builtin and not is_hidden else short_name,
         "is_builtin": is_builtin,

@@ -24,7 +24,7 @@ CODE_MARK = b"# drover code "
 
 
 def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, bytes] | None:
-    """The archive and the parameters in the program that Ansible makes of a Python module. None for another kind."""
+    """The archive and the parameters in Ansible's wrapper of a Python module. None for another kind."""
     if b"_ansiballz_main" not in wrapper:
         return None
     values: dict[str, Any] = {}
@@ -41,9 +41,11 @@ def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, bytes] | None:
 
 
 def build_alike_every_time() -> None:
-    """A plugin that is run again after a crash must send the same bytes, so they hold no time and only seeded chance."""
+    """A plugin that is run again after a crash must send the same bytes, so time and chance are fixed."""
     moment = datetime.datetime(2000, 1, 1, tzinfo=datetime.timezone.utc)
-    clock = type("datetime", (datetime.datetime,), dict.fromkeys(("now", "utcnow"), staticmethod(lambda *_: moment)))
+    clock = type(
+        "datetime", (datetime.datetime,), dict.fromkeys(("now", "utcnow"), staticmethod(lambda *_: moment))
+    )
     module_common.datetime = types.SimpleNamespace(**{**vars(datetime), "datetime": clock})
     module_common.time = types.SimpleNamespace(**{**vars(time), "gmtime": moment.timetuple})
     # It uses this only to number `async` jobs.
@@ -56,10 +58,17 @@ def send_modules_by_digest(packer: Packer) -> None:
 
     def modify_module(*arguments: Any, **keywords: Any) -> Any:
         built = modify(*arguments, **keywords)
-        parts = None if NOW.sends_whole_modules else take_apart(built.b_module_data if HAS_NEW_TEMPLATES else built[0], packer)
+        parts = (
+            None
+            if NOW.sends_whole_modules
+            else take_apart(built.b_module_data if HAS_NEW_TEMPLATES else built[0], packer)
+        )
         if parts is None:
             return built
-        program = f"import os, sys\nsys.path.insert(0, os.environ['drover_code'])\nimport drover_node\ndrover_node.run({parts[1]!r})"
+        program = (
+            "import os, sys\nsys.path.insert(0, os.environ['drover_code'])\n"
+            f"import drover_node\ndrover_node.run({parts[1]!r})"
+        )
         data = CODE_MARK + f"{parts[0]}\n{program}\n".encode()
         return dataclasses.replace(built, b_module_data=data) if HAS_NEW_TEMPLATES else (data, *built[1:])
 

@@ -33,7 +33,8 @@ else:
 
 # The lookups of ansible-core that only read variables or files. A simulation runs no other.
 READING_LOOKUPS = frozenset(
-    "config csvfile dict env file fileglob first_found indexed_items ini inventory_hostnames items list nested "  # noqa: SIM905
+    "config csvfile dict env file fileglob first_found indexed_items ini inventory_hostnames "  # noqa: SIM905
+    "items list nested "
     "random_choice sequence subelements template together unvault varnames vars".split()
 )
 
@@ -45,7 +46,7 @@ def prepare() -> None:
 
 @dataclasses.dataclass
 class Fleet:
-    """Stands in for Ansible's inventory and for its manager of variables, and asks for each host when it is used."""
+    """Stands in for Ansible's inventory and variable manager, and asks for each host when it is used."""
 
     variables_of: Callable[[str], dict[str, Any] | None]
     names: Callable[[], list[str]]
@@ -88,7 +89,11 @@ def templar_at(place: Message, variables: dict[str, Any]) -> Any:
 def evaluate(form: str, source: Any, place: Message, variables: dict[str, Any]) -> Any:
     templar, source = templar_at(place, variables), trusted(source)
     if HAS_NEW_TEMPLATES:
-        ways = {"template": templar.template, "expression": templar.evaluate_expression, "condition": templar.evaluate_conditional}
+        ways = {
+            "template": templar.template,
+            "expression": templar.evaluate_expression,
+            "condition": templar.evaluate_conditional,
+        }
         try:
             return ways[form](source)
         except errors.AnsibleValueOmittedError:
@@ -111,16 +116,23 @@ def new_task(action: str, collections: list[str]) -> Any:
 
 
 def within(task: Any) -> contextlib.AbstractContextManager[Any]:
-    return TaskContext(task) if HAS_NEW_TEMPLATES else contextlib.nullcontext()  # type: ignore[no-any-return]
+    return TaskContext(task) if HAS_NEW_TEMPLATES else contextlib.nullcontext()
 
 
-def look_up(lookup: str, terms: Any, action: str, collections: list[str], place: Message, variables: dict[str, Any]) -> Any:
+def look_up(
+    lookup: str, terms: Any, action: str, collections: list[str], place: Message, variables: dict[str, Any]
+) -> Any:
     """The items of `with_LOOKUP`."""
     templar_at(place, variables)
     task = new_task(action, collections)
     task.loop_with, task.loop = lookup, trusted(terms)
     executor = TaskExecutor.__new__(TaskExecutor)
-    executor._task, executor._job_vars, executor._loader, executor._shared_loader_obj = task, variables, LOADER, plugins
+    executor._task, executor._job_vars, executor._loader, executor._shared_loader_obj = (
+        task,
+        variables,
+        LOADER,
+        plugins,
+    )
     if HAS_NEW_TEMPLATES:
         executor._task_templar = TemplateEngine(loader=LOADER, variables=variables)
     with within(task):

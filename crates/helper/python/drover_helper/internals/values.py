@@ -33,7 +33,10 @@ OMIT = Omit
 @functools.cache
 def constants() -> dict[str, Any]:
     numbers = dict(zip(("major", "minor", "revision"), RELEASE))
-    known = {"ansible_version": {"full": version, "string": version, **numbers}, "ansible_playbook_python": sys.executable}
+    known = {
+        "ansible_version": {"full": version, "string": version, **numbers},
+        "ansible_playbook_python": sys.executable,
+    }
     return known if HAS_NEW_TEMPLATES else {**known, "omit": OMIT}
 
 
@@ -66,7 +69,12 @@ def decoded(value: Any, of_text: Callable[[str], Any], tags: Mapping[str, Callab
         return value
     for tag in tags.keys() & value if len(value) == 1 else ():
         return tags[tag](value[tag])
-    return {json.loads(key[1:]) if key.startswith(KEY_MARK) else as_data(key) if "{" in key else key: decoded(item, of_text, tags) for key, item in value.items()}
+    return {
+        json.loads(key[1:]) if key.startswith(KEY_MARK) else as_data(key) if "{" in key else key: decoded(
+            item, of_text, tags
+        )
+        for key, item in value.items()
+    }
 
 
 def trusted(value: Any) -> Any:
@@ -97,7 +105,9 @@ def plain(value: Any, of_text: Callable[[str], Any] = bare) -> Any:
         return value
     if isinstance(value, int):
         if not -(2**63) <= value < 2**64:
-            raise OverflowError("drover cannot hold a number of more than 64 bits; make it text with `| string`")
+            raise OverflowError(
+                "drover cannot hold a number of more than 64 bits; make it text with `| string`"
+            )
         return value
     if isinstance(value, Mapping):
         return {plain_key(key): plain(item, of_text) for key, item in value.items() if not is_omit(item)}
@@ -119,7 +129,11 @@ def as_written(value: Any) -> Any:
     """The value as variables are written. Text that Ansible would not take for a template is marked so."""
 
     def written(text: str) -> Any:
-        is_trusted = ansible.template.is_trusted_as_template(text) if HAS_NEW_TEMPLATES else not isinstance(text, AnsibleUnsafe)
+        is_trusted = (
+            ansible.template.is_trusted_as_template(text)
+            if HAS_NEW_TEMPLATES
+            else not isinstance(text, AnsibleUnsafe)
+        )
         return bare(text) if is_trusted or "{" not in text else {UNSAFE: bare(text)}
 
     return plain(value, written)
