@@ -72,7 +72,7 @@ pub struct TaskSpan {
     /// Of those that passed, the ones whose failure was ignored.
     #[serde(default)]
     pub ignored: u32,
-    /// Of those that passed, the ones that changed something. Only a playbook's batches count these.
+    /// Of the others that passed, the ones that changed something. Only a playbook's batches count these.
     #[serde(default)]
     pub changed: u32,
     #[serde(default)]

@@ -32,7 +32,9 @@ export function fill(parent, ...children) {
     parent,
     present(children).map((child) => (typeof child === "string" ? new Text(child) : child)),
   );
-  if (focused >= 0 && !hasFocus()) controls()[focused]?.focus({ preventScroll: true });
+  if (focused < 0 || hasFocus()) return;
+  const heir = controls()[focused] ?? controls().at(-1) ?? parent.closest("[tabindex]");
+  heir?.focus({ preventScroll: true });
 }
 
 /**

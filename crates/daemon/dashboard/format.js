@@ -1,4 +1,6 @@
-// Numbers, times and output, as people read them.
+// Numbers, names and times, as people read them.
+
+import { now } from "./poll.js";
 
 /** @param {number} value */
 export const number = (value) => value.toLocaleString("en");
@@ -28,7 +30,7 @@ export function duration(milliseconds) {
  * @param {string | null} end Null for now.
  */
 export const elapsed = (start, end) =>
-  start ? duration((end ? Date.parse(end) : Date.now()) - Date.parse(start)) : "";
+  start ? duration((end ? Date.parse(end) : now()) - Date.parse(start)) : "";
 
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DATE = new Intl.DateTimeFormat(undefined, {
@@ -43,8 +45,37 @@ export function moment(time) {
   return (date.toDateString() === new Date().toDateString() ? TIME : DATE).format(date);
 }
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: it is these that are to go
-const TERMINAL_STYLING = /\x1b\[[0-9;?]*[A-Za-z]/g;
+/** @param {number} milliseconds */
+export const clockTime = (milliseconds) => TIME.format(milliseconds);
 
-/** @param {string} output */
-export const unstyled = (output) => output.replace(TERMINAL_STYLING, "");
+/** @param {string} name One of the API's, such as `stop_after_host`. */
+export const spaced = (name) => name.replaceAll("_", " ");
+
+/** Puts web2 before web10. */
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+/**
+ * @param {string[]} names
+ * @param {number} most
+ */
+export const someOf = (names, most) =>
+  names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+
+/**
+ * A commit's is shortened, as git does it.
+ * @param {string} key
+ * @param {string} value
+ */
+export const labelValue = (key, value) => (key === "git.commit" ? short(value) : value);
+
+/** @param {Stage} stage */
+export const playName = ({ play, play_number, plays }) =>
+  plays > 1 ? `${play} (play ${play_number} of ${plays})` : play;
+
+/** @param {Stage} stage */
+export const stageName = (stage) =>
+  stage.batches > 1 ? `${playName(stage)}, batch ${stage.batch} of ${stage.batches}` : playName(stage);
+
+/** @param {Approval} approval */
+export const approvalsGiven = ({ given, needed }) =>
+  `${given.length} of ${needed} given${given.length > 0 ? `, by ${given.join(" and ")}` : ""}`;

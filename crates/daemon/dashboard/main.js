@@ -1,87 +1,110 @@
 // Signs in, and shows the page that the address names.
 
-import { get, link, poll, token } from "./api.js";
-import { showDeployment } from "./deployment.js";
+import { showOutbox } from "./actions/tray.js";
+import { currentAddress, takeToken } from "./address.js";
+import { gate, get, token } from "./api.js";
+import { showDeployment } from "./deployment/page.js";
 import { fill, h } from "./dom.js";
-import { showList } from "./list.js";
+import { clockTime } from "./format.js";
+import { showFleet } from "./pages/fleet.js";
+import { showGuards } from "./pages/guards.js";
+import { showHost } from "./pages/host.js";
+import { showList } from "./pages/list.js";
+import { isToken, showSignIn } from "./pages/sign-in.js";
 import { failure } from "./parts.js";
+import { link, now, outage, poll, succession } from "./poll.js";
 
-const [main, account, connection] = ["main", "#account", "#connection"].map(
+const [main, nav, account, connection, outbox] = ["main", "nav", "#account", "#connection", "#outbox"].map(
   (selector) => /** @type {HTMLElement} */ (document.querySelector(selector)),
 );
 
+/** @type {Record<string, string>} The last address of each section, so that its link keeps a search. */
+const sections = { Deployments: "#/", Fleet: "#/fleet", Guards: "#/guards" };
+const nextLife = succession(new AbortController().signal);
 /** @type {Caller | undefined} */
 let caller;
-/** @type {{ id?: string, selectNode?: (uid?: string) => void, life: AbortController }} */
-let page = { life: new AbortController() };
+/** @type {{ name: string, move: Move } | undefined} */
+let page;
 
 /** Ends whatever the page before still awaits. */
 function newPage() {
-  page.life.abort();
-  page = { life: new AbortController() };
+  const [root, signal] = [h("div", { className: "page", tabIndex: -1 }), nextLife()];
+  page = undefined;
   document.title = "drover";
-  const root = h("div", "page");
   main.replaceChildren(root);
-  return { root, signal: page.life.signal };
+  return { root, signal };
+}
+
+/**
+ * @param {string[]} segments
+ * @returns {[string, (view: View) => Move]}
+ */
+function pageAt([kind, subject]) {
+  if (kind === "deployments" && subject) return ["Deployments", showDeployment];
+  if (kind === "fleet") return ["Fleet", subject ? showHost : showFleet];
+  return kind === "guards" ? ["Guards", showGuards] : ["Deployments", showList];
 }
 
 function route() {
-  if (location.hash.startsWith("#token=")) {
-    token.set(decodeURIComponent(location.hash.slice("#token=".length)));
-    history.replaceState(null, "", "#/");
-    return signIn();
+  const given = takeToken();
+  if (given !== undefined) return signIn(given);
+  if (!caller) return token.get() === null ? askForToken() : signIn(token.get() ?? "");
+  const address = currentAddress();
+  const [[section, show], subject] = [pageAt(address.segments), address.segments[1] ?? ""];
+  const name = `${section}/${subject}`;
+  if (!subject) sections[section] = location.hash || "#/";
+  if (page?.name !== name) {
+    page = { name, move: show({ ...newPage(), caller, subject, back: sections[section] }) };
+    scrollTo(0, 0);
   }
-  if (!caller) return token.get() ? signIn() : askForToken();
-  const [, , id, , uid] = location.hash.split("/").map(decodeURIComponent);
-  if (!id || id !== page.id) {
-    const { root, signal } = newPage();
-    if (id) Object.assign(page, { id, selectNode: showDeployment(root, id, caller, signal) });
-    else showList(root, signal);
-  }
-  page.selectNode?.(uid);
+  page.move(address);
+  const links = Object.entries(sections).map(([label, href]) =>
+    h("a", { href, ariaCurrent: `${label === section}` }, label),
+  );
+  fill(nav, ...links);
 }
 
-function signIn() {
+/** @param {string} secret */
+function signIn(secret) {
+  if (!isToken(secret)) return askForToken("That is not a token. It may have been cut short.");
+  signOut();
+  token.set(secret);
   const { root, signal } = newPage();
-  const identify = async () => {
-    caller = /** @type {Caller} */ (await get("/me", signal));
-    const signOut = h("button", { className: "quiet", onclick: () => askForToken() }, "Sign out");
-    account.replaceChildren(h("span", "muted", `${caller.name} · ${caller.role}`), signOut);
-    route();
-    return true;
-  };
-  poll(1000, signal, identify, (message) => fill(root, failure(message)));
+  fill(root, h("p", "empty", "Signing in…"));
+  poll(
+    { pauseMs: 0, signal, vital: true, onRefusal: (message) => fill(root, failure(message)) },
+    async () => {
+      caller = /** @type {Caller} */ (await get("/me", signal));
+      const leave = h("button", { className: "quiet", onclick: () => askForToken() }, "Sign out");
+      account.replaceChildren(h("span", "muted", `${caller.name} · ${caller.role}`), leave);
+      route();
+      return true;
+    },
+  );
+}
+
+function signOut() {
+  caller = undefined;
+  token.forget();
+  account.replaceChildren();
+  nav.replaceChildren();
 }
 
 /** @param {string} [complaint] */
 function askForToken(complaint) {
-  caller = undefined;
-  token.forget();
-  account.replaceChildren();
-  const input = h("input", { type: "password", name: "token", required: true, pattern: "\\s*[!-~]+\\s*" });
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    token.set(input.value.trim());
-    signIn();
-  };
-  newPage().root.append(
-    h(
-      "form",
-      { className: "card sign-in", onsubmit },
-      h("h1", "", "Sign in"),
-      complaint && failure(complaint),
-      h("label", "", "Token", input),
-      h("p", "muted", "Unless tokens are configured, the daemon keeps one in the file that its log names."),
-      h("button", "primary", "Sign in"),
-    ),
-  );
-  input.focus();
+  signOut();
+  showSignIn(newPage().root, signIn, complaint);
 }
 
-link.addEventListener("unauthorized", () => askForToken("The daemon does not know that token."));
-link.addEventListener("down", () =>
-  fill(connection, "Connection lost, so this may be out of date. Retrying…"),
-);
-link.addEventListener("up", () => fill(connection));
+gate.addEventListener("unauthorized", () => askForToken("The daemon does not know that token."));
+link.addEventListener("change", () => {
+  const cause = outage();
+  main.classList.toggle("stale", cause !== undefined);
+  fill(
+    connection,
+    cause && h("p", "", h("b", "", `Connection lost at ${clockTime(now())}.`), ` ${cause} Retrying…`),
+  );
+});
 window.addEventListener("hashchange", route);
+showOutbox(outbox);
 route();

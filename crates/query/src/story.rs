@@ -181,7 +181,7 @@ impl Story {
                 self.running.insert(node);
             }
             Event::Playbook(PlaybookEvent::Finished { task, ref result, .. })
-                if result.changed && result.status <= Status::Ignored =>
+                if result.changed && result.status == Status::Ok =>
             {
                 self.span(plan, at, task)?.changed += 1;
             }

@@ -1,9 +1,9 @@
 // The nodes of a deployment by group: named tiles when few are shown, and small cells when many are.
 // An update touches only the cells of the nodes in it.
 
-import { fill, h, sized } from "./dom.js";
-import { counted, number } from "./format.js";
-import { mark } from "./parts.js";
+import { fill, h, sized } from "../dom.js";
+import { byName, counted, number } from "../format.js";
+import { mark } from "../parts.js";
 
 /** @type {[number, string][]} The look of cells, by the most nodes that it suits. */
 const DENSITIES = [
@@ -19,7 +19,7 @@ const CELLS_OPEN_AT_FIRST = 12_000;
 
 export class Grid {
   element = h("div", "groups");
-  /** @type {Map<string, FleetNode>} */
+  /** @type {Map<string, DeployedNode>} */
   nodes = new Map();
   /** @type {Map<string, HTMLAnchorElement[]>} A node has a cell in each open group that it is in. */
   #cells = new Map();
@@ -29,7 +29,7 @@ export class Grid {
   #sections = [];
   /** @type {Set<string>} The nodes that pass the filter. */
   #shown = new Set();
-  #passes = (/** @type {FleetNode} */ _node) => true;
+  #passes = (/** @type {DeployedNode} */ _node) => true;
   #density = "";
   /** @type {string | undefined} */
   #selected;
@@ -47,19 +47,18 @@ export class Grid {
   }
 
   /**
-   * @param {FleetNode[]} changed All nodes, the first time.
+   * @param {DeployedNode[]} changed All nodes, the first time.
    * @param {Group[]} groups
    */
   update(changed, groups) {
+    const known = this.nodes.size;
     for (const node of changed) this.nodes.set(node.uid, node);
-    this.#refresh(changed);
-    if (this.#sections.length === 0) this.#build();
-    groups.forEach(({ size, spent }, index) => {
-      fill(
-        this.#sections[index].note,
-        counted(size, "node"),
-        spent > 0 && ` · ${number(spent)} failed or blocked`,
-      );
+    if (changed.length > 0) this.#refresh(changed);
+    // A playbook can add hosts as it runs.
+    if (this.nodes.size > known) this.#build();
+    this.#sections.slice(0, this.#groups.length).forEach(({ note }, index) => {
+      const { size, spent } = groups[index];
+      fill(note, counted(size, "node"), spent > 0 && ` · ${number(spent)} failed or blocked`);
     });
   }
 
@@ -70,7 +69,8 @@ export class Grid {
   filter(state, text) {
     const sought = text.toLowerCase();
     this.#passes = (node) =>
-      (!state || node.state === state) && `${node.uid}\n${node.task ?? ""}`.toLowerCase().includes(sought);
+      (!state || node.state === state) &&
+      `${node.uid}\n${node.task ?? ""}\n${node.failed_task ?? ""}`.toLowerCase().includes(sought);
     this.#refresh([...this.nodes.values()]);
   }
 
@@ -82,7 +82,7 @@ export class Grid {
     this.#cells.get(uid ?? "")?.[0].scrollIntoView({ block: "nearest" });
   }
 
-  /** @param {FleetNode[]} changed */
+  /** @param {DeployedNode[]} changed */
   #refresh(changed) {
     for (const node of changed) {
       if (this.#passes(node)) this.#shown.add(node.uid);
@@ -107,6 +107,10 @@ export class Grid {
     const others = [...this.nodes.keys()].filter((uid) => !grouped.has(uid));
     const rest = { name: grouped.size ? "other nodes" : "all nodes", members: others };
     let room = CELLS_OPEN_AT_FIRST;
+    this.#cells.clear();
+    sized(this.element, {
+      letters: [...this.nodes.keys()].reduce((most, uid) => Math.max(most, uid.length), 0),
+    });
     this.#sections = [...this.#groups, rest].map(({ name, members }, index) => {
       const note = h("span", "muted", counted(members.length, "node"));
       const cells = h("div", { className: "cells", role: "group", ariaLabel: name, tabIndex: 0 });
@@ -136,9 +140,9 @@ export class Grid {
 
   /**
    * @param {HTMLAnchorElement} cell
-   * @param {FleetNode} node
+   * @param {DeployedNode} node
    */
-  #paint(cell, { uid, state, task, cause, tasks_ended, tasks_total }) {
+  #paint(cell, { uid, state, task, cause, failed_task, changed, tasks_ended, tasks_total }) {
     const hidden = !this.#shown.has(uid);
     const isTile = this.#density === "tiles" && !hidden;
     const className = `${isTile ? "tile" : "mark"} ${state}${uid === this.#selected ? " selected" : ""}`;
@@ -147,18 +151,18 @@ export class Grid {
     const [activity, done] = [task ?? cause, `${tasks_ended}/${tasks_total}`];
     cell.title = `${uid}: ${state}, ${done} tasks${activity ? `\n${activity}` : ""}`;
     if (isTile) {
+      const outcome =
+        state === "ready" && changed !== null ? (changed ? `${changed} changed` : "unchanged") : state;
       fill(
         cell,
-        h("span", "name clip", mark(state), uid),
-        h("span", "muted", done),
-        h("span", "muted clip activity", task ?? state),
+        h("span", "name", mark(state), uid),
+        h("span", "muted clip", task ?? (state === "error" && failed_task ? failed_task : outcome)),
+        h("span", "muted tally", done),
         sized(h("span", "done"), { used: tasks_ended / Math.max(1, tasks_total) }),
       );
     } else if (cell.hasChildNodes()) cell.replaceChildren();
   }
 }
-
-const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /**
  * A group is one stop for the Tab key, and the arrow keys move within it.

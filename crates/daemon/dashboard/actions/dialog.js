@@ -1,0 +1,125 @@
+// Asks before an action is sent.
+
+import { deploymentHref } from "../address.js";
+import { path } from "../api.js";
+import { fill, h } from "../dom.js";
+import { short } from "../format.js";
+import { failure } from "../parts.js";
+import { compose, dismiss, send } from "./outbox.js";
+
+/**
+ * @typedef {object} Action
+ * @property {string} verb
+ * @property {string} subject
+ * @property {string} route
+ * @property {string} effect
+ * @property {string} [caption] For its button, if the verb is not enough.
+ * @property {"primary" | "danger"} [style]
+ * @property {string} [hold]
+ * @property {() => import("../dom.js").Child[]} [fields]
+ * @property {(form: FormData) => object} [choices] What the fields add to the request.
+ * @property {(refusal: string) => import("../dom.js").Child} [remedy] A field that can overcome a refusal.
+ */
+
+/**
+ * An action on a deployment.
+ * @param {Named} deployment
+ * @param {string} verb
+ * @param {string} effect
+ * @param {Partial<Action>} [rest]
+ * @returns {Action}
+ */
+export const action = ({ id, name }, verb, effect, rest) => ({
+  verb,
+  effect,
+  subject: `${name} (${short(id)})`,
+  route: path`/deployments/${id}/${verb.toLowerCase()}`,
+  ...rest,
+});
+
+/**
+ * @param {Action} action
+ * @param {AbortSignal} signal The page's, whose dialogs end with it.
+ */
+export function actionButton(action, signal) {
+  // `fill` keeps a button that looks the same, so all that tells two actions apart must be in an attribute.
+  const value = JSON.stringify(action);
+  const onclick = () => confirm(action, signal);
+  return h("button", { className: action.style ?? "", value, onclick }, action.caption ?? action.verb);
+}
+
+/**
+ * @param {"radio" | "checkbox"} type
+ * @param {Partial<HTMLInputElement>} properties
+ * @param {string} caption
+ * @param {string} [hint]
+ */
+export const option = (type, properties, caption, hint) =>
+  h("label", "option", h("input", { type, ...properties }), caption, hint && h("span", "muted", hint));
+
+/**
+ * @param {Action} action
+ * @param {AbortSignal} signal
+ */
+function confirm({ verb, subject, route, effect, style, hold, fields, choices, remedy }, signal) {
+  const reason = h("input", { name: "reason", maxLength: 1000, autocomplete: "off", autofocus: true });
+  const [outcome, remedies] = [h("div", ""), h("div", "")];
+  const inputs = h(
+    "fieldset",
+    "",
+    ...(fields?.() ?? []),
+    h("label", "", "Reason, recorded with your name", reason),
+    outcome,
+    remedies,
+  );
+  const proceed = h("button", style ?? "primary", verb);
+  const cancel = h("button", { onclick: () => dialog.close() }, "Cancel");
+  cancel.type = "button";
+
+  /** @param {boolean} isSending What is on its way cannot be cancelled. */
+  function showSending(isSending) {
+    inputs.disabled = proceed.disabled = isSending;
+    fill(proceed, isSending ? "Sending…" : verb);
+    fill(cancel, isSending ? "Close" : "Cancel");
+    (isSending ? cancel : reason).focus();
+  }
+
+  async function onsubmit(/** @type {Event} */ event) {
+    event.preventDefault();
+    const chosen = { hold, ...choices?.(new FormData(form)) };
+    const letter = compose({ title: `${verb} ${subject}`, route, choices: chosen, reason: reason.value });
+    showSending(true);
+    await send(letter);
+    if (!dialog.open) return;
+    if (letter.state === "refused") {
+      dismiss(letter);
+      fill(outcome, failure(letter.cause ?? ""));
+      if (!remedies.hasChildNodes()) fill(remedies, remedy?.(letter.cause ?? ""));
+      return showSending(false);
+    }
+    dialog.close();
+    if (letter.started) location.hash = deploymentHref(letter.started);
+  }
+
+  const form = h(
+    "form",
+    { onsubmit },
+    h("h2", "", `${verb} ${subject}?`),
+    h("p", "", effect),
+    inputs,
+    h("div", "controls", cancel, proceed),
+  );
+  const dialog = h("dialog", { ariaLabel: verb }, form);
+  const [opener, life] = [/** @type {HTMLElement} */ (document.activeElement), new AbortController()];
+  dialog.onclose = () => {
+    life.abort();
+    dialog.remove();
+    // The action may have taken its own button away.
+    if (!opener.isConnected && !signal.aborted)
+      document.querySelector("main")?.querySelector("div")?.focus({ preventScroll: true });
+  };
+  signal.addEventListener("abort", () => dialog.close(), { signal: life.signal });
+  window.addEventListener("hashchange", () => dialog.close(), { signal: life.signal });
+  document.body.append(dialog);
+  dialog.showModal();
+}
