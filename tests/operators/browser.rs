@@ -16,7 +16,7 @@ pub(crate) const RIGHT: &str = "\u{e014}";
 
 pub(crate) struct Browser {
     session: String,
-    _driver: Process,
+    driver: Process,
     _port: Port,
     _home: Scratch,
 }
@@ -24,7 +24,12 @@ pub(crate) struct Browser {
 impl Browser {
     pub(crate) fn open(url: &str) -> Self {
         let (home, port) = (Scratch::new(), Port::reserve());
+        let source = home.write("steady-network.c", include_str!("steady-network.c"));
+        let built =
+            home.command("cc").args(["-shared", "-fPIC", "-o", "steady-network.so"]).arg(source).status();
+        assert!(built.unwrap().success());
         let mut driver = home.command("chromedriver");
+        driver.env("LD_PRELOAD", home.join("steady-network.so"));
         driver.arg(format!("--port={}", port.number())).env("TMPDIR", home.path());
         let mut driver = Process::spawn(driver, home.join("chromedriver.log"));
         driver.await_that("ChromeDriver to listen", || port.is_open());
@@ -48,7 +53,7 @@ impl Browser {
         let created =
             send(request(Method::POST, &sessions).json(&json!({"capabilities": {"alwaysMatch": wanted}})));
         let session = format!("{sessions}/{}", created.expect(200)["value"]["sessionId"].as_str().unwrap());
-        let browser = Self { session, _driver: driver, _port: port, _home: home };
+        let browser = Self { session, driver, _port: port, _home: home };
         browser.visit(url);
         browser
     }
@@ -59,6 +64,32 @@ impl Browser {
 
     pub(crate) fn visit(&self, url: &str) {
         self.ask("url", &json!({"url": url})).expect(200);
+    }
+
+    /// Goes to an address within the dashboard, as a link does.
+    pub(crate) fn go(&self, hash: &str) {
+        self.evaluate(&format!("location.hash = {}", json!(hash)));
+    }
+
+    pub(crate) fn back(&self) {
+        self.ask("back", &json!({})).expect(200);
+    }
+
+    pub(crate) fn reload(&self) {
+        self.ask("refresh", &json!({})).expect(200);
+    }
+
+    /// It shares the browser's connections, and all further steps are in it.
+    pub(crate) fn open_window(&self, url: &str) {
+        let opened = self.ask("window/new", &json!({"type": "window"})).expect(200);
+        self.ask("window", &json!({"handle": opened["value"]["handle"]})).expect(200);
+        self.visit(url);
+    }
+
+    pub(crate) fn become_a_phone(&self) {
+        let screen = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen});
+        self.ask("goog/cdp/execute", &command).expect(200);
     }
 
     #[track_caller]
@@ -78,6 +109,11 @@ impl Browser {
     #[track_caller]
     pub(crate) fn await_text(&self, selector: &str, text: &str) {
         wait_for(&format!("`{text}` in {selector}"), || self.text(selector).contains(text));
+    }
+
+    #[track_caller]
+    pub(crate) fn await_exactly(&self, selector: &str, text: &str) {
+        wait_for(&format!("only `{text}` in {selector}"), || self.text(selector) == text);
     }
 
     #[track_caller]
@@ -112,12 +148,31 @@ impl Browser {
         self.ask("actions", &json!({"actions": [keyboard]})).expect(200);
     }
 
-    /// Fails on any exception, and on anything that the Content-Security-Policy has blocked. An answer such as 502,
-    /// from a node that is slow to give its output, is one that the page deals with.
+    /// Types into a field that is empty.
+    #[track_caller]
+    pub(crate) fn enter(&self, selector: &str, text: &str) {
+        self.click(selector, "");
+        self.press(text);
+    }
+
+    /// Fails on any exception, and on anything that the Content-Security-Policy has blocked. A request that fails is
+    /// for the page to deal with.
     #[track_caller]
     pub(crate) fn assert_no_complaints(&self) {
         let log = self.ask("se/log", &json!({"type": "browser"})).expect(200);
-        let is_slow_node = |entry: &Value| entry["message"].as_str().unwrap().contains("status of 502");
-        assert!(log["value"].as_array().unwrap().iter().all(is_slow_node), "{log:#}");
+        let is_a_request = |entry: &Value| {
+            entry["source"] == "network" && entry["message"].as_str().unwrap().contains("/api/v1/")
+        };
+        assert!(log["value"].as_array().unwrap().iter().all(is_a_request), "{log:#}");
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        if std::thread::panicking() && self.driver.exit_status().is_none() {
+            let page = json!({"script": "return document.body.innerText.slice(0, 3000)", "args": []});
+            eprintln!("--- the page\n{}", self.ask("execute/sync", &page).text);
+            eprintln!("--- its console\n{}", self.ask("se/log", &json!({"type": "browser"})).text);
+        }
     }
 }

@@ -1,165 +1,87 @@
 //! The dashboard, in a real browser.
 
-use drover_testkit::request::{deploy, shell, tolerating};
-use drover_testkit::{Marks, wait_for};
-use serde_json::json;
+mod actions;
+mod fleet;
+mod graphs;
+mod navigation;
+mod outages;
+mod output;
+mod playbooks;
+mod proxies;
+mod repeats;
 
-use crate::browser::{Browser, ENTER, ESCAPE, RIGHT, TAB};
-use crate::desk::{Desk, MARKUP, OPERATOR, VIEWER, fleet};
+use drover_testkit::{Ansible, Daemon, Scratch};
 
-const BUDGETS: &str = "[aria-label='Failure budgets']";
+use crate::browser::{Browser, ENTER};
+use crate::desk::{BINARY, Desk, OPERATOR, VIEWER, each};
+
+const APPROVER: &str = "an-approvers-own-token";
+
+const ACTIONS: &str = "[aria-label=Actions]";
+const BADGE: &str = ".page > .title .badge";
+const BUTTONS: &str = ".page > .title button";
+const FAILURES: &str = "[aria-label=Failures]";
+const NOTICES: &str = "main .notice";
+const OUTPUT: &str = "[aria-label=Output]";
+
+/// A desk with an inventory and settings of the test's own, an approver named `lead`, and ansible-core.
+fn desk_with(inventory: &str, settings: &str) -> Desk {
+    let home = Scratch::new();
+    home.write("inventory.ini", inventory);
+    let tokens =
+        [("on-call", "operator", OPERATOR), ("lead", "approver", APPROVER), ("wallboard", "viewer", VIEWER)]
+            .map(|(name, role, secret)| format!("[tokens.{name}]\nrole = '{role}'\nsecret = '{secret}'\n"));
+    home.write("daemon.toml", format!("inventory = 'inventory.ini'\n{settings}\n{}", tokens.concat()));
+    let mut serve = home.command(BINARY);
+    Ansible::NEWEST.lend(&mut serve).args(["serve", "--config", "daemon.toml"]);
+    Desk { daemon: Daemon::start(serve, &home), home }
+}
+
+/// The inventory of a group `web` whose hosts are this machine.
+fn local(hosts: &str) -> String {
+    format!("[web]\n{}\n[web:vars]\nansible_connection=local\n", hosts.replace(' ', "\n"))
+}
+
+/// Submits a playbook, in which `HOME` stands for the desk's folder, and returns the deployment's id.
+fn submit(desk: &Desk, playbook: &str, flags: &[&str]) -> String {
+    desk.home.write("project/site.yml", playbook.replace("HOME", &desk.home.path().display().to_string()));
+    let printed = desk.drover(0, &[&["submit", "project/site.yml"], flags].concat());
+    printed.lines().next().unwrap().to_owned()
+}
 
 fn signed_in(desk: &Desk, token: &str) -> Browser {
     Browser::open(&format!("{}/#token={token}", desk.daemon.url()))
 }
 
-fn confirm(browser: &Browser, action: &str, reason: &str) {
-    browser.click(".title button", action);
+/// The address that signs an operator in, and shows a deployment or one of its nodes.
+fn address_of(server: &str, deployment: &str) -> String {
+    format!("{server}/#/deployments/{deployment}#token={OPERATOR}")
+}
+
+fn watching(desk: &Desk, deployment: &str) -> Browser {
+    Browser::open(&address_of(&desk.daemon.url(), deployment))
+}
+
+#[track_caller]
+fn open_dialog(browser: &Browser, action: &str) {
+    browser.click(BUTTONS, action);
     browser.await_count("dialog", 1);
+}
+
+/// Gives the open dialog its reason, and sends it.
+#[track_caller]
+fn proceed(browser: &Browser, reason: &str) {
+    browser.enter("dialog [name=reason]", &format!("{reason}{ENTER}"));
+}
+
+#[track_caller]
+fn confirm(browser: &Browser, action: &str, reason: &str) {
+    open_dialog(browser, action);
     browser.press(&format!("{reason}{ENTER}"));
     browser.await_count("dialog", 0);
 }
 
-#[test]
-fn an_operator_sees_a_budget_exceeded_finds_the_cause_and_retries() {
-    let desk = Desk::new(&[]);
-    let browser = signed_in(&desk, OPERATOR);
-    browser.await_text("main", "No deployments yet.");
-    assert_eq!(browser.evaluate("location.hash"), "#/", "the token must not stay in the address");
-    let name = "%3Cimg%20src%3Dx%3E";
-    desk.post(&format!("/deployments?name={name}"), &desk.rollout()).expect(201);
-    browser.click("table a", "<img src=x>");
-    browser.await_text(BUDGETS, "web 0 spent, 1 allowed");
-    browser.click(".tile", "web-3");
-    browser.await_text(".panel pre", "unpacking");
-
-    desk.home.release("breaking");
-    browser.await_text(".notice", "group \"web\" exceeded its fault tolerance of 1");
-    browser.await_text(BUDGETS, "web 2 spent, 1 allowed exceeded");
-    desk.home.release("slow");
-    browser.await_text(".panel pre", "unpacking unpacked");
-    browser.await_text(".title .badge", "error");
-    browser.await_text(".timeline", "prepare 3 install 2 1");
-
-    browser.click(".tile", "lb");
-    browser.await_text(".why", "blocked by node web-1: task \"install\" failed: exit status 7");
-    browser.click(".chain a", "web-1");
-    browser.await_text(".panel pre", MARKUP);
-    browser.await_count("main img", 0);
-    browser.press(ESCAPE);
-    // The buttons move when it goes.
-    browser.await_count(".panel", 0);
-
-    desk.home.release("fixed");
-    confirm(&browser, "Retry", "mirror is back");
-    browser.await_text(".progress", "4 of 4 nodes ready");
-    browser.await_text("[aria-label=Actions]", "mirror is back");
-    assert_eq!(desk.home.count("prepare"), 3);
-    browser.assert_no_complaints();
-}
-
-#[test]
-fn a_pause_and_a_stop_need_a_confirmation_and_survive_a_restart() {
-    let mut desk = Desk::new(&["--lease-seconds", "2"]);
-    let id = desk.start_rollout();
-    let browser = signed_in(&desk, OPERATOR);
-    browser.click("table a", "task_deploy");
-    browser.click(".title button", "Stop");
-    browser.click("dialog button", "Cancel");
-    confirm(&browser, "Pause", "lunch");
-    browser.await_text(".notice", "paused by on-call: lunch");
-    assert_eq!(
-        desk.await_state(&id, "paused")["actions"][1]["kind"],
-        "pause",
-        "the cancelled stop was not given"
-    );
-
-    desk.daemon.crash();
-    browser.await_text("#connection", "Connection lost");
-    desk.daemon.restart();
-    wait_for("the connection to return", || browser.text("#connection").is_empty());
-    confirm(&browser, "Stop", "wrong release");
-    browser.await_text(".notice", "stopped by on-call: wrong release");
-    confirm(&browser, "Kill", "");
-    browser.await_count(".tile.error", 3);
-    assert_eq!(desk.home.runs("slow"), (1, 0));
-}
-
-#[test]
-fn a_viewer_gets_everywhere_by_keyboard_and_is_offered_no_action() {
-    let desk = Desk::new(&[]);
-    desk.start_rollout();
-    let browser = Browser::open(&desk.daemon.url());
-    browser.await_text("h1", "Sign in");
-    browser.press(&format!("a-wrong-token{ENTER}"));
-    browser.await_text("[role=alert]", "does not know that token");
-    browser.press(&format!("{VIEWER}{ENTER}"));
-
-    let tab_to = |selector: &str| {
-        wait_for(&format!("the focus to reach {selector}"), || {
-            browser.press(TAB);
-            browser.evaluate(&format!("document.activeElement.matches({})", json!(selector))) == true
-        });
-    };
-    tab_to("table a");
-    browser.press(ENTER);
-    tab_to(".cells[aria-label=web]");
-    browser.press(&[RIGHT, RIGHT, ENTER].concat());
-    browser.await_text(".panel", "web-2 running");
-    browser.press(ESCAPE);
-    browser.await_count(".panel", 0);
-    browser.await_text(":focus", "web-2");
-    browser.await_count(".title button", 0);
-}
-
-#[test]
-fn each_of_thousands_of_nodes_has_a_cell_and_a_filter_names_the_few_that_failed() {
-    let desk = Desk::new(&["--simulate", "--fail", "7,1500", "--task-seconds", "0.2"]);
-    let browser = signed_in(&desk, VIEWER);
-    let id = desk.submit(&tolerating(fleet(2000), "canaries", &["7", "8", "1500"], 2));
-    browser.await_text("#account", "wallboard");
-    browser.visit(&format!("{}/#/deployments/{id}", desk.daemon.url()));
-    browser.await_count(".cells .ready", 1998);
-    browser.await_text(BUDGETS, "canaries 2 spent, 2 allowed");
-    browser.click(".chip", "error");
-    browser.await_count(".cells > a", 2);
-    assert_eq!(browser.text(".tile .name"), "7 1500");
-    browser.assert_no_complaints();
-}
-
-#[test]
-fn any_name_is_shown_as_it_is_and_leads_to_its_node() {
-    let desk = Desk::new(&["--simulate"]);
-    let (uid, task) = ("<b>é/#?%25&", "<img src=x>");
-    let id = desk.submit(&tolerating(deploy(json!({uid: [shell(task, "true")]})), "<i>", &[uid], 0));
-    let browser = signed_in(&desk, VIEWER);
-    browser.click("table a", "task_deploy");
-    browser.await_text(BUDGETS, "<i>");
-    browser.await_text(".timeline", task);
-    browser.click(".tile", uid);
-    browser.await_text(".tasks", task);
-    browser.await_count("main :is(img, i)", 0);
-    browser.assert_no_complaints();
-    assert!(desk.drover(0, &["tasks", &id, uid]).contains(task));
-}
-
-#[test]
-fn a_deployment_that_is_set_aside_shows_its_cause_and_can_be_abandoned() {
-    let mut desk = Desk::new(&["--lease-seconds", "1"]);
-    let id = desk.start_rollout();
-    desk.daemon.crash();
-    let damage = "import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute(\"UPDATE journal SET body = x'00'\")";
-    let database = desk.home.join(".local/state/drover/drover.db");
-    assert!(desk.home.command("python3").args(["-c", damage]).arg(database).status().unwrap().success());
-    desk.daemon.restart();
-
-    let browser = signed_in(&desk, OPERATOR);
-    browser.await_text("table .tag", "set aside");
-    browser.click("table a", "task_deploy");
-    browser.await_text(".notice", "set aside: stored data is damaged");
-    confirm(&browser, "Abandon", "beyond repair");
-    browser.await_text(".title .badge", "error");
-    browser.await_text("[aria-label=Actions]", "abandon by on-call");
-    assert_eq!(desk.await_state(&id, "error")["nodes"]["running"], 0);
-    browser.assert_no_complaints();
+/// The kinds of action in a deployment's audit trail.
+fn trail(desk: &Desk, id: &str) -> String {
+    each(&desk.get(&format!("/deployments/{id}")).expect(200)["actions"], "kind").join(" ")
 }

@@ -84,11 +84,16 @@ function steering(deployment) {
         : { hold, effect: "Tasks start again." },
     );
   const isPaused = holds.some(({ kind, after_host }) => kind === "operator" && !after_host);
-  const when = deployment.began_at ? AFTER_TASK_OR_HOST : {};
+
   return [
     ...resumes.map((resume) => action(deployment, "Resume", resume.effect, { ...resume, style: "primary" })),
-    ...(isPaused ? [] : [action(deployment, "Pause", "It waits until someone resumes it.", when)]),
-    action(deployment, "Stop", "It ends in error, with work left undone.", { ...when, style: "danger" }),
+    ...(isPaused
+      ? []
+      : [action(deployment, "Pause", "It waits until someone resumes it.", AFTER_TASK_OR_HOST)]),
+    action(deployment, "Stop", "It ends in error, with work left undone.", {
+      ...AFTER_TASK_OR_HOST,
+      style: "danger",
+    }),
   ];
 }
 

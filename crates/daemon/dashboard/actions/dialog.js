@@ -5,7 +5,7 @@ import { path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { short } from "../format.js";
 import { failure } from "../parts.js";
-import { compose, dismiss, send } from "./outbox.js";
+import { compose, dismiss, outbox, send } from "./outbox.js";
 
 /**
  * @typedef {object} Action
@@ -88,8 +88,15 @@ function confirm({ verb, subject, route, effect, style, hold, fields, choices, r
     event.preventDefault();
     const chosen = { hold, ...choices?.(new FormData(form)) };
     const letter = compose({ title: `${verb} ${subject}`, route, choices: chosen, reason: reason.value });
+    const showDoubt = () =>
+      fill(
+        outcome,
+        letter.state === "unknown" && h("p", "notice paused", `The outcome is unknown. ${letter.cause}`),
+      );
     showSending(true);
+    outbox.addEventListener("change", showDoubt);
     await send(letter);
+    outbox.removeEventListener("change", showDoubt);
     if (!dialog.open) return;
     if (letter.state === "refused") {
       dismiss(letter);

@@ -55,37 +55,30 @@ export function compose(content) {
   return earlier ?? { ...content, key, state: "sending" };
 }
 
-/**
- * Returns when the answer has come, or is overdue.
- * @param {Letter} letter
- * @returns {Promise<void>}
- */
-export function send(letter) {
+/** @param {Letter} letter */
+export async function send(letter) {
   const isRepeat = letters.has(letter);
-  return new Promise((resolve) => {
-    /** @type {(state: Letter["state"], cause?: string) => void} */
-    const become = (state, cause) => {
-      if (state !== "sending") resolve();
-      // An earlier try may have been answered meanwhile.
-      if (letter.state === "done") return;
-      letters.add(Object.assign(letter, { state, cause }));
-      announce();
-    };
-    become("sending");
-    const overdue = setTimeout(become, OVERDUE_MS, "unknown", "The daemon has not answered.");
-    const succeed = (/** @type {Partial<Deployment> | null} */ answer) => {
-      if (/\/(retry|redeploy)$/.test(letter.route)) letter.started = answer?.id;
-      become("done");
-      refreshNow();
-      setTimeout(dismiss, DONE_SHOWN_MS, letter);
-    };
-    const fail = (/** @type {Error} */ error) => {
-      // A database can fail after its commit, and a token that is refused now says nothing of an earlier try.
-      const isFinal = error instanceof Refusal && error.status < 500 && !(isRepeat && error.status === 401);
-      become(isFinal ? "refused" : "unknown", error.message);
-    };
-    post(letter.route, { ...letter.choices, reason: letter.reason, key: letter.key })
-      .then(succeed, fail)
-      .finally(() => clearTimeout(overdue));
-  });
+  /** @type {(state: Letter["state"], cause?: string) => void} */
+  const become = (state, cause) => {
+    // An earlier try may have been answered meanwhile.
+    if (letter.state === "done") return;
+    letters.add(Object.assign(letter, { state, cause }));
+    announce();
+  };
+  become("sending");
+  const overdue = setTimeout(become, OVERDUE_MS, "unknown", "The daemon has not answered yet.");
+  try {
+    const answer = await post(letter.route, { ...letter.choices, reason: letter.reason, key: letter.key });
+    if (/\/(retry|redeploy)$/.test(letter.route)) letter.started = answer.id;
+    // An answer that is late stays, since its sender may have looked away.
+    if (letter.state === "sending") setTimeout(dismiss, DONE_SHOWN_MS, letter);
+    become("done");
+    refreshNow();
+  } catch (error) {
+    // A database can fail after its commit, and a token that is refused now says nothing of an earlier try.
+    const isFinal = error instanceof Refusal && error.status < 500 && !(isRepeat && error.status === 401);
+    become(isFinal ? "refused" : "unknown", /** @type {Error} */ (error).message);
+  } finally {
+    clearTimeout(overdue);
+  }
 }

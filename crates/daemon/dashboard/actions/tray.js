@@ -34,7 +34,7 @@ function slip(letter) {
     cause && h("p", "", cause),
     state === "unknown" &&
       h("p", "muted", "It may have been carried out. Sending it again settles that, and cannot do it twice."),
-    cause &&
+    state !== "sending" &&
       h(
         "div",
         "controls",

@@ -85,8 +85,8 @@ export function showDeployment({ root, signal, caller, subject: id, back }) {
     if (!isFirst) return;
     showTimeline(timeline, id, () => latest ?? deployment, signal);
     showRecap(recap, id, () => latest ?? deployment, signal);
-    // There is nothing else to see yet, and an approver needs to see this.
-    request.open = !deployment.began_at || deployment.holds.some((hold) => hold.approval);
+    // An approver needs to see this.
+    request.open = deployment.holds.some((hold) => hold.approval);
   });
 
   const nextPanel = succession(signal);
