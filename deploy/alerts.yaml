@@ -51,6 +51,20 @@ groups:
         annotations:
           summary: A killed command may be alive on {{ $value }} node(s). Check, then run `drover release`.
 
+      - alert: DroverGuardBlockedByBrokenHosts
+        expr: max by (guard) (drover_guard_hosts_broken) > 0 and max by (guard) (drover_guard_waiting) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Deployments wait for the guard {{ $labels.guard }}, which has broken hosts. See `drover guards`.
+
+      - alert: DroverNotificationsDelayed
+        expr: max by (webhook) (drover_notifications_waiting) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The webhook {{ $labels.webhook }} does not take its notifications. See `drover webhooks`.
+
       - alert: DroverMessageParked
         expr: max(drover_parked_bodies) > max(drover_parked_bodies offset 30m)
         labels: { severity: warning }

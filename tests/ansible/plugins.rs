@@ -102,3 +102,43 @@ fn a_result_is_whole_up_to_its_limit_and_an_error_past_it() {
     let printed = expect(2, run(&home, "play.yml").env("DROVER_NODES__MAX_RESULT_BYTES", "500000"));
     assert!(printed.contains("max_result_bytes"), "{printed}");
 }
+
+#[test]
+fn modules_are_forks_that_share_nothing_and_see_what_was_installed_meanwhile() {
+    let (home, host) = (Scratch::new(), Host::start());
+    check_out(&home, &[&host]);
+    home.write(
+        "library/probe.py",
+        "#!/usr/bin/python
+import os, sys
+from ansible.module_utils import basic
+module = basic.AnsibleModule({})
+found = [os.getppid(), hasattr(basic, 'stain'), os.environ.get('WHO'), 'late' in sys.modules, sys.flags.optimize]
+basic.stain, left_open = True, open('/left-open', 'a')
+left_open.write('x')
+module.exit_json(parent=found[0], found=found[1:], folder=module.tmpdir)
+",
+    );
+    let install = "cd $(python3 -c 'import site; print(site.getsitepackages()[-1])' | xargs -I% sh -c 'mkdir -p %; echo %')";
+    write_play(
+        &home,
+        &format!(
+            "  - {{probe: , register: first, environment: {{WHO: one}}}}
+  - {{probe: , register: second}}
+  - {{probe: , register: tuned, environment: {{PYTHONOPTIMIZE: '1'}}}}
+  - shell: |
+      {install}; touch late.py; echo import late > late.pth
+  - {{probe: , register: third}}
+  - {{probe: , register: fourth}}
+  - {{stat: {{path: '{{{{ first.folder }}}}'}}, register: folder}}
+  - assert:
+      that:
+        - first.found == [false, 'one', false, 0] and second.found == [false, none, false, 0]
+        - tuned.found[3] == 1 and third.found[2] and fourth.found[2]
+        - first.parent == second.parent != fourth.parent
+        - not folder.stat.exists"
+        ),
+    );
+    expect(0, &mut run(&home, "play.yml -e ansible_python_interpreter=/usr/bin/python3"));
+    assert_eq!(host.read("/left-open").unwrap(), "xxxxx");
+}

@@ -123,16 +123,3 @@ fn node_settings(node: usize) -> String {
         .map(|line| format!("setting_{line}: value-of-node-{}\n", (node * 7919 + line * 104_729) % 999_983))
         .collect()
 }
-
-/// A playbook of 100 tasks that register results, test conditions and read `hostvars`, and its inventory.
-pub(crate) fn playbook(hosts: usize) -> (String, String) {
-    let task = |number: usize| match number % 4 {
-        0 => json!({"command": "echo {{ inventory_hostname }}", "register": "echoed"}),
-        1 => json!({"set_fact": {"peer": "{{ hostvars[groups['all'][0]].inventory_hostname }}"}}),
-        2 => json!({"shell": "echo {{ peer }}", "when": "echoed.rc == 0"}),
-        _ => json!({"file": {"path": format!("/srv/{number}"), "state": "directory"}}),
-    };
-    let play =
-        json!([{"hosts": "all", "gather_facts": false, "tasks": (0..100).map(task).collect::<Vec<_>>()}]);
-    (play.to_string(), format!("host[1:{hosts}]\n"))
-}

@@ -7,14 +7,17 @@
 #[path = "../operators/browser.rs"]
 mod browser;
 mod dashboard;
+mod fleet;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[cfg(test)]
 #[path = "../operators/http.rs"]
 mod http;
 mod inputs;
+mod playbooks;
 mod quiet;
 mod scale;
 mod ssh;
+mod usage;
 
 use std::env;
 use std::process::ExitCode;
@@ -24,7 +27,7 @@ use drover_testkit::{Postgres, RabbitMq, Site};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
 
-const ROWS: [(&str, &str, fn()); 13] = [
+const ROWS: [(&str, &str, fn()); 20] = [
     ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
     ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
     ("grid", "100 nodes x 100 tasks", scale::grid),
@@ -32,12 +35,19 @@ const ROWS: [(&str, &str, fn()); 13] = [
     ("stop", "from a stop to the last start, with 10,000 nodes", scale::stop),
     ("crowd", "200 small deployments beside one of 10,000 nodes", scale::crowd),
     ("takeover", "taking over 10,000 nodes half-way", scale::takeover),
-    ("playbook", "a playbook of 100 tasks on 1,000 and 10,000 hosts", scale::playbook),
+    ("whereabouts", "drover fleet, after 1,000 deployments to 10,000 hosts", scale::whereabouts),
+    ("playbook", "100 tasks that read hostvars and groups, on 1,000 and 10,000 hosts", playbooks::hostvars),
+    ("includes", "10 includes that each host chooses, on as many", playbooks::includes),
+    ("helper", "2 tasks with a filter in Python, on as many", playbooks::helper),
+    ("roles", "checking and starting a repository of 100 roles", playbooks::roles),
     ("dashboard", "the dashboard with 10,000 nodes", dashboard::watch_a_fleet),
     ("latency", "from a task's end to its successor's start", quiet::latency),
     ("idle", "waiting on 500 long SSH tasks", quiet::idle),
-    ("ssh", "50 hosts x 20 commands, beside bare shells and pyinfra", ssh::beside_the_fast),
-    ("ansible", "the same, beside Mitogen and Ansible, which take minutes", ssh::beside_ansible),
+    ("ssh", "50 hosts x 20 commands, beside bare shells and pyinfra", ssh::silent),
+    ("chatty", "the same with commands that print", ssh::chatty),
+    ("files", "large files, beside ssh cat", ssh::files),
+    ("ansible", "50 hosts x 20 modules, beside Mitogen and Ansible, which take minutes", ssh::modules),
+    ("plugins", "the same with facts and action plugins, beside Mitogen", ssh::plugins),
 ];
 
 fn main() -> ExitCode {
@@ -75,8 +85,17 @@ fn site() -> Site {
 
 /// Prints a figure, and whether it is within `target` where there is one.
 fn figure(what: &str, value: f64, unit: &str, target: Option<f64>) {
+    show(what, value, unit, target.map(|most| (value <= most, format!("at most {most}"))));
+}
+
+/// The same, for a figure that should be large.
+fn floor(what: &str, value: f64, unit: &str, least: f64) {
+    show(what, value, unit, Some((value >= least, format!("at least {least}"))));
+}
+
+fn show(what: &str, value: f64, unit: &str, target: Option<(bool, String)>) {
     let verdict =
-        target.map(|most| format!("{} at most {most}", if value <= most { "met:" } else { "MISSED:" }));
+        target.map(|(is_met, target)| format!("{} {target}", if is_met { "met:" } else { "MISSED:" }));
     let decimals = if value.fract() == 0.0 { 0 } else { 2 };
     let line = format!("  {what:<44}{value:>10.decimals$} {unit:<6}{}", verdict.unwrap_or_default());
     println!("{}", line.trim_end());

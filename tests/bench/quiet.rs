@@ -7,7 +7,7 @@ use drover_testkit::request::{chain, deploy, shell};
 use drover_testkit::{Marks, wait_within};
 use serde_json::{Map, json};
 
-use crate::ssh::Fleet;
+use crate::fleet::Fleet;
 use crate::{figure, percentile, shrunk, site};
 
 pub(crate) fn latency() {

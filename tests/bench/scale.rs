@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use drover_testkit::request::{chain, deploy, shell, uuid_of};
-use drover_testkit::{Daemon, Process, Queue, Scratch, Site, wait_within};
+use drover_testkit::{Daemon, Queue, Site, wait_within};
 use serde_json::{Value, json};
 
 use crate::inputs::{self, Request};
-use crate::{DROVER, figure, percentile, shrunk, site};
+use crate::{figure, floor, percentile, shrunk, site};
 
 const SIMULATE: [&str; 3] = ["--simulate", "--max-busy", "0"];
 const LIMIT: Duration = Duration::from_secs(900);
@@ -58,8 +58,8 @@ fn number(site: &Site, sql: &str) -> f64 {
 
 pub(crate) fn openstack() {
     let run = measure(&inputs::openstack(shrunk(200).max(5)), 3);
-    figure("from request to final report", run.seconds, "s", Some(1.2));
-    figure("peak memory", run.peak_mib, "MiB", Some(147.0));
+    figure("from request to final report", run.seconds, "s", Some(0.61));
+    figure("peak memory", run.peak_mib, "MiB", Some(100.0));
     figure("reports", run.reports, "", Some(1000.0));
 }
 
@@ -77,8 +77,9 @@ pub(crate) fn fleet() {
     let small = measure(&inputs::grid(shrunk(1000)), 3);
     figure("from request to final report", small.seconds, "s", None);
     let large = measure(&inputs::grid(shrunk(10_000)), 1);
-    figure("from request to final report", large.seconds, "s", Some(40.0));
-    figure("peak memory", large.peak_mib, "MiB", Some(1024.0));
+    figure("from request to final report", large.seconds, "s", None);
+    floor("tasks a second", (shrunk(10_000) as f64 * 100.0 / large.seconds).round(), "", 50_000.0);
+    figure("peak memory", large.peak_mib, "MiB", Some(512.0));
     figure("time of the larger over the smaller", large.seconds / small.seconds, "times", Some(12.0));
 }
 
@@ -151,21 +152,20 @@ pub(crate) fn takeover() {
     figure("from the lease's end to the next commit", resumed - lease_end, "s", Some(10.0));
 }
 
-pub(crate) fn playbook() {
-    let seconds = [1000, 10_000].map(shrunk).map(|hosts| {
-        let (home, (playbook, inventory)) = (Scratch::new(), inputs::playbook(hosts));
-        let mut run = home.command(DROVER);
-        run.arg("run")
-            .arg(home.write("site.yml", playbook))
-            .arg("-i")
-            .arg(home.write("hosts.ini", inventory));
-        run.args(SIMULATE);
-        let began = Instant::now();
-        let mut run = Process::spawn(run, home.join("log"));
-        assert!(wait_within(LIMIT, "the playbook to end", || run.exit_status()).success());
-        let seconds = began.elapsed().as_secs_f64();
-        figure(&format!("{hosts} hosts"), seconds, "s", None);
-        seconds
-    });
-    figure("time of the larger over the smaller", seconds[1] / seconds[0], "times", Some(12.0));
+pub(crate) fn whereabouts() {
+    let (site, hosts) = (site(), shrunk(10_000));
+    site.list([format!("host[1:{hosts}] ansible_connection=local")]);
+    let daemon = site.serve(&[]);
+    // A task of this type touches no node, and yet the deployment is a real one.
+    let node =
+        |number: usize| (format!("host{}", number % hosts + 1), json!([{"id": "none", "type": "skipped"}]));
+    for first in (0..shrunk(1000)).map(|deployment| deployment * 10) {
+        site.controller.send(&deploy((first..first + 20).map(node).collect()));
+    }
+    (0..shrunk(1000)).for_each(|_| assert_eq!(next_final(&site).1["args"]["status"], "ready"));
+    let began = Instant::now();
+    let table = site.ask(&daemon, &["fleet"]);
+    let seconds = began.elapsed().as_secs_f64();
+    assert_eq!(table.matches(" ready ").count(), hosts);
+    figure("drover fleet", seconds, "s", Some(1.0));
 }

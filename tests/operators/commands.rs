@@ -33,7 +33,7 @@ fn an_exceeded_budget_is_explained_and_a_retry_runs_only_what_is_left() {
 
     let status = desk.drover(0, &["status", uuid_of(&request)]);
     let cause = "task \"install\" failed: exit status 7";
-    assert_shows(&status, &["web 3 2 1 exceeded", &format!("web-1 error {cause}"), "on-call release 4.2"]);
+    assert_shows(&status, &["web 3 2 1 exceeded", "web-1 error", cause, "on-call release 4.2"]);
     let why = desk.drover(0, &["why", prefix, "lb"]);
     assert_shows(&why, &[&format!("blocked by node web-1: {cause}"), "needs install on node web-1 error"]);
     assert_shows(&desk.drover(0, &["why", prefix, "web-3"]), &["cut short: group \"web\" exceeded"]);

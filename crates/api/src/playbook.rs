@@ -56,6 +56,9 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// The numbers of its attempts, for their output.
     pub attempts: Vec<u64>,
+    /// Those of them after which it was tried again. The others are steps of one try, as a plugin takes several.
+    #[serde(default)]
+    pub retried: Vec<u64>,
 }
 
 /// A batch that has begun, with a timeline of its own.

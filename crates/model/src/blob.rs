@@ -1,6 +1,9 @@
 //! Files, named by their content.
 
 use std::fmt;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -35,6 +38,38 @@ impl Blob {
 
     pub fn piece_count(&self) -> u64 {
         self.size.div_ceil(Self::PIECE_BYTES as u64)
+    }
+}
+
+/// A file that an attempt takes to its node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parcel {
+    #[serde(flatten)]
+    pub blob: Blob,
+    /// Ansible's checksum. It is known if the file is worth asking whether the node has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha1: Option<String>,
+    /// Set if the file is too large to be stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<Original>,
+}
+
+impl From<Blob> for Parcel {
+    fn from(blob: Blob) -> Self {
+        Self { blob, sha1: None, original: None }
+    }
+}
+
+/// One version of a file on drover's own machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Original {
+    pub path: PathBuf,
+    version: (u64, i64, i64),
+}
+
+impl Original {
+    pub fn new(path: PathBuf, about: &Metadata) -> Self {
+        Self { path, version: (about.len(), about.ctime(), about.ctime_nsec()) }
     }
 }
 

@@ -28,7 +28,7 @@ mod why;
 
 pub use action::{Action, Circumstances, Job, Method, Place, TaskFault, TaskTypes, Work, read_flag};
 pub use attempt::{Attempt, AttemptId, Boot, Outcome, Record, Verdict, Whereabouts};
-pub use blob::{Blob, Digest};
+pub use blob::{Blob, Digest, Original, Parcel};
 pub use command::{ActionKind, Command, CommandKind};
 pub use edges::{Cycle, Edges};
 pub use event::{Event, StopReason};

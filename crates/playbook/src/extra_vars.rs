@@ -16,7 +16,11 @@ pub fn read_extra_vars(files: &dyn Files, arguments: &[String]) -> Result<Vars, 
         if let Some(path) = argument.strip_prefix('@') {
             vars.extend(read_vars(files, &crate::project::expand_home(Path::new(path)))?);
         } else if argument.trim_start().starts_with(['{', '[']) {
-            match yaml::parse(argument).map_err(|error| wrong(&error.to_string()))?.to_variable() {
+            match yaml::parse_leniently(argument)
+                .and_then(yaml::Lenient::faultless)
+                .map_err(|error| wrong(&error.to_string()))?
+                .to_variable()
+            {
                 Json::Object(given) => vars.extend(given),
                 _ => return Err(wrong("expected a mapping, found a list")),
             }

@@ -31,37 +31,38 @@ const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, h
     ) counts) AS node_counts,
     progress, waiting_for, retry_of, accepted_at, began_at, ended_at";
 
-#[derive(sqlx::FromRow)]
-struct Stored {
-    arrival: i64,
-    id: Uuid,
-    task_uuid: String,
-    name: String,
-    origin: String,
-    simulated: bool,
-    rehearsal: Option<String>,
-    submitter: Option<String>,
-    labels: Option<String>,
-    overrides: Option<String>,
-    stage: Option<String>,
-    rollback_of: Option<Uuid>,
-    is_killing: bool,
-    /// A stop holds from the moment that it is stored, though no owner may have heard of it.
-    stops: Option<String>,
-    unowned: bool,
-    waits: Option<String>,
-    state: String,
-    reason: Option<String>,
-    holds: Option<String>,
-    set_aside: Option<String>,
-    /// Such as `ready 3,error 1`.
-    node_counts: Option<String>,
-    progress: i64,
-    waiting_for: Option<Uuid>,
-    retry_of: Option<Uuid>,
-    accepted_at: i64,
-    began_at: Option<i64>,
-    ended_at: Option<i64>,
+drover_store::row! {
+    struct Stored {
+        arrival: i64,
+        id: Uuid,
+        task_uuid: String,
+        name: String,
+        origin: String,
+        simulated: bool,
+        rehearsal: Option<String>,
+        submitter: Option<String>,
+        labels: Option<String>,
+        overrides: Option<String>,
+        stage: Option<String>,
+        rollback_of: Option<Uuid>,
+        is_killing: bool,
+        /// A stop holds from the moment that it is stored, though no owner may have heard of it.
+        stops: Option<String>,
+        unowned: bool,
+        waits: Option<String>,
+        state: String,
+        reason: Option<String>,
+        holds: Option<String>,
+        set_aside: Option<String>,
+        /// Such as `ready 3,error 1`.
+        node_counts: Option<String>,
+        progress: i64,
+        waiting_for: Option<Uuid>,
+        retry_of: Option<Uuid>,
+        accepted_at: i64,
+        began_at: Option<i64>,
+        ended_at: Option<i64>,
+    }
 }
 
 impl Reader {

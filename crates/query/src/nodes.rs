@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use drover_api::{Claim, Membership, Node, NodeHistory, Page, Paging, Visit};
 use drover_model::{DeploymentId, NodeIx, NodeState, Timestamp};
-use drover_store::sql::Sql;
+use drover_store::sql::{Joined, Sql};
 use drover_store::{Result, StoreError, variant};
 use uuid::Uuid;
 
@@ -28,36 +28,36 @@ pub struct NodeRow {
 const COLUMNS: &str = "ordinal, nodes.position, uid, address, nodes.state, task, task_started_at, tasks_ended, \
     tasks_total, charged, cause, failed_task, failed_at, changed";
 
-#[derive(sqlx::FromRow)]
-struct Stored {
-    ordinal: i64,
-    position: i64,
-    uid: String,
-    address: String,
-    state: String,
-    task: Option<String>,
-    task_started_at: Option<i64>,
-    tasks_ended: i64,
-    tasks_total: i64,
-    charged: bool,
-    cause: Option<String>,
-    failed_task: Option<String>,
-    failed_at: Option<i64>,
-    changed: Option<i64>,
+drover_store::row! {
+    struct Stored {
+        ordinal: i64,
+        position: i64,
+        uid: String,
+        address: String,
+        state: String,
+        task: Option<String>,
+        task_started_at: Option<i64>,
+        tasks_ended: i64,
+        tasks_total: i64,
+        charged: bool,
+        cause: Option<String>,
+        failed_task: Option<String>,
+        failed_at: Option<i64>,
+        changed: Option<i64>,
+    }
 }
 
-#[derive(sqlx::FromRow)]
-struct StoredVisit {
-    arrival: i64,
-    id: Uuid,
-    name: String,
-    simulated: bool,
-    rehearsal: Option<String>,
-    submitter: Option<String>,
-    labels: Option<String>,
-    accepted_at: i64,
-    #[sqlx(flatten)]
-    node: Stored,
+drover_store::row! {
+    struct StoredVisit {
+        arrival: i64,
+        id: Uuid,
+        name: String,
+        simulated: bool,
+        rehearsal: Option<String>,
+        submitter: Option<String>,
+        labels: Option<String>,
+        accepted_at: i64,
+    }
 }
 
 impl Stored {
@@ -139,17 +139,19 @@ impl Reader {
         let visits =
             visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read()).bind(since);
         let visits = self.all(visits).await?.into_iter().map(|stored| {
-            let StoredVisit {
-                arrival,
-                id,
-                name,
-                simulated,
-                rehearsal,
-                submitter: actor,
-                labels,
-                accepted_at,
+            let Joined(
+                StoredVisit {
+                    arrival,
+                    id,
+                    name,
+                    simulated,
+                    rehearsal,
+                    submitter: actor,
+                    labels,
+                    accepted_at,
+                },
                 node,
-            } = stored;
+            ): Joined<_, Stored> = stored;
             let (deployment, accepted_at) = (DeploymentId(id), time(accepted_at));
             let (rehearsal, labels) = (
                 crate::rehearsal(rehearsal.as_deref(), simulated)?,

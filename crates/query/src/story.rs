@@ -15,6 +15,7 @@ pub struct Chronicler {
     /// For each host, the attempts that no result has followed yet, and the items of its loop so far.
     attempts: HashMap<NodeIx, Vec<u64>>,
     items: HashMap<NodeIx, u32>,
+    retried: HashMap<NodeIx, Vec<u64>>,
 }
 
 impl Chronicler {
@@ -24,11 +25,7 @@ impl Chronicler {
             .plan()
             .members()
             .filter_map(|(node, _)| Some((node, vec![ledger.node(node).running_attempt()?.number])));
-        Self {
-            attempts_started: ledger.attempts_started(),
-            attempts: running.collect(),
-            items: HashMap::new(),
-        }
+        Self { attempts_started: ledger.attempts_started(), attempts: running.collect(), ..Self::default() }
     }
 
     /// `plan` must have grown as far as the event.
@@ -49,6 +46,8 @@ impl Chronicler {
             PlaybookEvent::BatchBegan { batch } => Entry::Batch { stage: playbook.stage(batch) },
             PlaybookEvent::Halted { ref reason, .. } => Entry::Halt { reason: reason.clone() },
             PlaybookEvent::Retried { node, task, retries_left, .. } => {
+                let last = self.attempts.get(&node).and_then(|attempts| attempts.last());
+                self.retried.entry(node).or_default().extend(last);
                 let is_handler = playbook.task(task).is_some_and(|task| task.is_handler);
                 Entry::Retry {
                     node: uid(node),
@@ -102,6 +101,7 @@ impl Chronicler {
             diff: remarks.diff,
             warnings: remarks.warnings,
             attempts: self.attempts.remove(&node).unwrap_or_default(),
+            retried: self.retried.remove(&node).unwrap_or_default(),
         }
     }
 }

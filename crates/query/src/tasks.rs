@@ -43,20 +43,21 @@ pub struct Timeline {
 
 const COLUMNS: &str = "position, ordinal, node, task_index, task, number, started_at, ended_at, verdict, exit_status, task_status, cause";
 
-#[derive(sqlx::FromRow)]
-struct Stored {
-    position: i64,
-    ordinal: i64,
-    node: i64,
-    task_index: i64,
-    task: String,
-    number: Option<i64>,
-    started_at: i64,
-    ended_at: i64,
-    verdict: Option<String>,
-    exit_status: Option<i64>,
-    task_status: Option<String>,
-    cause: Option<String>,
+drover_store::row! {
+    struct Stored {
+        position: i64,
+        ordinal: i64,
+        node: i64,
+        task_index: i64,
+        task: String,
+        number: Option<i64>,
+        started_at: i64,
+        ended_at: i64,
+        verdict: Option<String>,
+        exit_status: Option<i64>,
+        task_status: Option<String>,
+        cause: Option<String>,
+    }
 }
 
 impl Stored {

@@ -16,19 +16,20 @@ const FAULT_MEMORY: Duration = Duration::from_secs(5);
 /// A full disk can still take small writes, into room that the files have already.
 const TRIAL_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
-pub struct ServerFacts {
-    pub version: String,
-    pub major_version: i32,
-    pub encoding: String,
-    pub has_tables: bool,
-    pub may_create_tables: bool,
-    pub is_read_only: bool,
-    /// Whether a commit is on disk before it is acknowledged.
-    pub is_durable: bool,
-    /// A pooler gives several clients one session, in which their prepared statements collide.
-    #[sqlx(skip)]
-    pub shares_sessions: bool,
+crate::row! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct ServerFacts {
+        pub version: String,
+        pub major_version: i32,
+        pub encoding: String,
+        pub has_tables: bool,
+        pub may_create_tables: bool,
+        pub is_read_only: bool,
+        /// Whether a commit is on disk before it is acknowledged.
+        pub is_durable: bool,
+        /// A pooler gives several clients one session, in which their prepared statements collide.
+        pub shares_sessions: bool,
+    }
 }
 
 const FACTS: &str = "SELECT split_part(current_setting('server_version'), ' ', 1) AS version,
@@ -37,7 +38,8 @@ const FACTS: &str = "SELECT split_part(current_setting('server_version'), ' ', 1
     to_regclass('deployments') IS NOT NULL AS has_tables,
     COALESCE(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create_tables,
     current_setting('transaction_read_only') = 'on' AS is_read_only,
-    current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off' AS is_durable";
+    current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off' AS is_durable,
+    false AS shares_sessions";
 
 impl ServerFacts {
     /// Why drover refuses the server, with the remedy.

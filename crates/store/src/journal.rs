@@ -38,23 +38,24 @@ pub struct Header {
     pub retention: std::time::Duration,
 }
 
-#[derive(sqlx::FromRow)]
-struct HeaderRow {
-    task_uuid: String,
-    respond_to: Option<String>,
-    origin: String,
-    simulated: bool,
-    state: String,
-    settled: bool,
-    epoch: i64,
-    is_owned: bool,
-    position: i64,
-    progress: i64,
-    least_reader: i64,
-    set_aside: Option<String>,
-    is_behind: bool,
-    abandoned: bool,
-    retention: i64,
+crate::row! {
+    struct HeaderRow {
+        task_uuid: String,
+        respond_to: Option<String>,
+        origin: String,
+        simulated: bool,
+        state: String,
+        settled: bool,
+        epoch: i64,
+        is_owned: bool,
+        position: i64,
+        progress: i64,
+        least_reader: i64,
+        set_aside: Option<String>,
+        is_behind: bool,
+        abandoned: bool,
+        retention: i64,
+    }
 }
 
 /// One commit's events.

@@ -21,6 +21,7 @@ mod hosts;
 mod journal;
 mod leases;
 mod masters;
+mod migrations;
 mod names;
 mod notifications;
 mod open;

@@ -6,14 +6,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, Executor};
 use tokio::sync::Mutex;
 
 use crate::error::{Result, StoreError};
-use crate::postgres;
 use crate::sql::{Backends, Pool, Sql};
+use crate::{migrations, postgres};
 
 const SQLITE_READERS: u32 = 3;
 /// A large deployment changes the same pages of `nodes` and of an index again and again. These let it do so in
@@ -62,7 +61,7 @@ impl Store {
         let mut connection = postgres::connect(pool).await?;
         // A migration waits for the statements under way, and all later ones wait for it.
         connection.execute(MIGRATION_SESSION).await?;
-        let migrator = beside_newer(sqlx::migrate!("../../migrations/postgres"));
+        let migrator = migrations::postgres();
         migrator.run_direct(None, &mut connection, false).await.map_err(StoreError::Migration)?;
         Ok(connection.close().await?)
     }
@@ -104,10 +103,7 @@ impl Store {
         let writer = pool(1)
             .connect_with(options.clone().pragma("cache_size", format!("-{SQLITE_CACHE_KIB}")))
             .await?;
-        beside_newer(sqlx::migrate!("../../migrations/sqlite"))
-            .run(&writer)
-            .await
-            .map_err(StoreError::Migration)?;
+        migrations::sqlite().run(&writer).await.map_err(StoreError::Migration)?;
         Ok(Self::of(Backends::Sqlite { pool: pool(SQLITE_READERS).connect_lazy_with(options), writer }))
     }
 
@@ -120,12 +116,6 @@ impl Store {
             unwrapped: Default::default(),
         }
     }
-}
-
-/// A later release's migrations only add, so this one can start again during a rolling upgrade.
-fn beside_newer(mut migrator: Migrator) -> Migrator {
-    migrator.set_ignore_missing(true);
-    migrator
 }
 
 /// Returns a lock that keeps other processes from migrating at the same time, which sqlx does not do for SQLite.

@@ -248,6 +248,11 @@ impl Host {
         self.order("enlarge");
     }
 
+    /// Makes the disk 12 GiB. Like all of it, that is memory.
+    pub fn extend_disk(&self) {
+        self.order("extend");
+    }
+
     fn is_listening(&self) -> bool {
         TcpStream::connect_timeout(&self.address, Duration::from_millis(200)).is_ok()
     }
@@ -338,7 +343,7 @@ fn write_files(home: &Scratch, port: &Port, quirks: &[Quirk]) {
         "KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org",
         "Subsystem sftp internal-sftp",
         // It has no password until a test gives it one.
-        "Match User app\nPasswordAuthentication yes\n",
+        "Match User app\nPasswordAuthentication yes\nMatch all",
     ];
-    home.write("sshd_config", server.join("\n"));
+    home.write("sshd_config", server.join("\n") + "\n");
 }

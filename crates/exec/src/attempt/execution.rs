@@ -1,9 +1,11 @@
 //! An attempt that is being carried out.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use drover_model::{Attempt, Blob, NodeIx};
+use drover_model::{Attempt, Blob, NodeIx, Original, Parcel};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
@@ -29,16 +31,33 @@ impl Execution<'_> {
         &self.pool.settings
     }
 
-    pub(crate) async fn piece(&self, blob: &Blob, index: u64) -> Step<Bytes> {
-        self.blobs
-            .piece(blob.digest, index)
-            .await
-            .map_err(|cause| failure(format!("cannot read its file: {cause}")))
+    pub(crate) async fn piece(&self, parcel: &Parcel, index: u64) -> Step<Bytes> {
+        let piece = match parcel.original.clone() {
+            None => self.blobs.piece(parcel.blob.digest, index).await,
+            Some(original) => {
+                let read = move || {
+                    read_piece(&original, index)
+                        .map_err(|error| format!("{}: {error}", original.path.display()))
+                };
+                tokio::task::spawn_blocking(read).await.unwrap_or_else(|ended| Err(ended.to_string()))
+            }
+        };
+        piece.map_err(|cause| failure(format!("cannot read its file: {cause}")))
     }
 
     pub(crate) fn parameters<T: DeserializeOwned>(&self) -> Step<T> {
         // The parser's message could quote a value.
         serde_json::from_str(self.attempt.action.parameters.get())
             .map_err(|_| failure("the task's stored parameters do not fit its type"))
+    }
+}
+
+fn read_piece(original: &Original, index: u64) -> io::Result<Bytes> {
+    let (file, mut piece) = (File::open(&original.path)?, Vec::with_capacity(Blob::PIECE_BYTES));
+    (&file).seek(SeekFrom::Start(index * Blob::PIECE_BYTES as u64))?;
+    (&file).take(Blob::PIECE_BYTES as u64).read_to_end(&mut piece)?;
+    match Original::new(original.path.clone(), &file.metadata()?) == *original {
+        true => Ok(piece.into()),
+        false => Err(io::Error::other("it has changed since the task began")),
     }
 }

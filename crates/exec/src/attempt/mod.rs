@@ -12,4 +12,4 @@ pub(crate) use clock::now;
 pub(crate) use execution::Execution;
 pub(crate) use follow::part_name;
 pub(crate) use halt::{Halted, Interruption, halt};
-pub(crate) use script::{Finished, Input, Script, Step, code_path, failure};
+pub(crate) use script::{Finished, Input, Script, Starter, Step, code_path, failure};

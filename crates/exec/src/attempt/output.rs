@@ -69,7 +69,7 @@ fn without_nudges(mut printed: &[u8]) -> Vec<u8> {
     own
 }
 
-fn digest(printed: &[u8]) -> Stream {
+pub(crate) fn digest(printed: &[u8]) -> Stream {
     let mut text = text::from_bytes(printed);
     let reporting = text.split_off(text.find(REPORT).unwrap_or(text.len()));
     let mut report = Report::default();

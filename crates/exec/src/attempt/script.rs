@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use drover_model::{Blob, Boot, NodeIx, Outcome, Verdict};
+use drover_model::{Blob, Boot, NodeIx, Outcome, Parcel, Verdict};
 
 use super::output::Report;
 
@@ -17,7 +17,9 @@ pub(crate) struct Script {
     /// It finds its inputs in the files `$drover_input.0`, `$drover_input.1` and so on.
     pub(crate) text: String,
     pub(crate) inputs: Vec<Input>,
-    pub(crate) prefers_bash: bool,
+    /// A command that passes if the first input need not be sent. It may leave files at `$drover_input.*`.
+    pub(crate) is_in_place: Option<String>,
+    pub(crate) starter: Starter,
     /// Its output is a result: the two streams are kept apart, and whole up to `max_result_bytes`.
     pub(crate) is_captured: bool,
     /// Keeps the output from those who peek.
@@ -28,10 +30,25 @@ pub(crate) struct Script {
     pub(crate) time_limit: Option<Duration>,
 }
 
+/// Who starts a script. Where that cannot be a launcher, it is the shell.
+#[derive(Default)]
+pub(crate) enum Starter {
+    #[default]
+    Shell,
+    /// The shell, which gives the script to bash if the node has it.
+    ShellWithBash,
+    Launcher,
+    /// A launcher under this Python. It does `job` in a fork of itself in place of the script, if that is the same.
+    Fork {
+        python: String,
+        job: String,
+    },
+}
+
 /// A file that is complete on the node before the script starts, so that no crash can leave the script half of it.
 pub(crate) enum Input {
     Bytes(Bytes),
-    Blob(Blob),
+    Parcel(Parcel),
     /// A module's archive, which the node keeps for later attempts. The script finds it by [`code_path`].
     Code(Blob),
     File {

@@ -1,18 +1,23 @@
 //! Brings a script's inputs to its node, piece by piece. Until the script starts, that has no effect to repeat.
 
+use std::io::Cursor;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use drover_model::{Blob, Node, Outcome};
+use drover_model::{Blob, Node, Outcome, Parcel, text};
+use tokio::io::{AsyncRead, AsyncWriteExt};
 
 use super::execution::Execution;
 use super::script::{Input, failure};
-use crate::link::{Broken, Link, Obstacle, PATIENCE, Route};
-use crate::sh::quote_path;
+use crate::link::{Broken, Link, News, Obstacle, PATIENCE, PIPE_BYTES, Route};
+use crate::sh::{quote, quote_path};
 
-/// All that drover holds of a file at one time. Other requests get their turn between pieces.
+/// All that drover holds of a file at one time.
 const PIECE: usize = Blob::PIECE_BYTES;
+const TURN: Duration = Duration::from_secs(1);
+/// A shell reads its commands slowly.
+const MAX_SHORT_BYTES: usize = 16 << 10;
 
 /// Why a visit ended without a finished script.
 pub(super) enum Break {
@@ -33,10 +38,37 @@ impl From<Broken> for Break {
     }
 }
 
-pub(super) async fn stage(run: &Execution<'_>, link: &Link, name: &str, input: &Input) -> Result<(), Break> {
+/// An input that can travel with the start, as text for the shell to write.
+pub(super) fn short_text(input: &Input) -> Option<String> {
+    let Input::Bytes(bytes) = input else { return None };
+    (bytes.len() <= MAX_SHORT_BYTES)
+        .then(|| text::from_bytes(bytes))
+        .filter(|text| text::legible(text) == *text)
+}
+
+/// Whether it needs no round trip.
+pub(super) fn is_quick(link: &Link, input: &Input) -> bool {
     match input {
-        Input::Bytes(bytes) if bytes.is_empty() => append(link, name, Bytes::new()).await,
-        Input::Blob(blob) => send_blob(run, link, name, blob).await,
+        Input::Code(code) => link.code.lock().get(&code.digest).is_some_and(|kept| kept.initialized()),
+        _ => short_text(input).is_some(),
+    }
+}
+
+/// Sends the input as the file `name`, unless the command `is_in_place` passes.
+pub(super) async fn stage(
+    run: &Execution<'_>,
+    link: &Link,
+    name: &str,
+    input: &Input,
+    is_in_place: Option<&str>,
+) -> Result<(), Break> {
+    if let Some(command) = is_in_place
+        && passes(link, name, command).await?
+    {
+        return Ok(());
+    }
+    match input {
+        Input::Parcel(parcel) => send(run, link, name, parcel).await,
         Input::Code(code) => {
             let is_installed = Arc::clone(link.code.lock().entry(code.digest).or_default());
             is_installed.get_or_try_init(|| install(run, link, name, code)).await.copied()
@@ -68,21 +100,44 @@ pub(super) async fn stage(run: &Execution<'_>, link: &Link, name: &str, input: &
     }
 }
 
-async fn send_blob(run: &Execution<'_>, link: &Link, name: &str, blob: &Blob) -> Result<(), Break> {
-    if blob.size == 0 {
-        return append(link, name, Bytes::new()).await;
+async fn passes(link: &Link, name: &str, command: &str) -> Result<bool, Broken> {
+    let mut news = link.listen(name);
+    link.tell(&format!("probe {name} {}", quote(command)));
+    loop {
+        if let News::Exited(status) = news.next().await? {
+            return Ok(status == 0);
+        }
     }
-    for index in 0..blob.piece_count() {
-        append(link, name, run.piece(blob, index).await?).await?;
+}
+
+/// Each call costs the node three processes and keeps other requests waiting, so it carries about a turn's worth.
+async fn send(run: &Execution<'_>, link: &Link, name: &str, parcel: &Parcel) -> Result<(), Break> {
+    let (size, mut first, mut count) = (parcel.blob.size, 0, 1);
+    loop {
+        let (began, end) = (Instant::now(), parcel.blob.piece_count().min(first + count));
+        let (mut inlet, outlet) = tokio::io::duplex(PIPE_BYTES);
+        let feed = async move {
+            for index in first..end {
+                inlet.write_all(&run.piece(parcel, index).await?).await.map_err(|_| Broken)?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(
+            feed,
+            receive(link, name, size.min(end * PIECE as u64) - first * PIECE as u64, outlet)
+        )?;
+        if end == parcel.blob.piece_count() {
+            return Ok(());
+        }
+        (first, count) = (end, if began.elapsed() < TURN { count * 2 } else { count.div_ceil(2) });
     }
-    Ok(())
 }
 
 async fn install(run: &Execution<'_>, link: &Link, name: &str, code: &Blob) -> Result<(), Break> {
     if link.ask(&format!("has_code {} {}", code.digest, code.size), PATIENCE).await?.answer == "kept" {
         return Ok(());
     }
-    send_blob(run, link, name, code).await?;
+    send(run, link, name, &code.clone().into()).await?;
     match link.ask(&format!("keep_code {} {name}", code.digest), PATIENCE).await?.answer.as_str() {
         "kept" => Ok(()),
         _ => Err(unwritable(link).await),
@@ -90,7 +145,16 @@ async fn install(run: &Execution<'_>, link: &Link, name: &str, code: &Blob) -> R
 }
 
 async fn append(link: &Link, name: &str, piece: Bytes) -> Result<(), Break> {
-    match link.deliver(&format!("receive {name} {}", piece.len()), piece).await?.answer.as_str() {
+    receive(link, name, piece.len() as u64, Cursor::new(piece)).await
+}
+
+async fn receive(
+    link: &Link,
+    name: &str,
+    size: u64,
+    source: impl AsyncRead + Send + Unpin + 'static,
+) -> Result<(), Break> {
+    match link.deliver(&format!("receive {name} {size}"), size, source).await?.answer.as_str() {
         "stored" => Ok(()),
         _ => Err(unwritable(link).await),
     }

@@ -5,21 +5,25 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_model::{Boot, DeploymentId, Timestamp, text};
 use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::frames::Frames;
+use super::launcher::{Launchers, Python};
 use super::login::Session;
 
 /// How long a node may stay silent while it owes an answer.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// The same, where a new connection is a better bet than waiting.
 pub(crate) const HASTE: Duration = Duration::from_secs(6);
+
+/// What a pipe holds.
+pub(crate) const PIPE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("the connection was lost")]
@@ -37,17 +41,23 @@ pub(crate) enum News {
     /// All of a stream is stored.
     Drained {
         stream: String,
-        is_empty: bool,
+        /// All of it, if it is short.
+        content: Option<Vec<u8>>,
     },
+    /// A launcher has ended before its time. It may have had this attempt, or its start.
+    Orphaned,
     /// The record is worth a look.
     Changed,
     Unwritable,
 }
 
+/// Gives exactly as many bytes as its request has announced.
+type Payload = Box<dyn AsyncBufRead + Send + Unpin>;
+
 struct Request {
     text: String,
     /// Bytes that follow once the node says that it is ready for them.
-    payload: Option<Bytes>,
+    payload: Option<Payload>,
     reply: Option<oneshot::Sender<Reply>>,
 }
 
@@ -69,6 +79,7 @@ struct State {
     awaited: VecDeque<(oneshot::Sender<Reply>, bool)>,
     listeners: HashMap<String, Vec<mpsc::UnboundedSender<News>>>,
     last_heard: Instant,
+    launchers: Launchers,
 }
 
 /// The news of one attempt, for as long as this lives.
@@ -83,7 +94,12 @@ impl Link {
     pub(super) fn open(session: Session) -> (Arc<Self>, impl Future<Output = ()>) {
         let Session { process, input, frames, boot } = session;
         let (requests, queue) = mpsc::unbounded_channel();
-        let state = State { awaited: VecDeque::new(), listeners: HashMap::new(), last_heard: Instant::now() };
+        let state = State {
+            awaited: VecDeque::new(),
+            listeners: HashMap::new(),
+            last_heard: Instant::now(),
+            launchers: Launchers::default(),
+        };
         let link = Arc::new(Self {
             boot: Arc::new(boot),
             requests,
@@ -117,12 +133,25 @@ impl Link {
             self.requests.send(Request { text: format!("{{ {call}; }}\n"), payload: None, reply: None });
     }
 
+    /// As [`tell`](Self::tell), for a call that needs a launcher. False if the node can have none.
+    pub(crate) fn tell_launcher(&self, python: Python<'_>, call: &str) -> bool {
+        let mut state = self.state.lock();
+        state.launchers.engage(python).map(|hiring| self.tell(&(hiring + call))).is_some()
+    }
+
     pub(crate) async fn ask(&self, call: &str, patience: Duration) -> Result<Reply, Broken> {
         self.exchange(call, None, patience).await
     }
 
-    pub(crate) async fn deliver(&self, call: &str, payload: Bytes) -> Result<Reply, Broken> {
-        self.exchange(call, Some(payload), PATIENCE).await
+    /// Sends `size` bytes after the call. Zeros make up for what the source lacks, since the node will await them.
+    pub(crate) async fn deliver(
+        &self,
+        call: &str,
+        size: u64,
+        source: impl AsyncRead + Send + Unpin + 'static,
+    ) -> Result<Reply, Broken> {
+        let payload = BufReader::with_capacity(PIPE_BYTES, source.chain(tokio::io::repeat(0)).take(size));
+        self.exchange(call, Some(Box::new(payload)), PATIENCE).await
     }
 
     pub(crate) fn listen<'a>(&'a self, id: &'a str) -> Listener<'a> {
@@ -134,7 +163,7 @@ impl Link {
     async fn exchange(
         &self,
         call: &str,
-        payload: Option<Bytes>,
+        payload: Option<Payload>,
         patience: Duration,
     ) -> Result<Reply, Broken> {
         let (sender, mut reply) = oneshot::channel();
@@ -162,9 +191,9 @@ impl Link {
             self.state.lock().awaited.extend(reply.map(|reply| (reply, payload.is_some())));
             input.write_all(&text::to_bytes(text)).await?;
             // The shell reads ahead, and so may the payload's reader: neither must find the other's bytes.
-            if let Some(payload) = payload {
+            if let Some(mut payload) = payload {
                 self.turns.acquire().await.map_err(io::Error::other)?.forget();
-                input.write_all(&payload).await?;
+                tokio::io::copy_buf(&mut payload, &mut input).await?;
                 self.turns.acquire().await.map_err(io::Error::other)?.forget();
             }
         }
@@ -180,6 +209,11 @@ impl Link {
             match kind {
                 "bye" => return Err(io::Error::other("the node's shell exited")),
                 "go" => self.turns.add_permits(1),
+                "stale" => state.launchers.retire(),
+                "failed" => {
+                    state.launchers.note_failure(rest);
+                    state.listeners.values().flatten().for_each(|listener| _ = listener.send(News::Orphaned));
+                }
                 "answer" => {
                     let (reply, had_payload) = state.awaited.pop_front().ok_or(io::ErrorKind::InvalidData)?;
                     self.turns.add_permits(had_payload.into());
@@ -204,7 +238,9 @@ impl News {
         let news = match kind {
             "exit" => Self::Exited(words.next()?.parse().ok()?),
             "drained" => {
-                Self::Drained { stream: words.next()?.to_owned(), is_empty: words.next()? == "none" }
+                let (stream, amount) = (words.next()?.to_owned(), words.next()?);
+                let inline = amount.strip_prefix('=').and_then(|text| BASE64_STANDARD.decode(text).ok());
+                Self::Drained { stream, content: inline.or((amount == "none").then(Vec::new)) }
             }
             "changed" => Self::Changed,
             "unwritable" => Self::Unwritable,

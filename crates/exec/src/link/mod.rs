@@ -2,13 +2,15 @@
 
 mod connection;
 mod frames;
+mod launcher;
 mod login;
 mod obstacle;
 mod pool;
 mod shell;
 mod ssh;
 
-pub(crate) use connection::{Broken, HASTE, Link, Listener, News, PATIENCE};
+pub(crate) use connection::{Broken, HASTE, Link, Listener, News, PATIENCE, PIPE_BYTES};
+pub(crate) use launcher::Python;
 pub(crate) use obstacle::{LoginError, Obstacle};
 pub(crate) use pool::{Loan, Pool, Route};
 pub(crate) use shell::{END_OF_OUTPUT, token};

@@ -17,6 +17,7 @@ static NODE: LazyLock<String> = LazyLock::new(|| {
     compact(concat!(
         include_str!("node/record.sh"),
         include_str!("node/start.sh"),
+        include_str!("node/launcher.sh"),
         include_str!("node/halt.sh"),
         include_str!("node/deployment.sh"),
         include_str!("node/transfer.sh"),

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::attempt::Script;
+use crate::attempt::{Script, Starter};
 use crate::sh::{compact, quote_in_one_line, quote_path, reporting};
 
 /// A script that may use the functions of `helpers.sh`.
@@ -15,5 +15,8 @@ pub(super) fn script(text: &str) -> Script {
 pub(super) fn command(cmd: &str, cwd: &str) -> Script {
     let (cmd, cwd) = (quote_in_one_line(cmd), quote_path(cwd));
     let refuse = reporting("cause", &format!("'cannot enter the folder '{cwd}"));
-    Script { prefers_bash: true, ..Script::new(format!("cd {cwd} || {{ {refuse}; exit 1; }}; eval {cmd}")) }
+    Script {
+        starter: Starter::ShellWithBash,
+        ..Script::new(format!("cd {cwd} || {{ {refuse}; exit 1; }}; eval {cmd}"))
+    }
 }

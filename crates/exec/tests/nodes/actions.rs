@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
-async fn prepare(rig: &Rig, action: &str, call: Value) -> Attempt {
+pub(crate) async fn prepare(rig: &Rig, action: &str, call: Value) -> Attempt {
     let action =
         Action { task_type: format!("ansible.{action}"), parameters: to_raw_value(&call).expect("JSON") };
     Attempt { deadline: None, ..rig.probed(rig.unprobed(0, Arc::new(action))).await }

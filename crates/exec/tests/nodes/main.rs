@@ -7,6 +7,8 @@ mod catalog;
 mod connections;
 mod faults;
 mod files;
+mod launcher;
+mod parcels;
 mod programs;
 mod rig;
 mod simulation;

@@ -6,6 +6,7 @@ import hashlib
 import io
 import os
 import zipfile
+import zlib
 from pathlib import Path
 
 NODE_SOURCE = Path(__file__).with_name("node.py").read_text()
@@ -23,7 +24,8 @@ class Packer:
             return str(path)
         with zipfile.ZipFile(io.BytesIO(payload)) as source:
             files = {name: source.read(name) for name in source.namelist()}
-        files["drover_node.py"] = f"{NODE_SOURCE}\nMODULE, PROFILE = {module!r}, {profile!r}\n".encode()
+        about = module, profile, {name: zlib.crc32(files[name]) for name in sorted(files)}
+        files["drover_node.py"] = f"{NODE_SOURCE}\nMODULE, PROFILE, FILES = {about!r}\n".encode()
         files["__main__.py"] = MAIN_SOURCE.encode()
         draft = path.with_suffix(f".{os.getpid()}")
         with zipfile.ZipFile(draft, "w") as archive:

@@ -4,44 +4,95 @@ import os
 import runpy
 import sys
 
-# The archive's copy of this file sets these.
-MODULE, PROFILE = "", None
+# The archive's copy of this file sets these. FILES has the checksum of each of its files.
+MODULE, PROFILE, FILES = "", None, {}  # type: str, str | None, dict[str, int]
+LOADER = "ansible/module_utils/_internal/_ansiballz/_loader.py"
+PROFILES = "ansible/module_utils/_internal/_json/_profiles/"
 
 
-def unpack(archive, folder):
-    # type: (str, str) -> None
-    """Unpacked, the libraries are compiled once. Of several who race, one wins."""
+def unpack(archive):
+    # type: (str) -> str
+    """Unpacked, the libraries are compiled once. Those who race for that wait for the first."""
+    folder = archive[: -len(".zip")]
+    if os.path.isdir(folder):
+        return folder
+    import fcntl
     import shutil
     import tempfile
     import zipfile
 
-    draft = tempfile.mkdtemp(prefix=os.path.basename(folder), dir=os.path.dirname(folder))
-    try:
-        zipfile.ZipFile(archive).extractall(draft)
-        # A power cut must not leave a folder of empty files.
-        for parent, _, names in os.walk(draft):
-            for name in names:
-                with open(os.path.join(parent, name)) as file:
+    with open(archive, "rb") as source:
+        fcntl.flock(source, fcntl.LOCK_EX)
+        if os.path.isdir(folder):
+            return folder
+        draft = tempfile.mkdtemp(prefix=os.path.basename(folder), dir=os.path.dirname(folder))
+        try:
+            zipfile.ZipFile(source).extractall(draft)
+            # A power cut must not leave a folder of empty files.
+            for name in FILES:
+                with open(os.path.join(draft, name)) as file:
                     os.fsync(file.fileno())
-        os.rename(draft, folder)
-    except OSError:
-        shutil.rmtree(draft, ignore_errors=True)
-        if not os.path.isdir(folder):
-            raise
+            os.rename(draft, folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return folder
+
+
+def loaded():
+    # type: () -> list[str]
+    return [name for name in sys.modules if name.split(".")[0] == "ansible"]
+
+
+def warm_up(archive, first):
+    # type: (str, object) -> bool
+    """Imports what every module needs. False if `first`, of another archive, has imported other code."""
+    if first is not None:
+        theirs = vars(first)["FILES"]
+        paths = [name.replace(".", "/") + end for name in loaded() for end in (".py", "/__init__.py")]
+        unpack(archive)
+        return all(FILES[path] == theirs.get(path) for path in paths if path in FILES)
+    import fcntl
+    import gc
+    import importlib
+
+    sys.path.insert(0, unpack(archive))
+    # Other libraries may try an import that a later task makes possible.
+    wanted = [LOADER, "ansible/module_utils/basic.py"] + [path for path in FILES if path.startswith(PROFILES)]
+    gc.disable()
+    with open(archive, "rb") as source:
+        if not os.path.isdir(sys.path[0] + "/ansible/__pycache__"):
+            fcntl.flock(source, fcntl.LOCK_EX)
+        for path in wanted:
+            if path in FILES:
+                importlib.import_module(path[: -len(".py")].replace("/__init__", "").replace("/", "."))
+    importlib.import_module("pkgutil")
+    # A collection in a fork would otherwise copy every page.
+    gc.freeze()
+    gc.enable()
+    return True
+
+
+def turn_to(archive):
+    # type: (str) -> None
+    """From now on, what is not imported yet comes from this archive."""
+    folder = unpack(archive)
+    if sys.path[0] != folder:
+        sys.path[0] = folder
+        for name in loaded():
+            if hasattr(sys.modules[name], "__path__"):
+                sys.modules[name].__path__ = [os.path.join(folder, *name.split("."))]
 
 
 def run(parameters):
     # type: (bytes | None) -> None
     """Without parameters, it reads them from its input."""
     archive = os.environ.pop("drover_code")
-    folder = archive[: -len(".zip")]
-    if not os.path.isdir(folder):
-        unpack(archive, folder)
-    sys.path[:] = [folder] + [path for path in sys.path if path not in (archive, "", ".")]
+    folder = unpack(archive)
+    sys.path[:] = [folder] + [path for path in sys.path if path not in (archive, folder, "", ".")]
     parameters = parameters or os.fdopen(os.dup(0), "rb").read()
     del sys.argv[1:]
 
-    if os.path.exists(os.path.join(folder, "ansible/module_utils/_internal/_ansiballz/_loader.py")):
+    if LOADER in FILES:
         from ansible.module_utils._internal._ansiballz._loader import run_module
 
         more = {"extensions": {}} if "extensions" in run_module.__code__.co_varnames else {}  # type: dict[str, object]

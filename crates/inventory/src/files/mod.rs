@@ -6,10 +6,9 @@ mod disk;
 use std::borrow::Cow;
 use std::path::Path;
 
+use crate::{SourceError, decode, yaml};
 pub use bundle::{Bundle, Packed};
 pub use disk::Disk;
-
-use crate::{SourceError, decode, yaml};
 
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
 /// Deep enough for any layout, and an end to a symbolic link that loops.
@@ -40,8 +39,7 @@ pub trait Files: Send + Sync {
     fn yaml(&self, path: &Path) -> Result<yaml::Node, SourceError> {
         let text = self.text(path)?;
         let read = refuse_vault(text.as_bytes()).and_then(|()| yaml::parse_leniently(&text));
-        read.and_then(|read| read.mistakes.into_iter().chain(read.repeats).next().map_or(Ok(read.root), Err))
-            .map_err(|error| error.in_file(path))
+        read.and_then(yaml::Lenient::faultless).map_err(|error| error.in_file(path))
     }
 
     /// The file as [`decode`] gives it.

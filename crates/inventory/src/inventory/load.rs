@@ -85,7 +85,7 @@ impl Inventory {
     pub fn parse(text: &str) -> Result<Self, SourceError> {
         let (mut builder, text) = (Builder::default(), crate::decode(text.as_bytes())?);
         if is_yaml(&text) {
-            yaml::read(&crate::yaml::parse(&text)?, &mut builder)
+            yaml::read(&crate::yaml::parse_leniently(&text)?.faultless()?, &mut builder)
         } else {
             ini::read(&text, &mut builder)
         }?;

@@ -26,10 +26,15 @@ pub struct Lenient {
     pub repeats: Vec<SourceError>,
 }
 
+impl Lenient {
+    pub fn faultless(self) -> Result<Node, SourceError> {
+        self.mistakes.into_iter().chain(self.repeats).next().map_or(Ok(self.root), Err)
+    }
+}
+
 /// Reads one document that is not Ansible's. An empty one is null.
 pub fn parse(text: &str) -> Result<Node, SourceError> {
-    let Lenient { root, mistakes, repeats } = read(text, false)?;
-    mistakes.into_iter().chain(repeats).next().map_or(Ok(root), Err)
+    read(text, false)?.faultless()
 }
 
 /// Reads one of Ansible's documents, which may have `!unsafe` and `!vault`.

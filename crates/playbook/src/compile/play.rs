@@ -74,9 +74,9 @@ impl Compiler {
     pub(super) fn ad_hoc(&mut self, ad_hoc: &super::AdHoc, production: &mut Production<'_>) {
         let inherited = self.configured();
         self.note_plugins(Path::new(""));
-        if let Some(play) = self.checked(drover_inventory::yaml::parse(&ad_hoc.play())) {
-            self.play(&play, Path::new(""), &inherited, production);
-        }
+        let play = drover_inventory::yaml::parse_leniently(&ad_hoc.play()).and_then(|read| read.faultless());
+        let Some(play) = self.checked(play) else { return };
+        self.play(&play, Path::new(""), &inherited, production);
         if self.play.hosts.is_empty() && self.mode != Mode::ForADaemon {
             self.report(SourceError::new(format!("the pattern `{}` matches no host", ad_hoc.hosts)));
         }

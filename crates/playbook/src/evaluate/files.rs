@@ -4,19 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drover_inventory::{FileKind, Files, read_vars};
-use drover_model::{Blob, Digest, text};
+use drover_model::{Blob, Digest, Parcel, text};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::task::Evaluation;
+use crate::cast;
+use crate::context::Context;
 use crate::format1::not_packed;
 use crate::jinja::{self, Fault, Form, Template};
 use crate::project::{Cache, Project, expand_home, folder_of};
 use crate::tree::{self, SharedLayer};
-use crate::{cast, context::Context};
 
-/// A file is held in memory on its way into the store.
-const MAX_FILE_BYTES: u64 = 512 << 20;
 /// ansible-core's `template` has these, and drover's does not.
 const OF_ANSIBLES_TEMPLATES: [&str; 4] =
     ["template_host", "template_mtime", "template_run_date", "template_uid"];
@@ -26,6 +25,7 @@ type Version = (PathBuf, (u64, i128));
 #[derive(Default)]
 pub(super) struct Known {
     blobs: Cache<Version, Blob>,
+    pub(super) large: Cache<Version, Parcel>,
     /// The contents that are not in the store yet.
     unstored: Mutex<std::collections::HashMap<Digest, Blob>>,
     texts: Cache<Version, Arc<str>>,
@@ -55,7 +55,7 @@ pub(crate) fn find_vars_file(project: &Project, folder: &Path, names: &[String])
     project.first_file(names.iter().flat_map(|name| places_for(&[folder.to_owned()], "vars", name)))
 }
 
-fn version(project: &Project, path: &Path) -> Result<Version, String> {
+pub(super) fn version(project: &Project, path: &Path) -> Result<Version, String> {
     Ok((path.to_owned(), project.version(path).ok_or_else(|| format!("{} is gone", path.display()))?))
 }
 
@@ -109,7 +109,7 @@ impl Evaluation<'_> {
     }
 
     /// A file for `copy` or `script`.
-    pub(super) fn named_file(&self, name: &str) -> jinja::Result<Blob> {
+    pub(super) fn named_file(&self, name: &str) -> jinja::Result<Parcel> {
         if let Some((packed, foreseen)) =
             self.world.setup.packed.as_ref().zip(self.definition.foreseen.as_ref())
         {
@@ -117,23 +117,16 @@ impl Evaluation<'_> {
                 .files
                 .get(name)
                 .and_then(|path| packed.files.get(path))
-                .cloned()
+                .map(|blob| blob.clone().into())
                 .ok_or_else(|| Fault::Final(not_packed(name)));
         }
-        self.blob(&self.find_file("files", name)?).map_err(Fault::Final)
+        self.parcel(&self.find_file("files", name)?).map_err(Fault::Final)
     }
 
     /// All hosts share one reading of it. It has its content unless the store has that.
     pub(super) fn blob(&self, path: &Path) -> Result<Blob, String> {
         let (project, known) = (&self.world.project, &self.interpreter.shared.files);
         let version = version(project, path)?;
-        if version.1.0 > MAX_FILE_BYTES {
-            return Err(format!(
-                "{} is larger than {} MiB; let the host fetch it",
-                path.display(),
-                MAX_FILE_BYTES >> 20
-            ));
-        }
         let read = || {
             let blob = Blob::new(project.read(path).map_err(|error| error.to_string())?);
             if !self.interpreter.stored.contains(&blob.digest) {

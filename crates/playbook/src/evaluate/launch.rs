@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, Launch, TASK_TYPE_PREFIX};
-use drover_model::{Action, Blob, Target, text};
+use drover_model::{Action, Blob, Parcel, Target, text};
 use serde_json::{Value as Json, json};
 
 use super::keywords::{Arguments, SECONDS};
@@ -35,7 +35,7 @@ impl Evaluation<'_> {
         let file = self.file(spec, &mut arguments)?;
         let environment = self.environment(spec.gathers_facts).map_err(Fault::Final)?;
         let parameters = json!({"args": arguments, "file": file, "environment": environment});
-        self.attempt(spec.name, parameters, Vec::from_iter(file)).map_err(Fault::Final)
+        self.attempt(spec.name, parameters, Vec::from_iter(file.map(|file| file.blob))).map_err(Fault::Final)
     }
 
     /// Adds what every attempt has.
@@ -116,7 +116,7 @@ impl Evaluation<'_> {
     }
 
     /// What the action takes to its node, unless that is short enough to be its `content`.
-    fn file(&self, spec: &ActionSpec, arguments: &mut Arguments) -> jinja::Result<Option<Blob>> {
+    fn file(&self, spec: &ActionSpec, arguments: &mut Arguments) -> jinja::Result<Option<Parcel>> {
         if let Some((file, name)) = spec.file.and_then(|file| Some((file, file.name(arguments)?))) {
             if !file.is_template {
                 return self.named_file(name).map(Some);
@@ -124,7 +124,7 @@ impl Evaluation<'_> {
             let content = self.rendered(name, arguments.get("dest").unwrap_or(&Json::Null))?;
             arguments.insert("content".to_owned(), content.into());
         }
-        Ok(long_content(arguments))
+        Ok(long_content(arguments).map(Parcel::from))
     }
 }
 

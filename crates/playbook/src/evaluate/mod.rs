@@ -14,6 +14,7 @@ mod launch;
 mod loops;
 mod memory;
 mod module;
+mod parcels;
 mod plugin;
 mod task;
 

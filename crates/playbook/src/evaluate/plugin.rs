@@ -17,6 +17,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::act::NO_SUCH_PROGRAM;
 use super::keywords::Arguments;
 use super::launch::{OWN_MACHINE, long_content};
+use super::parcels::MIN_COMPARED_BYTES;
 use super::task::Evaluation;
 use crate::actions::Raw;
 use crate::compile::Resolved;
@@ -217,14 +218,18 @@ impl Evaluation<'_> {
                 .chain(stdin.map(|text| ("content".to_owned(), text.into()))),
         );
         let read = |path: &Path| {
-            std::fs::read(path)
-                .map(Blob::new)
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))
+            let unreadable = |error| format!("cannot read {}: {error}", path.display());
+            // A small one may be the plugin's own, and so not worth remembering.
+            if std::fs::metadata(path).map_err(unreadable)?.len() < MIN_COMPARED_BYTES {
+                return Ok(Blob::new(std::fs::read(path).map_err(unreadable)?).into());
+            }
+            self.parcel(path)
         };
-        let file = file.as_deref().map(read).transpose()?.or_else(|| long_content(&mut arguments));
+        let file =
+            file.as_deref().map(read).transpose()?.or_else(|| long_content(&mut arguments).map(Into::into));
         let code = code.as_deref().map(|path| self.blob(path)).transpose()?;
         let parameters = json!({"args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed, "is_point_of_no_return": is_point_of_no_return});
-        let blobs = file.into_iter().chain(code).collect();
+        let blobs = file.map(|file| file.blob).into_iter().chain(code).collect();
         if here {
             self.attempt_on(OWN_MACHINE.into(), Target::LOCAL, STEP_ACTION, parameters, blobs)
         } else {
@@ -264,8 +269,11 @@ impl Evaluation<'_> {
 fn is_same_step(asked: &Launch, done: &Exchange) -> bool {
     let (asked, done) = (asked.action.parameters.get(), done.action.parameters.get());
     asked == done
-        || serde_json::from_str::<Json>(asked)
-            .ok()
-            .zip(serde_json::from_str::<Json>(done).ok())
-            .is_some_and(|(asked, done)| ["args", "file", "code"].iter().all(|key| asked[key] == done[key]))
+        || serde_json::from_str::<Json>(asked).ok().zip(serde_json::from_str::<Json>(done).ok()).is_some_and(
+            |(asked, done)| {
+                ["/args", "/file/digest", "/code"]
+                    .iter()
+                    .all(|part| asked.pointer(part) == done.pointer(part))
+            },
+        )
 }

@@ -49,7 +49,7 @@ enum Backend {
     Sqlite(PoolConnection<Sqlite>),
 }
 
-/// What both databases can read a row into: a tuple, or a struct that derives `FromRow`.
+/// What both databases can read a row into: a tuple, or a struct of [`row!`](crate::row).
 pub trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> {}
 
 impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow>> Row for T {}

@@ -3,6 +3,7 @@
 //! Statements are in the SQL that both share. `(SELECT now FROM clock)` is the database's time in microseconds.
 
 mod connection;
+mod named;
 mod rows;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use std::borrow::Cow;
 pub(crate) use connection::{Backends, Connection};
 pub use connection::{Pool, Row};
 use drover_model::{DeploymentId, Timestamp};
+pub use named::Joined;
 pub(crate) use rows::{Rows, RowsOf};
 use uuid::Uuid;
 

@@ -76,6 +76,7 @@ while read -r order; do
         plug) nft flush set inet chassis unplugged ;;
         shrink) resize "$(df --output=used -k disk | tr -dc 0-9)k" ;;
         enlarge) resize 1g ;;
+        extend) resize 12g ;;
     esac
     echo "$order"
 done

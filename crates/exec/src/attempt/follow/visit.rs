@@ -10,10 +10,10 @@ use super::follower::{Delivery, Follower, TENURE};
 use crate::attempt::clock::now;
 use crate::attempt::halt::{Halted, Interruption, halt};
 use crate::attempt::output::{self, Stream};
-use crate::attempt::script::{Finished, failure};
-use crate::attempt::stage::{Break, stage, unwritable};
+use crate::attempt::script::{Finished, Starter, failure};
+use crate::attempt::stage::{Break, is_quick, short_text, stage, unwritable};
 use crate::executor::Approach;
-use crate::link::{Broken, HASTE, Link, Listener, Loan, News, PATIENCE, token};
+use crate::link::{Broken, HASTE, Link, Listener, Loan, News, PATIENCE, Python, token};
 use crate::settings::seconds;
 use crate::sh::quote;
 
@@ -49,8 +49,8 @@ struct Visit<'a> {
     news: Listener<'a>,
     /// Whether the node will tell of the script's end on this connection.
     will_hear: bool,
-    /// The streams that are known to be complete, and whether each is empty.
-    drained: Vec<(String, bool)>,
+    /// The streams that are known to be complete, with their content if that came along.
+    drained: Vec<(String, Option<Vec<u8>>)>,
 }
 
 fn cancelled() -> Outcome {
@@ -66,7 +66,8 @@ impl Follower<'_> {
         let id = self.id.clone();
         let mut visit =
             Visit { link, id: &id, news: link.listen(&id), will_hear: false, drained: Vec::new() };
-        let is_first_start = self.delivery == Delivery::Unsent && self.script.inputs.is_empty();
+        let is_first_start =
+            self.delivery == Delivery::Unsent && self.script.inputs.iter().all(|input| is_quick(link, input));
         let mut state =
             if is_first_start && link.silence() < FRESH { State::Absent } else { self.look(link).await? };
         loop {
@@ -156,6 +157,10 @@ impl Follower<'_> {
         let is_expired =
             now().since(self.run.attempt.started_at) >= seconds(self.run.settings().claim_retention_seconds);
         if self.delivery == Delivery::Recorded || visit.will_hear {
+            // A launcher that is stuck may have the start still before it.
+            if visit.link.ask(&format!("cancel {}", visit.id), PATIENCE).await?.answer == "claimed" {
+                return Ok(self.look(visit.link).await?);
+            }
             return Err(Outcome::because(Verdict::Lost, "lost: its record was removed from the node").into());
         } else if is_expired {
             return Err(
@@ -172,22 +177,46 @@ impl Follower<'_> {
             return Ok(State::Halting(why));
         }
         // Each delivery has files of its own, so that no other owner's can mix with them.
-        let (id, token) = (visit.id, token());
+        let (id, token, mut puts) = (visit.id, token(), String::new());
         for (index, input) in self.script.inputs.iter().enumerate() {
+            if let Some(text) = short_text(input) {
+                puts += &format!("put {id} {token}.{index} {} && ", quote(&text));
+                continue;
+            }
             let name = format!("{id}.{token}.{index}");
+            let is_in_place = self.script.is_in_place.as_deref().filter(|_| index == 0);
             tokio::select! {
-                staged = stage(self.run, visit.link, &name, input) => staged?,
+                staged = stage(self.run, visit.link, &name, input, is_in_place) => staged?,
                 why = self.interruption() => return Ok(State::Halting(why)),
             }
         }
-        let shell = if self.script.prefers_bash { "bash" } else { "sh" };
-        let (out, err) = self.streams();
         self.delivery = Delivery::Unsure;
         visit.will_hear = true;
-        let (err, text) = (err.unwrap_or("''"), quote(&self.script.text));
-        let half_cap = self.cap().div_ceil(2).max(MIN_HALF_CAP);
-        visit.link.tell(&format!("start {id} {token} {shell} {out} {err} {half_cap} {text}"));
+        self.send_start(visit.link, &token, &puts);
         Ok(State::Running)
+    }
+
+    /// `puts` are the calls that write its short inputs.
+    fn send_start(&self, link: &Link, token: &str, puts: &str) {
+        let (id, (out, err)) = (&self.id, self.streams());
+        let half_cap = self.cap().div_ceil(2).max(MIN_HALF_CAP);
+        let rest = format!("{out} {} {half_cap} {}", err.unwrap_or("''"), quote(&self.script.text));
+        let spawn = || link.tell_launcher(Python::Any, &format!("{puts}hand_over {id} {token} spawn {rest}"));
+        let is_handed_over = match &self.script.starter {
+            Starter::Shell | Starter::ShellWithBash => false,
+            Starter::Launcher => spawn(),
+            Starter::Fork { python, job } => {
+                let call = format!(
+                    "{puts}put {id} {token}.job {} && hand_over {id} {token} fork {rest}",
+                    quote(job)
+                );
+                link.tell_launcher(Python::At(python), &call)
+            }
+        };
+        if !is_handed_over {
+            let shell = if matches!(self.script.starter, Starter::ShellWithBash) { "bash" } else { "sh" };
+            link.tell(&format!("{puts}start {id} {token} {shell} {rest}"));
+        }
     }
 
     async fn wait(&mut self, visit: &mut Visit<'_>) -> Result<State, Break> {
@@ -218,7 +247,8 @@ impl Follower<'_> {
                 return Ok(State::Ended(status));
             }
             Some(News::Unwritable) => return Err(unwritable(visit.link).await),
-            Some(News::Drained { stream, is_empty }) => visit.drained.push((stream, is_empty)),
+            Some(News::Drained { stream, content }) => visit.drained.push((stream, content)),
+            Some(News::Orphaned) => visit.will_hear = false,
             Some(News::Changed) => (visit.will_hear, self.delivery) = (false, Delivery::Recorded),
             None => {}
         }
@@ -285,24 +315,24 @@ impl Follower<'_> {
 }
 
 impl Visit<'_> {
-    /// A stream that is known to be empty costs no round trip.
+    /// A stream that is empty, or that came with the news of its end, costs no round trip.
     async fn stream(&mut self, name: &str, has_ended: bool) -> Result<Stream, Broken> {
         loop {
-            let is_empty =
-                self.drained.iter().find(|(stream, _)| stream == name).map(|&(_, is_empty)| is_empty);
-            if is_empty == Some(true) {
-                return Ok(Default::default());
+            let drained = self.drained.iter().find(|(stream, _)| stream == name).map(|(_, content)| content);
+            if let Some(Some(content)) = drained {
+                return Ok(output::digest(content));
             }
-            if is_empty.is_none()
+            let may_grow = drained.is_none();
+            if may_grow
                 && self.will_hear
                 && let Ok(news) = timeout(TRAILING, self.news.next()).await
             {
-                if let News::Drained { stream, is_empty } = news? {
-                    self.drained.push((stream, is_empty));
+                if let News::Drained { stream, content } = news? {
+                    self.drained.push((stream, content));
                 }
                 continue;
             }
-            return output::fetch(self.link, self.id, name, has_ended && is_empty.is_none()).await;
+            return output::fetch(self.link, self.id, name, has_ended && may_grow).await;
         }
     }
 }

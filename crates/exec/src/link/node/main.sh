@@ -31,6 +31,7 @@ make_folders() {
 sweep() {
     { [ -d "$claims" ] && [ ! -e "$root/swept.$today" ]; } || return 0
     {
+        exec 6>&-
         rm -f "$root"/swept.*
         true >"$root/swept.$today"
         find "$claims" -type f -size 0 -mmin "+$keep_minutes" -exec rm -f {} +

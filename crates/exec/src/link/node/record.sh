@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2034,SC2154,SC3013
 # An attempt's record is claims/ID, which outlives it, and work/N/ID.*, which `forget` removes. A claim has these lines:
-#   boot BOOT PID           the connection that made it, and on which boot
+#   boot BOOT PID           the shell or the launcher that made it, and on which boot
 #   reader PID STREAM       the process that stores the output, or the last of its two streams
 #   group PID PARENT STAT   the command, which leads a session, the process that awaits it, and the command's
 #                           /proc/PID/stat from the third field on, whose start time tells it from an heir to its pid
@@ -27,6 +27,7 @@ watch() {
     locate "$1"
     mkfifo "$files.wake" || [ -p "$files.wake" ] || { answer=unwatched && return; }
     {
+        exec 6>&-
         look "$id"
         [ "$answer" != running ] || read -r _ <&7
         say changed "$id"
@@ -57,7 +58,10 @@ recall() {
 }
 
 # Our own processes keep the claim open, which no stranger with a reused pid does.
-holds_claim() { [ "/proc/$1/fd/8" -ef "$claim" ]; }
+holds_claim() {
+    for descriptor in "/proc/$1/fd/"*; do [ ! "$descriptor" -ef "$claim" ] || return 0; done
+    return 1
+}
 
 # Reads the state, the parent and the start time of the process that has the command's pid.
 examine_leader() {

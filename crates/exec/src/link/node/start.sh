@@ -11,17 +11,31 @@ prologue=$prologue' exec 8>&-; drover_input=${1%.sh}; unset drover_; if [ $# = 2
 # start ID TOKEN SHELL OUT ERR HALF_CAP SCRIPT: runs the script, unless the id is claimed. OUT and ERR name the files for
 # its streams; with an empty ERR both go to OUT. Of a longer stream, HALF_CAP bytes stay at each end.
 start() {
-    locate "$1"
-    script=$files.$2.sh shell=$3 apart=$5 half_cap=$6
-    if [ -e "$claim" ]; then
-        say changed "$id"
-    elif ! { make_folders && printf '%s %s\n' "$prologue" "$7" >"$script"; }; then
-        say unwritable "$id"
+    shell=$3 apart=$5 half_cap=$6
+    if ! write_script "$1" "$2" "$7"; then
+        return
     elif ! take_claim; then
         if [ -e "$claim" ]; then say changed "$id"; else say unwritable "$id"; fi
     else
         { echo "boot $boot $$" >&8 && launch "$4" "$5"; } 8>>"$claim" || say unwritable "$id"
     fi
+}
+
+# write_script ID TOKEN SCRIPT: fails, and says why, if there is nothing more to do.
+write_script() {
+    locate "$1"
+    script=$files.$2.sh
+    if [ -e "$claim" ]; then
+        say changed "$id"
+        return 1
+    fi
+    put "$1" "$2.sh" "$prologue $3${IFS#??}"
+}
+
+# put ID SUFFIX TEXT: writes one of an attempt's files, or says that it cannot.
+put() {
+    locate "$1"
+    { make_folders && printf %s "$3" >"$files.$2"; } || { say unwritable "$id" && false; }
 }
 
 launch() {
@@ -32,13 +46,14 @@ launch() {
     elif [ -z "$2" ]; then
         supervise 2>&1 </dev/null | store "$1" >/dev/null &
     else
-        { supervise 2>&7 7>&- </dev/null | store "$1" >/dev/null 7>&-; } 7>&1 | store "$2" >/dev/null &
+        { exec 6>&- && supervise 2>&7 7>&- </dev/null | store "$1" >/dev/null 7>&-; } 7>&1 | store "$2" >/dev/null &
     fi
     echo "reader $! ${2:-$1}" >&8
     return 0
 }
 
 supervise() {
+    exec 6>&-
     trap : HUP
     # setsid would spend half its time on loading a locale. The prologue puts the variable back.
     set -- "$script" ${LC_ALL+"$LC_ALL"}
@@ -61,6 +76,7 @@ supervise() {
 
 # Copies its input to a file that stays near the cap. dd writes what it reads at once, and stops after so many reads.
 store() {
+    exec 6>&-
     trap '' HUP PIPE
     file=$files.$1 reads=32 amount=''
     while [ $reads -eq 32 ]; do

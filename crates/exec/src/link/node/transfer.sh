@@ -6,7 +6,27 @@ receive() {
     locate "$1"
     make_folders
     say go
-    { head -c "$2" || kill -9 $$; } | { cat >>"$files" || { cat >/dev/null && false; }; } && answer=stored
+    { take "$2" || kill -9 $$; } | { cat >>"$files" || { cat >/dev/null && false; }; } && answer=stored
+}
+
+# take SIZE: head is everywhere, but moves 8 KiB at a time.
+take() {
+    if [ "$1" -gt 1048576 ] && dd count=0 iflag=fullblock,count_bytes </dev/null; then
+        dd bs=65536 count="$1" iflag=fullblock,count_bytes
+    else
+        head -c "$1"
+    fi
+}
+
+# probe NAME COMMAND: tells the status of a command that may take long, and that may leave files beside the input NAME.
+probe() {
+    locate "$1"
+    make_folders
+    {
+        exec 6>&-
+        (drover_input=${files%.*} && eval "$2") 9>&-
+        say exit "$1" $?
+    } </dev/null >/dev/null &
 }
 
 # has_code DIGEST SIZE: a power cut can leave an archive short. The sweep goes by the time of the last use.

@@ -4,14 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, Argument, ArgumentKind};
-use drover_model::{Blob, Outcome, text};
+use drover_model::{Blob, Outcome, Parcel, text};
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::words;
-use crate::attempt::{Execution, Finished, Input, Script, Step, code_path, failure};
+use crate::attempt::{Execution, Finished, Input, Script, Starter, Step, code_path, failure};
 use crate::sh::quote;
+
+/// How the variables begin that Python, its libraries or Ansible's read only once.
+const READ_AT_START: [&str; 11] =
+    ["ANSIBLE", "GLIBC", "HOME", "LANG", "LC_", "LD_", "MALLOC", "OPENSSL", "PYTHON", "TZ", "_ANSIBLE"];
 
 pub(super) type Data = Map<String, Value>;
 
@@ -36,8 +40,8 @@ pub(super) fn changes(_uid: &str, status: i32) -> Value {
 pub(super) struct Call {
     pub(super) args: Data,
     /// The playbook's file that the arguments name, or a `content` that is too long to be among them.
-    file: Option<Blob>,
-    environment: BTreeMap<String, String>,
+    pub(super) file: Option<Parcel>,
+    pub(super) environment: BTreeMap<String, String>,
     /// Whether an expression may read the output, which then belongs in the result.
     pub(super) capture: bool,
     pub(super) no_log: bool,
@@ -76,15 +80,7 @@ impl Call {
         script
             .text
             .extend(self.code.as_ref().map(|code| format!("export drover_code={}; ", code_path(code))));
-        // Written by the script, text costs no round trip.
-        if let Some(text) =
-            self.text("content").filter(|text| self.file.is_none() && text::legible(text) == *text)
-        {
-            script.text += &format!(
-                r#"printf %s {} >"$drover_input.0" || exit; exec <"$drover_input.0"; "#,
-                quote(text)
-            );
-        } else if let Some(input) = self.content() {
+        if let Some(input) = self.content() {
             script.text += r#"exec <"$drover_input.0"; "#;
             script.inputs.push(input);
         }
@@ -108,7 +104,7 @@ impl Call {
 
     pub(super) fn content(&self) -> Option<Input> {
         let inline = || Some(Input::Bytes(text::to_bytes(self.text("content")?.to_owned()).into()));
-        self.file.clone().map(Input::Blob).or_else(inline)
+        self.file.clone().map(Input::Parcel).or_else(inline)
     }
 
     pub(super) fn entering_folder(&self) -> String {
@@ -128,5 +124,26 @@ impl Call {
 
     pub(super) fn keeping_secrets(&self, script: Script) -> Script {
         Script { is_private: self.no_log, ..script }
+    }
+
+    /// A fork, if that is the same as starting `python` on the call's module with this `environment`.
+    pub(super) fn starter(
+        &self,
+        python: &str,
+        environment: &BTreeMap<String, String>,
+        reads_program: bool,
+    ) -> Starter {
+        let is_path = python.starts_with('/')
+            && python.chars().all(|c| c.is_ascii_alphanumeric() || "/._+-".contains(c));
+        let is_read_at_start = |name: &String| READ_AT_START.iter().any(|prefix| name.starts_with(prefix));
+        match &self.code {
+            Some(code)
+                if is_path && self.content().is_some() && !environment.keys().any(is_read_at_start) =>
+            {
+                let job = json!({"code": code.digest, "environment": environment, "folder": self.folder, "reads_program": reads_program});
+                Starter::Fork { python: python.to_owned(), job: text::to_json_escapes(job.to_string()) }
+            }
+            _ => Starter::Launcher,
+        }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::action::{Call, Data, NodeAction, arg, object, whole, with_data};
 use super::words::{expanding, split};
-use crate::attempt::{Execution, Finished, Input, Script, Step, failure, now};
+use crate::attempt::{Execution, Finished, Input, Script, Starter, Step, failure, now};
 use crate::sh::{quote, quote_in_one_line, reporting};
 
 /// What a failed `execve` makes Ansible report as the status.
@@ -76,7 +76,7 @@ pub(super) const SCRIPT: NodeAction = NodeAction {
     execute: |run, call| {
         Box::pin(async {
             let head = match call.content() {
-                Some(Input::Blob(blob)) if blob.size > 0 => run.piece(&blob, 0).await?,
+                Some(Input::Parcel(parcel)) if parcel.blob.size > 0 => run.piece(&parcel, 0).await?,
                 Some(Input::Bytes(bytes)) => bytes,
                 _ => Default::default(),
             };
@@ -99,8 +99,14 @@ async fn execute(
     shown: Option<Value>,
 ) -> Step<Outcome> {
     let text = [exports, conditions(call), input(call), launch].concat();
-    let script =
-        Script { inputs: Vec::from_iter(call.content()), is_captured: call.capture, ..Script::new(text) };
+    // Ansible needs no Python for the others, so they may do to it what they like.
+    let starter = if shown.is_some() { Starter::Launcher } else { Starter::Shell };
+    let script = Script {
+        inputs: Vec::from_iter(call.content()),
+        starter,
+        is_captured: call.capture,
+        ..Script::new(text)
+    };
     let finished = run.script(call.keeping_secrets(script)).await?;
     let finished = if call.capture { whole(run, finished)? } else { finished };
     let mut data = result(call, &finished, shown.is_some());

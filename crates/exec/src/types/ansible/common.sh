@@ -16,6 +16,15 @@ flag() {
 
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 
+version_of() { stat -c '%i %s %z' "$1"; }
+
+# has_sum PATH: whether it is a plain file with the SHA-1 $sum, and with $size bytes if that is known.
+has_sum() {
+    [ -f "$1" ] && [ ! -L "$1" ] && [ -r "$1" ] && { [ -z "$size" ] || [ "$(stat -c %s "$1")" = "$size" ]; } || return
+    set -- "$(sha1sum <"$1")"
+    [ "${1%% *}" = "$sum" ]
+}
+
 # Sets $path to a form of $1 that no program takes for an option.
 set_path() {
     case $1 in

@@ -51,12 +51,18 @@ replace() {
     changed
 }
 
-sum=$(sha1sum <"$source") || fail "cannot read the source"
-text checksum "${sum%% *}"
-if [ -f "$path" ] && [ ! -L "$path" ] && [ -r "$path" ] && [ "$sum" = "$(sha1sum <"$path")" ]; then
+was_compared() {
+    [ -e "$drover_input.same" ] && read -r version <"$drover_input.same" && [ "$version" = "$(version_of "$path")" ]
+}
+
+[ -n "$size" ] || sum=$(sha1sum <"$source") || fail "cannot read the source"
+sum=${sum%% *}
+text checksum "$sum"
+if was_compared || has_sum "$path"; then
     text path "$path"
     adjust "$path"
 else
+    [ -e "$source" ] || fail "$path changed while it was compared"
     replace
 fi
 describe "$path"

@@ -5,7 +5,7 @@ use drover_model::{Outcome, Verdict, text};
 use serde_json::{Value, json};
 
 use super::action::{Call, Data, NodeAction, changes, object, whole, with_data};
-use crate::attempt::{Execution, Finished, Step};
+use crate::attempt::{Execution, Finished, Script, Step};
 use crate::sh::{quote, reporting};
 
 /// What Ansible tries when a node has none of its candidates.
@@ -21,7 +21,8 @@ pub(super) const MODULE: NodeAction = NodeAction {
 };
 
 async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
-    let finished = whole(run, run.script(call.with_code(&launch(call))?).await?)?;
+    let starter = call.starter(call.text("interpreter").unwrap_or_default(), &call.environment, false);
+    let finished = whole(run, run.script(Script { starter, ..call.with_code(&launch(call))? }).await?)?;
     let mut result = parse(&finished.stdout).unwrap_or_else(|| unparsed(call, &finished));
     result.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
     let output = shown(&result);

@@ -6,11 +6,12 @@ use serde_json::Value;
 use super::action::{Call, Data, with_data};
 use super::words::{expanding, is_name, split};
 use crate::attempt::output::Report;
-use crate::attempt::{Execution, Finished, Script, Step, failure};
+use crate::attempt::{Execution, Finished, Script, Starter, Step, failure};
 use crate::sh::{compact, quote};
 use crate::types::scripts::script;
 
 const COMMON: &str = include_str!("common.sh");
+const IS_IN_PLACE: &str = include_str!("is_in_place.sh");
 
 pub(super) async fn execute(run: &Execution<'_>, call: &Call, source: &str) -> Step<Outcome> {
     let finished = finish(run, call, source).await?;
@@ -20,10 +21,16 @@ pub(super) async fn execute(run: &Execution<'_>, call: &Call, source: &str) -> S
 
 pub(super) async fn finish(run: &Execution<'_>, call: &Call, source: &str) -> Step<Finished> {
     let inputs = Vec::from_iter(call.content());
-    let has_content = if inputs.is_empty() { "" } else { "has_content=yes\n" };
-    let Script { text, .. } =
-        script(&[has_content, &variables(call)?, &compact(COMMON), &compact(source)].concat());
-    run.script(call.keeping_secrets(Script { inputs, ..Script::new(call.exports()? + &text) })).await
+    let mut setup = if inputs.is_empty() { String::new() } else { "has_content=yes\n".to_owned() };
+    let known = call.file.as_ref().and_then(|file| Some((file.sha1.as_ref()?, file.blob.size)));
+    setup += &known.map_or("size=\n".to_owned(), |(sha1, size)| format!("sum={} size={size}\n", quote(sha1)));
+    let whole = |source: &str| -> Step<String> {
+        Ok(call.exports()?
+            + &script(&[&*setup, &variables(call)?, &compact(COMMON), &compact(source)].concat()).text)
+    };
+    let is_in_place = known.map(|_| whole(IS_IN_PLACE)).transpose()?;
+    let script = Script { inputs, is_in_place, starter: Starter::Launcher, ..Script::new(whole(source)?) };
+    run.script(call.keeping_secrets(script)).await
 }
 
 fn variables(call: &Call) -> Step<String> {

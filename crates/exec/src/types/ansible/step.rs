@@ -1,12 +1,14 @@
 //! One command of an action plugin. It passes whatever its status is, since that is for the plugin to judge.
 
-use drover_model::Outcome;
-use drover_model::Verdict;
+use std::collections::BTreeMap;
+
 use drover_model::playbook::{ActionSpec, STEP_ACTION};
+use drover_model::{Outcome, Verdict};
 use serde_json::json;
 
 use super::action::{Call, NodeAction, changes, object, whole, with_data};
-use crate::attempt::{Execution, Step};
+use super::words::{is_name, split};
+use crate::attempt::{Execution, Script, Starter, Step};
 use crate::sh::quote_in_one_line;
 
 pub(super) const STEP: NodeAction = NodeAction {
@@ -16,9 +18,23 @@ pub(super) const STEP: NodeAction = NodeAction {
 };
 
 async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
-    let script =
-        call.with_code(&format!("eval {}", quote_in_one_line(call.text("cmd").unwrap_or_default())))?;
+    let cmd = call.text("cmd").unwrap_or_default();
+    let starter = as_module_call(cmd)
+        .map_or(Starter::Launcher, |(python, environment)| call.starter(&python, &environment, true));
+    let script = Script { starter, ..call.with_code(&format!("eval {}", quote_in_one_line(cmd)))? };
     let finished = whole(run, run.script(script).await?)?;
     let reply = object(json!({"rc": finished.status, "stdout": finished.stdout, "stderr": finished.stderr}));
     Ok(with_data(Outcome { verdict: Verdict::Passed, cause: None, ..finished.judged() }, reply))
+}
+
+/// Ansible runs a module as its environment, which it has quoted, and then its interpreter.
+fn as_module_call(cmd: &str) -> Option<(String, BTreeMap<String, String>)> {
+    let mut words = split(cmd)?;
+    let python = words.pop()?;
+    let variable = |word: &String| {
+        word.split_once('=')
+            .filter(|(name, _)| is_name(name))
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+    };
+    Some((python, words.iter().map(variable).collect::<Option<_>>()?))
 }

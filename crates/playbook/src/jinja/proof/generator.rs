@@ -134,15 +134,19 @@ const TEMPLATES: &[&str] = &[
     "[{{ @ }}]",
 ];
 
+/// The names of all filters, methods and tests.
+pub(super) fn builtins() -> impl Iterator<Item = &'static str> {
+    let filters = filters::ALL.into_iter().flatten().chain(methods::METHODS).map(|builtin| builtin.names[0]);
+    filters.chain(predicates::TESTS.iter().map(|test| test.names[0]))
+}
+
 pub(super) struct Generator {
     chance: Rng,
-    /// The filters, tests and methods that it has named.
-    pub(super) used: Vec<&'static str>,
 }
 
 impl Generator {
     pub(super) fn new(seed: u64) -> Self {
-        Self { chance: Rng::with_seed(seed), used: Vec::new() }
+        Self { chance: Rng::with_seed(seed) }
     }
 
     pub(super) fn case(&mut self) -> (Form, String) {
@@ -171,23 +175,9 @@ impl Generator {
         let Some(depth) = depth.checked_sub(1) else { return format!("({})", self.atom()) };
         let subject = self.expression(depth);
         let whole = match self.chance.u8(..20) {
-            0..=9 => {
-                let all = Vec::from_iter(filters::ALL.into_iter().flatten());
-                let filter = self.pick(&all);
-                let order = if OF_SETS.contains(&filter.names[0]) {
-                    " | map('string') | sort(case_sensitive=true)"
-                } else {
-                    ""
-                };
-                format!("{subject} | {}{order}", self.call(filter))
-            }
-            10..=12 => {
-                let test = self.pick(&Vec::from_iter(predicates::TESTS));
-                format!("{subject} is {}", self.call(test))
-            }
-            13 | 14 => {
-                let method = self.pick(&Vec::from_iter(methods::METHODS));
-                format!("{subject}.{}", self.call(method))
+            0..=14 => {
+                let number = self.chance.usize(..builtins().count());
+                self.apply(number, &subject)
             }
             15..=17 => format!("{subject} {} {}", self.pick(OPERATORS), self.expression(depth)),
             _ => {
@@ -216,9 +206,30 @@ impl Generator {
         format!("({whole})")
     }
 
+    /// The simplest use of one of the [`builtins`].
+    pub(super) fn aimed_case(&mut self, builtin: usize) -> (Form, String) {
+        let subject = self.expression(0);
+        (Form::Inline, format!("{{{{ {} }}}}", self.apply(builtin, &subject)))
+    }
+
+    fn apply(&mut self, builtin: usize, subject: &str) -> String {
+        let filters = Vec::from_iter(filters::ALL.into_iter().flatten());
+        if let Some(filter) = filters.get(builtin) {
+            let order = " | map('string') | sort(case_sensitive=true)";
+            let order = if OF_SETS.contains(&filter.names[0]) { order } else { "" };
+            format!("{subject} | {}{order}", self.call(filter))
+        } else if let Some(method) = methods::METHODS.get(builtin - filters.len()) {
+            format!("{subject}.{}", self.call(method))
+        } else {
+            format!(
+                "{subject} is {}",
+                self.call(&predicates::TESTS[builtin - filters.len() - methods::METHODS.len()])
+            )
+        }
+    }
+
     fn call<T>(&mut self, builtin: &Builtin<T>) -> String {
         let (name, mut arguments, mut is_named) = (builtin.names[0], Vec::new(), false);
-        self.used.push(name);
         for &parameter in builtin.parameters {
             match parameter {
                 "*" if !is_named => arguments.extend(self.further_arguments(name)),

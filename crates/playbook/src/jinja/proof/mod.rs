@@ -5,15 +5,14 @@
 
 mod generator;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use drover_helper::Settings;
 use drover_testkit::{Ansible, Scratch};
 use serde_json::{Value as Json, json};
 
-use self::generator::{Generator, VARIABLES};
-use super::{Form, filters, methods, predicates};
+use self::generator::{Generator, VARIABLES, builtins};
+use super::Form;
 use crate::context::{Context, Leave, View};
 use crate::project::Project;
 use crate::source::{Setup, Variables};
@@ -21,7 +20,10 @@ use crate::tree::{self, Tree};
 use crate::world::World;
 use crate::{Equipment, Home};
 
-const USUAL_SEEDS: u64 = 20_000;
+const USUAL_SEEDS: u64 = 10_000;
+/// Each filter, method and test is also tried by itself, until it has given so many values.
+const VALUES_OF_EACH: usize = 10;
+const MOST_TRIES: u64 = 2000;
 const MOST_SHOWN: usize = 60;
 
 fn world(ansible: Ansible, folder: &Scratch) -> Arc<World> {
@@ -52,39 +54,42 @@ fn native(world: &Arc<World>, form: Form, text: &str) -> Option<Json> {
     found.ok().map(|value| json!({"value": value, "omitted": value.is_none()}))
 }
 
+/// None if drover gives no value by itself. Otherwise, how ansible-core differs, if it does.
+fn compare(world: &Arc<World>, (form, text): (Form, String)) -> Option<Result<(), String>> {
+    let ours = native(world, form, &text)?;
+    let form = if form == Form::Expression { "condition" } else { "template" };
+    let question = json!({"ask": "evaluate", "form": form, "source": text});
+    let theirs = Context::new(world, View::default(), Leave::Block).answer(question);
+    let same =
+        theirs.as_ref().map_or(Json::Null, |value| json!({"value": value, "omitted": value.is_none()}));
+    // As text, in which the order of keys counts, and 1 is not 1.0.
+    let [ours, same] = [ours, same].map(|json| json.to_string());
+    Some(if ours == same {
+        Ok(())
+    } else {
+        Err(format!("{text:?}\n    drover {ours}\n    Ansible {theirs:?}"))
+    })
+}
+
 fn prove(ansible: Ansible) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
     let seeds = number("SEED").map_or(0..number("SEEDS").unwrap_or(USUAL_SEEDS), |seed| seed..seed + 1);
     let folder = Scratch::new();
-    let (world, mut differences, mut proven) = (world(ansible, &folder), Vec::new(), BTreeSet::new());
-    for seed in seeds.clone() {
-        let mut generator = Generator::new(seed);
-        let (form, text) = generator.case();
-        let Some(ours) = native(&world, form, &text) else { continue };
-        let form = if form == Form::Expression { "condition" } else { "template" };
-        let question = json!({"ask": "evaluate", "form": form, "source": text});
-        let theirs = Context::new(&world, View::default(), Leave::Block).answer(question);
-        let same =
-            theirs.as_ref().map_or(Json::Null, |value| json!({"value": value, "omitted": value.is_none()}));
-        // As text, in which the order of keys counts, and 1 is not 1.0.
-        if [&ours, &same].map(Json::to_string).windows(2).any(|both| both[0] != both[1]) {
-            differences.push(format!("seed {seed}: {text:?}\n    drover {ours}\n    Ansible {theirs:?}"));
-        } else {
-            proven.extend(generator.used);
-        }
+    let world = world(ansible, &folder);
+    let differ =
+        |seed| Some(format!("seed {seed}: {}", compare(&world, Generator::new(seed).case())?.err()?));
+    let mut differences = Vec::from_iter(seeds.filter_map(differ));
+    for (number, name) in builtins().enumerate() {
+        let aimed =
+            (0..MOST_TRIES).filter_map(|seed| compare(&world, Generator::new(seed).aimed_case(number)));
+        let verdicts = Vec::from_iter(aimed.take(VALUES_OF_EACH));
+        assert!(!verdicts.is_empty(), "no expression has given a value through `{name}`");
+        differences.extend(verdicts.into_iter().filter_map(Result::err));
     }
     let count = differences.len();
     differences.sort_by_key(String::len);
     differences.truncate(MOST_SHOWN);
     assert!(count == 0, "{count} differ from ansible-core {}:\n{}", ansible.0, differences.join("\n"));
-
-    let filters = filters::ALL.into_iter().flatten().chain(methods::METHODS).map(|builtin| builtin.names[0]);
-    let all = filters.chain(predicates::TESTS.iter().map(|test| test.names[0]));
-    let unproven = Vec::from_iter(all.filter(|name| !proven.contains(name)));
-    assert!(
-        unproven.is_empty() || seeds.end - seeds.start < USUAL_SEEDS,
-        "no expression has given a value through {unproven:?}"
-    );
 }
 
 #[test]
