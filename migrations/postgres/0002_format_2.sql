@@ -4,6 +4,17 @@
 -- first commit that an older drover would misread. The format of the plan's own body is this.
 ALTER TABLE plans ADD body_format bigint NOT NULL DEFAULT 1;
 
+-- A stop whose target has already passed waits for the next graph on one of these nodes.
+ALTER TABLE stops ADD COLUMN awaits_chain_until bigint;
+CREATE TABLE stop_nodes (
+    target     text NOT NULL,
+    task_uuid  text NOT NULL,
+    uid        text COLLATE "C" NOT NULL,
+    respond_to text NOT NULL,
+    PRIMARY KEY (target, task_uuid, uid),
+    FOREIGN KEY (target, task_uuid) REFERENCES stops ON DELETE CASCADE
+);
+
 ALTER TABLE deployments ADD holds text;         -- a JSON list of the reasons for which it is paused
 ALTER TABLE deployments ADD set_aside text;     -- why nobody runs it, until it is resumed or abandoned
 ALTER TABLE deployments ADD unfit_owners text;  -- if only these owners are known to be unable, others take it up

@@ -2,6 +2,17 @@
 
 ALTER TABLE plans ADD body_format integer NOT NULL DEFAULT 1;
 
+-- A stop whose target has already passed waits for the next graph on one of these nodes.
+ALTER TABLE stops ADD COLUMN awaits_chain_until integer;
+CREATE TABLE stop_nodes (
+    target     text NOT NULL,
+    task_uuid  text NOT NULL,
+    uid        text NOT NULL,
+    respond_to text NOT NULL,
+    PRIMARY KEY (target, task_uuid, uid),
+    FOREIGN KEY (target, task_uuid) REFERENCES stops ON DELETE CASCADE
+);
+
 ALTER TABLE deployments ADD holds text;
 ALTER TABLE deployments ADD set_aside text;
 ALTER TABLE deployments ADD unfit_owners text;  -- if only these owners are known to be unable, others take it up

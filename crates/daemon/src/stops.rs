@@ -22,7 +22,7 @@ pub(crate) async fn answer_stops(handle: &Handle, sink: &dyn Sink) -> Infallible
 }
 
 async fn answer_those_due(handle: &Handle, sink: &dyn Sink) -> Result<(), StoreError> {
-    for StopRequest { recipient, target } in handle.store.take_answerable_stops(&handle.owner).await? {
+    for StopRequest { recipient, target, .. } in handle.store.take_answerable_stops(&handle.owner).await? {
         let answer = Reports.compose(&recipient, 1, &[Reports.final_part(None)]);
         let name = LastReport::StopAnswer { target, task_uuid: recipient.task_uuid };
         if sink.send_last(&answer, name.clone()).await.is_err() {

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use drover_model::{Circumstances, TaskFault, TaskTypes, Work};
+use drover_model::{Circumstances, Method, TaskFault, TaskTypes, Work};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::fields::Fields;
-use crate::settings::{Settings, SiteType};
+use crate::settings::{Fuel, Settings, SiteType};
 use crate::types::{self, Request};
 
 /// The task types that a graph may name.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     site_types: BTreeMap<String, SiteType>,
+    fuel: Fuel,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,13 +35,18 @@ impl Catalog {
                 return Err(SiteTypeError::Empty(name.clone()));
             }
         }
-        Ok(Self { site_types: settings.site_types.clone() })
+        Ok(Self { site_types: settings.site_types.clone(), fuel: Fuel::default() })
+    }
+
+    #[must_use]
+    pub fn with_fuel(self, fuel: Fuel) -> Self {
+        Self { fuel, ..self }
     }
 
     fn unknown(&self, task_type: &str) -> TaskFault {
         let shown: String = task_type.chars().take(64).flat_map(char::escape_debug).collect();
-        let problem = if types::site::PROVISIONING.contains(&task_type) {
-            format!("`{shown}` is a site type, which the setting nodes.site_types must map to a command")
+        let problem = if types::fuel::find_for_a_graph(task_type).is_some() {
+            format!("`{shown}` needs the setting fuel.lifecycle, or a command in nodes.site_types")
         } else {
             let mut known: Vec<&str> = types::names().collect();
             known.extend(self.site_types.keys().map(String::as_str));
@@ -66,16 +72,19 @@ impl TaskTypes for Catalog {
                 problem: "must be an object".to_owned(),
             })?;
         let values = values.unwrap_or_default();
-        let request = Request { task_type, fields: Fields::new("parameters", &values), circumstances };
+        let fields = Fields::new("parameters", &values);
+        let request = Request { task_type, fields, circumstances, fuel: &self.fuel };
         if let Some(built_in) = types::find(task_type) {
             return (built_in.check)(&request);
         }
-        match self.site_types.get(task_type) {
-            Some(site_type) => types::site::check(&request, site_type),
-            None if circumstances.simulated && types::site::PROVISIONING.contains(&task_type) => {
-                types::site::check(&request, &types::site::unmapped())
-            }
-            None => Err(self.unknown(task_type)),
+        if let Some(site_type) = self.site_types.get(task_type) {
+            return types::site::check(&request, site_type);
         }
+        let is_planned = circumstances.method == Method::Planned;
+        let of_fuel = types::fuel::find_for_a_graph(task_type)
+            .or_else(|| types::fuel::find(task_type).filter(|_| is_planned))
+            .filter(|_| self.fuel.lifecycle || circumstances.simulated)
+            .ok_or_else(|| self.unknown(task_type))?;
+        (of_fuel.check)(&Request { task_type: of_fuel.name, ..request })
     }
 }

@@ -91,6 +91,12 @@ impl<'a> Fields<'a> {
         })
     }
 
+    pub(crate) fn object(&self, key: &str) -> Checked<Fields<'a>> {
+        let value = self.get(key).ok_or_else(|| self.fault(key, "is required"))?;
+        let values = value.as_object().ok_or_else(|| self.fault(key, "must be an object"))?;
+        Ok(Fields::new(format!("{}.{key}", self.path), values))
+    }
+
     /// Reads each object of a required list, which may be empty.
     pub(crate) fn each<T>(&self, key: &str, read: impl Fn(&Fields<'_>) -> Checked<T>) -> Checked<Vec<T>> {
         let list = self.get(key).ok_or_else(|| self.fault(key, "is required"))?;

@@ -21,7 +21,7 @@ pub use catalog::{Catalog, SiteTypeError};
 pub use executor::{Approach, Blobs, Executor, Login, NoBlobs};
 pub use history::{Ahead, History};
 pub use selector::{Selector, SelectorError};
-pub use settings::{Settings, SiteType};
+pub use settings::{Fuel, Settings, SiteType};
 pub use shells::{Checkup, Shells};
 pub use simulator::{Rehearsal, Simulator};
 pub use types::playbook_actions;

@@ -1,4 +1,4 @@
-//! The `[nodes]` table of the settings.
+//! The `[nodes]` and `[fuel]` tables of the settings.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -60,6 +60,31 @@ impl Default for Settings {
             rsync_options: ["-c", "-r", "--delete", "-l"].map(str::to_owned).to_vec(),
             reboot_command: "reboot".to_owned(),
             site_types: BTreeMap::new(),
+        }
+    }
+}
+
+/// What drover does for Fuel beyond task graphs.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fuel {
+    /// Whether the methods and task types are served that erase and provision machines.
+    pub lifecycle: bool,
+    /// The Cobbler profile of a node that is in no cluster.
+    pub bootstrap_profile: String,
+    /// The shell command with which an erased node restarts.
+    pub reset_command: String,
+    /// How long the stop of a graph that has already passed waits for the next graph of its chain.
+    pub chain_seconds: u32,
+}
+
+impl Default for Fuel {
+    fn default() -> Self {
+        Self {
+            lifecycle: false,
+            bootstrap_profile: "ubuntu_bootstrap".to_owned(),
+            reset_command: "echo b >/proc/sysrq-trigger".to_owned(),
+            chain_seconds: 20,
         }
     }
 }

@@ -73,6 +73,8 @@ pub enum Place {
 pub enum Method {
     TaskDeploy,
     ExecuteTasks,
+    /// No request states the task: drover has planned it, for a method that comes without a graph.
+    Planned,
 }
 
 /// The circumstances of a task that bear on what it does, or on whether it is allowed.

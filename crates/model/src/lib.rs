@@ -39,7 +39,7 @@ pub use ledger::{AttemptRun, IllegalEvent, Ledger, NodeStatus, Room, Stop, TaskR
 pub use node::{Connection, Escalation, EscalationMethod, MASTER, Node, Role, Ssh, Target};
 pub use occasion::Occasion;
 pub use plan::{Group, Plan, Program, Tolerance, ToleranceError};
-pub use report::{Attributes, PartKind, Recipient, ReportPart, Reporter, Reporting, Transitions};
+pub use report::{Attributes, PartKind, Recipient, Reply, ReportPart, Reporter, Reporting, Transitions};
 pub use secret::{Mask, Secret};
 pub use state::{DeploymentState, NodeState, Origin, TaskState, TaskStatus};
 pub use terms::{Labels, Rehearsal, Rollback, Terms, read_label};

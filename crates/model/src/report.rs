@@ -14,6 +14,18 @@ pub enum Reporting {
     Tasks(Box<Transitions>),
     /// Only the nodes that failed, and the task that they failed in.
     Failures,
+    /// What one method's receiver needs.
+    Own(Box<Reply>),
+}
+
+/// What a reporter must know of a request to answer it, even where the plan has nothing of that request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub method: String,
+    /// The nodes that the request names, whether or not they are members.
+    pub uids: Vec<String>,
+    /// Only the method knows what they mean.
+    pub notes: Value,
 }
 
 pub type Attributes = Map<String, Value>;
@@ -79,6 +91,11 @@ pub trait Reporter: Send + Sync {
 
     /// The last part for a request that has no events: a refusal with an `error`, or the answer to a stop.
     fn final_part(&self, error: Option<&str>) -> ReportPart;
+
+    /// The last part for a deployment that is given up, of whose ledger only the plan can be trusted.
+    fn abandoned_part(&self, _ledger: &Ledger, error: &str) -> ReportPart {
+        self.final_part(Some(error))
+    }
 
     /// One whole report, from a single part or from several of kind [`PartKind::Entries`].
     fn compose(&self, recipient: &Recipient, seq: u64, parts: &[ReportPart]) -> Vec<u8>;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flate2::{Decompress, FlushDecompress, Status};
 
 use crate::json::{Checked, Fault, Json, Outline};
-use crate::{Envelope, limits};
+use crate::{Envelope, lifecycle, limits};
 
 /// What kombu calls a zlib stream.
 const ZLIB: &str = "application/x-gzip";
@@ -69,7 +69,7 @@ pub fn read(body: &[u8]) -> Result<Vec<Result<Envelope<'_>, Unanswerable>>, Unan
     }
     let text = str::from_utf8(body).map_err(|_| Unanswerable::new("the body is not UTF-8 text"))?;
     let outline = Arc::new(Outline::new(text.trim_start_matches('\u{feff}'))?);
-    let members = members(Json::root(&outline)).map_err(Unanswerable::from_fault)?;
+    let members = members(Json::root(&outline)).and_then(with_subtasks).map_err(Unanswerable::from_fault)?;
     let open = |member: Json<'_>| Envelope::open(&outline, member.span).map_err(Unanswerable::from_fault);
     Ok(members.into_iter().map(open).collect())
 }
@@ -81,4 +81,20 @@ fn members(root: Json<'_>) -> Checked<Vec<Json<'_>>> {
     let members: Vec<_> = root.items()?.take(limits::REQUESTS_IN_A_LIST + 1).collect();
     root.within_limit(members.len(), limits::REQUESTS_IN_A_LIST, "requests in a list")?;
     if members.is_empty() { Err(root.fault("the list holds no request")) } else { Ok(members) }
+}
+
+/// A request's subtasks are requests of their own, which come before it.
+fn with_subtasks(members: Vec<Json<'_>>) -> Checked<Vec<Json<'_>>> {
+    let mut all = Vec::new();
+    for member in members {
+        if let Ok([method, subtasks]) = member.fields(["method", "subtasks"])
+            && method.value.and_then(Json::as_text).as_deref() == Some(lifecycle::WITH_SUBTASKS)
+            && let Some(Ok(subtasks)) = subtasks.value.map(Json::items)
+        {
+            all.extend(subtasks.take(limits::REQUESTS_IN_A_LIST));
+        }
+        all.push(member);
+        member.within_limit(all.len(), limits::REQUESTS_IN_A_LIST, "requests in a list")?;
+    }
+    Ok(all)
 }

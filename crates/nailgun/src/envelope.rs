@@ -4,11 +4,15 @@ use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use drover_model::{Plan, Recipient, Target, TaskTypes};
+use drover_model::{Plan, Recipient, Reply, Reporting, Target, TaskTypes};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::graph;
 use crate::json::{Checked, Json, Outline, Span};
+use crate::{anonymous, graph, lifecycle, limits};
+
+/// The receiver that sends the next graph of a chain when one has passed.
+pub const CHAIN_RECEIVER: &str = "transaction_resp";
 
 /// A request that can be answered. [`Envelope::request`] checks the rest of it.
 #[derive(Clone)]
@@ -30,14 +34,16 @@ pub struct Context<'a> {
     /// How to reach a node, or why it cannot be. The refusal names the node.
     pub target_of: &'a dyn Fn(&str) -> Result<Target, String>,
     pub simulated: bool,
+    /// Whether the methods are served that erase and provision machines.
+    pub lifecycle: bool,
     pub max_busy: Option<NonZeroU32>,
 }
 
 pub enum Request<'a> {
-    /// `task_deploy` or `execute_tasks`.
+    /// Any method that becomes a graph.
     Deploy(Box<Plan>),
-    /// `stop_deploy_task`, with the `task_uuid` of the request to stop.
-    Stop { target: String },
+    /// `stop_deploy_task`, with the `task_uuid` of the request to stop, and nodes of its cluster.
+    Stop { target: String, uids: Vec<String> },
     /// The `args` of `playbook_deploy`.
     Playbook(&'a RawValue),
 }
@@ -55,11 +61,12 @@ impl<'a> Envelope<'a> {
     pub(crate) fn open(outline: &Arc<Outline<'a>>, span: Span) -> Checked<Self> {
         let fields = Json::at(outline, span).fields(["method", "respond_to", "args"]);
         let [method, respond_to, args] = fields.map_err(|fault| fault.within("a request"))?;
-        let task_uuid = args.required(|args| args.fields(["task_uuid"])?[0].required(Json::id))?;
+        let method = method.required(Json::id).unwrap_or_default().into_owned();
+        let task_uuid = args.required(|args| task_uuid(args, &method))?;
         Ok(Self {
-            method: method.required(Json::id).unwrap_or_default().into_owned(),
+            method,
             respond_to: respond_to.optional(Json::id)?.map(Cow::into_owned),
-            task_uuid: task_uuid.into_owned(),
+            task_uuid,
             outline: Arc::clone(outline),
             span,
             heeds_dry_run: true,
@@ -81,15 +88,36 @@ impl<'a> Envelope<'a> {
         self.interpret(context).map_err(|fault| Refusal { line: fault.line, message: fault.message })
     }
 
+    /// How it is answered if it runs nothing, because it is refused or a dry run.
+    pub fn idle_reporting(&self) -> Reporting {
+        let args = Json::at(&self.outline, self.span).fields(["args"]).ok().and_then(|[args]| args.value);
+        let reply = args.and_then(|args| match lifecycle::find(&self.method) {
+            Some(procedure) => Some(procedure.reply(args)),
+            None if self.method == "task_deploy" => {
+                let nodes = args.fields(["tasks_graph"]).ok()?[0].value?.entries().ok()?.take(limits::NODES);
+                let uids = nodes.filter_map(|(uid, _)| uid.id().ok()).map(Cow::into_owned).collect();
+                Some(Reply { method: self.method.clone(), uids, notes: Value::Null })
+            }
+            None => None,
+        });
+        reply.map_or(Reporting::Failures, |reply| Reporting::Own(Box::new(reply)))
+    }
+
     fn interpret(&self, context: &Context<'_>) -> Checked<Request<'a>> {
-        let [method, args] = Json::at(&self.outline, self.span).fields(["method", "args"])?;
+        let [method, args, subtasks] =
+            Json::at(&self.outline, self.span).fields(["method", "args", "subtasks"])?;
         let args = args.required(Ok)?;
         let [stop_task_uuid, dry_run] = args.fields(["stop_task_uuid", "dry_run"])?;
+        if let Some(procedure) = lifecycle::find(&self.method) {
+            subtasks.optional(Json::items)?;
+            return procedure.plan(args, context).map(Box::new).map(Request::Deploy);
+        }
         let plan = match &*method.required(Json::id)? {
             "task_deploy" => graph::task_deploy(args, context)?,
             "execute_tasks" => graph::execute_tasks(args, context)?,
             "stop_deploy_task" => {
-                return Ok(Request::Stop { target: stop_task_uuid.required(Json::id)?.into() });
+                let target = stop_task_uuid.required(Json::id)?.into();
+                return Ok(Request::Stop { target, uids: lifecycle::readable_uids(args) });
             }
             "playbook_deploy" => {
                 args.fit_for_a_tree().map_err(|fault| fault.within("args"))?;
@@ -98,15 +126,30 @@ impl<'a> Envelope<'a> {
             }
             other => {
                 return Err(method.fault(format!(
-                    "{other:?} is not supported; drover serves task_deploy, execute_tasks, playbook_deploy and \
-                     stop_deploy_task"
+                    "{other:?} is not supported; drover serves task_deploy, execute_tasks, playbook_deploy, \
+                     stop_deploy_task, remove_nodes, reset_environment, verify_networks, dump_environment and \
+                     image_provision"
                 )));
             }
         };
         Ok(Request::Deploy(Box::new(if dry_run.flag_or(false)? && self.heeds_dry_run {
-            graph::emptied(plan)
+            Plan { reporting: self.idle_reporting(), ..graph::emptied(plan) }
         } else {
             plan
         })))
+    }
+}
+
+fn task_uuid(args: Json<'_>, method: &str) -> Checked<String> {
+    let [written] = args.fields(["task_uuid"])?;
+    let is_stated = args.entries()?.any(|(key, _)| key.as_text().is_some_and(|key| key == written.name));
+    if written.value.is_none() && is_stated && method == "execute_tasks" {
+        return Ok(anonymous::new_uuid());
+    }
+    match written.required(Json::id)? {
+        uuid if anonymous::is_made_up(&uuid) => {
+            Err(written.fault("has the form of those that drover makes up"))
+        }
+        uuid => Ok(uuid.into_owned()),
     }
 }

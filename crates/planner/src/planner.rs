@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_exec::Catalog;
+use drover_exec::{Catalog, Fuel};
 use drover_inventory::{Inventory, NEEDS_A_PLUGIN, SourceError};
-use drover_model::{ActionKind, DeploymentId, Origin, Plan, Rehearsal, Target};
-use drover_nailgun::{Context, Envelope, Unanswerable};
+use drover_model::{ActionKind, DeploymentId, Origin, Plan, Rehearsal, Reporting, Target};
+use drover_nailgun::{CHAIN_RECEIVER, Context, Envelope, Unanswerable};
 use drover_playbook::{
     Compiled, Equipment, Home, Inputs, NEEDS_A_KEY, Options, Problems, Prompter, Selection, Submission,
 };
-use drover_store::{Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
+use drover_store::{Chain, Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
 
 use crate::Warden;
 use crate::evaluators::stored_file;
@@ -22,6 +22,7 @@ use crate::settings::{Settings, SettingsError};
 
 pub struct Planner {
     catalog: Catalog,
+    fuel: Fuel,
     inventory: Option<PathBuf>,
     unlisted_node_address: Option<String>,
     simulated: bool,
@@ -49,6 +50,8 @@ pub struct Request {
     pub name: String,
     pub simulated: bool,
     pub plan: Result<Plan, Refusal>,
+    /// How a refusal is reported, where its receiver needs more than the cause.
+    pub if_refused: Option<Reporting>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,7 +74,9 @@ impl Planner {
         }
         Ok(Self {
             catalog: Catalog::new(&settings.nodes)
-                .map_err(|error| SettingsError::invalid("nodes.site_types", error))?,
+                .map_err(|error| SettingsError::invalid("nodes.site_types", error))?
+                .with_fuel(settings.fuel.clone()),
+            fuel: settings.fuel.clone(),
             inventory: settings.inventory.clone(),
             unlisted_node_address: settings.unlisted_node_address.clone(),
             simulated: settings.simulate,
@@ -131,6 +136,7 @@ impl Planner {
         let context = Context {
             task_types: &self.catalog,
             target_of: &target_of,
+            lifecycle: self.fuel.lifecycle,
             simulated: self.simulated,
             max_busy: self.max_busy,
         };
@@ -152,14 +158,17 @@ impl Planner {
                     Submission::parse(args.get()).and_then(Submission::into_inputs).map_err(Refusal::new);
                 inputs.and_then(|inputs| self.compile_noting(inputs, note))
             }
-            Ok(drover_nailgun::Request::Stop { target }) => {
+            Ok(drover_nailgun::Request::Stop { target, uids }) => {
+                let patience = Duration::from_secs(self.fuel.chain_seconds.into());
+                let chain = Some(Chain { respond_to: CHAIN_RECEIVER.to_owned(), uids, patience });
                 return match envelope.recipient() {
-                    Some(recipient) => Order::Stop(StopRequest { recipient, target }),
+                    Some(recipient) => Order::Stop(StopRequest { recipient, target, chain }),
                     None => Order::Unreadable(Refusal::new("a stop has no respond_to")),
                 };
             }
             Err(refusal) => Err(Refusal { message: refusal.message, line: Some(refusal.line) }),
         };
+        let if_refused = Some(envelope.idle_reporting());
         let Envelope { task_uuid, respond_to, method, .. } = envelope;
         Order::Deploy(Box::new(Request {
             task_uuid,
@@ -167,6 +176,7 @@ impl Planner {
             name: method,
             simulated: self.simulated,
             plan: plan.and_then(|plan| self.storable(plan)),
+            if_refused,
         }))
     }
 
@@ -211,6 +221,7 @@ impl Planner {
             name,
             simulated: self.simulated,
             plan: self.storable(plan),
+            if_refused: None,
         }
     }
 
@@ -223,8 +234,9 @@ impl Planner {
 
     /// Encodes the plan, which for a large one is work for a blocking thread too.
     pub fn deployment(&self, request: Request, origin: Origin) -> Result<NewDeployment, StoreError> {
-        let Request { task_uuid, respond_to, name, simulated, plan } = request;
+        let Request { task_uuid, respond_to, name, simulated, plan, if_refused } = request;
         let plan = plan.and_then(|plan| self.vetted(plan, simulated));
+        let refused = |_| Plan { reporting: if_refused.unwrap_or(Reporting::Failures), ..Plan::empty() };
         Ok(NewDeployment {
             id: DeploymentId::random(),
             task_uuid,
@@ -237,7 +249,7 @@ impl Planner {
             action: ActionKind::Submit,
             signature: None,
             refusal: plan.as_ref().err().map(ToString::to_string),
-            plan: StoredPlan::new(plan.unwrap_or_else(|_| Plan::empty()))?,
+            plan: StoredPlan::new(plan.unwrap_or_else(refused))?,
         })
     }
 

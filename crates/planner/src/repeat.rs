@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use drover_inventory::Vars;
-use drover_model::{Plan, Program, text};
+use drover_model::{Plan, Program, Reporting, text};
 use drover_playbook::{Inputs, Submission};
 
 use crate::{Planner, Refusal};
@@ -27,6 +27,7 @@ impl Planner {
         remainder: Plan,
         Mending { from_failure, variables, files }: Mending,
     ) -> Result<Plan, Refusal> {
+        refuse_a_controllers_own(&remainder)?;
         let is_mended = files.is_some() || !variables.is_empty();
         let Some(mut inherited) = remainder.playbook().and_then(|playbook| playbook.inherited.clone()) else {
             return if is_mended {
@@ -58,6 +59,7 @@ impl Planner {
 
     /// The same files and variables, on the inventory as it is now. A `limit` takes the place of the original's.
     pub fn redeployment(&self, original: &Plan, limit: Option<String>) -> Result<Plan, Refusal> {
+        refuse_a_controllers_own(original)?;
         let Some(mut inputs) = Inputs::of(original) else {
             return limit.map_or_else(|| Ok(original.clone()), |limit| self.part_of(original, &limit));
         };
@@ -99,5 +101,16 @@ impl Planner {
             Program::Playbook(_) => original.restricted(|uid| selected.contains(uid)),
         };
         part.ok_or_else(|| Refusal::new(format_args!("the limit `{limit}` matches none of its nodes")))
+    }
+}
+
+/// A repeat reports to nobody, and could erase a machine that its controller has since put to use again.
+fn refuse_a_controllers_own(plan: &Plan) -> Result<(), Refusal> {
+    match &plan.reporting {
+        Reporting::Own(reply) => Err(Refusal::new(format_args!(
+            "{} is never repeated; ask the controller for a new one",
+            reply.method
+        ))),
+        Reporting::Tasks(_) | Reporting::Failures => Ok(()),
     }
 }

@@ -55,6 +55,7 @@ pub struct Settings {
     pub webhooks: BTreeMap<String, crate::WebhookSettings>,
     pub queues: Queues,
     pub nodes: drover_exec::Settings,
+    pub fuel: drover_exec::Fuel,
     pub ansible: drover_helper::Settings,
 }
 
@@ -131,6 +132,7 @@ impl Default for Settings {
             webhooks: BTreeMap::new(),
             queues: Queues::default(),
             nodes: drover_exec::Settings::default(),
+            fuel: drover_exec::Fuel::default(),
             ansible: drover_helper::Settings::default(),
         }
     }

@@ -49,7 +49,10 @@ pub async fn abandon(
     let mut parts =
         plan.as_ref().map_or_else(Vec::new, |plan| node_reports(reporter, id, plan, &endings, at));
     parts.iter_mut().for_each(|part| part.progress = header.progress);
-    parts.push(reporter.final_part(Some(&reason)));
+    parts.push(match &plan {
+        Some(plan) => reporter.abandoned_part(&Ledger::new(id, Arc::clone(plan)), &reason),
+        None => reporter.final_part(Some(&reason)),
+    });
     store
         .abandon(
             id,

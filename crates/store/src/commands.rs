@@ -3,6 +3,7 @@
 use drover_model::{Command, CommandKind, DeploymentId, Recipient};
 use uuid::Uuid;
 
+use crate::chains::{self, Chain};
 use crate::error::Result;
 use crate::leases::free_to_take;
 use crate::sql::{Connection, Sql};
@@ -13,6 +14,8 @@ pub struct StopRequest {
     pub recipient: Recipient,
     /// The `task_uuid` of the request to stop.
     pub target: String,
+    /// With this, a target that has passed leaves the stop to the next of its chain.
+    pub chain: Option<Chain>,
 }
 
 impl Store {
@@ -62,9 +65,14 @@ impl Store {
         let target = Sql::new("SELECT id FROM deployments WHERE task_uuid = $1 AND origin <> 'run'")
             .bind(&stop.target);
         if transaction.execute(insert).await? == 1 {
+            let (uuid, command) = (&stop.recipient.task_uuid, controller_stop(&stop.recipient.task_uuid));
             for (id,) in transaction.all::<(Uuid,)>(target).await? {
-                give(&mut transaction, DeploymentId(id), &controller_stop(&stop.recipient.task_uuid), None)
-                    .await?;
+                give(&mut transaction, DeploymentId(id), &command, None).await?;
+            }
+            if let Some(chain) = &stop.chain {
+                for id in chains::watch(&mut transaction, &stop.target, uuid, chain).await? {
+                    give(&mut transaction, id, &command, None).await?;
+                }
             }
         }
         transaction.commit().await
@@ -72,10 +80,10 @@ impl Store {
 
     /// Makes `owner` the one to answer the stops whose target has sent its final report, or is unknown.
     pub async fn take_answerable_stops(&self, owner: &Owner) -> Result<Vec<StopRequest>> {
-        let free = free_to_take("stops", "NOT answered");
+        let (free, chain_has_ended) = (free_to_take("stops", "NOT answered"), chains::has_ended());
         let take = Sql::new(format!(
             "UPDATE stops SET owner = $1
-             WHERE (NOT answered AND owner = $1 OR {free}) AND NOT EXISTS (
+             WHERE (NOT answered AND owner = $1 OR {free}) AND {chain_has_ended} AND NOT EXISTS (
                  SELECT 1 FROM deployments WHERE deployments.task_uuid = target AND origin <> 'run' AND NOT settled)
              RETURNING respond_to, task_uuid, target"
         ));
@@ -83,6 +91,7 @@ impl Store {
         let stop = |(respond_to, task_uuid, target)| StopRequest {
             recipient: Recipient { respond_to, task_uuid },
             target,
+            chain: None,
         };
         Ok(rows.into_iter().map(stop).collect())
     }
@@ -99,7 +108,8 @@ pub(crate) async fn apply_earlier_stop(
     task_uuid: &str,
 ) -> Result<()> {
     let earlier = Sql::new("SELECT task_uuid FROM stops WHERE target = $1 ORDER BY received_at LIMIT 1");
-    if let Some((stop_uuid,)) = transaction.first::<(String,)>(earlier.bind(task_uuid)).await? {
+    let named = transaction.first::<(String,)>(earlier.bind(task_uuid)).await?.map(|(uuid,)| uuid);
+    if let Some(stop_uuid) = named.or(chains::waiting_stop(transaction, id).await?) {
         give(transaction, id, &controller_stop(&stop_uuid), None).await?;
     }
     Ok(())

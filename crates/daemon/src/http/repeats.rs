@@ -142,7 +142,11 @@ async fn repeat(
     let daemon = Arc::clone(&api.daemon);
     let new = move || {
         let plan = Ok(plan(&daemon.planner, &daemon.store)?);
-        deployment(&daemon.planner, Request { task_uuid, respond_to: None, name, simulated, plan }, &terms)
+        deployment(
+            &daemon.planner,
+            Request { task_uuid, respond_to: None, name, simulated, plan, if_refused: None },
+            &terms,
+        )
     };
     tokio::task::spawn_blocking(new).await.map_err(ApiError::internal)?
 }

@@ -9,7 +9,7 @@ pub(crate) fn now() -> Timestamp {
 }
 
 /// Follows the wall clock, which may jump, or run on while this machine sleeps.
-pub(super) async fn reach(moment: Option<Timestamp>) {
+pub(crate) async fn reach(moment: Option<Timestamp>) {
     let Some(moment) = moment else { return std::future::pending().await };
     while now() < moment {
         tokio::time::sleep(moment.since(now()).min(Duration::from_secs(30))).await;

@@ -8,7 +8,7 @@ pub(crate) mod output;
 mod script;
 mod stage;
 
-pub(crate) use clock::now;
+pub(crate) use clock::{now, reach};
 pub(crate) use execution::Execution;
 pub(crate) use follow::part_name;
 pub(crate) use halt::{Halted, Interruption, halt};

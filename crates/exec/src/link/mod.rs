@@ -2,6 +2,7 @@
 
 mod connection;
 mod frames;
+pub(crate) mod host_key;
 mod login;
 mod obstacle;
 mod pool;

@@ -29,7 +29,7 @@ const SIGNS: [(Obstacle, &[&str]); 4] = [
         Obstacle::Refused,
         &[
             "Permission denied (",
-            "Host key verification failed",
+            super::host_key::REFUSAL,
             "Too many authentication failures",
             "Unable to negotiate",
             "open failed: administratively prohibited",

@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use crate::attempt::{Execution, Step};
 use crate::fields::{Checked, Fields};
+use crate::settings::Fuel;
 
 pub(crate) struct TaskType {
-    pub(super) name: &'static str,
+    pub(crate) name: &'static str,
     pub(crate) check: fn(&Request<'_>) -> Checked<Work>,
     pub(super) execute: for<'a> fn(&'a Execution<'a>) -> BoxFuture<'a, Step<Outcome>>,
 }
@@ -21,6 +22,7 @@ pub(crate) struct Request<'a> {
     pub(crate) task_type: &'a str,
     pub(crate) fields: Fields<'a>,
     pub(crate) circumstances: Circumstances,
+    pub(crate) fuel: &'a Fuel,
 }
 
 /// A type's defaults, in seconds.

@@ -3,6 +3,7 @@
 pub(crate) mod ansible;
 mod copy_files;
 mod file;
+pub(crate) mod fuel;
 mod kind;
 mod puppet;
 mod reboot;
@@ -44,7 +45,9 @@ pub(crate) fn names<'a>() -> impl Iterator<Item = &'a str> {
 }
 
 pub(crate) fn is_reserved(name: &str) -> bool {
-    names().any(|built_in| built_in == name) || name.starts_with(TASK_TYPE_PREFIX)
+    names().any(|built_in| built_in == name)
+        || name.starts_with(TASK_TYPE_PREFIX)
+        || name.starts_with(fuel::PREFIX)
 }
 
 pub(crate) async fn execute(run: &Execution<'_>) -> Step<Outcome> {
@@ -52,7 +55,7 @@ pub(crate) async fn execute(run: &Execution<'_>) -> Step<Outcome> {
     if let Some(action) = task_type.strip_prefix(TASK_TYPE_PREFIX) {
         return ansible::execute(run, action).await;
     }
-    match find(task_type) {
+    match find(task_type).or_else(|| fuel::find(task_type)) {
         Some(built_in) => (built_in.execute)(run).await,
         None => Box::pin(site::execute(run)).await,
     }
@@ -60,5 +63,6 @@ pub(crate) async fn execute(run: &Execution<'_>) -> Step<Outcome> {
 
 /// Where an attempt has left records, and under which ids.
 pub(crate) fn records(attempt: &Attempt) -> Vec<(Route, String)> {
-    upload::records(attempt).unwrap_or_else(|| vec![(Route::of(attempt), attempt.record_name())])
+    let own = || vec![(Route::of(attempt), attempt.record_name())];
+    [upload::records(attempt).unwrap_or_else(own), fuel::parts(attempt)].concat()
 }

@@ -3,6 +3,7 @@
 use drover_model::{Outcome, TaskFault, Work};
 use serde::{Deserialize, Serialize};
 
+use super::fuel;
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
 use crate::attempt::{Execution, Script, Step, failure};
@@ -24,15 +25,25 @@ fn check(task: &Request<'_>) -> Checked<Work> {
 }
 
 async fn execute(run: &Execution<'_>) -> Step<Outcome> {
-    Ok(run.script(rebooting(run, &run.settings().reboot_command)?).await?.judged())
+    let script = || rebooting(run, &run.settings().reboot_command);
+    let finished = match fuel::is_reinstalled(run.attempt) {
+        true => Box::pin(fuel::boot_another_system(run, script)).await,
+        false => run.script(script()?).await,
+    };
+    Ok(finished?.judged())
 }
 
 pub(super) fn rebooting(run: &Execution<'_>, command: &str) -> Step<Script> {
+    rebooting_after(run, "", command)
+}
+
+/// `before` is whole lines of script, which may fail it.
+pub(super) fn rebooting_after(run: &Execution<'_>, before: &str, command: &str) -> Step<Script> {
     if run.attempt.plan.node(run.attempt.on).target.is_local() {
         return Err(failure(NOT_LOCAL));
     }
     let text = format!(
-        "(eval {}) || {{ status=$?; fail \"the reboot command ended with status $status\" $status; }}",
+        "{before}(eval {}) || {{ status=$?; fail \"the reboot command ended with status $status\" $status; }}",
         quote(command)
     );
     Ok(Script { reboots: true, ..script(&text) })

@@ -1,6 +1,6 @@
 //! Site types: a command from the settings, which gets the task as JSON on its input.
 
-use drover_model::{Job, Outcome, Place, Work};
+use drover_model::{Job, Outcome, Work};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -10,19 +10,11 @@ use crate::attempt::{Execution, Input, Script, Step};
 use crate::fields::Checked;
 use crate::settings::SiteType;
 
-/// The site types that Nailgun sends. A simulation accepts them unmapped.
-pub(crate) const PROVISIONING: [&str; 3] = ["cobbler_sync", "erase_node", "move_to_bootstrap"];
-
 /// The command is stored with the plan, so that a daemon with other settings can take the deployment over.
 #[derive(Serialize, Deserialize)]
 struct Site {
     command: String,
     parameters: Map<String, Value>,
-}
-
-/// Stands in for a type that only a simulation accepts.
-pub(crate) fn unmapped() -> SiteType {
-    SiteType { command: "false".to_owned(), runs_on: Place::Node }
 }
 
 pub(crate) fn check(task: &Request<'_>, site_type: &SiteType) -> Checked<Work> {

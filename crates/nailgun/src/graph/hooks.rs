@@ -20,17 +20,14 @@ pub(crate) fn hook_name(task_name: &str) -> &str {
 
 pub(crate) fn execute_tasks(args: Json<'_>, context: &Context<'_>) -> Checked<Plan> {
     let [tasks] = args.fields(["tasks"])?;
-    let mut sequence =
-        Sequence { draft: Draft::new(Method::ExecuteTasks, args, context)?, pairs: Vec::new(), gate: None };
-    for (_, number, written) in tasks.required(in_order)? {
-        sequence.add(number, written)?;
-    }
-    let edges = Edges::new(sequence.draft.tasks.len(), sequence.pairs);
-    sequence.draft.finish(edges, Vec::new(), Reporting::Failures)
+    let (mut draft, mut pairs) = (Draft::new(Method::ExecuteTasks, args, context)?, Vec::new());
+    Sequence { draft: &mut draft, pairs: &mut pairs, gate: None }.add_all(tasks.required(in_order)?)?;
+    let edges = Edges::new(draft.tasks.len(), pairs);
+    draft.finish(edges, Vec::new(), Reporting::Failures)
 }
 
 /// Each hook with its priority and its number, by rising priority.
-fn in_order(list: Json<'_>) -> Checked<Vec<(f64, usize, Json<'_>)>> {
+pub(super) fn in_order(list: Json<'_>) -> Checked<Vec<(f64, usize, Json<'_>)>> {
     let numeric = |priority: Json<'_>| priority.as_number().ok_or_else(|| priority.fault("must be a number"));
     let mut hooks = Vec::new();
     for (number, written) in (1..).zip(list.items()?) {
@@ -43,14 +40,20 @@ fn in_order(list: Json<'_>) -> Checked<Vec<(f64, usize, Json<'_>)>> {
     Ok(hooks)
 }
 
-struct Sequence<'a, 'c> {
-    draft: Draft<'a, 'c>,
-    pairs: Vec<(TaskIx, TaskIx)>,
+pub(super) struct Sequence<'s, 'a, 'c> {
+    pub(super) draft: &'s mut Draft<'a, 'c>,
+    pub(super) pairs: &'s mut Vec<(TaskIx, TaskIx)>,
     /// The sync point that opens when the hooks so far have ended.
-    gate: Option<TaskIx>,
+    pub(super) gate: Option<TaskIx>,
 }
 
-impl<'a> Sequence<'a, '_> {
+impl<'a> Sequence<'_, 'a, '_> {
+    /// Gives the sync point after the last.
+    pub(super) fn add_all(mut self, hooks: Vec<(f64, usize, Json<'a>)>) -> Checked<Option<TaskIx>> {
+        hooks.into_iter().try_for_each(|(_, number, written)| self.add(number, written))?;
+        Ok(self.gate)
+    }
+
     fn add(&mut self, number: usize, written: Json<'a>) -> Checked {
         let name = name_of(written).map_err(|fault| fault.within(format!("tasks: item {number}")))?;
         let name = format!("{number}{AFTER_NUMBER}{name}");

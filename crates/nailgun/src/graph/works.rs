@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 
-use drover_model::{Circumstances, TaskTypes, Work};
+use drover_model::{Circumstances, Method, TaskFault, TaskTypes, Work};
+use serde_json::Value;
 
 use crate::json::{Checked, Fault, Field, Json};
 
@@ -49,6 +50,20 @@ impl<'a, 'c> Works<'a, 'c> {
 
     pub(super) fn check(&mut self, definition: &Definition<'a>, node_is_local: bool) -> Checked<u32> {
         self.check_under(definition, Circumstances { node_is_local, ..self.circumstances })
+    }
+
+    /// Adds a work that no request states.
+    pub(super) fn plan(
+        &mut self,
+        task_type: &str,
+        parameters: &Value,
+        node_is_local: bool,
+    ) -> Result<u32, TaskFault> {
+        let circumstances = Circumstances { method: Method::Planned, node_is_local, ..self.circumstances };
+        let parameters = serde_json::value::to_raw_value(parameters).ok();
+        self.works.push(self.task_types.check(task_type, parameters.as_deref(), circumstances)?);
+        self.limits.push(None);
+        Ok(self.works.len() as u32 - 1)
     }
 
     /// Whether the task would do anything outside a noop run.

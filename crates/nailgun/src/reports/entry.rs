@@ -68,7 +68,10 @@ impl<'a> TaskEntry<'a> {
             summary.data = outcome.data.as_deref().filter(|_| is_graph).and_then(fit_for_a_summary);
         }
         // Nailgun drops a report with any other word.
+        let is_noop = matches!(&ledger.plan().program, Program::Graph(graph) if !graph.failures_block);
         let task_status = match status {
+            // Its history has no move from running to skipped, and a noop run is there to show what would fail.
+            TaskStatus::Ignored if is_noop => "error",
             TaskStatus::Ready => "ready",
             TaskStatus::Error => "error",
             TaskStatus::Skipped | TaskStatus::Ignored | TaskStatus::Cancelled => "skipped",

@@ -1,15 +1,18 @@
 //! Events as Nailgun's reports.
 
 mod entry;
+mod own;
 mod text;
 
 use drover_model::{
-    Event, Ledger, NodeIx, NodeState, PartKind, Recipient, ReportPart, Reporter, Reporting, Timestamp,
+    Event, Ledger, NodeIx, NodeState, PartKind, Recipient, ReportPart, Reporter, Reporting, StopReason,
+    Timestamp,
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use self::entry::{HookFailure, TaskEntry, Transition};
+use crate::anonymous;
 
 /// Writes reports. The body of a part is a piece of the report's JSON: entries, or a final report's fields.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,13 +21,8 @@ pub struct Reports;
 impl Reporter for Reports {
     fn observe(&self, ledger: &Ledger, at: Timestamp, event: &Event, parts: &mut Vec<ReportPart>) {
         match (event, &ledger.plan().reporting) {
-            (Event::Began, _) => {
-                parts.push(ReportPart {
-                    kind: PartKind::Opening,
-                    progress: 0,
-                    body: br#""status":"running""#.into(),
-                });
-            }
+            (_, Reporting::Own(reply)) => own::observe(ledger, reply, event, parts),
+            (Event::Began, _) => parts.push(running(0)),
             (&Event::TaskStarted { node, task }, Reporting::Tasks(_)) => {
                 append(parts, ledger, &TaskEntry::started(ledger, node, task));
             }
@@ -46,6 +44,15 @@ impl Reporter for Reports {
                 });
                 parts.push(self.final_part(Some(&format!("{error}{}", first_cause.unwrap_or_default()))));
             }
+            (Event::Ended { error: Some(error) }, Reporting::Tasks(_))
+                if ledger.plan().playbook().is_none() =>
+            {
+                if !ledger.has_begun() {
+                    own::release(ledger, ledger.plan().members().map(|(_, node)| &node.uid), parts);
+                }
+                let blockage = first_blockage(ledger).unwrap_or_default();
+                parts.push(self.final_part(Some(&format!("{error}{blockage}"))));
+            }
             (Event::Ended { error }, _) => parts.push(self.final_part(error.as_deref())),
             _ => {}
         }
@@ -59,9 +66,17 @@ impl Reporter for Reports {
         ReportPart { kind: PartKind::Final, progress: 100, body: fields.into_bytes() }
     }
 
+    fn abandoned_part(&self, ledger: &Ledger, error: &str) -> ReportPart {
+        match &ledger.plan().reporting {
+            Reporting::Own(reply) => own::final_part(ledger, reply, Some(error)),
+            Reporting::Tasks(_) | Reporting::Failures => self.final_part(Some(error)),
+        }
+    }
+
     fn compose(&self, recipient: &Recipient, seq: u64, parts: &[ReportPart]) -> Vec<u8> {
-        let [method, task_uuid] =
-            [&recipient.respond_to, &recipient.task_uuid].map(|text| Value::from(text.as_str()));
+        let method = Value::from(recipient.respond_to.as_str());
+        let task_uuid =
+            Value::from(Some(recipient.task_uuid.as_str()).filter(|uuid| !anonymous::is_made_up(uuid)));
         let progress = parts.last().map_or(0, |part| part.progress);
         let head = format!(
             r#"{{"method":{method},"args":{{"task_uuid":{task_uuid},"seq":{seq},"progress":{progress},"#
@@ -73,6 +88,19 @@ impl Reporter for Reports {
             [head.as_bytes(), &bodies, b"}}"].concat()
         }
     }
+}
+
+fn running(progress: u8) -> ReportPart {
+    ReportPart { kind: PartKind::Opening, progress, body: br#""status":"running""#.into() }
+}
+
+/// A group can spend its budget on nodes that are only blocked, by a failure in another group.
+fn first_blockage(ledger: &Ledger) -> Option<String> {
+    let StopReason::Budget(group) = ledger.stop()?.reason else { return None };
+    let is_blocked =
+        |node: &&NodeIx| ledger.node(**node).charged && ledger.node(**node).state == NodeState::Stopped;
+    let &node = ledger.plan().groups[group.index()].members.iter().find(is_blocked)?;
+    Some(format!("; node {}: {}", ledger.plan().node(node).uid, ledger.node(node).cause.as_ref()?))
 }
 
 fn failed_nodes(ledger: &Ledger) -> impl Iterator<Item = NodeIx> {

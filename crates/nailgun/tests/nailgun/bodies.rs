@@ -66,7 +66,7 @@ fn a_stop_names_its_target_and_a_playbook_keeps_its_arguments() {
     let members = read(body.as_bytes()).unwrap();
     let requests: Vec<_> =
         members.into_iter().map(|member| member.unwrap().request(&CONTEXT).unwrap()).collect();
-    assert!(matches!(&requests[0], Request::Stop { target } if target == "t"));
+    assert!(matches!(&requests[0], Request::Stop { target, .. } if target == "t"));
     assert!(matches!(&requests[1], Request::Playbook(args) if args.get() == "{\"task_uuid\": 2}"));
 }
 
@@ -78,5 +78,5 @@ fn a_playbooks_arguments_are_bounded_before_anyone_builds_a_tree_of_them() {
 
 #[test]
 fn another_method_is_refused_by_name() {
-    assert!(plan_of("image_provision", json!({})).unwrap_err().message.contains("\"image_provision\""));
+    assert!(plan_of("granular_deploy", json!({})).unwrap_err().message.contains("\"granular_deploy\""));
 }

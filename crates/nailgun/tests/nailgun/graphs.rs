@@ -92,7 +92,7 @@ fn budgets_count_only_the_graphs_nodes_and_the_rest_tolerate_nothing() {
 fn transitions_replace_all_the_defaults() {
     let transitions = |metadata| match deploy(chains(metadata)).reporting {
         Reporting::Tasks(transitions) => *transitions,
-        Reporting::Failures => panic!("a graph reports its tasks"),
+        Reporting::Failures | Reporting::Own(_) => panic!("a graph reports its tasks"),
     };
     assert_eq!(transitions(json!({})), Transitions::default());
     let given = transitions(json!({"node_statuses_transitions": {"successful": {"status": "provisioned"}}}));

@@ -61,6 +61,7 @@ const CONTEXT: Context<'static> = Context {
         if uid == "unlisted" { Err("is not in the inventory".into()) } else { Ok(Target::ssh(uid)) }
     },
     simulated: false,
+    lifecycle: false,
     max_busy: None,
 };
 

@@ -16,7 +16,7 @@ on_both_databases![
 
 fn stop(target: &str) -> StopRequest {
     let recipient = Recipient { respond_to: "stop_deployment_resp".into(), task_uuid: "stop".into() };
-    StopRequest { recipient, target: format!("request-{target}") }
+    StopRequest { recipient, target: format!("request-{target}"), chain: None }
 }
 
 async fn commands(fixture: &Fixture, id: DeploymentId) -> Vec<CommandKind> {
