@@ -4,6 +4,7 @@ DASHBOARD := crates/daemon/dashboard
 ANSIBLE := $(TARGET)/ansible
 # The oldest, a middle and the newest ansible-core. crates/testkit/src/ansible.rs has the same.
 ANSIBLES := 2.14.18 2.17.14 2.19.15
+COBBLER := $(TARGET)/cobbler
 LINTERS := $(TARGET)/linters
 MYPY := $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
 DENY := $(LINTERS)-rust/bin/cargo-deny
@@ -15,7 +16,7 @@ RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
-.PHONY: ansible lint-dependencies record-release rolling-upgrade
+.PHONY: ansible cobbler lint-dependencies record-release rolling-upgrade
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -35,7 +36,16 @@ $(ANSIBLE)/%/installed:
 	[ $* != $(lastword $(ANSIBLES)) ] || $(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps ansible==12.3.0
 	touch $@
 
-test: packages ansible ## Run every test, against throw-away servers and hosts
+cobbler: $(COBBLER)/cobbler.tar ## Pack the Cobbler that the tests unpack on their hosts, in the target folder
+
+$(COBBLER)/cobbler.tar: tests/cobbler.txt
+	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
+	python3 -m venv $(@D)/venv
+	$(@D)/venv/bin/pip install --quiet --disable-pip-version-check --no-deps --use-pep517 --upgrade --target $(@D)/tree --requirement $<
+	tar --create --file $@.new --directory $(@D)/tree .
+	mv $@.new $@
+
+test: packages ansible cobbler ## Run every test, against throw-away servers and hosts
 	@.ci/with-sudo $(CARGO) test --locked --workspace --no-fail-fast
 
 simulate: ## Run 100,000 seeds of the simulator. SEEDS=N runs another number, SEED=N a single one

@@ -6,6 +6,7 @@ mod example;
 mod graphs;
 mod intake;
 mod operators;
+mod receivers;
 mod secrets;
 mod startup;
 mod stops;

@@ -1,8 +1,8 @@
 //! `stop_deploy_task`.
 
-use drover_testkit::request::{chain, deploy, shell, stop};
-use drover_testkit::{Marks, Queue, stays};
-use serde_json::json;
+use drover_testkit::request::{chain, deploy, shell, stop, uuid_of};
+use drover_testkit::{Marks, Queue, Site, stays, wait_for};
+use serde_json::{Value, json};
 
 use crate::{marking, site};
 
@@ -88,4 +88,62 @@ fn only_the_first_start_on_a_database_parks_the_backlog_of_stops() {
     daemon.restart();
     assert_eq!(site.controller.await_end(&fresh).status(), Some("ready"));
     assert!(old.iter().all(|stop| site.controller.transcript(stop).reports.is_empty()));
+}
+
+/// A graph whose receiver sends the next one when it has passed.
+fn link(site: &Site, uid: &str, mark: &str) -> Value {
+    let mut request = deploy(json!({uid: [shell("mark", site.home.mark(mark))]}));
+    request["respond_to"] = "transaction_resp".into();
+    request
+}
+
+#[test]
+fn a_stop_for_a_graph_that_has_passed_ends_its_chain_and_nothing_else() {
+    let mut site = site();
+    // The test could not wait this out.
+    let mut daemon = site.serve_with("lease_seconds = 2\nfuel.chain_seconds = 600");
+    let [first, unrelated, next, later] = [("1", "first"), ("3", "unrelated"), ("2", "next"), ("1", "later")]
+        .map(|(uid, mark)| link(&site, uid, mark));
+    site.controller.deploy(&first);
+    let mut stop = stop(&first);
+    stop["args"]["nodes"] = json!([{"uid": "2"}]);
+    site.controller.send(&stop);
+    wait_for("the stop to be stored", || site.database.query("SELECT count(*) FROM stops") == ["1"]);
+    daemon.restart();
+
+    assert_eq!(site.controller.deploy(&unrelated).status(), Some("ready"));
+    stays("the stop is unanswered", || site.controller.transcript(&stop).status().is_none());
+    assert_eq!(site.controller.deploy(&next).status(), Some("error"));
+    assert_eq!(site.controller.await_end(&stop).status(), Some("ready"));
+    assert!(site.controller.ended_in_order(&next, &stop));
+    assert_eq!(site.controller.deploy(&later).status(), Some("ready"));
+    assert_eq!(["next", "later"].map(|mark| site.home.count(mark)), [0, 1]);
+}
+
+#[test]
+fn a_stop_reaches_the_next_graph_of_its_chain_if_that_is_here_already() {
+    let mut site = site().on_sqlite();
+    let daemon = site.serve_with("fuel.chain_seconds = 600");
+    let (first, mut next) = (link(&site, "1", "first"), link(&site, "1", "next"));
+    let tasks = chain("1", [shell("a", site.home.held("a")), shell("b", site.home.mark("b"))]);
+    next["args"]["tasks_graph"]["1"] = tasks.into();
+    site.controller.deploy(&first);
+    site.controller.send(&next);
+    site.home.await_mark("a");
+
+    let stop = site.controller.stop(&first);
+    site.await_status(&daemon, uuid_of(&next), "stopping");
+    site.home.release("a");
+    assert_eq!(site.controller.await_end(&stop).status(), Some("ready"));
+    assert_eq!(site.controller.transcript(&next).outcome(), "error: 1=stopped");
+}
+
+#[test]
+fn a_stop_after_the_last_graph_of_a_chain_is_answered_in_the_end() {
+    let mut site = site();
+    let _daemon = site.serve_with("fuel.chain_seconds = 1");
+    let (last, later) = (link(&site, "1", "last"), link(&site, "1", "later"));
+    site.controller.deploy(&last);
+    assert_eq!(site.controller.deploy(&stop(&last)).status(), Some("ready"));
+    assert_eq!(site.controller.deploy(&later).status(), Some("ready"));
 }

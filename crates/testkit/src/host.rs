@@ -239,6 +239,11 @@ impl Host {
         wait_for("sshd to stop", || !self.is_listening());
     }
 
+    /// Makes the file `image` the host's only fixed disk, until its next boot.
+    pub fn attach_disk(&self, image: &str) {
+        self.run(&format!("set -- '{image}'\n{}", include_str!("../scripts/host/attach.sh")));
+    }
+
     /// Shrinks the disk to what it holds.
     pub fn fill_disk(&self) {
         self.order("shrink");

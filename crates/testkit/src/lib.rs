@@ -5,6 +5,7 @@
 
 mod ansible;
 mod authority;
+mod cobbler;
 mod command;
 mod controller;
 mod daemon;
@@ -24,6 +25,7 @@ mod wait;
 
 pub use ansible::Ansible;
 pub use authority::Authority;
+pub use cobbler::Cobbler;
 pub use controller::{Arrival, Controller, deflate};
 pub use daemon::Daemon;
 pub use host::{Host, Quirk};

@@ -60,7 +60,8 @@ impl Transcript {
         }
         if let Some(status) = entry["status"].as_str() {
             let before = self.nodes.insert(uid.to_owned(), status.to_owned());
-            assert_eq!(before, None, "node {uid} got a second status, {status}");
+            let was_open = matches!(before.as_deref(), None | Some("provisioning"));
+            assert!(was_open, "node {uid} got a second status, {status}");
         }
     }
 

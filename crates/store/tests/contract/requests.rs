@@ -1,7 +1,7 @@
 //! Repeats, lists and the controller's stops.
 
 use drover_model::{CommandKind, DeploymentId, Origin, Recipient};
-use drover_store::{Accepted, Admission, LastReport, NewDeployment, Owner, StopRequest};
+use drover_store::{Accepted, Admission, Chain, LastReport, NewDeployment, Owner, StopRequest};
 
 use crate::fixture::*;
 
@@ -12,6 +12,7 @@ on_both_databases![
     a_list_member_waits_for_the_last_report_of_the_one_before,
     a_stop_is_answered_by_one_daemon_after_its_target_has_settled,
     a_stop_that_races_its_request_always_holds,
+    a_stop_that_races_the_next_graph_of_its_chain_always_holds,
 ];
 
 fn stop(target: &str) -> StopRequest {
@@ -92,6 +93,26 @@ async fn a_stop_that_races_its_request_always_holds(fixture: Fixture) {
         let (id, stored) = tokio::join!(fixture.accept(request(&name)), fixture.store.request_stop(&stop));
         stored.unwrap();
         assert_eq!(commands(&fixture, id).await, [CommandKind::Stop], "request {name}");
+    }
+}
+
+async fn a_stop_that_races_the_next_graph_of_its_chain_always_holds(fixture: Fixture) {
+    let chain = Chain { respond_to: "chained".into(), uids: Vec::new(), patience: LEASE };
+    let link = |name: &str| NewDeployment {
+        origin: Origin::Queue,
+        respond_to: Some("chained".into()),
+        ..request(name)
+    };
+    for name in (0..30).map(|round| round.to_string()) {
+        let (_, mut passed) = fixture.fresh(link(&name)).await;
+        passed.finish(None).await;
+        let stop = StopRequest { chain: Some(chain.clone()), ..stop(&name) };
+        let next = fixture.accept(link(&format!("after-{name}")));
+        let (next, stored) = tokio::join!(next, fixture.store.request_stop(&stop));
+        stored.unwrap();
+        assert_eq!(commands(&fixture, next).await, [CommandKind::Stop], "round {name}");
+        let answer = LastReport::StopAnswer { target: stop.target, task_uuid: stop.recipient.task_uuid };
+        fixture.store.mark_last_sent(&answer).await.unwrap();
     }
 }
 

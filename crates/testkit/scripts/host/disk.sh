@@ -25,6 +25,7 @@ done
     mkdir -m 1777 tmp var/tmp
     mkdir -m 700 root
     ln -s /run var/run
+    ln -s /run/lock var/lock
 )
 
 # Replaces a file, and never writes through a link: an absolute one would lead out of the host.

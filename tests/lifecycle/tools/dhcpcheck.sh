@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "$@" > /var/log/dhcpcheck
+cat /etc/dhcp-offers
