@@ -52,6 +52,9 @@ const SIGNS: [(Obstacle, &[&str]); 4] = [
             "open failed: ",
             "stdio forwarding failed",
             "timed out",
+            // What a `ProxyCommand` says.
+            "Connection refused",
+            "No route to host",
         ],
     ),
     (Obstacle::Dropped, &["exchange_identification", "Connection closed by", "Connection reset by"]),
@@ -99,6 +102,7 @@ mod tests {
             ("Host key verification failed.", Obstacle::Refused),
             ("ssh: connect to host jump port 22: Connection refused", Obstacle::Unreachable),
             ("channel 0: open failed: connect failed: No route to host", Obstacle::Unreachable),
+            ("socat[7] E connect(5, AF=2 127.0.0.1:22, 16): Connection refused", Obstacle::Unreachable),
             ("kex_exchange_identification: read: Connection reset by peer", Obstacle::Dropped),
         ] {
             let error = diagnose(Some(255), &format!("{jump_says}\r\n{CLOSED}"));
