@@ -87,9 +87,11 @@ fn provisioning_registers_writes_and_boots_each_node_through_a_crash_and_within_
     assert_eq!([&system["netboot_enabled"], &cobbler.system("node-3")["netboot_enabled"]], [false, true]);
     assert_eq!(system["interfaces"]["eth0"]["dns_name"], "node-2.example.com");
     assert_eq!(system["name_servers"], json!(["127.0.0.1"]));
-    for option in ["mco_identity=2", "interface_extra_eth0_onboot=yes", "console=tty0 quiet"] {
-        assert!(system["autoinstall_meta"].to_string().contains(option), "{}", system["autoinstall_meta"]);
-    }
+    let meta = json!({
+        "mco_identity": "2", "auth_key": "", "pm_data": r#"{"kernel_params":"console=tty0 quiet"}"#,
+        "interface_extra_eth0_onboot": "yes",
+    });
+    assert_eq!(system["autoinstall_meta"], meta);
 }
 
 #[test]

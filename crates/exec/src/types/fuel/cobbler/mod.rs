@@ -159,8 +159,7 @@ impl Change {
                         session.remove(&double).await?;
                     }
                 }
-                let fields = system.fields.iter().map(|(key, value)| (key.as_str(), value.clone()));
-                session.add(&system.name, &Vec::from_iter(fields)).await?;
+                session.add(&system.name, &system.fields).await?;
             }
         }
         Ok(())

@@ -65,9 +65,13 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    pub(super) async fn add(&self, name: &str, fields: &[(&str, Value)]) -> Answered<()> {
+    pub(super) async fn add(&self, name: &str, fields: &[(String, Value)]) -> Answered<()> {
+        let dxr::Value::Double(version) = self.call("version", json!([])).await? else {
+            return Err("version: the answer is no number".to_owned());
+        };
+        let fields = fields.iter().map(|(key, value)| (field_name(key, version), value.clone()));
         let handle = self.handle("new_item", json!(["system", self.token])).await?;
-        self.save(name, &handle, &[&[("name", name.into())], fields].concat()).await
+        self.save(name, &handle, &Vec::from_iter([("name", name.into())].into_iter().chain(fields))).await
     }
 
     pub(super) async fn edit(&self, name: &str, fields: &[(&str, Value)]) -> Answered<()> {
@@ -85,21 +89,13 @@ impl<'a> Session<'a> {
     async fn save(&self, name: &str, handle: &str, fields: &[(&str, Value)]) -> Answered<()> {
         for (key, value) in fields {
             let of_the_field = |cause| format!("system {name}, field {key}: {cause}");
-            let mut is_set = self.set(handle, key, value).await.map_err(of_the_field)?;
-            if let (false, Some(newer)) = (is_set, name_in_cobbler_3(key)) {
-                is_set = self.set(handle, newer, value).await.map_err(of_the_field)?;
-            }
-            if !is_set {
+            let set = self.call("modify_item", json!(["system", handle, key, value, self.token])).await;
+            if matches!(set.map_err(of_the_field)?, dxr::Value::Boolean(false)) {
                 return Err(of_the_field("Cobbler has no such field".to_owned()));
             }
         }
         let saved = self.call("save_item", json!(["system", handle, self.token])).await;
         saved.map(drop).map_err(|cause| format!("system {name}: {cause}"))
-    }
-
-    async fn set(&self, handle: &str, key: &str, value: &Value) -> Answered<bool> {
-        let answer = self.call("modify_item", json!(["system", handle, key, value, self.token])).await?;
-        Ok(!matches!(answer, dxr::Value::Boolean(false)))
     }
 
     async fn call(&self, method: &str, parameters: Value) -> Answered<dxr::Value> {
@@ -128,12 +124,14 @@ impl<'a> Session<'a> {
     }
 }
 
-fn name_in_cobbler_3(key: &str) -> Option<&'static str> {
+/// Nailgun uses Cobbler 2's names. Cobbler 3 accepts some of them, and then drops their values.
+fn field_name(key: &str, version: f64) -> &str {
     match key {
-        "ks_meta" => Some("autoinstall_meta"),
-        "kickstart" => Some("autoinstall"),
-        "enable_gpxe" => Some("enable_ipxe"),
-        _ => None,
+        _ if version < 3.0 => key,
+        "ks_meta" => "autoinstall_meta",
+        "kickstart" => "autoinstall",
+        "enable_gpxe" => "enable_ipxe",
+        _ => key,
     }
 }
 
