@@ -2,6 +2,7 @@
 
 mod connection;
 mod frames;
+pub(crate) mod host_key;
 mod launcher;
 mod login;
 mod obstacle;
