@@ -161,6 +161,7 @@ interface Outcome {
   diff: string | null;
   warnings: string[];
   attempts: number[];
+  retried: number[];
 }
 
 interface Batch extends Stage {

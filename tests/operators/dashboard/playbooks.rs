@@ -23,7 +23,7 @@ fn a_change_is_told_from_none_with_its_diff_and_its_handler() {
     );
     let browser = watching(&desk, &submit(&desk, &playbook, &["--diff"]));
     browser.await_text(".timeline", "Configure 1 changed 1 ok reload handler 1 changed");
-    browser.await_exactly(".recap tbody", "web1 2 2 0 0 0 0 0 web2 1 0 0 0 0 0 0");
+    browser.await_exactly(".recap", "Host ok changed web1 2 2 web2 1 0");
     browser.await_exactly(".tile", "web1 2 changed 2/2 web2 unchanged 1/1");
 
     browser.click(".tile", "web2");
@@ -34,7 +34,22 @@ fn a_change_is_told_from_none_with_its_diff_and_its_handler() {
     browser.await_exactly(".task .caption", "Configure changed site.yml:4");
     assert_eq!(browser.text(".diff :is(.removed, .added)"), format!("-old +{MARKUP}"));
     browser.await_count("main img", 0);
+    assert!(!browser.text(".panel").contains("attempt"), "the steps of a plugin are no retries");
     browser.assert_no_complaints();
+}
+
+#[test]
+fn each_try_of_a_task_that_was_retried_has_its_output() {
+    let desk = desk_with(&local("web1"), "");
+    let playbook = "- hosts: web
+  gather_facts: false
+  tasks:
+    - {shell: echo >> HOME/tries; wc -l < HOME/tries, register: tried, until: tried.stdout == '2', delay: 0}";
+    let browser = watching(&desk, &format!("{}/nodes/web1", submit(&desk, playbook, &[])));
+    browser.await_text(".tasks", "changed, 2 attempts");
+    browser.await_exactly(OUTPUT, "2");
+    browser.click(".task .chip", "attempt 1");
+    browser.await_exactly(OUTPUT, "1");
 }
 
 #[test]

@@ -32,17 +32,18 @@ export function showRecap(place, id, deployment, signal) {
     const hosts = await get(path`/deployments/${id}/recap`, signal);
     const hasFailed = (/** @type {HostRecap} */ host) => Number(host.failed + host.unreachable > 0);
     hosts.sort((a, b) => hasFailed(b) - hasFailed(a) || byName(a.node, b.node));
+    const columns = COUNTS.filter((name) => hosts.some((host) => host[name] > 0));
     const rows = hosts
       .slice(0, MOST_HOSTS)
       .map((host) => [
         [h("a", { href: nodeHref(id, host.node), className: "name" }, host.node)],
-        ...COUNTS.map((name) => [h("span", host[name] ? `toned ${name}` : "muted", number(host[name]))]),
+        ...columns.map((name) => [h("span", host[name] ? `toned ${name}` : "muted", number(host[name]))]),
       ]);
     const others = hosts.length - rows.length;
     const more = others > 0 && h("p", "muted more", `and ${counted(others, "other host")}`);
     fill(
       place,
-      rows.length > 0 && card("Recap", h("div", "wide", table("recap", ["Host", ...COUNTS], rows)), more),
+      rows.length > 0 && card("Recap", h("div", "wide", table("recap", ["Host", ...columns], rows)), more),
     );
     return true;
   });

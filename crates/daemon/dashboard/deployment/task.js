@@ -22,6 +22,17 @@ const stateOf = ({ outcome, state }) => (outcome ? statusOf(outcome) : state);
 const wentWrong = ({ status }) => status !== "ok" && status !== "skipped";
 
 /**
+ * One try of a playbook's task can take several attempts, of which the last has its output.
+ * @param {Task} task
+ * @param {Attempt[]} attempts
+ * @param {Outcome | null | undefined} outcome
+ */
+const tries = ({ type }, attempts, outcome) =>
+  attempts.filter(
+    ({ number }, index) => type || index === attempts.length - 1 || outcome?.retried.includes(number),
+  );
+
+/**
  * The one that failed the node, whatever has run since in a `rescue` or an `always`.
  * @param {Task[]} tasks
  * @param {DeployedNode} node
@@ -36,14 +47,16 @@ export function failingTask(tasks, { failed_task }) {
  * @param {Choice} choice
  * @returns {{ item?: number, attempts: Attempt[], attempt?: Attempt }} `attempts` are those of the item.
  */
-export function resolve({ items, attempts: all, state }, choice) {
+export function resolve(task, choice) {
+  const { items, state } = task;
   const telling = () => (items.some(wentWrong) ? items.findIndex(wentWrong) : items.length - 1);
   // The item after the last is the one that is running.
   const item =
     items.length === 0 ? undefined : (choice.item ?? (state === "running" ? items.length : telling()));
   const own = item === undefined ? undefined : items[item]?.attempts;
   const taken = new Set(items.flatMap((each) => each.attempts));
-  const attempts = all.filter(({ number }) => (own ? own.includes(number) : !taken.has(number)));
+  const isOwn = (/** @type {Attempt} */ { number }) => (own ? own.includes(number) : !taken.has(number));
+  const attempts = tries(task, task.attempts.filter(isOwn), item === undefined ? task.outcome : items[item]);
   return {
     item,
     attempts,
@@ -60,8 +73,8 @@ export function resolve({ items, attempts: all, state }, choice) {
 export function taskRow(task, index, isCurrent, choose) {
   const { name, type, started_at, ended_at, attempts, items, outcome } = task;
   const kind = outcome?.is_handler ? "handler" : type;
-  const parts =
-    items.length > 0 ? counted(items.length, "item") : attempts.length > 1 && `${attempts.length} attempts`;
+  const { length } = tries(task, attempts, outcome);
+  const parts = items.length > 0 ? counted(items.length, "item") : length > 1 && `${length} attempts`;
   const content = [
     mark(stateOf(task)),
     h("span", { className: "clip", title: name }, name, kind && h("span", "muted", ` ${kind}`)),
