@@ -6,12 +6,11 @@
   roles:
     - balancer
 
-# One web server, then half of them at a time. The first that fails ends the rollout, and stays out of the pool.
+# One web server at a time. The first that fails ends the rollout, and stays out of the pool.
 - name: Roll out the bookstore
   hosts: web
   gather_facts: false
-  serial: [1, 50%]
-  max_fail_percentage: 0
+  serial: 1
 
   pre_tasks:
     - name: Leave the pool

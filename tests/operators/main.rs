@@ -7,5 +7,6 @@ mod browser;
 mod commands;
 mod dashboard;
 mod desk;
+mod guides;
 mod http;
 mod playbooks;

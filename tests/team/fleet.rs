@@ -41,11 +41,12 @@ fn a_submission_from_git_is_labelled_and_shown_without_its_secrets() {
 #[test]
 fn a_delegate_has_the_deployment_in_its_history() {
     let office = Office::new("");
-    office
-        .home
-        .write("drain.yml", "[{hosts: web1, gather_facts: no, tasks: [{shell: 'true', delegate_to: lb}]}]");
+    office.home.write(
+        "drain.yml",
+        "[{hosts: web1, gather_facts: no, tasks: [{shell: 'true', delegate_to: localhost}]}]",
+    );
     let id = office.deploy("drain.yml", "ready");
-    assert_says(&office.ask("history lb"), &[&id[..8], "delegate"]);
+    assert_says(&office.ask("history localhost"), &[&id[..8], "delegate"]);
 }
 
 #[test]
@@ -65,4 +66,14 @@ fn exec_shows_equal_answers_once_here_and_on_a_daemon_and_obeys_the_guards() {
     assert!(office.most_down() <= 2 && office.events().len() == 12);
     assert_says(&expect(4, &mut office.local_command("exec wbe -- true")), &["wbe"]);
     assert_eq!(office.read("list").as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_project_that_holds_drovers_own_state_does_not_take_it_along() {
+    let office = Office::new("");
+    office.home.write(".local/state/drover/private", "");
+    let look =
+        "[{hosts: web1, gather_facts: no, tasks: [shell: 'test -e look.yml -a ! -e .local/state/drover']}]";
+    office.home.write("look.yml", look);
+    office.deploy("look.yml", "ready");
 }

@@ -80,7 +80,7 @@ pub(crate) async fn exec(config: Option<&Path>, arguments: Arguments) -> anyhow:
     let selection = Selection { ad_hoc: Some(ad_hoc), ..selection };
     if flags.place.daemon.names_a_server() {
         return client::with(&settings, async |client| {
-            client.exec(input::pack(selection, &withheld)?, name, &terms).await
+            client.exec((selection, withheld), name, &terms).await
         })
         .await;
     }

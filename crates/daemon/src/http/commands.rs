@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use drover_api::{Deployment, Justification, Overview};
+use drover_api::{Action, Deployment, Justification, Overview};
 use drover_model::{ActionKind, Command, CommandKind, DeploymentId, DeploymentState, Hold, Origin};
 use drover_nailgun::Reports;
 use drover_store::{FORMAT, Header, Signature};
@@ -98,7 +98,7 @@ async fn command(
             return Err(ApiError::conflict(format!("deployment {short} is stopping")));
         }
         CommandKind::Pause | CommandKind::PauseAfterHost => None,
-        CommandKind::Resume => hold_to_end(&deployment, hold)?,
+        CommandKind::Resume => hold_to_end(&deployment, &actions, hold)?,
         CommandKind::Approve | CommandKind::Reject => {
             hold_to_judge(&deployment, kind, hold, &signature.actor)?
         }
@@ -119,7 +119,11 @@ fn is_orphan(header: &Header) -> bool {
 }
 
 /// A resume is for what its sender could see, and must not end a hold that begins before the runner hears of it.
-fn hold_to_end(deployment: &Deployment, named: Option<String>) -> Result<Option<String>, ApiError> {
+fn hold_to_end(
+    deployment: &Deployment,
+    actions: &[Action],
+    named: Option<String>,
+) -> Result<Option<String>, ApiError> {
     let (holds, short) = (&deployment.holds, deployment.id.short());
     let lasts = |hold: &Hold| {
         ApiError::conflict(format!(
@@ -141,7 +145,15 @@ fn hold_to_end(deployment: &Deployment, named: Option<String>) -> Result<Option<
         {
             Ok(None)
         }
-        None => Ok(Some(Hold::OPERATOR.to_owned())),
+        None => {
+            let last =
+                actions.iter().rfind(|action| matches!(action.kind, ActionKind::Pause | ActionKind::Resume));
+            let may_be_paused = last.is_some_and(|action| action.kind == ActionKind::Pause);
+            match holds.first().filter(|_| !may_be_paused && Hold::first_to_end(holds).is_none()) {
+                Some(hold) => Err(lasts(hold)),
+                None => Ok(Some(Hold::OPERATOR.to_owned())),
+            }
+        }
     }
 }
 

@@ -11,7 +11,7 @@ mod submit;
 mod watch;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use drover_api::{Deployment, Node, Overview, Parked, Task};
@@ -31,11 +31,13 @@ use crate::{settings, text};
 pub(crate) struct Client {
     daemon: Connection,
     json: bool,
+    /// Its state, tokens and keys, which may lie in a project's folder.
+    own_files: Vec<PathBuf>,
 }
 
 pub(crate) async fn execute(config: Option<&Path>, command: Command) -> Result<Exit> {
     let Common { json, flags } = command.common();
-    let client = Client { daemon: Connection::new(&settings::load(config, flags)?)?, json: *json };
+    let client = Client::new(&settings::load(config, flags)?, *json)?;
     exit_status(client.execute(command).await)
 }
 
@@ -44,7 +46,7 @@ pub(crate) async fn with(
     settings: &Settings,
     act: impl AsyncFnOnce(&Client) -> Result<Exit>,
 ) -> Result<Exit> {
-    exit_status(act(&Client { daemon: Connection::new(settings)?, json: false }).await)
+    exit_status(act(&Client::new(settings, false)?).await)
 }
 
 fn exit_status(result: Result<Exit>) -> Result<Exit> {
@@ -64,6 +66,16 @@ fn exit_status(result: Result<Exit>) -> Result<Exit> {
 }
 
 impl Client {
+    fn new(settings: &Settings, json: bool) -> Result<Self> {
+        let own_files =
+            [settings.state_dir().ok(), settings.token_file.clone(), settings.secrets_key_file.clone()];
+        Ok(Self {
+            daemon: Connection::new(settings)?,
+            json,
+            own_files: own_files.into_iter().flatten().collect(),
+        })
+    }
+
     async fn execute(&self, command: Command) -> Result<Exit> {
         let route = |segments: &[&str]| self.daemon.route(segments);
         match command {

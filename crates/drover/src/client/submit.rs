@@ -1,5 +1,7 @@
 //! The commands that start a deployment.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail, ensure};
 use drover_api::{Deployment, Digests, Redeployment, Submitted};
 use drover_model::{DeploymentId, DeploymentState, Terms};
@@ -19,7 +21,7 @@ impl Client {
         let input = input::Input { files: &file, inventories: &inventory, flags: &playbook };
         let (name, asked) =
             (name.unwrap_or_else(|| input.name()), terms.terms(file.first().map(AsRef::as_ref)));
-        let submitted = self.post(input.body()?, name, terms.reason, asked, again).await?;
+        let submitted = self.post(input.body(&self.own_files)?, name, terms.reason, asked, again).await?;
         if !submitted.started {
             let earlier: Vec<_> = submitted.deployments.iter().map(render::headline).collect();
             eprintln!(
@@ -40,10 +42,11 @@ impl Client {
 
     pub(crate) async fn exec(
         &self,
-        submission: Box<drover_playbook::Submission>,
+        (selection, withheld): (drover_playbook::Selection, Vec<PathBuf>),
         name: String,
         terms: &TermFlags,
     ) -> Result<Exit> {
+        let submission = input::pack(selection, &[withheld, self.own_files.clone()].concat())?;
         let submitted = self
             .post(Body::Playbooks(submission), name, terms.reason.clone(), terms.terms(None), false)
             .await?;
@@ -81,7 +84,7 @@ impl Client {
                 "a retry cannot be a check, since it would use up the one retry that a deployment has"
             );
             retry.playbook = Some(serde_json::value::to_raw_value(
-                &self.slimmed(*input::pack(selection, &withheld)?).await?,
+                &self.slimmed(*input::pack(selection, &[withheld, self.own_files.clone()].concat())?).await?,
             )?);
         }
         let note = files.is_empty().then_some(

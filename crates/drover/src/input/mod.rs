@@ -76,13 +76,16 @@ impl Input<'_> {
         }
     }
 
-    pub(crate) fn body(&self) -> Result<Body, Refusal> {
+    /// `own_files` are drover's, which no project may take along.
+    pub(crate) fn body(&self, own_files: &[PathBuf]) -> Result<Body, Refusal> {
         match self.open()? {
             Document::Requests(_) if !self.inventories.is_empty() => Err(Refusal::new(
                 "a request runs with the daemon's inventory; only a playbook can bring its own",
             )),
             Document::Requests(json) => Ok(Body::Requests(json)),
-            Document::Playbooks(selection, withheld) => pack(*selection, &withheld).map(Body::Playbooks),
+            Document::Playbooks(selection, withheld) => {
+                pack(*selection, &[&withheld, own_files].concat()).map(Body::Playbooks)
+            }
         }
     }
 

@@ -33,10 +33,13 @@ pub(crate) fn gather(
         let is_harmless = |error: &ignore::Error| {
             error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound)
         };
-        for entry in walk
-            .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "__pycache__")
-            .build()
-        {
+        let left_out = withheld.to_vec();
+        let is_wanted = move |entry: &ignore::DirEntry| {
+            entry.file_name() != ".git"
+                && entry.file_name() != "__pycache__"
+                && !left_out.iter().any(|path| path == entry.path())
+        };
+        for entry in walk.filter_entry(is_wanted).build() {
             let path = match entry {
                 Ok(entry) => entry.into_path(),
                 Err(error) if is_harmless(&error) => continue,

@@ -80,7 +80,12 @@ async fn an_overview_has_counts_budgets_actions_and_retries(fixture: Fixture) {
     let (id, _) = fixture.midway(NewDeployment { signature: Some(signature("ci")), ..request("a") }).await;
     let pause = Command::new(CommandKind::Pause, "on-call", None);
     fixture.store.command(id, &pause, None).await.unwrap();
-    let retry = NewDeployment { retry_of: Some(id), signature: Some(signature("bot")), ..request("b") };
+    let retry = NewDeployment {
+        retry_of: Some(id),
+        action: ActionKind::Retry,
+        signature: Some(signature("bot")),
+        ..request("b")
+    };
     let retry = fixture.accept(retry).await;
     fixture.store.admission(retry).await.unwrap();
 
