@@ -11,6 +11,9 @@ tests:
       - { series: drover_held_nodes, values: 0x60 }
       - { series: drover_database_writable, values: 1x60 }
       - { series: drover_set_aside_deployments, values: 0x60 }
+      - { series: 'drover_guard_hosts_broken{guard="shop"}', values: 0x60 }
+      - { series: 'drover_guard_waiting{guard="shop"}', values: 1x60 }
+      - { series: 'drover_notifications_waiting{webhook="chat"}', values: 0x60 }
       - { series: drover_parked_bodies, values: 3x60 }
       - { series: 'drover_deployments_ended_total{state="error"}', values: 2x60 }
       - { series: 'drover_commit_duration_seconds_bucket{le="0.5"}', values: 0+10x60 }
@@ -27,6 +30,9 @@ tests:
       - { series: drover_held_nodes, values: 1x60 }
       - { series: drover_database_writable, values: 0x60 }
       - { series: drover_set_aside_deployments, values: 1x60 }
+      - { series: 'drover_guard_hosts_broken{guard="shop"}', values: 1x60 }
+      - { series: 'drover_guard_waiting{guard="shop"}', values: 1x60 }
+      - { series: 'drover_notifications_waiting{webhook="chat"}', values: 2x60 }
       - { series: drover_parked_bodies, values: 3x30 4x30 }
       - { series: 'drover_deployments_ended_total{state="error"}', values: 2x40 3x20 }
       - { series: 'drover_commit_duration_seconds_bucket{le="0.5"}', values: 0x60 }
@@ -35,4 +41,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 45m
-        exp_samples: [{ labels: "{}", value: 10 }]
+        exp_samples: [{ labels: "{}", value: 12 }]

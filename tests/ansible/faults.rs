@@ -30,10 +30,11 @@ impl Campaign {
         );
         let tasks = [
             format!("{{runner: {{command: \"{module}; echo included\"}}, register: first}}"),
+            "add_host: {name: 'after-{{ first.stdout }}', groups: added}".to_owned(),
             "include_tasks: '{{ first.stdout }}.yml'".to_owned(),
             format!("{{shell: \"{background}\", async: 300, poll: 0, register: job}}"),
             "{async_status: {jid: '{{ job.ansible_job_id }}'}, register: now, until: now is finished, retries: 300, delay: 1}".to_owned(),
-            "assert: {that: \"talk.said == ['1', '', '']\"}".to_owned(),
+            "assert: {that: \"talk.said == ['1', '', ''] and groups.added == ['after-included']\"}".to_owned(),
         ];
         write_play(&self.site.home, &tasks.map(|task| format!("    - {task}\n")).concat());
         self.site.ask(&self.daemon, &["submit", "play.yml"])

@@ -46,7 +46,10 @@ fn a_rolling_playbook_is_explained_and_retried_on_the_hosts_that_are_not_ready()
     home.release("install");
     assert_shows(&desk.drover(2, &["watch", id]), &["1 ready, 1 error, 1 stopped"]);
     let tasks = desk.drover(0, &["tasks", id, "web-2"]);
-    assert_shows(&tasks, &["Log in ready (changed) 1", "Greet ready hello one hello two", "Install error (changed) 1"]);
+    assert_shows(
+        &tasks,
+        &["Log in ready (changed) 1", "Greet ready hello one hello two", "Install error (changed) 1"],
+    );
     assert!(!tasks.contains(SECRET), "{tasks}");
     let logs = desk.drover(0, &["logs", id, "web-2"]);
     assert!(logs.contains("installing") && !logs.contains(SECRET), "{logs}");

@@ -87,9 +87,15 @@ pub enum SettingsError {
     #[error("{key}: {problem}")]
     Invalid { key: String, problem: String },
     #[error("cannot open the database: {0}")]
-    Database(#[from] StoreError),
+    Database(StoreError),
     #[error(transparent)]
     Token(#[from] TokenError),
+}
+
+impl From<StoreError> for SettingsError {
+    fn from(error: StoreError) -> Self {
+        Self::Database(error)
+    }
 }
 
 impl SettingsError {

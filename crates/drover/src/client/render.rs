@@ -217,7 +217,10 @@ pub(super) fn tasks(tasks: &[Task]) -> String {
     let row = |task: &Task| {
         let changed =
             if task.outcome.as_ref().is_some_and(|outcome| outcome.changed) { " (changed)" } else { "" };
-        let attempts = if task.attempts.is_empty() { String::new() } else { task.attempts.len().to_string() };
+        // A plugin's steps and a loop's items are no further tries.
+        let retries = || task.outcome.iter().chain(&task.items).map(|it| it.retried.len()).max();
+        let tries = retries().map_or(task.attempts.len(), |retries| task.attempts.len().min(retries + 1));
+        let attempts = if tries == 0 { String::new() } else { tries.to_string() };
         let time = elapsed(task.started_at.filter(|_| !task.attempts.is_empty()), task.ended_at);
         [
             line(&task.name),

@@ -88,8 +88,8 @@ impl Rollout {
         }
         self.max_fail_passed = true;
         let reason = format!(
-            "{failed} of {size} hosts in a batch of play \"{}\" failed, more than max_fail_percentage allows: {}",
-            self.play().name,
+            "{failed} of {size} hosts in {} failed, more than max_fail_percentage allows: {}",
+            self.playbook().stage(self.frontier),
             self.failed_hosts()
         );
         let cause = Arc::clone(self.halt.get_or_insert(reason.into()));

@@ -414,7 +414,7 @@ impl Rollout {
         let play = &playbook.plays[ix];
         if !self.members().iter().any(|&node| self.host(node).is_live()) {
             let reason =
-                format!("every host of a batch of play \"{}\" failed: {}", play.name, self.failed_hosts());
+                format!("every host of {} failed: {}", playbook.stage(self.frontier), self.failed_hosts());
             self.halt.get_or_insert(reason.into());
         }
         self.batches_run[ix] += 1;

@@ -7,6 +7,8 @@ import sys
 # The archive's copy of this file sets these. FILES has the checksum of each of its files.
 MODULE, PROFILE, FILES = "", None, {}  # type: str, str | None, dict[str, int]
 LOADER = "ansible/module_utils/_internal/_ansiballz/_loader.py"
+# What runpy would find for the module, once `warm_up` has found it.
+FOUND = []  # type: list[object]
 PROFILES = "ansible/module_utils/_internal/_json/_profiles/"
 
 
@@ -45,31 +47,49 @@ def loaded():
 
 def warm_up(archive, first):
     # type: (str, object) -> bool
-    """Imports what every module needs. False if `first`, of another archive, has imported other code."""
-    if first is not None:
-        theirs = vars(first)["FILES"]
-        paths = [name.replace(".", "/") + end for name in loaded() for end in (".py", "/__init__.py")]
-        unpack(archive)
-        return all(FILES[path] == theirs.get(path) for path in paths if path in FILES)
+    """Does once what each fork would. False if `first`, of another archive, has imported other code."""
+    folder = unpack(archive)
+    if first is None:
+        import_basics(archive, folder)
+    theirs = FILES if first is None else vars(first)["FILES"]
+    paths = [name.replace(".", "/") + end for name in loaded() for end in (".py", "/__init__.py")]
+    if any(FILES[path] != theirs.get(path) for path in paths if path in FILES):
+        return False
+    import importlib.machinery
+    import importlib.util
+
+    loader = importlib.machinery.SourceFileLoader(MODULE, os.path.join(folder, *MODULE.split(".")) + ".py")
+    FOUND[:] = MODULE, importlib.util.spec_from_loader(MODULE, loader), loader.get_code(MODULE)
+    return True
+
+
+def import_basics(archive, folder):
+    # type: (str, str) -> None
+    """Only what every module needs. Other libraries may try an import that a later task makes possible."""
+    import contextlib
     import fcntl
     import gc
     import importlib
+    import locale
 
-    sys.path.insert(0, unpack(archive))
-    # Other libraries may try an import that a later task makes possible.
+    sys.path.insert(0, folder)
     wanted = [LOADER, "ansible/module_utils/basic.py"] + [path for path in FILES if path.startswith(PROFILES)]
     gc.disable()
     with open(archive, "rb") as source:
-        if not os.path.isdir(sys.path[0] + "/ansible/__pycache__"):
+        if not os.path.isdir(folder + "/ansible/module_utils/__pycache__") and not sys.dont_write_bytecode:
             fcntl.flock(source, fcntl.LOCK_EX)
         for path in wanted:
             if path in FILES:
                 importlib.import_module(path[: -len(".py")].replace("/__init__", "").replace("/", "."))
     importlib.import_module("pkgutil")
+    # Each module begins by loading the login's locale, whose files then stay mapped.
+    before = locale.setlocale(locale.LC_ALL)
+    with contextlib.suppress(locale.Error):
+        locale.setlocale(locale.LC_ALL, "")
+    locale.setlocale(locale.LC_ALL, before)
     # A collection in a fork would otherwise copy every page.
     gc.freeze()
     gc.enable()
-    return True
 
 
 def turn_to(archive):
@@ -91,6 +111,11 @@ def run(parameters):
     sys.path[:] = [folder] + [path for path in sys.path if path not in (archive, folder, "", ".")]
     parameters = parameters or os.fdopen(os.dup(0), "rb").read()
     del sys.argv[1:]
+    if FOUND:
+        find = vars(runpy)["_get_module_details"]
+        vars(runpy)["_get_module_details"] = lambda name, *more: (
+            FOUND if name == MODULE else find(name, *more)
+        )
 
     if LOADER in FILES:
         from ansible.module_utils._internal._ansiballz._loader import run_module

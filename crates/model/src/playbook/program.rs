@@ -357,3 +357,12 @@ impl Step {
         if let Self::Task(task) = self { Some(task) } else { None }
     }
 }
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.batches > 1 {
+            write!(f, "batch {} of ", self.batch)?;
+        }
+        write!(f, "play \"{}\"", self.play)
+    }
+}

@@ -280,7 +280,7 @@ impl Compiler {
         selection.secrets = project.secrets().to_vec();
         let is_secret = self.seen.has_secrets
             || !selection.secrets.is_empty()
-            || self.seen.has_unknown_tasks && options.has_key;
+            || (self.seen.has_unknown_tasks || self.seen.changes_inventory) && options.has_key;
         let blobs = take_contents(&mut home);
         let definitions = self.definitions.len();
         let source = Source {

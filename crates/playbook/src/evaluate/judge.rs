@@ -62,6 +62,18 @@ impl Evaluation<'_> {
                 return Judgement::Done(self.conclude(raw));
             }
         }
+        let is_of_files = ["copy", "template", "file"].contains(&self.definition.action.as_str());
+        if is_native
+            && is_of_files
+            && raw.is("changed")
+            && !self.world.setup.simulated
+            && self.shows_diff() == Ok(true)
+        {
+            raw.set(
+                "warnings",
+                json!(["there is no diff, because that needs ansible-core, and Python on the host"]),
+            );
+        }
         self.take_facts(&mut raw);
         if self.world.setup.simulated { Judgement::Done(self.conclude(raw)) } else { self.judge(raw) }
     }

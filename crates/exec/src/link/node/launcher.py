@@ -14,19 +14,22 @@ sys.path[:] = filter(None, sys.path)
 import binascii  # noqa: E402
 import os  # noqa: E402
 import select  # noqa: E402
-import signal  # noqa: E402
 import site  # noqa: E402
 
-# Every import costs each connection time, and `typing` is a large one.
+# Every import costs each connection time. `typing` is large, and `signal` only wraps numbers in enums.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from collections.abc import Callable
     from typing import Any, NoReturn
+else:
+    import _signal as signal
 
 REQUESTS, CLAIM, FRAMES = 5, 8, 9
 # A frame must fit the 4,096 bytes that a pipe takes in one piece.
 MAX_INLINE_BYTES = 2816
 MAX_OVERSHOOT = 1 << 20
+READ_ONCE = ("/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf", "/usr/lib/locale")
 CANNOT_START, HALTED_BEFORE_START = 126, 125
 IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ)
 
@@ -186,7 +189,7 @@ class Library:
         self.folder = folder
         self.runners: dict[str, Any] = {}
         packages = [*sys.path, *site.getsitepackages(), site.getusersitepackages()]
-        self.watched = [sys.executable, *packages, "/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf"]
+        self.watched = [sys.executable, *packages, *READ_ONCE]
         self.seen = self.versions()
 
     def versions(self) -> list[int | None]:
