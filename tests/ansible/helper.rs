@@ -38,3 +38,23 @@ fn the_doctor_shows_the_version_the_interpreter_and_the_collections() {
         assert!(printed.contains(fact), "{printed}");
     }
 }
+
+#[test]
+fn a_run_that_needs_no_plugin_starts_no_helper_until_the_installation_has_changed() {
+    let home = drover_testkit::Scratch::new();
+    home.write("inventory.ini", "here ansible_connection=local");
+    write_play(&home, "  - command: 'true'");
+    let (python, starts) = (drover_testkit::Ansible::NEWEST.program("python"), home.join("starts"));
+    let counting = home.write("python", format!("#!/bin/sh\necho >> {starts:?}\nexec {python:?} \"$@\"\n"));
+    expect(0, home.command("chmod").arg("+x").arg(&counting));
+    let starts_after_a_run = || {
+        expect(0, run(&home, "play.yml").env("DROVER_ANSIBLE__PYTHON", &counting));
+        home.read("starts").len()
+    };
+    assert_eq!([starts_after_a_run(), starts_after_a_run()], [1, 1]);
+    let manifest = ".ansible/collections/ansible_collections/shop/tools/MANIFEST.json";
+    home.write(manifest, r#"{"collection_info": {"version": "1.0.0"}}"#);
+    assert_eq!([starts_after_a_run(), starts_after_a_run()], [2, 2]);
+    home.write("ansible.cfg", "[defaults]\ninterpreter_python = /usr/bin/python3");
+    assert_eq!(starts_after_a_run(), 3);
+}

@@ -119,7 +119,7 @@ fn examine_ansible(settings: &Settings) -> Vec<Finding> {
     };
     let greeting =
         serde_json::json!({"ask": "begin", "vault": [], "simulated": true, "check": false, "verbosity": 0});
-    match Helper::new(&ansible, ".".into(), BTreeMap::new(), greeting).about() {
+    match Helper::new(&ansible, ".".into(), BTreeMap::new(), greeting).about_afresh() {
         Ok(about) => {
             let collections =
                 Vec::from_iter(about.collections.iter().map(|(name, version)| format!("{name} {version}")));

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use crate::channel::{Channel, Witness};
 use crate::conversation::Conversation;
 use crate::installation::Ansible;
+use crate::memo::{Memo, Statement};
 use crate::worker::{Reply, Worker};
 
 macro_rules! sources {
@@ -134,8 +135,22 @@ impl Helper {
     }
 
     pub fn about(self: &Arc<Self>) -> Result<&About, String> {
-        let ask = || self.ask(json!({"ask": "about"}), &mut ()).map(|about| self.about.get_or_init(|| about));
-        self.known().map_or_else(ask, Ok)
+        if let Some(known) = self.known() {
+            return Ok(known);
+        }
+        let about = self.memo().and_then(|memo| memo.recall()).map_or_else(|| self.about_afresh(), Ok)?;
+        Ok(self.about.get_or_init(|| about))
+    }
+
+    /// Unlike [`about`](Self::about), this shows that the installation works.
+    pub fn about_afresh(self: &Arc<Self>) -> Result<About, String> {
+        let statement: Statement = self.ask(json!({"ask": "about"}), &mut ())?;
+        self.memo().and_then(|memo| memo.keep(&statement));
+        Ok(statement.about)
+    }
+
+    fn memo(&self) -> Option<Memo> {
+        Memo::new(&self.ansible.python().ok()?, &self.folder, &self.environment)
     }
 
     /// `questions.py` has all that can be asked.

@@ -7,6 +7,7 @@ mod channel;
 mod conversation;
 mod helper;
 mod installation;
+mod memo;
 mod worker;
 
 pub use channel::Witness;

@@ -16,8 +16,8 @@ pub(crate) enum Python<'a> {
 
 #[derive(Default)]
 pub(super) struct Launchers {
-    /// The Python of the one that takes requests.
-    current: Option<String>,
+    /// The Python of the one that takes requests, and whether that can run modules.
+    current: Option<(String, bool)>,
     /// These are missing or too old, or their launcher was killed.
     failed: HashSet<String>,
 }
@@ -25,15 +25,17 @@ pub(super) struct Launchers {
 impl Launchers {
     /// What must come before a request. None if there can be no such launcher.
     pub(super) fn engage(&mut self, python: Python<'_>) -> Option<String> {
-        let path = match (python, &self.current) {
+        let (path, is_for_modules) = match (python, &self.current) {
             (Python::Any, Some(_)) => return Some(String::new()),
-            (Python::At(path), Some(current)) if path == current => return Some(String::new()),
-            (Python::At(path), _) => path,
-            (Python::Any, None) => SYSTEM_PYTHON,
+            (Python::At(path), Some((current, true))) if path == current => return Some(String::new()),
+            (Python::At(path), _) => (path, true),
+            (Python::Any, None) => (SYSTEM_PYTHON, false),
         };
         (!self.failed.contains(path)).then(|| {
-            self.current = Some(path.to_owned());
-            format!("hire {} {}; ", quote(path), quote(SOURCE))
+            self.current = Some((path.to_owned(), is_for_modules));
+            // Without the node's packages, Python starts a third sooner.
+            let flags = if is_for_modules { "" } else { "-IS" };
+            format!("hire {} {} {flags}; ", quote(path), quote(SOURCE))
         })
     }
 
@@ -43,7 +45,7 @@ impl Launchers {
     }
 
     pub(super) fn note_failure(&mut self, path: &str) {
-        self.current.take_if(|current| current == path);
+        self.current.take_if(|(current, _)| current == path);
         self.failed.insert(path.to_owned());
     }
 }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::actions::prepare;
 use crate::rig::*;
 
-const LAUNCHER: &str = "/usr/bin/python3 -c exec";
+const LAUNCHER: &str = "/usr/bin/python3 -IS -c exec";
 
 async fn shell(rig: &Rig, cmd: &str) -> Attempt {
     prepare(rig, "shell", json!({"args": {"cmd": cmd}})).await

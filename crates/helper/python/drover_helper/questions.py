@@ -41,7 +41,7 @@ class Respondent:
         sys.dont_write_bytecode = True
 
     def about(self, _: Message) -> Message:
-        return {"python": sys.executable, **loaders.about()}
+        return {"about": {"python": sys.executable, **loaders.about()}, "sources": loaders.sources_of_about()}
 
     def role(self, question: Message) -> Any:
         return loaders.find_role(question["name"], question["collections"])

@@ -14,7 +14,6 @@ sys.path[:] = filter(None, sys.path)
 import binascii  # noqa: E402
 import os  # noqa: E402
 import select  # noqa: E402
-import site  # noqa: E402
 
 # Every import costs each connection time. `typing` is large, and `signal` only wraps numbers in enums.
 TYPE_CHECKING = False
@@ -186,6 +185,8 @@ class Library:
     """The archives of modules, each with a `drover_node` that can ready this process for its forks."""
 
     def __init__(self, folder: str) -> None:
+        import site
+
         self.folder = folder
         self.runners: dict[str, Any] = {}
         packages = [*sys.path, *site.getsitepackages(), site.getusersitepackages()]
@@ -219,7 +220,7 @@ class Library:
 class Launcher:
     def __init__(self, tag: str, boot: str, root: str, ender: str) -> None:
         self.tag, self.boot, self.root, self.ender = tag, boot, root, ender
-        self.library = Library(f"{root}/code")
+        self.library = None if sys.flags.no_site else Library(f"{root}/code")
         # Python has added to its own.
         variables = (entry.partition(b"=") for entry in read_file("/proc/self/environ").split(b"\0"))
         self.environment = {name: value for name, _, value in variables if name}
@@ -304,7 +305,7 @@ class Launcher:
 
         try:
             job = json.loads(read_file(f"{attempt.inputs}.job"))
-            run = self.library.ready(job)
+            run = self.library.ready(job) if self.library else None
         except Exception:
             # The script runs the module in a new process, which says what is wrong.
             run = None

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Starts launcher.py, and hands attempts to it. It ends once nobody holds descriptor 6, so every lasting child closes that.
 
-# hire PYTHON SOURCE: replaces the launcher, which sees its attempts through. With its end, requests may be lost.
+# hire PYTHON SOURCE [FLAGS]: replaces the launcher, which sees its attempts through. With its end, requests may be lost.
 hire() {
     exec 6>&-
     locate "$$.$tag"
@@ -10,7 +10,7 @@ hire() {
     if [ -x "$1" ] && make_folders && mkfifo "$files" && command exec 6<>"$files" 5<"$files"; then
         {
             exec 6>&-
-            printf %s "$2" | "$1" -c 'exec(open(0, closefd=False).read())' "$root" || {
+            printf %s "$2" | "$1" ${3:+"$3"} -c 'exec(open(0, closefd=False).read())' "$root" || {
                 say failed "$1"
                 exec cat <&5 9>&-
             }

@@ -60,7 +60,5 @@ claims=$root/claims work=$root/work
 trap leave EXIT
 [ -r . ] || cd / || exit
 hash dd setsid
-# What a shell starts in the background ignores these signals, and no shell can undo that.
-revive='env --default-signal=INT,QUIT'
-$revive true || revive=''
+unset revive
 sweep

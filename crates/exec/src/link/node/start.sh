@@ -12,6 +12,8 @@ prologue=$prologue' exec 8>&-; drover_input=${1%.sh}; unset drover_; if [ $# = 2
 # its streams; with an empty ERR both go to OUT. Of a longer stream, HALF_CAP bytes stay at each end.
 start() {
     shell=$3 apart=$5 half_cap=$6
+    # What a shell starts in the background ignores these signals, and no shell can undo that.
+    [ -n "${revive+known}" ] || { revive='env --default-signal=INT,QUIT' && $revive true; } || revive=''
     if ! write_script "$1" "$2" "$7"; then
         return
     elif ! take_claim; then

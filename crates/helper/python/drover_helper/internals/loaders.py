@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import site
+import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -83,6 +85,17 @@ def about() -> Message:
         else settings.INTERPRETER_PYTHON,
         "candidates": python_candidates(),
     }
+
+
+def sources_of_about() -> list[str]:
+    """The answer holds until one of these changes, comes or goes."""
+    configurations = [os.environ.get("ANSIBLE_CONFIG", "ansible.cfg"), "ansible.cfg", "~/.ansible.cfg"]
+    configurations += ["/etc/ansible/ansible.cfg", settings.CONFIG_FILE or "ansible.cfg"]
+    paths = [sys.executable, site.getusersitepackages(), f"{HOME}/release.py", *configurations, *sys.path]
+    for root in {*settings.COLLECTIONS_PATHS, *AnsibleCollectionConfig.collection_paths}:
+        top = Path(root) if Path(root).name == "ansible_collections" else Path(root, "ansible_collections")
+        paths += map(str, [top, *top.glob("*/"), *top.glob("*/*/MANIFEST.json")])
+    return [os.path.abspath(os.path.expanduser(path)) for path in paths]
 
 
 def collections() -> dict[str, str]:
