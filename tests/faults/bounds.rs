@@ -52,8 +52,8 @@ fn finished_deployments_expire_and_running_ones_do_not() {
     site.home.release("first");
     assert_eq!(site.controller.await_end(&running).outcome(), "ready: 1=ready");
 
-    // What is known of each host outlives retention.
-    let tables = "SELECT table_name FROM information_schema.columns WHERE column_name = 'deployment_id' AND table_name <> 'hosts'";
+    // What is known of the fleet outlives retention.
+    let tables = "SELECT table_name FROM information_schema.columns WHERE column_name = 'deployment_id' AND table_name NOT IN ('hosts', 'room_changes')";
     for table in site.database.query(tables) {
         let rows = format!("SELECT count(*) FROM {table}");
         wait_for(&format!("{table} to be empty"), || site.database.query(&rows) == ["0"]);

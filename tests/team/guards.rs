@@ -1,7 +1,7 @@
 //! Limits that hold across deployments.
 
 use drover_testkit::request::{after, chain, deploy, shell};
-use drover_testkit::{Process, Scratch, stays};
+use drover_testkit::{Process, Scratch, stays, wait_for};
 use serde_json::json;
 
 use crate::office::{BOUNCE, Office, assert_says, each, expect};
@@ -209,4 +209,38 @@ fn a_wrong_guard_is_an_error_that_names_its_key() {
         assert_eq!(daemon.await_exit().code(), Some(1));
         assert_says(&daemon.log(), &[key]);
     }
+}
+
+#[test]
+fn a_failed_host_that_may_yet_be_forgiven_counts_as_broken_meanwhile() {
+    let office = Office::guarded("max_down = 1");
+    let again =
+        "- hosts: web1\n  gather_facts: false\n  tasks: [shell: 'echo forgiven >> {{ office }}/events']\n";
+    let forgiving = BOUNCE.replace("  serial: \"{{ step | default(1) }}\"", "  vars: {drover_window: 1}")
+        + "    - meta: clear_host_errors\n";
+    office.home.write("bounce.yml", forgiving + again);
+    office.set("broken-web1");
+    let id = office.ask("submit bounce.yml -l web1,web2");
+    wait_for("web1 to be broken", || office.read("guards")[0]["down"][0]["broken"] == true);
+    office.await_holds(&id, &["room-shop"]);
+    office.ask("release web1");
+    office.await_state(&id, "ready");
+    assert_eq!(office.events(), ["down web1", "down web2", "up web2", "forgiven"]);
+    assert_eq!(office.read("guards")[0]["down"], json!([]));
+}
+
+#[test]
+fn a_host_that_joins_a_guard_while_its_deployment_waits_needs_room() {
+    let office = Office::new("[guards.shop]\nhosts = 'web1,also*'\nmax_down = 1");
+    office.set("held-web1");
+    office.ask("submit bounce.yml -l web1");
+    office.await_event("down web1");
+    office.set("held-web3");
+    let first = office.ask("submit bounce.yml -l web3");
+    let late = office.ask("submit bounce.yml -l web2,web3");
+    wait_for("it to wait for its nodes", || office.read(&format!("status {late}"))["waiting_for"] == *first);
+    office.home.write("inventory.ini", office.home.read("inventory.ini") + "[also]\nweb2\n");
+    office.clear("held-web3");
+    office.await_holds(&late, &["room-shop"]);
+    assert!(!office.events().contains(&"down web2".to_owned()));
 }

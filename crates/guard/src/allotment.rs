@@ -93,7 +93,7 @@ impl Guards {
                 )
             }
             Obstacle::Broken => format!(
-                "has no room until a deployment mends {}, or an operator runs `drover release`",
+                "has no room until a deployment mends {} alone, or an operator runs `drover release`",
                 down(true)
             ),
             Obstacle::Behind(other) => format!("serves deployment {} first", other.short()),

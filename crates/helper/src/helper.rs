@@ -56,6 +56,8 @@ pub struct About {
     pub python: String,
     /// The version of each.
     pub collections: BTreeMap<String, String>,
+    /// Its settings name a folder of modules or action plugins that exists.
+    pub has_sites_plugins: bool,
     /// The one that its settings name for all nodes.
     pub interpreter: Option<String>,
     /// It takes the first of these that a node has. None if its choice is more intricate.

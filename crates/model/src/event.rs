@@ -95,6 +95,10 @@ pub enum Event {
         node: NodeIx,
         is_mended: bool,
     },
+    /// The host has failed, and cannot end yet because it may be forgiven. Until then it counts as broken.
+    RoomForfeited {
+        node: NodeIx,
+    },
     /// The time of `not_after` has come, so no further host begins.
     Overdue,
     /// The plan's own rules stop the deployment.

@@ -78,6 +78,10 @@ impl Hold {
         holds.iter().filter(|hold| hold.ends_by_resume()).min_by_key(|hold| hold.kind != HoldKind::Operator)
     }
 
+    pub fn reasons(holds: &[Self]) -> String {
+        Vec::from_iter(holds.iter().map(|hold| hold.reason.as_str())).join("; ")
+    }
+
     pub fn ends_by_resume(&self) -> bool {
         matches!(self.kind, HoldKind::Operator | HoldKind::Canary | HoldKind::Task) && self.approval.is_none()
     }

@@ -80,7 +80,7 @@ impl Waiter {
             let (holds, changes) = self.closures(plan, &guards, now).await?;
             if !holds.is_empty() {
                 patiently(|| store.stand_back(self.lease, &holds, changes)).await?;
-                self.announce(&mut announced, reasons(&holds));
+                self.announce(&mut announced, Hold::reasons(&holds));
                 self.rest(plan.terms.at.filter(|&at| at > now).map_or(Duration::MAX, |at| at.since(now)))
                     .await;
                 continue;
@@ -118,10 +118,6 @@ impl Waiter {
             guards.over(&exposed, &plan.terms.overrides).map(|guard| guard.closure(&situation)).collect();
         Ok((closures.unwrap_or_default(), Some(changes)))
     }
-}
-
-pub(crate) fn reasons(holds: &[Hold]) -> String {
-    Vec::from_iter(holds.iter().map(|hold| hold.reason.as_str())).join("; ")
 }
 
 impl Surroundings {

@@ -132,6 +132,11 @@ impl Driver {
             if ahead.is_none() {
                 self.renew_checkpoint();
                 self.gather().await?;
+                if self.inputs.iter().any(|input| matches!(input, Input::Admit))
+                    && self.renew_guarded().await?
+                {
+                    continue;
+                }
             }
             if self.signals.hand_over.is_cancelled() {
                 return Ok(Departure::HandedOver);
@@ -178,6 +183,16 @@ impl Driver {
             self.signals.hand_over.run_until_cancelled(survey).await.transpose()?;
         }
         Ok(true)
+    }
+
+    /// It may have waited for days, while hosts have joined a guard. True if the engine was replaced for that.
+    async fn renew_guarded(&mut self) -> Result<bool, RunError> {
+        let guards = self.surroundings.guards_for(&self.plan, Duration::ZERO).await?;
+        if guards.hosts == self.guarded {
+            return Ok(false);
+        }
+        (self.guarded, self.checkpoint) = (Arc::clone(&guards.hosts), None);
+        self.reload().await.map(|()| true)
     }
 
     fn ledger(&self) -> &Ledger {

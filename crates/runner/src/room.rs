@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use drover_engine::{Engine, Input};
-use drover_model::NodeIx;
+use drover_model::{Hold, NodeIx};
 use drover_store::RoomRequest;
 use tokio::sync::watch;
 
-use crate::admission::{Candidate, Waiter, reasons};
+use crate::admission::{Candidate, Waiter};
 use crate::{RunError, patiently};
 
 /// What an engine wants after a turn. It must be stored before it is asked for, or the commit that gives a host's room
@@ -59,7 +59,7 @@ impl Waiter {
                     nodes: grant.units.iter().flat_map(|&unit| units[unit].clone()).collect(),
                 });
             }
-            self.announce(&mut announced, reasons(&grant.holds));
+            self.announce(&mut announced, Hold::reasons(&grant.holds));
             tokio::select! {
                 biased;
                 Ok(()) = wishes.changed() => {}

@@ -29,6 +29,8 @@ pub struct Commit {
     /// The hosts that have ended or given room back, each with whether the latter has mended it.
     pub(crate) freed_hosts: BTreeMap<NodeIx, bool>,
     pub(crate) has_unused_room: bool,
+    /// Those of the freed hosts that are broken, whether or not they have ended.
+    pub(crate) forfeited: BTreeSet<NodeIx>,
     pub(crate) delegates: BTreeSet<String>,
     /// A failure has its node.
     pub(crate) occasions: Vec<(Occasion, Option<NodeIx>)>,
@@ -75,6 +77,7 @@ impl Commit {
             is_recast: false,
             freed_hosts: BTreeMap::new(),
             has_unused_room: false,
+            forfeited: BTreeSet::new(),
             delegates: BTreeSet::new(),
             occasions: Vec::new(),
             endings: Vec::new(),
@@ -147,6 +150,10 @@ impl Commit {
         let uid = |node| &ledger.plan().node(node).uid;
         match *event {
             Event::NodeEnded { node, .. } => _ = self.freed_hosts.insert(node, false),
+            Event::RoomForfeited { node } => {
+                self.freed_hosts.insert(node, false);
+                self.forfeited.insert(node);
+            }
             Event::RoomReturned { node, is_mended } => _ = self.freed_hosts.insert(node, is_mended),
             Event::RoomTaken { ref nodes, ref unused } => {
                 nodes.iter().for_each(|node| _ = self.freed_hosts.remove(node));

@@ -23,7 +23,7 @@ const END: &str = "ON CONFLICT (uid) DO UPDATE SET deployment_id = excluded.depl
     broken_in = CASE WHEN excluded.ready_in IS NULL THEN COALESCE(excluded.broken_in, hosts.broken_in) END";
 const RETURN: &str =
     "ON CONFLICT (uid) DO UPDATE SET busy_in = NULLIF(hosts.busy_in, excluded.deployment_id),
-    broken_in = CASE WHEN excluded.ready_in IS NULL THEN hosts.broken_in END";
+    broken_in = CASE WHEN excluded.ready_in IS NULL THEN COALESCE(excluded.broken_in, hosts.broken_in) END";
 
 impl Commit {
     /// Each host once. `ledger` must have applied all of the commit's events, and no more.
@@ -32,10 +32,12 @@ impl Commit {
         let change = |(&node, &is_mended): (&NodeIx, &bool)| match ledger.node(node) {
             status if status.state.is_final() => HostChange {
                 node,
-                is_mended: status.state == NodeState::Ready && status.is_exposed,
-                is_broken: status.is_broken(),
+                is_mended: status.state == NodeState::Ready
+                    && status.is_exposed
+                    && status.room != Room::Forfeited,
+                is_broken: status.is_broken() || self.forfeited.contains(&node),
             },
-            _ => HostChange { node, is_mended, is_broken: false },
+            _ => HostChange { node, is_mended, is_broken: self.forfeited.contains(&node) },
         };
         self.freed_hosts.iter().filter(|_| is_real).map(change).collect()
     }
@@ -64,6 +66,7 @@ impl Commit {
             Rows::of("hosts", &returned)
                 .column("uid", |change| &plan.node(change.node).uid)
                 .column("ready_in", |change| change.is_mended.then_some(id))
+.column("broken_in", |change| change.is_broken.then_some(id))
                 .upserted(RETURN),
             Rows::of("room_changes", makes_room.then_some(()).as_slice())
                 .constant("id", 0)

@@ -48,8 +48,7 @@ impl Store {
         holds: &[Hold],
         is_notable: bool,
     ) -> Result<()> {
-        let reason = (!holds.is_empty())
-            .then(|| Vec::from_iter(holds.iter().map(|hold| hold.reason.as_str())).join("; "));
+        let reason = (!holds.is_empty()).then(|| Hold::reasons(holds));
         let record = Sql::new("UPDATE deployments SET waits = $2, waiting_reason = $3 WHERE id = $1");
         transaction.execute(record.bind(id).bind(codec::to_json(&holds)?).bind(reason.as_ref())).await?;
         match reason {

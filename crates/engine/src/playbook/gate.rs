@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use drover_model::playbook::Strategy;
-use drover_model::{Event, Ledger, NodeIx};
+use drover_model::{Event, Ledger, NodeIx, Room};
 
 use super::host::Phase;
 use super::rollout::Rollout;
@@ -32,8 +32,12 @@ impl Gate {
 
     /// A host that is turned away must be brought back from `waiting`.
     pub(super) fn lets_through(&mut self, rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool {
-        let may_begin = || ledger.may_begin_hosts() && !self.lacks_room(rollout, ledger, node);
-        let passes = rollout.host(node).work().is_none() || rollout.has_begun(node) || may_begin();
+        // A host that was forgiven may have begun, and yet lack room.
+        let is_in_soak = rollout.batch.as_ref().is_some_and(|run| run.soak.is_some());
+        let may_work = || {
+            (rollout.has_begun(node) || ledger.may_begin_hosts()) && !self.lacks_room(rollout, ledger, node)
+        };
+        let passes = rollout.host(node).work().is_none() || is_in_soak || may_work();
         self.waiting.extend((!passes).then_some(node));
         passes
     }
@@ -59,7 +63,6 @@ impl Gate {
                 || self.lacking_in_batch(rollout, ledger).next().is_some())
     }
 
-    /// A host that has failed is among them, since `clear_host_errors` may bring it back.
     fn lacking_in_batch<'a>(
         &'a self,
         rollout: &'a Rollout,
@@ -68,11 +71,9 @@ impl Gate {
         let is_whole = !matches!(rollout.play().strategy, Strategy::Window(_)) && !self.guarded.is_empty();
         let is_fresh = rollout.batch.as_ref().is_some_and(|run| !run.has_begun && run.soak.is_none());
         let members = if is_whole && is_fresh { rollout.members() } else { &[] };
-        let takes_part = |node| rollout.host(node).is_in_progress() || !rollout.host(node).is_live();
-        members
-            .iter()
-            .copied()
-            .filter(move |&node| takes_part(node) && self.lacks_room(rollout, ledger, node))
+        members.iter().copied().filter(move |&node| {
+            rollout.host(node).is_in_progress() && self.lacks_room(rollout, ledger, node)
+        })
     }
 
     fn lacks_room(&self, rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool {
@@ -109,11 +110,19 @@ impl Rollout {
         }
     }
 
-    /// The event for a host that has room, once it has finished its play.
+    /// The event for a host that has room, once it has finished its play, or has failed and cannot end yet.
     pub(super) fn room_to_return(&self, ledger: &Ledger, node: NodeIx) -> Option<Event> {
         let host = self.host(node);
-        if !ledger.node(node).has_room() || !host.is_live() {
+        if !ledger.node(node).has_room() {
             return None;
+        } else if !host.is_live() {
+            let lingers = matches!(host.phase, Phase::Out)
+                && ledger.node(node).running_task().is_none()
+                && self.fate(node, ledger.stop().is_some()).is_none();
+            return lingers.then(|| match ledger.node(node).room {
+                Room::Used => Event::RoomForfeited { node },
+                _ => Event::RoomReturned { node, is_mended: false },
+            });
         }
         let is_as_good_as_out = || {
             ledger.stop().is_some()

@@ -15,6 +15,8 @@ use crate::sh::{quote, quote_path};
 
 /// All that drover holds of a file at one time.
 const PIECE: usize = Blob::PIECE_BYTES;
+/// One that was killed never answers.
+const LONGEST_PROBE: Duration = Duration::from_secs(600);
 const TURN: Duration = Duration::from_secs(1);
 /// A shell reads its commands slowly.
 const MAX_SHORT_BYTES: usize = 16 << 10;
@@ -103,11 +105,12 @@ pub(super) async fn stage(
 async fn passes(link: &Link, name: &str, command: &str) -> Result<bool, Broken> {
     let mut news = link.listen(name);
     link.tell(&format!("probe {name} {}", quote(command)));
-    loop {
-        if let News::Exited(status) = news.next().await? {
+    while let Ok(news) = tokio::time::timeout(LONGEST_PROBE, news.next()).await {
+        if let News::Exited(status) = news? {
             return Ok(status == 0);
         }
     }
+    Ok(false)
 }
 
 /// Each call costs the node three processes and keeps other requests waiting, so it carries about a turn's worth.

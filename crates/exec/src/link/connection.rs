@@ -44,7 +44,7 @@ pub(crate) enum News {
         /// All of it, if it is short.
         content: Option<Vec<u8>>,
     },
-    /// A launcher has ended before its time. It may have had this attempt, or its start.
+    /// A launcher has no room for its start, or has ended and may have had that or the attempt.
     Orphaned,
     /// The record is worth a look.
     Changed,
@@ -243,6 +243,7 @@ impl News {
                 Self::Drained { stream, content: inline.or((amount == "none").then(Vec::new)) }
             }
             "changed" => Self::Changed,
+            "declined" => Self::Orphaned,
             "unwritable" => Self::Unwritable,
             _ => return None,
         };

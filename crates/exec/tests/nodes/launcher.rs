@@ -127,3 +127,14 @@ async fn a_full_disk_fails_a_start_and_does_not_change_a_running_tasks_result() 
     });
     assert_eq!((outcome.exit_status, host.read("/run/ran")), (Some(7), None));
 }
+
+#[tokio::test]
+async fn the_shell_starts_what_a_launcher_has_no_descriptors_for() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    let limit = "prlimit --nofile=48 --pid $(awk '{ print $4 }' /proc/$PPID/stat)";
+    assert_passed(&rig.start(&prepare(&rig, "raw", json!({"args": {"cmd": limit}})).await).await);
+    let together = r"echo >>/runs; until [ $(wc -l </runs) = 12 ]; do sleep 0.05; done; cat /proc/$PPID/comm";
+    let parents = join_all([(); 12].map(|()| output(&rig, together))).await.concat();
+    assert_eq!((parents.matches("python3\n").count(), parents.matches("sh\n").count()), (3, 9));
+}

@@ -12,19 +12,29 @@ FOUND = []  # type: list[object]
 PROFILES = "ansible/module_utils/_internal/_json/_profiles/"
 
 
+def take_turns(file):
+    # type: (int) -> None
+    """It only saves work, so it does not matter that NFS may refuse."""
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX)
+    except (IOError, OSError):  # noqa: UP024
+        return
+
+
 def unpack(archive):
     # type: (str) -> str
     """Unpacked, the libraries are compiled once. Those who race for that wait for the first."""
     folder = archive[: -len(".zip")]
     if os.path.isdir(folder):
         return folder
-    import fcntl
     import shutil
     import tempfile
     import zipfile
 
     with open(archive, "rb") as source:
-        fcntl.flock(source, fcntl.LOCK_EX)
+        take_turns(source.fileno())
         if os.path.isdir(folder):
             return folder
         draft = tempfile.mkdtemp(prefix=os.path.basename(folder), dir=os.path.dirname(folder))
@@ -35,6 +45,9 @@ def unpack(archive):
                 with open(os.path.join(draft, name)) as file:
                     os.fsync(file.fileno())
             os.rename(draft, folder)
+        except OSError:
+            if not os.path.isdir(folder):
+                raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     return folder
@@ -67,7 +80,6 @@ def import_basics(archive, folder):
     # type: (str, str) -> None
     """Only what every module needs. Other libraries may try an import that a later task makes possible."""
     import contextlib
-    import fcntl
     import gc
     import importlib
     import locale
@@ -77,7 +89,7 @@ def import_basics(archive, folder):
     gc.disable()
     with open(archive, "rb") as source:
         if not os.path.isdir(folder + "/ansible/module_utils/__pycache__") and not sys.dont_write_bytecode:
-            fcntl.flock(source, fcntl.LOCK_EX)
+            take_turns(source.fileno())
         for path in wanted:
             if path in FILES:
                 importlib.import_module(path[: -len(".py")].replace("/__init__", "").replace("/", "."))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{AttemptRun, Ledger, NodeStatus, Stop, TaskRun};
+use super::{AttemptRun, Ledger, NodeStatus, Room, Stop, TaskRun};
 use crate::playbook::PlaybookEvent;
 use crate::{
     Action, Event, HoldKind, NodeIx, NodeState, Outcome, Program, StopReason, TaskIx, TaskStatus, Timestamp,
@@ -64,7 +64,8 @@ impl Ledger {
             Event::Commanded(command) => self.obey(command, at),
             Event::Held { kind, reason, quorum } => self.hold(*kind, reason.clone(), quorum.as_ref()),
             Event::RoomTaken { nodes, unused } => self.take_room(nodes, unused)?,
-            Event::RoomReturned { node, .. } => self.return_room(*node)?,
+            Event::RoomReturned { node, .. } => self.leave_room(*node, Room::Returned)?,
+            Event::RoomForfeited { node } => self.leave_room(*node, Room::Forfeited)?,
             Event::Overdue => _ = self.closing.get_or_insert(StopReason::Overdue),
             Event::Stopped(reason) => _ = self.begin_stop(reason.clone(), at),
             Event::DrainExpired => {

@@ -17,6 +17,8 @@ pub enum Room {
     Used,
     /// It has been down, and has finished that play.
     Returned,
+    /// It has failed while it was down, and the guards know that already.
+    Forfeited,
 }
 
 impl NodeStatus {
@@ -50,7 +52,8 @@ impl Ledger {
             let members = self.plan.members().filter(|&(ix, _)| is_among(self.node(ix)));
             HashSet::<_>::from_iter(members.map(|(_, node)| node.uid.as_str()))
         };
-        let (touched, broken) = (uids(|node| node.is_touched), uids(NodeStatus::is_broken));
+        let (touched, broken) =
+            (uids(|node| node.is_touched), uids(|node| node.is_broken() || node.room == Room::Forfeited));
         let mut plan = rollback.plan.restricted(|uid| touched.contains(uid))?;
         if let Program::Playbook(playbook) = &mut plan.program {
             // Until a broken host is mended, a guard may have no room for the others.
@@ -101,10 +104,10 @@ impl Ledger {
         nodes.iter().try_for_each(|&node| self.open_node(node).map(|status| status.room = Room::Taken))
     }
 
-    pub(super) fn return_room(&mut self, node: NodeIx) -> Applied {
+    pub(super) fn leave_room(&mut self, node: NodeIx, room: Room) -> Applied {
         let status = self.open_node(node)?;
         require(status.has_room(), "the node has no room to return")?;
-        status.room = Room::Returned;
+        status.room = room;
         Ok(())
     }
 }

@@ -76,8 +76,14 @@ pub(crate) fn resolve(
         };
         !name.starts_with("ansible.builtin.") && project.plugin_folders().iter().any(is_there)
     };
+    // Where nothing could replace it, asking would only make the run wait for the helper to start.
+    let about = project.helper.as_ref().and_then(|helper| helper.known());
+    let has_no_rival = about.is_some_and(|about| !about.has_sites_plugins)
+        && collections.is_empty()
+        && project.plugin_folders().is_empty();
     if native(name).is_some()
-        && (OwnAction::find(short_name(name)).is_some_and(|own| own.steers)
+        && (has_no_rival
+            || OwnAction::find(short_name(name)).is_some_and(|own| own.steers)
             || project.helper.is_none() && !may_be_replaced())
     {
         return Ok(native(name));

@@ -95,8 +95,9 @@ fn plan(chance: &mut Rng) -> Plan {
         let play = |chance: &mut Rng| {
             let pace = ["serial: 1", "serial: 2", "serial: 2, strategy: free", "vars: {drover_window: 3}"]
                 [chance.usize(..4)];
+            let more = ["", "", ", meta: clear_host_errors"][chance.usize(..3)];
             format!(
-                "- {{hosts: all, gather_facts: false, {pace}, tasks: [{{name: drain, command: work}}, {{name: restore, command: work}}]}}\n"
+                "- {{hosts: all, gather_facts: false, {pace}, tasks: [{{name: drain, command: work}}, {{name: restore, command: work}}{more}]}}\n"
             )
         };
         return playbooks::compiled([

@@ -248,7 +248,12 @@ impl Follower<'_> {
             }
             Some(News::Unwritable) => return Err(unwritable(visit.link).await),
             Some(News::Drained { stream, content }) => visit.drained.push((stream, content)),
-            Some(News::Orphaned) => visit.will_hear = false,
+            Some(News::Orphaned) => {
+                visit.will_hear = false;
+                if matches!(self.script.starter, Starter::Launcher | Starter::Fork { .. }) {
+                    self.script.starter = Starter::Shell;
+                }
+            }
             Some(News::Changed) => (visit.will_hear, self.delivery) = (false, Delivery::Recorded),
             None => {}
         }

@@ -29,6 +29,7 @@ REQUESTS, CLAIM, FRAMES = 5, 8, 9
 MAX_INLINE_BYTES = 2816
 MAX_OVERSHOOT = 1 << 20
 READ_ONCE = ("/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf", "/usr/lib/locale")
+DESCRIPTORS_OF_AN_ATTEMPT, SPARE_DESCRIPTORS = 5, 32
 CANNOT_START, HALTED_BEFORE_START = 126, 125
 IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ)
 
@@ -44,6 +45,11 @@ def append(descriptor: int, data: bytes) -> bool:
 def read_file(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.read()
+
+
+def as_sent(text: str) -> bytes:
+    """The bytes that a script would have, whatever the node's locale is."""
+    return text.encode("utf-8", "surrogateescape")
 
 
 class Stream:
@@ -68,10 +74,16 @@ class Stream:
     def store(self, data: bytes, overshoot: int) -> None:
         self.size += len(data) if data and append(self.file, data) else 0
         if self.size > 2 * self.half_cap + 256 + overshoot:
+            self.trim()
+
+    def trim(self) -> None:
+        try:
             tail = os.pread(self.file, self.half_cap + 128, self.size - self.half_cap - 128)
             os.ftruncate(self.file, self.half_cap)
             append(self.file, b"\n[... output cut ...]\n" + tail)
             self.size = os.fstat(self.file).st_size
+        except OSError:
+            return
 
     def end(self, ender: bytes) -> str:
         """Gives the output as a frame has it."""
@@ -140,10 +152,12 @@ class Attempt:
             os._exit(HALTED_BEFORE_START)
         os.dup2(os.open(f"{self.inputs}.0", os.O_RDONLY), 0)
         os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
-        if job["folder"] and os.access(job["folder"], os.X_OK):
-            os.chdir(job["folder"])
-            os.environ["PWD"] = job["folder"]
-        os.environ.update(job["environment"])
+        folder = as_sent(job["folder"] or "")
+        if os.access(folder, os.X_OK):
+            os.chdir(folder)
+            os.environb[b"PWD"] = folder
+        os.environb.update({as_sent(name): as_sent(value) for name, value in job["environment"].items()})
+        os.environb[b"drover_code"] = os.fsencode(job["archive"])
 
     def wake_watchers(self) -> None:
         try:
@@ -193,8 +207,9 @@ class Library:
         self.watched = [sys.executable, *packages, *READ_ONCE]
         self.seen = self.versions()
 
-    def versions(self) -> list[int | None]:
-        return [os.stat(path).st_ctime_ns if os.access(path, os.F_OK) else None for path in self.watched]
+    def versions(self) -> list[tuple[int, int]]:
+        found = [os.stat(path) for path in self.watched if os.access(path, os.F_OK)]
+        return [(about.st_ino, about.st_ctime_ns) for about in found]
 
     def ready(self, job: dict[str, Any]) -> Callable[[], object] | None:
         """None if a fork could differ from a new process, as it could after a package was installed."""
@@ -211,16 +226,19 @@ class Library:
             self.runners[archive] = runner
         runner = sys.modules["drover_node"] = self.runners[archive]
         runner.turn_to(archive)
-        job["environment"]["drover_code"] = archive
+        job["archive"] = archive
         if job["reads_program"]:
             return lambda: exec(sys.stdin.buffer.read(), {"__name__": "__main__"})
         return lambda: runner.run(None)
 
 
 class Launcher:
-    def __init__(self, tag: str, boot: str, root: str, ender: str) -> None:
+    def __init__(self, tag: str, boot: str, ender: str, root: str, python: str) -> None:
         self.tag, self.boot, self.root, self.ender = tag, boot, root, ender
-        self.library = None if sys.flags.no_site else Library(f"{root}/code")
+        # A wrapper, such as a version manager's, may choose another Python next time.
+        may_fork = not sys.flags.no_site and os.path.samefile(python, sys.executable)
+        self.library = Library(f"{root}/code") if may_fork else None
+        self.most_attempts = (os.sysconf("SC_OPEN_MAX") - SPARE_DESCRIPTORS) // DESCRIPTORS_OF_AN_ATTEMPT
         # Python has added to its own.
         variables = (entry.partition(b"=") for entry in read_file("/proc/self/environ").split(b"\0"))
         self.environment = {name: value for name, _, value in variables if name}
@@ -243,7 +261,7 @@ class Launcher:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self.follow(alarm, lambda: self.reap(alarm))
         self.follow(REQUESTS, self.take_request)
-        while REQUESTS in self.handlers or self.running or (self.unsaid and self.events.poll(0)):
+        while REQUESTS in self.handlers or self.running or self.unsaid:
             for descriptor, handler in [(ready, self.handlers[ready]) for ready, _ in self.events.poll()]:
                 # An earlier one may have closed it.
                 if self.handlers.get(descriptor) is handler:
@@ -267,6 +285,8 @@ class Launcher:
         if not request:
             return self.drop(REQUESTS)
         name, token, kind, half_cap, *streams = request.split()
+        if len(self.running) >= self.most_attempts:
+            return self.say(f"declined {name}")
         number, _, rest = name.partition(".")
         files = f"{self.root}/work/{int(number) % 16}/{name}"
         try:
@@ -301,12 +321,14 @@ class Launcher:
             self.finish(attempt, CANNOT_START)
 
     def fork(self, attempt: Attempt) -> int | None:
+        if self.library is None:
+            return None
         import json
 
         try:
             job = json.loads(read_file(f"{attempt.inputs}.job"))
-            run = self.library.ready(job) if self.library else None
-        except Exception:
+            run = self.library.ready(job)
+        except (Exception, SystemExit):
             # The script runs the module in a new process, which says what is wrong.
             run = None
         if run is None:
@@ -360,7 +382,7 @@ def main() -> None:
     for descriptor in (REQUESTS, FRAMES):
         os.set_inheritable(descriptor, False)
     tag, boot, ender = read_request().split(" ", 2)
-    Launcher(tag, boot, sys.argv.pop(), ender).serve()
+    Launcher(tag, boot, ender, *sys.argv[1:]).serve()
     os._exit(0)
 
 

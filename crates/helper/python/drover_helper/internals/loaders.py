@@ -80,6 +80,7 @@ def about() -> Message:
         "version": version,
         "is_legacy": not HAS_NEW_TEMPLATES,
         "collections": collections(),
+        "has_sites_plugins": any(map(os.path.exists, sites_plugin_folders())),
         "interpreter": None
         if settings.INTERPRETER_PYTHON.startswith("auto")
         else settings.INTERPRETER_PYTHON,
@@ -87,11 +88,16 @@ def about() -> Message:
     }
 
 
+def sites_plugin_folders() -> list[str]:
+    return [*settings.DEFAULT_MODULE_PATH, *settings.DEFAULT_ACTION_PLUGIN_PATH]
+
+
 def sources_of_about() -> list[str]:
     """The answer holds until one of these changes, comes or goes."""
     configurations = [os.environ.get("ANSIBLE_CONFIG", "ansible.cfg"), "ansible.cfg", "~/.ansible.cfg"]
     configurations += ["/etc/ansible/ansible.cfg", settings.CONFIG_FILE or "ansible.cfg"]
     paths = [sys.executable, site.getusersitepackages(), f"{HOME}/release.py", *configurations, *sys.path]
+    paths += sites_plugin_folders()
     for root in {*settings.COLLECTIONS_PATHS, *AnsibleCollectionConfig.collection_paths}:
         top = Path(root) if Path(root).name == "ansible_collections" else Path(root, "ansible_collections")
         paths += map(str, [top, *top.glob("*/"), *top.glob("*/*/MANIFEST.json")])
