@@ -2,6 +2,7 @@
 
 mod faults;
 mod helper;
+mod idioms;
 mod logins;
 mod plugins;
 mod projects;

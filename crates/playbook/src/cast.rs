@@ -70,9 +70,9 @@ impl Director {
         let keyword = |tree: &Option<Tree>| {
             tree.as_ref().map_or(Ok(None), |tree| of_play.value(tree)).map(Option::unwrap_or_default)
         };
-        let pattern = names(&keyword(&source.hosts)?)
-            .map_or_else(|| jinja::wrong("`hosts`: expected a name or a list of names"), Ok)?
-            .join(",");
+        let items = names(&keyword(&source.hosts)?)
+            .map_or_else(|| jinja::wrong("`hosts`: expected a name or a list of names"), Ok)?;
+        let pattern = world.pattern_of(&items);
         let select = |pattern: &str| {
             world.variables.inventory.select(pattern).map_err(|error| Fault::Wrong(error.to_string()))
         };

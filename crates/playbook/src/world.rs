@@ -215,6 +215,26 @@ impl World {
         self.of_inventory.groups.get_or_init(|| Value::map(inventory.groups().map(group))).clone()
     }
 
+    /// One pattern for a play's `hosts`, each of whose items is a pattern by itself.
+    pub(crate) fn pattern_of(&self, items: &[String]) -> String {
+        match items {
+            [only] => only.clone(),
+            _ => Vec::from_iter(items.iter().flat_map(|item| self.variables.inventory.terms(item))).join(","),
+        }
+    }
+
+    /// A play's `order` is that of its batches. The lists of its hosts keep the order of its pattern.
+    fn restore_order(&self, play: usize, hosts: &mut [&str]) {
+        let source = &self.variables.plays[play];
+        if source.order.is_some() {
+            let items = source.hosts.as_ref().and_then(|hosts| crate::cast::names(&hosts.literal()?));
+            let pattern = items.map_or("all".to_owned(), |items| self.pattern_of(&items));
+            let selected = self.variables.inventory.select(&pattern).unwrap_or_default();
+            let places = HashMap::<_, _>::from_iter(selected.into_iter().zip(0..));
+            hosts.sort_by_key(|host| places.get(host).copied().unwrap_or(usize::MAX));
+        }
+    }
+
     pub(crate) fn roster(&self, roster: Roster) -> Option<Stamped<Value>> {
         let playbook = self.plan.as_ref()?.playbook()?;
         let list = || {
@@ -227,7 +247,11 @@ impl World {
             let hosts = batches.into_iter().flat_map(|batch| &batch.hosts);
             let listed =
                 hosts.filter(|node| matches!(roster, Roster::WholePlay(_)) || !self.absent.contains(node));
-            Value::from_iter(listed.map(|&node| self.name(node))).into()
+            let mut names = Vec::from_iter(listed.map(|&node| self.name(node)));
+            if let Roster::WholePlay(play) | Roster::LiveInPlay(play) = roster {
+                self.restore_order(play, &mut names);
+            }
+            Value::from_iter(names).into()
         };
         Some(self.rosters.lock().entry(roster).or_insert_with(list).clone())
     }

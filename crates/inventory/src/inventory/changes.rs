@@ -35,6 +35,10 @@ impl Inventory {
         let vars = Vars::from_iter(own_machine.cloned().into_iter().flatten().chain(vars));
         let entry = self.hosts.entry(name.to_owned());
         let host = entry.index();
+        // As in Ansible, that puts a new host before the members of all other groups.
+        if matches!(entry, indexmap::map::Entry::Vacant(_)) {
+            self.groups[ALL].hosts.insert(host);
+        }
         let listed = entry.or_insert_with(|| Host { vars: Vec::new(), lineage: 0 });
         if !vars.is_empty() {
             listed.vars.push(self.host_vars.len());

@@ -16,7 +16,7 @@ pub struct PatternError {
 type Hosts<'a> = IndexSet<&'a str>;
 
 impl Inventory {
-    /// The hosts that a pattern selects, in its order. Join the items of a list with commas.
+    /// The hosts that a pattern selects, in its order. For a list, join the [`terms`](Self::terms) of its items with commas.
     ///
     /// An unlisted `localhost` or `master` is selected only by its exact name.
     pub fn select(&self, pattern: &str) -> Result<Vec<&str>, PatternError> {
@@ -36,17 +36,16 @@ impl Inventory {
         Ok(hosts.into_iter().collect())
     }
 
-    /// A listed name is one term even with colons in it, as an IPv6 address has.
-    fn terms<'p>(&self, pattern: &'p str) -> Vec<&'p str> {
-        let mut terms = Vec::new();
-        for piece in split_outside_brackets(pattern, |c| c == ',') {
-            if self.lists(piece.trim_start_matches(['&', '!'])) {
-                terms.push(piece);
-            } else {
-                terms.extend(split_outside_brackets(piece, |c| c == ':' || c.is_whitespace()));
+    /// As in Ansible, colons separate only where there is no comma. A listed name is one term even with colons in it,
+    /// as an IPv6 address has.
+    pub fn terms<'p>(&self, pattern: &'p str) -> Vec<&'p str> {
+        let pieces = Vec::from_iter(split_outside_brackets(pattern, |c| c == ','));
+        match pieces[..] {
+            [only] if only == pattern.trim() && !self.lists(only.trim_start_matches(['&', '!'])) => {
+                Vec::from_iter(split_outside_brackets(only, |c| c == ':' || c.is_whitespace()))
             }
+            _ => pieces,
         }
-        terms
     }
 
     fn matching(&self, term: &str) -> Result<Hosts<'_>, PatternError> {

@@ -1,11 +1,13 @@
 //! Builds the tree from the parser's events, within limits on nesting and on aliases.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, Tag};
 use indexmap::IndexMap;
+use serde::de::IgnoredAny;
 
 use super::{Entry, Kind, Node, scalar};
 use crate::{Position, SourceError, tagged};
@@ -56,6 +58,7 @@ fn read(text: &str, is_ansibles: bool) -> Result<Lenient, SourceError> {
         mistakes: Vec::new(),
         repeats: Vec::new(),
         is_ansibles,
+        is_json: OnceCell::new(),
     };
     let root = builder.document()?;
     Ok(Lenient { root, mistakes: builder.mistakes, repeats: builder.repeats })
@@ -73,6 +76,7 @@ struct Builder<'t> {
     mistakes: Vec<SourceError>,
     repeats: Vec<SourceError>,
     is_ansibles: bool,
+    is_json: OnceCell<bool>,
 }
 
 #[derive(Clone)]
@@ -157,7 +161,7 @@ impl<'t> Builder<'t> {
                     }
                     _ => matches!(style, ScalarStyle::Plain { .. }),
                 };
-                if is_typed { scalar::resolve(value) } else { Kind::Text(value.as_ref().into()) }
+                if is_typed { self.resolve(value) } else { Kind::Text(value.as_ref().into()) }
             }
             Event::SequenceStart { .. } => self.list(depth + 1)?,
             Event::MappingStart { .. } => self.map(depth + 1)?,
@@ -172,6 +176,22 @@ impl<'t> Builder<'t> {
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(Node { at, kind })
+    }
+
+    /// Ansible tries JSON first, in which `1e5` is a number. In YAML 1.1 it is text.
+    fn resolve(&self, word: &str) -> Kind {
+        let is_json = || *self.is_json.get_or_init(|| serde_json::from_str::<IgnoredAny>(self.text).is_ok());
+        match scalar::resolve(word) {
+            Kind::Text(_)
+                if self.is_ansibles
+                    && word.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+                    && is_json()
+                    && let Ok(number) = word.parse() =>
+            {
+                Kind::Number(number)
+            }
+            other => other,
+        }
     }
 
     fn reach(&mut self, depth: usize, at: Position) -> Result<(), SourceError> {

@@ -55,8 +55,11 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Growth, String
     if heritage.includes > MAX_INCLUDES {
         return Err(format!("includes are nested more than {MAX_INCLUDES} deep"));
     }
+    // A loop's item makes each use of a role another.
+    let mut arguments = request.arguments.clone();
+    arguments.retain(|name, _| name != "allow_duplicates" || request.definition.repeat.is_none());
     let items = compiler
-        .included(&request.definition.action, request.arguments, heritage, Position::START)
+        .included(&request.definition.action, &arguments, heritage, Position::START)
         .unwrap_or_default();
     if compiler.seen.has_secrets && !world.setup.keeps_secrets {
         compiler.problems.push(SourceError::new(format!("it has `no_log` or a password: {NEEDS_A_KEY}")));

@@ -37,15 +37,9 @@ impl Compiler {
 
         let about =
             self.add_layer(Layer::from([("playbook_dir".to_owned(), Tree::Path(folder.as_path().into()))]));
-        // One with places for a date or a file is for ansible-core to fill.
-        let managed = Some(setup.configuration.text("MANAGED").unwrap_or("Ansible managed"))
-            .filter(|text| !text.contains(['{', '%']));
-        let managed = self.add_layer(Layer::from_iter(
-            managed.map(|text| ("ansible_managed".to_owned(), tree::fixed(text))),
-        ));
         let own = node.get("vars").map(|vars| self.variables(vars)).unwrap_or_default();
         let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().copied()).collect();
-        let scope = Scope { defaults: vec![managed], vars, params: vec![about] };
+        let scope = Scope { defaults: Vec::new(), vars, params: vec![about] };
         self.world_mut().variables.plays.push_back_mut(Arc::new(PlaySource {
             folder,
             scope,

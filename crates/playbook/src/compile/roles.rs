@@ -128,7 +128,10 @@ impl Compiler {
         let short_name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let name =
             collection.as_ref().map_or(short_name.clone(), |collection| format!("{collection}.{short_name}"));
-        let about = magic_variables(&name, &folder, collection.as_deref(), &inherited);
+        let outer_params = inherited.params.clone();
+        // A dependency has no parents in Ansible's sense, and only an include or an import has.
+        let parents = if role.allows_duplicates.is_some() { &inherited.roles[..] } else { &[] };
+        let about = magic_variables(&name, &folder, collection.as_deref(), inherited.roles.len(), parents);
         let [own, params, about] =
             [role.given[0].clone(), role.given[1].clone(), about].map(|layer| self.add_layer(layer));
         inherited.roles.push(Role {
@@ -165,7 +168,10 @@ impl Compiler {
         items.extend(
             tasks.iter().flat_map(|path| self.tasks_file(path, role.at, &inherited).unwrap_or_default()),
         );
-        let identity = Blob::new(json!([folder, role.identity]).to_string()).digest.0;
+        // An include's `vars` tell it from another.
+        let given = outer_params.iter().filter(|_| role.allows_duplicates.is_some());
+        let given = Vec::from_iter(given.map(|&layer| &self.world.variables.layers[layer]));
+        let identity = Blob::new(json!([folder, role.identity, given]).to_string()).digest.0;
         let once = !role.allows_duplicates.unwrap_or(meta.allows_duplicates);
         meta.dependencies.push(Item::Role {
             role: u64::from_le_bytes(*identity.first_chunk()?),
@@ -354,17 +360,21 @@ struct Meta {
     argument_specs: Option<Node>,
 }
 
-fn magic_variables(name: &str, folder: &Path, collection: Option<&str>, outer: &Inherited) -> Layer {
-    let parents = || outer.roles.iter().rev();
+fn magic_variables(
+    name: &str,
+    folder: &Path,
+    collection: Option<&str>,
+    depth: usize,
+    outer: &[Role],
+) -> Layer {
+    let parents = || outer.iter().rev();
     let own = [
         ("role_name", tree::fixed(folder.file_name().unwrap_or_default().to_string_lossy())),
         ("ansible_role_name", tree::fixed(name)),
         ("role_path", Tree::Path(folder.into())),
         (
             "role_uuid",
-            tree::fixed(
-                &Blob::new(format!("{} {}", folder.display(), outer.roles.len())).digest.to_string()[..32],
-            ),
+            tree::fixed(&Blob::new(format!("{} {depth}", folder.display())).digest.to_string()[..32]),
         ),
         ("ansible_collection_name", tree::fixed(collection)),
     ];
@@ -376,7 +386,7 @@ fn magic_variables(name: &str, folder: &Path, collection: Option<&str>, outer: &
         ),
     ];
     own.into_iter()
-        .chain(of_parents.into_iter().filter(|_| !outer.roles.is_empty()))
+        .chain(of_parents.into_iter().filter(|_| !outer.is_empty()))
         .map(|(name, tree)| (name.to_owned(), tree))
         .collect()
 }

@@ -136,6 +136,15 @@ impl Context {
                 .or((keyword == "ansible_connection").then_some("ssh"))
                 .map(crate::tree::fixed)
         };
+        if let Some(delegate) = &self.view.delegate {
+            let own = others
+                .iter()
+                .filter(|other| **other != "inventory_hostname")
+                .find_map(|other| self.find(other).ok()?);
+            let of_delegate =
+                self.with(|view| (view.host, view.delegate) = (Some(Arc::clone(delegate)), None));
+            return own.or_else(|| Some(crate::tree::fixed(of_delegate.variable(name).ok()??)));
+        }
         others
             .iter()
             .find_map(|other| self.find(other).ok()?)

@@ -41,6 +41,8 @@ pub(crate) struct Context {
 #[derive(Clone, Default)]
 pub(crate) struct View {
     pub(crate) host: Option<Arc<str>>,
+    /// The host on which the task runs instead.
+    pub(crate) delegate: Option<Arc<str>>,
     pub(crate) play: Option<usize>,
     pub(crate) batch: Option<usize>,
     pub(crate) scope: Option<Arc<Scope>>,
@@ -262,7 +264,7 @@ impl Context {
             return jinja::foreign("`jinja2_native`");
         }
         self.spend(FUEL_TO_START)?;
-        self.world.project.jinja.parse(form, text)?.evaluate(&Self { depth: self.depth + 1, ..self.clone() })
+        self.world.project.parse(form, text)?.evaluate(&Self { depth: self.depth + 1, ..self.clone() })
     }
 
     fn resolve(&self, tree: &Tree) -> jinja::Result<Value> {

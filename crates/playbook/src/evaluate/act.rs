@@ -163,7 +163,7 @@ impl Evaluation<'_> {
             "command" | "shell" | "script"
                 if !arguments.contains_key("creates") && !arguments.contains_key("removes") =>
             {
-                json!({"skipped": true, "msg": "Command would have run if not in check mode", "rc": 0, "stdout": "", "stderr": "", "start": null, "end": null, "delta": null})
+                json!({"skipped": true, "failed": false, "msg": "Command would have run if not in check mode", "rc": 0, "stdout": "", "stderr": "", "start": null, "end": null, "delta": null})
             }
             name => return Err(Fault::Foreign(format!("`{name}` in check mode"))),
         };

@@ -162,7 +162,12 @@ impl Evaluation<'_> {
             };
             used.map(|path| interpreter.template(&path)).transpose()
         };
+        // One with places for a date or a file is for ansible-core to fill.
+        let managed = Some(self.world.setup.configuration.text("MANAGED").unwrap_or("Ansible managed"))
+            .filter(|text| !text.contains(['{', '%']));
+        let managed = managed.filter(|_| matches!(self.context.find("ansible_managed"), Ok(None)));
         let context: Context = self.context.with(|view| {
+            view.locals.extend(managed.map(|text| ("ansible_managed".to_owned(), text.into())));
             let about = [
                 ("template_destpath", destination.into()),
                 ("template_path", name.into()),
@@ -194,7 +199,7 @@ impl super::Interpreter {
                     .and_then(|version| self.shared.files.texts.find(version, read))
                     .map_err(Fault::Final)?,
             };
-        let template = project.jinja.parse(Form::File, &text)?;
+        let template = project.parse(Form::File, &text)?;
         match template.names.iter().find(|name| OF_ANSIBLES_TEMPLATES.contains(&&***name)) {
             Some(name) => jinja::foreign(format!("the variable `{name}`")),
             None => Ok(template),

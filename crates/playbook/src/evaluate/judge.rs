@@ -238,7 +238,9 @@ impl Evaluation<'_> {
         if raw.is("failed") || raw.is("skipped") || raw.is("unreachable") {
             return Ok(());
         }
-        for tree in self.definition.settings.notify.iter().filter(|_| raw.is("changed")).collect::<Vec<_>>() {
+        // Once any item of a loop has changed something, all its items notify.
+        let may_notify = raw.is("changed") || self.scene.items.is_some();
+        for tree in self.definition.settings.notify.iter().filter(|_| may_notify) {
             let names = self.context.json(tree).map_err(|problem| format!("in `notify`: {problem}"))?;
             raw.result
                 .notify

@@ -85,7 +85,7 @@ impl Evaluation<'_> {
     pub(super) fn of_runner(&self) -> Result<Context, String> {
         Ok(self.delegate()?.map_or_else(
             || self.context.clone(),
-            |delegate| self.context.with(|view| view.host = Some(delegate)),
+            |delegate| self.context.with(|view| (view.host, view.delegate) = (Some(delegate), None)),
         ))
     }
 

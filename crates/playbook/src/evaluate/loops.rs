@@ -13,7 +13,7 @@ impl Evaluation<'_> {
         let Some(repeat) = &self.definition.repeat else { return Ok(Vec::new()) };
         let own = match repeat.lookup.as_deref() {
             None => return list(self.context.value(&repeat.items)?.unwrap_or_default()),
-            Some(lookup @ ("list" | "items" | "dict")) => {
+            Some(lookup @ ("list" | "items" | "dict")) if !self.world.project.has_lookup(lookup) => {
                 look_up(lookup, self.context.value(&repeat.items)?.unwrap_or_default())
             }
             Some(other) => jinja::foreign(format!("`with_{other}`")),

@@ -63,6 +63,14 @@ impl<'a> Evaluation<'a> {
             lacks_room,
         };
         evaluation.flaw = evaluation.choose_vars_files().and_then(|()| evaluation.enter_item()).err();
+        // Before the loop, a delegate may depend on the item. A mistake in it shows when the task runs.
+        let is_known = scene.items.is_some() || evaluation.definition.repeat.is_none();
+        if is_known
+            && evaluation.flaw.is_none()
+            && let Ok(delegate @ Some(_)) = evaluation.delegate()
+        {
+            evaluation.context = evaluation.context.with(|view| view.delegate = delegate);
+        }
         evaluation
     }
 

@@ -88,6 +88,11 @@ pub(crate) trait Surroundings {
     fn is_legacy(&self) -> bool;
 }
 
+/// Whether drover has a filter or a test of this name.
+pub(crate) fn is_builtin(name: &str) -> bool {
+    filters::find(name).is_ok() || predicates::find(name).is_ok()
+}
+
 /// Parses each template once.
 #[derive(Default)]
 pub(crate) struct Jinja(Mutex<[Parsed; 3]>);

@@ -2,6 +2,7 @@
 
 mod cache;
 mod files;
+mod rivals;
 mod snapshot;
 
 use std::collections::BTreeSet;
@@ -61,6 +62,7 @@ pub(crate) struct Project {
     secrets: Mutex<Arc<Vec<Secret>>>,
     /// The folders of playbooks and roles that have plugins of their own.
     plugin_folders: Mutex<Vec<PathBuf>>,
+    rivals: Mutex<std::collections::HashSet<String>>,
     /// What has been read, and what is wrong there but does no harm.
     pub(crate) diary: Mutex<files::Diary>,
     _unpacked: Option<Unpacked>,
@@ -101,6 +103,7 @@ impl Project {
             vault: vault.to_vec(),
             secrets: Mutex::default(),
             plugin_folders: Mutex::default(),
+            rivals: Mutex::default(),
             diary: Mutex::default(),
             _unpacked: unpacked,
         })
@@ -109,6 +112,14 @@ impl Project {
     /// A helper for `compiling` is kept for the run that follows.
     pub(crate) fn hire_helper(&mut self, setup: &Setup, equipment: &Equipment, compiling: bool) {
         let Some(ansible) = equipment.ansible.as_ref().filter(|_| !self.is_inline) else { return };
+        let usual = ["~/.ansible/plugins/filter", "/usr/share/ansible/plugins/filter"]
+            .map(|path| expand_home(Path::new(path)));
+        setup
+            .configuration
+            .paths("FILTER_PLUGINS")
+            .iter()
+            .chain(&usual)
+            .for_each(|folder| self.note_rivals(folder));
         let mut spare = equipment.spare.lock();
         let warm =
             spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
@@ -136,6 +147,9 @@ impl Project {
     pub(crate) fn add_plugin_folders(&self, more: &[PathBuf]) {
         let mut known = self.plugin_folders.lock();
         let new = Vec::from_iter(more.iter().filter(|folder| !known.contains(folder)).cloned());
+        for folder in &new {
+            ["filter_plugins", "test_plugins"].iter().for_each(|kind| self.note_rivals(&folder.join(kind)));
+        }
         known.extend(new);
     }
 

@@ -71,6 +71,8 @@ def listing(sources: list[str]) -> Message:
 
 def plugin_variables(folder: str, groups: list[str], hosts: list[str]) -> list[Message]:
     """drover itself reads `group_vars` and `host_vars`."""
+    # Newer versions look for plugins only if none has been loaded yet.
+    getattr(vars_plugins, "_prime_vars_loader", lambda: None)()
     type(plugins.vars_loader.get("ansible.builtin.host_group_vars")).get_vars = lambda *_, **__: {}
     type(plugins.vars_loader.get("host_group_vars")).get_vars = lambda *_, **__: {}
 

@@ -1,0 +1,96 @@
+//! Small projects whose own assertions must hold under Ansible and under drover.
+
+use drover_testkit::{Ansible, Scratch};
+
+use crate::{expect, run};
+
+const INVENTORY: &str = "[web]\nw1\nw2 ansible_host=127.0.0.2 ansible_port=2222\n[db]\nd1\n\
+    [all:vars]\nansible_connection=local\nansible_python_interpreter=/usr/bin/python3\n";
+
+/// `plays` gather no facts.
+fn hold(files: &[(&str, &str)], plays: &str) {
+    let home = Scratch::new();
+    files.iter().for_each(|(name, text)| drop(home.write(name, text)));
+    home.write("inventory.ini", INVENTORY);
+    home.write("ansible.cfg", "[defaults]\ngathering = explicit\n");
+    home.write("play.yml", plays);
+    let mut ansible = home.command(Ansible::NEWEST.program("ansible-playbook"));
+    expect(0, ansible.args(["-i", "inventory.ini", "play.yml"]).env("LC_ALL", "C.UTF-8"));
+    expect(0, &mut run(&home, "play.yml"));
+}
+
+#[test]
+fn a_projects_plugins_add_variables_and_replace_filters_and_lookups() {
+    let variables = "from ansible.plugins.vars import BaseVarsPlugin
+class VarsModule(BaseVarsPlugin):
+    def get_vars(self, loader, path, entities, cache=True):
+        return {'added': 1}";
+    let filters = "class FilterModule:\n    def filters(self):\n        return {'flatten': lambda _: 'own'}";
+    let lookup = "from ansible.plugins.lookup import LookupBase
+class LookupModule(LookupBase):
+    def run(self, terms, **_):
+        return ['own']";
+    hold(
+        &[
+            ("vars_plugins/more.py", variables),
+            ("filter_plugins/old.py", filters),
+            ("lookup_plugins/dict.py", lookup),
+        ],
+        r#"
+- hosts: w1
+  tasks:
+    - assert: {that: ["added == 1", "[1] | flatten == 'own'"]}
+    - {assert: {that: "item == 'own'"}, with_dict: {a: 1}}
+"#,
+    );
+}
+
+#[test]
+fn hosts_are_chosen_ordered_and_named_alike() {
+    hold(
+        &[],
+        r#"
+- {hosts: "w1:w2,d1", tasks: [assert: {that: "ansible_play_hosts == ['d1']"}]}
+- {hosts: ["w1:w2", d1], tasks: [assert: {that: "ansible_play_hosts == ['w1', 'w2', 'd1']"}]}
+- hosts: web:db
+  order: sorted
+  tasks:
+    - assert: {that: ["ansible_play_hosts == ['w1', 'w2', 'd1']", "ansible_play_batch == ['d1', 'w1', 'w2']"]}
+- hosts: w1
+  tasks:
+    - {set_fact: {seen: "{{ ansible_host }} {{ ansible_port }}"}, delegate_to: w2}
+    - {set_fact: {here: "{{ ansible_host }}"}, delegate_to: localhost}
+    - add_host: {name: new, groups: web}
+    - assert: {that: ["seen == '127.0.0.2 2222'", "here == 'localhost'", "groups.all[0] == 'new'"]}
+"#,
+    );
+}
+
+#[test]
+fn roles_handlers_and_values_are_alike() {
+    hold(
+        &[
+            ("roles/note/tasks/main.yml", "- set_fact: {notes: '{{ notes | default([]) + [word] }}'}"),
+            ("roles/outer/meta/main.yml", "dependencies: [inner]"),
+            ("roles/inner/tasks/main.yml", "- assert: {that: ansible_parent_role_names is undefined}"),
+            ("group_vars/all.json", r#"{"small": 1e-05}"#),
+            ("group_vars/web.yml", "text: 1e-05"),
+        ],
+        r#"
+- hosts: w1
+  roles: [outer]
+  handlers:
+    - {name: h1, set_fact: {first: true}}
+    - {name: h2, set_fact: {second: true}}
+  tasks:
+    - {debug: {msg: a}, loop: [1, 2], changed_when: item == 1, notify: "h{{ item }}"}
+    - {include_role: {name: note, allow_duplicates: false}, vars: {word: a}}
+    - {include_role: {name: note, allow_duplicates: false}, vars: {word: a}}
+    - {include_role: {name: note, allow_duplicates: false}, vars: {word: b}}
+    - {include_role: {name: note, allow_duplicates: false}, loop: [c, d], loop_control: {loop_var: word}}
+  post_tasks:
+    - assert:
+        that: [first and second, "notes == ['a', 'b', 'c', 'd']", small is float, text is string, ansible_managed is undefined]
+"#,
+    );
+}
