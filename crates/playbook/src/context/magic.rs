@@ -143,7 +143,8 @@ impl Context {
                 .find_map(|other| self.find(other).ok()?);
             let of_delegate =
                 self.with(|view| (view.host, view.delegate) = (Some(Arc::clone(delegate)), None));
-            return own.or_else(|| Some(crate::tree::fixed(of_delegate.variable(name).ok()??)));
+            return own
+                .or_else(|| Some(Tree::Data(jinja::Surroundings::variable(&of_delegate, name).ok()??)));
         }
         others
             .iter()
