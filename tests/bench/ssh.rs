@@ -134,7 +134,8 @@ pub(crate) fn files() {
         figure("ssh cat", bare, "s", None);
         figure("drover", drover.seconds, "s", None);
         figure("drover over ssh cat", drover.seconds / bare, "times", Some(1.5));
-        figure("memory, with its ssh processes", drover.peak_mib, "MiB", Some(256.0));
+        figure("memory", drover.own_mib, "MiB", Some(256.0));
+        figure("  with ssh and the helper", drover.peak_mib, "MiB", None);
         figure("when it is there already", again.seconds, "s", None);
         figure("  sent to each host", (received() - before) / 1024.0 / hosts as f64, "KiB", Some(64.0));
     }

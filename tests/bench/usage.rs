@@ -16,6 +16,8 @@ pub(crate) struct Usage {
     pub(crate) cpu_seconds: f64,
     /// The largest sum of the proportional set sizes of the program and its descendants.
     pub(crate) peak_mib: f64,
+    /// The same without its descendants.
+    pub(crate) own_mib: f64,
 }
 
 /// Runs a command, which must succeed, and gives its output.
@@ -32,18 +34,21 @@ pub(crate) fn measure(command: &mut Command) -> Usage {
     let thread = fs::canonicalize("/proc/thread-self").expect("/proc");
     let others = fs::read_to_string(thread.join("children")).unwrap_or_default();
     let sampler = std::thread::spawn(move || {
-        let mut peak = 0;
+        let mut peaks = [0, 0];
         while end.recv_timeout(SAMPLING) == Err(mpsc::RecvTimeoutError::Timeout) {
             let children = fs::read_to_string(thread.join("children")).unwrap_or_default();
             let is_new = |child: &&str| !others.split(' ').any(|other| other == *child);
-            peak = peak.max(children.split_whitespace().filter(is_new).map(proportional_kib).sum());
+            for (peak, size) in peaks.iter_mut().zip([family_kib, proportional_kib]) {
+                *peak = children.split_whitespace().filter(is_new).map(size).sum::<u64>().max(*peak);
+            }
         }
-        peak as f64 / 1024.0
+        peaks.map(|kib| kib as f64 / 1024.0)
     });
     succeed(command);
     let (seconds, cpu_seconds) = (began.elapsed().as_secs_f64(), awaited_cpu_seconds() - cpu_before);
     drop(ended);
-    Usage { seconds, cpu_seconds, peak_mib: sampler.join().expect("a sampler cannot fail") }
+    let [peak_mib, own_mib] = sampler.join().expect("a sampler cannot fail");
+    Usage { seconds, cpu_seconds, peak_mib, own_mib }
 }
 
 fn awaited_cpu_seconds() -> f64 {
@@ -56,8 +61,12 @@ fn proportional_kib(process: &str) -> u64 {
     let sizes = fs::read_to_string(format!("/proc/{process}/smaps_rollup")).unwrap_or_default();
     let own =
         sizes.lines().find_map(|line| line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse().ok());
+    own.unwrap_or(0)
+}
+
+fn family_kib(process: &str) -> u64 {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     let children: String =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-    own.unwrap_or(0) + children.split_whitespace().map(proportional_kib).sum::<u64>()
+    proportional_kib(process) + children.split_whitespace().map(family_kib).sum::<u64>()
 }

@@ -35,8 +35,10 @@ impl Execution<'_> {
         let piece = match parcel.original.clone() {
             None => self.blobs.piece(parcel.blob.digest, index).await,
             Some(original) => {
+                // Allocated on the many threads that block, pieces would each leave their memory there.
+                let room = Vec::with_capacity(Blob::PIECE_BYTES);
                 let read = move || {
-                    read_piece(&original, index)
+                    read_piece(&original, index, room)
                         .map_err(|error| format!("{}: {error}", original.path.display()))
                 };
                 tokio::task::spawn_blocking(read).await.unwrap_or_else(|ended| Err(ended.to_string()))
@@ -52,8 +54,8 @@ impl Execution<'_> {
     }
 }
 
-fn read_piece(original: &Original, index: u64) -> io::Result<Bytes> {
-    let (file, mut piece) = (File::open(&original.path)?, Vec::with_capacity(Blob::PIECE_BYTES));
+fn read_piece(original: &Original, index: u64, mut piece: Vec<u8>) -> io::Result<Bytes> {
+    let file = File::open(&original.path)?;
     (&file).seek(SeekFrom::Start(index * Blob::PIECE_BYTES as u64))?;
     (&file).take(Blob::PIECE_BYTES as u64).read_to_end(&mut piece)?;
     match Original::new(original.path.clone(), &file.metadata()?) == *original {

@@ -60,3 +60,19 @@ async fn a_file_that_changes_meanwhile_fails_the_task_and_leaves_the_node_and_th
     assert_ended(&copy(&rig, &parcel, "/image").await, Verdict::Failed, "has changed since the task began");
     assert_eq!((rig.run_shell("ls /image /ran").await.exit_status, host.logins()), (Some(2), 1));
 }
+
+#[tokio::test]
+async fn a_disk_that_fills_up_during_a_transfer_fails_the_task_and_none_of_the_file_reaches_the_shell() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    let parcel = parcel(&rig, &rig.scratch.write("image", "touch /run/ran\n".repeat(2_000_000)));
+    host.run("head -c 5000000 /dev/zero >/ballast");
+    host.fill_disk();
+    host.run("rm /ballast");
+    assert_ended(&copy(&rig, &parcel, "/image").await, Verdict::Failed, "cannot write to the record folder");
+    host.free_disk();
+    assert_eq!(
+        (rig.run_shell("ls /image /run/ran").await.exit_status, host.read("/run/ran"), host.logins()),
+        (Some(2), None, 1)
+    );
+}

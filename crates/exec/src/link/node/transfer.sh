@@ -5,17 +5,21 @@
 receive() {
     locate "$1"
     make_folders
-    say go
-    { take "$2" || kill -9 $$; } | { cat >>"$files" || { cat >/dev/null && false; }; } && answer=stored
+    if [ "$2" -gt 1048576 ] && dd count=0 iflag=fullblock,count_bytes </dev/null >>"$files"; then
+        say go
+        receive_in_blocks "$2"
+    else
+        say go
+        { head -c "$2" || kill -9 $$; } | { cat >>"$files" || { cat >/dev/null && false; }; } && answer=stored
+    fi
 }
 
-# take SIZE: head is everywhere, but moves 8 KiB at a time.
-take() {
-    if [ "$1" -gt 1048576 ] && dd count=0 iflag=fullblock,count_bytes </dev/null; then
-        dd bs=65536 count="$1" iflag=fullblock,count_bytes
-    else
-        head -c "$1"
-    fi
+# With no pipe between, this takes half the time. If the disk fills up, dd's message tells how much it has left unread.
+receive_in_blocks() {
+    counts=$(LC_ALL=C dd bs=65536 count="$1" iflag=fullblock,count_bytes 2>&1 >>"$files") && answer=stored && return
+    case $counts in *+[01]" records in"*) counts=${counts%% records in*} ;; *) kill -9 $$ ;; esac
+    counts=${counts##*[!0-9+]}
+    [ "${counts#*+}" = 1 ] || head -c $(($1 - ${counts%+*} * 65536)) >/dev/null || kill -9 $$
 }
 
 # probe NAME COMMAND: tells the status of a command that may take long, and that may leave files beside the input NAME.

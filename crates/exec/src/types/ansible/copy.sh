@@ -24,8 +24,19 @@ case $path in */*) find_parent "$path" ;; *) parent=. ;; esac
 [ -d "$parent" ] || fail "Destination directory $parent does not exist"
 [ ! -d "$path" ] || fail "cannot write $path: it is a folder"
 
+# A large file is moved and not copied again, unless a new one would inherit a label, a group or an ACL in that folder.
+# shellcheck disable=SC2010
+may_move() { [ -n "$size" ] && [ ! -e /sys/fs/selinux/enforce ] && [ ! -g "$parent" ] && ! ls -ld "$parent/" | grep -q '^..........+'; }
+
+move_to_draft() {
+    begin_draft /dev/null "$parent" "$path"
+    try "cannot write $path" chmod 600 "$source"
+    try "cannot write $path" mv -f "$source" "$draft"
+    try "cannot write $path" dd if=/dev/null of="$draft" conv=notrunc,fsync
+}
+
 replace() {
-    begin_draft "$source" "$parent" "$path"
+    if may_move; then move_to_draft; else begin_draft "$source" "$parent" "$path"; fi
     if [ -f "$path" ]; then
         # Only root can keep another user's ownership.
         chown "$(stat -Lc %u:%g "$path")" "$draft" 2>/dev/null

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 if HAS_NEW_TEMPLATES:
     from ansible._internal._task import TaskContext
+    from ansible._internal._templating import _lazy_containers
     from ansible._internal._templating._engine import TemplateEngine
 else:
     from ansible.playbook.conditional import Conditional
@@ -42,6 +43,22 @@ READING_LOOKUPS = frozenset(
 def prepare() -> None:
     Task.get_search_path = lambda _: list(NOW.search_path)
     make_up_lookups_in_simulations()
+    if HAS_NEW_TEMPLATES:
+        take_plain_lists_as_they_are()
+
+
+def take_plain_lists_as_they_are() -> None:
+    """Ansible wraps each item of each list that a template reads, which is slow for a large group."""
+    kind = _lazy_containers._AnsibleLazyTemplateList
+    wrap = kind._lazy_values
+
+    def lazy_values(values: list[Any], lazy_options: Any) -> Any:
+        wrapped = wrap(values, lazy_options)
+        # Text with no tag is never a template.
+        is_plain = type(values) is list and set(map(type, values)) == {str}
+        return dataclasses.replace(wrapped, source=values) if is_plain else wrapped
+
+    kind._lazy_values = staticmethod(lazy_values)
 
 
 @dataclasses.dataclass
