@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::builtin::Given;
 use super::syntax::{Definition, Expression, Statement, Target, Template};
-use super::value::{Entries, Lazy};
+use super::value::{Entries, Lazy, SeqKind};
 use super::{Fault, Form, Result, Surroundings, Value, foreign, python, wrong};
 
 /// Macros and files that call each other.
@@ -147,9 +147,24 @@ fn printed<'v>(value: &'v Value, outside: &dyn Surroundings) -> Result<std::borr
                 return value.unfit("the text");
             }
             let plain = value.to_json()?.as_ref().map_or_else(|| "".into(), Value::from);
+            if may_hold_a_group(value) {
+                return value.unfit("the text");
+            }
             python::text(&plain).map(|text| text.into_owned().into())
         }
         _ => python::text(value),
+    }
+}
+
+/// The pairs of `groupby` are the only tuples that stay tuples.
+fn may_hold_a_group(value: &Value) -> bool {
+    match value {
+        Value::Seq(seq) => {
+            seq.kind == SeqKind::Tuple && matches!(seq.items(), [_, Value::Seq(_)])
+                || seq.items().iter().any(may_hold_a_group)
+        }
+        Value::Map(map) => map.entries.values().any(may_hold_a_group),
+        _ => false,
     }
 }
 

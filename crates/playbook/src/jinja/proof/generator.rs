@@ -209,7 +209,9 @@ impl Generator {
     /// The simplest use of one of the [`builtins`].
     pub(super) fn aimed_case(&mut self, builtin: usize) -> (Form, String) {
         let subject = self.expression(0);
-        (Form::Inline, format!("{{{{ {} }}}}", self.apply(builtin, &subject)))
+        // Before 2.19 a tuple, and text that looks like a value, are left to ansible-core.
+        let shape = self.pick(&["{{ @ }}", "is {{ @ }}", "{{ (@) | list }}"]);
+        (Form::Inline, shape.replace('@', &self.apply(builtin, &subject)))
     }
 
     fn apply(&mut self, builtin: usize, subject: &str) -> String {

@@ -83,7 +83,8 @@ fn prove(ansible: Ansible) {
         let aimed =
             (0..MOST_TRIES).filter_map(|seed| compare(&world, Generator::new(seed).aimed_case(number)));
         let verdicts = Vec::from_iter(aimed.take(VALUES_OF_EACH));
-        assert!(!verdicts.is_empty(), "no expression has given a value through `{name}`");
+        differences
+            .extend(verdicts.is_empty().then(|| format!("no expression has given a value through `{name}`")));
         differences.extend(verdicts.into_iter().filter_map(Result::err));
     }
     let count = differences.len();
