@@ -4,7 +4,7 @@
 # hire PYTHON SOURCE [FLAGS]: replaces the launcher, which sees its attempts through. With its end, requests may be lost.
 hire() {
     exec 6>&-
-    locate "$$.$tag"
+    locate "$$.$boot"
     # Open for reading too, it cannot end this shell with SIGPIPE.
     # shellcheck disable=SC2094
     if [ -x "$1" ] && make_folders && mkfifo "$files" && command exec 6<>"$files" 5<"$files"; then
