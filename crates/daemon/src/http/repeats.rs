@@ -48,8 +48,9 @@ pub(super) async fn retry(
         Some(retry) => Ok::<_, ApiError>(Some((StatusCode::OK, Json(api.reader.deployment(retry).await?)))),
         None => Ok(None),
     };
-    let cannot =
-        |because: &str| ApiError::conflict(format!("deployment {} cannot be retried: {because}", id.short()));
+    let cannot = move |because: &str| {
+        ApiError::conflict(format!("deployment {} cannot be retried: {because}", id.short()))
+    };
     let already =
         |retry: DeploymentId| cannot(&format!("it has been already, as {}; retry that one", retry.short()));
     let overview = api.reader.overview(id).await?;
@@ -70,12 +71,7 @@ pub(super) async fn retry(
         terms(&signature, overrides)?,
         move |planner, store| {
             let left = Handle::current().block_on(remainder(planner, store, id))?;
-            let left = left.ok_or_else(|| {
-                ApiError::conflict(format!(
-                    "deployment {} cannot be retried: it has no work left",
-                    id.short()
-                ))
-            })?;
+            let left = left.ok_or_else(|| cannot("it has no work left"))?;
             planner.retry(left, Mending { from_failure, variables, files }).map_err(refused)
         },
     );

@@ -62,12 +62,15 @@ impl Evaluation<'_> {
                 return Judgement::Done(self.conclude(raw));
             }
         }
-        let is_of_files = ["copy", "template", "file"].contains(&self.definition.action.as_str());
+        let lacks_diff = || {
+            crate::actions::find(&self.world.project.actions, &self.definition.action)
+                .is_some_and(|spec| spec.lacks.contains(&"diff"))
+        };
         if is_native
-            && is_of_files
             && raw.is("changed")
             && !self.world.setup.simulated
             && self.shows_diff() == Ok(true)
+            && lacks_diff()
         {
             raw.set(
                 "warnings",

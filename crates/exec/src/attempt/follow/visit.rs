@@ -201,10 +201,11 @@ impl Follower<'_> {
         let (id, (out, err)) = (&self.id, self.streams());
         let half_cap = self.cap().div_ceil(2).max(MIN_HALF_CAP);
         let rest = format!("{out} {} {half_cap} {}", err.unwrap_or("''"), quote(&self.script.text));
-        let spawn = || link.tell_launcher(Python::Any, &format!("{puts}hand_over {id} {token} spawn {rest}"));
         let is_handed_over = match &self.script.starter {
             Starter::Shell | Starter::ShellWithBash => false,
-            Starter::Launcher => spawn(),
+            Starter::Launcher => {
+                link.tell_launcher(Python::Any, &format!("{puts}hand_over {id} {token} spawn {rest}"))
+            }
             Starter::Fork { python, job } => {
                 let call = format!(
                     "{puts}put {id} {token}.job {} && hand_over {id} {token} fork {rest}",

@@ -195,7 +195,7 @@ def exit_after(run: Callable[[], object]) -> NoReturn:
     os._exit(status & 255)
 
 
-class Library:
+class Archives:
     """The archives of modules, each with a `drover_node` that can ready this process for its forks."""
 
     def __init__(self, folder: str) -> None:
@@ -237,7 +237,7 @@ class Launcher:
         self.tag, self.boot, self.root, self.ender = tag, boot, root, ender
         # A wrapper, such as a version manager's, may choose another Python next time.
         may_fork = not sys.flags.no_site and os.path.samefile(python, sys.executable)
-        self.library = Library(f"{root}/code") if may_fork else None
+        self.archives = Archives(f"{root}/code") if may_fork else None
         self.most_attempts = (os.sysconf("SC_OPEN_MAX") - SPARE_DESCRIPTORS) // DESCRIPTORS_OF_AN_ATTEMPT
         # Python has added to its own.
         variables = (entry.partition(b"=") for entry in read_file("/proc/self/environ").split(b"\0"))
@@ -321,13 +321,13 @@ class Launcher:
             self.finish(attempt, CANNOT_START)
 
     def fork(self, attempt: Attempt) -> int | None:
-        if self.library is None:
+        if self.archives is None:
             return None
         import json
 
         try:
             job = json.loads(read_file(f"{attempt.inputs}.job"))
-            run = self.library.ready(job)
+            run = self.archives.ready(job)
         except (Exception, SystemExit):
             # The script runs the module in a new process, which says what is wrong.
             run = None

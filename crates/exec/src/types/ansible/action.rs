@@ -136,10 +136,9 @@ impl Call {
         let is_path = python.starts_with('/')
             && python.chars().all(|c| c.is_ascii_alphanumeric() || "/._+-".contains(c));
         let is_read_at_start = |name: &String| READ_AT_START.iter().any(|prefix| name.starts_with(prefix));
+        let has_input = self.file.is_some() || self.text("content").is_some();
         match &self.code {
-            Some(code)
-                if is_path && self.content().is_some() && !environment.keys().any(is_read_at_start) =>
-            {
+            Some(code) if is_path && has_input && !environment.keys().any(is_read_at_start) => {
                 let job = json!({"code": code.digest, "environment": environment, "folder": self.folder, "reads_program": reads_program});
                 Starter::Fork { python: python.to_owned(), job: text::to_json_escapes(job.to_string()) }
             }
