@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::channel::{Channel, Witness};
-use crate::conversation::Conversation;
+use crate::conversation::{Conversation, Fork};
 use crate::installation::Ansible;
 use crate::memo::{Memo, Statement};
 use crate::worker::{Reply, Worker};
@@ -46,6 +46,7 @@ const MOST_WORKERS: usize = 8;
 /// Starting one takes about this long, so another is worth it only once none has come free for as long.
 const PATIENCE_FOR_A_WORKER: Duration = Duration::from_millis(700);
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
+const FORKS_IDLE_LIMIT: Duration = Duration::from_secs(10);
 
 /// What the installation is, and how it finds a node's Python.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,6 +101,8 @@ pub struct Helper {
 struct Crew {
     /// Each with the moment since which it is idle, the latest last.
     idle: Vec<(Worker, Instant)>,
+    /// The same of forks that have concluded a plugin.
+    forks: Vec<(Fork, Instant)>,
     busy: usize,
     /// When one last came free, or was started.
     moved_at: Option<Instant>,
@@ -170,10 +173,20 @@ impl Helper {
         question: Value,
         witness: &mut dyn Witness,
     ) -> Result<Conversation, String> {
+        let spare = || self.crew.lock().forks.pop();
+        while let Some((mut fork, _)) = spare() {
+            if fork.takes_on(&question, witness) {
+                return Ok(Conversation { fork, helper: Arc::clone(self) });
+            }
+        }
         let (ours, theirs) = Channel::pair(self.ansible.patience)
             .map_err(|error| format!("cannot start a plugin: {error}"))?;
         let pid = self.ask_with(question, Some(theirs.as_fd()), witness)?;
-        Ok(Conversation::new(ours, pid, Arc::clone(self)))
+        Ok(Conversation { fork: Fork::new(ours, pid), helper: Arc::clone(self) })
+    }
+
+    pub(crate) fn keep(&self, fork: Fork) {
+        self.crew.lock().forks.push((fork, Instant::now()));
     }
 
     fn ask_with<T: DeserializeOwned>(
@@ -246,10 +259,12 @@ impl std::fmt::Debug for Helper {
 
 /// A deployment may be paused for days.
 fn dismiss_the_idle(helper: &Weak<Helper>) {
-    while let Some(()) = helper
-        .upgrade()
-        .map(|helper| helper.crew.lock().idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT))
-    {
-        std::thread::sleep(IDLE_LIMIT / 10);
+    let dismiss = |helper: Arc<Helper>| {
+        let mut crew = helper.crew.lock();
+        crew.idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
+        crew.forks.retain(|(_, since)| since.elapsed() < FORKS_IDLE_LIMIT);
+    };
+    while helper.upgrade().map(dismiss).is_some() {
+        std::thread::sleep(FORKS_IDLE_LIMIT / 2);
     }
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import io
 import os
@@ -18,11 +19,11 @@ class Packer:
         self.folder = folder
 
     def pack(self, payload: bytes, module: str, profile: str | None) -> str:
-        """Returns the archive's path. `payload` is Ansible's own archive, which has the time in it."""
+        """Returns the archive's path. `payload` is Ansible's own in Base64, which has the time in it."""
         path = self.folder / f"{hashlib.sha256(payload).hexdigest()}.zip"
         if path.exists():
             return str(path)
-        with zipfile.ZipFile(io.BytesIO(payload)) as source:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(payload))) as source:
             files = {name: source.read(name) for name in source.namelist()}
         about = module, profile, {name: zlib.crc32(files[name]) for name in sorted(files)}
         files["drover_node.py"] = f"{NODE_SOURCE}\nMODULE, PROFILE, FILES = {about!r}\n".encode()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import random
 import shlex
@@ -11,9 +10,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from .channel import Channel, Closed, Message, as_bytes, as_text
+from .channel import Channel, Message, as_bytes, as_text
 from .internals.actions import PluginTask
 from .internals.loaders import use_temporary_folder
 from .internals.state import failure, unreachable
@@ -33,20 +32,18 @@ ACTS_ON_A_PATH = {"os.chmod", "os.chown", "os.mkdir", "os.remove", "os.rmdir", "
 ACTS_ON_TWO_PATHS = {"os.link", "os.rename", "os.symlink"}
 
 
-def hold(channel: Channel, task: PluginTask, seed: int, shared: Path) -> NoReturn:
-    os.setpgid(0, 0)
+def hold(channel: Channel, task: PluginTask, seed: int, shared: Path) -> None:
     own = tempfile.mkdtemp(dir=shared)
     try:
-        with contextlib.suppress(Closed):
-            use_temporary_folder(own, shared)
-            repeat_chance(seed)
-            steps = Steps(channel)
-            if not task.is_ansibles_own:
-                watch_for_acts(steps, str(shared))
-            channel.send({"result": task.run(steps)})
+        use_temporary_folder(own, shared)
+        repeat_chance(seed)
+        steps = Steps(channel)
+        if not task.is_ansibles_own:
+            watch_for_acts(steps, str(shared))
+        result = task.run(steps)
     finally:
         shutil.rmtree(own, ignore_errors=True)
-        os._exit(0)
+    channel.send({"result": result})
 
 
 def repeat_chance(seed: int) -> None:

@@ -10,6 +10,8 @@ LOADER = "ansible/module_utils/_internal/_ansiballz/_loader.py"
 # What runpy would find for the module, once `warm_up` has found it.
 FOUND = []  # type: list[object]
 PROFILES = "ansible/module_utils/_internal/_json/_profiles/"
+# Only these of ansible-core's libraries are imported before a fork. Any other may act when it is imported.
+BASICS, SLOW = [LOADER, "ansible/module_utils/basic.py"], ["ansible/module_utils/urls.py"]
 
 
 def take_turns(file):
@@ -58,61 +60,74 @@ def loaded():
     return [name for name in sys.modules if name.split(".")[0] == "ansible"]
 
 
-def warm_up(archive, first):
-    # type: (str, object) -> bool
-    """Does once what each fork would. False if `first`, of another archive, has imported other code."""
-    folder = unpack(archive)
-    if first is None:
-        import_basics(archive, folder)
-    theirs = FILES if first is None else vars(first)["FILES"]
-    paths = [name.replace(".", "/") + end for name in loaded() for end in (".py", "/__init__.py")]
-    if any(FILES[path] != theirs.get(path) for path in paths if path in FILES):
+def warm_up(archive, imported):
+    # type: (str, dict[str, int]) -> bool
+    """Readies this process for a fork. False if a file that it has `imported` is another in this archive."""
+    if any(FILES.get(path, checksum) != checksum for path, checksum in imported.items()):
         return False
-    import importlib.machinery
-    import importlib.util
-
-    loader = importlib.machinery.SourceFileLoader(MODULE, os.path.join(folder, *MODULE.split(".")) + ".py")
-    FOUND[:] = MODULE, importlib.util.spec_from_loader(MODULE, loader), loader.get_code(MODULE)
+    folder = unpack(archive)
+    if not imported:
+        sys.path.insert(0, folder)
+        load_locale()
+    turn_to(folder)
+    # A slow library also makes each later fork dearer, so that waits for the module's second call.
+    wanted = BASICS + [path for path in FILES if path.startswith(PROFILES)] + (SLOW if FOUND else [])
+    missing = [path for path in wanted if path in FILES and path not in imported]
+    if missing:
+        import_all(missing, archive, folder)
+        paths = [name.replace(".", "/") + end for name in loaded() for end in (".py", "/__init__.py")]
+        imported.update((path, FILES[path]) for path in paths if path in FILES)
+    if not FOUND:
+        FOUND[:] = find_module(folder)
     return True
 
 
-def import_basics(archive, folder):
-    # type: (str, str) -> None
-    """Only what every module needs. Other libraries may try an import that a later task makes possible."""
-    import contextlib
-    import gc
-    import importlib
-    import locale
-
-    sys.path.insert(0, folder)
-    wanted = [LOADER, "ansible/module_utils/basic.py"] + [path for path in FILES if path.startswith(PROFILES)]
-    gc.disable()
-    with open(archive, "rb") as source:
-        if not os.path.isdir(folder + "/ansible/module_utils/__pycache__") and not sys.dont_write_bytecode:
-            take_turns(source.fileno())
-        for path in wanted:
-            if path in FILES:
-                importlib.import_module(path[: -len(".py")].replace("/__init__", "").replace("/", "."))
-    importlib.import_module("pkgutil")
-    # Each module begins by loading the login's locale, whose files then stay mapped.
-    before = locale.setlocale(locale.LC_ALL)
-    with contextlib.suppress(locale.Error):
-        locale.setlocale(locale.LC_ALL, "")
-    locale.setlocale(locale.LC_ALL, before)
-    # A collection in a fork would otherwise copy every page.
-    gc.freeze()
-    gc.enable()
-
-
-def turn_to(archive):
+def turn_to(folder):
     # type: (str) -> None
-    """From now on, what is not imported yet comes from this archive."""
-    folder = unpack(archive)
+    """From now on, what is not imported yet comes from this folder."""
     if sys.path[0] != folder:
         sys.path[0] = folder
         for name in loaded():
             if hasattr(sys.modules[name], "__path__"):
                 sys.modules[name].__path__ = [os.path.join(folder, *name.split("."))]
+
+
+def load_locale():
+    # type: () -> None
+    """Each module begins by loading the login's locale, whose files then stay mapped."""
+    import contextlib
+    import locale
+
+    before = locale.setlocale(locale.LC_ALL)
+    with contextlib.suppress(locale.Error):
+        locale.setlocale(locale.LC_ALL, "")
+    locale.setlocale(locale.LC_ALL, before)
+
+
+def import_all(paths, archive, folder):
+    # type: (list[str], str, str) -> None
+    import gc
+    import importlib
+
+    gc.disable()
+    with open(archive, "rb") as source:
+        if not os.path.isdir(folder + "/ansible/module_utils/__pycache__") and not sys.dont_write_bytecode:
+            take_turns(source.fileno())
+        for path in paths:
+            importlib.import_module(path[: -len(".py")].replace("/__init__", "").replace("/", "."))
+    importlib.import_module("pkgutil")
+    # A collection in a fork would otherwise copy every page.
+    gc.freeze()
+    gc.enable()
+
+
+def find_module(folder):
+    # type: (str) -> list[object]
+    import importlib.machinery
+    import importlib.util
+
+    loader = importlib.machinery.SourceFileLoader(MODULE, os.path.join(folder, *MODULE.split(".")) + ".py")
+    return [MODULE, importlib.util.spec_from_loader(MODULE, loader), loader.get_code(MODULE)]
 
 
 def run(parameters):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import socket
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,9 @@ from .channel import Channel, Message
 from .code import Packer
 from .internals import actions, inventory, loaders, modules, state, templates, values
 from .variables import Variables
+
+# A fork keeps the variables of each host that it has served.
+MOST_TASKS_OF_A_FORK = 50
 
 
 class Respondent:
@@ -94,11 +99,35 @@ class Respondent:
         connection, self.channel.attachment = self.channel.attachment, None
         assert connection is not None
         with connection:
-            task = actions.PluginTask(question, self.variables.at(question["place"]), self.variables.of)
+            task = self.plugin_task(question)
             fork = os.fork()
             if fork == 0:
-                self.channel.connection.close()
-                self.channel.connection = connection
-                conversation.hold(self.channel, task, question["seed"], self.shared)
+                try:
+                    self.serve_as_fork(connection, task, question["seed"])
+                finally:
+                    os._exit(0)
         self.forks.append(fork)
         return fork
+
+    def plugin_task(self, question: Message) -> actions.PluginTask:
+        return actions.PluginTask(question, self.variables.at(question["place"]), self.variables.of)
+
+    def serve_as_fork(self, connection: socket.socket, task: actions.PluginTask, seed: int) -> None:
+        """Forking costs more than most plugins do, so one that has left no trace goes on to another task.
+
+        If it ends before it has answered for that, drover asks for a new fork.
+        """
+        # A collection would otherwise copy every page of the helper.
+        gc.freeze()
+        os.setpgid(0, 0)
+        self.channel.connection.close()
+        self.channel.connection = connection
+        conversation.hold(self.channel, task, seed, self.shared)
+        for _ in range(MOST_TASKS_OF_A_FORK - 1):
+            if not task.leaves_no_trace:
+                return
+            question = self.channel.receive()
+            loaders.enter(question["folders"])
+            task = self.plugin_task(question)
+            self.channel.send({"answer": os.getpid()})
+            conversation.hold(self.channel, task, question["seed"], self.shared)

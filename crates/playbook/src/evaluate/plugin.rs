@@ -202,7 +202,10 @@ impl Evaluation<'_> {
                 Utterance::Result(_) if talk.heard < self.scene.exchanges.len() => {
                     return Err(LOST.to_owned());
                 }
-                Utterance::Result(result) => return Ok(self.end_talking(result)),
+                Utterance::Result(result) => {
+                    talk.conversation.conclude();
+                    return Ok(self.end_talking(result));
+                }
             }
         }
     }

@@ -203,6 +203,7 @@ class Archives:
 
         self.folder = folder
         self.runners: dict[str, Any] = {}
+        self.imported: dict[str, int] = {}
         packages = [*sys.path, *site.getsitepackages(), site.getusersitepackages()]
         self.watched = [sys.executable, *packages, *READ_ONCE]
         self.seen = self.versions()
@@ -221,11 +222,10 @@ class Archives:
         if archive not in self.runners:
             runner = type(sys)("drover_node")
             exec(zipimport.zipimporter(archive).get_data("drover_node.py"), vars(runner))
-            if not runner.warm_up(archive, next(iter(self.runners.values()), None)):
-                return None
             self.runners[archive] = runner
         runner = sys.modules["drover_node"] = self.runners[archive]
-        runner.turn_to(archive)
+        if not runner.warm_up(archive, self.imported):
+            return None
         job["archive"] = archive
         if job["reads_program"]:
             return lambda: exec(sys.stdin.buffer.read(), {"__name__": "__main__"})

@@ -39,6 +39,8 @@ MAKE_FOLDER_AS_ANSIBLE = ActionBase._make_tmp_path
 
 def prepare() -> None:
     ActionBase._make_tmp_path = make_remote_folder
+    remote_user = ActionBase._get_remote_user
+    ActionBase._get_remote_user = lambda action: NOW.logged_in_as or remote_user(action)
     if python_candidates():
         ansible.plugins.action.discover_interpreter = discover_python
     for kind in ("ssh", "local"):
@@ -170,7 +172,7 @@ def locate(task: Any, search_path: list[str], variables: dict[str, Any]) -> None
 
 
 class PluginTask:
-    """One run of an action for one host. It is made in the helper, which keeps its plugin loaded."""
+    """One run of an action for one host. It is made before the fork, so that its plugin stays loaded."""
 
     def __init__(
         self, question: Message, variables: dict[str, Any], variables_of: Callable[[Message], dict[str, Any]]
@@ -185,8 +187,10 @@ class PluginTask:
             raise failure(f"there is no action plugin {self.handler}")
         self.has_own_connection = question["login"]["connection"] not in ("ssh", "local")
         self.is_ansibles_own = str(sys.modules[kind.__module__].__file__).startswith(HOME)
+        self.leaves_no_trace = self.is_ansibles_own and not self.has_own_connection
 
     def run(self, steps: Steps) -> Any:
+        LOADER._FILE_CACHE.clear()
         NOW.steps, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
         if self.has_own_connection:
             ActionBase._make_tmp_path = MAKE_FOLDER_AS_ANSIBLE
@@ -258,9 +262,7 @@ class PluginTask:
                 direct={"become_user": login["run_as"], "become_pass": login["become_password"]}
             )
             NOW.connection.set_become_plugin(become)
-        elif login["run_as"]:
-            # drover itself becomes the user, so to the plugin that is who has logged in.
-            ActionBase._get_remote_user = lambda _: login["run_as"]
+        NOW.logged_in_as = None if self.has_own_connection else login["run_as"]
         action = new_action(
             self.handler, task, NOW.connection, context, templar_at(question["place"], self.variables)
         )

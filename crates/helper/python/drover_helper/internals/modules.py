@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import base64
 import dataclasses
 import datetime
 import random
@@ -21,23 +20,31 @@ if TYPE_CHECKING:
 
 # How a program that runs a module from its archive begins. The archive's path follows.
 CODE_MARK = b"# drover code "
+# What precedes the archive, the module's name and its parameters in the wrapper.
+WRAPPERS_LINES = (
+    (b"\nzip_data=", b"\nmodule_fqn=", b"\nparams=")
+    if HAS_NEW_TEMPLATES
+    else (b"\n    ZIPDATA = ", b"run_module(mod_name=", b"\n    ANSIBALLZ_PARAMS = ")
+)
 
 
 def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, bytes] | None:
     """The archive and the parameters in Ansible's wrapper of a Python module. None for another kind."""
     if b"_ansiballz_main" not in wrapper:
         return None
-    values: dict[str, Any] = {}
-    for node in ast.walk(ast.parse(wrapper)):
-        if isinstance(node, ast.keyword) and isinstance(node.value, ast.Constant):
-            values[str(node.arg)] = node.value.value
-        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
-            values[ast.unparse(node.targets[0])] = node.value.value
-    if HAS_NEW_TEMPLATES:
-        payload, module, parameters = values["zip_data"], values["module_fqn"], values["params"]
-    else:
-        payload, module, parameters = values["ZIPDATA"], values["mod_name"], values["ANSIBALLZ_PARAMS"]
-    return packer.pack(base64.b64decode(payload), module, values.get("profile")), parameters.encode()
+
+    # Parsing the whole wrapper would take longer than the rest of most plugins.
+    def line_after(start: bytes) -> bytes:
+        begin = wrapper.index(start) + len(start)
+        return wrapper[begin : wrapper.index(b"\n", begin)]
+
+    def literal(text: bytes) -> str:
+        return str(ast.literal_eval(text.removesuffix(b",").decode()))
+
+    payload, module, parameters = map(line_after, WRAPPERS_LINES)
+    profile = literal(line_after(b"\nprofile=")) if HAS_NEW_TEMPLATES else None
+    archive = packer.pack(payload.strip(b"'\","), literal(module.partition(b",")[0]), profile)
+    return archive, literal(parameters).encode()
 
 
 def build_alike_every_time() -> None:

@@ -35,6 +35,8 @@ class Circumstances:
     steps: Steps | None = None
     # The connection to the task's own node.
     connection: Any = None
+    # Where drover itself becomes a user, to the plugin that is who has logged in.
+    logged_in_as: str | None = None
     # Whether modules must go to the node whole, as Ansible sends them.
     sends_whole_modules: bool = False
 
