@@ -22,7 +22,7 @@ export const now = () => (troubles.size > 0 ? lastContact : Date.now());
 
 /**
  * @typedef {object} Polling
- * @property {number} pauseMs
+ * @property {number} pauseMs A step may change it.
  * @property {AbortSignal} signal
  * @property {(message: string) => void} onRefusal
  * @property {(message: string) => void} [onSilence]
@@ -35,7 +35,7 @@ export const now = () => (troubles.size > 0 ? lastContact : Date.now());
  * @param {() => Promise<boolean | void>} step
  */
 export async function poll(polling, step) {
-  const { pauseMs, signal, onRefusal, vital } = polling;
+  const { signal, onRefusal, vital } = polling;
   const report = (/** @type {string | undefined} */ trouble) => {
     if (!vital) return;
     if (trouble && !signal.aborted) troubles.set(polling, trouble);
@@ -53,7 +53,7 @@ export async function poll(polling, step) {
       report(undefined);
       if (isDone) return;
       // What is costly to answer is asked for less often.
-      pause = Math.max(pauseMs, Math.min(Date.now() - began, 2 * pauseMs));
+      pause = Math.max(polling.pauseMs, Math.min(Date.now() - began, 2 * polling.pauseMs));
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof Silence) (polling.onSilence ?? report)(error.message);

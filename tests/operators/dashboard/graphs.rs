@@ -4,7 +4,7 @@ use drover_testkit::request::{deploy, shell, tolerating};
 use drover_testkit::{Marks, wait_for};
 use serde_json::json;
 
-use super::{ACTIONS, NOTICES, OUTPUT, confirm, signed_in};
+use super::{ACTIONS, NOTICES, OUTPUT, confirm, signed_in, watching};
 use crate::browser::{Browser, ENTER, ESCAPE, RIGHT, TAB};
 use crate::desk::{Desk, MARKUP, OPERATOR, VIEWER, fleet};
 
@@ -152,4 +152,16 @@ fn a_deployment_that_is_set_aside_shows_its_cause_and_can_be_abandoned() {
     browser.await_text(ACTIONS, "abandon by on-call");
     assert_eq!(desk.await_state(&id, "error")["nodes"]["running"], 0);
     browser.assert_no_complaints();
+}
+
+#[test]
+fn the_page_of_a_deployment_that_has_ended_asks_less_often() {
+    let desk = Desk::new(&["--simulate"]);
+    let id = desk.submit(&fleet(1));
+    desk.await_state(&id, "ready");
+    let browser = watching(&desk, &id);
+    let asks = "performance.getEntriesByType('resource').filter((it) => it.name.includes('/changes'))";
+    let pause = format!("(([first, second]) => second && second.startTime - first.startTime)({asks})");
+    let pause_ms = wait_for("a second request", || browser.evaluate(&pause).as_f64());
+    assert!(pause_ms > 1500.0, "{pause_ms} ms");
 }
