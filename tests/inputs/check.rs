@@ -60,6 +60,12 @@ fn a_file_that_is_empty_or_is_not_what_its_name_says_is_refused_as_that() {
 }
 
 #[test]
+fn a_missing_request_with_dots_in_its_name_is_not_taken_for_a_collections_playbook() {
+    let checked = drover(&[], "check release-1.2.json");
+    assert!(checked.errors.starts_with("drover: release-1.2.json: cannot be read"), "{checked:?}");
+}
+
+#[test]
 fn without_an_inventory_it_says_what_it_could_not_check() {
     let checked = drover(&[("r.yml", REQUEST)], "check r.yml");
     assert!(

@@ -91,24 +91,33 @@ impl Input<'_> {
 
     fn open(&self) -> Result<Document, Refusal> {
         let file = self.files.first().ok_or_else(|| Refusal::new("no file is named"))?;
-        // A collection's playbook goes by its full name.
-        let is_in_collection = !file.exists()
-            && file.to_str().is_some_and(|name| {
-                !name.contains('/') && name.matches('.').count() >= 2 && !name.ends_with("ml")
-            });
-        match if is_in_collection { None } else { requests_in(file).map_err(|error| Refusal::new(error.in_file(file)))? } {
-            Some(json) if *self.flags == PlaybookFlags::default() && self.files.len() == 1 && self.inventories.len() < 2 => {
-                let mistakes = drover_nailgun::misspellings(&json).into_iter();
-                warn(&Vec::from_iter(mistakes.map(|(line, mistake)| format!("{}:{line}: {mistake}", file.display()))));
-                Ok(Document::Requests(json))
-            }
-            Some(_) => Err(Refusal::new("flags such as -e, --limit and --tags, further files and further inventories apply only to playbooks").in_file(file)),
-            None => {
-                let (selection, withheld) = self.flags.selection(self.files, self.inventories).map_err(|error| Refusal::new(format_args!("{error:#}")))?;
-                Ok(Document::Playbooks(selection.into(), withheld))
-            }
+        let requests = match names_a_collections_playbook(file) {
+            true => None,
+            false => requests_in(file).map_err(|error| Refusal::new(error.in_file(file)))?,
+        };
+        let Some(json) = requests else {
+            let (selection, withheld) = self
+                .flags
+                .selection(self.files, self.inventories)
+                .map_err(|error| Refusal::new(format_args!("{error:#}")))?;
+            return Ok(Document::Playbooks(selection.into(), withheld));
+        };
+        if *self.flags != PlaybookFlags::default() || self.files.len() > 1 || self.inventories.len() > 1 {
+            let message = "flags such as -e, --limit and --tags, further files and further inventories \
+                           apply only to playbooks";
+            return Err(Refusal::new(message).in_file(file));
         }
+        let placed = |(line, mistake)| format!("{}:{line}: {mistake}", file.display());
+        warn(&Vec::from_iter(drover_nailgun::misspellings(&json).into_iter().map(placed)));
+        Ok(Document::Requests(json))
     }
+}
+
+/// It goes by its full name, as in `acme.shop.deploy`.
+fn names_a_collections_playbook(file: &Path) -> bool {
+    let is_a_full_name = |name: &str| !name.contains('/') && name.matches('.').count() >= 2;
+    let is_a_files_name = file.extension().is_some_and(|it| it == "yml" || it == "yaml" || it == "json");
+    !file.exists() && !is_a_files_name && file.to_str().is_some_and(is_a_full_name)
 }
 
 fn prompt() -> Option<Prompter<'static>> {
@@ -124,7 +133,9 @@ pub(crate) fn pack(selection: Selection, withheld: &[PathBuf]) -> Result<Box<Sub
 
 pub(crate) fn compile(planner: &Planner, selection: Selection) -> Result<Compiled, Refusal> {
     let compiled = planner.playbook(selection, prompt()).map_err(refusal)?;
-    compiled.plan.playbook().into_iter().for_each(|playbook| warn(&playbook.warnings));
+    if let Some(playbook) = compiled.plan.playbook() {
+        warn(&playbook.warnings);
+    }
     Ok(compiled)
 }
 
