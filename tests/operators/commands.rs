@@ -223,6 +223,13 @@ fn a_deployment_that_waits_names_the_one_in_its_way_and_can_be_stopped() {
 }
 
 #[test]
+fn a_run_counts_one_node_in_the_singular() {
+    let desk = Desk::new(&[]);
+    desk.home.write("one.json", fleet(1).to_string());
+    assert!(desk.drover(0, &["run", "one.json", "--simulate"]).contains("with 1 node\n"));
+}
+
+#[test]
 fn a_daemon_explains_and_retries_a_run_that_shares_its_state() {
     let desk = Desk::new(&[]);
     let request = desk.rollout();

@@ -26,7 +26,9 @@ impl Format {
         node: Option<&Value>,
     ) -> String {
         let mut data = json!({"deployment": deployment});
-        node.into_iter().for_each(|node| data["node"] = node.clone());
+        if let Some(node) = node {
+            data["node"] = node.clone();
+        }
         let kind = format!("deployment.{}", <&str>::from(notification.occasion));
         match self {
             Self::Json => {
@@ -60,7 +62,10 @@ fn sentence(notification: &Notification, data: &Value) -> String {
         Occasion::NodeFailed => {
             format!("has a failure{}{}", given(" on ", &node["uid"]), given(": ", &node["cause"]))
         }
-        Occasion::Ready => format!("is ready on {} nodes", deployment["nodes"]["ready"]),
+        Occasion::Ready => {
+            let ready = &deployment["nodes"]["ready"];
+            format!("is ready on {ready} node{}", if ready == 1 { "" } else { "s" })
+        }
         Occasion::Error => format!("has ended in error{}", given(": ", &deployment["reason"])),
     };
     let overrides = String::from_iter(
@@ -91,8 +96,27 @@ fn quoted(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use drover_model::{DeploymentId, Timestamp};
+
+    use super::*;
+
+    #[test]
+    fn one_node_is_not_spoken_of_as_several() {
+        let ready = Notification {
+            id: 1,
+            deployment: DeploymentId::random(),
+            occasion: Occasion::Ready,
+            uid: None,
+            snapshot: serde_json::Map::new(),
+            created_at: Timestamp(0),
+            tries: 1,
+        };
+        let said = |count: u32| sentence(&ready, &json!({"deployment": {"nodes": {"ready": count}}}));
+        assert!(said(1).ends_with("is ready on 1 node") && said(2).ends_with("is ready on 2 nodes"));
+    }
+
     #[test]
     fn users_text_cannot_mention_link_or_leave_its_quotes() {
-        assert_eq!(super::quoted("`<!channel>`\n@all &"), "`'&lt;!channel&gt;' @all &amp;`");
+        assert_eq!(quoted("`<!channel>`\n@all &"), "`'&lt;!channel&gt;' @all &amp;`");
     }
 }

@@ -150,7 +150,9 @@ fn narrate(ledger: &Ledger, event: &Event, shows_routine: bool) -> Option<String
     let because =
         |cause: Option<&str>| cause.map(|cause| format!(": {}", text::line(cause))).unwrap_or_default();
     Some(match event {
-        Event::Began => format!("deployment {} with {} nodes", ledger.id().short(), plan.members().count()),
+        Event::Began => {
+            format!("deployment {} with {}", ledger.id().short(), text::count(plan.members().count(), "node"))
+        }
         Event::NodeOffline { node, cause } => about(node, format!("offline{}", because(Some(cause)))),
         Event::TaskStarted { node, task } if shows_routine => {
             about(node, format!("{}  {}", text::line(&plan.task_name(*task)), text::state("running")))
