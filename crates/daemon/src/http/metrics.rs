@@ -16,6 +16,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 use strum::VariantArray;
+use tokio::time::timeout;
 
 use super::Api;
 use super::error::ApiError;
@@ -101,13 +102,18 @@ pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResp
         is_writable,
     );
     // An outage of the database is when the rest is needed most.
-    if let Ok(Ok(totals)) = tokio::time::timeout(TOTALS_DEADLINE, api.reader.totals()).await {
+    let (totals, guards, backlogs) = tokio::join!(
+        timeout(TOTALS_DEADLINE, api.reader.totals()),
+        timeout(TOTALS_DEADLINE, super::guards::survey(&api)),
+        timeout(TOTALS_DEADLINE, api.reader.backlogs()),
+    );
+    if let Ok(Ok(totals)) = totals {
         register_totals(&totals, &mut registry);
     }
-    if let Ok(Ok(guards)) = tokio::time::timeout(TOTALS_DEADLINE, super::guards::survey(&api)).await {
+    if let Ok(Ok(guards)) = guards {
         register_guards(&guards, &mut registry);
     }
-    if let Ok(Ok(backlogs)) = tokio::time::timeout(TOTALS_DEADLINE, api.reader.backlogs()).await {
+    if let Ok(Ok(backlogs)) = backlogs {
         let of = |pick: fn((u32, u32)) -> u32| {
             let names = api.daemon.notifier.webhooks.iter().map(|webhook| webhook.name.as_str());
             gauges(
