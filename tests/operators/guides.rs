@@ -7,7 +7,8 @@ use std::process::Command;
 
 use drover_testkit::{Ansible, Port, Process, Scratch};
 
-const DROVER: &str = env!("CARGO_BIN_EXE_drover");
+use crate::desk::BINARY;
+
 /// The daemon's address in the guides. Each test has another.
 const ADDRESS: &str = "127.0.0.1:7440";
 
@@ -67,7 +68,7 @@ fn follow(steps: &[Step], equip: impl Fn(&mut Command)) {
     assert!(!steps.is_empty(), "there is no command to run");
     let (home, port) = (fresh_clone(), Port::reserve());
     let address = port.address().to_string();
-    let mut script = format!("PATH='{}':$PATH\n", Path::new(DROVER).parent().unwrap().display());
+    let mut script = format!("PATH='{}':$PATH\n", Path::new(BINARY).parent().unwrap().display());
     for (number, step) in steps.iter().enumerate() {
         let (command, status) = (step.command.replace(ADDRESS, &address), step.status());
         writeln!(script, "{{ {command}\n}} > ~/{number}.out 2>&1; status=$?").unwrap();

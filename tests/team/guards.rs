@@ -4,7 +4,7 @@ use drover_testkit::request::{after, chain, deploy, shell};
 use drover_testkit::{Process, Scratch, stays, wait_for};
 use serde_json::json;
 
-use crate::office::{BOUNCE, Office, assert_says, each, expect};
+use crate::office::{BOUNCE, DROVER, Office, assert_says, each, expect};
 
 #[test]
 fn a_second_deployment_waits_for_room_through_a_crash_and_says_why() {
@@ -104,9 +104,9 @@ fn what_can_never_fit_is_refused_and_a_rehearsal_or_a_harmless_play_passes() {
     assert_says(&office.refusal("submit bounce.yml -e step=3"), &["shop", "serial: 2"]);
     office.deploy("bounce.yml -e step=6 --check", "ready");
     assert_eq!(office.events(), [""; 0]);
-    office.home.write("look.yml", BOUNCE.replace("  tasks:", "  vars: {drover_harmless: true}\n  tasks:"));
+    office.set_vars("drover_harmless: true");
     office.ask("freeze shop --reason sales");
-    office.deploy("look.yml -e step=6", "ready");
+    office.deploy("bounce.yml -e step=6", "ready");
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn a_wrong_guard_is_an_error_that_names_its_key() {
         ("hosts = 'web'\nwindows = ['Mon 09:00-10:00']", "guards.shop.windows"),
     ] {
         home.write("wrong.toml", format!("inventory = 'inventory.ini'\n[guards.shop]\n{rules}"));
-        let mut serve = home.command(env!("CARGO_BIN_EXE_drover"));
+        let mut serve = home.command(DROVER);
         serve.args(["serve", "--config", "wrong.toml", "--listen", "127.0.0.1:0"]);
         let mut daemon = Process::spawn(serve, home.join(format!("{}.log", rules.len())));
         assert_eq!(daemon.await_exit().code(), Some(1));

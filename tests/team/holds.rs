@@ -2,16 +2,12 @@
 
 use drover_testkit::{stays, wait_for};
 
-use crate::office::{BOUNCE, Office, assert_says, expect};
-
-fn with_vars(office: &Office, vars: &str) {
-    office.home.write("bounce.yml", BOUNCE.replace("  tasks:", &format!("  vars: {{{vars}}}\n  tasks:")));
-}
+use crate::office::{Office, assert_says, expect};
 
 #[test]
 fn ending_one_hold_never_ends_another() {
     let office = Office::new("");
-    with_vars(&office, "drover_pause_after: 1");
+    office.set_vars("drover_pause_after: 1");
     let id = office.ask("submit bounce.yml -l web1,web2");
     office.await_holds(&id, &["canary-1"]);
     office.ask(&format!("pause {id}"));
@@ -29,7 +25,7 @@ fn ending_one_hold_never_ends_another() {
 #[test]
 fn a_submitter_cannot_pass_their_own_canary() {
     let mut office = Office::new("");
-    with_vars(&office, "drover_pause_after: 1, drover_approvals: 1");
+    office.set_vars("drover_pause_after: 1, drover_approvals: 1");
     let id = office.ask("submit bounce.yml -l web1,web2");
     office.await_holds(&id, &["canary-1"]);
     for action in ["resume", "approve"] {
@@ -45,7 +41,7 @@ fn a_submitter_cannot_pass_their_own_canary() {
 fn a_soak_watches_the_hosts_of_earlier_batches_too() {
     let office = Office::new("");
     let probe = "echo >> {{ office }}/probed; test ! -e {{ office }}/sick-{{ inventory_hostname }}";
-    with_vars(&office, &format!("drover_soak: {{command: '{probe}', seconds: 0.3, every: 0.1}}"));
+    office.set_vars(&format!("drover_soak: {{command: '{probe}', seconds: 0.3, every: 0.1}}"));
     office.deploy("bounce.yml -l web6", "ready");
     assert!(!office.home.read("probed").is_empty());
 

@@ -6,6 +6,8 @@ use std::process::Command;
 use drover_testkit::{Daemon, Database, Postgres, Scratch, wait_for};
 use serde_json::Value;
 
+pub(crate) const DROVER: &str = env!("CARGO_BIN_EXE_drover");
+
 /// Each host leaves its service, waits while it is held, fails if it is broken, and comes back.
 pub(crate) const BOUNCE: &str = r#"
 - hosts: web
@@ -54,13 +56,18 @@ impl Office {
         Self::new(&format!("[guards.shop]\nhosts = 'web'\n{rules}\n"))
     }
 
+    /// Gives the play of `bounce.yml` these variables.
+    pub(crate) fn set_vars(&self, vars: &str) {
+        self.home.write("bounce.yml", BOUNCE.replace("  tasks:", &format!("  vars: {{{vars}}}\n  tasks:")));
+    }
+
     pub(crate) fn another_daemon(&self) -> Daemon {
         serve(&self.home, &self.database)
     }
 
     /// The words of `line` are separated by spaces.
     pub(crate) fn command(&self, person: &str, line: &str) -> Command {
-        let mut command = self.home.command(env!("CARGO_BIN_EXE_drover"));
+        let mut command = self.home.command(DROVER);
         command.args(line.split(' ')).env("DROVER_SERVER", self.daemon.url());
         command.env("DROVER_TOKEN", format!("the-own-token-of-{person}"));
         command
@@ -158,7 +165,7 @@ impl Office {
 }
 
 fn drover(home: &Scratch, database: &Database, line: &str) -> Command {
-    let mut command = home.command(env!("CARGO_BIN_EXE_drover"));
+    let mut command = home.command(DROVER);
     command
         .args(["--config", "office.toml"])
         .args(line.split(' '))

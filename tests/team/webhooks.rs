@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_testkit::{Port, Scratch, wait_for};
 use serde_json::Value;
 
-use crate::office::{BOUNCE, Office, assert_says, expect};
+use crate::office::{Office, assert_says, expect};
 
 struct Delivery {
     headers: HashMap<String, String>,
@@ -46,7 +46,7 @@ fn notifications_are_signed_and_keep_their_order_through_an_outage_and_a_crash()
     let key = "k".repeat(32);
     let secret = keys.write("secret", format!("whsec_{}\r\n", BASE64_STANDARD.encode(&key)));
     let mut office = Office::new(&hook("chat", &port, &format!("secret_file = '{}'", secret.display())));
-    office.home.write("bounce.yml", BOUNCE.replace("  tasks:", "  vars: {drover_pause_after: 1}\n  tasks:"));
+    office.set_vars("drover_pause_after: 1");
     let id = office.ask("submit bounce.yml -l web1,web2");
     office.await_holds(&id, &["canary-1"]);
     office.ask(&format!("resume {id}"));

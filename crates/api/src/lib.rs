@@ -9,6 +9,9 @@ mod playbook;
 mod request;
 mod task;
 
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
 pub use deployment::{
     Action, Changes, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked,
     Submitted, Update,
@@ -18,13 +21,10 @@ pub use node::{Claim, Delegation, Node, NodeHistory, Visit};
 pub use page::{Page, Paging};
 pub use playbook::{Batch, Entry, HostRecap, Outcome};
 pub use request::{PlannedPlay, PlannedTask, Redeployment, Request, Retry};
-
-use serde::{Deserialize, Serialize};
 pub use task::{Attempt, Output, Task, TaskSpan};
-use utoipa::ToSchema;
 
 /// A moment, in RFC 3339.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[schema(value_type = String, format = DateTime)]
 pub struct Time(pub jiff::Timestamp);
 

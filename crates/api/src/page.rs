@@ -21,10 +21,10 @@ pub struct Paging {
 }
 
 impl Paging {
-    pub const DEFAULT_LIMIT: u32 = 100;
+    const DEFAULT_LIMIT: u32 = 100;
     pub const MAX_LIMIT: u32 = 1000;
 
-    fn size(self) -> u32 {
+    pub fn size(self) -> u32 {
         self.limit.unwrap_or(Self::DEFAULT_LIMIT).clamp(1, Self::MAX_LIMIT)
     }
 

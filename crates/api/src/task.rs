@@ -59,7 +59,7 @@ pub struct Output {
 }
 
 /// All tasks of one name, across the nodes: a row of the timeline.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct TaskSpan {
     pub name: String,
     pub first_started_at: Time,
@@ -81,19 +81,6 @@ pub struct TaskSpan {
 
 impl TaskSpan {
     pub fn new(name: String, first_started_at: Time) -> Self {
-        let (last_ended_at, running, passed, failed, skipped, ignored, changed, is_handler) =
-            Default::default();
-        Self {
-            name,
-            first_started_at,
-            last_ended_at,
-            running,
-            passed,
-            failed,
-            skipped,
-            ignored,
-            changed,
-            is_handler,
-        }
+        Self { name, first_started_at, ..Self::default() }
     }
 }

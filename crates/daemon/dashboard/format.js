@@ -69,7 +69,7 @@ export const someOf = (names, most) =>
 export const labelValue = (key, value) => (key === "git.commit" ? short(value) : value);
 
 /** @param {Stage} stage */
-export const playName = ({ play, play_number, plays }) =>
+const playName = ({ play, play_number, plays }) =>
   plays > 1 ? `${play} (play ${play_number} of ${plays})` : play;
 
 /** @param {Stage} stage */

@@ -1,9 +1,9 @@
 //! What a daemon with these settings would find, without starting one.
 
+use drover_planner::Settings;
 use drover_store::{ServerFacts, Store, StoreError};
 
 pub use crate::amqp::examine_broker;
-use drover_planner::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Grade {

@@ -11,7 +11,7 @@ use drover_exec::{NoBlobs, Shells};
 use drover_helper::{Ansible, Helper};
 use drover_inventory::Inventory;
 use drover_model::MASTER;
-use drover_model::text::some_of;
+use drover_model::text::{HOSTS_NAMED, some_of};
 use drover_planner::{Planner, Settings};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -21,7 +21,6 @@ use crate::settings::{self, InventoryFlag, StoreFlags};
 use crate::text;
 
 const NODES_AT_ONCE: usize = 128;
-const NODES_NAMED: usize = 5;
 const NODE_SYMPTOMS: [(&str, &str); 6] = [
     ("Permission denied (", "Authorize this user's key on the node, or set ansible_user and its key file."),
     ("Host key verification", "Check the node's host key, and put it in this user's known_hosts."),
@@ -170,7 +169,7 @@ async fn examine_nodes(
     }
     let named = |(finding, mut uids): (Finding, Vec<&str>)| {
         uids.sort_unstable();
-        Finding { text: format!("{}: {}", some_of(uids, NODES_NAMED), finding.text), ..finding }
+        Finding { text: format!("{}: {}", some_of(uids, HOSTS_NAMED), finding.text), ..finding }
     };
     Ok(uids_by_finding.into_iter().map(named).collect())
 }
@@ -230,9 +229,9 @@ impl Chart {
             self.warnings += usize::from(finding.grade == Grade::Warning);
             self.problems += usize::from(finding.grade == Grade::Problem);
             text::print(format_args!("{grade:<9}{subject:<11}{}", text::line(&finding.text)))?;
-            finding
-                .remedy
-                .map_or(Ok(()), |remedy| text::print(format_args!("{:20}{}", "", style(remedy).dim())))?;
+            if let Some(remedy) = finding.remedy {
+                text::print(format_args!("{:20}{}", "", style(remedy).dim()))?;
+            }
         }
         Ok(())
     }

@@ -1,14 +1,10 @@
-//! `drover exec`: one task on some hosts, with equal answers shown once.
+//! `drover exec`: one task on some hosts.
 
 use std::path::Path;
 
 use clap::Args;
-use console::style;
-use drover_api::Entry;
-use drover_model::playbook::Status;
 use drover_planner::Planner;
 use drover_playbook::{AdHoc, Selection};
-use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::exit::Exit;
@@ -16,7 +12,7 @@ use crate::input::{self, PlaybookFlags};
 use crate::run::{self, StoreOrDaemon};
 use crate::settings::{self, FleetFlags};
 use crate::terms::TermFlags;
-use crate::{client, logs, narrator, text};
+use crate::{client, logs, text};
 
 /// Their results hold times and durations, which differ even where the output does not.
 const COMMAND_MODULES: [&str; 4] = ["command", "shell", "raw", "script"];
@@ -99,82 +95,8 @@ pub(crate) async fn exec(config: Option<&Path>, arguments: Arguments) -> anyhow:
             .await
         }
         Err(refusal) => {
-            eprintln!("drover: {}", text::lines(&refusal.to_string()));
+            text::complain(refusal);
             Ok(Exit::Refused)
         }
-    }
-}
-
-/// Each answer once, under the hosts that gave it. Failures come last, where the eye is.
-pub(crate) async fn grouped<E>(
-    entries: &[Entry],
-    output: impl AsyncFn(&str, u64) -> Result<String, E>,
-) -> Result<String, E> {
-    let mut groups = IndexMap::<_, Vec<&str>>::new();
-    for entry in entries {
-        let Entry::Result(outcome) = entry else { continue };
-        let printed = match outcome
-            .attempts
-            .last()
-            .filter(|_| outcome.message.is_none() || outcome.status > Status::Ok)
-        {
-            Some(&attempt) => output(&outcome.node, attempt).await?,
-            None => String::new(),
-        };
-        let parts = outcome.diff.iter().chain([&printed]).chain(&outcome.message).map(|part| part.trim_end());
-        let answer = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n");
-        let (word, tone) = narrator::verdict(outcome);
-        groups
-            .entry((outcome.status, tone.apply_to(word).to_string(), answer))
-            .or_default()
-            .push(&outcome.node);
-    }
-    groups.values_mut().for_each(|hosts| hosts.sort_unstable());
-    groups.sort_by(|one, ones, other, others| (one.0, ones).cmp(&(other.0, others)));
-    let group = |((_, verdict, answer), hosts): (&(_, String, String), &Vec<&str>)| {
-        format!(
-            "{} ({}) {verdict}\n{}",
-            style(text::line(&folded(hosts))).bold(),
-            hosts.len(),
-            text::lines(answer)
-        )
-        .trim_end()
-        .to_owned()
-    };
-    Ok(Vec::from_iter(groups.iter().map(group)).join("\n\n"))
-}
-
-/// Names that differ only in their last number become one, as in `web[01-40,42].example.org`.
-pub(crate) fn folded(hosts: &[impl AsRef<str>]) -> String {
-    let mut families = IndexMap::<_, Vec<&str>>::new();
-    for host in hosts.iter().map(AsRef::as_ref) {
-        let stem = host.trim_end_matches(|character: char| !character.is_ascii_digit());
-        let prefix = stem.trim_end_matches(|character: char| character.is_ascii_digit());
-        families.entry((prefix, &host[stem.len()..])).or_default().push(&stem[prefix.len()..]);
-    }
-    let follows = |one: &&str, next: &&str| {
-        one.parse::<u32>().is_ok_and(|number| format!("{:01$}", u64::from(number) + 1, one.len()) == *next)
-    };
-    let family = |((prefix, suffix), mut numbers): ((&str, &str), Vec<&str>)| {
-        numbers.sort_unstable_by_key(|number| (number.len(), *number));
-        let ranges = numbers.chunk_by(follows).map(|run| {
-            if run.len() > 1 { format!("{}-{}", run[0], run[run.len() - 1]) } else { run[0].to_owned() }
-        });
-        let ranges = Vec::from_iter(ranges).join(",");
-        if numbers.len() > 1 {
-            format!("{prefix}[{ranges}]{suffix}")
-        } else {
-            format!("{prefix}{ranges}{suffix}")
-        }
-    };
-    Vec::from_iter(families.into_iter().map(family)).join(", ")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn names_fold_into_ranges_and_keep_their_zeros() {
-        let hosts = ["web09", "web10", "web08", "web12", "db", "n9.lan", "n10.lan", "n010.lan", "lb1"];
-        assert_eq!(super::folded(&hosts), "web[08-10,12], db, n[9-10,010].lan, lb1");
     }
 }

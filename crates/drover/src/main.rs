@@ -32,7 +32,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {
-            eprintln!("drover: {}", text::lines(&format!("{error:#}")));
+            text::complain(format_args!("{error:#}"));
             Exit::Fault
         }),
         // Not clap's own exit, whose status 2 would read as a deployment that failed.

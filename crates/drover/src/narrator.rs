@@ -3,6 +3,7 @@
 use console::{Style, style};
 use drover_api::{Entry, HostRecap, Outcome};
 use drover_model::playbook::{Counts, Stage, Status};
+use indexmap::IndexMap;
 
 use crate::text;
 
@@ -84,7 +85,7 @@ fn banner(title: &str) -> String {
     format!("\n{} {stars}", text::line(title))
 }
 
-pub(crate) fn verdict(outcome: &Outcome) -> (&'static str, Style) {
+fn verdict(outcome: &Outcome) -> (&'static str, Style) {
     match outcome.status {
         Status::Ok if outcome.changed => ("changed", Style::new().yellow()),
         Status::Ok => ("ok", Style::new().green()),
@@ -146,4 +147,43 @@ fn recap_line(uid: &str, counts: Counts) -> String {
     };
     let counts = counts.named().map(|(name, count)| format!("{name}={count:<4}")).join(" ");
     format!("{:HOST_COLUMN$} : {}", tone.apply_to(uid), counts.trim_end())
+}
+
+/// For `drover exec`: each answer once, under the hosts that gave it. Failures come last, where the eye is.
+pub(crate) async fn grouped<E>(
+    entries: &[Entry],
+    output: impl AsyncFn(&str, u64) -> Result<String, E>,
+) -> Result<String, E> {
+    let mut groups = IndexMap::<_, Vec<&str>>::new();
+    for entry in entries {
+        let Entry::Result(outcome) = entry else { continue };
+        let printed = match outcome
+            .attempts
+            .last()
+            .filter(|_| outcome.message.is_none() || outcome.status > Status::Ok)
+        {
+            Some(&attempt) => output(&outcome.node, attempt).await?,
+            None => String::new(),
+        };
+        let parts = outcome.diff.iter().chain([&printed]).chain(&outcome.message).map(|part| part.trim_end());
+        let answer = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n");
+        let (word, tone) = verdict(outcome);
+        groups
+            .entry((outcome.status, tone.apply_to(word).to_string(), answer))
+            .or_default()
+            .push(&outcome.node);
+    }
+    groups.values_mut().for_each(|hosts| hosts.sort_unstable());
+    groups.sort_by(|one, ones, other, others| (one.0, ones).cmp(&(other.0, others)));
+    let group = |((_, verdict, answer), hosts): (&(_, String, String), &Vec<&str>)| {
+        format!(
+            "{} ({}) {verdict}\n{}",
+            style(text::line(&text::folded(hosts))).bold(),
+            hosts.len(),
+            text::lines(answer)
+        )
+        .trim_end()
+        .to_owned()
+    };
+    Ok(Vec::from_iter(groups.iter().map(group)).join("\n\n"))
 }

@@ -36,6 +36,6 @@ pub(crate) async fn release(
         return client::with(&settings, async |client| client.release(&node, reason).await).await;
     }
     ensure!(is_released, "node {node} is not held for a command that may be alive, and is not broken");
-    text::print(format_args!("node {} is released", text::line(&node)))?;
+    text::print(client::released(&node))?;
     Ok(Exit::Ready)
 }

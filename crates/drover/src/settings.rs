@@ -7,21 +7,21 @@ use clap::Args;
 use config::{Config, ConfigError, Environment, File, FileFormat};
 use drover_planner::Settings;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// In a variable, the items of these are separated by spaces.
 const LISTS: [&str; 3] = ["fail", "offline", "nodes.rsync_options"];
 /// How the keys begin whose values no message may quote.
 const SECRETS: [&str; 4] = ["token", "database_", "amqp_", "webhooks"];
 
-#[derive(Debug, Default, Args, Serialize)]
+#[derive(Debug, Args, Serialize)]
 pub(crate) struct StoreFlags {
     /// A postgres:// or sqlite: URL [default: SQLite in the state folder]
     #[arg(long, value_name = "URL")]
     database_url: Option<String>,
 }
 
-#[derive(Debug, Default, Args, Serialize)]
+#[derive(Debug, Args, Serialize)]
 pub(crate) struct InventoryFlag {
     /// An Ansible inventory. A playbook takes several
     #[arg(short, long, alias = "inventory-file", value_name = "FILE")]
@@ -33,7 +33,7 @@ fn first<S: serde::Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok
     paths.first().serialize(serializer)
 }
 
-#[derive(Debug, Default, Args, Serialize)]
+#[derive(Debug, Args, Serialize)]
 pub(crate) struct FleetFlags {
     #[command(flatten)]
     #[serde(flatten)]
@@ -46,7 +46,7 @@ pub(crate) struct FleetFlags {
     drain_seconds: Option<u32>,
 }
 
-#[derive(Debug, Default, Args, Serialize)]
+#[derive(Debug, Args, Serialize)]
 #[command(next_help_heading = "Simulation")]
 pub(crate) struct SimulationFlags {
     /// Touch no node: every task passes at once, unless the flags below say otherwise
@@ -70,9 +70,7 @@ pub(crate) fn load(file: Option<&Path>, flags: &impl Serialize) -> anyhow::Resul
         layers = layers.add_source(read(&file).with_context(|| file.display().to_string())?);
     }
     let variables = variables().context("in the DROVER_* variables")?;
-    let Value::Object(mut flags) = serde_json::to_value(flags)? else {
-        return Ok(layers.add_source(variables).build()?.try_deserialize()?);
-    };
+    let mut flags: Map<String, Value> = serde_json::from_value(serde_json::to_value(flags)?)?;
     flags.retain(|_, value| {
         !(value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty))
     });

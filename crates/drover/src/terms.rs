@@ -8,7 +8,7 @@ use drover_api::Time;
 use drover_model::{Labels, Terms, read_label};
 use jiff::tz::TimeZone;
 
-#[derive(Debug, Default, Args)]
+#[derive(Debug, Args)]
 pub(crate) struct TermFlags {
     /// Why, for the record
     #[arg(long)]

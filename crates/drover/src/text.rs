@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use console::{Alignment, Style, measure_text_width, pad_str, strip_ansi_codes, style};
 use drover_api::Time;
+use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
 /// Takes out escape sequences, and spells out any other character that could move the cursor or reorder text.
@@ -64,10 +65,41 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Names that differ only in their last number become one, as in `web[01-40,42].example.org`.
+pub(crate) fn folded(hosts: &[impl AsRef<str>]) -> String {
+    let mut families = IndexMap::<_, Vec<&str>>::new();
+    for host in hosts.iter().map(AsRef::as_ref) {
+        let stem = host.trim_end_matches(|character: char| !character.is_ascii_digit());
+        let prefix = stem.trim_end_matches(|character: char| character.is_ascii_digit());
+        families.entry((prefix, &host[stem.len()..])).or_default().push(&stem[prefix.len()..]);
+    }
+    let follows = |one: &&str, next: &&str| {
+        one.parse::<u32>().is_ok_and(|number| format!("{:01$}", u64::from(number) + 1, one.len()) == *next)
+    };
+    let family = |((prefix, suffix), mut numbers): ((&str, &str), Vec<&str>)| {
+        numbers.sort_unstable_by_key(|number| (number.len(), *number));
+        let ranges = numbers.chunk_by(follows).map(|run| {
+            if run.len() > 1 { format!("{}-{}", run[0], run[run.len() - 1]) } else { run[0].to_owned() }
+        });
+        let ranges = Vec::from_iter(ranges).join(",");
+        if numbers.len() > 1 {
+            format!("{prefix}[{ranges}]{suffix}")
+        } else {
+            format!("{prefix}{ranges}{suffix}")
+        }
+    };
+    Vec::from_iter(families.into_iter().map(family)).join(", ")
+}
+
 /// Like `println!`, which panics when a reader such as `head` has had enough.
 pub(crate) fn print(lines: impl Display) -> io::Result<()> {
     let printed = io::stdout().write_all(format!("{lines}\n").as_bytes());
     printed.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+/// On standard error.
+pub(crate) fn complain(error: impl Display) {
+    eprintln!("drover: {}", lines(&error.to_string()));
 }
 
 pub(crate) fn duration(span: Duration) -> String {
@@ -142,6 +174,12 @@ mod tests {
         let red = style("ab").red().force_styling(true).to_string();
         let table = columns(vec![[red, "1".into()], ["日本".into(), "2".into()]]);
         assert_eq!(strip_ansi_codes(&table), "ab    1\n日本  2");
+    }
+
+    #[test]
+    fn names_fold_into_ranges_and_keep_their_zeros() {
+        let hosts = ["web09", "web10", "web08", "web12", "db", "n9.lan", "n10.lan", "n010.lan", "lb1"];
+        assert_eq!(folded(&hosts), "web[08-10,12], db, n[9-10,010].lan, lb1");
     }
 
     #[test]

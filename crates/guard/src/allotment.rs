@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use drover_model::{DeploymentId, Hold, HoldKind, text};
 
-use crate::guard::HOSTS_NAMED;
 use crate::{Applicant, Guard, Guards, Situation, Unit};
 
 /// Why a unit gets no room now.
@@ -82,7 +81,7 @@ impl Guards {
             let own = situation.down.iter().filter(|(host, down)| {
                 guard.hosts.contains_key(*host) && (!only_broken || down.awaits_repair())
             });
-            text::some_of(own.map(|(host, _)| host.as_str()), HOSTS_NAMED)
+            text::some_of(own.map(|(host, _)| host.as_str()), text::HOSTS_NAMED)
         };
         let predicate = match wait.obstacle {
             Obstacle::Closed if let Some(closure) = guard.closure(situation) => return closure,
@@ -125,8 +124,13 @@ impl Wait {
 
 impl<'a> Tally<'a> {
     fn new(guard: &'a Guard, situation: &'a Situation) -> Self {
-        let (down, awaiting_repair, line) = Default::default();
-        let mut tally = Self { guard, is_closed: guard.is_closed(situation), down, awaiting_repair, line };
+        let mut tally = Self {
+            guard,
+            is_closed: guard.is_closed(situation),
+            down: Load::default(),
+            awaiting_repair: Load::default(),
+            line: BTreeSet::new(),
+        };
         for (host, down) in &situation.down {
             let own = guard.hosts.get(host).map(|zone| (host.as_str(), zone.as_str()));
             tally.down.extend(own);

@@ -7,8 +7,6 @@ use drover_model::{Hold, HoldKind, Quorum, text};
 
 use crate::{Situation, Window};
 
-pub(crate) const HOSTS_NAMED: usize = 5;
-
 #[derive(Clone, Debug, Default)]
 pub struct Guard {
     pub name: String,
@@ -67,15 +65,19 @@ impl Guard {
             }
             _ => return None,
         };
-        Some(format!("{rule}, and {} would go down together", text::some_of(own, HOSTS_NAMED)))
+        Some(format!("{rule}, and {} would go down together", text::some_of(own, text::HOSTS_NAMED)))
+    }
+
+    pub fn is_cause_of(&self, hold: &Hold) -> bool {
+        hold.name == self.hold_name(hold.kind)
     }
 
     pub(crate) fn hold(&self, kind: HoldKind, predicate: &str) -> Hold {
-        Hold::new(
-            format!("{}-{}", <&str>::from(kind), self.name),
-            kind,
-            format!("guard {} {predicate}", self.name),
-        )
+        Hold::new(self.hold_name(kind), kind, format!("guard {} {predicate}", self.name))
+    }
+
+    fn hold_name(&self, kind: HoldKind) -> String {
+        format!("{}-{}", <&str>::from(kind), self.name)
     }
 }
 

@@ -45,7 +45,7 @@ impl Window {
 
     /// It looks at each minute, which needs no thought about the nights when clocks change. One of those can swallow a
     /// whole window, so it looks two weeks ahead.
-    pub fn next_opening(&self, now: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_opening(&self, now: Timestamp) -> Option<Timestamp> {
         let minutes = std::iter::successors(Some(now + until_next_minute(now)), |&at| Some(at + MINUTE));
         minutes.take(15 * usize::from(MINUTES_A_DAY)).find(|&at| self.is_open(at))
     }

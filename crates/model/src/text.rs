@@ -1,5 +1,8 @@
 //! Text from users and nodes, made fit for messages.
 
+/// How many hosts a message names before it counts the rest.
+pub const HOSTS_NAMED: usize = 5;
+
 /// The last `max_lines` lines of `text`, in at most `max_bytes` bytes.
 pub fn tail(text: &str, max_lines: usize, max_bytes: usize) -> &str {
     let text = text.trim_end();

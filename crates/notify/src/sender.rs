@@ -32,7 +32,9 @@ impl Notifier {
     pub async fn keep_sending(&self) -> Infallible {
         let serve = async |webhook| {
             loop {
-                self.send_due(webhook).await;
+                if let Err(error) = self.send_due(webhook).await {
+                    tracing::debug!(%error, "notifications wait for the database");
+                }
                 tokio::time::sleep(POLL).await;
             }
         };
@@ -53,17 +55,14 @@ impl Notifier {
         }
     }
 
-    async fn send_due(&self, webhook: &Webhook) {
-        let round = async || {
+    async fn send_due(&self, webhook: &Webhook) -> Result<()> {
+        loop {
             let due =
                 self.store.take_notifications(&webhook.name, AT_ONCE, ANSWER_DEADLINE + FIRST_PAUSE).await?;
-            try_join_all(due.iter().map(|notification| self.send(webhook, notification)))
-                .await
-                .map(|sent| sent.len())
-        };
-        while let Ok(1..) =
-            round().await.inspect_err(|error| tracing::debug!(%error, "notifications wait for the database"))
-        {
+            if due.is_empty() {
+                return Ok(());
+            }
+            try_join_all(due.iter().map(|notification| self.send(webhook, notification))).await?;
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -12,6 +12,7 @@ use drover_inventory::Inventory;
 use drover_model::playbook::{Playbook, Strategy};
 use drover_model::{NodeIx, Plan, Program, Quorum, Tolerance};
 use drover_runner::GuardSource;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -66,8 +67,7 @@ impl Warden {
         let inventory = Inventory::load(path).map_err(|error| unreadable(error.to_string()))?;
         let list = self.rules.iter().map(|(guard, max_down)| resolve(guard, *max_down, &inventory));
         let guards = Arc::new(Guards::new(list.collect::<Result<_, _>>()?));
-        *self.last.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some((Instant::now(), Arc::clone(&guards)));
+        *self.last.lock() = Some((Instant::now(), Arc::clone(&guards)));
         Ok(guards)
     }
 
@@ -96,7 +96,7 @@ impl Warden {
 impl GuardSource for Warden {
     /// While the inventory is broken, the last reading of it holds.
     async fn guards(&self, age: Duration) -> Result<Arc<Guards>, String> {
-        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let last = self.last.lock().clone();
         match last {
             _ if self.rules.is_empty() => Ok(Arc::default()),
             Some((read_at, guards)) if read_at.elapsed() < age => Ok(guards),
@@ -219,14 +219,22 @@ fn check_fit(plan: &Plan, guards: &Guards, overrides: &[String]) -> Result<(), S
         found.map(|(name, misfit)| format!("guard {name} {misfit}"))
     };
     let found = match &plan.program {
-        Program::Graph(graph) => drover_engine::units_of_graph(plan, graph, &guards.hosts).iter().find_map(|unit| {
-            Some(format!("{}, because their tasks wait for each other in both directions", misfit(unit)?))
-        }),
+        Program::Graph(graph) => drover_engine::units_of_graph(plan, graph, &guards.hosts)
+            .iter()
+            .find_map(|unit| misfit(unit))
+            .map(|misfit| format!("{misfit}, because their tasks wait for each other in both directions")),
         Program::Playbook(playbook) => playbook.batches.iter().find_map(|batch| {
             let play = &playbook.plays[batch.play];
-            let misfit = misfit(&batch.hosts).filter(|_| !play.is_harmless && !matches!(play.strategy, Strategy::Window(_)))?;
+            if play.is_harmless || matches!(play.strategy, Strategy::Window(_)) {
+                return None;
+            }
+            let misfit = misfit(&batch.hosts)?;
             let remedy = remedy(plan, playbook, batch.play, guards, overrides);
-            Some(format!("{misfit} in play \"{}\"; give it {remedy}, or `drover_harmless: true` if it takes no host down", play.name))
+            Some(format!(
+                "{misfit} in play \"{}\"; give it {remedy}, \
+                 or `drover_harmless: true` if it takes no host down",
+                play.name
+            ))
         }),
     };
     found.map_or(Ok(()), Err)

@@ -9,8 +9,6 @@ use drover_playbook::{Inputs, Submission};
 
 use crate::{Planner, Refusal};
 
-const HOSTS_NAMED: usize = 5;
-
 /// What a retry does otherwise than its original.
 #[derive(Default)]
 pub struct Mending {
@@ -44,14 +42,18 @@ impl Planner {
                 )
             };
             let mut inputs = Inputs::of(&plan).ok_or_else(older)?;
-            inputs = files.into_iter().try_fold(inputs, Inputs::mend).map_err(Refusal::new)?;
+            if let Some(files) = files {
+                inputs = inputs.mend(files).map_err(Refusal::new)?;
+            }
             inputs.selection.variables.extend(variables);
             let mended = self.compile(inputs)?;
             plan = Self::on_hosts_of(&plan, mended)?;
         }
         inherited.from_failure = from_failure;
         if let Program::Playbook(playbook) = &mut plan.program {
-            playbook.misfit(&inherited).map_or(Ok(()), |misfit| Err(Refusal::new(misfit)))?;
+            if let Some(misfit) = playbook.misfit(&inherited) {
+                return Err(Refusal::new(misfit));
+            }
             Arc::make_mut(playbook).inherited = Some(inherited);
         }
         Ok(plan)
@@ -82,7 +84,7 @@ impl Planner {
         let [wanted, known] = [earlier, &plan]
             .map(|plan| HashSet::<_>::from_iter(plan.members().map(|(_, node)| node.uid.clone())));
         let lost = earlier.members().map(|(_, node)| node.uid.as_str()).filter(|uid| !known.contains(*uid));
-        let lost = text::some_of(lost, HOSTS_NAMED);
+        let lost = text::some_of(lost, text::HOSTS_NAMED);
         plan.terms.labels.clone_from(&earlier.terms.labels);
         let restricted = plan.restricted(|uid| wanted.contains(uid)).filter(|_| lost.is_empty());
         restricted.ok_or_else(|| {

@@ -188,18 +188,15 @@ impl Settings {
 
     /// A server need not be up yet, so the store still needs its [`Store::migrate`].
     pub async fn store(&self) -> Result<Store, SettingsError> {
-        let Some(url) = &self.database_url else {
-            return Ok(Store::open_file(&self.state_dir()?.join("drover.db"))
-                .await?
-                .with_keyring(self.keyring())
-                .with_subscriptions(self.subscriptions()));
+        let store = match &self.database_url {
+            None => Store::open_file(&self.state_dir()?.join("drover.db")).await?,
+            Some(url) => {
+                let password = read_secret("database_password_file", self.database_password_file.as_deref())?;
+                let password = password.as_ref().map(ExposeSecret::expose_secret);
+                Store::open(url.expose_secret(), password, self.lease()).await?
+            }
         };
-        let password = read_secret("database_password_file", self.database_password_file.as_deref())?;
-        let password = password.as_ref().map(ExposeSecret::expose_secret);
-        Ok(Store::open(url.expose_secret(), password, self.lease())
-            .await?
-            .with_keyring(self.keyring())
-            .with_subscriptions(self.subscriptions()))
+        Ok(store.with_keyring(self.keyring()).with_subscriptions(self.subscriptions()))
     }
 
     /// Only a database on this machine can have its key made for it, since every daemon needs the same.

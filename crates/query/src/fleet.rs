@@ -79,11 +79,7 @@ impl Reader {
                     accepted_at: time(at),
                 })
             };
-        self.all(list.bind(uid).bind(since).bind(paging.rows_to_read() - 1))
-            .await?
-            .into_iter()
-            .map(delegation)
-            .collect()
+        self.all(list.bind(uid).bind(since).bind(paging.size())).await?.into_iter().map(delegation).collect()
     }
 
     pub async fn guard_actions(&self, guard: &str) -> Result<Vec<Action>> {

@@ -16,7 +16,7 @@ use drover_store::sql::{Pool, Row, Sql};
 use drover_store::{Result, Store};
 pub use nodes::{NodeFilter, NodeRow};
 pub use operations::Totals;
-pub use story::{Chronicler, Story};
+pub use story::{Chronicler, Story, recap};
 pub use tasks::{AttemptFilter, Ending, Timeline};
 use tokio::sync::Semaphore;
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use drover_api::{Claim, Membership, Node, NodeHistory, Page, Paging, Visit};
 use drover_model::{DeploymentId, NodeIx, NodeState, Timestamp};
 use drover_store::sql::{Joined, Sql};
-use drover_store::{Result, StoreError, variant};
+use drover_store::{Result, StoreError, from_json, variant};
 use uuid::Uuid;
 
 use crate::{Reader, among, time};
@@ -81,6 +81,21 @@ impl Stored {
     }
 }
 
+impl StoredVisit {
+    fn read(self, node: Node) -> Result<Visit> {
+        Ok(Visit {
+            deployment: DeploymentId(self.id),
+            name: self.name,
+            simulated: self.simulated,
+            rehearsal: crate::rehearsal(self.rehearsal.as_deref(), self.simulated)?,
+            actor: self.submitter,
+            labels: from_json(self.labels.as_deref())?,
+            accepted_at: time(self.accepted_at),
+            node,
+        })
+    }
+}
+
 impl Reader {
     pub async fn node(&self, id: DeploymentId, uid: &str) -> Result<Option<NodeRow>> {
         let one = Sql::new(format!("SELECT {COLUMNS} FROM nodes WHERE deployment_id = $1 AND uid = $2"));
@@ -138,39 +153,11 @@ impl Reader {
         ));
         let visits =
             visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read()).bind(since);
-        let visits = self.all(visits).await?.into_iter().map(|stored| {
-            let Joined(
-                StoredVisit {
-                    arrival,
-                    id,
-                    name,
-                    simulated,
-                    rehearsal,
-                    submitter: actor,
-                    labels,
-                    accepted_at,
-                },
-                node,
-            ): Joined<_, Stored> = stored;
-            let (deployment, accepted_at) = (DeploymentId(id), time(accepted_at));
-            let (rehearsal, labels) = (
-                crate::rehearsal(rehearsal.as_deref(), simulated)?,
-                drover_store::from_json(labels.as_deref())?,
-            );
-            Ok((
-                arrival,
-                Visit {
-                    deployment,
-                    name,
-                    simulated,
-                    rehearsal,
-                    actor,
-                    labels,
-                    accepted_at,
-                    node: node.read()?.node,
-                },
-            ))
-        });
+        let visits = self
+            .all::<Joined<StoredVisit, Stored>>(visits)
+            .await?
+            .into_iter()
+            .map(|Joined(visit, node)| Ok((visit.arrival, visit.read(node.read()?.node)?)));
         let deployments = paging.page(visits.collect::<Result<Vec<_>>>()?);
         let claims = Sql::new(
             "SELECT id, address, ended_at IS NOT NULL FROM claims JOIN deployments ON id = deployment_id

@@ -147,14 +147,8 @@ impl Story {
         Ok(())
     }
 
-    /// By name.
     pub fn recap(&self) -> Vec<HostRecap> {
-        let members = self.plan.iter().flat_map(|plan| plan.members());
-        let mut hosts = Vec::from_iter(members.filter_map(|(ix, node)| {
-            Some(HostRecap { node: node.uid.clone(), counts: self.recap.counts(ix)? })
-        }));
-        hosts.sort_unstable_by(|one, other| one.node.cmp(&other.node));
-        hosts
+        self.plan.as_ref().map(|plan| recap(plan, &self.recap)).unwrap_or_default()
     }
 
     fn count(&mut self, plan: &Plan, at: Timestamp, event: &Event) -> Option<()> {
@@ -204,9 +198,19 @@ impl Story {
         let place = *self.spans.entry(task).or_insert(tasks.len());
         if place == tasks.len() {
             let is_handler = plan.playbook()?.task(task).is_some_and(|task| task.is_handler);
-            tasks
-                .push(TaskSpan { is_handler, ..TaskSpan::new(plan.task_name(task).into_owned(), at.into()) });
+            let name = plan.task_name(task).into_owned();
+            tasks.push(TaskSpan { is_handler, ..TaskSpan::new(name, at.into()) });
         }
         tasks.get_mut(place)
     }
+}
+
+/// The lines of `PLAY RECAP`, by name.
+pub fn recap(plan: &Plan, recap: &Recap) -> Vec<HostRecap> {
+    let counted = plan
+        .members()
+        .filter_map(|(ix, node)| Some(HostRecap { node: node.uid.clone(), counts: recap.counts(ix)? }));
+    let mut hosts = Vec::from_iter(counted);
+    hosts.sort_unstable_by(|one, other| one.node.cmp(&other.node));
+    hosts
 }

@@ -14,6 +14,12 @@ const VERSIONS_SHOWN = 8;
 const USUAL_KEYS = ["release", "version", "git.commit"];
 
 /**
+ * @param {Host} host
+ * @param {string} state
+ */
+const isIn = (host, state) => (state === "broken" ? host.broken : host.state === state);
+
+/**
  * @param {View} view
  * @returns {Move}
  */
@@ -42,7 +48,7 @@ export function showFleet({ root, signal: life }) {
     const [state, version] = [parameters.get("state"), parameters.get("version")];
     fill(summary, stateChips(hosts, state), key && versionChips(hosts, key, version));
     const shown = hosts
-      .filter((host) => !state || (state === "broken" ? host.broken : host.state === state))
+      .filter((host) => !state || isIn(host, state))
       .filter((host) => !version || host.labels[key] === version)
       .sort((a, b) => byName(a.uid, b.uid));
     const pages = Math.max(1, Number(parameters.get("pages")) || 1);
@@ -83,7 +89,7 @@ export function showFleet({ root, signal: life }) {
  */
 function stateChips(hosts, chosen) {
   const chips = [...NODE_STATES, "broken"].map((state) => {
-    const count = hosts.filter((host) => (state === "broken" ? host.broken : host.state === state)).length;
+    const count = hosts.filter((host) => isIn(host, state)).length;
     const [isChosen, content] = [state === chosen, [mark(state), h("b", "", number(count)), ` ${state}`]];
     return (
       (count > 0 || isChosen) && chipLink({ state: isChosen ? "" : state, pages: "" }, isChosen, ...content)

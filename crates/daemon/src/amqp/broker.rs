@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use drover_planner::{Settings, SettingsError, read_file, read_secret};
 use drover_store::StoreError;
 use lapin::ErrorKind;
 use lapin::options::{BasicPublishOptions, ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
@@ -16,7 +17,6 @@ use lapin::{
 use secrecy::ExposeSecret;
 
 use crate::health::{Health, Link};
-use drover_planner::{Settings, SettingsError, read_file, read_secret};
 
 pub(super) const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 const STATUS_POLL: Duration = Duration::from_millis(250);

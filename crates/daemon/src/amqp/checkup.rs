@@ -1,11 +1,11 @@
 //! A look at the broker that declares nothing new.
 
+use drover_planner::Settings;
 use lapin::Connection;
 use lapin::protocol::AMQPSoftError;
 
 use super::broker::{Broker, BrokerError, Route, promptly};
 use crate::checkup::Finding;
-use drover_planner::Settings;
 
 const SYMPTOMS: [(&str, &str); 5] = [
     ("ACCESS_REFUSED - Login", "Correct the user in amqp_url, or the password in amqp_password_file."),

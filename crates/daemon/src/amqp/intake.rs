@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::Origin;
+use drover_model::{Origin, text};
+use drover_planner::{Order, Planner, Shortage};
 use drover_runner::patiently;
 use drover_store::{NewDeployment, StopRequest, StoreError};
 use futures_util::StreamExt;
@@ -16,10 +17,10 @@ use lapin::{Channel, Consumer};
 use super::broker::{Broker, BrokerError, RECONNECT_PAUSE, Route, promptly};
 use crate::handle::Handle;
 use crate::health::Link;
-use drover_planner::{Order, Planner, Shortage};
 
 /// One at a time keeps requests in order, and leaves the rest to other daemons.
 const PREFETCH: u16 = 1;
+const FAULTS_NAMED: usize = 5;
 const SHORTAGE_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn take_requests(broker: &Broker, handle: &Handle) -> Infallible {
@@ -93,13 +94,8 @@ async fn take(mut delivery: Delivery, queue: &str, handle: &Handle) -> Result<()
         contents.faults.push(format!("it cannot be stored: {error}"));
     }
     if !contents.faults.is_empty() {
-        park(
-            handle,
-            queue,
-            &drover_model::text::some_of(contents.faults.iter().map(String::as_str), 5),
-            &body,
-        )
-        .await?;
+        let cause = text::some_of(contents.faults.iter().map(String::as_str), FAULTS_NAMED);
+        park(handle, queue, &cause, &body).await?;
     }
     delivery.ack(BasicAckOptions::default()).await?;
     Ok(())

@@ -38,17 +38,12 @@ pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Ne
 }
 
 pub(super) fn require_operator(caller: &Caller) -> Result<(), ApiError> {
-    match caller.role {
-        Role::Operator => Ok(()),
-        Role::Approver => Err(ApiError(
-            StatusCode::FORBIDDEN,
-            format!("this needs an operator, and {} is an approver", caller.name),
-        )),
-        Role::Viewer => Err(ApiError(
-            StatusCode::FORBIDDEN,
-            format!("this needs an operator, and {} is a viewer", caller.name),
-        )),
-    }
+    let role = match caller.role {
+        Role::Operator => return Ok(()),
+        Role::Approver => "an approver",
+        Role::Viewer => "a viewer",
+    };
+    Err(ApiError(StatusCode::FORBIDDEN, format!("this needs an operator, and {} is {role}", caller.name)))
 }
 
 fn bearer_token(request: &Request) -> Option<&str> {

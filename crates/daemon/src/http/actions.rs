@@ -71,9 +71,7 @@ pub(super) async fn submit(
     };
     terms.check(SystemTime::now().into()).map_err(ApiError::bad_request)?;
     let planner = Arc::clone(&api.daemon.planner);
-    let mut list = tokio::task::spawn_blocking(move || plan(&planner, &body, &terms))
-        .await
-        .map_err(ApiError::internal)??;
+    let mut list = tokio::task::spawn_blocking(move || plan(&planner, &body, &terms)).await??;
     for new in &mut list {
         new.signature = Some(signature.clone());
         if let Some(name) = &name {

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use drover_api::Problem;
 use drover_runner::RunError;
 use drover_store::StoreError;
+use tokio::task::JoinError;
 
 /// Far more than any of axum's own complaints has.
 const MAX_COMPLAINT_BYTES: usize = 64 * 1024;
@@ -59,6 +60,12 @@ impl From<RunError> for ApiError {
             RunError::Store(error) => error.into(),
             _ => Self::internal(error),
         }
+    }
+}
+
+impl From<JoinError> for ApiError {
+    fn from(error: JoinError) -> Self {
+        Self::internal(error)
     }
 }
 

@@ -31,11 +31,8 @@ pub(super) async fn list_hosts(
     let planner = Arc::clone(&api.daemon.planner);
     // What deployments have done is known without an inventory, which may be one that only playbooks can read.
     let inventory = tokio::task::spawn_blocking(move || planner.inventory().unwrap_or_default());
-    let (known, inventory) = (api.reader.hosts(None).await?, inventory.await.map_err(ApiError::internal)?);
-    tokio::task::spawn_blocking(move || select(known, inventory, pattern))
-        .await
-        .map_err(ApiError::internal)?
-        .map(Json)
+    let (known, inventory) = (api.reader.hosts(None).await?, inventory.await?);
+    tokio::task::spawn_blocking(move || select(known, inventory, pattern)).await?.map(Json)
 }
 
 fn select(

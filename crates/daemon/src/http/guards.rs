@@ -123,11 +123,10 @@ fn waiters(guard: &drover_guard::Guard, queue: &Queue, deployment: &Deployment) 
             .flat_map(|it| &it.units)
             .filter(|unit| unit.hosts.iter().any(|host| guard.hosts.contains_key(host))),
     );
-    let is_own = |hold: &&Hold| hold.name == format!("{}-{}", <&str>::from(hold.kind), guard.name);
     let holds = deployment
         .holds
         .iter()
-        .filter(is_own)
+        .filter(|hold| guard.is_cause_of(hold))
         .chain(stalled.filter(|_| !units.is_empty()).map(|(_, hold)| hold));
     let waiter = |hold: &Hold| Waiter {
         deployment: deployment.id,

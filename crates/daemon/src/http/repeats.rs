@@ -20,8 +20,6 @@ use super::error::ApiError;
 use super::justification::{Asked, sign, terms};
 use super::subjects::{DeploymentPath, Named};
 
-const HOSTS_NAMED: usize = 10;
-
 /// Retry a deployment that has ended
 ///
 /// The new deployment has the work that did not pass. A deployment has one retry, which can be retried in its turn.
@@ -144,7 +142,7 @@ async fn repeat(
             &terms,
         )
     };
-    tokio::task::spawn_blocking(new).await.map_err(ApiError::internal)?
+    tokio::task::spawn_blocking(new).await?
 }
 
 /// Unlike the replicas that explain, this one remembers what the hosts have registered.
@@ -179,8 +177,13 @@ async fn obstacle_to_retry(
     let overtaken = api.reader.overtaken(original.id).await?;
     let overtaken =
         Vec::from_iter(overtaken.iter().map(|(uid, later)| format!("{uid} (in {})", later.short())));
-    let hosts = text::some_of(overtaken.iter().map(String::as_str), HOSTS_NAMED);
-    Ok((!hosts.is_empty()).then(|| format!("it would undo newer work, since later deployments have made these ready: {hosts}; --force goes on all the same")))
+    let hosts = text::some_of(overtaken.iter().map(String::as_str), text::HOSTS_NAMED);
+    Ok((!hosts.is_empty()).then(|| {
+        format!(
+            "it would undo newer work, since later deployments have made these ready: {hosts}; \
+             --force goes on all the same"
+        )
+    }))
 }
 
 /// The daemon that takes a repeat also runs it.

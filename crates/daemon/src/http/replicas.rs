@@ -54,8 +54,6 @@ impl Replicas {
             replica.catch_up(&store, |_, _, _| {}).await?;
             Ok::<_, RunError>(question(slot.insert(replica)))
         };
-        Ok(tokio::task::spawn_blocking(|| Handle::current().block_on(answer))
-            .await
-            .map_err(RunError::from)??)
+        Ok(tokio::task::spawn_blocking(|| Handle::current().block_on(answer)).await??)
     }
 }

@@ -9,7 +9,7 @@ use drover_model::{NodeIx, Plan, Program, Work};
 use drover_playbook::{Inputs, Selection};
 
 use super::Api;
-use super::error::{Answer, ApiError};
+use super::error::Answer;
 use super::subjects::{DeploymentPath, Named};
 
 /// Read what a deployment runs, where, and with which variables
@@ -49,7 +49,7 @@ pub(super) async fn read_request(
             deployment: overview.deployment,
         }
     };
-    tokio::task::spawn_blocking(describe).await.map(Json).map_err(ApiError::internal)
+    Ok(Json(tokio::task::spawn_blocking(describe).await?))
 }
 
 fn plays(plan: &Plan, name: &str) -> Vec<PlannedPlay> {

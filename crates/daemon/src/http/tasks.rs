@@ -154,20 +154,18 @@ fn planned(plan: &Plan, task: TaskIx, state: TaskState, with_parameters: bool) -
 }
 
 fn named(name: String, state: TaskState) -> Task {
-    let (started_at, ended_at, cause, message, attempts, task_type, parameters, outcome, items) =
-        Default::default();
     Task {
         name,
         state,
-        started_at,
-        ended_at,
-        cause,
-        message,
-        attempts,
-        task_type,
-        parameters,
-        outcome,
-        items,
+        started_at: None,
+        ended_at: None,
+        cause: None,
+        message: None,
+        attempts: Vec::new(),
+        outcome: None,
+        items: Vec::new(),
+        task_type: None,
+        parameters: None,
     }
 }
 

@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use drover_api::{Deployment, Guard, Justification};
 use drover_model::{CommandKind, DeploymentId, Hold, Origin};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::{Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::commands::{GuardOrder, Order};
 use super::connection::Refusal;
-use super::{Client, render, render_fleet};
+use super::{Client, render};
 use crate::exit::Exit;
 use crate::text;
 
@@ -43,7 +43,7 @@ impl Client {
     }
 
     pub(super) async fn resume(&self, Order { subject, reason }: Order, hold: Option<String>) -> Result<()> {
-        let before: Deployment = self.daemon.get(self.daemon.route(&["deployments", &subject.id])).await?;
+        let before: Deployment = self.daemon.read(&["deployments", &subject.id]).await?;
         let ended = hold.as_deref().or(Hold::first_to_end(&before.holds).map(|hold| hold.name.as_str()));
         let others = before.holds.iter().filter(|hold| Some(hold.name.as_str()) != ended);
         let effect = match Vec::from_iter(others.clone().map(render::hold)).join("; ") {
@@ -69,7 +69,7 @@ impl Client {
 
     pub(crate) async fn release(&self, node: &str, reason: Option<String>) -> Result<Exit> {
         self.deliver(&["nodes", node, "release"], &because(reason)).await?;
-        text::print(format_args!("node {} is released", text::line(node)))?;
+        text::print(released(node))?;
         Ok(Exit::Ready)
     }
 
@@ -79,13 +79,11 @@ impl Client {
         verb: &str,
     ) -> Result<()> {
         let guard: Guard = self.act(&["guards", &guard, verb], &because(reason)).await?;
-        self.show(&guard, render_fleet::guard)
+        self.show(&guard, render::guard)
     }
 
     pub(super) async fn test_webhook(&self, name: &str) -> Result<()> {
-        self.daemon
-            .send(self.daemon.request(Method::POST, self.daemon.route(&["webhooks", name, "test"])))
-            .await?;
+        self.daemon.send(self.daemon.post(self.daemon.route(&["webhooks", name, "test"]))).await?;
         Ok(text::print(format_args!("Webhook {} has taken the message.", text::line(name)))?)
     }
 
@@ -107,9 +105,7 @@ impl Client {
             }
             None => !error.is::<super::connection::Unsent>(),
         };
-        let send = async || {
-            self.daemon.send(self.daemon.request(Method::POST, self.daemon.route(route)).json(&body)).await
-        };
+        let send = async || self.daemon.send(self.daemon.post(self.daemon.route(route)).json(&body)).await;
         let mut sent = send().await;
         if !sent.as_ref().is_err_and(is_in_doubt) {
             return sent;
@@ -155,4 +151,8 @@ pub(crate) fn abandoned(id: DeploymentId) -> String {
         "Deployment {} is abandoned. A node that may still run a command is held until that is dead.",
         id.short()
     )
+}
+
+pub(crate) fn released(node: &str) -> String {
+    format!("node {} is released", text::line(node))
 }

@@ -37,9 +37,9 @@ pub(super) struct Connection {
 pub(super) struct Route(Url);
 
 impl Route {
-    /// Adds a parameter, if it has a value.
-    pub(super) fn with(mut self, name: &str, value: Option<impl ToString>) -> Self {
-        if let Some(value) = value {
+    /// Adds a parameter once for each of its values, of which it may have none.
+    pub(super) fn with(mut self, name: &str, values: impl IntoIterator<Item = impl ToString>) -> Self {
+        for value in values {
             self.0.query_pairs_mut().append_pair(name, &value.to_string());
         }
         self
@@ -83,6 +83,10 @@ impl Connection {
         self.http.request(method, route.0).bearer_auth(self.token.expose_secret())
     }
 
+    pub(super) fn post(&self, route: Route) -> RequestBuilder {
+        self.request(Method::POST, route)
+    }
+
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let response = request.send().await.map_err(|error| {
             let (server, is_unsent) = (self.server.origin().ascii_serialization(), error.is_connect());
@@ -105,9 +109,23 @@ impl Connection {
         self.fetch(self.request(Method::GET, route)).await
     }
 
+    /// As [`get`](Self::get), with no query.
+    pub(super) async fn read<T: DeserializeOwned>(&self, segments: &[&str]) -> Result<T> {
+        self.get(self.route(segments)).await
+    }
+
     /// Reads page after page, until there are `most` items.
     pub(super) async fn list<T: DeserializeOwned>(&self, route: Route, most: usize) -> Result<Vec<T>> {
-        let (mut items, mut cursor) = (Vec::new(), None);
+        self.list_from(None, route, most).await
+    }
+
+    pub(super) async fn list_from<T: DeserializeOwned>(
+        &self,
+        mut cursor: Option<i64>,
+        route: Route,
+        most: usize,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
         while items.len() < most {
             let limit = (most - items.len()).min(Paging::MAX_LIMIT as usize);
             let page: Page<T> =

@@ -5,7 +5,6 @@ mod commands;
 mod connection;
 mod logs;
 mod render;
-mod render_fleet;
 mod results;
 mod submit;
 mod watch;
@@ -21,7 +20,7 @@ use reqwest::{Method, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::actions::abandoned;
+pub(crate) use self::actions::{abandoned, released};
 pub(crate) use self::commands::{Command, ServerFlags};
 use self::commands::{Common, Subject};
 use self::connection::{Connection, Refusal, Route};
@@ -61,7 +60,7 @@ fn exit_status(result: Result<Exit>) -> Result<Exit> {
         None if error.is::<drover_planner::Refusal>() => Exit::Refused,
         _ => return Err(error),
     };
-    eprintln!("drover: {}", text::lines(&error.to_string()));
+    text::complain(error);
     Ok(exit)
 }
 
@@ -82,7 +81,7 @@ impl Client {
             Command::Submit(submission) => return self.submit(*submission).await,
             Command::Retry(retry) => return self.retry(*retry).await,
             Command::Watch(Subject { id, .. }) => {
-                let deployment: Deployment = self.daemon.get(route(&["deployments", &id])).await?;
+                let deployment: Deployment = self.daemon.read(&["deployments", &id]).await?;
                 return self.watch_all(&[deployment]).await;
             }
             Command::Stop { order, kill, after } => {
@@ -96,19 +95,17 @@ impl Client {
             Command::Approve { order, hold } => self.approve(order, hold).await?,
             Command::Redeploy { repeat, limit } => return self.redeploy(repeat, limit).await,
             Command::Show(Subject { id, .. }) => {
-                self.fetch(route(&["deployments", &id, "request"]), render_fleet::request).await?
+                self.fetch(route(&["deployments", &id, "request"]), render::request).await?
             }
             Command::Fleet { pattern, labels, .. } => {
-                let render = |all: &Vec<_>| render_fleet::hosts(all, &labels);
+                let render = |all: &Vec<_>| render::hosts(all, &labels);
                 self.fetch(route(&["fleet"]).with("pattern", pattern), render).await?;
             }
-            Command::Guards(_) => {
-                self.fetch(route(&["guards"]), |all: &Vec<_>| render_fleet::guards(all)).await?
-            }
+            Command::Guards(_) => self.fetch(route(&["guards"]), |all: &Vec<_>| render::guards(all)).await?,
             Command::Freeze(order) => self.set_frozen(order, "freeze").await?,
             Command::Thaw(order) => self.set_frozen(order, "thaw").await?,
             Command::Webhooks { test: None, .. } => {
-                self.fetch(route(&["webhooks"]), |all: &Vec<_>| render_fleet::webhooks(all)).await?
+                self.fetch(route(&["webhooks"]), |all: &Vec<_>| render::webhooks(all)).await?
             }
             Command::Webhooks { test: Some(commands::WebhookTest::Test { name, .. }), .. } => {
                 self.test_webhook(&name).await?
@@ -117,8 +114,7 @@ impl Client {
             Command::List { search, state, limit, labels, failed_nodes, .. } => {
                 let route =
                     route(&["deployments"]).with("search", search).with("state", Some(state.join(",")));
-                let route = route.with("failed_nodes", failed_nodes.then_some(true));
-                let route = labels.iter().fold(route, |route, label| route.with("label", Some(label)));
+                let route = route.with("failed_nodes", failed_nodes.then_some(true)).with("label", labels);
                 self.show(&self.daemon.list(route, limit).await?, |all| render::deployments(all))?;
             }
             Command::Status(Subject { id, .. }) => self.status(&id).await?,
@@ -139,7 +135,7 @@ impl Client {
             Command::Why { subject, node } => self.why(&subject.id, &node).await?,
             Command::History { node, limit, since, .. } => {
                 let route = route(&["nodes", &node]).with("limit", Some(limit));
-                self.fetch(route.with("since", since.map(|time| time.0)), render_fleet::history).await?;
+                self.fetch(route.with("since", since.map(|time| time.0)), render::history).await?;
             }
             Command::Parked { id: None, .. } => {
                 self.show(&self.daemon.list::<Parked>(route(&["parked"]), usize::MAX).await?, |all| {
@@ -160,7 +156,7 @@ impl Client {
     }
 
     async fn why(&self, id: &str, uid: &str) -> Result<()> {
-        let node: Node = self.daemon.get(self.daemon.route(&["deployments", id, "nodes", uid])).await?;
+        let node: Node = self.daemon.read(&["deployments", id, "nodes", uid]).await?;
         self.fetch(self.daemon.route(&["deployments", id, "nodes", uid, "why"]), |why: &Why| {
             render::why(&node, why)
         })
@@ -168,7 +164,7 @@ impl Client {
     }
 
     async fn status(&self, id: &str) -> Result<()> {
-        let overview: Overview = self.daemon.get(self.daemon.route(&["deployments", id])).await?;
+        let overview: Overview = self.daemon.read(&["deployments", id]).await?;
         let notable = self.daemon.route(&["deployments", &overview.deployment.id.to_string(), "nodes"]);
         let notable = notable.with("state", Some("pending,running,error,stopped"));
         let nodes: Vec<Node> =

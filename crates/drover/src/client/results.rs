@@ -1,7 +1,7 @@
 //! A playbook's results, read from a daemon as they come.
 
 use anyhow::Result;
-use drover_api::{Entry, HostRecap, Output, Page, Paging};
+use drover_api::{Entry, HostRecap, Output};
 use drover_model::DeploymentId;
 
 use super::Client;
@@ -17,31 +17,14 @@ pub(super) struct Listener {
 impl Client {
     /// Those after the first `read`.
     pub(super) async fn results(&self, id: DeploymentId, read: usize) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        loop {
-            let route = self
-                .daemon
-                .route(&["deployments", &id.to_string(), "results"])
-                .with("limit", Some(Paging::MAX_LIMIT));
-            let page: Page<Entry> = self.daemon.get(route.with("cursor", Some(read + entries.len()))).await?;
-            entries.extend(page.items);
-            if page.next.is_none() {
-                return Ok(entries);
-            }
-        }
+        let route = self.daemon.route(&["deployments", &id.to_string(), "results"]);
+        self.daemon.list_from(Some(read.try_into()?), route, usize::MAX).await
     }
 
     pub(super) async fn output(&self, id: DeploymentId, node: &str, attempt: u64) -> Result<String> {
-        let route = self.daemon.route(&[
-            "deployments",
-            &id.to_string(),
-            "nodes",
-            node,
-            "attempts",
-            &attempt.to_string(),
-            "output",
-        ]);
-        self.daemon.get(route).await.map(|Output { text, .. }| text)
+        let route =
+            ["deployments", &id.to_string(), "nodes", node, "attempts", &attempt.to_string(), "output"];
+        self.daemon.read(&route).await.map(|Output { text, .. }| text)
     }
 
     /// The lines that are new, with the recap once it `has_ended`. After an error none of them counts as told.
@@ -59,9 +42,7 @@ impl Client {
             });
         }
         let recap: Option<Vec<HostRecap>> = match has_ended {
-            true => {
-                Some(self.daemon.get(self.daemon.route(&["deployments", &id.to_string(), "recap"])).await?)
-            }
+            true => Some(self.daemon.read(&["deployments", &id.to_string(), "recap"]).await?),
             false => None,
         };
         listener.read += entries.len();

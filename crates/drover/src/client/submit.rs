@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use drover_api::{Deployment, Digests, Redeployment, Submitted};
 use drover_model::{DeploymentId, DeploymentState, Terms};
-use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 
 use super::commands::{Repeat, Retry, Submission};
@@ -13,7 +12,7 @@ use super::{Client, render};
 use crate::exit::Exit;
 use crate::input::{self, Body};
 use crate::terms::{TermFlags, warn_of_overrides};
-use crate::text;
+use crate::{narrator, text};
 
 impl Client {
     pub(super) async fn submit(&self, submission: Submission) -> Result<Exit> {
@@ -55,7 +54,7 @@ impl Client {
         };
         let ended = self.await_end(deployment.id).await?;
         let output = async |node: &str, number| self.output(ended.id, node, number).await;
-        let answers = crate::exec::grouped(&self.results(ended.id, 0).await?, output).await?;
+        let answers = narrator::grouped(&self.results(ended.id, 0).await?, output).await?;
         text::print(format_args!(
             "{answers}\n\ndeployment {} ({})",
             render::headline(&ended),
@@ -113,7 +112,9 @@ impl Client {
     ) -> Result<Exit> {
         warn_of_overrides(&repeat.overrides);
         let new: Deployment = self.act(&["deployments", &repeat.order.subject.id, verb], body).await?;
-        note.into_iter().for_each(|note| eprintln!("note: {note}"));
+        if let Some(note) = note {
+            eprintln!("note: {note}");
+        }
         if repeat.watch {
             return self.watch_all(&[new]).await;
         }
@@ -143,14 +144,12 @@ impl Client {
             .route(&["deployments"])
             .with("name", Some(name))
             .with("reason", reason)
-            .with("again", Some(again));
-        let route = route.with("at", terms.at.map(exact)).with("not_after", terms.not_after.map(exact));
-        let route = terms
-            .labels
-            .iter()
-            .fold(route, |route, (key, value)| route.with("label", Some(format!("{key}={value}"))));
-        let route = terms.overrides.iter().fold(route, |route, guard| route.with("override", Some(guard)));
-        let request = self.daemon.request(Method::POST, route).header(CONTENT_TYPE, "application/json");
+            .with("again", Some(again))
+            .with("at", terms.at.map(exact))
+            .with("not_after", terms.not_after.map(exact))
+            .with("label", terms.labels.iter().map(|(key, value)| format!("{key}={value}")))
+            .with("override", &terms.overrides);
+        let request = self.daemon.post(route).header(CONTENT_TYPE, "application/json");
         let submitted: Submitted = self.daemon.fetch(request.body(body)).await?;
         input::warn(&submitted.warnings);
         Ok(submitted)
@@ -164,7 +163,7 @@ impl Client {
         let asked = Digests { digests: submission.digests().into_iter().collect() };
         let missing: Digests = self
             .daemon
-            .fetch(self.daemon.request(Method::POST, self.daemon.route(&["files", "missing"])).json(&asked))
+            .fetch(self.daemon.post(self.daemon.route(&["files", "missing"])).json(&asked))
             .await?;
         submission.carry_only(&missing.digests.into_iter().collect());
         Ok(submission)
@@ -175,7 +174,7 @@ impl Client {
         for deployment in deployments {
             if self.watch(deployment.id).await? == DeploymentState::Error {
                 let ended: drover_api::Overview =
-                    self.daemon.get(self.daemon.route(&["deployments", &deployment.id.to_string()])).await?;
+                    self.daemon.read(&["deployments", &deployment.id.to_string()]).await?;
                 if let Some(rollback) = ended.rollback {
                     eprintln!("rolling back, as deployment {}", rollback.short());
                     self.watch(rollback).await?;

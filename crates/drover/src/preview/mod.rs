@@ -114,6 +114,6 @@ fn plans(input: &Input<'_>, settings: &Settings) -> anyhow::Result<Option<Vec<(S
         }),
         Err(refusal) => refusals.push(refusal),
     }
-    refusals.iter().for_each(|refusal| eprintln!("drover: {}", text::lines(&refusal.to_string())));
+    refusals.iter().for_each(text::complain);
     Ok(refusals.is_empty().then_some(plans))
 }

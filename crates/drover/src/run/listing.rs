@@ -35,8 +35,8 @@ impl Flags {
         let mut lines = vec![format!("playbook: {name}")];
         let listed =
             |tags: BTreeSet<&String>| Vec::from_iter(tags.into_iter().map(String::as_str)).join(", ");
-        for playbook in
-            plan.playbook().into_iter().filter(|_| self.list_hosts || self.list_tasks || self.list_tags)
+        if let Some(playbook) = plan.playbook()
+            && (self.list_hosts || self.list_tasks || self.list_tags)
         {
             for (ix, play) in playbook.plays.iter().enumerate() {
                 lines.extend([String::new(), format!("  play #{}: {}", ix + 1, play.name)]);

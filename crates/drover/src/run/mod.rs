@@ -79,7 +79,7 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
     };
     let planner = Planner::new(&settings)?;
     let refused = |refusal: drover_planner::Refusal| {
-        eprintln!("drover: {}", text::lines(&refusal.to_string()));
+        text::complain(refusal);
         Ok(Exit::Refused)
     };
     if arguments.listing.is_wanted() {

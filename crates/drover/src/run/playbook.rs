@@ -1,11 +1,10 @@
 //! How a playbook's run begins and ends at the terminal.
 
-use drover_api::HostRecap;
 use drover_model::playbook::{Playbook, Status};
 use drover_model::{DeploymentState, Ledger, NodeState};
 
 use crate::exit::Exit;
-use crate::{narrator, text};
+use crate::text;
 
 /// A pattern that matches nothing is no error, but it may well be a typing mistake.
 pub(super) fn idle_plays(playbook: &Playbook) -> Option<String> {
@@ -17,15 +16,6 @@ pub(super) fn idle_plays(playbook: &Playbook) -> Option<String> {
         .filter(|(ix, _)| is_idle(*ix) && (*ix == 0 || !playbook.may_recast));
     let lines = idle.map(|(_, play)| format!("warning: play \"{}\" has no hosts", text::line(&play.name)));
     lines.reduce(|above, line| format!("{above}\n{line}"))
-}
-
-pub(super) fn recap(ledger: &Ledger) -> String {
-    let counted = ledger.plan().members().filter_map(|(ix, node)| {
-        Some(HostRecap { node: node.uid.clone(), counts: ledger.recap().counts(ix)? })
-    });
-    let mut hosts = Vec::from_iter(counted);
-    hosts.sort_unstable_by(|one, other| one.node.cmp(&other.node));
-    narrator::recap(&hosts)
 }
 
 /// Ansible's exit status.

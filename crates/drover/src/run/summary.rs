@@ -4,7 +4,7 @@ use console::style;
 use drover_model::{Ledger, NodeIx, NodeState, Program};
 use drover_store::{Store, StoreError};
 
-use crate::text;
+use crate::{narrator, text};
 
 /// Past this many nodes, the ready ones are only counted.
 const MAX_NODES_LISTED_IN_FULL: usize = 100;
@@ -20,11 +20,12 @@ pub(super) async fn render(ledger: &Ledger, store: &Store) -> Result<String, Sto
         };
         return Ok(format!(
             "{}\n\n{}",
-            crate::exec::grouped(&story.entries, output).await?,
+            narrator::grouped(&story.entries, output).await?,
             result(ledger, &members)
         ));
     } else if let Program::Playbook(_) = ledger.plan().program {
-        return Ok(format!("{}\n\n{}", super::playbook::recap(ledger), result(ledger, &members)));
+        let recap = narrator::recap(&drover_query::recap(ledger.plan(), ledger.recap()));
+        return Ok(format!("{recap}\n\n{}", result(ledger, &members)));
     }
     let is_listed = |&&node: &&NodeIx| {
         members.len() <= MAX_NODES_LISTED_IN_FULL || ledger.node(node).state != NodeState::Ready

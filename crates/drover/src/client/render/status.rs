@@ -1,9 +1,10 @@
-//! The API's answers, laid out for people.
+//! One deployment at a glance.
 
 use console::style;
-use drover_api::{Action, Deployment, Group, Node, NodeCounts, Overview, Parked, Task};
-use drover_model::{DeploymentState, Hold, Labels, NodeState, Origin, Rehearsal, Why};
+use drover_api::{Deployment, Group, Node, NodeCounts, Overview};
+use drover_model::{DeploymentState, NodeState, Origin};
 
+use super::{actions, labels, listed, optional, paragraphs, title};
 use crate::text::{self, elapsed, line, moment, state, table};
 
 /// In the order in which the bar fills.
@@ -17,27 +18,8 @@ const NODE_STATES: [(NodeState, &str); 5] = [
 const BAR_WIDTH: u32 = 30;
 const NODES_IN_A_STATUS: usize = 6;
 
-pub(super) fn deployments(deployments: &[Deployment]) -> String {
-    let row = |deployment: &Deployment| {
-        let progress =
-            if deployment.state.is_final() { String::new() } else { format!(" {}%", deployment.progress) };
-        [
-            deployment.id.short(),
-            state(deployment.state)
-                + &progress
-                + if deployment.set_aside.is_some() { " (set aside)" } else { "" },
-            moment(deployment.accepted_at),
-            elapsed(deployment.began_at, deployment.ended_at),
-            format!("{}/{}", deployment.nodes.ready, deployment.nodes.total()),
-            deployment.nodes.error.to_string(),
-            name(&deployment.name, deployment.rehearsal),
-        ]
-    };
-    table(["ID", "STATE", "ACCEPTED", "TIME", "READY", "FAILED", "NAME"], deployments.iter().map(row))
-}
-
 /// The most important comes first, because a short terminal cuts off the end.
-pub(super) fn status(overview: &Overview, nodes: &[&Node]) -> String {
+pub(crate) fn status(overview: &Overview, nodes: &[&Node]) -> String {
     let budgets: Vec<_> =
         overview.groups.iter().filter_map(|group| budget(group, overview.deployment.state)).collect();
     let mut troubled: Vec<_> =
@@ -61,7 +43,7 @@ pub(super) fn status(overview: &Overview, nodes: &[&Node]) -> String {
         }),
         actions(&overview.actions),
     ];
-    sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+    paragraphs(sections.into_iter().flatten())
 }
 
 fn facts(Overview { deployment, retries, rollback, .. }: &Overview) -> String {
@@ -77,10 +59,8 @@ fn facts(Overview { deployment, retries, rollback, .. }: &Overview) -> String {
         (Some(_), Some(_)) => format!(" after {time}"),
     };
     let retries: Vec<_> = retries.iter().map(|id| id.short()).collect();
-    let title =
-        format!("{}  {}", style(deployment.id.short()).bold(), name(&deployment.name, deployment.rehearsal));
     let facts = [
-        ("Deployment", title),
+        ("Deployment", title(deployment)),
         (
             "Accepted",
             format!("{} {origin}, as {}", moment(deployment.accepted_at), line(&deployment.task_uuid)),
@@ -141,10 +121,6 @@ fn advice(deployment: &Deployment) -> String {
     }
 }
 
-pub(super) fn hold(hold: &Hold) -> String {
-    format!("{} ({})", hold.name, line(&hold.reason))
-}
-
 fn budget(group: &Group, state: DeploymentState) -> Option<[String; 5]> {
     let budget = group.budget?;
     let outlook = match budget.checked_sub(group.spent) {
@@ -176,18 +152,6 @@ fn first_few<const N: usize>(
     }
 }
 
-pub(super) fn actions(actions: &[Action]) -> Option<String> {
-    let row = |action: &Action| {
-        [
-            <&str>::from(action.kind).to_owned(),
-            moment(action.at),
-            line(&action.actor),
-            optional(&action.reason),
-        ]
-    };
-    (!actions.is_empty()).then(|| table(["ACTION", "WHEN", "WHO", "WHY"], actions.iter().map(row)))
-}
-
 /// Each state that has a node gets at least one character, so one failure in thousands shows.
 fn bar(nodes: NodeCounts) -> String {
     let present = || NODE_STATES.into_iter().filter(|&(state, _)| nodes.of(state) > 0);
@@ -200,113 +164,12 @@ fn bar(nodes: NodeCounts) -> String {
     present().map(segment).collect()
 }
 
-pub(super) fn counts(nodes: NodeCounts) -> String {
+pub(crate) fn counts(nodes: NodeCounts) -> String {
     let present = NODE_STATES.into_iter().filter(|&(kind, _)| nodes.of(kind) > 0);
     present
         .map(|(kind, _)| format!("{} {}", nodes.of(kind), <&str>::from(kind)))
         .collect::<Vec<_>>()
         .join(", ")
-}
-
-pub(super) fn nodes(nodes: &[Node]) -> String {
-    let row = |node: &Node| [line(&node.uid), state(node.state), tasks_done(node), activity(node)];
-    table(["NODE", "STATE", "TASKS", "TASK OR CAUSE"], nodes.iter().map(row))
-}
-
-pub(super) fn tasks(tasks: &[Task]) -> String {
-    let row = |task: &Task| {
-        let changed =
-            if task.outcome.as_ref().is_some_and(|outcome| outcome.changed) { " (changed)" } else { "" };
-        // A plugin's steps and a loop's items are no further tries.
-        let retries = || task.outcome.iter().chain(&task.items).map(|it| it.retried.len()).max();
-        let tries = retries().map_or(task.attempts.len(), |retries| task.attempts.len().min(retries + 1));
-        let attempts = if tries == 0 { String::new() } else { tries.to_string() };
-        let time = elapsed(task.started_at.filter(|_| !task.attempts.is_empty()), task.ended_at);
-        [
-            line(&task.name),
-            optional(&task.task_type),
-            state(task.state) + changed,
-            attempts,
-            time,
-            optional(&task.cause) + &optional(&task.message),
-        ]
-    };
-    table(["TASK", "TYPE", "STATE", "ATTEMPTS", "TIME", "CAUSE OR MESSAGE"], tasks.iter().map(row))
-}
-
-pub(super) fn why(node: &Node, why: &Why) -> String {
-    let mut lines = vec![format!("Node {} ({}): {}", line(&node.uid), state(node.state), line(&why.summary))];
-    if why.chain.len() > 1 {
-        let steps = why.chain.iter().enumerate().map(|(index, step)| {
-            let place = step
-                .node
-                .as_deref()
-                .map_or("(sync point)".to_owned(), |uid| format!("on node {}", line(uid)));
-            [
-                style(if index == 0 { "" } else { "needs" }).dim().to_string(),
-                line(&step.task),
-                place,
-                state(step.state),
-            ]
-        });
-        lines.push(text::columns(steps.collect()));
-    }
-    lines.join("\n\n")
-}
-
-pub(super) fn parked(messages: &[Parked]) -> String {
-    let row = |it: &Parked| {
-        [it.id.to_string(), moment(it.received_at), line(&it.queue), it.bytes.to_string(), line(&it.cause)]
-    };
-    table(["ID", "RECEIVED", "QUEUE", "BYTES", "CAUSE"], messages.iter().map(row))
-}
-
-/// One line, such as `3f2a9c1e paused: paused by on-call`.
-pub(super) fn headline(deployment: &Deployment) -> String {
-    with_cause(format!("{} {}", deployment.id.short(), state(deployment.state)), &deployment.reason)
-}
-
-pub(super) fn with_cause(statement: String, cause: &Option<String>) -> String {
-    match cause {
-        Some(cause) => format!("{statement}: {}", line(cause)),
-        None => statement,
-    }
-}
-
-pub(super) fn name(name: &str, rehearsal: Option<Rehearsal>) -> String {
-    line(name)
-        + match rehearsal {
-            None => "",
-            Some(Rehearsal::Simulation) => " (simulated)",
-            Some(Rehearsal::Check) => " (check)",
-            Some(Rehearsal::NoopRun) => " (noop run)",
-            Some(Rehearsal::DryRun) => " (dry run)",
-        }
-}
-
-pub(super) fn labels(labels: &Labels) -> String {
-    line(&Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(" "))
-}
-
-/// Leaves out those that are empty.
-pub(super) fn listed(facts: impl IntoIterator<Item = (&'static str, String)>) -> String {
-    let given = facts.into_iter().filter(|(_, fact)| !fact.trim().is_empty());
-    text::columns(given.map(|(label, fact)| [style(label).dim().to_string(), fact]).collect())
-}
-
-pub(super) fn tasks_done(node: &Node) -> String {
-    format!("{}/{}", node.tasks_ended, node.tasks_total)
-}
-
-pub(super) fn activity(node: &Node) -> String {
-    match &node.task {
-        Some(task) => format!("{} ({})", line(task), elapsed(node.task_started_at, None)),
-        None => optional(&node.cause),
-    }
-}
-
-pub(super) fn optional(text: &Option<String>) -> String {
-    text.as_deref().map(line).unwrap_or_default()
 }
 
 #[cfg(test)]

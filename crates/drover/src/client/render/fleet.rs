@@ -1,81 +1,13 @@
-//! The API's answers about requests, hosts, guards and webhooks, laid out for people.
+//! Hosts, guards and webhooks, across all deployments.
 
 use console::style;
-use drover_api::{Guard, Host, NodeHistory, PlannedPlay, Request, Webhook};
-use drover_model::text::some_of;
+use drover_api::{Guard, Host, NodeHistory, Webhook};
 
-use super::render::{actions, activity, labels, listed, name, optional, tasks_done};
-use crate::exec::folded;
-use crate::text::{self, line, moment, state, table};
-
-const FILES_NAMED: usize = 20;
-
-pub(super) fn request(request: &Request) -> String {
-    let (deployment, joined) = (&request.deployment, |texts: &[String]| line(&texts.join(", ")));
-    let facts = listed([
-        (
-            "Deployment",
-            format!(
-                "{}  {}",
-                style(deployment.id.short()).bold(),
-                name(&deployment.name, deployment.rehearsal)
-            ),
-        ),
-        (
-            "Submitted",
-            format!(
-                "{} by {}",
-                moment(deployment.accepted_at),
-                line(deployment.submitter.as_deref().unwrap_or("the queue"))
-            ),
-        ),
-        ("Why", optional(&request.reason)),
-        ("Labels", labels(&deployment.labels)),
-        ("Overrides", joined(&deployment.overrides)),
-        ("Not before", request.at.map(moment).unwrap_or_default()),
-        ("Not after", request.not_after.map(moment).unwrap_or_default()),
-        ("Playbooks", joined(&request.playbooks)),
-        ("On failure", optional(&request.on_failure)),
-        ("Inventory", joined(&request.inventories)),
-        ("Limit", optional(&request.limit)),
-        ("Tags", joined(&request.tags)),
-        ("Skipped tags", joined(&request.skip_tags)),
-        ("Folder", optional(&request.folder)),
-        ("Files", line(&some_of(request.files.iter().map(String::as_str), FILES_NAMED))),
-        (
-            "Variables",
-            if request.variables.is_none() { "not shown to a viewer".to_owned() } else { String::new() },
-        ),
-    ]);
-    let variables = request.variables.iter().filter(|all| !all.is_empty()).map(|all| {
-        table(
-            ["VARIABLE", "VALUE"],
-            all.iter().map(|(name, json)| {
-                [line(name), line(&json.as_str().map_or_else(|| json.to_string(), str::to_owned))]
-            }),
-        )
-    });
-    paragraphs([facts].into_iter().chain(variables).chain(request.plays.iter().map(play)))
-}
-
-fn play(play: &PlannedPlay) -> String {
-    let heading =
-        format!("{}{}", style(line(&play.name)).bold(), if play.harmless { " (harmless)" } else { "" });
-    let batches = (1..)
-        .zip(&play.batches)
-        .map(|(number, hosts)| [format!("  batch {number}"), line(&folded(hosts)), String::new()]);
-    let tasks = play.tasks.iter().map(|task| {
-        [
-            format!("  {}", if task.is_handler { "handler" } else { "task" }),
-            line(&task.name),
-            optional(&task.place),
-        ]
-    });
-    format!("{heading}\n{}", text::columns(batches.chain(tasks).collect()))
-}
+use super::{actions, activity, labels, listed, name, optional, paragraphs, tasks_done};
+use crate::text::{self, folded, line, moment, state, table};
 
 /// Each label that is asked for has a column. Without any, all share the last.
-pub(super) fn hosts(hosts: &[Host], keys: &[String]) -> String {
+pub(crate) fn hosts(hosts: &[Host], keys: &[String]) -> String {
     let value = |host: &Host, key: &String| host.labels.get(key).map_or("-".to_owned(), |value| line(value));
     let widths = Vec::from_iter(keys.iter().map(|key| {
         hosts.iter().map(|host| console::measure_text_width(&value(host, key))).fold(key.len(), usize::max)
@@ -99,11 +31,14 @@ pub(super) fn hosts(hosts: &[Host], keys: &[String]) -> String {
     table(["HOST", "DEPLOYMENT", "STATE", "WHEN", "WHO", last.trim_end()], hosts.iter().map(row))
 }
 
-pub(super) fn history(history: &NodeHistory) -> String {
+pub(crate) fn history(history: &NodeHistory) -> String {
     let claims = history.claims.iter().map(|claim| {
         let (address, holder) = (line(&claim.address), claim.deployment.short());
         match claim.needs_release {
-            true => format!("{address} is held: deployment {holder} left a command that may be alive. See `drover release`."),
+            true => format!(
+                "{address} is held: deployment {holder} left a command that may be alive. \
+                 See `drover release`."
+            ),
             false => format!("{address} is in use by deployment {holder}."),
         }
     });
@@ -134,7 +69,7 @@ pub(super) fn history(history: &NodeHistory) -> String {
     paragraphs(claims.chain(broken).chain([rows]).chain(actions(&history.releases)))
 }
 
-pub(super) fn guards(guards: &[Guard]) -> String {
+pub(crate) fn guards(guards: &[Guard]) -> String {
     if guards.is_empty() {
         "The daemon's settings have no guard.".to_owned()
     } else {
@@ -142,7 +77,7 @@ pub(super) fn guards(guards: &[Guard]) -> String {
     }
 }
 
-pub(super) fn guard(guard: &Guard) -> String {
+pub(crate) fn guard(guard: &Guard) -> String {
     let most = guard.max_down.map(|most| format!(" of at most {most}")).unwrap_or_default();
     let zone = guard
         .one_at_a_time
@@ -202,7 +137,7 @@ pub(super) fn guard(guard: &Guard) -> String {
     paragraphs([facts].into_iter().chain(down).chain(waiting))
 }
 
-pub(super) fn webhooks(webhooks: &[Webhook]) -> String {
+pub(crate) fn webhooks(webhooks: &[Webhook]) -> String {
     let summary = webhooks.iter().map(|it| {
         let on = Vec::from_iter(it.on.iter().map(<&str>::from)).join(",");
         [line(&it.name), line(&it.origin), on, it.waiting.to_string(), it.given_up.to_string()]
@@ -225,8 +160,4 @@ pub(super) fn webhooks(webhooks: &[Webhook]) -> String {
     paragraphs(
         [table(["WEBHOOK", "RECEIVER", "ON", "WAITING", "GIVEN UP"], summary)].into_iter().chain(undelivered),
     )
-}
-
-fn paragraphs(parts: impl Iterator<Item = String>) -> String {
-    Vec::from_iter(parts).join("\n\n")
 }
