@@ -85,8 +85,7 @@ fn a_simulating_daemon_adopts_no_real_deployment_but_can_store_a_stop_for_it() {
     let simulator = site.serve(&["--simulate"]);
     stays("nobody adopts it", || site.stored(&request, "epoch").unwrap() == "1");
     let id = site.stored(&request, "id").unwrap();
-    let stopped = site.drover(&["stop", &id]).env("DROVER_SERVER", simulator.url()).output().unwrap();
-    assert!(stopped.status.success(), "{stopped:?}");
+    site.ask(&simulator, &["stop", &id]);
 
     owner.restart();
     assert_eq!(site.controller.await_end(&request).outcome(), "error: 1=stopped");

@@ -18,7 +18,7 @@ mod runs;
 mod strain;
 
 use drover_testkit::request::{chain, deploy, shell};
-use drover_testkit::{Marks, Site, wait_for};
+use drover_testkit::{Marks, Postgres, RabbitMq, Site, wait_for};
 use serde_json::{Value, json};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
@@ -28,7 +28,11 @@ const SHORT_LEASE: [&str; 2] = ["--lease-seconds", "2"];
 
 /// A site with the local nodes 1, 2 and 3.
 fn site() -> Site {
-    let site = Site::new(DROVER);
+    site_on(Postgres::shared(), RabbitMq::shared())
+}
+
+fn site_on(postgres: &Postgres, broker: &RabbitMq) -> Site {
+    let site = Site::on(DROVER, postgres, broker);
     site.list_local(["1", "2", "3"]);
     site
 }

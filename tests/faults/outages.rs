@@ -6,13 +6,7 @@ use serde_json::json;
 
 use crate::campaign::Campaign;
 use crate::relay::Relay;
-use crate::{DROVER, SHORT_LEASE, assert_both_ran_once, two_steps};
-
-fn site_on(postgres: &Postgres, broker: &RabbitMq) -> Site {
-    let site = Site::on(DROVER, postgres, broker);
-    site.list_local(["1", "2", "3"]);
-    site
-}
+use crate::{SHORT_LEASE, assert_both_ran_once, site, site_on, two_steps};
 
 fn reports_wait(site: &Site) -> bool {
     site.database.query("SELECT count(*) > 0 FROM outbox") == ["t"]
@@ -104,7 +98,7 @@ fn a_daemon_resumes_by_itself_however_often_the_database_crashes() {
 
 #[test]
 fn a_commit_whose_answer_was_lost_is_not_applied_twice() {
-    let mut site = site_on(Postgres::shared(), RabbitMq::shared());
+    let mut site = site();
     // Migrations come first, undisturbed.
     drop(site.serve(&SHORT_LEASE));
     let server = Postgres::shared().port().address();

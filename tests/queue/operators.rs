@@ -11,7 +11,7 @@ fn an_operator_can_read_a_parked_body_and_stop_a_controllers_request() {
     let mut site = site();
     let daemon = site.serve(&[]);
     let drover = |arguments: &[&str]| {
-        let output = site.drover(arguments).env("DROVER_SERVER", daemon.url()).output().expect("drover runs");
+        let output = site.try_ask(&daemon, arguments);
         assert!(output.status.success(), "{output:?}");
         output.stdout
     };
@@ -32,9 +32,7 @@ fn a_request_whose_task_uuid_an_operator_has_used_is_parked() {
     let daemon = site.serve(&[]);
     let request = marking(&site, "once");
     site.home.write("request.json", request.to_string());
-    let submit =
-        site.drover(&["submit", "request.json", "--watch"]).env("DROVER_SERVER", daemon.url()).output();
-    assert!(submit.expect("drover runs").status.success());
+    site.ask(&daemon, &["submit", "request.json", "--watch"]);
 
     site.controller.send(&request);
     let cause =

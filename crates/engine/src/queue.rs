@@ -1,8 +1,8 @@
-//! A work list of nodes.
+//! Work lists of nodes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
-use drover_model::NodeIx;
+use drover_model::{NodeIx, Timestamp};
 
 /// Holds each node at most once, so it stays small while a long journal is replayed into it.
 #[derive(Clone, Debug)]
@@ -37,5 +37,24 @@ impl NodeQueue {
             self.queued.resize(node.index() + 1, false);
         }
         !std::mem::replace(&mut self.queued[node.index()], true)
+    }
+}
+
+/// The nodes to look at again, each at its time.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Timers(BTreeSet<(Timestamp, NodeIx)>);
+
+impl Timers {
+    pub(crate) fn set(&mut self, due: Timestamp, node: NodeIx) {
+        self.0.insert((due, node));
+    }
+
+    pub(crate) fn earliest(&self) -> Option<Timestamp> {
+        self.0.first().map(|&(due, _)| due)
+    }
+
+    pub(crate) fn pop_due(&mut self, now: Timestamp) -> Option<NodeIx> {
+        self.earliest().filter(|&due| due <= now)?;
+        self.0.pop_first().map(|(_, node)| node)
     }
 }

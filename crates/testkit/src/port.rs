@@ -20,7 +20,7 @@ pub struct Port {
 
 impl Port {
     pub fn reserve() -> Self {
-        let offset = uuid::Uuid::new_v4().as_fields().0 as usize % RANGE.len();
+        let offset = fastrand::usize(..RANGE.len());
         RANGE.cycle().skip(offset).take(RANGE.len()).find_map(Self::try_reserve).expect("a free port")
     }
 

@@ -9,7 +9,6 @@ mod why;
 
 pub use self::remainder::part_of_graph;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use drover_model::{
@@ -24,7 +23,7 @@ use self::units::Units;
 pub use self::units::units_of_graph;
 use self::why::Map;
 use crate::Guarded;
-use crate::queue::NodeQueue;
+use crate::queue::{NodeQueue, Timers};
 use crate::scheduler::{Decision, Question, Scheduler};
 
 #[derive(Clone)]
@@ -45,7 +44,7 @@ pub(crate) struct GraphScheduler {
     nodes_to_review: NodeQueue,
     /// These are charged before the nodes that they block, so that a stop names the group where the trouble began.
     just_failed: NodeQueue,
-    retry_timers: BTreeSet<(Timestamp, NodeIx)>,
+    retry_timers: Timers,
     /// Only explanations need it.
     map: OnceLock<Map>,
 }
@@ -138,7 +137,7 @@ impl Scheduler for GraphScheduler {
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
-        self.retry_timers.first().map(|&(due, _)| due)
+        self.retry_timers.earliest()
     }
 
     fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
@@ -182,7 +181,7 @@ impl GraphScheduler {
             tasks_to_review: NodeQueue::new(node_count),
             nodes_to_review: NodeQueue::new(node_count),
             just_failed: NodeQueue::new(node_count),
-            retry_timers: BTreeSet::new(),
+            retry_timers: Timers::default(),
             map: OnceLock::new(),
         }
     }
@@ -223,8 +222,7 @@ impl GraphScheduler {
     }
 
     fn next_event(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Event> {
-        while let Some(&(_, node)) = self.retry_timers.first().filter(|(due, _)| *due <= now) {
-            self.retry_timers.pop_first();
+        while let Some(node) = self.retry_timers.pop_due(now) {
             self.tasks_to_review.push_back(node);
         }
         while let Some(node) = self.tasks_to_review.pop() {
@@ -317,7 +315,7 @@ impl GraphScheduler {
         match review.course(now) {
             Course::End(status, cause) => ended(status, cause),
             Course::Attempt(due) if due > now => {
-                self.retry_timers.insert((due, node));
+                self.retry_timers.set(due, node);
                 None
             }
             Course::Attempt(_) => {

@@ -1,12 +1,13 @@
 //! Who is in the plays to come, once tasks have changed that.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use drover_model::playbook::{Answer, Cast, Effect, Evaluated, Evaluator, Meta, Need, Play, PlaybookEvent};
 use drover_model::{Event, NodeIx, TaskIx};
 
+use super::failure::Failure;
 use super::host::{Host, Standing};
-use super::position::Failure;
 use super::rollout::{Notice, Rollout};
 use crate::scheduler::{Decision, Question, Ticket};
 
@@ -67,7 +68,7 @@ impl Casting {
     /// A host that is added never waits for another deployment, since this one holds others meanwhile.
     pub(super) fn hear_claim(&mut self, refused: &[(String, String)]) {
         let Self::Claiming(cast) = self else { return };
-        let refused = std::collections::HashMap::<_, _>::from_iter(refused.iter().cloned());
+        let refused = HashMap::<_, _>::from_iter(refused.iter().cloned());
         cast.barred.extend(
             cast.joining.iter().filter_map(|(ix, node)| Some((*ix, refused.get(&node.uid)?.clone()))),
         );
@@ -82,8 +83,7 @@ impl Rollout {
         self.find_last_batches();
         for (node, cause) in &cast.barred {
             let (host, cause) = (self.host_mut(*node), Arc::<str>::from(cause.as_str()));
-            host.standing =
-                Standing::Failed(Failure { own: true, ..Failure::of_another(Arc::clone(&cause)) });
+            host.standing = Standing::Failed(Failure::of_its_own(Arc::clone(&cause)));
             (host.blame, host.last_chance) = (Some(cause), None);
             self.notices.push(Notice::Standing(*node));
         }

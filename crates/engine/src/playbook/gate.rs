@@ -6,7 +6,7 @@ use drover_model::playbook::Strategy;
 use drover_model::{Event, Ledger, NodeIx, Room};
 
 use super::host::Phase;
-use super::rollout::Rollout;
+use super::rollout::{BatchRun, Rollout};
 use crate::Guarded;
 
 /// None of this is journalled. A replay leaves the hosts at their first tasks, and they are turned away again.
@@ -88,9 +88,8 @@ impl Gate {
 impl Rollout {
     /// Hosts that move in step begin together.
     fn has_begun(&self, node: NodeIx) -> bool {
-        let is_shared = |run: &super::rollout::BatchRun| {
-            run.soak.is_some() || run.has_begun && self.play().strategy == Strategy::Linear
-        };
+        let is_shared =
+            |run: &BatchRun| run.soak.is_some() || run.has_begun && self.play().strategy == Strategy::Linear;
         self.host(node).has_begun || self.batch.as_ref().is_some_and(is_shared)
     }
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Exchange, Need, TaskResult};
+use drover_model::playbook::{Exchange, Legacy, Need, TaskResult};
 use drover_model::{NodeIx, TaskIx, Timestamp};
 use serde_json::Value;
 
-use super::position::{Failure, Position};
+use super::failure::Failure;
+use super::position::Position;
 use crate::scheduler::Ticket;
 
 #[derive(Clone, Debug, Default)]
@@ -28,7 +29,7 @@ pub(super) struct Host {
     /// It has finished a play whose last soak has not passed.
     pub(super) is_soaking: bool,
     /// For a retry: how far it has come, and where a failure that no rescue has made good would have it go on.
-    pub(super) legacy: drover_model::playbook::Legacy,
+    pub(super) legacy: Legacy,
     pub(super) setback: Option<Position>,
     /// It has its final state.
     pub(super) has_ended: bool,

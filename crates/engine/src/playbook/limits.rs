@@ -5,8 +5,8 @@ use std::sync::Arc;
 use drover_model::playbook::{Effect, Status, Task, TaskResult};
 use drover_model::{NodeIx, TaskIx, text};
 
+use super::failure::Failure;
 use super::host::{Interruption, Phase, Standing};
-use super::position::Failure;
 use super::rollout::{Notice, Once, Rollout};
 
 /// Enough to recognise a failure in a message, however many hosts it took.
@@ -38,7 +38,7 @@ impl Rollout {
             self.leave(node, Standing::Unreachable(cause.into()));
             return;
         }
-        let failure = Failure { cause: cause.into(), own: true, fatal, beyond_rescue: false };
+        let failure = Failure { fatal, ..Failure::of_its_own(cause.into()) };
         if result.left_stray {
             self.leave(node, Standing::Failed(failure))
         } else {

@@ -9,8 +9,9 @@ use drover_model::playbook::{
 use drover_model::{Ledger, NodeIx, NodeState, Plan, Program};
 
 use super::bookmark::{Bearing, Seek};
+use super::failure::Failure;
 use super::host::{Host, Standing};
-use super::position::{Failure, Position};
+use super::position::Position;
 use super::rollout::Rollout;
 
 impl Host {
@@ -153,12 +154,12 @@ impl Rollout {
             return Ok(false);
         };
         let playbook = Arc::clone(self.playbook());
-        let play = &playbook.plays[playbook.batches[self.frontier].play];
+        let play = playbook.play_of(self.frontier);
         let before = self.host(node).position.seek.clone();
         match self.host_mut(node).position.take_bearing(&playbook, play) {
             Bearing::Missing(landmark) if skips => {
                 self.host_mut(node).position.seek = before;
-                Err(Failure { own: true, ..Failure::of_another(format!("it {}", landmark.absence()).into()) })
+                Err(Failure::of_its_own(format!("it {}", landmark.absence()).into()))
             }
             bearing => Ok(skips && bearing == Bearing::AtInclude),
         }

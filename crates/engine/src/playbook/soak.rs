@@ -5,8 +5,9 @@ use std::sync::Arc;
 use drover_model::playbook::{PlaybookEvent, Status};
 use drover_model::{NodeIx, TaskIx, Timestamp};
 
+use super::failure::Failure;
 use super::host::{Phase, Standing, Work};
-use super::position::{Failure, Position};
+use super::position::Position;
 use super::rollout::{Notice, Rollout};
 
 #[derive(Clone, Copy, Default)]
@@ -51,7 +52,7 @@ impl Rollout {
             format!("the soak of play \"{}\" failed on {}", self.play().name, self.plan.node(node).uid);
         self.halt.get_or_insert(reason.into());
         let host = self.host_mut(node);
-        host.standing = Standing::Failed(Failure { own: true, ..Failure::of_another(Arc::clone(&cause)) });
+        host.standing = Standing::Failed(Failure::of_its_own(Arc::clone(&cause)));
         (host.blame, host.has_stray) = (Some(cause), result.left_stray);
         self.notices.push(Notice::Standing(node));
         for other in self.soaking() {

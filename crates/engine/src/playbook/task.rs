@@ -116,9 +116,10 @@ impl Review<'_> {
                 return Event::Playbook(PlaybookEvent::Grown(growth));
             }
             (None, _) => {
-                let message =
-                    Some(format!("its includes have grown the playbook past {} steps", self.playbook.stride));
-                *result = TaskResult { status: Status::Failed, message, ..TaskResult::default() };
+                *result = failed(format!(
+                    "its includes have grown the playbook past {} steps",
+                    self.playbook.stride
+                ));
             }
         }
         self.follow(Judgement::Done(result))
@@ -130,8 +131,7 @@ impl Review<'_> {
 
     /// A kill waits for no helper, and lets no plugin take a further step.
     fn killed(&self) -> Course {
-        let message = Some("killed before its result was known".to_owned());
-        Course::Emit(self.finish(TaskResult { status: Status::Failed, message, ..TaskResult::default() }))
+        Course::Emit(self.finish(failed("killed before its result was known")))
     }
 
     fn outcome(&self) -> Option<&Outcome> {
@@ -161,8 +161,7 @@ impl Review<'_> {
         } else if self.work.item_results.iter().any(|result| result.status >= Status::Failed) {
             Some(self.finish(self.sum_up()))
         } else if haunted {
-            let message = Some("an earlier run of its command may still be alive".to_owned());
-            Some(self.finish(TaskResult { status: Status::Failed, message, ..TaskResult::default() }))
+            Some(self.finish(failed("an earlier run of its command may still be alive")))
         } else {
             Some(self.cancelled())
         }
@@ -282,7 +281,7 @@ impl Review<'_> {
     }
 
     fn finish(&self, mut result: TaskResult) -> Event {
-        let play = &self.playbook.plays[self.playbook.batches[self.batch].play];
+        let play = self.playbook.play_of(self.batch);
         let is_unheard = |topic: &&String| {
             result.status == Status::Ok && result.changed && play.notified_by(topic).next().is_none()
         };
@@ -330,4 +329,8 @@ impl Review<'_> {
     fn ended(&self, status: TaskStatus, cause: Option<String>) -> Event {
         Event::TaskEnded { node: Some(self.node), task: self.work.task, status, cause }
     }
+}
+
+fn failed(message: impl Into<String>) -> TaskResult {
+    TaskResult { status: Status::Failed, message: Some(message.into()), ..TaskResult::default() }
 }

@@ -2,16 +2,18 @@
 
 mod apply;
 mod holds;
+mod node;
 mod room;
 
 use std::sync::Arc;
 
-use crate::playbook::Recap;
+use crate::playbook::{Recap, Stage};
 use crate::{
-    Action, Attempt, AttemptId, Boot, DeploymentId, DeploymentState, GroupIx, Hold, HoldKind, Mask, NodeIx,
-    NodeState, Outcome, Plan, StopReason, TaskIx, TaskStatus, Timestamp, text,
+    Attempt, AttemptId, DeploymentId, DeploymentState, Group, GroupIx, Hold, HoldKind, Mask, NodeIx, Plan,
+    StopReason, Timestamp, text,
 };
 pub use apply::IllegalEvent;
+pub use node::{AttemptRun, NodeStatus, TaskRun};
 pub use room::Room;
 
 /// Enough to recognise a failure in a message, however many nodes it took.
@@ -62,101 +64,6 @@ pub struct Stop {
     pub reason: StopReason,
     pub at: Timestamp,
     pub kills: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct NodeStatus {
-    pub state: NodeState,
-    /// The boot on which it was last seen.
-    pub boot: Option<Arc<Boot>>,
-    /// The task that it runs, or ended last.
-    pub task: Option<TaskRun>,
-    pub tasks_ended: u32,
-    pub tasks_total: u32,
-    /// Whether it counts against its groups' budgets.
-    pub charged: bool,
-    /// Why it was charged, or did not end ready.
-    pub cause: Option<Arc<str>>,
-    /// The last task that failed, if any did, and when that was or the node was charged.
-    pub failure: Option<(Option<TaskIx>, Timestamp)>,
-    pub room: Room,
-    /// It has started a task outside harmless plays.
-    pub is_touched: bool,
-    /// It has come to a play that is not harmless, or is in a graph.
-    pub is_exposed: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct TaskRun {
-    pub task: TaskIx,
-    pub started_at: Timestamp,
-    /// None while it runs.
-    pub status: Option<TaskStatus>,
-    /// Attempts that have ended, and those of them that passed. One for the wrong boot does not count.
-    pub attempts: u32,
-    pub passes: u32,
-    /// The latest attempt.
-    pub attempt: Option<AttemptRun>,
-}
-
-/// An attempt, from its start until the next one replaces it.
-#[derive(Clone, Debug)]
-pub struct AttemptRun {
-    pub number: u64,
-    pub on: NodeIx,
-    pub action: Arc<Action>,
-    pub run_as: Option<String>,
-    pub boot: Option<Arc<Boot>>,
-    pub started_at: Timestamp,
-    pub deadline: Option<Timestamp>,
-    pub is_unstamped: bool,
-    /// None while it runs. Only the end of the output is kept.
-    pub outcome: Option<Outcome>,
-}
-
-impl Default for NodeStatus {
-    fn default() -> Self {
-        Self {
-            state: NodeState::Pending,
-            boot: None,
-            task: None,
-            tasks_ended: 0,
-            tasks_total: 0,
-            charged: false,
-            cause: None,
-            failure: None,
-            room: Room::Unasked,
-            is_touched: false,
-            is_exposed: false,
-        }
-    }
-}
-
-impl NodeStatus {
-    pub fn running_task(&self) -> Option<&TaskRun> {
-        self.task.as_ref().filter(|run| run.status.is_none())
-    }
-
-    /// The attempt whose outcome is awaited.
-    pub fn running_attempt(&self) -> Option<&AttemptRun> {
-        self.task.as_ref()?.attempt.as_ref().filter(|attempt| attempt.outcome.is_none())
-    }
-
-    /// A playbook's total is an estimate, which handlers, rescues and includes add to.
-    pub fn tasks_expected(&self) -> u32 {
-        self.tasks_total.max(self.tasks_ended + u32::from(self.running_task().is_some()))
-    }
-
-    pub fn progress(&self) -> u8 {
-        percent(self.tasks_ended.into(), self.tasks_total.into(), self.state.is_final())
-    }
-}
-
-impl TaskRun {
-    /// How the latest attempt ended, if it has.
-    pub fn outcome(&self) -> Option<&Outcome> {
-        self.attempt.as_ref()?.outcome.as_ref()
-    }
 }
 
 impl Ledger {
@@ -212,9 +119,8 @@ impl Ledger {
         for (ix, group) in self.plan.groups.iter().enumerate() {
             group.members.iter().for_each(|node| self.groups_of[node.index()].push(GroupIx::new(ix)));
         }
-        let charged = |group: &crate::Group| {
-            group.members.iter().filter(|&&node| self.node(node).charged).count() as u32
-        };
+        let charged =
+            |group: &Group| group.members.iter().filter(|&&node| self.node(node).charged).count() as u32;
         self.spent = self.plan.groups.iter().map(charged).collect();
     }
 
@@ -305,7 +211,7 @@ impl Ledger {
     }
 
     /// The batch of a playbook that began last.
-    pub fn stage(&self) -> Option<crate::playbook::Stage> {
+    pub fn stage(&self) -> Option<Stage> {
         Some(self.plan.playbook()?.stage(self.batch?))
     }
 

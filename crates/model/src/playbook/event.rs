@@ -207,7 +207,7 @@ impl TaskResult {
     }
 
     /// All of it that is ever shown.
-    pub fn shown_mut(&mut self) -> impl Iterator<Item = &mut String> {
+    fn shown_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let remarks = self
             .remarks
             .iter_mut()

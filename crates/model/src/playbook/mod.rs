@@ -9,8 +9,10 @@ mod evaluator;
 mod event;
 mod growth;
 mod inheritance;
+mod play;
 mod program;
 mod recap;
+mod step;
 
 pub use actions::{
     ActionSpec, Argument, ArgumentKind, Choice, Fidelity, MODULE_ACTION, NamedFile, STEP_ACTION,
@@ -22,7 +24,7 @@ pub use evaluator::{
 pub use event::{Call, Lessons, PlaybookEvent, Remarks, Status, TaskResult};
 pub use growth::{Cast, Growth, InventoryChange};
 pub use inheritance::{Bookmark, Inheritance, Landmark, Legacy};
-pub use program::{
-    Batch, Block, Effect, Handler, Meta, Play, Playbook, Soak, Source, Stage, Step, StepIx, Strategy, Task,
-};
+pub use play::{Handler, Play, Soak, Strategy};
+pub use program::{Batch, Playbook, Source, Stage};
 pub use recap::{Counts, Recap};
+pub use step::{Block, Effect, Meta, Step, StepIx, Task};

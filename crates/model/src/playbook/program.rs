@@ -1,20 +1,15 @@
 //! The outline of a compiled playbook.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Inheritance;
-use crate::{Blob, NodeIx, Secret, TaskIx, Tolerance};
-
-/// A position in [`Playbook::steps`].
-pub type StepIx = usize;
+use super::{Inheritance, Play, Step, StepIx, Task};
+use crate::{Blob, NodeIx, Secret, TaskIx};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Playbook {
@@ -70,63 +65,6 @@ impl fmt::Debug for Source {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Play {
-    pub name: String,
-    pub first_step: StepIx,
-    pub strategy: Strategy,
-    /// How many hosts of a batch may fail.
-    pub max_fail: Option<Tolerance>,
-    /// After how many of its batches the deployment pauses.
-    pub pause_after: Option<NonZeroU32>,
-    /// How many tasks a host ends if nothing fails and nothing is notified.
-    pub expected_tasks: u32,
-    /// In the order in which they run.
-    pub handlers: Vec<Handler>,
-    /// A notification that no handler answers is no failure.
-    pub excuses_unheard: bool,
-    /// It may come to a `clear_host_errors`.
-    pub may_clear: bool,
-    /// Only the run can tell its hosts.
-    pub is_cast_late: bool,
-    /// How many approvals end its pause, if a resume does not.
-    pub approvals: Option<NonZeroU32>,
-    pub soak: Option<Soak>,
-    /// It takes no host down, so no guard holds it up.
-    pub is_harmless: bool,
-}
-
-/// After each batch, a task watches all the hosts that have finished the play.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Soak {
-    pub step: StepIx,
-    pub lasts: Duration,
-    pub every: Duration,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Handler {
-    /// With and without its role's.
-    pub names: Vec<String>,
-    pub listen: Vec<String>,
-    /// Numbers the lists in which a play's handlers were written.
-    pub list: u32,
-    /// Its steps end with a [`Step::Return`].
-    pub entry: StepIx,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Strategy {
-    /// A step ends on all hosts of a batch before the next begins.
-    #[default]
-    Linear,
-    /// Each host goes at its own pace.
-    Free,
-    /// As `Free`, with at most this many hosts in progress.
-    Window(NonZeroU32),
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     /// A position in [`Playbook::plays`].
@@ -145,119 +83,6 @@ pub struct Stage {
     /// From 1, among the play's own.
     pub batch: usize,
     pub batches: usize,
-}
-
-/// Only a task makes events. The other steps steer a host between tasks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Step {
-    Task(Arc<Task>),
-    /// A block is laid out as `Enter`, its body, `Rescue`, its rescue, `Always`, its always and `Leave`.
-    Enter(Block),
-    Rescue,
-    Always,
-    Leave,
-    /// With `once`, a host that has run this role in this play goes on behind its `LeaveRole`.
-    EnterRole {
-        role: u64,
-        once: bool,
-        leave: StepIx,
-    },
-    LeaveRole,
-    /// Runs the handlers that the host has notified.
-    Flush,
-    /// In format 1 a flush has a copy of each handler, behind this. A host that has not notified it goes on at `after`.
-    Handler {
-        handler: u32,
-        after: StepIx,
-    },
-    /// The end of an included file, or of a handler.
-    Return,
-    /// The end of a play.
-    End,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Block {
-    /// Its [`Step::Rescue`], if it has a rescue.
-    pub rescue: Option<StepIx>,
-    pub always: StepIx,
-    pub leave: StepIx,
-    /// It stands for `force_handlers`: its always runs the handlers.
-    pub forces_handlers: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Task {
-    /// No other step has the same.
-    pub name: String,
-    /// What a retry knows it by, where that is not its name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub known_as: Option<String>,
-    /// The file and the line.
-    pub place: Option<String>,
-    pub is_handler: bool,
-    /// Tells the evaluator which task of its source this is.
-    pub definition: usize,
-    pub effect: Effect,
-    pub loops: bool,
-    /// One host carries it out for its whole batch.
-    pub once: bool,
-    /// A failure here is a failure of every host in the batch.
-    pub fatal: bool,
-    pub throttle: Option<NonZeroU32>,
-    /// Format 1 knows its handlers beforehand, by number.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notify: Vec<u32>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Effect {
-    #[default]
-    Action,
-    /// An include. Its results say which of the parts that have grown from it the host runs.
-    Call,
-    /// An include of format 1. Its results say which of the files that begin at `branches` the host runs, before it goes on at `after`.
-    Include {
-        branches: Vec<StepIx>,
-        after: StepIx,
-    },
-    Meta(Meta),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Meta {
-    Noop,
-    EndHost,
-    EndRole,
-    EndBatch,
-    EndPlay,
-    ClearHostErrors,
-    /// The handlers follow, up to `after`.
-    FlushHandlers {
-        after: StepIx,
-    },
-}
-
-impl Play {
-    /// The positions of the handlers that answer to `topic`. Of several with one name, the first in the last list does.
-    pub fn notified_by<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = u32> + 'a {
-        let answers = |(_, handler): &(u32, &Handler)| {
-            handler.names.iter().chain(&handler.listen).any(|name| name == topic)
-        };
-        let mut ranked = Vec::from_iter((0..).zip(&self.handlers).filter(answers));
-        ranked.sort_by_key(|(_, handler)| std::cmp::Reverse(handler.list));
-        let (mut is_named, mut listening) = (false, HashSet::new());
-        ranked.into_iter().filter_map(move |(position, handler)| {
-            let has_name =
-                handler.names.iter().any(|name| name == topic) && !std::mem::replace(&mut is_named, true);
-            let listens = handler.listen.iter().any(|name| name == topic)
-                && handler.names.last().is_none_or(|name| listening.insert(name));
-            (has_name || listens).then_some(position)
-        })
-    }
 }
 
 impl Playbook {
@@ -308,6 +133,10 @@ impl Playbook {
         self.steps.len() - 1
     }
 
+    pub fn play_of(&self, batch: usize) -> &Play {
+        &self.plays[self.batches[batch].play]
+    }
+
     pub fn stage(&self, batch: usize) -> Stage {
         let play = self.batches[batch].play;
         let start = self.batches.partition_point(|batch| batch.play < play);
@@ -345,21 +174,8 @@ impl Playbook {
     }
 }
 
-impl Task {
-    /// It stays the same when other tasks are added or taken away.
-    pub fn identity(&self) -> &str {
-        self.known_as.as_deref().unwrap_or(&self.name)
-    }
-}
-
-impl Step {
-    pub fn task(&self) -> Option<&Task> {
-        if let Self::Task(task) = self { Some(task) } else { None }
-    }
-}
-
-impl std::fmt::Display for Stage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.batches > 1 {
             write!(f, "batch {} of ", self.batch)?;
         }

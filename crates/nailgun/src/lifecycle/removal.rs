@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use drover_model::{Attributes, NodeState, NodeStatus, Plan, Reply, TaskIx, Verdict};
 use serde_json::{Value, json};
 
-use super::ending::outcome;
+use super::ending::{none, outcome};
 use super::nodes::{self, Listed};
 use super::{Ending, Procedure, only_the_start};
 use crate::Context;
@@ -36,8 +36,7 @@ pub(super) fn plan(args: Json<'_>, context: &Context<'_>, reply: Reply, in_cobbl
             erased.push((node, steps.expendable(&node.uid, node.at)?));
         }
     }
-    let names =
-        Vec::from_iter(listed.iter().map(|node| json!({"slave_name": node.description["slave_name"]})));
+    let names = Vec::from_iter(listed.iter().map(name));
     let ceph = if check_ceph.flag_or(false)? { leave_ceph(&mut steps, master, &erased)? } else { Vec::new() };
     let engine: Attributes = engine.required(Json::parse)?;
     let cobbler = steps.add(master, in_cobbler, &json!({"engine": engine, "nodes": names}), &ceph)?;
@@ -55,15 +54,20 @@ pub(super) fn plan(args: Json<'_>, context: &Context<'_>, reply: Reply, in_cobbl
     steps.finish(nodes::independent(erased.iter().map(|(_, worker)| worker.node).collect()), reply)
 }
 
+fn name(node: &Listed<'_>) -> Value {
+    json!({"slave_name": node.description["slave_name"]})
+}
+
 /// Master waits for every node here, so one that is offline or holds data stops the removal before anything changes.
 fn leave_ceph<'a>(
     steps: &mut Steps<'a, '_>,
     master: Worker<'a>,
     leaving: &[(&Listed<'a>, Worker<'a>)],
 ) -> Checked<Vec<TaskIx>> {
-    let name = |node: &Listed<'_>| json!({"slave_name": node.description["slave_name"]});
     let monitors = || leaving.iter().filter(|(node, _)| node.has_role("controller"));
-    let departure = |node: &Listed<'_>| json!({"slave_name": node.description["slave_name"], "nodes": Value::from_iter(monitors().map(|(node, _)| name(node)))});
+    let departing = Value::from_iter(monitors().map(|(node, _)| name(node)));
+    let departure =
+        |node: &Listed<'_>| json!({"slave_name": node.description["slave_name"], "nodes": departing});
     let mut checks = Vec::new();
     for &(node, worker) in leaving {
         checks.push(match node.has_role("ceph-osd") {
@@ -100,5 +104,5 @@ pub(super) fn conclude(ending: &Ending<'_>) -> Attributes {
         list.push(json!({"uid": uid}));
     }
     let lists = json!({"nodes": removed, "inaccessible_nodes": inaccessible, "error_nodes": failed});
-    ending.report(lists, if is_out_of_cobbler { is_inaccessible } else { super::ending::none })
+    ending.report(lists, if is_out_of_cobbler { is_inaccessible } else { none })
 }

@@ -35,13 +35,7 @@ impl Reporter for Reports {
             (Event::Ended { error: Some(error) }, Reporting::Failures) => {
                 failed_nodes(ledger).for_each(|node| append(parts, ledger, &HookFailure::new(ledger, node)));
                 // Several of Nailgun's handlers show only this text, so it needs a cause of its own.
-                let first_cause = failed_nodes(ledger).next().and_then(|node| {
-                    Some(format!(
-                        "; node {}: {}",
-                        ledger.plan().node(node).uid,
-                        ledger.node(node).cause.as_ref()?
-                    ))
-                });
+                let first_cause = failed_nodes(ledger).next().and_then(|node| cause_as_suffix(ledger, node));
                 parts.push(self.final_part(Some(&format!("{error}{}", first_cause.unwrap_or_default()))));
             }
             (Event::Ended { error: Some(error) }, Reporting::Tasks(_))
@@ -100,6 +94,10 @@ fn first_blockage(ledger: &Ledger) -> Option<String> {
     let is_blocked =
         |node: &&NodeIx| ledger.node(**node).charged && ledger.node(**node).state == NodeState::Stopped;
     let &node = ledger.plan().groups[group.index()].members.iter().find(is_blocked)?;
+    cause_as_suffix(ledger, node)
+}
+
+fn cause_as_suffix(ledger: &Ledger, node: NodeIx) -> Option<String> {
     Some(format!("; node {}: {}", ledger.plan().node(node).uid, ledger.node(node).cause.as_ref()?))
 }
 

@@ -1,6 +1,6 @@
 //! Reports that are not those of a graph's tasks: a method's own replies, and those for a graph that runs nothing.
 
-use drover_model::{Event, Ledger, PartKind, Reply, ReportPart};
+use drover_model::{Event, Ledger, PartKind, Reply, ReportPart, Reporter};
 use serde_json::{Value, json};
 
 use super::{Reports, append, running, text};
@@ -40,7 +40,7 @@ pub(super) fn release<'a>(
 
 pub(super) fn final_part(ledger: &Ledger, reply: &Reply, error: Option<&str>) -> ReportPart {
     let Some(procedure) = lifecycle::find(&reply.method) else {
-        return drover_model::Reporter::final_part(&Reports, error);
+        return Reports.final_part(error);
     };
     let mut fields = text::without_nul(&(procedure.conclude)(&Ending { ledger, reply, error }));
     let error = fields.get("error").and_then(Value::as_str).map(text::ascii);

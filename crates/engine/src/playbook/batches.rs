@@ -1,0 +1,105 @@
+//! How a batch begins and ends, and which batch is next.
+
+use std::sync::Arc;
+
+use drover_model::{Event, HoldKind, Quorum};
+
+use super::rollout::{BatchRun, Notice, Rollout};
+
+impl Rollout {
+    /// The batch that may begin now.
+    pub(super) fn upcoming(&self) -> Option<usize> {
+        (self.batch.is_none()
+            && self.halt.is_none()
+            && self.uncast_play.is_none()
+            && self.frontier < self.playbook().batches.len())
+        .then_some(self.frontier)
+    }
+
+    pub(super) fn begin_batch(&mut self, batch: usize) {
+        self.frontier = batch;
+        let play_key = self.playbook().play_key(self.playbook().batches[batch].play);
+        self.batch = Some(BatchRun { play_key: Arc::clone(&play_key), ..BatchRun::default() });
+        for node in self.members().to_vec() {
+            let position = self.first_position(node, &play_key);
+            let host = self.host_mut(node);
+            (host.position, host.counted, host.has_begun, host.setback) = (position, false, false, None);
+            if host.is_live() && !self.is_excused(node) {
+                self.enqueue(node);
+            }
+        }
+        self.settle();
+    }
+
+    pub(super) fn end_batch(&mut self) {
+        let ends_play = self.batch.take().is_some_and(|run| run.ends_play);
+        let playbook = Arc::clone(self.playbook());
+        let ix = playbook.batches[self.frontier].play;
+        let play = &playbook.plays[ix];
+        if !self.members().iter().any(|&node| self.host(node).is_live()) {
+            let reason =
+                format!("every host of {} failed: {}", playbook.stage(self.frontier), self.failed_hosts());
+            self.halt.get_or_insert(reason.into());
+        }
+        self.batches_run[ix] += 1;
+        self.pass_batch();
+        self.pass_idle_batches(ix, ends_play);
+        if play.soak.is_some()
+            && self.halt.is_none()
+            && playbook.batches.get(self.frontier).is_none_or(|next| next.play > ix)
+        {
+            self.pass_last_soak(ix);
+        }
+        if self.halt.is_some() {
+            self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
+        } else if (self.upcoming().is_some() || self.uncast_play.is_some())
+            && play.pause_after.is_some_and(|after| after.get() == self.batches_run[ix])
+        {
+            let reason = format!("play \"{}\" pauses after batch {}", play.name, self.batches_run[ix]);
+            let quorum = play.approvals.map(|needed| Quorum {
+                guard: None,
+                needed: needed.get(),
+                approvers: Vec::new(),
+            });
+            let reason =
+                quorum.iter().fold(reason, |reason, quorum| format!("{reason}, and {}", quorum.describe()));
+            self.holds.push_back(Event::Held { kind: HoldKind::Canary, reason, quorum });
+        }
+    }
+
+    /// Passes those that have no live host, or whose play has been ended, but none that is to be cast anew.
+    fn pass_idle_batches(&mut self, play: usize, has_ended: bool) {
+        let playbook = Arc::clone(self.playbook());
+        self.pass_batches_while(|rollout| {
+            playbook.batches[rollout.frontier].play == play && (has_ended || rollout.is_idle())
+        });
+        let (later, is_over) = (
+            &playbook.plays[play + 1..],
+            playbook.batches.get(self.frontier).is_none_or(|next| next.play > play),
+        );
+        if is_over && self.halt.is_none() && later.iter().any(|play| self.is_cast_stale || play.is_cast_late)
+        {
+            self.uncast_play = Some(play + 1);
+        }
+        self.pass_batches_while(Self::is_idle);
+        if is_over {
+            self.release_understudies();
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        !self.members().iter().any(|&node| self.host(node).is_live() && !self.is_excused(node))
+    }
+
+    pub(super) fn pass_batches_while(&mut self, holds: impl Fn(&Self) -> bool) {
+        while self.upcoming().is_some() && holds(self) {
+            self.pass_batch();
+        }
+    }
+
+    fn pass_batch(&mut self) {
+        let passed = Vec::from_iter(self.members().iter().copied().map(Notice::Changed));
+        self.notices.extend(passed);
+        self.frontier += 1;
+    }
+}

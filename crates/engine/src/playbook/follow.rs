@@ -1,0 +1,187 @@
+//! Takes note of each event, in a live run and in a replay alike.
+
+use std::sync::Arc;
+
+use drover_model::playbook::{Exchange, News, PlaybookEvent, TaskResult};
+use drover_model::{Event, HoldKind, IllegalEvent, Ledger, NodeIx, TaskIx, TaskStatus, Timestamp};
+
+use super::PlaybookScheduler;
+use super::host::Work;
+use super::rollout::Notice;
+
+impl PlaybookScheduler {
+    pub(super) fn follow(
+        &mut self,
+        ledger: &Ledger,
+        at: Timestamp,
+        event: &Event,
+    ) -> Result<(), IllegalEvent> {
+        self.rollout.check(event)?;
+        match *event {
+            Event::NodeReached { node, .. } => self.end_probe(node, None),
+            Event::Playbook(ref event) => {
+                self.rollout.plan.follow(event)?;
+                self.follow_own(at, event);
+            }
+            Event::NodeEnded { node, .. } => self.rollout.host_mut(node).has_ended = true,
+            Event::TaskStarted { node, task } => {
+                self.rollout.note_begun(node);
+                self.update(node, |work| (work.started, work.admitted) = (true, true));
+                self.rollout.playbook().task(task).inspect(|task| self.throttles.note_start(task));
+            }
+            Event::AttemptStarted { node, ref blobs, .. } => {
+                self.update(node, |work| work.admitted = true);
+                self.inquiries.remove(&node);
+                if !blobs.is_empty() {
+                    self.tell(News::Stored(blobs));
+                }
+            }
+            Event::AttemptEnded { node, .. } => {
+                let attempt = ledger.node(node).running_task().and_then(|run| run.attempt.as_ref());
+                let exchange = attempt.and_then(|it| {
+                    Some(Exchange { action: Arc::clone(&it.action), outcome: it.outcome.clone()? })
+                });
+                self.update(node, |work| work.exchanges.extend(exchange.map(Arc::new)));
+            }
+            Event::TaskEnded { node: Some(node), task, status, .. } => {
+                self.rollout.note_begun(node);
+                self.note_end(node, task);
+                self.inquiries.remove(&node);
+                if status == TaskStatus::Cancelled || ledger.is_killing() {
+                    self.tell(News::Cancelled { node });
+                }
+            }
+            Event::Held { kind, .. } if kind != HoldKind::Approval => _ = self.rollout.holds.pop_front(),
+            Event::RoomTaken { .. } => self.gate.waiting.drain(..).for_each(|node| self.due.push_back(node)),
+            Event::Admitted | Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
+                for (node, _) in self.rollout.plan.members() {
+                    self.running.push_back(node);
+                    self.changed.push_back(node);
+                }
+                self.gate.waiting.drain(..).for_each(|node| self.due.push_back(node));
+            }
+            _ => {}
+        }
+        self.take_notices();
+        Ok(())
+    }
+
+    fn follow_own(&mut self, at: Timestamp, event: &PlaybookEvent) {
+        match *event {
+            PlaybookEvent::BatchBegan { batch } => self.rollout.begin_batch(batch),
+            PlaybookEvent::SoakRound => self.rollout.begin_round(at),
+            PlaybookEvent::Soaked => self.rollout.end_batch(),
+            PlaybookEvent::Decided { node, holds, .. } => {
+                self.rollout.note_begun(node);
+                self.rollout.decide(node, holds);
+            }
+            PlaybookEvent::Listed { node, ref items, .. } => {
+                self.rollout.note_begun(node);
+                self.update(node, |work| work.items = Some(items.as_slice().into()))
+            }
+            PlaybookEvent::Retried { node, delay, .. } => self.update(node, |work| {
+                (work.retries, work.not_before) = (work.retries + 1, at + delay);
+                (work.admitted, work.exchanges) = (true, Vec::new());
+            }),
+            PlaybookEvent::ItemFinished { node, task, ref result } => {
+                self.update(node, |work| {
+                    work.add_item_result(result);
+                    (work.retries, work.not_before) = (0, at + result.rest);
+                    (work.admitted, work.exchanges) = (false, Vec::new());
+                });
+                self.note_result(node, task, result, false);
+            }
+            PlaybookEvent::Finished { node, task, ref result } => {
+                self.update(node, |work| {
+                    (work.result, work.not_before) = (Some(Arc::clone(result)), at + result.rest)
+                });
+                self.note_result(node, task, result, true);
+            }
+            PlaybookEvent::Grown(ref growth) => self.tell(News::Grown(growth)),
+            PlaybookEvent::Cast(ref cast) => {
+                cast.joining.iter().for_each(|(ix, node)| self.logins.add(*ix, node));
+                self.tell(News::Cast(&Arc::clone(&self.rollout.plan)));
+                self.rollout.recast(cast);
+            }
+            PlaybookEvent::LoginAdded(ref node) => {
+                self.logins.add(NodeIx::new(self.rollout.hosts.len()), node);
+                self.rollout.hosts.push(Default::default());
+            }
+            PlaybookEvent::Concealed(_) => {}
+            PlaybookEvent::Halted { max_fail_passed, .. } => self.announced_halt = Some(max_fail_passed),
+        }
+    }
+
+    /// Changes the host's work, and sees to it that the host is looked at again.
+    fn update(&mut self, node: NodeIx, change: impl FnOnce(&mut Work)) {
+        if let Some(work) = self.rollout.host_mut(node).work_mut() {
+            work.unanswered = None;
+            change(work);
+        }
+        self.enlist(node);
+    }
+
+    fn tell(&mut self, news: News<'_>) {
+        self.evaluator.iter_mut().for_each(|evaluator| evaluator.learn(news));
+    }
+
+    pub(super) fn end_probe(&mut self, probed: NodeIx, failure: Option<&String>) {
+        for node in self.probing.remove(&probed).unwrap_or_default() {
+            self.update(node, |work| work.unanswered = failure.cloned());
+        }
+    }
+
+    fn note_result(&mut self, node: NodeIx, task: TaskIx, result: &TaskResult, is_last: bool) {
+        self.rollout.note_begun(node);
+        self.rollout.holds.extend(result.pause.clone().map(|reason| Event::Held {
+            kind: HoldKind::Task,
+            reason,
+            quorum: None,
+        }));
+        for change in result.lessons.iter().flat_map(|lessons| &lessons.inventory) {
+            self.rollout.changes.push(change.clone());
+            self.rollout.is_cast_stale = true;
+        }
+        let rollout = &self.rollout;
+        let (Some(evaluator), Some(task), Some(work)) =
+            (&mut self.evaluator, rollout.playbook().task(task), rollout.host(node).work())
+        else {
+            return;
+        };
+        let definition = task.definition;
+        evaluator.learn(match is_last {
+            false => News::Item { node, definition, result },
+            true => News::Result {
+                node,
+                audience: if task.once { rollout.members() } else { std::slice::from_ref(&node) },
+                definition,
+                result,
+                items: work.items.as_ref().map(|_| work.item_results.as_slice()),
+            },
+        });
+    }
+
+    fn note_end(&mut self, node: NodeIx, task: TaskIx) {
+        let had_started = self.rollout.host(node).work().is_some_and(|work| work.started);
+        let task = self.rollout.playbook().task(task);
+        if let Some(next) = task.and_then(|task| self.throttles.note_end(task, had_started)) {
+            self.due.push_front(next);
+        }
+        self.rollout.conclude(node);
+        self.changed.push_back(node);
+    }
+
+    fn take_notices(&mut self) {
+        for notice in std::mem::take(&mut self.rollout.notices) {
+            match notice {
+                Notice::Due(node) => self.due.push_back(node),
+                Notice::Changed(node) => self.changed.push_back(node),
+                Notice::Interrupted => self.throttles.release_all().for_each(|node| self.due.push_back(node)),
+                Notice::Standing(node) => {
+                    let live = self.rollout.host(node).is_live();
+                    self.tell(News::Standing { node, live });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Where a task's result, or a `meta` task, takes its host and the others.
+
+use std::sync::Arc;
+
+use drover_model::playbook::{Effect, Meta, Status, Task, TaskResult};
+use drover_model::{NodeIx, TaskIx};
+
+use super::failure::Failure;
+use super::host::{Interruption, Phase, Standing};
+use super::rollout::{Once, Rollout};
+
+impl Rollout {
+    /// The host's task has ended. Without a result it was cancelled.
+    pub(super) fn conclude(&mut self, node: NodeIx) {
+        if self.run().soak.is_some() {
+            return self.conclude_in_soak(node);
+        }
+        let playbook = Arc::clone(self.playbook());
+        let Some((work, task)) =
+            self.release(node).and_then(|work| playbook.task(work.task).map(|task| (work, task)))
+        else {
+            return;
+        };
+        let result = work.result.clone();
+        self.note_outcome(node, task, result.as_ref().map(|result| result.status));
+        match work.result {
+            Some(result) => self.follow_result(node, work.task, task, result),
+            None => self.leave(node, Standing::Failed(Failure::of_another("its task was cancelled".into()))),
+        }
+        if task.once {
+            // A `meta` whose condition failed is undecided, and falls to the next host.
+            self.release_followers(work.task, task, !matches!(task.effect, Effect::Meta(_)));
+        }
+        for interruption in std::mem::take(&mut self.host_mut(node).deferred) {
+            self.interrupt(node, &interruption);
+        }
+        if let Some(lessons) =
+            result.as_ref().and_then(|result| result.lessons.as_ref()).filter(|it| !it.departed.is_empty())
+        {
+            let members = self.members().iter().copied();
+            let departed =
+                Vec::from_iter(members.filter(|&node| lessons.departed.contains(&self.plan.node(node).uid)));
+            departed.into_iter().for_each(|node| self.interrupt(node, &Interruption::End));
+        }
+        self.settle();
+    }
+
+    fn follow_result(&mut self, node: NodeIx, ix: TaskIx, task: &Task, result: Arc<TaskResult>) {
+        let playbook = Arc::clone(self.playbook());
+        let position = &mut self.hosts[node.index()].position;
+        if result.status != Status::Skipped && !result.is_quiet {
+            position.note_run();
+        }
+        match result.status {
+            Status::Ok if task.effect != Effect::Action => position.call(&playbook, position.at, result, 0),
+            Status::Ok | Status::Skipped | Status::Ignored => {
+                if result.status == Status::Ok && result.changed {
+                    position.notify(task, &result);
+                }
+                position.skip(task);
+            }
+            Status::Rescued | Status::Failed | Status::Unreachable => self.fail(node, ix, task, &result),
+        }
+    }
+
+    /// The condition of the host's `meta` task has been read.
+    pub(super) fn decide(&mut self, node: NodeIx, holds: bool) {
+        let playbook = Arc::clone(self.playbook());
+        let Some((ix, task)) =
+            self.release(node).and_then(|work| Some((work.task, playbook.task(work.task)?)))
+        else {
+            return;
+        };
+        let position = &mut self.host_mut(node).position;
+        match task.effect {
+            Effect::Meta(Meta::FlushHandlers { .. }) if holds => position.at += 1,
+            _ => position.skip(task),
+        }
+        if task.once {
+            self.release_followers(ix, task, true);
+        }
+        match task.effect {
+            _ if !holds => {}
+            Effect::Meta(Meta::EndRole) => self.host_mut(node).position.end_role(),
+            Effect::Meta(Meta::EndHost) => self.interrupt(node, &Interruption::End),
+            Effect::Meta(meta @ (Meta::EndBatch | Meta::EndPlay)) => {
+                self.run().ends_play |= meta == Meta::EndPlay;
+                for queued in std::mem::take(&mut self.run().queued) {
+                    self.leave(queued, Standing::Live);
+                }
+                self.interrupt_all(&Interruption::End);
+            }
+            Effect::Meta(Meta::ClearHostErrors) => self.clear_errors(),
+            _ => {}
+        }
+        self.settle();
+    }
+
+    fn release_followers(&mut self, ix: TaskIx, task: &Task, done: bool) {
+        match done {
+            true => self.run().once.insert(ix, Once::Done),
+            false => self.run().once.remove(&ix),
+        };
+        for node in self.members().to_vec() {
+            if matches!(self.host(node).phase, Phase::Following(led) if led == ix) {
+                self.release(node);
+                if done {
+                    self.host_mut(node).position.skip(task);
+                }
+            }
+        }
+    }
+}
