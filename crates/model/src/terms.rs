@@ -87,10 +87,19 @@ pub fn read_label(text: &str) -> Result<(String, String), String> {
     if key.is_empty()
         || !key.chars().all(|character| character.is_alphanumeric() || "._-/".contains(character))
     {
-        Err(format!("the key of a label has letters, digits and . _ - /, and {key:.64?} has not"))
+        let shown = format!("{key:.64}");
+        Err(format!("the key of a label has letters, digits and . _ - /, and {shown:?} has not"))
     } else if key.len().max(value.len()) > MOST_LABEL_BYTES {
         Err(format!("a label's key and value have at most {MOST_LABEL_BYTES} bytes each"))
     } else {
         Ok((key.to_owned(), value.to_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_wrong_key_is_quoted_only_in_part() {
+        assert!(super::read_label(&format!("{}=1", "!".repeat(1000))).unwrap_err().len() < 200);
     }
 }

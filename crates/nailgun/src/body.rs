@@ -39,7 +39,10 @@ pub fn inflate<'a>(body: &'a [u8], compression: Option<&str>) -> Result<Cow<'a, 
     match compression {
         None => Ok(body.into()),
         Some(ZLIB) => inflate_zlib(body).map(Cow::Owned),
-        Some(other) => Err(Unanswerable::new(format!("the compression {other:.64?} is not supported"))),
+        Some(other) => {
+            let shown = format!("{other:.64}");
+            Err(Unanswerable::new(format!("the compression {shown:?} is not supported")))
+        }
     }
 }
 

@@ -20,6 +20,7 @@ fn only_a_whole_zlib_stream_inflates() {
     }
     assert!(inflate(b"{}", ZLIB).unwrap_err().message.contains("not a zlib stream"));
     assert!(inflate(b"{}", Some("lzma")).unwrap_err().message.contains("lzma"));
+    assert!(inflate(b"{}", Some(&"z".repeat(1000))).unwrap_err().message.len() < 200);
     assert_eq!(*inflate(b"{}", None).unwrap(), *b"{}");
 }
 
