@@ -11,7 +11,7 @@ mod provisioning;
 mod refusals;
 mod removal;
 
-use drover_testkit::Transcript;
+use drover_testkit::{Site, Transcript};
 use serde_json::Value;
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
@@ -34,4 +34,9 @@ fn lists(transcript: &Transcript) -> String {
 fn assert_fails(transcript: &Transcript, cause: &str) {
     assert_eq!(transcript.status(), Some("error"), "{}", last(transcript));
     assert!(transcript.error().contains(cause), "{cause:?} is not in {:?}", transcript.error());
+}
+
+/// The state of the deployment that `request` became.
+fn state(site: &Site, request: &Value) -> String {
+    site.stored(request, "state").expect("a stored deployment")
 }

@@ -5,7 +5,7 @@ use drover_testkit::{Host, Site, Transcript};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, install};
-use crate::{assert_fails, last};
+use crate::{assert_fails, last, state};
 
 const URL: &str = "http://127.0.0.1/mirror";
 
@@ -87,7 +87,9 @@ fn a_node_that_is_offline_fails_each_part_that_names_it_and_leaves_no_listener_b
     cluster.node(2).stop_sshd();
     let _daemon = cluster.serve();
 
-    let [dhcp, repositories, with_setup, networks] = verify(&mut cluster.site, &verification(&[1, 2]));
+    let request = verification(&[1, 2]);
+    let [dhcp, repositories, with_setup, networks] = verify(&mut cluster.site, &request);
+    assert_eq!(state(&cluster.site, &request), "error");
     for failed in [&dhcp, &repositories, &networks] {
         assert_fails(failed, "node 2");
     }

@@ -5,7 +5,7 @@ use drover_testkit::{Cobbler, Host, Marks, wait_for};
 use serde_json::json;
 
 use crate::cluster::{Cluster, give_a_disk, install, is_erased, is_intact, mac, removal};
-use crate::{assert_fails, lists};
+use crate::{assert_fails, lists, state};
 
 fn await_reset(host: &Host) {
     wait_for("the node to be reset", || {
@@ -39,6 +39,7 @@ fn a_removal_erases_the_nodes_that_it_should_and_lists_them_only_at_the_end() {
     let transcript = cluster.site.controller.deploy(&request);
     assert_eq!((transcript.status(), transcript.error()), (Some("ready"), ""));
     assert_eq!(lists(&transcript), "removed: 1 2; inaccessible: 3; failed:");
+    assert_eq!(state(&cluster.site, &request), "ready");
     assert!(transcript.reports.iter().rev().skip(1).all(|report| report.get("nodes").is_none()));
     assert_eq!((cobbler.systems(), cobbler.syncs()), (json!(["node-9"]), syncs + 1));
     cobbler.host.await_mark("logs-reopened");
@@ -71,11 +72,30 @@ fn an_erase_reaches_neither_master_nor_a_machine_that_is_not_the_one_named() {
         (2, None, "this machine has no uid"),
         (3, Some(&cobbler.host), "this machine is master"),
     ] {
-        let transcript = cluster.site.controller.deploy(&removal(&cobbler.engine(), &[uid]));
+        let request = removal(&cobbler.engine(), &[uid]);
+        let transcript = cluster.site.controller.deploy(&request);
         assert_fails(&transcript, cause);
+        assert_eq!(state(&cluster.site, &request), "error");
         assert_eq!(lists(&transcript), format!("removed:; inaccessible:; failed: {uid}"));
         assert!(is_intact(host.unwrap_or_else(|| cluster.node(uid))) && cluster.known_key(uid).is_some());
     }
+}
+
+#[test]
+fn a_failed_erase_fails_the_deployment_and_changes_no_other_nodes_list() {
+    let cobbler = Cobbler::start();
+    let mut cluster = Cluster::provisioned(&cobbler, 4);
+    cluster.node(1).write("/etc/nailgun_uid", "17");
+    cluster.node(3).stop_sshd();
+    let _daemon = cluster.serve();
+    let mut request = removal(&cobbler.engine(), &[1, 2, 3, 4]);
+    request["args"]["nodes"][3]["mclient_remove"] = false.into();
+
+    let transcript = cluster.site.controller.deploy(&request);
+    assert!(transcript.error().starts_with("node 1: "), "{}", transcript.error());
+    assert_eq!(lists(&transcript), "removed: 2 4; inaccessible: 3; failed: 1");
+    assert_eq!(state(&cluster.site, &request), "error");
+    assert_eq!(cluster.site.stored(&request, "reason").unwrap(), "failed nodes: 1");
 }
 
 #[test]

@@ -34,8 +34,8 @@ pub struct Group {
     pub name: String,
     /// Members of the deployment, each once.
     pub members: Vec<NodeIx>,
-    /// How many members may fail. The deployment stops at one more. A group without a budget only sorts nodes
-    /// for display.
+    /// How many members may fail. The deployment stops at one more. A group without a budget stops
+    /// nothing.
     pub budget: Option<u32>,
 }
 

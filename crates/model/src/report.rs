@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::{Event, Ledger, Timestamp};
+use crate::{Event, Ledger, NodeStatus, Timestamp};
 
 /// What a plan's reports tell about tasks and nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,13 @@ pub struct Reply {
     pub uids: Vec<String>,
     /// Only the method knows what they mean.
     pub notes: Value,
+}
+
+impl Reply {
+    /// Whether the method passes although this node has failed. An erase is done with a node that it cannot reach.
+    pub fn excuses(&self, node: &NodeStatus) -> bool {
+        matches!(self.method.as_str(), "remove_nodes" | "reset_environment") && node.is_inaccessible()
+    }
 }
 
 pub type Attributes = Map<String, Value>;

@@ -140,6 +140,10 @@ impl Scheduler for GraphScheduler {
         self.retry_timers.earliest()
     }
 
+    fn error(&self, ledger: &Ledger) -> Option<String> {
+        why::unexcused_failures(ledger)
+    }
+
     fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
         let has_startable_task =
             self.unprobed == 0 && self.flow.tasks_of(node).iter().any(|&task| self.flow.is_startable(task));

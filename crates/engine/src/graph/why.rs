@@ -1,6 +1,8 @@
 //! Walks a graph backwards from a node's tasks, to what holds them up.
 
-use drover_model::{ChainedTask, Edges, Ledger, NodeIx, TaskIx, TaskState, TaskStatus, Why, text};
+use drover_model::{
+    ChainedTask, Edges, Ledger, NodeIx, NodeState, Reporting, TaskIx, TaskState, TaskStatus, Why, text,
+};
 
 use super::flow::Standing;
 use super::{GraphScheduler, Trouble};
@@ -193,6 +195,17 @@ impl GraphScheduler {
             Map { backwards: self.graph.edges.reversed(), ranks }
         })
     }
+}
+
+/// A method with replies of its own lets the other nodes finish, and then fails for those that no budget covers.
+pub(super) fn unexcused_failures(ledger: &Ledger) -> Option<String> {
+    let Reporting::Own(reply) = &ledger.plan().reporting else { return None };
+    let failed = ledger.plan().members().filter(|&(node, _)| {
+        let status = ledger.node(node);
+        status.state == NodeState::Error && !ledger.has_budget(node) && !reply.excuses(status)
+    });
+    let uids = text::some_of(failed.map(|(_, node)| node.uid.as_str()), NODES_NAMED);
+    (!uids.is_empty()).then(|| format!("failed nodes: {uids}"))
 }
 
 fn failed_task(ledger: &Ledger, node: NodeIx) -> Option<TaskIx> {

@@ -47,12 +47,10 @@ impl Rollout {
 
     /// Why the run has failed, once it is over. A failure that a group's budget covers is tolerated, as in a graph.
     pub(super) fn error(&self, ledger: &Ledger) -> Option<String> {
-        let has_budget =
-            |node| ledger.groups_of(node).iter().any(|ix| self.plan.groups[ix.index()].budget.is_some());
         let failed = self
             .plan
             .members()
-            .filter(|&(node, _)| ledger.node(node).state != NodeState::Ready && !has_budget(node));
+            .filter(|&(node, _)| ledger.node(node).state != NodeState::Ready && !ledger.has_budget(node));
         let uids = text::some_of(failed.map(|(_, node)| node.uid.as_str()), HOSTS_NAMED);
         self.halt
             .as_deref()

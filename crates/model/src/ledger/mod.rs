@@ -192,6 +192,11 @@ impl Ledger {
         &self.groups_of[node.index()]
     }
 
+    /// Whether one of its groups says how many may fail.
+    pub fn has_budget(&self, node: NodeIx) -> bool {
+        self.groups_of(node).iter().any(|group| self.plan.groups[group.index()].budget.is_some())
+    }
+
     /// Whether tasks may move at all, even those that run nothing.
     pub fn may_advance(&self) -> bool {
         self.admitted

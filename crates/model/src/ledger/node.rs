@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Room, percent};
-use crate::{Action, Boot, NodeIx, NodeState, Outcome, TaskIx, TaskStatus, Timestamp};
+use crate::{Action, Boot, NodeIx, NodeState, Outcome, TaskIx, TaskStatus, Timestamp, Verdict};
 
 #[derive(Clone, Debug)]
 pub struct NodeStatus {
@@ -81,6 +81,13 @@ impl NodeStatus {
     /// The attempt whose outcome is awaited.
     pub fn running_attempt(&self) -> Option<&AttemptRun> {
         self.task.as_ref()?.attempt.as_ref().filter(|attempt| attempt.outcome.is_none())
+    }
+
+    /// It was offline, or it went away and nobody knows what its last task did.
+    pub(crate) fn is_inaccessible(&self) -> bool {
+        let is_gone = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unreachable | Verdict::Lost);
+        self.state == NodeState::Error
+            && self.task.as_ref().is_none_or(|run| run.outcome().is_some_and(is_gone))
     }
 
     /// A playbook's total is an estimate, which handlers, rescues and includes add to.

@@ -4,7 +4,7 @@ use drover_model::{Attributes, NodeState, Plan, Reply};
 use serde_json::{Value, json};
 
 use super::ending::{cause, finding, none};
-use super::{Ending, Procedure, nodes, only_the_start};
+use super::{Ending, Procedure, nodes, only_the_start, subtask};
 use crate::Context;
 use crate::graph::Steps;
 use crate::json::{Checked, Json};
@@ -14,13 +14,8 @@ pub(super) const CHECK_DHCP: Procedure =
 
 fn plan(args: Json<'_>, context: &Context<'_>, reply: Reply) -> Checked<Plan> {
     let [list] = args.fields(["nodes"])?;
-    let (mut steps, mut members) = (Steps::new(args, context)?, Vec::new());
-    for node in nodes::read(list)? {
-        let worker = steps.worker(&node.uid, node.at)?;
-        steps.add(worker, "fuel.check_dhcp", &json!({"networks": node.description["networks"]}), &[])?;
-        members.push(worker.node);
-    }
-    steps.finish(nodes::independent(members), reply)
+    let parameters = |node: &Value| json!({"networks": node["networks"]});
+    subtask::plan(Steps::new(args, context)?, &nodes::read(list)?, "fuel.check_dhcp", parameters, reply)
 }
 
 fn conclude(ending: &Ending<'_>) -> Attributes {

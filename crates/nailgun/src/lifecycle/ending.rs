@@ -17,7 +17,7 @@ impl<'a> Ending<'a> {
     }
 
     /// A report with these fields. It fails if the deployment has, or if a node has that is not `excused`.
-    pub(super) fn report(&self, mut fields: Value, excused: fn(&NodeStatus) -> bool) -> Attributes {
+    pub(super) fn report(&self, mut fields: Value, excused: impl Fn(&NodeStatus) -> bool) -> Attributes {
         let mut failed = self.members().filter(|(_, node)| node.state == NodeState::Error && !excused(node));
         let first = failed.next().map(|(uid, node)| {
             let others = match failed.count() {

@@ -9,6 +9,7 @@ mod provision;
 mod removal;
 mod repositories;
 mod reset;
+mod subtask;
 
 use drover_model::{Attributes, Event, Ledger, Plan, Reply};
 use serde_json::Value;

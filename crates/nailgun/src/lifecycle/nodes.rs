@@ -60,7 +60,7 @@ pub(crate) fn readable_uids(args: Json<'_>) -> Vec<String> {
     uids.filter(|uid| is_number(uid)).collect()
 }
 
-/// Nodes of which any number may fail, for the reply then says which did.
+/// Nodes of which each goes on when another fails. The deployment then fails at its end.
 pub(super) fn independent(members: Vec<NodeIx>) -> Vec<Group> {
     vec![Group { name: "nodes".to_owned(), members, budget: None }]
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use drover_model::{Attributes, Event, Group, Ledger, NodeIx, NodeState, Plan, Reply, TaskIx, Tolerance};
 use serde_json::json;
 
-use super::ending::{cause, none};
+use super::ending::cause;
 use super::nodes::{self, Listed, is_number};
 use super::{Ending, News, Procedure, only_the_start};
 use crate::Context;
@@ -100,5 +100,5 @@ fn follow(ledger: &Ledger, event: &Event) -> Option<News> {
 
 fn conclude(ending: &Ending<'_>) -> Attributes {
     // Unless the deployment has stopped, every failure was within its tolerance.
-    ending.report(json!({}), if ending.error.is_some() { none } else { |_| true })
+    ending.report(json!({}), |_| ending.error.is_none())
 }

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use drover_model::{Attributes, NodeState, NodeStatus, Plan, Reply, TaskIx, Verdict};
+use drover_model::{Attributes, NodeState, Plan, Reply, TaskIx};
 use serde_json::{Value, json};
 
-use super::ending::{none, outcome};
 use super::nodes::{self, Listed};
 use super::{Ending, Procedure, only_the_start};
 use crate::Context;
@@ -82,13 +81,6 @@ fn leave_ceph<'a>(
     Ok(vec![last])
 }
 
-/// It was offline, or it went away and nobody knows whether it was erased.
-fn is_inaccessible(node: &NodeStatus) -> bool {
-    let is_gone =
-        outcome(node).is_some_and(|outcome| matches!(outcome.verdict, Verdict::Unreachable | Verdict::Lost));
-    node.state == NodeState::Error && (node.task.is_none() || is_gone)
-}
-
 /// Nailgun deletes the nodes of two of these lists, and unless a node is in the third, it stays marked for deletion.
 pub(super) fn conclude(ending: &Ending<'_>) -> Attributes {
     let members: HashMap<_, _> = ending.members().collect();
@@ -98,11 +90,11 @@ pub(super) fn conclude(ending: &Ending<'_>) -> Attributes {
         let list = match members.get(uid.as_str()) {
             Some(node) if node.state == NodeState::Ready => &mut removed,
             None if is_out_of_cobbler => &mut removed,
-            Some(node) if is_out_of_cobbler && is_inaccessible(node) => &mut inaccessible,
+            Some(node) if is_out_of_cobbler && ending.reply.excuses(node) => &mut inaccessible,
             _ => &mut failed,
         };
         list.push(json!({"uid": uid}));
     }
     let lists = json!({"nodes": removed, "inaccessible_nodes": inaccessible, "error_nodes": failed});
-    ending.report(lists, if is_out_of_cobbler { is_inaccessible } else { none })
+    ending.report(lists, |node| is_out_of_cobbler && ending.reply.excuses(node))
 }

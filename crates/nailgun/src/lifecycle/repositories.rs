@@ -7,7 +7,7 @@ use drover_model::{Attributes, MASTER, NodeState, Plan, Reply};
 use serde_json::{Value, json};
 
 use super::ending::{cause, finding, none, outcome};
-use super::{Ending, Procedure, nodes};
+use super::{Ending, Procedure, nodes, subtask};
 use crate::Context;
 use crate::graph::Steps;
 use crate::json::{Checked, Json};
@@ -40,13 +40,8 @@ fn plan(
     parameters: impl Fn(&Value) -> Value,
 ) -> Checked<Plan> {
     let [list] = args.fields(["nodes"])?;
-    let (mut steps, mut members) = (Steps::new(args, context)?, Vec::new());
-    for node in nodes::read_with_master(list)? {
-        let worker = steps.worker(&node.uid, node.at)?;
-        steps.add(worker, "fuel.check_repositories", &parameters(&node.description), &[])?;
-        members.push(worker.node);
-    }
-    steps.finish(nodes::independent(members), reply)
+    let (steps, listed) = (Steps::new(args, context)?, nodes::read_with_master(list)?);
+    subtask::plan(steps, &listed, "fuel.check_repositories", parameters, reply)
 }
 
 fn conclude(ending: &Ending<'_>) -> Attributes {

@@ -13,7 +13,9 @@ pub(super) fn observe(ledger: &Ledger, reply: &Reply, event: &Event, parts: &mut
             if procedure.is_none() {
                 release(ledger, reply.uids.iter(), parts);
             }
-            parts.push(final_part(ledger, reply, error.as_deref()));
+            // If it ran to its end, only its nodes have failed, and the reply has its own words for those.
+            let was_cut_short = ledger.stop().is_some() || !ledger.has_begun();
+            parts.push(final_part(ledger, reply, error.as_deref().filter(|_| was_cut_short)));
         }
         (Event::Began, None) => parts.push(running(0)),
         (_, None) => {}
