@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::project::{expand_home, tidy};
 
+const USUAL_ROLES_PATH: [&str; 3] = ["~/.ansible/roles", "/usr/share/ansible/roles", "/etc/ansible/roles"];
+
 #[derive(Clone, Copy)]
 enum Heed {
     Text,
@@ -170,6 +172,11 @@ impl Configuration {
 
     pub fn paths(&self, name: &str) -> Vec<PathBuf> {
         self.0.get(name).into_iter().flatten().map(PathBuf::from).collect()
+    }
+
+    pub(crate) fn roles_path(&self) -> Vec<PathBuf> {
+        let usual = || USUAL_ROLES_PATH.map(|place| expand_home(Path::new(place))).into();
+        Some(self.paths("ROLES_PATH")).filter(|paths| !paths.is_empty()).unwrap_or_else(usual)
     }
 }
 

@@ -96,11 +96,12 @@ impl Submission {
             .chain(&mut selection.on_failure)
             .chain(&mut selection.configuration);
         entrances.filter(|path| path.exists()).for_each(|path| *path = tidy(&inside(path)));
-        let mut roles = configuration.paths("ROLES_PATH");
-        roles.extend(roles.is_empty().then(crate::compile::usual_places_of_roles).into_iter().flatten());
         selection.environment.insert(
             "ANSIBLE_ROLES_PATH".to_owned(),
-            std::env::join_paths(roles).unwrap_or_default().to_string_lossy().into_owned(),
+            std::env::join_paths(configuration.roles_path())
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
         );
         for (_, paths) in selection
             .environment

@@ -2,15 +2,18 @@
 //! to find all the others.
 
 mod action;
+mod arguments;
 mod includes;
 mod keywords;
 mod layout;
 mod mistakes;
 mod play;
 mod play_variables;
+mod playbooks;
 mod roles;
 mod rollout;
 mod selection;
+mod setup;
 mod task;
 mod values;
 mod whole;
@@ -25,7 +28,6 @@ use drover_inventory::yaml::Node;
 pub(crate) use self::action::{Resolved, resolve};
 pub(crate) use self::includes::{Request, part};
 use self::play::PlayState;
-pub(crate) use self::roles::usual_places_of_roles;
 pub use self::selection::{AdHoc, Options, Prompt, Prompter, Selection};
 pub use self::whole::{Compiled, compile};
 use crate::context::{Context, Leave, View};
@@ -86,33 +88,20 @@ struct Seen {
 
 impl Compiler {
     fn new(world: World, mode: Mode) -> Self {
-        let (
-            problems,
-            warnings,
-            open_files,
-            effort,
-            play,
-            definitions,
-            tags,
-            unknowable,
-            resolved,
-            awaited_task,
-            seen,
-        ) = Default::default();
         Self {
             world: Arc::new(world),
             mode,
-            problems,
-            warnings,
-            open_files,
-            effort,
-            play,
-            definitions,
-            tags,
-            unknowable,
-            resolved,
-            awaited_task,
-            seen,
+            problems: Vec::new(),
+            warnings: Vec::new(),
+            open_files: Vec::new(),
+            effort: 0,
+            play: PlayState::default(),
+            definitions: Vec::new(),
+            tags: Vec::new(),
+            unknowable: Arc::default(),
+            resolved: HashMap::new(),
+            awaited_task: None,
+            seen: Seen::default(),
         }
     }
 

@@ -1,14 +1,14 @@
-//! Playbooks and their plays.
+//! One play.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use drover_inventory::SourceError;
 use drover_inventory::yaml::{Entry, Node};
-use drover_inventory::{Position, SourceError};
 use drover_model::Tolerance;
 use drover_model::playbook::{Effect, Play, Step, Strategy};
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::layout::{Item, Layout, expected_tasks};
 use super::task::Sketch;
@@ -19,13 +19,11 @@ use crate::actions::short_name;
 use crate::cast::FAULT_TOLERANCE;
 use crate::context::{Context, Leave};
 use crate::jinja::{Fault, json};
-use crate::project::folder_of;
 use crate::source::{Inherited, Route};
 use crate::tree::{self, Layer};
 
 const LISTS: [&str; 5] = ["roles", "handlers", "pre_tasks", "tasks", "post_tasks"];
 const FOR_FACTS: [&str; 3] = ["gather_subset", "gather_timeout", "fact_path"];
-const MAX_IMPORT_DEPTH: usize = 16;
 const MAX_FAIL: Reading<Option<Tolerance>> = (
     |json| match json {
         Json::Null => Some(None),
@@ -60,130 +58,18 @@ struct Header {
 }
 
 impl Compiler {
-    pub(super) fn playbook(&mut self, path: &Path, production: &mut Production<'_>) {
-        let mut inherited = self.configured();
-        match self.find_playbook(Path::new(""), &path.to_string_lossy()) {
-            Some((path, collection)) => {
-                inherited.settings.collections.extend(collection);
-                self.playbook_file(&path, Position::START, &inherited, production)
-            }
-            None => self.playbook_file(path, Position::START, &inherited, production),
-        }
-    }
-
-    pub(super) fn ad_hoc(&mut self, ad_hoc: &super::AdHoc, production: &mut Production<'_>) {
-        let inherited = self.configured();
-        self.note_plugins(Path::new(""));
-        let play = drover_inventory::yaml::parse_leniently(&ad_hoc.play()).and_then(|read| read.faultless());
-        let Some(play) = self.checked(play) else { return };
-        self.play(&play, Path::new(""), &inherited, production);
-        if self.play.hosts.is_empty() && self.mode != Mode::ForADaemon {
-            self.report(SourceError::new(format!("the pattern `{}` matches no host", ad_hoc.hosts)));
-        }
-    }
-
-    /// What every play inherits from the configuration.
-    fn configured(&mut self) -> Inherited {
-        let configuration = &self.world.setup.configuration;
-        let mut inherited =
-            Inherited { fatal: self.flag("ANY_ERRORS_FATAL") == Some(true), ..Inherited::default() };
-        configuration
-            .count("TASK_TIMEOUT")
-            .into_iter()
-            .for_each(|seconds| inherited.set("timeout", tree::fixed(seconds)));
-        if self.flag("NO_LOG") == Some(true) {
-            inherited.set("no_log", tree::fixed(true));
-            self.seen.has_secrets = true;
-        }
-        inherited
-    }
-
-    /// A file, or one of a collection by its full name.
-    fn find_playbook(&self, folder: &Path, name: &str) -> Option<(PathBuf, Option<String>)> {
-        let project = &self.world.project;
-        let of_a_collection = || {
-            project
-                .ask::<Option<(PathBuf, String)>>("a playbook", json!({"ask": "playbook", "name": name}))
-                .ok()
-                .flatten()
-        };
-        project.first_file([folder.join(name)]).map(|path| (path, None)).or_else(|| {
-            of_a_collection().map(|(path, collection)| (project.relative(&path), Some(collection)))
-        })
-    }
-
-    fn playbook_file(
-        &mut self,
-        path: &Path,
-        at: Position,
-        outer: &Inherited,
-        production: &mut Production<'_>,
-    ) {
-        self.note_plugins(folder_of(path));
-        self.within(path, at, |this, root| {
-            if root.is_null() {
-                this.refuse(root.at, "the playbook is empty");
-            }
-            for node in this.list(root, "plays") {
-                let entries = node.as_map().unwrap_or_default();
-                match entries.iter().find(|entry| short_name(&entry.key) == "import_playbook") {
-                    _ if !this.spend_effort(node.at) => break,
-                    Some(import) => this.import_playbook(node, import, outer, production),
-                    None if entries.is_empty() => this.report(node.expected("a play")),
-                    None => this.play(node, folder_of(path), outer, production),
-                }
-            }
-        });
-    }
-
-    fn import_playbook(
-        &mut self,
-        node: &Node,
-        import: &Entry,
-        outer: &Inherited,
-        production: &mut Production<'_>,
-    ) {
-        let (mut inherited, folder) = (
-            outer.clone(),
-            self.open_files.last().map(|file| folder_of(file).to_owned()).unwrap_or_default(),
-        );
-        self.play = PlayState { index: usize::MAX, folder: folder.clone(), ..PlayState::default() };
-        self.inherit_vars(&mut inherited, node, false);
-        for entry in node.as_map().unwrap_or_default().iter().filter(|entry| entry.at != import.at) {
-            match &*entry.key {
-                "when" | "tags" => _ = self.inherit(&mut inherited, entry),
-                // As in Ansible, a play's other keywords are allowed here, and do nothing.
-                key if key == "name" || self.inherit(&mut inherited.clone(), entry) => {}
-                key => self.refuse(entry.at, format!("`{key}` does not apply to `import_playbook`")),
-            }
-        }
-        let context = self
-            .context(None, Some(&inherited), Leave::Block)
-            .with_local("playbook_dir", self.world.project.absolute(&folder).into());
-        let Some(name) = self.settled(import, &context, TEXT) else { return };
-        match self.find_playbook(&folder, &name) {
-            _ if self.open_files.len() > MAX_IMPORT_DEPTH => self
-                .refuse(import.at, format!("playbooks import each other more than {MAX_IMPORT_DEPTH} deep")),
-            Some((path, collection)) => {
-                inherited.settings.collections = Vec::from_iter(collection);
-                self.playbook_file(&path, import.value.at, &inherited, production)
-            }
-            None if self.mode == Mode::ForADaemon
-                && !name.contains('/')
-                && name.matches('.').count() >= 2 =>
-            {
-                self.seen.has_unknown_tasks = true
-            }
-            None => self.refuse(import.value.at, format!("there is no playbook `{name}`")),
-        }
-    }
-
     /// The play's variables, and no host's.
     pub(super) fn of_play(&self) -> Context {
         self.context(None, None, Leave::Block).with(|view| view.unknowable = None)
     }
 
-    fn play(&mut self, node: &Node, folder: &Path, outer: &Inherited, production: &mut Production<'_>) {
+    pub(super) fn play(
+        &mut self,
+        node: &Node,
+        folder: &Path,
+        outer: &Inherited,
+        production: &mut Production<'_>,
+    ) {
         self.play =
             PlayState { index: production.plays.len(), folder: folder.to_owned(), ..PlayState::default() };
         let about = self.play_variables(node, outer, production);
@@ -224,16 +110,11 @@ impl Compiler {
             ..rollout
         };
         // An include may bring the handler.
-        let is_unheard = |(name, _): &(String, _)| {
-            !self.play.has_includes && !play.excuses_unheard && play.notified_by(name).next().is_none()
-        };
-        self.problems.extend(
-            std::mem::take(&mut self.play.notified)
-                .into_iter()
-                .filter(is_unheard)
-                .map(|(_, problem)| problem)
-                .collect::<Vec<_>>(),
-        );
+        if !self.play.has_includes && !play.excuses_unheard {
+            let unheard =
+                self.play.notified.drain(..).filter(|(name, _)| play.notified_by(name).next().is_none());
+            self.problems.extend(unheard.map(|(_, problem)| problem));
+        }
         if self.of_play().variable(FAULT_TOLERANCE) != Ok(None) {
             self.refuse(node.at, format!("`{FAULT_TOLERANCE}` belongs on a group of the inventory"));
         }

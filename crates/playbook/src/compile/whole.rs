@@ -5,24 +5,22 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use drover_inventory::{Files, SourceError, Vars};
+use drover_inventory::{SourceError, Vars};
 use drover_model::playbook::{self, Play, Playbook, Step};
 use drover_model::{MASTER, Mask, Plan, Program, Rehearsal, Reporting, Rollback, Secret, Terms};
 use serde_json::json;
 
+use super::setup::set_up;
 use super::{Compiler, Mode, Options, Selection};
 use crate::cast::Director;
-use crate::configuration::Configuration;
 use crate::context::Leave;
-use crate::project::{Equipment, Home, Project, StoredFiles, folder_of};
+use crate::project::{Equipment, Home, Project, StoredFiles};
 use crate::source::{FORMAT, Setup, Source, Variables};
-use crate::tree::{self, Tree};
 use crate::world::World;
-use crate::{Problems, hosts, read_extra_vars};
+use crate::{Problems, read_extra_vars};
 
 /// With its includes, a playbook may grow to this many steps, or to twice what it has.
 const MIN_STRIDE: usize = 1 << 17;
-const SYSTEMS_INVENTORY: &str = "/etc/ansible/hosts";
 
 pub struct Compiled {
     pub plan: Plan,
@@ -56,13 +54,12 @@ pub fn compile(
     let mut compiled = compile_one(home.clone(), selection, options, equipment, stored)?;
     let name = on_failure.file_name().unwrap_or_default().to_string_lossy().into_owned();
     // What picks among the tasks of one playbook means nothing to another.
-    let (tags, skip_tags, start_at_task) = Default::default();
     let selection = Selection {
         playbooks: vec![on_failure],
         on_failure: None,
-        tags,
-        skip_tags,
-        start_at_task,
+        tags: Vec::new(),
+        skip_tags: Vec::new(),
+        start_at_task: None,
         ..compiled.selection.clone()
     };
     let mut rollback = compile_one(home, selection, options, equipment, stored)?;
@@ -79,8 +76,8 @@ fn compile_one(
     equipment: &Equipment,
     stored: StoredFiles<'_>,
 ) -> Result<Compiled, Problems> {
-    let mut project = Project::open(&home, &selection.vault_passwords, equipment, stored)
-        .map_err(|problem| SourceError { may_pass: false, ..SourceError::new(problem) })?;
+    let mut project =
+        Project::open(&home, &selection.vault_passwords, equipment, stored).map_err(SourceError::new)?;
     let mut setup = set_up(&project, &selection, options)?;
     if !options.is_for_a_daemon {
         project.hire_helper(&setup, equipment, true);
@@ -112,122 +109,7 @@ fn compile_one(
     compiler.finish(home, production).map_err(problems)
 }
 
-fn set_up(project: &Project, selection: &Selection, options: &Options<'_>) -> Result<Setup, SourceError> {
-    let configuration =
-        Configuration::read(project, selection.configuration.as_deref(), &selection.environment)?;
-    let mut environment = selection.environment.clone();
-    environment.extend(
-        selection
-            .configuration
-            .iter()
-            .map(|file| ("ANSIBLE_CONFIG".to_owned(), file.to_string_lossy().into_owned())),
-    );
-    let systems = Some(PathBuf::from(SYSTEMS_INVENTORY)).filter(|path| project.kind(path).is_some());
-    let fallbacks = [
-        Vec::from_iter(options.inventory.clone()),
-        configuration.paths("INVENTORY"),
-        Vec::from_iter(systems),
-    ];
-    let fallbacks = fallbacks.into_iter().filter(|_| !options.is_for_a_daemon);
-    let tags = |own: &[String], setting| [configuration.words(setting), own.to_vec()].concat();
-    Ok(Setup {
-        environment,
-        vault: selection.vault_passwords.clone(),
-        ssh_password: selection.ssh_password.clone(),
-        become_password: selection.become_password.clone(),
-        inventories: [selection.inventories.clone()]
-            .into_iter()
-            .chain(fallbacks)
-            .find(|sources| !sources.is_empty())
-            .unwrap_or_default(),
-        limit: selection.limit.clone(),
-        tags: tags(&selection.tags, "RUN_TAGS"),
-        skip_tags: tags(&selection.skip_tags, "SKIP_TAGS"),
-        is_check: selection.check,
-        shows_diffs: selection.diff || configuration.flag("DIFF_ALWAYS") == Some(true),
-        verbosity: configuration.count("VERBOSITY").unwrap_or(0),
-        simulated: options.simulated,
-        configuration,
-        ..Setup::default()
-    })
-}
-
 impl Compiler {
-    /// Reads all that comes before the first play.
-    fn begin(&mut self, selection: &Selection, options: &Options<'_>) -> Result<(), SourceError> {
-        let (project, setup) = (Arc::clone(&self.world.project), Arc::clone(&self.world.setup));
-        if selection.playbooks.is_empty() == selection.ad_hoc.is_none() {
-            return Err(SourceError::new(if selection.ad_hoc.is_none() {
-                "no playbook is named"
-            } else {
-                "an ad hoc task takes no playbook"
-            }));
-        }
-        selection
-            .playbooks
-            .iter()
-            .for_each(|playbook| self.note_plugins(&project.relative(folder_of(playbook))));
-        let inventory = hosts::read(&project, &setup).or_else(|error| {
-            if error.message.contains("ansible-core") && self.has_ansible() && project.helper.is_none() {
-                Ok(Default::default())
-            } else {
-                Err(error)
-            }
-        });
-        let mut inventory = inventory?;
-        hosts::add_plugins_variables(&project, &setup, &mut inventory, 0)
-            .or_else(|error| if self.mode == Mode::ForADaemon { Ok(()) } else { Err(error) })?;
-        *self.world_mut().inventory_mut() = inventory;
-        let constants = json!({
-            "ansible_check_mode": setup.is_check,
-            "ansible_diff_mode": setup.shows_diffs,
-            "ansible_verbosity": setup.verbosity,
-            "ansible_forks": setup.configuration.count("FORKS").unwrap_or(5),
-            "ansible_run_tags": if setup.tags.is_empty() { json!(["all"]) } else { json!(setup.tags) },
-            "ansible_skip_tags": setup.skip_tags,
-        });
-        let mut overriding = tree::layer(&selection.variables);
-        overriding.extend(
-            constants
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(name, json)| (name.clone(), tree::fixed(json.clone()))),
-        );
-        let path = |path: &PathBuf| {
-            if project.kind(path).is_some() {
-                Tree::Path(path.as_path().into())
-            } else {
-                tree::fixed(path.to_string_lossy())
-            }
-        };
-        overriding.insert(
-            "ansible_inventory_sources".to_owned(),
-            Tree::List(setup.inventories.iter().map(path).collect()),
-        );
-        overriding.insert(
-            "ansible_config_file".to_owned(),
-            selection.configuration.as_ref().map_or(tree::fixed(()), path),
-        );
-        overriding
-            .extend(setup.limit.as_deref().map(|limit| ("ansible_limit".to_owned(), tree::fixed(limit))));
-        self.world_mut().variables.overriding = Arc::new(overriding.into());
-        let glob = |name: &String| {
-            regex::Regex::new(&format!(
-                "^(?s:{})$",
-                regex::escape(name).replace(r"\*", ".*").replace(r"\?", ".")
-            ))
-        };
-        self.awaited_task = selection
-            .start_at_task
-            .as_ref()
-            .map(glob)
-            .transpose()
-            .map_err(|_| SourceError::new("the name of the first task is too long"))?;
-        self.check_sources(selection, options);
-        Ok(())
-    }
-
     /// What `gathering = smart` and other hosts' tasks can go by.
     fn cached_facts(&self, flushes: bool) -> Result<BTreeMap<String, Vars>, String> {
         if !crate::evaluate::caches_facts(&self.world.setup) || self.mode == Mode::ForADaemon {

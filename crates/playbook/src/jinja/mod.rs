@@ -10,6 +10,7 @@ pub(crate) mod json;
 mod lower;
 mod methods;
 mod operators;
+mod output;
 mod predicates;
 #[cfg(test)]
 mod proof;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::builtin::Given;
+use super::output::Output;
 use super::syntax::{Definition, Expression, Statement, Target, Template};
-use super::value::{Entries, Lazy, SeqKind};
-use super::{Fault, Form, Result, Surroundings, Value, foreign, python, wrong};
+use super::value::{Entries, Lazy};
+use super::{Fault, Result, Surroundings, Value, foreign, wrong};
 
 /// Macros and files that call each other.
 const MAX_CALLS: usize = 12;
@@ -17,7 +18,6 @@ pub(crate) struct Macro {
     has_context: bool,
 }
 
-#[derive(Clone)]
 pub(super) struct Renderer<'a> {
     pub(super) outside: &'a dyn Surroundings,
     /// The innermost last.
@@ -29,146 +29,11 @@ pub(super) struct Renderer<'a> {
     blocks: Vec<Arc<Definition>>,
 }
 
-/// What has been printed. One value alone keeps its type.
-#[derive(Default)]
-pub(super) struct Output {
-    first: Option<Value>,
-    text: Option<String>,
-}
-
-impl Template {
-    /// What depends on an undefined value is undefined.
-    pub(crate) fn evaluate(&self, outside: &dyn Surroundings) -> Result<Value> {
-        let mut renderer = Renderer {
-            outside,
-            frames: vec![Entries::new()],
-            has_context: true,
-            calls: 0,
-            blocks: Vec::new(),
-        };
-        let mut output = Output::default();
-        let value = match &self.body[..] {
-            _ if self.is_modern_only && outside.is_legacy() => return foreign("this text"),
-            [Statement::Print(lone)] if self.form == Form::Expression => renderer.evaluate(lone),
-            _ => renderer.whole(self, &mut output).and_then(|()| match output.first {
-                Some(Value::Blank) if !outside.is_legacy() => {
-                    foreign("a lone `if` that has no `else` and does not hold")
-                }
-                _ => Ok(output.finish()),
-            }),
-        };
-        match value {
-            Err(Fault::Undefined(cause)) => Ok(Value::Undefined(cause)),
-            value if outside.is_legacy() => self.as_in_legacy(value?),
-            value => value.map(|value| self.with_final_newlines(value)),
-        }
+impl<'a> Renderer<'a> {
+    pub(super) fn new(outside: &'a dyn Surroundings) -> Self {
+        Self { outside, frames: vec![Entries::new()], has_context: true, calls: 0, blocks: Vec::new() }
     }
 
-    fn with_final_newlines(&self, value: Value) -> Value {
-        let text = match &value {
-            Value::Text(text) => &**text,
-            Value::Opaque(markup) if markup.1.is_string() => &markup.0,
-            _ => return value,
-        };
-        match self.final_newlines.saturating_sub(text.len() - text.trim_end_matches('\n').len()) {
-            0 => value,
-            missing => format!("{text}{}", "\n".repeat(missing)).into(),
-        }
-    }
-
-    /// Before 2.19 a template gives text, which is read back if it looks like a list, a mapping or a boolean.
-    fn as_in_legacy(&self, value: Value) -> Result<Value> {
-        let is_bare =
-            matches!(self.body[..], [Statement::Print(Expression::Name(_))]) && self.final_newlines == 0;
-        match &value {
-            Value::Undefined(_) => Ok(value),
-            _ if self.form == Form::Expression => {
-                if matches!(value, Value::Bool(_)) {
-                    Ok(value)
-                } else {
-                    foreign("this expression")
-                }
-            }
-            Value::Text(text)
-                if self.form == Form::File
-                    || !(text.starts_with(['[', '{']) || matches!(&**text, "True" | "False")) =>
-            {
-                Ok(self.with_final_newlines(value))
-            }
-            Value::Int(_) | Value::Float(_) | Value::Null if is_bare && self.form == Form::Inline => {
-                Ok(value)
-            }
-            Value::Bool(_) | Value::Omit if self.final_newlines == 0 && self.form == Form::Inline => {
-                Ok(value)
-            }
-            Value::Seq(_) | Value::Map(_) | Value::Lazy(_)
-                if self.final_newlines == 0 && self.form == Form::Inline =>
-            {
-                python::text(&value).map(drop).map(|()| value)
-            }
-            _ => foreign("this template"),
-        }
-    }
-}
-
-impl Output {
-    fn push(&mut self, value: Value, outside: &dyn Surroundings) -> Result<()> {
-        match (&value, self.first.take(), &mut self.text) {
-            (Value::Undefined(cause), ..) => return Err(Fault::Undefined(Arc::clone(cause))),
-            (Value::Null, first, _) if !outside.is_legacy() => self.first = first,
-            (_, None, None) => self.first = Some(value),
-            (_, first, text) => {
-                for value in first.iter().chain([&value]) {
-                    let printed = printed(value, outside)?;
-                    outside.spend(printed.len() / 64)?;
-                    text.get_or_insert_default().push_str(&printed);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn finish(self) -> Value {
-        match (self.text, self.first) {
-            (Some(text), _) => text.into(),
-            (_, Some(Value::Blank)) => "".into(),
-            (_, first) => first.unwrap_or(Value::Null),
-        }
-    }
-}
-
-/// A value among others. Tuples become lists first, and what is omitted is left out.
-fn printed<'v>(value: &'v Value, outside: &dyn Surroundings) -> Result<std::borrow::Cow<'v, str>> {
-    match value {
-        Value::Blank | Value::Null => Ok("".into()),
-        Value::Seq(_) | Value::Map(_) | Value::Lazy(_) | Value::Omit if !outside.is_legacy() => {
-            if value.as_items().is_some_and(|items| items.iter().any(|item| matches!(item, Value::Opaque(_))))
-            {
-                return value.unfit("the text");
-            }
-            let plain = value.to_json()?.as_ref().map_or_else(|| "".into(), Value::from);
-            if may_hold_a_group(value) {
-                return value.unfit("the text");
-            }
-            python::text(&plain).map(|text| text.into_owned().into())
-        }
-        _ => python::text(value),
-    }
-}
-
-/// The pairs of `groupby` are the only tuples that stay tuples.
-fn may_hold_a_group(value: &Value) -> bool {
-    match value {
-        Value::Seq(seq) => {
-            seq.kind == SeqKind::Tuple && matches!(seq.items(), [_, Value::Seq(_)])
-                || seq.items().iter().any(may_hold_a_group)
-        }
-        Value::Map(map) => map.entries.values().any(may_hold_a_group),
-        _ => false,
-    }
-}
-
-impl Renderer<'_> {
     pub(super) fn find(&self, name: &str) -> Result<Value> {
         match self.frames.iter().rev().find_map(|frame| frame.get(name)) {
             Some(local) => Ok(local.clone()),
@@ -179,15 +44,19 @@ impl Renderer<'_> {
         }
     }
 
-    fn whole(&mut self, template: &Template, output: &mut Output) -> Result<()> {
+    /// What all the frames hold, as one.
+    fn locals(&self) -> Entries {
+        self.frames.iter().flatten().map(|(name, value)| (Arc::clone(name), value.clone())).collect()
+    }
+
+    pub(super) fn whole(&mut self, template: &Template, output: &mut Output) -> Result<()> {
         let Some(at) = template.body.iter().position(|statement| matches!(statement, Statement::Extends(_)))
         else {
             return self.run(&template.body, output);
         };
         let [Statement::Extends(name), rest @ ..] = &template.body[at..] else { return Ok(()) };
         self.run(&template.body[..at], output)?;
-        let parent =
-            self.load(name)?.map_or_else(|name| wrong(format!("there is no template `{name}`")), Ok)?;
+        let parent = self.load(name)??;
         for statement in rest {
             match statement {
                 Statement::Block(block)
@@ -205,11 +74,11 @@ impl Renderer<'_> {
         self.inner(self.frames.clone())?.whole(&parent, output)
     }
 
-    /// The name, if there is no such file.
-    fn load(&mut self, name: &Expression) -> Result<std::result::Result<Arc<Template>, String>> {
+    /// The inner fault is that there is no such file, which an `include` may ignore.
+    fn load(&mut self, name: &Expression) -> Result<Result<Arc<Template>>> {
         let name = self.evaluate(name)?;
         let name = name.as_text("the name of a template")?;
-        Ok(self.outside.template(name)?.ok_or_else(|| name.to_owned()))
+        Ok(self.outside.template(name)?.ok_or_else(|| Fault::Wrong(format!("there is no template `{name}`"))))
     }
 
     fn inner(&self, frames: Vec<Entries>) -> Result<Self> {
@@ -295,13 +164,7 @@ impl Renderer<'_> {
                 self.assign(&Target::Name(Arc::clone(&definition.name)), Value::Macro(defined.into()))
             }
             Statement::Call(name, arguments, body) => {
-                let closure = Some(
-                    self.frames
-                        .iter()
-                        .flatten()
-                        .map(|(name, value)| (Arc::clone(name), value.clone()))
-                        .collect(),
-                );
+                let closure = Some(self.locals());
                 let caller = Value::Macro(
                     Macro { definition: Arc::clone(body), closure, has_context: self.has_context }.into(),
                 );
@@ -310,13 +173,12 @@ impl Renderer<'_> {
             }
             Statement::Include { name, may_be_missing } => match self.load(name)? {
                 Ok(template) => {
-                    let visible = self.frames.iter().flatten().filter(|(name, _)| &***name != "loop");
-                    let frames =
-                        vec![visible.map(|(name, value)| (Arc::clone(name), value.clone())).collect()];
-                    Self { blocks: Vec::new(), ..self.inner(frames)? }.whole(&template, output)
+                    let mut visible = self.locals();
+                    visible.shift_remove("loop");
+                    Self { blocks: Vec::new(), ..self.inner(vec![visible])? }.whole(&template, output)
                 }
                 Err(_) if *may_be_missing => Ok(()),
-                Err(name) => wrong(format!("there is no template `{name}`")),
+                Err(missing) => Err(missing),
             },
             Statement::Import { name, names, has_context } => self.import(name, names, *has_context),
             Statement::Block(own) => output.push(self.innermost_block(own)?, self.outside),
@@ -359,11 +221,11 @@ impl Renderer<'_> {
 
     fn assign(&mut self, target: &Target, value: Value) -> Result<()> {
         match target {
-            Target::Name(name) => self
-                .frames
-                .last_mut()
-                .into_iter()
-                .for_each(|frame| _ = frame.insert(Arc::clone(name), value.clone())),
+            Target::Name(name) => {
+                if let Some(frame) = self.frames.last_mut() {
+                    frame.insert(Arc::clone(name), value);
+                }
+            }
             Target::Several(targets) => {
                 let items = Some(value.iterate()?).filter(|items| items.len() == targets.len());
                 let items = items
@@ -387,17 +249,14 @@ impl Renderer<'_> {
         names: &[(Option<Arc<str>>, Arc<str>)],
         has_context: bool,
     ) -> Result<()> {
-        let template =
-            self.load(name)?.map_or_else(|name| wrong(format!("there is no template `{name}`")), Ok)?;
+        let template = self.load(name)??;
         let outer = if has_context { self.frames.clone() } else { Vec::new() };
         let mut module = Self {
             has_context: has_context && self.has_context,
             ..self.inner([outer, vec![Entries::new()]].concat())?
         };
         module.run(&template.body, &mut Output::default())?;
-        let seen = Entries::from_iter(
-            module.frames.iter().flatten().map(|(name, value)| (Arc::clone(name), value.clone())),
-        );
+        let seen = module.locals();
         let export = |(name, value): (Arc<str>, Value)| match &value {
             Value::Macro(own) if own.closure.is_none() => (
                 name,

@@ -1,0 +1,114 @@
+//! Puts a task's action and arguments into its definition, and checks what can be checked before the run.
+
+use drover_inventory::Files;
+use drover_model::playbook::NamedFile;
+
+use super::Compiler;
+use super::action::Invocation;
+use super::task::Sketch;
+use crate::actions::{self, Mismatch};
+use crate::evaluate::places_for;
+use crate::jinja::{Form, is_template};
+use crate::source::{Definition, Route};
+use crate::tree::Tree;
+
+impl Compiler {
+    pub(super) fn define(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) {
+        let definition = &mut sketch.definition;
+        (definition.action, definition.route) = (invocation.action.name.clone(), invocation.action.route);
+        sketch.own.once |= invocation.action.once;
+        let own_file = self.open_files.last().map(|file| crate::project::folder_of(file).to_owned());
+        definition.search_path =
+            sketch.own.roles.iter().rev().map(|role| role.folder.clone()).chain(own_file).collect();
+        definition.more_arguments = invocation.more.iter().map(|node| self.tree(node)).collect();
+        let own_action = invocation.spec.map_or("", |spec| spec.name);
+        for entry in &invocation.arguments {
+            match (own_action, &*entry.key) {
+                ("assert", "that") => definition.that = self.conditions(&entry.value),
+                (_, "apply") if own_action.starts_with("include_") => {}
+                (_, key) => _ = definition.arguments.insert(key.to_owned(), self.tree(&entry.value)),
+            }
+            match (own_action, &*entry.key, entry.value.as_str()) {
+                ("set_fact", key, _) if !is_template(key) => _ = self.variable_name(key, entry.at),
+                ("add_host", key, _) => self.seen.has_secrets |= crate::connection::is_password(key),
+                ("debug", "var", Some(expression)) if !is_template(expression) => {
+                    self.check_jinja(Form::Expression, expression, entry.value.at)
+                }
+                _ => {}
+            }
+        }
+        self.seen.changes_inventory |= matches!(own_action, "add_host" | "group_by");
+        self.seen.has_unknown_reader |=
+            matches!(definition.route, Route::Plugin | Route::Late) || own_action == "include_vars";
+        self.check_arguments(sketch, invocation);
+    }
+
+    /// Where ansible-core's action can stand in, it is for that one to complain.
+    fn check_arguments(&mut self, sketch: &Sketch<'_>, invocation: &Invocation) {
+        let (Some(spec), definition) = (invocation.spec, &sketch.definition) else { return };
+        let is_final =
+            actions::OwnAction::find(spec.name).is_some_and(|own| own.steers) || !self.has_ansible();
+        let mut wrong = Vec::new();
+        for entry in invocation.arguments.iter().filter(|_| is_final && !actions::takes_any_argument(spec)) {
+            let literal = definition.arguments.get(&*entry.key).and_then(Tree::literal).unwrap_or_default();
+            wrong.extend(actions::convert(spec, &entry.key, literal).err().map(|mismatch| (entry, mismatch)));
+        }
+        let is_whole =
+            wrong.is_empty() && invocation.more.is_empty() && sketch.own.settings.module_defaults.is_empty();
+        for (entry, mismatch) in wrong {
+            self.refuse(
+                if matches!(mismatch, Mismatch::Unknown(_)) { entry.at } else { entry.value.at },
+                mismatch.to_string(),
+            );
+        }
+        let is_given = |name: &str| invocation.get(name).is_some();
+        let are_plain = definition.arguments.values().all(|tree| tree.literal().is_some());
+        match actions::check_together(spec, is_given) {
+            Err(problem) if is_final && is_whole && (are_plain || !problem.contains("not both")) => {
+                self.refuse(invocation.at, problem)
+            }
+            _ => self.check_file(definition, invocation),
+        }
+    }
+
+    /// A task may yet write the file, so only a template that is there can be at fault.
+    fn check_file(&mut self, definition: &Definition, invocation: &Invocation) {
+        let Some(NamedFile { argument, name_in, unless, is_template: is_rendered }) =
+            invocation.spec.and_then(|spec| spec.file)
+        else {
+            return;
+        };
+        let Some(written) = invocation
+            .get(argument)
+            .map(|entry| &entry.value)
+            .filter(|_| unless.and_then(|flag| invocation.get(flag)).is_none())
+        else {
+            return;
+        };
+        let Some(name) = written.as_str().map(name_in).filter(|name| !is_template(name)) else {
+            self.seen.has_unknown_reader |= is_rendered;
+            self.seen.reads_failed_result |= is_rendered;
+            return;
+        };
+        let (project, kind) = (self.project(), if is_rendered { "templates" } else { "files" });
+        let folders = [&definition.search_path[..], std::slice::from_ref(&self.play.folder)].concat();
+        match places_for(&folders, kind, name)
+            .map(|path| project.relative(&path))
+            .find(|path| project.kind(path).is_some())
+        {
+            None if !name.starts_with('/') => self
+                .warn(written.at, format!("there is no file `{name}` in {kind}/ or beside the playbook yet")),
+            None => self.seen.has_unknown_reader |= is_rendered,
+            Some(path) if is_rendered => {
+                if let Some(fault) = project.text(&path).ok().and_then(|text| self.examine(Form::File, &text))
+                {
+                    self.refuse(written.at, format!("in {}, {fault}", path.display()));
+                }
+            }
+            Some(path) if project.first_file([path.clone()]).is_none() => {
+                self.require_ansible(written.at, &format!("copying a folder, as `{name}` is,"))
+            }
+            Some(path) => _ = project.diary.lock().paths.insert(path),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A role's `meta`: its dependencies, and what it asks of its arguments.
+
+use drover_inventory::yaml::{Entry, Kind, Node};
+use drover_model::playbook::Effect;
+use serde_json::{Map, Value as Json, json};
+
+use super::{MAIN, RoleUse};
+use crate::compile::Compiler;
+use crate::compile::layout::Item;
+use crate::compile::task::Sketch;
+use crate::compile::values::TRUTH;
+use crate::source::{Inherited, Route};
+use crate::tree::{self, Layer, Tree};
+
+#[derive(Default)]
+pub(super) struct Meta {
+    pub(super) dependencies: Vec<Item>,
+    pub(super) allows_duplicates: bool,
+    pub(super) argument_specs: Option<Node>,
+}
+
+impl Compiler {
+    pub(super) fn read_meta(&mut self, root: &Node, inherited: &mut Inherited, meta: &mut Meta) {
+        let mut entries = Vec::from_iter(self.entries(root, "a mapping"));
+        entries.sort_by_key(|entry| &*entry.key != "collections");
+        for entry in entries {
+            match &*entry.key {
+                "dependencies" => {
+                    for node in self.list(&entry.value, "roles") {
+                        let node = galaxys_as_plain(node);
+                        let (items, exports) = self.listed_role(&node, inherited, false).unwrap_or_default();
+                        meta.dependencies.extend(items);
+                        inherited.dependencies.extend(exports);
+                    }
+                }
+                "collections" => {
+                    let own = std::mem::take(&mut inherited.settings.collections);
+                    self.inherit(inherited, entry);
+                    inherited.settings.collections.splice(..0, own);
+                }
+                "allow_duplicates" => {
+                    meta.allows_duplicates = self.settled_in(inherited, entry, TRUTH).unwrap_or(false)
+                }
+                "argument_specs" => meta.argument_specs = Some(entry.value.clone()),
+                // As in Ansible, a task's keywords are allowed here, and do nothing.
+                key if key == "galaxy_info"
+                    || key == "name"
+                    || self.inherit(&mut inherited.clone(), entry) => {}
+                key => self.refuse(entry.at, format!("`{key}` is no key of a role's meta")),
+            }
+        }
+    }
+
+    /// The task that holds the role's variables to its `argument_specs`.
+    pub(super) fn argument_check(
+        &mut self,
+        role: &RoleUse,
+        inherited: &Inherited,
+        in_meta: Option<Node>,
+    ) -> Option<Item> {
+        let (own, entrance) = (
+            inherited.roles.last().filter(|_| role.checks_arguments)?,
+            role.entrances[0].as_deref().unwrap_or(MAIN),
+        );
+        let in_file = self
+            .role_file(&own.folder.join("meta"), "argument_specs")
+            .map(|path| self.within(&path, role.at, |_, root| root.get("argument_specs").cloned()));
+        let specs = in_file.map_or(in_meta, Option::flatten)?;
+        let spec =
+            specs.get(entrance).filter(|spec| spec.as_map().is_some_and(|entries| !entries.is_empty()))?;
+        self.require_ansible(role.at, "checking a role's arguments by its `argument_specs`");
+        let place = Node { at: role.at, kind: Kind::Null };
+        let mut sketch = Sketch::new(&place, inherited);
+        sketch.own.tags.push("always".to_owned());
+        let description = spec
+            .get("short_description")
+            .and_then(Node::as_str)
+            .map(|text| format!(" - {text}"))
+            .unwrap_or_default();
+        let definition = &mut sketch.definition;
+        (definition.action, definition.route) = ("validate_argument_spec".to_owned(), Route::Plugin);
+        definition.name = format!("Validating arguments against arg spec '{entrance}'{description}");
+        let context = [
+            ("type", tree::fixed("role")),
+            ("name", tree::fixed(own.name.as_str())),
+            ("argument_spec_name", tree::fixed(entrance)),
+            ("path", Tree::Path(own.folder.as_path().into())),
+        ];
+        definition.arguments = Layer::from([
+            (
+                "argument_spec".to_owned(),
+                spec.get("options").map_or(json!({}), |options| without_prose(options.to_variable())).into(),
+            ),
+            ("provided_arguments".to_owned(), Tree::Map(role.given[1].clone().into())),
+            (
+                "validate_args_context".to_owned(),
+                Tree::Map(Layer::from_iter(context.map(|(name, tree)| (name.to_owned(), tree))).into()),
+            ),
+        ]);
+        self.draft(sketch, Effect::Action)
+    }
+}
+
+/// A dependency may be written for `ansible-galaxy`, with `src` in place of a name.
+fn galaxys_as_plain(node: &Node) -> Node {
+    let Some(source) = node.get("src").filter(|_| node.get("role").or(node.get("name")).is_none()) else {
+        return node.clone();
+    };
+    let name =
+        source.as_str().and_then(|source| source.split(',').next()?.rsplit('/').next()).unwrap_or_default();
+    let name = Node {
+        at: source.at,
+        kind: Kind::Text(name.trim_end_matches(".git").trim_end_matches(".tar.gz").into()),
+    };
+    Node {
+        at: node.at,
+        kind: Kind::Map(
+            node.as_map()
+                .unwrap_or_default()
+                .iter()
+                .cloned()
+                .chain([Entry::new("role", source.at, name)])
+                .collect(),
+        ),
+    }
+}
+
+/// Descriptions often quote templates, which nobody means to evaluate.
+fn without_prose(mut options: Json) -> Json {
+    for option in
+        options.as_object_mut().into_iter().flat_map(Map::values_mut).filter_map(Json::as_object_mut)
+    {
+        option.shift_remove("description");
+        option.get_mut("options").into_iter().for_each(|inner| *inner = without_prose(inner.take()));
+    }
+    options
+}
