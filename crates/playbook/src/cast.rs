@@ -80,12 +80,7 @@ impl Director {
         let is_taken = |host: &&str| {
             limit.as_ref().is_none_or(|limit| limit.contains(host)) && !self.excused.contains(*host)
         };
-        let mut hosts = Vec::from_iter(
-            if pattern.trim().is_empty() { Vec::new() } else { select(&pattern)? }
-                .into_iter()
-                .filter(is_taken)
-                .map(Arc::from),
-        );
+        let mut hosts = Vec::from_iter(select(&pattern)?.into_iter().filter(is_taken).map(Arc::from));
         match keyword(&source.order)?.as_str().unwrap_or("inventory") {
             "inventory" => {}
             "reverse_inventory" => hosts.reverse(),

@@ -25,16 +25,12 @@ pub(crate) fn read(project: &Project, setup: &Setup) -> Result<Inventory, Source
         Err(error) if needs_plugins && project.helper.is_none() => {
             Err(SourceError { message: crate::needs_ansible(A_PLUGIN), ..error })
         }
-        Ok(_) if !is_unusual || project.helper.is_none() => own,
-        Err(ref error)
-            if error.may_pass
-                || project.helper.is_none()
-                || !(needs_plugins || is_unusual || error.at.is_none()) =>
-        {
-            own
-        }
-        _ => through_plugins(project, &setup.inventories)
-            .map_err(|error| own.err().filter(|_| !needs_plugins && !is_unusual).unwrap_or(error)),
+        _ if project.helper.is_none() => own,
+        Err(error) if error.may_pass => Err(error),
+        _ if needs_plugins || is_unusual => through_plugins(project, &setup.inventories),
+        // With no line at fault, it may be a source that only a plugin knows.
+        Err(error) if error.at.is_none() => through_plugins(project, &setup.inventories).map_err(|_| error),
+        _ => own,
     }
 }
 

@@ -93,7 +93,9 @@ impl Inputs {
             new.inventories = old.inventories.into_iter().map(moved).collect();
         }
         for (own, earlier) in [(&mut new.tags, old.tags), (&mut new.skip_tags, old.skip_tags)] {
-            own.extend(if own.is_empty() { earlier } else { Vec::new() });
+            if own.is_empty() {
+                *own = earlier;
+            }
         }
         let selection = Selection {
             variables: old.variables.into_iter().chain(new.variables).collect(),

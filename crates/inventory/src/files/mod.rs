@@ -54,7 +54,15 @@ pub trait Files: Send + Sync {
     }
 }
 
-pub fn refuse_vault(content: &[u8]) -> Result<(), SourceError> {
+/// For a folder that lies `depth` below the one that was named.
+pub(crate) fn check_depth(folder: &Path, depth: usize) -> Result<(), SourceError> {
+    if depth < MAX_FOLDER_DEPTH {
+        return Ok(());
+    }
+    Err(SourceError::new(format!("is nested more than {MAX_FOLDER_DEPTH} folders deep")).in_file(folder))
+}
+
+pub(crate) fn refuse_vault(content: &[u8]) -> Result<(), SourceError> {
     match content.starts_with(b"$ANSIBLE_VAULT") {
         true => Err(SourceError::new(
             "is encrypted with Ansible Vault, and only a playbook can bring the password",

@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::builder::Builder;
 use super::{Inventory, UNGROUPED, Vars, ini, yaml};
-use crate::{Disk, FileKind, Files, MAX_FOLDER_DEPTH, SourceError, refuse_vault};
+use crate::files::{check_depth, refuse_vault};
+use crate::{Disk, FileKind, Files, SourceError};
 
 /// The message for a source that only ansible-core can read.
 pub const NEEDS_A_PLUGIN: &str =
@@ -109,11 +110,7 @@ fn read_tree(files: &dyn Files, path: &Path, depth: usize, builder: &mut Builder
         builder.inventory.sources.push((builder.inventory.hosts.len(), path.to_owned()));
         return Ok(());
     }
-    if depth == MAX_FOLDER_DEPTH {
-        return Err(
-            SourceError::new(format!("is nested more than {MAX_FOLDER_DEPTH} folders deep")).in_file(path)
-        );
-    }
+    check_depth(path, depth)?;
     let is_ignored = |name: &str| {
         name.starts_with('.')
             || IGNORED_NAMES.contains(&name)

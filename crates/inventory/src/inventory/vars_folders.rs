@@ -7,7 +7,8 @@ use drover_model::Node;
 use serde::{Deserialize, Serialize};
 
 use super::{Inventory, Vars};
-use crate::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError, yaml};
+use crate::files::check_depth;
+use crate::{FileKind, Files, SourceError, yaml};
 
 /// Of several entries for one name, only the first by this order is read.
 const EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
@@ -93,10 +94,7 @@ pub fn read_vars(files: &dyn Files, path: &Path) -> Result<Vars, SourceError> {
 }
 
 pub(super) fn vars_of(node: &yaml::Node) -> Result<Vars, SourceError> {
-    let entries = node
-        .as_map()
-        .or(node.is_null().then_some(&[]))
-        .ok_or_else(|| node.expected("a mapping of variables"))?;
+    let entries = node.entries("a mapping of variables")?;
     Ok(entries.iter().map(|entry| (entry.key.to_string(), entry.value.to_variable())).collect())
 }
 
@@ -126,11 +124,7 @@ fn read_tree(files: &dyn Files, path: &Path, depth: usize) -> Result<Vars, Sourc
     if files.kind(path) != Some(FileKind::Folder) {
         return read_vars(files, path);
     }
-    if depth == MAX_FOLDER_DEPTH {
-        return Err(
-            SourceError::new(format!("is nested more than {MAX_FOLDER_DEPTH} folders deep")).in_file(path)
-        );
-    }
+    check_depth(path, depth)?;
     let mut vars = Vars::new();
     for name in files.list(path)? {
         let extension = name.rfind('.').map_or("", |dot| &name[dot..]);

@@ -10,18 +10,14 @@ pub(super) fn read(root: &Node, builder: &mut Builder) -> Result<(), SourceError
     if let Some(plugin) = root.get("plugin").filter(|plugin| plugin.as_str().is_some()) {
         return Err(SourceError::at(plugin.at, NEEDS_A_PLUGIN));
     }
-    entries(root, "a mapping of groups")?.iter().try_for_each(|entry| group(entry, builder).map(drop))
-}
-
-fn entries<'a>(node: &'a Node, what: &str) -> Result<&'a [Entry], SourceError> {
-    node.as_map().or(node.is_null().then_some(&[])).ok_or_else(|| node.expected(what))
+    root.entries("a mapping of groups")?.iter().try_for_each(|entry| group(entry, builder).map(drop))
 }
 
 /// The entries of `hosts` or `children`, where a lone name needs no colon.
 fn named(node: &Node, what: &str) -> Result<Vec<Entry>, SourceError> {
     match node.as_str() {
         Some(name) => Ok(vec![Entry::new(name, node.at, Node { at: node.at, kind: yaml::Kind::Null })]),
-        None => entries(node, what).map(<[Entry]>::to_vec),
+        None => node.entries(what).map(<[Entry]>::to_vec),
     }
 }
 
@@ -31,7 +27,7 @@ fn group(definition: &Entry, builder: &mut Builder) -> Result<usize, SourceError
         move |message: String| SourceError::at(at, message)
     };
     let this = builder.group(&definition.key).map_err(at(definition))?;
-    for part in entries(&definition.value, "a group: a mapping with hosts, children or vars")? {
+    for part in definition.value.entries("a group: a mapping with hosts, children or vars")? {
         match &*part.key {
             "hosts" => {
                 for host in &named(&part.value, "a mapping of hosts, each as `name:`")? {
@@ -45,7 +41,7 @@ fn group(definition: &Entry, builder: &mut Builder) -> Result<usize, SourceError
                 }
             }
             "vars" => {
-                for var in entries(&part.value, "a mapping of variables")? {
+                for var in part.value.entries("a mapping of variables")? {
                     builder.set_group_var(this, &var.key, var.value.to_variable()).map_err(at(var))?;
                 }
             }

@@ -85,6 +85,16 @@ impl Node {
         if let Kind::Map(entries) = &self.kind { Some(entries) } else { None }
     }
 
+    /// The entries of what must be a mapping, described as `what`. Null counts as an empty one.
+    pub fn entries(&self, what: &str) -> Result<&[Entry], SourceError> {
+        self.as_map().or(self.is_null().then_some(&[])).ok_or_else(|| self.expected(what))
+    }
+
+    /// The items of a list, or else the value by itself.
+    pub fn one_or_more(&self) -> &[Node] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
     /// The value under `key`, if this is a mapping that has one.
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.iter().find(|entry| &*entry.key == key).map(|entry| &entry.value)

@@ -284,9 +284,7 @@ impl<'t> Builder<'t> {
         }
         // A mapping's own keys win over merged ones, and the earlier of a list of merges over the later.
         let mut entries = IndexMap::new();
-        for source in
-            merged.iter().flat_map(|node| node.as_list().unwrap_or(std::slice::from_ref(node)).iter().rev())
-        {
+        for source in merged.iter().flat_map(|node| node.one_or_more().iter().rev()) {
             let inherited = source.as_map().ok_or_else(|| source.expected("a mapping to merge"))?;
             entries.extend(inherited.iter().map(|entry| (Arc::clone(&entry.key), entry.clone())));
         }

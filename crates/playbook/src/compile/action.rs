@@ -154,19 +154,12 @@ impl Compiler {
         };
         let (mut found, mut strange): (Vec<_>, Vec<_>) = unknown.iter().copied().partition(is_action);
         if found.is_empty() && !strange.is_empty() {
-            found.push(
-                strange.remove(
-                    strange
-                        .iter()
-                        .position(|entry| mistakes::nearest(&entry.key, KEYWORDS.split(' ')).is_none())
-                        .unwrap_or(0),
-                ),
-            );
+            let is_no_keyword = |entry: &&Entry| mistakes::nearest(&entry.key, KEYWORDS.split(' ')).is_none();
+            found.push(strange.remove(strange.iter().position(is_no_keyword).unwrap_or(0)));
         }
         for Entry { key, at, .. } in strange {
-            let nearest = mistakes::nearest(key, KEYWORDS.split(' '))
-                .map(|keyword| format!("; did you mean `{keyword}`?"));
-            self.refuse(*at, format!("`{key}` is no keyword of a task{}", nearest.unwrap_or_default()));
+            let hint = mistakes::hint(key, KEYWORDS.split(' '));
+            self.refuse(*at, format!("`{key}` is no keyword of a task{hint}"));
         }
         match found[..] {
             [entry] => return self.read_invocation(entry, task.get("args"), collections),

@@ -24,7 +24,6 @@ use crate::{NEEDS_A_KEY, Problems, actions};
 
 /// Includes within each other. One that includes itself must come to an end.
 const MAX_INCLUDES: usize = 200;
-const NOT_FOR_IMPORTS: [&str; 1] = ["loop"];
 const FOR_INCLUDE_TASKS: &str = "action args collections debugger ignore_errors listen loop loop_control name no_log register run_once tags timeout vars when any_errors_fatal";
 
 /// What a host wants from an include.
@@ -109,9 +108,7 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Growth, String
 
 impl Compiler {
     pub(super) fn import(&mut self, sketch: Sketch<'_>, invocation: &Invocation) -> Option<Vec<Item>> {
-        self.forbid(sketch.node, invocation, |key| {
-            NOT_FOR_IMPORTS.contains(&key) || key.starts_with("with_")
-        });
+        self.forbid(sketch.node, invocation, |key| key == "loop" || key.starts_with("with_"));
         let inherited = self.descend(&sketch.own, invocation.at)?;
         let context = self.context(None, Some(&inherited), Leave::Block);
         let mut arguments = Map::new();
@@ -188,34 +185,30 @@ impl Compiler {
             ..heritage.clone()
         };
         let mode = if self.mode == Mode::ForADaemon { self.mode } else { Mode::Preview };
-        let before = (
-            Arc::clone(&self.world),
-            self.definitions.len(),
-            self.play.handlers.len(),
-            self.problems.len(),
-            self.awaited_task.clone(),
-        );
-        let (own_file, mode) = (self.open_files.last().cloned(), std::mem::replace(&mut self.mode, mode));
-        let open_files = std::mem::take(&mut self.open_files);
+        // All that the file adds is taken back, but for what has been seen.
+        let (world, awaited_task) = (Arc::clone(&self.world), self.awaited_task.clone());
+        let (definitions, handlers, problems) =
+            (self.definitions.len(), self.play.handlers.len(), self.problems.len());
+        let (mode, open_files) =
+            (std::mem::replace(&mut self.mode, mode), std::mem::take(&mut self.open_files));
+        let named = invocation.get("file").or(invocation.get("name"));
         self.included(
             &invocation.action.name,
             &arguments,
             &heritage,
-            invocation.get("file").or(invocation.get("name")).map_or(invocation.at, |entry| entry.value.at),
+            named.map_or(invocation.at, |entry| entry.value.at),
         );
-        (self.world, self.mode, self.open_files, self.awaited_task) = (before.0, mode, open_files, before.4);
-        self.definitions.truncate(before.1);
-        self.tags.truncate(before.1);
-        self.play.handlers.truncate(before.2);
-        for problem in self.problems.split_off(before.3) {
+        (self.world, self.mode, self.open_files, self.awaited_task) = (world, mode, open_files, awaited_task);
+        self.definitions.truncate(definitions);
+        self.tags.truncate(definitions);
+        self.play.handlers.truncate(handlers);
+        for problem in self.problems.split_off(problems) {
             let is_missing = problem.file.is_none();
-            let problem = own_file.iter().fold(problem, |problem, file| problem.in_file(file));
             if heritage.is_conditional && (is_missing || self.has_ansible()) {
-                &mut self.warnings
+                self.warnings.push(self.placed(problem));
             } else {
-                &mut self.problems
+                self.report(problem);
             }
-            .push(problem);
         }
     }
 

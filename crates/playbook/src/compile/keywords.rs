@@ -13,7 +13,7 @@ use crate::context::Leave;
 use crate::jinja::{Form, is_template, json};
 use crate::source::Inherited;
 use crate::tree::{self, Tree};
-use crate::words::without_braces;
+use crate::words::{is_variable_name, without_braces};
 
 /// Blocks, imports and roles within each other. Compiling them recurses.
 const MAX_DEPTH: usize = 32;
@@ -84,11 +84,9 @@ impl Compiler {
     /// Other keywords may use the variables, so they are read first.
     pub(super) fn inherit_vars(&mut self, inherited: &mut Inherited, owner: &Node, as_params: bool) {
         let Some(vars) = owner.get("vars") else { return };
-        vars.as_map()
-            .unwrap_or_default()
-            .iter()
-            .filter(|entry| !crate::words::is_variable_name(&entry.key))
-            .for_each(|entry| _ = self.variable_name(&entry.key, entry.at));
+        for entry in vars.as_map().unwrap_or_default().iter().filter(|entry| !is_variable_name(&entry.key)) {
+            self.variable_name(&entry.key, entry.at);
+        }
         let layer = self.variables(vars);
         if as_params { &mut inherited.params } else { &mut inherited.vars }.push(self.add_layer(layer));
     }
@@ -104,7 +102,7 @@ impl Compiler {
             }
             "environment" => {
                 let is_mapping: Reading<()> = (|json| json.as_object().map(drop), "a mapping");
-                let mappings = value.as_list().unwrap_or(std::slice::from_ref(value)).iter();
+                let mappings = value.one_or_more().iter();
                 inherited.settings.environment.extend(mappings.map(|value| {
                     self.deferred(&Entry { value: value.clone(), ..entry.clone() }, is_mapping)
                 }));
@@ -195,7 +193,7 @@ impl Compiler {
 
     /// An inner entry takes the place of an outer one for the same action or group.
     fn inherit_defaults(&mut self, inherited: &mut Inherited, defaults: &Node) {
-        for mapping in defaults.as_list().unwrap_or(std::slice::from_ref(defaults)) {
+        for mapping in defaults.one_or_more() {
             for Entry { key, at, value, .. } in self.entries(mapping, "a mapping of actions") {
                 let actions = match key.strip_prefix("group/") {
                     Some(_) if self.mode == Mode::ForADaemon => Ok(Vec::new()),
@@ -227,8 +225,7 @@ impl Compiler {
     }
 
     fn notifications(&mut self, names: &Node) -> Vec<Tree> {
-        let nodes =
-            names.as_list().unwrap_or(std::slice::from_ref(names)).iter().filter(|node| !node.is_null());
+        let nodes = names.one_or_more().iter().filter(|node| !node.is_null());
         let notification = |node: &Node| {
             let name = self.text(node)?;
             if is_template(&name) {
@@ -244,11 +241,7 @@ impl Compiler {
 
     /// One condition or a list of them.
     pub(super) fn conditions(&mut self, node: &Node) -> Vec<String> {
-        node.as_list()
-            .unwrap_or(std::slice::from_ref(node))
-            .iter()
-            .filter_map(|node| self.condition(node))
-            .collect()
+        node.one_or_more().iter().filter_map(|node| self.condition(node)).collect()
     }
 
     fn condition(&mut self, node: &Node) -> Option<String> {

@@ -44,15 +44,9 @@ impl Compiler {
         };
         let is_open = self.seen.changes_inventory || !self.knows_hosts() || inventory.lists(pattern);
         for term in terms.filter(|term| !is_open && !term.is_empty()).filter(is_unmatched) {
-            let nearest = nearest(term, inventory.groups().chain(inventory.hosts()))
-                .map(|name| format!("; did you mean `{name}`?"));
-            let mistake = self.placed(SourceError {
-                at,
-                ..SourceError::new(format!(
-                    "the pattern `{term}` matches no host or group{}",
-                    nearest.unwrap_or_default()
-                ))
-            });
+            let hint = hint(term, inventory.groups().chain(inventory.hosts()));
+            let message = format!("the pattern `{term}` matches no host or group{hint}");
+            let mistake = self.placed(SourceError { at, ..SourceError::new(message) });
             match self.world.setup.configuration.text("HOST_PATTERN_MISMATCH") {
                 Some("ignore") => {}
                 Some("error") => self.problems.push(mistake),
@@ -76,9 +70,6 @@ impl Compiler {
         let Some(limit) = setup.limit.as_ref().filter(|_| self.knows_hosts()) else { return };
         match self.world.variables.inventory.select(limit).map(|hosts| hosts.len()) {
             Ok(0) => self.report(SourceError::new(format!("the limit `{limit}` matches no host"))),
-            Ok(_) if limit.trim().is_empty() => {
-                self.report(SourceError::new(format!("the limit `{limit}` matches no host")))
-            }
             Ok(_) => self.check_pattern(limit, None),
             Err(problem) => self.report(SourceError::new(format!("in the limit: {problem}"))),
         }
@@ -92,12 +83,8 @@ impl Compiler {
                 && !SPECIAL_TAGS.contains(&tag.as_str())
         };
         for tag in Vec::from_iter(setup.tags.iter().chain(&setup.skip_tags).filter(is_unknown)) {
-            let nearest = nearest(tag, self.seen.tags.iter().map(String::as_str))
-                .map(|name| format!("; did you mean `{name}`?"));
-            self.warnings.push(SourceError::new(format!(
-                "no task has the tag `{tag}`{}",
-                nearest.unwrap_or_default()
-            )));
+            let hint = hint(tag, self.seen.tags.iter().map(String::as_str));
+            self.warnings.push(SourceError::new(format!("no task has the tag `{tag}`{hint}")));
         }
         if let Some(name) =
             production.selection.start_at_task.as_ref().filter(|_| self.awaited_task.is_some())
@@ -125,8 +112,7 @@ impl Compiler {
             inventory.all_vars().chain([&production.selection.variables]).flat_map(|vars| vars.keys()),
         );
         for name in names {
-            let at = |this: &Self, message| this.locate(name, message);
-            self.check_name(name, at);
+            self.check_name(name, |this, message| this.locate(name, message));
         }
         let of_groups = Vec::from_iter(
             inventory.groups().filter_map(|group| inventory.group_var(group, FAULT_TOLERANCE)),
@@ -201,6 +187,11 @@ impl Compiler {
             None => SourceError::new(message),
         }
     }
+}
+
+/// The end of a message about `word`, if it may be one of `known` with a typing error.
+pub(super) fn hint<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> String {
+    nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
 pub(super) fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {

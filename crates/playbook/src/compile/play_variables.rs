@@ -45,20 +45,13 @@ impl Compiler {
             scope,
             ..PlaySource::default()
         }));
-        for prompt in node
-            .get("vars_prompt")
-            .into_iter()
-            .flat_map(|prompts| prompts.as_list().unwrap_or(std::slice::from_ref(prompts)))
-        {
+        for prompt in node.get("vars_prompt").into_iter().flat_map(Node::one_or_more) {
             let answer = self.prompt(prompt, production).unwrap_or_default();
             let layer = self.add_layer(answer);
             self.play_source().scope.vars.push(layer);
         }
         let files = node.get("vars_files").filter(|files| !files.is_null());
-        files
-            .into_iter()
-            .flat_map(|files| files.as_list().unwrap_or(std::slice::from_ref(files)))
-            .for_each(|names| self.vars_file(names));
+        files.into_iter().flat_map(Node::one_or_more).for_each(|names| self.vars_file(names));
         about
     }
 

@@ -9,7 +9,7 @@ use drover_model::playbook::{Effect, Play, Soak, Step, Strategy};
 use serde_json::Value as Json;
 
 use super::Compiler;
-use super::layout::{Item, Layout};
+use super::layout::Layout;
 use super::task::Sketch;
 use super::values::{COUNT, Reading, TRUTH};
 use crate::cast;
@@ -88,7 +88,7 @@ impl Compiler {
         ["ignore_errors", "ignore_unreachable"]
             .into_iter()
             .for_each(|keyword| sketch.own.set(keyword, tree::fixed(false)));
-        let task: Option<Item> = self.draft(sketch, Effect::Action);
+        let task = self.draft(sketch, Effect::Action);
         let task = self.checked(task.ok_or_else(|| {
             SourceError::at(play.at, format!("`{SOAK}` has the tag `always`, and cannot be skipped"))
         }))?;

@@ -100,8 +100,7 @@ impl Compiler {
 
     /// Null counts as an empty mapping.
     pub(super) fn entries<'n>(&mut self, node: &'n Node, what: &str) -> &'n [Entry] {
-        let found = node.as_map().or(node.is_null().then_some(&[]));
-        self.checked(found.ok_or_else(|| node.expected(what))).unwrap_or_default()
+        self.checked(node.entries(what)).unwrap_or_default()
     }
 
     pub(super) fn text(&mut self, node: &Node) -> Option<String> {
@@ -117,7 +116,9 @@ impl Compiler {
     }
 
     pub(super) fn check_jinja(&mut self, form: Form, text: &str, at: Position) {
-        self.examine(form, text).into_iter().for_each(|fault| self.refuse(at, fault.to_string()));
+        if let Some(fault) = self.examine(form, text) {
+            self.refuse(at, fault.to_string());
+        }
     }
 
     /// Every template of a playbook passes through here. Gives what keeps it from running.
@@ -149,7 +150,7 @@ impl Compiler {
     /// `vars` may also be a list of mappings.
     pub(super) fn variables(&mut self, node: &Node) -> Layer {
         let mut layer = Layer::new();
-        for mapping in node.as_list().unwrap_or(std::slice::from_ref(node)) {
+        for mapping in node.one_or_more() {
             for entry in self.entries(mapping, "a mapping of variables") {
                 self.check_name(&entry.key, |this, message| this.placed(SourceError::at(entry.at, message)));
                 layer.insert(entry.key.to_string(), self.tree(&entry.value));

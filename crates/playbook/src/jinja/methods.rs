@@ -1,7 +1,7 @@
 //! Python's methods of text, lists and mappings. None of them changes its subject.
 
 use super::builtin::{self, Builtin, Call, builtin};
-use super::filters::text::{capitalized, replaced, simple};
+use super::filters::text::{capitalized, is_lower, is_upper, replaced, simple};
 use super::python::{self, is_space};
 use super::value::SeqKind;
 use super::{Result, Value, foreign, operators, wrong};
@@ -64,14 +64,8 @@ pub(super) const METHODS: &[Builtin<Value>] = &[
     builtin(&["isalpha"], &[], |call| is_all(call, u8::is_ascii_alphabetic)),
     builtin(&["isalnum"], &[], |call| is_all(call, u8::is_ascii_alphanumeric)),
     builtin(&["isspace"], &[], |call| is_all(call, |byte| is_space(char::from(*byte)))),
-    builtin(&["islower"], &[], |call| {
-        simple(call.text()?)
-            .map(|text| (text.contains(char::is_lowercase) && !text.contains(char::is_uppercase)).into())
-    }),
-    builtin(&["isupper"], &[], |call| {
-        simple(call.text()?)
-            .map(|text| (text.contains(char::is_uppercase) && !text.contains(char::is_lowercase)).into())
-    }),
+    builtin(&["islower"], &[], |call| is_lower(call).map(Value::from)),
+    builtin(&["isupper"], &[], |call| is_upper(call).map(Value::from)),
     builtin(&["join"], &["iterable"], |call| {
         let items = call.required("iterable")?.iterate()?;
         super::filters::text::joined(

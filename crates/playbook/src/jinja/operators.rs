@@ -6,7 +6,7 @@ use super::json::Walk;
 use super::python::{self, MAX_TEXT_BYTES};
 use super::syntax::Operator;
 use super::value::SeqKind;
-use super::{Fault, Result, Surroundings, Value, foreign, wrong};
+use super::{Result, Surroundings, Value, foreign, wrong};
 
 /// The attributes of Python's own types. Jinja finds them where there is no entry, or even before one.
 const OF_MAPPINGS: &str = "clear copy fromkeys get items keys pop popitem setdefault update values";
@@ -309,9 +309,7 @@ pub(super) fn apply(
 
 fn repeat(value: &Value, count: usize, outside: &dyn Surroundings) -> Result<Value> {
     match value {
-        Value::Text(text) if text.len().saturating_mul(count) > MAX_TEXT_BYTES => {
-            Err(Fault::Final("a value is too large".to_owned()))
-        }
+        Value::Text(text) if text.len().saturating_mul(count) > MAX_TEXT_BYTES => python::too_large(),
         Value::Text(text) => outside.spend(text.len() * count / 64).map(|()| text.repeat(count).into()),
         Value::Seq(seq) => {
             let length = seq.items().len().saturating_mul(count);

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::builtin::{self, Builtin, Call, builtin};
 use super::filters::patterns::{Use, pattern};
-use super::filters::text::simple;
+use super::filters::text::{is_lower, is_upper};
 use super::operators::{self, contains, equal, order};
 use super::syntax::Operator;
 use super::{Result, Value, foreign, python, wrong};
@@ -61,14 +61,8 @@ pub(super) const TESTS: &[Test] = &[
             &Value::Int(0),
         )
     }),
-    builtin(&["lower"], &[], |call| {
-        simple(call.text()?)
-            .map(|text| text.contains(char::is_lowercase) && !text.contains(char::is_uppercase))
-    }),
-    builtin(&["upper"], &[], |call| {
-        simple(call.text()?)
-            .map(|text| text.contains(char::is_uppercase) && !text.contains(char::is_lowercase))
-    }),
+    builtin(&["lower"], &[], is_lower),
+    builtin(&["upper"], &[], is_upper),
     builtin(&["failed", "failure"], &[], |call| result_is(call, "failed")),
     builtin(&["succeeded", "success", "successful"], &[], |call| Ok(!result_is(call, "failed")?)),
     builtin(&["changed", "change"], &[], |call| result_is(call, "changed")),

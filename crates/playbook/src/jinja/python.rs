@@ -9,10 +9,14 @@ use serde_json::Value as Json;
 
 use super::json::Walk;
 use super::value::Value;
-use super::{Result, foreign, wrong};
+use super::{Fault, Result, foreign, wrong};
 
 /// No width or count may make more text than this.
 pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
+
+pub(super) fn too_large<T>() -> Result<T> {
+    Err(Fault::Final("a value is too large".to_owned()))
+}
 
 pub(super) fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)

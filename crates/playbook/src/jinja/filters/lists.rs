@@ -163,7 +163,8 @@ fn sum(call: &Call<'_>) -> Result<Value> {
     let (terms, start) =
         (keys(call, call.items()?, true)?, call.argument("start").cloned().unwrap_or(Value::Int(0)));
     // From 3.12 on, Python makes up for rounding. That changes nothing where all terms are exact in few bits.
-    if matches!(start, Value::Text(_)) || terms.len() > 2 && terms.iter().any(|term| matches!(term, Value::Float(number) if (number * 1024.0).fract() != 0.0 || number.abs() > 1e9)) {
+    let is_inexact = |term: &Value| matches!(term, Value::Float(number) if (number * 1024.0).fract() != 0.0 || number.abs() > 1e9);
+    if matches!(start, Value::Text(_)) || terms.len() > 2 && terms.iter().any(is_inexact) {
         return foreign("this `sum`");
     }
     terms.iter().try_fold(start, |sum, term| operators::apply(Operator::Add, &sum, term, call.outside))

@@ -7,8 +7,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::{Filter, lists};
 use crate::jinja::builtin::{Call, builtin};
-use crate::jinja::python::{self, MAX_TEXT_BYTES, is_space};
-use crate::jinja::{Fault, Result, Surroundings, Value, foreign, methods, wrong};
+use crate::jinja::python::{self, MAX_TEXT_BYTES, is_space, too_large};
+use crate::jinja::{Result, Surroundings, Value, foreign, methods, wrong};
 
 pub(super) const FILTERS: &[Filter] = &[
     builtin(&["string"], &[], |call| unescaped(call).map(Value::from)),
@@ -88,13 +88,17 @@ pub(in crate::jinja) fn simple(text: &str) -> Result<&str> {
     }
 }
 
+pub(in crate::jinja) fn is_lower(call: &Call<'_>) -> Result<bool> {
+    simple(call.text()?).map(|text| text.contains(char::is_lowercase) && !text.contains(char::is_uppercase))
+}
+
+pub(in crate::jinja) fn is_upper(call: &Call<'_>) -> Result<bool> {
+    simple(call.text()?).map(|text| text.contains(char::is_uppercase) && !text.contains(char::is_lowercase))
+}
+
 pub(in crate::jinja) fn capitalized(word: &str) -> String {
     let (first, rest) = word.split_at(word.ceil_char_boundary(1));
     first.to_uppercase() + &rest.to_lowercase()
-}
-
-fn too_large<T>() -> Result<T> {
-    Err(Fault::Final("a value is too large".to_owned()))
 }
 
 pub(in crate::jinja) fn replaced(text: &str, old: &str, new: &str, count: Option<usize>) -> Result<Value> {
