@@ -24,15 +24,18 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
     {
         return foreign("a template with a `#jinja2:` header or a carriage return");
     }
-    let source =
+    let plain =
         disguised(&if form == Form::Expression { format!("{{{{ {text} }}}}") } else { text.to_owned() });
-    let source = if machinery::parse(&source, "", SyntaxConfig::default()).is_ok() {
-        source
-    } else {
-        with_tuples_enclosed(&source)
-    };
     let syntax = SyntaxConfig::builder().trim_blocks(true).build().unwrap_or_default();
-    let parsed = machinery::parse(&source, "", syntax).map_err(|error| {
+    let enclosed;
+    let (source, parsed) = match machinery::parse(&plain, "", syntax.clone()) {
+        Ok(parsed) => (&plain, Ok(parsed)),
+        Err(_) => {
+            enclosed = with_tuples_enclosed(&plain);
+            (&enclosed, machinery::parse(&enclosed, "", syntax))
+        }
+    };
+    let parsed = parsed.map_err(|error| {
         let line = error
             .line()
             .filter(|_| form == Form::File)
@@ -43,7 +46,7 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
             error.detail().unwrap_or_default()
         ))
     })?;
-    let mut lowering = Lowering { source: &source, form, ..Lowering::default() };
+    let mut lowering = Lowering { source, form, ..Lowering::default() };
     let body = lowering.statements(if let Stmt::Template(whole) = &parsed { &whole.children } else { &[] });
     let body = body.map_err(|fault| match (fault, lowering.line) {
         (Fault::Foreign(what), Some(line)) => Fault::Foreign(format!("{what} in line {line}")),
