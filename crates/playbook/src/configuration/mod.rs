@@ -1,12 +1,15 @@
 //! `ansible.cfg` and the `ANSIBLE_*` variables, as far as they concern what drover does itself. The helper reads the rest.
 
+mod ini;
+
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use drover_inventory::{Files, Position, SourceError, truth};
+use drover_inventory::{Files, SourceError, truth};
 use serde::{Deserialize, Serialize};
 
+use self::ini::Ini;
 use crate::project::{expand_home, tidy};
 
 const USUAL_ROLES_PATH: [&str; 3] = ["~/.ansible/roles", "/usr/share/ansible/roles", "/etc/ansible/roles"];
@@ -122,15 +125,14 @@ impl Configuration {
         environment: &BTreeMap<String, String>,
     ) -> Result<Self, SourceError> {
         let ini = file
-            .map(|file| files.text(file).and_then(|text| parse(&text).map_err(|error| error.in_file(file))))
+            .map(|file| {
+                files.text(file).and_then(|text| Ini::parse(&text).map_err(|error| error.in_file(file)))
+            })
             .transpose()?;
         let mut settings = BTreeMap::new();
         for &(name, section, key, heed) in SETTINGS {
             let variable = format!("ANSIBLE_{name}");
-            let written = ini
-                .as_ref()
-                .and_then(|ini| ini.get_from(Some(section), key))
-                .map(|value| value.split(" ;").next().unwrap_or(value));
+            let written = ini.as_ref().and_then(|ini| ini.get(section, key));
             let (value, folder, place) = match (environment.get(&variable), written.zip(file)) {
                 (Some(value), _) => (value.as_str(), Path::new(""), None),
                 (None, Some((value, file))) => {
@@ -184,18 +186,13 @@ fn unquoted(value: &str) -> &str {
     ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(value)
 }
 
-fn parse(text: &str) -> Result<ini::Ini, SourceError> {
-    let options = ini::ParseOption {
-        enabled_quote: false,
-        enabled_escape: false,
-        enabled_indented_mutiline_value: true,
-        ..Default::default()
-    };
-    ini::Ini::load_from_str_opt(text, options).map_err(|error| {
-        SourceError::at(
-            Position { line: error.line as u32, column: 1 },
-            format!("invalid INI: {}", error.msg),
-        )
+/// Of the variables that Ansible expands in a path, `HOME` is the one that `~` stands for too.
+fn resolved(path: &str, folder: &Path) -> PathBuf {
+    let below = |start: &str| path.strip_prefix(start)?.strip_prefix('/');
+    tidy(&match (below("{{CWD}}"), below("$HOME").or(below("${HOME}"))) {
+        (Some(rest), _) => rest.into(),
+        (_, Some(rest)) => expand_home(&Path::new("~").join(rest)),
+        _ => folder.join(expand_home(Path::new(path))),
     })
 }
 
@@ -203,15 +200,8 @@ impl Heed {
     fn read(self, value: &str, folder: &Path) -> Result<Vec<String>, String> {
         match self {
             Self::Paths(separator) => {
-                let path = |path: &str| {
-                    tidy(&folder.join(expand_home(Path::new(path)))).to_string_lossy().into_owned()
-                };
-                return Ok(value
-                    .split(separator)
-                    .map(str::trim)
-                    .filter(|path| !path.is_empty())
-                    .map(path)
-                    .collect());
+                let paths = value.split(separator).map(str::trim).filter(|path| !path.is_empty());
+                return Ok(paths.map(|path| resolved(path, folder).to_string_lossy().into_owned()).collect());
             }
             Self::Flag if truth(value).is_none() => Err("must be true or false".to_owned()),
             Self::Count if value.parse::<u32>().is_err() => Err("must be a whole number".to_owned()),
