@@ -3,6 +3,7 @@
 
 use serde_json::{Map, Number, Value};
 
+use crate::tagged::KEY_MARK;
 use crate::yaml::MAX_NESTING;
 
 pub(super) fn parse(text: &str) -> Value {
@@ -47,8 +48,9 @@ impl Reader<'_> {
         } else if self.eat('{') {
             let (entries, _) = self.items('}', |this| this.entry(depth + 1))?;
             Some(Map::from_iter(entries).into())
-        } else if let Some(quote) = ['\'', '"'].into_iter().find(|&quote| self.eat(quote)) {
-            self.string(quote).map(Value::from)
+        } else if let Some(mut text) = self.string() {
+            text.extend(std::iter::from_fn(|| self.string()));
+            Some(text.into())
         } else {
             self.word()
         }
@@ -71,32 +73,31 @@ impl Reader<'_> {
         let key = match self.value(depth)? {
             Value::String(text) => text,
             Value::Array(_) | Value::Object(_) => return None,
-            other => other.to_string(),
+            other => format!("{KEY_MARK}{other}"),
         };
         self.eat(':').then_some(())?;
         Some((key, self.value(depth)?))
     }
 
-    fn string(&mut self, quote: char) -> Option<String> {
-        let (mut text, mut chars) = (String::new(), self.rest.chars());
-        loop {
+    /// It reads nothing unless a whole string comes next.
+    fn string(&mut self) -> Option<String> {
+        let start = self.rest.trim_start();
+        let is_raw = start.starts_with(['r', 'R']);
+        let start = start.strip_prefix(['r', 'R', 'u', 'U', 'b', 'B']).unwrap_or(start);
+        let quote = ["'''", "\"\"\"", "'", "\""].into_iter().find(|quote| start.starts_with(quote))?;
+        let (mut text, mut chars) = (String::new(), start[quote.len()..].chars());
+        while !chars.as_str().starts_with(quote) {
             match chars.next()? {
-                '\\' => match chars.next()? {
-                    'n' => text.push('\n'),
-                    'r' => text.push('\r'),
-                    't' => text.push('\t'),
-                    escaped @ ('\\' | '\'' | '"') => text.push(escaped),
-                    code @ ('x' | 'u') => {
-                        let hex: String = chars.by_ref().take(if code == 'x' { 2 } else { 4 }).collect();
-                        text.push(char::from_u32(u32::from_str_radix(&hex, 16).ok()?)?);
-                    }
-                    other => text.extend(['\\', other]),
-                },
-                c if c == quote => break,
+                '\\' if is_raw => text.extend(['\\', chars.next()?]),
+                '\\' => {
+                    let (meant, length) = escape(chars.as_str())?;
+                    text.push(meant);
+                    chars = chars.as_str()[length..].chars();
+                }
                 c => text.push(c),
             }
         }
-        self.rest = chars.as_str();
+        self.rest = &chars.as_str()[quote.len()..];
         Some(text)
     }
 
@@ -111,6 +112,22 @@ impl Reader<'_> {
             "None" => Some(Value::Null),
             _ => number(word).map(Value::Number),
         }
+    }
+}
+
+/// What a backslash before `rest` stands for, and how many bytes of `rest` that takes.
+fn escape(rest: &str) -> Option<(char, usize)> {
+    let code = |start, end, radix| {
+        Some((char::from_u32(u32::from_str_radix(rest.get(start..end)?, radix).ok()?)?, end))
+    };
+    match rest.chars().next()? {
+        own @ ('\\' | '\'' | '"') => Some((own, 1)),
+        'x' => code(1, 3, 16),
+        'u' => code(1, 5, 16),
+        'U' => code(1, 9, 16),
+        '0'..='7' => code(0, rest.chars().take(3).take_while(|c| c.is_digit(8)).count(), 8),
+        name if let Some(at) = "abfnrtv".find(name) => Some((b"\x07\x08\x0c\n\r\t\x0b"[at].into(), 1)),
+        _ => Some(('\\', 0)),
     }
 }
 

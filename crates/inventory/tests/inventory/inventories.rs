@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use drover_inventory::Inventory;
+use drover_inventory::tagged::KEY_MARK;
 use serde_json::json;
 
 use crate::bundle;
@@ -69,6 +70,13 @@ fn ini_values_are_python_literals_or_else_text() {
         ("two words", json!("two words")),
         ("7 # seven", json!(7)),
         ("[1, 'a', {'b': (None,)}]", json!([1, "a", {"b": [null]}])),
+        ("'-a' \"-b\"", json!("-a-b")),
+        (r"'\101\a\x41\d'", json!("A\x07A\\d")),
+        (r"r'\n'", json!("\\n")),
+        ("u'x'", json!("x")),
+        ("'''it's'''", json!("it's")),
+        ("'open", json!("'open")),
+        ("{80: 'http'}", json!({format!("{KEY_MARK}80"): "http"})),
         ("[a]", json!("[a]")),
         ("", json!("")),
     ] {
