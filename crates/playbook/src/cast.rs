@@ -74,7 +74,11 @@ impl Director {
             .map_or_else(|| jinja::wrong("`hosts`: expected a name or a list of names"), Ok)?;
         let pattern = world.pattern_of(&items);
         let select = |pattern: &str| {
-            world.variables.inventory.select(pattern).map_err(|error| Fault::Wrong(error.to_string()))
+            world
+                .variables
+                .inventory
+                .select_for_play(pattern)
+                .map_err(|error| Fault::Wrong(error.to_string()))
         };
         let limit = world.setup.limit.as_deref().map(select).transpose()?.map(HashSet::<_>::from_iter);
         let is_taken = |host: &&str| {

@@ -20,6 +20,35 @@ impl Inventory {
     ///
     /// An unlisted `localhost` or `master` is selected only by its exact name.
     pub fn select(&self, pattern: &str) -> Result<Vec<&str>, PatternError> {
+        self.combine(pattern, |term| self.matching(term))
+    }
+
+    /// The same, but as in Ansible a plain term that names both a host and a group means only the host.
+    pub fn select_for_play(&self, pattern: &str) -> Result<Vec<&str>, PatternError> {
+        self.combine(pattern, |term| match self.hosts.get_key_value(term) {
+            Some((host, _)) => Ok([host.as_str()].into()),
+            None => self.matching(term),
+        })
+    }
+
+    /// The terms that match no host and name no group, without their `&` or `!`.
+    pub fn unmatched<'p>(&self, pattern: &'p str) -> Vec<&'p str> {
+        let is_unmatched = |term: &&str| {
+            !self.groups.contains_key(*term) && self.matching(term).is_ok_and(|hosts| hosts.is_empty())
+        };
+        self.terms(pattern)
+            .into_iter()
+            .map(|term| term.trim_start_matches(['&', '!']))
+            .filter(is_unmatched)
+            .collect()
+    }
+
+    /// `plain` gives the hosts of a term that has no `&` or `!`.
+    fn combine<'a>(
+        &'a self,
+        pattern: &str,
+        plain: impl Fn(&str) -> Result<Hosts<'a>, PatternError>,
+    ) -> Result<Vec<&'a str>, PatternError> {
         let (filters, unions): (Vec<_>, Vec<_>) =
             self.terms(pattern).into_iter().partition(|term| term.starts_with(['&', '!']));
         let mut hosts = Hosts::new();
@@ -27,7 +56,7 @@ impl Inventory {
             hosts = self.members([ALL]);
         }
         for term in unions {
-            hosts.extend(self.matching(term)?);
+            hosts.extend(plain(term)?);
         }
         for filter in filters {
             let matching = self.matching(&filter[1..])?;

@@ -46,3 +46,10 @@ fn groups_can_be_nested_as_deep_as_there_are_groups() {
 fn a_broken_regular_expression_is_an_error() {
     assert_eq!(Inventory::default().select("~w(").unwrap_err().term, "~w(");
 }
+
+#[test]
+fn a_term_that_matches_nothing_is_found_however_the_pattern_is_split() {
+    let inventory = Inventory::parse(&format!("{FLEET}[empty]")).unwrap();
+    assert_eq!(inventory.unmatched("web[0]:wbe:!bd:empty"), ["wbe", "bd"]);
+    assert_eq!(inventory.unmatched("fe80::1, canary:lone"), ["canary:lone"]);
+}

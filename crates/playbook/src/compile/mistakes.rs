@@ -35,15 +35,11 @@ impl Compiler {
 
     /// The terms of a pattern that match no host, and name no group.
     pub(super) fn check_pattern(&mut self, pattern: &str, at: Option<Position>) {
+        if self.seen.changes_inventory || !self.knows_hosts() {
+            return;
+        }
         let inventory = Arc::clone(&self.world.variables.inventory);
-        let terms = pattern
-            .split(if pattern.contains([',', '[', '~']) { ',' } else { ':' })
-            .map(|term| term.trim().trim_start_matches(['!', '&']));
-        let is_unmatched = |term: &&str| {
-            inventory.hosts_of(term).is_none() && inventory.select(term).is_ok_and(|hosts| hosts.is_empty())
-        };
-        let is_open = self.seen.changes_inventory || !self.knows_hosts() || inventory.lists(pattern);
-        for term in terms.filter(|term| !is_open && !term.is_empty()).filter(is_unmatched) {
+        for term in inventory.unmatched(pattern) {
             let hint = hint(term, inventory.groups().chain(inventory.hosts()));
             let message = format!("the pattern `{term}` matches no host or group{hint}");
             let mistake = self.placed(SourceError { at, ..SourceError::new(message) });

@@ -174,3 +174,12 @@ fn a_limit_narrows_the_plays_but_not_groups_or_delegates() {
     project.selection.limit = Some("h9".to_owned());
     assert_eq!(project.refusal(), "the limit `h9` matches no host");
 }
+
+#[test]
+fn a_name_of_both_a_host_and_a_group_gives_a_play_only_the_host() {
+    let ran = |pattern: &str| {
+        let plays = format!("[{{hosts: '{pattern}', gather_facts: false, tasks: [shell: a]}}]");
+        playbook(&plays).inventory("other\n[web]\nweb\nweb2").run().order()
+    };
+    assert_eq!(["web", "all:&web"].map(ran), ["web:a", "web:a web2:a"]);
+}
