@@ -94,3 +94,27 @@ fn roles_handlers_and_values_are_alike() {
 "#,
     );
 }
+
+#[test]
+fn an_added_host_has_null_for_its_source_and_keeps_what_it_is_given() {
+    hold(
+        &[],
+        r#"
+- hosts: w1
+  tasks:
+    - add_host: {name: fresh, group: new}
+    - add_host: {host: placed, inventory_dir: /elsewhere}
+    - add_host: {name: placed, groups: new}
+    - add_host: {name: w2, groups: new}
+    - assert:
+        that:
+          - hostvars.placed.inventory_dir == '/elsewhere' and hostvars.placed.inventory_file is none
+          - hostvars.w2.inventory_dir == playbook_dir
+          - hostvars.fresh.group == 'new' and hostvars.placed.host == 'placed'
+- hosts: fresh
+  tasks:
+    - assert: {that: inventory_dir is none and inventory_file is none}
+    - assert: {that: "lookup('vars', 'inventory_dir') is none"}
+"#,
+    );
+}

@@ -10,8 +10,8 @@ use crate::world::World;
 use crate::{NEEDS_A_KEY, cast, hosts};
 
 /// A list, or names between commas.
-fn group_names(json: Option<Json>) -> Result<Vec<String>, String> {
-    let names = cast::names(&json.unwrap_or_default()).ok_or("groups must be a list of names")?;
+fn group_names(json: Option<&Json>) -> Result<Vec<String>, String> {
+    let names = cast::names(json.unwrap_or(&Json::Null)).ok_or("groups must be a list of names")?;
     Ok(names
         .iter()
         .flat_map(|names| names.split(','))
@@ -23,11 +23,12 @@ fn group_names(json: Option<Json>) -> Result<Vec<String>, String> {
 impl Local<'_> {
     pub(super) fn add_host(&self) -> Result<Raw, String> {
         let (mut variables, world) = (self.arguments.clone(), &self.context.world);
-        let mut take =
-            |names: [&str; 3]| names.map(|name| variables.shift_remove(name)).into_iter().flatten().next();
+        let first = |names: [&str; 3]| names.into_iter().find_map(|name| self.arguments.get(name));
         let (name, groups) =
-            (take(["name", "hostname", "host"]), group_names(take(["groupname", "groups", "group"]))?);
-        let written = name.as_ref().and_then(json::text).ok_or("`add_host` needs `name`")?;
+            (first(["name", "hostname", "host"]), group_names(first(["groupname", "groups", "group"]))?);
+        // As in Ansible, `host` and `group` are variables too.
+        variables.retain(|key, _| !matches!(key.as_str(), "name" | "hostname" | "groupname" | "groups"));
+        let written = name.and_then(json::text).ok_or("`add_host` needs `name`")?;
         let with_port = written
             .rsplit_once(':')
             .filter(|(host, _)| !host.contains(':'))
@@ -51,6 +52,10 @@ impl Local<'_> {
         let mut raw = Raw::default()
             .with("changed", changed)
             .with("add_host", json!({"host_name": name, "groups": groups, "host_vars": variables}));
+        // A new host comes from no source, and Ansible says so with null.
+        for key in ["inventory_file", "inventory_dir"].into_iter().filter(|_| !inventory.lists(name)) {
+            variables.entry(key).or_insert(Json::Null);
+        }
         raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Host {
             name: name.to_owned(),
             groups,
