@@ -27,8 +27,9 @@ pub(crate) fn gather(
         if seen.contains(top) {
             continue;
         }
+        top.ancestors().skip(1).try_for_each(check_ignore_file)?;
         let mut walk = ignore::WalkBuilder::new(top);
-        walk.standard_filters(false).follow_links(true).add_custom_ignore_filename(IGNORE_FILE);
+        walk.standard_filters(false).parents(true).follow_links(true).add_custom_ignore_filename(IGNORE_FILE);
         // A link that dangles, or that leads back up, has nothing to pack.
         let is_harmless = |error: &ignore::Error| {
             error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound)
@@ -54,6 +55,9 @@ pub(crate) fn gather(
                     .in_file(&path)
             };
             let about = fs::metadata(&path).map_err(unreadable)?;
+            if about.is_dir() {
+                check_ignore_file(&path)?;
+            }
             if path == root
                 || withheld.contains(&path)
                 || !(about.is_file() || about.is_dir())
@@ -63,8 +67,11 @@ pub(crate) fn gather(
             }
             bytes += if about.is_file() { about.len() } else { 0 };
             if bytes > MAX_BYTES || seen.len() > MAX_FILES {
-                let limits = format!("{} MiB or {MAX_FILES} files", MAX_BYTES >> 20);
-                return Err(SourceError::new(format!("with this the project has more than {limits}; name what it does not need in {IGNORE_FILE}")).in_file(&path));
+                let problem = format!(
+                    "with this the project has {}; name what it does not need in {IGNORE_FILE}",
+                    too_much()
+                );
+                return Err(SourceError::new(problem).in_file(&path));
             }
             let blob =
                 about.is_file().then(|| fs::read(&path)).transpose().map_err(unreadable)?.map(Blob::new);
@@ -77,6 +84,17 @@ pub(crate) fn gather(
     Ok(bundle)
 }
 
+fn too_much() -> String {
+    format!("more than {} MiB or {MAX_FILES} files", MAX_BYTES >> 20)
+}
+
+/// The walk passes over what it cannot read there, and would then pack files that were meant to stay behind.
+fn check_ignore_file(folder: &Path) -> Result<(), SourceError> {
+    let file = Some(folder.join(IGNORE_FILE)).filter(|file| file.is_file());
+    let problem = file.and_then(|file| ignore::gitignore::GitignoreBuilder::new(folder).add(file));
+    problem.map_or(Ok(()), |problem| Err(SourceError::new(problem.to_string())))
+}
+
 /// When the last user of the folder drops this, the snapshot's files go. What tasks have written there stays.
 pub(super) struct Unpacked {
     root: PathBuf,
@@ -87,17 +105,9 @@ pub(super) struct Unpacked {
 impl Unpacked {
     /// Leaves alone what is there from before a crash.
     pub(super) fn new(root: &Path, files: &Bundle, stored: StoredFiles<'_>) -> io::Result<Self> {
-        if files.entries().count() > MAX_FILES
-            || files
-                .entries()
-                .filter_map(|(_, packed)| Some(packed.blob.as_ref()?.size))
-                .fold(0, u64::saturating_add)
-                > MAX_BYTES
-        {
-            return Err(io::Error::other(format!(
-                "it has more than {} MiB or {MAX_FILES} files",
-                MAX_BYTES >> 20
-            )));
+        let sizes = files.entries().filter_map(|(_, packed)| Some(packed.blob.as_ref()?.size));
+        if files.entries().count() > MAX_FILES || sizes.fold(0, u64::saturating_add) > MAX_BYTES {
+            return Err(io::Error::other(format!("it has {}", too_much())));
         }
         let paths = files
             .entries()
@@ -147,6 +157,40 @@ impl Drop for Unpacked {
         if self.lock.try_lock().is_ok() {
             for path in self.paths.iter().rev().chain([&self.root]) {
                 let _is_not_the_snapshots = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_testkit::Scratch;
+
+    use super::*;
+
+    fn packed(ignore_file: &str, content: &[u8]) -> Result<Vec<String>, SourceError> {
+        let home = Scratch::new();
+        home.write("site/play.yml", "");
+        home.write("site/own.key", "");
+        home.write(ignore_file, content);
+        let root = home.join("site");
+        let bundle = gather(&root, &[root.clone()].into(), &[])?;
+        Ok(bundle.entries().map(|(path, _)| path.to_owned()).collect())
+    }
+
+    #[test]
+    fn an_ignore_file_above_the_project_applies() {
+        for pattern in ["*.key", "/site/own.key"] {
+            assert_eq!(packed(IGNORE_FILE, pattern.as_bytes()).unwrap(), ["play.yml"], "{pattern}");
+        }
+    }
+
+    #[test]
+    fn an_ignore_file_that_cannot_be_read_whole_is_an_error() {
+        for file in [IGNORE_FILE, "site/.droverignore"] {
+            for content in [&b"# cl\xe9s\n*.key\n"[..], b"\xff\xfe*\0", b"*.{key"] {
+                let problem = packed(file, content).unwrap_err().to_string();
+                assert!(problem.contains(".droverignore: line 1"), "{problem}");
             }
         }
     }
