@@ -74,18 +74,17 @@ impl Director {
             .map_or_else(|| jinja::wrong("`hosts`: expected a name or a list of names"), Ok)?;
         let pattern = world.pattern_of(&items);
         let select = |pattern: &str| {
-            world.variables.inventory.select(pattern).map_err(|error| Fault::Wrong(error.to_string()))
+            world
+                .variables
+                .inventory
+                .select_for_play(pattern)
+                .map_err(|error| Fault::Wrong(error.to_string()))
         };
         let limit = world.setup.limit.as_deref().map(select).transpose()?.map(HashSet::<_>::from_iter);
         let is_taken = |host: &&str| {
             limit.as_ref().is_none_or(|limit| limit.contains(host)) && !self.excused.contains(*host)
         };
-        let mut hosts = Vec::from_iter(
-            if pattern.trim().is_empty() { Vec::new() } else { select(&pattern)? }
-                .into_iter()
-                .filter(is_taken)
-                .map(Arc::from),
-        );
+        let mut hosts = Vec::from_iter(select(&pattern)?.into_iter().filter(is_taken).map(Arc::from));
         match keyword(&source.order)?.as_str().unwrap_or("inventory") {
             "inventory" => {}
             "reverse_inventory" => hosts.reverse(),
