@@ -118,3 +118,48 @@ fn an_added_host_has_null_for_its_source_and_keeps_what_it_is_given() {
 "#,
     );
 }
+
+#[test]
+fn a_delegate_that_is_chosen_by_chance_gets_every_step_and_retry_and_the_facts() {
+    let plugin = "from ansible.plugins.action import ActionBase
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        here = self._play_context.remote_addr
+        [self._low_level_execute_command('true') for _ in range(3)]
+        return {'ansible_facts': {'served_' + self._task.args['n']: here}}";
+    hold(
+        &[("action_plugins/serve.py", plugin)],
+        r#"
+- hosts: w1
+  vars: {pool: [w1, d1]}
+  tasks:
+    - serve: {n: "{{ item }}"}
+      with_sequence: end=12
+      delegate_to: "{{ pool | random }}"
+      delegate_facts: true
+    - assert: {that: "hostvars[item[0]]['served_' ~ item[1]] | default(item[0]) == item[0]"}
+      loop: "{{ pool | product(range(1, 13)) }}"
+    - shell: "echo {{ ansible_host }} >> tries{{ item }}; [ $(wc -l < tries{{ item }}) = 4 ]"
+      with_sequence: end=5
+      delegate_to: "{{ pool | random }}"
+      retries: 3
+      delay: 0
+    - shell: "for file in tries*; do [ $(sort -u $file | wc -l) = 1 ] || exit; done; rm tries*"
+"#,
+    );
+}
+
+#[test]
+fn what_a_check_skips_has_the_same_result() {
+    hold(
+        &[],
+        r#"
+- hosts: w1
+  check_mode: true
+  tasks:
+    - {command: "echo 'a b'", register: plain}
+    - {shell: "echo a", register: shelled}
+    - assert: {that: ["plain.cmd == ['echo', 'a b']", "shelled.cmd == 'echo a'", plain is skipped]}
+"#,
+    );
+}

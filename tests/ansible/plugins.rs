@@ -142,3 +142,46 @@ module.exit_json(parent=found[0], found=found[1:], folder=module.tmpdir)
     expect(0, &mut run(&home, "play.yml -e ansible_python_interpreter=/usr/bin/python3"));
     assert_eq!(host.read("/left-open").unwrap(), "xxxxx");
 }
+
+#[test]
+fn a_fork_serves_ansible_cores_plugins_in_turn_and_none_after_another_plugin() {
+    let home = local_checkout();
+    let stainer = "import os
+from ansible.plugins.action import ActionBase
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        was_stained, os.stain = hasattr(os, 'stain'), True
+        return {'fork': os.getpid(), 'was_stained': was_stained}";
+    home.write("action_plugins/stain.py", stainer);
+    home.write("fork.j2", "{{ lookup('pipe', 'echo $PPID') }}");
+    write_play(
+        &home,
+        "  - {template: {src: fork.j2, dest: '{{ playbook_dir }}/{{ item }}.pid'}, loop: [a, b]}
+  - {stain: , register: first}
+  - {stain: , register: second}
+  - assert:
+      that:
+        - lookup('file', 'a.pid') | int == lookup('file', 'b.pid') | int == first.fork != second.fork
+        - not second.was_stained",
+    );
+    expect(0, &mut run(&home, "play.yml --limit h1"));
+}
+
+#[test]
+fn a_slow_library_is_imported_once_on_a_node_from_a_modules_second_call_on() {
+    let (home, host) = (Scratch::new(), Host::start());
+    check_out(&home, &[&host]);
+    let module = "#!/usr/bin/python
+import sys
+was_warm = 'ansible.module_utils.urls' in sys.modules
+from ansible.module_utils import basic, urls
+basic.AnsibleModule({}).exit_json(was_warm=was_warm)";
+    home.write("library/fetcher.py", module);
+    write_play(
+        &home,
+        "  - ping:
+  - {fetcher: , loop: [1, 2, 3], register: calls}
+  - assert: {that: \"calls.results | map(attribute='was_warm') | list == [false, true, true]\"}",
+    );
+    expect(0, &mut run(&home, "play.yml -e ansible_python_interpreter=/usr/bin/python3"));
+}

@@ -19,6 +19,7 @@ mod terms;
 mod text;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 
@@ -28,6 +29,8 @@ use crate::exit::Exit;
 /// With glibc's, the cost of each allocation grows with the size of the fleet, to a quarter of a large playbook's time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// Each thread keeps the memory that it has used, and a burst of questions to the helper can leave a hundred idle.
+const THREADS_IDLE_LIMIT: Duration = Duration::from_millis(500);
 
 fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
@@ -45,7 +48,10 @@ fn main() -> ExitCode {
 }
 
 fn execute(cli: Cli) -> anyhow::Result<Exit> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_keep_alive(THREADS_IDLE_LIMIT)
+        .build()?;
     let config = cli.config.as_deref();
     let exit = runtime.block_on(async {
         match cli.command {

@@ -79,7 +79,9 @@ impl Conversation {
     /// Gives the plugin the `reply` to its last step, if it has asked for one, and waits for what it says next.
     pub fn go_on(&mut self, reply: Option<&Value>, witness: &mut dyn Witness) -> Result<Utterance, String> {
         let patience = self.helper.ansible().patience;
-        self.fork.exchange(reply, witness).map_err(|error| format!("its plugin {}", misdeed(&error, patience)))
+        self.fork
+            .exchange(reply, witness)
+            .map_err(|error| format!("its plugin {}", misdeed(&error, patience)))
     }
 
     /// Once the plugin has given its result, its fork may serve another.

@@ -77,6 +77,7 @@ pub(crate) fn way(
     becomes: bool,
 ) -> jinja::Result<Way> {
     let (setup, fault) = (&context.world.setup, RefCell::new(None));
+    let may_have = of_runner.may_have();
     let find = |name: &str| {
         let given = || {
             if name == "ansible_password" {
@@ -86,15 +87,15 @@ pub(crate) fn way(
             }
         };
         let keyword = || login.get(name).map_or(Ok(None), |trees| context.innermost(trees));
-        let found =
-            of_runner.variable(name).and_then(|found| found.map_or_else(keyword, |found| Ok(Some(found))));
+        let found = if may_have(name) { of_runner.variable(name) } else { Ok(None) };
+        let found = found.and_then(|found| found.map_or_else(keyword, |found| Ok(Some(found))));
         let found = found
             .unwrap_or_else(|found| fault.replace(Some(within(name, found))).and(None))
             .filter(|json| !json.is_null());
         let found = found
             .or_else(|| configured(&setup.configuration, name).map(Json::from))
             .or_else(|| given().map(|secret| secret.0.into()));
-        if is_password(name) { found.map(harmless) } else { found }
+        found.map(|found| if is_password(name) { harmless(found) } else { found })
     };
     let kind = find("ansible_connection").as_ref().and_then(json::text);
     let plugin = kind.filter(|kind| {

@@ -18,7 +18,7 @@ use crate::patience::{BACKOFF, patiently};
 use crate::recovery;
 use crate::replica::{Replica, off_the_workers};
 use crate::room::Wish;
-use crate::scribe::Scribe;
+use crate::scribe::{Scribe, Storing};
 use crate::surroundings::{Signals, Surroundings};
 use crate::turn::{Acts, Turn};
 
@@ -26,6 +26,18 @@ pub(crate) enum Departure {
     Ended,
     HandedOver,
     Deposed,
+}
+
+/// A turn whose commit is on its way to the store.
+struct Pending {
+    /// Kept in case the commit is not stored.
+    inputs: Vec<Input>,
+    /// None for a turn without events.
+    position: Option<u64>,
+    /// How many commands the commit takes into account.
+    commands: u32,
+    acts: Acts,
+    storing: Storing,
 }
 
 pub(crate) struct Driver {
@@ -50,7 +62,7 @@ pub(crate) struct Driver {
     unsurveyed: Option<Arc<History>>,
     /// No turn is dated earlier, because the last owner's clock may have been ahead of this one.
     taken_up_at: Timestamp,
-    scribe: Arc<Scribe>,
+    scribe: Scribe,
     errands: Errands,
     /// For the next turn.
     inputs: Vec<Input>,
@@ -138,12 +150,11 @@ impl Driver {
                     continue;
                 }
             }
-            if self.signals.hand_over.is_cancelled() {
-                return Ok(Departure::HandedOver);
-            }
-            let Turn { inputs, commit, commands, acts } = ahead.take().map_or_else(|| self.decide(), Ok)?;
-            let position = (!commit.events.is_empty()).then_some(commit.position);
-            let storing = self.scribe.store(commit, self.raises_reader);
+            let Pending { inputs, position, commands, acts, storing } = match ahead.take() {
+                Some(pending) => pending,
+                None if self.signals.hand_over.is_cancelled() => return Ok(Departure::HandedOver),
+                None => self.decide().await?,
+            };
             if !acts.reconcile {
                 ahead = self.decide_ahead().await?;
             }
@@ -258,31 +269,34 @@ impl Driver {
 
     /// Decides while the last turn is being stored, if a whole turn's inputs wait. Fewer gain more by waiting for
     /// others to join them.
-    async fn decide_ahead(&mut self) -> Result<Option<Turn>, RunError> {
+    async fn decide_ahead(&mut self) -> Result<Option<Pending>, RunError> {
         // The commit gets under way first.
         tokio::task::yield_now().await;
         let is_whole = self.take_waiting_inputs()?;
         let knows_all_commands = *self.signals.commands.borrow() <= self.ledger().commands_applied();
-        (is_whole && knows_all_commands && !self.checkpoint_is_due()).then(|| self.decide()).transpose()
+        let must_pause = self.checkpoint_is_due() || self.signals.hand_over.is_cancelled();
+        if is_whole && knows_all_commands && !must_pause { self.decide().await.map(Some) } else { Ok(None) }
     }
 
-    fn decide(&mut self) -> Result<Turn, RunError> {
+    async fn decide(&mut self) -> Result<Pending, RunError> {
         let Surroundings { clock, reporter, limits, .. } = &*self.surroundings;
         let now = clock.now().max(self.replica.at).max(self.taken_up_at);
         let has_templates = matches!(self.ledger().plan().program, Program::Playbook(_));
         let (inputs, reporter) =
             (std::mem::take(&mut self.inputs), self.outbox.as_ref().map(|_| &**reporter));
-        let take = || Turn::take(&mut self.replica, now, inputs, reporter, limits);
+        let mut take = || Turn::take(&mut self.replica, now, &inputs, reporter, limits);
         // A graph's turn is over sooner than another thread could take this one's place.
-        let mut turn = if has_templates { off_the_workers(take) } else { take() }?;
-        turn.acts.reconcile |= self.just_loaded;
-        let is_guarded =
-            !self.guarded.is_empty() && self.ledger().is_admitted() && !self.ledger().has_ended();
-        turn.acts.wish = is_guarded.then(|| Wish::of(&self.replica.engine));
-        Ok(turn)
+        let Turn { mut commit, mut acts } = if has_templates { off_the_workers(take) } else { take() }?;
+        let ledger = self.replica.engine.ledger();
+        let is_guarded = !self.guarded.is_empty() && ledger.is_admitted() && !ledger.has_ended();
+        acts.wish = is_guarded.then(|| Wish::of(&self.replica.engine));
+        acts.reconcile |= self.just_loaded;
+        commit.raises_reader = self.raises_reader;
+        let position = (!commit.events.is_empty()).then_some(commit.position);
+        let storing = self.scribe.store(commit, ledger).await;
+        Ok(Pending { inputs, position, commands: ledger.commands_applied(), acts, storing })
     }
 
-    /// A turn without events has no position.
     fn act(&mut self, position: Option<u64>, acts: Acts) {
         self.just_loaded = false;
         if let Some(position) = position {

@@ -30,7 +30,7 @@ pub use lease::new_owner;
 pub use patience::patiently;
 pub use replica::Replica;
 pub use runner::{Finish, run};
-pub use storage::Storage;
+pub use storage::{Draft, Storage};
 pub use supervisor::{Bulletin, Duty, Supervisor};
 pub use surroundings::{
     Clock, Evaluators, GuardSource, Nowhere, Observer, SendError, Signals, Sink, Surroundings, SystemClock,

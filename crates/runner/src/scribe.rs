@@ -1,53 +1,77 @@
-//! Stores commits, and tells of those that are stored.
+//! Stores commits in their order, and tells of those that are stored.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use drover_model::Ledger;
 use drover_store::{Commit, Committed, Lease};
-use tokio::sync::Mutex;
+use futures_util::future::OptionFuture;
+use tokio::sync::{Mutex, oneshot};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::error::RunError;
 use crate::logging;
-use crate::surroundings::Surroundings;
+use crate::storage::Draft;
+use crate::surroundings::{Observer, Surroundings};
 
 pub(crate) struct Scribe {
     surroundings: Arc<Surroundings>,
     lease: Lease,
-    /// The state after the last commit that it was given. The engine's own ledger may be a turn ahead.
-    ledger: Mutex<Ledger>,
+    /// The state after the last commit that is stored. The engine's own ledger may be two turns ahead.
+    ledger: Arc<Mutex<Ledger>>,
+    /// Tells when the last commit that it was given is stored. It breaks if that one never will be.
+    last: Option<oneshot::Receiver<()>>,
 }
 
+pub(crate) type Storing = AbortOnDropHandle<Result<Committed, RunError>>;
+
 impl Scribe {
-    pub(crate) fn new(surroundings: &Arc<Surroundings>, lease: Lease, ledger: &Ledger) -> Arc<Self> {
-        Arc::new(Self { surroundings: Arc::clone(surroundings), lease, ledger: Mutex::new(ledger.clone()) })
+    pub(crate) fn new(surroundings: &Arc<Surroundings>, lease: Lease, ledger: &Ledger) -> Self {
+        let ledger = Arc::new(Mutex::new(ledger.clone()));
+        Self { surroundings: Arc::clone(surroundings), lease, ledger, last: None }
     }
 
-    /// Begins at once, in a task of its own. Unless the commit is stored, this scribe is of no further use.
-    pub(crate) fn store(
-        self: &Arc<Self>,
-        mut commit: Commit,
-        raises_reader: bool,
-    ) -> AbortOnDropHandle<Result<Committed, RunError>> {
-        commit.raises_reader = raises_reader;
-        let scribe = Arc::clone(self);
-        AbortOnDropHandle::new(tokio::spawn(async move { scribe.write(&commit).await }.in_current_span()))
+    /// `after` has applied the commit's events. It is sent from a task of its own, as soon as the one before is stored.
+    /// Unless it is stored too, this scribe is of no further use.
+    pub(crate) async fn store(&mut self, commit: Commit, after: &Ledger) -> Storing {
+        let (surroundings, ledger) = (Arc::clone(&self.surroundings), Arc::clone(&self.ledger));
+        let draft = match commit.events.is_empty() {
+            true => Ok(Box::pin(async { Ok(Committed::Stored) }) as Draft),
+            false => surroundings.store.draft(self.lease, &commit, after).await,
+        };
+        let (stored, is_stored) = oneshot::channel();
+        let last = self.last.replace(is_stored);
+        let write = async move {
+            if let Some(Err(_)) = OptionFuture::from(last).await {
+                return Ok(Committed::Outdated);
+            }
+            let began = Instant::now();
+            let committed = draft?.await?;
+            if committed == Committed::Stored {
+                let (took, mut ledger) = (began.elapsed(), ledger.lock().await);
+                _ = stored.send(());
+                // The next commit gets under way first.
+                tokio::task::yield_now().await;
+                tell(&*surroundings.observer, &mut ledger, &commit, took)?;
+            }
+            Ok(committed)
+        };
+        AbortOnDropHandle::new(tokio::spawn(write.in_current_span()))
     }
+}
 
-    async fn write(&self, commit: &Commit) -> Result<Committed, RunError> {
-        if commit.events.is_empty() {
-            return Ok(Committed::Stored);
-        }
-        let mut ledger = self.ledger.lock().await;
+fn tell(
+    observer: &dyn Observer,
+    ledger: &mut Ledger,
+    commit: &Commit,
+    took: Duration,
+) -> Result<(), RunError> {
+    if !commit.events.is_empty() {
         commit.events.iter().try_for_each(|event| ledger.apply(commit.at, event))?;
-        let began = Instant::now();
-        let committed = self.surroundings.store.commit(self.lease, commit, &ledger).await?;
-        if committed == Committed::Stored {
-            self.surroundings.observer.committed(&ledger, commit, began.elapsed());
-            commit.events.iter().for_each(|event| logging::log(&ledger, event));
-        }
-        Ok(committed)
+        observer.committed(ledger, commit, took);
+        commit.events.iter().for_each(|event| logging::log(ledger, event));
     }
+    Ok(())
 }

@@ -9,8 +9,12 @@ use drover_model::{Command, DeploymentId, Hold, Ledger, Node, Plan};
 use drover_store::{
     Admission, Commit, Committed, Grant, Header, JournalEntry, Lease, Report, RoomRequest, Store, StoreError,
 };
+use futures_util::future::BoxFuture;
 
 type Result<T> = std::result::Result<T, StoreError>;
+
+/// Stores its commit once it is awaited.
+pub type Draft = BoxFuture<'static, Result<Committed>>;
 
 /// Each method is [`Store`]'s of the same name.
 #[async_trait]
@@ -25,7 +29,7 @@ pub trait Storage: Send + Sync {
     async fn stand_back(&self, lease: Lease, holds: &[Hold], changes: Option<i64>) -> Result<()>;
     async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant>;
     async fn keep_room_of(&self, lease: Lease, uids: &HashSet<&str>) -> Result<()>;
-    async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed>;
+    async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft>;
     async fn next_report(&self, lease: Lease) -> Result<Option<Report>>;
     async fn mark_sent(&self, deployment: DeploymentId, seq: u64) -> Result<()>;
     async fn settle(&self, lease: Lease) -> Result<()>;
@@ -73,8 +77,8 @@ impl Storage for Store {
         self.keep_room_of(lease, uids).await
     }
 
-    async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {
-        self.commit(lease, commit, ledger).await
+    async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft> {
+        Ok(Box::pin(self.draft(lease, commit, ledger).await?.store()))
     }
 
     async fn next_report(&self, lease: Lease) -> Result<Option<Report>> {

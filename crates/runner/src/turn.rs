@@ -12,11 +12,7 @@ use crate::surroundings::TurnLimits;
 
 /// What the engine has made of some inputs.
 pub(crate) struct Turn {
-    /// Kept in case the commit is not stored.
-    pub(crate) inputs: Vec<Input>,
     pub(crate) commit: Commit,
-    /// How many commands the commit takes into account.
-    pub(crate) commands: u32,
     pub(crate) acts: Acts,
 }
 
@@ -38,13 +34,13 @@ impl Turn {
     pub(crate) fn take(
         replica: &mut Replica,
         now: Timestamp,
-        inputs: Vec<Input>,
+        inputs: &[Input],
         reporter: Option<&dyn Reporter>,
         limits: &TurnLimits,
     ) -> Result<Self, IllegalEvent> {
         let (mut commit, mut acts) = (Commit::new(replica.position + 1, now), Acts::default());
         let (began, mut bytes) = (Instant::now(), 0);
-        replica.engine.decide(now, &inputs, &mut |ledger, decision| {
+        replica.engine.decide(now, inputs, &mut |ledger, decision| {
             match decision {
                 Decision::Ask(question) => acts.ask.push(question),
                 Decision::Record(event) => {
@@ -65,7 +61,7 @@ impl Turn {
         if !commit.events.is_empty() {
             replica.advance(commit.position, commit.at, commit.events.len());
         }
-        Ok(Self { inputs, commit, commands: replica.engine.ledger().commands_applied(), acts })
+        Ok(Self { commit, acts })
     }
 }
 

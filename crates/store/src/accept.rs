@@ -61,7 +61,7 @@ pub struct Accepted {
 }
 
 /// That of its files, and its own.
-type Keys = [Option<Arc<Key>>; 2];
+pub(crate) type Keys = [Option<Arc<Key>>; 2];
 
 impl Store {
     /// Stores a list of requests, all or none, to run in that order and to belong to `owner`.

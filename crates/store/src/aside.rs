@@ -130,7 +130,7 @@ impl Store {
             projection::outbox_rows(if sends_reports { &parts } else { &[] }, position, at),
         ];
         let mut transaction = self.pool.transaction().await?;
-        if !transaction.write_guarded(guard, id, &tables).await? {
+        if !transaction.write_guarded(self.pool.guarded(guard, id, &tables)).await? {
             return Ok(false);
         }
         if !sends_reports {

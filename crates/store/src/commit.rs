@@ -1,10 +1,14 @@
 //! The one write that moves a deployment forward.
 
-use drover_model::{DeploymentId, Ledger};
+use std::sync::Arc;
 
+use drover_model::{Blob, DeploymentId, Ledger};
+
+use crate::accept::{Keys, NewDeployment};
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
-use crate::sql::Sql;
+use crate::sealing::Key;
+use crate::sql::{GuardedWrite, Sql};
 use crate::{Commit, Lease, Store, blobs, claims};
 
 #[must_use = "nothing may start unless the commit is stored"]
@@ -17,18 +21,83 @@ pub enum Committed {
     Deposed,
 }
 
+/// A commit that is ready to be sent. It borrows nothing, so it can be made while the one before is being stored.
+#[must_use = "nothing is stored yet"]
+pub struct Draft {
+    store: Store,
+    lease: Lease,
+    write: GuardedWrite,
+    blobs: Vec<Blob>,
+    files_key: Option<Arc<Key>>,
+    raises_reader: bool,
+    is_last: bool,
+    rollback: Option<(NewDeployment, Keys)>,
+}
+
 impl Store {
-    /// Stores events, states and reports together, if the lease holds and no command has been missed. `ledger` is
-    /// the state after the commit's events. After an error, only the journal can tell whether it was stored.
-    pub async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {
-        let id = lease.deployment;
-        let guard = Sql::new(
-            "UPDATE deployments
-             SET position = $3, state = $5, reason = $6, progress = $7, began_at = COALESCE(began_at, $8), ended_at = $9,
-                 holds = $10, stage = $11, is_killing = $12
-             WHERE id = $1 AND epoch = $2 AND position = $3 - 1 AND commands = $4 RETURNING id",
-        )
-        .bind(id)
+    /// `ledger` is the state after the commit's events.
+    pub async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft> {
+        let key = self.key_of(&lease.deployment.to_string()).await?;
+        let files_key = self.key_for_files(key.is_some() && !commit.blobs.is_empty()).await?;
+        let rollback = self.prepare_rollback(ledger).await?;
+        let own = commit.tables(ledger, key.as_deref())?.into_iter().chain(commit.host_rows(ledger)?);
+        let tables = Vec::from_iter(own.chain([self.notification_rows(commit, ledger)]));
+        Ok(Draft {
+            store: self.clone(),
+            lease,
+            write: self.pool.guarded(guard(lease, commit, ledger)?, lease.deployment, &tables),
+            blobs: commit.blobs.clone(),
+            files_key,
+            raises_reader: commit.raises_reader,
+            is_last: ledger.has_ended(),
+            rollback,
+        })
+    }
+}
+
+impl Draft {
+    /// Stores events, states and reports together, if the lease holds and no command has been missed. After an error,
+    /// only the journal can tell whether it was stored.
+    pub async fn store(self) -> Result<Committed> {
+        let (store, id) = (&self.store, self.lease.deployment);
+        let stored = if self.is_last || self.raises_reader || !self.blobs.is_empty() {
+            let mut transaction = store.pool.transaction().await?;
+            // Before the guard, whose lock on the deployment would keep a stop waiting meanwhile.
+            blobs::keep(&mut transaction, id, &self.blobs, self.files_key.as_deref()).await?;
+            let stored = transaction.write_guarded(self.write).await?;
+            if stored && self.raises_reader {
+                transaction.execute(raise_reader(id)).await?;
+            }
+            if stored && self.is_last {
+                claims::give_up(&mut transaction, id).await?;
+            }
+            if let Some(rollback) = self.rollback.filter(|_| stored) {
+                store.accept_rollback(&mut transaction, id, rollback).await?;
+            }
+            transaction.commit().await?;
+            stored
+        } else {
+            store.pool.write_guarded(self.write).await?
+        };
+        if stored {
+            return Ok(Committed::Stored);
+        }
+        let epoch =
+            store.pool.first(Sql::new("SELECT epoch FROM deployments WHERE id = $1").bind(id)).await?;
+        Ok(if epoch == Some((self.lease.epoch,)) { Committed::Outdated } else { Committed::Deposed })
+    }
+}
+
+/// Moves the deployment's own row on, if its epoch, its position and its commands are what the runner believes.
+fn guard<'a>(lease: Lease, commit: &Commit, ledger: &'a Ledger) -> Result<Sql<'a>> {
+    let update = Sql::new(
+        "UPDATE deployments
+         SET position = $3, state = $5, reason = $6, progress = $7, began_at = COALESCE(began_at, $8), ended_at = $9,
+             holds = $10, stage = $11, is_killing = $12
+         WHERE id = $1 AND epoch = $2 AND position = $3 - 1 AND commands = $4 RETURNING id",
+    );
+    Ok(update
+        .bind(lease.deployment)
         .bind(lease.epoch)
         .bind(commit.position)
         .bind(ledger.commands_applied())
@@ -37,41 +106,9 @@ impl Store {
         .bind(ledger.progress())
         .bind(ledger.is_admitted().then_some(commit.at))
         .bind(ledger.has_ended().then_some(commit.at))
-        .bind(codec::to_json(&ledger.holds())?).bind(ledger.stage().as_ref().map(codec::to_json).transpose()?).bind(ledger.is_killing());
-        let key = self.key_of(&id.to_string()).await?;
-        let files_key = self.key_for_files(key.is_some() && !commit.blobs.is_empty()).await?;
-        let own = commit.tables(ledger, key.as_deref())?.into_iter().chain(commit.host_rows(ledger)?);
-        let tables = Vec::from_iter(own.chain([self.notification_rows(commit, ledger)]));
-        let rollback = self.prepare_rollback(ledger).await?;
-        let stored = if ledger.has_ended() || commit.raises_reader || !commit.blobs.is_empty() {
-            let mut transaction = self.pool.transaction().await?;
-            // Before the guard, whose lock on the deployment would keep a stop waiting meanwhile.
-            blobs::keep(&mut transaction, id, &commit.blobs, files_key.as_deref()).await?;
-            let stored = transaction.write_guarded(guard, id, &tables).await?;
-            if stored && commit.raises_reader {
-                transaction.execute(raise_reader(id)).await?;
-            }
-            if stored && ledger.has_ended() {
-                claims::give_up(&mut transaction, id).await?;
-            }
-            if let Some(rollback) = rollback.filter(|_| stored) {
-                self.accept_rollback(&mut transaction, id, rollback).await?;
-            }
-            transaction.commit().await?;
-            stored
-        } else {
-            self.pool.write_guarded(guard, id, &tables).await?
-        };
-        if stored {
-            return Ok(Committed::Stored);
-        }
-        let holds = Sql::new("SELECT epoch FROM deployments WHERE id = $1").bind(id);
-        Ok(if self.pool.first(holds).await? == Some((lease.epoch,)) {
-            Committed::Outdated
-        } else {
-            Committed::Deposed
-        })
-    }
+        .bind(codec::to_json(&ledger.holds())?)
+        .bind(ledger.stage().as_ref().map(codec::to_json).transpose()?)
+        .bind(ledger.is_killing()))
 }
 
 pub(crate) fn raise_reader(deployment: DeploymentId) -> Sql<'static> {

@@ -45,7 +45,7 @@ pub use checkup::ServerFacts;
 pub use claims::{Admission, Blocker, Obstruction};
 pub use codec::{FORMAT, from_json, variant};
 pub use commands::StopRequest;
-pub use commit::Committed;
+pub use commit::{Committed, Draft};
 pub use error::{Result, StoreError};
 pub use expiry::Expiry;
 pub use hosts::HostChange;

@@ -172,7 +172,7 @@ impl PlaybookFlags {
 pub(crate) fn with_listed_hosts(limit: &str) -> anyhow::Result<String> {
     let term = |term: &str| match term.trim().strip_prefix('@') {
         Some(file) => Ok(Vec::from_iter(
-            Disk::default().text(Path::new(file)).context("in --limit")?.split_whitespace(),
+            Disk::default().text(Path::new(file)).context("in --limit")?.lines().map(str::trim),
         )
         .join(",")),
         None => Ok(term.to_owned()),

@@ -9,7 +9,6 @@ use super::{GraphScheduler, Trouble};
 
 /// A longer chain keeps this many steps at each end.
 const STEPS_AT_EACH_END: usize = 6;
-const NODES_NAMED: usize = 5;
 
 /// What explanations need to know of a graph, and scheduling does not.
 #[derive(Clone)]
@@ -40,7 +39,7 @@ impl GraphScheduler {
     pub(super) fn trace_wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
         if self.unprobed > 0 {
             let silent = self.plan.members().filter(|(node, _)| !self.members[node.index()].probed);
-            let uids = text::some_of(silent.map(|(_, node)| node.uid.as_str()), NODES_NAMED);
+            let uids = text::some_of(silent.map(|(_, node)| node.uid.as_str()), text::HOSTS_NAMED);
             return format!("no task starts until every node has been probed; no answer yet from {uids}")
                 .into();
         }
@@ -84,7 +83,7 @@ impl GraphScheduler {
         match (self.graph.name(task).limit, self.plan.max_busy) {
             (Some(limit), _) if holders.len() >= limit.get() as usize => format!(
                 "needs a slot: its strategy allows {limit} at a time, and it is running on {}",
-                text::some_of(holders, NODES_NAMED)
+                text::some_of(holders, text::HOSTS_NAMED)
             ),
             (_, Some(cap)) if !ledger.may_start() => format!("needs a slot: the cap on busy nodes is {cap}"),
             _ => "is about to start".to_owned(),
@@ -204,7 +203,7 @@ pub(super) fn unexcused_failures(ledger: &Ledger) -> Option<String> {
         let status = ledger.node(node);
         status.state == NodeState::Error && !ledger.has_budget(node) && !reply.excuses(status)
     });
-    let uids = text::some_of(failed.map(|(_, node)| node.uid.as_str()), NODES_NAMED);
+    let uids = text::some_of(failed.map(|(_, node)| node.uid.as_str()), text::HOSTS_NAMED);
     (!uids.is_empty()).then(|| format!("failed nodes: {uids}"))
 }
 

@@ -8,8 +8,6 @@ use drover_model::{Ledger, NodeIx, NodeState, text};
 use super::host::{Phase, Standing};
 use super::rollout::{Once, Rollout};
 
-const HOSTS_NAMED: usize = 5;
-
 impl Rollout {
     /// The final state of an idle host, once nothing can change it.
     pub(super) fn fate(&self, node: NodeIx, stopping: bool) -> Option<(NodeState, Option<Arc<str>>)> {
@@ -51,7 +49,7 @@ impl Rollout {
             .plan
             .members()
             .filter(|&(node, _)| ledger.node(node).state != NodeState::Ready && !ledger.has_budget(node));
-        let uids = text::some_of(failed.map(|(_, node)| node.uid.as_str()), HOSTS_NAMED);
+        let uids = text::some_of(failed.map(|(_, node)| node.uid.as_str()), text::HOSTS_NAMED);
         self.halt
             .as_deref()
             .map(str::to_owned)
@@ -90,7 +88,7 @@ impl Rollout {
                     .next()
                     .map(|(_, task)| self.playbook().task_name(task))
                     .unwrap_or_default();
-                let uids = text::some_of(working.map(|(node, _)| uid(node)), HOSTS_NAMED);
+                let uids = text::some_of(working.map(|(node, _)| uid(node)), text::HOSTS_NAMED);
                 format!("waiting for task \"{name}\" to end on {uids}")
             }
         })

@@ -25,6 +25,8 @@ pub struct Scene<'a> {
     pub retries: u32,
     /// The attempts that have ended since this run of the action began.
     pub exchanges: &'a [Arc<Exchange>],
+    /// That of the latest attempt of the task, or of the item, in this run or one that was retried.
+    pub last_action: Option<Arc<Action>>,
 }
 
 /// An attempt, and how it ended.

@@ -44,6 +44,25 @@ impl Context {
         found.map_or_else(|| self.unset(name), |found| Ok(Some(found)))
     }
 
+    /// Tells whether anything but Ansible itself may have set a name. For many names that is far quicker than finding each.
+    pub(crate) fn may_have(&self) -> impl Fn(&str) -> bool {
+        let memory = self.memory();
+        let tiers: [fn(&Scope) -> &Vec<usize>; 3] =
+            [|scope| &scope.params, |scope| &scope.vars, |scope| &scope.defaults];
+        let written = tiers.into_iter().flat_map(|tier| self.layers(tier));
+        let written = written.chain([&self.world.variables.overriding]).chain(memory.map(|it| &it.included));
+        let written = Vec::from_iter(written.filter(|layer| !layer.content.is_empty()));
+        let listed = Vec::from_iter(self.inventory_layers().filter(|vars| !vars.is_empty()));
+        move |name| {
+            self.view.unknowable.is_some()
+                || self.view.locals.iter().any(|(local, _)| local == name)
+                || written.iter().any(|layer| layer.content.contains_key(name))
+                || listed.iter().any(|vars| vars.contains_key(name))
+                || memory
+                    .is_some_and(|it| it.variables.contains_key(name) || it.facts.content.contains_key(name))
+        }
+    }
+
     pub(crate) fn memory(&self) -> Option<&Memory> {
         self.world.memory(self.view.host.as_ref()?)
     }

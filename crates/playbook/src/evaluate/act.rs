@@ -138,7 +138,7 @@ impl Evaluation<'_> {
         };
         Ok(!arguments.iter().any(is_doubtful)
             && match spec.fidelity {
-                Fidelity::Whole => true,
+                Fidelity::Whole => spec.is_harmless || !self.is_captured() || !self.is_check()?,
                 Fidelity::Effect => !self.is_captured() && !self.shows_diff()?,
                 Fidelity::StandIn => false,
             })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 use super::task::Evaluation;
@@ -71,8 +72,20 @@ impl Evaluation<'_> {
         )))
     }
 
+    /// It may be chosen by chance, so the choice of the first attempt holds for later steps, retries and the result.
     pub(super) fn delegate(&self) -> Result<Option<Arc<str>>, String> {
+        #[derive(Deserialize)]
+        struct Choice {
+            delegate: Arc<str>,
+        }
         let find = || {
+            let last = self.scene.last_action.as_ref();
+            let last = last.filter(|_| self.definition.settings.keywords.contains_key("delegate_to"));
+            if let Some(Ok(Choice { delegate })) =
+                last.map(|last| serde_json::from_str(last.parameters.get()))
+            {
+                return Ok(Some(delegate));
+            }
             Ok(self
                 .keyword("delegate_to", TEXT)?
                 .filter(|name| !name.is_empty())

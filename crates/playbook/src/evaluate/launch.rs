@@ -20,7 +20,7 @@ impl Evaluation<'_> {
     /// One of drover's own actions.
     pub(super) fn launch(&self, spec: &ActionSpec, mut arguments: Arguments) -> jinja::Result<Launch> {
         let (_, way) = self.way().map_err(Fault::Final)?;
-        if let Some(plugin) = way.plugin {
+        if let Some(plugin) = &way.plugin {
             return jinja::foreign(format!("the connection `{plugin}`"));
         } else if spec.needs_other_machine && way.target.is_local() {
             return Err(Fault::Final(format!("`{}` is refused on drover's own machine", spec.name)));
@@ -40,8 +40,8 @@ impl Evaluation<'_> {
 
     /// Adds what every attempt has.
     pub(super) fn attempt(&self, action: &str, parameters: Json, blobs: Vec<Blob>) -> Result<Launch, String> {
-        let (on, Way { target, .. }) = self.way()?;
-        self.attempt_on(on, target, action, parameters, blobs)
+        let (on, way) = self.way()?;
+        self.attempt_on(Arc::clone(on), way.target.clone(), action, parameters, blobs)
     }
 
     pub(super) fn attempt_on(
@@ -55,6 +55,9 @@ impl Evaluation<'_> {
         parameters["capture"] =
             (self.is_captured() || self.shows_diff()? || self.world.setup.verbosity > 0).into();
         parameters["no_log"] = (self.is_secret() || parameters["no_log"] == true).into();
+        if let Some(delegate) = self.delegate()? {
+            parameters["delegate"] = (*delegate).into();
+        }
         if target.is_local() && self.world.setup.packed.is_none() {
             parameters["folder"] =
                 self.context.search_path().last().map(|folder| self.world.project.absolute(folder)).into();
@@ -76,7 +79,11 @@ impl Evaluation<'_> {
     }
 
     /// The host on which the task runs, and how that is reached.
-    pub(super) fn way(&self) -> Result<(Arc<str>, Way), String> {
+    pub(super) fn way(&self) -> Result<&(Arc<str>, Way), String> {
+        self.way.get_or_init(|| self.find_way()).as_ref().map_err(String::clone)
+    }
+
+    fn find_way(&self) -> Result<(Arc<str>, Way), String> {
         let of_runner = self.of_runner()?;
         let host = of_runner.view.host.clone().unwrap_or_default();
         let mut way = connection::way(&self.context, &of_runner, &self.definition.settings.login, true)

@@ -223,6 +223,7 @@ impl Snapshot {
                 calls: Vec::new(),
                 items: None,
                 exchanges: &[],
+                last_action: scene.last_action.clone(),
             },
             calls: scene.calls.iter().copied().cloned().collect(),
             items: scene.items.map(|(items, index)| (Arc::clone(items), index)),
@@ -232,6 +233,6 @@ impl Snapshot {
 
     fn scene(&self) -> Scene<'_> {
         let items = self.items.as_ref().map(|(items, index)| (items, *index));
-        Scene { calls: self.calls.iter().collect(), items, exchanges: &self.exchanges, ..self.scene }
+        Scene { calls: self.calls.iter().collect(), items, exchanges: &self.exchanges, ..self.scene.clone() }
     }
 }

@@ -9,6 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Interpreter;
 use crate::actions::Raw;
+use crate::connection::Way;
 use crate::context::{Context, Leave, View};
 use crate::jinja::{Fault, Value};
 use crate::source::Definition;
@@ -26,6 +27,7 @@ pub(super) struct Evaluation<'a> {
     flaw: Option<String>,
     /// The host to which the task is delegated.
     pub(super) delegate: OnceCell<Result<Option<Arc<str>>, String>>,
+    pub(super) way: OnceCell<Result<(Arc<str>, Way), String>>,
     /// Room for an action plugin, and whether one is waiting for that.
     pub(super) room: Cell<Option<OwnedSemaphorePermit>>,
     pub(super) lacks_room: Cell<bool>,
@@ -49,7 +51,7 @@ impl<'a> Evaluation<'a> {
             locals: of_calls.map(|(name, json)| (name.clone(), json.into())).collect(),
             ..View::default()
         };
-        let (loop_variables, flaw, delegate, lacks_room) = Default::default();
+        let (loop_variables, flaw, delegate, way, lacks_room) = Default::default();
         let mut evaluation = Self {
             interpreter,
             world,
@@ -59,6 +61,7 @@ impl<'a> Evaluation<'a> {
             loop_variables,
             flaw,
             delegate,
+            way,
             room: room.into(),
             lacks_room,
         };

@@ -9,7 +9,7 @@ use drover_model::{
     Command, DeploymentId, DeploymentState, Event, Hold, Ledger, Node, Origin, PartKind, Plan, Recipient,
     ReportPart,
 };
-use drover_runner::Storage;
+use drover_runner::{Draft, Storage};
 use drover_store::{
     Admission, Blocker, Commit, Committed, Grant, Header, HostChange, JournalEntry, Lease, Obstruction,
     Report, RoomRequest, StoreError,
@@ -112,6 +112,7 @@ impl Tables {
 }
 
 /// One daemon's connection.
+#[derive(Clone)]
 pub(crate) struct Database {
     pub(crate) world: Arc<World>,
     pub(crate) epoch: i64,
@@ -126,6 +127,21 @@ impl Database {
         let answer = operation(&mut self.world.state().tables);
         self.world.travel().await;
         if self.world.strikes(Fault::AnswerLost, 25) { Err(StoreError::Unreachable) } else { Ok(answer) }
+    }
+
+    async fn commit(self, write: Write) -> Result<Committed> {
+        self.boundary().await;
+        if self.world.strikes(Fault::CommitDelayed, 30) {
+            let world = Arc::clone(&self.world);
+            tokio::spawn(async move {
+                world.dawdle(700).await;
+                _ = world.state().tables.write(&world, write);
+            });
+            return Err(StoreError::Unreachable);
+        }
+        let answer = self.ask(|tables| tables.write(&self.world, write)).await;
+        self.boundary().await;
+        answer
     }
 
     async fn boundary(&self) {
@@ -224,7 +240,7 @@ impl Storage for Database {
         .await
     }
 
-    async fn commit(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Committed> {
+    async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft> {
         // Through the stored form, so that recovery gets no more than it really would.
         let events = serde_json::from_slice(&serde_json::to_vec(&commit.events).unwrap()).unwrap();
         let entry = JournalEntry { position: commit.position, at: commit.at, events };
@@ -235,18 +251,7 @@ impl Storage for Database {
             parts: commit.parts.clone(),
             hosts: commit.host_changes(ledger),
         };
-        self.boundary().await;
-        if self.world.strikes(Fault::CommitDelayed, 30) {
-            let world = Arc::clone(&self.world);
-            tokio::spawn(async move {
-                world.dawdle(700).await;
-                _ = world.state().tables.write(&world, write);
-            });
-            return Err(StoreError::Unreachable);
-        }
-        let answer = self.ask(|tables| tables.write(&self.world, write)).await;
-        self.boundary().await;
-        answer
+        Ok(Box::pin(self.clone().commit(write)))
     }
 
     async fn next_report(&self, lease: Lease) -> Result<Option<Report>> {

@@ -15,6 +15,7 @@ use crate::error::{Result, StoreError};
 
 /// Far longer than any statement needs. It ends the wait on a link that has gone silent.
 const STATEMENT_DEADLINE: Duration = Duration::from_secs(60);
+const OTHER_DATABASE: &str = "a query is built for one database only after asking which this is";
 
 /// The last error that kept a statement from writing, and its time.
 type WriteFault = Arc<Mutex<Option<(Instant, String)>>>;
@@ -137,16 +138,19 @@ impl Pool {
 impl Connection {
     /// Returns how many rows the statement changed or gave.
     pub(crate) async fn execute(&mut self, sql: Sql<'_>) -> Result<u64> {
-        let Backend::Sqlite(connection) = &mut self.backend else {
-            return self.execute_on_postgres(for_postgres(sql)).await;
-        };
-        Ok(self.progress.timed(for_sqlite(sql).execute(&mut **connection)).await?.rows_affected())
+        match self.is_postgres() {
+            true => self.execute_on_postgres(for_postgres(sql)).await,
+            false => self.execute_on_sqlite(for_sqlite(sql)).await,
+        }
+    }
+
+    pub(super) async fn execute_on_sqlite(&mut self, query: BoundQuery<Sqlite>) -> Result<u64> {
+        let Backend::Sqlite(connection) = &mut self.backend else { unreachable!("{OTHER_DATABASE}") };
+        Ok(self.progress.timed(query.execute(&mut **connection)).await?.rows_affected())
     }
 
     pub(super) async fn execute_on_postgres(&mut self, query: BoundQuery<Postgres>) -> Result<u64> {
-        let Backend::Postgres(connection) = &mut self.backend else {
-            unreachable!("only `Rows` builds a query for one database, after asking which this is");
-        };
+        let Backend::Postgres(connection) = &mut self.backend else { unreachable!("{OTHER_DATABASE}") };
         Ok(self.progress.timed(query.execute(&mut **connection)).await?.rows_affected())
     }
 

@@ -12,7 +12,7 @@ pub(crate) use connection::{Backends, Connection};
 pub use connection::{Pool, Row};
 use drover_model::{DeploymentId, Timestamp};
 pub use named::Joined;
-pub(crate) use rows::{Rows, RowsOf};
+pub(crate) use rows::{GuardedWrite, Rows, RowsOf};
 use uuid::Uuid;
 
 /// A statement and its arguments, `$1` onwards.
@@ -23,7 +23,7 @@ pub struct Sql<'a> {
 }
 
 /// A null keeps its type, because PostgreSQL fixes a prepared statement's types at its first use.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Argument<'a> {
     Integer(Option<i64>),
     Text(Option<Cow<'a, str>>),

@@ -1,14 +1,16 @@
 //! Writes many rows of one deployment at once.
 
 use drover_model::DeploymentId;
-use sqlx::Postgres;
+use sqlx::{Postgres, Sqlite};
 
-use super::connection::{BoundQuery, for_postgres};
+use super::connection::{BoundQuery, for_postgres, for_sqlite};
 use super::{Argument, Connection, Pool, Sql};
 use crate::error::Result;
 
 /// Keeps a statement well below SQLite's 32,766 arguments.
 const ROWS_PER_SQLITE_STATEMENT: usize = 128;
+/// From this many rows on, sending a value only once saves more than planning another statement costs.
+const ROWS_WORTH_A_STATEMENT: usize = 256;
 
 /// Rows for a table whose first column is `deployment_id`, held column by column.
 pub(crate) struct Rows<'a> {
@@ -30,7 +32,12 @@ impl<'a, 'items, T> RowsOf<'a, 'items, T> {
         name: &'static str,
         value: impl FnMut(&'items T) -> V,
     ) -> Self {
-        self.rows.columns.push((name, self.items.iter().map(value).map(Into::into).collect()));
+        let mut column = Vec::from_iter(self.items.iter().map(value).map(Into::into));
+        let may_be_constant = column.len() >= ROWS_WORTH_A_STATEMENT && !self.rows.columns.is_empty();
+        if may_be_constant && column.iter().all(|cell| *cell == column[0]) {
+            return self.constant(name, column.swap_remove(0));
+        }
+        self.rows.columns.push((name, column));
         self
     }
 
@@ -123,49 +130,64 @@ fn bind_array(query: BoundQuery<Postgres>, column: &[Argument<'_>]) -> BoundQuer
     }
 }
 
+/// Rows that are written only if a guard, an `UPDATE ... RETURNING id`, finds its row. It is ready to be sent.
+pub(crate) enum GuardedWrite {
+    Postgres(BoundQuery<Postgres>),
+    Sqlite { guard: BoundQuery<Sqlite>, inserts: Vec<BoundQuery<Sqlite>> },
+}
+
+fn sqlite_inserts(id: DeploymentId, tables: &[Rows<'_>]) -> Vec<BoundQuery<Sqlite>> {
+    let firsts = |rows: &Rows<'_>| (0..rows.count).step_by(ROWS_PER_SQLITE_STATEMENT);
+    tables
+        .iter()
+        .flat_map(|rows| firsts(rows).map(move |first| for_sqlite(rows.for_sqlite(id, first))))
+        .collect()
+}
+
 impl Connection {
     pub(crate) async fn write(&mut self, id: DeploymentId, tables: &[Rows<'_>]) -> Result<()> {
         if self.is_postgres() {
             self.execute_on_postgres(for_postgres_guarded(Sql::new("SELECT $1").bind(id), tables)).await?;
             return Ok(());
         }
-        for rows in tables {
-            for first in (0..rows.count).step_by(ROWS_PER_SQLITE_STATEMENT) {
-                self.execute(rows.for_sqlite(id, first)).await?;
-            }
-        }
-        Ok(())
+        self.insert_on_sqlite(sqlite_inserts(id, tables)).await
     }
 
-    /// Writes the rows if `guard`, an `UPDATE ... RETURNING id`, finds its row. True if it did.
-    pub(crate) async fn write_guarded(
-        &mut self,
-        guard: Sql<'_>,
-        id: DeploymentId,
-        tables: &[Rows<'_>],
-    ) -> Result<bool> {
-        let passed = self.execute(guard).await? == 1;
-        if passed {
-            self.write(id, tables).await?;
+    /// True if the guard has found its row.
+    pub(crate) async fn write_guarded(&mut self, write: GuardedWrite) -> Result<bool> {
+        match write {
+            GuardedWrite::Postgres(query) => Ok(self.execute_on_postgres(query).await? == 1),
+            GuardedWrite::Sqlite { guard, inserts } => match self.execute_on_sqlite(guard).await? {
+                1 => self.insert_on_sqlite(inserts).await.map(|()| true),
+                _ => Ok(false),
+            },
         }
-        Ok(passed)
+    }
+
+    async fn insert_on_sqlite(&mut self, inserts: Vec<BoundQuery<Sqlite>>) -> Result<()> {
+        for insert in inserts {
+            self.execute_on_sqlite(insert).await?;
+        }
+        Ok(())
     }
 }
 
 impl Pool {
+    pub(crate) fn guarded(&self, guard: Sql<'_>, id: DeploymentId, tables: &[Rows<'_>]) -> GuardedWrite {
+        match self.is_postgres() {
+            true => GuardedWrite::Postgres(for_postgres_guarded(guard, tables)),
+            false => GuardedWrite::Sqlite { guard: for_sqlite(guard), inserts: sqlite_inserts(id, tables) },
+        }
+    }
+
     /// As [`Connection::write_guarded`], atomically. On PostgreSQL that is a single statement: one round trip, and
     /// no open transaction for a frozen process to sit in.
-    pub(crate) async fn write_guarded(
-        &self,
-        guard: Sql<'_>,
-        id: DeploymentId,
-        tables: &[Rows<'_>],
-    ) -> Result<bool> {
+    pub(crate) async fn write_guarded(&self, write: GuardedWrite) -> Result<bool> {
         if let Some(mut connection) = self.committer().await? {
-            return Ok(connection.execute_on_postgres(for_postgres_guarded(guard, tables)).await? == 1);
+            return connection.write_guarded(write).await;
         }
         let mut transaction = self.transaction().await?;
-        let passed = transaction.write_guarded(guard, id, tables).await?;
+        let passed = transaction.write_guarded(write).await?;
         transaction.commit().await?;
         Ok(passed)
     }

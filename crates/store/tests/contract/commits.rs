@@ -95,7 +95,8 @@ async fn a_deposed_owner_can_commit_nothing(fixture: Fixture) {
     let commit = run.draft(start(2));
     assert_eq!(run.offer(&commit).await, Committed::Deposed);
     assert_eq!(fixture.store.next_report(run.lease()).await.unwrap(), None);
-    assert_eq!(fixture.store.commit(lease, &commit, &run.ledger).await.unwrap(), Committed::Stored);
+    let draft = fixture.store.draft(lease, &commit, &run.ledger).await.unwrap();
+    assert_eq!(draft.store().await.unwrap(), Committed::Stored);
 }
 
 async fn only_deployments_of_a_daemons_own_mode_are_adopted(fixture: Fixture) {

@@ -114,7 +114,7 @@ impl Running {
     }
 
     pub(crate) async fn offer(&self, commit: &Commit) -> Committed {
-        self.store.commit(self.lease(), commit, &self.ledger).await.unwrap()
+        self.store.draft(self.lease(), commit, &self.ledger).await.unwrap().store().await.unwrap()
     }
 
     /// Stores the events, with a part of a report.

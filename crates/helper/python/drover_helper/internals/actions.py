@@ -235,7 +235,7 @@ class PluginTask:
             self.variables["ansible_delegated_vars"] = {task.delegate_to: self.of_runner}
 
         context = PlayContext()
-        context.connection, context.remote_addr = login["connection"], login["host"]
+        context.connection = login["connection"]
         context.port, context.remote_user, context.private_key_file = (
             login["port"],
             login["user"],
@@ -255,6 +255,7 @@ class PluginTask:
         self.of_runner.setdefault("ansible_host", self.of_runner["inventory_hostname"])
 
         templar = templar_at(question["place"], self.of_runner)
+        context.remote_addr = login["host"] or templar.template(self.of_runner["ansible_host"])
         NOW.connection = connect(login["connection"], context, self.of_runner, templar)
         if login["run_as"] and self.has_own_connection:
             become = plugins.become_loader.get(login["become_method"])
