@@ -62,7 +62,7 @@ fn scripts_plugins_and_subfolders_make_one_inventory() {
     home.write("hosts/2-below/more.ini", "\u{feff}[web]\r\n\r\nnested zone=a\r\n");
     home.write("hosts/3-groups.yml", "plugin: constructed\nkeyed_groups: [{key: zone, prefix: zone}]");
     write_play(&home, "    - assert: {that: \"'zone_' ~ zone in group_names\"}");
-    home.write("chosen", "scripted\r\nnested\r\n");
+    home.write("chosen", "scripted\r\n# h1\r\nnested\r\n");
     let printed = expect(0, &mut run(&home, "play.yml -i hosts --limit @chosen"));
     assert_eq!(json!(recap::read(&printed)), json!({"nested": {"ok": 1}, "scripted": {"ok": 1}}));
 }

@@ -37,7 +37,7 @@ pub use graph::{Graph, Task, TaskName};
 pub use hold::{Approval, Hold, HoldKind, Quorum};
 pub use ids::{DeploymentId, GroupIx, NodeIx, TaskIx};
 pub use ledger::{AttemptRun, IllegalEvent, Ledger, NodeStatus, Room, Stop, TaskRun};
-pub use node::{Connection, Escalation, EscalationMethod, MASTER, Node, Role, Ssh, Target};
+pub use node::{Connection, Escalation, EscalationMethod, LOCALHOST, MASTER, Node, Role, Ssh, Target};
 pub use occasion::Occasion;
 pub use plan::{Group, Plan, Program};
 pub use report::{Attributes, PartKind, Recipient, Reply, ReportPart, Reporter, Reporting, Transitions};

@@ -6,6 +6,8 @@ use crate::Secret;
 
 /// The uid of the controller's own machine.
 pub const MASTER: &str = "master";
+/// A playbook's name for drover's own machine.
+pub const LOCALHOST: &str = "localhost";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
@@ -31,7 +33,7 @@ impl Node {
 
     /// Whether `uid` names a node that serves all deployments at once, and so is never claimed.
     pub fn is_shared(uid: &str) -> bool {
-        uid == MASTER || uid == "localhost"
+        uid == MASTER || uid == LOCALHOST
     }
 }
 

@@ -78,7 +78,9 @@ pub(crate) fn add_plugins_variables(
     }
     for folder in folders {
         let (groups, hosts) = (Vec::from_iter(inventory.groups()), Vec::from_iter(inventory.hosts()));
-        let question = json!({"ask": "plugin_variables", "folder": project.absolute(&folder), "groups": groups, "hosts": hosts});
+        let question = json!({
+            "ask": "plugin_variables", "folder": project.absolute(&folder), "groups": groups, "hosts": hosts,
+        });
         let (groups, hosts): (BTreeMap<String, Vars>, _) =
             project.ask("a vars plugin", question).map_err(SourceError::new)?;
         inventory.add_folder_vars(&folder, groups, hosts);

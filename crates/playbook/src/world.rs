@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use drover_inventory::{Inventory, tagged};
 use drover_model::playbook::{Batch, Growth, InventoryChange, StepIx};
-use drover_model::{NodeIx, Plan};
+use drover_model::{LOCALHOST, NodeIx, Plan};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::Value as Json;
@@ -103,7 +103,7 @@ impl World {
     /// The name by which the inventory knows a host. drover's own machine has several.
     pub(crate) fn canonical<'n>(&self, name: &'n str) -> &'n str {
         if matches!(name, "127.0.0.1" | "::1") && !self.variables.inventory.lists(name) {
-            "localhost"
+            LOCALHOST
         } else {
             name
         }

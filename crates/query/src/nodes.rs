@@ -148,7 +148,8 @@ impl Reader {
 
     pub async fn node_history(&self, uid: &str, since: Timestamp, paging: Paging) -> Result<NodeHistory> {
         let visits = Sql::new(format!(
-            "SELECT arrival, id, name, simulated, rehearsal, submitter, labels, accepted_at, {COLUMNS} FROM nodes JOIN deployments ON id = deployment_id
+            "SELECT arrival, id, name, simulated, rehearsal, submitter, labels, accepted_at, {COLUMNS}
+             FROM nodes JOIN deployments ON id = deployment_id
              WHERE uid = $1 AND arrival < $2 AND COALESCE(ended_at, $4) >= $4 ORDER BY arrival DESC LIMIT $3"
         ));
         let visits =

@@ -204,7 +204,8 @@ fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>
     Ok(Sql::new(
         "INSERT INTO deployments (id, task_uuid, respond_to, name, origin, simulated, state, refusal, retry_of, retention,
              search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, owner, follows, stands_back, accepted_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, (SELECT now FROM clock))
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
+             (SELECT now FROM clock))
          RETURNING arrival",
     )
     .bind(new.id)

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use drover_model::{Blob, DeploymentId, Digest};
 
 use crate::error::{Result, StoreError};
-use crate::sealing::{self, Key, SHARED};
+use crate::keys::SHARED;
+use crate::sealing::{self, Key};
 use crate::sql::{Connection, Sql};
 use crate::{Store, codec};
 

@@ -60,7 +60,8 @@ impl fmt::Display for Blocker {
     }
 }
 
-pub(crate) const NO_STRAY: &str = "NOT EXISTS (SELECT 1 FROM strays WHERE strays.deployment_id = claims.deployment_id AND strays.uid = claims.uid)";
+pub(crate) const NO_STRAY: &str = "NOT EXISTS (SELECT 1 FROM strays
+    WHERE strays.deployment_id = claims.deployment_id AND strays.uid = claims.uid)";
 
 /// The [`Obstruction`] of the deployment `other`.
 const OBSTRUCTION: &str = "CASE WHEN other.ended_at IS NOT NULL THEN 'stray' WHEN other.set_aside IS NOT NULL THEN 'set_aside'
@@ -131,7 +132,8 @@ impl Store {
         let (_gate, mut transaction) = self.lock_claims().await?;
         transaction.write(deployment, &[urgent_rows(nodes.iter())]).await?;
         let taken = Sql::new(
-            "SELECT ours.uid, theirs.deployment_id FROM claims ours JOIN claims theirs ON theirs.uid = ours.uid AND theirs.address = ours.address
+            "SELECT ours.uid, theirs.deployment_id
+             FROM claims ours JOIN claims theirs ON theirs.uid = ours.uid AND theirs.address = ours.address
              WHERE ours.deployment_id = $1 AND NOT ours.held AND theirs.held",
         );
         let taken: Vec<(String, Uuid)> = transaction.all(taken.bind(deployment)).await?;

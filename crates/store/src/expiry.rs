@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::leases::micros;
 use crate::sql::Sql;
 
+const PATIENCE_FOR_A_WEBHOOK: Duration = Duration::from_hours(24);
 const TABLES_OF_A_DEPLOYMENT: [&str; 12] = [
     "plans",
     "journal",
@@ -41,12 +42,12 @@ impl Store {
             "SELECT id FROM deployments
              WHERE settled AND (simulated OR NOT $2) AND (origin = 'run' OR NOT $3)
                  AND id NOT IN (SELECT deployment_id FROM strays)
-             AND id NOT IN (SELECT deployment_id FROM notifications
-                 WHERE due_at IS NOT NULL AND created_at > (SELECT now FROM clock) - 86400000000)
+                 AND id NOT IN (SELECT deployment_id FROM notifications
+                     WHERE due_at IS NOT NULL AND created_at > (SELECT now FROM clock) - $4)
                  AND id NOT IN (SELECT follows FROM deployments WHERE NOT settled AND follows IS NOT NULL)
                  AND ended_at < (SELECT now FROM clock) - COALESCE(retention, 0) AND ended_at",
         );
-        let expired = expired.bind(only_simulations).bind(only_runs);
+        let expired = expired.bind(only_simulations).bind(only_runs).bind(micros(PATIENCE_FOR_A_WEBHOOK));
         let expired: Vec<(Uuid,)> = self.pool.all(expired).await?;
         for &(id,) in &expired {
             let mut transaction = self.pool.transaction().await?;

@@ -24,6 +24,8 @@ const END: &str = "ON CONFLICT (uid) DO UPDATE SET deployment_id = excluded.depl
 const RETURN: &str =
     "ON CONFLICT (uid) DO UPDATE SET busy_in = NULLIF(hosts.busy_in, excluded.deployment_id),
     broken_in = CASE WHEN excluded.ready_in IS NULL THEN COALESCE(excluded.broken_in, hosts.broken_in) END";
+const COUNT: &str =
+    "ON CONFLICT (id) DO UPDATE SET count = room_changes.count + 1, deployment_id = excluded.deployment_id";
 
 impl Commit {
     /// Each host once. `ledger` must have applied all of the commit's events, and no more.
@@ -66,12 +68,12 @@ impl Commit {
             Rows::of("hosts", &returned)
                 .column("uid", |change| &plan.node(change.node).uid)
                 .column("ready_in", |change| change.is_mended.then_some(id))
-.column("broken_in", |change| change.is_broken.then_some(id))
+                .column("broken_in", |change| change.is_broken.then_some(id))
                 .upserted(RETURN),
             Rows::of("room_changes", makes_room.then_some(()).as_slice())
                 .constant("id", 0)
                 .column("count", |()| 0)
-                .upserted("ON CONFLICT (id) DO UPDATE SET count = room_changes.count + 1, deployment_id = excluded.deployment_id"),
+                .upserted(COUNT),
         ])
     }
 }

@@ -69,7 +69,9 @@ pub struct JournalEntry {
 impl Store {
     pub async fn header(&self, deployment: DeploymentId) -> Result<Header> {
         let header = Sql::new(
-            "SELECT task_uuid, respond_to, origin, simulated, state, settled, epoch, position, progress, set_aside, is_behind, abandoned, COALESCE(retention, 0) AS retention, COALESCE((SELECT format FROM plans WHERE deployment_id = id), 0) AS least_reader,
+            "SELECT task_uuid, respond_to, origin, simulated, state, settled, epoch, position, progress, set_aside,
+                 is_behind, abandoned, COALESCE(retention, 0) AS retention,
+                 COALESCE((SELECT format FROM plans WHERE deployment_id = id), 0) AS least_reader,
                  EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock)) AS is_owned
              FROM deployments WHERE id = $1",
         );
@@ -122,14 +124,12 @@ impl Store {
     }
 
     pub async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>> {
-        let plan =
-            Sql::new("SELECT format, body_format, body, simulated FROM plans JOIN deployments ON id = deployment_id WHERE id = $1").bind(deployment);
-        match self
-            .pool
-            .first::<(i64, i64, Vec<u8>, bool)>(plan)
-            .await?
-            .ok_or(StoreError::NoSuchDeployment(deployment))?
-        {
+        let plan = Sql::new(
+            "SELECT format, body_format, body, simulated
+             FROM plans JOIN deployments ON id = deployment_id WHERE id = $1",
+        );
+        let row: Option<(i64, i64, Vec<u8>, bool)> = self.pool.first(plan.bind(deployment)).await?;
+        match row.ok_or(StoreError::NoSuchDeployment(deployment))? {
             (least_reader, ..) if least_reader > codec::FORMAT => Err(StoreError::NewerFormat(least_reader)),
             (_, format, body, simulated) => {
                 let key = self.key_of(&deployment.to_string()).await?;

@@ -31,7 +31,7 @@ pub struct Store {
     pub(crate) claims_gate: Arc<Mutex<()>>,
     pub(crate) subscriptions: Arc<[crate::Subscription]>,
     pub(crate) keyring: crate::Keyring,
-    pub(crate) unwrapped: crate::sealing::Unwrapped,
+    pub(crate) unwrapped: crate::keys::Unwrapped,
 }
 
 impl Store {

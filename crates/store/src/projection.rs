@@ -158,6 +158,9 @@ pub(crate) fn group_rows<'a>(ledger: &'a Ledger, changed: Option<&BTreeSet<Group
         .column("spent", |&ix| ledger.spent(ix))
         .upserted(match changed {
             Some(_) => "ON CONFLICT (deployment_id, ordinal) DO UPDATE SET spent = excluded.spent",
-            None => "ON CONFLICT (deployment_id, ordinal) DO UPDATE SET spent = excluded.spent, members = excluded.members, budget = excluded.budget",
+            None => {
+                "ON CONFLICT (deployment_id, ordinal) DO UPDATE
+                SET spent = excluded.spent, members = excluded.members, budget = excluded.budget"
+            }
         })
 }

@@ -42,8 +42,8 @@ impl Store {
         read_queue(&mut self.pool.connection().await?, now).await
     }
 
-    /// The units that get no room keep their places in line, and there is
-    /// no use in asking again before [`Held::may_proceed`](crate::Held::may_proceed) or the next minute.
+    /// The units that get no room keep their places in line. There is no use in asking again before
+    /// [`Held::may_proceed`](crate::Held::may_proceed) or the next minute.
     pub async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant> {
         let (RoomRequest { guards, overrides, units, now }, id) = (request, lease.deployment);
         let (_gate, mut transaction) = self.lock_claims().await?;

@@ -4,10 +4,10 @@ use drover_model::{ActionKind, DeploymentId, Whereabouts};
 use uuid::Uuid;
 
 use crate::claims::NO_STRAY;
-use crate::error::{Result, StoreError};
+use crate::error::Result;
 use crate::sealing::{self, Key};
 use crate::sql::{Rows, Sql};
-use crate::{Signature, Store, format1};
+use crate::{Signature, Store, codec, format1};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stray {
@@ -79,13 +79,9 @@ impl Store {
 
 /// Each is a number, a uid and the whereabouts. An older drover cannot read them, and so leaves them alone.
 pub(crate) fn rows<'a>(strays: &[(i64, &'a str, Whereabouts)], key: Option<&Key>) -> Result<Rows<'a>> {
-    let encoded = strays.iter().map(|(number, uid, place)| {
-        Ok((
-            *number,
-            *uid,
-            sealing::seal_text(key, &serde_json::to_string(place).map_err(StoreError::damaged)?)?,
-        ))
-    });
+    let encoded = strays
+        .iter()
+        .map(|(number, uid, place)| Ok((*number, *uid, sealing::seal_text(key, &codec::to_json(place)?)?)));
     let encoded = encoded.collect::<Result<Vec<_>>>()?;
     Ok(Rows::of("strays", &encoded)
         .column("number", |stray| stray.0)

@@ -1,6 +1,6 @@
 //! The waits that are not in a deployment's journal, because they depend on other deployments or on the clock.
 
-use drover_model::{DeploymentId, Hold, Occasion};
+use drover_model::{DeploymentId, Hold, LOCALHOST, MASTER, Occasion};
 use serde_json::json;
 
 use crate::sql::{Connection, Sql};
@@ -33,9 +33,9 @@ impl Store {
             let claim = Sql::new(
                 "INSERT INTO claims (deployment_id, uid, address, arrival) SELECT id, uid, address, arrival
                  FROM nodes JOIN deployments ON id = deployment_id
-                 WHERE id = $1 AND NOT simulated AND uid NOT IN ('master', 'localhost') ON CONFLICT DO NOTHING",
+                 WHERE id = $1 AND NOT simulated AND uid NOT IN ($2, $3) ON CONFLICT DO NOTHING",
             );
-            transaction.execute(claim.bind(id)).await?;
+            transaction.execute(claim.bind(id).bind(MASTER).bind(LOCALHOST)).await?;
         }
         transaction.commit().await
     }

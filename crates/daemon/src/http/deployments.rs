@@ -24,7 +24,11 @@ pub(super) struct DeploymentQuery {
 
 /// List deployments, newest first
 #[utoipa::path(
-    get, path = "/api/v1/deployments", tag = "deployments", params(DeploymentQuery, Paging, ("label" = Option<Vec<String>>, Query, description = "`KEY=VALUE` or `KEY`, once for each label that they must have")),
+    get, path = "/api/v1/deployments", tag = "deployments",
+    params(
+        DeploymentQuery, Paging,
+        ("label" = Option<Vec<String>>, Query, description = "`KEY=VALUE` or `KEY`, once for each label that they must have"),
+    ),
     responses((status = OK, description = "A page of deployments", body = Page<Deployment>)),
 )]
 pub(super) async fn list_deployments(

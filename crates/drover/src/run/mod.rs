@@ -37,7 +37,10 @@ pub(crate) struct Arguments {
     #[arg(required_unless_present = "continued")]
     file: Vec<PathBuf>,
     /// Go on with a run that was killed
-    #[arg(long = "continue", value_name = "ID", conflicts_with_all = ["file", "inventory", "max_busy", "extra_vars", "limit", "tags", "skip_tags", "check", "diff", "start_at_task", "labels", "at", "not_after", "overrides", "on_failure"])]
+    #[arg(long = "continue", value_name = "ID", conflicts_with_all = [
+        "file", "inventory", "max_busy", "extra_vars", "limit", "tags", "skip_tags", "check", "diff",
+        "start_at_task", "labels", "at", "not_after", "overrides", "on_failure",
+    ])]
     continued: Option<String>,
     /// Write the controller's reports here, one a line; `-` is standard output
     #[arg(long, value_name = "PATH")]

@@ -4,14 +4,17 @@ mod connection;
 mod frames;
 pub(crate) mod host_key;
 mod launcher;
+mod limits;
 mod login;
 mod obstacle;
 mod pool;
+mod route;
 mod shell;
 mod ssh;
 
 pub(crate) use connection::{Broken, HASTE, Link, Listener, News, PATIENCE, PIPE_BYTES};
 pub(crate) use launcher::Python;
 pub(crate) use obstacle::{LoginError, Obstacle};
-pub(crate) use pool::{Loan, Pool, Route};
+pub(crate) use pool::{Loan, Pool};
+pub(crate) use route::Route;
 pub(crate) use shell::{END_OF_OUTPUT, token};

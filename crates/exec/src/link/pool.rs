@@ -7,20 +7,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use drover_model::{Attempt, Node, Target};
+use drover_model::Target;
 use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{HASTE, Link};
+use super::limits::affordable;
 use super::login::{Session, log_in};
 use super::obstacle::{LoginError, Obstacle};
+use super::route::Route;
 use crate::settings::{Settings, seconds};
 
-/// Three pipes, and the handle on the process.
-const FILES_PER_CONNECTION: u64 = 4;
 /// A login that takes longer is waiting for a silent node, and must not hold up the others.
 const HANDSHAKE_TURN: Duration = Duration::from_secs(2);
 /// For how long a server may keep dropping new connections before it counts as unreachable.
@@ -30,32 +29,6 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_factor(1.5)
     .with_max_delay(Duration::from_secs(1))
     .without_max_times();
-
-/// What a connection is kept for. Each node has its own, even if another name leads to the same machine, so that
-/// one's transfer or stall does not hold up the other. All local nodes share one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Route {
-    uid: Option<String>,
-    target: Target,
-}
-
-impl Route {
-    pub(crate) fn to(node: &Node) -> Self {
-        Self::new(&node.uid, node.target.clone())
-    }
-
-    pub(crate) fn of(attempt: &Attempt) -> Self {
-        Self::new(&attempt.plan.node(attempt.on).uid, attempt.target())
-    }
-
-    pub(crate) fn new(uid: &str, target: Target) -> Self {
-        Self { uid: (!target.is_local()).then(|| uid.to_owned()), target }
-    }
-
-    pub(crate) fn target(&self) -> &Target {
-        &self.target
-    }
-}
 
 pub(crate) struct Pool {
     pub(crate) settings: Settings,
@@ -340,18 +313,4 @@ impl Deref for Loan {
     fn deref(&self) -> &Link {
         &self.link
     }
-}
-
-/// How many of the `wanted` connections fit the limits, once the soft limit on files is as high as they need.
-fn affordable(wanted: usize) -> usize {
-    let files = getrlimit(Resource::Nofile);
-    let needed =
-        (wanted as u64).saturating_mul(2 * FILES_PER_CONNECTION).min(files.maximum.unwrap_or(u64::MAX));
-    if files.current.is_some_and(|current| current < needed) {
-        let _stays_lower = setrlimit(Resource::Nofile, Rlimit { current: Some(needed), ..files });
-    }
-    // Half of each limit is left to the rest of the process: databases, clients, threads and local tasks.
-    let half_of = |resource| getrlimit(resource).current.unwrap_or(u64::MAX) / 2;
-    let fitting = (half_of(Resource::Nofile) / FILES_PER_CONNECTION).min(half_of(Resource::Nproc));
-    wanted.min(usize::try_from(fitting).unwrap_or(usize::MAX)).clamp(1, Semaphore::MAX_PERMITS)
 }

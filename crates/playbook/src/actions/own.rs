@@ -231,7 +231,11 @@ impl Local<'_> {
 
     fn set_stats(&self) -> Raw {
         let flag = |name: &str, default: bool| self.arguments.get(name).cloned().unwrap_or(default.into());
-        Raw::default().with("ansible_stats", json!({"data": self.arguments["data"], "per_host": flag("per_host", false), "aggregate": flag("aggregate", true)}))
+        let stats = json!({
+            "data": self.arguments["data"], "per_host": flag("per_host", false),
+            "aggregate": flag("aggregate", true),
+        });
+        Raw::default().with("ansible_stats", stats)
     }
 
     /// Without a duration it pauses the whole deployment, which an operator resumes.

@@ -24,7 +24,8 @@ use crate::{NEEDS_A_KEY, Problems, actions};
 
 /// Includes within each other. One that includes itself must come to an end.
 const MAX_INCLUDES: usize = 200;
-const FOR_INCLUDE_TASKS: &str = "action args collections debugger ignore_errors listen loop loop_control name no_log register run_once tags timeout vars when any_errors_fatal";
+const FOR_INCLUDE_TASKS: &str = "action args collections debugger ignore_errors listen loop loop_control \
+    name no_log register run_once tags timeout vars when any_errors_fatal";
 
 /// What a host wants from an include.
 pub(crate) struct Request<'a> {

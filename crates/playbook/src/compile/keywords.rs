@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_inventory::{Position, SourceError};
+use drover_model::LOCALHOST;
 use serde_json::{Value as Json, json};
 
 use super::values::{COUNT, NAMES, Reading, SECONDS, TEXT, TRUTH};
@@ -117,7 +118,7 @@ impl Compiler {
             }
             "delegate_to" => {
                 let tree = self.deferred(entry, TEXT);
-                self.seen.has_unknown_reader |= tree.literal().is_none_or(|name| name != "localhost");
+                self.seen.has_unknown_reader |= tree.literal().is_none_or(|name| name != LOCALHOST);
                 inherited.set(key, tree);
             }
             "timeout" => inherited.set(key, self.deferred(entry, SECONDS)),

@@ -119,7 +119,10 @@ impl Compiler {
         production.selection.secrets.extend(is_private.then(|| Secret(answer.clone())));
         let value = match text("encrypt").filter(|_| self.mode != Mode::ForADaemon) {
             Some(scheme) => {
-                let question = json!({"ask": "encrypt", "text": answer, "scheme": scheme, "salt": entry.get("salt"), "salt_size": entry.get("salt_size")});
+                let question = json!({
+                    "ask": "encrypt", "text": answer, "scheme": scheme, "salt": entry.get("salt"),
+                    "salt_size": entry.get("salt_size"),
+                });
                 tree::fixed(
                     self.checked(
                         self.project()

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use drover_inventory::yaml::{Entry, Node};
-use drover_model::Blob;
 use drover_model::playbook::{Effect, Meta, Task};
+use drover_model::{Blob, LOCALHOST};
 use serde_json::{Value as Json, json};
 
 use super::action::Invocation;
@@ -98,7 +98,7 @@ impl Compiler {
             self.loop_control(&mut sketch.definition, control);
         }
         if node.get("local_action").is_some() {
-            sketch.own.set("delegate_to", tree::fixed("localhost"));
+            sketch.own.set("delegate_to", tree::fixed(LOCALHOST));
         }
         let invocation = self.invocation(node, &unknown, &sketch.own.settings.collections)?;
         self.define(&mut sketch, &invocation);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use drover_inventory::{SourceError, Vars};
 use drover_model::playbook::{self, Play, Playbook, Step};
-use drover_model::{MASTER, Mask, Plan, Program, Rehearsal, Reporting, Rollback, Secret, Terms};
+use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Rehearsal, Reporting, Rollback, Secret, Terms};
 use serde_json::json;
 
 use super::setup::set_up;
@@ -115,7 +115,7 @@ impl Compiler {
         if !crate::evaluate::caches_facts(&self.world.setup) || self.mode == Mode::ForADaemon {
             return Ok(BTreeMap::new());
         }
-        let hosts = Vec::from_iter(self.world.variables.inventory.hosts().chain(["localhost"]));
+        let hosts = Vec::from_iter(self.world.variables.inventory.hosts().chain([LOCALHOST]));
         self.world
             .project
             .ask("`fact_caching`", json!({"ask": "cached_facts", "hosts": hosts, "flush": flushes}))
@@ -149,7 +149,7 @@ impl Compiler {
         // The others' variables may be secrets, which no run should store without need.
         if !(self.seen.has_unknown_reader || may_recast) {
             let involved =
-                cast.joining.iter().map(|(_, node)| node.uid.as_str()).chain(["localhost", MASTER]).collect();
+                cast.joining.iter().map(|(_, node)| node.uid.as_str()).chain([LOCALHOST, MASTER]).collect();
             Arc::make_mut(&mut variables.inventory).keep_variables_of(&involved);
         }
         let given = selection

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use drover_model::LOCALHOST;
 use indexmap::IndexSet;
 
 use super::{Context, View};
@@ -28,16 +29,18 @@ pub(super) const IMPLIED: [(&str, &[&str]); 7] = [
     ("ansible_connection", &[]),
 ];
 /// The facts that Ansible gathers and drover's own `setup` does not, but for those of each network interface.
-const OTHER_FACTS: &str = "apparmor bios_date bios_vendor bios_version board_asset_tag board_name board_serial board_vendor board_version \
-    chassis_asset_tag chassis_serial chassis_vendor chassis_version cmdline device_links devices distribution_file_parsed \
-    distribution_file_path distribution_file_variety distribution_minor_version dns effective_group_id effective_user_id \
-    fibre_channel_wwn fips flags form_factor hostnqn is_chroot iscsi_iqn kernel_version loadavg local locally_reachable_ips lsb lvm \
-    memfree_mb memory_mb mounts proc_cmdline processor processor_cores processor_count processor_nproc processor_threads_per_core \
-    product_name product_serial product_uuid product_version python python_version real_group_id real_user_id selinux \
-    selinux_python_present ssh_host_key_dsa_public ssh_host_key_ecdsa_public ssh_host_key_ed25519_public ssh_host_key_rsa_public \
-    swapfree_mb swaptotal_mb system_capabilities system_capabilities_enforced system_vendor systemd uptime_seconds user_gecos \
-    user_shell userspace_architecture userspace_bits virtualization_role virtualization_tech_guest virtualization_tech_host \
-    virtualization_type";
+const OTHER_FACTS: &str = "apparmor bios_date bios_vendor bios_version board_asset_tag board_name \
+    board_serial board_vendor board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version \
+    cmdline device_links devices distribution_file_parsed distribution_file_path distribution_file_variety \
+    distribution_minor_version dns effective_group_id effective_user_id fibre_channel_wwn fips flags \
+    form_factor hostnqn is_chroot iscsi_iqn kernel_version loadavg local locally_reachable_ips lsb lvm \
+    memfree_mb memory_mb mounts proc_cmdline processor processor_cores processor_count processor_nproc \
+    processor_threads_per_core product_name product_serial product_uuid product_version python \
+    python_version real_group_id real_user_id selinux selinux_python_present ssh_host_key_dsa_public \
+    ssh_host_key_ecdsa_public ssh_host_key_ed25519_public ssh_host_key_rsa_public swapfree_mb swaptotal_mb \
+    system_capabilities system_capabilities_enforced system_vendor systemd uptime_seconds user_gecos \
+    user_shell userspace_architecture userspace_bits virtualization_role virtualization_tech_guest \
+    virtualization_tech_host virtualization_type";
 
 impl Context {
     pub(super) fn magic(&self, name: &str) -> jinja::Result<Option<Value>> {
@@ -163,7 +166,7 @@ impl Context {
             unknowable: self.view.unknowable.clone(),
             ..View::default()
         };
-        (name == "localhost" || self.world.variables.inventory.lists(name))
+        (name == LOCALHOST || self.world.variables.inventory.lists(name))
             .then(|| Self { view: Arc::new(view), ..self.clone() })
     }
 }

@@ -70,9 +70,7 @@ impl Evaluation<'_> {
             resolve(&self.world.project, &name, &definition.settings.collections)?
                 .ok_or_else(|| format!("ansible-core has no module or action `{name}`"))
         };
-        known
-            .known(&key)
-            .map_or_else(|| self.context.take_time_to_read().and_then(|()| known.find(key, find)), Ok)
+        known.find_with_leave(key, || self.context.take_time_to_read(), find)
     }
 
     fn spec(&self, action: &Resolved) -> Option<&'static ActionSpec> {
@@ -163,7 +161,10 @@ impl Evaluation<'_> {
             "command" | "shell" | "script"
                 if !arguments.contains_key("creates") && !arguments.contains_key("removes") =>
             {
-                json!({"skipped": true, "failed": false, "msg": "Command would have run if not in check mode", "rc": 0, "stdout": "", "stderr": "", "start": null, "end": null, "delta": null})
+                json!({
+                    "skipped": true, "failed": false, "msg": "Command would have run if not in check mode",
+                    "rc": 0, "stdout": "", "stderr": "", "start": null, "end": null, "delta": null,
+                })
             }
             name => return Err(Fault::Foreign(format!("`{name}` in check mode"))),
         };

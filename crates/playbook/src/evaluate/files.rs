@@ -4,21 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drover_inventory::{FileKind, Files, read_vars};
-use drover_model::{Blob, Digest, Parcel, text};
+use drover_model::{Blob, Digest, Parcel};
 use parking_lot::Mutex;
-use serde_json::Value as Json;
 
 use super::task::Evaluation;
 use crate::cast;
-use crate::context::Context;
 use crate::format1::not_packed;
-use crate::jinja::{self, Fault, Form, Template};
-use crate::project::{Cache, Project, expand_home, folder_of};
+use crate::jinja::{self, Fault};
+use crate::project::{Cache, Project, expand_home};
 use crate::tree::{self, SharedLayer};
-
-/// ansible-core's `template` has these, and drover's does not.
-const OF_ANSIBLES_TEMPLATES: [&str; 4] =
-    ["template_host", "template_mtime", "template_run_date", "template_uid"];
 
 type Version = (PathBuf, (u64, i128));
 
@@ -28,7 +22,7 @@ pub(super) struct Known {
     pub(super) large: Cache<Version, Parcel>,
     /// The contents that are not in the store yet.
     unstored: Mutex<std::collections::HashMap<Digest, Blob>>,
-    texts: Cache<Version, Arc<str>>,
+    pub(super) texts: Cache<Version, Arc<str>>,
     /// By play and by names.
     vars_files: Cache<(usize, Vec<String>), SharedLayer>,
 }
@@ -85,15 +79,13 @@ impl Evaluation<'_> {
                     .map(|variables| Arc::new(tree::layer(&variables).into()))
                     .map_err(|error| error.to_string())
             };
-            let chosen = known
-                .known(&key)
-                .map_or_else(|| self.context.take_time_to_read().and_then(|()| known.find(key, read)), Ok)?;
+            let chosen = known.find_with_leave(key, || self.context.take_time_to_read(), read)?;
             self.context = self.context.with(|view| view.files.push((*layer, chosen)));
         }
         Ok(())
     }
 
-    fn find_file(&self, kind: &str, name: &str) -> jinja::Result<PathBuf> {
+    pub(super) fn find_file(&self, kind: &str, name: &str) -> jinja::Result<PathBuf> {
         self.context.take_time_to_read().map_err(Fault::Final)?;
         let project = &self.world.project;
         let mut found = places_for(&self.context.search_path(), kind, name)
@@ -137,72 +129,5 @@ impl Evaluation<'_> {
         let named = known.blobs.find(version, || read().map(|blob| Blob { content: None, ..blob }))?;
         let whole = known.unstored.lock().get(&named.digest).cloned();
         if self.interpreter.stored.contains(&named.digest) { Ok(named) } else { whole.map_or_else(read, Ok) }
-    }
-
-    /// What `template` makes of the file `name`.
-    pub(super) fn rendered(&self, name: &str, destination: &Json) -> jinja::Result<String> {
-        let foreseen = self.definition.foreseen.as_ref().map(|foreseen| {
-            foreseen.files.get(name).map(PathBuf::from).ok_or_else(|| Fault::Final(not_packed(name)))
-        });
-        let path = foreseen.unwrap_or_else(|| self.find_file("templates", name))?;
-        let (interpreter, own_folder) = (self.interpreter.clone(), folder_of(&path).to_owned());
-        let folders = Vec::from_iter(self.context.search_path().into_iter().chain([own_folder]));
-        let template = interpreter.template(&path)?;
-        let find = move |name: &str| {
-            let used = match &interpreter.world.setup.packed {
-                Some(packed) => packed
-                    .templates
-                    .values()
-                    .find_map(|template| template.references.get(name))
-                    .map(PathBuf::from),
-                None if name.starts_with('/') || name.contains("..") => {
-                    return jinja::foreign("such a name of a template");
-                }
-                None => interpreter.world.project.first_file(places_for(&folders, "templates", name)),
-            };
-            used.map(|path| interpreter.template(&path)).transpose()
-        };
-        // One with places for a date or a file is for ansible-core to fill.
-        let managed = Some(self.world.setup.configuration.text("MANAGED").unwrap_or("Ansible managed"))
-            .filter(|text| !text.contains(['{', '%']));
-        let managed = managed.filter(|_| matches!(self.context.find("ansible_managed"), Ok(None)));
-        let context: Context = self.context.with(|view| {
-            view.locals.extend(managed.map(|text| ("ansible_managed".to_owned(), text.into())));
-            let about = [
-                ("template_destpath", destination.into()),
-                ("template_path", name.into()),
-                ("template_fullpath", self.world.project.absolute(&path).into()),
-            ];
-            view.locals.extend(about.map(|(name, value)| (name.to_owned(), value)));
-            view.templates = Some(Arc::new(find));
-        });
-        context.render(&template).map_err(|fault| match fault {
-            Fault::Foreign(what) => Fault::Foreign(format!("in {}, {what}", path.display())),
-            Fault::Final(_) => fault,
-            other => Fault::Wrong(format!("{}:{}: {other}", path.display(), context.effort.line())),
-        })
-    }
-}
-
-impl super::Interpreter {
-    fn template(&self, path: &Path) -> jinja::Result<Arc<Template>> {
-        let project = &self.world.project;
-        let read = || {
-            Ok(text::from_bytes(&project.read(path).map_err(|error| error.to_string())?)
-                .replace("\r\n", "\n")
-                .into())
-        };
-        let text =
-            match self.world.setup.packed.as_ref().and_then(|packed| packed.templates.get(path.to_str()?)) {
-                Some(packed) => packed.text.as_str().into(),
-                None => version(project, path)
-                    .and_then(|version| self.shared.files.texts.find(version, read))
-                    .map_err(Fault::Final)?,
-            };
-        let template = project.parse(Form::File, &text)?;
-        match template.names.iter().find(|name| OF_ANSIBLES_TEMPLATES.contains(&&***name)) {
-            Some(name) => jinja::foreign(format!("the variable `{name}`")),
-            None => Ok(template),
-        }
     }
 }

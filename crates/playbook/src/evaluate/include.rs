@@ -54,9 +54,6 @@ impl Evaluation<'_> {
             host: self.context.view.host.clone().unwrap_or_default(),
         };
         let compile = || compile::part(self.world, request).map(Arc::new);
-        known
-            .known(&key)
-            .map_or_else(|| self.context.take_time_to_read().and_then(|()| known.find(key, compile)), Ok)
-            .map(Some)
+        known.find_with_leave(key, || self.context.take_time_to_read(), compile).map(Some)
     }
 }

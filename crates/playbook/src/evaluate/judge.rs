@@ -268,11 +268,7 @@ impl Evaluation<'_> {
     fn remark(&self, result: &mut TaskResult) {
         let warnings = result.value.get("warnings").and_then(Json::as_array).into_iter().flatten();
         let remarks = drover_model::playbook::Remarks {
-            delegate: self
-                .delegate
-                .get()
-                .and_then(|delegate| Some(delegate.as_ref().ok()?.as_ref()?.to_string()))
-                .or_else(|| self.delegate_after_attempt()),
+            delegate: self.context.view.delegate.as_deref().map(str::to_owned),
             diff: result
                 .value
                 .get("diff")
@@ -290,10 +286,6 @@ impl Evaluation<'_> {
                 .collect(),
         };
         result.remarks = Some(remarks).filter(|remarks| *remarks != Default::default()).map(Box::new);
-    }
-
-    fn delegate_after_attempt(&self) -> Option<String> {
-        self.scene.exchanges.first().and_then(|_| Some(self.delegate().ok()??.to_string()))
     }
 
     fn describe_item(&self, raw: &mut Raw) -> Result<(), String> {

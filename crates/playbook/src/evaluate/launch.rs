@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, Launch, TASK_TYPE_PREFIX};
-use drover_model::{Action, Blob, Parcel, Target, text};
+use drover_model::{Action, Blob, LOCALHOST, Parcel, Target, text};
 use serde_json::{Value as Json, json};
 
 use super::keywords::{Arguments, SECONDS};
@@ -14,7 +14,6 @@ use crate::jinja::{self, Fault};
 
 /// Longer `content` is stored once and named by its digest, and not written into each host's attempt.
 const MAX_INLINE_BYTES: usize = 4096;
-pub(super) const OWN_MACHINE: &str = "localhost";
 
 impl Evaluation<'_> {
     /// One of drover's own actions.
@@ -100,7 +99,7 @@ impl Evaluation<'_> {
         let own = plan.node(self.scene.node);
         let Some(packed) = &self.world.setup.packed else {
             let is_own = *own.uid == *host && own.target.is_local();
-            return Ok((if way.target.is_local() && !is_own { OWN_MACHINE.into() } else { host }, way));
+            return Ok((if way.target.is_local() && !is_own { LOCALHOST.into() } else { host }, way));
         };
         // Format 1 has settled how each host is reached.
         if let Some(problem) = packed.unusable.get(&*host) {

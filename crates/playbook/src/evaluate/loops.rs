@@ -21,7 +21,10 @@ impl Evaluation<'_> {
         if !own.as_ref().is_err_and(|fault| self.context.may_appeal(fault)) {
             return own;
         }
-        let question = json!({"ask": "items", "lookup": repeat.lookup, "terms": self.context.written(&repeat.items), "action": self.definition.action, "collections": self.definition.settings.collections});
+        let question = json!({
+            "ask": "items", "lookup": repeat.lookup, "terms": self.context.written(&repeat.items),
+            "action": self.definition.action, "collections": self.definition.settings.collections,
+        });
         list(self.context.answer(question)?.unwrap_or_default())
     }
 
@@ -82,7 +85,10 @@ fn list(json: Json) -> jinja::Result<Vec<Json>> {
 
 fn look_up(lookup: &str, terms: Json) -> jinja::Result<Vec<Json>> {
     let flatten = |item| if let Json::Array(inner) = item { inner } else { vec![item] };
-    let entry = |(key, value): (String, Json)| json!({"key": key.strip_prefix(KEY_MARK).and_then(|json| json.parse().ok()).unwrap_or(Json::from(key.as_str())), "value": value});
+    let entry = |(key, value): (String, Json)| {
+        let typed: Option<Json> = key.strip_prefix(KEY_MARK).and_then(|json| json.parse().ok());
+        json!({"key": typed.unwrap_or(key.into()), "value": value})
+    };
     let entries = |term| match term {
         Json::Object(entries) => Ok(entries.into_iter().map(entry)),
         other => jinja::wrong(format!("expected a mapping, found {}", Value::from(&other).kind())),

@@ -59,7 +59,10 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
                 let arguments = Json::from_iter(
                     definition.arguments.iter().map(|(name, tree)| (name, Json::from(tree.clone()))),
                 );
-                let task = json!({"name": definition.name, "action": definition.action, "args": arguments, "register": definition.register, "when": definition.settings.when});
+                let task = json!({
+                    "name": definition.name, "action": definition.action, "args": arguments,
+                    "register": definition.register, "when": definition.settings.when,
+                });
                 set(world, audience, "ansible_failed_task", Value::from(&task));
                 set(world, audience, "ansible_failed_result", value(world));
             }

@@ -17,6 +17,7 @@ mod module;
 mod parcels;
 mod plugin;
 mod task;
+mod templates;
 
 use std::sync::Arc;
 

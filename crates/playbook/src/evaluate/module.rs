@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use drover_inventory::tagged::untagged;
 use drover_model::playbook::{Launch, MODULE_ACTION};
-use drover_model::{Blob, text};
+use drover_model::{Blob, LOCALHOST, text};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::keywords::Arguments;
-use super::launch::{OWN_MACHINE, long_content};
+use super::launch::long_content;
 use super::task::Evaluation;
 use crate::compile::Resolved;
 use crate::project::Cache;
@@ -53,7 +53,10 @@ impl Evaluation<'_> {
             text::to_json_escapes(json!({"ANSIBLE_MODULE_ARGS": untagged(all)}).to_string()).into(),
         );
         let file = long_content(&mut call);
-        let parameters = json!({"args": call, "file": file, "code": built.code, "environment": self.environment(action.name == "setup")?});
+        let parameters = json!({
+            "args": call, "file": file, "code": built.code,
+            "environment": self.environment(action.name == "setup")?,
+        });
         self.attempt(MODULE_ACTION, parameters, file.into_iter().chain([built.code.clone()]).collect())
             .map(Some)
     }
@@ -82,9 +85,7 @@ impl Evaluation<'_> {
             answer.map(built).transpose()
         };
         let key = (name.to_owned(), collections.clone());
-        known
-            .known(&key)
-            .map_or_else(|| self.context.effort.take_time().and_then(|()| known.find(key, build)), Ok)
+        known.find_with_leave(key, || self.context.effort.take_time(), build)
     }
 
     /// The node's Python, if a variable or a setting names it.
@@ -93,8 +94,8 @@ impl Evaluation<'_> {
         let named = of_runner
             .variable("ansible_python_interpreter")
             .map_err(|fault| format!("ansible_python_interpreter: {fault}"))?;
-        let is_implicit = of_runner.view.host.as_deref() == Some(OWN_MACHINE)
-            && !self.world.variables.inventory.lists(OWN_MACHINE);
+        let is_implicit = of_runner.view.host.as_deref() == Some(LOCALHOST)
+            && !self.world.variables.inventory.lists(LOCALHOST);
         let own = || {
             self.world
                 .project

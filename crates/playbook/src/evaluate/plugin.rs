@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use drover_helper::{Conversation, Step, Utterance};
 use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION};
-use drover_model::{Blob, Connection, NodeIx, Outcome, Target, TaskIx, Verdict};
+use drover_model::{Blob, Connection, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict};
 use parking_lot::Mutex;
 use serde_json::{Map, Value as Json, json};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::act::NO_SUCH_PROGRAM;
 use super::keywords::Arguments;
-use super::launch::{OWN_MACHINE, long_content};
+use super::launch::long_content;
 use super::parcels::MIN_COMPARED_BYTES;
 use super::task::Evaluation;
 use crate::actions::Raw;
@@ -138,8 +138,10 @@ impl Evaluation<'_> {
         let escalation = way.target.escalation.as_deref().cloned().unwrap_or_default();
         let login = json!({
             "connection": way.plugin.as_deref().unwrap_or(if ssh.is_some() { "ssh" } else { "local" }),
-            "host": ssh.map(|ssh| &ssh.host), "port": ssh.and_then(|ssh| ssh.port), "user": ssh.and_then(|ssh| ssh.user.as_ref()),
-            "key_file": ssh.and_then(|ssh| ssh.private_key_file.as_ref()), "password": ssh.and_then(|ssh| ssh.password.as_ref()),
+            "host": ssh.map(|ssh| &ssh.host), "port": ssh.and_then(|ssh| ssh.port),
+            "user": ssh.and_then(|ssh| ssh.user.as_ref()),
+            "key_file": ssh.and_then(|ssh| ssh.private_key_file.as_ref()),
+            "password": ssh.and_then(|ssh| ssh.password.as_ref()),
             "run_as": way.target.run_as, "become_method": escalation.method, "become_password": escalation.password,
         });
         let others = settings
@@ -149,8 +151,10 @@ impl Evaluation<'_> {
             .filter(|other| **other != action.name);
         let defaults = others.filter_map(|other| Some((other.clone(), self.defaults(other).ok()?.into())));
         let question = json!({
-            "ask": "converse", "seed": seed, "place": testimony.place(), "name": action.name, "collections": settings.collections,
-            "arguments": arguments, "module_defaults": Map::from_iter(defaults), "environment": self.environment(action.name == "gather_facts")?,
+            "ask": "converse", "seed": seed, "place": testimony.place(), "name": action.name,
+            "collections": settings.collections,
+            "arguments": arguments, "module_defaults": Map::from_iter(defaults),
+            "environment": self.environment(action.name == "gather_facts")?,
             "check_mode": self.is_check()?, "diff": self.shows_diff()?, "no_log": self.is_secret(), "login": login,
             "delegate": self.delegate()?.map(|_| self.of_runner().map(|of_runner| testimony.listing(&of_runner))).transpose()?,
             "interpreter": self.named_python()?, "includes_variables": action.name == "include_vars",
@@ -231,10 +235,13 @@ impl Evaluation<'_> {
         let file =
             file.as_deref().map(read).transpose()?.or_else(|| long_content(&mut arguments).map(Into::into));
         let code = code.as_deref().map(|path| self.blob(path)).transpose()?;
-        let parameters = json!({"args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed, "is_point_of_no_return": is_point_of_no_return});
+        let parameters = json!({
+            "args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed,
+            "is_point_of_no_return": is_point_of_no_return,
+        });
         let blobs = file.map(|file| file.blob).into_iter().chain(code).collect();
         if here {
-            self.attempt_on(OWN_MACHINE.into(), Target::LOCAL, STEP_ACTION, parameters, blobs)
+            self.attempt_on(LOCALHOST.into(), Target::LOCAL, STEP_ACTION, parameters, blobs)
         } else {
             self.attempt(STEP_ACTION, parameters, blobs)
         }

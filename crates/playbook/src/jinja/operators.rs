@@ -10,11 +10,12 @@ use super::{Result, Surroundings, Value, foreign, wrong};
 
 /// The attributes of Python's own types. Jinja finds them where there is no entry, or even before one.
 const OF_MAPPINGS: &str = "clear copy fromkeys get items keys pop popitem setdefault update values";
-const OF_OTHERS: &str = "append as_integer_ratio bit_count bit_length capitalize casefold center clear conjugate copy count denominator encode endswith \
-    expandtabs extend find format format_map from_bytes fromhex hex imag index insert is_integer isalnum isalpha isascii isdecimal isdigit \
-    isidentifier islower isnumeric isprintable isspace istitle isupper join ljust lower lstrip maketrans numerator partition pop real remove \
-    removeprefix removesuffix replace reverse rfind rindex rjust rpartition rsplit rstrip sort split splitlines startswith strip swapcase title \
-    to_bytes translate upper zfill";
+const OF_OTHERS: &str = "append as_integer_ratio bit_count bit_length capitalize casefold center clear \
+    conjugate copy count denominator encode endswith expandtabs extend find format format_map from_bytes \
+    fromhex hex imag index insert is_integer isalnum isalpha isascii isdecimal isdigit isidentifier islower \
+    isnumeric isprintable isspace istitle isupper join ljust lower lstrip maketrans numerator partition pop \
+    real remove removeprefix removesuffix replace reverse rfind rindex rjust rpartition rsplit rstrip sort \
+    split splitlines startswith strip swapcase title to_bytes translate upper zfill";
 /// Floats have every whole number up to this one.
 const EXACT: u64 = 1 << 53;
 

@@ -17,9 +17,15 @@ impl<Key, Found> Default for Cache<Key, Found> {
 }
 
 impl<Key: Clone + Eq + Hash, Found: Clone> Cache<Key, Found> {
-    /// Never blocks.
-    pub(crate) fn known(&self, key: &Key) -> Option<Found> {
-        self.0.lock().get(key)?.get()?.clone().ok()
+    /// As [`find`](Self::find), but it blocks only if `take_time` lets it.
+    pub(crate) fn find_with_leave(
+        &self,
+        key: Key,
+        take_time: impl FnOnce() -> Result<(), String>,
+        work: impl FnOnce() -> Result<Found, String>,
+    ) -> Result<Found, String> {
+        let known = self.0.lock().get(&key).and_then(|slot| slot.get()?.clone().ok());
+        known.map_or_else(|| take_time().and_then(|()| self.find(key, work)), Ok)
     }
 
     /// Those who ask meanwhile wait for the same answer. A failure is not kept for any who come later.

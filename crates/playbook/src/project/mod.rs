@@ -123,7 +123,10 @@ impl Project {
         let mut spare = equipment.spare.lock();
         let warm =
             spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
-        let greeting = json!({"ask": "begin", "vault": setup.vault, "simulated": setup.simulated, "check": setup.is_check, "verbosity": setup.verbosity});
+        let greeting = json!({
+            "ask": "begin", "vault": setup.vault, "simulated": setup.simulated, "check": setup.is_check,
+            "verbosity": setup.verbosity,
+        });
         let helper = warm
             .unwrap_or_else(|| Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting));
         *spare = (compiling && self._unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));

@@ -139,7 +139,10 @@ impl Call {
         let has_input = self.file.is_some() || self.text("content").is_some();
         match &self.code {
             Some(code) if is_path && has_input && !environment.keys().any(is_read_at_start) => {
-                let job = json!({"code": code.digest, "environment": environment, "folder": self.folder, "reads_program": reads_program});
+                let job = json!({
+                    "code": code.digest, "environment": environment, "folder": self.folder,
+                    "reads_program": reads_program,
+                });
                 Starter::Fork { python: python.to_owned(), job: text::to_json_escapes(job.to_string()) }
             }
             _ => Starter::Launcher,

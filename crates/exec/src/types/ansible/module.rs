@@ -61,10 +61,10 @@ fn launch(call: &Call) -> String {
     };
     let names = Vec::from_iter(candidates.iter().filter_map(Value::as_str).map(quote)).join(" ");
     // Only one that is found costs a fork. It must also start, which a version manager's shim may not.
-    format!(
-        r#"for drover_ in {names} {LAST_RESORT}; do ! {{ command -v "$drover_" && "$drover_" -V; }} >/dev/null 2>&1 </dev/null || {{ drover_=$(command -v "$drover_"); {}; break; }}; done; exec "$drover_" "$drover_code""#,
-        reporting("python", r#""$drover_""#)
-    )
+    let starts = r#"{ command -v "$drover_" && "$drover_" -V; } >/dev/null 2>&1 </dev/null"#;
+    let take = format!(r#"drover_=$(command -v "$drover_"); {}"#, reporting("python", r#""$drover_""#));
+    let search = format!("for drover_ in {names} {LAST_RESORT}; do ! {starts} || {{ {take}; break; }}; done");
+    format!(r#"{search}; exec "$drover_" "$drover_code""#)
 }
 
 /// A module's result is the first line that begins an object, with what belongs to it.
@@ -110,7 +110,8 @@ fn unparsed(call: &Call, finished: &Finished) -> Data {
             .to_owned(),
     };
     object(json!({
-        "failed": true, "msg": msg, "rc": finished.status, "module_stdout": finished.stdout, "module_stderr": finished.stderr,
+        "failed": true, "msg": msg, "rc": finished.status, "module_stdout": finished.stdout,
+        "module_stderr": finished.stderr,
     }))
 }
 

@@ -118,7 +118,9 @@ impl Lowering<'_> {
                 Ok(Expression::Call(function.id.into(), arguments))
             }
             Expr::GetAttr(method) => {
-                let is_imported = matches!(&method.expr, Expr::Var(module) if self.form == Form::File && self.bound.iter().any(|name| &**name == module.id));
+                let is_bound = |id| self.bound.iter().any(|name| &**name == id);
+                let is_imported = self.form == Form::File
+                    && matches!(&method.expr, Expr::Var(module) if is_bound(module.id));
                 if !is_imported && method.name != "cycle" {
                     methods::find(method.name)?;
                 }
