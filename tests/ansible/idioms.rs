@@ -9,14 +9,22 @@ const INVENTORY: &str = "[web]\nw1\nw2 ansible_host=127.0.0.2 ansible_port=2222\
 
 /// `plays` gather no facts.
 fn hold(files: &[(&str, &str)], plays: &str) {
-    let home = Scratch::new();
-    files.iter().for_each(|(name, text)| drop(home.write(name, text)));
-    home.write("inventory.ini", INVENTORY);
-    home.write("ansible.cfg", "[defaults]\ngathering = explicit\n");
-    home.write("play.yml", plays);
-    let mut ansible = home.command(Ansible::NEWEST.program("ansible-playbook"));
-    expect(0, ansible.args(["-i", "inventory.ini", "play.yml"]).env("LC_ALL", "C.UTF-8"));
-    expect(0, &mut run(&home, "play.yml"));
+    hold_with(Ansible::NEWEST, files, plays);
+}
+
+fn hold_with(ansible: Ansible, files: &[(&str, &str)], plays: &str) {
+    let check_out = || {
+        let home = Scratch::new();
+        files.iter().for_each(|(name, text)| drop(home.write(name, text)));
+        home.write("inventory.ini", INVENTORY);
+        home.write("ansible.cfg", "[defaults]\ngathering = explicit\n");
+        home.write("play.yml", plays);
+        home
+    };
+    let [theirs, ours] = [check_out(), check_out()];
+    let mut playbook = theirs.command(ansible.program("ansible-playbook"));
+    expect(0, playbook.args(["-i", "inventory.ini", "play.yml"]).env("LC_ALL", "C.UTF-8"));
+    expect(0, ansible.lend(&mut run(&ours, "play.yml")));
 }
 
 #[test]
@@ -144,7 +152,7 @@ class ActionModule(ActionBase):
       delegate_to: "{{ pool | random }}"
       retries: 3
       delay: 0
-    - shell: "for file in tries*; do [ $(sort -u $file | wc -l) = 1 ] || exit; done; rm tries*"
+    - shell: "for file in tries*; do [ $(sort -u $file | wc -l) = 1 ] || exit; done"
 "#,
     );
 }
@@ -160,6 +168,118 @@ fn what_a_check_skips_has_the_same_result() {
     - {command: "echo 'a b'", register: plain}
     - {shell: "echo a", register: shelled}
     - assert: {that: ["plain.cmd == ['echo', 'a b']", "shelled.cmd == 'echo a'", plain is skipped]}
+"#,
+    );
+}
+
+#[test]
+fn what_a_loop_sets_is_its_own_until_all_its_items_have_passed() {
+    hold(
+        &[(
+            "count.yml",
+            "- {set_fact: {count: '{{ count + 1 }}', last: '{{ count + 1 }}'}, loop: [1, 2, 3]}",
+        )],
+        r#"
+- hosts: w1
+  tasks:
+    - {set_fact: {sum: "{{ sum | default([]) + [item] }}"}, loop: [1, 2], delegate_to: d1, delegate_facts: true}
+    - {set_fact: {seen: "{{ hostvars.w1.seen | default([]) + [item] }}"}, loop: [1, 2]}
+    - {set_fact: {asked: "{{ lookup('vars', 'asked', default=[]) + [item] }}"}, loop: [1, 2]}
+    - {set_fact: {spoilt: "{{ item }}"}, loop: [1, 2], failed_when: item == 2, ignore_errors: true}
+    - {add_host: {name: "{{ 1 / item }}", groups: spoilt}, loop: [1, 0], ignore_errors: true}
+    - {add_host: {name: "{{ item }}", groups: late}, loop: [a, b], when: groups.late is undefined}
+    - {add_host: {name: d1, ansible_connection: "{{ item }}"}, loop: [ssh, local]}
+    - {include_tasks: count.yml, vars: {count: 0}}
+    - assert:
+        that:
+          - hostvars.d1.sum == [1, 2] and sum is undefined and seen == [2] and asked == [1, 2] and last == 3
+          - spoilt is undefined and groups.spoilt is undefined and groups.late == ['a', 'b']
+          - hostvars.d1.ansible_connection == 'local'
+- {hosts: late, tasks: [set_fact: {was_here: true}]}
+- {hosts: w1, tasks: [assert: {that: hostvars.b.was_here}]}
+"#,
+    );
+}
+
+#[test]
+fn vars_files_are_read_when_their_play_begins_and_named_without_what_tasks_have_set() {
+    hold(
+        &[
+            ("old.yml", "token: stale"),
+            ("dev.yml", "db: dev"),
+            ("prod.yml", "db: prod"),
+            ("list.yml", "- a: 1"),
+        ],
+        r#"
+- hosts: w1
+  vars: {stage: dev}
+  vars_files: ["{{ stage }}.yml"]
+  tasks:
+    - copy: {dest: "{{ playbook_dir }}/old.yml", content: "token: fresh"}
+    - copy: {dest: "{{ playbook_dir }}/new.yml", content: "made: here"}
+    - {assert: {that: db == 'dev'}, vars: {stage: prod}}
+    - set_fact: {stage: prod}
+    - assert: {that: db == 'dev'}
+- hosts: w2
+  vars_files: [old.yml, new.yml, list.yml]
+  tasks:
+    - assert: {that: token == 'fresh' and made == 'here' and a == 1}
+"#,
+    );
+}
+
+#[test]
+fn variables_override_what_describes_a_host_and_omit_overrides_a_default() {
+    hold(
+        &[("more.yml", "more: '{{ 1 + 1 }}'")],
+        r#"
+- hosts: w1
+  module_defaults: {debug: {msg: default}}
+  tasks:
+    - set_fact: {ansible_facts: {os_family: Own}, group_names: [own]}
+    - assert: {that: ["ansible_facts.os_family == 'Own'", "group_names == lookup('vars', 'group_names') == ['own']"]}
+    - {debug: {msg: "{{ omit }}"}, register: said}
+    - assert: {that: said.msg == 'Hello world!'}
+    - {include_vars: more.yml, failed_when: more != 2}
+"#,
+    );
+}
+
+#[test]
+fn a_retry_has_the_same_arguments_and_no_condition_excuses_a_plugins_error() {
+    hold(
+        &[],
+        r#"
+- hosts: w1
+  tasks:
+    - {shell: "echo {{ 999999 | random }} >> tries; [ $(wc -l < tries) = 3 ]", retries: 2, delay: 0}
+    - shell: "[ $(sort -u tries | wc -l) = 1 ]"
+    - {command: echo, check_mode: true, register: skipped, until: false, retries: 1, delay: 0, ignore_errors: true}
+    - {template: {src: missing.j2, dest: nowhere}, failed_when: false, register: raised, ignore_errors: true}
+    - shell: mkdir folder; ln -s folder link; ln -s nothing dangling
+    - {file: {path: link/, state: absent}, register: removed, ignore_errors: true}
+    - {file: {path: "{{ playbook_dir }}/dangling", state: touch}, ignore_errors: true}
+    - shell: "[ ! -e nothing ]"
+    - assert: {that: [skipped is failed, raised is failed, removed is failed]}
+"#,
+    );
+}
+
+#[test]
+fn what_a_template_changes_in_the_helper_ends_with_it() {
+    let filters = "import os
+class FilterModule:
+    def filters(self):
+        return {'export': lambda name: os.environ.setdefault(name, 'set')}";
+    hold_with(
+        Ansible::OLDEST,
+        &[("filter_plugins/own.py", filters)],
+        r#"
+- hosts: web
+  vars: {numbers: [1]}
+  tasks:
+    - debug: {msg: "{{ 'STAIN' | export }} {{ vars['numbers'].append(2) }}"}
+    - assert: {that: ["lookup('env', 'STAIN') == ''", "query('vars', 'numbers') == [[1]]"]}
 "#,
     );
 }

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::text;
+use drover_model::{is_private_variable, text};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
@@ -18,8 +18,6 @@ use serde_json::Value;
 use crate::channel::{Channel, Witness, misdeed};
 use crate::installation::Ansible;
 
-/// drover's own settings hold passwords, and systemd's variables would let a plugin speak for the daemon.
-const PRIVATE_VARIABLES: [&str; 3] = ["DROVER_", "NOTIFY_SOCKET", "WATCHDOG_"];
 const LAST_WORDS_BYTES: usize = 2048;
 /// Time for the last words of a process that has died to come through their pipe.
 const ECHO: Duration = Duration::from_millis(100);
@@ -53,8 +51,7 @@ impl Worker {
     }
 
     fn spawn(command: &mut Command, patience: Duration) -> io::Result<Self> {
-        let is_private = |name: &str| PRIVATE_VARIABLES.iter().any(|start| name.starts_with(start));
-        for (name, _) in std::env::vars_os().filter(|(name, _)| is_private(&name.to_string_lossy())) {
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_private_variable(name)) {
             command.env_remove(name);
         }
         let ((channel, theirs), (mut printed, pipe)) = (Channel::pair(patience)?, io::pipe()?);

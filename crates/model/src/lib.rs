@@ -41,7 +41,7 @@ pub use node::{Connection, Escalation, EscalationMethod, LOCALHOST, MASTER, Node
 pub use occasion::Occasion;
 pub use plan::{Group, Plan, Program};
 pub use report::{Attributes, PartKind, Recipient, Reply, ReportPart, Reporter, Reporting, Transitions};
-pub use secret::{Mask, Secret};
+pub use secret::{Mask, Secret, is_private_variable};
 pub use state::{DeploymentState, NodeState, Origin, TaskState, TaskStatus};
 pub use terms::{Labels, Rehearsal, Rollback, Terms, read_label};
 pub use time::Timestamp;

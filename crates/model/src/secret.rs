@@ -1,6 +1,7 @@
 //! Text that must not be shown.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fmt;
 
 use aho_corasick::AhoCorasick;
@@ -9,6 +10,14 @@ use serde::{Deserialize, Serialize};
 /// Masking anything shorter would garble ordinary text, and tell the secret by its gaps.
 const MIN_MASKED_CHARACTERS: usize = 6;
 const MASKED: &str = "********";
+
+/// Whether a variable of drover's environment is kept from the programs that it starts. Its own settings hold passwords,
+/// and systemd's variables would let a task speak for the daemon.
+pub fn is_private_variable(name: &OsStr) -> bool {
+    ["DROVER_", "NOTIFY_SOCKET", "WATCHDOG_"]
+        .iter()
+        .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+}
 
 /// No log can show it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

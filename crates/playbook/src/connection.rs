@@ -33,6 +33,7 @@ const SETTINGS: [(&str, &str); 17] = [
     ("ansible_become_flags", "BECOME_FLAGS"),
 ];
 
+#[derive(Clone)]
 pub(crate) struct Way {
     pub(crate) target: Target,
     /// A connection that is not drover's. Ansible's plugin makes it, from drover's own machine.

@@ -84,7 +84,7 @@ pub(crate) struct PlaySource {
     /// That of its playbook.
     pub(crate) folder: PathBuf,
     pub(crate) scope: Scope,
-    /// The entries of `vars_files` that each host works out for itself, each with the layer that it fills.
+    /// The entries of `vars_files` that are read during the run, each with the layer that it fills.
     pub(crate) chosen_files: Vec<(usize, Tree)>,
     pub(crate) hosts: Option<Tree>,
     pub(crate) order: Option<Tree>,

@@ -27,6 +27,8 @@ pub(crate) struct World {
     /// What the includes have brought in.
     parts: rpds::HashTrieSetSync<(StepIx, String)>,
     memories: rpds::HashTrieMapSync<Arc<str>, Arc<Memory>>,
+    /// What the items of each host's running loop have set. It counts only once the whole loop has passed.
+    of_loops: rpds::HashTrieMapSync<NodeIx, Arc<Memory>>,
     /// The hosts that have failed or are unreachable.
     absent: rpds::HashTrieSetSync<NodeIx>,
     changes: rpds::VectorSync<InventoryChange>,
@@ -71,7 +73,8 @@ pub(crate) enum Roster {
 
 impl World {
     pub(crate) fn new(project: Arc<Project>, setup: Arc<Setup>, variables: Variables) -> Self {
-        let (definitions, plan, parts, memories, absent, changes, of_inventory, rosters) = Default::default();
+        let (definitions, plan, parts, memories, of_loops, absent, changes, of_inventory, rosters) =
+            Default::default();
         Self {
             project,
             setup,
@@ -80,6 +83,7 @@ impl World {
             plan,
             parts,
             memories,
+            of_loops,
             absent,
             changes,
             of_inventory,
@@ -122,6 +126,21 @@ impl World {
             self.memories.insert_mut(host.into(), Arc::default());
         }
         Arc::make_mut(self.memories.get_mut(host).expect("it was just inserted"))
+    }
+
+    pub(crate) fn of_loop(&self, node: NodeIx) -> Option<&Arc<Memory>> {
+        self.of_loops.get(&node)
+    }
+
+    pub(crate) fn of_loop_mut(&mut self, node: NodeIx) -> &mut Memory {
+        if !self.of_loops.contains_key(&node) {
+            self.of_loops.insert_mut(node, Arc::default());
+        }
+        Arc::make_mut(self.of_loops.get_mut(&node).expect("it was just inserted"))
+    }
+
+    pub(crate) fn end_loop(&mut self, node: NodeIx) {
+        self.of_loops.remove_mut(&node);
     }
 
     pub(crate) fn set_live(&mut self, node: NodeIx, live: bool) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Exchange, News, PlaybookEvent, TaskResult};
+use drover_model::playbook::{Exchange, News, PlaybookEvent, Status, TaskResult};
 use drover_model::{Event, HoldKind, IllegalEvent, Ledger, NodeIx, TaskIx, TaskStatus, Timestamp};
 
 use super::PlaybookScheduler;
@@ -138,9 +138,12 @@ impl PlaybookScheduler {
             reason,
             quorum: None,
         }));
-        for change in result.lessons.iter().flat_map(|lessons| &lessons.inventory) {
-            self.rollout.changes.push(change.clone());
-            self.rollout.is_cast_stale = true;
+        if is_last && result.status == Status::Ok {
+            let items = self.rollout.host(node).work().into_iter().flat_map(|work| &work.item_results);
+            let lessons = items.map(Arc::as_ref).chain([result]).flat_map(|result| &result.lessons);
+            let changes = Vec::from_iter(lessons.flat_map(|lessons| lessons.inventory.iter().cloned()));
+            self.rollout.is_cast_stale |= !changes.is_empty();
+            self.rollout.changes.extend(changes);
         }
         let rollout = &self.rollout;
         let (Some(evaluator), Some(task), Some(work)) =

@@ -4,7 +4,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use drover_model::{Boot, Connection, Target};
+use drover_model::{Boot, Connection, Target, is_private_variable};
 use rustix::io::Errno;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
@@ -22,8 +22,6 @@ const EXIT_LIMIT: Duration = Duration::from_secs(2);
 /// What a reply may hold beyond the cap on output: one round of the node's reader, or one piece of a file.
 const REPLY_MARGIN: usize = 4 << 20;
 const COMPLAINT_BYTES: usize = 2048;
-/// drover's own settings hold passwords, and systemd's variables would let a task speak for the daemon.
-const PRIVATE_VARIABLES: [&str; 3] = ["DROVER_", "NOTIFY_SOCKET", "WATCHDOG_"];
 
 /// The process behind a connection.
 pub(super) struct Process {
@@ -91,10 +89,8 @@ async fn spawn(connection: &Connection) -> Result<(Process, ChildStdin, ChildStd
             cause: format!("cannot give ssh its password: {error}"),
         })?,
     };
-    for (name, _) in std::env::vars_os() {
-        if PRIVATE_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
-            command.env_remove(name);
-        }
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_private_variable(name)) {
+        command.env_remove(name);
     }
     // Its own process group keeps Ctrl-C away from it. It exits when its input closes, however drover ends.
     command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

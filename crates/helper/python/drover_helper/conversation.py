@@ -15,7 +15,7 @@ from typing import Any
 from .channel import Channel, Message, as_bytes, as_text
 from .internals.actions import PluginTask
 from .internals.loaders import use_temporary_folder
-from .internals.state import failure, unreachable
+from .internals.state import environment_kept, failure, unreachable
 
 PIECE_MIB = 4
 # The audit events of acting on this machine or beyond it. The first argument of some is a path.
@@ -40,7 +40,8 @@ def hold(channel: Channel, task: PluginTask, seed: int, shared: Path) -> None:
         steps = Steps(channel)
         if not task.is_ansibles_own:
             watch_for_acts(steps, str(shared))
-        result = task.run(steps)
+        with environment_kept():
+            result = task.run(steps)
     finally:
         shutil.rmtree(own, ignore_errors=True)
     channel.send({"result": result})

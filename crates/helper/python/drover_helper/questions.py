@@ -36,7 +36,8 @@ class Respondent:
         self.forks = [fork for fork in self.forks if os.waitpid(fork, os.WNOHANG)[0] == 0]
         try:
             loaders.enter(question.get("folders", []))
-            return {"answer": getattr(self, question["ask"])(question)}
+            with state.environment_kept():
+                return {"answer": getattr(self, question["ask"])(question)}
         except Exception as error:
             return {"error": state.explain(error)}
 

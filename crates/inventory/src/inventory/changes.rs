@@ -8,13 +8,15 @@ const MAX_ADDED_HOSTS: usize = 20_000;
 
 impl Inventory {
     /// Why these cannot be added, as far as that can be told without adding them.
-    pub fn check_addition(&self, host: &str, groups: &[String]) -> Result<(), String> {
+    /// As many as are `pending` may be added before them.
+    pub fn check_addition(&self, host: &str, groups: &[String], pending: usize) -> Result<(), String> {
         std::iter::once(host).chain(groups.iter().map(String::as_str)).try_for_each(hosts::check_name)?;
         let added = self.hosts.len() - self.sources.last().map_or(0, |&(listed, _)| listed);
-        if added >= MAX_ADDED_HOSTS && !self.lists(host) {
+        if added + pending >= MAX_ADDED_HOSTS && !self.lists(host) {
             return Err(format!("a deployment cannot add more than {MAX_ADDED_HOSTS} hosts"));
         }
-        if self.groups.len() + groups.len() > MAX_GROUPS {
+        let new_groups = groups.iter().filter(|name| !self.groups.contains_key(*name)).count();
+        if self.groups.len() + new_groups * (pending + 1) > MAX_GROUPS {
             return Err(format!("the inventory cannot have more than {MAX_GROUPS} groups"));
         }
         let names = || groups.iter().map(String::as_str).chain([host]);

@@ -15,14 +15,14 @@ use std::path::Path;
 
 use drover_model::{Node, Target};
 use indexmap::{IndexMap, IndexSet};
-pub use load::NEEDS_A_PLUGIN;
-pub use pattern::PatternError;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use vars_folders::VarsFolders;
-pub use vars_folders::read_vars;
 
 use crate::{TargetError, target_from};
+pub use load::NEEDS_A_PLUGIN;
+pub use pattern::PatternError;
+pub use vars_folders::{read_play_vars, read_vars};
 
 pub type Vars = Map<String, Value>;
 

@@ -93,6 +93,12 @@ pub fn read_vars(files: &dyn Files, path: &Path) -> Result<Vars, SourceError> {
     vars_of(&files.yaml(path)?).map_err(|error| error.in_file(path))
 }
 
+/// A file of a play's `vars_files`, which may also be a list of mappings.
+pub fn read_play_vars(files: &dyn Files, path: &Path) -> Result<Vars, SourceError> {
+    let mappings: Result<Vec<_>, _> = files.yaml(path)?.one_or_more().iter().map(vars_of).collect();
+    Ok(mappings.map_err(|error| error.in_file(path))?.into_iter().flatten().collect())
+}
+
 pub(super) fn vars_of(node: &yaml::Node) -> Result<Vars, SourceError> {
     let entries = node.entries("a mapping of variables")?;
     Ok(entries.iter().map(|entry| (entry.key.to_string(), entry.value.to_variable())).collect())

@@ -36,7 +36,7 @@ impl Local<'_> {
         variables.extend(with_port.map(|(_, port)| ("ansible_ssh_port".to_owned(), port.into())));
         let (name, inventory) =
             (with_port.map_or(written.as_str(), |(host, _)| host), &world.variables.inventory);
-        inventory.check_addition(name, &groups)?;
+        inventory.check_addition(name, &groups, self.items_before)?;
         if !world.setup.keeps_secrets && variables.keys().any(|name| crate::connection::is_password(name)) {
             return Err(format!("it has a password: {NEEDS_A_KEY}"));
         }
@@ -56,12 +56,19 @@ impl Local<'_> {
         for key in ["inventory_file", "inventory_dir"].into_iter().filter(|_| !inventory.lists(name)) {
             variables.entry(key).or_insert(Json::Null);
         }
-        raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Host {
-            name: name.to_owned(),
-            groups,
-            variables,
-        }));
+        raw.result.lessons_mut().inventory.extend(
+            self.is_worth_noting(changed).then(|| InventoryChange::Host {
+                name: name.to_owned(),
+                groups,
+                variables,
+            }),
+        );
         Ok(raw)
+    }
+
+    /// What a loop adds takes effect at its end, so an earlier item may have changed what looks unchanged.
+    fn is_worth_noting(&self, changed: bool) -> bool {
+        changed || self.items_before > 0
     }
 
     pub(super) fn group_by(&self) -> Result<Raw, String> {
@@ -72,7 +79,7 @@ impl Local<'_> {
             .ok_or("`parents` must be a list of names")?;
         let parents = Vec::from_iter(parents.iter().map(|parent| parent.replace(' ', "-")));
         let all = [std::slice::from_ref(&group), &parents].concat();
-        inventory.check_addition(host, &all)?;
+        inventory.check_addition(host, &all, self.items_before)?;
         let changed =
             all.iter().any(|group| group != "all" && !inventory.groups_of(host).contains(&group.as_str()));
         let mut raw = Raw::default()

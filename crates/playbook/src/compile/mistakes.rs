@@ -86,7 +86,7 @@ impl Compiler {
             production.selection.start_at_task.as_ref().filter(|_| self.awaited_task.is_some())
         {
             self.problems.push(SourceError::new(format!(
-                "no task is called `{name}`, so the playbook has nowhere to start"
+                "no task is called `{name}`, or tags leave it out, so the playbook has nowhere to start"
             )));
         }
         let repeats = std::mem::take(&mut project.diary.lock().repeated_keys);

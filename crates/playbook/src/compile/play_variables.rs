@@ -69,14 +69,22 @@ impl Compiler {
         let layer = path.as_ref().and_then(|path| self.within(path, written.at, Self::variables));
         let layer = self.add_layer(layer.unwrap_or_default());
         self.play_source().scope.vars.push(layer);
-        if tree.literal().is_none() {
-            self.seen.has_unknown_reader = true;
+        let is_chosen = tree.literal().is_none();
+        let may_be_rewritten = self.world.variables.plays.len() > 1 && !project.is_inline;
+        self.seen.has_unknown_reader |= is_chosen;
+        if is_chosen || may_be_rewritten {
             self.play_source().chosen_files.push((layer, tree));
-        } else if path.is_none()
-            && !(self.mode == Mode::ForADaemon
-                && names.iter().any(|name| project.kind(name.as_ref()).is_none() && name.starts_with('/')))
-        {
-            self.refuse(written.at, format!("there is no file `{}`", names.join("` or `")));
+        }
+        let may_be_the_daemons = self.mode == Mode::ForADaemon
+            && names.iter().any(|name| project.kind(name.as_ref()).is_none() && name.starts_with('/'));
+        if path.is_none() && !is_chosen && !may_be_the_daemons {
+            let problem = format!("there is no file `{}`", names.join("` or `"));
+            if may_be_rewritten {
+                self.seen.has_unknown_reader = true;
+                self.warn(written.at, format!("{problem}, unless an earlier play writes it"));
+            } else {
+                self.refuse(written.at, problem);
+            }
         }
     }
 

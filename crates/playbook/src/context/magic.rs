@@ -10,7 +10,7 @@ use crate::jinja::value::{Lazy, Map};
 use crate::jinja::{self, Fault, Surroundings, Value};
 use crate::project::folder_of;
 use crate::tree::{Stamped, Tree};
-use crate::world::Roster;
+use crate::world::{Memory, Roster};
 
 const FACT_PREFIX: &str = "ansible_";
 /// The small ones that belong to a host.
@@ -43,34 +43,39 @@ const OTHER_FACTS: &str = "apparmor bios_date bios_vendor bios_version board_ass
     virtualization_tech_host virtualization_type";
 
 impl Context {
+    /// Those that no variable can override.
     pub(super) fn magic(&self, name: &str) -> jinja::Result<Option<Value>> {
-        let (world, host) = (&self.world, self.view.host.as_ref());
-        let source = || world.variables.inventory.source_of(host?);
         Ok(match name {
-            "inventory_hostname" => host.map(|host| Value::Text(Arc::clone(host))),
-            "inventory_hostname_short" => host.and_then(|host| match host.parse::<std::net::IpAddr>() {
-                Ok(_) => Some(Value::Text(Arc::clone(host))),
-                Err(_) => host.split('.').next().map(Value::from),
-            }),
-            "group_names" => host.map(|host| Value::from_iter(world.variables.inventory.groups_of(host))),
-            "inventory_file" => source().map(|file| world.project.absolute(file).into()),
-            "inventory_dir" => source().map(|file| world.project.absolute(folder_of(file)).into()),
-            "groups" => Some(world.groups()),
+            "groups" => Some(self.world.groups()),
             "hostvars" if !self.view.is_bare => Some(Value::Lazy(Arc::new(Hostvars(self.clone())))),
             "vars" if !self.view.is_bare => return jinja::foreign("the variable `vars`"),
             "omit" => Some(Value::Omit),
-            "ansible_facts"
-                if host.is_some()
-                    && (self.view.unknowable.is_none()
-                        || self.memory().is_some_and(|it| !it.facts.content.is_empty())) =>
-            {
-                Some(self.facts())
-            }
             "ansible_search_path" if self.view.task.is_some() => {
-                Some(self.search_path().iter().map(|folder| world.project.absolute(folder)).collect())
+                Some(self.search_path().iter().map(|folder| self.world.project.absolute(folder)).collect())
             }
             _ => self.roster(name).map(|roster| roster.content),
         })
+    }
+
+    /// Those that describe the host. They rank just above its facts.
+    pub(super) fn about_host(&self, name: &str) -> Option<Value> {
+        let (world, host) = (&self.world, self.view.host.as_ref()?);
+        let source = || world.variables.inventory.source_of(host);
+        let has_facts = || self.memory().is_some_and(|it| !it.facts.content.is_empty());
+        match name {
+            "inventory_hostname" => Some(Value::Text(Arc::clone(host))),
+            "inventory_hostname_short" => match host.parse::<std::net::IpAddr>() {
+                Ok(_) => Some(Value::Text(Arc::clone(host))),
+                Err(_) => host.split('.').next().map(Value::from),
+            },
+            "group_names" => Some(Value::from_iter(world.variables.inventory.groups_of(host))),
+            "inventory_file" => source().map(|file| world.project.absolute(file).into()),
+            "inventory_dir" => source().map(|file| world.project.absolute(folder_of(file)).into()),
+            "ansible_facts" if self.view.unknowable.is_none() || has_facts() => {
+                Some(self.facts(self.view.fresh.as_deref()))
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn roster(&self, name: &str) -> Option<Stamped<Value>> {
@@ -82,8 +87,8 @@ impl Context {
         })
     }
 
-    pub(super) fn facts(&self) -> Value {
-        let facts = self.memory().into_iter().flat_map(|memory| &memory.facts.content);
+    pub(super) fn facts(&self, fresh: Option<&Memory>) -> Value {
+        let facts = self.memory().into_iter().chain(fresh).flat_map(|memory| &memory.facts.content);
         let bare = |name: &str| {
             Arc::from(name.strip_prefix(FACT_PREFIX).filter(|&bare| bare != "local").unwrap_or(name))
         };
@@ -107,7 +112,7 @@ impl Context {
                 Ok(None)
             };
         };
-        let is_interface = |memory: &crate::world::Memory| {
+        let is_interface = |memory: &Memory| {
             let interfaces =
                 memory.facts.content.get("ansible_interfaces").and_then(|names| names.to_json().ok()?);
             interfaces.as_ref().and_then(|names| names.as_array()).is_some_and(|names| {
@@ -144,8 +149,7 @@ impl Context {
                 .iter()
                 .filter(|other| **other != "inventory_hostname")
                 .find_map(|other| self.find(other).ok()?);
-            let of_delegate =
-                self.with(|view| (view.host, view.delegate) = (Some(Arc::clone(delegate)), None));
+            let of_delegate = self.of_delegate(Arc::clone(delegate));
             return own
                 .or_else(|| Some(Tree::Data(jinja::Surroundings::variable(&of_delegate, name).ok()??)));
         }
@@ -202,12 +206,11 @@ impl Lazy for Context {
             .flat_map(|vars| vars.keys())
             .chain(learned)
             .chain(self.world.variables.overriding.content.keys());
-        let magic = OF_A_HOST
-            .into_iter()
-            .chain(["ansible_facts", "groups"])
-            .filter(|name| self.magic(name).is_ok_and(|value| value.is_some()));
-        let mut names =
-            IndexSet::<_>::from_iter(names.map(String::as_str).chain(magic).chain(["playbook_dir"]));
+        let magic =
+            OF_A_HOST.into_iter().chain(["ansible_facts"]).filter(|name| self.about_host(name).is_some());
+        let mut names = IndexSet::<_>::from_iter(
+            names.map(String::as_str).chain(magic).chain(["groups", "playbook_dir"]),
+        );
         names.sort_unstable();
         Ok(names.into_iter().map(Arc::from).collect())
     }

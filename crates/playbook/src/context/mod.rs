@@ -9,7 +9,8 @@ mod witness;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -20,7 +21,7 @@ use crate::jinja::value::Lazy;
 use crate::jinja::{self, Fault, Form, Surroundings, Template, Value, json};
 use crate::source::{Definition, Scope};
 use crate::tree::{Layer, SharedLayer, Tree};
-use crate::world::World;
+use crate::world::{Memory, World};
 use crate::{vault, words};
 
 /// How long a chain of variables that refer to each other may be. It ends a cycle, within a small stack.
@@ -49,6 +50,10 @@ pub(crate) struct View {
     pub(crate) task: Option<Arc<Definition>>,
     /// It is an entry of `hostvars`, which has nothing of the play.
     pub(crate) is_bare: bool,
+    /// It is for the names of `vars_files`, which see no variable that a task has set.
+    pub(crate) is_before_tasks: bool,
+    /// What the task itself has set so far. It outranks all but the `locals`, and is not in `hostvars`.
+    pub(crate) fresh: Option<Arc<Memory>>,
     /// Such as a loop's item. A later one wins.
     pub(crate) locals: Vec<(String, Value)>,
     /// The `vars_files` that the host has chosen, each with the layer that it fills.
@@ -121,6 +126,11 @@ impl Context {
         let mut changed = self.clone();
         change(Arc::make_mut(&mut changed.view));
         changed
+    }
+
+    /// The task's variables as they are for the host to which it is delegated.
+    pub(crate) fn of_delegate(&self, delegate: Arc<str>) -> Self {
+        self.with(|view| (view.host, view.delegate, view.fresh) = (Some(delegate), None, None))
     }
 
     pub(crate) fn with_local(&self, name: &str, value: Value) -> Self {

@@ -15,26 +15,32 @@ impl Context {
         let tier = |pick: fn(&Scope) -> &Vec<usize>| {
             self.layers(pick).find_map(|layer| layer.content.get(name).cloned())
         };
+        let learned = |memory: &Memory| {
+            let set = memory.variables.get(name).map(|value| Tree::Data(value.content.clone()));
+            set.or_else(|| memory.included.content.get(name).cloned())
+        };
+        let fact = |memory: &Memory| {
+            memory.facts.content.get(name).filter(|_| self.injects(name)).cloned().map(Tree::Data)
+        };
+        let about_host = || self.about_host(name).map(Tree::Data);
         let local = view.locals.iter().rev().find(|(local, _)| local == name).map(|(_, value)| value.clone());
         let above_memory = local.map_or_else(|| self.magic(name), |local| Ok(Some(local)))?.map(Tree::Data);
         let above_memory = above_memory
+            .or_else(|| view.fresh.as_deref().and_then(|fresh| learned(fresh).or_else(|| fact(fresh))))
             .or_else(|| self.world.variables.overriding.content.get(name).cloned())
             .or_else(|| tier(|scope| &scope.params));
         if above_memory.is_none()
             && view.host.is_some()
             && view.unknowable.as_ref().is_some_and(|names| names.contains(name) || names.contains("*"))
         {
-            return Err(Fault::Undefined(
-                format!("`{name}` is only known during the run, and this is needed before").into(),
-            ));
+            let too_early = || format!("`{name}` is only known during the run, and this is needed before");
+            return about_host().map(Some).ok_or_else(|| Fault::Undefined(too_early().into()));
         }
         let found = above_memory
-            .or_else(|| Some(Tree::Data(memory?.variables.get(name)?.content.clone())))
-            .or_else(|| memory?.included.content.get(name).cloned())
+            .or_else(|| memory.filter(|_| !view.is_before_tasks).and_then(learned))
             .or_else(|| tier(|scope| &scope.vars))
-            .or_else(|| {
-                memory?.facts.content.get(name).filter(|_| self.injects(name)).cloned().map(Tree::Data)
-            })
+            .or_else(about_host)
+            .or_else(|| memory.and_then(fact))
             .or_else(|| {
                 self.inventory_layers()
                     .find_map(|vars| vars.get(name))
@@ -55,6 +61,7 @@ impl Context {
         let listed = Vec::from_iter(self.inventory_layers().filter(|vars| !vars.is_empty()));
         move |name| {
             self.view.unknowable.is_some()
+                || self.view.fresh.is_some()
                 || self.view.locals.iter().any(|(local, _)| local == name)
                 || written.iter().any(|layer| layer.content.contains_key(name))
                 || listed.iter().any(|vars| vars.contains_key(name))

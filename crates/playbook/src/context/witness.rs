@@ -10,6 +10,7 @@ use super::magic::{IMPLIED, OF_A_HOST, ROSTERS};
 use crate::jinja::Value;
 use crate::source::Scope;
 use crate::tree::{SharedLayer, Stamp};
+use crate::world::Memory;
 
 /// Longer text is a layer of its own, like any list or mapping.
 const MAX_SMALL_BYTES: usize = 256;
@@ -48,11 +49,16 @@ impl Testimony {
         listing.small(true, implied.collect());
         listing.tier(|scope| &scope.defaults);
         listing.inventory();
-        listing.facts();
+        listing.facts(context.memory(), false);
+        listing.about_host();
         listing.tier(|scope| &scope.vars);
-        listing.memory();
+        context.memory().filter(|_| !context.view.is_before_tasks).inspect(|memory| listing.learned(memory));
         listing.tier(|scope| &scope.params);
         listing.written(&context.world.variables.overriding);
+        if let Some(fresh) = &context.view.fresh {
+            listing.facts(Some(fresh), true);
+            listing.learned(fresh);
+        }
         listing.magic();
         json!({"layers": listing.layers})
     }
@@ -104,31 +110,25 @@ impl Listing<'_> {
         }
     }
 
-    fn facts(&mut self) {
-        let Some(memory) = self.context.memory().filter(|memory| !memory.facts.content.is_empty()) else {
-            return self.small(
-                false,
-                Map::from_iter(
-                    self.context.view.host.iter().map(|_| ("ansible_facts".to_owned(), json!({}))),
-                ),
-            );
+    fn facts(&mut self, memory: Option<&Memory>, is_fresh: bool) {
+        let Some(memory) = memory.filter(|memory| !memory.facts.content.is_empty()).cloned() else {
+            let none = self.context.view.host.iter().filter(|_| !is_fresh);
+            return self.small(false, none.map(|_| ("ansible_facts".to_owned(), json!({}))).collect());
         };
         let context = self.context.clone();
         self.kept(memory.facts.stamp.0.to_string(), false, move || {
-            let facts = context
-                .memory()
-                .into_iter()
-                .flat_map(|memory| &memory.facts.content)
-                .filter(|(name, _)| context.injects(name));
-            facts
-                .map(|(name, fact)| (name.clone(), data(fact)))
-                .chain([("ansible_facts".to_owned(), data(&context.facts()))])
-                .collect()
+            let injected = memory.facts.content.iter().filter(|(name, _)| context.injects(name));
+            let all = ("ansible_facts".to_owned(), data(&context.facts(is_fresh.then_some(&memory))));
+            injected.map(|(name, fact)| (name.clone(), data(fact))).chain([all]).collect()
         });
     }
 
-    fn memory(&mut self) {
-        let Some(memory) = self.context.memory() else { return };
+    fn about_host(&mut self) {
+        let known = |name: &&str| Some(((*name).to_owned(), data(&self.context.about_host(name)?)));
+        self.small(false, OF_A_HOST.iter().filter_map(known).collect());
+    }
+
+    fn learned(&mut self, memory: &Memory) {
         self.written(&memory.included);
         let mut small = Map::new();
         for (name, value) in &memory.variables {
@@ -149,14 +149,12 @@ impl Listing<'_> {
         for (name, roster) in ROSTERS.iter().filter_map(|name| Some((name, context.roster(name)?))) {
             self.single(roster.stamp, name, roster.content);
         }
-        let of_host =
-            OF_A_HOST.iter().filter_map(|name| Some(((*name).to_owned(), data(&context.magic(name).ok()??))));
         let folder = context
             .search_path()
             .last()
             .map(|folder| ("playbook_dir".to_owned(), context.world.project.absolute(folder).into()));
         let locals = context.view.locals.iter().map(|(name, value)| (name.clone(), data(value)));
-        self.small(false, of_host.chain(folder).chain(locals).collect());
+        self.small(false, folder.into_iter().chain(locals).collect());
         if let Some(task) = context.view.task.as_ref().filter(|_| context.find("environment").is_err()) {
             self.small(
                 true,

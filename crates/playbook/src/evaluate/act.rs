@@ -1,10 +1,13 @@
 //! Decides who carries an action out: drover itself, one of Ansible's modules, or an action plugin.
 
+use std::collections::HashMap;
+
 use drover_model::playbook::{
     ActionSpec, ArgumentKind, Exchange, Fidelity, Judgement, MODULE_ACTION, Move, STEP_ACTION,
     TASK_TYPE_PREFIX,
 };
-use drover_model::{Outcome, Verdict};
+use drover_model::{NodeIx, Outcome, TaskIx, Verdict};
+use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
 use super::keywords::Arguments;
@@ -17,6 +20,8 @@ use crate::source::Route;
 
 /// The actions that templates have named.
 pub(super) type Known = Cache<(String, Vec<String>), Resolved>;
+/// Each host's latest arguments of a task that may be retried, with that task and its item.
+pub(super) type FirstArguments = Mutex<HashMap<NodeIx, ((TaskIx, usize), Arguments)>>;
 
 /// The plugins of ansible-core that only read variables or files. A simulation runs no other.
 const READING_PLUGINS: [&str; 5] = ["assert", "debug", "fail", "include_vars", "validate_argument_spec"];
@@ -83,7 +88,7 @@ impl Evaluation<'_> {
             // Before the arguments, so that no lookup among them runs twice.
             self.wait_for_room()?;
         }
-        let (arguments, spec) = (self.arguments(&action.name)?, self.spec(&action));
+        let (arguments, spec) = (self.settled_arguments(&action)?, self.spec(&action));
         let Some(spec) = spec else { return self.through_ansible(&action, arguments) };
         let own = OwnAction::find(spec.name);
         let is_replaceable = self.world.project.helper.is_some()
@@ -96,6 +101,7 @@ impl Evaluation<'_> {
                     arguments: &adapted,
                     context: &self.context,
                     is_secret: self.is_secret(),
+                    items_before: self.occasion().1,
                 })?;
                 return Ok(Move::Judged(self.judge(raw)));
             }
@@ -123,6 +129,21 @@ impl Evaluation<'_> {
             }
             fault => Err(fault.to_string()),
         }
+    }
+
+    /// They may come from chance or from a lookup, and a retry has those of the first run. A new owner evaluates them again.
+    fn settled_arguments(&self, action: &Resolved) -> Result<Arguments, String> {
+        if self.definition.until.is_empty() && self.definition.retries.is_none() {
+            return self.arguments(&action.name);
+        }
+        let (known, (task, item, retries)) = (&self.interpreter.shared.arguments, self.occasion());
+        let first = known.lock().get(&self.scene.node).cloned();
+        if let Some((_, arguments)) = first.filter(|(of, _)| retries > 0 && *of == (task, item)) {
+            return Ok(arguments);
+        }
+        let arguments = self.arguments(&action.name)?;
+        known.lock().insert(self.scene.node, ((task, item), arguments.clone()));
+        Ok(arguments)
     }
 
     /// Whether drover's own action is known to do, and to give, just what Ansible's would.

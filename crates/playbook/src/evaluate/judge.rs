@@ -115,9 +115,6 @@ impl Evaluation<'_> {
     /// Gives the retry, if one is due.
     fn test(&self, raw: &mut Raw) -> Result<Option<Judgement>, String> {
         let definition = self.definition;
-        if raw.is("skipped") {
-            return Ok(None);
-        }
         raw.set_default("changed", false);
         raw.set_default("failed", false);
         let written =
@@ -129,12 +126,12 @@ impl Evaluation<'_> {
         }
         let holds =
             |conditions, raw: &Raw| self.with_result(raw).first_false(conditions).map(|not| not.is_none());
-        if !definition.changed_when.is_empty() {
+        if !definition.changed_when.is_empty() && !raw.is("skipped") {
             let changed = holds(&definition.changed_when, raw)
                 .inspect_err(|problem| raw.set("changed_when_result", problem.as_str()))?;
             raw.set("changed", changed);
         }
-        if !definition.failed_when.is_empty() {
+        if !definition.failed_when.is_empty() && !raw.is("skipped") {
             let had_failed = raw.is("failed");
             let fails = holds(&definition.failed_when, raw)
                 .inspect_err(|problem| raw.set("failed_when_result", problem.as_str()))?;
@@ -250,8 +247,8 @@ impl Evaluation<'_> {
                 .extend(cast::names(&names).ok_or("`notify` must be a name or a list of names")?);
         }
         let result = &mut raw.result;
-        let has_news = !result.facts.is_empty() || !result.variables.is_empty() || result.lessons.is_some();
-        let delegate = if has_news && self.flag("delegate_facts")? { self.delegate()? } else { None };
+        let delegate =
+            if memory::has_news(result) && self.flag("delegate_facts")? { self.delegate()? } else { None };
         delegate.iter().for_each(|delegate| result.lessons_mut().delegate = Some(delegate.to_string()));
         if !result.facts.is_empty() && memory::caches_facts(&self.world.setup) && !self.world.setup.simulated
         {

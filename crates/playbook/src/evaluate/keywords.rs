@@ -96,10 +96,9 @@ impl Evaluation<'_> {
 
     /// The variables of the host on which the task runs.
     pub(super) fn of_runner(&self) -> Result<Context, String> {
-        Ok(self.delegate()?.map_or_else(
-            || self.context.clone(),
-            |delegate| self.context.with(|view| (view.host, view.delegate) = (Some(delegate), None)),
-        ))
+        Ok(self
+            .delegate()?
+            .map_or_else(|| self.context.clone(), |delegate| self.context.of_delegate(delegate)))
     }
 
     /// What `module_defaults` has for an action: first from its groups, and then under its own name.
@@ -123,7 +122,7 @@ impl Evaluation<'_> {
         Ok(mappings.into_iter().flatten().flatten().collect())
     }
 
-    /// Those that are omitted are left out.
+    /// One that is omitted is left out, even if it has a default.
     pub(super) fn arguments(&self, action: &str) -> Result<Arguments, String> {
         let mut arguments = self.defaults(action)?;
         arguments.extend(self.merged("args", self.definition.more_arguments.iter())?);
@@ -140,7 +139,10 @@ impl Evaluation<'_> {
             } else {
                 name.clone()
             };
-            arguments.extend(json.map(|json| (name, json)));
+            match json {
+                Some(json) => arguments.insert(name, json),
+                None => arguments.shift_remove(&name),
+            };
         }
         Ok(arguments)
     }

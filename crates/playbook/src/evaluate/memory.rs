@@ -24,20 +24,18 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
         News::Cast(plan) => world.set_plan(plan),
         News::Item { node, definition, result } => {
             let definition = Arc::clone(&world.definitions[definition]);
-            remember(world, &definition, &[node], result, true);
-            if let Some(name) = &definition.register {
-                set(world, &[node], name, result_value(world, &definition, result));
+            let registered = registered(world, &definition, result);
+            if registered.is_some() || has_news(result) {
+                note_for_the_task(world.of_loop_mut(node), result, registered);
             }
         }
         News::Result { node, audience, definition, result, items } => {
             let definition = Arc::clone(&world.definitions[definition]);
-            // The host itself has learned from each item already.
-            items
-                .filter(|_| audience != [node])
-                .unwrap_or_default()
-                .iter()
-                .for_each(|item| remember(world, &definition, audience, item, false));
-            remember(world, &definition, audience, result, true);
+            world.end_loop(node);
+            for item in items.filter(|_| result.status == Status::Ok).unwrap_or_default() {
+                remember(world, &definition, audience, item);
+            }
+            remember(world, &definition, audience, result);
             let value = |world: &World| {
                 items.map_or_else(
                     || result_value(world, &definition, result),
@@ -67,7 +65,8 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
                 set(world, audience, "ansible_failed_result", value(world));
             }
         }
-        News::Cancelled { .. } | News::Stored(_) => {}
+        News::Cancelled { node } => world.end_loop(node),
+        News::Stored(_) => {}
     }
 }
 
@@ -85,30 +84,57 @@ pub(super) fn add_facts(memory: &mut Memory, facts: &Map<String, Json>) {
     memory.facts = Arc::new(all.into());
 }
 
-/// What changes the inventory does so once, when it `is_new`.
-fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result: &TaskResult, is_new: bool) {
-    if result.variables.is_empty() && result.facts.is_empty() && result.lessons.is_none() {
+fn add_included(memory: &mut Memory, included: &tree::Layer) {
+    if !included.is_empty() {
+        let all = memory.included.content.clone().into_iter().chain(included.clone());
+        memory.included = Arc::new(tree::Layer::from_iter(all).into());
+    }
+}
+
+pub(super) fn has_news(result: &TaskResult) -> bool {
+    !result.variables.is_empty() || !result.facts.is_empty() || result.lessons.is_some()
+}
+
+fn variables_of(result: &TaskResult) -> impl Iterator<Item = (String, Stamped<Value>)> {
+    result.variables.iter().map(|(name, json)| (name.clone(), Value::from(json).into()))
+}
+
+pub(super) fn registered(
+    world: &World,
+    definition: &Definition,
+    result: &TaskResult,
+) -> Option<(String, Stamped<Value>)> {
+    Some((definition.register.clone()?, result_value(world, definition, result).into()))
+}
+
+/// Adds to what only the running task sees, whichever host it is meant for in the end.
+pub(super) fn note_for_the_task(
+    memory: &mut Memory,
+    result: &TaskResult,
+    registered: Option<(String, Stamped<Value>)>,
+) {
+    memory.set(variables_of(result).chain(registered));
+    result.lessons.iter().for_each(|lessons| add_included(memory, &tree::layer(&lessons.included)));
+    if !result.facts.is_empty() {
+        add_facts(memory, &result.facts);
+    }
+}
+
+fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result: &TaskResult) {
+    if !has_news(result) {
         return;
     }
     let lessons = result.lessons.as_deref().cloned().unwrap_or_default();
-    lessons.inventory.iter().filter(|_| is_new).for_each(|change| world.change(change));
+    lessons.inventory.iter().for_each(|change| world.change(change));
     let hosts = lessons.delegate.map_or_else(
         || nodes.iter().map(|&node| world.name(node).to_owned()).collect(),
         |delegate| vec![delegate],
     );
-    let variables = Vec::from_iter(
-        result.variables.iter().map(|(name, json)| (name.clone(), Stamped::from(Value::from(json)))),
-    );
-    let included = tree::layer(&lessons.included);
+    let (variables, included) = (Vec::from_iter(variables_of(result)), tree::layer(&lessons.included));
     for host in hosts {
         let memory = world.memory_mut(&host);
         memory.set(variables.iter().cloned());
-        if !included.is_empty() {
-            memory.included = Arc::new(
-                tree::Layer::from_iter(memory.included.content.clone().into_iter().chain(included.clone()))
-                    .into(),
-            );
-        }
+        add_included(memory, &included);
         if lessons.clears_facts {
             (memory.facts, memory.has_few_facts) = Default::default();
         } else if !result.facts.is_empty() {
@@ -123,7 +149,7 @@ fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result
 }
 
 /// A task's result as expressions see it. It also has each stream as a list of lines.
-pub(super) fn result_value(world: &World, definition: &Definition, result: &TaskResult) -> Value {
+fn result_value(world: &World, definition: &Definition, result: &TaskResult) -> Value {
     let lacks = actions::find(&world.project.actions, &definition.action)
         .filter(|_| result.is_partial)
         .map_or(&[][..], |spec| spec.lacks);

@@ -46,13 +46,14 @@ struct Interpreter {
     shared: Arc<Shared>,
 }
 
-/// What all duplicates of an evaluator have in common. None of it decides anything that a new owner would not.
+/// What all duplicates of an evaluator have in common. A new owner can do without any of it.
 struct Shared {
     reads_failed_result: bool,
     turns: Semaphore,
     files: files::Known,
     modules: module::Known,
     actions: act::Known,
+    arguments: act::FirstArguments,
     parts: include::Known,
     talks: plugin::Talks,
 }
@@ -100,13 +101,14 @@ fn interpreter(plan: &Arc<Plan>, source: Source, project: Project) -> Result<Box
         inherited.changes.iter().for_each(|change| world.change(change));
         inherited.memories.iter().try_for_each(|memories| heirloom::restore(&mut world, memories))?;
     }
-    let (files, modules, actions, parts, talks) = Default::default();
+    let (files, modules, actions, arguments, parts, talks) = Default::default();
     let shared = Shared {
         reads_failed_result: source.reads_failed_result,
         turns: Semaphore::new(MOST_INQUIRIES),
         files,
         modules,
         actions,
+        arguments,
         parts,
         talks,
     };
@@ -124,7 +126,10 @@ impl Evaluator for Interpreter {
 
     fn learn(&mut self, news: News<'_>) {
         match news {
-            News::Cancelled { node } => self.shared.talks.end(node),
+            News::Cancelled { node } => {
+                self.shared.talks.end(node);
+                memory::learn(Arc::make_mut(&mut self.world), news);
+            }
             News::Stored(blobs) => {
                 blobs.iter().for_each(|blob| self.stored.insert_mut(blob.digest));
                 self.shared.files.release(blobs);

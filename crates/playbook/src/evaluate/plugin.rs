@@ -21,12 +21,15 @@ use super::parcels::MIN_COMPARED_BYTES;
 use super::task::Evaluation;
 use crate::actions::Raw;
 use crate::compile::Resolved;
+use crate::connection::Way;
 use crate::context::Testimony;
 
 /// A plugin that polls must not fill the journal.
 const MAX_STEPS: usize = 100_000;
 /// The only plugin that expects its node not to answer.
 const WAITER: &str = "wait_for_connection";
+/// Marks the result of a plugin that has raised an error. No condition is applied to that, and it is not retried.
+const RAISED: &str = "_drover_raised";
 const LOST: &str = "its plugin was interrupted, and cannot go on without the risk of repeating a step";
 
 /// The plugin that each host is running.
@@ -34,10 +37,11 @@ const LOST: &str = "its plugin was interrupted, and cannot go on without the ris
 pub(super) struct Talks(Mutex<HashMap<NodeIx, Talk>>);
 
 struct Talk {
-    /// The task, the item and the retry.
     occasion: (TaskIx, usize, u32),
     conversation: Conversation,
     testimony: Testimony,
+    /// It holds for all steps, whatever its variables would give next.
+    way: (Arc<str>, Way),
     seed: u32,
     /// How many of the scene's exchanges it has heard of, and what it has asked for since.
     heard: usize,
@@ -60,10 +64,6 @@ fn parameters(exchange: &Exchange) -> Json {
 }
 
 impl Evaluation<'_> {
-    fn occasion(&self) -> (TaskIx, usize, u32) {
-        (self.scene.task, self.scene.items.map_or(0, |(_, index)| index), self.scene.retries)
-    }
-
     pub(super) fn is_talking(&self) -> bool {
         self.interpreter
             .shared
@@ -166,6 +166,7 @@ impl Evaluation<'_> {
             occasion: self.occasion(),
             conversation,
             testimony,
+            way: self.way()?.clone(),
             seed,
             heard: 0,
             pending: None,
@@ -175,6 +176,7 @@ impl Evaluation<'_> {
 
     /// Tells the plugin all that it has not heard, until it asks for a new step or has a result.
     fn converse(&self, mut talk: Talk, mut unanswered: Option<&Outcome>) -> Result<Move, String> {
+        self.way.get_or_init(|| Ok(talk.way.clone()));
         loop {
             let exchange = self.scene.exchanges.get(talk.heard);
             let outcome = match (&talk.pending, exchange) {
@@ -247,7 +249,7 @@ impl Evaluation<'_> {
         }
     }
 
-    fn end_talking(&self, result: Arguments) -> Move {
+    fn end_talking(&self, mut result: Arguments) -> Move {
         let has_found_no_python = |step: &Arc<Exchange>| {
             step.outcome.exit_status == Some(NO_SUCH_PROGRAM) && !parameters(step)["code"].is_null()
         };
@@ -256,8 +258,9 @@ impl Evaluation<'_> {
         {
             return stand_in;
         }
+        let has_raised = result.shift_remove(RAISED).is_some();
         let mut raw = Raw::returned(result);
-        if raw.is("unreachable") {
+        if has_raised || raw.is("unreachable") {
             return self.done(raw);
         } else if self.definition.action != "include_vars" {
             self.take_facts(&mut raw);

@@ -3,15 +3,16 @@
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
+use drover_model::TaskIx;
 use drover_model::playbook::{Answer, Judgement, Move, Need, Scene};
 use serde_json::{Map, Value as Json};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Interpreter;
+use super::{Interpreter, memory};
 use crate::actions::Raw;
 use crate::connection::Way;
 use crate::context::{Context, Leave, View};
-use crate::jinja::{Fault, Value};
+use crate::jinja::Fault;
 use crate::source::Definition;
 use crate::world::World;
 
@@ -49,6 +50,7 @@ impl<'a> Evaluation<'a> {
             scope: Some(Arc::clone(&definition.scope)),
             task: Some(Arc::clone(definition)),
             locals: of_calls.map(|(name, json)| (name.clone(), json.into())).collect(),
+            fresh: world.of_loop(scene.node).cloned(),
             ..View::default()
         };
         let (loop_variables, flaw, delegate, way, lacks_room) = Default::default();
@@ -75,6 +77,11 @@ impl<'a> Evaluation<'a> {
             evaluation.context = evaluation.context.with(|view| view.delegate = delegate);
         }
         evaluation
+    }
+
+    /// The task, the item and the retry.
+    pub(super) fn occasion(&self) -> (TaskIx, usize, u32) {
+        (self.scene.task, self.scene.items.map_or(0, |(_, index)| index), self.scene.retries)
     }
 
     pub(super) fn wants_fork(&self) -> bool {
@@ -112,15 +119,15 @@ impl<'a> Evaluation<'a> {
         }
     }
 
+    pub(super) fn has_gathered_facts(&self) -> bool {
+        let memory = self.context.memory();
+        memory.is_some_and(|memory| memory.has_few_facts || memory.facts.content.contains_key("module_setup"))
+    }
+
     fn admit(&self) -> Result<(), Box<Raw>> {
-        let has_facts = || {
-            self.context.memory().is_some_and(|memory| {
-                memory.has_few_facts || memory.facts.content.contains_key("module_setup")
-            })
-        };
         if self.definition.is_implicit
             && self.world.setup.configuration.text("GATHERING") == Some("smart")
-            && has_facts()
+            && self.has_gathered_facts()
         {
             let mut raw = Raw::default().with("skipped", true);
             raw.result.is_quiet = true;
@@ -141,15 +148,13 @@ impl<'a> Evaluation<'a> {
 
     /// The context in which the task's own result is registered already, and the facts that it sets hold.
     pub(super) fn with_result(&self, raw: &Raw) -> Context {
-        let result = self.definition.register.iter().map(|name| {
-            (name.clone(), super::memory::result_value(self.world, self.definition, &raw.result))
-        });
-        let facts = raw
-            .result
-            .facts
-            .iter()
-            .chain(&raw.result.variables)
-            .map(|(name, json)| (name.clone(), Value::from(json)));
-        self.context.with(|view| view.locals.extend(facts.chain(result)))
+        let registered = memory::registered(self.world, self.definition, &raw.result);
+        self.context.with(|view| {
+            memory::note_for_the_task(
+                Arc::make_mut(view.fresh.get_or_insert_default()),
+                &raw.result,
+                registered,
+            );
+        })
     }
 }

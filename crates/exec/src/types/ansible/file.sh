@@ -30,6 +30,7 @@ case $state in
 absent)
     if exists "$path"; then
         try "cannot remove $path" rm -rf "$path"
+        ! exists "$path" || fail "cannot remove $path: Not a directory"
         changed
     fi
     text state absent
@@ -44,6 +45,7 @@ directory)
     make_folders "$path" adjusted
     ;;
 touch)
+    [ -e "$path" ] || [ ! -L "$path" ] || fail "cannot touch $path: it is a link to nothing"
     try "cannot touch $path" touch "$path"
     changed
     ;;

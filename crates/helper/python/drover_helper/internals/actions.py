@@ -208,7 +208,8 @@ class PluginTask:
         except Exception as error:
             more = getattr(error, "result_contribution" if HAS_NEW_TEMPLATES else "result", None)
             state = "skipped" if isinstance(error, errors.AnsibleActionSkip) else "failed"
-            return {state: True, "msg": explain(error), **plain(more if isinstance(more, Mapping) else {})}
+            result = {state: True, "msg": explain(error), **plain(more if isinstance(more, Mapping) else {})}
+            return {**result, "_drover_raised": True}
 
     @contextlib.contextmanager
     def action(self) -> Iterator[Any]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import ansible
@@ -43,6 +44,18 @@ class Circumstances:
 
 NOW = Circumstances()
 LOADER = DataLoader()
+
+
+@contextlib.contextmanager
+def environment_kept() -> Iterator[None]:
+    """Under Ansible, what a plugin sets there ends with its task."""
+    before = os.environ.copy()
+    try:
+        yield
+    finally:
+        if os.environ != before:
+            os.environ.clear()
+            os.environ.update(before)
 
 
 def search_list(collections: list[str]) -> list[str] | None:
