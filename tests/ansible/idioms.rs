@@ -283,3 +283,87 @@ class FilterModule:
 "#,
     );
 }
+
+#[test]
+fn an_item_reaches_the_handlers_and_imports_of_its_include_and_nothing_else() {
+    let note = |what: &str| format!("set_fact: {{notes: \"{{{{ notes + [{what}] }}}}\"}}");
+    hold(
+        &[
+            ("roles/web/app/defaults/main.yml", "app: default"),
+            ("roles/web/app/tasks/main.yml", "- {debug: , changed_when: true, notify: 'restart {{ app }}'}"),
+            (
+                "roles/web/app/handlers/main.yml",
+                &format!("- {{name: 'restart {{{{ app }}}}', {}}}", note("role_name ~ app")),
+            ),
+            ("roles/once/tasks/main.yml", &format!("- {}", note("item"))),
+            ("flush.yml", "- {debug: , changed_when: true, notify: own}\n- meta: flush_handlers"),
+            ("choose.yml", "- import_tasks: \"{{ kind | default('a') }}.yml\""),
+            ("a.yml", &format!("- {}", note("'a'"))),
+            ("b.yml", "- {include_tasks: c.yml, vars: {kind: inner}}"),
+            ("c.yml", &format!("- {}", note("kind"))),
+        ],
+        &format!(
+            r#"
+- hosts: w1
+  vars: {{notes: [], app: play}}
+  handlers: [{{name: own, {}}}]
+  tasks:
+    - {{include_tasks: flush.yml, loop: [item], loop_control: {{loop_var: app}}}}
+    - {{include_tasks: choose.yml, loop: [a, b], loop_control: {{loop_var: kind}}}}
+    - {{include_role: {{name: once, allow_duplicates: false}}, loop: [x, x, z]}}
+    - {{include_role: {{name: web/app}}, loop: ['1', '2'], loop_control: {{loop_var: app}}}}
+  post_tasks:
+    - assert: {{that: "notes == ['play', 'a', 'inner', 'x', 'z', 'web/app1', 'web/app2']"}}
+"#,
+            note("app")
+        ),
+    );
+}
+
+#[test]
+fn vars_files_are_tried_in_turn_and_can_name_a_later_plays_hosts() {
+    hold(
+        &[
+            ("prod.yml", "db: prod"),
+            ("dev.yml", "db: dev"),
+            ("later.yml", "stage: dev"),
+            ("target.yml", "target: w1"),
+        ],
+        r#"
+- hosts: w1
+  vars: {stage: prod}
+  vars_files: [["{{ stage }}.yml", "{{ unknown }}.yml"], later.yml]
+  tasks:
+    - assert: {that: db == 'prod'}
+    - copy: {dest: "{{ playbook_dir }}/target.yml", content: "target: w2"}
+    - copy: {dest: "{{ playbook_dir }}/made.yml", content: "made: d1"}
+- {hosts: "{{ target }}", vars_files: [target.yml], tasks: [assert: {that: inventory_hostname == 'w2'}]}
+- {hosts: "{{ made }}", vars_files: [made.yml], tasks: [set_fact: {was_here: true}]}
+- {hosts: w1, tasks: [assert: {that: hostvars.d1.was_here}]}
+"#,
+    );
+}
+
+#[test]
+fn a_condition_that_fails_is_retried_and_a_delegates_variables_can_be_read() {
+    hold(
+        &[],
+        r#"
+- hosts: w1
+  tasks:
+    - shell: "[ ! -e asked ] || echo up; touch asked"
+      register: answer
+      failed_when: answer.stdout_lines[0] != 'up'
+      until: answer is succeeded
+      delay: 0
+    - {include_vars: missing.yml, failed_when: false, loop: }
+    - {shell: echo warn=false, register: outdated, ignore_errors: true}
+    - assert:
+        that:
+          - answer.attempts == 2 and outdated is failed
+          - ansible_delegated_vars.w2.ansible_port == 2222
+          - lookup('vars', 'ansible_delegated_vars').w2.ansible_port == 2222
+      delegate_to: w2
+"#,
+    );
+}

@@ -216,11 +216,17 @@ pub(crate) fn recast(context: &Context, plan: &Plan, kept: usize, first: usize) 
     let mut director = Director::new(plan, kept);
     for play in first..context.world.variables.plays.len() {
         let of_play = context.with(|view| view.play = Some(play));
-        let cast = director
-            .select(&of_play, play)
-            .map_err(|fault| fault.to_string())
-            .and_then(|(_, hosts)| director.add_play(&of_play, play, &hosts));
         let about = plan.playbook().map(|playbook| &playbook.plays[play]);
+        let read =
+            |names: &[String]| of_play.take_time_to_read().and_then(|()| of_play.read_vars_file(names));
+        let of_play = match about.is_some_and(|play| play.is_cast_late) {
+            true => of_play.with_vars_files(false, read),
+            false => Ok(of_play.clone()),
+        };
+        let cast = of_play.and_then(|of_play| {
+            let (_, hosts) = director.select(&of_play, play).map_err(|fault| fault.to_string())?;
+            director.add_play(&of_play, play, &hosts)
+        });
         if let Err(problem) = cast {
             let may_wait = !director.cast.batches.is_empty() && about.is_some_and(|play| play.is_cast_late);
             director.cast.error = (!may_wait)

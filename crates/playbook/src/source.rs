@@ -150,6 +150,8 @@ pub(crate) struct Definition {
     #[serde(rename = "async")]
     pub(crate) background: Option<Tree>,
     pub(crate) poll: Option<Tree>,
+    /// The names in an include's own `vars`.
+    pub(crate) own_names: Vec<String>,
     /// What the tasks of an include inherit.
     pub(crate) heritage: Option<Box<Inherited>>,
     #[serde(skip)]

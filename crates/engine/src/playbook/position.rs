@@ -221,9 +221,10 @@ impl Position {
         self.frames.extend(entry.map(|entry| Frame::Include { step, result, call, entry }));
     }
 
-    /// The calls that led here, the outermost first.
+    /// The calls that led here, the outermost first. A handler is not within those that led to its flush.
     pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.frames.iter().filter_map(|frame| match frame {
+        let flush = self.frames.iter().rposition(|frame| matches!(frame, Frame::Flush { .. }));
+        self.frames[flush.unwrap_or(0)..].iter().filter_map(|frame| match frame {
             Frame::Include { result, call, .. } => Some(&result.calls[*call]),
             _ => None,
         })

@@ -111,7 +111,7 @@ class Respondent:
         return fork
 
     def plugin_task(self, question: Message) -> actions.PluginTask:
-        return actions.PluginTask(question, self.variables.at(question["place"]), self.variables.of)
+        return actions.PluginTask(question, self.variables.at(question["place"]))
 
     def serve_as_fork(self, connection: socket.socket, task: actions.PluginTask, seed: int) -> None:
         """Forking costs more than most plugins do, so one that has left no trace goes on to another task.

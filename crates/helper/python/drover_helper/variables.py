@@ -39,6 +39,9 @@ class Variables:
 
     def at(self, place: Message) -> dict[str, Any]:
         variables = self.of(place)
+        if "delegate" in place:
+            name, listing = place["delegate"]
+            variables["ansible_delegated_vars"] = {name: self.of(listing)}
         variables["vars"] = dict(variables) if HAS_NEW_TEMPLATES else CopiedOnUse(variables)
         variables["hostvars"] = templates.hostvars(self.of_host, self.hosts)
         return variables

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Call, Cast, Growth, StepIx, TaskResult};
 use crate::{Action, Blob, NodeIx, Outcome, Plan, Secret, Target, TaskIx};
@@ -27,6 +27,17 @@ pub struct Scene<'a> {
     pub exchanges: &'a [Arc<Exchange>],
     /// That of the latest attempt of the task, or of the item, in this run or one that was retried.
     pub last_action: Option<Arc<Action>>,
+}
+
+impl Scene<'_> {
+    /// The loop variables of the includes that led here.
+    pub fn outer_variables(&self) -> Map<String, Value> {
+        self.calls.iter().fold(Map::new(), |mut variables, call| {
+            variables.retain(|name, _| !call.overridden.contains(name));
+            variables.extend(call.variables.clone());
+            variables
+        })
+    }
 }
 
 /// An attempt, and how it ended.

@@ -240,4 +240,7 @@ pub struct Call {
     pub branch: usize,
     /// The include's loop variables.
     pub variables: Map<String, Value>,
+    /// Those of outer includes that its own `vars` override.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overridden: Vec<String>,
 }

@@ -38,6 +38,11 @@ impl Local<'_> {
 
     pub(super) fn include_vars(&self) -> Result<Raw, String> {
         self.context.take_time_to_read()?;
+        // As a result and not as an error, so that `failed_when` can excuse it.
+        Ok(self.included_variables().unwrap_or_else(Raw::failed))
+    }
+
+    fn included_variables(&self) -> Result<Raw, String> {
         let (project, name) =
             (&self.context.world.project, self.arguments["file"].as_str().unwrap_or_default());
         let found = places_for(&self.context.search_path(), "vars", name)

@@ -15,8 +15,8 @@ use crate::words::{assignment, words};
 
 /// Those whose short form is a command line, in which only these words are arguments.
 const COMMANDS: [&str; 6] = ["command", "raw", "script", "shell", "win_command", "win_shell"];
-const OF_COMMANDS: [&str; 7] =
-    ["chdir", "creates", "executable", "removes", "stdin", "stdin_add_newline", "strip_empty_ends"];
+const OF_COMMANDS: [&str; 8] =
+    ["chdir", "creates", "executable", "removes", "stdin", "stdin_add_newline", "strip_empty_ends", "warn"];
 const KEYWORDS: &str = "any_errors_fatal args async become become_method become_user changed_when check_mode connection delay \
     delegate_facts delegate_to diff environment failed_when ignore_errors ignore_unreachable loop loop_control name no_log notify \
     poll register remote_user retries run_once tags throttle timeout until vars when";

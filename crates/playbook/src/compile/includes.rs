@@ -20,7 +20,7 @@ use crate::context::Leave;
 use crate::project::folder_of;
 use crate::source::{Definition, FORMAT, Inherited, Part, Scope};
 use crate::world::World;
-use crate::{NEEDS_A_KEY, Problems, actions};
+use crate::{NEEDS_A_KEY, Problems, actions, tree};
 
 /// Includes within each other. One that includes itself must come to an end.
 const MAX_INCLUDES: usize = 200;
@@ -33,12 +33,23 @@ pub(crate) struct Request<'a> {
     pub(crate) site: StepIx,
     pub(crate) name: &'a str,
     pub(crate) arguments: &'a Map<String, Json>,
+    pub(crate) items: Items<'a>,
     /// Names of tasks are as it sees them.
     pub(crate) host: Arc<str>,
 }
 
-/// Compiles what an include brings in. It may block.
-pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Growth, String> {
+/// For which items of the loops around it a part is wanted.
+#[derive(Clone, Copy)]
+pub(crate) enum Items<'a> {
+    /// There is no loop.
+    None,
+    Any,
+    /// The one with these loop variables.
+    Only(&'a Map<String, Json>),
+}
+
+/// Compiles what an include brings in. It may block. None if it is wanted for any item, and may differ between them.
+pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Option<Growth>, String> {
     let (mut compiler, play) = (Compiler::new(world.clone(), Mode::Part), request.definition.play);
     let (source, first_layer) = (&world.variables.plays[play], world.variables.layers.len());
     compiler.play = PlayState {
@@ -47,20 +58,30 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Growth, String
         hosts: vec![request.host],
         ..PlayState::default()
     };
-    let heritage = request
+    let mut heritage = request
         .definition
         .heritage
         .as_deref()
+        .cloned()
         .ok_or("the plan is damaged: an include has nothing to pass on")?;
     if heritage.includes > MAX_INCLUDES {
         return Err(format!("includes are nested more than {MAX_INCLUDES} deep"));
     }
-    // A loop's item makes each use of a role another.
-    let mut arguments = request.arguments.clone();
-    arguments.retain(|name, _| name != "allow_duplicates" || request.definition.repeat.is_none());
+    if let Items::Only(variables) = request.items {
+        let layer = variables.iter().map(|(name, json)| (name.clone(), tree::fixed(json.clone())));
+        heritage.params.push(compiler.add_layer(layer.collect()));
+    }
     let items = compiler
-        .included(&request.definition.action, &arguments, heritage, Position::START)
+        .included(&request.definition.action, request.arguments, &heritage, Position::START)
         .unwrap_or_default();
+    // Handlers run outside the loop, and an item makes each use of a role another.
+    let may_differ = compiler.seen.has_settled_a_template
+        || compiler.play.handlers.iter().any(|handlers| !handlers.is_empty())
+        || request.definition.repeat.is_some()
+            && request.arguments.get("allow_duplicates") == Some(&false.into());
+    if may_differ && matches!(request.items, Items::Any) {
+        return Ok(None);
+    }
     if compiler.seen.has_secrets && !world.setup.keeps_secrets {
         compiler.problems.push(SourceError::new(format!("it has `no_log` or a password: {NEEDS_A_KEY}")));
     }
@@ -96,7 +117,7 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Growth, String
         format: FORMAT,
         json: serde_json::value::to_raw_value(&part).map_err(|error| error.to_string())?.into(),
     };
-    Ok(Growth {
+    Ok(Some(Growth {
         site: request.site,
         name: request.name.to_owned(),
         play,
@@ -104,7 +125,7 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Growth, String
         handlers,
         definitions,
         source,
-    })
+    }))
 }
 
 impl Compiler {
@@ -157,6 +178,8 @@ impl Compiler {
         if self.mode != Mode::Part && is_selected {
             self.preview(sketch, invocation, &heritage);
         }
+        let own = sketch.node.get("vars").and_then(Node::as_map).unwrap_or_default();
+        sketch.definition.own_names = own.iter().map(|entry| entry.key.to_string()).collect();
         sketch.definition.heritage = Some(heritage.into());
         Some(())
     }

@@ -26,7 +26,7 @@ use drover_inventory::SourceError;
 use drover_inventory::yaml::Node;
 
 pub(crate) use self::action::{Resolved, resolve};
-pub(crate) use self::includes::{Request, part};
+pub(crate) use self::includes::{Items, Request, part};
 use self::play::PlayState;
 pub use self::selection::{AdHoc, Options, Prompt, Prompter, Selection};
 pub use self::whole::{Compiled, compile};
@@ -84,6 +84,8 @@ struct Seen {
     reads_failed_result: bool,
     changes_inventory: bool,
     has_secrets: bool,
+    /// A template was evaluated now, for all hosts alike.
+    has_settled_a_template: bool,
 }
 
 impl Compiler {

@@ -156,8 +156,12 @@ impl Compiler {
         let [hosts, order, serial] =
             ["hosts", "order", "serial"].map(|key| node.get(key).map(|value| self.tree(value)));
         let is_plain = hosts.as_ref().and_then(tree::Tree::literal).is_some();
+        let has_template =
+            [&hosts, &order, &serial].into_iter().flatten().any(|tree| tree.literal().is_none());
         let source = self.play_source();
         (source.hosts, source.order, source.serial) = (hosts, order, serial);
+        let may_read_new_file =
+            has_template && !source.chosen_files.is_empty() && !production.director.cast.batches.is_empty();
         let may_change = !is_plain && !production.director.cast.batches.is_empty();
         match production.director.select(&self.of_play(), self.play.index) {
             Ok((pattern, _)) if pattern.trim().is_empty() && is_plain => {
@@ -166,7 +170,8 @@ impl Compiler {
             Ok((pattern, hosts)) => {
                 self.check_pattern(&pattern, Some(written.at));
                 self.play.hosts = hosts;
-                return (pattern, may_change && written.to_json().to_string().contains("hostvars"));
+                let reads_hostvars = may_change && written.to_json().to_string().contains("hostvars");
+                return (pattern, reads_hostvars || may_read_new_file);
             }
             Err(Fault::Undefined(_)) if may_change => return (json::shown(&written.to_json()), true),
             Err(_) if self.mode == Mode::ForADaemon && !is_plain => {}

@@ -117,6 +117,7 @@ impl Compiler {
     fn task_keyword(&mut self, sketch: &mut Sketch<'_>, entry: &Entry) -> bool {
         let (definition, value) = (&mut sketch.definition, &entry.value);
         match (&*entry.key, entry.key.strip_prefix("with_")) {
+            ("loop", _) if value.is_null() => {}
             ("loop", _) | (_, Some(_)) if definition.repeat.is_some() => {
                 self.refuse(entry.at, "a task has one loop, and this is its second")
             }

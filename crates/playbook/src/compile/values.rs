@@ -169,6 +169,7 @@ impl Compiler {
         let known_problems = self.problems.len();
         let tree = self.tree(&entry.value);
         (self.problems.len() == known_problems).then_some(())?;
+        self.seen.has_settled_a_template |= tree.literal().is_none();
         let found = match context.value(&tree) {
             Ok(json) => read(&json?).ok_or_else(|| format!("expected {expected}")),
             // It may be known by then.

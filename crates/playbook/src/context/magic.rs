@@ -49,6 +49,9 @@ impl Context {
             "groups" => Some(self.world.groups()),
             "hostvars" if !self.view.is_bare => Some(Value::Lazy(Arc::new(Hostvars(self.clone())))),
             "vars" if !self.view.is_bare => return jinja::foreign("the variable `vars`"),
+            "ansible_delegated_vars" => self.view.delegate.as_ref().map(|delegate| {
+                Value::map([(&**delegate, Value::Lazy(Arc::new(self.of_delegate(Arc::clone(delegate)))))])
+            }),
             "omit" => Some(Value::Omit),
             "ansible_search_path" if self.view.task.is_some() => {
                 Some(self.search_path().iter().map(|folder| self.world.project.absolute(folder)).collect())
@@ -71,9 +74,7 @@ impl Context {
             "group_names" => Some(Value::from_iter(world.variables.inventory.groups_of(host))),
             "inventory_file" => source().map(|file| world.project.absolute(file).into()),
             "inventory_dir" => source().map(|file| world.project.absolute(folder_of(file)).into()),
-            "ansible_facts" if self.view.unknowable.is_none() || has_facts() => {
-                Some(self.facts(self.view.fresh.as_deref()))
-            }
+            "ansible_facts" if self.view.unknowable.is_none() || has_facts() => Some(self.facts()),
             _ => None,
         }
     }
@@ -87,8 +88,8 @@ impl Context {
         })
     }
 
-    pub(super) fn facts(&self, fresh: Option<&Memory>) -> Value {
-        let facts = self.memory().into_iter().chain(fresh).flat_map(|memory| &memory.facts.content);
+    pub(super) fn facts(&self) -> Value {
+        let facts = self.memory().into_iter().flat_map(|memory| &memory.facts.content);
         let bare = |name: &str| {
             Arc::from(name.strip_prefix(FACT_PREFIX).filter(|&bare| bare != "local").unwrap_or(name))
         };

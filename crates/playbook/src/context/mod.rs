@@ -4,6 +4,7 @@
 
 mod magic;
 mod precedence;
+mod vars_files;
 mod witness;
 
 use std::collections::HashSet;
@@ -50,8 +51,8 @@ pub(crate) struct View {
     pub(crate) task: Option<Arc<Definition>>,
     /// It is an entry of `hostvars`, which has nothing of the play.
     pub(crate) is_bare: bool,
-    /// It is for the names of `vars_files`, which see no variable that a task has set.
-    pub(crate) is_before_tasks: bool,
+    /// It is for the name of the file that fills this layer, which sees no later layer and nothing that tasks have set.
+    pub(crate) naming: Option<usize>,
     /// What the task itself has set so far. It outranks all but the `locals`, and is not in `hostvars`.
     pub(crate) fresh: Option<Arc<Memory>>,
     /// Such as a loop's item. A later one wins.

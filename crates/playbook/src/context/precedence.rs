@@ -37,7 +37,7 @@ impl Context {
             return about_host().map(Some).ok_or_else(|| Fault::Undefined(too_early().into()));
         }
         let found = above_memory
-            .or_else(|| memory.filter(|_| !view.is_before_tasks).and_then(learned))
+            .or_else(|| memory.filter(|_| view.naming.is_none()).and_then(learned))
             .or_else(|| tier(|scope| &scope.vars))
             .or_else(about_host)
             .or_else(|| memory.and_then(fact))
@@ -84,7 +84,13 @@ impl Context {
         let (variables, view) = (&self.world.variables, &*self.view);
         let scopes =
             view.scope.as_deref().into_iter().chain(view.play.map(|play| &variables.plays[play].scope));
-        scopes.filter(|_| !view.is_bare).flat_map(move |scope| pick(scope).iter().rev()).map(|&layer| {
+        let is_visible = move |scope: &Scope, layer: usize| {
+            view.naming.is_none_or(|filled| layer < filled || !scope.vars.contains(&layer))
+        };
+        let layers = scopes
+            .filter(|_| !view.is_bare)
+            .flat_map(move |scope| pick(scope).iter().rev().filter(move |&&layer| is_visible(scope, layer)));
+        layers.map(|&layer| {
             view.files
                 .iter()
                 .find(|(filled, _)| *filled == layer)

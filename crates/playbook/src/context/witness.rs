@@ -1,6 +1,7 @@
 //! Tells the helper a host's variables, as layers that it keeps. So no question costs the size of the fleet.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use drover_helper::Witness;
 use serde_json::{Map, Value as Json, json};
@@ -27,6 +28,12 @@ fn data(value: &Value) -> Json {
     value.to_json().ok().flatten().unwrap_or_default()
 }
 
+/// The facts that are variables too.
+fn injected<'a>(context: &'a Context, memory: &'a Memory) -> impl Iterator<Item = (String, Json)> {
+    let facts = memory.facts.content.iter().filter(|(name, _)| context.injects(name));
+    facts.map(|(name, fact)| (name.clone(), data(fact)))
+}
+
 impl Testimony {
     pub(crate) fn new(context: &Context) -> Self {
         Self { context: context.clone(), tellers: HashMap::new() }
@@ -35,13 +42,16 @@ impl Testimony {
     pub(crate) fn place(&mut self) -> Json {
         let context = self.context.clone();
         let mut place = self.listing(&context);
+        if let Some(delegate) = &context.view.delegate {
+            place["delegate"] = json!([delegate, self.listing(&context.of_delegate(Arc::clone(delegate)))]);
+        }
         place["search_path"] =
             context.search_path().iter().map(|folder| context.world.project.absolute(folder)).collect();
         place
     }
 
     /// The names of the layers, the lowest first, and the variables that are too small to be worth one.
-    pub(crate) fn listing(&mut self, context: &Context) -> Json {
+    fn listing(&mut self, context: &Context) -> Json {
         let mut listing = Listing { context, tellers: &mut self.tellers, layers: Vec::new() };
         let implied = IMPLIED
             .iter()
@@ -49,14 +59,14 @@ impl Testimony {
         listing.small(true, implied.collect());
         listing.tier(|scope| &scope.defaults);
         listing.inventory();
-        listing.facts(context.memory(), false);
+        listing.facts();
         listing.about_host();
         listing.tier(|scope| &scope.vars);
-        context.memory().filter(|_| !context.view.is_before_tasks).inspect(|memory| listing.learned(memory));
+        context.memory().filter(|_| context.view.naming.is_none()).inspect(|memory| listing.learned(memory));
         listing.tier(|scope| &scope.params);
         listing.written(&context.world.variables.overriding);
         if let Some(fresh) = &context.view.fresh {
-            listing.facts(Some(fresh), true);
+            listing.small(false, injected(context, fresh).collect());
             listing.learned(fresh);
         }
         listing.magic();
@@ -110,16 +120,16 @@ impl Listing<'_> {
         }
     }
 
-    fn facts(&mut self, memory: Option<&Memory>, is_fresh: bool) {
-        let Some(memory) = memory.filter(|memory| !memory.facts.content.is_empty()).cloned() else {
-            let none = self.context.view.host.iter().filter(|_| !is_fresh);
-            return self.small(false, none.map(|_| ("ansible_facts".to_owned(), json!({}))).collect());
+    fn facts(&mut self) {
+        let Some(memory) = self.context.memory().filter(|it| !it.facts.content.is_empty()).cloned() else {
+            let none = self.context.view.host.iter().map(|_| ("ansible_facts".to_owned(), json!({})));
+            return self.small(false, none.collect());
         };
         let context = self.context.clone();
         self.kept(memory.facts.stamp.0.to_string(), false, move || {
-            let injected = memory.facts.content.iter().filter(|(name, _)| context.injects(name));
-            let all = ("ansible_facts".to_owned(), data(&context.facts(is_fresh.then_some(&memory))));
-            injected.map(|(name, fact)| (name.clone(), data(fact))).chain([all]).collect()
+            injected(&context, &memory)
+                .chain([("ansible_facts".to_owned(), data(&context.facts()))])
+                .collect()
         });
     }
 

@@ -3,17 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use drover_inventory::{FileKind, Files, read_play_vars};
+use drover_inventory::{FileKind, Files};
 use drover_model::{Blob, Digest, Parcel};
 use parking_lot::Mutex;
 
 use super::task::Evaluation;
-use crate::cast;
 use crate::format1::not_packed;
 use crate::jinja::{self, Fault};
 use crate::project::{Cache, Project, expand_home};
-use crate::source::Scope;
-use crate::tree::{self, SharedLayer};
+use crate::tree::SharedLayer;
 
 type Version = (PathBuf, (u64, i128));
 
@@ -25,7 +23,7 @@ pub(super) struct Known {
     unstored: Mutex<std::collections::HashMap<Digest, Blob>>,
     pub(super) texts: Cache<Version, Arc<str>>,
     /// By play and by names.
-    vars_files: Cache<(usize, Vec<String>), SharedLayer>,
+    vars_files: Cache<(usize, Vec<String>), Option<SharedLayer>>,
 }
 
 impl Known {
@@ -55,31 +53,14 @@ pub(super) fn version(project: &Project, path: &Path) -> Result<Version, String>
 }
 
 impl Evaluation<'_> {
-    /// As in Ansible, an entry of `vars_files` whose name is undefined is passed over until the host has facts.
+    /// As in Ansible, a name that is undefined is passed over until the host has facts.
     pub(super) fn choose_vars_files(&mut self) -> Result<(), String> {
-        let (play, project) = (self.definition.play, &self.world.project);
-        for (layer, names) in &self.world.variables.plays[play].chosen_files {
-            let before_tasks = self.context.with(|view| {
-                let scope = Scope { defaults: self.definition.scope.defaults.clone(), ..Scope::default() };
-                (view.scope, view.is_before_tasks) = (Some(Arc::new(scope)), true);
-                (view.locals, view.fresh) = Default::default();
-            });
-            let names = match before_tasks.value(names) {
-                Err(Fault::Undefined(_)) if !self.has_gathered_facts() => continue,
-                names => names.map_err(|fault| format!("in `vars_files`: {fault}"))?,
-            };
-            let names = names.as_ref().and_then(cast::names).unwrap_or_default();
-            let (known, key) = (&self.interpreter.shared.files.vars_files, (play, names.clone()));
-            let read = || {
-                let path = find_vars_file(project, &self.world.variables.plays[play].folder, &names);
-                let path = path
-                    .ok_or_else(|| format!("in `vars_files`: there is no file `{}`", names.join("` or `")))?;
-                let variables = read_play_vars(&**project, &path).map_err(|error| error.to_string())?;
-                Ok(Arc::new(tree::layer(&variables).into()))
-            };
-            let chosen = known.find_with_leave(key, || self.context.take_time_to_read(), read)?;
-            self.context = self.context.with(|view| view.files.push((*layer, chosen)));
-        }
+        let (play, known) = (self.definition.play, &self.interpreter.shared.files.vars_files);
+        let read = |names: &[String]| {
+            let read = || self.context.read_vars_file(names);
+            known.find_with_leave((play, names.to_vec()), || self.context.take_time_to_read(), read)
+        };
+        self.context = self.context.with_vars_files(self.has_gathered_facts(), read)?;
         Ok(())
     }
 

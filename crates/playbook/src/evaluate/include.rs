@@ -2,25 +2,33 @@
 
 use std::sync::Arc;
 
+use drover_model::Blob;
 use drover_model::playbook::{Call, Growth, Judgement, Move, Status, StepIx};
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use super::keywords::Arguments;
 use super::task::Evaluation;
 use crate::actions::Raw;
-use crate::compile::{self, Request};
+use crate::compile::{self, Items, Request};
 use crate::format1::not_packed;
 use crate::jinja::json::shown;
 use crate::project::Cache;
 
-/// The parts that have been compiled, until the playbook has them.
-pub(super) type Known = Cache<(StepIx, String), Arc<Growth>>;
+/// The parts that have been compiled, until the playbook has them. None for one that each item needs for itself.
+pub(super) type Known = Cache<(StepIx, String), Option<Arc<Growth>>>;
 
 impl Evaluation<'_> {
     pub(super) fn include(&self, arguments: &Arguments) -> Result<Move, String> {
         let target = arguments.get("file").or(arguments.get("name")).map(shown).unwrap_or_default();
         let mut raw = Raw::default().with("include", target.as_str()).with("include_args", json!({}));
-        raw.result.calls.push(Call { branch: 0, variables: self.loop_variables.clone() });
+        let (overridden, mut variables): (Map<_, _>, Map<_, _>) = self
+            .scene
+            .outer_variables()
+            .into_iter()
+            .partition(|(name, _)| self.definition.own_names.contains(name));
+        variables.extend(self.loop_variables.clone());
+        let overridden = overridden.keys().cloned().collect();
+        raw.result.calls.push(Call { branch: 0, variables: self.loop_variables.clone(), overridden });
         if let Some(foreseen) = &self.definition.foreseen {
             raw.result.calls[0].branch =
                 *foreseen.branches.get(&target).ok_or_else(|| not_packed(&target))?;
@@ -30,7 +38,7 @@ impl Evaluation<'_> {
             Some(_) => self.world.project.relative(target.as_ref()).to_string_lossy().into_owned(),
             None => Json::from(arguments.clone()).to_string(),
         };
-        let growth = self.growth(&name, arguments)?;
+        let (name, growth) = self.growth(name, arguments, &variables)?;
         raw.result.message = Some(format!("included {target}"));
         Ok(match self.judge(raw) {
             Judgement::Done(result) if result.status == Status::Ok => Move::Call { name, growth, result },
@@ -38,22 +46,30 @@ impl Evaluation<'_> {
         })
     }
 
-    /// None if the playbook has the part.
-    fn growth(&self, name: &str, arguments: &Arguments) -> Result<Option<Arc<Growth>>, String> {
+    /// The part's name, and the part unless the playbook has it. All items of loops share one if they can.
+    fn growth(
+        &self,
+        name: String,
+        arguments: &Arguments,
+        variables: &Map<String, Json>,
+    ) -> Result<(String, Option<Arc<Growth>>), String> {
         let (known, site) = (&self.interpreter.shared.parts, self.scene.step);
-        let key = (site, name.to_owned());
-        if self.world.has_part(site, name) {
-            known.forget(&key);
-            return Ok(None);
+        let of_item = || format!("{name} {}", Blob::new(json!(variables).to_string()).digest);
+        let mut items = if variables.is_empty() { Items::None } else { Items::Any };
+        loop {
+            let name = if matches!(items, Items::Only(_)) { of_item() } else { name.clone() };
+            let key = (site, name.clone());
+            if self.world.has_part(site, &name) {
+                known.forget(&key);
+                return Ok((name, None));
+            }
+            let host = self.context.view.host.clone().unwrap_or_default();
+            let request = Request { definition: self.definition, site, name: &name, arguments, items, host };
+            let compile = || Ok(compile::part(self.world, request)?.map(Arc::new));
+            match known.find_with_leave(key, || self.context.take_time_to_read(), compile)? {
+                None => items = Items::Only(variables),
+                growth => return Ok((name, growth)),
+            }
         }
-        let request = Request {
-            definition: self.definition,
-            site,
-            name,
-            arguments,
-            host: self.context.view.host.clone().unwrap_or_default(),
-        };
-        let compile = || compile::part(self.world, request).map(Arc::new);
-        known.find_with_leave(key, || self.context.take_time_to_read(), compile).map(Some)
     }
 }

@@ -124,35 +124,17 @@ impl Evaluation<'_> {
         if allowed > 0 {
             raw.set("attempts", u64::from(self.scene.retries) + 1);
         }
-        let holds =
-            |conditions, raw: &Raw| self.with_result(raw).first_false(conditions).map(|not| not.is_none());
-        if !definition.changed_when.is_empty() && !raw.is("skipped") {
-            let changed = holds(&definition.changed_when, raw)
-                .inspect_err(|problem| raw.set("changed_when_result", problem.as_str()))?;
-            raw.set("changed", changed);
-        }
-        if !definition.failed_when.is_empty() && !raw.is("skipped") {
-            let had_failed = raw.is("failed");
-            let fails = holds(&definition.failed_when, raw)
-                .inspect_err(|problem| raw.set("failed_when_result", problem.as_str()))?;
-            raw.set("failed", fails);
-            raw.set("failed_when_result", fails);
-            match (had_failed, fails) {
-                (false, true) => raw.result.message = Some("its `failed_when` holds".to_owned()),
-                (true, false) => {
-                    raw.result.message = None;
-                    let exception = raw
-                        .result
-                        .value
-                        .shift_remove("exception")
-                        .unwrap_or_else(|| "(traceback unavailable)".into());
-                    raw.set("failed_when_suppressed_exception", exception);
-                }
-                _ => {}
-            }
+        if !raw.is("skipped")
+            && let Err(problem) = self.apply_conditions(raw)
+        {
+            raw.fail(problem);
         }
         if allowed == 0
-            || if definition.until.is_empty() { !raw.is("failed") } else { holds(&definition.until, raw)? }
+            || if definition.until.is_empty() {
+                !raw.is("failed")
+            } else {
+                self.holds(&definition.until, raw)?
+            }
         {
             return Ok(None);
         }
@@ -170,6 +152,43 @@ impl Evaluation<'_> {
         raw.result.message = Some(format!("{cause} (after {} runs)", u64::from(allowed) + 1));
         raw.set("failed", true);
         Ok(None)
+    }
+
+    fn holds(&self, conditions: &[String], raw: &Raw) -> Result<bool, String> {
+        self.with_result(raw).first_false(conditions).map(|not| not.is_none())
+    }
+
+    /// Those of `changed_when` and `failed_when`.
+    fn apply_conditions(&self, raw: &mut Raw) -> Result<(), String> {
+        let definition = self.definition;
+        if !definition.changed_when.is_empty() {
+            let changed = self
+                .holds(&definition.changed_when, raw)
+                .inspect_err(|problem| raw.set("changed_when_result", problem.as_str()))?;
+            raw.set("changed", changed);
+        }
+        if !definition.failed_when.is_empty() {
+            let had_failed = raw.is("failed");
+            let fails = self
+                .holds(&definition.failed_when, raw)
+                .inspect_err(|problem| raw.set("failed_when_result", problem.as_str()))?;
+            raw.set("failed", fails);
+            raw.set("failed_when_result", fails);
+            match (had_failed, fails) {
+                (false, true) => raw.result.message = Some("its `failed_when` holds".to_owned()),
+                (true, false) => {
+                    raw.result.message = None;
+                    let exception = raw
+                        .result
+                        .value
+                        .shift_remove("exception")
+                        .unwrap_or_else(|| "(traceback unavailable)".into());
+                    raw.set("failed_when_suppressed_exception", exception);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn conclude(&self, mut raw: Raw) -> Box<TaskResult> {

@@ -156,7 +156,6 @@ impl Evaluation<'_> {
             "arguments": arguments, "module_defaults": Map::from_iter(defaults),
             "environment": self.environment(action.name == "gather_facts")?,
             "check_mode": self.is_check()?, "diff": self.shows_diff()?, "no_log": self.is_secret(), "login": login,
-            "delegate": self.delegate()?.map(|_| self.of_runner().map(|of_runner| testimony.listing(&of_runner))).transpose()?,
             "interpreter": self.named_python()?, "includes_variables": action.name == "include_vars",
             "async": self.background()?.filter(|(_, is_awaited)| !is_awaited).map(|(limit, _)| limit.as_secs()),
         });

@@ -42,14 +42,13 @@ impl<'a> Evaluation<'a> {
         room: Option<OwnedSemaphorePermit>,
     ) -> Self {
         let (world, definition) = (&interpreter.world, &interpreter.world.definitions[scene.definition]);
-        let of_calls = scene.calls.iter().flat_map(|call| &call.variables);
         let view = View {
             host: Some(world.name(scene.node).into()),
             play: Some(definition.play),
             batch: Some(scene.batch),
             scope: Some(Arc::clone(&definition.scope)),
             task: Some(Arc::clone(definition)),
-            locals: of_calls.map(|(name, json)| (name.clone(), json.into())).collect(),
+            locals: scene.outer_variables().into_iter().map(|(name, json)| (name, (&json).into())).collect(),
             fresh: world.of_loop(scene.node).cloned(),
             ..View::default()
         };

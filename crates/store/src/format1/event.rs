@@ -251,7 +251,7 @@ impl From<TaskResult> for Arc<playbook::TaskResult> {
         };
         let calls = calls
             .into_iter()
-            .map(|Call { branch, variables }| playbook::Call { branch, variables })
+            .map(|Call { branch, variables }| playbook::Call { branch, variables, overridden: Vec::new() })
             .collect();
         Self::new(playbook::TaskResult {
             status,

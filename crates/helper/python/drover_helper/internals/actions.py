@@ -7,7 +7,7 @@ import copy
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import ansible.plugins.action
@@ -174,11 +174,10 @@ def locate(task: Any, search_path: list[str], variables: dict[str, Any]) -> None
 class PluginTask:
     """One run of an action for one host. It is made before the fork, so that its plugin stays loaded."""
 
-    def __init__(
-        self, question: Message, variables: dict[str, Any], variables_of: Callable[[Message], dict[str, Any]]
-    ) -> None:
+    def __init__(self, question: Message, variables: dict[str, Any]) -> None:
         self.question, self.variables = question, variables
-        self.of_runner = variables_of(question["delegate"]) if question["delegate"] else variables
+        self.delegate = question["place"].get("delegate", [None])[0]
+        self.of_runner = variables["ansible_delegated_vars"][self.delegate] if self.delegate else variables
         self.handler = find_handler(question["name"], question["collections"]) or "ansible.legacy.normal"
         kind = plugins.action_loader.get(
             self.handler, class_only=True, collection_list=search_list(question["collections"])
@@ -231,9 +230,7 @@ class PluginTask:
                 for start in spellings
             }
         ]
-        if question["delegate"]:
-            task.delegate_to = self.of_runner["inventory_hostname"]
-            self.variables["ansible_delegated_vars"] = {task.delegate_to: self.of_runner}
+        task.delegate_to = self.delegate
 
         context = PlayContext()
         context.connection = login["connection"]

@@ -127,7 +127,7 @@ impl Compiler {
         });
         let short_name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let name =
-            collection.as_ref().map_or(short_name.clone(), |collection| format!("{collection}.{short_name}"));
+            collection.as_ref().map_or(role.name.clone(), |collection| format!("{collection}.{short_name}"));
         let outer_params = inherited.params.clone();
         // A dependency has no parents in Ansible's sense, and only an include or an import has.
         let parents = if role.allows_duplicates.is_some() { &inherited.roles[..] } else { &[] };
@@ -190,8 +190,10 @@ fn magic_variables(
     outer: &[Role],
 ) -> Layer {
     let parents = || outer.iter().rev();
+    let within_collection =
+        collection.and_then(|collection| name.strip_prefix(collection)?.strip_prefix('.'));
     let own = [
-        ("role_name", tree::fixed(folder.file_name().unwrap_or_default().to_string_lossy())),
+        ("role_name", tree::fixed(within_collection.unwrap_or(name))),
         ("ansible_role_name", tree::fixed(name)),
         ("role_path", Tree::Path(folder.into())),
         (

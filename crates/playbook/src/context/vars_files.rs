@@ -1,0 +1,67 @@
+//! The entries of a play's `vars_files` that are read during the run.
+
+use std::sync::Arc;
+
+use drover_inventory::read_play_vars;
+
+use super::Context;
+use crate::cast;
+use crate::evaluate::find_vars_file;
+use crate::jinja::Fault;
+use crate::source::Scope;
+use crate::tree::{self, SharedLayer, Tree};
+
+impl Context {
+    /// `read` gives the first of some files that exists. Unless it `needs_all`, an undefined name is passed over.
+    pub(crate) fn with_vars_files(
+        &self,
+        needs_all: bool,
+        read: impl Fn(&[String]) -> Result<Option<SharedLayer>, String>,
+    ) -> Result<Self, String> {
+        let mut context = self.clone();
+        for (layer, entry) in
+            self.view.play.iter().flat_map(|&play| &self.world.variables.plays[play].chosen_files)
+        {
+            let (names, fault) = context.before(*layer).alternatives(entry);
+            let chosen = if names.is_empty() { None } else { read(&names)? };
+            match (chosen, fault) {
+                (Some(chosen), _) => context = context.with(|view| view.files.push((*layer, chosen))),
+                (None, Some(Fault::Undefined(_))) if !needs_all => {}
+                (None, Some(fault)) => return Err(format!("in `vars_files`: {fault}")),
+                (None, None) => {
+                    return Err(format!("in `vars_files`: there is no file `{}`", names.join("` or `")));
+                }
+            }
+        }
+        Ok(context)
+    }
+
+    /// The first of these files that exists. It blocks.
+    pub(crate) fn read_vars_file(&self, names: &[String]) -> Result<Option<SharedLayer>, String> {
+        let (project, folder) = (&self.world.project, self.search_path().pop().unwrap_or_default());
+        let Some(path) = find_vars_file(project, &folder, names) else { return Ok(None) };
+        let variables = read_play_vars(&**project, &path).map_err(|error| error.to_string())?;
+        Ok(Some(Arc::new(tree::layer(&variables).into())))
+    }
+
+    /// What the name of the file for this layer can see.
+    fn before(&self, layer: usize) -> Self {
+        self.with(|view| {
+            let defaults = view.scope.iter().flat_map(|scope| scope.defaults.clone()).collect();
+            (view.scope, view.naming) = (Some(Arc::new(Scope { defaults, ..Scope::default() })), Some(layer));
+            (view.locals, view.fresh) = Default::default();
+        })
+    }
+
+    /// The names up to the first that cannot be evaluated, and why that cannot.
+    fn alternatives(&self, entry: &Tree) -> (Vec<String>, Option<Fault>) {
+        let mut names = Vec::new();
+        for written in if let Tree::List(each) = entry { &each[..] } else { std::slice::from_ref(entry) } {
+            match self.value(written) {
+                Ok(json) => names.extend(json.as_ref().and_then(cast::names).unwrap_or_default()),
+                Err(fault) => return (names, Some(fault)),
+            }
+        }
+        (names, None)
+    }
+}
