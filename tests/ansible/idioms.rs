@@ -188,7 +188,8 @@ fn what_a_loop_sets_is_its_own_until_all_its_items_have_passed() {
     - {set_fact: {spoilt: "{{ item }}"}, loop: [1, 2], failed_when: item == 2, ignore_errors: true}
     - {add_host: {name: "{{ 1 / item }}", groups: spoilt}, loop: [1, 0], ignore_errors: true}
     - {add_host: {name: "{{ item }}", groups: late}, loop: [a, b], when: groups.late is undefined}
-    - {add_host: {name: d1, ansible_connection: "{{ item }}"}, loop: [ssh, local]}
+    - {add_host: {name: d1, ansible_connection: "{{ item }}"}, loop: [ssh, ssh, local], register: added}
+    - assert: {that: "added.results | map(attribute='changed') | list == [true, false, true]"}
     - {include_tasks: count.yml, vars: {count: 0}}
     - assert:
         that:
@@ -317,6 +318,46 @@ fn an_item_reaches_the_handlers_and_imports_of_its_include_and_nothing_else() {
 "#,
             note("app")
         ),
+    );
+}
+
+#[test]
+fn each_batch_gets_the_handler_for_its_own_item_through_any_variable() {
+    hold(
+        &[
+            ("roles/app/defaults/main.yml", "unit: 'app-{{ colour }}'"),
+            ("roles/app/tasks/main.yml", "- {debug: , changed_when: true, notify: restart}"),
+            ("roles/app/handlers/main.yml", "- {name: restart, set_fact: {restarted: '{{ unit }}'}}"),
+        ],
+        r#"
+- hosts: w1,w2,d1
+  serial: 1
+  vars: {own: "{{ (inventory_hostname == 'w2') | ternary('green', 'blue') }}"}
+  tasks: [{include_role: {name: app}, loop: ["{{ own }}"], loop_control: {loop_var: colour}}]
+  post_tasks: [assert: {that: restarted == 'app-' ~ own}]
+"#,
+    );
+}
+
+#[test]
+fn an_item_that_is_retried_before_any_step_has_its_own_delegate() {
+    let plugin = "from ansible.plugins.action import ActionBase
+import os
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        if task_vars['item'] == 'd1' and not os.path.exists('tried'):
+            os.close(os.open('tried', os.O_RDONLY | os.O_CREAT))
+            return {'failed': True}
+        self._low_level_execute_command('true')
+        return {'on': self._task.delegate_to}";
+    hold(
+        &[("action_plugins/visit.py", plugin)],
+        r#"
+- hosts: w1
+  tasks:
+    - {visit: , loop: [w2, d1], delegate_to: "{{ item }}", register: visits, retries: 1, delay: 0}
+    - assert: {that: "visits.results | map(attribute='on') | list == ['w2', 'd1']"}
+"#,
     );
 }
 

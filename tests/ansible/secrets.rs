@@ -96,3 +96,42 @@ fn a_deployment_outlives_a_rotation_and_a_lost_key_and_nothing_is_stored_or_show
     }
     assert_eq!((site.home.read("seen").trim(), site.home.runs("gate")), (SECRET, (1, 1)));
 }
+
+#[test]
+fn a_secret_that_a_run_has_come_upon_stays_hidden_after_a_takeover_and_in_a_retry() {
+    let site = Site::new(DROVER);
+    site.list_local(["h1"]);
+    let home = &site.home;
+    expect(0, &mut site.drover(&["key", "new", "keys"]));
+    home.write("project/sealed.yml", format!("token: {SECRET}"));
+    vault(home, &["encrypt", "project/sealed.yml"]);
+    home.write("project/gone.yml", "left: behind");
+    home.write(
+        "project/use.yml",
+        "- {name: 'use {{ item }}', tags: '{{ left }}', fail: {msg: '{{ item }}'}}",
+    );
+    let (gone, held) = ("{{ playbook_dir }}/gone.yml", home.held("gate"));
+    home.write(
+        "project/site.yml",
+        format!(
+            "- {{hosts: all, gather_facts: false, tasks: [include_vars: sealed.yml]}}
+- hosts: all
+  gather_facts: false
+  vars_files: [gone.yml]
+  tasks:
+    - shell: \"rm -f {gone}; {held}\"
+    - {{include_tasks: use.yml, loop: ['{{{{ token }}}}']}}"
+        ),
+    );
+    let mut daemon = serve(&site, &[("DROVER_SECRETS_KEY_FILE", "keys")]);
+    let id = site.ask(&daemon, &SUBMIT);
+    home.await_mark("gate");
+    daemon.crash();
+    daemon.restart();
+    home.release("gate");
+    let watch = |arguments: &[&str]| expect(2, site.drover(arguments).env("DROVER_SERVER", daemon.url()));
+    let (watched, retried) = (watch(&["watch", &id]), watch(&["retry", &id, "--from-failure", "--watch"]));
+    for printed in [watched, retried] {
+        assert!(printed.contains("use ********") && !printed.contains(SECRET), "{printed}");
+    }
+}

@@ -65,7 +65,7 @@ impl Plan {
     /// Whether it is to be stored only under a key.
     pub fn is_secret(&self) -> bool {
         self.playbook().is_some_and(|playbook| playbook.is_secret)
-            || self.passwords().next().is_some()
+            || self.passwords().chain(self.inherited_secrets()).next().is_some()
             || self.terms.rollback.as_ref().is_some_and(|rollback| rollback.plan.is_secret())
     }
 
@@ -74,9 +74,14 @@ impl Plan {
         self.playbook()
             .into_iter()
             .flat_map(|playbook| &playbook.secrets)
+            .chain(self.inherited_secrets())
             .chain(self.passwords())
             .cloned()
             .collect()
+    }
+
+    fn inherited_secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.playbook().into_iter().flat_map(|playbook| &playbook.inherited).flat_map(|it| &it.secrets)
     }
 
     fn passwords(&self) -> impl Iterator<Item = &Secret> {

@@ -60,6 +60,10 @@ impl Mask {
         Self { secrets, finder }
     }
 
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.secrets.iter()
+    }
+
     pub fn knows(&self, secret: &Secret) -> bool {
         self.secrets.contains(secret)
     }

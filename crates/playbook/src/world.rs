@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use drover_inventory::{Inventory, tagged};
+use drover_inventory::{Inventory, Vars, tagged};
 use drover_model::playbook::{Batch, Growth, InventoryChange, StepIx};
 use drover_model::{LOCALHOST, NodeIx, Plan};
 use indexmap::IndexMap;
@@ -48,6 +48,14 @@ pub(crate) struct Memory {
     /// They are drover's own few.
     pub(crate) has_few_facts: bool,
     pub(crate) resets: Option<u32>,
+    /// What a running loop is going to add to the inventory, by host.
+    pub(crate) additions: rpds::HashTrieMapSync<String, Addition>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Addition {
+    pub(crate) groups: rpds::HashTrieSetSync<String>,
+    pub(crate) variables: Vars,
 }
 
 impl Memory {

@@ -41,7 +41,10 @@ impl PlaybookScheduler {
                 let exchange = attempt.and_then(|it| {
                     Some(Exchange { action: Arc::clone(&it.action), outcome: it.outcome.clone()? })
                 });
-                self.update(node, |work| work.exchanges.extend(exchange.map(Arc::new)));
+                self.update(node, |work| {
+                    work.last_action = exchange.as_ref().map(|exchange| Arc::clone(&exchange.action));
+                    work.exchanges.extend(exchange.map(Arc::new));
+                });
             }
             Event::TaskEnded { node: Some(node), task, status, .. } => {
                 self.rollout.note_begun(node);
@@ -87,7 +90,7 @@ impl PlaybookScheduler {
                 self.update(node, |work| {
                     work.add_item_result(result);
                     (work.retries, work.not_before) = (0, at + result.rest);
-                    (work.admitted, work.exchanges) = (false, Vec::new());
+                    (work.admitted, work.exchanges, work.last_action) = (false, Vec::new(), None);
                 });
                 self.note_result(node, task, result, false);
             }
@@ -107,7 +110,7 @@ impl PlaybookScheduler {
                 self.logins.add(NodeIx::new(self.rollout.hosts.len()), node);
                 self.rollout.hosts.push(Default::default());
             }
-            PlaybookEvent::Concealed(_) => {}
+            PlaybookEvent::Concealed(ref secrets) => self.tell(News::Concealed(secrets)),
             PlaybookEvent::Halted { max_fail_passed, .. } => self.announced_halt = Some(max_fail_passed),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_model::playbook::{Exchange, Legacy, Need, TaskResult};
-use drover_model::{NodeIx, TaskIx, Timestamp};
+use drover_model::{Action, NodeIx, TaskIx, Timestamp};
 use serde_json::Value;
 
 use super::failure::Failure;
@@ -82,6 +82,8 @@ pub(super) struct Work {
     pub(super) retries: u32,
     /// The attempts of the action's present run. An action plugin takes several.
     pub(super) exchanges: Vec<Arc<Exchange>>,
+    /// That of the latest attempt of the task, or of its current item.
+    pub(super) last_action: Option<Arc<Action>>,
     pub(super) not_before: Timestamp,
     pub(super) result: Option<Arc<TaskResult>>,
     /// The node on which its next attempt is to run has not answered a probe, for this reason.
@@ -98,6 +100,7 @@ impl Work {
             admitted: false,
             retries: 0,
             exchanges: Vec::new(),
+            last_action: None,
             not_before: Timestamp::default(),
             result: None,
             unanswered: None,

@@ -35,8 +35,8 @@ impl Rollout {
         let hosts = left.iter().map(|&(ix, node)| (node.uid.clone(), self.legacy(ix))).collect();
         let mut playbook = original.clone();
         playbook.batches.clone_from(&self.playbook().batches);
-        playbook.inherited =
-            Some(Inheritance { changes: self.changes.clone(), memories, hosts, from_failure: false });
+        let (changes, secrets) = (self.changes.clone(), ledger.mask().secrets().cloned().collect());
+        playbook.inherited = Some(Inheritance { changes, memories, secrets, hosts, from_failure: false });
         let uids = HashSet::<_>::from_iter(left.iter().map(|(_, node)| node.uid.as_str()));
         Plan { program: Program::Playbook(Arc::new(playbook)), ..Plan::clone(&self.plan) }
             .restricted(|uid| uids.contains(uid))

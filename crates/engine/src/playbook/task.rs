@@ -228,7 +228,6 @@ impl Review<'_> {
 
     fn scene(&self) -> Scene<'_> {
         let index = self.work.item_results.len();
-        let has_attempted = self.work.retries > 0 || !self.work.exchanges.is_empty();
         Scene {
             node: self.node,
             batch: self.batch,
@@ -239,7 +238,7 @@ impl Review<'_> {
             calls: self.position.calls().collect(),
             items: self.work.items.as_ref().filter(|items| index < items.len()).map(|items| (items, index)),
             retries: self.work.retries,
-            last_action: has_attempted.then(|| self.ledger.attempt(self.node)).flatten().map(|it| it.action),
+            last_action: self.work.last_action.clone(),
         }
     }
 

@@ -8,15 +8,14 @@ const MAX_ADDED_HOSTS: usize = 20_000;
 
 impl Inventory {
     /// Why these cannot be added, as far as that can be told without adding them.
-    /// As many as are `pending` may be added before them.
+    /// `pending` hosts are going to be added before them.
     pub fn check_addition(&self, host: &str, groups: &[String], pending: usize) -> Result<(), String> {
         std::iter::once(host).chain(groups.iter().map(String::as_str)).try_for_each(hosts::check_name)?;
         let added = self.hosts.len() - self.sources.last().map_or(0, |&(listed, _)| listed);
         if added + pending >= MAX_ADDED_HOSTS && !self.lists(host) {
             return Err(format!("a deployment cannot add more than {MAX_ADDED_HOSTS} hosts"));
         }
-        let new_groups = groups.iter().filter(|name| !self.groups.contains_key(*name)).count();
-        if self.groups.len() + new_groups * (pending + 1) > MAX_GROUPS {
+        if self.groups.len() + groups.len() + pending > MAX_GROUPS {
             return Err(format!("the inventory cannot have more than {MAX_GROUPS} groups"));
         }
         let names = || groups.iter().map(String::as_str).chain([host]);

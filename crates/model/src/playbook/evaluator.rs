@@ -152,6 +152,8 @@ pub enum News<'a> {
     },
     /// These need not come with a [`Launch`] again.
     Stored(&'a [Blob]),
+    /// An evaluation, perhaps an earlier owner's, has come upon these.
+    Concealed(&'a [Secret]),
     Grown(&'a Growth),
     /// The plan has other batches, and perhaps more members.
     Cast(&'a Arc<Plan>),

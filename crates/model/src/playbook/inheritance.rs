@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{InventoryChange, Playbook, Source, Step, StepIx, Task};
+use crate::Secret;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inheritance {
@@ -13,6 +14,9 @@ pub struct Inheritance {
     pub changes: Vec<InventoryChange>,
     /// All hosts' facts and registered values.
     pub memories: Option<Source>,
+    /// Those that the original knew in the end, since the memories may hold them.
+    #[serde(default)]
+    pub secrets: Vec<Secret>,
     /// By uid.
     pub hosts: BTreeMap<String, Legacy>,
     /// Each host goes on where it stopped, and not from the beginning.

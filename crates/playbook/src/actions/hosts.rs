@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use super::{Local, Raw};
 use crate::jinja::json;
 use crate::source::FORMAT;
-use crate::world::World;
+use crate::world::{Addition, World};
 use crate::{NEEDS_A_KEY, cast, hosts};
 
 /// A list, or names between commas.
@@ -36,52 +36,58 @@ impl Local<'_> {
         variables.extend(with_port.map(|(_, port)| ("ansible_ssh_port".to_owned(), port.into())));
         let (name, inventory) =
             (with_port.map_or(written.as_str(), |(host, _)| host), &world.variables.inventory);
-        inventory.check_addition(name, &groups, self.items_before)?;
+        self.check_addition(name, &groups)?;
         if !world.setup.keeps_secrets && variables.keys().any(|name| crate::connection::is_password(name)) {
             return Err(format!("it has a password: {NEEDS_A_KEY}"));
         }
-        let is_known = |(key, json): (&String, &Json)| {
-            inventory
-                .var(name, key)
-                .is_some_and(|known| *known == drover_inventory::tagged::harmless(json.clone()))
+        let earlier = self.earlier_addition(name);
+        let is_known = |(key, json): (&String, &Json)| match earlier.and_then(|it| it.variables.get(key)) {
+            Some(given) => given == json,
+            None => inventory.var(name, key) == Some(&drover_inventory::tagged::harmless(json.clone())),
         };
-        let is_member =
-            |group: &String| group == "all" || inventory.groups_of(name).contains(&group.as_str());
-        let changed =
-            !(inventory.lists(name) && variables.iter().all(is_known) && groups.iter().all(is_member));
+        let (is_listed, is_member) =
+            (inventory.lists(name) || earlier.is_some(), |group: &String| self.is_member(name, group));
+        let changed = !(is_listed && variables.iter().all(is_known) && groups.iter().all(is_member));
         let mut raw = Raw::default()
             .with("changed", changed)
             .with("add_host", json!({"host_name": name, "groups": groups, "host_vars": variables}));
         // A new host comes from no source, and Ansible says so with null.
-        for key in ["inventory_file", "inventory_dir"].into_iter().filter(|_| !inventory.lists(name)) {
+        for key in ["inventory_file", "inventory_dir"].into_iter().filter(|_| !is_listed) {
             variables.entry(key).or_insert(Json::Null);
         }
-        raw.result.lessons_mut().inventory.extend(
-            self.is_worth_noting(changed).then(|| InventoryChange::Host {
-                name: name.to_owned(),
-                groups,
-                variables,
-            }),
-        );
+        raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Host {
+            name: name.to_owned(),
+            groups,
+            variables,
+        }));
         Ok(raw)
     }
 
-    /// What a loop adds takes effect at its end, so an earlier item may have changed what looks unchanged.
-    fn is_worth_noting(&self, changed: bool) -> bool {
-        changed || self.items_before > 0
+    /// That of the loop's earlier items, which takes effect only at its end.
+    fn earlier_addition(&self, host: &str) -> Option<&Addition> {
+        self.context.view.fresh.as_ref()?.additions.get(host)
+    }
+
+    fn is_member(&self, host: &str, group: &str) -> bool {
+        group == "all"
+            || self.earlier_addition(host).is_some_and(|earlier| earlier.groups.contains(group))
+            || self.context.world.variables.inventory.groups_of(host).contains(&group)
+    }
+
+    fn check_addition(&self, host: &str, groups: &[String]) -> Result<(), String> {
+        let pending = self.context.view.fresh.as_ref().map_or(0, |fresh| fresh.additions.size());
+        self.context.world.variables.inventory.check_addition(host, groups, pending)
     }
 
     pub(super) fn group_by(&self) -> Result<Raw, String> {
-        let (host, inventory) =
-            (self.context.view.host.as_deref().unwrap_or_default(), &self.context.world.variables.inventory);
+        let host = self.context.view.host.as_deref().unwrap_or_default();
         let group = self.arguments["key"].as_str().unwrap_or_default().replace(' ', "-");
         let parents = cast::names(self.arguments.get("parents").unwrap_or(&json!("all")))
             .ok_or("`parents` must be a list of names")?;
         let parents = Vec::from_iter(parents.iter().map(|parent| parent.replace(' ', "-")));
         let all = [std::slice::from_ref(&group), &parents].concat();
-        inventory.check_addition(host, &all, self.items_before)?;
-        let changed =
-            all.iter().any(|group| group != "all" && !inventory.groups_of(host).contains(&group.as_str()));
+        self.check_addition(host, &all)?;
+        let changed = !all.iter().all(|group| self.is_member(host, group));
         let mut raw = Raw::default()
             .with("changed", changed)
             .with("add_group", group.as_str())

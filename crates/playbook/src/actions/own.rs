@@ -32,8 +32,6 @@ pub(crate) struct Local<'a> {
     pub(crate) arguments: &'a Map<String, Json>,
     pub(crate) context: &'a Context,
     pub(crate) is_secret: bool,
-    /// How many items of its loop are behind it.
-    pub(crate) items_before: usize,
 }
 
 const fn arg(name: &'static str, kind: ArgumentKind) -> Argument {

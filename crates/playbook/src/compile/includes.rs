@@ -15,7 +15,7 @@ use super::play::PlayState;
 use super::roles::RoleUse;
 use super::task::Sketch;
 use super::values::TEXT;
-use super::{Compiler, Mode, whole};
+use super::{Compiler, Mode, mentions, whole};
 use crate::context::Leave;
 use crate::project::folder_of;
 use crate::source::{Definition, FORMAT, Inherited, Part, Scope};
@@ -38,24 +38,28 @@ pub(crate) struct Request<'a> {
     pub(crate) host: Arc<str>,
 }
 
-/// For which items of the loops around it a part is wanted.
+/// For which items of the loops around it a part is wanted. Each has the loop variables of one.
 #[derive(Clone, Copy)]
 pub(crate) enum Items<'a> {
-    /// There is no loop.
-    None,
-    Any,
-    /// The one with these loop variables.
+    All(&'a Map<String, Json>),
     Only(&'a Map<String, Json>),
 }
 
-/// Compiles what an include brings in. It may block. None if it is wanted for any item, and may differ between them.
-pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Option<Growth>, String> {
+/// Why a part cannot serve all items.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Variance {
+    Tasks,
+    Handlers,
+}
+
+/// Compiles what an include brings in. It may block.
+pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Result<Growth, Variance>, String> {
     let (mut compiler, play) = (Compiler::new(world.clone(), Mode::Part), request.definition.play);
     let (source, first_layer) = (&world.variables.plays[play], world.variables.layers.len());
     compiler.play = PlayState {
         index: play,
         folder: source.folder.clone(),
-        hosts: vec![request.host],
+        hosts: vec![Arc::clone(&request.host)],
         ..PlayState::default()
     };
     let mut heritage = request
@@ -74,13 +78,8 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Option<Growth>
     let items = compiler
         .included(&request.definition.action, request.arguments, &heritage, Position::START)
         .unwrap_or_default();
-    // Handlers run outside the loop, and an item makes each use of a role another.
-    let may_differ = compiler.seen.has_settled_a_template
-        || compiler.play.handlers.iter().any(|handlers| !handlers.is_empty())
-        || request.definition.repeat.is_some()
-            && request.arguments.get("allow_duplicates") == Some(&false.into());
-    if may_differ && matches!(request.items, Items::Any) {
-        return Ok(None);
+    if let Some(variance) = compiler.variance(&request) {
+        return Ok(Err(variance));
     }
     if compiler.seen.has_secrets && !world.setup.keeps_secrets {
         compiler.problems.push(SourceError::new(format!("it has `no_log` or a password: {NEEDS_A_KEY}")));
@@ -117,7 +116,7 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Option<Growth>
         format: FORMAT,
         json: serde_json::value::to_raw_value(&part).map_err(|error| error.to_string())?.into(),
     };
-    Ok(Some(Growth {
+    Ok(Ok(Growth {
         site: request.site,
         name: request.name.to_owned(),
         play,
@@ -129,6 +128,24 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Option<Growth>
 }
 
 impl Compiler {
+    fn variance(&self, request: &Request<'_>) -> Option<Variance> {
+        let variables = match request.items {
+            Items::All(variables) if !variables.is_empty() => variables,
+            _ => return None,
+        };
+        // An item makes each use of a role another.
+        let runs_once = request.arguments.get("allow_duplicates") == Some(&false.into());
+        let tasks_differ =
+            self.seen.has_settled_a_template || runs_once && request.definition.repeat.is_some();
+        let handlers = self.play.handlers.iter().flatten().filter_map(|item| match item {
+            Item::Task { task, .. } => Some(&self.definitions[task.definition]),
+            _ => None,
+        });
+        let handlers_differ = self.seen.has_templated_handler
+            || mentions::may_read(handlers, &self.world, |name| variables.contains_key(name));
+        handlers_differ.then_some(Variance::Handlers).or(tasks_differ.then_some(Variance::Tasks))
+    }
+
     pub(super) fn import(&mut self, sketch: Sketch<'_>, invocation: &Invocation) -> Option<Vec<Item>> {
         self.forbid(sketch.node, invocation, |key| key == "loop" || key.starts_with("with_"));
         let inherited = self.descend(&sketch.own, invocation.at)?;

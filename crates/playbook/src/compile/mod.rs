@@ -6,6 +6,7 @@ mod arguments;
 mod includes;
 mod keywords;
 mod layout;
+mod mentions;
 mod mistakes;
 mod play;
 mod play_variables;
@@ -26,7 +27,7 @@ use drover_inventory::SourceError;
 use drover_inventory::yaml::Node;
 
 pub(crate) use self::action::{Resolved, resolve};
-pub(crate) use self::includes::{Items, Request, part};
+pub(crate) use self::includes::{Items, Request, Variance, part};
 use self::play::PlayState;
 pub use self::selection::{AdHoc, Options, Prompt, Prompter, Selection};
 pub use self::whole::{Compiled, compile};
@@ -86,6 +87,7 @@ struct Seen {
     has_secrets: bool,
     /// A template was evaluated now, for all hosts alike.
     has_settled_a_template: bool,
+    has_templated_handler: bool,
 }
 
 impl Compiler {

@@ -248,6 +248,7 @@ impl Compiler {
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let written = std::mem::take(&mut definition.name);
         let handlers_name = (own.is_handler && !written.is_empty()).then(|| self.label(None, &own, &written));
+        self.seen.has_templated_handler |= own.is_handler && is_template(&written);
         // A name may show a variable's value, which `no_log` is there to prevent.
         let is_hidden = own
             .settings

@@ -28,6 +28,10 @@ impl Context {
                 (Some(chosen), _) => context = context.with(|view| view.files.push((*layer, chosen))),
                 (None, Some(Fault::Undefined(_))) if !needs_all => {}
                 (None, Some(fault)) => return Err(format!("in `vars_files`: {fault}")),
+                // A task has removed it since the plan took its variables.
+                (None, None)
+                    if entry.literal().is_some()
+                        && !self.world.variables.layers[*layer].content.is_empty() => {}
                 (None, None) => {
                     return Err(format!("in `vars_files`: there is no file `{}`", names.join("` or `")));
                 }

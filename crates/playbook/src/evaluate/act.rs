@@ -101,7 +101,6 @@ impl Evaluation<'_> {
                     arguments: &adapted,
                     context: &self.context,
                     is_secret: self.is_secret(),
-                    items_before: self.occasion().1,
                 })?;
                 return Ok(Move::Judged(self.judge(raw)));
             }

@@ -60,7 +60,12 @@ impl Evaluation<'_> {
             let read = || self.context.read_vars_file(names);
             known.find_with_leave((play, names.to_vec()), || self.context.take_time_to_read(), read)
         };
-        self.context = self.context.with_vars_files(self.has_gathered_facts(), read)?;
+        match self.context.with_vars_files(self.has_gathered_facts(), read) {
+            Ok(context) => self.context = context,
+            // A new owner may miss a file that the last one had, and what has run has a result all the same.
+            Err(_) if !self.scene.exchanges.is_empty() => {}
+            Err(problem) => return Err(problem),
+        }
         Ok(())
     }
 

@@ -9,13 +9,13 @@ use serde_json::{Map, Value as Json, json};
 use super::keywords::Arguments;
 use super::task::Evaluation;
 use crate::actions::Raw;
-use crate::compile::{self, Items, Request};
+use crate::compile::{self, Items, Request, Variance};
 use crate::format1::not_packed;
 use crate::jinja::json::shown;
 use crate::project::Cache;
 
-/// The parts that have been compiled, until the playbook has them. None for one that each item needs for itself.
-pub(super) type Known = Cache<(StepIx, String), Option<Arc<Growth>>>;
+/// The parts that have been compiled, until the playbook has them.
+pub(super) type Known = Cache<(StepIx, String), Result<Arc<Growth>, Variance>>;
 
 impl Evaluation<'_> {
     pub(super) fn include(&self, arguments: &Arguments) -> Result<Move, String> {
@@ -53,23 +53,32 @@ impl Evaluation<'_> {
         arguments: &Arguments,
         variables: &Map<String, Json>,
     ) -> Result<(String, Option<Arc<Growth>>), String> {
+        let variance = match self.part(&name, arguments, Items::All(variables))? {
+            Ok(growth) => return Ok((name, growth)),
+            Err(variance) => variance,
+        };
+        // The handler that was added last is the one that runs, so an item that comes again adds its own again.
+        let occasion = (variance == Variance::Handlers).then(|| (self.scene.batch, self.occasion().1));
+        let name = format!("{name} {}", Blob::new(json!([variables, occasion]).to_string()).digest);
+        let growth = self.part(&name, arguments, Items::Only(variables))?.ok().flatten();
+        Ok((name, growth))
+    }
+
+    fn part(
+        &self,
+        name: &str,
+        arguments: &Arguments,
+        items: Items<'_>,
+    ) -> Result<Result<Option<Arc<Growth>>, Variance>, String> {
         let (known, site) = (&self.interpreter.shared.parts, self.scene.step);
-        let of_item = || format!("{name} {}", Blob::new(json!(variables).to_string()).digest);
-        let mut items = if variables.is_empty() { Items::None } else { Items::Any };
-        loop {
-            let name = if matches!(items, Items::Only(_)) { of_item() } else { name.clone() };
-            let key = (site, name.clone());
-            if self.world.has_part(site, &name) {
-                known.forget(&key);
-                return Ok((name, None));
-            }
-            let host = self.context.view.host.clone().unwrap_or_default();
-            let request = Request { definition: self.definition, site, name: &name, arguments, items, host };
-            let compile = || Ok(compile::part(self.world, request)?.map(Arc::new));
-            match known.find_with_leave(key, || self.context.take_time_to_read(), compile)? {
-                None => items = Items::Only(variables),
-                growth => return Ok((name, growth)),
-            }
+        let key = (site, name.to_owned());
+        if self.world.has_part(site, name) {
+            known.forget(&key);
+            return Ok(Ok(None));
         }
+        let host = self.context.view.host.clone().unwrap_or_default();
+        let request = Request { definition: self.definition, site, name, arguments, items, host };
+        let compile = || Ok(compile::part(self.world, request)?.map(Arc::new));
+        Ok(known.find_with_leave(key, || self.context.take_time_to_read(), compile)?.map(Some))
     }
 }

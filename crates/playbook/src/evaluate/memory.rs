@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_model::NodeIx;
-use drover_model::playbook::{News, Status, TaskResult};
+use drover_model::playbook::{InventoryChange, News, Status, TaskResult};
 use serde_json::{Map, Value as Json, json};
 
 use crate::actions;
@@ -66,6 +66,7 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
             }
         }
         News::Cancelled { node } => world.end_loop(node),
+        News::Concealed(secrets) => world.project.note_secrets(secrets.iter().cloned()),
         News::Stored(_) => {}
     }
 }
@@ -114,10 +115,27 @@ pub(super) fn note_for_the_task(
     registered: Option<(String, Stamped<Value>)>,
 ) {
     memory.set(variables_of(result).chain(registered));
-    result.lessons.iter().for_each(|lessons| add_included(memory, &tree::layer(&lessons.included)));
+    if let Some(lessons) = &result.lessons {
+        add_included(memory, &tree::layer(&lessons.included));
+        lessons.inventory.iter().for_each(|change| note_addition(memory, change));
+    }
     if !result.facts.is_empty() {
         add_facts(memory, &result.facts);
     }
+}
+
+fn note_addition(memory: &mut Memory, change: &InventoryChange) {
+    let (host, groups, variables) = match change {
+        InventoryChange::Host { name, groups, variables } => (name, groups.clone(), variables.clone()),
+        InventoryChange::Group { host, group, parents } => {
+            (host, [parents, std::slice::from_ref(group)].concat(), Map::new())
+        }
+        InventoryChange::Refreshed(_) => return,
+    };
+    let mut addition = memory.additions.get(host).cloned().unwrap_or_default();
+    groups.into_iter().for_each(|group| addition.groups.insert_mut(group));
+    addition.variables.extend(variables);
+    memory.additions.insert_mut(host.clone(), addition);
 }
 
 fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result: &TaskResult) {

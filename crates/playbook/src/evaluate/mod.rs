@@ -46,7 +46,7 @@ struct Interpreter {
     shared: Arc<Shared>,
 }
 
-/// What all duplicates of an evaluator have in common. A new owner can do without any of it.
+/// What all duplicates of an evaluator have in common. None of it is stored, so a new owner reads and evaluates it again.
 struct Shared {
     reads_failed_result: bool,
     turns: Semaphore,
@@ -93,6 +93,7 @@ pub fn listener(plan: &Arc<Plan>, equipment: &Equipment) -> Result<Option<Box<dy
 }
 
 fn interpreter(plan: &Arc<Plan>, source: Source, project: Project) -> Result<Box<dyn Evaluator>, String> {
+    project.note_secrets(plan.secrets());
     let mut world = World::new(Arc::new(project), source.setup, source.variables);
     world.definitions = source.definitions;
     world.set_plan(plan);
