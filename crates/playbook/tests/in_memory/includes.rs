@@ -183,3 +183,18 @@ fn a_name_of_both_a_host_and_a_group_gives_a_play_only_the_host() {
     };
     assert_eq!(["web", "all:&web"].map(ran), ["web:a", "web:a web2:a"]);
 }
+
+#[test]
+fn hosts_with_items_of_their_own_work_together_unless_a_handler_reads_the_item() {
+    let busy_at_first = |handler: &str| {
+        let run = play("tasks: [{include_role: {name: app}, loop: ['{{ inventory_hostname }}']}]")
+            .file("roles/app/defaults/main.yml", "{common: web, own: 'web-{{ item }}'}")
+            .file("roles/app/tasks/main.yml", "[{shell: '{{ item }}', notify: restart}]")
+            .file("roles/app/handlers/main.yml", &format!("[{{name: restart, shell: '{handler}'}}]"))
+            .inventory("h1\nh2")
+            .start();
+        (run.busy().len(), run.finish().order())
+    };
+    assert_eq!(busy_at_first("{{ common }}"), (2, "h1:h1 h2:h2 h1:web h2:web".to_owned()));
+    assert_eq!(busy_at_first("{{ own }}"), (1, "h1:h1 h2:h2 h1:web-h2 h2:web-h2".to_owned()));
+}
