@@ -9,7 +9,7 @@ LINTERS := $(TARGET)/linters
 MYPY := $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
 DENY := $(LINTERS)-rust/bin/cargo-deny
 # The commit of the last release.
-RELEASE ?= a0aa77d
+RELEASE ?= ca9d43b
 RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 
 # Most tests wait for servers rather than compute, so more of them can run at once than there are cores.

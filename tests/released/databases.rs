@@ -20,11 +20,10 @@ fn a_released_sqlite_database_opens_whole_resumes_and_retries() {
 }
 
 fn go_on(site: Site, record: &Path) {
+    site.list_local(NODES);
     let stories = unpack(&site, record);
     let daemon = site.serve_with(SETTINGS);
-    for (deployment, told) in stories["told"].as_object().unwrap() {
-        assert_contains(&story(&site, &daemon, deployment), told, deployment);
-    }
+    assert_tells_the_same(&site, &daemon, &stories);
     let id = |name: &str| stories[name].as_str().unwrap();
 
     let reports =
@@ -49,8 +48,7 @@ fn go_on(site: Site, record: &Path) {
 }
 
 /// Gives the record's stories.
-fn unpack(site: &Site, record: &Path) -> Value {
-    site.list_local(NODES);
+pub(crate) fn unpack(site: &Site, record: &Path) -> Value {
     for file in below(record) {
         let content = drained(GzDecoder::new(&std::fs::read(record.join(&file)).unwrap()[..]));
         site.home.write(file.with_extension(""), content);
@@ -65,9 +63,16 @@ fn unpack(site: &Site, record: &Path) -> Value {
     read("stories.json")
 }
 
+#[track_caller]
+pub(crate) fn assert_tells_the_same(site: &Site, daemon: &Daemon, stories: &Value) {
+    for (deployment, told) in stories["told"].as_object().unwrap() {
+        assert_contains(&story(site, daemon, deployment), told, deployment);
+    }
+}
+
 /// Fields may have been added.
 #[track_caller]
-fn assert_contains(now: &Value, then: &Value, place: &str) {
+pub(crate) fn assert_contains(now: &Value, then: &Value, place: &str) {
     match (now, then) {
         (Value::Object(_), Value::Object(fields)) => {
             fields.iter().for_each(|(key, then)| assert_contains(&now[key], then, &format!("{place}.{key}")))

@@ -3,13 +3,31 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use drover_testkit::{Daemon, Site};
+use drover_testkit::{Ansible, Daemon, Port, Site};
 use serde_json::{Value, json};
 
 pub(crate) const SETTINGS: &str = "retention_seconds = 3000000000\nlease_seconds = 2\n
 [nodes.site_types.stamp]\ncommand = 'cat > ~/stamped'\nruns_on = 'node'";
 pub(crate) const NODES: [&str; 12] = ["a1", "a2", "b1", "b2", "c1", "c2", "d1", "e1", "f1", "g1", "g2", "h1"];
 pub(crate) const RECORDS: &str = ".local/state/drover/records";
+
+const TEAM_SETTINGS: &str =
+    "retention_seconds = 3000000000\nlease_seconds = 2\nsecrets_key_file = 'master.key'
+[guards.shop]\nhosts = 'w1,w2'\nmax_down = 1
+[guards.bank]\nhosts = 'v1'\napprovals = 1
+[guards.ice]\nhosts = 'r1'";
+pub(crate) const TEAM_NODES: [&str; 9] = ["k1", "k2", "p1", "r1", "s1", "u1", "v1", "w1", "w2"];
+
+/// A daemon with a key, guards, a webhook on `receiver`, and the ansible-core that the records were planned with.
+pub(crate) fn serve_team(site: &Site, receiver: &Port) -> Daemon {
+    let webhook = format!("[webhooks.chat]\nurl = 'http://{}/'", receiver.address());
+    site.home.write("team.toml", format!("{TEAM_SETTINGS}\n{webhook}"));
+    let mut serve = site.serve_command();
+    // A plan needs each collection that it was planned with, and later tests may install others.
+    serve.args(["--config", "team.toml"]).env("ANSIBLE_COLLECTIONS_SCAN_SYS_PATH", "false");
+    Ansible("2.19.15").lend(&mut serve);
+    Daemon::start(serve, &site.home)
+}
 
 /// The files below `folder`, by their paths from there.
 pub(crate) fn below(folder: &Path) -> Vec<PathBuf> {

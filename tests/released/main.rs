@@ -8,6 +8,7 @@ mod databases;
 mod files;
 mod migrations;
 mod offer;
+mod team;
 
 use std::path::PathBuf;
 

@@ -5,6 +5,7 @@
 
 mod files;
 mod offer;
+mod record_team;
 
 use std::path::{Path, PathBuf};
 
@@ -30,10 +31,12 @@ fn record() {
 
     for kind in ["postgres", "sqlite"] {
         let broker = RabbitMq::start();
-        let site = Site::on(&binary, Postgres::shared(), &broker);
-        let site = if kind == "sqlite" { site.on_sqlite() } else { site };
-        let stories = live(&site, &broker);
-        keep(&site, &stories, &record.join(kind));
+        let [site, team] = [(); 2].map(|()| {
+            let site = Site::on(&binary, Postgres::shared(), &broker);
+            if kind == "sqlite" { site.on_sqlite() } else { site }
+        });
+        keep(&site, &live(&site, &broker), &record.join(kind));
+        keep(&team, &record_team::live(&team), &record.join(format!("team-{kind}")));
     }
 }
 
@@ -50,6 +53,7 @@ fn keep(site: &Site, stories: &Value, folder: &Path) {
         true => files.extend(["drover.db", "drover.db-wal"].map(|name| (name, read(name.as_ref())))),
         false => files.push(("dump.sql", site.database.dump().into_bytes())),
     }
+    files.extend(site.home.join("master.key").exists().then(|| ("master.key", read("master.key".as_ref()))));
     std::fs::create_dir_all(folder).unwrap();
     for (name, content) in files {
         let compressed = drained(GzEncoder::new(&content[..], Compression::best()));
@@ -94,10 +98,7 @@ impl Stage<'_> {
 /// Leaves deployments of every kind behind a daemon that was killed. Returns what it told of those at rest.
 fn live(site: &Site, broker: &RabbitMq) -> Value {
     site.list_local(NODES);
-    let project = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/released/project");
-    below(&project)
-        .iter()
-        .for_each(|path| _ = site.home.write(path, std::fs::read(project.join(path)).unwrap()));
+    check_out(site, "project", "");
     leave_a_stray(site);
     let mut stage = Stage { site, daemon: site.serve_with(SETTINGS) };
 
@@ -141,13 +142,25 @@ fn live(site: &Site, broker: &RabbitMq) -> Value {
 
     stage.daemon.crash();
     ["flying", "flying-g1", "flying-g2"].into_iter().for_each(|name| site.home.release(name));
+    await_attempts(site);
+    broker.unblock_publishers();
+    json!({"told": stories, "ended": ended, "paused": paused, "waiting": waiting, "flying": flying})
+}
+
+/// Copies a folder beside this file into a folder of the site's home.
+fn check_out(site: &Site, project: &str, to: &str) {
+    let project = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/released").join(project);
+    for path in below(&project) {
+        site.home.write(Path::new(to).join(&path), std::fs::read(project.join(&path)).unwrap());
+    }
+}
+
+fn await_attempts(site: &Site) {
     let claims = site.home.join(RECORDS).join("claims");
     wait_for("the attempts in flight to end", || {
         let mut lines = below(&claims).into_iter().map(|claim| site.home.read(claims.join(claim)));
         lines.all(|lines| lines.is_empty() || lines.contains("exit"))
     });
-    broker.unblock_publishers();
-    json!({"told": stories, "ended": ended, "paused": paused, "waiting": waiting, "flying": flying})
 }
 
 /// Later daemons cannot find a record in another home, and so cannot tell whether its command lives.

@@ -1,0 +1,2 @@
+- name: reload
+  shell: echo >> ~/reloaded-{{ inventory_hostname }}

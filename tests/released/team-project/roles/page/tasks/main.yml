@@ -1,0 +1,2 @@
+- template: {src: page.j2, dest: "~/{{ side }}-{{ inventory_hostname }}"}
+  notify: reload

@@ -1,0 +1,1 @@
+shade: "dark-{{ inventory_hostname }}"
