@@ -6,7 +6,7 @@
 
 mod databases;
 mod files;
-mod migrations;
+mod frozen;
 mod offer;
 mod team;
 

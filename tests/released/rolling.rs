@@ -9,14 +9,12 @@ use serde_json::{Value, json};
 
 const LEASE: [&str; 2] = ["--lease-seconds", "2"];
 
-/// The released daemon runs first, as it must: it cannot start on tables that a newer one has changed.
 fn site_with_a_released_daemon() -> (Site, Daemon) {
     let released = PathBuf::from(std::env::var_os("RELEASED_DROVER").expect("run `make rolling-upgrade`"));
     let mut site = Site::new(released);
     site.list_local(["1", "2", "3"]);
     let mut serve = site.serve_command();
-    // It would refuse this setting of the test kit's, which it does not know.
-    serve.args(LEASE).env_remove("DROVER_ANSIBLE__ENABLED");
+    serve.args(LEASE);
     let daemon = Daemon::start(serve, &site.home);
     site.binary = env!("CARGO_BIN_EXE_drover").into();
     (site, daemon)

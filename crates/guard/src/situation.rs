@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use drover_model::{DeploymentId, Timestamp};
-use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default)]
 pub struct Situation {
@@ -32,7 +31,7 @@ pub struct Freeze {
 }
 
 /// A deployment that waits for room.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Applicant {
     pub deployment: DeploymentId,
     pub overrides: Vec<String>,
@@ -42,7 +41,7 @@ pub struct Applicant {
 }
 
 /// Hosts that go down together.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unit {
     pub hosts: Vec<String>,
     /// When it first asked, which is its place in line.

@@ -11,7 +11,9 @@ mod truth;
 pub mod yaml;
 
 pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH, Packed};
-pub use inventory::{Inventory, NEEDS_A_PLUGIN, PatternError, Vars, format1, read_play_vars, read_vars};
+pub use inventory::{
+    Inventory, NEEDS_A_PLUGIN, PatternError, Vars, format1, format2, read_play_vars, read_vars,
+};
 pub use source::{Position, SourceError, decode};
 pub use target::{TargetError, escalation_from, target_from};
 pub use truth::truth;

@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 /// One thing to run on a node. Only its task type knows what the parameters mean.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Action {
-    #[serde(rename = "type")]
     pub task_type: String,
     /// Checked, and complete with defaults. They may hold secrets.
     pub parameters: Box<RawValue>,
@@ -30,8 +29,7 @@ impl fmt::Debug for Action {
 }
 
 /// What a task of a graph amounts to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Work {
     /// Ends as skipped, without starting.
     Nothing,
@@ -40,19 +38,17 @@ pub enum Work {
     Run(Job),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub action: Arc<Action>,
     pub place: Place,
     /// The uids of other nodes that the action reads from or writes to. The plan must list them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub touches: Vec<String>,
     /// One allowance for all attempts.
     pub timeout: Duration,
     /// How many further attempts may follow failed ones.
     pub retries: u32,
     /// The request itself states `retries`. Only then do they also follow a lost attempt, which may have run.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retries_are_stated: bool,
     /// How many further attempts follow ones that passed.
     pub repeats: u32,

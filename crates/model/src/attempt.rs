@@ -16,12 +16,11 @@ pub struct AttemptId {
 }
 
 /// One life of one machine. A record that is missing within a boot was never made; across boots it may be lost.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Boot {
     pub machine_id: String,
     pub boot_id: String,
     /// That of the login, which decides where the records are. Another login does not find them.
-    #[serde(default)]
     pub home: String,
 }
 
@@ -66,7 +65,7 @@ impl Attempt {
 }
 
 /// Where the record of an attempt, or of a part of one, lives: enough to read, kill or clear it without the plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub name: String,
     pub target: Target,
@@ -75,8 +74,7 @@ pub struct Record {
 }
 
 /// Where to look for a command that could not be confirmed dead.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Whereabouts {
     Record(Record),
     /// In any record that an abandoned deployment has there.
@@ -120,28 +118,21 @@ pub enum Verdict {
     WrongBoot,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
     pub verdict: Verdict,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_status: Option<i32>,
     /// Why it did not pass. This reaches logs and reports, so it holds no command, content or output.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     /// The command could not be confirmed dead, so its node must not go to another deployment.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_alive: bool,
     /// The machine's present boot, where that is not the one that the attempt was started for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Arc<Boot>>,
     /// What the task type has to add, such as Puppet's counters or the result of a playbook's action.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Arc<Map<String, Value>>>,
     /// Capped, and stored apart from the journal, so a replayed outcome has none.
-    #[serde(skip)]
     pub output: String,
     /// The records of the commands that may be alive, each with the node that it is on. They are stored apart too.
-    #[serde(skip)]
     pub strays: Vec<(NodeIx, Record)>,
 }
 

@@ -4,16 +4,14 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
     pub kind: CommandKind,
     /// Who gave it.
     pub actor: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The hold that a resume ends, or that an approval is for. Without one, a resume ends an operator's pause or
     /// else the oldest hold, and an approval is for all.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<String>,
 }
 

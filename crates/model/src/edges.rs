@@ -3,12 +3,10 @@
 use std::cmp::Reverse;
 use std::iter;
 
-use serde::{Deserialize, Serialize};
-
 use crate::TaskIx;
 
 /// Each task's successors, in compressed rows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edges {
     /// Task `t`'s successors are `successors[offsets[t]..offsets[t + 1]]`.
     offsets: Vec<u32>,
@@ -33,6 +31,16 @@ impl Edges {
             offsets[task + 1] += offsets[task];
         }
         Self { offsets, successors: pairs.iter().map(|&(_, after)| after).collect() }
+    }
+
+    /// The offsets and the successors.
+    pub fn rows(&self) -> (&[u32], &[TaskIx]) {
+        (&self.offsets, &self.successors)
+    }
+
+    /// Takes what [`Self::rows`] has given.
+    pub fn from_rows(offsets: Vec<u32>, successors: Vec<TaskIx>) -> Self {
+        Self { offsets, successors }
     }
 
     pub fn task_count(&self) -> usize {

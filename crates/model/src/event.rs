@@ -1,8 +1,6 @@
-//! What can happen in a deployment. Events are stored, so their serialized form is a format.
+//! What can happen in a deployment.
 
 use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 use crate::playbook::PlaybookEvent;
 use crate::{
@@ -10,8 +8,7 @@ use crate::{
     Timestamp,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// The deployment's turn has come, though it may yet wait for its nodes.
     Began,
@@ -36,18 +33,13 @@ pub enum Event {
     AttemptStarted {
         node: NodeIx,
         on: NodeIx,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         deadline: Option<Timestamp>,
         /// Left out where the plan has it, as a graph does.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         action: Option<Arc<Action>>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         run_as: Option<String>,
         /// The files that the action names and the store may lack. They are stored apart from the journal.
-        #[serde(skip)]
         blobs: Vec<Blob>,
         /// It is of format 1, whose records are named without the time of their start.
-        #[serde(skip)]
         is_unstamped: bool,
     },
     AttemptEnded {
@@ -59,7 +51,6 @@ pub enum Event {
         node: Option<NodeIx>,
         task: TaskIx,
         status: TaskStatus,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         cause: Option<String>,
     },
     /// From now on the node counts against its groups' budgets: it has failed, or a failure blocks it.
@@ -71,7 +62,6 @@ pub enum Event {
     NodeEnded {
         node: NodeIx,
         state: NodeState,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         cause: Option<Arc<str>>,
     },
     Playbook(PlaybookEvent),
@@ -82,7 +72,6 @@ pub enum Event {
         kind: HoldKind,
         reason: String,
         /// Set if approvals end it.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         quorum: Option<Quorum>,
     },
     /// The guards have made room for these nodes to go down. The room for the `unused` came too late, and goes back.
@@ -128,8 +117,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StopReason {
     Budget(GroupIx),
     Operator(Command),

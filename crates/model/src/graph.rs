@@ -2,12 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Edges, NodeIx, TaskIx, Work};
 
 /// Names and works are shared between tasks, because a fleet mostly repeats them on every node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Graph {
     pub tasks: Vec<Task>,
     pub names: Vec<TaskName>,
@@ -18,8 +16,7 @@ pub struct Graph {
     pub failures_block: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "TaskRow", into = "TaskRow")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task {
     /// A member. A task with no node is a sync point, and its work is [`Work::Nothing`].
     pub node: Option<NodeIx>,
@@ -30,26 +27,10 @@ pub struct Task {
     pub fail_on_error: bool,
 }
 
-/// A stored plan can hold millions of tasks, so they are stored without field names.
-type TaskRow = (Option<NodeIx>, u32, u32, bool);
-
-impl From<TaskRow> for Task {
-    fn from((node, name, work, fail_on_error): TaskRow) -> Self {
-        Self { node, name, work, fail_on_error }
-    }
-}
-
-impl From<Task> for TaskRow {
-    fn from(task: Task) -> Self {
-        (task.node, task.name, task.work, task.fail_on_error)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TaskName {
     pub text: String,
     /// How many nodes may run tasks of this name at once.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<NonZeroU32>,
 }
 

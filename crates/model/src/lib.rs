@@ -20,6 +20,7 @@ pub mod playbook;
 mod report;
 mod secret;
 mod state;
+pub mod stored;
 mod terms;
 pub mod text;
 mod time;

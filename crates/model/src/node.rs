@@ -9,15 +9,14 @@ pub const MASTER: &str = "master";
 /// A playbook's name for drover's own machine.
 pub const LOCALHOST: &str = "localhost";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     pub uid: String,
     pub target: Target,
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     /// The deployment works on it, and gives it a final state.
     Member,
@@ -38,18 +37,16 @@ impl Node {
 }
 
 /// Where commands run, and as whom.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub connection: Connection,
     /// The user to become. Without one, commands run as the login user.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_as: Option<String>,
     /// How to become a user, unless by plain `sudo`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub escalation: Option<Box<Escalation>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Escalation {
     pub method: EscalationMethod,
     /// Both are shell words, as Ansible takes them.
@@ -80,8 +77,7 @@ pub enum EscalationMethod {
     Doas,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Connection {
     /// The machine that drover runs on.
     Local,
@@ -89,26 +85,18 @@ pub enum Connection {
 }
 
 /// What is left out comes from the user's `ssh_config`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Ssh {
     pub host: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub private_key_file: Option<String>,
     /// Further arguments for `ssh`, already split into words.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub arguments: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub password: Option<Secret>,
     /// In place of `ssh`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
     /// How often a playbook has asked for a fresh connection.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resets: Option<u32>,
 }
 

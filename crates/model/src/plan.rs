@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::playbook::{Batch, Effect, Playbook};
 use crate::{Blob, Graph, Node, NodeIx, Reporting, Role, Secret, TaskIx, Terms, Work};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     /// Members' uids are unique. `master` is listed whenever a job runs on it or touches it.
     pub nodes: Vec<Node>,
@@ -22,14 +20,13 @@ pub struct Plan {
     pub terms: Terms,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Program {
     Graph(Arc<Graph>),
     Playbook(Arc<Playbook>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub name: String,
     /// Members of the deployment, each once.

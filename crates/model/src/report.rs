@@ -1,14 +1,12 @@
 //! What a deployment tells whoever asked for it, apart from any one wire format.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{Event, Ledger, NodeStatus, Timestamp};
 
 /// What a plan's reports tell about tasks and nodes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Reporting {
     /// Every task, and every node's final state.
     Tasks(Box<Transitions>),
@@ -19,7 +17,7 @@ pub enum Reporting {
 }
 
 /// What a reporter must know of a request to answer it, even where the plan has nothing of that request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     pub method: String,
     /// The nodes that the request names, whether or not they are members.
@@ -38,7 +36,7 @@ impl Reply {
 pub type Attributes = Map<String, Value>;
 
 /// What a node's last report says, by the state that it ends in.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Transitions {
     pub ready: Attributes,
     pub error: Attributes,

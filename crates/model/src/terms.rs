@@ -14,8 +14,7 @@ const MOST_LABEL_BYTES: usize = 255;
 
 pub type Labels = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Terms {
     /// None for a request from the queue.
     pub submitter: Option<String>,
@@ -36,7 +35,7 @@ pub struct Terms {
     pub rolls_back: Option<DeploymentId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rollback {
     pub name: String,
     /// For all hosts. Those that were not touched are taken out when it is due.

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use drover_inventory::{SourceError, Vars};
 use drover_model::{Mask, Plan};
-use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::connection::is_password;
@@ -16,17 +15,15 @@ const MASKED: &str = "********";
 /// A variable with one of these in its name is masked, though nobody has said that it is a secret.
 const TELLTALES: [&str; 5] = ["password", "passwd", "secret", "token", "private_key"];
 
-#[derive(Deserialize)]
 pub struct Inputs {
     pub(crate) home: Home,
     pub selection: Selection,
 }
 
 impl Inputs {
-    /// None for a graph, and for a playbook of format 1.
+    /// None for a graph, and for a playbook whose format does not keep them.
     pub fn of(plan: &Plan) -> Option<Self> {
-        serde_json::from_str(plan.playbook().filter(|playbook| playbook.source.format > 1)?.source.json.get())
-            .ok()
+        crate::stored::read_inputs(&plan.playbook()?.source)
     }
 
     /// That of a run, whose files were read where they lay and are not stored.

@@ -12,13 +12,13 @@ mod connection;
 mod context;
 mod evaluate;
 mod extra_vars;
-mod format1;
 mod hosts;
 mod inputs;
 mod jinja;
 mod problems;
 mod project;
 mod source;
+mod stored;
 mod submission;
 mod tree;
 mod vault;
@@ -28,11 +28,11 @@ mod world;
 pub use actions::NodeActions;
 pub use compile::{AdHoc, Compiled, Options, Prompt, Prompter, Selection, compile, is_playbook};
 pub use configuration::{Configuration, find_configuration};
-pub use evaluate::{evaluator, listener};
 pub use extra_vars::read_extra_vars;
 pub use inputs::Inputs;
 pub use problems::Problems;
 pub use project::{Equipment, Home, StoredFiles};
+pub use stored::{evaluator, listener};
 pub use submission::Submission;
 
 fn needs_ansible(what: &str) -> String {

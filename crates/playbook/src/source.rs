@@ -1,4 +1,4 @@
-//! What a plan holds for the evaluator. It is stored, so its serialized form is a format.
+//! What a plan holds for the evaluator. `stored` has its formats.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -8,15 +8,12 @@ use std::sync::Arc;
 use drover_helper::About;
 use drover_inventory::{Inventory, Vars};
 use drover_model::Secret;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::configuration::Configuration;
 use crate::project::Home;
 use crate::tree::{Layer, SharedLayer, Tree};
 
-pub(crate) const FORMAT: u32 = 2;
-
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Source {
     pub(crate) home: Home,
     pub(crate) setup: Arc<Setup>,
@@ -27,12 +24,11 @@ pub(crate) struct Source {
     pub(crate) facts: BTreeMap<String, Vars>,
     /// Whether a `rescue` may look at the result of a task that registers nothing.
     pub(crate) reads_failed_result: bool,
-    /// What it was compiled from. Format 1 does not keep that.
+    /// What it was compiled from, if that is known.
     pub(crate) selection: Option<crate::Selection>,
 }
 
 /// What an include adds to it. Its layers were numbered from `first_layer` on, and may come to lie further back.
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
     pub(crate) first_layer: usize,
     pub(crate) layers: Vec<SharedLayer>,
@@ -43,7 +39,7 @@ pub(crate) struct Part {
 }
 
 /// How the playbook was asked to run.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Setup {
     pub(crate) configuration: Configuration,
     /// For the helper: the `ANSIBLE_*` variables, and the passwords of Vault.
@@ -64,13 +60,10 @@ pub(crate) struct Setup {
     pub(crate) keeps_secrets: bool,
     /// The ansible-core that it was accepted with.
     pub(crate) ansible: Option<About>,
-    /// The files of a plan of format 1, whose targets are settled too.
-    #[serde(skip)]
-    pub(crate) packed: Option<Arc<crate::format1::Packed>>,
 }
 
 /// All variables that are known before the run.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Variables {
     pub(crate) inventory: Arc<Inventory>,
     /// The extra variables, and magic ones such as `ansible_limit`.
@@ -79,7 +72,7 @@ pub(crate) struct Variables {
     pub(crate) plays: rpds::VectorSync<Arc<PlaySource>>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct PlaySource {
     /// That of its playbook.
     pub(crate) folder: PathBuf,
@@ -94,7 +87,7 @@ pub(crate) struct PlaySource {
 }
 
 /// Positions in [`Variables::layers`]. In each tier a later one wins.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Scope {
     /// Below the inventory.
     pub(crate) defaults: Vec<usize>,
@@ -105,8 +98,7 @@ pub(crate) struct Scope {
 }
 
 /// Who carries an action out.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Route {
     /// drover has an action of this name, though ansible-core's may have to stand in for it.
     #[default]
@@ -118,8 +110,7 @@ pub(crate) enum Route {
 }
 
 /// One task as it was written, with what it inherits.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default)]
 pub(crate) struct Definition {
     /// Empty if it has none.
     pub(crate) name: String,
@@ -147,20 +138,16 @@ pub(crate) struct Definition {
     pub(crate) that: Vec<String>,
     pub(crate) retries: Option<Tree>,
     pub(crate) delay: Option<Tree>,
-    #[serde(rename = "async")]
     pub(crate) background: Option<Tree>,
     pub(crate) poll: Option<Tree>,
     /// The names in an include's own `vars`.
     pub(crate) own_names: Vec<String>,
     /// What the tasks of an include inherit.
     pub(crate) heritage: Option<Box<Inherited>>,
-    #[serde(skip)]
-    pub(crate) foreseen: Option<Arc<crate::format1::Foreseen>>,
 }
 
 /// The keywords that pass from a play, a role or a block to its tasks, and are evaluated for each host.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default, Serialize)]
 pub(crate) struct Settings {
     pub(crate) when: Vec<String>,
     pub(crate) environment: Vec<Tree>,
@@ -177,8 +164,7 @@ pub(crate) struct Settings {
 pub(crate) type Login = BTreeMap<String, Vec<Tree>>;
 
 /// All that a task gets from around it.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default)]
 pub(crate) struct Inherited {
     pub(crate) settings: Settings,
     pub(crate) tags: Vec<String>,
@@ -197,14 +183,12 @@ pub(crate) struct Inherited {
     pub(crate) includes: usize,
     pub(crate) is_handler: bool,
     pub(crate) is_under_rescue: bool,
-    #[serde(skip)]
     pub(crate) depth: usize,
     /// A host may never get here.
-    #[serde(skip)]
     pub(crate) is_conditional: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Role {
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
@@ -212,7 +196,7 @@ pub(crate) struct Role {
     pub(crate) layers: [usize; 5],
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Loop {
     /// That of `with_LOOKUP`.
     pub(crate) lookup: Option<String>,
@@ -222,17 +206,12 @@ pub(crate) struct Loop {
     pub(crate) break_when: Vec<String>,
 }
 
-impl Source {
-    pub(crate) fn read(stored: &drover_model::playbook::Source) -> Result<Self, String> {
-        let source = match stored.format {
-            1 => serde_json::from_str::<crate::format1::Source>(stored.json.get())
-                .ok()
-                .and_then(|old| old.try_into().ok()),
-            _ => serde_json::from_str(stored.json.get()).ok(),
-        };
-        // The parser's own message could quote a secret.
-        source.ok_or_else(|| "the plan's playbook is damaged".to_owned())
-    }
+/// What the run has added to one host's variables, on its way from a deployment to its retry.
+pub(crate) struct SavedHostVars {
+    pub(crate) variables: Vars,
+    pub(crate) included: Layer,
+    pub(crate) facts: Vars,
+    pub(crate) has_few_facts: bool,
 }
 
 impl Inherited {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use drover_inventory::tagged::{self, UNSAFE, VAULT, harmless};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::jinja::{Value, is_template};
@@ -14,8 +14,8 @@ use crate::jinja::{Value, is_template};
 const PATH: &str = "__drover_path";
 
 /// Only a `Tree` is ever evaluated. What comes from a node, or from an evaluation, is a plain [`Value`].
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "Json", into = "Json")]
+#[derive(Clone, Serialize)]
+#[serde(into = "Json")]
 pub(crate) enum Tree {
     /// It holds no template, at any depth, and so is shared by all hosts.
     Fixed(Value),
@@ -44,11 +44,9 @@ impl Default for Stamp {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Default)]
 pub(crate) struct Stamped<T> {
     pub(crate) content: T,
-    #[serde(skip)]
     pub(crate) stamp: Stamp,
 }
 

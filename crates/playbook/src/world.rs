@@ -12,7 +12,8 @@ use serde_json::Value as Json;
 
 use crate::jinja::Value;
 use crate::project::Project;
-use crate::source::{Definition, Part, Setup, Variables};
+use crate::source::{Definition, Setup, Variables};
+use crate::stored;
 use crate::tree::{SharedLayer, Stamp, Stamped, Tree};
 
 /// A copy is cheap, so an evaluation that takes time has one of its own.
@@ -190,7 +191,7 @@ impl World {
                 self.inventory_mut().add_host(host, std::slice::from_ref(group), Default::default());
             }
             InventoryChange::Refreshed(source) => {
-                *self.inventory_mut() = serde_json::from_str(source.json.get()).unwrap_or_default();
+                *self.inventory_mut() = stored::read_inventory(source).unwrap_or_default();
                 for earlier in &std::mem::take(&mut self.changes) {
                     if !matches!(earlier, InventoryChange::Group { host, .. } if !self.variables.inventory.lists(host))
                     {
@@ -210,7 +211,7 @@ impl World {
     /// A part that cannot be read adds no definition, so its tasks fail.
     pub(crate) fn grow(&mut self, growth: &Growth) {
         self.parts.insert_mut((growth.site, growth.name.clone()));
-        let Ok(mut part) = serde_json::from_str::<Part>(growth.source.json.get()) else {
+        let Ok(mut part) = stored::read_part(&growth.source) else {
             return self.definitions.extend(std::iter::repeat_n(Arc::default(), growth.definitions));
         };
         part.follow(self.variables.layers.len());

@@ -23,7 +23,7 @@ pub struct StoredPlan {
 
 impl StoredPlan {
     pub fn new(plan: Plan) -> Result<Self> {
-        Ok(Self { body: codec::encode(&plan)?, plan: Arc::new(plan) })
+        Ok(Self { body: codec::encode_plan(&plan)?, plan: Arc::new(plan) })
     }
 
     pub fn plan(&self) -> &Arc<Plan> {

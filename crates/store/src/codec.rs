@@ -1,34 +1,44 @@
-//! The stored form of plans and events.
+//! Plans and events as bytes: JSON of one format's types, compressed with LZ4.
 
+use drover_model::stored::{FromWorking, IntoWorking};
 use drover_model::{Event, Plan};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Serialize, Serializer};
 
 use crate::error::{Result, StoreError};
-use crate::format1;
+use crate::{format1, format2, format3};
 
 /// No LZ4 block grows by more than this factor.
 const MOST_COMPRESSION: usize = 255;
 
-/// What this version writes. Raise it when an older drover would misread that, and freeze the types of the one before.
-pub const FORMAT: i64 = 2;
+/// What this version writes. A release freezes it.
+pub const FORMAT: i64 = 3;
 
-pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(compress(&serde_json::to_vec(value).map_err(StoreError::damaged)?))
+pub fn encode_plan(plan: &Plan) -> Result<Vec<u8>> {
+    Ok(compress(&serde_json::to_vec(&format3::Plan::from_working(plan)).map_err(StoreError::damaged)?))
 }
 
-pub(crate) fn decode_plan(format: i64, body: &[u8]) -> Result<Plan> {
+/// Each is converted as it is written, so that a commit is never held twice.
+pub fn encode_events(events: &[Event]) -> Result<Vec<u8>> {
+    let mut json = serde_json::Serializer::new(Vec::new());
+    json.collect_seq(events.iter().map(format3::Event::from_working)).map_err(StoreError::damaged)?;
+    Ok(compress(&json.into_inner()))
+}
+
+pub fn decode_plan(format: i64, body: &[u8]) -> Result<Plan> {
     match format {
         1 => decode::<format1::Plan>(body)?.try_into(),
-        FORMAT => decode(body),
+        2 => decode::<format2::Plan>(body).map(IntoWorking::into_working),
+        FORMAT => decode::<format3::Plan>(body).map(IntoWorking::into_working),
         _ => Err(StoreError::NewerFormat(format)),
     }
 }
 
-pub(crate) fn decode_events(format: i64, body: &[u8]) -> Result<Vec<Event>> {
+pub fn decode_events(format: i64, body: &[u8]) -> Result<Vec<Event>> {
     match format {
         1 => decode::<Vec<format1::Event>>(body)?.into_iter().map(TryInto::try_into).collect(),
-        FORMAT => decode(body),
+        2 => decode::<Vec<format2::Event>>(body).map(IntoWorking::into_working),
+        FORMAT => decode::<Vec<format3::Event>>(body).map(IntoWorking::into_working),
         _ => Err(StoreError::NewerFormat(format)),
     }
 }
@@ -43,7 +53,7 @@ pub(crate) fn compress(bytes: &[u8]) -> Vec<u8> {
     lz4_flex::compress_prepend_size(bytes)
 }
 
-pub(crate) fn decompress(body: &[u8]) -> Result<Vec<u8>> {
+pub fn decompress(body: &[u8]) -> Result<Vec<u8>> {
     // A damaged size would otherwise be allocated.
     let (size, block) = lz4_flex::block::uncompressed_size(body).map_err(StoreError::damaged)?;
     lz4_flex::decompress(block, size.min(block.len() * MOST_COMPRESSION)).map_err(StoreError::damaged)

@@ -35,7 +35,7 @@ impl Commit {
                 .column("position", |()| self.position)
                 .constant("format", FORMAT)
                 .constant("decided_at", self.at)
-                .constant("body", sealing::seal(key, codec::encode(&self.events)?)?)
+                .constant("body", sealing::seal(key, codec::encode_events(&self.events)?)?)
                 .inserted(),
             match self.is_recast {
                 true => whole_node_rows(ledger, self.position),

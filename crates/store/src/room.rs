@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use drover_guard::{Applicant, Down, Guards, Situation};
+use drover_model::stored::{FromWorking, IntoWorking};
 use drover_model::{DeploymentId, Hold, HoldKind, Timestamp};
 use uuid::Uuid;
 
 use crate::claims::NO_STRAY;
 use crate::hosts::IS_DOWN;
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Lease, Result, Store, StoreError, codec, freezes};
+use crate::{Lease, Result, Store, StoreError, codec, format3, freezes};
 
 /// All the units for which a deployment wants room now.
 #[derive(Clone, Copy, Debug)]
@@ -132,7 +133,8 @@ async fn read_queue(connection: &mut Connection, now: Timestamp) -> Result<Queue
          FROM applicants JOIN deployments ON id = deployment_id ORDER BY arrival",
     );
     for (body, is_run) in connection.all::<(String, bool)>(applicants).await? {
-        let applicant: Applicant = serde_json::from_str(&body).map_err(StoreError::damaged)?;
+        let applicant: Applicant =
+            serde_json::from_str::<format3::Applicant>(&body).map_err(StoreError::damaged)?.into_working();
         let unowned = (!is_run).then(|| Hold::new("room", HoldKind::Room, "no process runs it"));
         match borrower(connection, &applicant).await?.or(unowned) {
             Some(hold) => queue.stalled.push((applicant, hold)),
@@ -210,7 +212,11 @@ async fn save(transaction: &mut Connection, own: &Applicant) -> Result<()> {
         .await?;
     if !own.units.is_empty() || !own.lent.is_empty() {
         let insert = Sql::new("INSERT INTO applicants (deployment_id, body) VALUES ($1, $2)");
-        transaction.execute(insert.bind(own.deployment).bind(codec::to_json(own)?)).await?;
+        transaction
+            .execute(
+                insert.bind(own.deployment).bind(codec::to_json(&format3::Applicant::from_working(own))?),
+            )
+            .await?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Commands that could not be confirmed dead, and the nodes that are held for them.
 
+use drover_model::stored::{FromWorking, IntoWorking};
 use drover_model::{ActionKind, DeploymentId, Whereabouts};
 use uuid::Uuid;
 
@@ -7,7 +8,7 @@ use crate::claims::NO_STRAY;
 use crate::error::Result;
 use crate::sealing::{self, Key};
 use crate::sql::{Rows, Sql};
-use crate::{Signature, Store, codec, format1};
+use crate::{Signature, Store, codec, format1, format3};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stray {
@@ -33,7 +34,8 @@ impl Store {
             let old = |_| {
                 serde_json::from_str::<format1::Record>(&record).map(|old| Whereabouts::Record(old.into()))
             };
-            let whereabouts = serde_json::from_str(&record).or_else(old).unwrap_or(Whereabouts::Unknown);
+            let whereabouts = serde_json::from_str(&record).map(format3::Whereabouts::into_working);
+            let whereabouts = whereabouts.or_else(old).unwrap_or(Whereabouts::Unknown);
             Stray { deployment: DeploymentId(id), number, uid, whereabouts }
         };
         Ok(rows.into_iter().map(stray).collect())
@@ -79,9 +81,13 @@ impl Store {
 
 /// Each is a number, a uid and the whereabouts. An older drover cannot read them, and so leaves them alone.
 pub(crate) fn rows<'a>(strays: &[(i64, &'a str, Whereabouts)], key: Option<&Key>) -> Result<Rows<'a>> {
-    let encoded = strays
-        .iter()
-        .map(|(number, uid, place)| Ok((*number, *uid, sealing::seal_text(key, &codec::to_json(place)?)?)));
+    let encoded = strays.iter().map(|(number, uid, place)| {
+        Ok((
+            *number,
+            *uid,
+            sealing::seal_text(key, &codec::to_json(&format3::Whereabouts::from_working(place))?)?,
+        ))
+    });
     let encoded = encoded.collect::<Result<Vec<_>>>()?;
     Ok(Rows::of("strays", &encoded)
         .column("number", |stray| stray.0)

@@ -6,13 +6,16 @@ use axum::http::StatusCode;
 use drover_api::{Action, Deployment, Justification, Overview};
 use drover_model::{ActionKind, Command, CommandKind, DeploymentId, DeploymentState, Hold, Origin};
 use drover_nailgun::Reports;
-use drover_store::{FORMAT, Header, Signature};
+use drover_store::{Header, Signature};
 
 use super::Api;
 use super::actions::Acted;
 use super::error::ApiError;
 use super::justification::{Justified, Signed};
 use super::subjects::{DeploymentPath, Named};
+
+/// A drover that writes an older one knows no `--after host`.
+const FIRST_FORMAT_WITH_HOLDS: i64 = 2;
 
 macro_rules! commands {
     ($($(#[doc = $doc:literal])+ $name:ident: $path:literal => $kind:ident;)+) => {$(
@@ -74,7 +77,7 @@ async fn command(
         _ if deployment.state.is_final() => {
             return Err(ApiError::conflict(format!("deployment {short} has ended")));
         }
-        _ if after_host && header.least_reader < FORMAT => {
+        _ if after_host && header.least_reader < FIRST_FORMAT_WITH_HOLDS => {
             return Err(ApiError::conflict(format!(
                 "an older drover may be running deployment {short}, and it cannot wait for hosts"
             )));

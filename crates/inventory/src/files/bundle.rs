@@ -172,3 +172,6 @@ impl<'de> Deserialize<'de> for Bundle {
         Ok(bundle)
     }
 }
+
+// Its JSON is that of a request's `files`.
+drover_model::stored_as_it_is!(Bundle);

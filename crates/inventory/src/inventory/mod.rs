@@ -3,6 +3,7 @@
 mod builder;
 mod changes;
 pub mod format1;
+pub mod format2;
 mod hosts;
 mod ini;
 mod literal;
@@ -15,7 +16,6 @@ use std::path::Path;
 
 use drover_model::{Node, Target};
 use indexmap::{IndexMap, IndexSet};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use vars_folders::VarsFolders;
 
@@ -36,7 +36,7 @@ static OWN_MACHINE: std::sync::LazyLock<Vars> =
 /// An Ansible inventory. Each variable is held once, where it was written, and looked up through a host's groups.
 ///
 /// `master` and `localhost` are the local machine unless they are listed, and are then in no group.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Inventory {
     hosts: IndexMap<String, Host>,
     groups: IndexMap<String, Group>,
@@ -50,14 +50,14 @@ pub struct Inventory {
     sources: Vec<(usize, std::path::PathBuf)>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 struct Host {
     /// Positions in `Inventory::host_vars`, by rising precedence.
     vars: Vec<usize>,
     lineage: usize,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq)]
 struct Group {
     hosts: IndexSet<usize>,
     children: IndexSet<usize>,

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use drover_model::Node;
-use serde::{Deserialize, Serialize};
 
 use super::{Inventory, Vars};
 use crate::files::check_depth;
@@ -13,7 +12,7 @@ use crate::{FileKind, Files, SourceError, yaml};
 /// Of several entries for one name, only the first by this order is read.
 const EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct VarsFolders {
     pub(super) path: PathBuf,
     /// It applies only to the plays of the playbooks there.

@@ -149,9 +149,9 @@ fn a_folder_of_files_or_a_list_of_names_is_an_inventory() {
 #[test]
 fn a_stored_inventory_holds_each_variable_once_and_comes_back_the_same() {
     let inventory = Inventory::parse("[web]\nw[1:500] a=on-hosts\n[web:vars]\nb=on-group\n").unwrap();
-    let stored = serde_json::to_string(&inventory).unwrap();
+    let stored = crate::stored(&inventory);
     assert_eq!([stored.matches("on-hosts").count(), stored.matches("on-group").count()], [1, 1]);
-    assert_eq!(serde_json::from_str::<Inventory>(&stored).unwrap(), inventory);
+    assert_eq!(crate::restored(&stored), inventory);
 }
 
 #[test]

@@ -99,7 +99,7 @@ proptest! {
         if let Ok(inventory) = Inventory::parse(&text) {
             prop_assert_eq!(inventory.select("all")?.len(), inventory.hosts().len());
             prop_assert!(inventory.hosts().all(|host| inventory.target(host) != Ok(None)));
-            prop_assert_eq!(serde_json::from_str::<Inventory>(&serde_json::to_string(&inventory)?)?, inventory);
+            prop_assert_eq!(crate::restored(&crate::stored(&inventory)), inventory);
         }
     }
 

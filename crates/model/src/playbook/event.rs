@@ -12,8 +12,7 @@ use super::{Cast, Growth, InventoryChange};
 use crate::{Mask, Node, NodeIx, Secret, TaskIx, TaskStatus, weight};
 
 /// Items and results may hold secrets. Of a result, only the label, the message and the remarks are fit to be shown.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum PlaybookEvent {
     BatchBegan {
         batch: usize,
@@ -121,59 +120,41 @@ impl From<Status> for TaskStatus {
     }
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct TaskResult {
     pub status: Status,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub changed: bool,
     /// Names an item.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     /// Why it failed, or what `debug` has to say.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// The result as expressions see it, where one can.
-    #[serde(skip_serializing_if = "Map::is_empty")]
     pub value: Map<String, Value>,
     /// From `set_fact`.
-    #[serde(skip_serializing_if = "Map::is_empty")]
     pub variables: Map<String, Value>,
     /// Gathered from the host.
-    #[serde(skip_serializing_if = "Map::is_empty")]
     pub facts: Map<String, Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
     /// What it notifies handlers of, if it has changed something.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub lessons: Option<Box<Lessons>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub remarks: Option<Box<Remarks>>,
     /// It comes from drover's own action, and lacks fields that Ansible's would have.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_partial: bool,
     /// As of a `meta` task, it is neither shown nor counted.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_quiet: bool,
     /// No further item of its loop runs.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ends_loop: bool,
     /// Its command may still be alive, so the host runs nothing more: no rescue, no always and no handler.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub left_stray: bool,
     /// How long the host waits before it goes on.
-    #[serde(skip_serializing_if = "Duration::is_zero")]
     pub rest: Duration,
     /// The deployment pauses here, for this reason.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pause: Option<String>,
 }
 
 /// The rarer things that later tasks learn from a result.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Lessons {
     /// From `include_vars`. Unlike all else in a result, they may be templates.
     pub included: Map<String, Value>,
@@ -187,8 +168,7 @@ pub struct Lessons {
 }
 
 /// What is shown with a result, beside its message.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Remarks {
     pub delegate: Option<String>,
     pub diff: Option<String>,
@@ -234,13 +214,12 @@ impl fmt::Debug for TaskResult {
 }
 
 /// One pass through an included file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     /// The step at which it begins, or in format 1 a position among the include's branches.
     pub branch: usize,
     /// The include's loop variables.
     pub variables: Map<String, Value>,
     /// Those of outer includes that its own `vars` override.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overridden: Vec<String>,
 }

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Batch, Block, Effect, Handler, Meta, Playbook, PlaybookEvent, Source, Step, StepIx};
 use crate::{Group, IllegalEvent, Node, NodeIx, Plan, Program};
 
 /// What an include has brought in. Its steps and its definitions are numbered from 0, and it begins at its first step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Growth {
     /// The include, and what tells this from the other files or roles that it can bring in.
     pub site: StepIx,
@@ -23,7 +22,7 @@ pub struct Growth {
 }
 
 /// The hosts of the plays that are still to come, worked out anew.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cast {
     /// How many batches are behind, and stay.
     pub kept: usize,
@@ -38,8 +37,7 @@ pub struct Cast {
     pub error: Option<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, PartialEq)]
 pub enum InventoryChange {
     Host {
         name: String,
@@ -132,13 +130,13 @@ impl Playbook {
         play.handlers.extend(growth.handlers.iter().map(moved));
         growth.steps.iter().for_each(|step| _ = self.push(step.moved(entry, self.definitions)));
         self.definitions += growth.definitions;
-        self.parts.insert((growth.site, growth.name.clone()), entry);
+        self.index.parts.insert((growth.site, growth.name.clone()), entry);
         Ok(())
     }
 
     /// Where the steps begin that an include has brought in under this name, if it has.
     pub fn part(&self, site: StepIx, name: &str) -> Option<StepIx> {
-        self.parts.get(&(site, name.to_owned())).copied()
+        self.index.parts.get(&(site, name.to_owned())).copied()
     }
 }
 

@@ -3,19 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{InventoryChange, Playbook, Source, Step, StepIx, Task};
 use crate::Secret;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inheritance {
     /// What the original did to the inventory.
     pub changes: Vec<InventoryChange>,
     /// All hosts' facts and registered values.
     pub memories: Option<Source>,
     /// Those that the original knew in the end, since the memories may hold them.
-    #[serde(default)]
     pub secrets: Vec<Secret>,
     /// By uid.
     pub hosts: BTreeMap<String, Legacy>,
@@ -24,7 +21,7 @@ pub struct Inheritance {
 }
 
 /// How far one host has come. Plays go by their [`Playbook::play_key`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Legacy {
     /// The last play that it has finished.
     pub finished: Option<Arc<str>>,
@@ -35,7 +32,7 @@ pub struct Legacy {
 }
 
 /// Where a host goes on in a play.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bookmark {
     /// The includes that lead there, and then the task. If it ends early, the place is the start of a file.
     pub path: Vec<Landmark>,
@@ -44,7 +41,7 @@ pub struct Bookmark {
 }
 
 /// A task within one play or included file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Landmark {
     pub task: String,
     /// How many earlier tasks of the play or file have the same identity.

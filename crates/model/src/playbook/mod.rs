@@ -25,6 +25,6 @@ pub use event::{Call, Lessons, PlaybookEvent, Remarks, Status, TaskResult};
 pub use growth::{Cast, Growth, InventoryChange};
 pub use inheritance::{Bookmark, Inheritance, Landmark, Legacy};
 pub use play::{Handler, Play, Soak, Strategy};
-pub use program::{Batch, Playbook, Source, Stage};
+pub use program::{Batch, Playbook, Source, Stage, StepIndex};
 pub use recap::{Counts, Recap};
 pub use step::{Block, Effect, Meta, Step, StepIx, Task};

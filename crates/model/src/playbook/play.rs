@@ -4,12 +4,10 @@ use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::StepIx;
 use crate::Tolerance;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Play {
     pub name: String,
     pub first_step: StepIx,
@@ -36,14 +34,14 @@ pub struct Play {
 }
 
 /// After each batch, a task watches all the hosts that have finished the play.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Soak {
     pub step: StepIx,
     pub lasts: Duration,
     pub every: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Handler {
     /// With and without its role's.
     pub names: Vec<String>,
@@ -54,8 +52,7 @@ pub struct Handler {
     pub entry: StepIx,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strategy {
     /// A step ends on all hosts of a batch before the next begins.
     #[default]

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::{Inheritance, Play, Step, StepIx, Task};
 use crate::{Blob, NodeIx, Secret, TaskIx};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Playbook {
     pub plays: Vec<Play>,
     /// Of all plays, in the order in which they run.
@@ -37,15 +37,20 @@ pub struct Playbook {
     pub may_recast: bool,
     /// Set for a retry and a rollback, whose plays take no host that was left out of them.
     pub inherited: Option<Inheritance>,
-    #[serde(skip)]
+    pub index: StepIndex,
+}
+
+/// What a playbook works out from its steps as it grows.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StepIndex {
+    /// Where each include's parts begin, by their names.
     pub(super) parts: BTreeMap<(StepIx, String), StepIx>,
     /// How often each name of a task has been asked for.
-    #[serde(skip)]
     names: HashMap<Arc<str>, u32>,
 }
 
 /// The variables and expressions, which only an [`Evaluator`](super::Evaluator) reads.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Source {
     /// A retry keeps the source of its original, so this may be older than the plan's own format.
     pub format: u32,
@@ -65,7 +70,7 @@ impl fmt::Debug for Source {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Batch {
     /// A position in [`Playbook::plays`].
     pub play: usize,
@@ -88,7 +93,7 @@ pub struct Stage {
 impl Playbook {
     /// One with no plays.
     pub fn new(source: Source, stride: usize) -> Self {
-        let (plays, batches, steps, blobs, warnings, secrets, parts, names) = Default::default();
+        let (plays, batches, steps, blobs, warnings, secrets, index) = Default::default();
         let (definitions, is_secret, is_check, may_recast, inherited) = Default::default();
         Self {
             plays,
@@ -104,25 +109,24 @@ impl Playbook {
             is_check,
             may_recast,
             inherited,
-            parts,
-            names,
+            index,
         }
     }
 
     /// Adds a step, and numbers a task whose name is taken.
     pub fn push(&mut self, mut step: Step) -> StepIx {
-        if self.names.is_empty() {
-            self.names =
+        if self.index.names.is_empty() {
+            self.index.names =
                 self.steps.iter().filter_map(|step| Some((step.task()?.name.as_str().into(), 1))).collect();
         }
         if let Step::Task(task) = &mut step {
             let mut name = task.name.clone();
-            while self.names.contains_key(name.as_str()) {
-                let uses = self.names.entry(task.name.as_str().into()).or_default();
+            while self.index.names.contains_key(name.as_str()) {
+                let uses = self.index.names.entry(task.name.as_str().into()).or_default();
                 *uses += 1;
                 name = format!("{} ({uses})", task.name);
             }
-            self.names.insert(name.as_str().into(), 1);
+            self.index.names.insert(name.as_str().into(), 1);
             if name != task.name {
                 let task = Arc::make_mut(task);
                 let written = std::mem::replace(&mut task.name, name);

@@ -3,14 +3,11 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 /// A position in [`Playbook::steps`](super::Playbook::steps).
 pub type StepIx = usize;
 
 /// Only a task makes events. The other steps steer a host between tasks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Task(Arc<Task>),
     /// A block is laid out as `Enter`, its body, `Rescue`, its rescue, `Always`, its always and `Leave`.
@@ -38,7 +35,7 @@ pub enum Step {
     End,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Block {
     /// Its [`Step::Rescue`], if it has a rescue.
     pub rescue: Option<StepIx>,
@@ -48,12 +45,11 @@ pub struct Block {
     pub forces_handlers: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Task {
     /// No other step has the same.
     pub name: String,
     /// What a retry knows it by, where that is not its name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known_as: Option<String>,
     /// The file and the line.
     pub place: Option<String>,
@@ -68,12 +64,10 @@ pub struct Task {
     pub fatal: bool,
     pub throttle: Option<NonZeroU32>,
     /// Format 1 knows its handlers beforehand, by number.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<u32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Effect {
     #[default]
     Action,
@@ -87,8 +81,7 @@ pub enum Effect {
     Meta(Meta),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meta {
     Noop,
     EndHost,

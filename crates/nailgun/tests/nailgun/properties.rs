@@ -63,7 +63,6 @@ fn assert_sound(plan: &Plan) {
         }
     }
     assert!(plan.members().all(|(node, _)| plan.groups.iter().any(|group| group.members.contains(&node))));
-    assert_eq!(&serde_json::from_str::<Plan>(&serde_json::to_string(plan).unwrap()).unwrap(), plan);
 }
 
 /// Returns how many plans there were.

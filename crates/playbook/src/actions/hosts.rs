@@ -1,13 +1,12 @@
 //! `add_host`, `group_by`, and the `meta` actions that concern hosts.
 
-use drover_model::playbook::{InventoryChange, Source};
+use drover_model::playbook::InventoryChange;
 use serde_json::{Value as Json, json};
 
 use super::{Local, Raw};
 use crate::jinja::json;
-use crate::source::FORMAT;
 use crate::world::{Addition, World};
-use crate::{NEEDS_A_KEY, cast, hosts};
+use crate::{NEEDS_A_KEY, cast, hosts, stored};
 
 /// A list, or names between commas.
 fn group_names(json: Option<&Json>) -> Result<Vec<String>, String> {
@@ -132,8 +131,7 @@ impl Local<'_> {
             hosts::add_plugins_variables(&world.project, &world.setup, &mut inventory, 0)?;
             inventory.read_spare_vars(&*world.project).map(|()| inventory)
         };
-        let json = serde_json::value::to_raw_value(&read().map_err(|error| error.to_string())?)
-            .map_err(|error| error.to_string())?;
-        Ok(InventoryChange::Refreshed(Source { format: FORMAT, json: json.into() }))
+        let inventory = read().map_err(|error| error.to_string())?;
+        stored::write_inventory(&inventory).map(InventoryChange::Refreshed).map_err(|error| error.to_string())
     }
 }

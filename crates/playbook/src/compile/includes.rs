@@ -6,7 +6,7 @@ use std::sync::Arc;
 use drover_inventory::yaml::Node;
 use drover_inventory::{Position, SourceError};
 use drover_model::Mask;
-use drover_model::playbook::{self, Growth, Step, StepIx};
+use drover_model::playbook::{Growth, Step, StepIx};
 use serde_json::{Map, Value as Json};
 
 use super::action::Invocation;
@@ -18,9 +18,9 @@ use super::values::TEXT;
 use super::{Compiler, Mode, mentions, whole};
 use crate::context::Leave;
 use crate::project::folder_of;
-use crate::source::{Definition, FORMAT, Inherited, Part, Scope};
+use crate::source::{Definition, Inherited, Part, Scope};
 use crate::world::World;
-use crate::{NEEDS_A_KEY, Problems, actions, tree};
+use crate::{NEEDS_A_KEY, Problems, actions, stored, tree};
 
 /// Includes within each other. One that includes itself must come to an end.
 const MAX_INCLUDES: usize = 200;
@@ -112,10 +112,7 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Result<Growth,
         definitions: compiler.definitions,
         plugin_folders: world.project.plugin_folders(),
     };
-    let source = playbook::Source {
-        format: FORMAT,
-        json: serde_json::value::to_raw_value(&part).map_err(|error| error.to_string())?.into(),
-    };
+    let source = stored::write_part(&part).map_err(|error| error.to_string())?;
     Ok(Ok(Growth {
         site: request.site,
         name: request.name.to_owned(),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use drover_inventory::{SourceError, Vars};
-use drover_model::playbook::{self, Play, Playbook, Step};
+use drover_model::playbook::{Play, Playbook, Step};
 use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Rehearsal, Reporting, Rollback, Secret, Terms};
 use serde_json::json;
 
@@ -15,9 +15,9 @@ use super::{Compiler, Mode, Options, Selection};
 use crate::cast::Director;
 use crate::context::Leave;
 use crate::project::{Equipment, Home, Project, StoredFiles};
-use crate::source::{FORMAT, Setup, Source, Variables};
+use crate::source::{Setup, Source, Variables};
 use crate::world::World;
-use crate::{Problems, read_extra_vars};
+use crate::{Problems, read_extra_vars, stored};
 
 /// With its includes, a playbook may grow to this many steps, or to twice what it has.
 const MIN_STRIDE: usize = 1 << 17;
@@ -175,12 +175,9 @@ impl Compiler {
             selection: Some(selection.clone()),
             reads_failed_result: self.seen.reads_failed_result || self.seen.has_unknown_tasks,
         };
-        let source = serde_json::value::to_raw_value(&source)
-            .map_err(|error| vec![SourceError::new(error.to_string())])?;
-        let mut playbook = Playbook::new(
-            playbook::Source { format: FORMAT, json: source.into() },
-            MIN_STRIDE.max(2 * steps.len()),
-        );
+        let source =
+            stored::write_source(&source).map_err(|error| vec![SourceError::new(error.to_string())])?;
+        let mut playbook = Playbook::new(source, MIN_STRIDE.max(2 * steps.len()));
         (playbook.plays, playbook.batches, playbook.definitions, playbook.blobs) =
             (plays, cast.batches, definitions, blobs);
         (playbook.is_secret, playbook.is_check, playbook.may_recast) =

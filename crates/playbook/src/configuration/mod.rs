@@ -7,7 +7,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use drover_inventory::{Files, SourceError, truth};
-use serde::{Deserialize, Serialize};
 
 use self::ini::Ini;
 use crate::project::{expand_home, tidy};
@@ -101,8 +100,8 @@ const SETTINGS: &[(&str, &str, &str, Heed)] = &[
 ];
 
 /// What has been set, by the variables' names without `ANSIBLE_`.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Configuration(BTreeMap<String, Vec<String>>);
+#[derive(Clone, Default)]
+pub struct Configuration(pub(crate) BTreeMap<String, Vec<String>>);
 
 /// Where Ansible would look. It takes no file from a current folder that anyone can write to.
 pub fn find_configuration() -> Option<PathBuf> {

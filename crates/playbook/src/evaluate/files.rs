@@ -8,7 +8,6 @@ use drover_model::{Blob, Digest, Parcel};
 use parking_lot::Mutex;
 
 use super::task::Evaluation;
-use crate::format1::not_packed;
 use crate::jinja::{self, Fault};
 use crate::project::{Cache, Project, expand_home};
 use crate::tree::SharedLayer;
@@ -86,16 +85,6 @@ impl Evaluation<'_> {
 
     /// A file for `copy` or `script`.
     pub(super) fn named_file(&self, name: &str) -> jinja::Result<Parcel> {
-        if let Some((packed, foreseen)) =
-            self.world.setup.packed.as_ref().zip(self.definition.foreseen.as_ref())
-        {
-            return foreseen
-                .files
-                .get(name)
-                .and_then(|path| packed.files.get(path))
-                .map(|blob| blob.clone().into())
-                .ok_or_else(|| Fault::Final(not_packed(name)));
-        }
         self.parcel(&self.find_file("files", name)?).map_err(Fault::Final)
     }
 

@@ -3,27 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use drover_inventory::Vars;
 use drover_model::playbook::Source;
-use serde::{Deserialize, Serialize};
 
 use super::memory;
 use crate::jinja::Value;
-use crate::source::FORMAT;
-use crate::tree::Layer;
+use crate::source::SavedHostVars;
+use crate::stored;
 use crate::world::{Memory, World};
-
-#[derive(Serialize, Deserialize)]
-struct Heirloom {
-    variables: Vars,
-    included: Layer,
-    facts: Vars,
-    has_few_facts: bool,
-}
 
 pub(super) fn gather(world: &World) -> Source {
     let plain = |(name, value): (&String, &Value)| Some((name.clone(), value.to_json().ok()??));
-    let heirloom = |memory: &Memory| Heirloom {
+    let saved = |memory: &Memory| SavedHostVars {
         variables: memory
             .variables
             .iter()
@@ -33,17 +23,14 @@ pub(super) fn gather(world: &World) -> Source {
         facts: memory.facts.content.iter().filter_map(plain).collect(),
         has_few_facts: memory.has_few_facts,
     };
-    let all = BTreeMap::from_iter(world.memories().map(|(host, memory)| (host, heirloom(memory))));
-    Source {
-        format: FORMAT,
-        json: serde_json::value::to_raw_value(&all).expect("JSON's own values can be written").into(),
-    }
+    let all = BTreeMap::from_iter(world.memories().map(|(host, memory)| (host.to_owned(), saved(memory))));
+    stored::write_host_vars(&all).expect("JSON's own values can be written")
 }
 
 pub(super) fn restore(world: &mut World, memories: &Source) -> Result<(), String> {
-    let all: BTreeMap<String, Heirloom> =
-        serde_json::from_str(memories.json.get()).map_err(|_| "what it has inherited is damaged")?;
-    for (host, Heirloom { variables, included, facts, has_few_facts }) in all {
+    for (host, SavedHostVars { variables, included, facts, has_few_facts }) in
+        stored::read_host_vars(memories)?
+    {
         let memory = world.memory_mut(&host);
         memory.set(
             variables

@@ -10,7 +10,6 @@ use super::keywords::Arguments;
 use super::task::Evaluation;
 use crate::actions::Raw;
 use crate::compile::{self, Items, Request, Variance};
-use crate::format1::not_packed;
 use crate::jinja::json::shown;
 use crate::project::Cache;
 
@@ -29,11 +28,6 @@ impl Evaluation<'_> {
         variables.extend(self.loop_variables.clone());
         let overridden = overridden.keys().cloned().collect();
         raw.result.calls.push(Call { branch: 0, variables: self.loop_variables.clone(), overridden });
-        if let Some(foreseen) = &self.definition.foreseen {
-            raw.result.calls[0].branch =
-                *foreseen.branches.get(&target).ok_or_else(|| not_packed(&target))?;
-            return Ok(Move::Judged(self.judge(raw)));
-        }
         let name = match arguments.get("file") {
             Some(_) => self.world.project.relative(target.as_ref()).to_string_lossy().into_owned(),
             None => Json::from(arguments.clone()).to_string(),

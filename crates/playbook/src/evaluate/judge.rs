@@ -207,8 +207,7 @@ impl Evaluation<'_> {
             raw.set_default("failed", false);
         }
         let mut result = TaskResult { status, changed: raw.is("changed"), ..raw.result };
-        result.is_quiet |=
-            self.definition.action == "meta" && status <= Status::Ok && self.world.setup.packed.is_none();
+        result.is_quiet |= self.definition.action == "meta" && status <= Status::Ok;
         self.remark(&mut result);
         if status != Status::Ok {
             (result.variables, result.facts, result.lessons, result.calls, result.notify) =

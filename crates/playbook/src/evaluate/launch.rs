@@ -57,7 +57,7 @@ impl Evaluation<'_> {
         if let Some(delegate) = self.delegate()? {
             parameters["delegate"] = (*delegate).into();
         }
-        if target.is_local() && self.world.setup.packed.is_none() {
+        if target.is_local() {
             parameters["folder"] =
                 self.context.search_path().last().map(|folder| self.world.project.absolute(folder)).into();
         }
@@ -85,7 +85,7 @@ impl Evaluation<'_> {
     fn find_way(&self) -> Result<(Arc<str>, Way), String> {
         let of_runner = self.of_runner()?;
         let host = of_runner.view.host.clone().unwrap_or_default();
-        let mut way = connection::way(&self.context, &of_runner, &self.definition.settings.login, true)
+        let way = connection::way(&self.context, &of_runner, &self.definition.settings.login, true)
             .map_err(|fault| fault.to_string())?;
         if way.target.passwords().next().is_some() {
             self.world
@@ -97,28 +97,8 @@ impl Evaluation<'_> {
         }
         let plan = self.world.plan().ok_or("the run has not begun")?;
         let own = plan.node(self.scene.node);
-        let Some(packed) = &self.world.setup.packed else {
-            let is_own = *own.uid == *host && own.target.is_local();
-            return Ok((if way.target.is_local() && !is_own { LOCALHOST.into() } else { host }, way));
-        };
-        // Format 1 has settled how each host is reached.
-        if let Some(problem) = packed.unusable.get(&*host) {
-            return Err(format!("the delegate {host} cannot be reached: {problem}"));
-        }
-        let runner = if *own.uid == *host {
-            own
-        } else {
-            plan.node(
-                plan.find_node(&host)
-                    .ok_or_else(|| format!("the delegate {host} is not in the inventory"))?,
-            )
-        };
-        let runner = packed
-            .local
-            .filter(|_| way.target.is_local() && !runner.target.is_local())
-            .map_or(runner, |local| plan.node(local));
-        way.target.connection = runner.target.connection.clone();
-        Ok((runner.uid.as_str().into(), way))
+        let is_own = *own.uid == *host && own.target.is_local();
+        Ok((if way.target.is_local() && !is_own { LOCALHOST.into() } else { host }, way))
     }
 
     /// What the action takes to its node, unless that is short enough to be its `content`.

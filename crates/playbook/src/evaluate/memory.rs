@@ -45,14 +45,6 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
             if let Some(name) = &definition.register {
                 set(world, audience, name, value(world));
             }
-            if let Some(name) = definition
-                .foreseen
-                .as_ref()
-                .and_then(|foreseen| foreseen.mark.as_ref())
-                .filter(|_| result.status == Status::Ok)
-            {
-                set(world, audience, name, true.into());
-            }
             if result.status == Status::Rescued {
                 let arguments = Json::from_iter(
                     definition.arguments.iter().map(|(name, tree)| (name, Json::from(tree.clone()))),

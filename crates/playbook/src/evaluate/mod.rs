@@ -58,14 +58,13 @@ struct Shared {
     talks: plugin::Talks,
 }
 
-/// What the engine needs in order to run the plan, unless that is no playbook. It may block.
-pub fn evaluator(
+/// One that can run the plan. It may block.
+pub(crate) fn evaluator(
     plan: &Arc<Plan>,
+    source: Source,
     equipment: &Equipment,
     stored: StoredFiles<'_>,
-) -> Result<Option<Box<dyn Evaluator>>, String> {
-    let Some(playbook) = plan.playbook() else { return Ok(None) };
-    let source = Source::read(&playbook.source)?;
+) -> Result<Box<dyn Evaluator>, String> {
     let mut project = Project::open(&source.home, &source.setup.vault, equipment, stored)?;
     if let Some(wanted) = &source.setup.ansible {
         project.hire_helper(&source.setup, equipment, false);
@@ -81,18 +80,23 @@ pub fn evaluator(
         })?;
     }
     project.add_plugin_folders(&source.plugin_folders);
-    interpreter(plan, source, project).map(Some)
+    interpreter(plan, source, project)
 }
 
-/// One that only follows a journal, for its memories. It needs neither the project's files nor ansible-core.
-pub fn listener(plan: &Arc<Plan>, equipment: &Equipment) -> Result<Option<Box<dyn Evaluator>>, String> {
-    let Some(playbook) = plan.playbook() else { return Ok(None) };
-    let project =
-        Project::open(&crate::Home::Inline(Default::default()), &[], equipment, &|_| Err(String::new()))?;
-    interpreter(plan, Source::read(&playbook.source)?, project).map(Some)
+/// One that has no files, and so can only follow a journal.
+pub(crate) fn listener(
+    plan: &Arc<Plan>,
+    source: Source,
+    equipment: &Equipment,
+) -> Result<Box<dyn Evaluator>, String> {
+    interpreter(plan, source, Project::in_memory(Arc::new(drover_inventory::Bundle::default()), equipment))
 }
 
-fn interpreter(plan: &Arc<Plan>, source: Source, project: Project) -> Result<Box<dyn Evaluator>, String> {
+pub(crate) fn interpreter(
+    plan: &Arc<Plan>,
+    source: Source,
+    project: Project,
+) -> Result<Box<dyn Evaluator>, String> {
     project.note_secrets(plan.secrets());
     let mut world = World::new(Arc::new(project), source.setup, source.variables);
     world.definitions = source.definitions;

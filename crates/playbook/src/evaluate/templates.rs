@@ -1,6 +1,6 @@
 //! Renders a template file, if drover can by itself.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use drover_inventory::Files;
@@ -11,7 +11,6 @@ use super::Interpreter;
 use super::files::{places_for, version};
 use super::task::Evaluation;
 use crate::context::Context;
-use crate::format1::not_packed;
 use crate::jinja::{self, Fault, Form, Template};
 use crate::project::folder_of;
 
@@ -22,25 +21,15 @@ const OF_ANSIBLES_TEMPLATES: [&str; 4] =
 impl Evaluation<'_> {
     /// What `template` makes of the file `name`.
     pub(super) fn rendered(&self, name: &str, destination: &Json) -> jinja::Result<String> {
-        let foreseen = self.definition.foreseen.as_ref().map(|foreseen| {
-            foreseen.files.get(name).map(PathBuf::from).ok_or_else(|| Fault::Final(not_packed(name)))
-        });
-        let path = foreseen.unwrap_or_else(|| self.find_file("templates", name))?;
+        let path = self.find_file("templates", name)?;
         let (interpreter, own_folder) = (self.interpreter.clone(), folder_of(&path).to_owned());
         let folders = Vec::from_iter(self.context.search_path().into_iter().chain([own_folder]));
         let template = interpreter.template(&path)?;
         let find = move |name: &str| {
-            let used = match &interpreter.world.setup.packed {
-                Some(packed) => packed
-                    .templates
-                    .values()
-                    .find_map(|template| template.references.get(name))
-                    .map(PathBuf::from),
-                None if name.starts_with('/') || name.contains("..") => {
-                    return jinja::foreign("such a name of a template");
-                }
-                None => interpreter.world.project.first_file(places_for(&folders, "templates", name)),
-            };
+            if name.starts_with('/') || name.contains("..") {
+                return jinja::foreign("such a name of a template");
+            }
+            let used = interpreter.world.project.first_file(places_for(&folders, "templates", name));
             used.map(|path| interpreter.template(&path)).transpose()
         };
         // One with places for a date or a file is for ansible-core to fill.
@@ -73,13 +62,9 @@ impl Interpreter {
                 .replace("\r\n", "\n")
                 .into())
         };
-        let text =
-            match self.world.setup.packed.as_ref().and_then(|packed| packed.templates.get(path.to_str()?)) {
-                Some(packed) => packed.text.as_str().into(),
-                None => version(project, path)
-                    .and_then(|version| self.shared.files.texts.find(version, read))
-                    .map_err(Fault::Final)?,
-            };
+        let text = version(project, path)
+            .and_then(|version| self.shared.files.texts.find(version, read))
+            .map_err(Fault::Final)?;
         let template = project.parse(Form::File, &text)?;
         match template.names.iter().find(|name| OF_ANSIBLES_TEMPLATES.contains(&&***name)) {
             Some(name) => jinja::foreign(format!("the variable `{name}`")),

@@ -14,7 +14,6 @@ use drover_inventory::{Bundle, Disk, Files};
 use drover_model::{Blob, Secret};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 pub(crate) use self::cache::Cache;
@@ -39,8 +38,7 @@ pub struct Equipment {
 }
 
 /// Where a playbook's files are.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone)]
 pub enum Home {
     /// Relative paths start from here.
     Folder(PathBuf),
@@ -82,31 +80,42 @@ impl Project {
         equipment: &Equipment,
         stored: StoredFiles<'_>,
     ) -> Result<Self, String> {
-        let (raw, root, unpacked): (Arc<dyn Files>, _, _) = match home {
-            Home::Folder(root) => (Arc::new(Disk::at(root)), root.clone(), None),
-            Home::Inline(files) => (Arc::new(files.clone()), PathBuf::from("/nonexistent"), None),
+        let (root, unpacked) = match home {
+            Home::Folder(root) => (root.clone(), None),
+            Home::Inline(files) => {
+                return Ok(Self {
+                    vault: vault.to_vec(),
+                    ..Self::in_memory(Arc::new(files.clone()), equipment)
+                });
+            }
             Home::Snapshot { name, files } => {
                 let root =
                     std::path::absolute(equipment.projects.join(name)).map_err(|error| error.to_string())?;
                 let unpacked = Unpacked::new(&root, files, stored)
                     .map_err(|error| format!("cannot unpack the project in {}: {error}", root.display()))?;
-                (Arc::new(Disk::at(&root)), root, Some(unpacked))
+                (root, Some(unpacked))
             }
         };
-        Ok(Self {
+        let on_disk = Self::in_memory(Arc::new(Disk::at(&root)), equipment);
+        Ok(Self { root, is_inline: false, vault: vault.to_vec(), _unpacked: unpacked, ..on_disk })
+    }
+
+    /// Its files are on no disk.
+    pub(crate) fn in_memory(raw: Arc<dyn Files>, equipment: &Equipment) -> Self {
+        Self {
             raw,
-            root,
-            is_inline: matches!(home, Home::Inline(_)),
+            root: PathBuf::from("/nonexistent"),
+            is_inline: true,
             actions: equipment.actions.clone(),
             helper: None,
             jinja: Jinja::default(),
-            vault: vault.to_vec(),
+            vault: Vec::new(),
             secrets: Mutex::default(),
             plugin_folders: Mutex::default(),
             rivals: Mutex::default(),
             diary: Mutex::default(),
-            _unpacked: unpacked,
-        })
+            _unpacked: None,
+        }
     }
 
     /// A helper for `compiling` is kept for the run that follows.

@@ -16,6 +16,7 @@ use drover_model::{
     Timestamp, Verdict,
 };
 use drover_playbook::{Equipment, Home, Options, Problems, Selection, compile, evaluator};
+use drover_store::{FORMAT, codec};
 use serde_json::{Value, json};
 
 #[derive(Clone, Default)]
@@ -64,7 +65,7 @@ impl Project {
     #[track_caller]
     pub(crate) fn start(&self) -> Run {
         let plan = self.compile().expect("the playbook is valid");
-        let mut run = Run::replaying(&Arc::new(stored(&plan)), &[]);
+        let mut run = Run::replaying(&Arc::new(stored_plan(&plan)), &[]);
         run.planned_files = plan.blobs().to_vec();
         run
     }
@@ -84,8 +85,13 @@ fn no_file(_: &Blob) -> Result<Vec<u8>, String> {
 }
 
 /// As it comes back from the store.
-fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
-    serde_json::from_str(&serde_json::to_string(value).expect("it is JSON")).expect("it reads back")
+fn stored_plan(plan: &Plan) -> Plan {
+    codec::decode_plan(FORMAT, &codec::encode_plan(plan).expect("it is JSON")).expect("it reads back")
+}
+
+fn stored_event(event: &Event) -> Event {
+    let body = codec::encode_events(std::slice::from_ref(event)).expect("it is JSON");
+    codec::decode_events(FORMAT, &body).expect("it reads back").remove(0)
 }
 
 pub(crate) struct Run {
@@ -102,7 +108,7 @@ impl Run {
         let mut engine = Engine::new(DeploymentId::random(), Arc::clone(plan)).with_evaluator(evaluator);
         journal
             .iter()
-            .for_each(|(at, event)| engine.apply(*at, &stored(event)).expect("the journal is legal"));
+            .for_each(|(at, event)| engine.apply(*at, &stored_event(event)).expect("the journal is legal"));
         let mut run = Self {
             engine,
             planned_files: Vec::new(),

@@ -249,7 +249,8 @@ fn a_plan_holds_no_secret_of_a_host_that_takes_no_part() {
     let mut project = play("tasks: [{shell: 'echo {{ password }}'}]")
         .inventory("h1 password=swordfish\nh2 password=hunter2");
     project.selection.limit = Some("h1".to_owned());
-    let stored = serde_json::to_string(&project.compile().unwrap()).unwrap();
+    let body = drover_store::codec::encode_plan(&project.compile().unwrap()).unwrap();
+    let stored = String::from_utf8(drover_store::codec::decompress(&body).unwrap()).unwrap();
     // This rig also puts the inventory's file into the plan.
     assert_eq!(["swordfish", "hunter2"].map(|secret| stored.matches(secret).count()), [2, 1]);
 }

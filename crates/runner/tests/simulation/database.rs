@@ -242,7 +242,8 @@ impl Storage for Database {
 
     async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft> {
         // Through the stored form, so that recovery gets no more than it really would.
-        let events = serde_json::from_slice(&serde_json::to_vec(&commit.events).unwrap()).unwrap();
+        let events = drover_store::codec::encode_events(&commit.events).unwrap();
+        let events = drover_store::codec::decode_events(drover_store::FORMAT, &events).unwrap();
         let entry = JournalEntry { position: commit.position, at: commit.at, events };
         let write = Write {
             epoch: lease.epoch,

@@ -170,7 +170,7 @@ impl Compiler {
         );
         // An include's `vars` tell it from another.
         let given = outer_params.iter().filter(|_| role.allows_duplicates.is_some());
-        let given = Vec::from_iter(given.map(|&layer| &self.world.variables.layers[layer]));
+        let given = Vec::from_iter(given.map(|&layer| &self.world.variables.layers[layer].content));
         let identity = Blob::new(json!([folder, role.identity, given]).to_string()).digest.0;
         let once = !role.allows_duplicates.unwrap_or(meta.allows_duplicates);
         meta.dependencies.push(Item::Role {

@@ -1,0 +1,37 @@
+//! Playbooks of format 1, as release 0.1 wrote them.
+//!
+//! That format has no project. It found each task's files, each include's tasks and each host's address before the run.
+//! All of that is made to look like a present plan here, so the evaluator knows nothing of it.
+
+mod adapter;
+mod files;
+mod source;
+mod types;
+
+use std::sync::Arc;
+
+use drover_model::playbook::{Evaluator, Source};
+use drover_model::{NodeIx, Plan};
+
+use self::adapter::{Adapter, Settled};
+use self::files::CarriedFiles;
+use super::{Damaged, parse};
+use crate::evaluate;
+use crate::project::{Equipment, Project};
+
+pub(super) fn evaluator(
+    plan: &Arc<Plan>,
+    stored: &Source,
+    equipment: &Equipment,
+) -> Result<Box<dyn Evaluator>, String> {
+    let old: types::Source = parse(stored)?;
+    let project = Project::in_memory(Arc::new(CarriedFiles::of(&old).ok_or(Damaged)?), equipment);
+    let settled = Settled {
+        plan: Arc::clone(plan),
+        local: old.local.map(NodeIx),
+        unusable: old.unusable,
+        tasks: old.definitions.iter().map(Into::into).collect(),
+    };
+    let source = source::source(old.variables, old.definitions, old.simulated, old.reads_failed_result);
+    Ok(Box::new(Adapter { inner: evaluate::interpreter(plan, source, project)?, settled: Arc::new(settled) }))
+}
