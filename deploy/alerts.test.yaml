@@ -14,6 +14,7 @@ tests:
       - { series: 'drover_guard_hosts_broken{guard="shop"}', values: 0x60 }
       - { series: 'drover_guard_waiting{guard="shop"}', values: 1x60 }
       - { series: 'drover_notifications_waiting{webhook="chat"}', values: 0x60 }
+      - { series: 'drover_notifications_given_up{webhook="chat"}', values: 0x60 }
       - { series: drover_parked_bodies, values: 3x60 }
       - { series: 'drover_deployments_ended_total{state="error"}', values: 2x60 }
       - { series: 'drover_commit_duration_seconds_bucket{le="0.5"}', values: 0+10x60 }
@@ -33,6 +34,7 @@ tests:
       - { series: 'drover_guard_hosts_broken{guard="shop"}', values: 1x60 }
       - { series: 'drover_guard_waiting{guard="shop"}', values: 1x60 }
       - { series: 'drover_notifications_waiting{webhook="chat"}', values: 2x60 }
+      - { series: 'drover_notifications_given_up{webhook="chat"}', values: 0x30 1x30 }
       - { series: drover_parked_bodies, values: 3x30 4x30 }
       - { series: 'drover_deployments_ended_total{state="error"}', values: 2x40 3x20 }
       - { series: 'drover_commit_duration_seconds_bucket{le="0.5"}', values: 0x60 }
@@ -41,4 +43,15 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 45m
-        exp_samples: [{ labels: "{}", value: 12 }]
+        exp_samples: [{ labels: "{}", value: 13 }]
+
+  - name: a notification that is given up is told of for six hours, also after earlier ones
+    interval: 1m
+    input_series:
+      - { series: 'drover_notifications_given_up{webhook="chat"}', values: 2x420 3x420 }
+    promql_expr_test:
+      - { expr: 'count(ALERTS{alertname="DroverNotificationGivenUp"})', eval_time: 400m, exp_samples: [] }
+      - expr: count(ALERTS{alertname="DroverNotificationGivenUp"})
+        eval_time: 770m
+        exp_samples: [{ labels: "{}", value: 1 }]
+      - { expr: 'count(ALERTS{alertname="DroverNotificationGivenUp"})', eval_time: 800m, exp_samples: [] }

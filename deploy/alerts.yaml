@@ -65,6 +65,15 @@ groups:
         annotations:
           summary: The webhook {{ $labels.webhook }} does not take its notifications. See `drover webhooks`.
 
+      - alert: DroverNotificationGivenUp
+        # A series that is new has risen from nothing.
+        expr: >
+          max by (webhook) (drover_notifications_given_up)
+          > (max by (webhook) (drover_notifications_given_up offset 6h) or max by (webhook) (drover_notifications_given_up) * 0)
+        labels: { severity: warning }
+        annotations:
+          summary: The webhook {{ $labels.webhook }} will never get a notification. See `drover webhooks`.
+
       - alert: DroverMessageParked
         expr: max(drover_parked_bodies) > max(drover_parked_bodies offset 30m)
         labels: { severity: warning }

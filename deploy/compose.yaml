@@ -15,6 +15,7 @@ x-daemon: &daemon
     DROVER_DATABASE_PASSWORD_FILE: /run/secrets/database_password
     DROVER_AMQP_URL: amqp://drover@rabbitmq/%2f
     DROVER_AMQP_PASSWORD_FILE: /run/secrets/broker_password
+    DROVER_SECRETS_KEY_FILE: /etc/drover/site/secrets.key
     DROVER_INVENTORY: /etc/drover/site/inventory.ini
   secrets: [database_password, broker_password]
   cap_drop: [ALL]

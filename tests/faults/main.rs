@@ -15,6 +15,7 @@ mod nodes;
 mod outages;
 mod relay;
 mod runs;
+mod storing;
 mod strain;
 
 use drover_testkit::request::{chain, deploy, shell};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use drover_testkit::request::{deploy, shell};
-use drover_testkit::{Authority, Daemon, Marks, Postgres, RabbitMq, Site};
+use drover_testkit::{Authority, Daemon, Marks, Postgres, RabbitMq, Scratch, Site};
 use serde_json::json;
 
 use crate::{DROVER, marking, site};
@@ -94,4 +94,41 @@ fn both_servers_are_verified_against_a_private_authority_with_passwords_from_fil
     daemon.await_ready();
     assert_eq!(site.controller.deploy(&marking(&site, "secure")).outcome(), "ready: 1=ready");
     assert!(!daemon.log().contains("password-of-the"));
+}
+
+#[test]
+fn an_authority_of_the_system_cannot_vouch_for_a_database_of_another_name() {
+    let (public, own) = (Authority::new(), Authority::new());
+    let (postgres, home) = (Postgres::secured(&public), Scratch::new());
+    let url = postgres.database().url().to_owned();
+    let connects = |host: &str, query: &str| {
+        let url = format!("{}?{query}", url.replace("127.0.0.1", host));
+        let mut doctor = home.command(DROVER);
+        doctor.args(["doctor", "--database-url", &url]).env("SSL_CERT_FILE", public.certificate());
+        let printed = String::from_utf8(doctor.output().unwrap().stdout).unwrap();
+        assert!(printed.contains("PostgreSQL 1") != printed.contains("certificate could not"), "{printed}");
+        printed.contains("PostgreSQL 1")
+    };
+    for mode in ["verify-ca", "require"] {
+        assert!(!connects(
+            "127.0.0.1",
+            &format!("sslmode={mode}&sslrootcert={}", own.certificate().display())
+        ));
+    }
+    assert!(!connects("127.0.0.1", "sslrootcert=system"));
+    assert!(connects("localhost", "sslrootcert=system&hostaddr=127.0.0.1"));
+}
+
+#[test]
+fn the_guide_to_compose_makes_the_key_that_its_daemons_name() {
+    let mut site = site();
+    let (guide, compose) =
+        (include_str!("../../docs/guides/installation.md"), include_str!("../../deploy/compose.yaml"));
+    let make = guide.lines().find(|line| line.contains("> site/secrets.key")).unwrap();
+    assert!(site.home.command("sh").args(["-c", &format!("mkdir site; {make}")]).status().unwrap().success());
+    let named =
+        compose.lines().find_map(|line| line.trim().strip_prefix("DROVER_SECRETS_KEY_FILE: /etc/drover/"));
+    let _daemon = site.serve_with(&format!("secrets_key_file = '{}'", named.unwrap()));
+    assert_eq!(site.controller.deploy(&marking(&site, "a")).outcome(), "ready: 1=ready");
+    assert_ne!(site.database.query("SELECT count(*) FROM data_keys"), ["0"]);
 }

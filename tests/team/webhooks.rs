@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_testkit::{Port, Scratch, wait_for};
@@ -91,4 +92,63 @@ fn a_silent_receiver_delays_no_other_and_a_chat_gets_names_as_text() {
         assert!(!output.status.success());
         assert_says(&String::from_utf8_lossy(&output.stderr), &["403"]);
     });
+}
+
+/// An office whose one webhook leads to the listener.
+fn listening(more: &str) -> (Office, TcpListener, Port) {
+    let port = Port::reserve();
+    (Office::new(&hook("chat", &port, more)), TcpListener::bind(port.address()).unwrap(), port)
+}
+
+#[test]
+fn a_receiver_that_asks_for_a_pause_gets_it_from_all_deployments_and_across_a_restart() {
+    let (mut office, listener, _port) = listening("on = ['ready']");
+    office.deploy("bounce.yml -l web1", "ready");
+    let asked_at = Instant::now();
+    receive(&listener, "429 Slow down\r\nretry-after: 10");
+    wait_for("the answer to be stored", || office.ask("webhooks").contains("429"));
+    office.daemon.restart();
+    office.ask("submit bounce.yml -l web2");
+    receive(&listener, "204 Taken");
+    assert!(asked_at.elapsed() >= Duration::from_secs(10));
+    receive(&listener, "204 Taken");
+}
+
+#[test]
+fn a_message_that_is_rejected_holds_back_no_later_one() {
+    let (office, listener, _port) = listening("");
+    office.deploy("bounce.yml -l web1", "ready");
+    assert_eq!(receive(&listener, "400 Not this").json()["type"], "deployment.started");
+    assert_eq!(receive(&listener, "204 Taken").json()["type"], "deployment.ready");
+    assert_eq!(office.read("webhooks")[0]["given_up"], 1);
+}
+
+#[test]
+fn a_receiver_that_is_gone_is_sent_nothing_until_it_takes_a_test() {
+    let (office, listener, _port) = listening("");
+    office.deploy("bounce.yml -l web1", "ready");
+    receive(&listener, "410 Gone");
+    office.deploy("bounce.yml -l web1", "ready");
+    wait_for("all to be given up", || office.read("webhooks")[0]["given_up"] == 4);
+    assert!(listener.accept().is_err());
+
+    std::thread::scope(|scope| {
+        scope.spawn(|| receive(&listener, "204 Taken"));
+        office.ask("webhooks test chat");
+    });
+    office.ask("submit bounce.yml -l web1");
+    assert_eq!(receive(&listener, "204 Taken").json()["type"], "deployment.started");
+}
+
+#[test]
+fn a_key_that_is_too_short_is_refused() {
+    let home = Scratch::new();
+    home.write("secret", format!("whsec_{}", BASE64_STANDARD.encode([0; 23])));
+    home.write("drover.toml", hook("chat", &Port::reserve(), "secret_file = 'secret'"));
+    let doctor =
+        home.command(env!("CARGO_BIN_EXE_drover")).args(["doctor", "--config", "drover.toml"]).output();
+    assert_says(
+        &String::from_utf8_lossy(&doctor.unwrap().stdout),
+        &["webhooks.chat.secret_file", "24 bytes"],
+    );
 }

@@ -116,8 +116,8 @@ fn judge_server(facts: &ServerFacts) -> Vec<Finding> {
     }
     if !facts.is_durable {
         findings.push(Finding::warning(
-            "a crash of the server can lose commits, after which a task could run twice",
-            "Turn fsync and synchronous_commit on.",
+            "fsync is off, so a crash of the server's machine can lose commits, after which a task could run twice",
+            "Turn fsync on.",
         ));
     }
     findings

@@ -9,6 +9,8 @@ pub(crate) enum Link {
     Database,
     /// Whether the database takes writes.
     Writes,
+    /// Whether the master key is there, under which new requests are stored.
+    Key,
     Requests,
     Reports,
     LastReports,
@@ -22,6 +24,7 @@ impl Link {
         match self {
             Self::Database => "database",
             Self::Writes => "database (writes)",
+            Self::Key => "master key",
             Self::LastReports => "broker (final reports)",
             Self::Requests => "broker (requests)",
             Self::Reports => "broker (reports)",
@@ -79,6 +82,10 @@ impl Health {
             .subscribe()
             .wait_for(|faults| !links.iter().any(|link| faults.contains_key(link)))
             .await;
+    }
+
+    pub(crate) async fn await_down(&self, link: Link) {
+        _ = self.faults.subscribe().wait_for(|faults| faults.contains_key(&link)).await;
     }
 
     pub(crate) fn changes(&self) -> watch::Receiver<impl Sized + use<>> {

@@ -36,6 +36,7 @@ pub enum ServeError {
 pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Result<(), ServeError> {
     let broker = Broker::from_settings(&settings)?.map(Arc::new);
     let links = Link::OF_THE_BROKER.into_iter().filter(|_| broker.is_some()).chain([Link::Database]);
+    let links = links.chain(settings.secrets_key_file.as_ref().map(|_| Link::Key));
     settings.rehearsal()?;
     let planner = Planner::new(&settings)?;
     planner.check_inventory()?;
@@ -66,6 +67,11 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         let Handle { store, owner, health, wake_supervisor, .. } = &*handle;
         patiently(|| async { store.migrate().await.inspect_err(|error| health.down(Link::Database, error)) })
             .await?;
+        if store.server_facts().await.is_ok_and(|facts| facts.is_some_and(|facts| !facts.is_durable)) {
+            tracing::warn!(
+                "the database has fsync off, so a crash of its machine can lose accepted requests"
+            );
+        }
         let started = Supervisor::start(
             store.clone(),
             owner.clone(),
@@ -129,6 +135,7 @@ fn hear(handle: &Handle, bulletin: Bulletin) -> ControlFlow<Infallible> {
 
 async fn watch_writes(handle: &Handle) -> Infallible {
     loop {
+        handle.health.note(Link::Key, handle.store.check_key_file().await);
         handle.health.note(Link::Writes, handle.store.check_writable().await);
         tokio::time::sleep(WRITE_CHECK_PAUSE).await;
     }

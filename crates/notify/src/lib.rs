@@ -1,5 +1,6 @@
 //! Tells webhooks what the store owes them: signed, at least once, and in order for each deployment.
 
+mod failure;
 mod message;
 mod sender;
 mod webhook;

@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use drover_model::Timestamp;
 use drover_query::Reader;
-use drover_store::{Notification, Result, Store, StoreError};
+use drover_store::{Notification, Result, Store, StoreError, WebhookPause};
 use futures_util::future::{join_all, try_join_all};
 
 use crate::Webhook;
+use crate::failure::{Failure, FailureKind};
 use crate::webhook::ANSWER_DEADLINE;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -16,6 +17,8 @@ const AT_ONCE: usize = 8;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+const NOT_SENT: &str = "it was not sent, since the receiver has answered 410 Gone; \
+    change the URL, or send a test that it takes";
 
 pub struct Notifier {
     pub webhooks: Vec<Webhook>,
@@ -55,14 +58,31 @@ impl Notifier {
         }
     }
 
+    /// Sends a message that is about no deployment. A receiver that takes it is no longer left alone.
+    pub async fn test(&self, webhook: &Webhook, actor: &str) -> Result<std::result::Result<(), String>> {
+        match webhook.test(actor).await {
+            Ok(()) => self.store.end_webhook_pause(&webhook.name).await.map(Ok),
+            Err(failure) => Ok(Err(failure.cause)),
+        }
+    }
+
     async fn send_due(&self, webhook: &Webhook) -> Result<()> {
         loop {
+            let is_gone = match self.store.webhook_pause(&webhook.name, &webhook.url_digest()).await? {
+                Some(WebhookPause::For(_)) => return Ok(()),
+                Some(WebhookPause::ForGood) => true,
+                None => false,
+            };
             let due =
                 self.store.take_notifications(&webhook.name, AT_ONCE, ANSWER_DEADLINE + FIRST_PAUSE).await?;
             if due.is_empty() {
                 return Ok(());
             }
-            try_join_all(due.iter().map(|notification| self.send(webhook, notification))).await?;
+            let settle = async |notification| match is_gone {
+                true => self.put_off(webhook, notification, NOT_SENT, None).await,
+                false => self.send(webhook, notification).await,
+            };
+            try_join_all(due.iter().map(settle)).await?;
         }
     }
 
@@ -78,17 +98,40 @@ impl Notifier {
             None => None,
         };
         let body = webhook.format.body(notification, &subject, node.as_ref());
-        let Err(error) = webhook.send(&format!("msg_{}_{id}", deployment.0.simple()), body).await else {
+        let sent = webhook.send(&format!("msg_{}_{id}", deployment.0.simple()), body).await;
+        let Err(Failure { kind, cause }) = sent else {
             return self.store.mark_notified(id).await;
         };
-        let pause =
+        let usual =
             pause(notification.tries, Timestamp::from(SystemTime::now()).since(notification.created_at));
+        let (own_pause, pause_of_all) = match kind {
+            FailureKind::Passing => (usual, None),
+            FailureKind::Busy(asked) => {
+                (usual, asked.or(usual).map(|it| WebhookPause::For(it.min(PATIENCE))))
+            }
+            FailureKind::Rejected => (None, None),
+            FailureKind::Gone => (None, Some(WebhookPause::ForGood)),
+        };
+        if let Some(pause) = pause_of_all {
+            self.store.pause_webhook(&webhook.name, &webhook.url_digest(), pause).await?;
+        }
+        self.put_off(webhook, notification, &cause, own_pause).await
+    }
+
+    /// Without a pause it is given up.
+    async fn put_off(
+        &self,
+        webhook: &Webhook,
+        notification: &Notification,
+        error: &str,
+        pause: Option<Duration>,
+    ) -> Result<()> {
         match pause {
             Some(_) if notification.tries > 1 => {}
             Some(_) => tracing::warn!(webhook = webhook.name, error, "a notification waits for its receiver"),
             None => tracing::error!(webhook = webhook.name, error, "a notification is given up"),
         }
-        self.store.put_off_notification(id, &error, pause).await
+        self.store.put_off_notification(notification.id, error, pause).await
     }
 }
 

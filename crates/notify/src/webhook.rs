@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use aws_lc_rs::hmac;
+use aws_lc_rs::{digest, hmac};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_model::Occasion;
 use reqwest::{Client, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::Format;
+use crate::failure::Failure;
 
-pub(crate) const ANSWER_DEADLINE: Duration = Duration::from_secs(10);
+/// Standard Webhooks asks for 15 to 30 s, and for keys of this length.
+pub(crate) const ANSWER_DEADLINE: Duration = Duration::from_secs(25);
+const MIN_KEY_BYTES: usize = 24;
 const SECRET_PREFIX: &str = "whsec_";
 
 pub struct Webhook {
@@ -42,9 +45,12 @@ impl Webhook {
                 .strip_prefix(SECRET_PREFIX)
                 .and_then(|key| BASE64_STANDARD.decode(key).ok());
             let key = bytes
-                .filter(|bytes| !bytes.is_empty())
+                .filter(|bytes| bytes.len() >= MIN_KEY_BYTES)
                 .map(|bytes| hmac::Key::new(hmac::HMAC_SHA256, &bytes));
-            key.ok_or(("secret_file", format!("expected {SECRET_PREFIX} and then the key in Base64")))
+            let expected = format!(
+                "expected {SECRET_PREFIX} and then a key of {MIN_KEY_BYTES} bytes or more, in Base64"
+            );
+            key.ok_or(("secret_file", expected))
         });
         let mut http = Client::builder()
             .redirect(redirect::Policy::none())
@@ -63,14 +69,19 @@ impl Webhook {
         self.url.origin().ascii_serialization()
     }
 
+    /// Tells one URL from another, and can be stored.
+    pub(crate) fn url_digest(&self) -> String {
+        BASE64_STANDARD.encode(digest::digest(&digest::SHA256, self.url.as_str().as_bytes()))
+    }
+
     /// Sends a message that is about no deployment.
-    pub async fn test(&self, actor: &str) -> Result<(), String> {
+    pub(crate) async fn test(&self, actor: &str) -> Result<(), Failure> {
         let now = jiff::Timestamp::now();
         self.send(&format!("test_{}", now.as_microsecond()), self.format.test(actor, now)).await
     }
 
     /// With the headers of Standard Webhooks. A repeat has the same `id`.
-    pub(crate) async fn send(&self, id: &str, body: String) -> Result<(), String> {
+    pub(crate) async fn send(&self, id: &str, body: String) -> Result<(), Failure> {
         let timestamp = jiff::Timestamp::now().as_second();
         let mut request = self.http.post(self.url.clone()).header("content-type", "application/json");
         request = request.header("webhook-id", id).header("webhook-timestamp", timestamp);
@@ -79,18 +90,7 @@ impl Webhook {
             request =
                 request.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
         }
-        match request.body(body).send().await.map(|response| response.status()) {
-            Ok(status) if status.is_success() => Ok(()),
-            Ok(status) if status.is_redirection() => {
-                Err(format!("it answered {status}, and redirects are not followed"))
-            }
-            Ok(status) => Err(format!("it answered {status}")),
-            Err(error) => {
-                let error = error.without_url();
-                let causes =
-                    std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-                Err(causes.last().map(ToString::to_string).unwrap_or_default())
-            }
-        }
+        let response = request.body(body).send().await.map_err(Failure::of_silence)?;
+        if response.status().is_success() { Ok(()) } else { Err(Failure::of_answer(&response)) }
     }
 }

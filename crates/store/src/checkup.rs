@@ -6,7 +6,7 @@ use sqlx::{Connection, Executor, FromRow};
 
 use crate::error::{Result, StoreError};
 use crate::sql::{Backends, Sql};
-use crate::{Store, postgres};
+use crate::{Keyring, Store, postgres};
 
 /// The first to have `plan_cache_mode`.
 const OLDEST_SERVER: i32 = 12;
@@ -38,7 +38,7 @@ const FACTS: &str = "SELECT split_part(current_setting('server_version'), ' ', 1
     to_regclass('deployments') IS NOT NULL AS has_tables,
     COALESCE(has_schema_privilege(current_schema(), 'CREATE'), false) AS may_create_tables,
     current_setting('transaction_read_only') = 'on' AS is_read_only,
-    current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off' AS is_durable,
+    current_setting('fsync') = 'on' AS is_durable,
     false AS shares_sessions";
 
 impl ServerFacts {
@@ -94,6 +94,14 @@ impl Store {
         self.try_writing().await?;
         self.pool.write_fault.lock().take_if(|(latest, _)| *latest == since);
         Ok(())
+    }
+
+    /// Fails if the operator has named a file of master keys, and it has none for what is new.
+    pub async fn check_key_file(&self) -> Result<()> {
+        match self.keyring {
+            Keyring::Given(_) => self.current_master().await.map(drop),
+            _ => Ok(()),
+        }
     }
 
     /// Stores a row of some size, and removes it.

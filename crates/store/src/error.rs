@@ -16,6 +16,9 @@ const PASSING: Codes = (&["08", "40", "53", "57", "25P03", "55P03"], &[5, 6, 7, 
 /// Read-only, a full disk, and an error of the disk.
 const UNWRITABLE: Codes = (&["25006", "53100", "58"], &[8, 13, 10]);
 const FORBIDDEN: Codes = (&["42501"], &[]);
+/// A value that the database cannot hold, that breaks a constraint or that passes a limit. For SQLite: too large, and a
+/// constraint.
+const BAD_VALUE: Codes = (&["22", "23", "54"], &[18, 19]);
 
 fn has_code(error: &sqlx::Error, (states, results): Codes) -> bool {
     let Some((error, code)) = error.as_database_error().and_then(|error| Some((error, error.code()?))) else {
@@ -68,6 +71,12 @@ impl StoreError {
             Some(error) => has_code(error, PASSING) || has_code(error, UNWRITABLE),
             None => matches!(self, Self::Unreachable | Self::Silent(_) | Self::Unwritable(_)),
         }
+    }
+
+    /// Whether what was to be stored is at fault, so that no repair of the database or the keys would help.
+    pub fn is_caused_by_a_value(&self) -> bool {
+        self.cause()
+            .is_some_and(|error| matches!(error, sqlx::Error::Encode(_)) || has_code(error, BAD_VALUE))
     }
 
     pub(crate) fn prevents_writing(&self) -> bool {

@@ -146,7 +146,7 @@ impl Store {
         )))
     }
 
-    async fn current_master(&self) -> Result<(String, Key)> {
+    pub(crate) async fn current_master(&self) -> Result<(String, Key)> {
         let file = self.key_file()?;
         // A file that has gone missing must be put back, and not be made anew.
         if matches!(self.keyring, Keyring::OnDemand(_))

@@ -31,6 +31,13 @@ pub struct Notification {
     pub tries: u32,
 }
 
+/// What a receiver has asked of all its notifications.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WebhookPause {
+    For(Duration),
+    ForGood,
+}
+
 /// Each deployment's oldest, so that a receiver hears of it in order.
 const IS_DUE: &str = "webhook = $1 AND due_at <= (SELECT now FROM clock) AND id IN (
     SELECT min(id) FROM notifications WHERE webhook = $1 AND due_at IS NOT NULL GROUP BY deployment_id)";
@@ -84,6 +91,37 @@ impl Store {
             "UPDATE notifications SET error = $2, due_at = (SELECT now FROM clock) + $3 WHERE id = $1",
         );
         self.pool.execute(put_off.bind(id).bind(error).bind(pause.map(micros))).await.map(drop)
+    }
+
+    /// What is left of the pause that the receiver at this URL has asked for.
+    pub async fn webhook_pause(&self, webhook: &str, url_digest: &str) -> Result<Option<WebhookPause>> {
+        let find = Sql::new(
+            "SELECT ends_at - (SELECT now FROM clock) FROM webhook_pauses WHERE webhook = $1 AND url_digest = $2",
+        );
+        Ok(match self.pool.first::<(Option<i64>,)>(find.bind(webhook).bind(url_digest)).await? {
+            Some((None,)) => Some(WebhookPause::ForGood),
+            Some((Some(left @ 1..),)) => Some(WebhookPause::For(Duration::from_micros(left.cast_unsigned()))),
+            _ => None,
+        })
+    }
+
+    /// A longer pause for the same URL stands.
+    pub async fn pause_webhook(&self, webhook: &str, url_digest: &str, pause: WebhookPause) -> Result<()> {
+        let length = if let WebhookPause::For(length) = pause { Some(micros(length)) } else { None };
+        let insert = Sql::new(
+            "INSERT INTO webhook_pauses (webhook, url_digest, ends_at) VALUES ($1, $2, (SELECT now FROM clock) + $3)
+             ON CONFLICT (webhook) DO UPDATE SET url_digest = excluded.url_digest, ends_at = excluded.ends_at
+             WHERE webhook_pauses.url_digest <> excluded.url_digest
+                 OR excluded.ends_at IS NULL OR excluded.ends_at > webhook_pauses.ends_at",
+        );
+        self.pool.execute(insert.bind(webhook).bind(url_digest).bind(length)).await.map(drop)
+    }
+
+    pub async fn end_webhook_pause(&self, webhook: &str) -> Result<()> {
+        self.pool
+            .execute(Sql::new("DELETE FROM webhook_pauses WHERE webhook = $1").bind(webhook))
+            .await
+            .map(drop)
     }
 
     pub(crate) async fn notify(

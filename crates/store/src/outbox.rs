@@ -27,21 +27,29 @@ pub enum LastReport {
     StopAnswer { target: String, task_uuid: String },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastReportState {
+    Unsent,
+    /// It is not sent, and the broker has refused it at least once.
+    Refused,
+    Sent,
+}
+
 impl Store {
-    pub async fn is_unsent(&self, report: &LastReport) -> Result<bool> {
-        let find = match report {
-            LastReport::Final { deployment, seq } => {
-                Sql::new("SELECT sent FROM outbox_cursors WHERE deployment_id = $1 AND sent < $2")
-                    .bind(*deployment)
-                    .bind(*seq)
-            }
-            LastReport::StopAnswer { target, task_uuid } => Sql::new(
-                "SELECT received_at FROM stops WHERE target = $1 AND task_uuid = $2 AND NOT answered",
-            )
-            .bind(target)
-            .bind(task_uuid),
-        };
-        Ok(self.pool.first::<(i64,)>(find).await?.is_some())
+    pub async fn last_report_state(&self, report: &LastReport) -> Result<LastReportState> {
+        let find = of_unsent(report, |table| format!("SELECT refused FROM {table}"));
+        Ok(match self.pool.first::<(bool,)>(find).await? {
+            Some((false,)) => LastReportState::Unsent,
+            Some((true,)) => LastReportState::Refused,
+            None => LastReportState::Sent,
+        })
+    }
+
+    pub async fn mark_last_refused(&self, report: &LastReport) -> Result<()> {
+        self.pool
+            .execute(of_unsent(report, |table| format!("UPDATE {table} SET refused = TRUE")))
+            .await
+            .map(drop)
     }
 
     pub async fn mark_last_sent(&self, report: &LastReport) -> Result<()> {
@@ -89,6 +97,22 @@ impl Store {
                  AND number <= (SELECT sent_through FROM outbox_cursors WHERE deployment_id = $1)",
         );
         connection.execute(tidy.bind(deployment)).await.map(drop)
+    }
+}
+
+/// A statement on the row of a last report, which finds none once that is sent.
+fn of_unsent(report: &LastReport, statement: impl Fn(&str) -> String) -> Sql<'_> {
+    match report {
+        LastReport::Final { deployment, seq } => {
+            Sql::new(statement("outbox_cursors") + " WHERE deployment_id = $1 AND sent < $2")
+                .bind(*deployment)
+                .bind(*seq)
+        }
+        LastReport::StopAnswer { target, task_uuid } => {
+            Sql::new(statement("stops") + " WHERE target = $1 AND task_uuid = $2 AND NOT answered")
+                .bind(target)
+                .bind(task_uuid)
+        }
     }
 }
 

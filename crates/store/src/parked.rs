@@ -11,7 +11,7 @@ impl Store {
         let park = Sql::new(
             "INSERT INTO parked (queue, cause, body, received_at) VALUES ($1, $2, $3, (SELECT now FROM clock))",
         );
-        let key = self.key_for_files(self.key_file().is_ok_and(|file| file.exists())).await?;
+        let key = self.key_for_files(self.key_file().is_ok()).await?;
         self.pool
             .execute(park.bind(queue).bind(cause).bind(crate::sealing::seal(key.as_deref(), body.to_vec())?))
             .await

@@ -16,11 +16,15 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// A connection that has just worked is not worth a round trip to test.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_secs(1);
 
-/// Statements count on seeing what was committed while they waited for a lock, whatever the server's default is.
-const SESSION: &str = "SET default_transaction_isolation = 'read committed'";
+/// Statements count on seeing what was committed while they waited for a lock, and drover acts on a commit as soon as
+/// it is acknowledged, whatever the server's defaults are. Any `synchronous_commit` but `off` is kept, and is still set
+/// for the session, so that a reload of the server's settings cannot turn it off.
+const SESSION: &str = "SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', COALESCE(NULLIF(current_setting('synchronous_commit'), 'off'), 'on'), false)";
 /// A commit has one sensible plan, and would otherwise be planned anew for its first few sets of rows.
-const COMMIT_SESSION: &str =
-    "SET default_transaction_isolation = 'read committed'; SET plan_cache_mode = force_generic_plan";
+const COMMIT_SESSION: &str = "SET plan_cache_mode = force_generic_plan";
+/// What libpq takes as `sslrootcert` for the authorities that the system trusts.
+const SYSTEM_ROOTS: &str = "system";
 
 /// The parameters that sqlx follows.
 const FOLLOWED: &str = "application_name dbname host hostaddr options password port ssl-ca ssl-cert ssl-key ssl-mode \
@@ -46,7 +50,7 @@ pub(crate) fn pools(url: &str, password: Option<&str>, lease: Duration) -> Resul
     // PgBouncer refuses a connection that sets `extra_float_digits`, and no float is stored.
     let options = options.extra_float_digits(None).disable_statement_logging();
     let options = password.into_iter().fold(options, PgConnectOptions::password);
-    let [pool, commits] = [SESSION, COMMIT_SESSION].map(|session| {
+    let [pool, commits] = [&[SESSION][..], &[SESSION, COMMIT_SESSION]].map(|session| {
         PgPoolOptions::new()
             .max_connections(CONNECTIONS)
             .acquire_timeout(deadline)
@@ -57,7 +61,12 @@ pub(crate) fn pools(url: &str, password: Option<&str>, lease: Duration) -> Resul
                 )
             })
             .after_connect(move |connection, _| {
-                Box::pin(async move { connection.execute(session).await.map(drop) })
+                Box::pin(async move {
+                    for &statements in session {
+                        connection.execute(statements).await?;
+                    }
+                    Ok(())
+                })
             })
             .connect_lazy_with(options.clone())
     });
@@ -78,7 +87,8 @@ pub(crate) async fn connect(pool: &PgPool) -> Result<PgConnection> {
 
 fn uncertified(error: &sqlx::Error) -> StoreError {
     StoreError::Unfit(format!(
-        "its certificate could not be checked ({error}). Name its CA with sslrootcert= in the URL, or choose an sslmode"
+        "its certificate could not be checked ({error}). Name its CA with sslrootcert= in the URL. The host must be a name \
+         in the certificate, even with sslmode=verify-ca; hostaddr= can give its address"
     ))
 }
 
@@ -124,13 +134,28 @@ fn read_url(text: &str) -> Result<(PgConnectOptions, Duration)> {
     };
     let address = given(&["hostaddr"], "PGHOSTADDR").unwrap_or_else(|| options.get_host().to_owned());
     let is_here = options.get_socket().is_some() || is_this_machine(&address);
-    let has_root = given(&["sslrootcert", "ssl-root-cert", "ssl-ca"], "PGSSLROOTCERT").is_some();
-    let mode = match options.get_ssl_mode() {
-        _ if !is_here && given(&["sslmode", "ssl-mode"], "PGSSLMODE").is_none() => PgSslMode::VerifyFull,
-        PgSslMode::Require if has_root => PgSslMode::VerifyCa,
-        mode => mode,
+    let root = given(&["sslrootcert", "ssl-root-cert", "ssl-ca"], "PGSSLROOTCERT");
+    let asked = given(&["sslmode", "ssl-mode"], "PGSSLMODE").map(|_| options.get_ssl_mode());
+    let mode = ssl_mode(asked, root.as_deref(), is_here)?;
+    let options = match root.as_deref() {
+        Some(SYSTEM_ROOTS) => options.ssl_root_cert_from_pem(Vec::new()),
+        _ => options,
     };
     Ok((options.ssl_mode(mode), deadline))
+}
+
+/// sqlx trusts the system's authorities beside `root`, and anybody can get a certificate from those. So wherever libpq
+/// checks the authority, the name is checked too.
+fn ssl_mode(asked: Option<PgSslMode>, root: Option<&str>, is_here: bool) -> Result<PgSslMode> {
+    match (asked, root) {
+        (None | Some(PgSslMode::VerifyFull), Some(SYSTEM_ROOTS)) => Ok(PgSslMode::VerifyFull),
+        (Some(_), Some(SYSTEM_ROOTS)) => {
+            Err(StoreError::Url("`sslrootcert=system` needs `sslmode=verify-full`".to_owned()))
+        }
+        (Some(PgSslMode::VerifyCa), _) | (Some(PgSslMode::Require), Some(_)) => Ok(PgSslMode::VerifyFull),
+        (Some(mode), _) => Ok(mode),
+        (None, _) => Ok(if is_here { PgSslMode::Prefer } else { PgSslMode::VerifyFull }),
+    }
 }
 
 fn is_this_machine(host: &str) -> bool {
@@ -151,7 +176,9 @@ mod tests {
             ("localhost/d?host=db.example.org", "VerifyFull"),
             ("db.example.org/d?sslmode=disable", "Disable"),
             ("db.example.org/d?sslmode=require", "Require"),
-            ("db.example.org/d?sslmode=require&sslrootcert=ca.pem", "VerifyCa"),
+            ("db.example.org/d?sslmode=require&sslrootcert=ca.pem", "VerifyFull"),
+            ("localhost/d?sslmode=verify-ca", "VerifyFull"),
+            ("localhost/d?sslrootcert=system", "VerifyFull"),
             ("localhost/d", "Prefer"),
             ("127.0.0.2/d", "Prefer"),
             ("[::1]:5433/d", "Prefer"),
@@ -166,6 +193,7 @@ mod tests {
     fn what_libpq_would_do_and_drover_cannot_is_refused_by_name() {
         for (rest, named) in [
             ("h/d?channel_binding=require", "channel_binding"),
+            ("h/d?sslrootcert=system&sslmode=require", "sslmode=verify-full"),
             ("h/d?gssencmode=require", "gssencmode"),
             ("h/d?require_auth=scram-sha-256", "require_auth"),
             ("h/d?target_session_attrs=standby", "target_session_attrs"),

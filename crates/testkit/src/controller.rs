@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use futures_util::StreamExt;
 use lapin::message::Delivery;
-use lapin::options::{BasicAckOptions, BasicConsumeOptions};
+use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicGetOptions};
 use lapin::types::FieldTable;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
@@ -143,6 +143,17 @@ impl Controller {
             connection.close(200, "done".into()).await.map(|()| waiting)
         };
         self.runtime.block_on(count).expect("to reach the broker")
+    }
+
+    /// Takes one message from a queue that nobody consumes, as a slow controller would.
+    pub fn take_from(&self, queue: &str) -> Option<Value> {
+        let take = async {
+            let (connection, channel, _) = Queue::Reports.open(&self.url).await?;
+            let message = channel.basic_get(queue.into(), BasicGetOptions { no_ack: true }).await?;
+            connection.close(200, "done".into()).await.map(|()| message)
+        };
+        let message = self.runtime.block_on(take).expect("to reach the broker")?;
+        Some(serde_json::from_slice(&message.data).expect("a report is JSON"))
     }
 
     fn read(&mut self, arrival: &Arrival) {

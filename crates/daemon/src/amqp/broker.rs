@@ -34,8 +34,8 @@ pub(crate) enum BrokerError {
     Closed,
     #[error("the broker blocks publishers, as it does when it is short of memory or disk")]
     Blocked,
-    #[error("the broker did not take a report into any queue")]
-    Unrouted,
+    #[error("the broker refused a report, as it does when the report queue is full or not bound")]
+    Refused,
     #[error("{0}")]
     Store(#[from] StoreError),
 }

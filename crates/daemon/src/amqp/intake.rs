@@ -4,15 +4,16 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{Origin, text};
+use drover_model::{Origin, Plan, text};
 use drover_planner::{Order, Planner, Shortage};
 use drover_runner::patiently;
-use drover_store::{NewDeployment, StopRequest, StoreError};
+use drover_store::{NewDeployment, StopRequest, StoreError, StoredPlan};
 use futures_util::StreamExt;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicGetOptions, BasicQosOptions};
+use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::{AMQPValue, FieldTable};
-use lapin::{Channel, Consumer};
+use lapin::{Channel, Connection, Consumer};
 
 use super::broker::{Broker, BrokerError, RECONNECT_PAUSE, Route, promptly};
 use crate::handle::Handle;
@@ -35,16 +36,40 @@ pub(crate) async fn take_requests(broker: &Broker, handle: &Handle) -> Infallibl
 
 async fn connect_and_consume(broker: &Broker, handle: &Handle) -> Result<Infallible, BrokerError> {
     let connection = broker.connect("requests").await?;
-    let (stops, requests) = (broker.stops.open(&connection).await?, broker.requests.open(&connection).await?);
+    // Requests are kept from now on, even if this daemon cannot take them yet.
+    close(&broker.requests.open(&connection).await?).await?;
+    let stops = broker.stops.open(&connection).await?;
     park_old_stops(&stops, &broker.stops, handle).await?;
-    let (stops, requests) =
-        (subscribe(&stops, &broker.stops).await?, subscribe(&requests, &broker.requests).await?);
-    handle.health.up(Link::Requests);
-    // Side by side, so that no stop waits behind a large request.
+    let stops = subscribe(&stops, &broker.stops).await?;
+    // Side by side, so that no stop waits behind a large request, or for a key that it does not need.
     tokio::select! {
         failure = consume(stops, handle) => failure,
-        failure = consume(requests, handle) => failure,
+        failure = consume_requests(&connection, &broker.requests, handle) => failure,
     }
+}
+
+/// Without its key a daemon can store no request, so it leaves them to the others.
+async fn consume_requests(
+    connection: &Connection,
+    route: &Route,
+    handle: &Handle,
+) -> Result<Infallible, BrokerError> {
+    loop {
+        handle.health.await_up(&[Link::Key]).await;
+        let channel = route.open(connection).await?;
+        let requests = subscribe(&channel, route).await?;
+        handle.health.up(Link::Requests);
+        tokio::select! {
+            failure = consume(requests, handle) => return failure,
+            () = handle.health.await_down(Link::Key) => close(&channel).await?,
+        }
+        handle.health.down(Link::Requests, "none is taken without the master key");
+    }
+}
+
+/// A message that is not acknowledged goes back to its queue.
+async fn close(channel: &Channel) -> Result<(), BrokerError> {
+    promptly(channel.close(REPLY_SUCCESS, "".into())).await
 }
 
 /// Astute never reads the durable stop queue, so every stop of the past is in it. Answering one now would make the
@@ -86,12 +111,12 @@ async fn consume(mut consumer: Consumer, handle: &Handle) -> Result<Infallible, 
     Err(BrokerError::Closed)
 }
 
-/// While the database is down this waits, holding the one message, rather than requeue it in a loop.
 async fn take(mut delivery: Delivery, queue: &str, handle: &Handle) -> Result<(), BrokerError> {
     let body = Arc::new(std::mem::take(&mut delivery.data));
     let mut contents = read_patiently(handle, &body, compression(&delivery)).await;
-    if let Err(error) = contents.store(handle).await {
-        contents.faults.push(format!("it cannot be stored: {error}"));
+    match persistently(handle, || contents.store(handle)).await {
+        Ok(faults) => contents.faults.extend(faults),
+        Err(error) => contents.faults.push(format!("it cannot be stored: {error}")),
     }
     if !contents.faults.is_empty() {
         let cause = text::some_of(contents.faults.iter().map(String::as_str), FAULTS_NAMED);
@@ -99,6 +124,32 @@ async fn take(mut delivery: Delivery, queue: &str, handle: &Handle) -> Result<()
     }
     delivery.ack(BasicAckOptions::default()).await?;
     Ok(())
+}
+
+/// Fails only if the message itself is at fault. For any other cause it waits until that is mended, and holds the one
+/// message meanwhile, rather than requeue it in a loop.
+async fn persistently<T, F>(handle: &Handle, mut store: impl FnMut() -> F) -> Result<T, StoreError>
+where
+    F: Future<Output = Result<T, StoreError>>,
+{
+    let mut has_waited = false;
+    loop {
+        match patiently(&mut store).await {
+            Err(error) if !error.is_caused_by_a_value() => {
+                handle
+                    .health
+                    .down(Link::Requests, format!("a message waits, since it cannot be stored: {error}"));
+            }
+            stored => {
+                if has_waited {
+                    handle.health.up(Link::Requests);
+                }
+                return stored;
+            }
+        }
+        has_waited = true;
+        tokio::time::sleep(SHORTAGE_PAUSE).await;
+    }
 }
 
 async fn read_patiently(handle: &Handle, body: &Arc<Vec<u8>>, compression: Option<String>) -> Contents {
@@ -134,7 +185,7 @@ fn compression(delivery: &Delivery) -> Option<String> {
 
 async fn park(handle: &Handle, queue: &str, cause: &str, body: &[u8]) -> Result<(), StoreError> {
     tracing::warn!(queue, cause, "a message is parked, unanswered");
-    patiently(|| handle.store.park(queue, cause, body)).await
+    persistently(handle, || handle.store.park(queue, cause, body)).await
 }
 
 /// What one message holds.
@@ -169,23 +220,40 @@ impl Contents {
         Ok(contents)
     }
 
-    async fn store(&mut self, handle: &Handle) -> Result<(), StoreError> {
+    /// It can be repeated. Gives the faults that only the database shows.
+    async fn store(&self, handle: &Handle) -> Result<Vec<String>, StoreError> {
         for stop in &self.stops {
-            patiently(|| handle.request_stop(stop)).await?;
+            handle.request_stop(stop).await?;
         }
+        let mut faults = Vec::new();
         if self.deployments.is_empty() {
-            return Ok(());
+            return Ok(faults);
         }
-        let accepted = patiently(|| handle.accept(&self.deployments)).await?;
+        let accepted = match handle.accept(&self.deployments).await {
+            Err(error) if error.is_caused_by_a_value() => handle.accept(&self.refusals(&error)?).await?,
+            accepted => accepted?,
+        };
         for (repeat, earlier) in self.deployments.iter().zip(accepted).filter(|(_, it)| !it.is_new) {
-            let header = patiently(|| handle.store.header(earlier.id)).await?;
-            if header.origin != Origin::Queue {
+            if handle.store.header(earlier.id).await?.origin != Origin::Queue {
                 let (task_uuid, id) = (&repeat.task_uuid, earlier.id.short());
-                self.faults.push(format!(
+                faults.push(format!(
                     "task_uuid {task_uuid} belongs to deployment {id}, which reports to no queue"
                 ));
             }
         }
-        Ok(())
+        Ok(faults)
+    }
+
+    /// Its requests without their plans, so that each can still be answered.
+    fn refusals(&self, error: &StoreError) -> Result<Vec<NewDeployment>, StoreError> {
+        let refusal = |new: &NewDeployment| {
+            let reporting = new.plan.plan().reporting.clone();
+            Ok(NewDeployment {
+                plan: StoredPlan::new(Plan { reporting, ..Plan::empty() })?,
+                refusal: Some(format!("the request cannot be stored: {error}")),
+                ..new.clone()
+            })
+        };
+        self.deployments.iter().map(refusal).collect()
     }
 }

@@ -82,7 +82,10 @@ impl Publisher {
         match unless_silent(&session.connection, confirmed).await? {
             // A returned message is acknowledged too, so only an empty acknowledgement means that it arrived.
             Confirmation::Ack(None) => session.idle_channels.lock().push(channel),
-            _ => return Err(BrokerError::Unrouted),
+            _ => {
+                self.last_reports.note_refusal();
+                return Err(BrokerError::Refused);
+            }
         }
         Ok(())
     }

@@ -124,7 +124,7 @@ pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResp
         registry.register("notifications_waiting", "What a webhook has yet to take", of(|backlog| backlog.0));
         registry.register(
             "notifications_given_up",
-            "What a webhook has not taken within a day",
+            "What a webhook has refused for good, or not taken within a day",
             of(|backlog| backlog.1),
         );
     }

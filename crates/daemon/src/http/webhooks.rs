@@ -43,10 +43,8 @@ pub(super) async fn test_webhook(
     Path(name): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     let webhook = api.daemon.notifier.webhooks.iter().find(|webhook| webhook.name == name);
-    let sent = webhook
-        .ok_or_else(|| ApiError::not_found(format!("there is no webhook {name}")))?
-        .test(&caller.name)
-        .await;
+    let webhook = webhook.ok_or_else(|| ApiError::not_found(format!("there is no webhook {name}")))?;
+    let sent = api.daemon.notifier.test(webhook, &caller.name).await?;
     sent.map(|()| StatusCode::NO_CONTENT).map_err(|cause| {
         ApiError(StatusCode::BAD_GATEWAY, format!("webhook {name} did not take it: {cause}"))
     })

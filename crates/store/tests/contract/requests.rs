@@ -73,9 +73,12 @@ async fn a_stop_is_answered_by_one_daemon_after_its_target_has_settled(fixture: 
         target: stop("unknown").target,
         task_uuid: stop("unknown").recipient.task_uuid,
     };
-    assert!(fixture.store.is_unsent(&answer).await.unwrap());
+    let state = async || fixture.store.last_report_state(&answer).await.unwrap();
+    assert_eq!(state().await, drover_store::LastReportState::Unsent);
+    fixture.store.mark_last_refused(&answer).await.unwrap();
+    assert_eq!(state().await, drover_store::LastReportState::Refused);
     fixture.store.mark_last_sent(&answer).await.unwrap();
-    assert!(!fixture.store.is_unsent(&answer).await.unwrap());
+    assert_eq!(state().await, drover_store::LastReportState::Sent);
 
     let (_, command) = fixture.store.commands_after(id, 0).await.unwrap().remove(0);
     run.commit([drover_model::Event::Commanded(command)]).await;
