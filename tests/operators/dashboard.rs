@@ -4,6 +4,7 @@ mod actions;
 mod fleet;
 mod graphs;
 mod navigation;
+mod notes;
 mod outages;
 mod output;
 mod playbooks;

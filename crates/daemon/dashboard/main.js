@@ -1,5 +1,6 @@
 // Signs in, and shows the page that the address names.
 
+import { dismissAll, setSender } from "./actions/outbox.js";
 import { showOutbox } from "./actions/tray.js";
 import { currentAddress, takeToken } from "./address.js";
 import { gate, get, token } from "./api.js";
@@ -67,7 +68,7 @@ function route() {
 /** @param {string} secret */
 function signIn(secret) {
   if (!isToken(secret)) return askForToken("That is not a token. It may have been cut short.");
-  signOut();
+  forgetCaller();
   token.set(secret);
   const { root, signal } = newPage();
   fill(root, h("p", "empty", "Signing in…"));
@@ -75,7 +76,8 @@ function signIn(secret) {
     { pauseMs: 0, signal, vital: true, onRefusal: (message) => fill(root, failure(message)) },
     async () => {
       caller = /** @type {Caller} */ (await get("/me", signal));
-      const leave = h("button", { className: "quiet", onclick: () => askForToken() }, "Sign out");
+      setSender(caller.name);
+      const leave = h("button", { className: "quiet", onclick: signOut }, "Sign out");
       account.replaceChildren(h("span", "muted", `${caller.name} · ${caller.role}`), leave);
       route();
       return true;
@@ -84,7 +86,13 @@ function signIn(secret) {
 }
 
 function signOut() {
+  askForToken();
+  dismissAll();
+}
+
+function forgetCaller() {
   caller = undefined;
+  setSender(undefined);
   token.forget();
   account.replaceChildren();
   nav.replaceChildren();
@@ -92,7 +100,7 @@ function signOut() {
 
 /** @param {string} [complaint] */
 function askForToken(complaint) {
-  signOut();
+  forgetCaller();
   showSignIn(newPage().root, signIn, complaint);
 }
 

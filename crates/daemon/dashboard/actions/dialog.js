@@ -5,7 +5,11 @@ import { path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { short } from "../format.js";
 import { failure } from "../parts.js";
-import { compose, dismiss, outbox, send } from "./outbox.js";
+import { compose, dismiss, outbox, possibleStarts, send } from "./outbox.js";
+
+const MAY_HAVE_STARTED =
+  "You have asked for this before, and the outcome is unknown. With the same choices and reason, that request " +
+  "is sent again and runs only once. With others, this is a new request.";
 
 /**
  * @typedef {object} Action
@@ -113,6 +117,7 @@ function confirm({ verb, subject, route, effect, style, hold, fields, choices, r
     { onsubmit },
     h("h2", "", `${verb} ${subject}?`),
     h("p", "", effect),
+    possibleStarts(route).length > 0 && h("p", "notice paused", MAY_HAVE_STARTED),
     inputs,
     h("div", "controls", cancel, proceed),
   );

@@ -2,17 +2,17 @@
 
 import { fill, h } from "../dom.js";
 import { deploymentLink } from "../parts.js";
-import { dismiss, letters, outbox, send } from "./outbox.js";
+import { dismiss, outbox, ownLetters, send } from "./outbox.js";
 
 const TONES = { sending: "running", unknown: "paused", done: "ready", refused: "error" };
 const OUTCOMES = { sending: "being sent…", unknown: "outcome unknown", done: "accepted", refused: "refused" };
 
 /** @param {HTMLElement} tray */
 export function showOutbox(tray) {
-  const draw = () => fill(tray, ...[...letters].map(slip));
+  const draw = () => fill(tray, ...ownLetters().map(slip));
   outbox.addEventListener("change", draw);
   window.addEventListener("beforeunload", (event) => {
-    if ([...letters].some(({ state }) => state === "sending")) event.preventDefault();
+    if (ownLetters().some(({ state }) => state === "sending")) event.preventDefault();
   });
   draw();
 }
@@ -20,6 +20,9 @@ export function showOutbox(tray) {
 /** @param {import("./outbox.js").Letter} letter */
 function slip(letter) {
   const { title, state, cause, started, key: value } = letter;
+  const advice = letter.choices
+    ? "Sending it again settles that, and cannot do it twice."
+    : "Its variables were not kept, so look for the retry on the deployment's page.";
   return h(
     "div",
     `notice ${TONES[state]}`,
@@ -32,13 +35,14 @@ function slip(letter) {
       started && deploymentLink(started),
     ),
     cause && h("p", "", cause),
-    state === "unknown" &&
-      h("p", "muted", "It may have been carried out. Sending it again settles that, and cannot do it twice."),
+    state === "unknown" && h("p", "muted", `It may have been carried out. ${advice}`),
     state !== "sending" &&
       h(
         "div",
         "controls",
-        state === "unknown" && h("button", { value, onclick: () => send(letter) }, "Send again"),
+        state === "unknown" &&
+          letter.choices &&
+          h("button", { value, onclick: () => send(letter) }, "Send again"),
         h("button", { value, onclick: () => dismiss(letter) }, "Dismiss"),
       ),
   );
