@@ -1,8 +1,8 @@
-//! Passwords for SSH and for `become`.
+//! Passwords for SSH and for `become`, and the `ssh` that logs in.
 
 use drover_testkit::{Host, Quirk, Scratch};
 
-use crate::{check_out, expect, run, write_play};
+use crate::{DROVER, check_out, expect, run, write_play, write_program};
 
 const PASSWORD: &str = "pä$$ 'word\" 1";
 
@@ -43,4 +43,91 @@ fn ssh_gets_its_password_and_a_wrong_one_is_named() {
     expect(0, &mut run(&home, &format!("{flags} right")));
     let printed = expect(4, &mut run(&home, &format!("{flags} wrong")));
     assert!(printed.contains("Permission denied"), "{printed}");
+}
+
+#[test]
+fn a_password_for_a_login_is_bytes_and_only_a_file_loses_the_spaces_around_it() {
+    let home = Scratch::new();
+    let host = guarded_host(&home);
+    host.run(r"printf 'deploy:cl\351\napp: cl\351 \n' | chpasswd -c SHA512");
+    write_play(&home, "    - command: 'true'");
+    home.write("file", b" \tcl\xe9 \x0b\r\n");
+    expect(0, &mut run(&home, "play.yml -b --become-password-file file"));
+    write_program(&home, "script", r"printf ' cl\351 \r\n'");
+    let flags = "-e ansible_user=app --ssh-extra-args=-oPubkeyAuthentication=no";
+    expect(0, &mut run(&home, &format!("play.yml {flags} --connection-password-file script")));
+}
+
+/// A `PATH` whose `ssh` is the real one, without what OpenSSH has gained since 7.4.
+fn path_with_old_ssh(home: &Scratch, version: &str) -> String {
+    let script = format!(
+        r#"case $* in
+-V) echo 'OpenSSH_{version}p1, OpenSSL 1.0.2k' >&2; exit ;;
+*RemoteCommand* | *SessionType*) echo 'command-line: line 0: Bad configuration option' >&2; exit 255 ;;
+esac
+exec env -u SSH_ASKPASS_REQUIRE /usr/bin/ssh "$@""#
+    );
+    write_program(home, "bin/ssh", &script);
+    format!("{}:{}", home.join("bin").display(), std::env::var("PATH").unwrap())
+}
+
+#[test]
+fn the_oldest_ssh_gets_its_password_with_a_terminal_and_without() {
+    let home = Scratch::new();
+    let _host = guarded_host(&home);
+    write_play(&home, "    - command: 'true'");
+    let run = format!(
+        "{DROVER} run play.yml -i inventory.ini -e ansible_user=app --ssh-extra-args=-oPubkeyAuthentication=no \
+         --connection-password-file right"
+    );
+    for starter in [["setsid", "--wait", "sh", "-c"], ["script", "/dev/null", "-qe", "-c"]] {
+        let mut command = home.command(starter[0]);
+        command
+            .args(&starter[1..])
+            .arg(&run)
+            .env("PATH", path_with_old_ssh(&home, "7.4"))
+            .env_remove("DISPLAY");
+        expect(0, &mut command);
+    }
+}
+
+#[test]
+fn an_older_ssh_is_refused_before_any_host_is_touched_and_by_doctor() {
+    let (home, closed) = (Scratch::new(), drover_testkit::Port::reserve());
+    let remote = format!("there ansible_host={} ansible_port={closed}", closed.address().ip());
+    home.write("inventory.ini", format!("here ansible_connection=local\n{remote}\n"));
+    write_play(&home, "    - command: touch {{ playbook_dir }}/touched");
+    let path = path_with_old_ssh(&home, "6.6.1");
+    for arguments in [&["run", "play.yml"][..], &["doctor"]] {
+        let output = home
+            .command(DROVER)
+            .args(arguments)
+            .args(["-i", "inventory.ini"])
+            .env("PATH", &path)
+            .output()
+            .unwrap();
+        let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(
+            !output.status.success() && printed.contains("OpenSSH_6.6.1p1, and drover needs OpenSSH 7.4"),
+            "{printed}"
+        );
+    }
+    assert!(!home.join("touched").exists());
+}
+
+#[test]
+fn a_jump_works_for_a_user_whose_shell_is_nologin() {
+    let (home, host) = (Scratch::new(), Host::start());
+    let (ssh, port) = (host.ssh(), host.address().port());
+    let own = std::fs::read_to_string(&ssh.arguments[1]).unwrap();
+    let (key, address) = (ssh.private_key_file.unwrap(), ssh.host);
+    let hosts = format!("Host jump\nHostName {address}\nHost behind\nHostName 127.0.0.1\nProxyJump jump\n");
+    home.write("config", format!("{own}User root\nPort {port}\nIdentityFile {key}\n{hosts}"));
+    home.write(
+        "inventory.ini",
+        format!("behind ansible_ssh_common_args='-F {}'", home.join("config").display()),
+    );
+    write_play(&home, "    - command: 'true'");
+    expect(0, run(&home, "play.yml").env("SHELL", "/usr/sbin/nologin"));
+    assert_eq!(host.logins(), 2);
 }

@@ -4,12 +4,14 @@ mod faults;
 mod helper;
 mod idioms;
 mod logins;
+mod passwords;
 mod plugins;
 mod projects;
 #[path = "../playbooks/recap.rs"]
 mod recap;
 mod secrets;
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -36,6 +38,11 @@ fn local_checkout() -> Scratch {
 /// `play.yml`, with one play of these tasks.
 fn write_play(home: &Scratch, tasks: &str) {
     home.write("play.yml", format!("- hosts: all\n  gather_facts: false\n  tasks:\n{tasks}\n"));
+}
+
+fn write_program(home: &Scratch, name: &str, script: &str) {
+    let file = home.write(name, format!("#!/bin/sh\n{script}\n"));
+    std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// `drover run` with the newest ansible-core.

@@ -75,3 +75,50 @@ fn a_setting_that_drover_does_not_follow_is_an_error_that_names_it() {
     let printed = expect(4, &mut run(&home, "play.yml"));
     assert!(printed.contains("`hash_behaviour` in [defaults] would change results"), "{printed}");
 }
+
+#[test]
+fn private_files_and_variables_stay_at_home_and_what_the_run_needs_goes_along() {
+    let site = Site::new(DROVER).on_sqlite();
+    let (home, daemon) = (&site.home, serve(&site, &[]));
+    site.list(["[web]\nh1 ansible_connection=local".to_owned()]);
+    home.write("project/.gitignore", ".env\n.galaxy\ndist\nlocal.yml\n");
+    home.write(
+        "project/ansible.cfg",
+        "[defaults]\nroles_path = .galaxy/roles\ncollections_path = .galaxy/collections\n",
+    );
+    home.write("project/.galaxy/roles/vendor/tasks/main.yml", "- set_fact: {of_role: here}");
+    home.write("project/.galaxy/collections/ansible_collections/acme/shop/roles/web/tasks/main.yml", "[]");
+    home.write("project/vars/local.yml", "a: b");
+    home.write("project/group_vars/web/local.yml", "role: vendor");
+    [".env", ".galaxy/token", "dist/page"]
+        .iter()
+        .for_each(|file| _ = home.write(format!("project/{file}"), "a"));
+    let variables = ["GALAXY_SERVER_HUB_TOKEN", "VAULT_PASSWORD", "SHOP_TOKEN", "SHOP_ZONE"];
+    let lookups = variables.map(|name| format!("{name}={{{{ lookup('env', 'ANSIBLE_{name}') }}}}")).join(" ");
+    write_play(
+        home,
+        &format!(
+            "    - include_role: name={{{{ role }}}}
+    - include_vars: local.yml
+    - include_role: name=acme.shop.web
+    - copy: {{src: dist/, dest: {0}/copied}}
+    - shell: ls -A {{{{ playbook_dir }}}} {{{{ playbook_dir }}}}/.galaxy > {0}/seen; echo {lookups} | tee -a {0}/seen",
+            home.folder()
+        ),
+    );
+    home.write("project/site.yml", home.read("play.yml"));
+    let mut submit = site.drover(&["submit", "site.yml", "--watch", "-v"]);
+    submit.current_dir(home.join("project")).env("DROVER_SERVER", daemon.url());
+    let printed =
+        expect(0, submit.envs(variables.map(|name| (format!("ANSIBLE_{name}"), name.to_lowercase()))));
+    assert!(
+        printed.contains(": .env, the rest of .galaxy/. A `!` line") && !printed.contains("shop_token"),
+        "{printed}"
+    );
+    let seen = home.read("seen");
+    assert!(!seen.contains(".env") && !seen.contains("\ntoken") && home.read("copied/page") == "a", "{seen}");
+    assert!(
+        seen.ends_with("HUB_TOKEN= VAULT_PASSWORD= SHOP_TOKEN=shop_token SHOP_ZONE=shop_zone\n"),
+        "{seen}"
+    );
+}

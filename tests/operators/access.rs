@@ -82,3 +82,19 @@ fn with_no_tokens_configured_the_local_commands_find_the_one_that_the_daemon_mad
     printed(0, list().env("DROVER_TOKEN", &token));
     assert!(!daemon.log().contains(token.trim()));
 }
+
+#[test]
+fn the_token_goes_to_another_machine_in_clear_only_if_that_is_allowed() {
+    let desk = Desk::new(&[]);
+    // The daemon stands in for the proxy, and so gets what is meant for the other machine.
+    let list = |flags: &[&str]| {
+        let mut command =
+            desk.command(&[&["list", "--server", "http://deploy.invalid:7440"], flags].concat());
+        command.env("http_proxy", desk.daemon.url()).env("HTTP_PROXY", desk.daemon.url());
+        command.env_remove("no_proxy").env_remove("NO_PROXY").output().unwrap()
+    };
+    let refusal = String::from_utf8(list(&[]).stderr).unwrap();
+    assert!(refusal.contains("would get the token and any passwords in clear"), "{refusal}");
+    let allowed = list(&["--allow-plain-http"]);
+    assert!(allowed.status.success(), "{allowed:?}");
+}

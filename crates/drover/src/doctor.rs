@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use console::style;
 use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database, examine_keys};
-use drover_exec::{NoBlobs, Shells};
+use drover_exec::{NoBlobs, Shells, SshError, ssh_version};
 use drover_helper::{Ansible, Helper};
 use drover_inventory::Inventory;
 use drover_model::MASTER;
@@ -61,6 +61,7 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
             chart.note("guards", examine_guards(&settings))?;
             chart.note("secrets", examine_keys(&settings).await)?;
             chart.note("ansible", examine_ansible(&settings))?;
+            chart.note("ssh", [examine_ssh()])?;
             chart.note("broker", examine_broker(&settings).await)?;
             match settings.inventory.as_ref().map(Inventory::load).transpose() {
                 Ok(inventory) => {
@@ -130,6 +131,18 @@ fn examine_ansible(settings: &Settings) -> Vec<Finding> {
         }
         Err(cause) => {
             vec![Finding::problem(cause, "Install ansible-core 2.14 or later, or correct ansible.python.")]
+        }
+    }
+}
+
+fn examine_ssh() -> Finding {
+    match ssh_version() {
+        Ok(version) => Finding::fine(version),
+        Err(error @ SshError::TooOld { .. }) => {
+            Finding::problem(error, "Put a newer OpenSSH client on the PATH.")
+        }
+        Err(error) => {
+            Finding::warning(error, "Install the OpenSSH client. Without it only local nodes can be reached.")
         }
     }
 }

@@ -20,6 +20,7 @@ mod types;
 pub use catalog::{Catalog, SiteTypeError};
 pub use executor::{Approach, Blobs, Executor, Login, NoBlobs};
 pub use history::{Ahead, History};
+pub use link::{SshError, ssh_version};
 pub use selector::{Selector, SelectorError};
 pub use settings::{Fuel, Settings, SiteType};
 pub use shells::{Checkup, Shells};

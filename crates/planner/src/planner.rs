@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_exec::{Catalog, Fuel};
+use drover_exec::{Catalog, Fuel, SshError, ssh_version};
 use drover_inventory::{Inventory, NEEDS_A_PLUGIN, SourceError};
-use drover_model::{ActionKind, DeploymentId, Origin, Plan, Rehearsal, Reporting, Target};
+use drover_model::{ActionKind, Connection, DeploymentId, Node, Origin, Plan, Rehearsal, Reporting, Target};
 use drover_nailgun::{CHAIN_RECEIVER, Context, Envelope, Unanswerable};
 use drover_playbook::{
     Compiled, Equipment, Home, Inputs, NEEDS_A_KEY, Options, Problems, Prompter, Selection, Submission,
@@ -194,9 +194,18 @@ impl Planner {
         })
     }
 
-    /// Holds the plan against the guards. Its terms must be complete.
+    /// Holds the plan against the guards, and this machine's `ssh`. Its terms must be complete.
     pub fn vetted(&self, mut plan: Plan, simulated: bool) -> Result<Plan, Refusal> {
         plan.terms.rehearsal = plan.terms.rehearsal.or(simulated.then_some(Rehearsal::Simulation));
+        // A program that the request names is not run before its time, so its login checks it.
+        let uses_ssh =
+            |node: &Node| matches!(&node.target.connection, Connection::Ssh(ssh) if ssh.program.is_none());
+        if !simulated
+            && plan.nodes.iter().any(uses_ssh)
+            && let Err(error @ SshError::TooOld { .. }) = ssh_version()
+        {
+            return Err(Refusal::new(error));
+        }
         self.warden.vet(&mut plan).map(|()| plan).map_err(Refusal::new)
     }
 

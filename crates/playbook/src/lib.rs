@@ -21,7 +21,7 @@ mod source;
 mod stored;
 mod submission;
 mod tree;
-mod vault;
+pub mod vault;
 mod words;
 mod world;
 

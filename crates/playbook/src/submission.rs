@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use crate::project::{Equipment, Home, folder_of, gather, tidy};
+use crate::project::{Equipment, Home, Wanted, folder_of, gather, tidy};
 use crate::{Compiled, Configuration, Inputs, Options, Problems, Selection, compile};
 
 /// Variables that name folders of the project.
@@ -21,6 +21,9 @@ pub struct Submission {
     #[serde(flatten)]
     selection: Selection,
     files: Bundle,
+    /// What has stayed behind because git ignores it, or because it lies outside the project.
+    #[serde(skip)]
+    pub left_out: String,
 }
 
 impl Submission {
@@ -55,35 +58,21 @@ impl Submission {
                 .filter(|above| absolute(playbook).starts_with(above))
                 .unwrap_or_else(|| absolute(folder_of(playbook)))
         };
-        let sources = selection.inventories.iter().filter(|source| source.exists());
-        let beside = sources
-            .clone()
-            .flat_map(|source| ["group_vars", "host_vars"].map(|name| folder_of(source).join(name)));
-        let others = paths
-            .into_iter()
-            .chain(sources.cloned())
-            .chain(beside)
-            .chain(configuration.paths("LIBRARY"))
-            .chain(configuration.paths("FILTER_PLUGINS"));
-        let wanted = BTreeSet::from_iter(
-            selection
-                .playbooks
-                .iter()
-                .chain(&selection.on_failure)
-                .map(project)
-                .chain(others.map(|path| absolute(&path)))
-                .filter(|path| path.exists()),
-        );
-        let holds_all = |root: &&Path| root.is_dir() && wanted.iter().all(|path| path.starts_with(root));
+        let projects = selection.playbooks.iter().chain(&selection.on_failure).map(project);
+        let wanted = Wanted {
+            withheld: withheld.iter().map(|path| absolute(path)).collect(),
+            ..wanted(projects.collect(), paths, &selection.inventories, &configuration, absolute)
+        };
+        let tops = wanted.tops();
+        let holds_all = |root: &&Path| root.is_dir() && tops.iter().all(|path| path.starts_with(root));
         let root =
-            wanted.first().and_then(|first| first.ancestors().find(holds_all)).unwrap_or(&here).to_owned();
-        let files = gather(&root, &wanted, &Vec::from_iter(withheld.iter().map(|path| absolute(path))))?;
+            tops.first().and_then(|first| first.ancestors().find(holds_all)).unwrap_or(&here).to_owned();
+        let gathered = gather(&root, &wanted)?;
 
         // A path that leads into the snapshot must do so on the daemon too.
         let inside = |path: &Path| {
-            let is_packed = |whole: &PathBuf| {
-                wanted.iter().any(|wanted| whole.starts_with(wanted) || wanted.starts_with(whole))
-            };
+            let is_packed =
+                |whole: &PathBuf| tops.iter().any(|top| whole.starts_with(top) || top.starts_with(whole));
             Some(absolute(path))
                 .filter(is_packed)
                 .and_then(|whole| Some(Path::new(".").join(whole.strip_prefix(&root).ok()?)))
@@ -113,7 +102,7 @@ impl Submission {
             )
             .join(":");
         }
-        Ok(Self { selection, files })
+        Ok(Self { selection, files: gathered.files, left_out: gathered.left_out })
     }
 
     pub fn digests(&mut self) -> BTreeSet<Digest> {
@@ -141,6 +130,7 @@ impl Submission {
             Ok(Self {
                 selection: serde_json::from_value(parts.collect::<serde_json::Result<Json>>()?)?,
                 files,
+                left_out: String::new(),
             })
         };
         parse().map_err(|error: serde_json::Error| {
@@ -158,7 +148,7 @@ impl Submission {
     }
 
     pub fn into_inputs(self) -> Result<Inputs, SourceError> {
-        let Self { selection, files } = self;
+        let Self { selection, files, .. } = self;
         let is_outside = |path: &&PathBuf| path.is_absolute() || tidy(path).starts_with("..");
         match selection
             .playbooks
@@ -171,4 +161,30 @@ impl Submission {
             None => Ok(Inputs { home: Home::Snapshot { name: String::new(), files }, selection }),
         }
     }
+}
+
+/// `read` are the paths that planning has read. Of the places that the configuration names for collections and roles,
+/// those outside the project are the daemon's to have, but for the roles that are used.
+fn wanted(
+    mut projects: BTreeSet<PathBuf>,
+    read: BTreeSet<PathBuf>,
+    inventories: &[PathBuf],
+    configuration: &Configuration,
+    absolute: impl Fn(&Path) -> PathBuf,
+) -> Wanted {
+    projects.retain(|project| project.exists());
+    let existing =
+        |paths: Vec<PathBuf>| paths.into_iter().map(|path| absolute(&path)).filter(|path| path.exists());
+    let configured =
+        |settings: &[&str]| existing(settings.iter().flat_map(|name| configuration.paths(name)).collect());
+    let own = configured(&["ROLES_PATH", "COLLECTIONS_PATH", "VARS_PLUGINS"])
+        .filter(|path| projects.iter().any(|project| path.starts_with(project)));
+    let needed =
+        existing(Vec::from_iter(read)).chain(configured(&["LIBRARY", "FILTER_PLUGINS"])).chain(own).collect();
+    let with_variables = |source: &PathBuf| {
+        [source.clone(), folder_of(source).join("group_vars"), folder_of(source).join("host_vars")]
+    };
+    let sources = inventories.iter().filter(|source| source.exists());
+    let inventories = existing(sources.flat_map(with_variables).collect()).collect();
+    Wanted { projects, needed, inventories, withheld: Vec::new() }
 }

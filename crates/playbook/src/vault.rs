@@ -11,12 +11,12 @@ const ROUNDS: NonZeroU32 = NonZeroU32::new(10_000).unwrap();
 pub(crate) const NO_PASSWORD: &str = "is encrypted with Ansible Vault, and no password that was given opens it; \
     use --vault-password-file, --vault-id or --ask-vault-pass";
 
-pub(crate) fn is_sealed(content: &[u8]) -> bool {
+pub fn is_sealed(content: &[u8]) -> bool {
     content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).starts_with(HEADER)
 }
 
 /// As Ansible does, it tries every password, whatever id the text names. The error follows the text's name.
-pub(crate) fn open(sealed: &[u8], passwords: &[Secret]) -> Result<Vec<u8>, &'static str> {
+pub fn open(sealed: &[u8], passwords: &[Secret]) -> Result<Vec<u8>, &'static str> {
     let [salt, tag, ciphertext] = parts(sealed).ok_or("is encrypted with Ansible Vault, and is damaged")?;
     let decrypt = |Secret(password): &Secret| {
         let mut keys = [0; 80];
@@ -38,7 +38,7 @@ pub(crate) fn open(sealed: &[u8], passwords: &[Secret]) -> Result<Vec<u8>, &'sta
 }
 
 fn parts(sealed: &[u8]) -> Option<[Vec<u8>; 3]> {
-    let (header, body) = str::from_utf8(sealed).ok()?.trim_start().split_once('\n')?;
+    let (header, body) = str::from_utf8(sealed).ok()?.trim_start().split_once(['\n', '\r'])?;
     header.split(';').nth(2).filter(|cipher| cipher.trim() == "AES256")?;
     let body = hex::decode(body.split_whitespace().collect::<String>()).ok()?;
     body.splitn(3, |&byte| byte == b'\n')

@@ -225,6 +225,9 @@ pub(crate) struct ServerFlags {
     /// A file that holds a token [default: DROVER_TOKEN, or else the local daemon's]
     #[arg(long, value_name = "FILE", display_order = 102)]
     token_file: Option<PathBuf>,
+    /// Send the token and any passwords to another machine without TLS
+    #[arg(long, display_order = 103)]
+    allow_plain_http: bool,
 }
 
 impl ServerFlags {

@@ -3,10 +3,10 @@
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use drover_api::{Page, Paging, Problem};
 use drover_planner::{Settings, local_token_file, read_token};
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
@@ -48,19 +48,17 @@ impl Route {
 
 impl Connection {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
-        let own = format!("http://{}", reachable(settings.listen));
-        let address = settings.server.as_deref().unwrap_or(&own);
-        let server =
-            Url::parse(&if address.contains("://") { address.into() } else { format!("http://{address}") })
-                .with_context(|| format!("server: {address} is not an address"))?;
-        ensure!(
-            matches!(server.scheme(), "http" | "https"),
-            "server: {address} must begin with http:// or https://"
-        );
+        let server = match &settings.server {
+            Some(address) => named_server(address, settings.allow_plain_http)?,
+            None => Url::parse(&format!("http://{}", reachable(settings.listen)))?,
+        };
         let is_local = settings.server.is_none() || is_loopback(&server);
 
-        let mut http =
-            reqwest::Client::builder().connect_timeout(CONNECT_DEADLINE).read_timeout(SILENCE_DEADLINE);
+        // A redirect would take a submission's passwords along to wherever it leads.
+        let mut http = reqwest::Client::builder()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_DEADLINE)
+            .read_timeout(SILENCE_DEADLINE);
         if is_local {
             http = http.no_proxy();
         }
@@ -140,6 +138,30 @@ impl Connection {
     }
 }
 
+/// Every request has a token, and some have passwords, so none leaves this machine in clear unless that is allowed.
+fn named_server(address: &str, allows_plain_http: bool) -> Result<Url> {
+    let parse = |text: &str| Url::parse(text).with_context(|| format!("server: {address} is not an address"));
+    if !address.contains("://") {
+        let plain = parse(&format!("http://{address}"))?;
+        return if is_loopback(&plain) || allows_plain_http {
+            Ok(plain)
+        } else {
+            parse(&format!("https://{address}"))
+        };
+    }
+    let server = parse(address)?;
+    match server.scheme() {
+        "https" => Ok(server),
+        "http" if is_loopback(&server) || allows_plain_http => Ok(server),
+        "http" => bail!(
+            "server: {} would get the token and any passwords in clear; use https://, or --allow-plain-http on a \
+             network that you trust",
+            server.origin().ascii_serialization()
+        ),
+        _ => bail!("server: {address} must begin with http:// or https://"),
+    }
+}
+
 /// The local daemon's token is never sent to another machine.
 fn token(settings: &Settings, is_local: bool) -> Result<SecretString> {
     const ADVICE: &str = "set DROVER_TOKEN, or name a file with --token-file";
@@ -184,8 +206,21 @@ mod tests {
     }
 
     #[test]
+    fn an_address_without_a_scheme_means_https_unless_it_is_this_machines() {
+        for (address, url) in [
+            ("deploy.invalid:7440", "https://deploy.invalid:7440/"),
+            ("deploy.invalid:80", "https://deploy.invalid:80/"),
+            ("localhost.invalid", "https://localhost.invalid/"),
+            ("localhost:7440", "http://localhost:7440/"),
+            ("[::1]:7440", "http://[::1]:7440/"),
+        ] {
+            assert_eq!(named_server(address, false).unwrap().as_str(), url);
+        }
+    }
+
+    #[test]
     fn the_local_token_is_not_offered_to_another_machine() {
-        let refusal = Connection::new(&settings("http://deploy.invalid", None)).err().unwrap();
+        let refusal = Connection::new(&settings("https://deploy.invalid", None)).err().unwrap();
         assert!(refusal.to_string().starts_with("another machine's daemon needs a token"));
     }
 }

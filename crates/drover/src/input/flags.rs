@@ -7,6 +7,7 @@ use clap::{ArgAction, Args};
 use drover_inventory::{Disk, Files};
 use drover_playbook::{Configuration, Selection, find_configuration};
 
+use super::environment;
 use super::passwords::PasswordFlags;
 
 #[derive(Debug, Default, PartialEq, Args)]
@@ -109,8 +110,7 @@ impl PlaybookFlags {
             bail!("--step is not supported; use `pause` tasks, `drover_pause_after` or --start-at-task");
         }
         let trimmed = |tags: &[String]| tags.iter().map(|tag| tag.trim().to_owned()).collect();
-        let inherited = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let inherited = environment::for_a_run();
         let mut selection = Selection {
             playbooks: playbooks.to_vec(),
             inventories: inventories.to_vec(),
@@ -124,10 +124,8 @@ impl PlaybookFlags {
             diff: self.diff,
             flush_cache: self.flush_cache,
             configuration: find_configuration(),
-            environment: inherited
-                .filter(|(name, _)| name.starts_with("ANSIBLE_") && name != "ANSIBLE_CONFIG")
-                .chain(self.settings())
-                .collect(),
+            secrets: environment::credentials(&inherited),
+            environment: inherited.into_iter().chain(self.settings()).collect(),
             ..Selection::default()
         };
         let configuration = Configuration::read(

@@ -1,5 +1,6 @@
 //! The file that a user names: a request in JSON or YAML, or a playbook.
 
+mod environment;
 mod flags;
 mod passwords;
 
@@ -126,9 +127,15 @@ fn prompt() -> Option<Prompter<'static>> {
 
 pub(crate) fn pack(selection: Selection, withheld: &[PathBuf]) -> Result<Box<Submission>, Refusal> {
     let equipment = Equipment::new(drover_exec::playbook_actions(), None, PathBuf::new());
-    Submission::pack(selection, &Options { prompt: prompt(), ..Options::default() }, &equipment, withheld)
-        .map(Box::new)
-        .map_err(refusal)
+    let options = Options { prompt: prompt(), ..Options::default() };
+    let submission = Submission::pack(selection, &options, &equipment, withheld).map_err(refusal)?;
+    if !submission.left_out.is_empty() {
+        eprintln!(
+            "note: left out, since git ignores it or it lies outside the project: {}. A `!` line in .droverignore sends it.",
+            text::line(&submission.left_out)
+        );
+    }
+    Ok(Box::new(submission))
 }
 
 pub(crate) fn compile(planner: &Planner, selection: Selection) -> Result<Compiled, Refusal> {

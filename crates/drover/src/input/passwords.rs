@@ -1,17 +1,22 @@
 //! Passwords and other secrets: from files, from scripts, or typed.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use console::Term;
 use drover_inventory::tagged::harmless;
 use drover_inventory::{Disk, Files};
-use drover_model::Secret;
-use drover_playbook::{Configuration, Prompt, Selection};
+use drover_model::text::from_bytes;
+use drover_model::{Mask, Secret};
+use drover_playbook::{Configuration, Prompt, Selection, vault};
+
+const DEFAULT_LABEL: &str = "default";
+/// What Python strips from bytes.
+const SPACES: [char; 6] = [' ', '\t', '\n', '\r', '\x0b', '\x0c'];
 
 #[derive(Debug, Default, PartialEq, Args)]
 #[command(next_help_heading = "Secrets, for playbooks")]
@@ -43,43 +48,26 @@ pub(super) struct PasswordFlags {
 }
 
 impl PasswordFlags {
-    /// Gives the files that were read.
+    /// Gives the files that hold passwords.
     pub(super) fn read(
         &self,
         configuration: &Configuration,
         selection: &mut Selection,
     ) -> anyhow::Result<Vec<PathBuf>> {
-        let (mut files, asks) =
-            (Vec::new(), |flag: bool, setting| flag || configuration.flag(setting) == Some(true));
-        let mut read = |file: &Path, label: Option<&str>| {
-            from_file(file, label).inspect(|_| files.push(file.to_owned()))
-        };
-        for id in configuration.words("VAULT_IDENTITY_LIST").iter().chain(&self.vault_id) {
-            let (label, source) =
-                id.split_once('@').map_or((None, id.as_str()), |(label, source)| (Some(label), source));
-            let password = if source == "prompt" {
-                typed(&format!("Vault password ({})", label.unwrap_or("default")))
-            } else {
-                read(&home_expanded(source), label)
-            };
-            selection.vault_passwords.push(password?);
-        }
-        for file in configuration.paths("VAULT_PASSWORD_FILE").iter().chain(&self.vault_password_file) {
-            selection.vault_passwords.push(read(file, None)?);
-        }
-        selection.vault_passwords.extend(
-            asks(self.ask_vault_pass, "ASK_VAULT_PASS").then(|| typed("Vault password")).transpose()?,
-        );
-        selection
-            .vault_passwords
-            .iter_mut()
-            .for_each(|password| password.0 = password.0.trim_ascii().to_owned());
-        let mut password = |asks: bool, prompt, file: &Option<PathBuf>, setting| match file
-            .clone()
-            .or(configuration.paths(setting).pop())
-        {
-            _ if asks => typed(prompt).map(Some),
-            file => file.map(|file| read(&file, None)).transpose(),
+        let asks = |flag: bool, setting| flag || configuration.flag(setting) == Some(true);
+        let sources = self.vault_sources(configuration, asks(self.ask_vault_pass, "ASK_VAULT_PASS"));
+        selection.vault_passwords = vault_passwords(&sources)?;
+        let mut files = Vec::from_iter(sources.into_iter().filter_map(|source| source.file));
+
+        let mut password = |asks: bool, prompt, flag: &Option<PathBuf>, setting| {
+            let named = Vec::from_iter(
+                configuration.paths(setting).into_iter().chain(flag.as_deref().map(home_expanded)),
+            );
+            files.extend(named.clone());
+            match named.last() {
+                _ if asks => typed(prompt).map(Some),
+                file => file.map(|file| login_password(file)).transpose(),
+            }
         };
         selection.ssh_password = password(
             asks(self.ask_pass, "ASK_PASS"),
@@ -102,44 +90,134 @@ impl PasswordFlags {
                     "--secret number {number}: expected NAME=@FILE, since a process list would show a value"
                 )
             })?;
-            let text = Disk::default().text(&home_expanded(file))?.trim_end_matches('\n').to_owned();
-            selection.variables.insert(name.to_owned(), harmless(text.as_str().into()));
-            selection.secrets.push(Secret(text));
-            files.push(home_expanded(file));
+            let file = home_expanded(Path::new(file));
+            let value = Secret(Disk::default().text(&file)?.trim_end_matches('\n').to_owned());
+            ensure!(
+                can_be_masked(&value),
+                "--secret {name}: {} has no line of 6 characters or more, so it could not be masked; \
+                 use a longer secret, or give it with -e to tasks that have no_log",
+                file.display()
+            );
+            selection.variables.insert(name.to_owned(), harmless(value.0.as_str().into()));
+            selection.secrets.push(value);
+            files.push(file);
         }
         Ok(files)
     }
+
+    /// In Ansible's order, which counts where one password's file is encrypted with another.
+    fn vault_sources(&self, configuration: &Configuration, asks: bool) -> Vec<VaultSource> {
+        let of_id = |id: &String| {
+            let (label, source) =
+                id.split_once('@').map_or((None, id.as_str()), |(label, source)| (Some(label), source));
+            let file = (source != "prompt").then(|| home_expanded(Path::new(source)));
+            VaultSource { label: label.filter(|label| !label.is_empty()).map(str::to_owned), file }
+        };
+        let (ids, files) =
+            (configuration.words("VAULT_IDENTITY_LIST"), configuration.paths("VAULT_PASSWORD_FILE"));
+        let files = self.vault_password_file.iter().chain(&files).map(|file| Some(home_expanded(file)));
+        let unlabelled = files
+            .chain(asks.then_some(None))
+            .map(|file| VaultSource { label: Some(DEFAULT_LABEL.to_owned()), file });
+        ids.iter().chain(&self.vault_id).map(of_id).chain(unlabelled).collect()
+    }
+}
+
+struct VaultSource {
+    label: Option<String>,
+    /// Without one, the password is typed.
+    file: Option<PathBuf>,
+}
+
+/// As in Ansible, a file that gives no password is only a warning while another source does give one.
+fn vault_passwords(sources: &[VaultSource]) -> anyhow::Result<Vec<Secret>> {
+    let (mut passwords, mut failures) = (Vec::new(), Vec::new());
+    for VaultSource { label, file } in sources {
+        let Some(file) = file else {
+            let label = label.as_deref().filter(|&label| label != DEFAULT_LABEL);
+            let Secret(line) =
+                typed(&label.map_or("Vault password".to_owned(), |it| format!("Vault password ({it})")))?;
+            passwords.push(Secret(line.trim_matches(SPACES).to_owned()));
+            continue;
+        };
+        match vault_password(file, label.as_deref(), &passwords) {
+            Ok(password) => passwords.push(password),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    let fatal = failures.pop_if(|_| passwords.is_empty());
+    super::warn(&Vec::from_iter(failures.iter().map(|failure| format!("{failure:#}"))));
+    fatal.map_or(Ok(passwords), Err)
+}
+
+/// A script whose name ends in `-client` is told the label. A file may itself be encrypted, with an `earlier` password.
+fn vault_password(file: &Path, label: Option<&str>, earlier: &[Secret]) -> anyhow::Result<Secret> {
+    let is_client = file.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
+    let arguments =
+        Vec::from_iter(label.filter(|_| is_client).into_iter().flat_map(|label| ["--vault-id", label]));
+    let mut content = content_of(file, &arguments)?;
+    if vault::is_sealed(content.as_bytes()) {
+        let opened = vault::open(content.as_bytes(), earlier)
+            .map_err(|problem| anyhow!("{} {problem}", file.display()))?;
+        content = from_bytes(&opened);
+    }
+    password_in(&content, file)
+}
+
+fn login_password(file: &Path) -> anyhow::Result<Secret> {
+    let content = content_of(file, &[])?;
+    ensure!(
+        !content.contains('\0'),
+        "{}: a login's password cannot hold a NUL; save the file as UTF-8",
+        file.display()
+    );
+    password_in(&content, file)
+}
+
+/// To Ansible a password is bytes. A file that can be run is a script, and only another loses the white space around it.
+fn content_of(file: &Path, arguments: &[&str]) -> anyhow::Result<String> {
+    if file == Path::new("-") {
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes).context("cannot read a password from standard input")?;
+        return Ok(from_bytes(&bytes));
+    }
+    if !std::fs::metadata(file).is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+    {
+        let bytes = std::fs::read(file).with_context(|| format!("{}: cannot be read", file.display()))?;
+        return Ok(from_bytes(&bytes).trim_matches(SPACES).to_owned());
+    }
+    let mut script = Command::new(std::path::absolute(file)?);
+    let output = script.args(arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let output = output
+        .with_context(|| format!("cannot run {}; if it is no script, take its x bit away", file.display()))?;
+    ensure!(output.status.success(), "{} gave no password: {}", file.display(), output.status);
+    Ok(from_bytes(&output.stdout))
+}
+
+fn password_in(content: &str, file: &Path) -> anyhow::Result<Secret> {
+    let password = content.trim_matches(['\r', '\n']);
+    ensure!(!password.is_empty(), "{}: the password is empty", file.display());
+    if password.starts_with('\u{feff}') {
+        super::warn(&[format!(
+            "{}: its byte order mark is part of the password, as it is to Ansible",
+            file.display()
+        )]);
+    }
+    Ok(Secret(password.to_owned()))
+}
+
+fn can_be_masked(secret: &Secret) -> bool {
+    let mut shown = secret.0.clone();
+    Mask::new(std::slice::from_ref(secret)).hide(&mut shown);
+    shown != secret.0
 }
 
 /// A shell does not expand a `~` in the middle of a word.
-fn home_expanded(path: &str) -> PathBuf {
-    path.strip_prefix("~/")
+fn home_expanded(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
         .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
         .unwrap_or_else(|| path.into())
-}
-
-/// As in Ansible, a file that can be run is a script, and one whose name ends in `-client` is told the label.
-fn from_file(file: &Path, label: Option<&str>) -> anyhow::Result<Secret> {
-    let text = if file == Path::new("-") {
-        std::io::read_to_string(std::io::stdin())?
-    } else if std::fs::metadata(file)
-        .is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
-    {
-        let is_client = file.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
-        let mut script = Command::new(std::path::absolute(file)?);
-        script.args(is_client.then(|| ["--vault-id", label.unwrap_or("default")]).into_iter().flatten());
-        let output = script.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
-        let output = output.with_context(|| {
-            format!("cannot run {}; if it is no script, take its x bit away", file.display())
-        })?;
-        ensure!(output.status.success(), "{} gave no password: {}", file.display(), output.status);
-        drover_model::text::from_bytes(&output.stdout)
-    } else {
-        Disk::default().text(file)?
-    };
-    let password = text.trim_matches(['\r', '\n']);
-    ensure!(!password.is_empty(), "{}: the password is empty", file.display());
-    Ok(Secret(password.to_owned()))
 }
 
 fn typed(prompt: &str) -> anyhow::Result<Secret> {

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::login::log_in;
 use super::obstacle::last_words;
-use super::ssh;
+use super::{openssh, ssh};
 use crate::settings::Settings;
 
 /// What `ssh` says of a key that has changed, or that it may not learn.
@@ -38,7 +38,10 @@ pub(crate) async fn forget(target: &Target) -> Result<(), String> {
 /// Logs in once, and keeps the node's key if none is known. One that differs from a known key is still refused.
 pub(crate) async fn learn(target: &Target, settings: &Settings) {
     let Connection::Ssh(ssh) = &target.connection else { return };
-    let connection = Connection::Ssh(with_argument(ssh, "-oStrictHostKeyChecking=accept-new"));
+    // `accept-new` is as old as the first of those. With a key that differs, `no` sends no password and keeps nothing.
+    let accepts_new = openssh::newer_options(ssh).await.is_ok_and(|known| !known.is_empty());
+    let checking = format!("-oStrictHostKeyChecking={}", if accepts_new { "accept-new" } else { "no" });
+    let connection = Connection::Ssh(with_argument(ssh, &checking));
     let _turn = KNOWN_HOSTS.lock().await;
     let _the_next_login_tells = log_in(&Target { connection, ..Target::LOCAL }, settings).await;
 }

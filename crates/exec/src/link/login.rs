@@ -4,8 +4,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use drover_model::{Boot, Connection, Target, is_private_variable};
-use rustix::io::Errno;
+use drover_model::{Boot, Connection, Target, is_private_variable, text};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
@@ -13,6 +12,7 @@ use tokio::time::timeout;
 
 use super::frames::Frames;
 use super::obstacle::{LoginError, Obstacle, diagnose, last_words};
+use super::openssh::SshError;
 use super::{shell, ssh};
 use crate::settings::Settings;
 
@@ -48,7 +48,7 @@ pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Sessi
     let mut reached = None;
     let greeting = async {
         // A shell reads ahead, so whatever is meant for the next shell waits until that one has spoken.
-        input.write_all(shell::greeting(&tag, target).as_bytes()).await?;
+        input.write_all(&text::to_bytes(shell::greeting(&tag, target))).await?;
         let hello = frames.next().await?;
         let mut words = hello.splitn(4, ' ').skip(1).map(str::to_owned);
         let [boot_id, machine_id, home] = std::array::from_fn(|_| words.next().unwrap_or_default());
@@ -83,25 +83,21 @@ pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Sessi
 
 async fn spawn(connection: &Connection) -> Result<(Process, ChildStdin, ChildStdout), LoginError> {
     let mut command = match connection {
-        Connection::Local => Command::new("/bin/sh"),
-        Connection::Ssh(ssh) => ssh::command(ssh).await.map_err(|error| LoginError {
-            kind: Obstacle::Shortage,
-            cause: format!("cannot give ssh its password: {error}"),
-        })?,
+        Connection::Local => {
+            let mut shell = Command::new("/bin/sh");
+            // That keeps Ctrl-C away from it.
+            shell.process_group(0);
+            shell
+        }
+        Connection::Ssh(ssh) => ssh::command(ssh).await?,
     };
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_private_variable(name)) {
         command.env_remove(name);
     }
-    // Its own process group keeps Ctrl-C away from it. It exits when its input closes, however drover ends.
-    command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // It exits when its input closes, however drover ends.
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let program = command.as_std().get_program().display().to_string();
-    let failed = |error: io::Error| LoginError {
-        kind: match Errno::from_io_error(&error) {
-            Some(Errno::MFILE | Errno::NFILE | Errno::AGAIN | Errno::NOMEM) => Obstacle::Shortage,
-            _ => Obstacle::Refused,
-        },
-        cause: format!("cannot run {program}: {error}"),
-    };
+    let failed = |cause| LoginError::from(SshError::Unstartable { program: program.clone(), cause });
     let mut child = command.spawn().map_err(failed)?;
     let (Some(input), Some(output), Some(errors)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -117,7 +113,8 @@ async fn complaints(mut errors: ChildStderr) -> String {
     while errors.read_buf(&mut kept).await.is_ok_and(|count| count > 0) {
         kept.drain(..kept.len().saturating_sub(COMPLAINT_BYTES));
     }
-    String::from_utf8_lossy(&kept).into_owned()
+    // What `ssh` and the login shell said on the way in has no part in a later failure.
+    String::from_utf8_lossy(&kept).rsplit(shell::LOGGED_IN).next().unwrap_or_default().to_owned()
 }
 
 impl Process {

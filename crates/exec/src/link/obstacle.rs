@@ -1,6 +1,9 @@
 //! Why a login failed, read from what `ssh` and its jump hosts have said.
 
 use drover_model::{Boot, text};
+use rustix::io::Errno;
+
+use super::openssh::SshError;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]
@@ -21,6 +24,22 @@ pub(crate) enum Obstacle {
     /// The node answered, from this boot, but `sudo` said no.
     Sudo(Boot),
 }
+
+impl From<SshError> for LoginError {
+    fn from(error: SshError) -> Self {
+        let kind = match &error {
+            SshError::Unstartable { cause, .. } => match Errno::from_io_error(cause) {
+                Some(Errno::MFILE | Errno::NFILE | Errno::AGAIN | Errno::NOMEM) => Obstacle::Shortage,
+                _ => Obstacle::Refused,
+            },
+            SshError::TooOld { .. } => Obstacle::Refused,
+        };
+        Self { kind, cause: error.to_string() }
+    }
+}
+
+/// How the notices begin that `ssh` gives on logins that work too: of a new host key, and of an old key exchange.
+const NOTICES: [&str; 2] = ["Warning: Permanently added ", "** "];
 
 /// By falling rank. A jump host's `ssh` gives the real cause first, and the outer one then adds only that the
 /// connection was closed, so that counts for least.
@@ -62,6 +81,8 @@ const SIGNS: [(Obstacle, &[&str]); 4] = [
 
 /// `status` is that of `ssh`, which keeps 255 for its own failures.
 pub(super) fn diagnose(status: Option<i32>, said: &str) -> LoginError {
+    let is_a_notice = |line: &str| NOTICES.iter().any(|start| line.starts_with(start));
+    let said = &String::from_iter(said.split_inclusive('\n').filter(|line| !is_a_notice(line)));
     if let Some(status @ 0..255) = status {
         let cause =
             format!("the login ended with status {status} before a shell answered. {}", last_words(said));
@@ -108,6 +129,13 @@ mod tests {
             let error = diagnose(Some(255), &format!("{jump_says}\r\n{CLOSED}"));
             assert_eq!((error.kind, error.cause.as_str()), (kind, jump_says));
         }
+    }
+
+    #[test]
+    fn notices_are_no_part_of_a_cause() {
+        let said = "Warning: Permanently added 'web1' (ED25519) to the list of known hosts.\r\n\
+            ** The server may need to be upgraded.\r\nme@web1: Permission denied (publickey).\r\n";
+        assert_eq!(diagnose(Some(255), said).cause, "me@web1: Permission denied (publickey).");
     }
 
     #[test]

@@ -11,6 +11,8 @@ use crate::sh::{compact, quote};
 
 /// Follows a command's own output, with the name of its record after it.
 pub(crate) const END_OF_OUTPUT: &str = "\x1eend of ";
+/// On standard error, it ends what was printed before the shell began to become another user.
+pub(super) const LOGGED_IN: &str = "\x1elogged in\n";
 
 static LOGIN: LazyLock<String> = LazyLock::new(|| compact(include_str!("login.sh")));
 static NODE: LazyLock<String> = LazyLock::new(|| {
@@ -83,7 +85,8 @@ fn become_user(
             )
         }
     };
-    format!("[ \"$(id -un)\" = {user} ] || {{ {switch}; }}\n{greet}\n")
+    let logged_in = quote(LOGGED_IN);
+    format!("[ \"$(id -un)\" = {user} ] || {{ printf %s {logged_in} >&2; {switch}; }}\n{greet}\n")
 }
 
 pub(super) fn functions(settings: &Settings, tag: &str, boot: &Boot) -> String {

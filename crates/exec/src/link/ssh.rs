@@ -1,29 +1,30 @@
 //! The command line of `ssh`.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
 
-use drover_model::Ssh;
+use drover_model::{Ssh, text};
 use rustix::fs::{MemfdFlags, memfd_create};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
+
+use super::openssh::{self, SshError};
 
 /// These undo what a user's ssh_config may say for the sake of interactive logins, and keep `ssh` telling why it fails.
 const NEEDED: [&str; 9] = [
     "-oBatchMode=yes",
     "-oControlMaster=no",
+    "-oControlPersist=no",
     "-oExitOnForwardFailure=no",
     "-oForwardX11=no",
     "-oLogLevel=INFO",
     "-oPermitLocalCommand=no",
-    "-oRemoteCommand=none",
     "-oRequestTTY=no",
     "-oVisualHostKey=no",
 ];
-/// The same, for options that OpenSSH has from 8.7 on. An older one refuses them, and so cannot have them set.
-const NEEDED_WHERE_KNOWN: [&str; 3] =
-    ["-oForkAfterAuthentication=no", "-oSessionType=default", "-oStdinNull=no"];
 const DEFAULTS: [&str; 3] = ["-oConnectTimeout=15", "-oServerAliveInterval=10", "-oServerAliveCountMax=3"];
 
 /// The flags that outrank those options, wherever they stand.
@@ -31,48 +32,59 @@ const UNWANTED_FLAGS: &str = "fnNqty";
 const FLAGS_WITH_A_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 
 /// `ssh` keeps the first value of an option, so what drover needs comes before the user's, and its defaults after.
-pub(super) async fn command(ssh: &Ssh) -> io::Result<Command> {
-    let mut command = Command::new(ssh.program.as_deref().unwrap_or("ssh"));
+///
+/// It gets a process group of its own, which keeps Ctrl-C away from it, and which `askpass.sh` may end.
+pub(super) async fn command(ssh: &Ssh) -> Result<Command, SshError> {
+    let (program, newer_options) = (openssh::program(ssh), openssh::newer_options(ssh).await?);
+    let mut command = without_terminal(program);
     command.args(ssh.password.iter().flat_map(|_| ["-oBatchMode=no", "-oNumberOfPasswordPrompts=1"]));
-    command.args(NEEDED).args(if knows_newer_options().await { &NEEDED_WHERE_KNOWN[..] } else { &[] });
+    command.args(NEEDED).args(newer_options);
     command.args(ssh.port.map(|port| format!("-p{port}")));
     command.args(ssh.user.iter().flat_map(|user| ["-l", user]));
     command.args(ssh.private_key_file.iter().flat_map(|file| ["-i", file]));
     command.args(without_unwanted_flags(&ssh.arguments)).args(DEFAULTS);
     // Every login shell understands this much, tcsh and fish included.
-    command.args(["--", &ssh.host, "exec /bin/sh"]);
-    // No option reaches the `ssh` of a jump host. This makes its questions fail at once, as in batch mode.
-    command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
-    if let Some(password) = &ssh.password {
-        command.env("SSH_ASKPASS", password_teller().await?).env("SSH_ASKPASS_ANSWER", &password.0);
+    let last_arguments = [&ssh.host, "exec /bin/sh"];
+    command.arg("--").args(last_arguments);
+    if !openssh::login_shell_runs_commands().await {
+        command.env("SHELL", "/bin/sh");
     }
+
+    let askpass =
+        askpass().await.map_err(|cause| SshError::Unstartable { program: program.to_owned(), cause })?;
+    command.env("SSH_ASKPASS", askpass).env("SSH_ASKPASS_ARGUMENTS", last_arguments.join(" "));
+    // Before 8.4, OpenSSH knows no SSH_ASKPASS_REQUIRE, and asks a program only with a display and no terminal.
+    command.env("SSH_ASKPASS_REQUIRE", "force");
+    command.env("DISPLAY", std::env::var_os("DISPLAY").unwrap_or_else(|| "none".into()));
+    match &ssh.password {
+        Some(password) => {
+            command.env("SSH_ASKPASS_ANSWER", OsString::from_vec(text::to_bytes(password.0.clone())))
+        }
+        None => command.env_remove("SSH_ASKPASS_ANSWER"),
+    };
     Ok(command)
 }
 
-/// A program for `ssh` to ask. It lives in memory, and answers no other question, such as whether to trust a host key.
-async fn password_teller() -> io::Result<String> {
-    const TELLER: &str =
-        "#!/bin/sh\ncase $1 in *[Pp]assword*) printf '%s\\n' \"$SSH_ASKPASS_ANSWER\" ;; *) exit 1 ;; esac\n";
+/// A new session is a new process group too. `setsid` would fork if it led one already.
+fn without_terminal(program: &str) -> Command {
+    let has_terminal = File::open("/dev/tty").is_ok();
+    let mut command = Command::new(if has_terminal { "setsid" } else { program });
+    if has_terminal {
+        command.args(["--", program]);
+    } else {
+        command.process_group(0);
+    }
+    command
+}
+
+/// The path of `askpass.sh`, which lives in memory.
+async fn askpass() -> io::Result<String> {
     static FILE: OnceCell<File> = OnceCell::const_new();
     let create = async || {
         let mut file = File::from(memfd_create("drover-askpass", MemfdFlags::CLOEXEC)?);
-        file.write_all(TELLER.as_bytes()).map(|()| file)
+        file.write_all(include_bytes!("askpass.sh")).map(|()| file)
     };
     Ok(format!("/proc/{}/fd/{}", std::process::id(), FILE.get_or_try_init(create).await?.as_raw_fd()))
-}
-
-async fn knows_newer_options() -> bool {
-    static KNOWS: OnceCell<bool> = OnceCell::const_new();
-    let ask = async || {
-        let asked = Command::new("ssh")
-            .args(["-G", "-F/dev/null"])
-            .args(NEEDED_WHERE_KNOWN)
-            .arg("any")
-            .output()
-            .await;
-        asked.map(|output| output.status.success())
-    };
-    KNOWS.get_or_try_init(ask).await.is_ok_and(|knows| *knows)
 }
 
 fn without_unwanted_flags(arguments: &[String]) -> Vec<String> {

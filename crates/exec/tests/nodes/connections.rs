@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::num::NonZeroUsize;
 
 use drover_exec::{Executor, Settings};
-use drover_model::{Connection, NodeIx, Target};
-use drover_testkit::{Host, wait_for, wait_for_async};
+use drover_model::{Connection, NodeIx, Secret, Target};
+use drover_testkit::{Host, Quirk, wait_for, wait_for_async};
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -76,8 +76,9 @@ async fn one_connection_serves_all_attempts_and_closes_when_idle() {
 fn through_a_jump(host: &Host, jump_options: &str, flags: &[&str]) -> Target {
     let (mut ssh, port) = (host.ssh(), host.address().port());
     let (config, key) = (ssh.arguments.join(" "), ssh.private_key_file.as_deref().unwrap_or_default());
-    let jump =
-        format!("-oProxyCommand=ssh {jump_options} {config} -i {key} -p {port} -W 127.0.0.1:{port} root@%h");
+    let jump = format!(
+        "-oProxyCommand=ssh {jump_options} {config} -i {key} -p {port} -W 127.0.0.1:{port} -oUser=root %h"
+    );
     ssh.arguments.extend(flags.iter().map(|&flag| flag.to_owned()).chain([jump]));
     Target { connection: Connection::Ssh(ssh), ..Target::LOCAL }
 }
@@ -121,4 +122,42 @@ async fn what_is_meant_for_interactive_logins_is_overridden() {
         settings(),
     );
     assert_eq!(rig.run_shell("echo through").await.output, "through\n");
+}
+
+/// Its user `app` logs in with a password.
+fn with_password(host: &Host, mut target: Target) -> Target {
+    host.run("echo app:plain-words | chpasswd -c SHA512");
+    if let Connection::Ssh(ssh) = &mut target.connection {
+        (ssh.user, ssh.password) = (Some("app".to_owned()), Some(Secret("plain-words".to_owned())));
+        ssh.arguments.push("-oPubkeyAuthentication=no".to_owned());
+    }
+    target
+}
+
+#[tokio::test]
+async fn only_the_node_is_sent_a_password_and_its_jump_host_not_even_an_empty_one() {
+    let host = Host::start();
+    let asking = through_a_jump(&host, "-l app -oPubkeyAuthentication=no", &[]);
+    let targets = vec![
+        asking.clone(),
+        with_password(&host, asking),
+        with_password(&host, through_a_jump(&host, "", &[])),
+    ];
+    let rig = Rig::new(targets, host.target(), settings());
+    for node in [0, 1] {
+        let cause = rig.shells.probe(rig.login(NodeIx(node))).await.unwrap_err();
+        assert!(cause.contains("a jump host asks \"app@"), "{cause}");
+    }
+    let log = host.run("cat /run/sshd.log");
+    assert!(!log.contains("password for") && !log.contains("Failed none"), "{log}");
+    assert_eq!(rig.shells.probe(rig.login(NodeIx(2))).await.unwrap().home, "/home/app");
+}
+
+#[tokio::test]
+async fn a_refusal_of_sudo_has_nothing_that_was_printed_on_the_way_in() {
+    let host = Host::with(&[Quirk::Unprivileged, Quirk::Banner]);
+    host.run("sed -i 's/NOPASSWD: //' /etc/sudoers");
+    let target = Target { run_as: Some("app".to_owned()), ..host.target() };
+    let cause = Rig::on(&host).shells.examine(&target).await.err().unwrap();
+    assert_eq!(cause, "cannot become app: sudo: a password is required");
 }

@@ -41,6 +41,27 @@ impl Compiler {
         self.seen.has_unknown_reader |=
             matches!(definition.route, Route::Plugin | Route::Late) || own_action == "include_vars";
         self.check_arguments(sketch, invocation);
+        self.note_source(&sketch.definition, invocation);
+    }
+
+    /// A snapshot must have the file or folder that such an action reads, even if git ignores it.
+    fn note_source(&self, definition: &Definition, invocation: &Invocation) {
+        let (source, kind) = match definition.action.rsplit('.').next() {
+            Some("assemble" | "copy" | "patch" | "synchronize" | "unarchive") => {
+                (invocation.get("src"), "files")
+            }
+            Some("include_vars") => {
+                (["file", "dir", "_raw_params"].iter().find_map(|key| invocation.get(key)), "vars")
+            }
+            _ => return,
+        };
+        let name = source.and_then(|entry| entry.value.as_str());
+        let Some(name) = name.filter(|name| !name.starts_with(['/', '~'])) else { return };
+        let folders = [&definition.search_path[..], std::slice::from_ref(&self.play.folder)].concat();
+        let project = self.project();
+        let mut places = places_for(&folders, kind, name).map(|path| project.relative(&path));
+        let found = places.find(|path| project.kind(path).is_some());
+        project.diary.lock().paths.extend(found);
     }
 
     /// Where ansible-core's action can stand in, it is for that one to complain.

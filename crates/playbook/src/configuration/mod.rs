@@ -29,6 +29,8 @@ enum Heed {
 const SETTINGS: &[(&str, &str, &str, Heed)] = &[
     ("INVENTORY", "defaults", "inventory", Heed::Paths(',')),
     ("ROLES_PATH", "defaults", "roles_path", Heed::Paths(':')),
+    ("COLLECTIONS_PATH", "defaults", "collections_paths", Heed::Paths(':')),
+    ("COLLECTIONS_PATH", "defaults", "collections_path", Heed::Paths(':')),
     ("LIBRARY", "defaults", "library", Heed::Paths(':')),
     ("REMOTE_USER", "defaults", "remote_user", Heed::Text),
     ("REMOTE_PORT", "defaults", "remote_port", Heed::Count),

@@ -2,6 +2,8 @@
 
 mod cache;
 mod files;
+mod gather;
+mod ignores;
 mod rivals;
 mod snapshot;
 
@@ -17,8 +19,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 pub(crate) use self::cache::Cache;
+pub(crate) use self::gather::{Wanted, gather};
 use self::snapshot::Unpacked;
-pub(crate) use self::snapshot::gather;
 use crate::actions::NodeActions;
 use crate::jinja::Jinja;
 use crate::source::Setup;

@@ -1,4 +1,4 @@
-//! A project's files as they were when it was submitted: gathered on one machine, and unpacked on another.
+//! A project's files as they were when it was submitted: how many there may be, and how a daemon unpacks them.
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions};
@@ -6,93 +6,16 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use drover_inventory::{Bundle, Packed, SourceError};
-use drover_model::Blob;
+use drover_inventory::{Bundle, Packed};
 
 use super::StoredFiles;
 
 /// A submission is held in memory while it is planned.
-const MAX_BYTES: u64 = 256 << 20;
-const MAX_FILES: usize = 50_000;
-const IGNORE_FILE: &str = ".droverignore";
+pub(super) const MAX_BYTES: u64 = 256 << 20;
+pub(super) const MAX_FILES: usize = 50_000;
 
-/// Packs `wanted`, which are files and whole folders below `root`, but none of `withheld`. All paths are absolute.
-pub(crate) fn gather(
-    root: &Path,
-    wanted: &BTreeSet<PathBuf>,
-    withheld: &[PathBuf],
-) -> Result<Bundle, SourceError> {
-    let (mut bundle, mut seen, mut bytes) = (Bundle::default(), BTreeSet::new(), 0);
-    for top in wanted {
-        if seen.contains(top) {
-            continue;
-        }
-        top.ancestors().skip(1).try_for_each(check_ignore_file)?;
-        let mut walk = ignore::WalkBuilder::new(top);
-        walk.standard_filters(false).parents(true).follow_links(true).add_custom_ignore_filename(IGNORE_FILE);
-        // A link that dangles, or that leads back up, has nothing to pack.
-        let is_harmless = |error: &ignore::Error| {
-            error.io_error().is_none_or(|error| error.kind() == io::ErrorKind::NotFound)
-        };
-        let left_out = withheld.to_vec();
-        let is_wanted = move |entry: &ignore::DirEntry| {
-            entry.file_name() != ".git"
-                && entry.file_name() != "__pycache__"
-                && !left_out.iter().any(|path| path == entry.path())
-        };
-        for entry in walk.filter_entry(is_wanted).build() {
-            let path = match entry {
-                Ok(entry) => entry.into_path(),
-                Err(error) if is_harmless(&error) => continue,
-                Err(error) => {
-                    return Err(SourceError::new(format!(
-                        "{error}; name it in {IGNORE_FILE} to leave it out"
-                    )));
-                }
-            };
-            let unreadable = |error: io::Error| {
-                SourceError::new(format!("cannot be read: {error}; name it in {IGNORE_FILE} to leave it out"))
-                    .in_file(&path)
-            };
-            let about = fs::metadata(&path).map_err(unreadable)?;
-            if about.is_dir() {
-                check_ignore_file(&path)?;
-            }
-            if path == root
-                || withheld.contains(&path)
-                || !(about.is_file() || about.is_dir())
-                || !seen.insert(path.clone())
-            {
-                continue;
-            }
-            bytes += if about.is_file() { about.len() } else { 0 };
-            if bytes > MAX_BYTES || seen.len() > MAX_FILES {
-                let problem = format!(
-                    "with this the project has {}; name what it does not need in {IGNORE_FILE}",
-                    too_much()
-                );
-                return Err(SourceError::new(problem).in_file(&path));
-            }
-            let blob =
-                about.is_file().then(|| fs::read(&path)).transpose().map_err(unreadable)?.map(Blob::new);
-            bundle.pack(
-                path.strip_prefix(root).unwrap_or(&path),
-                Packed { blob, mode: about.mode() & 0o777 },
-            )?;
-        }
-    }
-    Ok(bundle)
-}
-
-fn too_much() -> String {
+pub(super) fn too_much() -> String {
     format!("more than {} MiB or {MAX_FILES} files", MAX_BYTES >> 20)
-}
-
-/// The walk passes over what it cannot read there, and would then pack files that were meant to stay behind.
-fn check_ignore_file(folder: &Path) -> Result<(), SourceError> {
-    let file = Some(folder.join(IGNORE_FILE)).filter(|file| file.is_file());
-    let problem = file.and_then(|file| ignore::gitignore::GitignoreBuilder::new(folder).add(file));
-    problem.map_or(Ok(()), |problem| Err(SourceError::new(problem.to_string())))
 }
 
 /// When the last user of the folder drops this, the snapshot's files go. What tasks have written there stays.
@@ -157,40 +80,6 @@ impl Drop for Unpacked {
         if self.lock.try_lock().is_ok() {
             for path in self.paths.iter().rev().chain([&self.root]) {
                 let _is_not_the_snapshots = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use drover_testkit::Scratch;
-
-    use super::*;
-
-    fn packed(ignore_file: &str, content: &[u8]) -> Result<Vec<String>, SourceError> {
-        let home = Scratch::new();
-        home.write("site/play.yml", "");
-        home.write("site/own.key", "");
-        home.write(ignore_file, content);
-        let root = home.join("site");
-        let bundle = gather(&root, &[root.clone()].into(), &[])?;
-        Ok(bundle.entries().map(|(path, _)| path.to_owned()).collect())
-    }
-
-    #[test]
-    fn an_ignore_file_above_the_project_applies() {
-        for pattern in ["*.key", "/site/own.key"] {
-            assert_eq!(packed(IGNORE_FILE, pattern.as_bytes()).unwrap(), ["play.yml"], "{pattern}");
-        }
-    }
-
-    #[test]
-    fn an_ignore_file_that_cannot_be_read_whole_is_an_error() {
-        for file in [IGNORE_FILE, "site/.droverignore"] {
-            for content in [&b"# cl\xe9s\n*.key\n"[..], b"\xff\xfe*\0", b"*.{key"] {
-                let problem = packed(file, content).unwrap_err().to_string();
-                assert!(problem.contains(".droverignore: line 1"), "{problem}");
             }
         }
     }
