@@ -94,8 +94,17 @@ pub struct Overview {
     pub actions: Vec<Action>,
     /// The deployments that retry this one, oldest first.
     pub retries: Vec<DeploymentId>,
-    /// The deployment that its `--on-failure` has started.
+    /// The first of `rollbacks`.
     pub rollback: Option<DeploymentId>,
+    /// The deployments that its `--on-failure` has started.
+    #[serde(default)]
+    pub rollbacks: Vec<Rollback>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Rollback {
+    pub id: DeploymentId,
+    pub state: DeploymentState,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

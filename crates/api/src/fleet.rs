@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{Action, Time};
 
-/// Rehearsals leave no trace here. A host that no deployment has had has only its name.
+/// Rehearsals and harmless work leave no trace here. A host that no deployment has had has only its name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Host {
     pub uid: String,
@@ -17,10 +17,19 @@ pub struct Host {
     pub state: Option<NodeState>,
     pub at: Option<Time>,
     pub actor: Option<String>,
-    /// Those of the last deployment in which it ended ready, harmless and ad hoc ones apart.
+    /// Each from the last deployment that had this label, worked on the host and ended it ready.
     pub labels: BTreeMap<String, String>,
+    /// That deployment for each label, where it is known.
+    #[serde(default)]
+    pub labelled_by: BTreeMap<String, DeploymentId>,
     /// Its guards count it as down until it is repaired or released.
     pub broken: bool,
+    /// The deployment that last left it broken, and the task in which it failed there.
+    pub broken_in: Option<DeploymentId>,
+    pub failed_task: Option<String>,
+    /// Those that a deployment has notified and not run.
+    #[serde(default)]
+    pub owed_handlers: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -37,7 +46,7 @@ pub struct Guard {
     /// The freeze, or the lack of a window, that lets no unit begin.
     pub closed: Option<Hold>,
     pub down: Vec<DownHost>,
-    /// For room, for a window, for a thaw or for approvals. The oldest is first.
+    /// For room, a window, a thaw, approvals, or another deployment to be done with its hosts. The oldest is first.
     pub waiting: Vec<Waiter>,
     /// Its latest freezes and thaws, oldest first.
     pub actions: Vec<Action>,
@@ -59,7 +68,7 @@ pub struct Waiter {
     pub name: String,
     pub submitter: Option<String>,
     pub hold: Hold,
-    /// The guard's hosts that it asks room for. Empty before it has begun.
+    /// The guard's hosts that it asks for, where that is known.
     pub hosts: Vec<String>,
     pub since: Time,
 }

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 pub use deployment::{
     Action, Changes, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked,
-    Submitted, Update,
+    Rollback, Submitted, Update,
 };
 pub use fleet::{DownHost, Guard, Host, Undelivered, Waiter, Webhook};
 pub use node::{Claim, Delegation, Node, NodeHistory, Visit};

@@ -27,6 +27,11 @@ pub struct Node {
     pub failed_at: Option<Time>,
     /// How many of a playbook's tasks have changed something.
     pub changed: Option<u32>,
+    /// When its last task began. Null if nothing has worked on it.
+    pub worked_at: Option<Time>,
+    /// Those that were notified and had not passed when it ended. They count in `tasks_total`.
+    #[serde(default)]
+    pub owed_handlers: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -35,7 +40,7 @@ pub struct NodeHistory {
     pub claims: Vec<Claim>,
     /// The times that an operator released it.
     pub releases: Vec<Action>,
-    /// Newest first.
+    /// Newest first: by when they worked on it, or else by when they were accepted.
     pub deployments: Page<Visit>,
     /// The latest deployments that have run commands on it for other nodes, newest first.
     #[serde(default)]
@@ -52,6 +57,7 @@ pub struct Delegation {
     pub actor: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub accepted_at: Time,
+    pub began_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -74,5 +80,9 @@ pub struct Visit {
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
     pub accepted_at: Time,
+    /// Why it was submitted.
+    pub reason: Option<String>,
+    /// Why the deployment waits, or has failed.
+    pub obstacle: Option<String>,
     pub node: Node,
 }

@@ -40,7 +40,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     settings.rehearsal()?;
     let planner = Planner::new(&settings)?;
     planner.check_inventory()?;
-    planner.warden().read()?;
+    planner.guards().check()?;
     let store = settings.store().await?;
     let handle = Arc::new(Handle {
         planner: Arc::new(planner.with_store(store.clone())),
@@ -52,6 +52,11 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         wake_stop_answers: Notify::new(),
     });
     let mut surroundings = settings.surroundings(&handle.store, handle.planner.equipment())?;
+    let guards = handle
+        .planner
+        .guards()
+        .follow(handle.store.clone(), (!settings.simulate).then(|| handle.owner.clone()));
+    let guards = guards.map_err(|problem| SettingsError::invalid("guards", problem))?;
     let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&surroundings.executor))?;
     surroundings.observer = server.metrics();
     let publisher = broker.clone().map(Publisher::new).map(Arc::new);
@@ -77,7 +82,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
             owner.clone(),
             surroundings,
             Arc::clone(wake_supervisor),
-            !settings.simulate,
+            (!settings.simulate).then_some(guards),
         );
         let supervisor = tokio::select! {
             started = started => supervisor.insert(started?),

@@ -98,9 +98,8 @@ fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<Settin
 }
 
 fn examine_guards(settings: &Settings) -> Vec<Finding> {
-    match drover_planner::Warden::new(settings).and_then(|warden| warden.read()) {
+    match drover_planner::GuardLoader::new(settings).and_then(|guards| guards.check()) {
         Ok(guards) => guards
-            .list
             .iter()
             .map(|guard| {
                 Finding::fine(format!("{} has {}", guard.name, text::count(guard.hosts.len(), "host")))

@@ -25,6 +25,9 @@ pub(crate) struct TermFlags {
     /// Pass this guard, which is recorded and shown
     #[arg(long = "override", value_name = "GUARD", requires = "reason")]
     overrides: Vec<String>,
+    /// Count as the repair of each broken host that this works on and ends ready, whatever has broken it
+    #[arg(long)]
+    repair: bool,
 }
 
 impl TermFlags {
@@ -36,6 +39,7 @@ impl TermFlags {
             at: self.at.map(Into::into),
             not_after: self.not_after.map(Into::into),
             overrides: self.overrides.clone(),
+            repairs: self.repair,
             ..Terms::default()
         }
     }

@@ -5,16 +5,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_guard::{Guards, UnitKind};
 use drover_model::playbook::{Answer, Evaluator};
 use drover_model::{
     Boot, Command, DeploymentId, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program,
     Quorum, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why,
 };
 
-use crate::Guarded;
 use crate::graph::GraphScheduler;
 use crate::playbook::PlaybookScheduler;
-use crate::scheduler::{Decision, Scheduler, Ticket};
+use crate::scheduler::{Decision, Scheduler, Ticket, Unit};
 
 /// News from outside. Any of it may come late or twice.
 #[derive(Clone, Debug)]
@@ -23,6 +23,8 @@ pub enum Input {
     Begin,
     /// Its turn has come, and its nodes are its own.
     Admit,
+    /// The same, and it is going to mend these.
+    AdmitToRepair(Vec<NodeIx>),
     /// Its turn will not come, for this reason.
     Decline(String),
     Probed {
@@ -40,11 +42,14 @@ pub enum Input {
         number: u64,
         outcome: Outcome,
     },
-    /// The guards have made room for these nodes. Such answers are numbered from 1.
+    /// The guards let these units begin. Such answers are numbered from 1.
     Room {
         number: u32,
-        nodes: Vec<NodeIx>,
+        units: Vec<Unit>,
+        kept_broken: Vec<NodeIx>,
     },
+    /// It is to let other deployments have its nodes. These units wait for a repair.
+    Yield(Vec<Vec<NodeIx>>),
     /// A guard of its nodes asks for approvals.
     Quorum(Quorum),
     /// Commands are numbered from 1, and take effect in that order.
@@ -64,6 +69,7 @@ impl Input {
 pub struct Engine {
     ledger: Ledger,
     scheduler: Box<dyn Scheduler>,
+    guards: Arc<Guards>,
     drain_limit: Option<Duration>,
     /// The last turn was cut short, or there has been none since a replay.
     has_more: bool,
@@ -75,7 +81,13 @@ impl Engine {
             Program::Graph(graph) => Box::new(GraphScheduler::new(&plan, graph)),
             Program::Playbook(playbook) => Box::new(PlaybookScheduler::new(&plan, playbook)),
         };
-        Self { ledger: Ledger::new(id, plan), scheduler, drain_limit: None, has_more: true }
+        Self {
+            ledger: Ledger::new(id, plan),
+            scheduler,
+            guards: Arc::default(),
+            drain_limit: None,
+            has_more: true,
+        }
     }
 
     /// A playbook needs this before its first event, unless the engine is only to follow a journal.
@@ -84,9 +96,14 @@ impl Engine {
         self
     }
 
-    pub fn with_guarded(mut self, guarded: Guarded) -> Self {
-        self.scheduler.set_guarded(guarded);
-        self
+    pub fn goes_by(&self, guards: &Arc<Guards>) -> bool {
+        Arc::ptr_eq(guards, &self.guards) || guards.list.is_empty() && self.guards.list.is_empty()
+    }
+
+    /// Units that begin from now on go by these. For a large graph it takes a while.
+    pub fn set_guards(&mut self, guards: &Arc<Guards>) {
+        self.scheduler.set_guards(&self.ledger, guards);
+        (self.guards, self.has_more) = (Arc::clone(guards), true);
     }
 
     /// Turns a stop into a kill once it has waited this long.
@@ -96,7 +113,13 @@ impl Engine {
 
     /// One that has applied the same events, and asks its questions anew.
     pub fn duplicate(&self) -> Self {
-        Self { ledger: self.ledger.clone(), scheduler: self.scheduler.duplicate(), has_more: true, ..*self }
+        Self {
+            ledger: self.ledger.clone(),
+            scheduler: self.scheduler.duplicate(),
+            guards: Arc::clone(&self.guards),
+            has_more: true,
+            ..*self
+        }
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -129,7 +152,8 @@ impl Engine {
             Ok(observe(&engine.ledger, decision))
         };
         for input in inputs {
-            for event in self.interpret(input).into_iter().flatten() {
+            for event in self.admission(input).into_iter().chain(self.interpret(input).into_iter().flatten())
+            {
                 let _inputs_are_never_left = make(self, Decision::Record(event))?;
             }
         }
@@ -155,8 +179,26 @@ impl Engine {
     }
 
     /// The units that wait for the guards, in the order in which they would begin.
-    pub fn wanted_room(&self) -> Vec<Vec<NodeIx>> {
-        if self.ledger.may_begin_hosts() { self.scheduler.wanted_room(&self.ledger) } else { Vec::new() }
+    pub fn wanted_room(&self) -> Vec<Unit> {
+        let ledger = &self.ledger;
+        let is_due = |unit: &Unit| match unit.kind {
+            UnitKind::Begun => true,
+            UnitKind::Changing | UnitKind::Harmless if ledger.node(unit.first).running_task().is_some() => {
+                ledger.may_advance()
+            }
+            UnitKind::Changing | UnitKind::Harmless => ledger.may_begin_hosts(),
+        };
+        let is_open = !ledger.lacks_nodes() && ledger.stop().is_none() && !ledger.has_ended();
+        let mut units = if is_open { self.scheduler.wanted_room(ledger) } else { Vec::new() };
+        units.retain(is_due);
+        units
+    }
+
+    /// Whether no host is at work, or half way through its play.
+    pub fn is_idle(&self) -> bool {
+        self.ledger.busy_nodes() == 0
+            && self.ledger.may_begin_hosts()
+            && self.scheduler.is_at_rest(&self.ledger)
     }
 
     /// What a member is waiting for, or why it did not end ready.
@@ -174,18 +216,43 @@ impl Engine {
         self.ledger.has_ended().then(|| self.scheduler.remainder(&self.ledger))?
     }
 
-    /// The events that record an input, or none if it is stale.
+    /// The events that record the news that its nodes are its own.
+    fn admission(&self, input: &Input) -> Vec<Event> {
+        let (ledger, mut events) = (&self.ledger, Vec::new());
+        let first = match input {
+            Input::Admit if !ledger.has_ended() => &[][..],
+            Input::AdmitToRepair(nodes) if !ledger.has_ended() => nodes,
+            _ => return events,
+        };
+        events.extend((!ledger.has_begun()).then_some(Event::Began));
+        if ledger.lacks_nodes()
+            && ledger.stop().is_none()
+            && (ledger.is_admitted() || ledger.closing().is_none())
+        {
+            let nodes =
+                Vec::from_iter(first.iter().copied().filter(|&node| !ledger.node(node).state.is_final()));
+            events.extend((!nodes.is_empty()).then_some(Event::Prioritized { nodes }));
+            events.push(if ledger.is_admitted() { Event::Readmitted } else { Event::Admitted });
+        }
+        events
+    }
+
+    /// The events that record any other input, or none if it is stale.
     fn interpret(&mut self, input: &Input) -> [Option<Event>; 2] {
         let ledger = &self.ledger;
         let began = (!ledger.has_begun()).then_some(Event::Began);
         match input {
             _ if ledger.has_ended() => [None, None],
             Input::Begin => [began, None],
-            Input::Admit => {
-                let is_due = !ledger.is_admitted() && ledger.stop().is_none() && ledger.closing().is_none();
-                [began, is_due.then_some(Event::Admitted)]
+            Input::Admit | Input::AdmitToRepair(_) => [None, None],
+            Input::Decline(error) if !ledger.has_begun() => {
+                [Some(Event::Ended { error: Some(error.clone()) }), None]
             }
-            Input::Decline(error) => [began.map(|_| Event::Ended { error: Some(error.clone()) }), None],
+            Input::Decline(error) => {
+                let is_due = ledger.lacks_nodes() && ledger.stop().is_none();
+                [is_due.then(|| Event::Stopped(StopReason::Declined(error.clone()))), None]
+            }
+            Input::Yield(units) => [self.is_idle().then(|| Event::Yielded { units: units.clone() }), None],
             Input::Probed { node, found } => [self.scheduler.hear_probe(ledger, *node, found), None],
             Input::Answered { ticket, answer } => {
                 self.scheduler.hear_answer(ticket, answer);
@@ -195,10 +262,10 @@ impl Engine {
                 self.scheduler.hear_claim(refused);
                 [None, None]
             }
-            Input::Room { number, nodes } if *number == ledger.grants() + 1 && !nodes.is_empty() => {
-                let wanted = HashSet::<_>::from_iter(self.wanted_room().into_iter().flatten());
-                let (nodes, unused) = nodes.iter().partition(|node| wanted.contains(node));
-                [Some(Event::RoomTaken { nodes, unused }), None]
+            Input::Room { number, units, kept_broken }
+                if *number == ledger.grants() + 1 && !units.is_empty() =>
+            {
+                [Some(self.room_taken(units, kept_broken)), None]
             }
             Input::Quorum(quorum)
                 if quorum.guard.iter().any(|guard| !ledger.guards_consulted().contains(guard)) =>
@@ -217,6 +284,25 @@ impl Engine {
             Input::Command { number, command } => {
                 [(*number == ledger.commands_applied() + 1).then(|| Event::Commanded(command.clone())), None]
             }
+        }
+    }
+
+    /// Leave that is no longer wanted is not kept for later, since a guard may have closed by then.
+    fn room_taken(&self, units: &[Unit], kept_broken: &[NodeIx]) -> Event {
+        let wanted = self.wanted_room();
+        let (down, firsts): (HashSet<_>, HashSet<_>) = (
+            wanted.iter().flat_map(|unit| &unit.down).collect(),
+            wanted.iter().map(|unit| unit.first).collect(),
+        );
+        let (nodes, unused) = units.iter().flat_map(|unit| &unit.down).partition(|node| down.contains(node));
+        let visiting = units.iter().filter(|unit| firsts.contains(&unit.first));
+        Event::RoomTaken {
+            nodes,
+            unused,
+            kept_broken: kept_broken.iter().filter(|node| down.contains(node)).copied().collect(),
+            visits: visiting
+                .flat_map(|unit| unit.visits.iter().map(|guard| (unit.first, guard.clone())))
+                .collect(),
         }
     }
 
@@ -243,6 +329,8 @@ impl Engine {
                     deadline: attempt.deadline,
                     action: Some(Arc::clone(&attempt.action)),
                     run_as: attempt.run_as.clone(),
+                    // The first start has counted already.
+                    only_looks: true,
                     blobs: Vec::new(),
                     is_unstamped: false,
                 };
@@ -283,9 +371,11 @@ impl Engine {
     fn ending(&self) -> Option<Event> {
         let ledger = &self.ledger;
         match ledger.stop() {
-            None if ledger.open_nodes() > 0 => {
-                ledger.closing().filter(|_| self.scheduler.is_at_rest(ledger)).cloned().map(Event::Stopped)
-            }
+            None if ledger.open_nodes() > 0 => ledger
+                .closing()
+                .filter(|_| ledger.yielded().is_some() || self.scheduler.is_at_rest(ledger))
+                .cloned()
+                .map(Event::Stopped),
             _ if ledger.open_nodes() > 0 => None,
             Some(_) => Some(Event::Ended { error: ledger.reason() }),
             None => ledger.may_advance().then(|| Event::Ended { error: self.scheduler.error(ledger) }),

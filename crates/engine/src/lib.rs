@@ -10,5 +10,5 @@ mod why;
 
 pub use engine::{Engine, Input};
 pub use graph::{part_of_graph, units_of_graph};
-pub use scheduler::{Decision, Guarded, Question, Ticket};
+pub use scheduler::{Decision, Question, Ticket, Unit};
 pub use why::WAITS_FOR_ROOM;

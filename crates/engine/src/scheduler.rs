@@ -1,12 +1,31 @@
 //! The part of the engine that differs between graphs and playbooks.
 
+use std::sync::Arc;
+
+use drover_guard::{Guards, UnitKind};
 use drover_model::playbook::{Answer, Evaluator, Inquiry, Need};
 use drover_model::{
     Boot, Event, IllegalEvent, Ledger, Node, NodeIx, Plan, TaskIx, TaskState, Timestamp, Why,
 };
 
-/// The uids of the nodes that need room from a guard before they go down.
-pub type Guarded = std::sync::Arc<std::collections::HashSet<String>>;
+/// Work that needs the leave of guards to begin.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit {
+    /// One of its nodes, by which it is known.
+    pub first: NodeIx,
+    /// Those of its nodes that need room.
+    pub down: Vec<NodeIx>,
+    /// The guards of the hosts that it acts on without taking them down.
+    pub visits: Vec<String>,
+    pub kind: UnitKind,
+}
+
+impl Unit {
+    /// None without nodes.
+    pub(crate) fn of(down: Vec<NodeIx>, kind: UnitKind) -> Option<Self> {
+        Some(Self { first: *down.first()?, down, visits: Vec::new(), kind })
+    }
+}
 
 /// What the engine cannot find out by itself. The answer comes back as an [`Input`](crate::Input), and only what it
 /// decides is journalled, so an engine that has replayed the journal asks again.
@@ -60,10 +79,11 @@ pub(crate) trait Scheduler: Send + Sync {
 
     fn set_evaluator(&mut self, _evaluator: Box<dyn Evaluator>) {}
 
-    fn set_guarded(&mut self, guarded: Guarded);
+    /// They may change at any time.
+    fn set_guards(&mut self, ledger: &Ledger, guards: &Arc<Guards>);
 
-    /// The units that only a lack of room keeps from beginning, each with its nodes that need some.
-    fn wanted_room(&self, ledger: &Ledger) -> Vec<Vec<NodeIx>>;
+    /// The units that only their guards keep from beginning, and those that have begun without having been guarded.
+    fn wanted_room(&self, ledger: &Ledger) -> Vec<Unit>;
 
     /// Whether the hosts that have begun are as far as they can get while no other begins. It is asked only when
     /// [`next`](Self::next) has nothing to say.

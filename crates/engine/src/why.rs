@@ -13,7 +13,7 @@ pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) 
     if let Some(run) = status.running_task() {
         return running(ledger, run).into();
     }
-    match (status.state, &status.cause, ledger.reason()) {
+    let mut why = match (status.state, &status.cause, ledger.reason()) {
         (NodeState::Ready, ..) => "it has finished all its tasks".to_owned().into(),
         (NodeState::Error | NodeState::Stopped, Some(cause), _) => {
             scheduler.root_cause(ledger, node).unwrap_or_else(|| cause.to_string().into())
@@ -21,11 +21,18 @@ pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) 
         (NodeState::Stopped, None, Some(halt)) => format!("cut short: {halt}").into(),
         (_, _, Some(halt)) if !ledger.may_advance() => format!("no task may start: {halt}").into(),
         _ if !ledger.is_admitted() => "the deployment has not begun".to_owned().into(),
+        _ if ledger.lacks_nodes() => WAITS_FOR_ROOM.to_owned().into(),
         (NodeState::Pending, _, Some(halt)) if !ledger.may_begin_hosts() => {
             format!("no host may begin: {halt}").into()
         }
         _ => scheduler.wait(ledger, node),
+    };
+    if !status.owed_handlers.is_empty() {
+        let handlers = status.owed_handlers.join(", ");
+        why.summary +=
+            &format!("; these handlers were notified and have not run, and a retry runs them: {handlers}");
     }
+    why
 }
 
 fn running(ledger: &Ledger, run: &TaskRun) -> String {

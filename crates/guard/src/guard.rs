@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use drover_model::{Hold, HoldKind, Quorum, text};
+use drover_model::{Hold, HoldKind, Quorum, Target, text};
 
 use crate::{Situation, Window};
 
@@ -23,7 +23,11 @@ pub struct Guard {
 pub struct Guards {
     pub list: Vec<Guard>,
     /// The hosts of all of them.
-    pub hosts: Arc<HashSet<String>>,
+    pub hosts: HashSet<String>,
+    /// The address that the daemons' inventory gives each host, whether or not it is guarded.
+    pub addresses: Arc<HashMap<String, String>>,
+    /// A guarded host for each address that names a machine.
+    pub(crate) by_address: HashMap<String, String>,
 }
 
 impl Guard {
@@ -68,6 +72,10 @@ impl Guard {
         Some(format!("{rule}, and {} would go down together", text::some_of(own, text::HOSTS_NAMED)))
     }
 
+    pub fn has(&self, host: &str) -> bool {
+        self.hosts.contains_key(host)
+    }
+
     pub fn is_cause_of(&self, hold: &Hold) -> bool {
         hold.name == self.hold_name(hold.kind)
     }
@@ -82,8 +90,11 @@ impl Guard {
 }
 
 impl Guards {
-    pub fn new(list: Vec<Guard>) -> Self {
-        Self { hosts: Arc::new(list.iter().flat_map(|guard| guard.hosts.keys().cloned()).collect()), list }
+    pub fn new(list: Vec<Guard>, addresses: Arc<HashMap<String, String>>) -> Self {
+        let hosts = BTreeSet::from_iter(list.iter().flat_map(|guard| guard.hosts.keys().cloned()));
+        let placed = hosts.iter().rev().filter_map(|host| Some((addresses.get(host)?.clone(), host.clone())));
+        let by_address = placed.filter(|(address, _)| address != Target::LOCAL_ADDRESS).collect();
+        Self { list, hosts: hosts.into_iter().collect(), addresses, by_address }
     }
 
     pub fn find(&self, name: &str) -> Option<&Guard> {

@@ -14,6 +14,16 @@ pub enum Event {
     Began,
     /// Its nodes are its own, and work may start.
     Admitted,
+    /// These members are broken and the deployment mends them, so they go first in each play.
+    Prioritized {
+        nodes: Vec<NodeIx>,
+    },
+    /// It lets other deployments have its nodes, and starts nothing until it is readmitted. The `units` wait for a
+    /// repair. Without any, it makes way for a deployment that it has passed.
+    Yielded {
+        units: Vec<Vec<NodeIx>>,
+    },
+    Readmitted,
     /// A probe found the node, on this boot. It need not be a member.
     NodeReached {
         node: NodeIx,
@@ -37,6 +47,8 @@ pub enum Event {
         /// Left out where the plan has it, as a graph does.
         action: Option<Arc<Action>>,
         run_as: Option<String>,
+        /// It gathers facts, or only checks what it would change. So it is no work on the node.
+        only_looks: bool,
         /// The files that the action names and the store may lack. They are stored apart from the journal.
         blobs: Vec<Blob>,
         /// It is of format 1, whose records are named without the time of their start.
@@ -58,6 +70,11 @@ pub enum Event {
         node: NodeIx,
         cause: Arc<str>,
     },
+    /// The host is about to end with these handlers notified and not passed.
+    HandlersOwed {
+        node: NodeIx,
+        handlers: Vec<String>,
+    },
     /// The node's state is final.
     NodeEnded {
         node: NodeIx,
@@ -78,6 +95,10 @@ pub enum Event {
     RoomTaken {
         nodes: Vec<NodeIx>,
         unused: Vec<NodeIx>,
+        /// Those of the nodes that were broken by other work, and stay so however this ends.
+        kept_broken: Vec<NodeIx>,
+        /// The guards whose hosts a unit may now act on without taking them down. A unit goes by one of its nodes.
+        visits: Vec<(NodeIx, String)>,
     },
     /// The host has finished its play. If that was its last, an earlier failure of it `is_mended`.
     RoomReturned {
@@ -122,4 +143,6 @@ pub enum StopReason {
     Budget(GroupIx),
     Operator(Command),
     Overdue,
+    /// It has got its nodes, and may not use them.
+    Declined(String),
 }

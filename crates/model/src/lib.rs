@@ -44,7 +44,7 @@ pub use plan::{Group, Plan, Program};
 pub use report::{Attributes, PartKind, Recipient, Reply, ReportPart, Reporter, Reporting, Transitions};
 pub use secret::{Mask, Secret, is_private_variable};
 pub use state::{DeploymentState, NodeState, Origin, TaskState, TaskStatus};
-pub use terms::{Labels, Rehearsal, Rollback, Terms, read_label};
+pub use terms::{Labels, Purpose, Rehearsal, Retry, Rollback, Terms, read_label};
 pub use time::Timestamp;
 pub use tolerance::{Tolerance, ToleranceError};
 pub use why::{ChainedTask, Why};

@@ -102,6 +102,8 @@ pub struct Ssh {
 
 impl Target {
     pub const LOCAL: Self = Self { connection: Connection::Local, run_as: None, escalation: None };
+    /// Hosts that have it are told apart by their names.
+    pub const LOCAL_ADDRESS: &str = "local";
 
     pub fn ssh(host: impl Into<String>) -> Self {
         Self { connection: Connection::Ssh(Ssh { host: host.into(), ..Ssh::default() }), ..Self::LOCAL }
@@ -123,10 +125,10 @@ impl Target {
         self.connection == Connection::Local
     }
 
-    /// Together with the uid, this identifies a node across deployments.
+    /// It identifies a machine across deployments, unless it is [`Self::LOCAL_ADDRESS`].
     pub fn address(&self) -> String {
         match &self.connection {
-            Connection::Local => "local".to_owned(),
+            Connection::Local => Self::LOCAL_ADDRESS.to_owned(),
             Connection::Ssh(ssh) => format!("{}:{}", ssh.host, ssh.port.unwrap_or(22)),
         }
     }

@@ -112,6 +112,25 @@ impl Plan {
         }
     }
 
+    /// Whether it is a check, or has only harmless plays.
+    pub fn only_looks(&self) -> bool {
+        self.playbook()
+            .is_some_and(|playbook| playbook.is_check || playbook.plays.iter().all(|play| play.is_harmless))
+    }
+
+    /// The members that no other deployment may have meanwhile.
+    pub fn claimed(&self) -> Vec<NodeIx> {
+        // After a new cast, any member may be in a play that is not harmless.
+        let exposed = self.playbook().filter(|playbook| !playbook.may_recast).map(|_| self.exposed());
+        let only_looks = self.only_looks();
+        let is_claimed = |&(ix, node): &(NodeIx, &Node)| {
+            !only_looks
+                && !Node::is_shared(&node.uid)
+                && exposed.as_ref().is_none_or(|exposed| exposed.contains(&ix))
+        };
+        self.members().filter(is_claimed).map(|(ix, _)| ix).collect()
+    }
+
     /// A playbook's plan for some of its members, if it has any of them. The others stay as auxiliaries, since tasks
     /// may read their variables or delegate to them.
     pub fn restricted(&self, is_kept: impl Fn(&str) -> bool) -> Option<Self> {

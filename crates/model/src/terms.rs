@@ -33,6 +33,44 @@ pub struct Terms {
     pub rollback: Option<Rollback>,
     /// The deployment whose rollback it is.
     pub rolls_back: Option<DeploymentId>,
+    /// The keys of that deployment's labels, whose earlier values this one restores.
+    pub undone_labels: Vec<String>,
+    /// If it ends in error, each host that it has touched gets its last good deployment of the same playbook again.
+    pub redeploys_on_failure: bool,
+    /// The names of its playbooks' files, if they are known.
+    pub playbook: Option<String>,
+    /// It mends a broken host whatever has broken it.
+    pub repairs: bool,
+    pub retry: Option<Retry>,
+    /// By uid, the address that the inventory alone gives a member, where the playbook or its settings give another.
+    pub listed_addresses: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    pub original: DeploymentId,
+    /// It may undo newer work.
+    pub is_forced: bool,
+}
+
+/// What decides whether a deployment mends a broken host.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Purpose {
+    /// Deployments of one playbook have the same, and so have all graphs. None if it is not known.
+    pub work: Option<String>,
+    pub is_repair: bool,
+}
+
+impl Purpose {
+    const GRAPH: &str = "a graph";
+    const AD_HOC: &str = "an ad hoc task";
+
+    /// Whether it mends a host that was broken by this work.
+    pub fn mends(&self, broken_by: Option<&str>) -> bool {
+        let work = self.work.as_deref();
+        self.is_repair
+            || work != Some(Self::AD_HOC) && work.zip(broken_by).is_none_or(|(own, other)| own == other)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,10 +110,39 @@ impl Plan {
     /// Takes what a submitter decides from `asked`, and keeps what the plan's own files have decided.
     #[must_use]
     pub fn on_terms(mut self, asked: &Terms) -> Self {
-        let Terms { mut labels, rehearsal, is_ad_hoc, rollback, .. } = self.terms;
-        labels.extend(asked.labels.clone());
-        self.terms = Terms { labels, rehearsal, is_ad_hoc, rollback, ..asked.clone() };
+        let mut own = self.terms;
+        own.labels.extend(asked.labels.clone());
+        let Terms {
+            labels,
+            rehearsal,
+            is_ad_hoc,
+            rollback,
+            redeploys_on_failure,
+            playbook,
+            listed_addresses,
+            ..
+        } = own;
+        self.terms = Terms {
+            labels,
+            rehearsal,
+            is_ad_hoc,
+            rollback,
+            redeploys_on_failure,
+            playbook,
+            listed_addresses,
+            ..asked.clone()
+        };
         self
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        let terms = &self.terms;
+        let work = match self.playbook() {
+            None => Some(Purpose::GRAPH.to_owned()),
+            Some(_) if terms.is_ad_hoc => Some(Purpose::AD_HOC.to_owned()),
+            Some(_) => terms.playbook.clone(),
+        };
+        Purpose { work, is_repair: terms.repairs || terms.retry.is_some() || terms.rolls_back.is_some() }
     }
 }
 

@@ -8,7 +8,7 @@ mod settings;
 mod token;
 mod webhooks;
 
-pub use guards::{GuardSettings, Warden};
+pub use guards::{GuardLoader, GuardSettings};
 pub use planner::{Order, Planner, Refusal, Request, Shortage};
 pub use repeat::Mending;
 pub use settings::{LogFormat, Queues, Settings, SettingsError, read_file, read_secret};

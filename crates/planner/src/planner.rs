@@ -16,7 +16,7 @@ use drover_playbook::{
 };
 use drover_store::{Chain, Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
 
-use crate::Warden;
+use crate::GuardLoader;
 use crate::evaluators::stored_file;
 use crate::settings::{Settings, SettingsError};
 
@@ -30,7 +30,7 @@ pub struct Planner {
     retention: Duration,
     heeds_dry_runs: bool,
     has_key: bool,
-    warden: Warden,
+    guards: GuardLoader,
     equipment: Arc<Equipment>,
     /// Has the files that a submission names by their digests.
     store: Option<Store>,
@@ -84,7 +84,7 @@ impl Planner {
             retention: settings.retention(),
             heeds_dry_runs: true,
             has_key: !matches!(settings.keyring(), Keyring::None),
-            warden: Warden::new(settings)?,
+            guards: GuardLoader::new(settings)?,
             equipment: settings.equipment(),
             store: None,
         })
@@ -99,8 +99,8 @@ impl Planner {
         Arc::clone(&self.equipment)
     }
 
-    pub fn warden(&self) -> &Warden {
-        &self.warden
+    pub fn guards(&self) -> &GuardLoader {
+        &self.guards
     }
 
     /// Finds a wrong inventory now, and not with the first request. One that only playbooks can read is right.
@@ -206,7 +206,7 @@ impl Planner {
         {
             return Err(Refusal::new(error));
         }
-        self.warden.vet(&mut plan).map(|()| plan).map_err(Refusal::new)
+        self.guards.vet(&mut plan).map(|()| plan).map_err(Refusal::new)
     }
 
     /// Playbooks in the current folder. It may block. With `prompt`, somebody is there to answer `vars_prompt`.

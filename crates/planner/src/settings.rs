@@ -257,7 +257,6 @@ impl Settings {
             store: Arc::new(store.clone()),
             executor,
             evaluators: Arc::new(Playbooks { equipment, store: store.clone() }),
-            guards: Arc::new(crate::Warden::new(self)?),
             reporter: Arc::new(Reports),
             sink: Arc::new(Nowhere),
             observer: Arc::new(Nowhere),

@@ -135,11 +135,9 @@ impl Director {
                 .or_default()
                 .push(self.member(&context, play).map_err(|problem| format!("host {host}: {problem}"))?);
         }
-        self.cast.batches.extend(
-            sets.values()
-                .flat_map(|hosts| divide(hosts, &serial))
-                .map(|hosts| Batch { play, hosts: hosts.to_vec() }),
-        );
+        self.cast.batches.extend((0..).zip(sets.values()).flat_map(|(set, hosts)| {
+            divide(hosts, &serial).map(move |hosts| Batch { play, hosts: hosts.to_vec(), set: Some(set) })
+        }));
         Ok(())
     }
 

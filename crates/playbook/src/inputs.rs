@@ -86,6 +86,7 @@ impl Inputs {
         // An inventory such as `web1,web2` is no file.
         let moved =
             |path: PathBuf| if path.to_string_lossy().contains(',') { path } else { earlier.join(path) };
+        let rollback_playbook = old.rollback_playbook().map(|path| moved(path.to_owned()));
         if new.inventories.is_empty() {
             new.inventories = old.inventories.into_iter().map(moved).collect();
         }
@@ -106,7 +107,7 @@ impl Inputs {
             become_password: new.become_password.or(old.become_password),
             secrets: [new.secrets, old.secrets].concat(),
             answers: old.answers.into_iter().chain(new.answers).collect(),
-            on_failure: new.on_failure.or(old.on_failure.map(moved)),
+            on_failure: new.on_failure.or(rollback_playbook).or(old.on_failure),
             ..new
         };
         Ok(Self { home, selection })

@@ -58,7 +58,8 @@ impl Submission {
                 .filter(|above| absolute(playbook).starts_with(above))
                 .unwrap_or_else(|| absolute(folder_of(playbook)))
         };
-        let projects = selection.playbooks.iter().chain(&selection.on_failure).map(project);
+        let rollback_playbook = selection.rollback_playbook().map(Path::to_owned);
+        let projects = selection.playbooks.iter().chain(&rollback_playbook).map(project);
         let wanted = Wanted {
             withheld: withheld.iter().map(|path| absolute(path)).collect(),
             ..wanted(projects.collect(), paths, &selection.inventories, &configuration, absolute)
@@ -82,7 +83,7 @@ impl Submission {
             .playbooks
             .iter_mut()
             .chain(&mut selection.inventories)
-            .chain(&mut selection.on_failure)
+            .chain(selection.on_failure.as_mut().filter(|_| rollback_playbook.is_some()))
             .chain(&mut selection.configuration);
         entrances.filter(|path| path.exists()).for_each(|path| *path = tidy(&inside(path)));
         selection.environment.insert(

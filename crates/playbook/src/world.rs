@@ -25,6 +25,8 @@ pub(crate) struct World {
     pub(crate) definitions: rpds::VectorSync<Arc<Definition>>,
     /// None before the run.
     plan: Option<Arc<Plan>>,
+    /// The batches are no longer those that were planned, so broken hosts may have moved to the front.
+    is_recast: bool,
     /// What the includes have brought in.
     parts: rpds::HashTrieSetSync<(StepIx, String)>,
     memories: rpds::HashTrieMapSync<Arc<str>, Arc<Memory>>,
@@ -90,6 +92,7 @@ impl World {
             variables,
             definitions,
             plan,
+            is_recast: false,
             parts,
             memories,
             of_loops,
@@ -105,6 +108,7 @@ impl World {
     }
 
     pub(crate) fn set_plan(&mut self, plan: &Arc<Plan>) {
+        self.is_recast = self.plan.is_some();
         (self.plan, self.rosters) = (Some(Arc::clone(plan)), Arc::default());
     }
 
@@ -254,8 +258,8 @@ impl World {
     /// A play's `order` is that of its batches. The lists of its hosts keep the order of its pattern.
     fn restore_order(&self, play: usize, hosts: &mut [&str]) {
         let source = &self.variables.plays[play];
-        if source.order.is_some() {
-            let items = source.hosts.as_ref().and_then(|hosts| crate::cast::names(&hosts.literal()?));
+        let items = source.hosts.as_ref().and_then(|hosts| crate::cast::names(&hosts.literal()?));
+        if source.order.is_some() || self.is_recast && items.is_some() {
             let pattern = items.map_or("all".to_owned(), |items| self.pattern_of(&items));
             let selected = self.variables.inventory.select(&pattern).unwrap_or_default();
             let places = HashMap::<_, _>::from_iter(selected.into_iter().zip(0..));

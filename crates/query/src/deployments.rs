@@ -1,6 +1,6 @@
 //! Finding, listing and summing up deployments.
 
-use drover_api::{Deployment, Group, NodeCounts, Overview, Page, Paging};
+use drover_api::{Deployment, Group, NodeCounts, Overview, Page, Paging, Rollback};
 use drover_model::{DeploymentId, DeploymentState};
 use drover_store::sql::Sql;
 use drover_store::{Result, StoreError, from_json, ids_beginning, variant};
@@ -103,7 +103,8 @@ impl Reader {
     /// Those that have not ended and have a hold, oldest first.
     pub async fn held_deployments(&self) -> Result<Vec<Deployment>> {
         let held = format!(
-            "SELECT {COLUMNS} FROM deployments WHERE NOT settled AND (holds <> '[]' OR waits <> '[]') ORDER BY arrival"
+            "SELECT {COLUMNS} FROM deployments WHERE NOT settled AND (holds <> '[]' OR waits <> '[]' OR waiting_node IS NOT NULL)
+             ORDER BY arrival"
         );
         self.all(Sql::new(held)).await?.into_iter().map(Stored::read).collect()
     }
@@ -134,13 +135,16 @@ impl Reader {
             spent: spent as u32,
         };
         let retries = Sql::new("SELECT id FROM deployments WHERE retry_of = $1 ORDER BY arrival").bind(id);
+        let rollbacks =
+            Sql::new("SELECT id, state FROM deployments WHERE rollback_of = $1 ORDER BY arrival").bind(id);
+        let rollback =
+            |(id, state): (_, String)| Ok(Rollback { id: DeploymentId(id), state: variant(&state)? });
+        let rollbacks = self.all(rollbacks).await?.into_iter().map(rollback).collect::<Result<Vec<_>>>()?;
         Ok(Overview {
             deployment,
             groups: self.all(groups.bind(id)).await?.into_iter().map(group).collect(),
-            rollback: self
-                .first(Sql::new("SELECT id FROM deployments WHERE rollback_of = $1").bind(id))
-                .await?
-                .map(|(id,)| DeploymentId(id)),
+            rollback: rollbacks.first().map(|first: &Rollback| first.id),
+            rollbacks,
             actions: self.actions(id).await?,
             retries: self.all(retries).await?.into_iter().map(|(id,)| DeploymentId(id)).collect(),
         })

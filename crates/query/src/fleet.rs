@@ -13,26 +13,63 @@ use crate::{Reader, time};
 const ACTIONS_SHOWN: u32 = 20;
 const UNDELIVERED_SHOWN: u32 = 100;
 
+drover_store::row! {
+    struct StoredHost {
+        uid: String,
+        deployment_id: Uuid,
+        state: Option<String>,
+        ended_at: Option<i64>,
+        actor: Option<String>,
+        labels: Option<String>,
+        broken_in: Option<Uuid>,
+        failed_task: Option<String>,
+        owed_handlers: Option<String>,
+    }
+}
+
+impl StoredHost {
+    fn read(self) -> Result<Host> {
+        let state: Option<NodeState> = self.state.as_deref().map(variant).transpose()?;
+        Ok(Host {
+            uid: self.uid,
+            deployment: state.map(|_| DeploymentId(self.deployment_id)),
+            state,
+            at: self.ended_at.map(time),
+            actor: self.actor,
+            labels: from_json(self.labels.as_deref())?,
+            labelled_by: BTreeMap::new(),
+            broken: self.broken_in.is_some(),
+            broken_in: self.broken_in.map(DeploymentId),
+            failed_task: self.failed_task.filter(|_| self.broken_in.is_some()),
+            owed_handlers: from_json(self.owed_handlers.as_deref())?,
+        })
+    }
+}
+
 impl Reader {
     /// All that a real deployment has had, or only one, by name.
     pub async fn hosts(&self, only: Option<&str>) -> Result<Vec<Host>> {
         let ended = Sql::new(
-            "SELECT uid, deployment_id, state, ended_at, actor, labels, broken_in IS NOT NULL FROM hosts WHERE $1 IS NULL OR uid = $1",
+            "SELECT uid, deployment_id, state, ended_at, actor, labels, broken_in, failed_task, owed_handlers
+             FROM hosts WHERE $1 IS NULL OR uid = $1",
         );
         let mut hosts = BTreeMap::new();
-        for (uid, id, state, at, actor, labels, broken) in
-            self.all::<(String, _, Option<String>, Option<_>, _, Option<String>, _)>(ended.bind(only)).await?
-        {
-            let (state, labels) = (state.as_deref().map(variant).transpose()?, from_json(labels.as_deref())?);
-            let deployment = state.map(|_: NodeState| DeploymentId(id));
-            hosts.insert(
-                uid.clone(),
-                Host { uid, deployment, state, at: at.map(time), actor, labels, broken },
-            );
+        for row in self.all::<StoredHost>(ended.bind(only)).await? {
+            hosts.insert(row.uid.clone(), row.read()?);
+        }
+        let labels = Sql::new(
+            "SELECT uid, key, value, deployment_id FROM host_labels WHERE value IS NOT NULL AND ($1 IS NULL OR uid = $1)",
+        );
+        for (uid, key, value, id) in self.all::<(String, String, _, _)>(labels.bind(only)).await? {
+            if let Some(host) = hosts.get_mut(&uid) {
+                host.labelled_by.insert(key.clone(), DeploymentId(id));
+                host.labels.insert(key, value);
+            }
         }
         let running = Sql::new(
             "SELECT uid, id, began_at, submitter FROM deployments JOIN nodes ON deployment_id = id
-             WHERE NOT settled AND NOT simulated AND rehearsal IS NULL AND nodes.state = 'running' AND ($1 IS NULL OR uid = $1)",
+             WHERE NOT settled AND NOT simulated AND rehearsal IS NULL AND NOT only_looks AND nodes.state = 'running'
+                 AND ($1 IS NULL OR uid = $1)",
         );
         for (uid, id, at, actor) in self.all::<(String, _, Option<_>, _)>(running.bind(only)).await? {
             let host = hosts.entry(uid.clone()).or_insert_with(|| Host { uid, ..Host::default() });
@@ -42,18 +79,25 @@ impl Reader {
         Ok(hosts.into_values().collect())
     }
 
-    /// The deployment's nodes that it did not make ready, and a later one has. Each has that one.
-    pub async fn overtaken(&self, id: DeploymentId) -> Result<Vec<(String, DeploymentId)>> {
-        let overtaken = Sql::new(
-            "SELECT nodes.uid, ready_in FROM deployments JOIN nodes ON nodes.deployment_id = id JOIN hosts ON hosts.uid = nodes.uid
-             WHERE id = $1 AND nodes.state <> 'ready' AND ready_at > COALESCE(began_at, accepted_at) ORDER BY ordinal",
+    /// By uid, the handlers that deployments of this work have notified and not run.
+    pub async fn hosts_that_owe_handlers(&self, work: Option<&str>) -> Result<HashMap<String, Vec<String>>> {
+        let owing =
+            Sql::new("SELECT uid, owed_handlers FROM hosts WHERE owed_handlers IS NOT NULL AND owed_by = $1");
+        let read = |(uid, handlers): (_, String)| Ok((uid, from_json(Some(&handlers))?));
+        self.all(owing.bind(work)).await?.into_iter().map(read).collect()
+    }
+
+    /// The uids that each deployment wants which waits until another is done with one of them.
+    pub async fn wanted_nodes(&self) -> Result<HashMap<DeploymentId, Vec<String>>> {
+        let wanted = Sql::new(
+            "SELECT id, uid FROM deployments JOIN claims ON deployment_id = id
+             WHERE NOT settled AND waiting_for IS NOT NULL AND waiting_node IS NOT NULL ORDER BY uid",
         );
-        Ok(self
-            .all(overtaken.bind(id))
-            .await?
-            .into_iter()
-            .map(|(uid, later)| (uid, DeploymentId(later)))
-            .collect())
+        let mut by_deployment = HashMap::<_, Vec<_>>::new();
+        for (id, uid) in self.all(wanted).await? {
+            by_deployment.entry(DeploymentId(id)).or_default().push(uid);
+        }
+        Ok(by_deployment)
     }
 
     pub(super) async fn delegations(
@@ -63,22 +107,30 @@ impl Reader {
         paging: Paging,
     ) -> Result<Vec<Delegation>> {
         let list = Sql::new(
-            "SELECT id, name, rehearsal, submitter, labels, accepted_at FROM delegates JOIN deployments ON id = deployment_id
+            "SELECT id, name, rehearsal, submitter, labels, accepted_at, began_at FROM delegates JOIN deployments ON id = deployment_id
              WHERE uid = $1 AND COALESCE(ended_at, $2) >= $2 ORDER BY arrival DESC LIMIT $3",
         );
-        let delegation =
-            |(id, name, rehearsal, actor, labels, at): (_, _, Option<String>, _, Option<String>, _)| {
-                let (rehearsal, labels) =
-                    (crate::rehearsal(rehearsal.as_deref(), false)?, from_json(labels.as_deref())?);
-                Ok(Delegation {
-                    deployment: DeploymentId(id),
-                    name,
-                    rehearsal,
-                    actor,
-                    labels,
-                    accepted_at: time(at),
-                })
-            };
+        let delegation = |(id, name, rehearsal, actor, labels, at, began_at): (
+            _,
+            _,
+            Option<String>,
+            _,
+            Option<String>,
+            _,
+            Option<_>,
+        )| {
+            let (rehearsal, labels) =
+                (crate::rehearsal(rehearsal.as_deref(), false)?, from_json(labels.as_deref())?);
+            Ok(Delegation {
+                deployment: DeploymentId(id),
+                name,
+                rehearsal,
+                actor,
+                labels,
+                accepted_at: time(at),
+                began_at: began_at.map(time),
+            })
+        };
         self.all(list.bind(uid).bind(since).bind(paging.size())).await?.into_iter().map(delegation).collect()
     }
 

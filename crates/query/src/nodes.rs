@@ -26,7 +26,11 @@ pub struct NodeRow {
 }
 
 const COLUMNS: &str = "ordinal, nodes.position, uid, address, nodes.state, task, task_started_at, tasks_ended, \
-    tasks_total, charged, cause, failed_task, failed_at, changed";
+    tasks_total, charged, cause, failed_task, failed_at, changed, worked_at, owed_handlers";
+/// When a deployment is in a node's history. A row of an earlier release says only when the deployment began.
+const DATE: &str =
+    "CASE WHEN worked_at > 0 THEN worked_at WHEN worked_at IS NULL THEN COALESCE(began_at, accepted_at)
+    ELSE accepted_at END";
 
 drover_store::row! {
     struct Stored {
@@ -44,6 +48,8 @@ drover_store::row! {
         failed_task: Option<String>,
         failed_at: Option<i64>,
         changed: Option<i64>,
+        worked_at: Option<i64>,
+        owed_handlers: Option<String>,
     }
 }
 
@@ -57,6 +63,8 @@ drover_store::row! {
         submitter: Option<String>,
         labels: Option<String>,
         accepted_at: i64,
+        motive: Option<String>,
+        obstacle: Option<String>,
     }
 }
 
@@ -76,6 +84,8 @@ impl Stored {
             failed_task: self.failed_task,
             failed_at: self.failed_at.map(time),
             changed: self.changed.map(|changed| changed as u32),
+            worked_at: self.worked_at.filter(|&at| at > 0).map(time),
+            owed_handlers: from_json(self.owed_handlers.as_deref())?,
         };
         Ok(NodeRow { ix: NodeIx(self.ordinal as u32), position: self.position, node })
     }
@@ -91,6 +101,8 @@ impl StoredVisit {
             actor: self.submitter,
             labels: from_json(self.labels.as_deref())?,
             accepted_at: time(self.accepted_at),
+            reason: self.motive,
+            obstacle: self.obstacle,
             node,
         })
     }
@@ -148,12 +160,15 @@ impl Reader {
 
     pub async fn node_history(&self, uid: &str, since: Timestamp, paging: Paging) -> Result<NodeHistory> {
         let visits = Sql::new(format!(
-            "SELECT arrival, id, name, simulated, rehearsal, submitter, labels, accepted_at, {COLUMNS}
+            "SELECT arrival, id, name, simulated, rehearsal, submitter, labels, accepted_at,
+                 COALESCE(reason, waiting_reason) AS obstacle, {COLUMNS},
+                 (SELECT min(reason) FROM audit WHERE audit.deployment_id = id AND kind IN ('submit', 'retry', 'redeploy', 'rollback')) AS motive
              FROM nodes JOIN deployments ON id = deployment_id
-             WHERE uid = $1 AND arrival < $2 AND COALESCE(ended_at, $4) >= $4 ORDER BY arrival DESC LIMIT $3"
+             WHERE uid = $1 AND COALESCE(ended_at, $4) >= $4 AND ($2 IS NULL OR ({DATE}, arrival) < (
+                 SELECT {DATE}, arrival FROM nodes JOIN deployments ON id = deployment_id WHERE uid = $1 AND arrival = $2))
+             ORDER BY {DATE} DESC, arrival DESC LIMIT $3"
         ));
-        let visits =
-            visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read()).bind(since);
+        let visits = visits.bind(uid).bind(paging.cursor).bind(paging.rows_to_read()).bind(since);
         let visits = self
             .all::<Joined<StoredVisit, Stored>>(visits)
             .await?

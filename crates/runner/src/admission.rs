@@ -1,18 +1,16 @@
-//! Waits until a deployment may begin: for its approvals, its time, its guards and its nodes.
+//! Waits until a deployment may have its nodes: for its approvals, its time, its guards and its turn.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use drover_engine::Input;
-use drover_guard::{Guards, Situation, until_next_minute};
-use drover_model::{Hold, HoldKind, Ledger, Plan, Quorum, Timestamp};
-use drover_store::{Admission, Lease};
-use tokio::sync::Notify;
+use drover_guard::{Applicant, Guards, Situation, Standing, Unit, UnitKind, Wait, until_next_minute};
+use drover_model::{Hold, HoldKind, Ledger, NodeIx, Plan, Quorum};
+use drover_store::{Admission, Candidacy, Lease, Queue};
+use tokio::sync::{Notify, watch};
 
-use crate::{RunError, Surroundings, patiently};
-
-/// A new host of a guard counts against others after this long at the latest.
-const AGE_OF_GUARDS: Duration = Duration::from_secs(5);
+use crate::{RunError, Surroundings, patiently, room};
 
 /// What an errand needs in order to wait for something outside its deployment.
 #[derive(Clone)]
@@ -20,39 +18,89 @@ pub(crate) struct Waiter {
     pub(crate) surroundings: Arc<Surroundings>,
     pub(crate) lease: Lease,
     pub(crate) may_proceed: Arc<Notify>,
+    pub(crate) guards: watch::Receiver<Arc<Guards>>,
 }
 
-/// The deployment as its guards see it.
-#[derive(Clone)]
+/// A deployment that lacks its nodes.
 pub(crate) struct Candidate {
-    pub(crate) plan: Arc<Plan>,
-    consulted: Vec<String>,
+    plan: Arc<Plan>,
+    /// It has no units.
+    applicant: Applicant,
+    /// The members that it claims and has not ended.
+    nodes: Vec<NodeIx>,
     has_begun: bool,
+    /// If it has had its nodes before: the units that wait for a repair.
+    yielded: Option<Vec<Vec<NodeIx>>>,
+}
+
+/// What the gate says of a deployment before it asks for its nodes.
+enum Outlook {
+    Due,
+    Unapproved(Quorum),
+    /// Holding its nodes would only keep out those who can go on: one that overrides its guards, or a repair.
+    Stands(Standing, Vec<Hold>),
 }
 
 impl Candidate {
     pub(crate) fn of(ledger: &Ledger) -> Self {
+        let mut nodes = ledger.plan().claimed();
+        nodes.retain(|&node| !ledger.node(node).state.is_final());
         Self {
             plan: Arc::clone(ledger.plan()),
-            consulted: ledger.guards_consulted().to_vec(),
+            applicant: room::applicant(ledger),
+            nodes,
             has_begun: ledger.has_begun(),
+            yielded: ledger.yielded().map(<[_]>::to_vec),
         }
     }
 
-    /// That of a guard which was set, or whose host has joined, since the deployment was accepted.
-    pub(crate) fn new_quorum(&self, guards: &Guards, hosts: &[&str]) -> Option<Quorum> {
-        let terms = &self.plan.terms;
-        let mut new =
-            guards.over(hosts, &terms.overrides).filter(|guard| !self.consulted.contains(&guard.name));
-        new.find_map(|guard| guard.quorum.clone()).filter(|_| terms.rolls_back.is_none())
+    /// The units for which it has yielded, or else one for each of its guards. A check asks only when it acts.
+    fn units(&self, guards: &Guards) -> Vec<Unit> {
+        let (plan, overrides) = (&*self.plan, &self.applicant.overrides);
+        if let Some(units) = &self.yielded {
+            let hosts =
+                |nodes: &Vec<_>| guards.names(plan, nodes.clone()).into_iter().map(str::to_owned).collect();
+            return units.iter().map(|nodes| Unit { hosts: hosts(nodes), ..Unit::default() }).collect();
+        }
+        let members = plan.members().map(|(node, _)| node).filter(|_| plan.terms.rehearsal.is_none());
+        let (members, exposed) = (guards.names(plan, members), guards.names(plan, plan.exposed()));
+        let visit = |guard: &drover_guard::Guard| {
+            let kind = if exposed.iter().any(|host| guard.has(host)) {
+                UnitKind::Changing
+            } else {
+                UnitKind::Harmless
+            };
+            Unit { visits: vec![guard.name.clone()], kind, ..Unit::default() }
+        };
+        guards.over(&members, overrides).map(visit).collect()
+    }
+
+    fn outlook(&self, guards: &Guards, mut situation: Situation) -> Outlook {
+        let units = self.units(guards);
+        situation.applicants = vec![Applicant { units: units.clone(), ..self.applicant.clone() }];
+        let waits = guards.decide(&situation).pop().unwrap_or_default();
+        let changing =
+            Vec::from_iter(units.iter().zip(&waits).filter(|(unit, _)| unit.kind == UnitKind::Changing));
+        let all = |is_so: fn(Wait) -> bool| {
+            !changing.is_empty() && changing.iter().all(|(_, wait)| wait.is_some_and(is_so))
+        };
+        let standing = match guards.lacking_quorum(&waits) {
+            Some(quorum) => return Outlook::Unapproved(quorum.clone()),
+            None if self.yielded.is_some() && all(Wait::is_for_a_repair) => Standing::AwaitsRepair,
+            // Nobody may get a rollback's hosts before it.
+            None if self.yielded.is_none()
+                && self.plan.terms.rolls_back.is_none()
+                && all(Wait::is_for_an_opening) =>
+            {
+                Standing::Closed(changing.iter().flat_map(|(unit, _)| unit.visits.clone()).collect())
+            }
+            None => return Outlook::Due,
+        };
+        Outlook::Stands(standing, guards.holds(&situation, &units, &waits))
     }
 }
 
 impl Waiter {
-    pub(crate) async fn guards(&self, plan: &Plan) -> Result<Arc<Guards>, RunError> {
-        self.surroundings.guards_for(plan, AGE_OF_GUARDS).await
-    }
-
     pub(crate) fn announce(&self, announced: &mut String, reason: String) {
         if *announced != reason && !reason.is_empty() {
             tracing::info!("{reason}");
@@ -62,70 +110,89 @@ impl Waiter {
     }
 
     /// Until something has changed, or a window may have opened.
-    pub(crate) async fn rest(&self, at_most: Duration) {
+    pub(crate) async fn rest(&mut self, at_most: Duration) {
         let pause = until_next_minute(self.surroundings.clock.now()).min(at_most);
-        _ = tokio::time::timeout(pause, self.may_proceed.notified()).await;
+        let is_timed = at_most < Duration::MAX || !self.guards.borrow().list.is_empty();
+        tokio::select! {
+            biased;
+            () = self.may_proceed.notified() => {}
+            Ok(()) = self.guards.changed() => {}
+            () = tokio::time::sleep(pause), if is_timed => {}
+        }
     }
 
-    pub(crate) async fn await_admission(self, candidate: Candidate) -> Result<Input, RunError> {
-        let (store, plan, mut announced) = (&self.surroundings.store, &candidate.plan, String::new());
+    pub(crate) async fn await_admission(mut self, candidate: Candidate) -> Result<Input, RunError> {
+        let (surroundings, lease, mut announced) =
+            (Arc::clone(&self.surroundings), self.lease, String::new());
+        let stand_back = async |standing: Option<Standing>, holds: Vec<Hold>, changes: Option<i64>| {
+            patiently(|| surroundings.store.stand_back(lease, standing.as_ref(), &holds, changes)).await
+        };
+        let mut must_let_go = candidate.yielded.is_some();
         loop {
-            let (guards, now) = (self.guards(plan).await?, self.surroundings.clock.now());
-            let members =
-                plan.members().map(|(_, node)| node.uid.as_str()).filter(|uid| guards.hosts.contains(*uid));
-            if let Some(quorum) = candidate.new_quorum(&guards, &Vec::from_iter(members)) {
-                patiently(|| store.stand_back(self.lease, &[], None)).await?;
-                return Ok(Input::Quorum(quorum));
-            }
-            let (holds, changes) = self.closures(plan, &guards, now).await?;
-            if !holds.is_empty() {
-                patiently(|| store.stand_back(self.lease, &holds, changes)).await?;
-                self.announce(&mut announced, Hold::reasons(&holds));
-                self.rest(plan.terms.at.filter(|&at| at > now).map_or(Duration::MAX, |at| at.since(now)))
-                    .await;
-                continue;
-            }
-            match patiently(|| store.admission(self.lease.deployment)).await? {
-                Admission::Admitted => return Ok(Input::Admit),
-                Admission::Declined(reason) => return Ok(Input::Decline(reason)),
-                Admission::Blocked(_) if !candidate.has_begun => return Ok(Input::Begin),
-                Admission::Blocked(blocker) => self.announce(&mut announced, blocker.to_string()),
-                Admission::Later => {}
-            }
-            self.may_proceed.notified().await;
+            let (guards, now) = (Arc::clone(&self.guards.borrow_and_update()), surroundings.clock.now());
+            let (outlook, changes) = match self.queue(&guards).await? {
+                Some(queue) => (candidate.outlook(&guards, queue.situation), Some(queue.changes)),
+                None => (Outlook::Due, None),
+            };
+            let mut pause = Duration::MAX;
+            let reason = match (outlook, candidate.plan.terms.at.filter(|&at| at > now)) {
+                (Outlook::Unapproved(quorum), _) => {
+                    stand_back(None, Vec::new(), None).await?;
+                    return Ok(Input::Quorum(quorum));
+                }
+                (_, Some(at)) => {
+                    let hold = Hold::new("schedule", HoldKind::Schedule, format!("it is scheduled for {at}"));
+                    pause = at.since(now);
+                    stand_back(None, vec![hold.clone()], None).await.map(|()| hold.reason)?
+                }
+                (Outlook::Stands(standing, holds), None) => {
+                    stand_back(Some(standing), holds.clone(), changes)
+                        .await
+                        .map(|()| Hold::reasons(&holds))?
+                }
+                (Outlook::Due, None) => {
+                    if must_let_go {
+                        stand_back(Some(Standing::Due), Vec::new(), None).await?;
+                    }
+                    match self.ask_for_nodes(&candidate, &guards).await? {
+                        Ok(input) => return Ok(input),
+                        Err(reason) => reason,
+                    }
+                }
+            };
+            must_let_go = false;
+            self.announce(&mut announced, reason);
+            self.rest(pause).await;
         }
     }
 
-    /// Why it is not due. While all its guards are closed it could only stand in the way of one who overrides them.
-    async fn closures(
+    /// Gives the news for the engine, or why it has to wait.
+    async fn ask_for_nodes(
         &self,
-        plan: &Plan,
+        candidate: &Candidate,
         guards: &Guards,
-        now: Timestamp,
-    ) -> Result<(Vec<Hold>, Option<i64>), RunError> {
-        if let Some(at) = plan.terms.at.filter(|&at| at > now) {
-            return Ok((
-                vec![Hold::new("schedule", HoldKind::Schedule, format!("it is scheduled for {at}"))],
-                None,
-            ));
-        } else if guards.list.is_empty() || plan.terms.rolls_back.is_some() {
-            return Ok(Default::default());
-        }
-        let (changes, freezes) = patiently(|| self.surroundings.store.freezes()).await?;
-        let situation = Situation { now, freezes, ..Situation::default() };
-        let exposed = Vec::from_iter(plan.exposed().into_iter().map(|node| &plan.node(node).uid));
-        let closures: Option<_> =
-            guards.over(&exposed, &plan.terms.overrides).map(|guard| guard.closure(&situation)).collect();
-        Ok((closures.unwrap_or_default(), Some(changes)))
+    ) -> Result<Result<Input, String>, RunError> {
+        let (Candidate { plan, nodes, .. }, deployment) = (candidate, self.lease.deployment);
+        let candidacy = || Candidacy { deployment, plan, nodes, guards, now: self.surroundings.clock.now() };
+        Ok(match patiently(|| self.surroundings.store.admission(candidacy())).await? {
+            Admission::Admitted => {
+                let situation = self.queue(guards).await?.map(|queue| queue.situation).unwrap_or_default();
+                let broken = HashSet::<_>::from_iter(guards.mendable(&situation, deployment));
+                let first = Vec::from_iter(
+                    nodes.iter().copied().filter(|&node| broken.contains(&*plan.node(node).uid)),
+                );
+                Ok(if first.is_empty() { Input::Admit } else { Input::AdmitToRepair(first) })
+            }
+            Admission::Declined(reason) => Ok(Input::Decline(reason)),
+            Admission::Blocked(_) if !candidate.has_begun => Ok(Input::Begin),
+            Admission::Blocked(blocker) => Err(blocker.to_string()),
+            Admission::Later => Err(String::new()),
+        })
     }
-}
 
-impl Surroundings {
-    /// A rehearsal passes all guards.
-    pub(crate) async fn guards_for(&self, plan: &Plan, age: Duration) -> Result<Arc<Guards>, RunError> {
-        match plan.terms.rehearsal {
-            Some(_) => Ok(Arc::default()),
-            None => self.guards.guards(age).await.map_err(RunError::Unprepared),
-        }
+    /// Without guards there is nothing to know.
+    async fn queue(&self, guards: &Guards) -> Result<Option<Queue>, RunError> {
+        let read = || self.surroundings.store.queue(self.surroundings.clock.now());
+        Ok(if guards.list.is_empty() { None } else { Some(patiently(read).await?) })
     }
 }

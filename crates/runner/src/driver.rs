@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff};
-use drover_engine::{Guarded, Input};
+use drover_engine::Input;
 use drover_exec::{Approach, History};
+use drover_guard::Guards;
 use drover_model::playbook::Evaluator;
-use drover_model::{Ledger, Plan, Program, Timestamp};
+use drover_model::{Ledger, Plan, Program, Rehearsal, Timestamp};
 use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
@@ -51,7 +52,8 @@ pub(crate) struct Driver {
     plan: Arc<Plan>,
     /// One that knows no event. Its duplicates share its helper, and the plugins that are running there.
     evaluator: Option<Box<dyn Evaluator>>,
-    guarded: Guarded,
+    /// The source of the guards, which for a simulation never has any.
+    guard_news: watch::Receiver<Arc<Guards>>,
     /// A state that is certainly stored, so that a rejected commit costs no replay of the whole journal.
     checkpoint: Option<Replica>,
     /// The last commit that is known to be stored.
@@ -82,15 +84,13 @@ impl Driver {
         outbox: Option<watch::Sender<bool>>,
     ) -> Result<Self, RunError> {
         let plan = patiently(|| surroundings.store.plan(lease.deployment)).await?;
-        let guarded = Arc::clone(&surroundings.guards_for(&plan, Duration::ZERO).await?.hosts);
+        let passes_guards =
+            header.simulated || !matches!(plan.terms.rehearsal, None | Some(Rehearsal::Check));
+        let guard_news =
+            if passes_guards { watch::channel(Arc::default()).1 } else { signals.guards.clone() };
         let evaluator = surroundings.evaluators.prepare(&plan).await.map_err(RunError::Unprepared)?;
-        let mut replica = recovery::blank(
-            &surroundings,
-            lease.deployment,
-            Arc::clone(&plan),
-            evaluator.as_deref(),
-            &guarded,
-        );
+        let mut replica =
+            recovery::blank(&surroundings, lease.deployment, Arc::clone(&plan), evaluator.as_deref());
         let traces = recovery::replay(&surroundings, &mut replica, 0).await?;
         if replica.position > 0 {
             tracing::info!(commits = replica.position, "resumed from the journal");
@@ -99,7 +99,7 @@ impl Driver {
         let is_inherited = lease.epoch > Lease::FIRST_EPOCH || replica.position > 0;
         let history = is_inherited.then(|| Arc::new(traces.into_history(lease.deployment, taken_up_at)));
         let ledger = replica.engine.ledger();
-        if is_inherited && !guarded.is_empty() {
+        if is_inherited && plan.terms.rehearsal.is_none() && !guard_news.borrow().list.is_empty() {
             let with_room = ledger
                 .plan()
                 .members()
@@ -111,11 +111,12 @@ impl Driver {
             surroundings: Arc::clone(&surroundings),
             lease,
             may_proceed: Arc::clone(&signals.may_proceed),
+            guards: guard_news.clone(),
         };
         Ok(Self {
             scribe: Scribe::new(&surroundings, lease, replica.engine.ledger()),
             errands: Errands::new(waiter, history.clone()),
-            guarded,
+            guard_news,
             surroundings,
             lease,
             signals,
@@ -144,11 +145,6 @@ impl Driver {
             if ahead.is_none() {
                 self.renew_checkpoint();
                 self.gather().await?;
-                if self.inputs.iter().any(|input| matches!(input, Input::Admit))
-                    && self.renew_guarded().await?
-                {
-                    continue;
-                }
             }
             let Pending { inputs, position, commands, acts, storing } = match ahead.take() {
                 Some(pending) => pending,
@@ -196,16 +192,6 @@ impl Driver {
         Ok(true)
     }
 
-    /// It may have waited for days, while hosts have joined a guard. True if the engine was replaced for that.
-    async fn renew_guarded(&mut self) -> Result<bool, RunError> {
-        let guards = self.surroundings.guards_for(&self.plan, Duration::ZERO).await?;
-        if guards.hosts == self.guarded {
-            return Ok(false);
-        }
-        (self.guarded, self.checkpoint) = (Arc::clone(&guards.hosts), None);
-        self.reload().await.map(|()| true)
-    }
-
     fn ledger(&self) -> &Ledger {
         self.replica.engine.ledger()
     }
@@ -234,6 +220,7 @@ impl Driver {
                 () = self.signals.hand_over.cancelled() => return Ok(()),
                 () = std::future::ready(()), if pause == Some(Duration::ZERO) || !self.inputs.is_empty() => {}
                 Ok(_) = self.signals.commands.wait_for(|&given| given > seen) => {}
+                Ok(()) = self.guard_news.changed() => {}
                 input = self.errands.next() => self.inputs.push(input?),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
@@ -284,14 +271,17 @@ impl Driver {
         let has_templates = matches!(self.ledger().plan().program, Program::Playbook(_));
         let (inputs, reporter) =
             (std::mem::take(&mut self.inputs), self.outbox.as_ref().map(|_| &**reporter));
+        let guards = Arc::clone(&self.guard_news.borrow_and_update());
+        if !self.replica.engine.goes_by(&guards) {
+            off_the_workers(|| self.replica.engine.set_guards(&guards));
+        }
         let mut take = || Turn::take(&mut self.replica, now, &inputs, reporter, limits);
         // A graph's turn is over sooner than another thread could take this one's place.
         let Turn { mut commit, mut acts } = if has_templates { off_the_workers(take) } else { take() }?;
         let ledger = self.replica.engine.ledger();
-        let is_guarded = !self.guarded.is_empty() && ledger.is_admitted() && !ledger.has_ended();
-        acts.wish = is_guarded.then(|| Wish::of(&self.replica.engine));
+        acts.wish = (!ledger.has_ended()).then(|| Wish::of(&self.replica.engine, &guards));
         acts.reconcile |= self.just_loaded;
-        commit.raises_reader = self.raises_reader;
+        (commit.raises_reader, commit.guards) = (self.raises_reader, guards);
         let position = (!commit.events.is_empty()).then_some(commit.position);
         let storing = self.scribe.store(commit, ledger).await;
         Ok(Pending { inputs, position, commands: ledger.commands_applied(), acts, storing })
@@ -342,7 +332,6 @@ impl Driver {
                 self.lease.deployment,
                 Arc::clone(&self.plan),
                 self.evaluator.as_deref(),
-                &self.guarded,
             ),
         };
         recovery::replay(&self.surroundings, &mut self.replica, self.stored).await?;

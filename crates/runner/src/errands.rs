@@ -46,7 +46,8 @@ pub(crate) struct Errands {
 impl Errands {
     pub(crate) fn new(waiter: Waiter, history: Option<Arc<History>>) -> Self {
         let (tasks, under_way, kill) = Default::default();
-        let (surroundings, may_be_in_line) = (Arc::clone(&waiter.surroundings), history.is_some());
+        let may_be_in_line = history.is_some() && !waiter.guards.borrow().list.is_empty();
+        let surroundings = Arc::clone(&waiter.surroundings);
         Self {
             surroundings,
             history,
@@ -66,7 +67,7 @@ impl Errands {
             return;
         }
         if let Some(wishes) = self.wishes.as_ref().filter(|_| self.under_way.contains(&Errand::Room)) {
-            wishes.send_if_modified(|known| std::mem::replace(known, wish).units != known.units);
+            wishes.send_if_modified(|known| !std::mem::replace(known, wish).asks_the_same(known));
         } else if self.may_be_in_line || !wish.units.is_empty() {
             let (sender, wishes) = watch::channel(wish);
             (self.wishes, self.may_be_in_line) = (Some(sender), true);
@@ -79,7 +80,7 @@ impl Errands {
         if ledger.is_killing() {
             self.kill.cancel();
         }
-        if !ledger.is_admitted() && ledger.stop().is_none() && !ledger.awaits_approval() {
+        if ledger.lacks_nodes() && ledger.stop().is_none() && !ledger.awaits_approval() {
             self.launch(Errand::Admission, self.waiter.clone().await_admission(Candidate::of(ledger)));
         }
         let awaited =
@@ -148,7 +149,7 @@ impl Errands {
         let (errand, input) = done?;
         self.under_way.remove(&errand);
         match input {
-            Ok(Input::Room { ref nodes, .. }) if nodes.is_empty() => self.may_be_in_line = false,
+            Ok(Input::Room { ref units, .. }) if units.is_empty() => self.may_be_in_line = false,
             Ok(Input::Room { number, .. }) => self.last_grant = number,
             _ => {}
         }

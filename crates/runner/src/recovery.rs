@@ -38,14 +38,10 @@ pub(crate) fn blank(
     id: DeploymentId,
     plan: Arc<Plan>,
     evaluator: Option<&dyn Evaluator>,
-    guarded: &drover_engine::Guarded,
 ) -> Replica {
     let mut replica = off_the_workers(|| Replica::new(id, plan));
     if let Some(evaluator) = evaluator {
         replica.engine = replica.engine.with_evaluator(evaluator.duplicate());
-    }
-    if !guarded.is_empty() {
-        replica.engine = off_the_workers(|| replica.engine.with_guarded(Arc::clone(guarded)));
     }
     replica.engine = replica.engine.with_drain_limit(surroundings.drain_limit);
     replica

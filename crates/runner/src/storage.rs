@@ -1,13 +1,14 @@
 //! The part of the store that a runner uses.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use drover_guard::Freeze;
-use drover_model::{Command, DeploymentId, Hold, Ledger, Node, Plan};
+use drover_guard::{Grant, Standing};
+use drover_model::{Command, DeploymentId, Hold, Ledger, Node, Plan, Timestamp};
 use drover_store::{
-    Admission, Commit, Committed, Grant, Header, JournalEntry, Lease, Report, RoomRequest, Store, StoreError,
+    Admission, Candidacy, Commit, Committed, Header, JournalEntry, Lease, Queue, Report, RoomRequest, Store,
+    StoreError,
 };
 use futures_util::future::BoxFuture;
 
@@ -23,10 +24,16 @@ pub trait Storage: Send + Sync {
     async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>>;
     async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<JournalEntry>>;
     async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>>;
-    async fn admission(&self, deployment: DeploymentId) -> Result<Admission>;
+    async fn admission(&self, candidacy: Candidacy<'_>) -> Result<Admission>;
     async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>>;
-    async fn freezes(&self) -> Result<(i64, BTreeMap<String, Freeze>)>;
-    async fn stand_back(&self, lease: Lease, holds: &[Hold], changes: Option<i64>) -> Result<()>;
+    async fn queue(&self, now: Timestamp) -> Result<Queue>;
+    async fn stand_back(
+        &self,
+        lease: Lease,
+        standing: Option<&Standing>,
+        holds: &[Hold],
+        changes: Option<i64>,
+    ) -> Result<()>;
     async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant>;
     async fn keep_room_of(&self, lease: Lease, uids: &HashSet<&str>) -> Result<()>;
     async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft>;
@@ -53,20 +60,26 @@ impl Storage for Store {
         self.commands_after(deployment, seen).await
     }
 
-    async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
-        self.admission(deployment).await
+    async fn admission(&self, candidacy: Candidacy<'_>) -> Result<Admission> {
+        self.admission(candidacy).await
     }
 
     async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>> {
         self.claim(deployment, nodes).await
     }
 
-    async fn freezes(&self) -> Result<(i64, BTreeMap<String, Freeze>)> {
-        self.freezes().await
+    async fn queue(&self, now: Timestamp) -> Result<Queue> {
+        self.queue(now).await
     }
 
-    async fn stand_back(&self, lease: Lease, holds: &[Hold], changes: Option<i64>) -> Result<()> {
-        self.stand_back(lease, holds, changes).await
+    async fn stand_back(
+        &self,
+        lease: Lease,
+        standing: Option<&Standing>,
+        holds: &[Hold],
+        changes: Option<i64>,
+    ) -> Result<()> {
+        self.stand_back(lease, standing, holds, changes).await
     }
 
     async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant> {

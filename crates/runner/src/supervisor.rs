@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_guard::Guards;
 use drover_model::DeploymentId;
 use drover_store::{Adoption, Held, Hindrance, Lease, Owner, Store, StoreError};
 use tokio::sync::{Notify, watch};
@@ -19,10 +20,12 @@ use crate::lease::keep_lease;
 use crate::patience::patiently;
 use crate::runner::{Finish, run};
 use crate::strays::put_down_strays;
-use crate::surroundings::{Signals, Surroundings};
+use crate::surroundings::{GuardSource, Signals, Surroundings};
 
 /// How soon a deployment without an owner, or a command given through another process, is noticed.
 const POLL: Duration = Duration::from_millis(250);
+/// How soon a change of the inventory, or of another daemon's guards, is noticed.
+const GUARDS_POLL: Duration = Duration::from_secs(1);
 /// An outage of the database lets every lease run out. This gives their owners time to renew them.
 const GRACE_AFTER_AN_OUTAGE: Duration = Duration::from_secs(3);
 /// A database that takes longer over these small statements counts as down.
@@ -55,6 +58,7 @@ pub struct Supervisor {
     owner: Owner,
     surroundings: Arc<Surroundings>,
     wake: Arc<Notify>,
+    guards: watch::Receiver<Arc<Guards>>,
     runners: JoinSet<(Lease, Finish)>,
     reins: HashMap<Lease, Reins>,
     hand_over: CancellationToken,
@@ -69,20 +73,23 @@ struct Reins {
 }
 
 impl Supervisor {
-    /// Takes a lease for `owner`, and keeps it. `wake` saves waiting for the next poll. Only a process that `is_real`
-    /// looks after strays.
+    /// Takes a lease for `owner`, and keeps it. `wake` saves waiting for the next poll. A process that simulates has no
+    /// `guard_source`, and does not look after strays either.
     pub async fn start(
         store: Store,
         owner: Owner,
         surroundings: Surroundings,
         wake: Arc<Notify>,
-        is_real: bool,
+        guard_source: Option<Arc<dyn GuardSource>>,
     ) -> Result<Self, StoreError> {
         patiently(|| store.renew(&owner)).await?;
         let mut chores = JoinSet::new();
         let (leased, lessee) = (store.clone(), owner.clone());
         chores.spawn(async move { keep_lease(&leased, &lessee).await });
-        if is_real {
+        let (news, guards) = watch::channel(Arc::default());
+        if let Some(source) = guard_source {
+            news.send_replace(patiently(|| source.guards()).await?);
+            chores.spawn(follow_guards(source, news));
             let (store, executor) = (store.clone(), Arc::clone(&surroundings.executor));
             chores.spawn(async move { put_down_strays(&store, &*executor).await });
         }
@@ -92,6 +99,7 @@ impl Supervisor {
             owner,
             surroundings: Arc::new(surroundings),
             wake,
+            guards,
             runners,
             reins,
             hand_over,
@@ -168,6 +176,7 @@ impl Supervisor {
         let signals = Signals {
             commands: known,
             may_proceed: Arc::clone(&may_proceed),
+            guards: self.guards.clone(),
             hand_over: self.hand_over.clone(),
         };
         let (store, surroundings, dismissal) =
@@ -185,6 +194,18 @@ impl Supervisor {
                 () = dismissed => (lease, Finish::Deposed),
             }
         });
+    }
+}
+
+/// While they cannot be read, the last reading holds.
+async fn follow_guards(source: Arc<dyn GuardSource>, news: watch::Sender<Arc<Guards>>) -> Infallible {
+    loop {
+        tokio::time::sleep(GUARDS_POLL).await;
+        if let Ok(guards) = source.guards().await {
+            news.send_if_modified(|known| {
+                !Arc::ptr_eq(&std::mem::replace(known, Arc::clone(&guards)), &guards)
+            });
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use drover_exec::Executor;
 use drover_guard::Guards;
 use drover_model::playbook::Evaluator;
 use drover_model::{Ledger, Plan, Reporter, Timestamp};
-use drover_store::{Commit, LastReport};
+use drover_store::{Commit, LastReport, StoreError};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -18,7 +18,6 @@ pub struct Surroundings {
     pub store: Arc<dyn Storage>,
     pub executor: Arc<dyn Executor>,
     pub evaluators: Arc<dyn Evaluators>,
-    pub guards: Arc<dyn GuardSource>,
     pub reporter: Arc<dyn Reporter>,
     pub sink: Arc<dyn Sink>,
     pub observer: Arc<dyn Observer>,
@@ -36,15 +35,8 @@ pub trait Evaluators: Send + Sync {
 
 #[async_trait]
 pub trait GuardSource: Send + Sync {
-    /// The guards, on an inventory that was read at most `age` ago. An error says why they cannot be had.
-    async fn guards(&self, age: Duration) -> Result<Arc<Guards>, String>;
-}
-
-#[async_trait]
-impl GuardSource for Arc<Guards> {
-    async fn guards(&self, _age: Duration) -> Result<Arc<Guards>, String> {
-        Ok(Arc::clone(self))
-    }
+    /// The guards as they are now. While they stay the same, so does the pointer.
+    async fn guards(&self) -> Result<Arc<Guards>, StoreError>;
 }
 
 /// These bound one commit, and with it the time that a stop waits for its turn.
@@ -77,6 +69,7 @@ pub struct Signals {
     pub commands: watch::Receiver<u32>,
     /// Tells a deployment that waits for its turn to ask again.
     pub may_proceed: Arc<Notify>,
+    pub guards: watch::Receiver<Arc<Guards>>,
     /// Asks the runner to leave at the next moment that costs no repeated report.
     pub hand_over: CancellationToken,
 }

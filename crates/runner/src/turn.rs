@@ -22,7 +22,7 @@ pub(crate) struct Acts {
     pub(crate) start: Vec<Attempt>,
     pub(crate) ask: Vec<Question>,
     pub(crate) forget: Vec<Attempt>,
-    /// None without guards.
+    /// None once the deployment has ended.
     pub(crate) wish: Option<crate::room::Wish>,
     pub(crate) report: bool,
     /// Take up all that the engine waits for. It must not be ahead of the journal then.
@@ -69,9 +69,11 @@ impl Acts {
     fn note(&mut self, ledger: &Ledger, event: &Event) {
         match event {
             Event::AttemptStarted { node, .. } => self.start.extend(ledger.attempt(*node)),
-            Event::Began | Event::Admitted | Event::Commanded(_) | Event::DrainExpired => {
-                self.reconcile = true
-            }
+            Event::Began
+            | Event::Admitted
+            | Event::Yielded { .. }
+            | Event::Commanded(_)
+            | Event::DrainExpired => self.reconcile = true,
             _ => self.forget.extend(spent_attempt(ledger, event)),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{ActionKind, DeploymentId, DeploymentState, Ledger, Node, Occasion, Origin, Plan};
+use drover_model::{ActionKind, DeploymentId, DeploymentState, Ledger, Occasion, Origin, Plan};
 use uuid::Uuid;
 
 use crate::codec::{self, FORMAT};
@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::leases::micros;
 use crate::sealing::{self, Key};
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Owner, Signature, Store, StoreError, blobs, commands, projection};
+use crate::{Owner, Signature, Store, blobs, commands, projection};
 
 /// A plan with its stored form, which takes a while to make for a large one: keep that off the async threads.
 #[derive(Clone, Debug)]
@@ -96,48 +96,12 @@ impl Store {
         Ok(accepted)
     }
 
-    /// The rollback that is due with the ledger's end, if one is.
-    pub(crate) async fn prepare_rollback(&self, ledger: &Ledger) -> Result<Option<(NewDeployment, Keys)>> {
-        let Some((plan, rollback)) = ledger.rollback().zip(ledger.plan().terms.rollback.as_ref()) else {
-            return Ok(None);
-        };
-        let (original, header) = (ledger.id(), self.header(ledger.id()).await?);
-        let reason = Some(format!("deployment {} has failed", original.short()));
-        let new = NewDeployment {
-            id: DeploymentId::random(),
-            task_uuid: format!("rollback-of-{original}"),
-            respond_to: None,
-            name: rollback.name.clone(),
-            origin: header.origin,
-            simulated: header.simulated,
-            retention: header.retention,
-            retry_of: None,
-            action: ActionKind::Rollback,
-            signature: plan.terms.submitter.as_ref().map(|actor| Signature::new(actor, reason)),
-            plan: StoredPlan::new(plan)?,
-            refusal: None,
-        };
-        Ok(Some(self.keys_for(&new).await?).map(|keys| (new, keys)))
-    }
-
-    /// In the transaction that ends the original, so that nobody else gets its hosts in between.
-    pub(crate) async fn accept_rollback(
-        &self,
-        transaction: &mut Connection,
-        original: DeploymentId,
-        (new, keys): (NewDeployment, Keys),
-    ) -> Result<()> {
-        let owner = Sql::new("SELECT owner FROM deployments WHERE id = $1").bind(original);
-        let (owner,) = transaction.first(owner).await?.ok_or(StoreError::NoSuchDeployment(original))?;
-        self.insert(transaction, owner, &new, &keys, None).await.map(drop)
-    }
-
-    async fn keys_for(&self, new: &NewDeployment) -> Result<Keys> {
+    pub(crate) async fn keys_for(&self, new: &NewDeployment) -> Result<Keys> {
         let own = self.new_key(&new.id.to_string(), new.plan.plan.is_secret()).await?;
         Ok([self.key_for_files(own.is_some() && !new.plan.plan.blobs().is_empty()).await?, own])
     }
 
-    async fn insert(
+    pub(crate) async fn insert(
         &self,
         transaction: &mut Connection,
         owner: Uuid,
@@ -149,11 +113,7 @@ impl Store {
         let stands_back = ledger.awaits_approval() || plan.terms.at.is_some();
         let row = deployment_row(new, &ledger)?.bind(owner).bind(follows).bind(stands_back);
         let (arrival,): (i64,) = transaction.first(row).await?.unwrap_or_default();
-        let claimed = plan
-            .members()
-            .map(|(_, node)| node)
-            .filter(|node| !new.simulated && !stands_back && !Node::is_shared(&node.uid));
-        let claimed: Vec<_> = claimed.collect();
+        let claimed = if new.simulated || stands_back { Vec::new() } else { plan.claimed() };
         let tables = [
             Rows::of("plans", &[new])
                 .column("format", |_| FORMAT)
@@ -164,8 +124,8 @@ impl Store {
             projection::whole_node_rows(&ledger, 0),
             projection::group_rows(&ledger, None),
             Rows::of("claims", &claimed)
-                .column("uid", |node| &node.uid)
-                .column("address", |node| node.target.address())
+                .column("uid", |&node| &plan.node(node).uid)
+                .column("address", |&node| plan.node(node).target.address())
                 .constant("arrival", if plan.terms.rolls_back.is_some() { 0 } else { arrival })
                 .inserted(),
         ];
@@ -200,12 +160,13 @@ async fn stored_before(transaction: &mut Connection, new: &NewDeployment) -> Res
 
 /// The owner, the member before it and whether it stands back have yet to be bound.
 fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>> {
-    let terms = &new.plan.plan.terms;
+    let (terms, purpose) = (&new.plan.plan.terms, new.plan.plan.purpose());
     Ok(Sql::new(
         "INSERT INTO deployments (id, task_uuid, respond_to, name, origin, simulated, state, refusal, retry_of, retention,
-             search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, owner, follows, stands_back, accepted_at)
+             search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, work, is_repair, only_looks,
+             owner, follows, stands_back, accepted_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
-             (SELECT now FROM clock))
+             $22, $23, $24, (SELECT now FROM clock))
          RETURNING arrival",
     )
     .bind(new.id)
@@ -225,5 +186,8 @@ fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>
     .bind(terms.submitter.as_ref())
     .bind(codec::to_json(&terms.labels)?)
     .bind(codec::to_json(&terms.overrides)?)
-    .bind(terms.rolls_back))
+    .bind(terms.rolls_back)
+    .bind(purpose.work)
+    .bind(purpose.is_repair)
+    .bind(new.plan.plan.only_looks()))
 }

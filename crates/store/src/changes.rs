@@ -1,8 +1,10 @@
 //! What one turn of the engine has changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
+use drover_guard::Guards;
 use drover_model::playbook::PlaybookEvent;
 use drover_model::{
     Attempt, Blob, CommandKind, Event, GroupIx, Ledger, Node, NodeIx, NodeState, Occasion, Outcome, Record,
@@ -22,11 +24,13 @@ pub struct Commit {
     pub parts: Vec<ReportPart>,
     /// An older drover could read the deployment until now, and must not from here on.
     pub raises_reader: bool,
+    /// They say which host of the fleet each node is.
+    pub guards: Arc<Guards>,
     pub(crate) changed_nodes: BTreeSet<NodeIx>,
     pub(crate) changed_groups: BTreeSet<GroupIx>,
     /// The plan has new members, or other groups.
     pub(crate) is_recast: bool,
-    /// The hosts that have ended or given room back, each with whether the latter has mended it.
+    /// The hosts that have ended or given room back, each with whether it has finished its last play.
     pub(crate) freed_hosts: BTreeMap<NodeIx, bool>,
     pub(crate) has_unused_room: bool,
     /// Those of the freed hosts that are broken, whether or not they have ended.
@@ -86,6 +90,7 @@ impl Commit {
             strays: Vec::new(),
             blobs: Vec::new(),
             raises_reader: false,
+            guards: Arc::default(),
             messages: HashMap::new(),
             task_durations: Vec::new(),
         }
@@ -155,7 +160,7 @@ impl Commit {
                 self.forfeited.insert(node);
             }
             Event::RoomReturned { node, is_mended } => _ = self.freed_hosts.insert(node, is_mended),
-            Event::RoomTaken { ref nodes, ref unused } => {
+            Event::RoomTaken { ref nodes, ref unused, .. } => {
                 nodes.iter().for_each(|node| _ = self.freed_hosts.remove(node));
                 unused.iter().for_each(|&node| _ = self.freed_hosts.entry(node).or_default());
                 self.has_unused_room |= !unused.is_empty();

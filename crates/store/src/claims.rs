@@ -1,15 +1,28 @@
-//! One deployment a node: claims are taken all at once, in order of arrival.
+//! One deployment a machine: claims are taken all at once, in the order that [`Guards::find_place`] gives.
 
 use std::fmt;
 
-use drover_model::{DeploymentId, Node};
+use drover_guard::{Guards, Rival, Situation};
+use drover_model::stored::IntoWorking;
+use drover_model::{DeploymentId, Node, NodeIx, Plan, Timestamp, text};
 use strum::{EnumString, IntoStaticStr};
 use tokio::sync::MutexGuard;
 use uuid::Uuid;
 
 use crate::error::{Result, StoreError};
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Store, codec};
+use crate::{Store, codec, format3, room};
+
+/// A deployment that asks for its nodes.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidacy<'a> {
+    pub deployment: DeploymentId,
+    pub plan: &'a Plan,
+    /// The members that it claims and has not ended.
+    pub nodes: &'a [NodeIx],
+    pub guards: &'a Guards,
+    pub now: Timestamp,
+}
 
 /// Whether a deployment may start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +54,8 @@ pub enum Obstruction {
     SetAside,
     /// It is a `drover run` whose process is gone.
     Orphan,
+    /// It waits for a guard or for a repair, and keeps its place in line.
+    StandsBack,
 }
 
 impl fmt::Display for Blocker {
@@ -49,6 +64,7 @@ impl fmt::Display for Blocker {
         write!(f, "waiting for node {uid}, which deployment {id} ")?;
         match self.obstruction {
             Obstruction::Busy => write!(f, "has first"),
+            Obstruction::StandsBack => write!(f, "asked for first; see `drover status {id}`"),
             Obstruction::Stray => {
                 write!(f, "left with a command that may be alive; if it is not, run `drover release {uid}`")
             }
@@ -67,7 +83,7 @@ pub(crate) const NO_STRAY: &str = "NOT EXISTS (SELECT 1 FROM strays
 const OBSTRUCTION: &str = "CASE WHEN other.ended_at IS NOT NULL THEN 'stray' WHEN other.set_aside IS NOT NULL THEN 'set_aside'
     WHEN other.origin = 'run' AND NOT EXISTS (
         SELECT 1 FROM owners WHERE owners.id = other.owner AND lease_until > (SELECT now FROM clock)) THEN 'orphan'
-    ELSE 'busy' END";
+    WHEN other.standing IS NOT NULL THEN 'stands_back' ELSE 'busy' END";
 
 /// A condition on the deployment `this`: what it was last found to wait for is no longer so.
 pub(crate) fn may_proceed() -> String {
@@ -83,14 +99,11 @@ pub(crate) fn may_proceed() -> String {
 impl Store {
     /// Takes the deployment's nodes if its turn has come. Otherwise it records what the deployment waits for, and
     /// there is no use in asking again before [`Held::may_proceed`](crate::Held::may_proceed).
-    pub async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
-        if self
-            .pool
-            .first(Sql::new("SELECT stands_back FROM deployments WHERE id = $1").bind(deployment))
-            .await?
-            == Some((true,))
-        {
-            self.step_forward(deployment).await?;
+    pub async fn admission(&self, candidacy: Candidacy<'_>) -> Result<Admission> {
+        let deployment = candidacy.deployment;
+        let stands_back = Sql::new("SELECT stands_back FROM deployments WHERE id = $1").bind(deployment);
+        if self.pool.first(stands_back).await? == Some((true,)) {
+            self.step_forward(candidacy).await?;
         }
         let about = Sql::new(
             "SELECT this.refusal, prior.id, prior.task_uuid, prior.state = 'error', prior.settled
@@ -111,29 +124,59 @@ impl Store {
                 "not run, because request {prior} before it in the list failed"
             ))),
             _ => {
-                let blocker = self.take_nodes(deployment).await?;
+                let blocker = self.take_nodes(candidacy).await?;
                 self.note_wait(
                     deployment,
                     blocker.as_ref().map(|it| (it.deployment, it.to_string())),
                     blocker.as_ref(),
                 )
                 .await?;
-                Ok(blocker.map_or(Admission::Admitted, Admission::Blocked))
+                match (blocker, candidacy.plan.terms.retry) {
+                    (Some(blocker), _) => Ok(Admission::Blocked(blocker)),
+                    (None, Some(retry)) if !retry.is_forced && candidacy.plan.terms.rehearsal.is_none() => {
+                        let overtaken = self.overtaken(retry.original, deployment).await?;
+                        Ok(undoing(&overtaken).map_or(Admission::Admitted, Admission::Declined))
+                    }
+                    (None, _) => Ok(Admission::Admitted),
+                }
             }
         }
+    }
+
+    /// The nodes that `unfinished` has not made ready, and that another deployment has worked on and made ready since
+    /// `original` began. Each has that deployment.
+    pub async fn overtaken(
+        &self,
+        original: DeploymentId,
+        unfinished: DeploymentId,
+    ) -> Result<Vec<(String, DeploymentId)>> {
+        let overtaken = Sql::new(
+            "SELECT own.uid, later.id FROM nodes own
+             JOIN nodes theirs ON theirs.uid = own.uid AND theirs.address = own.address AND theirs.state = 'ready'
+             JOIN deployments later ON later.id = theirs.deployment_id AND NOT later.simulated AND later.rehearsal IS NULL
+             WHERE own.deployment_id = $2 AND own.state <> 'ready' AND (own.state IN ('pending', 'running') OR $1 = $2)
+                 AND COALESCE(theirs.worked_at, later.ended_at) > (SELECT COALESCE(began_at, accepted_at) FROM deployments WHERE id = $1)
+             ORDER BY own.ordinal, later.arrival DESC",
+        );
+        let mut overtaken: Vec<(String, Uuid)> =
+            self.pool.all(overtaken.bind(original).bind(unfinished).planned_afresh()).await?;
+        overtaken.dedup_by(|one, other| one.0 == other.0);
+        Ok(overtaken.into_iter().map(|(uid, later)| (uid, DeploymentId(later))).collect())
     }
 
     /// Takes further nodes for a deployment that runs, ahead of all who wait for them. Gives the uids of those that
     /// another holds, each with the reason.
     pub async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>> {
-        if self.header(deployment).await?.simulated {
+        let claims = Sql::new("SELECT NOT simulated AND NOT only_looks FROM deployments WHERE id = $1")
+            .bind(deployment);
+        if self.pool.first(claims).await? != Some((true,)) {
             return Ok(Vec::new());
         }
         let (_gate, mut transaction) = self.lock_claims().await?;
         transaction.write(deployment, &[urgent_rows(nodes.iter())]).await?;
         let taken = Sql::new(
-            "SELECT ours.uid, theirs.deployment_id
-             FROM claims ours JOIN claims theirs ON theirs.uid = ours.uid AND theirs.address = ours.address
+            "SELECT DISTINCT ours.uid, theirs.deployment_id
+             FROM claims ours JOIN claims theirs ON theirs.machine = ours.machine AND theirs.deployment_id <> $1
              WHERE ours.deployment_id = $1 AND NOT ours.held AND theirs.held",
         );
         let taken: Vec<(String, Uuid)> = transaction.all(taken.bind(deployment)).await?;
@@ -163,16 +206,17 @@ impl Store {
         Ok((gate, transaction))
     }
 
-    async fn take_nodes(&self, deployment: DeploymentId) -> Result<Option<Blocker>> {
+    async fn take_nodes(&self, candidacy: Candidacy<'_>) -> Result<Option<Blocker>> {
         // Those who have to wait do not queue for the lock.
-        if let Some(blocker) = telling(self.pool.all(blockers(deployment)).await?)? {
+        if let (Some(blocker), _) = find_place(&mut self.pool.connection().await?, candidacy).await? {
             return Ok(Some(blocker));
         }
         let (_gate, mut transaction) = self.lock_claims().await?;
-        let blocker = telling(transaction.all(blockers(deployment)).await?)?;
-        if blocker.is_none() {
-            let take = Sql::new("UPDATE claims SET held = TRUE WHERE deployment_id = $1 AND NOT held");
-            transaction.execute(take.bind(deployment)).await?;
+        let (blocker, passed) = find_place(&mut transaction, candidacy).await?;
+        let take = Sql::new("UPDATE claims SET held = TRUE WHERE deployment_id = $1 AND NOT held");
+        if blocker.is_none() && transaction.execute(take.bind(candidacy.deployment)).await? > 0 {
+            let note = Sql::new("UPDATE deployments SET standing = NULL, has_passed = $2 WHERE id = $1");
+            transaction.execute(note.bind(candidacy.deployment).bind(passed)).await?;
         }
         transaction.commit().await?;
         Ok(blocker)
@@ -199,37 +243,65 @@ impl Store {
     }
 }
 
-/// For each wanted node, its holder and the deployment that asked for it last before this one, latest first. Serial
-/// numbers need not follow the order of commits, so a later arrival can already hold a node. There is no line for
-/// a broken host, since those in it may all wait for its repair.
-fn blockers(deployment: DeploymentId) -> Sql<'static> {
-    let rivals = |condition| {
+/// Why a retry may not run, if it would undo newer work on these hosts.
+pub fn undoing(overtaken: &[(String, DeploymentId)]) -> Option<String> {
+    let hosts = Vec::from_iter(overtaken.iter().map(|(uid, later)| format!("{uid} (in {})", later.short())));
+    let hosts = text::some_of(hosts.iter().map(String::as_str), text::HOSTS_NAMED);
+    (!hosts.is_empty()).then(|| {
         format!(
-            "SELECT theirs.deployment_id, min(theirs.uid) AS uid
-             FROM claims ours CROSS JOIN claims theirs
-             WHERE ours.deployment_id = $1 AND NOT ours.held
-                 AND theirs.uid = ours.uid AND theirs.address = ours.address AND {condition}
-             GROUP BY theirs.deployment_id"
+            "it would undo newer work, since later deployments have made these ready: {hosts}; \
+             --force goes on all the same"
         )
-    };
-    let just_before = "theirs.arrival = (SELECT max(arrival) FROM claims
-        WHERE uid = ours.uid AND address = ours.address AND arrival < ours.arrival)
-        AND NOT EXISTS (SELECT 1 FROM hosts WHERE hosts.uid = ours.uid AND broken_in IS NOT NULL)";
-    let (holders, predecessors) = (rivals("theirs.held"), rivals(just_before));
-    let find = format!(
-        "SELECT id, uid, {OBSTRUCTION} FROM ({holders} UNION ALL {predecessors}) rivals
-         JOIN deployments other ON id = deployment_id ORDER BY arrival DESC, uid"
-    );
-    Sql::new(find).bind(deployment).planned_afresh()
+    })
 }
 
-/// One that needs an operator, or else the latest. Each waiter then watches another, and an end wakes only the next.
-fn telling(blockers: Vec<(Uuid, String, String)>) -> Result<Option<Blocker>> {
-    let blocker = |(id, uid, kind): (_, _, String)| {
-        Ok(Blocker { deployment: DeploymentId(id), uid, obstruction: codec::variant(&kind)? })
+/// Whom the deployment waits for, if anyone, and whom it passes.
+async fn find_place(
+    connection: &mut Connection,
+    candidacy: Candidacy<'_>,
+) -> Result<(Option<Blocker>, Option<DeploymentId>)> {
+    let Candidacy { deployment, plan, guards, now, .. } = candidacy;
+    let (mut rivals, mut blockers) = (Vec::new(), Vec::new());
+    for (id, uid, kind, has_host, standing, work) in connection.all(rivals_of(deployment)).await? {
+        let (deployment, kind, standing): (_, String, Option<String>) = (DeploymentId(id), kind, standing);
+        let standing = codec::from_json::<format3::Standing>(standing.as_deref())?.into_working();
+        rivals.push(Rival { deployment, has_host, standing, work });
+        blockers.push(Blocker { deployment, uid, obstruction: codec::variant(&kind)? });
+    }
+    let situation = match rivals.is_empty() || guards.list.is_empty() {
+        true => Situation::default(),
+        false => room::read_situation(connection, now).await?,
     };
-    let blockers = blockers.into_iter().map(blocker).collect::<Result<Vec<_>>>()?;
-    Ok(blockers.into_iter().min_by_key(|blocker| blocker.obstruction == Obstruction::Busy))
+    let place = guards.find_place(&situation, deployment, plan, &rivals);
+    // One that needs an operator is named, or else the latest. Each waiter then watches another, and an end wakes only
+    // the next.
+    let blocking = place.blockers.iter().map(|&rival| &blockers[rival]);
+    Ok((blocking.min_by_key(|blocker| blocker.obstruction == Obstruction::Busy).cloned(), place.passed))
+}
+
+/// Those that hold a wanted machine or go before everybody, and those that asked for one earlier, latest first. Serial
+/// numbers need not follow the order of commits, so a later arrival can already hold one.
+fn rivals_of(deployment: DeploymentId) -> Sql<'static> {
+    let find = format!(
+        "SELECT other.id, uid, {OBSTRUCTION}, is_held = 1 OR is_urgent = 1 AND other.standing IS NULL, other.standing, other.work
+         FROM (
+             SELECT deployment_id, min(uid) AS uid, max(CASE WHEN held OR NOT {NO_STRAY} THEN 1 ELSE 0 END) AS is_held, 1 AS is_urgent
+             FROM claims WHERE (held OR arrival = 0) AND deployment_id <> $1
+                 AND EXISTS (SELECT 1 FROM claims ours WHERE ours.machine = claims.machine AND ours.deployment_id = $1 AND NOT ours.held)
+             GROUP BY deployment_id
+             UNION ALL
+             SELECT id, (SELECT uid FROM claims WHERE deployment_id = earlier.id AND NOT held AND arrival > 0
+                 AND EXISTS (SELECT 1 FROM claims ours WHERE ours.machine = claims.machine AND ours.deployment_id = $1
+                     AND NOT ours.held AND ours.arrival > claims.arrival)
+                 ORDER BY uid LIMIT 1), 0, 0
+             FROM deployments earlier WHERE NOT settled AND (began_at IS NULL OR has_yielded)
+                 AND arrival < (SELECT arrival FROM deployments WHERE id = $1)
+         ) rivals JOIN deployments other ON other.id = deployment_id JOIN deployments this ON this.id = $1
+         WHERE uid IS NOT NULL
+             AND (is_held = 1 OR other.rollback_of IS NULL OR this.rollback_of IS NULL OR other.arrival < this.arrival)
+         ORDER BY other.arrival DESC, uid"
+    );
+    Sql::new(find).bind(deployment).planned_afresh()
 }
 
 /// Claims that go before all who do not hold the node yet: for a host that joins, and for a delegate with a stray.
@@ -246,7 +318,8 @@ pub(crate) async fn give_up(transaction: &mut Connection, deployment: Deployment
     let free = Sql::new(format!("DELETE FROM claims WHERE deployment_id = $1 AND {NO_STRAY}"));
     transaction.execute(free.bind(deployment)).await?;
     let forget_wait = Sql::new(
-        "UPDATE deployments SET waiting_for = NULL, waiting_reason = NULL, waits = NULL, room_seen = NULL WHERE id = $1",
+        "UPDATE deployments SET waiting_for = NULL, waiting_reason = NULL, waits = NULL, room_seen = NULL, standing = NULL
+         WHERE id = $1",
     );
     transaction.execute(forget_wait.bind(deployment)).await?;
     crate::room::give_up(transaction, deployment).await

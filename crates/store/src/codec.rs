@@ -43,7 +43,7 @@ pub fn decode_events(format: i64, body: &[u8]) -> Result<Vec<Event>> {
     }
 }
 
-fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+pub(crate) fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     // The parser's own message could quote a parameter.
     serde_json::from_slice(&decompress(body)?)
         .map_err(|error| StoreError::Damaged(format!("unexpected JSON at byte {}", error.column())))
@@ -62,6 +62,11 @@ pub fn decompress(body: &[u8]) -> Result<Vec<u8>> {
 /// For the small values that are stored as text, which hold no secret.
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(StoreError::damaged)
+}
+
+/// An empty list is stored as null.
+pub(crate) fn list_to_json(names: &[String]) -> Option<String> {
+    (!names.is_empty()).then(|| serde_json::Value::from(names).to_string())
 }
 
 pub fn from_json<T: DeserializeOwned + Default>(stored: Option<&str>) -> Result<T> {

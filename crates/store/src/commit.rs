@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use drover_model::{Blob, DeploymentId, Ledger};
 
-use crate::accept::{Keys, NewDeployment};
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
+use crate::rollbacks::Rollbacks;
 use crate::sealing::Key;
 use crate::sql::{GuardedWrite, Sql};
 use crate::{Commit, Lease, Store, blobs, claims};
@@ -31,7 +31,7 @@ pub struct Draft {
     files_key: Option<Arc<Key>>,
     raises_reader: bool,
     is_last: bool,
-    rollback: Option<(NewDeployment, Keys)>,
+    rollbacks: Rollbacks,
 }
 
 impl Store {
@@ -39,8 +39,8 @@ impl Store {
     pub async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft> {
         let key = self.key_of(&lease.deployment.to_string()).await?;
         let files_key = self.key_for_files(key.is_some() && !commit.blobs.is_empty()).await?;
-        let rollback = self.prepare_rollback(ledger).await?;
-        let own = commit.tables(ledger, key.as_deref())?.into_iter().chain(commit.host_rows(ledger)?);
+        let (rollbacks, hosts) = (self.prepare_rollbacks(ledger).await?, commit.host_changes(ledger));
+        let own = commit.tables(ledger, key.as_deref())?.into_iter().chain(commit.host_rows(ledger, &hosts));
         let tables = Vec::from_iter(own.chain([self.notification_rows(commit, ledger)]));
         Ok(Draft {
             store: self.clone(),
@@ -50,7 +50,7 @@ impl Store {
             files_key,
             raises_reader: commit.raises_reader,
             is_last: ledger.has_ended(),
-            rollback,
+            rollbacks,
         })
     }
 }
@@ -70,9 +70,7 @@ impl Draft {
             }
             if stored && self.is_last {
                 claims::give_up(&mut transaction, id).await?;
-            }
-            if let Some(rollback) = self.rollback.filter(|_| stored) {
-                store.accept_rollback(&mut transaction, id, rollback).await?;
+                store.accept_rollbacks(&mut transaction, id, self.rollbacks).await?;
             }
             transaction.commit().await?;
             stored
@@ -93,7 +91,7 @@ fn guard<'a>(lease: Lease, commit: &Commit, ledger: &'a Ledger) -> Result<Sql<'a
     let update = Sql::new(
         "UPDATE deployments
          SET position = $3, state = $5, reason = $6, progress = $7, began_at = COALESCE(began_at, $8), ended_at = $9,
-             holds = $10, stage = $11, is_killing = $12
+             holds = $10, stage = $11, is_killing = $12, has_yielded = $13
          WHERE id = $1 AND epoch = $2 AND position = $3 - 1 AND commands = $4 RETURNING id",
     );
     Ok(update
@@ -108,7 +106,8 @@ fn guard<'a>(lease: Lease, commit: &Commit, ledger: &'a Ledger) -> Result<Sql<'a
         .bind(ledger.has_ended().then_some(commit.at))
         .bind(codec::to_json(&ledger.holds())?)
         .bind(ledger.stage().as_ref().map(codec::to_json).transpose()?)
-        .bind(ledger.is_killing()))
+        .bind(ledger.is_killing())
+        .bind(ledger.yielded().is_some()))
 }
 
 pub(crate) fn raise_reader(deployment: DeploymentId) -> Sql<'static> {

@@ -31,14 +31,6 @@ impl Store {
         room::note_change(&mut transaction).await?;
         transaction.commit().await
     }
-
-    /// By guard, with the count of changes that they include.
-    pub async fn freezes(&self) -> Result<(i64, BTreeMap<String, Freeze>)> {
-        let mut connection = self.pool.connection().await?;
-        let (changes,) =
-            connection.first(Sql::new("SELECT count FROM room_changes")).await?.unwrap_or_default();
-        Ok((changes, read(&mut connection).await?))
-    }
 }
 
 pub(crate) async fn read(connection: &mut Connection) -> Result<BTreeMap<String, Freeze>> {

@@ -8,7 +8,7 @@ macro_rules! migrator {
         of([
             ("initial", include_str!(concat!("../../../migrations/", $database, "/0001_initial.sql"))),
             ("format 2", include_str!(concat!("../../../migrations/", $database, "/0002_format_2.sql"))),
-            ("outside", include_str!(concat!("../../../migrations/", $database, "/0003_outside.sql"))),
+            ("format 3", include_str!(concat!("../../../migrations/", $database, "/0003_format_3.sql"))),
         ])
     };
 }

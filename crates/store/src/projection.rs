@@ -100,7 +100,7 @@ const UPDATE_NODE: &str = "ON CONFLICT (deployment_id, uid) DO UPDATE SET
     state = excluded.state, task = excluded.task, task_started_at = excluded.task_started_at,
     tasks_ended = excluded.tasks_ended, charged = excluded.charged, cause = excluded.cause,
     running_on = excluded.running_on, running_as = excluded.running_as, position = excluded.position,
-    tasks_total = excluded.tasks_total,
+    tasks_total = excluded.tasks_total, worked_at = excluded.worked_at, owed_handlers = excluded.owed_handlers,
     changed = excluded.changed, failed_task = excluded.failed_task, failed_at = excluded.failed_at";
 
 /// The rows of all members, which need not exist.
@@ -134,7 +134,16 @@ fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -
         .column("task_started_at", |&node| ledger.node(node).running_task().map(|run| run.started_at))
         .column("tasks_ended", |&node| ledger.node(node).tasks_ended)
         .column("tasks_total", |&node| ledger.node(node).tasks_expected())
-        .column("changed", |&node| ledger.recap().counts(node).map(|counts| counts.changed))
+        .column("worked_at", |&node| {
+            let status = ledger.node(node);
+            status.task.as_ref().filter(|_| status.is_touched).map_or(0, |run| run.started_at.0)
+        })
+        .column("owed_handlers", |&node| codec::list_to_json(&ledger.node(node).owed_handlers))
+        .column("changed", |&node| {
+            // A harmless play changes nothing, although Ansible counts each of its commands as a change.
+            let is_harmless = !ledger.node(node).is_exposed;
+            ledger.recap().counts(node).map(|counts| if is_harmless { 0 } else { counts.changed })
+        })
         .column("failed_task", |&node| {
             failure(node).and_then(|(task, _)| task).map(|task| plan.task_name(task))
         })

@@ -1,32 +1,22 @@
 //! Room from the guards. It is taken here, under the lock on claims, and given back by the commit that frees a host.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use drover_guard::{Applicant, Down, Guards, Situation};
-use drover_model::stored::{FromWorking, IntoWorking};
-use drover_model::{DeploymentId, Hold, HoldKind, Timestamp};
+use drover_guard::{Applicant, BrokenMember, Down, Grant, Guards, Request, Situation};
+use drover_model::stored::IntoWorking;
+use drover_model::{DeploymentId, Hold, HoldKind, Purpose, Timestamp};
 use uuid::Uuid;
 
-use crate::claims::NO_STRAY;
 use crate::hosts::IS_DOWN;
 use crate::sql::{Connection, Rows, Sql};
 use crate::{Lease, Result, Store, StoreError, codec, format3, freezes};
 
-/// All the units for which a deployment wants room now.
+/// All the units that a deployment wants to begin now, and the guards that it goes by.
 #[derive(Clone, Copy, Debug)]
 pub struct RoomRequest<'a> {
     pub guards: &'a Guards,
-    pub overrides: &'a [String],
-    pub units: &'a [Vec<String>],
+    pub request: &'a Request,
     pub now: Timestamp,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Grant {
-    /// The positions of the units that have their room.
-    pub units: Vec<usize>,
-    /// What keeps the others waiting.
-    pub holds: Vec<Hold>,
 }
 
 /// Who is down and who waits, at one moment.
@@ -36,6 +26,8 @@ pub struct Queue {
     pub situation: Situation,
     /// The others, each with the hold that says why not.
     pub stalled: Vec<(Applicant, Hold)>,
+    /// The count of changes that it includes.
+    pub changes: i64,
 }
 
 impl Store {
@@ -43,50 +35,49 @@ impl Store {
         read_queue(&mut self.pool.connection().await?, now).await
     }
 
-    /// The units that get no room keep their places in line. There is no use in asking again before
-    /// [`Held::may_proceed`](crate::Held::may_proceed) or the next minute.
-    pub async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant> {
-        let (RoomRequest { guards, overrides, units, now }, id) = (request, lease.deployment);
+    /// The units that may not begin keep their places in line. There is no use in asking again before
+    /// [`Held::may_proceed`](crate::Held::may_proceed), a change of the guards, or the next minute.
+    pub async fn take_room(
+        &self,
+        lease: Lease,
+        RoomRequest { guards, request, now }: RoomRequest<'_>,
+    ) -> Result<Grant> {
+        let (id, units) = (lease.deployment, &request.applicant.units);
         let (_gate, mut transaction) = self.lock_claims().await?;
         let fence = Sql::new(
             "UPDATE deployments SET room_seen = (SELECT count FROM room_changes WHERE $3)
-             WHERE id = $1 AND epoch = $2 AND ended_at IS NULL RETURNING (SELECT now FROM clock)",
+             WHERE id = $1 AND epoch = $2 AND ended_at IS NULL AND NOT has_yielded RETURNING (SELECT now FROM clock), has_passed",
         );
-        let Some((asked_at,)) =
+        let Some::<(_, Option<Uuid>)>((asked_at, passed)) =
             transaction.first(fence.bind(id).bind(lease.epoch).bind(!units.is_empty())).await?
         else {
             return Ok(Grant::default());
         };
-        let Queue { mut situation, stalled } = read_queue(&mut transaction, now).await?;
-        let earlier = situation.applicants.extract_if(.., |applicant| applicant.deployment == id).next();
-        let earlier =
-            earlier.or(stalled.into_iter().map(|(applicant, _)| applicant).find(|it| it.deployment == id));
-        let mut own = earlier.unwrap_or_else(|| Applicant::new(id, overrides.to_vec()));
-        if own.renew(units, Timestamp(asked_at)) {
+        let is_open = Sql::new("SELECT id FROM deployments WHERE id = $1 AND ended_at IS NULL").bind(passed);
+        let passed = transaction.first(is_open).await?.map(|(id,)| DeploymentId(id));
+        let mut situation = read_queue(&mut transaction, now).await?.situation;
+        situation.applicants.retain(|applicant| applicant.deployment != id);
+        let (mut request, earlier) = (request.clone(), read_applicant(&mut transaction, id).await?);
+        let lent = earlier.as_ref().map(|earlier| earlier.lent.clone()).unwrap_or_default();
+        let earlier = earlier.map(|earlier| IntoWorking::<Applicant>::into_working(earlier).units);
+        if request.applicant.take_places(&earlier.unwrap_or_default(), Timestamp(asked_at)) {
             note_change(&mut transaction).await?;
         }
-        let (mut granted, mut holds, mut is_notable) = (Vec::new(), Vec::new(), false);
-        match borrower(&mut transaction, &own).await? {
-            Some(hold) => holds.extend((!units.is_empty()).then_some(hold)),
-            None => {
-                situation.applicants.push(own.clone());
-                let waits = guards.allot(&situation).pop().unwrap_or_default();
-                granted.extend((0..units.len()).filter(|&unit| waits[unit].is_none()));
-                holds = guards.holds(&situation, &own.units, &waits);
-                is_notable = waits.iter().flatten().any(|wait| !wait.is_routine());
-                own.units =
-                    own.units.into_iter().zip(waits).filter_map(|(unit, wait)| wait.map(|_| unit)).collect();
-            }
+        let grant = match lent.is_empty() {
+            true => guards.grant(situation, &mut request, passed),
+            // It gets its claims back when it is readmitted.
+            false => Grant { yields: request.is_idle.then(Vec::new), ..Grant::default() },
+        };
+        mark_busy(&mut transaction, id, grant.units.iter().flat_map(|&unit| &units[unit].hosts), now).await?;
+        withdraw(&mut transaction, id).await?;
+        if !request.applicant.units.is_empty() || !lent.is_empty() {
+            let insert = Sql::new("INSERT INTO applicants (deployment_id, body) VALUES ($1, $2)").bind(id);
+            transaction
+                .execute(insert.bind(codec::to_json(&format3::Applicant::new(&request.applicant, lent))?))
+                .await?;
         }
-        if !granted.is_empty() {
-            take_back_claims(&mut transaction, &mut own).await?;
-            mark_busy(&mut transaction, id, granted.iter().flat_map(|&unit| &units[unit]), now).await?;
-        } else if !units.is_empty() {
-            lend_claims(&mut transaction, &mut own, guards, &situation.down).await?;
-        }
-        save(&mut transaction, &own).await?;
-        self.record_waits(&mut transaction, id, &holds, is_notable).await?;
-        transaction.commit().await.map(|()| Grant { units: granted, holds })
+        self.record_waits(&mut transaction, id, &grant.holds, grant.is_notable).await?;
+        transaction.commit().await.map(|()| grant)
     }
 
     /// For a new owner: gives back the room that an earlier one was granted and never came to journal.
@@ -104,87 +95,63 @@ impl Store {
     }
 }
 
-async fn read_queue(connection: &mut Connection, now: Timestamp) -> Result<Queue> {
+/// It has no applicants.
+pub(crate) async fn read_situation(connection: &mut Connection, now: Timestamp) -> Result<Situation> {
     let down = Sql::new(format!(
-        "SELECT uid, busy_in, broken_in, COALESCE(down_since, ended_at) FROM hosts WHERE {IS_DOWN}"
+        "SELECT uid, busy_in, broken_in, broken_by, COALESCE(down_since, ended_at) FROM hosts WHERE {IS_DOWN}"
     ));
-    let down = connection.all(down).await?.into_iter().map(
-        |(uid, busy, broken, since): (_, Option<Uuid>, Option<Uuid>, _)| {
-            (
-                uid,
-                Down {
-                    busy_in: busy.map(DeploymentId),
-                    broken_in: broken.map(DeploymentId),
-                    since: Timestamp(since),
-                },
-            )
-        },
-    );
-    let situation = Situation {
-        now,
-        down: down.collect(),
-        freezes: freezes::read(connection).await?,
-        applicants: Vec::new(),
+    let read = |(uid, busy, broken, broken_by, since): (_, Option<Uuid>, Option<Uuid>, _, _)| {
+        let (busy_in, broken_in) = (busy.map(DeploymentId), broken.map(DeploymentId));
+        (uid, Down { busy_in, broken_in, broken_by, since: Timestamp(since) })
     };
-    let mut queue = Queue { situation, stalled: Vec::new() };
+    let down = connection.all(down).await?.into_iter().map(read).collect();
+    let mut situation =
+        Situation { now, down, freezes: freezes::read(connection).await?, ..Situation::default() };
+    if situation.down.values().any(|down| down.broken_in.is_some()) {
+        let members = Sql::new(format!(
+            "SELECT id, work, is_repair, claims.uid, claims.address FROM hosts JOIN claims ON claims.uid = hosts.uid
+             JOIN nodes ON nodes.deployment_id = claims.deployment_id AND nodes.uid = claims.uid
+             JOIN deployments ON id = claims.deployment_id
+             WHERE {IS_DOWN} AND broken_in IS NOT NULL AND nodes.state IN ('pending', 'running')"
+        ));
+        let read = |(id, work, is_repair, uid, address)| BrokenMember {
+            deployment: DeploymentId(id),
+            purpose: Purpose { work, is_repair },
+            uid,
+            address,
+        };
+        situation.broken_members =
+            connection.all(members.planned_afresh()).await?.into_iter().map(read).collect();
+    }
+    Ok(situation)
+}
+
+async fn read_queue(connection: &mut Connection, now: Timestamp) -> Result<Queue> {
+    let (changes,) = connection.first(Sql::new("SELECT count FROM room_changes")).await?.unwrap_or_default();
+    let mut queue = Queue { situation: read_situation(connection, now).await?, stalled: Vec::new(), changes };
     let applicants = Sql::new(
         "SELECT body, set_aside IS NULL
              AND EXISTS (SELECT 1 FROM owners WHERE owners.id = owner AND lease_until > (SELECT now FROM clock))
          FROM applicants JOIN deployments ON id = deployment_id ORDER BY arrival",
     );
     for (body, is_run) in connection.all::<(String, bool)>(applicants).await? {
-        let applicant: Applicant =
-            serde_json::from_str::<format3::Applicant>(&body).map_err(StoreError::damaged)?.into_working();
-        let unowned = (!is_run).then(|| Hold::new("room", HoldKind::Room, "no process runs it"));
-        match borrower(connection, &applicant).await?.or(unowned) {
-            Some(hold) => queue.stalled.push((applicant, hold)),
-            None => queue.situation.applicants.push(applicant),
+        let applicant = parse_applicant(&body)?.into_working();
+        match is_run {
+            true => queue.situation.applicants.push(applicant),
+            false => queue.stalled.push((applicant, Hold::new("room", HoldKind::Room, "no process runs it"))),
         }
     }
     Ok(queue)
 }
 
-/// The hold of an applicant while another deployment has a host that it has lent.
-async fn borrower(connection: &mut Connection, applicant: &Applicant) -> Result<Option<Hold>> {
-    for uid in &applicant.lent {
-        let holder = Sql::new(
-            "SELECT claims.deployment_id FROM claims JOIN nodes ON nodes.uid = claims.uid AND nodes.address = claims.address
-             WHERE nodes.deployment_id = $1 AND nodes.uid = $2 AND nodes.state IN ('pending', 'running') AND held",
-        );
-        if let Some((other,)) = connection.first(holder.bind(applicant.deployment).bind(uid)).await? {
-            let reason = format!("deployment {} is repairing {uid}", DeploymentId(other).short());
-            return Ok(Some(Hold::new("repair", HoldKind::Room, reason)));
-        }
-    }
-    Ok(None)
+async fn read_applicant(connection: &mut Connection, id: DeploymentId) -> Result<Option<format3::Applicant>> {
+    let body =
+        connection.first(Sql::new("SELECT body FROM applicants WHERE deployment_id = $1").bind(id)).await?;
+    body.map(|(body,): (String,)| parse_applicant(&body)).transpose()
 }
 
-/// A repair must not wait for the claim of one who waits for that repair.
-async fn lend_claims(
-    transaction: &mut Connection,
-    own: &mut Applicant,
-    guards: &Guards,
-    down: &BTreeMap<String, Down>,
-) -> Result<()> {
-    for (uid, _) in down.iter().filter(|(uid, down)| down.awaits_repair() && guards.hosts.contains(*uid)) {
-        let lend =
-            Sql::new(format!("DELETE FROM claims WHERE deployment_id = $1 AND uid = $2 AND {NO_STRAY}"));
-        if transaction.execute(lend.bind(own.deployment).bind(uid)).await? == 1 {
-            own.lent.push(uid.clone());
-        }
-    }
-    Ok(())
-}
-
-async fn take_back_claims(transaction: &mut Connection, own: &mut Applicant) -> Result<()> {
-    for uid in std::mem::take(&mut own.lent) {
-        let take = Sql::new(
-            "INSERT INTO claims (deployment_id, uid, address, arrival, held) SELECT deployment_id, uid, address, 0, TRUE
-             FROM nodes WHERE deployment_id = $1 AND uid = $2 AND state IN ('pending', 'running') ON CONFLICT DO NOTHING",
-        );
-        transaction.execute(take.bind(own.deployment).bind(uid)).await?;
-    }
-    Ok(())
+fn parse_applicant(body: &str) -> Result<format3::Applicant> {
+    serde_json::from_str(body).map_err(StoreError::damaged)
 }
 
 async fn mark_busy(
@@ -195,6 +162,7 @@ async fn mark_busy(
 ) -> Result<()> {
     let mut uids = Vec::from_iter(uids);
     uids.sort_unstable();
+    uids.dedup();
     let rows = Rows::of("hosts", &uids)
         .constant("busy_in", id)
         .constant("down_since", now)
@@ -206,19 +174,9 @@ async fn mark_busy(
     transaction.write(id, &[rows]).await
 }
 
-async fn save(transaction: &mut Connection, own: &Applicant) -> Result<()> {
-    transaction
-        .execute(Sql::new("DELETE FROM applicants WHERE deployment_id = $1").bind(own.deployment))
-        .await?;
-    if !own.units.is_empty() || !own.lent.is_empty() {
-        let insert = Sql::new("INSERT INTO applicants (deployment_id, body) VALUES ($1, $2)");
-        transaction
-            .execute(
-                insert.bind(own.deployment).bind(codec::to_json(&format3::Applicant::from_working(own))?),
-            )
-            .await?;
-    }
-    Ok(())
+/// Takes the deployment's units out of the line.
+pub(crate) async fn withdraw(transaction: &mut Connection, id: DeploymentId) -> Result<()> {
+    transaction.execute(Sql::new("DELETE FROM applicants WHERE deployment_id = $1").bind(id)).await.map(drop)
 }
 
 /// Wakes those who wait for a guard.
@@ -233,6 +191,6 @@ pub(crate) async fn give_up(transaction: &mut Connection, id: DeploymentId) -> R
             Sql::new(format!("UPDATE hosts SET busy_in = NULL WHERE {IS_DOWN} AND busy_in = $1")).bind(id),
         )
         .await?;
-    transaction.execute(Sql::new("DELETE FROM applicants WHERE deployment_id = $1").bind(id)).await?;
+    withdraw(transaction, id).await?;
     note_change(transaction).await
 }

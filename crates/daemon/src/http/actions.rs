@@ -35,6 +35,9 @@ pub(super) struct SubmitQuery {
     at: Option<Time>,
     /// No host begins later.
     not_after: Option<Time>,
+    /// It mends the broken hosts that it works on and ends ready, whatever has broken them.
+    #[serde(default)]
+    repair: bool,
 }
 
 /// Submit a request
@@ -67,6 +70,7 @@ pub(super) async fn submit(
         labels: labels.map_err(ApiError::bad_request)?,
         at: query.at.map(Into::into),
         not_after: query.not_after.map(Into::into),
+        repairs: query.repair,
         ..terms(&signature, repeated(&pairs, "override").collect())?
     };
     terms.check(SystemTime::now().into()).map_err(ApiError::bad_request)?;
@@ -82,11 +86,10 @@ pub(super) async fn submit(
         }
     }
     let accepted = api.daemon.accept(&list).await?;
-    let warnings = list
-        .iter()
-        .filter_map(|new| new.plan.plan().playbook())
-        .flat_map(|playbook| playbook.warnings.clone())
-        .collect();
+    let mut warnings = Vec::new();
+    for new in &list {
+        warnings.extend(super::warnings::of(&api, new.plan.plan()).await?);
+    }
     let mut submitted =
         Submitted { started: accepted.iter().any(|it| it.is_new), deployments: Vec::new(), warnings };
     for member in accepted {

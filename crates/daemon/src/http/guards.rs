@@ -1,13 +1,12 @@
 //! Who is down and who waits, and closing a guard by hand.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use axum::Json;
 use axum::extract::{Path, State};
 use drover_api::{Deployment, DownHost, Guard, Justification, Waiter};
 use drover_guard::Applicant;
-use drover_model::Hold;
-use drover_runner::GuardSource;
+use drover_model::{Hold, HoldKind};
 use drover_store::{Queue, Signature};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -15,8 +14,6 @@ use utoipa::IntoParams;
 use super::Api;
 use super::error::{Answer, ApiError};
 use super::justification::Signed;
-
-const AGE_OF_GUARDS: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -75,7 +72,11 @@ async fn set_frozen(api: &Api, name: &str, is_frozen: bool, signature: &Signatur
 }
 
 pub(super) async fn survey(api: &Api) -> Result<Vec<Guard>, ApiError> {
-    let guards = api.daemon.planner.warden().guards(AGE_OF_GUARDS).await.map_err(ApiError::internal)?;
+    let guards = api.daemon.planner.guards().current();
+    if guards.list.is_empty() {
+        return Ok(Vec::new());
+    }
+    let in_line = api.reader.wanted_nodes().await?;
     let (queue, held) =
         (api.daemon.store.queue(SystemTime::now().into()).await?, api.reader.held_deployments().await?);
     let mut described = Vec::new();
@@ -92,6 +93,10 @@ pub(super) async fn survey(api: &Api) -> Result<Vec<Guard>, ApiError> {
         );
         let mut waiting =
             Vec::from_iter(held.iter().flat_map(|deployment| waiters(guard, &queue, deployment)));
+        waiting.extend(
+            held.iter()
+                .filter_map(|deployment| waiter_for_nodes(guard, deployment, in_line.get(&deployment.id)?)),
+        );
         waiting.sort_by_key(|waiter| waiter.since);
         described.push(Guard {
             name: guard.name.clone(),
@@ -109,6 +114,23 @@ pub(super) async fn survey(api: &Api) -> Result<Vec<Guard>, ApiError> {
         });
     }
     Ok(described)
+}
+
+/// For a deployment that waits until another is done with its nodes, if one of them is the guard's.
+fn waiter_for_nodes(
+    guard: &drover_guard::Guard,
+    deployment: &Deployment,
+    wanted: &[String],
+) -> Option<Waiter> {
+    let hosts = Vec::from_iter(wanted.iter().filter(|host| guard.has(host)).cloned());
+    (!hosts.is_empty()).then(|| Waiter {
+        deployment: deployment.id,
+        name: deployment.name.clone(),
+        submitter: deployment.submitter.clone(),
+        hold: Hold::new("turn", HoldKind::Room, deployment.reason.clone().unwrap_or_default()),
+        hosts,
+        since: deployment.accepted_at,
+    })
 }
 
 /// One for each of the deployment's holds that the guard is behind.

@@ -23,6 +23,7 @@ mod routes;
 mod subjects;
 mod tasks;
 mod tokens;
+mod warnings;
 mod webhooks;
 
 use std::convert::Infallible;
@@ -75,7 +76,7 @@ impl Server {
             metrics: Arc::new(Metrics::new()),
             reader: Reader::new(&daemon.store),
             feeds: Feeds::default(),
-            replicas: Replicas::new(daemon.store.clone(), daemon.planner.warden().clone()),
+            replicas: Replicas::new(daemon.store.clone(), daemon.planner.guards().clone()),
             timelines: Kept::new(4),
             stories: Kept::new(16),
             daemon,

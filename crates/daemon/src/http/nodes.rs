@@ -61,7 +61,7 @@ pub(super) async fn explain_node(State(api): State<Api>, Member(id, row): Member
         return Ok(Json(row.node.cause.unwrap_or_else(|| "all its tasks have ended".to_owned()).into()));
     }
     // The journal does not say which other deployment is in the way.
-    if let (DeploymentState::Waiting, Some(reason)) = (deployment.state, deployment.reason) {
+    if let (DeploymentState::Waiting, Some(reason)) = (deployment.state, &deployment.reason) {
         return Ok(Json(
             format!(
                 "its deployment {}{reason}",
@@ -73,13 +73,14 @@ pub(super) async fn explain_node(State(api): State<Api>, Member(id, row): Member
     let mut why = api.replicas.ask(id, move |replica| replica.engine.why(row.ix)).await?;
     let is_a_guards =
         |hold: &&Hold| matches!(hold.kind, HoldKind::Room | HoldKind::Window | HoldKind::Freeze);
-    let holds = deployment
-        .holds
-        .iter()
-        .filter(is_a_guards)
-        .filter(|_| !row.node.state.is_final() && row.node.task.is_none());
-    let link = if why.summary == drover_engine::WAITS_FOR_ROOM { ": " } else { "; meanwhile " };
-    holds.for_each(|hold| why.summary.extend([link, &hold.reason]));
+    let holds = deployment.holds.iter().filter(is_a_guards).map(|hold| &hold.reason);
+    let mut reasons = Vec::from_iter(holds.filter(|_| !row.node.state.is_final()));
+    let is_at_the_gate = why.summary == drover_engine::WAITS_FOR_ROOM;
+    if is_at_the_gate && reasons.is_empty() {
+        reasons.extend(&deployment.reason);
+    }
+    let link = if is_at_the_gate { ": " } else { "; meanwhile " };
+    reasons.into_iter().for_each(|reason| why.summary.extend([link, reason]));
     Ok(Json(why))
 }
 

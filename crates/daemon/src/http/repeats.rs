@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use drover_api::{Deployment, Redeployment, Retry};
-use drover_model::{ActionKind, DeploymentId, Origin, Plan, Terms, text};
+use drover_model::{ActionKind, DeploymentId, Origin, Plan, Terms};
 use drover_planner::{Mending, Planner, Refusal, Request};
 use drover_playbook::Submission;
 use drover_runner::Replica;
@@ -66,7 +66,10 @@ pub(super) async fn retry(
         &api,
         overview.deployment,
         format!("retry-of-{id}"),
-        terms(&signature, overrides)?,
+        Terms {
+            retry: Some(drover_model::Retry { original: id, is_forced: force }),
+            ..terms(&signature, overrides)?
+        },
         move |planner, store| {
             let left = Handle::current().block_on(remainder(planner, store, id))?;
             let left = left.ok_or_else(|| cannot("it has no work left"))?;
@@ -114,10 +117,10 @@ pub(super) async fn redeploy(
         "redeploy-of-{id}-{}",
         signature.key.clone().unwrap_or_else(|| Uuid::new_v4().simple().to_string())
     );
-    let new =
-        repeat(&api, original, task_uuid, terms(&signature, asked.overrides)?, move |planner, store| {
-            planner.redeployment(&*Handle::current().block_on(store.plan(id))?, asked.limit).map_err(refused)
-        });
+    let terms = Terms { repairs: true, ..terms(&signature, asked.overrides)? };
+    let new = repeat(&api, original, task_uuid, terms, move |planner, store| {
+        planner.redeployment(&*Handle::current().block_on(store.plan(id))?, asked.limit).map_err(refused)
+    });
     let new = NewDeployment { action: ActionKind::Redeploy, signature: Some(signature), ..new.await? };
     let accepted = api.daemon.accept(&[new]).await?[0];
     Ok((
@@ -174,16 +177,7 @@ async fn obstacle_to_retry(
     } else if force || original.rehearsal.is_some() {
         return Ok(None);
     }
-    let overtaken = api.reader.overtaken(original.id).await?;
-    let overtaken =
-        Vec::from_iter(overtaken.iter().map(|(uid, later)| format!("{uid} (in {})", later.short())));
-    let hosts = text::some_of(overtaken.iter().map(String::as_str), text::HOSTS_NAMED);
-    Ok((!hosts.is_empty()).then(|| {
-        format!(
-            "it would undo newer work, since later deployments have made these ready: {hosts}; \
-             --force goes on all the same"
-        )
-    }))
+    Ok(drover_store::undoing(&api.daemon.store.overtaken(original.id, original.id).await?))
 }
 
 /// The daemon that takes a repeat also runs it.

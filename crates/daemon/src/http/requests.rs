@@ -36,7 +36,8 @@ pub(super) async fn read_request(
             at: plan.terms.at.map(Into::into),
             not_after: plan.terms.not_after.map(Into::into),
             playbooks: texts(&selection.playbooks),
-            on_failure: plan.terms.rollback.as_ref().map(|rollback| rollback.name.clone()),
+            on_failure: (plan.terms.rollback.as_ref().map(|rollback| rollback.name.clone()))
+                .or(plan.terms.redeploys_on_failure.then(|| "redeploy".to_owned())),
             inventories: texts(&selection.inventories),
             files: inputs.iter().flat_map(Inputs::files).map(str::to_owned).collect(),
             folder: inputs.as_ref().and_then(Inputs::folder).map(|folder| folder.display().to_string()),

@@ -145,6 +145,7 @@ impl Client {
             .with("name", Some(name))
             .with("reason", reason)
             .with("again", Some(again))
+            .with("repair", terms.repairs.then_some(true))
             .with("at", terms.at.map(exact))
             .with("not_after", terms.not_after.map(exact))
             .with("label", terms.labels.iter().map(|(key, value)| format!("{key}={value}")))
@@ -175,7 +176,7 @@ impl Client {
             if self.watch(deployment.id).await? == DeploymentState::Error {
                 let ended: drover_api::Overview =
                     self.daemon.read(&["deployments", &deployment.id.to_string()]).await?;
-                if let Some(rollback) = ended.rollback {
+                for rollback in ended.rollbacks.iter().map(|rollback| rollback.id) {
                     eprintln!("rolling back, as deployment {}", rollback.short());
                     self.watch(rollback).await?;
                 }

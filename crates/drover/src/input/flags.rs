@@ -28,8 +28,8 @@ pub(crate) struct PlaybookFlags {
     /// Leave out all tasks before the first of this name
     #[arg(long, value_name = "NAME")]
     start_at_task: Option<String>,
-    /// If it ends in error, run this playbook on the hosts that it has touched
-    #[arg(long, value_name = "PLAYBOOK")]
+    /// If it ends in error, run this playbook on the hosts that it has touched, or redeploy what they had before
+    #[arg(long, value_name = "PLAYBOOK|redeploy")]
     on_failure: Option<PathBuf>,
     /// Change no host, and tell what would change
     #[arg(short = 'C', long)]

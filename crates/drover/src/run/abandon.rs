@@ -83,7 +83,16 @@ async fn kill_list(store: &Store, settings: &mut Settings, id: DeploymentId) -> 
     if let Some(cause) = store.header(first).await?.set_aside {
         bail!(SetAside { id: first, cause });
     }
-    Session::open(settings, store.clone(), settings.equipment(), None).await?.kill_list(first).await
+    Session::open(
+        settings,
+        store.clone(),
+        settings.equipment(),
+        &drover_planner::GuardLoader::new(settings)?,
+        None,
+    )
+    .await?
+    .kill_list(first)
+    .await
 }
 
 /// Returns the next member of a run's list, which no daemon would end.

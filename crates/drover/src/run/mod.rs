@@ -17,7 +17,7 @@ use std::time::SystemTime;
 use anyhow::{Context, ensure};
 use clap::Args;
 use drover_model::{DeploymentId, Origin, Terms};
-use drover_planner::{Planner, Request, Settings};
+use drover_planner::{GuardLoader, Planner, Request, Settings};
 use drover_store::{NewDeployment, Signature, Store};
 use serde::Serialize;
 
@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     /// Go on with a run that was killed
     #[arg(long = "continue", value_name = "ID", conflicts_with_all = [
         "file", "inventory", "max_busy", "extra_vars", "limit", "tags", "skip_tags", "check", "diff",
-        "start_at_task", "labels", "at", "not_after", "overrides", "on_failure",
+        "start_at_task", "labels", "at", "not_after", "overrides", "repair", "on_failure",
     ])]
     continued: Option<String>,
     /// Write the controller's reports here, one a line; `-` is standard output
@@ -111,6 +111,16 @@ pub(crate) async fn launch(
     let signature = Signature::new(settings::local_user(), flags.reason.clone());
     let terms = Terms { submitter: Some(signature.actor.clone()), ..flags.terms(file.map(PathBuf::as_path)) };
     terms.check(SystemTime::now().into()).map_err(anyhow::Error::msg)?;
+    let plans = || requests.iter().filter_map(|request| request.plan.as_ref().ok());
+    ensure!(
+        plans().all(|plan| !plan.terms.redeploys_on_failure),
+        "`--on-failure redeploy` needs the files of earlier deployments, and only those of `drover submit` are stored"
+    );
+    if !settings.simulate {
+        planner.guards().check()?;
+    }
+    let store = open_store(settings).await?;
+    let session = Session::open(settings, store, planner.equipment(), planner.guards(), reports).await?;
     let list = requests.into_iter().map(|request| {
         let respond_to = reports.map(|_| request.respond_to.clone().unwrap_or_default());
         let plan = request.plan.map(|plan| plan.on_terms(&terms));
@@ -119,7 +129,6 @@ pub(crate) async fn launch(
             .map(|deployment| NewDeployment { signature: Some(signature.clone()), ..deployment })
     });
     let list = list.collect::<Result<Vec<_>, _>>()?;
-    let session = Session::open(settings, open_store(settings).await?, planner.equipment(), reports).await?;
     let first = session.accept(list).await?;
     session.run_list(first).await
 }
@@ -170,7 +179,10 @@ async fn go_on(mut settings: Settings, name: &str, reports: Option<&Path>) -> an
         );
         store.take_back(first, &Signature::new(settings::local_user(), None)).await?;
     }
-    Session::open(&settings, store, settings.equipment(), reports).await?.run_list(first).await
+    Session::open(&settings, store, settings.equipment(), &GuardLoader::new(&settings)?, reports)
+        .await?
+        .run_list(first)
+        .await
 }
 
 /// A rehearsal in which nothing fails, because of a typo, would give false comfort.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Program};
 use drover_notify::Notifier;
-use drover_planner::Settings;
+use drover_planner::{GuardLoader, Settings};
 use drover_runner::{Bulletin, Duty, Finish, Supervisor, new_owner, patiently};
 use drover_store::{Expiry, Lease, NewDeployment, Owner, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
@@ -52,6 +52,7 @@ impl Session {
         settings: &Settings,
         store: Store,
         equipment: Arc<drover_playbook::Equipment>,
+        guards: &GuardLoader,
         reports: Option<&Path>,
     ) -> anyhow::Result<Self> {
         let notifier = Arc::new(Notifier::new(settings.webhooks()?, &store));
@@ -64,12 +65,13 @@ impl Session {
         let (owner, wake_supervisor) = (new_owner("run", LEASE), Arc::default());
         // With nothing started yet, a database that takes no write is not worth waiting for.
         store.renew(&owner).await?;
+        let guards = (!settings.simulate).then(|| guards.follow(store.clone(), None));
         let supervisor = Supervisor::start(
             store.clone(),
             owner.clone(),
             surroundings,
             Arc::clone(&wake_supervisor),
-            !settings.simulate,
+            guards.transpose().map_err(anyhow::Error::msg)?,
         )
         .await?;
         let keyboard = Keyboard::new()?;

@@ -11,6 +11,7 @@ pub use self::remainder::part_of_graph;
 
 use std::sync::{Arc, OnceLock};
 
+use drover_guard::Guards;
 use drover_model::{
     Boot, Event, Graph, IllegalEvent, Ledger, MASTER, NodeIx, NodeState, Place, Plan, StopReason, TaskIx,
     TaskState, TaskStatus, Timestamp, Why, Work,
@@ -22,9 +23,8 @@ use self::retries::{Course, Review};
 use self::units::Units;
 pub use self::units::units_of_graph;
 use self::why::Map;
-use crate::Guarded;
 use crate::queue::{NodeQueue, Timers};
-use crate::scheduler::{Decision, Question, Scheduler};
+use crate::scheduler::{Decision, Question, Scheduler, Unit};
 
 #[derive(Clone)]
 pub(crate) struct GraphScheduler {
@@ -85,7 +85,7 @@ impl Scheduler for GraphScheduler {
             Event::TaskEnded { node, task, status, ref cause } => {
                 self.note_end(ledger, node, task, status, cause.as_deref().unwrap_or_default());
             }
-            Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
+            Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired | Event::Readmitted => {
                 for (node, _) in self.plan.members() {
                     self.tasks_to_review.push_back(node);
                     self.nodes_to_review.push_back(node);
@@ -121,11 +121,12 @@ impl Scheduler for GraphScheduler {
         Box::new(Self { probes_asked: 0, ..self.clone() })
     }
 
-    fn set_guarded(&mut self, guarded: Guarded) {
-        self.units = Units::new(&self.plan, &self.graph, &guarded);
+    fn set_guards(&mut self, ledger: &Ledger, guards: &Arc<Guards>) {
+        self.units = Units::new(&self.plan, &self.graph, guards).map(|units| units.as_far_as(ledger));
+        self.dispatch.recall_deferred();
     }
 
-    fn wanted_room(&self, ledger: &Ledger) -> Vec<Vec<NodeIx>> {
+    fn wanted_room(&self, ledger: &Ledger) -> Vec<Unit> {
         self.units.as_ref().map_or_else(Vec::new, |units| units.wanted_room(ledger))
     }
 
@@ -336,6 +337,7 @@ impl GraphScheduler {
                     deadline: Some(review.deadline()),
                     action: None,
                     run_as,
+                    only_looks: false,
                     blobs: Vec::new(),
                     is_unstamped: false,
                 })

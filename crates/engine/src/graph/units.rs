@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_model::{Edges, Graph, Ledger, NodeIx, Plan, TaskIx};
+use drover_guard::{Guards, UnitKind};
+use drover_model::{Edges, Graph, Ledger, NodeIx, NodeState, Plan, Room, TaskIx};
 
-use crate::Guarded;
+use crate::Unit;
 
 /// A guarded node stays down from its first task to its last, so here all its tasks are one vertex. Vertices that
 /// then wait for each other are a component, and one that has guarded nodes is a unit.
@@ -19,11 +20,13 @@ pub(super) struct Units {
     awaited: Vec<u32>,
     /// The units with a task that could start if they had room.
     keen: BTreeSet<TaskIx>,
+    /// The nodes that had begun when they became guarded.
+    begun: Vec<NodeIx>,
 }
 
 /// The units of a graph, each with its nodes.
-pub fn units_of_graph(plan: &Plan, graph: &Graph, guarded: &Guarded) -> Vec<Vec<NodeIx>> {
-    Units::new(plan, graph, guarded)
+pub fn units_of_graph(plan: &Plan, graph: &Graph, guards: &Guards) -> Vec<Vec<NodeIx>> {
+    Units::new(plan, graph, guards)
         .into_iter()
         .flat_map(|units| units.open.into_values())
         .map(Vec::from_iter)
@@ -32,9 +35,9 @@ pub fn units_of_graph(plan: &Plan, graph: &Graph, guarded: &Guarded) -> Vec<Vec<
 
 impl Units {
     /// None if the graph has no guarded node.
-    pub(super) fn new(plan: &Plan, graph: &Graph, guarded: &Guarded) -> Option<Self> {
+    pub(super) fn new(plan: &Plan, graph: &Graph, guards: &Guards) -> Option<Self> {
         let mut nodes = plan.exposed();
-        nodes.retain(|&node| guarded.contains(&plan.node(node).uid));
+        nodes.retain(|&node| guards.protects(plan, node));
         nodes.first()?;
         let mut first_tasks = BTreeMap::new();
         let vertices = Vec::from_iter((0..graph.tasks.len()).map(TaskIx::new).map(|task| {
@@ -54,11 +57,24 @@ impl Units {
         let mut open = BTreeMap::<_, BTreeSet<_>>::new();
         unit_of.iter().for_each(|(&node, &unit)| _ = open.entry(unit).or_default().insert(node));
         let awaited = between_components.predecessor_counts();
-        let mut units = Self { unit_of, open, between_components, awaited, keen: BTreeSet::new() };
+        let mut units =
+            Self { unit_of, open, between_components, awaited, keen: BTreeSet::new(), begun: Vec::new() };
         units.pass(Vec::from_iter(
             (0..graph.tasks.len()).map(TaskIx::new).filter(|&component| units.is_over(component)),
         ));
         Some(units)
+    }
+
+    /// Takes note of the nodes that have begun or ended already.
+    pub(super) fn as_far_as(mut self, ledger: &Ledger) -> Self {
+        for node in Vec::from_iter(self.unit_of.keys().copied()) {
+            match ledger.node(node).state {
+                NodeState::Pending => {}
+                NodeState::Running => self.begun.push(node),
+                NodeState::Ready | NodeState::Error | NodeState::Stopped => self.note_end(node),
+            }
+        }
+        self
     }
 
     /// Notes that the node has a task to start. True if it needs room first.
@@ -84,7 +100,7 @@ impl Units {
     }
 
     /// A unit asks once those that it waits for have ended. So none has room while it waits for another to get some.
-    pub(super) fn wanted_room(&self, ledger: &Ledger) -> Vec<Vec<NodeIx>> {
+    pub(super) fn wanted_room(&self, ledger: &Ledger) -> Vec<Unit> {
         let due = self
             .keen
             .iter()
@@ -93,7 +109,11 @@ impl Units {
         let lacking = due.map(|nodes| {
             Vec::from_iter(nodes.iter().copied().filter(|&node| !super::has_begun(ledger, node)))
         });
-        lacking.filter(|nodes| !nodes.is_empty()).collect()
+        let is_uncounted = |&node: &NodeIx| {
+            ledger.node(node).state == NodeState::Running && ledger.node(node).room == Room::Unasked
+        };
+        let begun = Unit::of(self.begun.iter().copied().filter(is_uncounted).collect(), UnitKind::Begun);
+        begun.into_iter().chain(lacking.filter_map(|nodes| Unit::of(nodes, UnitKind::Changing))).collect()
     }
 
     /// What a node that needs room waits for, if that is a unit or a guard.

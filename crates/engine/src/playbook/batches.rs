@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_model::{Event, HoldKind, Quorum};
+use drover_model::NodeIx;
 
 use super::rollout::{BatchRun, Notice, Rollout};
 
@@ -18,13 +18,14 @@ impl Rollout {
 
     pub(super) fn begin_batch(&mut self, batch: usize) {
         self.frontier = batch;
+        self.checkpoints.note_batch();
         let play_key = self.playbook().play_key(self.playbook().batches[batch].play);
         self.batch = Some(BatchRun { play_key: Arc::clone(&play_key), ..BatchRun::default() });
         for node in self.members().to_vec() {
             let position = self.first_position(node, &play_key);
             let host = self.host_mut(node);
             (host.position, host.counted, host.has_begun, host.setback) = (position, false, false, None);
-            if host.is_live() && !self.is_excused(node) {
+            if self.takes_part(node) {
                 self.enqueue(node);
             }
         }
@@ -52,18 +53,9 @@ impl Rollout {
         }
         if self.halt.is_some() {
             self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
-        } else if (self.upcoming().is_some() || self.uncast_play.is_some())
-            && play.pause_after.is_some_and(|after| after.get() == self.batches_run[ix])
-        {
-            let reason = format!("play \"{}\" pauses after batch {}", play.name, self.batches_run[ix]);
-            let quorum = play.approvals.map(|needed| Quorum {
-                guard: None,
-                needed: needed.get(),
-                approvers: Vec::new(),
-            });
-            let reason =
-                quorum.iter().fold(reason, |reason, quorum| format!("{reason}, and {}", quorum.describe()));
-            self.holds.push_back(Event::Held { kind: HoldKind::Canary, reason, quorum });
+        } else if self.upcoming().is_some() || self.uncast_play.is_some() {
+            self.hold_at_canary(ix);
+            self.hold_at_inherited_canaries();
         }
     }
 
@@ -88,7 +80,12 @@ impl Rollout {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        !self.members().iter().any(|&node| self.host(node).is_live() && !self.is_excused(node))
+        !self.members().iter().any(|&node| self.takes_part(node))
+    }
+
+    /// Whether a member of the batch at the frontier runs it.
+    pub(super) fn takes_part(&self, node: NodeIx) -> bool {
+        self.host(node).is_live() && !self.is_excused(node)
     }
 
     pub(super) fn pass_batches_while(&mut self, holds: impl Fn(&Self) -> bool) {

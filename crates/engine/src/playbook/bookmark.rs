@@ -13,6 +13,8 @@ pub(super) struct Seek {
     pub(super) bookmark: Arc<Bookmark>,
     /// The tasks before it are passed over.
     pub(super) skips: bool,
+    /// The host has handlers to run once it is there, so it has not finished.
+    pub(super) owes_handlers: bool,
     /// The steps of the landmarks that have been looked up, by their depth and the start of their file.
     found: BTreeMap<(usize, StepIx), Option<StepIx>>,
 }
@@ -27,8 +29,9 @@ pub(super) enum Bearing {
 }
 
 impl Seek {
-    pub(super) fn new(bookmark: &Arc<Bookmark>, skips: bool) -> Self {
-        Self { bookmark: Arc::clone(bookmark), skips, found: BTreeMap::new() }
+    pub(super) fn new(bookmark: &Arc<Bookmark>, skips: bool, owes_at_once: bool) -> Self {
+        let owes_handlers = owes_at_once && !bookmark.handlers.is_empty();
+        Self { bookmark: Arc::clone(bookmark), skips, owes_handlers, found: BTreeMap::new() }
     }
 }
 

@@ -93,6 +93,7 @@ impl Rollout {
             .map(|&node| format!("a later play takes {}, which has ended already", self.plan.node(node).uid));
         self.halt = cast.error.clone().or(departed).map(Arc::from);
         self.pass_batches_while(Self::is_idle);
+        self.hold_at_inherited_canaries();
         self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
     }
 

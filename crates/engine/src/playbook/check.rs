@@ -50,7 +50,9 @@ impl Rollout {
             PlaybookEvent::SoakRound | PlaybookEvent::Soaked => {
                 self.next_in_soak().is_some_and(|(_, next)| next == *event)
             }
-            PlaybookEvent::Cast(ref cast) => self.uncast_play.is_some() && cast.kept == self.frontier,
+            PlaybookEvent::Cast(ref cast) => {
+                (self.uncast_play.is_some() || self.upcoming().is_some()) && cast.kept == self.frontier
+            }
             PlaybookEvent::Grown(_)
             | PlaybookEvent::LoginAdded(_)
             | PlaybookEvent::Concealed(_)

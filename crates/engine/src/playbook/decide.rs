@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Need, PlaybookEvent};
-use drover_model::{Event, Ledger, NodeIx, Timestamp};
+use drover_model::playbook::{Launch, Need, PlaybookEvent};
+use drover_model::{Event, Ledger, NodeIx, NodeState, Timestamp};
 
 use super::PlaybookScheduler;
 use super::task::{Course, Review};
@@ -37,9 +37,23 @@ impl PlaybookScheduler {
             (self.evaluator.as_deref()?, self.rollout.frontier, &host.position);
         let inquiry = self.inquiries.get(&node);
         let (playbook, logins) = (self.rollout.playbook(), &self.logins);
-        match (Review { ledger, playbook, logins, evaluator, node, batch, position, task, work, inquiry })
-            .course(now)
-        {
+        let guards_to_ask = &|launch: &Launch| self.gate.guards_to_ask(&self.rollout, ledger, node, launch);
+        let review = Review {
+            ledger,
+            playbook,
+            logins,
+            evaluator,
+            guards_to_ask,
+            node,
+            batch,
+            position,
+            task,
+            work,
+            inquiry,
+        };
+        let course = review.course(now);
+        self.gate.visitors.remove(&node);
+        match course {
             // These only prepare the host's own next event.
             Course::Emit(
                 event @ Event::Playbook(
@@ -63,6 +77,10 @@ impl PlaybookScheduler {
                 Some(Decision::Ask(Question::Evaluate { ticket, inquiry }))
             }
             Course::AwaitAnswer => None,
+            Course::AwaitGuards(guards) => {
+                self.gate.visitors.insert(node, guards);
+                None
+            }
             Course::WaitUntil(due) => {
                 self.timers.set(due, node);
                 None
@@ -98,6 +116,12 @@ impl PlaybookScheduler {
             if status.running_task().is_none()
                 && let Some((state, cause)) = self.rollout.fate(node, ledger.stop().is_some())
             {
+                let may_owe = state != NodeState::Ready && status.owed_handlers.is_empty();
+                let handlers = if may_owe { self.rollout.owed_handlers(node) } else { Vec::new() };
+                if !handlers.is_empty() {
+                    self.changed.push_front(node);
+                    return Some(Event::HandlersOwed { node, handlers });
+                }
                 return Some(Event::NodeEnded { node, state, cause });
             }
         }
@@ -109,7 +133,11 @@ impl PlaybookScheduler {
             return self.casting.next(&self.rollout, self.evaluator.as_deref()?);
         }
         if let Some(batch) = self.rollout.upcoming().filter(|_| ledger.may_begin_hosts()) {
-            return Some(Decision::Record(Event::Playbook(PlaybookEvent::BatchBegan { batch })));
+            let event = match self.rollout.with_broken_hosts_first(ledger, &self.gate.guards) {
+                Some(cast) => PlaybookEvent::Cast(cast.into()),
+                None => PlaybookEvent::BatchBegan { batch },
+            };
+            return Some(Decision::Record(Event::Playbook(event)));
         }
         match self.rollout.next_in_soak().filter(|_| ledger.may_advance()) {
             Some((due, event)) if due <= now => return Some(Decision::Record(Event::Playbook(event))),

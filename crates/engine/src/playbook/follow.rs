@@ -48,20 +48,28 @@ impl PlaybookScheduler {
             }
             Event::TaskEnded { node: Some(node), task, status, .. } => {
                 self.rollout.note_begun(node);
-                self.note_end(node, task);
+                self.note_end(node, task, at);
                 self.inquiries.remove(&node);
                 if status == TaskStatus::Cancelled || ledger.is_killing() {
                     self.tell(News::Cancelled { node });
                 }
             }
             Event::Held { kind, .. } if kind != HoldKind::Approval => _ = self.rollout.holds.pop_front(),
-            Event::RoomTaken { .. } => self.gate.waiting.drain(..).for_each(|node| self.due.push_back(node)),
-            Event::Admitted | Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired => {
+            Event::RoomTaken { ref nodes, ref visits, .. } => {
+                self.rollout.note_visits(visits);
+                nodes.iter().for_each(|&node| self.changed.push_back(node));
+                self.recall_from_the_gate();
+            }
+            Event::Admitted
+            | Event::Readmitted
+            | Event::Commanded(_)
+            | Event::Stopped(_)
+            | Event::DrainExpired => {
                 for (node, _) in self.rollout.plan.members() {
                     self.running.push_back(node);
                     self.changed.push_back(node);
                 }
-                self.gate.waiting.drain(..).for_each(|node| self.due.push_back(node));
+                self.recall_from_the_gate();
             }
             _ => {}
         }
@@ -136,6 +144,9 @@ impl PlaybookScheduler {
 
     fn note_result(&mut self, node: NodeIx, task: TaskIx, result: &TaskResult, is_last: bool) {
         self.rollout.note_begun(node);
+        if result.pause.is_some() {
+            self.rollout.checkpoints.pausing = Some(node);
+        }
         self.rollout.holds.extend(result.pause.clone().map(|reason| Event::Held {
             kind: HoldKind::Task,
             reason,
@@ -167,13 +178,13 @@ impl PlaybookScheduler {
         });
     }
 
-    fn note_end(&mut self, node: NodeIx, task: TaskIx) {
+    fn note_end(&mut self, node: NodeIx, task: TaskIx, at: Timestamp) {
         let had_started = self.rollout.host(node).work().is_some_and(|work| work.started);
         let task = self.rollout.playbook().task(task);
         if let Some(next) = task.and_then(|task| self.throttles.note_end(task, had_started)) {
             self.due.push_front(next);
         }
-        self.rollout.conclude(node);
+        self.rollout.conclude(node, at);
         self.changed.push_back(node);
     }
 

@@ -1,79 +1,148 @@
-//! What keeps a host from the first task of its play: a lack of room, or an operator who wants no further host begun.
+//! What keeps a host from the first task of its play, and a task from a host that is not its own: their guards, or an
+//! operator who wants no further host begun.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
-use drover_model::playbook::Strategy;
+use drover_guard::{Guard, Guards, UnitKind};
+use drover_model::playbook::{Launch, Strategy};
 use drover_model::{Event, Ledger, NodeIx, Room};
 
 use super::host::Phase;
 use super::rollout::{BatchRun, Rollout};
-use crate::Guarded;
+use crate::Unit;
 
-/// None of this is journalled. A replay leaves the hosts at their first tasks, and they are turned away again.
+/// None of this is journalled. A replay leaves the hosts where they stood, and they are turned away again.
 #[derive(Clone, Default)]
 pub(super) struct Gate {
-    pub(super) guarded: Guarded,
-    /// The hosts that it has turned away, in order.
+    pub(super) guards: Arc<Guards>,
+    /// The hosts that it has turned away from their first task, in order.
     pub(super) waiting: VecDeque<NodeIx>,
-    /// The batch whose hosts are known to have all their room.
+    /// The hosts whose task waits to act on a host that it does not take down, each with that host's guards.
+    pub(super) visitors: BTreeMap<NodeIx, Vec<String>>,
+    /// The hosts that had begun when they became guarded.
+    begun: Vec<NodeIx>,
+    /// The batch that is known to have all that it needs.
     cleared: Option<usize>,
 }
 
 impl Gate {
-    /// Whether a batch whose hosts go down together lacks room for one of them.
+    /// The hosts that it had turned away must be looked at again.
+    pub(super) fn set_guards(&mut self, rollout: &Rollout, guards: &Arc<Guards>) {
+        let has_begun = |&node: &NodeIx| rollout.host(node).is_in_progress() && rollout.has_begun(node);
+        self.begun = rollout.members().iter().copied().filter(has_begun).collect();
+        (self.guards, self.cleared) = (Arc::clone(guards), None);
+    }
+
+    /// Whether a batch whose hosts go down together may not begin yet.
     pub(super) fn holds_batch(&mut self, rollout: &Rollout, ledger: &Ledger) -> bool {
         if self.cleared == Some(rollout.frontier) || rollout.batch.is_none() {
             return false;
         }
-        let holds = self.lacking_in_batch(rollout, ledger).next().is_some();
+        let holds = self.unit_of_batch(rollout, ledger).is_some();
         self.cleared = (!holds).then_some(rollout.frontier);
         holds
     }
 
     /// A host that is turned away must be brought back from `waiting`.
     pub(super) fn lets_through(&mut self, rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool {
-        // A host that was forgiven may have begun, and yet lack room.
         let is_in_soak = rollout.batch.as_ref().is_some_and(|run| run.soak.is_some());
         let may_work = || {
-            (rollout.has_begun(node) || ledger.may_begin_hosts()) && !self.lacks_room(rollout, ledger, node)
+            (rollout.has_begun(node) || ledger.may_begin_hosts())
+                && self.unit_of_host(rollout, ledger, node).is_none()
         };
         let passes = rollout.host(node).work().is_none() || is_in_soak || may_work();
         self.waiting.extend((!passes).then_some(node));
         passes
     }
 
-    pub(super) fn wanted_room(&self, rollout: &Rollout, ledger: &Ledger) -> Vec<Vec<NodeIx>> {
-        if rollout.batch.is_none() || self.guarded.is_empty() {
-            return Vec::new();
-        }
-        let together = Vec::from_iter(self.lacking_in_batch(rollout, ledger));
-        if !together.is_empty() {
-            return vec![together];
-        }
-        let is_keen =
-            |&&node: &&NodeIx| rollout.host(node).work().is_some() && self.lacks_room(rollout, ledger, node);
-        self.waiting.iter().filter(is_keen).map(|&node| vec![node]).collect()
+    /// The guards that have to agree before this attempt starts, and have not.
+    pub(super) fn guards_to_ask(
+        &self,
+        rollout: &Rollout,
+        ledger: &Ledger,
+        node: NodeIx,
+        launch: &Launch,
+    ) -> Vec<String> {
+        let (plan, is_harmless, is_check) =
+            (&rollout.plan, rollout.play().is_harmless, rollout.playbook().is_check);
+        let is_free = is_check && (is_harmless || launch.only_looks) || launch.only_looks && !is_harmless;
+        let host = match &launch.delegate {
+            _ if self.guards.list.is_empty() || is_free => return Vec::new(),
+            Some(delegate) => self.guards.identify(delegate, &launch.target.address()).name,
+            None if is_check || is_harmless => self.guards.identify_member(plan, node).name,
+            None => return Vec::new(),
+        };
+        let has_agreed = |guard: &Guard| match is_harmless {
+            true => {
+                guard.quorum.is_none()
+                    || plan.terms.rolls_back.is_some()
+                    || ledger.guards_consulted().contains(&guard.name)
+            }
+            false => rollout.unit_members(&node).iter().any(|&member| {
+                ledger.node(member).has_room() && guard.has(self.guards.identify_member(plan, member).name)
+            }),
+        };
+        let guards = self
+            .guards
+            .list
+            .iter()
+            .filter(|guard| guard.has(host) && !plan.terms.overrides.contains(&guard.name));
+        let unasked = guards.filter(|guard| !rollout.may_visit(node, &guard.name) && !has_agreed(guard));
+        unasked.map(|guard| guard.name.clone()).collect()
     }
 
-    /// Whether the host, or the batch that it goes down with, lacks room.
+    pub(super) fn wanted_room(&self, rollout: &Rollout, ledger: &Ledger) -> Vec<Unit> {
+        if rollout.batch.is_none() || self.guards.list.is_empty() {
+            return Vec::new();
+        } else if let Some(batch) = self.unit_of_batch(rollout, ledger) {
+            return vec![batch];
+        }
+        let is_uncounted = |&node: &NodeIx| {
+            rollout.host(node).is_in_progress()
+                && is_begun_unguarded(rollout, ledger, node)
+                && self.lacks_room(rollout, ledger, node)
+        };
+        let begun = Unit::of(self.begun.iter().copied().filter(is_uncounted).collect(), UnitKind::Begun);
+        let kind = if rollout.play().is_harmless { UnitKind::Harmless } else { UnitKind::Changing };
+        let visits = self.visitors.iter().map(|(&first, guards)| Unit {
+            first,
+            down: Vec::new(),
+            visits: guards.clone(),
+            kind,
+        });
+        let keen = self.waiting.iter().filter(|&&node| rollout.host(node).work().is_some());
+        let hosts = keen.filter_map(|&node| self.unit_of_host(rollout, ledger, node));
+        begun.into_iter().chain(visits).chain(hosts).collect()
+    }
+
+    /// Whether the host, or the batch that it goes down with, may not begin yet.
     pub(super) fn is_in_the_way_of(&self, rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool {
         rollout.host(node).is_in_progress()
             && !rollout.has_begun(node)
-            && (self.lacks_room(rollout, ledger, node)
-                || self.lacking_in_batch(rollout, ledger).next().is_some())
+            && (self.unit_of_host(rollout, ledger, node).is_some()
+                || self.unit_of_batch(rollout, ledger).is_some())
     }
 
-    fn lacking_in_batch<'a>(
-        &'a self,
-        rollout: &'a Rollout,
-        ledger: &'a Ledger,
-    ) -> impl Iterator<Item = NodeIx> + 'a {
-        let is_whole = !matches!(rollout.play().strategy, Strategy::Window(_)) && !self.guarded.is_empty();
+    /// What a batch lacks that has not begun, unless each of its hosts is a unit by itself.
+    fn unit_of_batch(&self, rollout: &Rollout, ledger: &Ledger) -> Option<Unit> {
         let is_fresh = rollout.batch.as_ref().is_some_and(|run| !run.has_begun && run.soak.is_none());
-        let members = if is_whole && is_fresh { rollout.members() } else { &[] };
-        members.iter().copied().filter(move |&node| {
-            rollout.host(node).is_in_progress() && self.lacks_room(rollout, ledger, node)
-        })
+        if !is_fresh || rollout.has_window() || self.guards.list.is_empty() {
+            return None;
+        }
+        let members = rollout.members().iter().copied().filter(|&node| rollout.host(node).is_in_progress());
+        let first = members.clone().next()?;
+        unit(rollout, first, members.filter(|&node| self.lacks_room(rollout, ledger, node)).collect())
+    }
+
+    /// What one host lacks. One that was forgiven may have begun, and yet lack room.
+    fn unit_of_host(&self, rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> Option<Unit> {
+        if self.guards.list.is_empty() {
+            return None;
+        }
+        let lacks_room = !is_begun_unguarded(rollout, ledger, node) && self.lacks_room(rollout, ledger, node);
+        let is_due = lacks_room || rollout.has_window() && !rollout.has_begun(node);
+        is_due.then(|| unit(rollout, node, Vec::from_iter(lacks_room.then_some(node))))?
     }
 
     fn lacks_room(&self, rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool {
@@ -81,11 +150,49 @@ impl Gate {
         !status.has_room()
             && !status.state.is_final()
             && !rollout.play().is_harmless
-            && self.guarded.contains(&rollout.plan.node(node).uid)
+            && self.guards.protects(&rollout.plan, node)
     }
 }
 
+/// Such a host finishes its play, since holding it back would only leave it down for longer.
+fn is_begun_unguarded(rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool {
+    ledger.node(node).room == Room::Unasked && rollout.has_begun(node)
+}
+
+/// A unit asks at its start for the guards that earlier units of its play have visited. It would otherwise have to
+/// wait for them with its hosts down.
+fn unit(rollout: &Rollout, first: NodeIx, down: Vec<NodeIx>) -> Option<Unit> {
+    let visited =
+        rollout.visited.get(&rollout.playbook().batches[rollout.frontier].play).into_iter().flatten();
+    let visits = Vec::from_iter(visited.filter(|guard| !rollout.may_visit(first, guard)).cloned());
+    (!down.is_empty() || !visits.is_empty()).then_some(Unit { first, down, visits, kind: UnitKind::Changing })
+}
+
 impl Rollout {
+    fn has_window(&self) -> bool {
+        matches!(self.play().strategy, Strategy::Window(_))
+    }
+
+    fn unit_members<'a>(&'a self, node: &'a NodeIx) -> &'a [NodeIx] {
+        if self.has_window() { std::slice::from_ref(node) } else { self.members() }
+    }
+
+    fn may_visit(&self, node: NodeIx, guard: &str) -> bool {
+        let unit = self.has_window().then_some(node);
+        self.batch.as_ref().and_then(|run| run.visits.get(&unit)).is_some_and(|guards| guards.contains(guard))
+    }
+
+    pub(super) fn note_visits(&mut self, visits: &[(NodeIx, String)]) {
+        for (node, guard) in visits.iter().filter(|_| self.batch.is_some()).collect::<Vec<_>>() {
+            let (unit, play) =
+                (self.has_window().then_some(*node), self.playbook().batches[self.frontier].play);
+            self.run().visits.entry(unit).or_default().insert(guard.clone());
+            if !self.play().is_harmless {
+                self.visited.entry(play).or_default().insert(guard.clone());
+            }
+        }
+    }
+
     /// Hosts that move in step begin together.
     fn has_begun(&self, node: NodeIx) -> bool {
         let is_shared =

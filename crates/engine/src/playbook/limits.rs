@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_model::playbook::{Effect, Status, Task, TaskResult};
-use drover_model::{NodeIx, TaskIx, text};
+use drover_model::{NodeIx, TaskIx, Tolerance, text};
 
 use super::failure::Failure;
 use super::host::{Interruption, Phase, Standing};
@@ -87,8 +87,12 @@ impl Rollout {
             return;
         }
         self.max_fail_passed = true;
+        let excess = match self.play().max_fail {
+            Some(Tolerance::Nodes(_)) => "as many as its whole window",
+            _ => "more than max_fail_percentage allows",
+        };
         let reason = format!(
-            "{failed} of {size} hosts in {} failed, more than max_fail_percentage allows: {}",
+            "{failed} of {size} hosts in {} failed, {excess}: {}",
             self.playbook().stage(self.frontier),
             self.failed_hosts()
         );

@@ -8,6 +8,7 @@ mod batches;
 mod bookmark;
 mod casting;
 mod check;
+mod checkpoints;
 mod decide;
 mod failure;
 mod fate;
@@ -16,6 +17,7 @@ mod gate;
 mod host;
 mod limits;
 mod movement;
+mod order;
 mod position;
 mod remainder;
 mod results;
@@ -27,6 +29,7 @@ mod throttle;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use drover_guard::Guards;
 use drover_model::playbook::{Answer, Evaluator, Move, Need, Playbook};
 use drover_model::{Boot, Event, IllegalEvent, Ledger, NodeIx, Plan, Timestamp, Why};
 
@@ -36,9 +39,8 @@ use self::host::Work;
 use self::rollout::Rollout;
 use self::task::Logins;
 use self::throttle::Throttles;
-use crate::Guarded;
 use crate::queue::{NodeQueue, Timers};
-use crate::scheduler::{Decision, Scheduler, Ticket};
+use crate::scheduler::{Decision, Scheduler, Ticket, Unit};
 
 pub(crate) struct PlaybookScheduler {
     /// The playbook before it grew.
@@ -130,11 +132,12 @@ impl Scheduler for PlaybookScheduler {
         self.timers.earliest()
     }
 
-    fn set_guarded(&mut self, guarded: Guarded) {
-        self.gate.guarded = guarded;
+    fn set_guards(&mut self, _ledger: &Ledger, guards: &Arc<Guards>) {
+        self.gate.set_guards(&self.rollout, guards);
+        self.recall_from_the_gate();
     }
 
-    fn wanted_room(&self, ledger: &Ledger) -> Vec<Vec<NodeIx>> {
+    fn wanted_room(&self, ledger: &Ledger) -> Vec<Unit> {
         self.gate.wanted_room(&self.rollout, ledger)
     }
 
@@ -196,6 +199,11 @@ impl PlaybookScheduler {
             probing: HashMap::new(),
             inquiries: BTreeMap::new(),
         }
+    }
+
+    fn recall_from_the_gate(&mut self) {
+        self.gate.waiting.drain(..).for_each(|node| self.due.push_back(node));
+        std::mem::take(&mut self.gate.visitors).into_keys().for_each(|node| self.running.push_back(node));
     }
 
     fn enlist(&mut self, node: NodeIx) {

@@ -246,6 +246,9 @@ impl Position {
 
     /// Whether nothing but the play's end lies ahead, with no failure on the way.
     pub(super) fn is_finished(&self, playbook: &Playbook, play: &Play) -> bool {
+        if self.seek.as_ref().is_some_and(|seek| seek.owes_handlers) {
+            return false;
+        }
         let mut ahead = self.clone();
         loop {
             match ahead.pass(playbook, play) {

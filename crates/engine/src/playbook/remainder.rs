@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use drover_model::playbook::{
-    Bookmark, Effect, Inheritance, Landmark, Legacy, Playbook, Source, Status, Task,
+    Bookmark, Effect, Inheritance, Landmark, Legacy, Playbook, Source, Status, Task, TaskResult,
 };
 use drover_model::{Ledger, NodeIx, NodeState, Plan, Program};
 
@@ -36,10 +36,24 @@ impl Rollout {
         let mut playbook = original.clone();
         playbook.batches.clone_from(&self.playbook().batches);
         let (changes, secrets) = (self.changes.clone(), ledger.mask().secrets().cloned().collect());
-        playbook.inherited = Some(Inheritance { changes, memories, secrets, hosts, from_failure: false });
+        playbook.inherited = Some(Inheritance {
+            changes,
+            memories,
+            secrets,
+            hosts,
+            from_failure: false,
+            canaries: self.unpassed_canaries(),
+            pauses: self.unpassed_pauses(ledger),
+            owes_handlers_at_once: true,
+        });
         let uids = HashSet::<_>::from_iter(left.iter().map(|(_, node)| node.uid.as_str()));
         Plan { program: Program::Playbook(Arc::new(playbook)), ..Plan::clone(&self.plan) }
             .restricted(|uid| uids.contains(uid))
+    }
+
+    /// Those that were notified and have not passed, in any play.
+    pub(super) fn owed_handlers(&self, node: NodeIx) -> Vec<String> {
+        self.legacy(node).bookmarks.values().flat_map(|bookmark| bookmark.handlers.iter().cloned()).collect()
     }
 
     fn legacy(&self, node: NodeIx) -> Legacy {
@@ -75,9 +89,13 @@ impl Rollout {
     }
 
     /// The host's task has ended, and it still stands there.
-    pub(super) fn note_outcome(&mut self, node: NodeIx, task: &Task, status: Option<Status>) {
+    pub(super) fn note_outcome(&mut self, node: NodeIx, task: &Task, result: Option<&TaskResult>) {
         let (playbook, has_failed) =
-            (Arc::clone(self.playbook()), status.is_none_or(|status| status > Status::Ignored));
+            (Arc::clone(self.playbook()), result.is_none_or(|result| result.status > Status::Ignored));
+        // A pause is there for the tasks around it, so it holds whenever those run again.
+        let stands = |result: &TaskResult| {
+            result.status != Status::Skipped && result.pause.is_none() && result.rest.is_zero()
+        };
         let host = self.host_mut(node);
         let earlier = host.setback.take().filter(|_| host.position.has_failure());
         if has_failed || earlier.is_some() {
@@ -87,7 +105,7 @@ impl Rollout {
         if has_failed {
             host.position.note_unfinished_handler(&playbook);
         } else if let Some(key) =
-            self.once_key(node, task).filter(|_| status != Some(Status::Skipped)).map(Arc::new)
+            self.once_key(node, task).filter(|_| result.is_some_and(stands)).map(Arc::new)
         {
             for member in self.members().to_vec() {
                 self.host_mut(member).legacy.once.insert(Arc::clone(&key));
@@ -125,9 +143,10 @@ impl Rollout {
     }
 
     pub(super) fn first_position(&self, node: NodeIx, play: &str) -> Position {
+        let owes_at_once = self.playbook().inherited.as_ref().is_some_and(|it| it.owes_handlers_at_once);
         let seek = self
             .inheritance(node)
-            .and_then(|(legacy, skips)| Some(Seek::new(legacy.bookmarks.get(play)?, skips)));
+            .and_then(|(legacy, skips)| Some(Seek::new(legacy.bookmarks.get(play)?, skips, owes_at_once)));
         Position { seek, ..Position::new(self.play().first_step) }
     }
 

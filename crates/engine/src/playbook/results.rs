@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_model::playbook::{Effect, Meta, Status, Task, TaskResult};
-use drover_model::{NodeIx, TaskIx};
+use drover_model::{NodeIx, TaskIx, Timestamp};
 
 use super::failure::Failure;
 use super::host::{Interruption, Phase, Standing};
@@ -11,7 +11,7 @@ use super::rollout::{Once, Rollout};
 
 impl Rollout {
     /// The host's task has ended. Without a result it was cancelled.
-    pub(super) fn conclude(&mut self, node: NodeIx) {
+    pub(super) fn conclude(&mut self, node: NodeIx, at: Timestamp) {
         if self.run().soak.is_some() {
             return self.conclude_in_soak(node);
         }
@@ -22,7 +22,8 @@ impl Rollout {
             return;
         };
         let result = work.result.clone();
-        self.note_outcome(node, task, result.as_ref().map(|result| result.status));
+        // A timed pause that a stop has cut short has not passed.
+        self.note_outcome(node, task, result.as_deref().filter(|_| work.not_before <= at));
         match work.result {
             Some(result) => self.follow_result(node, work.task, task, result),
             None => self.leave(node, Standing::Failed(Failure::of_another("its task was cancelled".into()))),

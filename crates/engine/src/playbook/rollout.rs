@@ -1,11 +1,12 @@
 //! Where the batches and all their hosts stand. All of it follows from events, and none of it evaluates anything.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use drover_model::playbook::{InventoryChange, Play, Playbook, StepIx};
 use drover_model::{Event, NodeIx, Plan, TaskIx};
 
+use super::checkpoints::Checkpoints;
 use super::failure::Failure;
 use super::host::Host;
 use super::soak::SoakRun;
@@ -22,6 +23,9 @@ pub(super) struct Rollout {
     pub(super) max_fail_passed: bool,
     /// The holds that are due, and not yet in the journal.
     pub(super) holds: VecDeque<Event>,
+    pub(super) checkpoints: Checkpoints,
+    /// For each play, the guards whose hosts its tasks have acted on without taking them down.
+    pub(super) visited: BTreeMap<usize, BTreeSet<String>>,
     /// For each play, how many of its batches have run.
     pub(super) batches_run: Vec<u32>,
     /// Numbers the passes through looped includes, by the enclosing round and the position in the loop.
@@ -49,6 +53,8 @@ pub(super) struct BatchRun {
     pub(super) fatal: Option<Failure>,
     /// The tasks that one host carries out for all.
     pub(super) once: HashMap<TaskIx, Once>,
+    /// The guards that each unit may visit. Without a window the whole batch is one unit, under `None`.
+    pub(super) visits: HashMap<Option<NodeIx>, BTreeSet<String>>,
     pub(super) ends_play: bool,
     pub(super) play_key: Arc<str>,
     /// One of its hosts has come to a task.
@@ -85,6 +91,8 @@ impl Rollout {
             halt: None,
             max_fail_passed: false,
             holds: VecDeque::new(),
+            checkpoints: Checkpoints::inherited(playbook),
+            visited: BTreeMap::new(),
             batches_run: vec![0; playbook.plays.len()],
             rounds: HashMap::from([((0, 0), 0)]),
             flushes: HashMap::new(),
@@ -95,6 +103,8 @@ impl Rollout {
         };
         rollout.find_last_batches();
         rollout.pass_batches_while(|rollout| !rollout.members().is_empty() && rollout.is_idle());
+        rollout.hold_at_inherited_pauses();
+        rollout.hold_at_inherited_canaries();
         rollout
     }
 

@@ -22,6 +22,8 @@ pub(super) enum Course {
     },
     Ask(Ticket, Inquiry),
     AwaitAnswer,
+    /// Its next attempt acts on a host of these guards, which have not agreed yet.
+    AwaitGuards(Vec<String>),
     WaitUntil(Timestamp),
 }
 
@@ -50,6 +52,7 @@ pub(super) struct Review<'a> {
     pub(super) playbook: &'a Playbook,
     pub(super) logins: &'a Logins,
     pub(super) evaluator: &'a dyn Evaluator,
+    pub(super) guards_to_ask: &'a dyn Fn(&Launch) -> Vec<String>,
     pub(super) node: NodeIx,
     pub(super) batch: usize,
     pub(super) position: &'a Position,
@@ -195,10 +198,14 @@ impl Review<'_> {
     }
 
     /// A stop that comes while drover logs in finds a task of which nothing has run, and cancels it.
-    fn launch(&self, Launch { on, target, action, timeout, blobs }: Launch, now: Timestamp) -> Course {
-        if self.ledger.stop().is_some() && self.outcome().is_none() {
+    fn launch(&self, launch: Launch, now: Timestamp) -> Course {
+        let guards = (self.guards_to_ask)(&launch);
+        if self.ledger.stop().is_some() && (self.outcome().is_none() || !guards.is_empty()) {
             return Course::Emit(self.cancelled());
+        } else if !guards.is_empty() {
+            return Course::AwaitGuards(guards);
         }
+        let Launch { on, target, action, timeout, blobs, only_looks, .. } = launch;
         let Some(on) = self.logins.find(self.ledger, &on, &target) else {
             let node = Node {
                 uid: on.to_string(),
@@ -221,6 +228,7 @@ impl Review<'_> {
             deadline,
             action: Some(action),
             run_as,
+            only_looks,
             blobs,
             is_unstamped: false,
         })

@@ -101,8 +101,7 @@ impl Run {
         self.engine = Engine::new(self.ledger().id(), Arc::clone(self.ledger().plan()));
         self.unprobed_nodes.clear();
         for (at, event) in &self.journal {
-            let stored = serde_json::to_string(event).unwrap();
-            self.engine.apply(*at, &serde_json::from_str(&stored).unwrap()).unwrap();
+            self.engine.apply(*at, event).unwrap();
         }
     }
 

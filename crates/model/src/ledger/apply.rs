@@ -31,13 +31,26 @@ impl Ledger {
         match event {
             Event::Began => self.began = true,
             Event::Admitted => self.admitted = true,
+            Event::Prioritized { nodes } => {
+                nodes.iter().try_for_each(|&node| self.open_node(node).map(|it| it.goes_first = true))?
+            }
+            Event::Yielded { units } => {
+                require(self.admitted && self.busy_nodes == 0, "it gave up nodes that are at work")?;
+                self.yielded = Some(units.clone());
+            }
+            Event::Readmitted => self.yielded = None,
+            Event::HandlersOwed { node, handlers } => {
+                self.open_node(*node)?.owed_handlers.clone_from(handlers)
+            }
             Event::NodeReached { node, boot } => {
                 self.nodes.get_mut(node.index()).ok_or(IllegalEvent("no such node"))?.boot =
                     Some(Arc::clone(boot))
             }
             Event::NodeOffline { node, .. } => _ = self.open_node(*node)?,
             Event::TaskStarted { node, task } => self.start_task(*node, *task, at)?,
-            Event::AttemptStarted { node, on, deadline, action, run_as, is_unstamped, .. } => {
+            Event::AttemptStarted {
+                node, on, deadline, action, run_as, only_looks, is_unstamped, ..
+            } => {
                 let attempt = AttemptRun {
                     number: self.attempts_started + 1,
                     on: *on,
@@ -50,6 +63,9 @@ impl Ledger {
                     outcome: None,
                 };
                 self.start_attempt(*node, attempt)?;
+                if !only_looks {
+                    self.touch(*node);
+                }
             }
             Event::AttemptEnded { node, outcome } => self.end_attempt(*node, outcome)?,
             Event::TaskEnded { node: Some(node), task, status, .. } => {
@@ -63,7 +79,9 @@ impl Ledger {
             Event::Playbook(event) => self.apply_playbook(event)?,
             Event::Commanded(command) => self.obey(command, at),
             Event::Held { kind, reason, quorum } => self.hold(*kind, reason.clone(), quorum.as_ref()),
-            Event::RoomTaken { nodes, unused } => self.take_room(nodes, unused)?,
+            Event::RoomTaken { nodes, unused, kept_broken, .. } => {
+                self.take_room(nodes, unused, kept_broken)?
+            }
             Event::RoomReturned { node, .. } => self.leave_room(*node, Room::Returned)?,
             Event::RoomForfeited { node } => self.leave_room(*node, Room::Forfeited)?,
             Event::Overdue => _ = self.closing.get_or_insert(StopReason::Overdue),
@@ -118,7 +136,7 @@ impl Ledger {
 
     fn start_task(&mut self, node: NodeIx, task: TaskIx, at: Timestamp) -> Applied {
         require(self.may_start(), "a task started in a halt, or past the cap on busy nodes")?;
-        self.occupy(node, task, at).map(|()| self.touch(node))
+        self.occupy(node, task, at)
     }
 
     fn end_task(&mut self, node: NodeIx, task: TaskIx, status: TaskStatus, at: Timestamp) -> Applied {

@@ -9,6 +9,11 @@ impl Ledger {
         &self.guards_consulted
     }
 
+    /// Those that nobody has ended, even if a stop has made them moot.
+    pub fn unended_holds(&self) -> &[Hold] {
+        &self.holds
+    }
+
     pub fn awaits_approval(&self) -> bool {
         self.holds.iter().any(|hold| hold.kind == HoldKind::Approval)
     }
@@ -53,12 +58,16 @@ impl Ledger {
             }
             CommandKind::Resume => self.end_hold(command.hold.as_deref()),
             CommandKind::Approve => self.approve(command),
-            CommandKind::StopAfterHost => _ = self.closing.get_or_insert_with(reason),
+            CommandKind::StopAfterHost => {
+                // The hosts that have begun could otherwise never finish.
+                self.end_hold(Some(Hold::OPERATOR));
+                self.closing.get_or_insert_with(reason);
+            }
             CommandKind::Stop | CommandKind::Reject | CommandKind::Kill => {
                 self.begin_stop(reason(), at).kills |= command.kind == CommandKind::Kill;
             }
         }
-        self.has_just_resumed = was_held && !self.is_held();
+        self.has_just_resumed = was_held && !self.is_held() && command.kind != CommandKind::StopAfterHost;
     }
 
     /// Whether the last command has ended the last hold.

@@ -25,6 +25,8 @@ pub struct Ledger {
     plan: Arc<Plan>,
     began: bool,
     admitted: bool,
+    /// While other deployments may have its nodes: the units that wait for a repair.
+    yielded: Option<Vec<Vec<NodeIx>>>,
     ending: Option<Result<(), String>>,
     /// Oldest first.
     holds: Vec<Hold>,
@@ -72,6 +74,7 @@ impl Ledger {
             id,
             began: false,
             admitted: false,
+            yielded: None,
             ending: None,
             holds: Vec::new(),
             holds_numbered: 0,
@@ -161,6 +164,16 @@ impl Ledger {
         self.admitted
     }
 
+    /// Whether it has yet to get its nodes, or to get them back.
+    pub fn lacks_nodes(&self) -> bool {
+        !self.admitted || self.yielded.is_some()
+    }
+
+    /// Set while other deployments may have its nodes. It has the units that wait for a repair.
+    pub fn yielded(&self) -> Option<&[Vec<NodeIx>]> {
+        self.yielded.as_deref()
+    }
+
     pub fn has_ended(&self) -> bool {
         self.ending.is_some()
     }
@@ -199,7 +212,7 @@ impl Ledger {
 
     /// Whether tasks may move at all, even those that run nothing.
     pub fn may_advance(&self) -> bool {
-        self.admitted
+        !self.lacks_nodes()
             && self.ending.is_none()
             && self.stop.is_none()
             && self.breached.is_none()
@@ -287,6 +300,7 @@ impl Ledger {
     fn describe(&self, reason: &StopReason) -> String {
         match reason {
             StopReason::Operator(command) => command.describe(),
+            StopReason::Declined(reason) => reason.clone(),
             StopReason::Overdue => "the time of --not-after came before all its hosts had begun".to_owned(),
             StopReason::Budget(ix) => {
                 let group = &self.plan.groups[ix.index()];

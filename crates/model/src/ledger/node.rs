@@ -21,8 +21,15 @@ pub struct NodeStatus {
     /// The last task that failed, if any did, and when that was or the node was charged.
     pub failure: Option<(Option<TaskIx>, Timestamp)>,
     pub room: Room,
-    /// It has started a task outside harmless plays.
+    /// An attempt that does more than look was started for it, outside harmless plays.
     pub is_touched: bool,
+    /// The same, in its present play.
+    pub is_touched_in_play: bool,
+    /// It is broken, and so goes before the others.
+    pub goes_first: bool,
+    /// Other work has broken it, and this deployment is no repair of that.
+    pub stays_broken: bool,
+    pub owed_handlers: Vec<String>,
     /// It has come to a play that is not harmless, or is in a graph.
     pub is_exposed: bool,
 }
@@ -68,6 +75,10 @@ impl Default for NodeStatus {
             failure: None,
             room: Room::Unasked,
             is_touched: false,
+            is_touched_in_play: false,
+            goes_first: false,
+            stays_broken: false,
+            owed_handlers: Vec::new(),
             is_exposed: false,
         }
     }
@@ -93,6 +104,7 @@ impl NodeStatus {
     /// A playbook's total is an estimate, which handlers, rescues and includes add to.
     pub fn tasks_expected(&self) -> u32 {
         self.tasks_total.max(self.tasks_ended + u32::from(self.running_task().is_some()))
+            + self.owed_handlers.len() as u32
     }
 
     pub fn progress(&self) -> u8 {

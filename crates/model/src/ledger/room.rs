@@ -12,7 +12,7 @@ use crate::{DeploymentState, NodeIx, NodeState, Plan, Program, Terms};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Room {
     Unasked,
-    /// It may go down, and has started no task since.
+    /// It may go down, and nothing has worked on it since.
     Taken,
     Used,
     /// It has been down, and has finished that play.
@@ -28,10 +28,11 @@ impl NodeStatus {
 
     /// Whether it counts as down beyond its end: it has failed, or was cut short after it had begun.
     pub fn is_broken(&self) -> bool {
-        matches!(
-            (self.state, self.room),
-            (NodeState::Error, Room::Used | Room::Returned) | (NodeState::Stopped, Room::Used)
-        )
+        self.is_touched
+            && matches!(
+                (self.state, self.room),
+                (NodeState::Error, Room::Used | Room::Returned) | (NodeState::Stopped, Room::Used)
+            )
     }
 }
 
@@ -41,35 +42,30 @@ impl Ledger {
         self.grants
     }
 
-    /// The plan that is due now that the deployment has ended, if one is.
-    pub fn rollback(&self) -> Option<Plan> {
-        let terms = &self.plan.terms;
-        let rollback = terms
-            .rollback
-            .as_ref()
-            .filter(|_| self.state() == DeploymentState::Error && !self.is_killing())?;
-        let uids = |is_among: fn(&NodeStatus) -> bool| {
-            let members = self.plan.members().filter(|&(ix, _)| is_among(self.node(ix)));
-            HashSet::<_>::from_iter(members.map(|(_, node)| node.uid.as_str()))
-        };
-        let (touched, broken) =
-            (uids(|node| node.is_touched), uids(|node| node.is_broken() || node.room == Room::Forfeited));
-        let mut plan = rollback.plan.restricted(|uid| touched.contains(uid))?;
+    /// The uids of the hosts that a rollback is due for, now that the deployment has ended.
+    pub fn hosts_to_roll_back(&self) -> HashSet<&str> {
+        let is_due = self.state() == DeploymentState::Error && !self.is_killing();
+        let touched = self.plan.members().filter(|&(node, _)| is_due && self.node(node).is_touched);
+        touched.map(|(_, node)| node.uid.as_str()).collect()
+    }
+
+    /// Makes a rollback of `plan`, for those of its hosts that `is_wanted` accepts. It keeps the plan's labels.
+    pub fn rollback(&self, plan: &Plan, is_wanted: impl Fn(&str) -> bool) -> Option<Plan> {
+        let (failed, mut plan) = (&self.plan.terms, plan.restricted(is_wanted)?);
         if let Program::Playbook(playbook) = &mut plan.program {
-            // Until a broken host is mended, a guard may have no room for the others.
-            let has_broken = |hosts: &[NodeIx]| {
-                hosts.iter().any(|node| broken.contains(plan.nodes[node.index()].uid.as_str()))
-            };
-            let batches = &mut Arc::make_mut(playbook).batches;
-            batches.sort_by_cached_key(|batch| (batch.play, !has_broken(&batch.hosts)));
-            batches.iter_mut().for_each(|batch| batch.hosts.sort_by_key(|&node| !has_broken(&[node])));
+            // An earlier retry begins anew.
+            Arc::make_mut(playbook).inherited = Some(Default::default());
         }
-        let (submitter, overrides) = (terms.submitter.clone(), terms.overrides.clone());
+        let Terms { labels, playbook, listed_addresses, .. } = plan.terms;
         plan.terms = Terms {
-            submitter,
-            overrides,
-            rehearsal: terms.rehearsal,
+            submitter: failed.submitter.clone(),
+            overrides: failed.overrides.clone(),
+            rehearsal: failed.rehearsal,
             rolls_back: Some(self.id),
+            undone_labels: failed.labels.keys().filter(|key| !labels.contains_key(*key)).cloned().collect(),
+            labels,
+            playbook,
+            listed_addresses,
             ..Terms::default()
         };
         Some(plan)
@@ -85,23 +81,37 @@ impl Ledger {
         self.batch = Some(batch);
         let is_harmless = self.play().ok_or(IllegalEvent("no such batch"))?.is_harmless;
         let hosts = self.plan.playbook().into_iter().flat_map(|playbook| &playbook.batches[batch].hosts);
-        hosts.for_each(|node| self.nodes[node.index()].is_exposed |= !is_harmless);
+        for node in hosts {
+            let status = &mut self.nodes[node.index()];
+            (status.is_exposed, status.is_touched_in_play) = (status.is_exposed || !is_harmless, false);
+        }
         Ok(())
     }
 
     pub(super) fn touch(&mut self, node: NodeIx) {
-        let is_harmless = self.play().is_some_and(|play| play.is_harmless);
+        if self.play().is_some_and(|play| play.is_harmless) {
+            return;
+        }
         let status = &mut self.nodes[node.index()];
-        status.is_touched |= !is_harmless;
+        (status.is_touched, status.is_touched_in_play) = (true, true);
         if status.room == Room::Taken {
             status.room = Room::Used;
         }
     }
 
-    pub(super) fn take_room(&mut self, nodes: &[NodeIx], unused: &[NodeIx]) -> Applied {
+    pub(super) fn take_room(
+        &mut self,
+        nodes: &[NodeIx],
+        unused: &[NodeIx],
+        kept_broken: &[NodeIx],
+    ) -> Applied {
         require(unused.iter().all(|node| node.index() < self.nodes.len()), "no such node")?;
         self.grants += 1;
-        nodes.iter().try_for_each(|&node| self.open_node(node).map(|status| status.room = Room::Taken))
+        for &node in nodes {
+            let status = self.open_node(node)?;
+            status.room = if status.is_touched_in_play { Room::Used } else { Room::Taken };
+        }
+        kept_broken.iter().try_for_each(|&node| self.open_node(node).map(|status| status.stays_broken = true))
     }
 
     pub(super) fn leave_room(&mut self, node: NodeIx, room: Room) -> Applied {

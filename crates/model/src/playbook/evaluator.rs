@@ -111,6 +111,10 @@ pub struct Launch {
     /// The host that it runs on, and how that is reached.
     pub on: Arc<str>,
     pub target: Target,
+    /// The name of the host that the task is delegated to, however that is reached.
+    pub delegate: Option<Arc<str>>,
+    /// It gathers facts, or only checks what it would change.
+    pub only_looks: bool,
     pub action: Arc<Action>,
     pub timeout: Option<Duration>,
     /// The files that the action names and the store may lack.

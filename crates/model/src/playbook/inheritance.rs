@@ -18,6 +18,20 @@ pub struct Inheritance {
     pub hosts: BTreeMap<String, Legacy>,
     /// Each host goes on where it stopped, and not from the beginning.
     pub from_failure: bool,
+    /// By play, for each canary that the original has not passed: the uids of the hosts that may go before its hold.
+    pub canaries: BTreeMap<Arc<str>, BTreeSet<String>>,
+    pub pauses: Vec<UnpassedPause>,
+    /// A host's handlers count as work that is left even before it is back at its bookmark. A journal that was
+    /// written without this rule must be replayed without it.
+    pub owes_handlers_at_once: bool,
+}
+
+/// A `pause` task that nobody has resumed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnpassedPause {
+    pub reason: String,
+    /// Its host is in the retry, and comes to it again if it starts from the beginning.
+    pub comes_again: bool,
 }
 
 /// How far one host has come. Plays go by their [`Playbook::play_key`].

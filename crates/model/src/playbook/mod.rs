@@ -23,7 +23,7 @@ pub use evaluator::{
 };
 pub use event::{Call, Lessons, PlaybookEvent, Remarks, Status, TaskResult};
 pub use growth::{Cast, Growth, InventoryChange};
-pub use inheritance::{Bookmark, Inheritance, Landmark, Legacy};
+pub use inheritance::{Bookmark, Inheritance, Landmark, Legacy, UnpassedPause};
 pub use play::{Handler, Play, Soak, Strategy};
 pub use program::{Batch, Playbook, Source, Stage, StepIndex};
 pub use recap::{Counts, Recap};

@@ -75,6 +75,8 @@ pub struct Batch {
     /// A position in [`Playbook::plays`].
     pub play: usize,
     pub hosts: Vec<NodeIx>,
+    /// Hosts may change places between the batches of one play that have the same number here.
+    pub set: Option<u32>,
 }
 
 /// A batch, as people count it.

@@ -38,6 +38,7 @@ fn run(node: u32, task: u32, outcome: Outcome, status: TaskStatus) -> [Event; 4]
             run_as: None,
             blobs: Vec::new(),
             is_unstamped: false,
+            only_looks: false,
         },
         Event::AttemptEnded { node, outcome },
         Event::TaskEnded { node: Some(node), task, status, cause },

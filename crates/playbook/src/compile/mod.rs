@@ -16,6 +16,7 @@ mod rollout;
 mod selection;
 mod setup;
 mod task;
+mod terms;
 mod values;
 mod whole;
 

@@ -1,11 +1,13 @@
 //! The variables by which a play says how it is rolled out.
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
 use drover_inventory::SourceError;
 use drover_inventory::yaml::Node;
-use drover_model::playbook::{Effect, Play, Soak, Step, Strategy};
+use drover_model::Tolerance;
+use drover_model::playbook::{Cast, Effect, Play, Soak, Step, Strategy};
 use serde_json::Value as Json;
 
 use super::Compiler;
@@ -95,6 +97,22 @@ impl Compiler {
         let mut layout = Layout(steps);
         layout.items(&[task]);
         Some(Soak { step: layout.push(Step::Return) - 1, lasts, every })
+    }
+}
+
+/// A window has no batch that could fail as a whole. So where no limit is stated, a whole window of failures is one.
+pub(super) fn limit_windows(plays: &mut [Play], cast: &Cast) {
+    let groups = cast.groups.iter().filter(|group| group.budget.is_some());
+    let budgeted = HashSet::<_>::from_iter(groups.flat_map(|group| &group.members));
+    for (ix, play) in plays.iter_mut().enumerate().filter(|(_, play)| play.max_fail.is_none()) {
+        let Strategy::Window(size) = play.strategy else { continue };
+        let hosts = Vec::from_iter(
+            cast.batches.iter().filter(|batch| batch.play == ix).flat_map(|batch| &batch.hosts),
+        );
+        let has_budgets = !hosts.is_empty() && hosts.iter().all(|host| budgeted.contains(host));
+        if !has_budgets && size != NonZeroU32::MAX {
+            play.max_fail = Some(Tolerance::Nodes(size.get() - 1));
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use drover_inventory::Vars;
 use drover_model::Secret;
@@ -40,10 +40,16 @@ pub struct Selection {
     pub secrets: Vec<Secret>,
     /// To `vars_prompt`, by variable.
     pub answers: BTreeMap<String, Secret>,
-    /// A playbook that runs if the deployment ends in error.
+    /// A playbook that runs if the deployment ends in error, or the word `redeploy`.
     pub on_failure: Option<PathBuf>,
     /// One task, in place of playbooks.
     pub ad_hoc: Option<AdHoc>,
+}
+
+impl Selection {
+    pub fn rollback_playbook(&self) -> Option<&Path> {
+        self.on_failure.as_deref().filter(|path| path.as_os_str() != "redeploy")
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drover_inventory::{SourceError, Vars};
 use drover_model::playbook::{Play, Playbook, Step};
-use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Rehearsal, Reporting, Rollback, Secret, Terms};
+use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Reporting, Rollback, Secret};
 use serde_json::json;
 
 use super::setup::set_up;
@@ -48,7 +48,7 @@ pub fn compile(
     equipment: &Equipment,
     stored: StoredFiles<'_>,
 ) -> Result<Compiled, Problems> {
-    let Some(on_failure) = selection.on_failure.clone() else {
+    let Some(on_failure) = selection.rollback_playbook().map(Path::to_owned) else {
         return compile_one(home, selection, options, equipment, stored);
     };
     let mut compiled = compile_one(home.clone(), selection, options, equipment, stored)?;
@@ -144,7 +144,10 @@ impl Compiler {
         if !self.problems.is_empty() {
             return Err(self.problems);
         }
-        let Production { mut selection, options, director: Director { cast, .. }, plays, steps } = production;
+        let Production { mut selection, options, director: Director { cast, .. }, mut plays, steps } =
+            production;
+        super::rollout::limit_windows(&mut plays, &cast);
+        let terms = super::terms::terms(&selection, &self.world.variables.inventory, &cast);
         let mut variables = self.world.variables.clone();
         // The others' variables may be secrets, which no run should store without need.
         if !(self.seen.has_unknown_reader || may_recast) {
@@ -191,11 +194,7 @@ impl Compiler {
             program: Program::Playbook(Arc::new(playbook)),
             max_busy: forks.into_iter().chain(options.max_busy).min(),
             reporting: Reporting::Tasks(Box::default()),
-            terms: Terms {
-                rehearsal: selection.check.then_some(Rehearsal::Check),
-                is_ad_hoc: selection.ad_hoc.is_some(),
-                ..Terms::default()
-            },
+            terms,
         };
         let paths = std::mem::take(&mut project.diary.lock().paths);
         Ok(Compiled { plan, tags: self.tags, selection, paths })

@@ -54,8 +54,9 @@ impl Evaluation<'_> {
         parameters["capture"] =
             (self.is_captured() || self.shows_diff()? || self.world.setup.verbosity > 0).into();
         parameters["no_log"] = (self.is_secret() || parameters["no_log"] == true).into();
-        if let Some(delegate) = self.delegate()? {
-            parameters["delegate"] = (*delegate).into();
+        let delegate = self.delegate()?;
+        if let Some(delegate) = &delegate {
+            parameters["delegate"] = (**delegate).into();
         }
         if target.is_local() {
             parameters["folder"] =
@@ -71,6 +72,9 @@ impl Evaluation<'_> {
         Ok(Launch {
             on,
             target,
+            delegate,
+            only_looks: matches!(self.definition.action.as_str(), "setup" | "gather_facts")
+                || self.is_check()?,
             blobs,
             timeout,
             action: Arc::new(Action { task_type: format!("{TASK_TYPE_PREFIX}{action}"), parameters }),

@@ -169,13 +169,13 @@ impl Daemons {
             drain_limit: self.drain_limit,
             limits: self.limits,
             evaluators: Arc::new(Interpreters),
-            guards: Arc::new(guards),
         };
         let (world, (commands, known)) = (world(), watch::channel(0));
         let may_proceed = Arc::new(Notify::new());
         let signals = Signals {
             commands: known,
             may_proceed: Arc::clone(&may_proceed),
+            guards: watch::channel(guards).1,
             hand_over: CancellationToken::new(),
         };
         self.running.spawn(async move {

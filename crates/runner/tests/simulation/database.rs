@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use drover_guard::Freeze;
+use drover_guard::{Grant, Standing};
 use drover_model::{
     Command, DeploymentId, DeploymentState, Event, Hold, Ledger, Node, Origin, PartKind, Plan, Recipient,
-    ReportPart,
+    ReportPart, Timestamp,
 };
 use drover_runner::{Draft, Storage};
 use drover_store::{
-    Admission, Blocker, Commit, Committed, Grant, Header, HostChange, JournalEntry, Lease, Obstruction,
-    Report, RoomRequest, StoreError,
+    Admission, Blocker, Candidacy, Commit, Committed, Header, HostChange, JournalEntry, Lease, Obstruction,
+    Queue, Report, RoomRequest, StoreError,
 };
 
 use crate::playbooks::TAKEN;
@@ -199,7 +199,7 @@ impl Storage for Database {
         .await
     }
 
-    async fn admission(&self, deployment: DeploymentId) -> Result<Admission> {
+    async fn admission(&self, Candidacy { deployment, .. }: Candidacy<'_>) -> Result<Admission> {
         let blocker = Blocker { deployment, uid: "1".into(), obstruction: Obstruction::Busy };
         let is_admitted = |tables: &mut Tables| {
             !tables.is_blocked
@@ -215,12 +215,22 @@ impl Storage for Database {
             .await
     }
 
-    async fn freezes(&self) -> Result<(i64, BTreeMap<String, Freeze>)> {
-        self.ask(|_| Default::default()).await
+    async fn queue(&self, now: Timestamp) -> Result<Queue> {
+        self.ask(|_| self.world.fleet().queue(now)).await
     }
 
-    async fn stand_back(&self, _: Lease, _: &[Hold], _: Option<i64>) -> Result<()> {
-        unreachable!("no simulated guard is ever closed")
+    async fn stand_back(
+        &self,
+        lease: Lease,
+        standing: Option<&Standing>,
+        _: &[Hold],
+        _: Option<i64>,
+    ) -> Result<()> {
+        let stand_back = |tables: &mut Tables| {
+            _ = (lease.epoch == tables.epoch)
+                .then(|| self.world.fleet().stand_back(lease.deployment, standing))
+        };
+        self.ask(stand_back).await
     }
 
     async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant> {

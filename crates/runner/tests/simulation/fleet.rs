@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use drover_guard::{Applicant, Guards, Situation};
-use drover_model::{DeploymentId, Event, Plan, TaskStatus};
-use drover_store::{Grant, HostChange, RoomRequest};
+use drover_guard::{Grant, Guards, Situation, Standing};
+use drover_model::{DeploymentId, Event, Plan, TaskStatus, Timestamp};
+use drover_store::{HostChange, Queue, RoomRequest};
 
 #[derive(Default)]
 pub(crate) struct Fleet {
@@ -28,30 +28,31 @@ impl Fleet {
         is_free
     }
 
+    pub(crate) fn queue(&self, now: Timestamp) -> Queue {
+        Queue { situation: Situation { now, ..self.situation.clone() }, stalled: Vec::new(), changes: 0 }
+    }
+
+    pub(crate) fn stand_back(&mut self, id: DeploymentId, standing: Option<&Standing>) {
+        self.claims.retain(|_, holder| *holder != id);
+        self.situation.applicants.retain(|applicant| applicant.deployment != id);
+        self.note_wait(id, standing.is_some());
+    }
+
     pub(crate) fn take_room(
         &mut self,
         id: DeploymentId,
-        RoomRequest { guards, units, now, .. }: RoomRequest<'_>,
+        RoomRequest { guards, request, now }: RoomRequest<'_>,
     ) -> Grant {
-        let applicants = &mut self.situation.applicants;
-        let mut own = applicants
-            .extract_if(.., |it| it.deployment == id)
-            .next()
-            .unwrap_or(Applicant::new(id, Vec::new()));
-        own.renew(units, now);
-        let mut seen = self.situation.clone();
+        let earlier = self.situation.applicants.extract_if(.., |it| it.deployment == id).next();
+        let mut own = request.clone();
+        own.applicant.take_places(&earlier.map(|it| it.units).unwrap_or_default(), now);
+        let mut seen = self.queue(now).situation;
         seen.down.retain(|_, down| !self.is_blind_to_others || down.busy_in == Some(id));
-        seen.applicants.push(own.clone());
-        let waits = guards.allot(&seen).pop().unwrap();
-        let grant = Grant {
-            units: (0..units.len()).filter(|&unit| waits[unit].is_none()).collect(),
-            holds: guards.holds(&seen, &own.units, &waits),
-        };
-        for host in grant.units.iter().flat_map(|&unit| &units[unit]) {
+        let grant = guards.grant(seen, &mut own, None);
+        for host in grant.units.iter().flat_map(|&unit| &request.applicant.units[unit].hosts) {
             self.situation.down.entry(host.clone()).or_default().busy_in = Some(id);
         }
-        own.units = own.units.into_iter().zip(waits).filter_map(|(unit, wait)| wait.map(|_| unit)).collect();
-        self.situation.applicants.push(own);
+        self.situation.applicants.push(own.applicant);
         self.has_refused |= !grant.holds.is_empty();
         self.note_wait(id, !grant.holds.is_empty());
         grant

@@ -83,7 +83,10 @@ fn guards(chance: &mut Rng) -> Guards {
             ..Guard::default()
         }
     };
-    Guards::new(vec![guard("service", &RACKS[..4], false), guard("storage", &RACKS[2..], true)])
+    Guards::new(
+        vec![guard("service", &RACKS[..4], false), guard("storage", &RACKS[2..], true)],
+        Arc::default(),
+    )
 }
 
 /// No unit is more than a rack.

@@ -154,6 +154,7 @@ impl TryFrom<Event> for now::Event {
                 deadline: deadline.map(Timestamp),
                 action: action.map(convert_action).transpose()?,
                 run_as,
+                only_looks: false,
                 blobs: Vec::new(),
                 is_unstamped: true,
             },

@@ -284,7 +284,7 @@ impl From<Work> for now::Work {
 
 impl From<Playbook> for playbook::Playbook {
     fn from(old: Playbook) -> Self {
-        let batch = |Batch { play, hosts }| playbook::Batch { play, hosts: nodes(hosts) };
+        let batch = |Batch { play, hosts }| playbook::Batch { play, hosts: nodes(hosts), set: None };
         let mut playbook = Self::new(playbook::Source { format: 1, json: old.source }, old.steps.len());
         playbook.plays = old.plays.into_iter().map(Into::into).collect();
         playbook.batches = old.batches.into_iter().map(batch).collect();

@@ -8,14 +8,35 @@ use super::*;
 read_as! {
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {
-        submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back
+        submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back;
+        undone_labels: Vec::new(), redeploys_on_failure: false, playbook: None, repairs: false, retry: None,
+        listed_addresses: Default::default()
     }
+    enum Program as now::Program { Graph(graph), Playbook(playbook) }
+    struct Playbook as playbook::Playbook {
+        plays, batches, steps, stride, definitions, source, blobs, warnings, secrets, is_secret, is_check,
+        may_recast, inherited; index: Default::default()
+    }
+    struct Batch as playbook::Batch { play, hosts; set: None }
+    struct Inheritance as playbook::Inheritance {
+        changes, memories, secrets, hosts, from_failure;
+        canaries: Default::default(), pauses: Vec::new(), owes_handlers_at_once: false
+    }
+    enum StopReason as now::StopReason { Budget(group), Operator(command), Overdue }
+    enum PlaybookEvent as playbook::PlaybookEvent {
+        BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
+        Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
+        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
+        Concealed(secrets), Halted { reason, max_fail_passed }
+    }
+    struct Cast as playbook::Cast { kept, batches, joining, groups, barred, error }
     enum Event as now::Event {
         Began, Admitted, NodeReached { node, boot }, NodeOffline { node, cause }, TaskStarted { node, task },
-        AttemptStarted { node, on, deadline, action, run_as; blobs: Vec::new(), is_unstamped: false },
+        AttemptStarted { node, on, deadline, action, run_as; only_looks: false, blobs: Vec::new(), is_unstamped: false },
         AttemptEnded { node, outcome }, TaskEnded { node, task, status, cause }, NodeCharged { node, cause },
         NodeEnded { node, state, cause }, Playbook(event), Commanded(command), Held { kind, reason, quorum },
-        RoomTaken { nodes, unused }, RoomReturned { node, is_mended }, RoomForfeited { node }, Overdue,
+        RoomTaken { nodes, unused; kept_broken: Vec::new(), visits: Vec::new() },
+        RoomReturned { node, is_mended }, RoomForfeited { node }, Overdue,
         Stopped(reason), DrainExpired, Ended { error }
     }
 }
@@ -27,7 +48,6 @@ impl IntoWorking<now::Rollback> for Rollback {
 }
 
 read_and_write_as! {
-    enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Group as now::Group { name, members, budget }
     struct Quorum as now::Quorum { guard, needed, approvers }
     enum Reporting as now::Reporting { Tasks(transitions), Failures, Own(reply) }
@@ -47,13 +67,8 @@ read_and_write_as! {
     enum Connection as now::Connection { Local, Ssh(ssh) }
     struct Ssh as now::Ssh { host, port, user, private_key_file, arguments, password, program, resets }
 
-    struct Playbook as playbook::Playbook {
-        plays, batches, steps, stride, definitions, source, blobs, warnings, secrets, is_secret, is_check,
-        may_recast, inherited; index: Default::default()
-    }
     struct Source as playbook::Source { format, json }
     struct Blob as now::Blob { digest, size; content: None }
-    struct Batch as playbook::Batch { play, hosts }
     struct Play as playbook::Play {
         name, first_step, strategy, max_fail, pause_after, expected_tasks, handlers, excuses_unheard, may_clear,
         is_cast_late, approvals, soak, is_harmless
@@ -74,7 +89,6 @@ read_and_write_as! {
     enum Meta as playbook::Meta {
         Noop, EndHost, EndRole, EndBatch, EndPlay, ClearHostErrors, FlushHandlers { after }
     }
-    struct Inheritance as playbook::Inheritance { changes, memories, secrets, hosts, from_failure }
     enum InventoryChange as playbook::InventoryChange {
         Host { name, groups, variables }, Group { host, group, parents }, Refreshed(source)
     }
@@ -82,17 +96,10 @@ read_and_write_as! {
     struct Bookmark as playbook::Bookmark { path, handlers }
     struct Landmark as playbook::Landmark { task, twins, call, is_behind }
 
-    enum StopReason as now::StopReason { Budget(group), Operator(command), Overdue }
     struct Command as now::Command { kind, actor, reason, hold }
     struct Boot as now::Boot { machine_id, boot_id, home }
     struct Outcome as now::Outcome {
         verdict, exit_status, cause, may_be_alive, boot, data; output: String::new(), strays: Vec::new()
-    }
-    enum PlaybookEvent as playbook::PlaybookEvent {
-        BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
-        Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
-        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
-        Concealed(secrets), Halted { reason, max_fail_passed }
     }
     struct TaskResult as playbook::TaskResult {
         status, changed, label, message, value, variables, facts, calls, notify, lessons, remarks, is_partial,
@@ -102,11 +109,8 @@ read_and_write_as! {
     struct Remarks as playbook::Remarks { delegate, diff, detail, warnings }
     struct Call as playbook::Call { branch, variables, overridden }
     struct Growth as playbook::Growth { site, name, play, steps, handlers, definitions, source }
-    struct Cast as playbook::Cast { kept, batches, joining, groups, barred, error }
     enum Whereabouts as now::Whereabouts { Record(record), Anywhere { deployment, target }, Unknown }
     struct Record as now::Record { name, target, boot }
-    struct Applicant as drover_guard::Applicant { deployment, overrides, units, lent }
-    struct Unit as drover_guard::Unit { hosts, since }
 }
 
 impl FromWorking<now::Task> for GraphTask {

@@ -3,6 +3,7 @@
 //! Later formats go on using the types that they have not changed. A playbook's source is converted by `drover-playbook`.
 
 mod conversions;
+#[allow(dead_code, reason = "format 3 reads the requests for room with types of its own")]
 mod event;
 mod plan;
 mod playbook;

@@ -1,17 +1,28 @@
 //! Events. A journal can hold millions, so what is absent is left out.
 
+use std::ops::Not;
 use std::sync::Arc;
+use std::time::Duration;
 
-use drover_model::{self as now, HoldKind, NodeState, TaskStatus, read_and_write_as};
+use drover_model::{self as now, HoldKind, NodeState, TaskStatus, playbook, read_and_write_as};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::format2::{Action, Boot, Command, Outcome, PlaybookEvent, Quorum, StopReason};
+use super::plan::Batch;
+use crate::format2::{Action, Boot, Command, Group, Growth, Node, Outcome, Quorum, TaskResult};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Event {
     Began,
     Admitted,
+    Prioritized {
+        nodes: Vec<u32>,
+    },
+    Yielded {
+        units: Vec<Vec<u32>>,
+    },
+    Readmitted,
     NodeReached {
         node: u32,
         boot: Boot,
@@ -33,6 +44,8 @@ pub(crate) enum Event {
         action: Option<Action>,
         #[serde(skip_serializing_if = "Option::is_none")]
         run_as: Option<String>,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        only_looks: bool,
     },
     AttemptEnded {
         node: u32,
@@ -48,6 +61,10 @@ pub(crate) enum Event {
     NodeCharged {
         node: u32,
         cause: Arc<str>,
+    },
+    HandlersOwed {
+        node: u32,
+        handlers: Vec<String>,
     },
     NodeEnded {
         node: u32,
@@ -66,6 +83,8 @@ pub(crate) enum Event {
     RoomTaken {
         nodes: Vec<u32>,
         unused: Vec<u32>,
+        kept_broken: Vec<u32>,
+        visits: Vec<(u32, String)>,
     },
     RoomReturned {
         node: u32,
@@ -82,13 +101,60 @@ pub(crate) enum Event {
     },
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StopReason {
+    Budget(u32),
+    Operator(Command),
+    Overdue,
+    Declined(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PlaybookEvent {
+    BatchBegan { batch: usize },
+    Decided { node: u32, task: Option<u32>, holds: bool },
+    Listed { node: u32, task: Option<u32>, items: Vec<Value> },
+    Retried { node: u32, task: u32, delay: Duration, retries_left: u32 },
+    ItemFinished { node: u32, task: u32, result: TaskResult },
+    Finished { node: u32, task: u32, result: TaskResult },
+    SoakRound,
+    Soaked,
+    Grown(Growth),
+    Cast(Cast),
+    LoginAdded(Node),
+    Concealed(Vec<String>),
+    Halted { reason: String, max_fail_passed: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Cast {
+    kept: usize,
+    batches: Vec<Batch>,
+    joining: Vec<(u32, Node)>,
+    groups: Vec<Group>,
+    barred: Vec<(u32, String)>,
+    error: Option<String>,
+}
+
 read_and_write_as! {
+    enum StopReason as now::StopReason { Budget(group), Operator(command), Overdue, Declined(reason) }
+    enum PlaybookEvent as playbook::PlaybookEvent {
+        BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
+        Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
+        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
+        Concealed(secrets), Halted { reason, max_fail_passed }
+    }
+    struct Cast as playbook::Cast { kept, batches, joining, groups, barred, error }
     enum Event as now::Event {
-        Began, Admitted, NodeReached { node, boot }, NodeOffline { node, cause }, TaskStarted { node, task },
-        AttemptStarted { node, on, deadline, action, run_as; blobs: Vec::new(), is_unstamped: false },
+        Began, Admitted, Prioritized { nodes }, Yielded { units }, Readmitted, HandlersOwed { node, handlers },
+        NodeReached { node, boot }, NodeOffline { node, cause }, TaskStarted { node, task },
+        AttemptStarted { node, on, deadline, action, run_as, only_looks; blobs: Vec::new(), is_unstamped: false },
         AttemptEnded { node, outcome }, TaskEnded { node, task, status, cause }, NodeCharged { node, cause },
         NodeEnded { node, state, cause }, Playbook(event), Commanded(command), Held { kind, reason, quorum },
-        RoomTaken { nodes, unused }, RoomReturned { node, is_mended }, RoomForfeited { node }, Overdue,
+        RoomTaken { nodes, unused, kept_broken, visits },
+        RoomReturned { node, is_mended }, RoomForfeited { node }, Overdue,
         Stopped(reason), DrainExpired, Ended { error }
     }
 }

@@ -4,10 +4,11 @@
 //! leave format 2's to be read only.
 
 mod event;
+mod guards;
 mod plan;
 
 pub(crate) use event::Event;
+pub(crate) use guards::{Applicant, GuardSet, Standing};
 pub(crate) use plan::Plan;
 
-// An older daemon that runs beside this one reads these rows too.
-pub(crate) use crate::format2::{Applicant, Whereabouts};
+pub(crate) use crate::format2::Whereabouts;

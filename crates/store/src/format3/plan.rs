@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use drover_model::stored::{FromWorking, IntoWorking};
-use drover_model::{self as now, Rehearsal, read_and_write_as};
+use drover_model::{self as now, Rehearsal, playbook, read_and_write_as};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::format2::{Group, Node, Program, Quorum, Reporting};
+use crate::format2::{
+    Blob, Graph, Group, InventoryChange, Legacy, Node, Play, Quorum, Reporting, Source, Step,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -32,6 +35,67 @@ struct Terms {
     is_ad_hoc: bool,
     rollback: Option<Rollback>,
     rolls_back: Option<Uuid>,
+    undone_labels: Vec<String>,
+    redeploys_on_failure: bool,
+    playbook: Option<String>,
+    repairs: bool,
+    retry: Option<Retry>,
+    listed_addresses: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Retry {
+    original: Uuid,
+    is_forced: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Program {
+    Graph(Graph),
+    Playbook(Playbook),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Playbook {
+    plays: Vec<Play>,
+    batches: Vec<Batch>,
+    steps: Vec<Step>,
+    stride: usize,
+    definitions: usize,
+    source: Source,
+    blobs: Vec<Blob>,
+    warnings: Vec<String>,
+    secrets: Vec<String>,
+    is_secret: bool,
+    is_check: bool,
+    may_recast: bool,
+    inherited: Option<Inheritance>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Batch {
+    play: usize,
+    hosts: Vec<u32>,
+    set: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Inheritance {
+    changes: Vec<InventoryChange>,
+    memories: Option<Source>,
+    secrets: Vec<String>,
+    hosts: BTreeMap<String, Legacy>,
+    from_failure: bool,
+    canaries: BTreeMap<Arc<str>, Vec<String>>,
+    pauses: Vec<UnpassedPause>,
+    owes_handlers_at_once: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct UnpassedPause {
+    reason: String,
+    comes_again: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,8 +107,20 @@ struct Rollback {
 read_and_write_as! {
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {
-        submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back
+        submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back,
+        undone_labels, redeploys_on_failure, playbook, repairs, retry, listed_addresses
     }
+    struct Retry as now::Retry { original, is_forced }
+    enum Program as now::Program { Graph(graph), Playbook(playbook) }
+    struct Playbook as playbook::Playbook {
+        plays, batches, steps, stride, definitions, source, blobs, warnings, secrets, is_secret, is_check,
+        may_recast, inherited; index: Default::default()
+    }
+    struct Batch as playbook::Batch { play, hosts, set }
+    struct Inheritance as playbook::Inheritance {
+        changes, memories, secrets, hosts, from_failure, canaries, pauses, owes_handlers_at_once
+    }
+    struct UnpassedPause as playbook::UnpassedPause { reason, comes_again }
 }
 
 impl FromWorking<now::Rollback> for Rollback {

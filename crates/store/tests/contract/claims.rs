@@ -27,7 +27,7 @@ fn blocker(deployment: DeploymentId, uid: &str) -> Blocker {
 }
 
 async fn nodes_are_taken_all_at_once_in_order_of_arrival(fixture: Fixture) {
-    let turn = async |id| fixture.store.admission(id).await.unwrap();
+    let turn = async |id| fixture.admission(id).await;
     let (first, mut first_run) = fixture.fresh(on(&["a"])).await;
     let (second, mut second_run) = fixture.fresh(on(&["a", "b"])).await;
     let (third, elsewhere) = (fixture.accept(on(&["b"])).await, fixture.accept(on(&["c"])).await);
@@ -56,7 +56,7 @@ async fn master_simulations_and_namesakes_elsewhere_do_not_compete(fixture: Fixt
     let moved = NewDeployment { plan: StoredPlan::new(moved).unwrap(), ..on(&[]) };
     let simulation = || NewDeployment { simulated: true, ..on(&["a"]) };
     for new in [simulation(), on(&["a", "master"]), on(&["master"]), moved, simulation()] {
-        assert_eq!(fixture.store.admission(fixture.accept(new).await).await.unwrap(), Admission::Admitted);
+        assert_eq!(fixture.admission(fixture.accept(new).await).await, Admission::Admitted);
     }
 }
 
@@ -74,25 +74,25 @@ async fn a_command_that_may_be_alive_holds_only_its_own_node(fixture: Fixture) {
     run.finish(Some("killed")).await;
 
     let (beside, same) = (fixture.accept(on(&[UIDS[0]])).await, fixture.accept(on(&[UIDS[1]])).await);
-    assert_eq!(fixture.store.admission(beside).await.unwrap(), Admission::Admitted);
+    assert_eq!(fixture.admission(beside).await, Admission::Admitted);
     assert_eq!(
-        fixture.store.admission(same).await.unwrap(),
+        fixture.admission(same).await,
         Admission::Blocked(Blocker { obstruction: Obstruction::Stray, ..blocker(id, UIDS[1]) })
     );
     let [stray] = &fixture.store.strays().await.unwrap()[..] else { panic!("expected one stray") };
     assert_eq!(stray.whereabouts, Whereabouts::Record(record));
     fixture.store.clear_stray(stray).await.unwrap();
-    assert_eq!(fixture.store.admission(same).await.unwrap(), Admission::Admitted);
+    assert_eq!(fixture.admission(same).await, Admission::Admitted);
 }
 
 async fn a_killed_run_is_named_as_such(fixture: Fixture) {
     fixture.store.renew(&fixture.owner).await.unwrap();
     let killed = fixture.accept(NewDeployment { origin: Origin::Run, ..on(&["a"]) }).await;
     let later = fixture.accept(on(&["a"])).await;
-    assert_eq!(fixture.store.admission(later).await.unwrap(), Admission::Blocked(blocker(killed, "a")));
+    assert_eq!(fixture.admission(later).await, Admission::Blocked(blocker(killed, "a")));
     fixture.store.retire(&fixture.owner).await.unwrap();
     assert_eq!(
-        fixture.store.admission(later).await.unwrap(),
+        fixture.admission(later).await,
         Admission::Blocked(Blocker { obstruction: Obstruction::Orphan, ..blocker(killed, "a") })
     );
 }
@@ -100,7 +100,7 @@ async fn a_killed_run_is_named_as_such(fixture: Fixture) {
 async fn an_end_wakes_only_the_next_in_line(fixture: Fixture) {
     let (first, mut run) = fixture.fresh(on(&["a"])).await;
     for id in [first, fixture.accept(on(&["a"])).await, fixture.accept(on(&["a"])).await] {
-        fixture.store.admission(id).await.unwrap();
+        fixture.admission(id).await;
     }
     let woken = async || {
         Vec::from_iter(fixture.store.held(&fixture.owner).await.unwrap().iter().map(|held| held.may_proceed))

@@ -10,7 +10,8 @@ use drover_model::{
 use drover_query::Reader;
 use drover_store::sql::Sql;
 use drover_store::{
-    Admission, Commit, Committed, Expiry, Lease, NewDeployment, Owner, Signature, Store, StoredPlan,
+    Admission, Candidacy, Commit, Committed, Expiry, Lease, NewDeployment, Owner, Signature, Store,
+    StoredPlan,
 };
 use drover_testkit::graphs::Sketch;
 
@@ -68,6 +69,7 @@ pub(crate) fn attempt(node: u32) -> Event {
         run_as: None,
         blobs: Vec::new(),
         is_unstamped: false,
+        only_looks: false,
     }
 }
 
@@ -163,10 +165,17 @@ impl Fixture {
         (self.accept(new).await, Running { store: self.store.clone(), ledger, position: 0 })
     }
 
+    /// Asks for the deployment's nodes, in a fleet without guards.
+    pub(crate) async fn admission(&self, deployment: DeploymentId) -> Admission {
+        let plan = self.store.plan(deployment).await.unwrap();
+        let (nodes, guards, now) = (&plan.claimed(), &Default::default(), Timestamp::default());
+        self.store.admission(Candidacy { deployment, plan: &plan, nodes, guards, now }).await.unwrap()
+    }
+
     /// After three commits, `web-1` has failed twice, `db/é` is running attempt 2, and `web-2` is pending.
     pub(crate) async fn midway(&self, new: NewDeployment) -> (DeploymentId, Running) {
         let (id, mut run) = self.fresh(new).await;
-        assert_eq!(self.store.admission(id).await.unwrap(), Admission::Admitted);
+        assert_eq!(self.admission(id).await, Admission::Admitted);
         run.commit([[Event::Began, Event::Admitted], start(0), start(1)].concat()).await;
         run.commit([exit(0, 1, "no disk"), attempt(0)]).await;
         let charge = Event::NodeCharged { node: NodeIx(0), cause: "it failed".into() };

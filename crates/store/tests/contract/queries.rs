@@ -87,7 +87,7 @@ async fn an_overview_has_counts_budgets_actions_and_retries(fixture: Fixture) {
         ..request("b")
     };
     let retry = fixture.accept(retry).await;
-    fixture.store.admission(retry).await.unwrap();
+    fixture.admission(retry).await;
 
     let overview = fixture.reader.overview(id).await.unwrap();
     assert_eq!(

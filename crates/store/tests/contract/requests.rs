@@ -50,10 +50,10 @@ async fn a_list_member_waits_for_the_last_report_of_the_one_before(fixture: Fixt
     ];
     for ((new, turn), error) in list.iter().zip(turns).zip([None, Some("refused"), Some("declined")]) {
         let (id, mut run) = fixture.fresh(new.clone()).await;
-        assert_eq!(fixture.store.admission(id).await.unwrap(), turn);
+        assert_eq!(fixture.admission(id).await, turn);
         run.finish(error).await;
         if let Some(next) = fixture.store.follower(id).await.unwrap() {
-            assert_eq!(fixture.store.admission(next).await.unwrap(), Admission::Later);
+            assert_eq!(fixture.admission(next).await, Admission::Later);
         }
         fixture.store.settle(run.lease()).await.unwrap();
     }

@@ -42,28 +42,64 @@ pub(crate) fn history(history: &NodeHistory) -> String {
             false => format!("{address} is in use by deployment {holder}."),
         }
     });
-    let broken = history
-        .host
-        .iter()
-        .filter(|host| host.broken)
-        .map(|_| "It counts as down until it is repaired. See `drover release`.".to_owned());
+    let broken = history.host.iter().filter(|host| host.broken).map(|host| {
+        let task = host.failed_task.as_ref().map(|task| format!(", in the task \"{}\"", line(task)));
+        let id = host.broken_in.map(|id| id.short()).unwrap_or_default();
+        format!(
+            "It counts as down until it is repaired: deployment {id} left it broken{}. See `drover release`.",
+            task.unwrap_or_default()
+        )
+    });
     let visits = history.deployments.items.iter().map(|it| {
         let changed = it.node.changed.map(|count| count.to_string()).unwrap_or_default();
-        let cells =
-            [state(it.node.state), tasks_done(&it.node), changed, labels(&it.labels), activity(&it.node)];
-        (it.accepted_at, it.deployment, name(&it.name, it.rehearsal), &it.actor, cells)
+        let activity =
+            Some(activity(&it.node)).filter(|it| !it.is_empty()).unwrap_or_else(|| optional(&it.obstacle));
+        let cells = [
+            state(it.node.state),
+            tasks_done(&it.node),
+            changed,
+            labels(&it.labels),
+            optional(&it.reason),
+            activity,
+        ];
+        (
+            it.node.worked_at.unwrap_or(it.accepted_at),
+            it.deployment,
+            name(&it.name, it.rehearsal),
+            &it.actor,
+            cells,
+        )
     });
     let delegations = history.delegations.iter().map(|it| {
-        let cells = ["delegate".to_owned(), String::new(), String::new(), labels(&it.labels), String::new()];
-        (it.accepted_at, it.deployment, name(&it.name, it.rehearsal), &it.actor, cells)
+        let cells = [
+            "delegate".to_owned(),
+            String::new(),
+            String::new(),
+            labels(&it.labels),
+            String::new(),
+            String::new(),
+        ];
+        (it.began_at.unwrap_or(it.accepted_at), it.deployment, name(&it.name, it.rehearsal), &it.actor, cells)
     });
     let mut rows = Vec::from_iter(visits.chain(delegations));
     rows.sort_by_key(|row| std::cmp::Reverse(row.0));
-    let rows = rows.into_iter().map(|(at, id, name, actor, [state, tasks, changed, labels, activity])| {
-        [id.short(), moment(at), name, optional(actor), state, tasks, changed, labels, activity]
-    });
+    let rows =
+        rows.into_iter().map(|(at, id, name, actor, [state, tasks, changed, labels, reason, activity])| {
+            [id.short(), moment(at), name, optional(actor), state, tasks, changed, labels, reason, activity]
+        });
     let rows = table(
-        ["DEPLOYMENT", "ACCEPTED", "NAME", "WHO", "STATE", "TASKS", "CHANGED", "LABELS", "TASK OR CAUSE"],
+        [
+            "DEPLOYMENT",
+            "WHEN",
+            "NAME",
+            "WHO",
+            "STATE",
+            "TASKS",
+            "CHANGED",
+            "LABELS",
+            "REASON",
+            "TASK OR CAUSE",
+        ],
         rows,
     );
     paragraphs(claims.chain(broken).chain([rows]).chain(actions(&history.releases)))

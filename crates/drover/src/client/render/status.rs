@@ -46,7 +46,7 @@ pub(crate) fn status(overview: &Overview, nodes: &[&Node]) -> String {
     paragraphs(sections.into_iter().flatten())
 }
 
-fn facts(Overview { deployment, retries, rollback, .. }: &Overview) -> String {
+fn facts(Overview { deployment, retries, rollbacks, .. }: &Overview) -> String {
     let origin = match deployment.origin {
         Origin::Queue => "from the queue",
         Origin::Http => "over HTTP",
@@ -59,6 +59,8 @@ fn facts(Overview { deployment, retries, rollback, .. }: &Overview) -> String {
         (Some(_), Some(_)) => format!(" after {time}"),
     };
     let retries: Vec<_> = retries.iter().map(|id| id.short()).collect();
+    let rollbacks =
+        Vec::from_iter(rollbacks.iter().map(|it| format!("{} ({})", it.id.short(), state(it.state))));
     let facts = [
         ("Deployment", title(deployment)),
         (
@@ -68,7 +70,7 @@ fn facts(Overview { deployment, retries, rollback, .. }: &Overview) -> String {
         ("Retry of", deployment.retry_of.map(|id| id.short()).unwrap_or_default()),
         ("Retried as", retries.join(", ")),
         ("Rollback of", deployment.rollback_of.map(|id| id.short()).unwrap_or_default()),
-        ("Rolled back by", rollback.map(|id| id.short()).unwrap_or_default()),
+        ("Rollback", rollbacks.join(", ")),
         ("Labels", labels(&deployment.labels)),
         (
             "Overrides",

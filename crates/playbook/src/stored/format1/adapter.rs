@@ -102,8 +102,7 @@ impl Evaluator for Adapter {
 
 impl Settled {
     fn launch(&self, node: NodeIx, mut launch: Launch) -> Move {
-        let parameters: Json = serde_json::from_str(launch.action.parameters.get()).unwrap_or_default();
-        let runner = match parameters["delegate"].as_str().filter(|&host| host != self.plan.node(node).uid) {
+        let runner = match launch.delegate.as_deref().filter(|&host| host != self.plan.node(node).uid) {
             None => Some(node),
             Some(host) if let Some(problem) = self.unusable.get(host) => {
                 return done(failed(format!("the delegate {host} cannot be reached: {problem}")));

@@ -1,12 +1,13 @@
-//! Who gets room: a whole unit from all its guards or from none, in the order of asking.
+//! The one decision whether a unit may begin: its approvals, its windows and freezes, and its room. A unit gets room
+//! from all its guards or from none, in the order of asking.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_model::{DeploymentId, Hold, HoldKind, text};
+use drover_model::{DeploymentId, Hold, HoldKind, Quorum, text};
 
-use crate::{Applicant, Guard, Guards, Situation, Unit};
+use crate::{Applicant, Guard, Guards, Situation, Unit, UnitKind};
 
-/// Why a unit gets no room now.
+/// Why a unit may not begin now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Wait {
     obstacle: Obstacle,
@@ -14,9 +15,10 @@ pub struct Wait {
     pub guard: usize,
 }
 
-/// The first three do not pass as other units end, so a unit that meets one holds up nobody behind it.
+/// The first four do not pass as other units end, so a unit that meets one holds up nobody behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Obstacle {
+    Unapproved,
     TooLarge,
     Closed,
     Broken,
@@ -42,8 +44,8 @@ struct Load<'a> {
 }
 
 impl Guards {
-    /// For each unit of each applicant, why it waits. One that does not may have its room.
-    pub fn allot(&self, situation: &Situation) -> Vec<Vec<Option<Wait>>> {
+    /// For each unit of each applicant, why it waits. One that does not may begin, and has its room.
+    pub fn decide(&self, situation: &Situation) -> Vec<Vec<Option<Wait>>> {
         let mut tallies = Vec::from_iter(self.list.iter().map(|guard| Tally::new(guard, situation)));
         let mut waits =
             Vec::from_iter(situation.applicants.iter().map(|applicant| vec![None; applicant.units.len()]));
@@ -51,7 +53,9 @@ impl Guards {
             Vec::from_iter(situation.applicants.iter().zip(&mut waits).flat_map(|(applicant, waits)| {
                 applicant.units.iter().zip(waits).map(move |(unit, wait)| (applicant, unit, wait))
             }));
-        line.sort_by_key(|(applicant, unit, _)| (unit.since, applicant.deployment));
+        line.sort_by_key(|(applicant, unit, _)| {
+            (unit.kind != UnitKind::Begun, unit.since, applicant.deployment)
+        });
         for (applicant, unit, wait) in line {
             let obstacles = tallies.iter().enumerate().filter_map(|(guard, tally)| {
                 Some(Wait { guard, obstacle: tally.obstacle(applicant, unit, situation)? })
@@ -75,7 +79,13 @@ impl Guards {
         waits
     }
 
-    pub fn explain(&self, situation: &Situation, unit: &Unit, wait: Wait) -> Hold {
+    /// The approvals that one of the units waits for.
+    pub fn lacking_quorum(&self, waits: &[Option<Wait>]) -> Option<&Quorum> {
+        let wait = waits.iter().flatten().find(|wait| wait.obstacle == Obstacle::Unapproved)?;
+        self.list[wait.guard].quorum.as_ref()
+    }
+
+    fn explain(&self, situation: &Situation, unit: &Unit, wait: Wait) -> Hold {
         let guard = &self.list[wait.guard];
         let down = |only_broken: bool| {
             let own = situation.down.iter().filter(|(host, down)| {
@@ -85,6 +95,7 @@ impl Guards {
         };
         let predicate = match wait.obstacle {
             Obstacle::Closed if let Some(closure) = guard.closure(situation) => return closure,
+            Obstacle::Unapproved => "needs approvals".to_owned(),
             Obstacle::TooLarge => {
                 format!(
                     "{}, so this never fits; stop it, and lower `serial`",
@@ -92,7 +103,7 @@ impl Guards {
                 )
             }
             Obstacle::Broken => format!(
-                "has no room until a deployment mends {} alone, or an operator runs `drover release`",
+                "has no room until a repair mends {}, or an operator runs `drover release`",
                 down(true)
             ),
             Obstacle::Behind(other) => format!("serves deployment {} first", other.short()),
@@ -119,6 +130,14 @@ impl Wait {
     /// Whether it ends by itself, as soon as other units have.
     pub fn is_routine(self) -> bool {
         self.obstacle >= Obstacle::Full
+    }
+
+    pub fn is_for_a_repair(self) -> bool {
+        self.obstacle == Obstacle::Broken
+    }
+
+    pub fn is_for_an_opening(self) -> bool {
+        self.obstacle == Obstacle::Closed
     }
 }
 
@@ -152,13 +171,20 @@ impl<'a> Tally<'a> {
 
     fn obstacle(&self, applicant: &Applicant, unit: &'a Unit, situation: &Situation) -> Option<Obstacle> {
         let own = || unit.hosts.iter().filter(|&host| self.guard.hosts.contains_key(host));
-        own().next().filter(|_| self.binds(applicant))?;
+        let is_concerned = own().next().is_some() || unit.visits.contains(&self.guard.name);
+        if !is_concerned || !self.binds(applicant) || unit.kind == UnitKind::Begun {
+            return None;
+        }
         let needed = self.needed(unit);
         // A host such as `master` is never claimed, so another deployment may have it down.
         let rival = own().find_map(|host| {
             situation.down.get(host)?.busy_in.filter(|&other| other != applicant.deployment)
         });
-        if self.is_closed {
+        if self.guard.quorum.is_some() && applicant.lacks_approval_of(&self.guard.name) {
+            Some(Obstacle::Unapproved)
+        } else if unit.kind == UnitKind::Harmless {
+            None
+        } else if self.is_closed {
             Some(Obstacle::Closed)
         } else if needed.is_empty() {
             rival.map(Obstacle::Behind)
@@ -229,14 +255,19 @@ mod tests {
             )
         });
         let applicants = (0..).zip(units).map(|(since, hosts)| {
-            let unit = Unit { hosts: hosts.split(' ').map(Into::into).collect(), since: Timestamp(since) };
+            let hosts = hosts.split(' ').map(Into::into).collect();
+            let unit = Unit { hosts, since: Timestamp(since), ..Unit::default() };
             Applicant { units: vec![unit], ..Applicant::new(DeploymentId::random(), Vec::new()) }
         });
         Situation { down: down.collect(), applicants: applicants.collect(), ..Situation::default() }
     }
 
     fn granted(guards: &[Guard], situation: &Situation) -> Vec<bool> {
-        Guards::new(guards.to_vec()).allot(situation).iter().map(|waits| waits[0].is_none()).collect()
+        Guards::new(guards.to_vec(), Default::default())
+            .decide(situation)
+            .iter()
+            .map(|waits| waits[0].is_none())
+            .collect()
     }
 
     #[test]
@@ -268,6 +299,20 @@ mod tests {
         let guards = [guard("store", "a1 a2 b1 b2", 9, true)];
         assert_eq!(granted(&guards, &situation(&["a1"], &["a2", "b1"])), [true, false]);
         assert_eq!(granted(&guards, &situation(&[], &["a1 b1", "b2"])), [false, true]);
+    }
+
+    #[test]
+    fn a_visit_obeys_a_freeze_and_takes_no_room_and_only_harmless_or_begun_work_passes_the_freeze() {
+        let guards = [guard("web", "a b", 1, false)];
+        let mut situation = situation(&["a"], &["", "", "b"]);
+        let kinds = [UnitKind::Changing, UnitKind::Harmless, UnitKind::Begun];
+        for (applicant, kind) in situation.applicants.iter_mut().zip(kinds) {
+            (applicant.units[0].visits, applicant.units[0].kind) = (vec!["web".into()], kind);
+        }
+        assert_eq!(granted(&guards, &situation), [true, true, true]);
+        let freeze = Freeze { actor: "on-call".into(), reason: None, since: Timestamp(0) };
+        situation.freezes.insert("web".into(), freeze);
+        assert_eq!(granted(&guards, &situation), [false, true, true]);
     }
 
     #[test]
