@@ -1,6 +1,6 @@
 //! Several daemons on one database and one broker.
 
-use drover_testkit::{Marks, Signal, Site, request, stays, wait_for};
+use drover_testkit::{Daemon, Marks, RabbitMq, Signal, Site, request, stays, wait_for};
 
 use crate::campaign::Campaign;
 use crate::{SHORT_LEASE, site, two_steps};
@@ -90,4 +90,15 @@ fn a_simulating_daemon_adopts_no_real_deployment_but_can_store_a_stop_for_it() {
     owner.restart();
     assert_eq!(site.controller.await_end(&request).outcome(), "error: 1=stopped");
     assert_eq!(site.home.count("second"), 0);
+}
+
+#[test]
+fn a_simulation_leaves_the_broker_of_its_settings_alone() {
+    let site = site();
+    let mut command = site.serve_command();
+    command.arg("--simulate");
+    let simulator = Daemon::start(command, &site.home);
+    assert!(simulator.log().contains("only if --amqp-url names it"), "{}", simulator.log());
+    let consumers = RabbitMq::shared().administer(&site.amqp_url, &["list_consumers", "queue_name"]);
+    assert!(!consumers.contains("naily"), "{consumers}");
 }

@@ -196,3 +196,12 @@ fn without_the_database_requests_say_so_and_metrics_go_on() {
 fn metrics(desk: &Desk) -> String {
     send(request(Method::GET, &format!("{}/metrics", desk.daemon.url())).bearer_auth(OPERATOR)).text
 }
+
+#[test]
+fn a_near_miss_of_a_key_is_refused() {
+    let desk = Desk::new(&[]);
+    let mut request =
+        drover_testkit::request::deploy(json!({"lb": [drover_testkit::request::shell("a", "true")]}));
+    request["args"]["dry-run"] = true.into();
+    desk.post("/deployments", &request).expect_error(422, "did you mean `dry_run`?");
+}

@@ -70,19 +70,6 @@ fn a_broken_host_keeps_its_room_until_it_is_repaired_or_released() {
 }
 
 #[test]
-fn a_deployment_that_waits_for_a_repair_lends_it_the_host() {
-    let office = Office::guarded("max_down = 1");
-    office.set("broken-web6");
-    office.deploy("bounce.yml -l web6", "error");
-    let everywhere = office.ask("submit bounce.yml");
-    office.await_holds(&everywhere, &["room-shop"]);
-    office.clear("broken-web6");
-    office.deploy("bounce.yml -l web6", "ready");
-    office.await_state(&everywhere, "ready");
-    assert_eq!(office.most_down(), 1);
-}
-
-#[test]
 fn hosts_go_down_in_one_rack_at_a_time() {
     let office = Office::guarded("one_at_a_time = 'rack'");
     office.set("held-web1");
@@ -195,6 +182,7 @@ fn a_wrong_guard_is_an_error_that_names_its_key() {
     home.write("inventory.ini", "[web]\nweb1 ansible_connection=local");
     for (rules, key) in [
         ("hosts = 'wbe'", "guards.shop.hosts"),
+        ("hosts = 'web:dbs'", "\"dbs\" matches no host or group"),
         ("hosts = 'web'\nmax_down = 0", "guards.shop.max_down"),
         ("hosts = 'web'\nmax_down = 'some'", "guards.shop.max_down"),
         ("hosts = 'web'\nmaxdown = 1", "maxdown"),
@@ -216,8 +204,10 @@ fn a_failed_host_that_may_yet_be_forgiven_counts_as_broken_meanwhile() {
     let office = Office::guarded("max_down = 1");
     let again =
         "- hosts: web1\n  gather_facts: false\n  tasks: [shell: 'echo forgiven >> {{ office }}/events']\n";
-    let forgiving = BOUNCE.replace("  serial: \"{{ step | default(1) }}\"", "  vars: {drover_window: 1}")
-        + "    - meta: clear_host_errors\n";
+    let forgiving = BOUNCE.replace(
+        "  serial: \"{{ step | default(1) }}\"",
+        "  vars: {drover_window: 1}\n  max_fail_percentage: 100",
+    ) + "    - meta: clear_host_errors\n";
     office.home.write("bounce.yml", forgiving + again);
     office.set("broken-web1");
     let id = office.ask("submit bounce.yml -l web1,web2");

@@ -3,8 +3,12 @@
 
 mod campaign;
 mod fleet;
+mod gate;
 mod guards;
 mod holds;
+mod meaning;
 mod office;
+mod record;
+mod repairs;
 mod retries;
 mod webhooks;

@@ -24,6 +24,12 @@ pub(crate) const BOUNCE: &str = r#"
       shell: echo up {{ inventory_hostname }} >> {{ office }}/events
 "#;
 
+/// A task that notes the variable `release` and its host.
+pub(crate) const INSTALL: &str =
+    "{shell: 'echo {{ release | default(0) }} {{ inventory_hostname }} >> {{ office }}/events'}";
+/// A task that fails on a host that is broken.
+pub(crate) const CHECK: &str = "{shell: 'test ! -e {{ office }}/broken-{{ inventory_hostname }}'}";
+
 const PEOPLE: [(&str, &str); 3] = [("ci", "operator"), ("on-call", "operator"), ("lead", "approver")];
 
 pub(crate) struct Office {
@@ -59,6 +65,17 @@ impl Office {
     /// Gives the play of `bounce.yml` these variables.
     pub(crate) fn set_vars(&self, vars: &str) {
         self.home.write("bounce.yml", BOUNCE.replace("  tasks:", &format!("  vars: {{{vars}}}\n  tasks:")));
+    }
+
+    /// Writes a playbook of one play. `head` has its further keys, each with a comma.
+    pub(crate) fn write_play(&self, file: &str, hosts: &str, head: &str, tasks: &[&str]) {
+        let play = format!("[{{hosts: '{hosts}', gather_facts: no, {head} tasks: [{}]}}]", tasks.join(", "));
+        self.home.write(file, play);
+    }
+
+    /// The uids of the hosts that the first guard counts as down.
+    pub(crate) fn down(&self) -> String {
+        each(&self.read("guards")[0]["down"], "uid").join(" ")
     }
 
     pub(crate) fn another_daemon(&self) -> Daemon {

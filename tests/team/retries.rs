@@ -1,6 +1,8 @@
 //! What a retry remembers, and running a release again.
 
-use crate::office::{Office, assert_says};
+use drover_testkit::wait_for;
+
+use crate::office::{CHECK, INSTALL, Office, assert_says, each, expect};
 
 const RELEASE: &str = r#"
 - hosts: web1,web2
@@ -101,4 +103,74 @@ fn a_redeploy_runs_the_stored_files_and_variables_under_the_same_labels() {
     assert_eq!(office.events(), ["1", "1", "new 2", "new 2", "1"]);
     let hosts = office.read("fleet web1,web2");
     assert_eq!([&hosts[0]["labels"]["release"], &hosts[1]["labels"]["release"]], ["2", "1"]);
+}
+
+#[test]
+fn a_retry_waits_at_the_canary_that_was_rejected() {
+    let office = Office::new("");
+    office.set_vars("drover_pause_after: 1, drover_approvals: 1");
+    let id = office.ask("submit bounce.yml -l web1,web2,web3");
+    office.await_holds(&id, &["canary-1"]);
+    expect(0, &mut office.command("lead", &format!("reject {id}")));
+    office.await_state(&id, "error");
+    let retry = office.ask(&format!("retry {id}"));
+    wait_for("the canary to hold again", || {
+        each(&office.read(&format!("status {retry}"))["holds"], "name").concat().starts_with("canary")
+    });
+    assert_eq!(office.events(), ["down web1", "up web1"]);
+    expect(0, &mut office.command("lead", &format!("approve {retry}")));
+    office.await_state(&retry, "ready");
+}
+
+#[test]
+fn a_retry_waits_at_a_pause_that_was_not_passed() {
+    for flags in ["", " --from-failure"] {
+        let office = Office::new("");
+        office.write_play(
+            "site.yml",
+            "web1",
+            "",
+            &["{command: 'true'}", "{pause: {prompt: go on}}", INSTALL],
+        );
+        let await_pause = |id: &str| {
+            wait_for("the pause", || {
+                each(&office.read(&format!("status {id}"))["holds"], "name").concat().starts_with("task")
+            })
+        };
+        let id = office.ask("submit site.yml");
+        await_pause(&id);
+        office.ask(&format!("stop {id}"));
+        office.await_state(&id, "error");
+        let retry = office.ask(&format!("retry {id}{flags}"));
+        await_pause(&retry);
+        assert_eq!(office.events(), [""; 0]);
+        office.ask(&format!("resume {retry}"));
+        office.await_state(&retry, "ready");
+    }
+}
+
+#[test]
+fn a_retry_starts_no_handler_once_the_limit_is_exceeded() {
+    let office = Office::new("");
+    let head = format!(
+        "max_fail_percentage: 30, handlers: [{}],",
+        INSTALL.replace("{shell", "{name: restart, shell")
+    );
+    office.write_play("site.yml", "web1,web2,web3", &head, &["{command: 'true', notify: restart}", CHECK]);
+    office.set("broken-web3");
+    let id = office.deploy("site.yml", "error");
+    office.await_state(&office.ask(&format!("retry {id} --from-failure")), "error");
+    assert_eq!(office.events(), [""; 0]);
+}
+
+#[test]
+fn a_retry_that_has_waited_does_not_undo_what_ran_meanwhile() {
+    let (office, id) = half_released();
+    office.set("held-web2");
+    office.ask("submit bounce.yml -l web2");
+    office.await_event("down web2");
+    let retry = office.ask(&format!("retry {id}"));
+    office.clear("held-web2");
+    assert_says(office.await_state(&retry, "error")["reason"].as_str().unwrap(), &["undo newer work"]);
+    assert_eq!(office.events(), ["down web2", "up web2"]);
 }

@@ -78,12 +78,19 @@ fn notifications_are_signed_and_keep_their_order_through_an_outage_and_a_crash()
 fn a_silent_receiver_delays_no_other_and_a_chat_gets_names_as_text() {
     let (silent, chat) = (Port::reserve(), Port::reserve());
     let listeners = [&silent, &chat].map(|port| TcpListener::bind(port.address()).unwrap());
-    let office =
-        Office::new(&(hook("audit", &silent, "") + &hook("chat", &chat, "format = 'slack'\non = ['error']")));
+    let office = Office::new(
+        &(hook("audit", &silent, "")
+            + &hook(
+                "chat",
+                &chat,
+                "format = 'slack'\non = ['error']\ndashboard_url = 'https://example.org/drover/'",
+            )),
+    );
     office.set("broken-web1");
-    office.deploy("bounce.yml --name <!channel>", "error");
+    let id = office.deploy("bounce.yml --reason hotfix --name <!channel>", "error");
     let text = receive(&listeners[1], "200 OK").json()["text"].as_str().unwrap().to_owned();
     assert!(text.contains("channel") && !text.contains("<!"), "{text}");
+    assert_says(&text, &["for `hotfix`", &format!("https://example.org/drover/#/deployments/{id}")]);
     assert_eq!(office.read("webhooks")[0]["waiting"], 2);
 
     std::thread::scope(|scope| {

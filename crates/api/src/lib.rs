@@ -20,7 +20,7 @@ pub use fleet::{DownHost, Guard, Host, Undelivered, Waiter, Webhook};
 pub use node::{Claim, Delegation, Node, NodeHistory, Visit};
 pub use page::{Page, Paging};
 pub use playbook::{Batch, Entry, HostRecap, Outcome};
-pub use request::{PlannedPlay, PlannedTask, Redeployment, Request, Retry};
+pub use request::{PlannedPlay, PlannedTask, Redeployment, Request, Retry, Validation};
 pub use task::{Attempt, Output, Task, TaskSpan};
 
 /// A moment, in RFC 3339.

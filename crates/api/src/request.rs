@@ -81,3 +81,9 @@ pub struct Redeployment {
     /// Guards to pass. It needs a reason.
     pub overrides: Vec<String>,
 }
+
+/// What a daemon says of a request that it would accept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Validation {
+    pub warnings: Vec<String>,
+}

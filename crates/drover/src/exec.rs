@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     /// The module's arguments, as KEY=VALUE
     #[arg(short, long, requires = "module_name", allow_hyphen_values = true)]
     args: Option<String>,
-    /// It takes no host down, so it needs no room from a guard, and mends no broken host
+    /// It takes no host down, so it needs no room from a guard, and waits for no rollout
     #[arg(long)]
     harmless: bool,
     #[command(flatten)]

@@ -59,7 +59,7 @@ fn execute(cli: Cli) -> anyhow::Result<Exit> {
             Command::Exec(arguments) => exec::exec(config, *arguments).await,
             Command::Abandon(arguments) => run::abandon(config, arguments).await,
             Command::Serve(arguments) => serve::serve(config, arguments).await,
-            Command::Check(arguments) => preview::check(config, &arguments),
+            Command::Check(arguments) => preview::check(config, &arguments).await,
             Command::Graph(arguments) => preview::graph(config, &arguments),
             Command::Doctor(arguments) => doctor::doctor(config, arguments).await,
             Command::Release(arguments) => release::release(config, arguments).await,

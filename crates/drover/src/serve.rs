@@ -39,9 +39,14 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn serve(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
     // A daemon's flags are among its settings.
-    let settings =
+    let mut settings =
         drover_planner::Settings { guarded_inventory: None, ..settings::load(config, &arguments)? };
     logs::start(&settings, "info")?;
+    if settings.simulate && arguments.amqp_url.is_none() && settings.amqp_url.take().is_some() {
+        tracing::warn!(
+            "a simulation would answer real requests, so it uses a broker only if --amqp-url names it"
+        );
+    }
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = async {
         tokio::select! {

@@ -1,6 +1,6 @@
 //! Keys that drover passes over, but that are probably one of its own, misspelt.
 //!
-//! A controller sends many keys that mean nothing to drover, so these are warnings.
+//! A controller sends many keys that mean nothing to drover, so from the queue these are only logged.
 
 use std::collections::BTreeMap;
 
@@ -33,7 +33,7 @@ pub fn misspellings(body: &str) -> Vec<(usize, String)> {
                 .min();
             if let Some((_, own)) = nearest {
                 found
-                    .entry(format!("`{key}` is ignored; did you mean `{own}`?"))
+                    .entry(format!("`{key}` is unknown; did you mean `{own}`?"))
                     .or_insert_with(|| at.fault("").line);
             }
         }
@@ -78,8 +78,8 @@ mod tests {
         let body = r#"{"args": {"tasks_graph": {"1": [{"id": "a", "version": "2.0", "role": "*",
             "require": [], "parameters": {"cmd": "x", "timout": 5}}]}}}"#;
         let expected = [
-            "`require` is ignored; did you mean `requires`?",
-            "`timout` is ignored; did you mean `timeout`?",
+            "`require` is unknown; did you mean `requires`?",
+            "`timout` is unknown; did you mean `timeout`?",
         ];
         assert_eq!(super::misspellings(body), expected.map(|message| (2, message.to_owned())));
     }

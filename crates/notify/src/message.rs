@@ -2,6 +2,7 @@
 
 use drover_model::Occasion;
 use drover_store::Notification;
+use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,13 +18,28 @@ pub enum Format {
     Slack,
 }
 
+/// What the reader of a chat needs in order to act.
+pub(crate) struct Aside {
+    /// Why it was submitted.
+    pub(crate) reason: Option<String>,
+    pub(crate) link: Option<Url>,
+}
+
+impl Aside {
+    fn lines(&self) -> String {
+        let reason = self.reason.iter().map(|reason| format!("\nSubmitted for {}", quoted(reason)));
+        reason.chain(self.link.iter().map(|link| format!("\n{link}"))).collect()
+    }
+}
+
 impl Format {
-    /// `deployment` and `node` are the API's objects.
+    /// `deployment` and `node` are the API's objects. Only a chat is given `aside`.
     pub(crate) fn body(
         self,
         notification: &Notification,
         deployment: &Value,
         node: Option<&Value>,
+        aside: &Aside,
     ) -> String {
         let mut data = json!({"deployment": deployment});
         if let Some(node) = node {
@@ -34,7 +50,7 @@ impl Format {
             Self::Json => {
                 json!({"type": kind, "timestamp": notification.created_at.to_string(), "data": data})
             }
-            Self::Slack => json!({"text": sentence(notification, &data)}),
+            Self::Slack => json!({"text": sentence(notification, &data) + &aside.lines()}),
         }
         .to_string()
     }

@@ -10,6 +10,7 @@ use futures_util::future::{join_all, try_join_all};
 
 use crate::Webhook;
 use crate::failure::{Failure, FailureKind};
+use crate::message::Aside;
 use crate::webhook::ANSWER_DEADLINE;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -88,8 +89,12 @@ impl Notifier {
 
     async fn send(&self, webhook: &Webhook, notification: &Notification) -> Result<()> {
         let (id, deployment) = (notification.id, notification.deployment);
-        let mut subject =
-            serde_json::to_value(self.reader.deployment(deployment).await?).map_err(StoreError::damaged)?;
+        let overview = self.reader.overview(deployment).await?;
+        let aside = Aside {
+            reason: overview.actions.into_iter().next().and_then(|first| first.reason),
+            link: webhook.link_to(deployment),
+        };
+        let mut subject = serde_json::to_value(overview.deployment).map_err(StoreError::damaged)?;
         notification.snapshot.iter().for_each(|(field, then)| subject[field] = then.clone());
         let node = match &notification.uid {
             Some(uid) => {
@@ -97,7 +102,7 @@ impl Notifier {
             }
             None => None,
         };
-        let body = webhook.format.body(notification, &subject, node.as_ref());
+        let body = webhook.format.body(notification, &subject, node.as_ref(), &aside);
         let sent = webhook.send(&format!("msg_{}_{id}", deployment.0.simple()), body).await;
         let Err(Failure { kind, cause }) = sent else {
             return self.store.mark_notified(id).await;

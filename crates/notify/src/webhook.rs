@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use aws_lc_rs::{digest, hmac};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use drover_model::Occasion;
+use drover_model::{DeploymentId, Occasion};
 use reqwest::{Client, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -21,6 +21,7 @@ pub struct Webhook {
     pub occasions: Vec<Occasion>,
     pub format: Format,
     url: Url,
+    dashboard: Option<Url>,
     key: Option<hmac::Key>,
     http: Client,
 }
@@ -32,12 +33,15 @@ impl Webhook {
         url: &SecretString,
         occasions: Vec<Occasion>,
         format: Format,
+        dashboard: Option<&str>,
         secret: Option<&SecretString>,
     ) -> Result<Self, (&'static str, String)> {
-        let url = Url::parse(url.expose_secret().trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or(("url", "expected a URL that begins with https:// or http://".to_owned()))?;
+        let parse = |setting, url: &str| {
+            let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            url.ok_or((setting, "expected a URL that begins with https:// or http://".to_owned()))
+        };
+        let url = parse("url", url.expose_secret())?;
+        let dashboard = dashboard.map(|url| parse("dashboard_url", url)).transpose()?;
         let key = secret.map(|secret| {
             let bytes = secret
                 .expose_secret()
@@ -61,7 +65,11 @@ impl Webhook {
             http = http.tls_certs_only([]);
         }
         let http = http.build().map_err(|error| ("url", error.to_string()))?;
-        Ok(Self { name: name.to_owned(), occasions, format, url, key: key.transpose()?, http })
+        Ok(Self { name: name.to_owned(), occasions, format, url, dashboard, key: key.transpose()?, http })
+    }
+
+    pub(crate) fn link_to(&self, deployment: DeploymentId) -> Option<Url> {
+        self.dashboard.as_ref()?.join(&format!("#/deployments/{deployment}")).ok()
     }
 
     /// The rest of the URL may be a secret.

@@ -20,6 +20,8 @@ pub struct WebhookSettings {
     pub on: Vec<Occasion>,
     #[serde(default)]
     pub format: Format,
+    /// Where people reach the dashboard, for the links of a chat.
+    pub dashboard_url: Option<String>,
     pub secret_file: Option<PathBuf>,
 }
 
@@ -44,8 +46,15 @@ impl Settings {
                 _ => return Err(SettingsError::invalid(key("url"), "give either this or url_file")),
             };
             let secret = read_secret(&key("secret_file"), settings.secret_file.as_deref())?;
-            Webhook::new(name, &url, settings.on.clone(), settings.format, secret.as_ref())
-                .map_err(|(wrong, problem)| SettingsError::invalid(key(wrong), problem))
+            Webhook::new(
+                name,
+                &url,
+                settings.on.clone(),
+                settings.format,
+                settings.dashboard_url.as_deref(),
+                secret.as_ref(),
+            )
+            .map_err(|(wrong, problem)| SettingsError::invalid(key(wrong), problem))
         };
         self.webhooks.iter().map(webhook).collect()
     }

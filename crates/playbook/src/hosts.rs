@@ -15,10 +15,18 @@ const SETTINGS_FOR_PLUGINS: [&str; 4] =
 const A_PLUGIN: &str = "an inventory script or plugin";
 
 pub(crate) fn read(project: &Project, setup: &Setup) -> Result<Inventory, SourceError> {
+    read_sources(project, setup, &setup.inventories)
+}
+
+pub(crate) fn read_sources(
+    project: &Project,
+    setup: &Setup,
+    sources: &[PathBuf],
+) -> Result<Inventory, SourceError> {
     let is_set = |name: &&str| {
         setup.configuration.text(name).is_some_and(|value| !matches!(value, "never" | "ignore"))
     };
-    let own = Inventory::read(project, &setup.inventories);
+    let own = Inventory::read(project, sources);
     let needs_plugins = own.as_ref().is_err_and(|error| error.message == NEEDS_A_PLUGIN);
     let is_unusual = SETTINGS_FOR_PLUGINS.iter().any(is_set);
     match own {
@@ -27,9 +35,9 @@ pub(crate) fn read(project: &Project, setup: &Setup) -> Result<Inventory, Source
         }
         _ if project.helper.is_none() => own,
         Err(error) if error.may_pass => Err(error),
-        _ if needs_plugins || is_unusual => through_plugins(project, &setup.inventories),
+        _ if needs_plugins || is_unusual => through_plugins(project, sources),
         // With no line at fault, it may be a source that only a plugin knows.
-        Err(error) if error.at.is_none() => through_plugins(project, &setup.inventories).map_err(|_| error),
+        Err(error) if error.at.is_none() => through_plugins(project, sources).map_err(|_| error),
         _ => own,
     }
 }

@@ -23,7 +23,10 @@ pub struct Inputs {
 impl Inputs {
     /// None for a graph, and for a playbook whose format does not keep them.
     pub fn of(plan: &Plan) -> Option<Self> {
-        crate::stored::read_inputs(&plan.playbook()?.source)
+        let mut inputs = crate::stored::read_inputs(&plan.playbook()?.source)?;
+        // It was accepted, so which inventory is meant is settled.
+        inputs.selection.drover_inventory = true;
+        Some(inputs)
     }
 
     /// That of a run, whose files were read where they lay and are not stored.

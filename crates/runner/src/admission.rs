@@ -10,7 +10,7 @@ use drover_model::{Hold, HoldKind, Ledger, NodeIx, Plan, Quorum};
 use drover_store::{Admission, Candidacy, Lease, Queue};
 use tokio::sync::{Notify, watch};
 
-use crate::{RunError, Surroundings, patiently, room};
+use crate::{GuardFeed, RunError, Surroundings, patiently, room};
 
 /// What an errand needs in order to wait for something outside its deployment.
 #[derive(Clone)]
@@ -19,6 +19,7 @@ pub(crate) struct Waiter {
     pub(crate) lease: Lease,
     pub(crate) may_proceed: Arc<Notify>,
     pub(crate) guards: watch::Receiver<Arc<Guards>>,
+    pub(crate) guard_feed: Option<Arc<GuardFeed>>,
 }
 
 /// A deployment that lacks its nodes.
@@ -129,6 +130,9 @@ impl Waiter {
         };
         let mut must_let_go = candidate.yielded.is_some();
         loop {
+            if let Some(feed) = &self.guard_feed {
+                patiently(|| feed.refresh()).await?;
+            }
             let (guards, now) = (Arc::clone(&self.guards.borrow_and_update()), surroundings.clock.now());
             let (outlook, changes) = match self.queue(&guards).await? {
                 Some(queue) => (candidate.outlook(&guards, queue.situation), Some(queue.changes)),

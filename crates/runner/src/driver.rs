@@ -8,7 +8,7 @@ use drover_engine::Input;
 use drover_exec::{Approach, History};
 use drover_guard::Guards;
 use drover_model::playbook::Evaluator;
-use drover_model::{Ledger, Plan, Program, Rehearsal, Timestamp};
+use drover_model::{Command, CommandKind, Ledger, Plan, Program, Rehearsal, Timestamp};
 use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
@@ -104,7 +104,9 @@ impl Driver {
                 .plan()
                 .members()
                 .filter(|&(node, _)| ledger.node(node).has_room() && !ledger.node(node).state.is_final());
-            let with_room = with_room.map(|(_, node)| node.uid.as_str()).collect();
+            let guards = Arc::clone(&guard_news.borrow());
+            let with_room =
+                guards.names(ledger.plan(), with_room.map(|(node, _)| node)).into_iter().collect();
             patiently(|| surroundings.store.keep_room_of(lease, &with_room)).await?;
         }
         let waiter = Waiter {
@@ -112,6 +114,7 @@ impl Driver {
             lease,
             may_proceed: Arc::clone(&signals.may_proceed),
             guards: guard_news.clone(),
+            guard_feed: signals.guard_feed.clone().filter(|_| !passes_guards),
         };
         Ok(Self {
             scribe: Scribe::new(&surroundings, lease, replica.engine.ledger()),
@@ -233,6 +236,14 @@ impl Driver {
                 patiently(|| self.surroundings.store.commands_after(self.lease.deployment, seen)).await?;
             if given > seen && commands.first().is_none_or(|(first, _)| *first != seen + 1) {
                 return Err(StoreError::damaged(format!("command {} is missing", seen + 1)).into());
+            }
+            let may_begin_work = |(_, command): &(u32, Command)| {
+                matches!(command.kind, CommandKind::Resume | CommandKind::Approve)
+            };
+            if let Some(feed) =
+                self.signals.guard_feed.as_ref().filter(|_| commands.iter().any(may_begin_work))
+            {
+                patiently(|| feed.refresh()).await?;
             }
             self.inputs.splice(
                 ..0,

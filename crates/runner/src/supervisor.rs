@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::GuardFeed;
 use crate::error::RunError;
 use crate::lease::keep_lease;
 use crate::patience::patiently;
@@ -24,8 +25,6 @@ use crate::surroundings::{GuardSource, Signals, Surroundings};
 
 /// How soon a deployment without an owner, or a command given through another process, is noticed.
 const POLL: Duration = Duration::from_millis(250);
-/// How soon a change of the inventory, or of another daemon's guards, is noticed.
-const GUARDS_POLL: Duration = Duration::from_secs(1);
 /// An outage of the database lets every lease run out. This gives their owners time to renew them.
 const GRACE_AFTER_AN_OUTAGE: Duration = Duration::from_secs(3);
 /// A database that takes longer over these small statements counts as down.
@@ -59,6 +58,7 @@ pub struct Supervisor {
     surroundings: Arc<Surroundings>,
     wake: Arc<Notify>,
     guards: watch::Receiver<Arc<Guards>>,
+    guard_feed: Option<Arc<GuardFeed>>,
     runners: JoinSet<(Lease, Finish)>,
     reins: HashMap<Lease, Reins>,
     hand_over: CancellationToken,
@@ -87,9 +87,10 @@ impl Supervisor {
         let (leased, lessee) = (store.clone(), owner.clone());
         chores.spawn(async move { keep_lease(&leased, &lessee).await });
         let (news, guards) = watch::channel(Arc::default());
-        if let Some(source) = guard_source {
-            news.send_replace(patiently(|| source.guards()).await?);
-            chores.spawn(follow_guards(source, news));
+        let guard_feed = guard_source.map(|source| Arc::new(GuardFeed::new(source, news)));
+        if let Some(feed) = &guard_feed {
+            patiently(|| feed.refresh()).await?;
+            chores.spawn(Arc::clone(feed).poll());
             let (store, executor) = (store.clone(), Arc::clone(&surroundings.executor));
             chores.spawn(async move { put_down_strays(&store, &*executor).await });
         }
@@ -100,6 +101,7 @@ impl Supervisor {
             surroundings: Arc::new(surroundings),
             wake,
             guards,
+            guard_feed,
             runners,
             reins,
             hand_over,
@@ -177,6 +179,7 @@ impl Supervisor {
             commands: known,
             may_proceed: Arc::clone(&may_proceed),
             guards: self.guards.clone(),
+            guard_feed: self.guard_feed.clone(),
             hand_over: self.hand_over.clone(),
         };
         let (store, surroundings, dismissal) =
@@ -198,17 +201,6 @@ impl Supervisor {
 }
 
 /// While they cannot be read, the last reading holds.
-async fn follow_guards(source: Arc<dyn GuardSource>, news: watch::Sender<Arc<Guards>>) -> Infallible {
-    loop {
-        tokio::time::sleep(GUARDS_POLL).await;
-        if let Ok(guards) = source.guards().await {
-            news.send_if_modified(|known| {
-                !Arc::ptr_eq(&std::mem::replace(known, Arc::clone(&guards)), &guards)
-            });
-        }
-    }
-}
-
 /// Runs the deployment anew after each failure, until that is plainly of no use.
 async fn persevere(
     store: Store,

@@ -12,6 +12,7 @@ use drover_store::{Commit, LastReport, StoreError};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::GuardFeed;
 use crate::storage::Storage;
 
 pub struct Surroundings {
@@ -63,13 +64,15 @@ impl Default for TurnLimits {
 }
 
 /// How the owner's process reaches a runner.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Signals {
     /// How many commands the deployment is known to have. This only makes them prompt: a commit finds any other.
     pub commands: watch::Receiver<u32>,
     /// Tells a deployment that waits for its turn to ask again.
     pub may_proceed: Arc<Notify>,
     pub guards: watch::Receiver<Arc<Guards>>,
+    /// Brings `guards` up to date when it is asked to.
+    pub guard_feed: Option<Arc<GuardFeed>>,
     /// Asks the runner to leave at the next moment that costs no repeated report.
     pub hand_over: CancellationToken,
 }

@@ -76,10 +76,11 @@ impl Commit {
         let (is_own, has_ended) = (!identity.is_namesake, status.state.is_final());
         let is_ready = status.state == NodeState::Ready && status.room != Room::Forfeited;
         let has_passed = is_own && status.is_touched && if has_ended { is_ready } else { is_done };
-        let is_recorded = is_own
-            && has_ended
-            && status.is_exposed
-            && (status.is_touched || status.state != NodeState::Ready);
+        let is_news = match status.is_touched {
+            true => status.is_exposed,
+            false => status.state != NodeState::Ready && !ledger.plan().only_looks(),
+        };
+        let is_recorded = is_own && has_ended && is_news;
         (is_recorded || status.room != Room::Unasked || self.has_unused_room).then(|| HostChange {
             node,
             name: identity.name.to_owned(),

@@ -129,6 +129,9 @@ impl Site {
     pub fn serve(&self, flags: &[&str]) -> Daemon {
         let mut command = self.serve_command();
         command.args(flags);
+        if flags.contains(&"--simulate") {
+            command.args(["--amqp-url", &self.amqp_url]);
+        }
         Daemon::start(command, &self.home)
     }
 

@@ -201,7 +201,14 @@ impl Contents {
     fn read(planner: &Planner, body: &[u8], compression: Option<&str>) -> Result<Self, Shortage> {
         let mut contents = Self::default();
         let orders = match drover_nailgun::inflate(body, compression) {
-            Ok(body) => planner.read(&body)?,
+            Ok(body) => {
+                for (line, mistake) in
+                    str::from_utf8(&body).map(drover_nailgun::misspellings).unwrap_or_default()
+                {
+                    tracing::warn!(line, mistake, "a request has a key that may be misspelt");
+                }
+                planner.read(&body)?
+            }
             Err(error) => vec![Order::Unreadable(error.into())],
         };
         for order in orders {

@@ -7,7 +7,7 @@ use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use drover_api::{Caller, Digests, Justification, Submitted, Time};
+use drover_api::{Caller, Digests, Justification, Submitted, Time, Validation};
 use drover_model::{ActionKind, Origin, Terms};
 use drover_planner::{Order, Planner, Refusal};
 use drover_store::NewDeployment;
@@ -86,16 +86,35 @@ pub(super) async fn submit(
         }
     }
     let accepted = api.daemon.accept(&list).await?;
-    let mut warnings = Vec::new();
-    for new in &list {
-        warnings.extend(super::warnings::of(&api, new.plan.plan()).await?);
-    }
+    let warnings = warnings_of(&api, &list).await?;
     let mut submitted =
         Submitted { started: accepted.iter().any(|it| it.is_new), deployments: Vec::new(), warnings };
     for member in accepted {
         submitted.deployments.push(api.reader.deployment(member.id).await?);
     }
     Ok((if submitted.started { StatusCode::CREATED } else { StatusCode::OK }, Json(submitted)))
+}
+
+/// Check a request
+///
+/// It is refused as a submission would be, with the daemon's inventory, collections and guards. Nothing is stored.
+#[utoipa::path(
+    post, path = "/api/v1/validations", tag = "actions",
+    request_body(content = serde_json::Value, content_type = "application/json"),
+    responses((status = OK, description = "It would be accepted", body = Validation)),
+)]
+pub(super) async fn validate(State(api): State<Api>, body: Bytes) -> Result<Json<Validation>, ApiError> {
+    let planner = Arc::clone(&api.daemon.planner);
+    let list = tokio::task::spawn_blocking(move || plan(&planner, &body, &Terms::default())).await??;
+    Ok(Json(Validation { warnings: warnings_of(&api, &list).await? }))
+}
+
+async fn warnings_of(api: &Api, list: &[NewDeployment]) -> Result<Vec<String>, ApiError> {
+    let mut warnings = Vec::new();
+    for new in list {
+        warnings.extend(super::warnings::of(api, new.plan.plan()).await?);
+    }
+    Ok(warnings)
 }
 
 /// Ask which files are not stored
@@ -137,6 +156,11 @@ fn plan(planner: &Planner, body: &[u8], terms: &Terms) -> Result<Vec<NewDeployme
             Err(refused(Refusal::new("a stop is not submitted; post it to the deployment's /stop")))
         }
     };
+    if let Some((line, message)) =
+        str::from_utf8(body).into_iter().flat_map(drover_nailgun::misspellings).next()
+    {
+        return Err(refused(Refusal { message, line: Some(line) }));
+    }
     let orders = planner
         .read(body)
         .map_err(|shortage| ApiError(StatusCode::SERVICE_UNAVAILABLE, shortage.to_string()))?;

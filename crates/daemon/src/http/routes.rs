@@ -39,6 +39,7 @@ pub(super) fn router(api: Api) -> Router {
     let (guarded, description) = OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(deployments::list_deployments))
         .routes(routes!(actions::submit).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
+        .routes(routes!(actions::validate).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
         .routes(routes!(actions::find_missing_files).layer(DefaultBodyLimit::max(MAX_DIGESTS_BYTES)))
         .routes(routes!(deployments::read_deployment))
         .routes(routes!(deployments::read_changes))

@@ -150,6 +150,9 @@ pub(crate) enum Command {
         /// Only what has happened since then: a span such as 7d, or a time
         #[arg(long, value_name = "TIME", value_parser = crate::terms::past)]
         since: Option<drover_api::Time>,
+        /// Add the tasks that changed something, with their diffs
+        #[arg(long, conflicts_with = "json")]
+        changes: bool,
         /// How many deployments to list, up to 1000
         #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
         limit: u32,

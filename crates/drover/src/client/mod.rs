@@ -13,7 +13,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use drover_api::{Deployment, Node, Overview, Parked, Task};
+use drover_api::{Node, Overview, Parked, Task};
 use drover_model::{CommandKind, Why};
 use drover_planner::Settings;
 use reqwest::{Method, StatusCode};
@@ -81,8 +81,7 @@ impl Client {
             Command::Submit(submission) => return self.submit(*submission).await,
             Command::Retry(retry) => return self.retry(*retry).await,
             Command::Watch(Subject { id, .. }) => {
-                let deployment: Deployment = self.daemon.read(&["deployments", &id]).await?;
-                return self.watch_all(&[deployment]).await;
+                return self.watch_all(&[self.find_patiently(&id).await?]).await;
             }
             Command::Stop { order, kill, after } => {
                 self.command(order, if kill { CommandKind::Kill } else { CommandKind::Stop }, after.is_host())
@@ -133,9 +132,13 @@ impl Client {
                 self.logs(&subject.id, &node, task.as_deref(), follow).await?
             }
             Command::Why { subject, node } => self.why(&subject.id, &node).await?,
-            Command::History { node, limit, since, .. } => {
+            Command::History { node, limit, since, changes, .. } => {
                 let route = route(&["nodes", &node]).with("limit", Some(limit));
-                self.fetch(route.with("since", since.map(|time| time.0)), render::history).await?;
+                let route = route.with("since", since.map(|time| time.0));
+                match changes {
+                    true => self.changes(&node, &self.daemon.get(route).await?).await?,
+                    false => self.fetch(route, render::history).await?,
+                }
             }
             Command::Parked { id: None, .. } => {
                 self.show(&self.daemon.list::<Parked>(route(&["parked"]), usize::MAX).await?, |all| {

@@ -1,11 +1,12 @@
 //! A playbook's results, read from a daemon as they come.
 
 use anyhow::Result;
-use drover_api::{Entry, HostRecap, Output};
+use drover_api::{Entry, HostRecap, NodeHistory, Output};
 use drover_model::DeploymentId;
 
-use super::Client;
+use super::{Client, render};
 use crate::narrator::{self, Narrator};
+use crate::text;
 
 /// How far a watcher has been told.
 #[derive(Default)]
@@ -25,6 +26,19 @@ impl Client {
         let route =
             ["deployments", &id.to_string(), "nodes", node, "attempts", &attempt.to_string(), "output"];
         self.daemon.read(&route).await.map(|Output { text, .. }| text)
+    }
+
+    /// The history, and then what each of its deployments changed on the node.
+    pub(super) async fn changes(&self, node: &str, history: &NodeHistory) -> Result<()> {
+        text::print(render::history(history))?;
+        let is_a_change = |entry: &&Entry| matches!(entry, Entry::Item(outcome) | Entry::Result(outcome) if outcome.node == node && outcome.changed);
+        for visit in history.deployments.items.iter().filter(|visit| visit.node.changed > Some(0)) {
+            let (entries, mut narrator) = (self.results(visit.deployment, 0).await?, Narrator::default());
+            let lines = entries.iter().filter(is_a_change).filter_map(|entry| narrator.narrate(entry, None));
+            let (id, name) = (visit.deployment.short(), text::line(&visit.name));
+            text::print(format_args!("\nDeployment {id} {name}\n{}", Vec::from_iter(lines).join("\n")))?;
+        }
+        Ok(())
     }
 
     /// The lines that are new, with the recap once it `has_ended`. After an error none of them counts as told.

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
-use drover_api::{Deployment, Digests, Redeployment, Submitted};
+use anyhow::{Context, Result, bail, ensure};
+use drover_api::{Deployment, Digests, Justification, Redeployment, Submitted, Validation};
 use drover_model::{DeploymentId, DeploymentState, Terms};
 use reqwest::header::CONTENT_TYPE;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::commands::{Repeat, Retry, Submission};
 use super::{Client, render};
@@ -46,13 +47,14 @@ impl Client {
         terms: &TermFlags,
     ) -> Result<Exit> {
         let submission = input::pack(selection, &[withheld, self.own_files.clone()].concat())?;
+        let interrupt = signal(SignalKind::interrupt())?;
         let submitted = self
             .post(Body::Playbooks(submission), name, terms.reason.clone(), terms.terms(None), false)
             .await?;
         let [deployment] = &submitted.deployments[..] else {
             bail!("the daemon has not started one deployment")
         };
-        let ended = self.await_end(deployment.id).await?;
+        let ended = self.await_end_or_stop(deployment.id, interrupt).await?;
         let output = async |node: &str, number| self.output(ended.id, node, number).await;
         let answers = narrator::grouped(&self.results(ended.id, 0).await?, output).await?;
         text::print(format_args!(
@@ -130,14 +132,7 @@ impl Client {
         terms: Terms,
         again: bool,
     ) -> Result<Submitted> {
-        let body = match body {
-            Body::Requests(json) => json,
-            Body::Playbooks(submission) => {
-                let mut args = serde_json::to_value(self.slimmed(*submission).await?)?;
-                args["task_uuid"] = DeploymentId::random().to_string().into();
-                serde_json::json!({"method": "playbook_deploy", "args": args}).to_string()
-            }
-        };
+        let body = self.envelope(body).await?;
         let exact = |time: drover_model::Timestamp| drover_api::Time::from(time).0;
         let route = self
             .daemon
@@ -154,6 +149,45 @@ impl Client {
         let submitted: Submitted = self.daemon.fetch(request.body(body)).await?;
         input::warn(&submitted.warnings);
         Ok(submitted)
+    }
+
+    pub(crate) async fn validate(&self, input: &input::Input<'_>) -> Result<Exit> {
+        let body = self.envelope(input.body(&self.own_files)?).await?;
+        let request =
+            self.daemon.post(self.daemon.route(&["validations"])).header(CONTENT_TYPE, "application/json");
+        let Validation { warnings } = self.daemon.fetch(request.body(body)).await?;
+        input::warn(&warnings);
+        text::print(format_args!("the daemon would accept {}", text::line(&input.name())))?;
+        Ok(Exit::Ready)
+    }
+
+    async fn envelope(&self, body: Body) -> Result<String> {
+        Ok(match body {
+            Body::Requests(json) => json,
+            Body::Playbooks(submission) => {
+                let mut args = serde_json::to_value(self.slimmed(*submission).await?)?;
+                args["task_uuid"] = DeploymentId::random().to_string().into();
+                serde_json::json!({"method": "playbook_deploy", "args": args}).to_string()
+            }
+        })
+    }
+
+    /// As in `drover run`, Ctrl-C stops it and a second one kills it, so that no command that was given up runs later.
+    async fn await_end_or_stop(&self, id: DeploymentId, mut interrupt: Signal) -> Result<Deployment> {
+        let mut end = std::pin::pin!(self.await_end(id));
+        for (verb, effect) in [("stop", "stopping; Ctrl-C again kills what runs"), ("kill", "killing")] {
+            tokio::select! {
+                ended = &mut end => return ended,
+                _ = interrupt.recv() => eprintln!("{effect}"),
+            }
+            let because = Justification { reason: Some("Ctrl-C".to_owned()), ..Justification::default() };
+            let stopped = self.act::<Deployment>(&["deployments", &id.to_string(), verb], &because).await;
+            stopped.with_context(|| format!("it may still run; see `drover status {}`", id.short()))?;
+        }
+        tokio::select! {
+            ended = end => ended,
+            _ = interrupt.recv() => bail!("it is being killed; see `drover status {}`", id.short()),
+        }
     }
 
     /// It keeps the content only of those files that the daemon lacks.

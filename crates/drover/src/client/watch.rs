@@ -58,6 +58,22 @@ impl Client {
         Ok(state)
     }
 
+    /// Waits for a daemon that is away, as watching does.
+    pub(super) async fn find_patiently(&self, name: &str) -> Result<Deployment> {
+        let (began, mut has_said) = (Instant::now(), false);
+        loop {
+            match self.daemon.read(&["deployments", name]).await {
+                Err(error) if may_pass(&error) && began.elapsed() < PATIENCE => {
+                    if !std::mem::replace(&mut has_said, true) {
+                        eprintln!("Trying again: {}", text::line(&error.to_string()));
+                    }
+                }
+                found => return found,
+            }
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        }
+    }
+
     /// Says only what it waits for, on standard error.
     pub(super) async fn await_end(&self, id: DeploymentId) -> Result<Deployment> {
         let ((sender, mut news), mut last) = (mpsc::channel(1), None::<Deployment>);

@@ -19,6 +19,9 @@ pub(crate) struct PlaybookFlags {
     /// Only the hosts that also match this pattern, or that @FILE lists
     #[arg(short, long, value_name = "PATTERN")]
     limit: Option<String>,
+    /// Use the inventory of drover's settings, even if ansible.cfg names one that differs
+    #[arg(long, conflicts_with = "inventory")]
+    drover_inventory: bool,
     /// Only the tasks with one of these tags
     #[arg(short, long, value_delimiter = ',')]
     tags: Vec<String>,
@@ -114,6 +117,7 @@ impl PlaybookFlags {
         let mut selection = Selection {
             playbooks: playbooks.to_vec(),
             inventories: inventories.to_vec(),
+            drover_inventory: self.drover_inventory,
             extra_vars: self.extra_vars.clone(),
             limit: self.limit.as_deref().map(with_listed_hosts).transpose()?,
             tags: trimmed(&self.tags),

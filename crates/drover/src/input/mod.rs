@@ -109,8 +109,10 @@ impl Input<'_> {
             return Err(Refusal::new(message).in_file(file));
         }
         let placed = |(line, mistake)| format!("{}:{line}: {mistake}", file.display());
-        warn(&Vec::from_iter(drover_nailgun::misspellings(&json).into_iter().map(placed)));
-        Ok(Document::Requests(json))
+        match Vec::from_iter(drover_nailgun::misspellings(&json).into_iter().map(placed)).join("\n") {
+            mistakes if mistakes.is_empty() => Ok(Document::Requests(json)),
+            mistakes => Err(Refusal::new(mistakes)),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use drover_model::Plan;
 use drover_planner::{Planner, Settings};
 use serde::Serialize;
 
+use crate::client::{self, ServerFlags};
 use crate::exit::Exit;
 use crate::input::{Input, PlaybookFlags};
 use crate::settings::{self, InventoryFlag};
@@ -32,8 +33,11 @@ struct Flags {
     #[serde(flatten)]
     inventory: InventoryFlag,
     /// Accept what a simulation accepts: unlisted nodes, and provisioning types that are not mapped
-    #[arg(long)]
+    #[arg(long, conflicts_with = "server")]
     simulate: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    daemon: ServerFlags,
 }
 
 #[derive(Debug, Args)]
@@ -50,13 +54,16 @@ pub(crate) struct GraphArguments {
     playbook: PlaybookFlags,
 }
 
-pub(crate) fn check(config: Option<&Path>, arguments: &CheckArguments) -> anyhow::Result<Exit> {
+pub(crate) async fn check(config: Option<&Path>, arguments: &CheckArguments) -> anyhow::Result<Exit> {
     let mut settings = settings::load(config, &arguments.flags)?;
     let input = Input {
         files: &arguments.file,
         inventories: &arguments.flags.inventory.inventory,
         flags: &arguments.playbook,
     };
+    if arguments.flags.daemon.names_a_server() {
+        return client::with(&settings, async |client| client.validate(&input).await).await;
+    }
     // A file can be checked far from its fleet, as in a review.
     let has_no_fleet = settings.inventory.is_none() && settings.unlisted_node_address.is_none();
     settings.simulate |= has_no_fleet;

@@ -2,6 +2,7 @@
 
 mod builder;
 mod changes;
+mod difference;
 pub mod format1;
 pub mod format2;
 mod hosts;

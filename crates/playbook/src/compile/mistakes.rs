@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use drover_inventory::tagged::tag_of;
-use drover_inventory::{Position, SourceError};
+use drover_inventory::{Inventory, Position, SourceError};
 use serde_json::Value as Json;
 
 use super::rollout::{APPROVALS, HARMLESS, PAUSE_AFTER, SOAK, WINDOW};
@@ -12,6 +12,7 @@ use super::whole::Production;
 use super::{Compiler, Mode, Options, Selection};
 use crate::cast::{BATCH_BY, FAULT_TOLERANCE};
 use crate::connection::is_password;
+use crate::hosts;
 use crate::jinja::{Form, is_template};
 
 const OWN_VARIABLES: [&str; 7] = [FAULT_TOLERANCE, BATCH_BY, WINDOW, PAUSE_AFTER, APPROVALS, SOAK, HARMLESS];
@@ -51,18 +52,38 @@ impl Compiler {
         }
     }
 
-    pub(super) fn check_sources(&mut self, selection: &Selection, options: &Options<'_>) {
-        let setup = Arc::clone(&self.world.setup);
+    /// A project for staging must not meet the hosts of production. `own` has been read, with nothing added to it.
+    pub(super) fn check_inventory_is_meant(
+        &self,
+        own: &Inventory,
+        selection: &Selection,
+        options: &Options<'_>,
+    ) -> Result<(), SourceError> {
+        let setup = &self.world.setup;
         let configured = setup.configuration.paths("INVENTORY");
-        if let Some(own) = options.inventory.as_ref().filter(|own| {
-            selection.inventories.is_empty() && !configured.is_empty() && !configured.contains(own)
-        }) {
-            let message = format!(
-                "drover's own inventory, {}, applies in place of the one that ansible.cfg names; use -i for that one",
-                own.display()
-            );
-            self.warnings.push(SourceError::new(message));
+        let is_chosen = selection.drover_inventory || !selection.inventories.is_empty();
+        let Some(path) = options.inventory.as_ref().filter(|_| !is_chosen && !configured.is_empty()) else {
+            return Ok(());
+        };
+        if configured == std::slice::from_ref(path) {
+            return Ok(());
         }
+        let difference = match hosts::read_sources(&self.world.project, setup, &configured) {
+            Ok(configured) => configured.difference(own),
+            Err(error) if error.may_pass => return Err(error),
+            Err(error) => Some(error.to_string()),
+        };
+        difference.map_or(Ok(()), |difference| {
+            Err(SourceError::new(format!(
+                "the inventory that ansible.cfg names is not the same as drover's own, {}: {difference}; \
+                 choose the first with -i, or the second with --drover-inventory",
+                path.display()
+            )))
+        })
+    }
+
+    pub(super) fn check_limit(&mut self) {
+        let setup = Arc::clone(&self.world.setup);
         let Some(limit) = setup.limit.as_ref().filter(|_| self.knows_hosts()) else { return };
         match self.world.variables.inventory.select(limit).map(|hosts| hosts.len()) {
             Ok(0) => self.report(SourceError::new(format!("the limit `{limit}` matches no host"))),

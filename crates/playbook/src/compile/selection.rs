@@ -17,6 +17,9 @@ pub struct Selection {
     /// Without any, the installation's own applies, or else that of the configuration.
     #[serde(rename = "inventory", deserialize_with = "one_or_more")]
     pub inventories: Vec<PathBuf>,
+    /// The installation's own is meant, even if the configuration names one that differs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drover_inventory: bool,
     /// They outrank all others.
     pub variables: Vars,
     /// More of them, as `-e` takes them.

@@ -80,6 +80,7 @@ impl Compiler {
             }
             read => read?,
         };
+        self.check_inventory_is_meant(&inventory, selection, options)?;
         hosts::add_plugins_variables(&project, &setup, &mut inventory, 0)
             .or_else(|error| if self.mode == Mode::ForADaemon { Ok(()) } else { Err(error) })?;
         *self.world_mut().inventory_mut() = inventory;
@@ -93,7 +94,7 @@ impl Compiler {
             .map(glob)
             .transpose()
             .map_err(|_| SourceError::new("the name of the first task is too long"))?;
-        self.check_sources(selection, options);
+        self.check_limit();
         Ok(())
     }
 }

@@ -176,6 +176,7 @@ impl Daemons {
             commands: known,
             may_proceed: Arc::clone(&may_proceed),
             guards: watch::channel(guards).1,
+            guard_feed: None,
             hand_over: CancellationToken::new(),
         };
         self.running.spawn(async move {
