@@ -1,6 +1,6 @@
 //! Every way to a host goes through the guards as they are now, and looking waits for nothing.
 
-use drover_testkit::{Process, stays, wait_for};
+use drover_testkit::{Process, stays};
 
 use crate::office::{CHECK, INSTALL, Office, assert_says};
 
@@ -51,16 +51,11 @@ fn a_run_without_the_settings_obeys_the_guards_of_its_database() {
 
 #[test]
 fn hosts_that_join_a_guard_in_mid_rollout_obey_it_and_an_empty_group_stops_nothing() {
-    let mut office = Office::new("");
-    let inventory = office.home.read("inventory.ini");
-    office.home.write("inventory.ini", format!("{inventory}[live]\n"));
-    office.home.write("office.toml", office.home.read("office.toml") + "[guards.shop]\nhosts = 'live'\n");
-    office.daemon.restart();
+    let office = Office::new("[guards.shop]\nhosts = 'spare'\n");
     office.set_vars("drover_pause_after: 1");
     let id = office.ask("submit bounce.yml -l web1,web2");
     office.await_holds(&id, &["canary-1"]);
-    office.home.write("inventory.ini", format!("{inventory}[live]\nweb2\n"));
-    wait_for("the guard to have the host", || office.read("guards")[0]["size"] == 1);
+    office.home.write("inventory.ini", office.home.read("inventory.ini") + "[spare]\nweb2\n");
     office.ask("freeze shop --reason sales");
     office.ask(&format!("resume {id}"));
     office.await_holds(&id, &["freeze-shop"]);

@@ -221,7 +221,7 @@ fn a_failed_host_that_may_yet_be_forgiven_counts_as_broken_meanwhile() {
 
 #[test]
 fn a_host_that_joins_a_guard_while_its_deployment_waits_needs_room() {
-    let office = Office::new("[guards.shop]\nhosts = 'web1,also*'\nmax_down = 1");
+    let office = Office::new("[guards.shop]\nhosts = 'web1,spare'\nmax_down = 1");
     office.set("held-web1");
     office.ask("submit bounce.yml -l web1");
     office.await_event("down web1");
@@ -229,7 +229,7 @@ fn a_host_that_joins_a_guard_while_its_deployment_waits_needs_room() {
     let first = office.ask("submit bounce.yml -l web3");
     let late = office.ask("submit bounce.yml -l web2,web3");
     wait_for("it to wait for its nodes", || office.read(&format!("status {late}"))["waiting_for"] == *first);
-    office.home.write("inventory.ini", office.home.read("inventory.ini") + "[also]\nweb2\n");
+    office.home.write("inventory.ini", office.home.read("inventory.ini") + "[spare]\nweb2\n");
     office.clear("held-web3");
     office.await_holds(&late, &["room-shop"]);
     assert!(!office.events().contains(&"down web2".to_owned()));

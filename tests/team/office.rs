@@ -39,12 +39,12 @@ pub(crate) struct Office {
 }
 
 impl Office {
-    /// `web1` and `web2` are in rack `a`, the next two in `b`, and the last two in `c`.
+    /// `web1` and `web2` are in rack `a`, the next two in `b`, and the last two in `c`. The group `spare` is empty.
     pub(crate) fn new(settings: &str) -> Self {
         let home = Scratch::new();
         let hosts = (1..=6).zip("aabbcc".chars()).map(|(number, rack)| format!("web{number} rack={rack}\n"));
         let shared = format!("[all:vars]\nansible_connection=local\noffice={}\n", home.path().display());
-        home.write("inventory.ini", format!("lb\n[web]\n{}{shared}", String::from_iter(hosts)));
+        home.write("inventory.ini", format!("lb\n[spare]\n[web]\n{}{shared}", String::from_iter(hosts)));
         home.write("bounce.yml", BOUNCE);
         let token =
             |(name, role)| format!("[tokens.{name}]\nrole = '{role}'\nsecret = 'the-own-token-of-{name}'\n");

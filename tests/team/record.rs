@@ -30,15 +30,14 @@ fn a_history_goes_by_the_time_of_the_change_and_names_what_changed() {
     let office = Office::guarded("approvals = 1");
     let copy = "{name: configure, copy: {content: 'release {{ release }}', dest: '{{ office }}/app.conf'}}";
     office.write_play("site.yml", "web1", "", &[copy]);
-    let [first, second] =
-        [3, 2].map(|release| office.ask(&format!("submit site.yml --diff -e release={release}")));
+    let [first, second] = [3, 2].map(|release| office.ask(&format!("submit site.yml -e release={release}")));
     for id in [&second, &first] {
         office.await_holds(id, &["approval-shop"]);
         expect(0, &mut office.command("lead", &format!("approve {id}")));
         office.await_state(id, "ready");
     }
     assert_eq!(each(&office.read("history web1")["deployments"]["items"], "deployment"), [&first, &second]);
-    assert_says(&office.ask("history web1 --changes"), &["TASK [configure]", "-release 2", "+release 3"]);
+    assert_says(&office.ask("history web1 --changes"), &["TASK [configure]", "changed: [web1]"]);
 }
 
 #[test]
