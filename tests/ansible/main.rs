@@ -3,6 +3,7 @@
 mod faults;
 mod helper;
 mod idioms;
+mod leaks;
 mod logins;
 mod passwords;
 mod plugins;

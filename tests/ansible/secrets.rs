@@ -1,13 +1,13 @@
 //! Vault, masking, and the keys of the database.
 
-use drover_testkit::{Ansible, Marks, Scratch, Site, wait_for};
+use drover_testkit::{Ansible, Daemon, Host, Marks, Scratch, Site, wait_for};
 
 use crate::{DROVER, expect, local_checkout, run, serve, write_play};
 
 const SECRET: &str = "s3cret-t0ken";
-const PASSWORD: &str = "vault-passw0rd";
+pub(crate) const PASSWORD: &str = "vault-passw0rd";
 
-fn vault(home: &Scratch, arguments: &[&str]) -> String {
+pub(crate) fn vault(home: &Scratch, arguments: &[&str]) -> String {
     home.write("password", format!("{PASSWORD}\n"));
     let mut command = home.command(Ansible::NEWEST.program("ansible-vault"));
     let output =
@@ -53,6 +53,90 @@ fn files_and_values_open_as_ansible_sealed_them_and_are_masked() {
     assert_eq!([home.read("key"), home.read("seen")], [format!("{SECRET}-file"), format!("{SECRET}\n")]);
     let printed = expect(2, &mut run(&home, "play.yml"));
     assert!(printed.contains("--vault-password-file"), "{printed}");
+}
+
+#[test]
+fn logs_show_a_plugins_result_and_diff_and_none_of_its_steps() {
+    let site = Site::new(DROVER);
+    site.list_local(["h1"]);
+    let (home, daemon) = (&site.home, serve(&site, &[]));
+    home.write("settings", "pool=1\n");
+    home.write("project/settings.j2", "pool=2\n");
+    let task = format!("template: {{src: settings.j2, dest: {}/settings}}", home.folder());
+    home.write("project/site.yml", format!("- {{hosts: all, gather_facts: false, tasks: [{task}]}}"));
+    let id = site.ask(&daemon, &["submit", "project/site.yml", "--diff"]);
+    for flags in [&["--follow"][..], &[]] {
+        let logs = site.ask(&daemon, &[&["logs", &id, "h1"], flags].concat());
+        assert!(logs.contains(r#""changed": true"#) && logs.contains("-pool=1\n+pool=2"), "{logs}");
+        assert!(!logs.contains("base64") && !logs.contains("checksum"), "{logs}");
+        assert_eq!((logs.matches("==> ").count(), logs.matches("<== ").count()), (1, 1), "{logs}");
+    }
+}
+
+#[test]
+fn a_plugins_folder_leaves_a_node_that_was_out_of_reach_when_its_task_ended() {
+    let (site, host) = (Site::new(DROVER), Host::start());
+    site.list_host("web1", &host);
+    let daemon = serve(&site, &[("DROVER_NODES__RECONNECT_SECONDS", "1")]);
+    let validate = format!("sh -c \"{}\" %s", host.held("gate"));
+    let task =
+        serde_json::json!({"copy": {"content": "a", "dest": "/a", "validate": validate}, "diff": true});
+    site.home.write("project/site.yml", format!("- {{hosts: all, gather_facts: false, tasks: [{task}]}}"));
+    let id = site.ask(&daemon, &["submit", "project/site.yml"]);
+    host.await_mark("gate");
+    let folders = || host.run("ls /root/.ansible/tmp").lines().count();
+    assert_eq!(folders(), 1);
+    host.stop_sshd();
+    host.run("pkill -KILL -f '^sshd(-session)?: root'");
+    site.await_status(&daemon, &id, "error");
+    host.reboot();
+    wait_for("the folder to go", || folders() == 0);
+}
+
+#[test]
+fn a_module_a_plugin_and_an_own_action_that_are_killed_leave_no_temporary_file() {
+    let home = local_checkout();
+    home.write("target/file", "a line\n");
+    let dies =
+        "validate: \"sh -c 'find target .ansible -type f >> found; kill -KILL 0' %s\"}, ignore_errors: true}";
+    let module = format!("    - {{lineinfile: {{path: target/file, line: more, {dies}");
+    let copy = format!("    - {{copy: {{dest: '{}/target/file', content: more, {dies}", home.folder());
+    // A host's second module runs in a fork of its launcher.
+    write_play(&home, &[&*module, &module, &copy].join("\n"));
+    expect(0, &mut run(&home, "play.yml -l h1"));
+    write_play(&home, &copy);
+    expect(0, run(&home, "play.yml -l h1").env("DROVER_ANSIBLE__ENABLED", "false"));
+    let found = home.read("found");
+    let temporary =
+        std::collections::BTreeSet::from_iter(found.lines().filter(|path| *path != "target/file"));
+    assert_eq!(temporary.len(), 4, "{found}");
+    assert!(temporary.iter().all(|path| !home.join(path).exists()), "{found}");
+}
+
+#[test]
+fn sqlite_keeps_its_deployments_when_a_key_file_is_set_and_loses_only_them_with_its_own() {
+    let site = Site::new(DROVER).on_sqlite();
+    site.list_local(["h1"]);
+    site.home.write("project/site.yml", "- {hosts: all, gather_facts: false, tasks: [shell: echo said so]}");
+    let deploy = |daemon: &Daemon| {
+        let id = site.ask(daemon, &["submit", "project/site.yml"]);
+        site.await_status(daemon, &id, "ready");
+        id
+    };
+    let is_readable = |daemon: &Daemon, id: &str| site.try_ask(daemon, &["logs", id, "h1"]).status.success();
+    let own_file = site.home.join(".local/state/drover/secrets.key");
+    let lost = deploy(&site.serve(&[]));
+    std::fs::remove_file(&own_file).expect("drover has made it");
+    let kept = deploy(&site.serve(&[]));
+
+    let key = [("DROVER_SECRETS_KEY_FILE", "keys")];
+    expect(0, &mut site.drover(&["key", "new", "keys"]));
+    assert!(is_readable(&serve(&site, &key), &kept));
+    let rotated = expect(0, site.drover(&["key", "rotate"]).envs(key));
+    assert!(rotated.contains(&lost) && !rotated.contains(&kept), "{rotated}");
+    std::fs::remove_file(&own_file).expect("drover has made it anew");
+    let daemon = serve(&site, &key);
+    assert_eq!([&lost, &kept, &deploy(&daemon)].map(|id| is_readable(&daemon, id)), [false, true, true]);
 }
 
 #[test]

@@ -82,14 +82,22 @@ pub async fn examine_database(settings: &Settings) -> Vec<Finding> {
 /// Whether the master keys open all that is stored.
 pub async fn examine_keys(settings: &Settings) -> Vec<Finding> {
     let Ok(store) = settings.store().await else { return Vec::new() };
-    match store.check_keys().await {
-        Err(StoreError::Key(cause)) => {
-            vec![Finding::problem(cause, "Put the file of master keys back, or correct secrets_key_file.")]
-        }
+    let keys = match store.check_keys().await {
+        Err(StoreError::Key(cause)) => Some(Finding::problem(
+            cause,
+            "Put the missing keys back, above any that the file has now, or correct secrets_key_file.",
+        )),
         // What is wrong with the database itself is a finding already.
-        Ok(0) | Err(_) => Vec::new(),
-        Ok(count) => vec![Finding::fine(format!("the master keys open all {count} stored keys"))],
-    }
+        Ok(0) | Err(_) => None,
+        Ok(count) => Some(Finding::fine(format!("the master keys open all {count} stored keys"))),
+    };
+    let unsealed = store.count_unsealed().await.ok().filter(|&count| count > 0).map(|count| {
+        Finding::warning(
+            format!("earlier deployments are not wholly encrypted: {count}"),
+            "Once they have ended, run `drover key rotate --to-newest`.",
+        )
+    });
+    keys.into_iter().chain(unsealed).collect()
 }
 
 async fn look_into(store: &Store) -> Result<Option<ServerFacts>, StoreError> {

@@ -135,7 +135,7 @@ fn hear(handle: &Handle, bulletin: Bulletin) -> ControlFlow<Infallible> {
 
 async fn watch_writes(handle: &Handle) -> Infallible {
     loop {
-        handle.health.note(Link::Key, handle.store.check_key_file().await);
+        handle.health.note(Link::Key, handle.store.check_key_file());
         handle.health.note(Link::Writes, handle.store.check_writable().await);
         tokio::time::sleep(WRITE_CHECK_PAUSE).await;
     }

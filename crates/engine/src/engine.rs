@@ -8,13 +8,17 @@ use std::time::Duration;
 use drover_model::playbook::{Answer, Evaluator};
 use drover_model::{
     Boot, Command, DeploymentId, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program,
-    Quorum, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why,
+    Quorum, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why, text,
 };
 
 use crate::Guarded;
 use crate::graph::GraphScheduler;
 use crate::playbook::PlaybookScheduler;
 use crate::scheduler::{Decision, Scheduler, Ticket};
+
+/// How much of a module's message is kept as its cause.
+const CAUSE_LINES: usize = 20;
+const CAUSE_BYTES: usize = 2000;
 
 /// News from outside. Any of it may come late or twice.
 #[derive(Clone, Debug)]
@@ -232,6 +236,10 @@ impl Engine {
                 .iter_mut()
                 .chain([&mut outcome.output])
                 .for_each(|text| self.ledger.mask().hide(text));
+            // A cut before the masking would leave a part of a secret that no mask finds.
+            if self.ledger.plan().playbook().is_some() {
+                outcome.cause = outcome.cause.map(|it| text::tail(&it, CAUSE_LINES, CAUSE_BYTES).to_owned());
+            }
             Some(Event::AttemptEnded { node, outcome })
         };
         match outcome.verdict {

@@ -87,7 +87,11 @@ impl Shells {
         match &record.boot {
             // A restart has ended it. But `local` on another daemon's machine says nothing of the one where it ran.
             Some(boot) if link.boot.boot_id != boot.boot_id => {
-                !record.target.is_local() || link.boot.machine_id == boot.machine_id
+                let is_dead = !record.target.is_local() || link.boot.machine_id == boot.machine_id;
+                if is_dead {
+                    let _left_to_the_sweep = link.ask(&format!("forget {}", record.name), PATIENCE).await;
+                }
+                is_dead
             }
             Some(boot) if link.boot.home != boot.home => false,
             _ => self.end(&link, &record.name).await,

@@ -36,6 +36,8 @@ pub struct Step {
     pub is_quiet: bool,
     /// After it the plugin acts by itself, so it must never get past this step twice.
     pub is_point_of_no_return: bool,
+    /// It makes a temporary folder and prints its path. The folder must not outlast the task.
+    pub makes_folder: bool,
 }
 
 /// A fork of a helper's process. It ends once this is dropped.

@@ -10,12 +10,12 @@ use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use crate::channel::{Channel, Witness};
 use crate::conversation::{Conversation, Fork};
 use crate::installation::Ansible;
 use crate::memo::{Memo, Statement};
+use crate::scratch::Scratch;
 use crate::worker::{Reply, Worker};
 
 macro_rules! sources {
@@ -91,7 +91,7 @@ pub struct Helper {
     /// The first question to each process.
     greeting: Value,
     /// Has the Python package, and the processes' temporary files.
-    scratch: OnceLock<Result<TempDir, String>>,
+    scratch: OnceLock<Result<Scratch, String>>,
     about: OnceLock<About>,
     crew: Mutex<Crew>,
     freed: Condvar,
@@ -231,10 +231,7 @@ impl Helper {
 
     fn start_worker(&self) -> Result<Worker, String> {
         let unpack = || {
-            let scratch = tempfile::Builder::new()
-                .prefix("drover-helper-")
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-                .tempdir()?;
+            let scratch = Scratch::new()?;
             std::fs::create_dir_all(scratch.path().join("drover_helper/internals"))?;
             SOURCES.iter().try_for_each(|(name, text)| std::fs::write(scratch.path().join(name), text))?;
             std::io::Result::Ok(scratch)

@@ -45,13 +45,14 @@ pub struct Ansible {
 }
 
 impl Ansible {
-    /// None if there is none, or if it is turned off.
+    /// None if there is none, or if it is turned off. It removes what the helpers of a killed drover have left.
     pub fn find(settings: &Settings) -> Option<Arc<Self>> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let command = std::env::split_paths(&path)
             .map(|folder| folder.join("ansible-playbook"))
             .find(|file| file.is_file());
         (settings.enabled && (command.is_some() || settings.python.is_some())).then(|| {
+            crate::scratch::remove_abandoned();
             Arc::new(Self {
                 command,
                 python: settings.python.clone().map_or_else(OnceLock::new, |python| Ok(python).into()),

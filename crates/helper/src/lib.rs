@@ -8,6 +8,7 @@ mod conversation;
 mod helper;
 mod installation;
 mod memo;
+mod scratch;
 mod worker;
 
 pub use channel::Witness;

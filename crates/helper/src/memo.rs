@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use drover_model::{Blob, Digest};
+use drover_model::{Blob, Digest, is_secret_name};
 use serde::{Deserialize, Serialize};
 
 use crate::helper::About;
@@ -29,8 +29,11 @@ impl Memo {
         let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let file = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("drover/ansible.json");
         let is_relevant = |name: &str| RELEVANT_VARIABLES.iter().any(|start| name.starts_with(start));
+        let inherited = std::env::vars_os().filter(|(name, _)| is_relevant(&name.to_string_lossy()));
+        // No password bears on the answer, and the digest would let one be guessed.
         let inherited =
-            BTreeMap::from_iter(std::env::vars_os().filter(|(name, _)| is_relevant(&name.to_string_lossy())));
+            BTreeMap::from_iter(inherited.filter(|(name, _)| !is_secret_name(&name.to_string_lossy())));
+        let environment = Vec::from_iter(environment.iter().filter(|(name, _)| !is_secret_name(name)));
         let folder = std::path::absolute(folder).ok()?;
         let circumstances =
             format!("{:?}", (env!("CARGO_PKG_VERSION"), python, folder, inherited, environment));
@@ -52,7 +55,7 @@ impl Memo {
         draft.persist(&self.file).ok().map(drop)
     }
 
-    /// Variables may hold passwords, so only this is stored of them.
+    /// Only this is stored of the variables.
     fn digest(&self, statement: &Statement) -> Digest {
         let version = |path: &PathBuf| {
             path.metadata().ok().map(|about| (about.ino(), about.ctime(), about.ctime_nsec()))

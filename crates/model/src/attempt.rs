@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use crate::playbook::MADE_FOLDER;
 use crate::{Action, DeploymentId, NodeIx, Plan, Target, TaskIx, Timestamp, weight};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -165,6 +166,11 @@ impl Outcome {
 
     pub fn passed(&self) -> bool {
         self.verdict == Verdict::Passed
+    }
+
+    /// Whether it is of a plugin's step that has made a temporary folder, which the later steps need.
+    pub fn has_made_folder(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| data.contains_key(MADE_FOLDER))
     }
 
     /// Whether something else ended the command in the middle of its work: it is lost, or died of HUP, KILL or TERM.

@@ -42,7 +42,7 @@ pub use node::{Connection, Escalation, EscalationMethod, LOCALHOST, MASTER, Node
 pub use occasion::Occasion;
 pub use plan::{Group, Plan, Program};
 pub use report::{Attributes, PartKind, Recipient, Reply, ReportPart, Reporter, Reporting, Transitions};
-pub use secret::{Mask, Secret, is_private_variable};
+pub use secret::{MASKED, Mask, Secret, is_private_variable, is_secret_name};
 pub use state::{DeploymentState, NodeState, Origin, TaskState, TaskStatus};
 pub use terms::{Labels, Rehearsal, Rollback, Terms, read_label};
 pub use time::Timestamp;

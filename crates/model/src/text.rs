@@ -3,6 +3,9 @@
 /// How many hosts a message names before it counts the rest.
 pub const HOSTS_NAMED: usize = 5;
 
+/// Stands where the middle of a long output was. A node's shell and its launcher write the same.
+pub const OUTPUT_CUT: &str = "\n[... output cut ...]\n";
+
 /// The last `max_lines` lines of `text`, in at most `max_bytes` bytes.
 pub fn tail(text: &str, max_lines: usize, max_bytes: usize) -> &str {
     let text = text.trim_end();

@@ -198,19 +198,24 @@ impl Settings {
                 Store::open(url.expose_secret(), password, self.lease()).await?
             }
         };
+        let store = match self.secrets_key_file {
+            Some(_) => store.with_earlier_keys(self.own_key_file()),
+            None if store.is_local() => self.state_dir().map(|_holds_the_key| store)?,
+            None => store,
+        };
         Ok(store.with_keyring(self.keyring()).with_subscriptions(self.subscriptions()))
     }
 
-    /// Only a database on this machine can have its key made for it, since every daemon needs the same.
     pub fn keyring(&self) -> Keyring {
+        let own = || self.own_key_file().map(Keyring::OnDemand);
+        self.secrets_key_file.clone().map(Keyring::Given).or_else(own).unwrap_or_default()
+    }
+
+    /// Only a database on this machine can have its key made for it, since every daemon needs the same.
+    fn own_key_file(&self) -> Option<PathBuf> {
         let is_local =
             self.database_url.as_ref().is_none_or(|url| url.expose_secret().starts_with("sqlite:"));
-        let on_demand = self
-            .state_dir()
-            .ok()
-            .filter(|_| is_local)
-            .map(|folder| Keyring::OnDemand(folder.join("secrets.key")));
-        self.secrets_key_file.clone().map(Keyring::Given).or(on_demand).unwrap_or_default()
+        self.state_dir().ok().filter(|_| is_local).map(|folder| folder.join("secrets.key"))
     }
 
     /// A process has one, so that its limits hold for all its deployments.

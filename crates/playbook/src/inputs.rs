@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use drover_inventory::{SourceError, Vars};
-use drover_model::{Mask, Plan};
+use drover_model::{MASKED, Mask, Plan, is_secret_name};
 use serde_json::Value as Json;
 
 use crate::connection::is_password;
@@ -11,9 +11,6 @@ use crate::{Compiled, Equipment, Home, Options, Problems, Selection, StoredFiles
 
 /// Where mended files keep the project that they replace, for its inventory and its rollback.
 const EARLIER_FILES: &str = ".drover-original";
-const MASKED: &str = "********";
-/// A variable with one of these in its name is masked, though nobody has said that it is a secret.
-const TELLTALES: [&str; 5] = ["password", "passwd", "secret", "token", "private_key"];
 
 pub struct Inputs {
     pub(crate) home: Home,
@@ -48,9 +45,7 @@ impl Inputs {
     fn masked(&self, mask: &Mask, name: &str, json: &Json) -> Json {
         let is_secret = |text: &str| self.selection.secrets.iter().any(|secret| secret.0 == text);
         match json {
-            _ if is_password(name) || TELLTALES.iter().any(|word| name.to_lowercase().contains(word)) => {
-                MASKED.into()
-            }
+            _ if is_password(name) || is_secret_name(name) => MASKED.into(),
             _ if let Some((_, text)) = drover_inventory::tagged::tag_of(json) => {
                 self.masked(mask, "", &text.into())
             }

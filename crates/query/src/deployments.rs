@@ -3,7 +3,7 @@
 use drover_api::{Deployment, Group, NodeCounts, Overview, Page, Paging};
 use drover_model::{DeploymentId, DeploymentState};
 use drover_store::sql::Sql;
-use drover_store::{Result, StoreError, from_json, ids_beginning, variant};
+use drover_store::{Reasons, Result, StoreError, from_json, ids_beginning, variant};
 use uuid::Uuid;
 
 use crate::{Reader, among, time};
@@ -19,7 +19,7 @@ pub struct DeploymentFilter {
     pub has_failed_nodes: bool,
 }
 
-const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, holds, waits, set_aside,
+const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, holds, waits, set_aside, sealed_reasons,
     rehearsal, submitter, labels, overrides, stage, rollback_of, is_killing,
     (SELECT string_agg(kind, ',') FROM commands
         WHERE deployment_id = deployments.id AND ended_at IS NULL AND kind IN ('stop', 'kill', 'reject')) AS stops,
@@ -54,6 +54,7 @@ drover_store::row! {
         reason: Option<String>,
         holds: Option<String>,
         set_aside: Option<String>,
+        sealed_reasons: Option<String>,
         /// Such as `ready 3,error 1`.
         node_counts: Option<String>,
         progress: i64,
@@ -95,8 +96,10 @@ impl Reader {
                 labels.fold(list.bind(paging.rows_to_read()).bind(filter.has_failed_nodes), Sql::bind),
             )
             .await?;
-        let deployments =
-            rows.into_iter().map(|row| Ok((row.arrival, row.read()?))).collect::<Result<Vec<_>>>()?;
+        let mut deployments = Vec::new();
+        for row in rows {
+            deployments.push((row.arrival, self.open_deployment(row).await?));
+        }
         Ok(paging.page(deployments))
     }
 
@@ -105,18 +108,34 @@ impl Reader {
         let held = format!(
             "SELECT {COLUMNS} FROM deployments WHERE NOT settled AND (holds <> '[]' OR waits <> '[]') ORDER BY arrival"
         );
-        self.all(Sql::new(held)).await?.into_iter().map(Stored::read).collect()
+        let mut deployments = Vec::new();
+        for row in self.all(Sql::new(held)).await? {
+            deployments.push(self.open_deployment(row).await?);
+        }
+        Ok(deployments)
     }
 
     pub async fn deployment(&self, id: DeploymentId) -> Result<Deployment> {
         let one = Sql::new(format!("SELECT {COLUMNS} FROM deployments WHERE id = $1")).bind(id);
-        self.first::<Stored>(one).await?.ok_or(StoreError::NoSuchDeployment(id))?.read()
+        self.open_deployment(self.first(one).await?.ok_or(StoreError::NoSuchDeployment(id))?).await
+    }
+
+    async fn open_deployment(&self, mut row: Stored) -> Result<Deployment> {
+        let Some(sealed) = row.sealed_reasons.take() else { return row.read(None) };
+        let _turn = self.turns.acquire().await;
+        let reasons = self.store.open_reasons(DeploymentId(row.id), Some(sealed)).await?;
+        row.read(reasons)
     }
 
     /// How many commits the deployment has. Whatever is read afterwards includes at least those.
     pub async fn position(&self, id: DeploymentId) -> Result<i64> {
         let position = Sql::new("SELECT position FROM deployments WHERE id = $1").bind(id);
         Ok(self.first::<(i64,)>(position).await?.ok_or(StoreError::NoSuchDeployment(id))?.0)
+    }
+
+    pub async fn has_begun_a_play(&self, id: DeploymentId) -> Result<bool> {
+        let stage = Sql::new("SELECT stage FROM deployments WHERE id = $1 AND stage IS NOT NULL").bind(id);
+        Ok(self.first::<(String,)>(stage).await?.is_some())
     }
 
     pub async fn overview(&self, id: DeploymentId) -> Result<Overview> {
@@ -148,7 +167,7 @@ impl Reader {
 }
 
 impl Stored {
-    fn read(self) -> Result<Deployment> {
+    fn read(mut self, opened: Option<Reasons>) -> Result<Deployment> {
         let mut nodes = NodeCounts::default();
         for (state, count) in self
             .node_counts
@@ -158,7 +177,11 @@ impl Stored {
         {
             *nodes.of_mut(variant(state)?) = count.parse().map_err(StoreError::damaged)?;
         }
-        let holds: [Vec<_>; 2] = [from_json(self.holds.as_deref())?, from_json(self.waits.as_deref())?];
+        let mut holds: [Vec<_>; 2] = [from_json(self.holds.as_deref())?, from_json(self.waits.as_deref())?];
+        if let Some(opened) = opened {
+            self.reason = opened.reason.filter(|_| self.set_aside.is_none()).or(self.reason);
+            holds[0] = opened.holds;
+        }
         let stops = self.stops.as_deref().filter(|_| self.set_aside.is_none());
         Ok(Deployment {
             id: DeploymentId(self.id),

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 pub use deployments::DeploymentFilter;
 use drover_api::Time;
-use drover_model::{Rehearsal, Timestamp};
-use drover_store::sql::{Pool, Row, Sql};
+use drover_model::{DeploymentId, Rehearsal, Timestamp};
+use drover_store::sql::{Row, Sql};
 use drover_store::{Result, Store};
 pub use nodes::{NodeFilter, NodeRow};
 pub use operations::Totals;
@@ -26,23 +26,37 @@ const CONNECTIONS: usize = 2;
 /// Asks the store questions. Clones share one allowance of connections.
 #[derive(Clone, Debug)]
 pub struct Reader {
-    pool: Pool,
+    store: Store,
     turns: Arc<Semaphore>,
 }
 
 impl Reader {
     pub fn new(store: &Store) -> Self {
-        Self { pool: store.pool().clone(), turns: Arc::new(Semaphore::new(CONNECTIONS)) }
+        Self { store: store.clone(), turns: Arc::new(Semaphore::new(CONNECTIONS)) }
     }
 
     /// The best plan differs between a deployment of five nodes and one of ten thousand, so none is kept.
     async fn all<T: Row>(&self, sql: Sql<'_>) -> Result<Vec<T>> {
         let _turn = self.turns.acquire().await;
-        self.pool.all(sql.planned_afresh()).await
+        self.store.pool().all(sql.planned_afresh()).await
     }
 
     async fn first<T: Row>(&self, sql: Sql<'_>) -> Result<Option<T>> {
         Ok(self.all(sql).await?.into_iter().next())
+    }
+
+    /// Puts what `sealed` says in the place of `cause`, if it opens.
+    async fn open_cause(
+        &self,
+        id: DeploymentId,
+        sealed: Option<String>,
+        cause: &mut Option<String>,
+    ) -> Result<()> {
+        if sealed.is_some() {
+            let _turn = self.turns.acquire().await;
+            *cause = self.store.open_cause(id, sealed).await?.or(cause.take());
+        }
+        Ok(())
     }
 }
 

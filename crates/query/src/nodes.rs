@@ -26,7 +26,7 @@ pub struct NodeRow {
 }
 
 const COLUMNS: &str = "ordinal, nodes.position, uid, address, nodes.state, task, task_started_at, tasks_ended, \
-    tasks_total, charged, cause, failed_task, failed_at, changed";
+    tasks_total, charged, cause, sealed_cause, failed_task, failed_at, changed";
 
 drover_store::row! {
     struct Stored {
@@ -41,6 +41,7 @@ drover_store::row! {
         tasks_total: i64,
         charged: bool,
         cause: Option<String>,
+        sealed_cause: Option<String>,
         failed_task: Option<String>,
         failed_at: Option<i64>,
         changed: Option<i64>,
@@ -99,7 +100,7 @@ impl StoredVisit {
 impl Reader {
     pub async fn node(&self, id: DeploymentId, uid: &str) -> Result<Option<NodeRow>> {
         let one = Sql::new(format!("SELECT {COLUMNS} FROM nodes WHERE deployment_id = $1 AND uid = $2"));
-        self.first(one.bind(id).bind(uid)).await?.map(Stored::read).transpose()
+        self.node_rows(id, one.bind(id).bind(uid)).await?.pop().map(Stored::read).transpose()
     }
 
     /// In the order of the plan. None if the deployment has no such group.
@@ -123,8 +124,7 @@ impl Reader {
             among("state", &filter.states)
         ));
         let most = if members.is_some() { i64::MAX } else { paging.rows_to_read() };
-        let mut rows: Vec<Stored> =
-            self.all(list.bind(id).bind(paging.cursor.unwrap_or(-1)).bind(most)).await?;
+        let mut rows = self.node_rows(id, list.bind(id).bind(paging.cursor.unwrap_or(-1)).bind(most)).await?;
         rows.retain(|row| members.as_ref().is_none_or(|members| members.contains(&row.ordinal)));
         let nodes = rows.into_iter().map(|row| Ok((row.ordinal, row.read()?.node)));
         Ok(Some(paging.page(nodes.collect::<Result<Vec<_>>>()?)))
@@ -134,7 +134,11 @@ impl Reader {
     pub async fn nodes_changed(&self, id: DeploymentId, after: Option<i64>) -> Result<Vec<NodeRow>> {
         let changed =
             Sql::new(format!("SELECT {COLUMNS} FROM nodes WHERE deployment_id = $1 AND position > $2"));
-        self.all(changed.bind(id).bind(after.unwrap_or(-1))).await?.into_iter().map(Stored::read).collect()
+        self.node_rows(id, changed.bind(id).bind(after.unwrap_or(-1)))
+            .await?
+            .into_iter()
+            .map(Stored::read)
+            .collect()
     }
 
     pub async fn memberships(&self, id: DeploymentId) -> Result<Vec<Membership>> {
@@ -154,11 +158,12 @@ impl Reader {
         ));
         let visits =
             visits.bind(uid).bind(paging.cursor.unwrap_or(i64::MAX)).bind(paging.rows_to_read()).bind(since);
-        let visits = self
-            .all::<Joined<StoredVisit, Stored>>(visits)
-            .await?
-            .into_iter()
-            .map(|Joined(visit, node)| Ok((visit.arrival, visit.read(node.read()?.node)?)));
+        let mut visits = self.all::<Joined<StoredVisit, Stored>>(visits).await?;
+        for Joined(visit, node) in &mut visits {
+            self.open_cause(DeploymentId(visit.id), node.sealed_cause.take(), &mut node.cause).await?;
+        }
+        let visits =
+            visits.into_iter().map(|Joined(visit, node)| Ok((visit.arrival, visit.read(node.read()?.node)?)));
         let deployments = paging.page(visits.collect::<Result<Vec<_>>>()?);
         let claims = Sql::new(
             "SELECT id, address, ended_at IS NOT NULL FROM claims JOIN deployments ON id = deployment_id
@@ -173,6 +178,14 @@ impl Reader {
             releases: self.releases(uid).await?,
             deployments,
         })
+    }
+
+    async fn node_rows(&self, id: DeploymentId, list: Sql<'_>) -> Result<Vec<Stored>> {
+        let mut rows: Vec<Stored> = self.all(list).await?;
+        for row in &mut rows {
+            self.open_cause(id, row.sealed_cause.take(), &mut row.cause).await?;
+        }
+        Ok(rows)
     }
 
     /// By ordinal.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drover_api::{Batch, Entry, HostRecap, Outcome, TaskSpan};
 use drover_model::playbook::{PlaybookEvent, Recap, Status, TaskResult};
-use drover_model::{DeploymentId, Event, Ledger, NodeIx, Plan, TaskIx, TaskStatus, Timestamp};
+use drover_model::{DeploymentId, Event, Ledger, Mask, NodeIx, Plan, TaskIx, TaskStatus, Timestamp};
 use drover_store::{Result, Store, StoreError};
 
 /// Turns events into entries.
@@ -111,6 +111,8 @@ impl Chronicler {
 pub struct Story {
     pub entries: Vec<Entry>,
     pub batches: Vec<Batch>,
+    /// All the secrets that the run has come upon so far.
+    pub mask: Mask,
     plan: Option<Arc<Plan>>,
     position: u64,
     chronicler: Chronicler,
@@ -124,7 +126,7 @@ impl Story {
     pub async fn catch_up(&mut self, store: &Store, id: DeploymentId) -> Result<()> {
         let mut plan = match self.plan.clone() {
             Some(plan) => plan,
-            None => store.plan(id).await?,
+            None => store.plan(id).await.inspect(|plan| self.mask = Mask::new(&plan.secrets()))?,
         };
         self.plan = Some(Arc::clone(&plan));
         while plan.playbook().is_some() {
@@ -138,6 +140,9 @@ impl Story {
                         .map_err(StoreError::damaged)
                         .inspect_err(|_| *self = Self::default())?;
                     self.recap.apply(event);
+                }
+                if let Event::Playbook(PlaybookEvent::Concealed(secrets)) = event {
+                    self.mask = self.mask.and(secrets);
                 }
                 self.count(&plan, at, event);
                 self.entries.extend(self.chronicler.tell(&plan, at, event));

@@ -41,7 +41,7 @@ pub struct Timeline {
     spans: HashMap<String, TaskSpan>,
 }
 
-const COLUMNS: &str = "position, ordinal, node, task_index, task, number, started_at, ended_at, verdict, exit_status, task_status, cause";
+const COLUMNS: &str = "position, ordinal, node, task_index, task, number, started_at, ended_at, verdict, exit_status, task_status, cause, sealed_cause";
 
 drover_store::row! {
     struct Stored {
@@ -57,6 +57,7 @@ drover_store::row! {
         exit_status: Option<i64>,
         task_status: Option<String>,
         cause: Option<String>,
+        sealed_cause: Option<String>,
     }
 }
 
@@ -107,7 +108,7 @@ impl Reader {
             list.bind(filter.node.map(|node| node.0)).bind(filter.task.as_ref()).bind(paging.rows_to_read());
         let uids = self.uids(id).await?;
         let mut attempts = Vec::new();
-        for row in self.all::<Stored>(list).await? {
+        for row in self.ended_rows(id, list).await? {
             let cursor = row.position * MAX_ROWS_PER_COMMIT + row.ordinal;
             let uid = uids.get(&row.node).map_or("", String::as_str);
             attempts.extend(row.read(uid)?.attempt.map(|attempt| (cursor, attempt)));
@@ -121,8 +122,16 @@ impl Reader {
         let list = Sql::new(format!(
             "SELECT {COLUMNS} FROM attempts WHERE {of_node} AND position <= $3 ORDER BY position, ordinal"
         ));
-        let rows: Vec<Stored> = self.all(list.bind(id).bind(node.ix.0).bind(position)).await?;
+        let rows = self.ended_rows(id, list.bind(id).bind(node.ix.0).bind(position)).await?;
         rows.into_iter().map(|row| row.read(&node.node.uid)).collect()
+    }
+
+    async fn ended_rows(&self, id: DeploymentId, list: Sql<'_>) -> Result<Vec<Stored>> {
+        let mut rows: Vec<Stored> = self.all(list).await?;
+        for row in &mut rows {
+            self.open_cause(id, row.sealed_cause.take(), &mut row.cause).await?;
+        }
+        Ok(rows)
     }
 
     /// What an attempt printed. None unless it is the node's, and has ended.
@@ -143,8 +152,11 @@ impl Reader {
              SELECT n FROM stretches"
         );
         // PostgreSQL takes an array to the index, where it might make a join of `IN`.
-        let among =
-            if self.pool.is_postgres() { format!("= ANY (ARRAY({all}))") } else { format!("IN ({all})") };
+        let among = if self.store.pool().is_postgres() {
+            format!("= ANY (ARRAY({all}))")
+        } else {
+            format!("IN ({all})")
+        };
         format!("deployment_id = $1 AND position / {STRETCH} {among} AND node = $2")
     }
 

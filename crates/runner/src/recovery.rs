@@ -14,7 +14,7 @@ use crate::error::RunError;
 use crate::patience::LONGEST_PAUSE;
 use crate::replica::{Replica, off_the_workers};
 use crate::surroundings::Surroundings;
-use crate::turn::spent_attempt;
+use crate::turn::spent_attempts;
 
 /// An owner has its nodes forget an attempt within seconds, so only the last of a journal can be left over.
 const LEFTOVER_AGE: Duration = Duration::from_secs(30);
@@ -81,7 +81,7 @@ impl Traces {
             self.unstamped += u64::from(*is_unstamped);
             self.start_times.extend((self.start_times.last() != Some(&at)).then_some(at));
         }
-        self.leftovers.extend(spent_attempt(ledger, event).map(|attempt| (at, attempt)));
+        self.leftovers.extend(spent_attempts(ledger, event).map(|attempt| (at, attempt)));
         while self.leftovers.len() > MOST_LEFTOVERS
             || self.leftovers.front().is_some_and(|(ended_at, _)| at.since(*ended_at) > LEFTOVER_AGE)
         {

@@ -72,15 +72,19 @@ impl Acts {
             Event::Began | Event::Admitted | Event::Commanded(_) | Event::DrainExpired => {
                 self.reconcile = true
             }
-            _ => self.forget.extend(spent_attempt(ledger, event)),
+            _ => self.forget.extend(spent_attempts(ledger, event)),
         }
     }
 }
 
-/// The attempt that the event ends, unless its record is still needed to find its command.
-pub(crate) fn spent_attempt(ledger: &Ledger, event: &Event) -> Option<Attempt> {
-    match event {
-        Event::AttemptEnded { node, outcome } if !outcome.may_be_alive => ledger.attempt(*node),
-        _ => None,
-    }
+/// The attempts whose records the event makes needless. One stays while its command may be alive, or its folder is in use.
+pub(crate) fn spent_attempts(ledger: &Ledger, event: &Event) -> impl Iterator<Item = Attempt> + use<> {
+    let (ended, folder_makers) = match event {
+        Event::AttemptEnded { node, outcome } if !outcome.may_be_alive && !outcome.has_made_folder() => {
+            (ledger.attempt(*node), Vec::new())
+        }
+        Event::TaskEnded { node: Some(node), .. } => (None, ledger.folder_makers(*node)),
+        _ => (None, Vec::new()),
+    };
+    ended.into_iter().chain(folder_makers)
 }

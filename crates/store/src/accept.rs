@@ -10,6 +10,7 @@ use uuid::Uuid;
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
 use crate::leases::micros;
+use crate::masters::Wrapped;
 use crate::sealing::{self, Key};
 use crate::sql::{Connection, Rows, Sql};
 use crate::{Owner, Signature, Store, StoreError, blobs, commands, projection};
@@ -60,8 +61,11 @@ pub struct Accepted {
     pub is_new: bool,
 }
 
-/// That of its files, and its own.
-pub(crate) type Keys = [Option<Arc<Key>>; 2];
+/// What is made or read for a new deployment before its transaction.
+pub(crate) struct Keys {
+    own: Option<(Arc<Key>, Wrapped)>,
+    files: blobs::NewFiles,
+}
 
 impl Store {
     /// Stores a list of requests, all or none, to run in that order and to belong to `owner`.
@@ -133,8 +137,8 @@ impl Store {
     }
 
     async fn keys_for(&self, new: &NewDeployment) -> Result<Keys> {
-        let own = self.new_key(&new.id.to_string(), new.plan.plan.is_secret()).await?;
-        Ok([self.key_for_files(own.is_some() && !new.plan.plan.blobs().is_empty()).await?, own])
+        let own = self.new_key(new.id, new.plan.plan.is_secret())?;
+        Ok(Keys { own, files: self.files_of_a_plan(new.plan.plan.blobs()).await? })
     }
 
     async fn insert(
@@ -142,13 +146,18 @@ impl Store {
         transaction: &mut Connection,
         owner: Uuid,
         new: &NewDeployment,
-        [files_key, key]: &Keys,
+        Keys { own, files }: &Keys,
         follows: Option<DeploymentId>,
     ) -> Result<DeploymentId> {
         let (plan, ledger) = (new.plan.plan(), Ledger::new(new.id, Arc::clone(new.plan.plan())));
         let stands_back = ledger.awaits_approval() || plan.terms.at.is_some();
-        let row = deployment_row(new, &ledger)?.bind(owner).bind(follows).bind(stands_back);
+        let row =
+            deployment_row(new, &ledger)?.bind(owner).bind(follows).bind(stands_back).bind(own.is_some());
         let (arrival,): (i64,) = transaction.first(row).await?.unwrap_or_default();
+        let (key, key_row) = own.as_ref().map(|(key, row)| (&**key, row)).unzip();
+        if let Some(key_row) = key_row {
+            transaction.execute(key_row.insert()).await?;
+        }
         let claimed = plan
             .members()
             .map(|(_, node)| node)
@@ -158,10 +167,10 @@ impl Store {
             Rows::of("plans", &[new])
                 .column("format", |_| FORMAT)
                 .constant("body_format", FORMAT)
-                .constant("body", sealing::seal(key.as_deref(), new.plan.body.clone())?)
+                .constant("body", sealing::seal(key, new.plan.body.clone())?)
                 .inserted(),
             Rows::of("outbox_cursors", &[()]).column("sent", |()| 0).inserted(),
-            projection::whole_node_rows(&ledger, 0),
+            projection::whole_node_rows(&ledger, 0, key)?,
             projection::group_rows(&ledger, None),
             Rows::of("claims", &claimed)
                 .column("uid", |node| &node.uid)
@@ -170,14 +179,14 @@ impl Store {
                 .inserted(),
         ];
         transaction.write(new.id, &tables).await?;
-        blobs::keep(transaction, new.id, plan.blobs(), files_key.as_deref()).await?;
+        blobs::keep(transaction, new.id, files).await?;
         let overrides = (!plan.terms.overrides.is_empty()).then_some(ActionKind::Override);
         for (signature, kind) in new.signature.iter().cycle().zip([new.action].into_iter().chain(overrides)) {
             transaction.execute(signature.record_for(kind, new.id)).await?;
         }
         if ledger.awaits_approval() {
-            self.notify(transaction, new.id, Occasion::Waiting, &crate::notifications::snapshot(&ledger))
-                .await?;
+            let snapshot = crate::notifications::snapshot(&ledger, &crate::Reasons::of(&ledger));
+            self.notify(transaction, new.id, Occasion::Waiting, &snapshot).await?;
         }
         if new.origin != Origin::Run {
             commands::apply_earlier_stop(transaction, new.id, &new.task_uuid).await?;
@@ -198,13 +207,14 @@ async fn stored_before(transaction: &mut Connection, new: &NewDeployment) -> Res
     Ok(transaction.first::<(Uuid,)>(find).await?.map(|(id,)| DeploymentId(id)))
 }
 
-/// The owner, the member before it and whether it stands back have yet to be bound.
+/// The owner, the member before it, whether it stands back and whether it is sealed have yet to be bound.
 fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>> {
     let terms = &new.plan.plan.terms;
     Ok(Sql::new(
         "INSERT INTO deployments (id, task_uuid, respond_to, name, origin, simulated, state, refusal, retry_of, retention,
-             search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, owner, follows, stands_back, accepted_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
+             search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, owner, follows, stands_back, is_sealed,
+             accepted_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22,
              (SELECT now FROM clock))
          RETURNING arrival",
     )

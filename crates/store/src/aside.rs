@@ -111,7 +111,8 @@ impl Store {
             "UPDATE deployments SET position = $3, epoch = epoch + 1, abandoned = TRUE, set_aside = NULL, holds = '[]',
                  progress = 100, settled = $6, ended_at = COALESCE(ended_at, $5),
                  state = CASE WHEN ended_at IS NULL THEN 'error' ELSE state END,
-                 reason = CASE WHEN ended_at IS NULL THEN $4 ELSE reason END
+                 reason = CASE WHEN ended_at IS NULL THEN $4 ELSE reason END,
+                 sealed_reasons = CASE WHEN ended_at IS NOT NULL THEN sealed_reasons END
              WHERE id = $1 AND epoch = $2 AND position = $3 - 1 RETURNING id",
         );
         let guard =
@@ -119,17 +120,23 @@ impl Store {
         let strays =
             Vec::from_iter((0..).zip(strays).map(|(count, (uid, place)): (i64, _)| (-count, uid, place)));
         // Abandoning is the way out when the key is lost, too. A stray is a host's address, which `nodes` has anyway.
-        let key = match self.key_of(&id.to_string()).await {
-            Err(crate::StoreError::Key(_)) => None,
-            other => other?,
+        let (key, has_lost_key) = match self.key_of(id).await {
+            Err(crate::StoreError::Key(_)) => (None, true),
+            other => (other?, false),
         };
         let tables = [
             ended_node_rows(&endings, position),
             strays::rows(&strays, key.as_deref())?,
             crate::claims::urgent_rows(delegates.into_iter()),
-            projection::outbox_rows(if sends_reports { &parts } else { &[] }, position, at),
+            projection::outbox_rows(if sends_reports { &parts } else { &[] }, position, at, key.as_deref())?,
         ];
         let mut transaction = self.pool.transaction().await?;
+        if has_lost_key {
+            // The reports that wait cannot be read, and must not keep the final one back.
+            transaction.execute(Sql::new("DELETE FROM outbox WHERE deployment_id = $1").bind(id)).await?;
+            let reopen = "UPDATE outbox_cursors SET sealed_through = sent_through WHERE deployment_id = $1";
+            transaction.execute(Sql::new(reopen).bind(id)).await?;
+        }
         if !transaction.write_guarded(self.pool.guarded(guard, id, &tables)).await? {
             return Ok(false);
         }
@@ -161,6 +168,7 @@ fn ended_node_rows<'a>(endings: &'a [(&OpenNode, NodeState, String)], position: 
         .column("cause", |(.., cause)| cause)
         .upserted(
             "ON CONFLICT (deployment_id, uid) DO UPDATE SET state = excluded.state, cause = excluded.cause, task = NULL,
+             sealed_cause = NULL,
              task_started_at = NULL, running_on = NULL, running_as = NULL, position = excluded.position",
         )
 }

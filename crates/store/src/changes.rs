@@ -111,7 +111,7 @@ impl Commit {
             }
             Event::AttemptEnded { node, outcome } if outcome.verdict != Verdict::WrongBoot => {
                 if let Some(attempt) = ledger.attempt(*node) {
-                    self.end_attempt(attempt, outcome);
+                    self.end_attempt(attempt, outcome, ledger.folder_makers(*node));
                 }
             }
             Event::TaskEnded { node, task, status, cause } => {
@@ -126,6 +126,11 @@ impl Commit {
             ) => {
                 if let Some(message) = &result.message {
                     self.messages.entry(*node).or_default().push(message.clone());
+                }
+                let last_step = ledger.node(*node).running_task().and_then(|run| run.attempt.as_ref());
+                if let Some(last_step) = last_step.filter(|_| !result.output.is_empty()) {
+                    self.outputs.retain(|(number, _)| *number != last_step.number);
+                    self.outputs.push((last_step.number, result.output.clone()));
                 }
             }
             Event::Playbook(PlaybookEvent::Cast(_)) => self.is_recast = true,
@@ -167,7 +172,7 @@ impl Commit {
         }
     }
 
-    fn end_attempt(&mut self, attempt: Attempt, outcome: &mut Outcome) {
+    fn end_attempt(&mut self, attempt: Attempt, outcome: &mut Outcome, folder_makers: Vec<Attempt>) {
         self.open_endings.insert(attempt.node, self.endings.len());
         self.endings.push(Ending {
             node: Some(attempt.node),
@@ -181,10 +186,14 @@ impl Commit {
         if !outcome.output.is_empty() {
             self.outputs.push((attempt.id.number, std::mem::take(&mut outcome.output)));
         }
-        self.strays.extend(outcome.strays.drain(..).map(|(on, record)| {
+        // A plugin's folders leave a node that is out of reach when its command does.
+        let makers = folder_makers.into_iter().filter(|_| outcome.may_be_alive);
+        let makers = Vec::from_iter(makers.map(|maker| (maker.id.number, (maker.on, maker.record()))));
+        let own = outcome.strays.drain(..).map(|stray| (attempt.id.number, stray));
+        self.strays.extend(own.chain(makers).map(|(number, (on, record))| {
             // A node that all deployments share is never held, so the one for which the command works is.
             let node = if Node::is_shared(&attempt.plan.node(on).uid) { attempt.node } else { on };
-            NewStray { number: attempt.id.number, node, record }
+            NewStray { number, node, record }
         }));
     }
 

@@ -97,9 +97,9 @@ impl Store {
     }
 
     /// Fails if the operator has named a file of master keys, and it has none for what is new.
-    pub async fn check_key_file(&self) -> Result<()> {
+    pub fn check_key_file(&self) -> Result<()> {
         match self.keyring {
-            Keyring::Given(_) => self.current_master().await.map(drop),
+            Keyring::Given(_) => self.masters()?.current().map(drop),
             _ => Ok(()),
         }
     }

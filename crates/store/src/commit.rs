@@ -1,13 +1,12 @@
 //! The one write that moves a deployment forward.
 
-use std::sync::Arc;
-
-use drover_model::{Blob, DeploymentId, Ledger};
+use drover_model::{DeploymentId, Ledger};
 
 use crate::accept::{Keys, NewDeployment};
+use crate::blobs::NewFiles;
+use crate::causes::StoredReasons;
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
-use crate::sealing::Key;
 use crate::sql::{GuardedWrite, Sql};
 use crate::{Commit, Lease, Store, blobs, claims};
 
@@ -27,8 +26,7 @@ pub struct Draft {
     store: Store,
     lease: Lease,
     write: GuardedWrite,
-    blobs: Vec<Blob>,
-    files_key: Option<Arc<Key>>,
+    files: NewFiles,
     raises_reader: bool,
     is_last: bool,
     rollback: Option<(NewDeployment, Keys)>,
@@ -37,17 +35,17 @@ pub struct Draft {
 impl Store {
     /// `ledger` is the state after the commit's events.
     pub async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft> {
-        let key = self.key_of(&lease.deployment.to_string()).await?;
-        let files_key = self.key_for_files(key.is_some() && !commit.blobs.is_empty()).await?;
+        let key = self.key_of(lease.deployment).await?;
+        let files = self.files_of_a_commit(&commit.blobs, key.is_some()).await?;
+        let reasons = StoredReasons::of(ledger, key.as_deref())?;
         let rollback = self.prepare_rollback(ledger).await?;
         let own = commit.tables(ledger, key.as_deref())?.into_iter().chain(commit.host_rows(ledger)?);
-        let tables = Vec::from_iter(own.chain([self.notification_rows(commit, ledger)]));
+        let tables = Vec::from_iter(own.chain([self.notification_rows(commit, ledger, &reasons)]));
         Ok(Draft {
             store: self.clone(),
             lease,
-            write: self.pool.guarded(guard(lease, commit, ledger)?, lease.deployment, &tables),
-            blobs: commit.blobs.clone(),
-            files_key,
+            write: self.pool.guarded(guard(lease, commit, ledger, &reasons)?, lease.deployment, &tables),
+            files,
             raises_reader: commit.raises_reader,
             is_last: ledger.has_ended(),
             rollback,
@@ -60,10 +58,10 @@ impl Draft {
     /// only the journal can tell whether it was stored.
     pub async fn store(self) -> Result<Committed> {
         let (store, id) = (&self.store, self.lease.deployment);
-        let stored = if self.is_last || self.raises_reader || !self.blobs.is_empty() {
+        let stored = if self.is_last || self.raises_reader || !self.files.blobs.is_empty() {
             let mut transaction = store.pool.transaction().await?;
             // Before the guard, whose lock on the deployment would keep a stop waiting meanwhile.
-            blobs::keep(&mut transaction, id, &self.blobs, self.files_key.as_deref()).await?;
+            blobs::keep(&mut transaction, id, &self.files).await?;
             let stored = transaction.write_guarded(self.write).await?;
             if stored && self.raises_reader {
                 transaction.execute(raise_reader(id)).await?;
@@ -89,11 +87,11 @@ impl Draft {
 }
 
 /// Moves the deployment's own row on, if its epoch, its position and its commands are what the runner believes.
-fn guard<'a>(lease: Lease, commit: &Commit, ledger: &'a Ledger) -> Result<Sql<'a>> {
+fn guard<'a>(lease: Lease, commit: &Commit, ledger: &'a Ledger, reasons: &StoredReasons) -> Result<Sql<'a>> {
     let update = Sql::new(
         "UPDATE deployments
          SET position = $3, state = $5, reason = $6, progress = $7, began_at = COALESCE(began_at, $8), ended_at = $9,
-             holds = $10, stage = $11, is_killing = $12
+             holds = $10, stage = $11, is_killing = $12, sealed_reasons = $13
          WHERE id = $1 AND epoch = $2 AND position = $3 - 1 AND commands = $4 RETURNING id",
     );
     Ok(update
@@ -102,13 +100,14 @@ fn guard<'a>(lease: Lease, commit: &Commit, ledger: &'a Ledger) -> Result<Sql<'a
         .bind(commit.position)
         .bind(ledger.commands_applied())
         .bind(<&str>::from(ledger.state()))
-        .bind(ledger.reason())
+        .bind(reasons.clear.reason.clone())
         .bind(ledger.progress())
         .bind(ledger.is_admitted().then_some(commit.at))
         .bind(ledger.has_ended().then_some(commit.at))
-        .bind(codec::to_json(&ledger.holds())?)
+        .bind(codec::to_json(&reasons.clear.holds)?)
         .bind(ledger.stage().as_ref().map(codec::to_json).transpose()?)
-        .bind(ledger.is_killing()))
+        .bind(ledger.is_killing())
+        .bind(reasons.sealed.clone()))
 }
 
 pub(crate) fn raise_reader(deployment: DeploymentId) -> Sql<'static> {

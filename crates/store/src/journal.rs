@@ -132,7 +132,7 @@ impl Store {
         match row.ok_or(StoreError::NoSuchDeployment(deployment))? {
             (least_reader, ..) if least_reader > codec::FORMAT => Err(StoreError::NewerFormat(least_reader)),
             (_, format, body, simulated) => {
-                let key = self.key_of(&deployment.to_string()).await?;
+                let key = self.key_to_open(deployment, [&body]).await?;
                 off_the_async_threads(move || {
                     let mut plan = codec::decode_plan(format, &sealing::open(key.as_deref(), body)?)?;
                     // A plan of format 1 does not say so itself.
@@ -157,7 +157,7 @@ impl Store {
             .pool
             .all(page.bind(deployment).bind(position).bind(ENTRIES_PER_PAGE).bind(BYTES_PER_PAGE))
             .await?;
-        let key = if rows.is_empty() { None } else { self.key_of(&deployment.to_string()).await? };
+        let key = self.key_to_open(deployment, Vec::from_iter(rows.iter().map(|row| &row.3))).await?;
         let decode = move || {
             let (mut entries, mut weight) = (Vec::new(), 0);
             for (position, at, format, body) in rows {

@@ -1,34 +1,39 @@
-//! Each deployment has a key of its own, and files and parked messages share one. They are stored under a master key.
+//! Each deployment has a key of its own, which is stored under a master key.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use drover_model::DeploymentId;
+use drover_model::{DeploymentId, text};
 use parking_lot::Mutex;
+use uuid::Uuid;
 
+use crate::Store;
 use crate::error::{Result, StoreError};
-use crate::sealing::{Key, is_sealed, open, random, sealed_in_text};
+use crate::masters::{Masters, Wrapped, add_master_key};
+use crate::sealing::{self, Key};
+use crate::shared_keys::SharedKeys;
 use crate::sql::Sql;
-use crate::{Store, masters};
 
-pub(crate) const SHARED: &str = "shared";
 const MOST_KEYS_KEPT: usize = 4096;
 
-/// Where the master keys are.
+/// Where the master keys are. With any, everything is encrypted.
 #[derive(Clone, Debug, Default)]
 pub enum Keyring {
     #[default]
     None,
-    /// The operator's file. Everything is encrypted.
+    /// The operator's file.
     Given(PathBuf),
-    /// A file that is made when the first secret comes. Only deployments with secrets are encrypted.
+    /// A file that drover makes when it first needs a key.
     OnDemand(PathBuf),
 }
 
-/// The keys that have been unwrapped, and the deployments that are known to have none.
-#[derive(Clone, Default)]
-pub(crate) struct Unwrapped(Arc<Mutex<HashMap<String, Option<Arc<Key>>>>>);
+#[derive(Default)]
+pub(crate) struct Unwrapped {
+    /// None for a deployment that had no key when it was looked for.
+    own: Mutex<HashMap<DeploymentId, Option<Arc<Key>>>>,
+    pub(crate) shared: Mutex<SharedKeys>,
+}
 
 impl std::fmt::Debug for Unwrapped {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -42,82 +47,111 @@ impl Store {
         Self { keyring, ..self }
     }
 
+    /// The keys in this file still open what is under them, and get nothing new.
+    #[must_use]
+    pub fn with_earlier_keys(self, file: Option<PathBuf>) -> Self {
+        Self { earlier_keys: file, ..self }
+    }
+
     /// Text of a deployment's own, such as an attempt's output, as it was before it was stored.
     pub async fn open_text(&self, deployment: DeploymentId, stored: String) -> Result<String> {
-        let Some(sealed) = sealed_in_text(&stored) else { return Ok(stored) };
-        let Some(key) = self.key_of(&deployment.to_string()).await? else { return Ok(stored) };
-        String::from_utf8(open(Some(&key), sealed)?).map_err(StoreError::damaged)
+        let Some(sealed) = sealing::sealed_in_text(&stored) else { return Ok(stored) };
+        let Some(key) = self.key_to_open(deployment, [&sealed]).await? else { return Ok(stored) };
+        String::from_utf8(sealing::open(Some(&key), sealed)?).map_err(StoreError::damaged)
     }
 
-    /// A parked message's body, as it arrived.
-    pub async fn open_parked(&self, stored: Vec<u8>) -> Result<Vec<u8>> {
-        let key = if is_sealed(&stored) { self.key_of(SHARED).await? } else { None };
-        Ok(key.and_then(|key| key.open(&stored)).unwrap_or(stored))
-    }
-
-    /// None if `owner` is stored in clear.
-    pub(crate) async fn key_of(&self, owner: &str) -> Result<Option<Arc<Key>>> {
-        if let Some(key) = self.unwrapped.0.lock().get(owner) {
-            return Ok(key.clone());
+    /// The key for what the deployment's owner stores. None if that is stored in clear.
+    pub(crate) async fn key_of(&self, deployment: DeploymentId) -> Result<Option<Arc<Key>>> {
+        let known = self.unwrapped.own.lock().get(&deployment).cloned();
+        match known {
+            Some(key) => Ok(key),
+            None => self.read_key(deployment).await,
         }
-        let row = self
-            .pool
-            .first::<(String, Vec<u8>)>(
-                Sql::new("SELECT master, wrapped FROM data_keys WHERE owner = $1").bind(owner),
-            )
-            .await?;
-        let key = row
-            .map(|(master, wrapped)| self.unwrap(&master, &wrapped))
-            .transpose()?
-            .and_then(|bytes| Key::new(&bytes))
-            .map(Arc::new);
-        let mut known = self.unwrapped.0.lock();
+    }
+
+    /// None if none of the bodies is encrypted. A deployment that has ended may have got its key since it was last read.
+    pub(crate) async fn key_to_open(
+        &self,
+        deployment: DeploymentId,
+        bodies: impl IntoIterator<Item = &Vec<u8>>,
+    ) -> Result<Option<Arc<Key>>> {
+        if !bodies.into_iter().any(|body| sealing::is_sealed(body)) {
+            return Ok(None);
+        }
+        match self.key_of(deployment).await? {
+            None => self.read_key(deployment).await,
+            key => Ok(key),
+        }
+    }
+
+    pub(crate) async fn read_key(&self, deployment: DeploymentId) -> Result<Option<Arc<Key>>> {
+        let find = Sql::new("SELECT owner, master, wrapped FROM data_keys WHERE owner = $1");
+        let row: Option<(_, _, _)> = self.pool.first(find.bind(deployment.to_string())).await?;
+        let key = row.map(|row| self.masters()?.unwrap(&row.into())).transpose()?;
+        let mut known = self.unwrapped.own.lock();
         if known.len() == MOST_KEYS_KEPT {
             known.clear();
         }
-        known.extend((key.is_some() || owner != SHARED).then(|| (owner.to_owned(), key.clone())));
+        known.insert(deployment, key.clone());
         Ok(key)
     }
 
-    /// The key for something new, if that is to be encrypted.
-    pub(crate) async fn new_key(&self, owner: &str, is_secret: bool) -> Result<Option<Arc<Key>>> {
-        if !is_secret && !matches!(self.keyring, Keyring::Given(_)) {
+    /// A key for the deployment, with the row that has yet to be stored. None if it is to be stored in clear.
+    pub(crate) fn new_key(
+        &self,
+        deployment: DeploymentId,
+        is_secret: bool,
+    ) -> Result<Option<(Arc<Key>, Wrapped)>> {
+        if !is_secret && !self.encrypts() {
             return Ok(None);
         }
-        let (name, master) = self.current_master().await?;
-        let insert = Sql::new(
-            "INSERT INTO data_keys (owner, master, wrapped) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-        );
-        self.pool.execute(insert.bind(owner).bind(name).bind(master.seal(random::<32>()?.into())?)).await?;
-        self.unwrapped.0.lock().remove(owner);
-        self.key_of(owner).await
+        let masters = self.masters_for_writing()?;
+        let row = masters.wrap_new(deployment.to_string())?;
+        Ok(Some((masters.unwrap(&row)?, row)))
     }
 
-    /// Wraps every key under the last master key, and gives how many were under another.
+    /// Wraps every key that the file opens under its last master key, and gives how many were under another.
     pub async fn rewrap_keys(&self) -> Result<usize> {
-        let (name, master) = self.current_master().await?;
-        let rows: Vec<(String, String, Vec<u8>)> = self
-            .pool
-            .all(Sql::new("SELECT owner, master, wrapped FROM data_keys WHERE master <> $1").bind(&name))
-            .await?;
-        for (owner, old, wrapped) in &rows {
-            let rewrap = Sql::new("UPDATE data_keys SET master = $2, wrapped = $3 WHERE owner = $1");
-            self.pool
-                .execute(rewrap.bind(owner).bind(&name).bind(master.seal(self.unwrap(old, wrapped)?)?))
-                .await?;
+        let (masters, mut moved) = (self.masters_for_writing()?, 0);
+        for row in self.wrapped_keys("").await? {
+            if let Some(Wrapped { owner, master, wrapped }) = masters.rewrap(&row)? {
+                let rewrap = Sql::new("UPDATE data_keys SET master = $2, wrapped = $3 WHERE owner = $1");
+                self.pool.execute(rewrap.bind(owner).bind(master).bind(wrapped)).await?;
+                moved += 1;
+            }
         }
-        Ok(rows.len())
+        Ok(moved)
     }
 
-    /// Fails unless the file opens all that is stored. Gives how many keys that is.
+    /// Fails unless the master keys open every stored deployment. Gives how many of those are encrypted.
     pub async fn check_keys(&self) -> Result<i64> {
-        let samples = "SELECT master, wrapped, (SELECT count(*) FROM data_keys) FROM data_keys
-            WHERE owner IN (SELECT min(owner) FROM data_keys GROUP BY master)";
-        let samples: Vec<(String, Vec<u8>, i64)> = self.pool.all(Sql::new(samples)).await?;
-        if let Keyring::Given(_) = self.keyring {
-            self.current_master().await?;
+        self.check_key_file()?;
+        let ids = self.pool.all::<(Uuid,)>(Sql::new("SELECT id FROM deployments")).await?;
+        let owners = HashSet::<_>::from_iter(ids.into_iter().map(|(id,)| DeploymentId(id).to_string()));
+        let mut rows = self.wrapped_keys("").await?;
+        rows.retain(|row| owners.contains(&row.owner));
+        if rows.is_empty() {
+            return Ok(0);
         }
-        samples.iter().try_fold(0, |_, (master, wrapped, count)| self.unwrap(master, wrapped).map(|_| *count))
+        let (masters, mut closed) = (self.masters()?, BTreeMap::<_, Vec<_>>::new());
+        for row in &rows {
+            if let Err(lack) = masters.unwrap(row) {
+                closed.entry(lack.to_string()).or_default().push(row.owner.as_str());
+            }
+        }
+        let lacks = closed.into_iter().map(|(lack, owners)| {
+            format!("{lack} (deployments: {})", text::some_of(owners, text::HOSTS_NAMED))
+        });
+        match Vec::from_iter(lacks).join("; ") {
+            lacks if lacks.is_empty() => Ok(rows.len() as i64),
+            lacks => Err(StoreError::Key(lacks)),
+        }
+    }
+
+    /// Adds a master key to a file that has one, or that drover makes itself. New data goes under it.
+    pub fn add_master_key(&self) -> Result<String> {
+        self.masters_for_writing()?.current()?;
+        add_master_key(self.key_file()?)
     }
 
     pub fn key_file(&self) -> Result<&PathBuf> {
@@ -129,38 +163,28 @@ impl Store {
         }
     }
 
-    /// The file is read each time, so that a new key needs no restart.
-    fn unwrap(&self, master: &str, wrapped: &[u8]) -> Result<Vec<u8>> {
-        let file = self.key_file()?;
-        let problem = match masters::read(file)?
-            .map(|keys| keys.into_iter().rfind(|(name, _)| name == master).map(|(_, key)| key.open(wrapped)))
-        {
-            Some(Some(Some(key))) => return Ok(key),
-            Some(Some(None)) => "has another key of that name",
-            Some(None) => "lacks that key",
-            None => "is missing",
-        };
-        Err(StoreError::Key(format!(
-            "stored data is encrypted under the master key {master}, and {} {problem}",
-            file.display()
-        )))
+    pub(crate) fn encrypts(&self) -> bool {
+        !matches!(self.keyring, Keyring::None)
     }
 
-    pub(crate) async fn current_master(&self) -> Result<(String, Key)> {
-        let file = self.key_file()?;
-        // A file that has gone missing must be put back, and not be made anew.
-        if matches!(self.keyring, Keyring::OnDemand(_))
-            && !file.exists()
-            && self.pool.first::<(String,)>(Sql::new("SELECT owner FROM data_keys LIMIT 1")).await?.is_none()
-        {
-            masters::add_master_key(file)?;
+    /// The file is read each time, so that a new key needs no restart.
+    pub(crate) fn masters(&self) -> Result<Masters> {
+        Masters::read(self.key_file()?, self.earlier_keys.as_deref())
+    }
+
+    /// drover's own file is made anew if it is lost, since that must cost only what was under it.
+    pub(crate) fn masters_for_writing(&self) -> Result<Masters> {
+        let masters = self.masters()?;
+        match &self.keyring {
+            Keyring::OnDemand(file) if masters.current().is_err() => {
+                add_master_key(file).and_then(|_| self.masters())
+            }
+            _ => Ok(masters),
         }
-        let missing = || {
-            StoreError::Key(format!(
-                "the file of master keys, {}, is missing or empty; put it back, or see `drover key new`",
-                file.display()
-            ))
-        };
-        masters::read(file)?.and_then(|mut keys| keys.pop()).ok_or_else(missing)
+    }
+
+    pub(crate) async fn wrapped_keys(&self, first_owner: &str) -> Result<Vec<Wrapped>> {
+        let all = Sql::new("SELECT owner, master, wrapped FROM data_keys WHERE owner >= $1 ORDER BY owner");
+        Ok(self.pool.all::<(_, _, _)>(all.bind(first_owner)).await?.into_iter().map(Wrapped::from).collect())
     }
 }

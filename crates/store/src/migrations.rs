@@ -9,6 +9,7 @@ macro_rules! migrator {
             ("initial", include_str!(concat!("../../../migrations/", $database, "/0001_initial.sql"))),
             ("format 2", include_str!(concat!("../../../migrations/", $database, "/0002_format_2.sql"))),
             ("outside", include_str!(concat!("../../../migrations/", $database, "/0003_outside.sql"))),
+            ("secrets", include_str!(concat!("../../../migrations/", $database, "/0003_secrets.sql"))),
         ])
     };
 }

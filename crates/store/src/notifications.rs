@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 use uuid::Uuid;
 
+use crate::causes::{Reasons, StoredReasons};
 use crate::leases::micros;
 use crate::sql::{Connection, Rows, Sql};
 use crate::{Commit, Result, Store, codec};
@@ -61,13 +62,19 @@ impl Store {
             let take = Sql::new(
                 "UPDATE notifications SET due_at = (SELECT now FROM clock) + $2, tries = tries + 1
                  WHERE id = $1 AND due_at <= (SELECT now FROM clock)
-                 RETURNING deployment_id, occasion, uid, snapshot, created_at, tries",
+                 RETURNING deployment_id, occasion, uid, snapshot, sealed_reasons, created_at, tries",
             );
-            let row: Option<(Uuid, String, _, String, _, i64)> =
+            let row: Option<(Uuid, String, _, String, _, _, i64)> =
                 self.pool.writer().await?.first(take.bind(id).bind(micros(a_while))).await?;
-            let Some((deployment, occasion, uid, snapshot, created_at, tries)) = row else { continue };
-            let (occasion, snapshot) = (codec::variant(&occasion)?, codec::from_json(Some(&snapshot))?);
+            let Some((deployment, occasion, uid, snapshot, sealed, created_at, tries)) = row else {
+                continue;
+            };
+            let occasion = codec::variant(&occasion)?;
+            let mut snapshot: serde_json::Map<_, _> = codec::from_json(Some(&snapshot))?;
             let (deployment, created_at) = (DeploymentId(deployment), Timestamp(created_at));
+            if let Some(Reasons { reason, holds }) = self.open_reasons(deployment, sealed).await? {
+                snapshot.extend([("reason".to_owned(), json!(reason)), ("holds".to_owned(), json!(holds))]);
+            }
             taken.push(Notification {
                 id,
                 deployment,
@@ -145,13 +152,19 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) fn notification_rows<'a>(&'a self, commit: &Commit, ledger: &'a Ledger) -> Rows<'a> {
+    pub(crate) fn notification_rows<'a>(
+        &'a self,
+        commit: &Commit,
+        ledger: &'a Ledger,
+        reasons: &StoredReasons,
+    ) -> Rows<'a> {
         let owed = commit.occasions.iter().flat_map(|&(occasion, node)| {
             self.subscribers(occasion).map(move |webhook| (webhook, occasion, node))
         });
         let owed = Vec::from_iter(owed);
         Rows::of("notifications", &owed)
-            .constant("snapshot", owed.first().map(|_| snapshot(ledger).to_string()))
+            .constant("snapshot", owed.first().map(|_| snapshot(ledger, &reasons.clear).to_string()))
+            .constant("sealed_reasons", reasons.sealed.clone())
             .constant("created_at", commit.at)
             .constant("due_at", 0)
             .column("webhook", |row| row.0)
@@ -168,12 +181,12 @@ impl Store {
     }
 }
 
-pub(crate) fn snapshot(ledger: &Ledger) -> Value {
+pub(crate) fn snapshot(ledger: &Ledger, reasons: &Reasons) -> Value {
     let count = |state| ledger.plan().members().filter(|&(node, _)| ledger.node(node).state == state).count();
     let nodes =
         Value::from_iter(NodeState::VARIANTS.iter().map(|&state| (<&str>::from(state), count(state))));
     let mut snapshot = json!({
-        "state": ledger.state(), "reason": ledger.reason(), "holds": ledger.holds(), "progress": ledger.progress(),
+        "state": ledger.state(), "reason": reasons.reason, "holds": reasons.holds, "progress": ledger.progress(),
         "nodes": nodes, "stage": ledger.stage(),
     });
     if !ledger.has_ended() {

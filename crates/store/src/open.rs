@@ -31,7 +31,8 @@ pub struct Store {
     pub(crate) claims_gate: Arc<Mutex<()>>,
     pub(crate) subscriptions: Arc<[crate::Subscription]>,
     pub(crate) keyring: crate::Keyring,
-    pub(crate) unwrapped: crate::keys::Unwrapped,
+    pub(crate) earlier_keys: Option<std::path::PathBuf>,
+    pub(crate) unwrapped: Arc<crate::keys::Unwrapped>,
 }
 
 impl Store {
@@ -93,6 +94,8 @@ impl Store {
             .busy_timeout(SQLITE_WRITER_DEADLINE)
             .statement_cache_capacity(512)
             .pragma("wal_autocheckpoint", SQLITE_WAL_PAGES.to_string())
+            // What an earlier release stored in clear must leave the file when it expires, or is encrypted.
+            .pragma("secure_delete", "ON")
             .disable_statement_logging();
         let pool = |size| {
             SqlitePoolOptions::new()
@@ -113,6 +116,7 @@ impl Store {
             claims_gate: Arc::default(),
             subscriptions: Arc::default(),
             keyring: Default::default(),
+            earlier_keys: None,
             unwrapped: Default::default(),
         }
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::sql::{Connection, Sql};
-use crate::{Lease, Store, codec};
+use crate::{Lease, Store, codec, sealing};
 
 const MAX_PARTS_PER_REPORT: u32 = 512;
 const LEASE_HOLDS: &str = "EXISTS (SELECT 1 FROM deployments WHERE id = $1 AND epoch = $2)";
@@ -80,9 +80,23 @@ impl Store {
                 return Ok(None);
             };
             if let Some((seq, parts)) = seal(&mut connection, lease, last_that_fits).await? {
+                drop(connection);
+                let parts = self.open_parts(lease.deployment, parts).await?;
                 return Ok(Some(Report { seq, has_backlog: parts.len() < waiting.len(), parts }));
             }
         }
+    }
+
+    async fn open_parts(
+        &self,
+        deployment: DeploymentId,
+        mut parts: Vec<ReportPart>,
+    ) -> Result<Vec<ReportPart>> {
+        let key = self.key_to_open(deployment, Vec::from_iter(parts.iter().map(|part| &part.body))).await?;
+        for part in &mut parts {
+            part.body = codec::decompress(&sealing::open(key.as_deref(), std::mem::take(&mut part.body))?)?;
+        }
+        Ok(parts)
     }
 
     /// Needs no lease: whoever has had the report confirmed saves the next owner a repeat by saying so.
@@ -120,7 +134,8 @@ fn of_lease(lease: Lease, text: String) -> Sql<'static> {
     Sql::new(text).bind(lease.deployment).bind(lease.epoch)
 }
 
-/// Seals the parts up to `last`, unless an earlier seal stands. Gives the report's number, and its parts.
+/// Seals the parts up to `last`, unless an earlier seal stands. Gives the report's number, and its parts as
+/// they are stored.
 async fn seal(
     connection: &mut Connection,
     lease: Lease,
@@ -140,11 +155,7 @@ async fn seal(
     );
     let sealed = connection.all(sealed.bind(lease.deployment).bind(after).bind(through)).await?;
     let part = |(kind, progress, body): (String, i64, Vec<u8>)| {
-        Ok(ReportPart {
-            kind: codec::variant(&kind)?,
-            progress: progress as u8,
-            body: codec::decompress(&body)?,
-        })
+        Ok(ReportPart { kind: codec::variant(&kind)?, progress: progress as u8, body })
     };
     let parts = sealed.into_iter().map(part).collect::<Result<Vec<_>>>()?;
     Ok((!parts.is_empty()).then_some((seq.cast_unsigned(), parts)))

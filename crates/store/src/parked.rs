@@ -1,8 +1,8 @@
 //! Messages that are kept for the operator, because nobody can be answered.
 
-use crate::Store;
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::sql::Sql;
+use crate::{Store, sealing};
 
 const STOP_BACKLOG_PARKED: &str = "stop backlog parked";
 
@@ -11,11 +11,22 @@ impl Store {
         let park = Sql::new(
             "INSERT INTO parked (queue, cause, body, received_at) VALUES ($1, $2, $3, (SELECT now FROM clock))",
         );
-        let key = self.key_for_files(self.key_file().is_ok()).await?;
-        self.pool
-            .execute(park.bind(queue).bind(cause).bind(crate::sealing::seal(key.as_deref(), body.to_vec())?))
-            .await
-            .map(drop)
+        let body = sealing::seal(self.shared_key().await?.as_deref(), body.to_vec())?;
+        self.pool.execute(park.bind(queue).bind(cause).bind(body)).await.map(drop)
+    }
+
+    /// A parked message's body, as it arrived.
+    pub async fn open_parked(&self, stored: Vec<u8>) -> Result<Vec<u8>> {
+        if !sealing::is_sealed(&stored) {
+            return Ok(stored);
+        }
+        let keys = self.read_shared_keys().await?;
+        match (keys.open.iter().find_map(|(_, key)| key.open(&stored)), keys.lack) {
+            (Some(body), _) => Ok(body),
+            (None, Some(lack)) => Err(StoreError::Key(lack)),
+            // A message may arrive looking like an encrypted one.
+            (None, None) => Ok(stored),
+        }
     }
 
     /// Whether some daemon has emptied the stop queue of what piled up before this database was first used.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use drover_model::{GroupIx, Ledger, NodeIx, ReportPart, Timestamp, Whereabouts};
 
+use crate::causes::StoredCause;
 use crate::changes::{Commit, NewStray};
 use crate::codec::{self, FORMAT};
 use crate::error::Result;
@@ -38,30 +39,33 @@ impl Commit {
                 .constant("body", sealing::seal(key, codec::encode_events(&self.events)?)?)
                 .inserted(),
             match self.is_recast {
-                true => whole_node_rows(ledger, self.position),
+                true => whole_node_rows(ledger, self.position, key)?,
                 false => changed_node_rows(
                     ledger,
                     &Vec::from_iter(self.changed_nodes.iter().copied()),
                     self.position,
-                ),
+                    key,
+                )?,
             },
             group_rows(ledger, Some(&self.changed_groups).filter(|_| !self.is_recast)),
-            self.attempt_rows(ledger),
+            self.attempt_rows(ledger, key)?,
             Rows::of("outputs", &outputs)
                 .column("number", |it| it.0)
                 .column("output", |it| it.1.clone())
-                .inserted(),
+                // A plugin's result takes the place of what format 2 has stored for its last step.
+                .upserted("ON CONFLICT (deployment_id, number) DO UPDATE SET output = excluded.output"),
             strays::rows(&Vec::from_iter(self.strays.iter().map(stray)), key)?,
             crate::claims::urgent_rows(nodes_held),
             Rows::of("delegates", &Vec::from_iter(&self.delegates))
                 .column("uid", |&uid| uid)
                 .upserted("ON CONFLICT DO NOTHING"),
-            outbox_rows(&self.parts, self.position, self.at),
+            outbox_rows(&self.parts, self.position, self.at, key)?,
         ])
     }
 
-    fn attempt_rows<'a>(&'a self, ledger: &'a Ledger) -> Rows<'a> {
-        Rows::of("attempts", &self.endings)
+    fn attempt_rows<'a>(&'a self, ledger: &'a Ledger, key: Option<&Key>) -> Result<Rows<'a>> {
+        let causes = self.endings.iter().map(|ending| StoredCause::of_ending(ledger, key, ending));
+        let rows = Rows::of("attempts", &self.endings)
             .constant("position", self.position)
             .column("ordinal", counting_from(0))
             .column("node", |row| row.node.map(|node| node.0))
@@ -72,21 +76,37 @@ impl Commit {
             .constant("ended_at", self.at)
             .column("verdict", |row| row.attempt.map(|(_, verdict)| <&str>::from(verdict)))
             .column("exit_status", |row| row.exit_status)
-            .column("task_status", |row| row.task_status.map(<&str>::from))
-            .column("cause", |row| row.cause.as_ref())
-            .inserted()
+            .column("task_status", |row| row.task_status.map(<&str>::from));
+        Ok(with_causes(rows, causes.collect::<Result<_>>()?).inserted())
     }
 }
 
-pub(crate) fn outbox_rows(parts: &[ReportPart], position: u64, at: Timestamp) -> Rows<'static> {
-    Rows::of("outbox", parts)
+pub(crate) fn outbox_rows(
+    parts: &[ReportPart],
+    position: u64,
+    at: Timestamp,
+    key: Option<&Key>,
+) -> Result<Rows<'static>> {
+    let bodies = parts.iter().map(|part| sealing::seal(key, codec::compress(&part.body)));
+    let mut bodies = bodies.collect::<Result<Vec<_>>>()?.into_iter();
+    Ok(Rows::of("outbox", parts)
         .column("number", counting_from(position * MAX_PARTS_PER_COMMIT))
         .column("kind", |part| <&str>::from(part.kind))
         .column("progress", |part| part.progress)
         .column("size", |part| part.body.len())
-        .column("body", |part| codec::compress(&part.body))
+        .column("body", |_| bodies.next().unwrap_or_default())
         .constant("created_at", at)
-        .inserted()
+        .inserted())
+}
+
+/// There is one cause for each row.
+fn with_causes<'a, 'items, T>(
+    rows: RowsOf<'a, 'items, T>,
+    causes: Vec<StoredCause>,
+) -> RowsOf<'a, 'items, T> {
+    let (clear, sealed): (Vec<_>, Vec<_>) = causes.into_iter().map(|it| (it.clear, it.sealed)).unzip();
+    let (mut clear, mut sealed) = (clear.into_iter(), sealed.into_iter());
+    rows.column("cause", |_| clear.next().flatten()).column("sealed_cause", |_| sealed.next().flatten())
 }
 
 fn counting_from<T>(mut next: u64) -> impl FnMut(&T) -> u64 {
@@ -100,29 +120,42 @@ const UPDATE_NODE: &str = "ON CONFLICT (deployment_id, uid) DO UPDATE SET
     state = excluded.state, task = excluded.task, task_started_at = excluded.task_started_at,
     tasks_ended = excluded.tasks_ended, charged = excluded.charged, cause = excluded.cause,
     running_on = excluded.running_on, running_as = excluded.running_as, position = excluded.position,
-    tasks_total = excluded.tasks_total,
+    tasks_total = excluded.tasks_total, sealed_cause = excluded.sealed_cause,
     changed = excluded.changed, failed_task = excluded.failed_task, failed_at = excluded.failed_at";
 
 /// The rows of all members, which need not exist.
-pub(crate) fn whole_node_rows(ledger: &Ledger, position: u64) -> Rows<'_> {
-    node_states(ledger, &Vec::from_iter(ledger.plan().members().map(|(node, _)| node)), position)
+pub(crate) fn whole_node_rows<'a>(ledger: &'a Ledger, position: u64, key: Option<&Key>) -> Result<Rows<'a>> {
+    let members = Vec::from_iter(ledger.plan().members().map(|(node, _)| node));
+    Ok(node_states(ledger, &members, position, key)?
         .column("ordinal", |node| node.0)
         .column("address", |&node| ledger.plan().node(node).target.address())
-        .upserted(UPDATE_NODE)
+        .upserted(UPDATE_NODE))
 }
 
 /// The rows exist, so what never changes needs only a stand-in.
-fn changed_node_rows<'a>(ledger: &'a Ledger, nodes: &[NodeIx], position: u64) -> Rows<'a> {
-    node_states(ledger, nodes, position).constant("ordinal", 0).constant("address", "").upserted(UPDATE_NODE)
+fn changed_node_rows<'a>(
+    ledger: &'a Ledger,
+    nodes: &[NodeIx],
+    position: u64,
+    key: Option<&Key>,
+) -> Result<Rows<'a>> {
+    let rows = node_states(ledger, nodes, position, key)?;
+    Ok(rows.constant("ordinal", 0).constant("address", "").upserted(UPDATE_NODE))
 }
 
-fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -> RowsOf<'a, 'n, NodeIx> {
+fn node_states<'a, 'n>(
+    ledger: &'a Ledger,
+    nodes: &'n [NodeIx],
+    position: u64,
+    key: Option<&Key>,
+) -> Result<RowsOf<'a, 'n, NodeIx>> {
     let plan = ledger.plan();
     let failure = |node| {
         Some(ledger.node(node)).filter(|it| it.charged || it.state == drover_model::NodeState::Error)?.failure
     };
     let attempt = |node| ledger.node(node).running_task()?.attempt.as_ref();
-    Rows::of("nodes", nodes)
+    let causes = nodes.iter().map(|&node| StoredCause::of_node(ledger, key, node));
+    let rows = Rows::of("nodes", nodes)
         .column("running_on", |&node| {
             ledger.node(node).running_task().map(|_| attempt(node).map_or(node, |it| it.on).0)
         })
@@ -139,8 +172,8 @@ fn node_states<'a, 'n>(ledger: &'a Ledger, nodes: &'n [NodeIx], position: u64) -
             failure(node).and_then(|(task, _)| task).map(|task| plan.task_name(task))
         })
         .column("failed_at", |&node| failure(node).map(|(_, at)| at))
-        .column("charged", |&node| ledger.node(node).charged)
-        .column("cause", |&node| ledger.node(node).cause.as_deref())
+        .column("charged", |&node| ledger.node(node).charged);
+    Ok(with_causes(rows, causes.collect::<Result<_>>()?))
 }
 
 /// Without `changed`, the whole rows of all groups. With it only `spent` is new, and the long lists of members stay.

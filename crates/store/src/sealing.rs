@@ -1,7 +1,9 @@
 //! Encrypts what may hold secrets.
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use drover_model::Digest;
 
 use crate::error::{Result, StoreError};
 
@@ -9,7 +11,10 @@ use crate::error::{Result, StoreError};
 const MARK: [u8; 4] = [0xff; 4];
 const TEXT_MARK: &str = "sealed:";
 
-pub(crate) struct Key(LessSafeKey);
+pub(crate) struct Key {
+    cipher: LessSafeKey,
+    digester: hmac::Key,
+}
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
@@ -20,12 +25,22 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
 
 impl Key {
     pub(crate) fn new(bytes: &[u8]) -> Option<Self> {
-        UnboundKey::new(&AES_256_GCM, bytes).ok().map(LessSafeKey::new).map(Self)
+        let cipher = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, bytes).ok()?);
+        // The two algorithms must not share a key.
+        let derived = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, bytes), b"digests");
+        Some(Self { cipher, digester: hmac::Key::new(hmac::HMAC_SHA256, derived.as_ref()) })
+    }
+
+    /// It tells nothing of `bytes` to one who lacks this key.
+    pub(crate) fn keyed_digest(&self, bytes: &[u8]) -> Digest {
+        let mut digest = Digest([0; 32]);
+        digest.0.copy_from_slice(hmac::sign(&self.digester, bytes).as_ref());
+        digest
     }
 
     pub(crate) fn seal(&self, mut body: Vec<u8>) -> Result<Vec<u8>> {
         let nonce = random::<NONCE_LEN>()?;
-        self.0
+        self.cipher
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut body)
             .map_err(StoreError::damaged)?;
         Ok([&MARK[..], &nonce, &body].concat())
@@ -34,8 +49,11 @@ impl Key {
     pub(crate) fn open(&self, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, body) = sealed.strip_prefix(&MARK)?.split_first_chunk()?;
         let mut body = body.to_vec();
-        let length =
-            self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), &mut body).ok()?.len();
+        let length = self
+            .cipher
+            .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), &mut body)
+            .ok()?
+            .len();
         body.truncate(length);
         Some(body)
     }

@@ -7,10 +7,13 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use drover_api::{Attempt, Caller, Entry, Output, Task};
 use drover_engine::Engine;
-use drover_model::playbook::Status;
-use drover_model::{Plan, Program, TaskIx, TaskState, TaskStatus, Verdict, Work};
+use drover_model::playbook::{Status, prints_a_result};
+use drover_model::{
+    DeploymentId, MASKED, Plan, Program, TaskIx, TaskState, TaskStatus, Verdict, Work, is_secret_name,
+};
 use drover_query::{Ending, NodeRow};
 use serde::Deserialize;
+use serde_json::Value;
 use utoipa::IntoParams;
 
 use super::Api;
@@ -22,7 +25,7 @@ const PEEK_DEADLINE: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize, IntoParams)]
 pub(super) struct TaskQuery {
-    /// Include the tasks' parameters, which only an operator may.
+    /// Include the tasks' parameters, which only an operator may. Passwords and tokens among them are masked.
     #[serde(default)]
     parameters: bool,
 }
@@ -148,8 +151,20 @@ fn planned(plan: &Plan, task: TaskIx, state: TaskState, with_parameters: bool) -
     let shown = action.filter(|_| with_parameters);
     Task {
         task_type: action.map(|action| action.task_type.clone()),
-        parameters: shown.and_then(|action| serde_json::from_str(action.parameters.get()).ok()),
+        parameters: shown.and_then(|action| serde_json::from_str(action.parameters.get()).ok().map(masked)),
         ..named(plan.task_name(task).into_owned(), state)
+    }
+}
+
+fn masked(parameters: Value) -> Value {
+    let entry = |(name, value): (String, Value)| {
+        let is_secret = is_secret_name(&name) && !value.is_null();
+        (name, if is_secret { MASKED.into() } else { masked(value) })
+    };
+    match parameters {
+        Value::Object(entries) => entries.into_iter().map(entry).collect(),
+        Value::Array(items) => items.into_iter().map(masked).collect(),
+        plain => plain,
     }
 }
 
@@ -178,7 +193,8 @@ pub(super) struct AttemptPath {
 
 /// Read what an attempt has printed
 ///
-/// While it runs, this asks its node.
+/// While it runs, this asks its node. The steps of an action plugin have none, but for the last, which has the plugin's
+/// result and diff.
 #[utoipa::path(
     get, path = "/api/v1/deployments/{id}/nodes/{uid}/attempts/{number}/output", tag = "nodes",
     params(DeploymentPath, NodePath, AttemptPath),
@@ -190,7 +206,7 @@ pub(super) async fn read_output(
     Path(AttemptPath { number }): Path<AttemptPath>,
 ) -> Answer<Output> {
     let stored = async || match api.reader.output(id, row.ix, number).await? {
-        Some(text) => Ok::<_, ApiError>(Some(api.daemon.store.open_text(id, text).await?)),
+        Some(text) => Ok::<_, ApiError>(Some(opened(&api, id, text).await?)),
         None => Ok(None),
     };
     if let Some(text) = stored().await? {
@@ -203,8 +219,9 @@ pub(super) async fn read_output(
         })
         .await?;
     let live = match latest.filter(|attempt| attempt.id.number == number) {
+        Some(attempt) if prints_a_result(&attempt.action) => Ok(String::new()),
         Some(attempt) => peek(&api, &attempt).await.map(|mut text| {
-            mask.hide(&mut text);
+            mask.hide_in_unfinished(&mut text);
             text
         }),
         None => Err(ApiError::not_found(format!("node {} has no attempt {number}", row.node.uid))),
@@ -214,6 +231,15 @@ pub(super) async fn read_output(
         Some(text) => Output { text, complete: true },
         None => Output { text: live?, complete: false },
     }))
+}
+
+/// A playbook may have come upon a secret after it was printed, and format 2 masked none in Base64.
+async fn opened(api: &Api, id: DeploymentId, stored: String) -> Result<String, ApiError> {
+    let mut text = api.daemon.store.open_text(id, stored).await?;
+    if !text.is_empty() && api.reader.has_begun_a_play(id).await? {
+        api.story(id).await?.mask.hide(&mut text);
+    }
+    Ok(text)
 }
 
 async fn peek(api: &Api, attempt: &drover_model::Attempt) -> Result<String, ApiError> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use console::style;
 use drover_api::{Attempt, Node, Output, Task};
+use drover_model::Verdict;
 use serde::Serialize;
 
 use super::Client;
@@ -35,7 +36,8 @@ impl Client {
             let node: Node = self.daemon.get(route(&[])).await?;
             let is_last_look = !follow || node.state.is_final();
             let tasks: Vec<Task> = self.daemon.get(route(&["tasks"])).await?;
-            for attempt in tasks.iter().filter(is_wanted).flat_map(|task| &task.attempts) {
+            let wanted = tasks.iter().filter(is_wanted);
+            for (task, attempt) in wanted.flat_map(|task| task.attempts.iter().map(move |it| (task, it))) {
                 let has_ended = attempt.ended_at.is_some();
                 let is_whole = has_ended || is_last_look;
                 if finished.contains(&attempt.number) || (self.json && !is_whole) {
@@ -51,9 +53,14 @@ impl Client {
                     Err(error) if !is_whole && error.is::<Refusal>() => continue,
                     Err(error) => return Err(error),
                 };
-                if self.json {
+                let is_step = output.is_empty() && may_be_a_step(task, attempt);
+                let is_latest = task.attempts.last().is_some_and(|last| last.number == attempt.number);
+                if is_step && is_latest && task.ended_at.is_none() && !is_last_look {
+                    // It may yet get its plugin's result.
+                    continue;
+                } else if self.json {
                     print(text::json(&Entry { attempt, output: &output })?)?;
-                } else {
+                } else if !is_step || is_latest {
                     print_news(attempt, &output, is_whole, &mut shown)?;
                 }
                 finished.extend(has_ended.then_some(attempt.number));
@@ -69,6 +76,17 @@ impl Client {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
+}
+
+/// Whether it has passed in a playbook without concluding a run of its task, as all steps of a plugin do but the last.
+fn may_be_a_step(task: &Task, attempt: &Attempt) -> bool {
+    let concludes = |outcome: &drover_api::Outcome| {
+        outcome.attempts.last() == Some(&attempt.number) || outcome.retried.contains(&attempt.number)
+    };
+    let is_of_a_playbook = task.task_type.is_none();
+    is_of_a_playbook
+        && attempt.verdict == Some(Verdict::Passed)
+        && !task.items.iter().chain(&task.outcome).any(concludes)
 }
 
 fn print_news(attempt: &Attempt, output: &str, is_whole: bool, shown: &mut Option<String>) -> Result<()> {

@@ -2,14 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use drover_model::text;
+use drover_model::text::{self, OUTPUT_CUT as CUT};
 use memchr::memmem;
 
 use crate::link::{Broken, END_OF_OUTPUT, Link, PATIENCE};
 
 /// Starts the lines with which a task type's script reports to it. `helpers.sh` prints them.
 const REPORT: &str = "\x1edrover ";
-const CUT: &str = "\n[... output cut ...]\n";
 /// How long the last bytes may take from the command to its file. A full disk can keep them from ever arriving.
 const SETTLING: Duration = Duration::from_secs(3);
 

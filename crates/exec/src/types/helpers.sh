@@ -34,6 +34,9 @@ find_parent() {
 # The caller gives it its attributes, and renames it.
 begin_draft() {
     draft=$(mktemp "$2/.drover.XXXXXX" 2>&1) || fail "cannot write $3: ${draft##*: }"
+    # No trap runs after KILL, so the draft also goes with the attempt's record.
+    # shellcheck disable=SC2154
+    { printf '%s\n' "$draft" >>"$drover_input.made"; } 2>/dev/null
     trap 'rm -f "$draft"' EXIT
     trap 'exit 143' TERM
     complaint=$(dd if="$1" of="$draft" bs=1048576 conv=fsync 2>&1) || {

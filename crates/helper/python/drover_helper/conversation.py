@@ -60,8 +60,11 @@ class Steps:
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
+        # Whether the next step makes a temporary folder, which drover removes if the plugin does not get to.
+        self.makes_folder = False
 
     def take(self, step: Message) -> tuple[int, bytes, bytes]:
+        step, self.makes_folder = {**step, "makes_folder": self.makes_folder}, False
         reply = self.channel.ask({"step": step})
         if "unreachable" in reply:
             raise unreachable(reply["unreachable"])

@@ -104,6 +104,28 @@ def load_locale():
     locale.setlocale(locale.LC_ALL, before)
 
 
+def note_temporary_folders():
+    # type: () -> None
+    """A module that is killed leaves its folder, so the attempt's record names that for drover to remove."""
+    import atexit
+
+    register = atexit.register
+
+    def register_and_note(function, *arguments, **keywords):  # type: ignore[no-untyped-def]
+        if getattr(function, "__name__", "") == "rmtree" and "/ansible-moduletmp-" in repr(arguments[:1]):
+            try:
+                with open(note, "a") as file:
+                    file.write(arguments[0] + "\n")
+            except (IOError, OSError, TypeError, UnicodeError):  # noqa: UP024
+                pass
+        return register(function, *arguments, **keywords)
+
+    # Its input is a file of that record.
+    note = os.path.realpath("/proc/self/fd/0") + ".made"
+    if note.endswith(".0.made"):
+        vars(atexit)["register"] = register_and_note
+
+
 def import_all(paths, archive, folder):
     # type: (list[str], str, str) -> None
     import gc
@@ -138,6 +160,7 @@ def run(parameters):
     sys.path[:] = [folder] + [path for path in sys.path if path not in (archive, folder, "", ".")]
     parameters = parameters or os.fdopen(os.dup(0), "rb").read()
     del sys.argv[1:]
+    note_temporary_folders()
     if FOUND:
         find = vars(runpy)["_get_module_details"]
         vars(runpy)["_get_module_details"] = lambda name, *more: (

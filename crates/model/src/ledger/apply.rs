@@ -110,8 +110,16 @@ impl Ledger {
         let status = self.open_node(node)?;
         require(status.running_task().is_none(), "the node is busy")?;
         status.state = NodeState::Running;
-        status.task =
-            Some(TaskRun { task, started_at: at, status: None, attempts: 0, passes: 0, attempt: None });
+        let (attempt, folder_makers) = Default::default();
+        status.task = Some(TaskRun {
+            task,
+            started_at: at,
+            status: None,
+            attempts: 0,
+            passes: 0,
+            attempt,
+            folder_makers,
+        });
         self.busy_nodes += 1;
         Ok(())
     }
@@ -163,6 +171,9 @@ impl Ledger {
         let run = self.running_task(node)?;
         let attempt = run.attempt.as_mut().filter(|attempt| attempt.outcome.is_none());
         let attempt = attempt.ok_or(IllegalEvent("the node runs no attempt"))?;
+        if outcome.has_made_folder() {
+            run.folder_makers.push(attempt.clone());
+        }
         let output = text::tail(&outcome.output, SUMMARY_LINES, SUMMARY_BYTES).to_owned();
         let Outcome { verdict, exit_status, may_be_alive, .. } = *outcome;
         let (cause, data) = (outcome.cause.clone(), outcome.data.clone());

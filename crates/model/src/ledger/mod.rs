@@ -254,8 +254,18 @@ impl Ledger {
     /// The node's latest attempt, whether or not it has ended.
     pub fn attempt(&self, node: NodeIx) -> Option<Attempt> {
         let run = self.node(node).task.as_ref()?;
-        let attempt = run.attempt.as_ref()?;
-        Some(Attempt {
+        Some(self.attempt_of(node, run, run.attempt.as_ref()?))
+    }
+
+    /// The steps of the node's latest task that have made a temporary folder. Their records stay until the task ends,
+    /// and then take the folders with them, however the plugin has fared.
+    pub fn folder_makers(&self, node: NodeIx) -> Vec<Attempt> {
+        let Some(run) = &self.node(node).task else { return Vec::new() };
+        run.folder_makers.iter().map(|attempt| self.attempt_of(node, run, attempt)).collect()
+    }
+
+    fn attempt_of(&self, node: NodeIx, run: &TaskRun, attempt: &AttemptRun) -> Attempt {
+        Attempt {
             id: AttemptId { deployment: self.id, number: attempt.number },
             plan: Arc::clone(&self.plan),
             node,
@@ -267,7 +277,7 @@ impl Ledger {
             started_at: attempt.started_at,
             deadline: attempt.deadline,
             is_unstamped: attempt.is_unstamped,
-        })
+        }
     }
 
     /// Why the deployment is paused, is stopping or has failed.

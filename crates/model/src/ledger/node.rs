@@ -38,6 +38,8 @@ pub struct TaskRun {
     pub passes: u32,
     /// The latest attempt.
     pub attempt: Option<AttemptRun>,
+    /// The steps of its plugins that have made a temporary folder.
+    pub(super) folder_makers: Vec<AttemptRun>,
 }
 
 /// An attempt, from its start until the next one replaces it.

@@ -11,6 +11,8 @@ pub const TASK_TYPE_PREFIX: &str = "ansible.";
 /// The actions that run one of Ansible's own modules, and one step of an action plugin. No playbook can name them.
 pub const MODULE_ACTION: &str = "module";
 pub const STEP_ACTION: &str = "step";
+/// Is in the data of a step that has made a temporary folder. The folder goes with that step's record.
+pub const MADE_FOLDER: &str = "_drover_made_folder";
 
 #[derive(Debug)]
 pub struct ActionSpec {

@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 use super::{Cast, Growth, InventoryChange};
 use crate::{Mask, Node, NodeIx, Secret, TaskIx, TaskStatus, weight};
 
-/// Items and results may hold secrets. Of a result, only the label, the message and the remarks are fit to be shown.
+/// Items and results may hold secrets. Of a result, only the label, the message, the remarks and the output are fit to
+/// be shown.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PlaybookEvent {
     BatchBegan {
@@ -73,6 +74,7 @@ impl PlaybookEvent {
                     .into_iter()
                     .map(weight::of_map)
                     .sum::<usize>()
+                    + result.output.len()
                     + result.message.as_ref().map_or(0, String::len)
             }
             Self::Grown(growth) => growth.source.json.get().len(),
@@ -151,6 +153,8 @@ pub struct TaskResult {
     pub rest: Duration,
     /// The deployment pauses here, for this reason.
     pub pause: Option<String>,
+    /// A plugin's result and diff, as the output of its last step. It is stored apart from the journal.
+    pub output: String,
 }
 
 /// The rarer things that later tasks learn from a result.
@@ -192,7 +196,12 @@ impl TaskResult {
             .remarks
             .iter_mut()
             .flat_map(|it| it.diff.iter_mut().chain(&mut it.detail).chain(&mut it.warnings));
-        self.label.iter_mut().chain(&mut self.message).chain(&mut self.pause).chain(remarks)
+        self.label
+            .iter_mut()
+            .chain(&mut self.message)
+            .chain(&mut self.pause)
+            .chain(remarks)
+            .chain([&mut self.output])
     }
 
     #[must_use]

@@ -12,10 +12,11 @@ mod inheritance;
 mod play;
 mod program;
 mod recap;
+mod shown;
 mod step;
 
 pub use actions::{
-    ActionSpec, Argument, ArgumentKind, Choice, Fidelity, MODULE_ACTION, NamedFile, STEP_ACTION,
+    ActionSpec, Argument, ArgumentKind, Choice, Fidelity, MADE_FOLDER, MODULE_ACTION, NamedFile, STEP_ACTION,
     TASK_TYPE_PREFIX,
 };
 pub use evaluator::{
@@ -27,4 +28,5 @@ pub use inheritance::{Bookmark, Inheritance, Landmark, Legacy};
 pub use play::{Handler, Play, Soak, Strategy};
 pub use program::{Batch, Playbook, Source, Stage, StepIndex};
 pub use recap::{Counts, Recap};
+pub use shown::{prints_a_result, shown_result};
 pub use step::{Block, Effect, Meta, Step, StepIx, Task};

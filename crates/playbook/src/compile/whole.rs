@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use drover_inventory::tagged::is_template;
 use drover_inventory::{SourceError, Vars};
 use drover_model::playbook::{Play, Playbook, Step};
 use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Rehearsal, Reporting, Rollback, Secret, Terms};
@@ -13,6 +14,7 @@ use serde_json::json;
 use super::setup::set_up;
 use super::{Compiler, Mode, Options, Selection};
 use crate::cast::Director;
+use crate::connection::is_password;
 use crate::context::Leave;
 use crate::project::{Equipment, Home, Project, StoredFiles};
 use crate::source::{Setup, Source, Variables};
@@ -87,7 +89,12 @@ fn compile_one(
         SourceError::new(format!("{problem}; mend ansible-core, or set ansible.enabled = false"))
     })?;
     let project = Arc::new(project);
-    let problems = |errors| Problems::new(errors, &project.diary.lock().texts);
+    project.note_secrets(given_secrets(&selection));
+    let problems = |mut errors: Vec<SourceError>| {
+        let mask = Mask::new(&project.secrets());
+        errors.iter_mut().for_each(|error| mask.hide(&mut error.message));
+        Problems::new(errors, &project.diary.lock().texts)
+    };
     selection.variables.extend(read_extra_vars(&*project, &std::mem::take(&mut selection.extra_vars))?);
     let mode = if options.is_for_a_daemon { Mode::ForADaemon } else { Mode::Whole };
     let mut compiler =
@@ -152,13 +159,13 @@ impl Compiler {
                 cast.joining.iter().map(|(_, node)| node.uid.as_str()).chain([LOCALHOST, MASTER]).collect();
             Arc::make_mut(&mut variables.inventory).keep_variables_of(&involved);
         }
-        let given = selection
-            .vault_passwords
-            .iter()
-            .chain(&selection.ssh_password)
-            .chain(&selection.become_password)
-            .chain(&selection.secrets);
-        project.note_secrets(given.cloned());
+        project.note_secrets(given_secrets(&selection));
+        // A task may read a password with which drover never logs in.
+        if self.seen.has_secrets || options.has_key {
+            project.note_secrets(
+                variables.inventory.all_vars().chain([&selection.variables]).flat_map(passwords_in),
+            );
+        }
         selection.secrets = project.secrets().to_vec();
         let is_secret = self.seen.has_secrets
             || !selection.secrets.is_empty()
@@ -200,6 +207,19 @@ impl Compiler {
         let paths = std::mem::take(&mut project.diary.lock().paths);
         Ok(Compiled { plan, tags: self.tags, selection, paths })
     }
+}
+
+fn given_secrets(selection: &Selection) -> Vec<Secret> {
+    let passwords =
+        selection.vault_passwords.iter().chain(&selection.ssh_password).chain(&selection.become_password);
+    passwords.chain(&selection.secrets).cloned().collect()
+}
+
+/// Those that are no templates.
+fn passwords_in(variables: &Vars) -> impl Iterator<Item = Secret> {
+    let passwords = variables.iter().filter(|(name, _)| is_password(name)).map(|(_, value)| value);
+    let texts = passwords.filter_map(|value| value.as_str().filter(|text| !is_template(text)));
+    texts.map(|text| Secret(text.to_owned()))
 }
 
 /// The store keeps a snapshot's files by digest, so the plan only names them.

@@ -20,7 +20,8 @@ pub(super) fn unified(diff: &Json) -> Option<String> {
     let mut text: String =
         diff.as_array().map_or(std::slice::from_ref(diff), Vec::as_slice).iter().map(single).collect();
     if text.len() > MAX_BYTES {
-        text.truncate(text.floor_char_boundary(MAX_BYTES));
+        // Secrets are masked by whole lines.
+        text.truncate(text[..text.floor_char_boundary(MAX_BYTES)].rfind('\n').unwrap_or(0));
         text.push_str("\n[... diff cut ...]\n");
     }
     Some(text).filter(|text| !text.is_empty())

@@ -19,7 +19,7 @@ const DEFAULT_RETRIES: u32 = 3;
 const DEFAULT_DELAY: Duration = Duration::from_secs(5);
 const MAX_LABEL_BYTES: usize = 200;
 const MAX_FAILURE_BYTES: usize = 2_000;
-const MAX_DETAIL_BYTES: usize = 64 << 10;
+pub(super) const MAX_DETAIL_BYTES: usize = 64 << 10;
 const HIDDEN: &str = "hidden by no_log";
 
 impl Evaluation<'_> {
@@ -209,12 +209,16 @@ impl Evaluation<'_> {
         let mut result = TaskResult { status, changed: raw.is("changed"), ..raw.result };
         result.is_quiet |= self.definition.action == "meta" && status <= Status::Ok;
         self.remark(&mut result);
+        if !result.output.is_empty() {
+            result.output.extend(result.remarks.as_ref().and_then(|remarks| remarks.diff.as_deref()));
+        }
         if status != Status::Ok {
             (result.variables, result.facts, result.lessons, result.calls, result.notify) =
                 Default::default();
             result.message = result.message.take().map(|message| self.shortened(message, MAX_FAILURE_BYTES));
         }
         if self.is_secret() {
+            result.output.clear();
             result
                 .remarks
                 .iter_mut()
@@ -231,7 +235,7 @@ impl Evaluation<'_> {
     }
 
     /// A secret is masked before the cut, which would leave a part of it that no mask finds.
-    fn shortened(&self, mut text: String, max_bytes: usize) -> String {
+    pub(super) fn shortened(&self, mut text: String, max_bytes: usize) -> String {
         if text.len() > max_bytes {
             let planned = self.world.plan().map(|plan| plan.secrets()).unwrap_or_default();
             drover_model::Mask::new(&[&planned[..], &self.world.project.secrets()].concat()).hide(&mut text);

@@ -22,7 +22,7 @@ mod templates;
 use std::sync::Arc;
 
 use drover_model::playbook::{Answer, Call, Evaluated, Evaluator, Exchange, Inquiry, Need, News, Scene};
-use drover_model::{Digest, Plan, Secret};
+use drover_model::{Digest, Mask, Plan, Secret};
 use serde_json::Value as Json;
 use tokio::sync::Semaphore;
 
@@ -160,7 +160,14 @@ impl Evaluator for Interpreter {
         let (world, plan) = (Arc::clone(&self.world), Arc::clone(plan));
         let cast = move |leave| {
             let context = Context::new(&world, View::default(), leave);
-            (Answer::Cast(cast::recast(&context, &plan, kept, play).into()), context.effort.wants_time())
+            let mut cast = cast::recast(&context, &plan, kept, play);
+            let mut causes =
+                cast.error.iter_mut().chain(cast.barred.iter_mut().map(|(_, cause)| cause)).peekable();
+            if causes.peek().is_some() {
+                let mask = Mask::new(&world.project.secrets());
+                causes.for_each(|cause| mask.hide(cause));
+            }
+            (Answer::Cast(cast.into()), context.effort.wants_time())
         };
         match cast(Leave::Hurry) {
             (answer, false) => Evaluated::Now(answer),

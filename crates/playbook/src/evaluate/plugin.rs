@@ -8,13 +8,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use drover_helper::{Conversation, Step, Utterance};
-use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION};
-use drover_model::{Blob, Connection, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict};
+use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION, shown_result};
+use drover_model::{Blob, Connection, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict, text};
 use parking_lot::Mutex;
 use serde_json::{Map, Value as Json, json};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::act::NO_SUCH_PROGRAM;
+use super::judge::MAX_DETAIL_BYTES;
 use super::keywords::Arguments;
 use super::launch::long_content;
 use super::parcels::MIN_COMPARED_BYTES;
@@ -30,6 +31,8 @@ const MAX_STEPS: usize = 100_000;
 const WAITER: &str = "wait_for_connection";
 /// Marks the result of a plugin that has raised an error. No condition is applied to that, and it is not retried.
 const RAISED: &str = "_drover_raised";
+/// The parts of a result that are not shown. A checksum lets a file's secret be guessed, and the diff is shown as one.
+const UNSHOWN: [&str; 4] = ["checksum", "diff", "invocation", "md5sum"];
 const LOST: &str = "its plugin was interrupted, and cannot go on without the risk of repeating a step";
 
 /// The plugin that each host is running.
@@ -217,7 +220,7 @@ impl Evaluation<'_> {
 
     fn step(
         &self,
-        Step { command, stdin, file, code, here, is_quiet, is_point_of_no_return }: Step,
+        Step { command, stdin, file, code, here, is_quiet, is_point_of_no_return, makes_folder }: Step,
         seed: u32,
     ) -> Result<Launch, String> {
         let mut arguments = Arguments::from_iter(
@@ -236,10 +239,13 @@ impl Evaluation<'_> {
         let file =
             file.as_deref().map(read).transpose()?.or_else(|| long_content(&mut arguments).map(Into::into));
         let code = code.as_deref().map(|path| self.blob(path)).transpose()?;
-        let parameters = json!({
+        let mut parameters = json!({
             "args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed,
             "is_point_of_no_return": is_point_of_no_return,
         });
+        if makes_folder {
+            parameters["makes_folder"] = true.into();
+        }
         let blobs = file.map(|file| file.blob).into_iter().chain(code).collect();
         if here {
             self.attempt_on(LOCALHOST.into(), Target::LOCAL, STEP_ACTION, parameters, blobs)
@@ -258,7 +264,9 @@ impl Evaluation<'_> {
             return stand_in;
         }
         let has_raised = result.shift_remove(RAISED).is_some();
+        let output = self.output_of(&result);
         let mut raw = Raw::returned(result);
+        raw.result.output = output;
         if has_raised || raw.is("unreachable") {
             return self.done(raw);
         } else if self.definition.action != "include_vars" {
@@ -275,6 +283,21 @@ impl Evaluation<'_> {
         }
         Move::Judged(self.judge(raw))
     }
+
+    /// Empty if the plugin took no step, or asks that its result not be logged.
+    fn output_of(&self, result: &Arguments) -> String {
+        if self.scene.exchanges.is_empty() || result.get("_ansible_no_log").is_some_and(|it| *it == true) {
+            return String::new();
+        }
+        let is_shown =
+            |key: &str| !UNSHOWN.contains(&key) && !key.starts_with("_ansible_") && key != "ansible_facts";
+        let shown = result.iter().filter(|(key, _)| is_shown(key));
+        let shown =
+            shown.map(|(key, value)| (key.clone(), drover_inventory::tagged::untagged(value.clone())));
+        let mut output = self.shortened(text::legible(&shown_result(&shown.collect())), MAX_DETAIL_BYTES);
+        output.extend((!output.ends_with('\n')).then_some('\n'));
+        output
+    }
 }
 
 /// Another daemon may have the project in another folder.
@@ -283,9 +306,7 @@ fn is_same_step(asked: &Launch, done: &Exchange) -> bool {
     asked == done
         || serde_json::from_str::<Json>(asked).ok().zip(serde_json::from_str::<Json>(done).ok()).is_some_and(
             |(asked, done)| {
-                ["/args", "/file/digest", "/code"]
-                    .iter()
-                    .all(|part| asked.pointer(part) == done.pointer(part))
+                ["/args", "/file/digest"].iter().all(|part| asked.pointer(part) == done.pointer(part))
             },
         )
 }

@@ -96,7 +96,7 @@ read_and_write_as! {
     }
     struct TaskResult as playbook::TaskResult {
         status, changed, label, message, value, variables, facts, calls, notify, lessons, remarks, is_partial,
-        is_quiet, ends_loop, left_stray, rest, pause
+        is_quiet, ends_loop, left_stray, rest, pause; output: String::new()
     }
     struct Lessons as playbook::Lessons { included, delegate, inventory, departed, clears_facts, resets_connection }
     struct Remarks as playbook::Remarks { delegate, diff, detail, warnings }

@@ -21,6 +21,7 @@ pub(crate) struct Fixture {
     pub(crate) store: Store,
     pub(crate) reader: Reader,
     pub(crate) owner: Owner,
+    pub(crate) url: String,
 }
 
 /// Each node has one task, `install`.
@@ -142,7 +143,7 @@ impl Fixture {
     pub(crate) async fn open(url: &str) -> Self {
         let store = Store::open(url, None, LEASE).await.unwrap();
         store.migrate().await.unwrap();
-        Self { reader: Reader::new(&store), store, owner: Owner::new("test".into(), LEASE) }
+        Self { reader: Reader::new(&store), store, owner: Owner::new("test".into(), LEASE), url: url.into() }
     }
 
     pub(crate) async fn accept(&self, new: NewDeployment) -> DeploymentId {

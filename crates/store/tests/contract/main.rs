@@ -23,6 +23,7 @@ macro_rules! on_both_databases {
 mod claims;
 mod commits;
 mod fixture;
+mod keys;
 mod outbox;
 mod queries;
 mod requests;

@@ -35,6 +35,7 @@ sweep() {
         rm -f "$root"/swept.*
         true >"$root/swept.$today"
         find "$claims" -type f -size 0 -mmin "+$keep_minutes" -exec rm -f {} +
+        find "$work" -name '*.made' -mmin "+$((keep_minutes + 43200))" | while read -r each; do remove_made "$each"; done
         find "$claims" "$work" ! -type d -mmin "+$((keep_minutes + 43200))" -exec rm -f {} +
         find "$root/code" -name '*.zip' -mmin +43200 | while read -r each; do rm -rf "${each%.zip}"*; done
     } </dev/null >/dev/null 9>&- &

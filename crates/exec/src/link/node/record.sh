@@ -115,6 +115,16 @@ show() {
     fi
 }
 
+# remove_made FILE: it names an attempt's temporary files and folders. Only one that was cut off has left them.
+remove_made() {
+    while read -r made; do
+        case $made in /*) ;; *) continue ;; esac
+        case ${made##*/} in
+        ansible-tmp-?????? | ansible-moduletmp-* | .drover.??????) [ ! -e "$made" ] || rm -rf "$made" ;;
+        esac
+    done <"$1"
+}
+
 # forget ID...: for attempts that are certainly over. An empty claim takes no block on the disk.
 forget() {
     for each; do
@@ -124,6 +134,7 @@ forget() {
         wake
         set -- "$@" "$files"[.-]*
     done
+    for each; do case $each in *.made) remove_made "$each" ;; esac; done
     rm -rf "$@"
     # Some shells keep every finished job until it has been listed.
     jobs >/dev/null

@@ -45,6 +45,8 @@ pub(super) struct Call {
     /// Whether an expression may read the output, which then belongs in the result.
     pub(super) capture: bool,
     pub(super) no_log: bool,
+    /// It is a plugin's step that makes a temporary folder, and prints its path.
+    pub(super) makes_folder: bool,
     /// The archive of the module that it runs.
     code: Option<Blob>,
     /// Where it runs, if that folder exists.

@@ -15,7 +15,7 @@ mod words;
 
 use std::sync::Arc;
 
-use drover_model::playbook::{ActionSpec, TASK_TYPE_PREFIX};
+use drover_model::playbook::{ActionSpec, TASK_TYPE_PREFIX, prints_a_result};
 use drover_model::{Attempt, Outcome, Verdict};
 use serde_json::Value;
 
@@ -54,7 +54,9 @@ pub(super) async fn execute(run: &Execution<'_>, name: &str) -> Step<Outcome> {
     let action =
         find(name).ok_or_else(|| failure(format!("this version of drover lacks the action `{name}`")))?;
     let call: Call = run.parameters()?;
-    let (Ok(mut outcome) | Err(mut outcome)) = (action.execute)(run, &call).await;
+    let ended = (action.execute)(run, &call).await;
+    let is_unread_result = ended.is_err() && prints_a_result(&run.attempt.action);
+    let (Ok(mut outcome) | Err(mut outcome)) = ended;
     if outcome.verdict == Verdict::Failed {
         let cause = Value::from(outcome.explanation());
         let data = Arc::make_mut(outcome.data.get_or_insert_default());
@@ -64,7 +66,7 @@ pub(super) async fn execute(run: &Execution<'_>, name: &str) -> Step<Outcome> {
             outcome.cause = Some("it failed, and no_log hides why".to_owned());
         }
     }
-    if call.no_log {
+    if call.no_log || is_unread_result {
         outcome.output.clear();
     }
     Ok(outcome)

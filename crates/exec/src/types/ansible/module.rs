@@ -1,6 +1,6 @@
 //! Runs one of Ansible's own modules from its archive, and reads its result as Ansible does.
 
-use drover_model::playbook::{ActionSpec, MODULE_ACTION};
+use drover_model::playbook::{ActionSpec, MODULE_ACTION, shown_result};
 use drover_model::{Outcome, Verdict, text};
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let finished = whole(run, run.script(Script { starter, ..call.with_code(&launch(call))? }).await?)?;
     let mut result = parse(&finished.stdout).unwrap_or_else(|| unparsed(call, &finished));
     result.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
-    let output = shown(&result);
+    let output = shown_result(&result);
     if let Some(Value::Object(facts)) = result.get_mut("ansible_facts") {
         facts.retain(|name, _| !name.starts_with("discovered_interpreter_"));
     }
@@ -46,8 +46,7 @@ async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let message = result.get("msg").map(|msg| msg.as_str().map_or_else(|| msg.to_string(), str::to_owned));
     let outcome = Outcome {
         verdict: if has_failed { Verdict::Failed } else { Verdict::Passed },
-        cause: has_failed
-            .then(|| text::tail(message.as_deref().unwrap_or("the module failed"), 20, 2000).to_owned()),
+        cause: has_failed.then(|| message.unwrap_or_else(|| "the module failed".to_owned())),
         output,
         ..finished.judged()
     };
@@ -105,7 +104,7 @@ fn unparsed(call: &Call, finished: &Finished) -> Data {
                 "The module interpreter '{interpreter}' was not found. Install Python, or set ansible_python_interpreter."
             )
         }
-        _ => format!("MODULE FAILURE: it gave no result. {}", text::tail(&finished.stderr, 1, 400))
+        _ => format!("MODULE FAILURE: it gave no result. {}", text::tail(&finished.stderr, 1, usize::MAX))
             .trim_end()
             .to_owned(),
     };
@@ -113,20 +112,4 @@ fn unparsed(call: &Call, finished: &Finished) -> Data {
         "failed": true, "msg": msg, "rc": finished.status, "module_stdout": finished.stdout,
         "module_stderr": finished.stderr,
     }))
-}
-
-/// What a command has printed, or else the result without its facts.
-fn shown(result: &Data) -> String {
-    let streams = ["stdout", "stderr", "module_stdout", "module_stderr"]
-        .map(|name| result.get(name).and_then(Value::as_str));
-    match Vec::from_iter(streams.into_iter().flatten().filter(|text| !text.is_empty())).join("\n") {
-        printed if printed.is_empty() => {
-            let rest = result
-                .iter()
-                .filter(|(key, _)| *key != "ansible_facts")
-                .map(|(key, value)| (key.clone(), value.clone()));
-            format!("{:#}\n", Value::from_iter(rest))
-        }
-        printed => printed,
-    }
 }

@@ -1,8 +1,10 @@
 //! One command of an action plugin. It passes whatever its status is, since that is for the plugin to judge.
+//!
+//! It has no output: what it prints is only for the plugin, whose result is shown in its place.
 
 use std::collections::BTreeMap;
 
-use drover_model::playbook::{ActionSpec, STEP_ACTION};
+use drover_model::playbook::{ActionSpec, MADE_FOLDER, STEP_ACTION};
 use drover_model::{Outcome, Verdict};
 use serde_json::json;
 
@@ -21,10 +23,20 @@ async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let cmd = call.text("cmd").unwrap_or_default();
     let starter = as_module_call(cmd)
         .map_or(Starter::Launcher, |(python, environment)| call.starter(&python, &environment, true));
-    let script = Script { starter, ..call.with_code(&format!("eval {}", quote_in_one_line(cmd)))? };
-    let finished = whole(run, run.script(script).await?)?;
-    let reply = object(json!({"rc": finished.status, "stdout": finished.stdout, "stderr": finished.stderr}));
-    Ok(with_data(Outcome { verdict: Verdict::Passed, cause: None, ..finished.judged() }, reply))
+    let mut command = format!("eval {}", quote_in_one_line(cmd));
+    if call.makes_folder {
+        // The node's `forget` reads this file.
+        command = format!(
+            r#"drover_=$({command}) && printf '%s\n' "$drover_" >"$drover_input.made" && printf '%s\n' "$drover_""#
+        );
+    }
+    let finished = whole(run, run.script(Script { starter, ..call.with_code(&command)? }).await?)?;
+    let mut reply =
+        object(json!({"rc": finished.status, "stdout": finished.stdout, "stderr": finished.stderr}));
+    reply.extend(call.makes_folder.then(|| (MADE_FOLDER.to_owned(), true.into())));
+    let outcome =
+        Outcome { verdict: Verdict::Passed, cause: None, output: String::new(), ..finished.judged() };
+    Ok(with_data(outcome, reply))
 }
 
 /// Ansible runs a module as its environment, which it has quoted, and then its interpreter.

@@ -111,6 +111,9 @@ def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
         f"umask 77; for in in {home}{shlex.quote(rest)} /var/tmp /tmp; do "
         'mkdir -p "$in" 2>/dev/null && mktemp -d "$in/ansible-tmp-XXXXXX" && break; done'
     )
+    if NOW.steps:
+        # A job in the background needs its folder after its task has ended.
+        NOW.steps.makes_folder = not (action._task.async_val or settings.DEFAULT_KEEP_REMOTE_FILES)
     made = action._low_level_execute_command(command, sudoable=False)
     if not made["stdout"].startswith("/"):
         raise unreachable(f"Failed to create temporary directory: {made['stderr']}")

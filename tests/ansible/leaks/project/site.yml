@@ -1,0 +1,4 @@
+- hosts: web1
+  become: true
+  any_errors_fatal: true
+  roles: [shop]
