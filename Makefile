@@ -2,8 +2,14 @@ CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 DASHBOARD := crates/daemon/dashboard
 ANSIBLE := $(TARGET)/ansible
-# The oldest, a middle and the newest ansible-core. crates/testkit/src/ansible.rs has the same.
-ANSIBLES := 2.14.18 2.17.14 2.19.15
+# The ansible-cores of `make test`. crates/testkit/src/ansible.rs has the same.
+ANSIBLES := 2.14.18 2.19.15 2.22.1
+# The last release of every minor version, each with the package `ansible` that has the collections of its time.
+ALL_ANSIBLES := 2.14.18=7.7.0 2.15.13=8.7.0 2.16.20=9.13.0 2.17.14=10.7.0 2.18.19=11.13.0 2.19.15=12.3.0 \
+	2.20.10=13.8.0 2.21.6=14.5.0 2.22.1=15.0.0
+VERSIONS ?= $(foreach pair,$(ALL_ANSIBLES),$(firstword $(subst =, ,$(pair))))
+# No one Python runs them all, so they do not use the machine's.
+python_for = $(ANSIBLE)/python-$(if $(filter 2.1%,$(1)),3.11,3.13)
 COBBLER := $(TARGET)/cobbler
 LINTERS := $(TARGET)/linters
 MYPY := $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
@@ -16,7 +22,7 @@ RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
-.PHONY: ansible cobbler lint-dependencies record-release rolling-upgrade
+.PHONY: ansible every-ansible cobbler lint-dependencies record-release rolling-upgrade
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -27,14 +33,29 @@ build: ## Build the optimised binary
 packages: ## Install the Debian packages that the tests need, without starting or enabling a service
 	@.ci/install $$(sed 's/#.*//' tests/packages.txt)
 
-ansible: $(ANSIBLES:%=$(ANSIBLE)/%/installed) ## Install the versions of ansible-core that the tests use, in the target folder
+ansible: $(ANSIBLES:%=$(ANSIBLE)/%/complete) ## Install the versions of ansible-core that the tests use, in the target folder
 
-$(ANSIBLE)/%/installed:
+$(ANSIBLE)/rattler/installed:
 	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==$*
-	[ $* != $(lastword $(ANSIBLES)) ] || $(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps ansible==12.3.0
+	$(@D)/bin/pip install --quiet --disable-pip-version-check py-rattler==0.30.0
 	touch $@
+
+.PRECIOUS: $(ANSIBLE)/python-%/installed
+$(ANSIBLE)/python-%/installed: | $(ANSIBLE)/rattler/installed
+	$(ANSIBLE)/rattler/bin/python .ci/install_python.py $* $(abspath $(@D))
+	touch $@
+
+.SECONDEXPANSION:
+$(ANSIBLE)/%/complete: | $$(call python_for,$$*)/installed
+	$(call python_for,$*)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==$*
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps \
+		$(patsubst $*=%,ansible==%,$(filter $*=%,$(ALL_ANSIBLES)))
+	touch $@
+
+every-ansible: packages $(VERSIONS:%=$(ANSIBLE)/%/complete) ## Run the tests that depend on ansible-core's version with every minor one, or with VERSIONS
+	@ANSIBLE_CORES='$(VERSIONS)' .ci/with-sudo $(CARGO) test --locked --workspace --no-fail-fast --lib --test ansible -- with_each_ansible_core
 
 cobbler: $(COBBLER)/cobbler.tar ## Pack the Cobbler that the tests unpack on their hosts, in the target folder
 
@@ -70,7 +91,7 @@ lint-shell:
 lint-python: $(LINTERS)/installed
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff format --config .ci/ruff.toml --no-cache --check
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff check --config .ci/ruff.toml --no-cache
-	$(MYPY) crates/helper/python crates/exec/src/link/node/launcher.py
+	$(MYPY) crates/helper/python crates/exec/src/link/node/launcher.py .ci/install_python.py
 	git ls-files 'examples/*.py' | xargs -n 1 $(MYPY)
 
 $(LINTERS)/installed: .ci/linters.txt

@@ -12,7 +12,7 @@ fn hold(files: &[(&str, &str)], plays: &str) {
     hold_with(Ansible::NEWEST, files, plays);
 }
 
-fn hold_with(ansible: Ansible, files: &[(&str, &str)], plays: &str) {
+pub(crate) fn hold_with(ansible: Ansible, files: &[(&str, &str)], plays: &str) {
     let check_out = || {
         let home = Scratch::new();
         files.iter().for_each(|(name, text)| drop(home.write(name, text)));

@@ -1,5 +1,7 @@
 //! Playbooks that need ansible-core, through the real binary and over real SSH.
 
+mod connections;
+mod declared_secrets;
 mod faults;
 mod helper;
 mod idioms;
@@ -10,6 +12,7 @@ mod projects;
 #[path = "../playbooks/recap.rs"]
 mod recap;
 mod secrets;
+mod versions;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

@@ -28,18 +28,8 @@ fn agree(ansible: Ansible, playbook: &str) {
 }
 
 #[test]
-fn a_repository_runs_alike_with_the_oldest_ansible_core() {
-    agree(Ansible::OLDEST, "site.yml");
-}
-
-#[test]
-fn a_repository_runs_alike_with_a_middle_ansible_core() {
-    agree(Ansible::MIDDLE, "site.yml");
-}
-
-#[test]
-fn a_repository_runs_alike_with_the_newest_ansible_core() {
-    agree(Ansible::NEWEST, "site.yml");
+fn a_repository_runs_alike_with_each_ansible_core() {
+    Ansible::each(|ansible| agree(ansible, "site.yml"));
 }
 
 #[test]

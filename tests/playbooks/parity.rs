@@ -38,7 +38,7 @@ fn trial(program: &[&str], size: usize, playbook: &Path, prepare: impl Fn(&Fleet
 
 #[track_caller]
 fn agree(size: usize, playbook: &Path, status: i32, prepare: impl Fn(&Fleet)) {
-    let ansible = Ansible::NEWEST.program("ansible-playbook").display().to_string();
+    let ansible = Ansible::MIDDLE.program("ansible-playbook").display().to_string();
     let [ours, theirs] = [&[env!("CARGO_BIN_EXE_drover"), "run"][..], &[&ansible]]
         .map(|program| trial(program, size, playbook, &prepare));
     let both = format!("\n{}\n{}", ours.printed, theirs.printed);

@@ -8,7 +8,7 @@ use clap::Args;
 use console::style;
 use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database, examine_keys};
 use drover_exec::{NoBlobs, Shells, SshError, ssh_version};
-use drover_helper::{Ansible, Helper};
+use drover_helper::{Ansible, Helper, Release};
 use drover_inventory::Inventory;
 use drover_model::MASTER;
 use drover_model::text::{HOSTS_NAMED, some_of};
@@ -119,19 +119,23 @@ fn examine_ansible(settings: &Settings) -> Vec<Finding> {
     };
     let greeting =
         serde_json::json!({"ask": "begin", "vault": [], "simulated": true, "check": false, "verbosity": 0});
+    let remedy = "Install a version of ansible-core that drover was tested with, or correct ansible.python.";
     match Helper::new(&ansible, ".".into(), BTreeMap::new(), greeting).about_afresh() {
         Ok(about) => {
             let collections =
                 Vec::from_iter(about.collections.iter().map(|(name, version)| format!("{name} {version}")));
             let collections = if collections.is_empty() { "none".to_owned() } else { collections.join(", ") };
-            vec![
-                Finding::fine(format!("ansible-core {} under {}", about.version, about.python)),
-                Finding::fine(format!("collections: {collections}")),
-            ]
+            let found = format!("ansible-core {} under {}", about.version, about.python);
+            let installation = match about.release().is_some_and(Release::is_tested) {
+                true => Finding::fine(found),
+                false => Finding::warning(
+                    format!("{found} is newer than {}, but has passed its trial", Release::NEWEST_TESTED),
+                    remedy,
+                ),
+            };
+            vec![installation, Finding::fine(format!("collections: {collections}"))]
         }
-        Err(cause) => {
-            vec![Finding::problem(cause, "Install ansible-core 2.14 or later, or correct ansible.python.")]
-        }
+        Err(cause) => vec![Finding::problem(cause, remedy)],
     }
 }
 
@@ -174,7 +178,8 @@ async fn examine_nodes(
         return Ok(vec![Finding::problem("the limit matches no host", "Correct the pattern.")]);
     }
     let shells = Shells::new(settings.nodes.clone(), Arc::new(NoBlobs));
-    let examine = async |uid| (uid, examine_node(inventory, &shells, uid).await);
+    let has_ansible = Ansible::find(&settings.ansible).is_some();
+    let examine = async |uid| (uid, examine_node(inventory, &shells, uid, has_ansible).await);
     let mut examined = stream::iter(uids).map(examine).buffer_unordered(NODES_AT_ONCE);
     let mut uids_by_finding: BTreeMap<Finding, Vec<&str>> = BTreeMap::new();
     while let Some((uid, findings)) = examined.next().await {
@@ -187,13 +192,19 @@ async fn examine_nodes(
     Ok(uids_by_finding.into_iter().map(named).collect())
 }
 
-async fn examine_node(inventory: &Inventory, shells: &Shells, uid: &str) -> Vec<Finding> {
+async fn examine_node(inventory: &Inventory, shells: &Shells, uid: &str, has_ansible: bool) -> Vec<Finding> {
     let target = match inventory.target(uid) {
         Ok(Some(target)) => target,
         Ok(None) => return Vec::new(),
         Err(error) if error.is_template() => {
             return vec![Finding::warning(
                 error,
+                "Only a playbook can reach it, so try one with the ping action.",
+            )];
+        }
+        Err(error) if error.variable == "ansible_connection" && has_ansible => {
+            return vec![Finding::warning(
+                "its connection is left to a plugin of ansible-core",
                 "Only a playbook can reach it, so try one with the ping action.",
             )];
         }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::playbook::{Answer, Evaluator};
+use drover_model::playbook::{Answer, Evaluator, PlaybookEvent};
 use drover_model::{
     Boot, Command, DeploymentId, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program,
     Quorum, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why,
@@ -226,12 +226,12 @@ impl Engine {
         else {
             return [None, None];
         };
+        let known = self.ledger.mask();
+        let new = Vec::from_iter(outcome.secrets.iter().filter(|secret| !known.knows(secret)).cloned());
+        let mask = if new.is_empty() { Arc::clone(known) } else { Arc::new(known.and(&new)) };
         let ended = |mut outcome: Outcome| {
-            outcome
-                .cause
-                .iter_mut()
-                .chain([&mut outcome.output])
-                .for_each(|text| self.ledger.mask().hide(text));
+            outcome.cause.iter_mut().chain([&mut outcome.output]).for_each(|text| mask.hide(text));
+            outcome.secrets.clear();
             Some(Event::AttemptEnded { node, outcome })
         };
         match outcome.verdict {
@@ -248,7 +248,8 @@ impl Engine {
                 };
                 [ended(outcome.clone()), Some(again)]
             }
-            _ => [ended(outcome.clone()), None],
+            _ if new.is_empty() => [ended(outcome.clone()), None],
+            _ => [Some(Event::Playbook(PlaybookEvent::Concealed(new))), ended(outcome.clone())],
         }
     }
 

@@ -31,6 +31,14 @@ pub trait Witness {
 
     /// The helper has had this out of Vault.
     fn secret(&mut self, _text: &str) {}
+
+    /// A plugin has registered these as secrets.
+    fn declared(&mut self, _secrets: Vec<String>) {}
+
+    /// Those that the text has, as they are or within JSON. The planned ones are the same for every owner.
+    fn secrets_in(&mut self, _text: &str, _only_planned: bool) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// For a question about no variables.
@@ -43,6 +51,8 @@ enum Doubt {
     Host(String),
     Hosts(()),
     Secret(String),
+    Declared(Vec<String>),
+    SecretsIn { text: String, only_planned: bool },
 }
 
 pub(crate) struct Channel(UnixStream);
@@ -81,6 +91,13 @@ impl Channel {
                 Ok(Doubt::Secret(text)) => {
                     witness.secret(&text);
                     json!({})
+                }
+                Ok(Doubt::Declared(secrets)) => {
+                    witness.declared(secrets);
+                    json!({})
+                }
+                Ok(Doubt::SecretsIn { text, only_planned }) => {
+                    json!({"secrets": witness.secrets_in(&text, only_planned)})
                 }
                 Err(_) => return serde_json::from_slice(&body).map_err(|_| ErrorKind::InvalidData.into()),
             };

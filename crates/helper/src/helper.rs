@@ -16,13 +16,14 @@ use crate::channel::{Channel, Witness};
 use crate::conversation::{Conversation, Fork};
 use crate::installation::Ansible;
 use crate::memo::{Memo, Statement};
+use crate::release::{Release, admit};
 use crate::worker::{Reply, Worker};
 
 macro_rules! sources {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/", $name)))),+] };
 }
 
-const SOURCES: [(&str, &str); 17] = sources![
+const SOURCES: [(&str, &str); 24] = sources![
     "__main__.py",
     "drover_helper/__init__.py",
     "drover_helper/channel.py",
@@ -33,12 +34,19 @@ const SOURCES: [(&str, &str); 17] = sources![
     "drover_helper/internals/inventory.py",
     "drover_helper/internals/loaders.py",
     "drover_helper/internals/modules.py",
+    "drover_helper/internals/releases/__init__.py",
+    "drover_helper/internals/releases/base.py",
+    "drover_helper/internals/releases/since_2_14.py",
+    "drover_helper/internals/releases/since_2_19.py",
+    "drover_helper/internals/releases/since_2_21.py",
+    "drover_helper/internals/releases/since_2_22.py",
     "drover_helper/internals/state.py",
     "drover_helper/internals/templates.py",
     "drover_helper/internals/values.py",
     "drover_helper/node.py",
     "drover_helper/questions.py",
     "drover_helper/server.py",
+    "drover_helper/trial.py",
     "drover_helper/variables.py"
 ];
 
@@ -66,9 +74,12 @@ pub struct About {
 }
 
 impl About {
+    pub fn release(&self) -> Option<Release> {
+        Release::of(&self.version)
+    }
+
     /// What keeps this installation from going on with a deployment that was planned with `planned`.
     pub fn lack(&self, planned: &Self) -> Option<String> {
-        let series = |about: &Self| about.version.split('.').take(2).collect::<Vec<_>>().join(".");
         let differs = |(name, version): &(&String, &String)| {
             self.collections.get(*name).is_none_or(|own| own.split('.').next() != version.split('.').next())
         };
@@ -77,7 +88,7 @@ impl About {
             .iter()
             .find(differs)
             .map(|(name, version)| format!("it lacks the collection {name} {version}"));
-        (series(self) != series(planned))
+        (self.release() != planned.release())
             .then(|| format!("it has ansible-core {}", self.version))
             .or(collection)
     }
@@ -144,12 +155,23 @@ impl Helper {
             return Ok(known);
         }
         let about = self.memo().and_then(|memo| memo.recall()).map_or_else(|| self.about_afresh(), Ok)?;
+        admit(&about.version, self.ansible.allows_untested)?;
         Ok(self.about.get_or_init(|| about))
     }
 
     /// Unlike [`about`](Self::about), this shows that the installation works.
     pub fn about_afresh(self: &Arc<Self>) -> Result<About, String> {
         let statement: Statement = self.ask(json!({"ask": "about"}), &mut ())?;
+        if !statement.about.release().is_some_and(Release::is_tested) {
+            // In a process of its own, since it loads plugins that are not the project's.
+            let trial = |mut worker: Worker| worker.tell(&json!({"ask": "trial"}));
+            self.start_worker().and_then(trial).map_err(|cause| {
+                format!(
+                    "ansible-core {} is untested, and has failed its trial: {cause}",
+                    statement.about.version
+                )
+            })?;
+        }
         self.memo().and_then(|memo| memo.keep(&statement));
         Ok(statement.about)
     }
@@ -235,7 +257,7 @@ impl Helper {
                 .prefix("drover-helper-")
                 .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
                 .tempdir()?;
-            std::fs::create_dir_all(scratch.path().join("drover_helper/internals"))?;
+            std::fs::create_dir_all(scratch.path().join("drover_helper/internals/releases"))?;
             SOURCES.iter().try_for_each(|(name, text)| std::fs::write(scratch.path().join(name), text))?;
             std::io::Result::Ok(scratch)
         };
@@ -244,10 +266,14 @@ impl Helper {
             .get_or_init(|| unpack().map_err(|error| format!("cannot unpack the helper: {error}")));
         let mut worker =
             Worker::start(&self.ansible, scratch.as_ref()?.path(), &self.folder, &self.environment)?;
-        match worker.ask(&self.greeting, None, &mut ())? {
-            Reply::Answer(_) => Ok(worker),
-            Reply::Error(cause) => Err(cause),
-        }
+        let version = worker.tell(&json!({"ask": "version"}))?;
+        let version = version.as_str().unwrap_or_default();
+        let release = admit(version, self.ansible.allows_untested)?;
+        worker.tell(&self.greeting).map_err(|cause| match release.is_tested() {
+            true => cause,
+            false => format!("ansible-core {version} is untested, and does not load: {cause}"),
+        })?;
+        Ok(worker)
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Settings {
     pub forks: NonZeroUsize,
     /// How long the helper may take over one answer.
     pub answer_seconds: NonZeroU32,
+    /// Whether to try a version that is newer than the newest tested, once it has passed a trial.
+    pub allow_untested: bool,
 }
 
 impl Default for Settings {
@@ -31,6 +33,7 @@ impl Default for Settings {
             python: None,
             forks: const { NonZeroUsize::new(32).unwrap() },
             answer_seconds: const { NonZeroU32::new(600).unwrap() },
+            allow_untested: false,
         }
     }
 }
@@ -42,6 +45,7 @@ pub struct Ansible {
     python: OnceLock<Result<PathBuf, String>>,
     forks: Arc<Semaphore>,
     pub(crate) patience: Duration,
+    pub(crate) allows_untested: bool,
 }
 
 impl Ansible {
@@ -57,6 +61,7 @@ impl Ansible {
                 python: settings.python.clone().map_or_else(OnceLock::new, |python| Ok(python).into()),
                 forks: Arc::new(Semaphore::new(settings.forks.get().min(Semaphore::MAX_PERMITS))),
                 patience: Duration::from_secs(settings.answer_seconds.get().into()),
+                allows_untested: settings.allow_untested,
             })
         })
     }

@@ -8,9 +8,11 @@ mod conversation;
 mod helper;
 mod installation;
 mod memo;
+mod release;
 mod worker;
 
 pub use channel::Witness;
 pub use conversation::{Conversation, Step, Utterance};
 pub use helper::{About, Helper};
 pub use installation::{Ansible, HOW_TO_INSTALL, Settings};
+pub use release::Release;

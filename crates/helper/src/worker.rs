@@ -84,6 +84,14 @@ impl Worker {
         !self.channel.is_closed()
     }
 
+    /// For a question about no variables, after whose failure the process is not wanted.
+    pub(crate) fn tell(&mut self, question: &Value) -> Result<Value, String> {
+        match self.ask(question, None, &mut ())? {
+            Reply::Answer(answer) => Ok(answer),
+            Reply::Error(cause) => Err(cause),
+        }
+    }
+
     /// After an error it is of no further use.
     pub(crate) fn ask(
         &mut self,

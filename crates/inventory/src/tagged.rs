@@ -7,13 +7,35 @@ use serde_json::{Value, json};
 pub const UNSAFE: &str = "__drover_unsafe";
 pub const DATE: &str = "__drover_date";
 pub const VAULT: &str = "__drover_vault";
+/// The two keys of a mapping for text that has come from Vault: the text, and what it came from.
+pub const OPENED: &str = "__drover_opened";
+const CIPHERTEXT: &str = "__drover_ciphertext";
 /// Begins a key that is no text. Its JSON follows.
 pub const KEY_MARK: char = '\u{10ff00}';
 
 /// The tag and its text.
 pub fn tag_of(value: &Value) -> Option<(&str, &str)> {
+    if value.as_object()?.len() == 2 && value[CIPHERTEXT].is_string() {
+        return Some((OPENED, value[OPENED].as_str()?));
+    }
     let (tag, text) = value.as_object().filter(|entries| entries.len() == 1)?.iter().next()?;
     Some((tag.as_str(), text.as_str()?)).filter(|(tag, _)| [UNSAFE, DATE, VAULT].contains(tag))
+}
+
+pub fn opened(text: &str, ciphertext: &str) -> Value {
+    json!({OPENED: text, CIPHERTEXT: ciphertext})
+}
+
+/// Leaves only the text of all that has come from Vault.
+pub fn remove_marks(value: &mut Value) {
+    if let Some((OPENED, text)) = tag_of(value) {
+        *value = text.into();
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_marks),
+        Value::Object(entries) => entries.values_mut().for_each(remove_marks),
+        _ => {}
+    }
 }
 
 pub fn is_template(text: &str) -> bool {
@@ -23,6 +45,7 @@ pub fn is_template(text: &str) -> bool {
 /// Data, in a form that can stand among variables, and in which no text is a template.
 pub fn harmless(value: Value) -> Value {
     match value {
+        _ if matches!(tag_of(&value), Some((OPENED, _))) => value,
         Value::String(text) if is_template(&text) => json!({UNSAFE: text}),
         Value::Array(items) => items.into_iter().map(harmless).collect(),
         Value::Object(entries) => entries.into_iter().map(|(key, item)| (key, harmless(item))).collect(),

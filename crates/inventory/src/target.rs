@@ -138,7 +138,7 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
     fn password(&self, names: &[&'static str]) -> Result<Option<Secret>, TargetError> {
         let Some((variable, value)) = self.find(names) else { return Ok(None) };
         let text = match (value.borrow(), crate::tagged::tag_of(value.borrow())) {
-            (_, Some((crate::tagged::UNSAFE, text))) => text.to_owned(),
+            (_, Some((crate::tagged::UNSAFE | crate::tagged::OPENED, text))) => text.to_owned(),
             (Value::String(text), _) if !crate::tagged::is_template(text) => text.clone(),
             _ => self.text(names)?.map(|setting| setting.text).unwrap_or_default(),
         };

@@ -59,10 +59,11 @@ impl Plan {
         if let Program::Playbook(playbook) = &self.program { Some(playbook) } else { None }
     }
 
-    /// Whether it is to be stored only under a key.
+    /// Whether it is to be stored only under a key. A retry needs one only if its original did, whatever secrets
+    /// the modules have named since.
     pub fn is_secret(&self) -> bool {
         self.playbook().is_some_and(|playbook| playbook.is_secret)
-            || self.passwords().chain(self.inherited_secrets()).next().is_some()
+            || self.passwords().next().is_some()
             || self.terms.rollback.as_ref().is_some_and(|rollback| rollback.plan.is_secret())
     }
 

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 /// Masking anything shorter would garble ordinary text, and tell the secret by its gaps.
 const MIN_MASKED_CHARACTERS: usize = 6;
 const MASKED: &str = "********";
+/// Begins a secret that is shorter than that, and is masked all the same.
+const DECLARED_MARK: char = '\u{10ff01}';
 
 /// Whether a variable of drover's environment is kept from the programs that it starts. Its own settings hold passwords,
 /// and systemd's variables would let a task speak for the daemon.
@@ -22,6 +24,27 @@ pub fn is_private_variable(name: &OsStr) -> bool {
 /// No log can show it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Secret(pub String);
+
+impl Secret {
+    /// One that a module or a plugin has named as such. It is masked however short it is.
+    pub fn declared(text: String) -> Self {
+        match text.trim() {
+            short if short.chars().count() < MIN_MASKED_CHARACTERS => Self(format!("{DECLARED_MARK}{short}")),
+            _ => Self(text),
+        }
+    }
+
+    /// The text of a short one that is declared.
+    pub fn as_short(&self) -> Option<&str> {
+        self.0.strip_prefix(DECLARED_MARK).filter(|short| !short.is_empty())
+    }
+
+    /// None if it is too short to be masked.
+    pub fn masked_text(&self) -> Option<&str> {
+        let is_long = self.0.trim().chars().count() >= MIN_MASKED_CHARACTERS;
+        self.as_short().or(is_long.then_some(&self.0))
+    }
+}
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -54,7 +77,8 @@ impl Mask {
                     .into_iter()
                     .flatten()
             });
-        let spellings = BTreeSet::from_iter(spellings);
+        let short = secrets.iter().filter_map(Secret::as_short).map(str::to_owned);
+        let spellings = BTreeSet::from_iter(spellings.chain(short));
         let finder = (!spellings.is_empty())
             .then(|| AhoCorasick::new(spellings).expect("a plan's secrets fit in memory"));
         Self { secrets, finder }

@@ -11,6 +11,7 @@ use crate::actions::short_name;
 use crate::configuration::Configuration;
 use crate::context::Context;
 use crate::jinja::{self, Fault, json};
+use crate::releases::Change;
 use crate::source::Login;
 
 const SETTINGS: [(&str, &str); 17] = [
@@ -99,8 +100,10 @@ pub(crate) fn way(
         found.map(|found| if is_password(name) { harmless(found) } else { found })
     };
     let kind = find("ansible_connection").as_ref().and_then(json::text);
-    let plugin = kind.filter(|kind| {
-        !matches!(short_name(kind), "" | "local" | "ssh" | "smart" | "paramiko" | "paramiko_ssh")
+    let plugin = kind.filter(|kind| match short_name(kind) {
+        "" | "local" | "ssh" | "smart" => false,
+        "paramiko" | "paramiko_ssh" => setup.has(Change::FewerFallbacks),
+        _ => true,
     });
     let host = of_runner.view.host.as_deref().unwrap_or_default();
     let target = match &plugin {

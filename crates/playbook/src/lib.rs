@@ -17,6 +17,7 @@ mod inputs;
 mod jinja;
 mod problems;
 mod project;
+mod releases;
 mod source;
 mod stored;
 mod submission;

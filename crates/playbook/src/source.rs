@@ -126,6 +126,10 @@ pub(crate) struct Definition {
     pub(crate) search_path: Vec<PathBuf>,
     pub(crate) settings: Settings,
     pub(crate) register: Option<String>,
+    /// `register` as a mapping, with each expression as a template.
+    pub(crate) projections: Layer,
+    /// It has those, or names `_task`.
+    pub(crate) reads_own_results: bool,
     /// A `rescue` would catch its failure.
     pub(crate) is_under_rescue: bool,
     /// It is the play's own gathering of facts.
@@ -212,6 +216,13 @@ pub(crate) struct SavedHostVars {
     pub(crate) included: Layer,
     pub(crate) facts: Vars,
     pub(crate) has_few_facts: bool,
+}
+
+impl Definition {
+    /// Whether its own `register` or conditions may read its result.
+    pub(crate) fn keeps_result(&self) -> bool {
+        self.register.is_some() || self.reads_own_results
+    }
 }
 
 impl Inherited {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use drover_inventory::tagged::{self, UNSAFE, VAULT, harmless};
+use drover_inventory::tagged::{self, OPENED, UNSAFE, VAULT, harmless};
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -28,6 +28,8 @@ pub(crate) enum Tree {
     Path(Arc<Path>),
     /// A value of Vault that no password has opened.
     Sealed(Arc<str>),
+    /// One that has been opened, with the mark that it is from Vault.
+    Opened(Arc<Json>),
 }
 
 /// Variables, or arguments, by name.
@@ -74,7 +76,10 @@ impl Tree {
 
     /// Its value, if that needs no evaluation.
     pub(crate) fn literal(&self) -> Option<Json> {
-        self.as_fixed()?.to_json().ok()?
+        match self {
+            Self::Opened(marked) => Some(tagged::untagged(Json::clone(marked))),
+            _ => self.as_fixed()?.to_json().ok()?,
+        }
     }
 
     /// As it is written, with `path` for each of the project's paths.
@@ -90,6 +95,7 @@ impl Tree {
             }
             Self::Path(relative) => path(relative),
             Self::Sealed(text) => json!({VAULT: text}),
+            Self::Opened(marked) => Json::clone(marked),
         }
     }
 }
@@ -99,6 +105,7 @@ impl From<&Json> for Tree {
         match (json, tagged::tag_of(json)) {
             (_, Some((UNSAFE, text))) => Self::Fixed(text.into()),
             (_, Some((VAULT, text))) => Self::Sealed(text.into()),
+            (_, Some((OPENED, _))) => Self::Opened(json.clone().into()),
             (Json::String(text), _) if is_template(text) => Self::Template(text.as_str().into()),
             (Json::Array(items), _) => {
                 let items: Arc<[_]> = items.iter().map(Self::from).collect();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use drover_inventory::{Inventory, Vars, tagged};
-use drover_model::playbook::{Batch, Growth, InventoryChange, StepIx};
+use drover_model::playbook::{Batch, Growth, InventoryChange, StepIx, TaskResult};
 use drover_model::{LOCALHOST, NodeIx, Plan};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -51,6 +51,8 @@ pub(crate) struct Memory {
     pub(crate) resets: Option<u32>,
     /// What a running loop is going to add to the inventory, by host.
     pub(crate) additions: rpds::HashTrieMapSync<String, Addition>,
+    /// Those of a running loop's items, if its task reads them.
+    pub(crate) results: rpds::VectorSync<Arc<TaskResult>>,
 }
 
 #[derive(Clone, Default)]

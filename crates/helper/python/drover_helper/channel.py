@@ -6,6 +6,7 @@ import json
 import re
 import socket
 import struct
+import threading
 from typing import Any
 
 Message = dict[str, Any]
@@ -25,6 +26,8 @@ class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.attachment: socket.socket | None = None
+        # A plugin may have threads, and any of them may come upon a secret.
+        self.asking = threading.RLock()
 
     def send(self, message: Message) -> None:
         text = TO_ESCAPE.sub(escape, json.dumps(message, ensure_ascii=False, allow_nan=False))
@@ -50,8 +53,9 @@ class Channel:
         return message
 
     def ask(self, message: Message) -> Message:
-        self.send(message)
-        return self.receive()
+        with self.asking:
+            self.send(message)
+            return self.receive()
 
 
 def escape(found: re.Match[str]) -> str:

@@ -4,9 +4,14 @@ import os
 import runpy
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
+
 # The archive's copy of this file sets these. FILES has the checksum of each of its files.
 MODULE, PROFILE, FILES = "", None, {}  # type: str, str | None, dict[str, int]
 LOADER = "ansible/module_utils/_internal/_ansiballz/_loader.py"
+SECRETS = "ansible/module_utils/_internal/_secrets.py"
 # What runpy would find for the module, once `warm_up` has found it.
 FOUND = []  # type: list[object]
 PROFILES = "ansible/module_utils/_internal/_json/_profiles/"
@@ -130,9 +135,28 @@ def find_module(folder):
     return [MODULE, importlib.util.spec_from_loader(MODULE, loader), loader.get_code(MODULE)]
 
 
-def run(parameters):
-    # type: (bytes | None) -> None
-    """Without parameters, it reads them from its input."""
+def run_and_tell_secrets(run_module, arguments, known):
+    # type: (Any, dict[str, Any], list[str] | None) -> None
+    """A module names its secrets in its result. One that crashes has none, so they also go to its errors."""
+    import json
+
+    from ansible.module_utils._internal._secrets import _secret_masker as masker
+
+    if known is None:
+        known = json.loads(arguments["json_params"]).get("secrets", [])
+    masker.register_secret_texts(known)
+    tracker = masker.track_new_secrets()
+    try:
+        run_module(secrets=frozenset(known), **arguments)
+    finally:
+        found = sorted(tracker.flush())
+        if found:
+            os.write(2, ("\n" + json.dumps({"_ansible_new_secrets": found}) + "\n").encode())
+
+
+def run(parameters, secrets=None):
+    # type: (bytes | None, list[str] | None) -> None
+    """Without parameters, it reads them from its input, and the secrets among them too."""
     archive = os.environ.pop("drover_code")
     folder = unpack(archive)
     sys.path[:] = [folder] + [path for path in sys.path if path not in (archive, folder, "", ".")]
@@ -147,8 +171,18 @@ def run(parameters):
     if LOADER in FILES:
         from ansible.module_utils._internal._ansiballz._loader import run_module
 
-        more = {"extensions": {}} if "extensions" in run_module.__code__.co_varnames else {}  # type: dict[str, object]
-        run_module(json_params=parameters, profile=PROFILE, module_fqn=MODULE, modlib_path=folder, **more)
+        arguments = {
+            "json_params": parameters,
+            "profile": PROFILE,
+            "module_fqn": MODULE,
+            "modlib_path": folder,
+        }  # type: dict[str, Any]
+        if "extensions" in run_module.__code__.co_varnames:
+            arguments["extensions"] = {}
+        if SECRETS in FILES:
+            run_and_tell_secrets(run_module, arguments, secrets)
+        else:
+            run_module(**arguments)
     else:
         from ansible.module_utils import basic
 

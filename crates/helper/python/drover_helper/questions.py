@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import conversation
+from . import conversation, trial
 from .channel import Channel, Message
 from .code import Packer
 from .internals import actions, inventory, loaders, modules, state, templates, values
@@ -26,6 +26,10 @@ class Respondent:
         self.variables = Variables(channel)
         self.forks: list[int] = []
         state.NOW.conceal = lambda text: channel.ask({"secret": text})
+        state.NOW.declare = lambda secrets: channel.ask({"declared": secrets})
+        state.NOW.secrets_in = lambda text, only_planned: channel.ask(
+            {"secrets_in": {"text": text, "only_planned": only_planned}}
+        )["secrets"]
         loaders.prepare(shared)
         templates.prepare()
         actions.prepare()
@@ -48,6 +52,9 @@ class Respondent:
 
     def about(self, _: Message) -> Message:
         return {"about": {"python": sys.executable, **loaders.about()}, "sources": loaders.sources_of_about()}
+
+    def trial(self, _: Message) -> None:
+        trial.hold(self.shared)
 
     def role(self, question: Message) -> Any:
         return loaders.find_role(question["name"], question["collections"])

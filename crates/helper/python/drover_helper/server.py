@@ -21,11 +21,18 @@ def serve() -> None:
     own = tempfile.mkdtemp(dir=shared)
     # Ansible reads this when it is imported.
     os.environ["ANSIBLE_LOCAL_TEMP"] = own
-    from .questions import Respondent
+    from ansible.release import __version__ as version
 
-    del os.environ["ANSIBLE_LOCAL_TEMP"]
-    respondent = Respondent(channel, shared)
     with contextlib.suppress(Closed):
+        # drover hears this before anything is imported that another version may lack.
+        channel.receive()
+        channel.send({"answer": version})
+        greeting = channel.receive()
+        from .questions import Respondent
+
+        del os.environ["ANSIBLE_LOCAL_TEMP"]
+        respondent = Respondent(channel, shared)
+        channel.send(respondent.reply_to(greeting))
         while True:
             channel.send(respondent.reply_to(channel.receive()))
     shutil.rmtree(own, ignore_errors=True)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 from collections import OrderedDict
 from typing import Any
 
 from .channel import Channel, Message
 from .internals import templates, values
-from .internals.state import HAS_NEW_TEMPLATES
+from .internals.releases import CORE
 
 MOST_LAYERS_KEPT = 8192
 
@@ -16,20 +15,6 @@ MOST_LAYERS_KEPT = 8192
 def decoded(layer: Message) -> dict[str, Any]:
     decode = values.trusted if layer["trusted"] else values.untrusted
     return {name: decode(value) for name, value in layer["variables"].items()}
-
-
-class CopiedOnUse(dict[str, Any]):
-    """Before 2.19 a template can change a list through `vars`, and the layers serve all hosts."""
-
-    def __init__(self, variables: dict[str, Any]) -> None:
-        super().__init__(variables)
-        self._copied: set[str] = set()
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._copied:
-            self[name] = copy.deepcopy(super().__getitem__(name))
-            self._copied.add(name)
-        return super().__getitem__(name)
 
 
 class Variables:
@@ -42,7 +27,7 @@ class Variables:
         if "delegate" in place:
             name, listing = place["delegate"]
             variables["ansible_delegated_vars"] = {name: self.of(listing)}
-        variables["vars"] = dict(variables) if HAS_NEW_TEMPLATES else CopiedOnUse(variables)
+        variables["vars"] = CORE.variable_vars(variables)
         variables["hostvars"] = templates.hostvars(self.of_host, self.hosts)
         return variables
 

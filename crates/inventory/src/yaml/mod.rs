@@ -26,6 +26,8 @@ pub enum Kind {
     Text(Arc<str>),
     /// Text with one of the [`tagged`] meanings.
     Tagged(&'static str, Arc<str>),
+    /// Text that has come from Vault, and its ciphertext.
+    Opened(Arc<str>, Arc<str>),
     List(Arc<[Node]>),
     /// In written order, with merge keys applied. Keys are unique.
     Map(Arc<[Entry]>),
@@ -74,7 +76,11 @@ impl Node {
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Kind::Text(text) | Kind::Tagged(_, text) = &self.kind { Some(text) } else { None }
+        if let Kind::Text(text) | Kind::Tagged(_, text) | Kind::Opened(text, _) = &self.kind {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn as_list(&self) -> Option<&[Node]> {
@@ -106,7 +112,7 @@ impl Node {
             Kind::Null => "nothing",
             Kind::Bool(_) => "a boolean",
             Kind::Number(_) => "a number",
-            Kind::Text(_) | Kind::Tagged(..) => "text",
+            Kind::Text(_) | Kind::Tagged(..) | Kind::Opened(..) => "text",
             Kind::List(_) => "a list",
             Kind::Map(_) => "a mapping",
         }
@@ -122,6 +128,7 @@ impl Node {
         match &self.kind {
             Kind::Tagged(tagged::DATE, text) => json!({tagged::DATE: scalar::date(text)}),
             Kind::Tagged(tag, text) => json!({*tag: text}),
+            Kind::Opened(text, ciphertext) => tagged::opened(text, ciphertext),
             Kind::List(items) => items.iter().map(Self::to_variable).collect(),
             Kind::Map(entries) => {
                 entries.iter().map(|entry| (entry.typed_key(), entry.value.to_variable())).collect()
@@ -153,7 +160,7 @@ impl Node {
             Kind::Null => Value::Null,
             Kind::Bool(truth) => Value::Bool(*truth),
             Kind::Number(number) => Value::Number(number.clone()),
-            Kind::Text(text) | Kind::Tagged(_, text) => Value::from(&**text),
+            Kind::Text(text) | Kind::Tagged(_, text) | Kind::Opened(text, _) => Value::from(&**text),
             Kind::List(items) => items.iter().map(Self::to_json).collect(),
             Kind::Map(entries) => entries.iter().map(|entry| (&*entry.key, entry.value.to_json())).collect(),
         }

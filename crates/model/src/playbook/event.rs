@@ -165,6 +165,8 @@ pub struct Lessons {
     pub departed: BTreeSet<String>,
     pub clears_facts: bool,
     pub resets_connection: bool,
+    /// From the expressions of `register`, or from a plugin. They never go to a delegate.
+    pub registered: Map<String, Value>,
 }
 
 /// What is shown with a result, beside its message.

@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::jinja::Fault;
 use crate::jinja::json::shown;
 use crate::jinja::python::json_text;
+use crate::releases::Change;
 use crate::source::Definition;
 use crate::tree::Tree;
 use crate::words::{is_variable_name, without_braces};
@@ -61,6 +62,7 @@ const ROLE: &[Argument] = &[
     arg("allow_duplicates", Bool),
     arg("rolespec_validate", Bool),
     arg("apply", Any),
+    arg("rescuable", Bool),
 ];
 const PAUSE: &[Argument] =
     &[arg("seconds", Integer), arg("minutes", Integer), arg("prompt", Text), arg("echo", Bool)];
@@ -136,9 +138,10 @@ impl Local<'_> {
         if self.arguments.get("verbosity").and_then(Json::as_u64)
             > Some(self.context.world.setup.verbosity.into())
         {
-            return Ok(Raw::default()
-                .with("skipped", true)
-                .with("skipped_reason", "Verbosity threshold not met."));
+            let reason = "Verbosity threshold not met.";
+            let raw = Raw::default().with("skipped", true).with("skipped_reason", reason);
+            let has_message = self.context.world.setup.follows(Change::SkipsHaveMessages);
+            return Ok(if has_message { raw.with("msg", reason) } else { raw });
         }
         let is_written = self.definition.arguments.get("var").is_some_and(|var| var.literal().is_some());
         let is_path = |text: &str| {

@@ -37,8 +37,9 @@ impl Raw {
             raw.set_default("failed", true);
         }
         if raw.is("failed") || raw.is("unreachable") {
-            raw.result.message =
-                Some(raw.result.value.get("msg").map_or("it failed".to_owned(), crate::jinja::json::shown));
+            // A module that has crashed says why only in its `exception`.
+            let cause = ["msg", "exception"].iter().find_map(|key| raw.result.value.get(*key));
+            raw.result.message = Some(cause.map_or("it failed".to_owned(), crate::jinja::json::shown));
         }
         raw
     }

@@ -28,7 +28,7 @@ impl Local<'_> {
             variables.values_mut().filter(is_spelled_truth).for_each(|json| *json = json::truth(json).into());
         }
         let mut raw = Raw::default();
-        if self.definition.register.is_some() {
+        if self.definition.keeps_result() {
             raw.set("ansible_facts", variables.clone());
         }
         raw.result.facts = if is_cacheable { variables.clone() } else { Map::new() };
@@ -55,7 +55,7 @@ impl Local<'_> {
             None => variables,
         };
         let mut raw = Raw::default().with("ansible_included_var_files", json!([project.absolute(&path)]));
-        if self.definition.register.is_some() {
+        if self.definition.keeps_result() {
             raw.set("ansible_facts", tagged::untagged(variables.clone().into()));
         }
         raw.result.lessons_mut().included = variables;

@@ -199,7 +199,7 @@ impl Compiler {
                     invocation.more.push(node.clone())
                 }
                 Kind::Text(text) => self.shorthand(&mut invocation, text, node.at),
-                Kind::Tagged(..) => {
+                Kind::Tagged(..) | Kind::Opened(..) => {
                     invocation.arguments.push(Entry::new(free_argument(spec), node.at, node.clone()))
                 }
                 // YAML reads the commands `true` and `false` as booleans.

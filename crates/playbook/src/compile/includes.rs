@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use drover_inventory::yaml::Node;
+use drover_inventory::yaml::{Entry, Node};
 use drover_inventory::{Position, SourceError};
 use drover_model::Mask;
 use drover_model::playbook::{Growth, Step, StepIx};
@@ -14,10 +14,11 @@ use super::layout::{Item, Layout};
 use super::play::PlayState;
 use super::roles::RoleUse;
 use super::task::Sketch;
-use super::values::TEXT;
+use super::values::{TEXT, TRUTH};
 use super::{Compiler, Mode, mentions, whole};
 use crate::context::Leave;
 use crate::project::folder_of;
+use crate::releases::Change;
 use crate::source::{Definition, Inherited, Part, Scope};
 use crate::world::World;
 use crate::{NEEDS_A_KEY, Problems, actions, stored, tree};
@@ -98,7 +99,10 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Result<Growth,
     layout.items(&items);
     layout.push(Step::Return);
     let handlers = layout.handlers(&compiler.play.handlers);
-    whole::hide_names(&mut steps, &Mask::new(&world.project.secrets()));
+    // A short one would change names by chance, and a retry must find each task under its old name.
+    let secrets =
+        Vec::from_iter(world.project.secrets().iter().filter(|it| it.as_short().is_none()).cloned());
+    whole::hide_names(&mut steps, &Mask::new(&secrets));
     let (variables, definitions) = (&compiler.world.variables, compiler.definitions.len());
     let (old, new) = (&source.scope, &variables.plays[play].scope);
     let part = Part {
@@ -145,6 +149,9 @@ impl Compiler {
 
     pub(super) fn import(&mut self, sketch: Sketch<'_>, invocation: &Invocation) -> Option<Vec<Item>> {
         self.forbid(sketch.node, invocation, |key| key == "loop" || key.starts_with("with_"));
+        if let Some(public) = invocation.get("public") {
+            self.require_release(public.at, "`public` for `import_role`", Change::PublicImports);
+        }
         let inherited = self.descend(&sketch.own, invocation.at)?;
         let context = self.context(None, Some(&inherited), Leave::Block);
         let mut arguments = Map::new();
@@ -187,6 +194,9 @@ impl Compiler {
                 }
             }
         }
+        if let Some(rescuable) = invocation.get("rescuable") {
+            self.rescuable(sketch, rescuable);
+        }
         self.play.has_includes = true;
         let is_selected = sketch.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
         if self.mode != Mode::Part && is_selected {
@@ -196,6 +206,19 @@ impl Compiler {
         sketch.definition.own_names = own.iter().map(|entry| entry.key.to_string()).collect();
         sketch.definition.heritage = Some(heritage.into());
         Some(())
+    }
+
+    /// Where this is false, a role that cannot be loaded ends the run for all hosts.
+    fn rescuable(&mut self, sketch: &mut Sketch<'_>, entry: &Entry) {
+        self.require_release(entry.at, "`rescuable`", Change::Rescuable);
+        if self.settled_in(&sketch.own, entry, TRUTH) != Some(false) {
+            return;
+        }
+        sketch.own.fatal = true;
+        sketch.own.set("ignore_errors", tree::fixed(false));
+        if sketch.outer.is_under_rescue {
+            self.refuse(entry.at, "`rescuable: false` is not supported in a block that has a `rescue`");
+        }
     }
 
     /// Finds the problems of an include whose name is plain. As in Ansible, they matter only if a host gets there.

@@ -250,7 +250,7 @@ impl Compiler {
             Kind::Null => return None,
             Kind::Text(text) => Some(text.trim()).filter(|text| !text.is_empty())?,
             Kind::Bool(_) | Kind::Number(_) => return Some(node.to_json().to_string()),
-            Kind::Tagged(..) | Kind::List(_) | Kind::Map(_) => {
+            Kind::Tagged(..) | Kind::Opened(..) | Kind::List(_) | Kind::Map(_) => {
                 return self.checked(Err(node.expected("a condition")));
             }
         };

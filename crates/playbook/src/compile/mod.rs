@@ -2,6 +2,7 @@
 //! to find all the others.
 
 mod action;
+mod argument_specs;
 mod arguments;
 mod includes;
 mod keywords;
@@ -83,6 +84,8 @@ struct Seen {
     /// A template or a plugin that may read any variable of any host.
     has_unknown_reader: bool,
     reads_failed_result: bool,
+    /// A template may name `_task`. Where none does, no task needs to be searched for it.
+    names_own_results: bool,
     changes_inventory: bool,
     has_secrets: bool,
     /// A template was evaluated now, for all hosts alike.

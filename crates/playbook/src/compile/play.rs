@@ -81,7 +81,8 @@ impl Compiler {
         self.play_source().login = inherited.settings.login.clone();
         self.describe_play(about, &name);
 
-        let facts = Vec::from_iter(self.gather_facts(node, &inherited, header.gathers_facts));
+        let facts = self.gather_facts(node, &inherited, header.gathers_facts);
+        let facts = Vec::from_iter(facts.into_iter().chain(self.check_of_play(node, &inherited, &name)));
         let sections = self.play_lists(node, &inherited);
         self.describe_play(about, &name);
         let (first_step, forces_handlers) =
@@ -186,7 +187,8 @@ impl Compiler {
             self.world.setup.configuration.text("STRATEGY").map(|name| (name.to_owned(), node.at));
         for entry in node.as_map().unwrap_or_default() {
             match &*entry.key {
-                "name" | "hosts" | "order" | "serial" | "vars_files" | "vars_prompt" => {}
+                "name" | "hosts" | "order" | "serial" | "vars_files" | "vars_prompt" | "validate_argspec" => {
+                }
                 key if LISTS.contains(&key) || FOR_FACTS.contains(&key) => {}
                 "gather_facts" if entry.value.is_null() => {}
                 "gather_facts" => header.gathers_facts = self.settled(entry, &context, TRUTH),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_inventory::yaml::{Entry, Node};
+use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_model::playbook::{Effect, Meta, Task};
 use drover_model::{Blob, LOCALHOST};
 use serde_json::{Value as Json, json};
@@ -10,9 +10,11 @@ use serde_json::{Value as Json, json};
 use super::action::Invocation;
 use super::layout::Item;
 use super::values::{NAMES, Reading, SECONDS, TRUTH};
-use super::{Compiler, Mode};
+use super::{Compiler, Mode, mentions};
 use crate::actions::short_name;
-use crate::jinja::{is_template, json};
+use crate::evaluate::OWN_RESULTS;
+use crate::jinja::{Form, is_template, json};
+use crate::releases::Change;
 use crate::source::{Definition, Inherited, Loop, Route};
 use crate::tree::{self, Layer, Tree};
 
@@ -139,6 +141,8 @@ impl Compiler {
             }
             ("name", _) if value.is_null() => {}
             ("name", _) => definition.name = self.text(value).unwrap_or_default(),
+            ("register", _) if value.is_null() => {}
+            ("register", _) if value.as_map().is_some() => definition.projections = self.projections(value),
             ("register", _) => {
                 definition.register = self.text(value).map(|name| self.variable_name(&name, value.at))
             }
@@ -160,6 +164,35 @@ impl Compiler {
         true
     }
 
+    /// `register` as a mapping. Its text is an expression, and any other value stands for itself.
+    fn projections(&mut self, mapping: &Node) -> Layer {
+        self.require_release(mapping.at, "`register` as a mapping", Change::Projections);
+        let projection = |entry: &Entry| {
+            let tree = match &entry.value.kind {
+                Kind::Text(expression) => {
+                    self.check_jinja(Form::Expression, expression, entry.value.at);
+                    // Only between the braces that print does Ansible double backslashes.
+                    Tree::Template(
+                        format!("{{% set _value = ({}) %}}{{{{ _value }}}}", expression.trim()).into(),
+                    )
+                }
+                _ => self.tree(&entry.value),
+            };
+            (self.variable_name(&entry.key, entry.at), tree)
+        };
+        mapping.as_map().unwrap_or_default().iter().map(projection).collect()
+    }
+
+    fn reads_own_results(&self, task: &Definition) -> bool {
+        let has_conditions =
+            [&task.changed_when, &task.failed_when, &task.until].iter().any(|it| !it.is_empty());
+        !task.projections.is_empty()
+            || (has_conditions || task.repeat.is_some())
+                && !self.world.setup.predates(Change::Projections)
+                && (self.seen.names_own_results || self.mode == Mode::Part)
+                && mentions::has_word([task].into_iter(), &self.world, |word| word == OWN_RESULTS)
+    }
+
     fn loop_control(&mut self, definition: &mut Definition, control: &Node) {
         let mut unused =
             Loop { lookup: None, items: tree::fixed(()), control: Layer::new(), break_when: Vec::new() };
@@ -178,6 +211,7 @@ impl Compiler {
                 "pause" => self.deferred(entry, SECONDS),
                 "extended" | "extended_allitems" => self.deferred(entry, TRUTH),
                 "break_when" => {
+                    self.require_release(entry.at, "`break_when`", Change::BreakWhen);
                     repeat.break_when = self.conditions(&entry.value);
                     continue;
                 }
@@ -213,6 +247,9 @@ impl Compiler {
                     ("clear_host_errors", Meta::ClearHostErrors),
                     ("flush_handlers", Meta::FlushHandlers { after: 0 }),
                 ];
+                if name == "end_role" {
+                    self.require_release(written.at, "`end_role`", Change::EndRole);
+                }
                 self.play.may_clear |= name == "clear_host_errors";
                 match metas.into_iter().find(|(known, _)| *known == name) {
                     Some((_, meta)) => return Some(Effect::Meta(meta)),
@@ -270,7 +307,8 @@ impl Compiler {
             self.awaited_task.is_none().then_some(())?;
         }
         let facts = definition.arguments.keys().filter(|_| definition.action == "set_fact");
-        facts.chain(&definition.register).for_each(|name| self.note_unknowable(name));
+        let registered = definition.register.iter().chain(definition.projections.keys());
+        facts.chain(registered).for_each(|name| self.note_unknowable(name));
         // A handler may be flushed within any block.
         definition.is_under_rescue = own.is_under_rescue || own.is_handler;
         let known_as = match written.trim() {
@@ -303,6 +341,7 @@ impl Compiler {
         };
         (definition.play, definition.scope, definition.settings) =
             (self.play.index, Arc::new(own.scope()), own.settings);
+        definition.reads_own_results = self.reads_own_results(&definition);
         self.definitions.push(definition);
         self.tags.push(own.tags);
         let short_role = role.rsplit('.').next().unwrap_or_default();

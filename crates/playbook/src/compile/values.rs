@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::{Compiler, Mode};
 use crate::context::Context;
 use crate::jinja::{self, Fault, Form, json};
+use crate::releases::Change;
 use crate::tree::{Layer, Tree};
 use crate::words::is_variable_name;
 
@@ -39,6 +40,15 @@ impl Compiler {
         self.seen.has_unknown_reader = true;
         if !self.has_ansible() {
             self.refuse(at, crate::needs_ansible(what));
+        }
+    }
+
+    /// Refuses what the installed ansible-core is too old for.
+    pub(super) fn require_release(&mut self, at: Position, what: &str, change: Change) {
+        let setup = &self.world.setup;
+        if let Some(about) = setup.ansible.as_ref().filter(|_| setup.predates(change)) {
+            let (needed, version) = (change.release(), &about.version);
+            self.refuse(at, format!("{what} needs ansible-core {needed} or later, and this is {version}"));
         }
     }
 
@@ -130,6 +140,7 @@ impl Compiler {
                 || parsed.names.iter().any(|name| &**name == "vars")
         });
         self.seen.reads_failed_result |= text.contains("ansible_failed_result");
+        self.seen.names_own_results |= text.contains(crate::evaluate::OWN_RESULTS);
         parsed.err().filter(|_| !self.has_ansible())
     }
 
@@ -147,9 +158,16 @@ impl Compiler {
         node.to_variable().into()
     }
 
-    /// `vars` may also be a list of mappings.
+    /// `vars` could once be a list of mappings.
     pub(super) fn variables(&mut self, node: &Node) -> Layer {
         let mut layer = Layer::new();
+        if node.as_list().is_some() && self.world.setup.has(Change::VarsAreOneMapping) {
+            let since = Change::VarsAreOneMapping.release();
+            self.refuse(
+                node.at,
+                format!("`vars` must be a mapping, and no list, from ansible-core {since} on"),
+            );
+        }
         for mapping in node.one_or_more() {
             for entry in self.entries(mapping, "a mapping of variables") {
                 self.check_name(&entry.key, |this, message| this.placed(SourceError::at(entry.at, message)));

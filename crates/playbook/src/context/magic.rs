@@ -31,7 +31,8 @@ pub(super) const IMPLIED: [(&str, &[&str]); 7] = [
 /// The facts that Ansible gathers and drover's own `setup` does not, but for those of each network interface.
 const OTHER_FACTS: &str = "apparmor bios_date bios_vendor bios_version board_asset_tag board_name \
     board_serial board_vendor board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version \
-    cmdline device_links devices distribution_file_parsed distribution_file_path distribution_file_variety \
+    cmdline device_links devices distribution_cpe_name \
+    distribution_file_parsed distribution_file_path distribution_file_variety \
     distribution_minor_version dns effective_group_id effective_user_id fibre_channel_wwn fips flags \
     form_factor hostnqn is_chroot iscsi_iqn kernel_version loadavg local locally_reachable_ips lsb lvm \
     memfree_mb memory_mb mounts proc_cmdline processor processor_cores processor_count processor_nproc \
@@ -169,6 +170,7 @@ impl Context {
             play: self.view.play,
             is_bare: true,
             unknowable: self.view.unknowable.clone(),
+            keeps_marks: self.view.keeps_marks,
             ..View::default()
         };
         (name == LOCALHOST || self.world.variables.inventory.lists(name))

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
+use drover_inventory::tagged;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
@@ -61,6 +62,8 @@ pub(crate) struct View {
     pub(crate) files: Vec<(usize, SharedLayer)>,
     /// Tasks will set these, so what depends on them cannot be worked out now.
     pub(crate) unknowable: Option<Arc<HashSet<String>>>,
+    /// Its values become variables, so text from Vault keeps that mark.
+    pub(crate) keeps_marks: bool,
     /// Finds the files that a template uses.
     pub(crate) templates: Option<Arc<TemplateFinder>>,
 }
@@ -134,6 +137,15 @@ impl Context {
         self.with(|view| (view.host, view.delegate, view.fresh) = (Some(delegate), None, None))
     }
 
+    /// Without what the task itself has set.
+    pub(crate) fn of_play_and_host(&self) -> Self {
+        self.with(|view| view.fresh = None)
+    }
+
+    pub(crate) fn keeping_marks(&self) -> Self {
+        self.with(|view| view.keeps_marks = true)
+    }
+
     pub(crate) fn with_local(&self, name: &str, value: Value) -> Self {
         self.with(|view| view.locals.push((name.to_owned(), value)))
     }
@@ -157,9 +169,10 @@ impl Context {
 
     /// None for `omit`.
     pub(crate) fn value(&self, tree: &Tree) -> jinja::Result<Option<Json>> {
-        self.or_from_helper(self.resolve(tree).and_then(|value| value.to_json()), "template", || {
-            self.written(tree)
-        })
+        let own = self.resolve(tree).and_then(|value| value.to_json());
+        let mut found = self.or_from_helper(own, "template", || self.written(tree))?;
+        found.iter_mut().filter(|_| !self.view.keeps_marks).for_each(tagged::remove_marks);
+        Ok(found)
     }
 
     /// `omit` comes out as null.
@@ -223,7 +236,7 @@ impl Context {
     }
 
     pub(crate) fn written(&self, tree: &Tree) -> Json {
-        tree.written(&|path| drover_inventory::tagged::harmless(self.world.project.absolute(path).into()))
+        tree.written(&|path| tagged::harmless(self.world.project.absolute(path).into()))
     }
 
     /// Whether the helper has the last word on what has failed this way.
@@ -284,6 +297,8 @@ impl Context {
             Tree::Template(text) => return self.evaluate(Form::Inline, text),
             Tree::Path(path) => return Ok(self.world.project.absolute(path).into()),
             Tree::Sealed(_) => return Err(Fault::Final(format!("a value {}", vault::NO_PASSWORD))),
+            Tree::Opened(marked) if self.view.keeps_marks => return Ok(Value::from(&**marked)),
+            Tree::Opened(_) => return Ok(Value::from(&tree.literal().unwrap_or_default())),
             Tree::List(items) => {
                 items.iter().map(|item| self.resolve(item)).collect::<jinja::Result<Value>>()?
             }

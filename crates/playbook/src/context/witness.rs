@@ -193,4 +193,16 @@ impl Witness for Testimony {
     fn secret(&mut self, text: &str) {
         self.context.world.project.note_opened(text);
     }
+
+    fn declared(&mut self, secrets: Vec<String>) {
+        (&*self.context.world.project).declared(secrets);
+    }
+
+    fn secrets_in(&mut self, text: &str, only_planned: bool) -> Vec<String> {
+        let world = &self.context.world;
+        match world.plan().filter(|_| only_planned) {
+            Some(plan) => crate::project::secrets_in(&plan.secrets(), text),
+            None => crate::project::secrets_in(&world.project.secrets(), text),
+        }
+    }
 }

@@ -16,6 +16,7 @@ use crate::actions::{self, Local, Mismatch, OwnAction, RAW_ARGUMENTS, Raw};
 use crate::compile::{Resolved, resolve};
 use crate::jinja::Fault;
 use crate::project::Cache;
+use crate::releases::Change;
 use crate::source::Route;
 
 /// The actions that templates have named.
@@ -88,6 +89,7 @@ impl Evaluation<'_> {
             // Before the arguments, so that no lookup among them runs twice.
             self.wait_for_room()?;
         }
+        self.delegate()?;
         let (arguments, spec) = (self.settled_arguments(&action)?, self.spec(&action));
         let Some(spec) = spec else { return self.through_ansible(&action, arguments) };
         let own = OwnAction::find(spec.name);
@@ -177,6 +179,9 @@ impl Evaluation<'_> {
         }
         let result = match spec.name {
             "reboot" => json!({"changed": true, "elapsed": 0, "rebooted": true}),
+            "raw" if self.world.setup.follows(Change::SkipsHaveMessages) => {
+                json!({"skipped": true, "msg": "Task `raw` did not execute due to check_mode"})
+            }
             "raw" | "wait_for" => json!({"skipped": true}),
             "command" | "shell" | "script"
                 if !arguments.contains_key("creates") && !arguments.contains_key("removes") =>

@@ -12,6 +12,7 @@ use crate::actions::Raw;
 use crate::compile::{self, Items, Request, Variance};
 use crate::jinja::json::shown;
 use crate::project::Cache;
+use crate::releases::Change;
 
 /// The parts that have been compiled, until the playbook has them.
 pub(super) type Known = Cache<(StepIx, String), Result<Arc<Growth>, Variance>>;
@@ -19,7 +20,10 @@ pub(super) type Known = Cache<(StepIx, String), Result<Arc<Growth>, Variance>>;
 impl Evaluation<'_> {
     pub(super) fn include(&self, arguments: &Arguments) -> Result<Move, String> {
         let target = arguments.get("file").or(arguments.get("name")).map(shown).unwrap_or_default();
-        let mut raw = Raw::default().with("include", target.as_str()).with("include_args", json!({}));
+        let mut raw = Raw::default();
+        if !self.world.setup.follows(Change::UniformResults) {
+            raw = raw.with("include", target.as_str()).with("include_args", json!({}));
+        }
         let (overridden, mut variables): (Map<_, _>, Map<_, _>) = self
             .scene
             .outer_variables()

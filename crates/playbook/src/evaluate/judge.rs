@@ -13,6 +13,7 @@ use super::{diff, memory};
 use crate::actions::Raw;
 use crate::jinja::json::{self, shown};
 use crate::jinja::python::json_text;
+use crate::releases::Change;
 use crate::{cast, connection};
 
 const DEFAULT_RETRIES: u32 = 3;
@@ -20,6 +21,9 @@ const DEFAULT_DELAY: Duration = Duration::from_secs(5);
 const MAX_LABEL_BYTES: usize = 200;
 const MAX_FAILURE_BYTES: usize = 2_000;
 const MAX_DETAIL_BYTES: usize = 64 << 10;
+/// Those of drover's own actions for which Ansible runs no module.
+const WITHOUT_A_MODULE: [&str; 3] = ["raw", "reboot", "script"];
+const NO_TRACEBACK: &str = "(traceback unavailable)";
 const HIDDEN: &str = "hidden by no_log";
 
 impl Evaluation<'_> {
@@ -77,13 +81,39 @@ impl Evaluation<'_> {
                 json!(["there is no diff, because that needs ansible-core, and Python on the host"]),
             );
         }
+        if !is_native || !WITHOUT_A_MODULE.contains(&self.definition.action.as_str()) {
+            self.as_from_a_module(&mut raw);
+        }
         self.take_facts(&mut raw);
         if self.world.setup.simulated { Judgement::Done(self.conclude(raw)) } else { self.judge(raw) }
     }
 
-    /// A host has no say in how it is reached, or in what runs its modules.
+    /// What ansible-core does to every result that a module has printed.
+    fn as_from_a_module(&self, raw: &mut Raw) {
+        let (setup, value) = (&self.world.setup, &mut raw.result.value);
+        if let Some(results) = value.get("results").filter(|results| !results.is_array()).cloned() {
+            value.insert("ansible_module_results".to_owned(), results);
+            value.retain(|key, _| key != "results" || setup.follows(Change::UniformResults));
+        }
+        if setup.follows(Change::ParsedIsShown) {
+            value.insert("ansible_parsed".to_owned(), (!value.contains_key("module_stdout")).into());
+        }
+        if setup.follows(Change::UniformResults) {
+            for key in ["changed", "failed", "skipped"] {
+                let truth = raw.is(key);
+                raw.result.value.entry(key).and_modify(|json| *json = truth.into());
+            }
+        }
+    }
+
     pub(super) fn take_facts(&self, raw: &mut Raw) {
-        let Some(Json::Object(facts)) = raw.result.value.get("ansible_facts") else { return };
+        if let Some(Json::Object(facts)) = raw.result.value.get("ansible_facts") {
+            raw.result.facts = self.allowed_facts(facts);
+        }
+    }
+
+    /// A host has no say in how it is reached, or in what runs its modules.
+    pub(super) fn allowed_facts(&self, facts: &Map<String, Json>) -> Map<String, Json> {
         let is_for_host = self.delegate().is_ok_and(|delegate| delegate.is_none())
             || self.flag("delegate_facts") == Ok(true);
         let is_allowed = |name: &str| match name.strip_prefix("ansible_") {
@@ -96,11 +126,11 @@ impl Evaluation<'_> {
             }
             None => is_for_host || !name.starts_with("discovered_interpreter_"),
         };
-        raw.result.facts = facts
+        facts
             .iter()
             .filter(|(name, _)| is_allowed(name))
             .map(|(name, fact)| (name.clone(), fact.clone()))
-            .collect();
+            .collect()
     }
 
     pub(super) fn judge(&self, mut raw: Raw) -> Judgement {
@@ -119,6 +149,9 @@ impl Evaluation<'_> {
         raw.set_default("failed", false);
         let written =
             self.read("retries", definition.retries.as_slice(), (json::integer, "a whole number"))?;
+        let written = written.filter(|_| {
+            !definition.until.is_empty() || self.world.setup.follows(Change::RetriesWithoutUntil)
+        });
         let by_default = if definition.until.is_empty() { 0 } else { DEFAULT_RETRIES };
         let allowed = written.map_or(by_default, |retries| retries.clamp(0, u32::MAX.into()) as u32);
         if allowed > 0 {
@@ -166,6 +199,9 @@ impl Evaluation<'_> {
                 .holds(&definition.changed_when, raw)
                 .inspect_err(|problem| raw.set("changed_when_result", problem.as_str()))?;
             raw.set("changed", changed);
+            if self.world.setup.follows(Change::UniformResults) {
+                raw.set("changed_when_result", changed);
+            }
         }
         if !definition.failed_when.is_empty() {
             let had_failed = raw.is("failed");
@@ -178,12 +214,10 @@ impl Evaluation<'_> {
                 (false, true) => raw.result.message = Some("its `failed_when` holds".to_owned()),
                 (true, false) => {
                     raw.result.message = None;
-                    let exception = raw
-                        .result
-                        .value
-                        .shift_remove("exception")
-                        .unwrap_or_else(|| "(traceback unavailable)".into());
-                    raw.set("failed_when_suppressed_exception", exception);
+                    if self.world.setup.follows(Change::TaggedValues) {
+                        let exception = raw.result.value.shift_remove("exception");
+                        raw.set("failed_when_suppressed_exception", exception.unwrap_or(NO_TRACEBACK.into()));
+                    }
                 }
                 _ => {}
             }
@@ -196,15 +230,10 @@ impl Evaluation<'_> {
         if let Err(problem) = self.describe_item(&mut raw).and_then(|()| self.draw_consequences(&mut raw)) {
             raw.fail(problem);
         }
-        let status = self.status(&raw).unwrap_or_else(|problem| {
-            raw.fail(problem);
-            Status::Failed
-        });
-        if raw.is("failed") || raw.has_given_up {
-            raw.set("failed", true);
-            raw.set_default("exception", "(traceback unavailable)");
-        } else if !raw.is("skipped") && !raw.is("unreachable") {
-            raw.set_default("failed", false);
+        let mut status = self.complete(&mut raw);
+        let (registered, has_failed) = self.projected(&mut raw);
+        if has_failed {
+            status = self.complete(&mut raw);
         }
         let mut result = TaskResult { status, changed: raw.is("changed"), ..raw.result };
         result.is_quiet |= self.definition.action == "meta" && status <= Status::Ok;
@@ -213,6 +242,9 @@ impl Evaluation<'_> {
             (result.variables, result.facts, result.lessons, result.calls, result.notify) =
                 Default::default();
             result.message = result.message.take().map(|message| self.shortened(message, MAX_FAILURE_BYTES));
+        }
+        if !registered.is_empty() {
+            result.lessons_mut().registered.extend(registered);
         }
         if self.is_secret() {
             result
@@ -228,6 +260,28 @@ impl Evaluation<'_> {
             result.value = Map::new();
         }
         Box::new(result)
+    }
+
+    /// Adds the keys that every result of its status has.
+    fn complete(&self, raw: &mut Raw) -> Status {
+        let status = self.status(raw).unwrap_or_else(|problem| {
+            raw.fail(problem);
+            Status::Failed
+        });
+        let setup = &self.world.setup;
+        if raw.is("failed") || raw.has_given_up {
+            raw.set("failed", true);
+            if setup.follows(Change::TaggedValues) {
+                raw.set_default("exception", NO_TRACEBACK);
+                raw.result.message.clone().into_iter().for_each(|message| raw.set_default("msg", message));
+            }
+        } else if setup.follows(Change::UniformResults) || !raw.is("skipped") && !raw.is("unreachable") {
+            raw.set_default("failed", false);
+        }
+        if !setup.follows(Change::FalseCondition) {
+            raw.result.value.shift_remove("false_condition");
+        }
+        status
     }
 
     /// A secret is masked before the cut, which would leave a part of it that no mask finds.
@@ -316,6 +370,9 @@ impl Evaluation<'_> {
             Some(self.shortened(shown(label.as_ref().unwrap_or(&items[index])), MAX_LABEL_BYTES));
         raw.result.ends_loop =
             !repeat.break_when.is_empty() && self.with_result(raw).first_false(&repeat.break_when)?.is_none();
+        if !repeat.break_when.is_empty() && self.world.setup.follows(Change::UniformResults) {
+            raw.set("break_when_result", raw.result.ends_loop);
+        }
         if index + 1 < items.len() && !raw.result.ends_loop && !self.world.setup.simulated {
             raw.result.rest = raw
                 .result

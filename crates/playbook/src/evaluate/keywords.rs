@@ -9,6 +9,7 @@ use serde_json::{Map, Value as Json};
 use super::task::Evaluation;
 use crate::context::Context;
 use crate::jinja::{Value, is_template, json, python};
+use crate::releases::Change;
 use crate::tree::Tree;
 
 pub(super) type Arguments = Map<String, Json>;
@@ -86,10 +87,18 @@ impl Evaluation<'_> {
             {
                 return Ok(Some(delegate));
             }
-            Ok(self
-                .keyword("delegate_to", TEXT)?
-                .filter(|name| !name.is_empty())
-                .map(|name| self.world.canonical(&name).into()))
+            let name = self.keyword("delegate_to", TEXT)?;
+            if name.as_deref() == Some("") {
+                let written =
+                    self.definition.settings.keywords.get("delegate_to").and_then(|trees| trees.last());
+                let is_plain = written.and_then(Tree::literal).is_some();
+                let change =
+                    if is_plain { Change::NoEmptyDelegate } else { Change::NoEmptyTemplatedDelegate };
+                if self.world.setup.follows(change) {
+                    return Err("`delegate_to` is empty; use `omit` for no delegate".to_owned());
+                }
+            }
+            Ok(name.filter(|name| !name.is_empty()).map(|name| self.world.canonical(&name).into()))
         };
         self.delegate.get_or_init(find).clone()
     }
@@ -126,6 +135,8 @@ impl Evaluation<'_> {
     pub(super) fn arguments(&self, action: &str) -> Result<Arguments, String> {
         let mut arguments = self.defaults(action)?;
         arguments.extend(self.merged("args", self.definition.more_arguments.iter())?);
+        let sets_variables = matches!(action, "set_fact" | "add_host");
+        let context = if sets_variables { &self.context.keeping_marks() } else { &self.context };
         // Only one of an assertion's messages is used, and the other need not be defined.
         for (name, tree) in self
             .definition
@@ -133,7 +144,7 @@ impl Evaluation<'_> {
             .iter()
             .filter(|(name, _)| self.definition.that.is_empty() || !name.ends_with("msg"))
         {
-            let json = self.context.value(tree).map_err(|fault| format!("in `{name}`: {fault}"))?;
+            let json = context.value(tree).map_err(|fault| format!("in `{name}`: {fault}"))?;
             let name = if is_template(name) && action == "set_fact" {
                 self.context.text(&Json::from(name.as_str()).into())?
             } else {

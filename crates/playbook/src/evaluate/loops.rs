@@ -11,10 +11,11 @@ use crate::tree::Tree;
 impl Evaluation<'_> {
     pub(super) fn items(&self) -> jinja::Result<Vec<Json>> {
         let Some(repeat) = &self.definition.repeat else { return Ok(Vec::new()) };
+        let context = self.context.keeping_marks();
         let own = match repeat.lookup.as_deref() {
-            None => return list(self.context.value(&repeat.items)?.unwrap_or_default()),
+            None => return list(context.value(&repeat.items)?.unwrap_or_default()),
             Some(lookup @ ("list" | "items" | "dict")) if !self.world.project.has_lookup(lookup) => {
-                look_up(lookup, self.context.value(&repeat.items)?.unwrap_or_default())
+                look_up(lookup, context.value(&repeat.items)?.unwrap_or_default())
             }
             Some(other) => jinja::foreign(format!("`with_{other}`")),
         };

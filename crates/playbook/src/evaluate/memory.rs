@@ -9,6 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use crate::actions;
 use crate::jinja::Value;
 use crate::jinja::value::{self, Entries};
+use crate::releases::Change;
 use crate::source::{Definition, Setup};
 use crate::tree::{self, Stamped};
 use crate::world::{Memory, World};
@@ -28,6 +29,9 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
             if registered.is_some() || has_news(result) {
                 note_for_the_task(world.of_loop_mut(node), result, registered);
             }
+            if definition.reads_own_results {
+                world.of_loop_mut(node).results.push_back_mut(Arc::new(result.clone()));
+            }
         }
         News::Result { node, audience, definition, result, items } => {
             let definition = Arc::clone(&world.definitions[definition]);
@@ -45,6 +49,7 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
             if let Some(name) = &definition.register {
                 set(world, audience, name, value(world));
             }
+            project(world, &definition, audience, items.and_then(<[_]>::last).map_or(result, Arc::as_ref));
             if result.status == Status::Rescued {
                 let arguments = Json::from_iter(
                     definition.arguments.iter().map(|(name, tree)| (name, Json::from(tree.clone()))),
@@ -69,6 +74,28 @@ fn set(world: &mut World, nodes: &[NodeIx], name: &str, value: Value) {
         let host = world.name(node).to_owned();
         world.memory_mut(&host).variables.insert_mut(name.to_owned(), value.clone());
     }
+}
+
+/// Sets what the expressions of `register` came to in the task's `last` result, whatever its status is.
+fn project(world: &mut World, definition: &Definition, nodes: &[NodeIx], last: &TaskResult) {
+    for name in definition.projections.keys() {
+        if let Some(json) = last.lessons.as_ref().and_then(|lessons| lessons.registered.get(name)) {
+            set(world, nodes, name, json.into());
+            continue;
+        }
+        let failure = format!("{{{{ undef('the expression for {name} in register has failed') }}}}");
+        let undefined = tree::Layer::from([(name.clone(), tree::Tree::Template(failure.into()))]);
+        for &node in nodes {
+            let host = world.name(node).to_owned();
+            override_with(world.memory_mut(&host), &undefined);
+        }
+    }
+}
+
+/// Puts templates in the place of what the run has set under their names.
+pub(super) fn override_with(memory: &mut Memory, templates: &tree::Layer) {
+    templates.keys().for_each(|name| _ = memory.variables.remove_mut(name));
+    add_included(memory, templates);
 }
 
 pub(super) fn add_facts(memory: &mut Memory, facts: &Map<String, Json>) {
@@ -108,6 +135,7 @@ pub(super) fn note_for_the_task(
 ) {
     memory.set(variables_of(result).chain(registered));
     if let Some(lessons) = &result.lessons {
+        memory.set(lessons.registered.iter().map(|(name, json)| (name.clone(), Value::from(json).into())));
         add_included(memory, &tree::layer(&lessons.included));
         lessons.inventory.iter().for_each(|change| note_addition(memory, change));
     }
@@ -156,10 +184,11 @@ fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result
             memory.resets = Some(memory.resets.unwrap_or(0) + 1);
         }
     }
+    lessons.registered.iter().for_each(|(name, json)| set(world, nodes, name, json.into()));
 }
 
 /// A task's result as expressions see it. It also has each stream as a list of lines.
-fn result_value(world: &World, definition: &Definition, result: &TaskResult) -> Value {
+pub(super) fn result_value(world: &World, definition: &Definition, result: &TaskResult) -> Value {
     let lacks = actions::find(&world.project.actions, &definition.action)
         .filter(|_| result.is_partial)
         .map_or(&[][..], |spec| spec.lacks);
@@ -182,7 +211,7 @@ fn result_value(world: &World, definition: &Definition, result: &TaskResult) -> 
     Value::Map(Arc::new(value::Map { entries, lacks: lacks.to_vec() }))
 }
 
-fn loop_value(
+pub(super) fn loop_value(
     world: &World,
     definition: &Definition,
     result: &TaskResult,
@@ -195,15 +224,16 @@ fn loop_value(
         Status::Ok => ("msg", "All items completed"),
         _ => ("msg", "One or more items failed"),
     };
-    let always = [
-        ("results", items.iter().map(|item| result_value(world, definition, item)).collect()),
-        ("changed", Value::from(result.changed)),
-        ("skipped", Value::from(result.status == Status::Skipped)),
-        (message.0, Value::from(message.1)),
+    let (is_uniform, is_skipped) =
+        (world.setup.follows(Change::UniformResults), result.status == Status::Skipped);
+    let entries = [
+        ("results", Some(items.iter().map(|item| result_value(world, definition, item)).collect())),
+        ("changed", Some(Value::from(result.changed))),
+        ("skipped", (is_skipped || !is_uniform).then(|| is_skipped.into())),
+        (message.0, Some(Value::from(message.1))),
+        ("skip_reason", (is_uniform && items.is_empty()).then(|| message.1.into())),
+        ("failed", (is_uniform || any("failed")).then(|| any("failed").into())),
+        ("unreachable", any("unreachable").then(|| true.into())),
     ];
-    Value::map(
-        always.into_iter().chain(
-            ["failed", "unreachable"].into_iter().filter(|key| any(*key)).map(|key| (key, true.into())),
-        ),
-    )
+    Value::map(entries.into_iter().filter_map(|(key, value)| Some((key, value?))))
 }

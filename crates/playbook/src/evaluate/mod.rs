@@ -16,6 +16,7 @@ mod memory;
 mod module;
 mod parcels;
 mod plugin;
+mod projections;
 mod task;
 mod templates;
 
@@ -28,6 +29,7 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::files::{find_vars_file, places_for};
 pub(crate) use self::memory::caches_facts;
+pub(crate) use self::projections::OWN_RESULTS;
 use self::task::Evaluation;
 use crate::cast;
 use crate::context::{Context, Leave, View};

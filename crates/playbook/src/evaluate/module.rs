@@ -13,7 +13,8 @@ use super::keywords::Arguments;
 use super::launch::long_content;
 use super::task::Evaluation;
 use crate::compile::Resolved;
-use crate::project::Cache;
+use crate::project::{Cache, secrets_in};
+use crate::releases::Change;
 use crate::source::Route;
 
 /// None for an action that needs a plugin.
@@ -48,13 +49,16 @@ impl Evaluation<'_> {
                 .chain(built.arguments.clone())
                 .chain(own.map(|(name, json): (&str, Json)| (name.to_owned(), json))),
         );
-        call.insert(
-            "content".to_owned(),
-            text::to_json_escapes(json!({"ANSIBLE_MODULE_ARGS": untagged(all)}).to_string()).into(),
-        );
+        let mut input = json!({"ANSIBLE_MODULE_ARGS": untagged(all)});
+        let declares_secrets = self.world.setup.has(Change::DeclaredSecrets);
+        if declares_secrets {
+            // The module keeps them out of its node's log.
+            input["secrets"] = secrets_in(&self.world.project.secrets(), &input.to_string()).into();
+        }
+        call.insert("content".to_owned(), text::to_json_escapes(input.to_string()).into());
         let file = long_content(&mut call);
         let parameters = json!({
-            "args": call, "file": file, "code": built.code,
+            "args": call, "file": file, "code": built.code, "declares_secrets": declares_secrets,
             "environment": self.environment(action.name == "setup")?,
         });
         self.attempt(MODULE_ACTION, parameters, file.into_iter().chain([built.code.clone()]).collect())
@@ -111,7 +115,8 @@ impl Evaluation<'_> {
             .map(str::to_owned)
             .or_else(own)
             .or_else(|| about?.interpreter.clone());
-        Ok(named.filter(|name| !name.is_empty() && !name.starts_with("auto")))
+        let is_gone = |name: &str| name.contains("legacy") && self.world.setup.has(Change::FewerFallbacks);
+        Ok(named.filter(|name| !name.is_empty() && (!name.starts_with("auto") || is_gone(name))))
     }
 
     /// As a word for the shell.

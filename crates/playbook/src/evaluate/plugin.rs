@@ -11,6 +11,7 @@ use drover_helper::{Conversation, Step, Utterance};
 use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION};
 use drover_model::{Blob, Connection, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict};
 use parking_lot::Mutex;
+use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -23,6 +24,7 @@ use crate::actions::Raw;
 use crate::compile::Resolved;
 use crate::connection::Way;
 use crate::context::Testimony;
+use crate::releases::Change;
 
 /// A plugin that polls must not fill the journal.
 const MAX_STEPS: usize = 100_000;
@@ -30,6 +32,8 @@ const MAX_STEPS: usize = 100_000;
 const WAITER: &str = "wait_for_connection";
 /// Marks the result of a plugin that has raised an error. No condition is applied to that, and it is not retried.
 const RAISED: &str = "_drover_raised";
+/// The key of a result that has the plugin's [`Variables`].
+const VARIABLES: &str = "_drover_variables";
 const LOST: &str = "its plugin was interrupted, and cannot go on without the risk of repeating a step";
 
 /// The plugin that each host is running.
@@ -47,6 +51,17 @@ struct Talk {
     heard: usize,
     pending: Option<Launch>,
     _room: Option<OwnedSemaphorePermit>,
+}
+
+/// Those that a plugin sets beside its result, by their ranks.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variables {
+    /// In place of the result's `ansible_facts`.
+    facts: Option<Arguments>,
+    included: Arguments,
+    set: Arguments,
+    registered: Arguments,
 }
 
 impl Talks {
@@ -143,6 +158,7 @@ impl Evaluation<'_> {
             "key_file": ssh.and_then(|ssh| ssh.private_key_file.as_ref()),
             "password": ssh.and_then(|ssh| ssh.password.as_ref()),
             "run_as": way.target.run_as, "become_method": escalation.method, "become_password": escalation.password,
+            "become_exe": escalation.program, "become_flags": escalation.flags,
         });
         let others = settings
             .module_defaults
@@ -239,6 +255,7 @@ impl Evaluation<'_> {
         let parameters = json!({
             "args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed,
             "is_point_of_no_return": is_point_of_no_return,
+            "declares_secrets": code.is_some() && self.world.setup.has(Change::DeclaredSecrets),
         });
         let blobs = file.map(|file| file.blob).into_iter().chain(code).collect();
         if here {
@@ -258,34 +275,33 @@ impl Evaluation<'_> {
             return stand_in;
         }
         let has_raised = result.shift_remove(RAISED).is_some();
+        let variables = result.shift_remove(VARIABLES).and_then(|json| serde_json::from_value(json).ok());
+        let Variables { facts, included, set, registered } = variables.unwrap_or_default();
         let mut raw = Raw::returned(result);
         if has_raised || raw.is("unreachable") {
             return self.done(raw);
-        } else if self.definition.action != "include_vars" {
-            self.take_facts(&mut raw);
-        } else if let Some(Json::Object(variables)) = raw.result.value.get_mut("ansible_facts") {
-            let variables = std::mem::replace(
-                variables,
-                drover_inventory::tagged::untagged(variables.clone().into())
-                    .as_object()
-                    .cloned()
-                    .unwrap_or_default(),
-            );
-            raw.result.lessons_mut().included = variables;
+        }
+        match facts {
+            Some(facts) => raw.result.facts = self.allowed_facts(&facts),
+            None => self.take_facts(&mut raw),
+        }
+        raw.result.variables = set;
+        if !included.is_empty() || !registered.is_empty() {
+            let lessons = raw.result.lessons_mut();
+            (lessons.included, lessons.registered) = (included, registered);
         }
         Move::Judged(self.judge(raw))
     }
 }
 
-/// Another daemon may have the project in another folder.
+/// Another daemon may have the project in another folder, and another drover packs a module's code otherwise. The
+/// arguments name the module.
 fn is_same_step(asked: &Launch, done: &Exchange) -> bool {
     let (asked, done) = (asked.action.parameters.get(), done.action.parameters.get());
     asked == done
         || serde_json::from_str::<Json>(asked).ok().zip(serde_json::from_str::<Json>(done).ok()).is_some_and(
             |(asked, done)| {
-                ["/args", "/file/digest", "/code"]
-                    .iter()
-                    .all(|part| asked.pointer(part) == done.pointer(part))
+                ["/args", "/file/digest"].iter().all(|part| asked.pointer(part) == done.pointer(part))
             },
         )
 }

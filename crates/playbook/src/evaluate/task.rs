@@ -67,6 +67,7 @@ impl<'a> Evaluation<'a> {
             lacks_room,
         };
         evaluation.flaw = evaluation.choose_vars_files().and_then(|()| evaluation.enter_item()).err();
+        evaluation.context = evaluation.with_own_results(evaluation.context.clone(), None, false);
         // Before the loop, a delegate may depend on the item. A mistake in it shows when the task runs.
         let is_known = scene.items.is_some() || evaluation.definition.repeat.is_none();
         if is_known
@@ -92,10 +93,13 @@ impl<'a> Evaluation<'a> {
         match (need, &self.flaw) {
             (Need::Items | Need::Admission | Need::Cast, Some(flaw)) => Answer::Refused(failed(flaw.clone())),
             (_, Some(flaw)) => Answer::Move(Move::Judged(Judgement::Done(failed(flaw.clone())))),
-            (Need::Items, _) => self.items().map_or_else(
-                |fault| Answer::Refused(self.conclude(self.without_items(fault))),
-                Answer::Items,
-            ),
+            (Need::Items, _) => match self.items() {
+                Ok(items) if items.is_empty() && !self.definition.projections.is_empty() => {
+                    Answer::Refused(self.conclude(self.of_empty_loop()))
+                }
+                Ok(items) => Answer::Items(items),
+                Err(fault) => Answer::Refused(self.conclude(self.without_items(fault))),
+            },
             (Need::Admission | Need::Cast, _) => {
                 self.admit().map_or_else(|raw| Answer::Refused(self.conclude(*raw)), |()| Answer::Admitted)
             }
@@ -141,12 +145,16 @@ impl<'a> Evaluation<'a> {
 
     /// Whether an expression may read the task's result.
     pub(super) fn is_captured(&self) -> bool {
-        self.definition.register.is_some()
+        self.definition.keeps_result()
             || self.definition.is_under_rescue && self.interpreter.shared.reads_failed_result
     }
 
     /// The context in which the task's own result is registered already, and the facts that it sets hold.
     pub(super) fn with_result(&self, raw: &Raw) -> Context {
+        self.with_own_results(self.with_registered(raw), Some(&raw.result), false)
+    }
+
+    pub(super) fn with_registered(&self, raw: &Raw) -> Context {
         let registered = memory::registered(self.world, self.definition, &raw.result);
         self.context.with(|view| {
             memory::note_for_the_task(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_inventory::tagged::{self, DATE};
+use drover_inventory::tagged::{self, DATE, OPENED};
 use serde_json::Value as Json;
 
 use super::value::{SeqKind, Value};
@@ -26,6 +26,7 @@ impl From<&Json> for Value {
             Json::Array(items) => items.iter().collect(),
             Json::Object(entries) => match tagged::tag_of(json) {
                 Some((DATE, moment)) => opaque(moment.replace('T', " ")),
+                Some((OPENED, text)) => opaque(text.to_owned()),
                 _ => Self::map(entries.iter().map(|(key, item)| (key.as_str(), item.into()))),
             },
         }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use drover_inventory::tagged::{OPENED, tag_of};
+
 use super::render::Renderer;
 use super::syntax::{Expression, Statement, Template};
 use super::value::SeqKind;
@@ -39,6 +41,7 @@ impl Template {
         let text = match &value {
             Value::Text(text) => &**text,
             Value::Opaque(markup) if markup.1.is_string() => &markup.0,
+            Value::Opaque(marked) if matches!(tag_of(&marked.1), Some((OPENED, _))) => &marked.0,
             _ => return value,
         };
         match self.final_newlines.saturating_sub(text.len() - text.trim_end_matches('\n').len()) {

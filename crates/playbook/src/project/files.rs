@@ -9,6 +9,7 @@ use drover_inventory::{FileKind, Files, SourceError};
 use drover_model::{Secret, text};
 
 use super::{Project, tidy};
+use crate::releases::Change;
 use crate::vault;
 
 /// Of a longer file from Vault nothing is masked. Its diffs are never shown.
@@ -59,7 +60,9 @@ impl Project {
                 Kind::Map(entries) => unread.extend(entries.iter().map(|entry| &entry.value)),
                 Kind::List(items) => unread.extend(items.iter()),
                 Kind::Text(text) if is_template(text) => {}
-                Kind::Text(text) | Kind::Tagged(_, text) => values.push(Secret(text.to_string())),
+                Kind::Text(text) | Kind::Tagged(_, text) | Kind::Opened(text, _) => {
+                    values.push(Secret(text.to_string()))
+                }
                 Kind::Number(number) => values.push(Secret(number.to_string())),
                 Kind::Null | Kind::Bool(_) => {}
             }
@@ -93,7 +96,12 @@ impl Project {
             return kind.clone();
         };
         self.note_secrets([Secret(opened.clone())]);
-        Kind::harmless(&opened)
+        // Only ansible-core's filters and tests can tell that it is from Vault.
+        let release = self.helper.as_ref().and_then(|helper| helper.known()?.release());
+        match release >= Some(Change::TaggedValues.release()) {
+            true => Kind::Opened(opened.into(), sealed.clone()),
+            false => Kind::harmless(&opened),
+        }
     }
 }
 

@@ -199,6 +199,27 @@ impl Witness for &Project {
     fn secret(&mut self, text: &str) {
         self.note_opened(text);
     }
+
+    fn declared(&mut self, secrets: Vec<String>) {
+        self.note_secrets(secrets.into_iter().map(Secret::declared));
+    }
+
+    fn secrets_in(&mut self, text: &str, _only_planned: bool) -> Vec<String> {
+        secrets_in(&self.secrets(), text)
+    }
+}
+
+/// Those that drover masks, and that the text has as they are or within JSON, in a fixed order.
+pub(crate) fn secrets_in(secrets: &[Secret], text: &str) -> Vec<String> {
+    let is_there = |secret: &&str| {
+        let quoted = Json::from(*secret).to_string();
+        let inner = &quoted[1..quoted.len() - 1];
+        text.contains(secret)
+            || inner != *secret && text.contains(inner)
+            || !inner.is_ascii() && text.contains(&crate::jinja::python::in_ascii(inner))
+    };
+    let found = secrets.iter().filter_map(Secret::masked_text).map(str::trim).filter(is_there);
+    BTreeSet::from_iter(found).into_iter().map(str::to_owned).collect()
 }
 
 /// One spelling for a path, so that a file is known again.

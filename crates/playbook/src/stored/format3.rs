@@ -48,6 +48,10 @@ pub(crate) struct Definition {
     search_path: Vec<PathBuf>,
     settings: Settings,
     register: Option<String>,
+    #[serde(skip_serializing_if = "Layer::is_empty")]
+    projections: Layer,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    reads_own_results: bool,
     is_under_rescue: bool,
     is_implicit: bool,
     repeat: Option<Loop>,
@@ -72,6 +76,6 @@ read_and_write_as! {
     struct Definition as source::Definition {
         name, play, scope, action, route, arguments, more_arguments, search_path, settings, register,
         is_under_rescue, is_implicit, repeat, changed_when, failed_when, until, that, retries, delay, background,
-        poll, own_names, heritage
+        poll, own_names, heritage, projections, reads_own_results
     }
 }

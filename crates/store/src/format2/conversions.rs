@@ -6,6 +6,19 @@ use drover_model::{self as now, playbook, read_and_write_as, read_as};
 use super::*;
 
 read_as! {
+    enum PlaybookEvent as playbook::PlaybookEvent {
+        BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
+        Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
+        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
+        Concealed(secrets), Halted { reason, max_fail_passed }
+    }
+    struct TaskResult as playbook::TaskResult {
+        status, changed, label, message, value, variables, facts, calls, notify, lessons, remarks, is_partial,
+        is_quiet, ends_loop, left_stray, rest, pause
+    }
+    struct Lessons as playbook::Lessons {
+        included, delegate, inventory, departed, clears_facts, resets_connection; registered: Default::default()
+    }
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {
         submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back
@@ -86,19 +99,9 @@ read_and_write_as! {
     struct Command as now::Command { kind, actor, reason, hold }
     struct Boot as now::Boot { machine_id, boot_id, home }
     struct Outcome as now::Outcome {
-        verdict, exit_status, cause, may_be_alive, boot, data; output: String::new(), strays: Vec::new()
+        verdict, exit_status, cause, may_be_alive, boot, data; output: String::new(), strays: Vec::new(),
+        secrets: Vec::new()
     }
-    enum PlaybookEvent as playbook::PlaybookEvent {
-        BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
-        Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
-        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
-        Concealed(secrets), Halted { reason, max_fail_passed }
-    }
-    struct TaskResult as playbook::TaskResult {
-        status, changed, label, message, value, variables, facts, calls, notify, lessons, remarks, is_partial,
-        is_quiet, ends_loop, left_stray, rest, pause
-    }
-    struct Lessons as playbook::Lessons { included, delegate, inventory, departed, clears_facts, resets_connection }
     struct Remarks as playbook::Remarks { delegate, diff, detail, warnings }
     struct Call as playbook::Call { branch, variables, overridden }
     struct Growth as playbook::Growth { site, name, play, steps, handlers, definitions, source }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use drover_model::{self as now, HoldKind, NodeState, TaskStatus, read_and_write_as};
 use serde::{Deserialize, Serialize};
 
-use crate::format2::{Action, Boot, Command, Outcome, PlaybookEvent, Quorum, StopReason};
+use super::playbook_event::PlaybookEvent;
+use crate::format2::{Action, Boot, Command, Outcome, Quorum, StopReason};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -5,6 +5,7 @@
 
 mod event;
 mod plan;
+mod playbook_event;
 
 pub(crate) use event::Event;
 pub(crate) use plan::Plan;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, Argument, ArgumentKind};
-use drover_model::{Blob, Outcome, Parcel, text};
+use drover_model::{Blob, Mask, Outcome, Parcel, text};
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -45,6 +45,8 @@ pub(super) struct Call {
     /// Whether an expression may read the output, which then belongs in the result.
     pub(super) capture: bool,
     pub(super) no_log: bool,
+    /// What it prints may have secrets that only its end tells, so nobody may watch.
+    declares_secrets: bool,
     /// The archive of the module that it runs.
     code: Option<Blob>,
     /// Where it runs, if that folder exists.
@@ -74,6 +76,25 @@ pub(super) fn whole(run: &Execution<'_>, finished: Finished) -> Step<Finished> {
 }
 
 impl Call {
+    /// The outcome that `judge` finds for a script which may run a module, with the secrets that this has named.
+    pub(super) async fn run_module(
+        &self,
+        run: &Execution<'_>,
+        script: Script,
+        judge: impl FnOnce(Finished, &Mask) -> Outcome,
+    ) -> Step<Outcome> {
+        // What was cut off may have a part of a secret, or a whole one that it has not named yet.
+        let hidden = |outcome: Outcome| match self.declares_secrets {
+            true => Outcome { output: String::new(), ..outcome },
+            false => outcome,
+        };
+        let mut finished = run.script(script).await.map_err(hidden)?;
+        let secrets = super::secrets::take(&mut finished);
+        let outcome =
+            whole(run, finished).map_or_else(hidden, |finished| judge(finished, &Mask::new(&secrets)));
+        Ok(Outcome { secrets, ..outcome })
+    }
+
     /// A script that runs `command` with the call's content as its input, and its module's archive at hand.
     pub(super) fn with_code(&self, command: &str) -> Step<Script> {
         let mut script = Script { is_captured: true, ..self.keeping_secrets(Script::new(self.exports()?)) };
@@ -123,7 +144,7 @@ impl Call {
     }
 
     pub(super) fn keeping_secrets(&self, script: Script) -> Script {
-        Script { is_private: self.no_log, ..script }
+        Script { is_private: self.no_log || self.declares_secrets, ..script }
     }
 
     /// A fork, if that is the same as starting `python` on the call's module with this `environment`.

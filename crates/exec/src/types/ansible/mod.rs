@@ -9,6 +9,7 @@ mod files;
 mod module;
 mod reboot;
 mod scripted;
+mod secrets;
 mod step;
 mod system;
 mod words;

@@ -1,10 +1,10 @@
 //! Runs one of Ansible's own modules from its archive, and reads its result as Ansible does.
 
 use drover_model::playbook::{ActionSpec, MODULE_ACTION};
-use drover_model::{Outcome, Verdict, text};
+use drover_model::{Mask, Outcome, Verdict, text};
 use serde_json::{Value, json};
 
-use super::action::{Call, Data, NodeAction, changes, object, whole, with_data};
+use super::action::{Call, Data, NodeAction, changes, object, with_data};
 use crate::attempt::{Execution, Finished, Script, Step};
 use crate::sh::{quote, reporting};
 
@@ -22,8 +22,12 @@ pub(super) const MODULE: NodeAction = NodeAction {
 
 async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let starter = call.starter(call.text("interpreter").unwrap_or_default(), &call.environment, false);
-    let finished = whole(run, run.script(Script { starter, ..call.with_code(&launch(call))? }).await?)?;
-    let mut result = parse(&finished.stdout).unwrap_or_else(|| unparsed(call, &finished));
+    let script = Script { starter, ..call.with_code(&launch(call))? };
+    call.run_module(run, script, |finished, mask| judge(call, finished, mask)).await
+}
+
+fn judge(call: &Call, finished: Finished, mask: &Mask) -> Outcome {
+    let mut result = parse(&finished.stdout).unwrap_or_else(|| unparsed(call, &finished, mask));
     result.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
     let output = shown(&result);
     if let Some(Value::Object(facts)) = result.get_mut("ansible_facts") {
@@ -47,11 +51,18 @@ async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let outcome = Outcome {
         verdict: if has_failed { Verdict::Failed } else { Verdict::Passed },
         cause: has_failed
-            .then(|| text::tail(message.as_deref().unwrap_or("the module failed"), 20, 2000).to_owned()),
+            .then(|| masked_tail(message.as_deref().unwrap_or("the module failed"), 20, 2000, mask)),
         output,
         ..finished.judged()
     };
-    Ok(with_data(outcome, result))
+    with_data(outcome, result)
+}
+
+/// A secret is masked before the cut, which would leave a part of it that no mask finds.
+fn masked_tail(whole: &str, lines: usize, bytes: usize, mask: &Mask) -> String {
+    let mut whole = whole.to_owned();
+    mask.hide(&mut whole);
+    text::tail(&whole, lines, bytes).to_owned()
 }
 
 /// The call names its interpreter, or those of which the first that exists is to be taken.
@@ -84,7 +95,7 @@ fn parse(stdout: &str) -> Option<Data> {
 }
 
 /// From 2.19 on, a value may come wrapped with its type. An error or a warning stands for its message.
-fn untag(value: &mut Value) {
+pub(super) fn untag(value: &mut Value) {
     if value.get("__ansible_type").is_some() {
         let inner =
             ["/value", "/event/msg", "/iso8601"].into_iter().find_map(|path| value.pointer(path).cloned());
@@ -97,7 +108,7 @@ fn untag(value: &mut Value) {
     }
 }
 
-fn unparsed(call: &Call, finished: &Finished) -> Data {
+fn unparsed(call: &Call, finished: &Finished, mask: &Mask) -> Data {
     let msg = match finished.status {
         127 => {
             let interpreter = call.text("interpreter").unwrap_or(LAST_RESORT);
@@ -105,7 +116,7 @@ fn unparsed(call: &Call, finished: &Finished) -> Data {
                 "The module interpreter '{interpreter}' was not found. Install Python, or set ansible_python_interpreter."
             )
         }
-        _ => format!("MODULE FAILURE: it gave no result. {}", text::tail(&finished.stderr, 1, 400))
+        _ => format!("MODULE FAILURE: it gave no result. {}", masked_tail(&finished.stderr, 1, 400, mask))
             .trim_end()
             .to_owned(),
     };

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use drover_model::playbook::{ActionSpec, STEP_ACTION};
-use drover_model::{Outcome, Verdict};
+use drover_model::{Mask, Outcome, Verdict};
 use serde_json::json;
 
-use super::action::{Call, NodeAction, changes, object, whole, with_data};
+use super::action::{Call, NodeAction, changes, object, with_data};
 use super::words::{is_name, split};
-use crate::attempt::{Execution, Script, Starter, Step};
+use crate::attempt::{Execution, Finished, Script, Starter, Step};
 use crate::sh::quote_in_one_line;
 
 pub(super) const STEP: NodeAction = NodeAction {
@@ -22,9 +22,16 @@ async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let starter = as_module_call(cmd)
         .map_or(Starter::Launcher, |(python, environment)| call.starter(&python, &environment, true));
     let script = Script { starter, ..call.with_code(&format!("eval {}", quote_in_one_line(cmd)))? };
-    let finished = whole(run, run.script(script).await?)?;
-    let reply = object(json!({"rc": finished.status, "stdout": finished.stdout, "stderr": finished.stderr}));
-    Ok(with_data(Outcome { verdict: Verdict::Passed, cause: None, ..finished.judged() }, reply))
+    let judge = |finished: Finished, _: &Mask| {
+        let reply = json!({"rc": finished.status, "stdout": finished.stdout, "stderr": finished.stderr});
+        with_data(Outcome { verdict: Verdict::Passed, cause: None, ..finished.judged() }, object(reply))
+    };
+    let mut outcome = call.run_module(run, script, judge).await?;
+    // It has them in the spellings of Python's JSON, which no mask knows.
+    if !outcome.secrets.is_empty() {
+        outcome.output.clear();
+    }
+    Ok(outcome)
 }
 
 /// Ansible runs a module as its environment, which it has quoted, and then its interpreter.

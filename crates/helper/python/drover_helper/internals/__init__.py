@@ -1,1 +1,1 @@
-"""All that touches Ansible, whose internals differ between versions. 2.19 has a new engine for templates."""
+"""All that touches Ansible. What differs between its versions is in `releases`, and nowhere else."""

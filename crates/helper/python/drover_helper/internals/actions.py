@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import ansible.plugins.action
@@ -21,30 +22,59 @@ from ansible.plugins.action import ActionBase
 
 from .loaders import find_handler, python_candidates
 from .modules import split_code
-from .state import HAS_NEW_TEMPLATES, HOME, LOADER, NOW, RELEASE, explain, failure, search_list, unreachable
-from .templates import new_task, templar_at, within
-from .values import as_written, bare, plain, untrusted
+from .releases import CORE
+from .state import HOME, LOADER, NOW, explain, failure, search_list, unreachable
+from .templates import new_task, templar_at
+from .values import as_written, bare, marked, plain, untrusted
 
 if TYPE_CHECKING:
     from ..channel import Message
     from ..conversation import Steps
 
-if HAS_NEW_TEMPLATES:
-    from ansible._internal._datatag._tags import Origin
-else:
-    from ansible.parsing.yaml.objects import AnsibleMapping
+# What drover has replaced in Ansible's classes, each with what was there.
+REPLACED: list[tuple[type, str, Any]] = []
 
-MAKE_FOLDER_AS_ANSIBLE = ActionBase._make_tmp_path
+
+def replace(kind: type, **attributes: Any) -> None:
+    for name, value in attributes.items():
+        REPLACED.append((kind, name, getattr(kind, name, None)))
+        setattr(kind, name, value)
+
+
+def leave_connections_to_ansible() -> None:
+    """A collection's connection may build on `ssh` or `local`, and must reach its own node through them."""
+    for kind, name, original in REPLACED:
+        setattr(kind, name, original)
 
 
 def prepare() -> None:
-    ActionBase._make_tmp_path = make_remote_folder
+    replace(
+        ActionBase,
+        _make_tmp_path=make_remote_folder,
+        _execute_module=sending_jobs_whole(ActionBase._execute_module),
+        _is_pipelining_enabled=lambda _, style, *__, **___: style == "new" and not NOW.sends_whole_modules,
+    )
     remote_user = ActionBase._get_remote_user
     ActionBase._get_remote_user = lambda action: NOW.logged_in_as or remote_user(action)
     if python_candidates():
         ansible.plugins.action.discover_interpreter = discover_python
     for kind in ("ssh", "local"):
         lead_through_drover(plugins.connection_loader.get(kind, class_only=True))
+
+
+def sending_jobs_whole(execute_module: Callable[..., Any]) -> Callable[..., Any]:
+    """A plugin may put a module into the background by itself, as `gather_facts` does with several."""
+
+    @functools.wraps(execute_module)
+    def execute(*arguments: Any, **keywords: Any) -> Any:
+        before = NOW.sends_whole_modules
+        NOW.sends_whole_modules = before or bool(keywords.get("wrap_async"))
+        try:
+            return execute_module(*arguments, **keywords)
+        finally:
+            NOW.sends_whole_modules = before
+
+    return execute
 
 
 def build(name: str, collections: list[str]) -> Message | None:
@@ -57,13 +87,12 @@ def build(name: str, collections: list[str]) -> Message | None:
     )
     context, templar = PlayContext(), ansible.template.Templar(LOADER, variables)
     action = new_action(
-        "ansible.legacy.normal", task, connect("local", context, variables, templar), context, templar
+        "ansible.legacy.normal", task, connect("local", task, context, variables, templar), context, templar
     )
     arguments: dict[str, Any] = {}
-    with within(task):
+    with CORE.within(task, variables):
         action._update_module_args(name, arguments, variables)
-        built = action._configure_module(name, arguments, variables)
-    shebang, data = (built[0].shebang, built[0].b_module_data) if HAS_NEW_TEMPLATES else built[1:3]
+        shebang, data = CORE.configure_module(action, name, arguments, variables)
     code, _ = split_code(data)
     # A module may name another interpreter, or give it flags.
     return {"code": code, "arguments": plain(arguments)} if code and shebang == "#!python" else None
@@ -97,10 +126,15 @@ def lead_through_drover(connection: Any) -> None:
     def fetch_file(self: Any, in_path: str, out_path: str) -> None:
         steps().fetch(bare(os.fsdecode(in_path)), bare(os.fsdecode(out_path)), is_here(self))
 
-    connection.exec_command, connection.put_file, connection.fetch_file = exec_command, put_file, fetch_file
-    connection._connect = connection.close = connection.reset = lambda self: self
-    connection.always_pipeline_modules = property(lambda _: not NOW.sends_whole_modules)
-    connection.is_pipelining_enabled = lambda *_, **__: not NOW.sends_whole_modules
+    replace(
+        connection,
+        exec_command=exec_command,
+        put_file=put_file,
+        fetch_file=fetch_file,
+        **dict.fromkeys(("_connect", "close", "reset"), lambda self: self),
+        always_pipeline_modules=property(lambda _: not NOW.sends_whole_modules),
+        is_pipelining_enabled=lambda *_, **__: not NOW.sends_whole_modules,
+    )
 
 
 def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
@@ -127,19 +161,30 @@ def discover_python(action: Any, **_: object) -> str:
     )
 
 
-def connect(kind: str, context: Any, variables: dict[str, Any], templar: Any) -> Any:
-    connection = plugins.connection_loader.get(kind, context, *(() if RELEASE >= (2, 15) else (None,)))
+def connect(kind: str, task: Any, context: Any, variables: dict[str, Any], templar: Any) -> Any:
+    # Many plugins of collections still name `new_stdin`, so every version passes it.
+    connection = plugins.connection_loader.get(
+        kind, context, new_stdin=None, task_uuid=task._uuid, ansible_playbook_pid=str(os.getppid())
+    )
     if connection is None or connection.force_persistence or connection.supports_persistence:
         raise failure(
             f"the connection `{kind}` is not installed, "
             "or needs a process that outlives its task, which drover has not"
         )
-    for plugin, plugin_type in ((connection, "connection"), (connection._shell, "shell")):
-        names = settings.config.get_plugin_vars(plugin_type, plugin._load_name)
-        plugin.set_options(
-            var_options={name: templar.template(variables[name]) for name in names if name in variables}
-        )
+    keywords = {"timeout": context.timeout, "remote_user": context.remote_user, "password": context.password}
+    connection.set_options(
+        task_keys={name: value for name, value in keywords.items() if value is not None},
+        var_options=CORE.connection_variables(connection, variables, templar),
+    )
+    connection._shell.set_options(
+        var_options=option_variables("shell", connection._shell, variables, templar)
+    )
     return connection
+
+
+def option_variables(kind: str, plugin: Any, variables: dict[str, Any], templar: Any) -> dict[str, Any]:
+    names = settings.config.get_plugin_vars(kind, plugin._load_name)
+    return {name: templar.template(variables[name]) for name in names if name in variables}
 
 
 def new_action(handler: str, task: Any, connection: Any, context: Any, templar: Any) -> Any:
@@ -158,11 +203,7 @@ def new_action(handler: str, task: Any, connection: Any, context: Any, templar: 
 def locate(task: Any, search_path: list[str], variables: dict[str, Any]) -> None:
     """Some plugins look in the task's role, or beside its file: the last folder before the play's."""
     file = os.path.join(search_path[-2:][0], "tasks.yml")
-    if HAS_NEW_TEMPLATES:
-        task._origin = Origin(path=file)
-    else:
-        task._ds = AnsibleMapping()
-        task._ds.ansible_pos = (file, 1, 1)
+    CORE.place_task(task, file)
     if "role_path" in variables:
         task._role = Role()
         task._role._role_path, task._role._role_name = (
@@ -192,23 +233,32 @@ class PluginTask:
         LOADER._FILE_CACHE.clear()
         NOW.steps, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
         if self.has_own_connection:
-            ActionBase._make_tmp_path = MAKE_FOLDER_AS_ANSIBLE
+            leave_connections_to_ansible()
             steps.pass_point_of_no_return()
         try:
             with self.action() as action:
-                result = action.run(task_vars=self.variables)
-            if not isinstance(result, Mapping):
-                raise failure(f"the plugin returned {type(result).__name__}, and not a mapping")
-            if self.question["includes_variables"] and "ansible_facts" in result:
-                return {**plain(result), "ansible_facts": as_written(result["ansible_facts"])}
-            return plain(result)
+                returned = action.run(task_vars=self.variables)
+                if not isinstance(returned, Mapping):
+                    raise failure(f"the plugin returned {type(returned).__name__}, and not a mapping")
+                return self.report(CORE.result_of(returned))
         except errors.AnsibleConnectionFailure as error:
             return {"unreachable": True, "msg": explain(error)}
         except Exception as error:
-            more = getattr(error, "result_contribution" if HAS_NEW_TEMPLATES else "result", None)
+            more = CORE.contribution(error)
             state = "skipped" if isinstance(error, errors.AnsibleActionSkip) else "failed"
             result = {state: True, "msg": explain(error), **plain(more if isinstance(more, Mapping) else {})}
             return {**result, "_drover_raised": True}
+
+    def report(self, result: Mapping[str, Any]) -> Any:
+        """The result, with the variables that it sets by their ranks."""
+        ranks = {}
+        if self.question["includes_variables"] and "ansible_facts" in result:
+            ranks = {"facts": {}, "included": result["ansible_facts"]}
+        variables = {
+            rank: as_written(found) if rank == "included" else plain(found, marked)
+            for rank, found in {**ranks, **CORE.variables_set()}.items()
+        }
+        return {**plain(result), "_drover_variables": variables}
 
     @contextlib.contextmanager
     def action(self) -> Iterator[Any]:
@@ -254,18 +304,25 @@ class PluginTask:
 
         templar = templar_at(question["place"], self.of_runner)
         context.remote_addr = login["host"] or templar.template(self.of_runner["ansible_host"])
-        NOW.connection = connect(login["connection"], context, self.of_runner, templar)
+        if self.has_own_connection:
+            users = [self.of_runner.get(name) for name in ("ansible_user", "ansible_ssh_user")]
+            context.remote_user = next((templar.template(user) for user in users if user), None)
+        NOW.connection = connect(login["connection"], task, context, self.of_runner, templar)
         if login["run_as"] and self.has_own_connection:
             become = plugins.become_loader.get(login["become_method"])
-            become.set_options(
-                direct={"become_user": login["run_as"], "become_pass": login["become_password"]}
-            )
+            given = {
+                "become_user": login["run_as"],
+                "become_pass": login["become_password"],
+                "become_exe": login["become_exe"],
+                "become_flags": login["become_flags"],
+            }
+            become.set_options(direct={name: value for name, value in given.items() if value is not None})
             NOW.connection.set_become_plugin(become)
         NOW.logged_in_as = None if self.has_own_connection else login["run_as"]
         action = new_action(
             self.handler, task, NOW.connection, context, templar_at(question["place"], self.variables)
         )
-        with within(task):
+        with CORE.within(task, self.variables), contextlib.closing(NOW.connection):
             try:
                 yield action
             except Exception:

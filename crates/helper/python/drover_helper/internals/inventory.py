@@ -16,7 +16,8 @@ from ansible.utils.display import Display
 from ansible.vars import plugins as vars_plugins
 from ansible.vars.manager import VariableManager
 
-from .state import HAS_NEW_TEMPLATES, LOADER, explain, failure
+from .releases import CORE
+from .state import LOADER, explain, failure
 from .values import as_written, plain
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def cached_facts(hosts: list[str], flush: bool) -> Message:
     for host in hosts:
         if flush:
             facts_manager().clear_facts(host)
-        elif cache.contains(host) if HAS_NEW_TEMPLATES else host in cache:
+        elif CORE.has_cached(cache, host):
             found[host] = plain(cache.get(host))
     return found
 

@@ -23,15 +23,15 @@ from ansible.utils.context_objects import CLIArgs
 from ansible.utils.display import Display
 
 from ..channel import as_bytes, as_text
-from .state import HAS_NEW_TEMPLATES, HOME, LOADER, NOW, RELEASE, search_list
+from .releases import CORE
+from .state import HOME, LOADER, NOW, search_list
 
 if TYPE_CHECKING:
     from ..channel import Message
 
 
 def prepare(shared: Path) -> None:
-    if RELEASE >= (2, 15):
-        plugins.init_plugin_loader()
+    CORE.prepare()
     use_temporary_folder(settings.DEFAULT_LOCAL_TMP, shared)
 
 
@@ -40,8 +40,7 @@ def begin(passwords: list[str], simulated: bool, check: bool, verbosity: int) ->
     context.CLIARGS = CLIArgs({"check": check})
     secrets = [("default", vault.VaultSecret(as_bytes(password))) for password in passwords]
     LOADER.set_vault_secrets(secrets)
-    if HAS_NEW_TEMPLATES:
-        vault.VaultSecretsContext.initialize(vault.VaultSecretsContext(secrets))
+    CORE.begin(secrets)
     decrypt = vault.VaultLib.decrypt_and_get_vault_id
 
     def decrypt_and_tell(*arguments: Any, **keywords: Any) -> Any:
@@ -70,15 +69,15 @@ def enter(folders: list[str]) -> None:
 
 
 def python_candidates() -> list[str] | None:
-    """Before 2.17 the choice also depends on the node's distribution, so Ansible has to make it."""
-    takes_the_first = RELEASE >= (2, 17) and settings.INTERPRETER_PYTHON in ("auto", "auto_silent")
+    """None if the choice is so intricate that Ansible has to make it."""
+    takes_the_first = CORE.takes_first_python and settings.INTERPRETER_PYTHON in ("auto", "auto_silent")
     return list(settings.INTERPRETER_PYTHON_FALLBACK) if takes_the_first else None
 
 
 def about() -> Message:
     return {
         "version": version,
-        "is_legacy": not HAS_NEW_TEMPLATES,
+        "is_legacy": CORE.is_legacy,
         "collections": collections(),
         "has_sites_plugins": any(map(os.path.exists, sites_plugin_folders())),
         "interpreter": None

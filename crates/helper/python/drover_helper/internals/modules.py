@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 import datetime
 import random
 import time
@@ -13,22 +12,17 @@ from typing import TYPE_CHECKING, Any
 import ansible.plugins.action
 from ansible.executor import module_common
 
-from .state import HAS_NEW_TEMPLATES, NOW
+from .releases import CORE
+from .state import NOW
 
 if TYPE_CHECKING:
     from ..code import Packer
 
 # How a program that runs a module from its archive begins. The archive's path follows.
 CODE_MARK = b"# drover code "
-# What precedes the archive, the module's name and its parameters in the wrapper.
-WRAPPERS_LINES = (
-    (b"\nzip_data=", b"\nmodule_fqn=", b"\nparams=")
-    if HAS_NEW_TEMPLATES
-    else (b"\n    ZIPDATA = ", b"run_module(mod_name=", b"\n    ANSIBALLZ_PARAMS = ")
-)
 
 
-def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, bytes] | None:
+def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, str] | None:
     """The archive and the parameters in Ansible's wrapper of a Python module. None for another kind."""
     if b"_ansiballz_main" not in wrapper:
         return None
@@ -41,10 +35,10 @@ def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, bytes] | None:
     def literal(text: bytes) -> str:
         return str(ast.literal_eval(text.removesuffix(b",").decode()))
 
-    payload, module, parameters = map(line_after, WRAPPERS_LINES)
-    profile = literal(line_after(b"\nprofile=")) if HAS_NEW_TEMPLATES else None
+    payload, module, parameters = map(line_after, CORE.wrapper[:3])
+    profile = literal(line_after(CORE.wrapper.profile)) if CORE.wrapper.profile else None
     archive = packer.pack(payload.strip(b"'\","), literal(module.partition(b",")[0]), profile)
-    return archive, literal(parameters).encode()
+    return archive, literal(parameters)
 
 
 def build_alike_every_time() -> None:
@@ -63,21 +57,21 @@ def send_modules_by_digest(packer: Packer) -> None:
     """In place of a module's whole code, a plugin then pipes a few lines that name its archive."""
     modify = ansible.plugins.action.modify_module
 
+    def by_digest(wrapper: bytes) -> bytes:
+        parts = take_apart(wrapper, packer)
+        if parts is None:
+            return wrapper
+        archive, parameters = parts
+        secrets = CORE.secrets_for(parameters)
+        program = (
+            "import os, sys\nsys.path.insert(0, os.environ['drover_code'])\nimport drover_node\n"
+            f"drover_node.run({parameters.encode()!r}{f', {secrets!a}' if secrets else ''})"
+        )
+        return CODE_MARK + f"{archive}\n{program}\n".encode()
+
     def modify_module(*arguments: Any, **keywords: Any) -> Any:
         built = modify(*arguments, **keywords)
-        parts = (
-            None
-            if NOW.sends_whole_modules
-            else take_apart(built.b_module_data if HAS_NEW_TEMPLATES else built[0], packer)
-        )
-        if parts is None:
-            return built
-        program = (
-            "import os, sys\nsys.path.insert(0, os.environ['drover_code'])\n"
-            f"import drover_node\ndrover_node.run({parts[1]!r})"
-        )
-        data = CODE_MARK + f"{parts[0]}\n{program}\n".encode()
-        return dataclasses.replace(built, b_module_data=data) if HAS_NEW_TEMPLATES else (data, *built[1:])
+        return built if NOW.sends_whole_modules else CORE.with_module_data(built, by_digest)
 
     ansible.plugins.action.modify_module = modify_module
 

@@ -1,29 +1,21 @@
-"""The release, and what the process is doing just now."""
+"""What the process is doing just now."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import os
-import re
-import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import ansible
 from ansible import errors
 from ansible.parsing.dataloader import DataLoader
-from ansible.release import __version__ as version
 
 if TYPE_CHECKING:
     from ..conversation import Steps
 
-RELEASE = tuple(int(part) for part in re.findall(r"\d+", version)[:3])
-HAS_NEW_TEMPLATES = RELEASE >= (2, 19)
 HOME = os.path.dirname(ansible.__file__)
-
-if RELEASE < (2, 14):
-    sys.exit(f"ansible-core {version} is too old; drover needs 2.14 or later")
 
 
 @dataclasses.dataclass
@@ -33,6 +25,10 @@ class Circumstances:
     search_path: list[str] = dataclasses.field(default_factory=list)
     # Tells drover what has come out of Vault.
     conceal: Callable[[str], object] = len
+    # Tells drover the secrets that a plugin has registered.
+    declare: Callable[[list[str]], object] = len
+    # Those of drover's secrets that are in a text: all, or only those that it knew before the run.
+    secrets_in: Callable[[str, bool], list[str]] = dataclasses.field(default=lambda *_: [])
     steps: Steps | None = None
     # The connection to the task's own node.
     connection: Any = None

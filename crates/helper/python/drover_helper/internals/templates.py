@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import ansible.template
 from ansible import errors
-from ansible.executor.task_executor import TaskExecutor
 from ansible.playbook.block import Block
 from ansible.playbook.play import Play
 from ansible.playbook.task import Task
@@ -19,18 +17,12 @@ from ansible.plugins import loader as plugins
 from ansible.utils.encrypt import do_encrypt
 from ansible.vars.hostvars import HostVars
 
-from .state import HAS_NEW_TEMPLATES, HOME, LOADER, NOW, explain, search_list
-from .values import OMIT, bare, is_omit, plain, trusted
+from .releases import CORE
+from .state import HOME, LOADER, NOW, explain, search_list
+from .values import bare, marked, plain, trusted
 
 if TYPE_CHECKING:
     from ..channel import Message
-
-if HAS_NEW_TEMPLATES:
-    from ansible._internal._task import TaskContext
-    from ansible._internal._templating import _lazy_containers
-    from ansible._internal._templating._engine import TemplateEngine
-else:
-    from ansible.playbook.conditional import Conditional
 
 # The lookups of ansible-core that only read variables or files. A simulation runs no other.
 READING_LOOKUPS = frozenset(
@@ -43,22 +35,6 @@ READING_LOOKUPS = frozenset(
 def prepare() -> None:
     Task.get_search_path = lambda _: list(NOW.search_path)
     make_up_lookups_in_simulations()
-    if HAS_NEW_TEMPLATES:
-        take_plain_lists_as_they_are()
-
-
-def take_plain_lists_as_they_are() -> None:
-    """Ansible wraps each item of each list that a template reads, which is slow for a large group."""
-    kind = _lazy_containers._AnsibleLazyTemplateList
-    wrap = kind._lazy_values
-
-    def lazy_values(values: list[Any], lazy_options: Any) -> Any:
-        wrapped = wrap(values, lazy_options)
-        # Text with no tag is never a template.
-        is_plain = type(values) is list and set(map(type, values)) == {str}
-        return dataclasses.replace(wrapped, source=values) if is_plain else wrapped
-
-    kind._lazy_values = staticmethod(lazy_values)
 
 
 @dataclasses.dataclass
@@ -87,7 +63,7 @@ def hostvars(variables_of: Callable[[str], dict[str, Any] | None], names: Callab
 def answer(work: Callable[[], Any]) -> Message:
     try:
         value = work()
-        return {"omitted": None} if is_omit(value) else {"value": plain(value)}
+        return {"omitted": None} if CORE.is_omit(value) else {"value": plain(value, marked)}
     except errors.AnsibleUndefinedVariable as error:
         return {"undefined": explain(error)}
 
@@ -104,22 +80,7 @@ def templar_at(place: Message, variables: dict[str, Any]) -> Any:
 
 
 def evaluate(form: str, source: Any, place: Message, variables: dict[str, Any]) -> Any:
-    templar, source = templar_at(place, variables), trusted(source)
-    if HAS_NEW_TEMPLATES:
-        ways = {
-            "template": templar.template,
-            "expression": templar.evaluate_expression,
-            "condition": templar.evaluate_conditional,
-        }
-        try:
-            return ways[form](source)
-        except errors.AnsibleValueOmittedError:
-            return OMIT
-    if form == "condition":
-        condition = Conditional(loader=LOADER)
-        condition.when = [source]
-        return condition.evaluate_conditional(templar, variables)
-    return templar.template(source if form == "template" else f"{{{{ {source} }}}}")
+    return CORE.evaluate(form, trusted(source), templar_at(place, variables))
 
 
 def new_task(action: str, collections: list[str]) -> Any:
@@ -132,10 +93,6 @@ def new_task(action: str, collections: list[str]) -> Any:
     return task
 
 
-def within(task: Any) -> contextlib.AbstractContextManager[Any]:
-    return TaskContext(task) if HAS_NEW_TEMPLATES else contextlib.nullcontext()
-
-
 def look_up(
     lookup: str, terms: Any, action: str, collections: list[str], place: Message, variables: dict[str, Any]
 ) -> Any:
@@ -143,17 +100,8 @@ def look_up(
     templar_at(place, variables)
     task = new_task(action, collections)
     task.loop_with, task.loop = lookup, trusted(terms)
-    executor = TaskExecutor.__new__(TaskExecutor)
-    executor._task, executor._job_vars, executor._loader, executor._shared_loader_obj = (
-        task,
-        variables,
-        LOADER,
-        plugins,
-    )
-    if HAS_NEW_TEMPLATES:
-        executor._task_templar = TemplateEngine(loader=LOADER, variables=variables)
-    with within(task):
-        return executor._get_loop_items()
+    with CORE.within(task, variables):
+        return CORE.executor(task, variables)._get_loop_items()
 
 
 def make_up_lookups_in_simulations() -> None:

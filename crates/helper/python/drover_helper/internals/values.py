@@ -6,54 +6,29 @@ import datetime
 import functools
 import json
 import math
-import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import ansible.template
 from ansible.release import __version__ as version
 
-from .state import HAS_NEW_TEMPLATES, LOADER, RELEASE
-
-if HAS_NEW_TEMPLATES:
-    from ansible._internal._templating._utils import Omit
-    from ansible.parsing.vault import EncryptedString
-else:
-    from ansible.parsing.yaml.objects import AnsibleVaultEncryptedUnicode
-    from ansible.utils.unsafe_proxy import AnsibleUnsafe, wrap_var
-
-    Omit = f"__omit_place_holder__{os.urandom(20).hex()}"
+from .releases import CORE
+from .releases.base import NUMBERS
+from .state import NOW
 
 # What JSON lacks. drover's `tagged` module has the same.
 UNSAFE, DATE, VAULT, KEY_MARK = "__drover_unsafe", "__drover_date", "__drover_vault", "\U0010ff00"
-OMIT = Omit
+OPENED, CIPHERTEXT = "__drover_opened", "__drover_ciphertext"
 
 
 @functools.cache
 def constants() -> dict[str, Any]:
-    numbers = dict(zip(("major", "minor", "revision"), RELEASE))
+    numbers = dict(zip(("major", "minor", "revision"), NUMBERS))
     known = {
         "ansible_version": {"full": version, "string": version, **numbers},
         "ansible_playbook_python": sys.executable,
     }
-    return known if HAS_NEW_TEMPLATES else {**known, "omit": OMIT}
-
-
-def as_data(text: str) -> Any:
-    return text if HAS_NEW_TEMPLATES else wrap_var(text)
-
-
-def as_template(text: str) -> Any:
-    return ansible.template.trust_as_template(text) if HAS_NEW_TEMPLATES else text
-
-
-def sealed(text: str) -> Any:
-    if HAS_NEW_TEMPLATES:
-        return EncryptedString(ciphertext=text)
-    value = AnsibleVaultEncryptedUnicode(text)
-    value.vault = LOADER._vault
-    return value
+    return {**known, "omit": CORE.omit} if CORE.is_legacy else known
 
 
 def moment(text: str) -> Any:
@@ -69,26 +44,25 @@ def decoded(value: Any, of_text: Callable[[str], Any], tags: Mapping[str, Callab
         return value
     for tag in tags.keys() & value if len(value) == 1 else ():
         return tags[tag](value[tag])
-    return {
-        json.loads(key[1:]) if key.startswith(KEY_MARK) else as_data(key) if "{" in key else key: decoded(
-            item, of_text, tags
-        )
-        for key, item in value.items()
-    }
+    if len(value) == 2 and all(isinstance(value.get(key), str) for key in (OPENED, CIPHERTEXT)):
+        return CORE.opened(value[OPENED], value[CIPHERTEXT])
+    return {decoded_key(key): decoded(item, of_text, tags) for key, item in value.items()}
+
+
+def decoded_key(key: str) -> Any:
+    if key.startswith(KEY_MARK):
+        return json.loads(key[1:])
+    return CORE.as_data(key) if "{" in key else key
 
 
 def trusted(value: Any) -> Any:
     """What a playbook's author wrote, whose text may be templates."""
-    return decoded(value, as_template, {UNSAFE: as_data, DATE: moment, VAULT: sealed})
+    return decoded(value, CORE.as_template, {UNSAFE: CORE.as_data, DATE: moment, VAULT: CORE.sealed})
 
 
 def untrusted(value: Any) -> Any:
     """Data, whose text is never a template."""
-    return decoded(value, as_data, {DATE: moment})
-
-
-def is_omit(value: Any) -> bool:
-    return value is OMIT if HAS_NEW_TEMPLATES else isinstance(value, str) and value == OMIT
+    return decoded(value, CORE.as_data, {DATE: moment})
 
 
 def bare(text: str) -> str:
@@ -110,13 +84,13 @@ def plain(value: Any, of_text: Callable[[str], Any] = bare) -> Any:
             )
         return value
     if isinstance(value, Mapping):
-        return {plain_key(key): plain(item, of_text) for key, item in value.items() if not is_omit(item)}
+        return {plain_key(key): plain(item, of_text) for key, item in value.items() if not CORE.is_omit(item)}
     if isinstance(value, datetime.date):
         return {DATE: value.isoformat()}
-    if isinstance(value, EncryptedString if HAS_NEW_TEMPLATES else AnsibleVaultEncryptedUnicode):
-        return bare(str(value))
+    if isinstance(value, CORE.sealed_type):
+        return of_text(CORE.opened(bare(str(value)), CORE.ciphertext_of(value) or ""))
     if isinstance(value, Iterable):
-        return [plain(item, of_text) for item in value if not is_omit(item)]
+        return [plain(item, of_text) for item in value if not CORE.is_omit(item)]
     # Such as the summary of an error or a warning.
     return str(getattr(getattr(value, "event", None), "msg", value))
 
@@ -125,15 +99,21 @@ def plain_key(key: Any) -> str:
     return KEY_MARK + json.dumps(key) if key is None or isinstance(key, (int, float)) else bare(str(key))
 
 
+def marked(text: str) -> Any:
+    """Text that keeps the mark of being from Vault, if it has one."""
+    ciphertext = CORE.ciphertext_of(text)
+    if ciphertext is None:
+        return bare(text)
+    NOW.conceal(bare(text))
+    return {OPENED: bare(text), CIPHERTEXT: bare(ciphertext)}
+
+
 def as_written(value: Any) -> Any:
     """The value as variables are written. Text that Ansible would not take for a template is marked so."""
 
     def written(text: str) -> Any:
-        is_trusted = (
-            ansible.template.is_trusted_as_template(text)
-            if HAS_NEW_TEMPLATES
-            else not isinstance(text, AnsibleUnsafe)
-        )
-        return bare(text) if is_trusted or "{" not in text else {UNSAFE: bare(text)}
+        found = marked(text)
+        is_harmless = isinstance(found, dict) or "{" not in found
+        return found if is_harmless or CORE.is_template(text) else {UNSAFE: found}
 
     return plain(value, written)

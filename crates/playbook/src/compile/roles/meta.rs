@@ -1,16 +1,13 @@
 //! A role's `meta`: its dependencies, and what it asks of its arguments.
 
 use drover_inventory::yaml::{Entry, Kind, Node};
-use drover_model::playbook::Effect;
-use serde_json::{Map, Value as Json, json};
 
 use super::{MAIN, RoleUse};
 use crate::compile::Compiler;
+use crate::compile::argument_specs::ArgumentCheck;
 use crate::compile::layout::Item;
-use crate::compile::task::Sketch;
 use crate::compile::values::TRUTH;
-use crate::source::{Inherited, Route};
-use crate::tree::{self, Layer, Tree};
+use crate::source::Inherited;
 
 #[derive(Default)]
 pub(super) struct Meta {
@@ -69,35 +66,22 @@ impl Compiler {
         let spec =
             specs.get(entrance).filter(|spec| spec.as_map().is_some_and(|entries| !entries.is_empty()))?;
         self.require_ansible(role.at, "checking a role's arguments by its `argument_specs`");
-        let place = Node { at: role.at, kind: Kind::Null };
-        let mut sketch = Sketch::new(&place, inherited);
-        sketch.own.tags.push("always".to_owned());
         let description = spec
             .get("short_description")
             .and_then(Node::as_str)
             .map(|text| format!(" - {text}"))
             .unwrap_or_default();
-        let definition = &mut sketch.definition;
-        (definition.action, definition.route) = ("validate_argument_spec".to_owned(), Route::Plugin);
-        definition.name = format!("Validating arguments against arg spec '{entrance}'{description}");
-        let context = [
-            ("type", tree::fixed("role")),
-            ("name", tree::fixed(own.name.as_str())),
-            ("argument_spec_name", tree::fixed(entrance)),
-            ("path", Tree::Path(own.folder.as_path().into())),
-        ];
-        definition.arguments = Layer::from([
-            (
-                "argument_spec".to_owned(),
-                spec.get("options").map_or(json!({}), |options| without_prose(options.to_variable())).into(),
-            ),
-            ("provided_arguments".to_owned(), Tree::Map(role.given[1].clone().into())),
-            (
-                "validate_args_context".to_owned(),
-                Tree::Map(Layer::from_iter(context.map(|(name, tree)| (name.to_owned(), tree))).into()),
-            ),
-        ]);
-        self.draft(sketch, Effect::Action)
+        let check = ArgumentCheck {
+            at: role.at,
+            title: format!("'{entrance}'{description}"),
+            options: spec.get("options"),
+            given: role.given[1].clone(),
+            context: ["role", &own.name, entrance],
+            path: &own.folder,
+        };
+        let mut inherited = inherited.clone();
+        inherited.tags.push("always".to_owned());
+        self.draft_argument_check(check, &inherited)
     }
 }
 
@@ -123,15 +107,4 @@ fn galaxys_as_plain(node: &Node) -> Node {
                 .collect(),
         ),
     }
-}
-
-/// Descriptions often quote templates, which nobody means to evaluate.
-fn without_prose(mut options: Json) -> Json {
-    for option in
-        options.as_object_mut().into_iter().flat_map(Map::values_mut).filter_map(Json::as_object_mut)
-    {
-        option.shift_remove("description");
-        option.get_mut("options").into_iter().for_each(|inner| *inner = without_prose(inner.take()));
-    }
-    options
 }

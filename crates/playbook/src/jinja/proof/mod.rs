@@ -94,16 +94,6 @@ fn prove(ansible: Ansible) {
 }
 
 #[test]
-fn the_oldest_ansible_core_agrees() {
-    prove(Ansible::OLDEST);
-}
-
-#[test]
-fn a_middle_ansible_core_agrees() {
-    prove(Ansible::MIDDLE);
-}
-
-#[test]
-fn the_newest_ansible_core_agrees() {
-    prove(Ansible::NEWEST);
+fn templates_agree_with_each_ansible_core() {
+    Ansible::each(prove);
 }

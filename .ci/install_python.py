@@ -1,0 +1,16 @@
+"""Installs a Python from conda-forge: `install_python.py VERSION FOLDER`. It needs the package py-rattler."""
+
+import asyncio
+import sys
+
+import rattler
+
+
+async def install(version: str, folder: str) -> None:
+    records = await rattler.solve(
+        ["conda-forge"], [f"python {version}.*"], virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, folder, show_progress=False)
+
+
+asyncio.run(install(*sys.argv[1:]))

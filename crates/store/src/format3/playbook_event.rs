@@ -1,0 +1,96 @@
+//! The events of playbooks, whose results may have registered values.
+
+use std::ops::Not;
+use std::time::Duration;
+
+use drover_model::playbook::{self, Status};
+use drover_model::read_and_write_as;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::format2::{Call, Cast, Growth, InventoryChange, Node, Remarks};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PlaybookEvent {
+    BatchBegan { batch: usize },
+    Decided { node: u32, task: Option<u32>, holds: bool },
+    Listed { node: u32, task: Option<u32>, items: Vec<Value> },
+    Retried { node: u32, task: u32, delay: Duration, retries_left: u32 },
+    ItemFinished { node: u32, task: u32, result: TaskResult },
+    Finished { node: u32, task: u32, result: TaskResult },
+    SoakRound,
+    Soaked,
+    Grown(Growth),
+    Cast(Cast),
+    LoginAdded(Node),
+    Concealed(Vec<String>),
+    Halted { reason: String, max_fail_passed: bool },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TaskResult {
+    status: Status,
+    #[serde(skip_serializing_if = "Not::not")]
+    changed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    value: Map<String, Value>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    variables: Map<String, Value>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    facts: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<Call>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notify: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lessons: Option<Lessons>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remarks: Option<Remarks>,
+    #[serde(skip_serializing_if = "Not::not")]
+    is_partial: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    is_quiet: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    ends_loop: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    left_stray: bool,
+    #[serde(skip_serializing_if = "Duration::is_zero")]
+    rest: Duration,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pause: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Lessons {
+    included: Map<String, Value>,
+    delegate: Option<String>,
+    inventory: Vec<InventoryChange>,
+    departed: Vec<String>,
+    clears_facts: bool,
+    resets_connection: bool,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    registered: Map<String, Value>,
+}
+
+read_and_write_as! {
+    enum PlaybookEvent as playbook::PlaybookEvent {
+        BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
+        Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
+        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
+        Concealed(secrets), Halted { reason, max_fail_passed }
+    }
+    struct TaskResult as playbook::TaskResult {
+        status, changed, label, message, value, variables, facts, calls, notify, lessons, remarks, is_partial,
+        is_quiet, ends_loop, left_stray, rest, pause
+    }
+    struct Lessons as playbook::Lessons {
+        included, delegate, inventory, departed, clears_facts, resets_connection, registered
+    }
+}
