@@ -174,7 +174,8 @@ fn what_a_check_skips_has_the_same_result() {
 
 #[test]
 fn what_a_loop_sets_is_its_own_until_all_its_items_have_passed() {
-    hold(
+    hold_with(
+        Ansible::MIDDLE,
         &[(
             "count.yml",
             "- {set_fact: {count: '{{ count + 1 }}', last: '{{ count + 1 }}'}, loop: [1, 2, 3]}",
@@ -248,7 +249,8 @@ fn variables_override_what_describes_a_host_and_omit_overrides_a_default() {
 
 #[test]
 fn a_retry_has_the_same_arguments_and_no_condition_excuses_a_plugins_error() {
-    hold(
+    hold_with(
+        Ansible::MIDDLE,
         &[],
         r#"
 - hosts: w1

@@ -153,6 +153,28 @@ fn register_takes_expressions_and_a_task_reads_its_own_results() {
 }
 
 #[test]
+fn hosts_are_added_though_their_loop_fails_and_a_delegates_facts_are_unseen() {
+    hold_with(
+        Ansible::NEWEST,
+        &[],
+        r#"
+- hosts: w1
+  tasks:
+    - {add_host: {name: "n{{ 1 // item }}", groups: late}, loop: [1, 0], ignore_errors: true}
+    - {add_host: {name: n2, groups: late}, failed_when: true, ignore_errors: true}
+    - set_fact: {sum: "{{ sum | default([]) + [item] }}"}
+      loop: [1, 2]
+      delegate_to: d1
+      delegate_facts: true
+      failed_when: sum is defined
+    - {template: {src: missing.j2, dest: nowhere}, failed_when: false}
+- {hosts: late, tasks: [set_fact: {was_here: true}]}
+- {hosts: w1, tasks: [assert: {that: "hostvars.n1.was_here and hostvars.n2.was_here and hostvars.d1.sum == [2]"}]}
+"#,
+    );
+}
+
+#[test]
 fn a_plugin_sets_variables_of_each_rank_and_a_play_checks_its_arguments() {
     let plugin = "from ansible.plugins.action import ActionBase, VariableLayer
 class ActionModule(ActionBase):
@@ -205,9 +227,9 @@ fn facts_are_gathered_side_by_side_and_files_may_be_kept_with_each_ansible_core(
             "library/more_facts.py",
             MODULE.replace("**module.params['gives']", "ansible_facts={'more': 1}"),
         );
-        write_play(
-            &home,
-            "  - gather_facts:\n  - assert: {that: ansible_facts.more == 1 and ansible_facts.system == 'Linux'}",
+        home.write(
+            "play.yml",
+            "- {hosts: h1, tasks: [assert: {that: ansible_facts.more == 1 and ansible_system == 'Linux'}]}",
         );
         let mut command = run(&home, "play.yml --limit h1");
         ansible

@@ -24,6 +24,10 @@ pub(crate) enum Change {
     /// `register` as a mapping, and `_task`.
     Projections,
     Rescuable,
+    /// `add_host` and `group_by` take effect even if their task then fails.
+    AdditionsAreImmediate,
+    /// A task no longer sees the facts that it sets for its delegate.
+    DelegatedFactsAreUnseen,
     /// Every result has the same few keys, and those of its conditions.
     UniformResults,
     /// The connection `paramiko` is gone, and so is `auto_legacy` for an interpreter.
@@ -47,7 +51,12 @@ impl Change {
             Self::BreakWhen | Self::EndRole | Self::VarsAreOneMapping => 18,
             Self::TaggedValues => 19,
             Self::ValidateArgspec => 20,
-            Self::Projections | Self::Rescuable | Self::UniformResults | Self::FewerFallbacks => 21,
+            Self::Projections
+            | Self::Rescuable
+            | Self::AdditionsAreImmediate
+            | Self::DelegatedFactsAreUnseen
+            | Self::UniformResults
+            | Self::FewerFallbacks => 21,
             Self::DeclaredSecrets | Self::NoEmptyDelegate | Self::SkipsHaveMessages | Self::ParsedIsShown => {
                 22
             }

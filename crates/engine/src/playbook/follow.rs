@@ -141,9 +141,10 @@ impl PlaybookScheduler {
             reason,
             quorum: None,
         }));
-        if is_last && result.status == Status::Ok {
+        if is_last {
             let items = self.rollout.host(node).work().into_iter().flat_map(|work| &work.item_results);
             let lessons = items.map(Arc::as_ref).chain([result]).flat_map(|result| &result.lessons);
+            let lessons = lessons.filter(|lessons| result.status == Status::Ok || lessons.is_immediate);
             let changes = Vec::from_iter(lessons.flat_map(|lessons| lessons.inventory.iter().cloned()));
             self.rollout.is_cast_stale |= !changes.is_empty();
             self.rollout.changes.extend(changes);

@@ -161,6 +161,8 @@ pub struct Lessons {
     /// The host that gets the result's variables and facts, if that is a delegate.
     pub delegate: Option<String>,
     pub inventory: Vec<InventoryChange>,
+    /// Those changes hold even if the task, or its loop, does not pass.
+    pub is_immediate: bool,
     /// The hosts that the inventory has lost. They leave their play.
     pub departed: BTreeSet<String>,
     pub clears_facts: bool,

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Local, Raw};
 use crate::jinja::json;
+use crate::releases::Change;
 use crate::world::{Addition, World};
 use crate::{NEEDS_A_KEY, cast, hosts, stored};
 
@@ -54,6 +55,8 @@ impl Local<'_> {
         for key in ["inventory_file", "inventory_dir"].into_iter().filter(|_| !is_listed) {
             variables.entry(key).or_insert(Json::Null);
         }
+        raw.result.lessons_mut().is_immediate =
+            self.context.world.setup.follows(Change::AdditionsAreImmediate);
         raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Host {
             name: name.to_owned(),
             groups,
@@ -91,6 +94,8 @@ impl Local<'_> {
             .with("changed", changed)
             .with("add_group", group.as_str())
             .with("parent_groups", parents.clone());
+        raw.result.lessons_mut().is_immediate =
+            self.context.world.setup.follows(Change::AdditionsAreImmediate);
         raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Group {
             host: host.to_owned(),
             group,

@@ -88,7 +88,7 @@ impl Compiler {
         for entry in vars.as_map().unwrap_or_default().iter().filter(|entry| !is_variable_name(&entry.key)) {
             self.variable_name(&entry.key, entry.at);
         }
-        let layer = self.variables(vars);
+        let layer = self.keyword_variables(vars);
         if as_params { &mut inherited.params } else { &mut inherited.vars }.push(self.add_layer(layer));
     }
 

@@ -37,7 +37,7 @@ impl Compiler {
 
         let about =
             self.add_layer(Layer::from([("playbook_dir".to_owned(), Tree::Path(folder.as_path().into()))]));
-        let own = node.get("vars").map(|vars| self.variables(vars)).unwrap_or_default();
+        let own = node.get("vars").map(|vars| self.keyword_variables(vars)).unwrap_or_default();
         let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().copied()).collect();
         let scope = Scope { defaults: Vec::new(), vars, params: vec![about] };
         self.world_mut().variables.plays.push_back_mut(Arc::new(PlaySource {

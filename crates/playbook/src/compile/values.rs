@@ -158,9 +158,8 @@ impl Compiler {
         node.to_variable().into()
     }
 
-    /// `vars` could once be a list of mappings.
-    pub(super) fn variables(&mut self, node: &Node) -> Layer {
-        let mut layer = Layer::new();
+    /// Those of the keyword `vars`.
+    pub(super) fn keyword_variables(&mut self, node: &Node) -> Layer {
         if node.as_list().is_some() && self.world.setup.has(Change::VarsAreOneMapping) {
             let since = Change::VarsAreOneMapping.release();
             self.refuse(
@@ -168,6 +167,12 @@ impl Compiler {
                 format!("`vars` must be a mapping, and no list, from ansible-core {since} on"),
             );
         }
+        self.variables(node)
+    }
+
+    /// A mapping, or a list of them.
+    pub(super) fn variables(&mut self, node: &Node) -> Layer {
+        let mut layer = Layer::new();
         for mapping in node.one_or_more() {
             for entry in self.entries(mapping, "a mapping of variables") {
                 self.check_name(&entry.key, |this, message| this.placed(SourceError::at(entry.at, message)));

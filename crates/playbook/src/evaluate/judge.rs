@@ -239,8 +239,8 @@ impl Evaluation<'_> {
         result.is_quiet |= self.definition.action == "meta" && status <= Status::Ok;
         self.remark(&mut result);
         if status != Status::Ok {
-            (result.variables, result.facts, result.lessons, result.calls, result.notify) =
-                Default::default();
+            (result.variables, result.facts, result.calls, result.notify) = Default::default();
+            result.lessons.take_if(|lessons| !lessons.is_immediate);
             result.message = result.message.take().map(|message| self.shortened(message, MAX_FAILURE_BYTES));
         }
         if !registered.is_empty() {

@@ -27,7 +27,9 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
             let definition = Arc::clone(&world.definitions[definition]);
             let registered = registered(world, &definition, result);
             if registered.is_some() || has_news(result) {
-                note_for_the_task(world.of_loop_mut(node), result, registered);
+                let is_delegated = result.lessons.as_ref().is_some_and(|lessons| lessons.delegate.is_some());
+                let seen = Some(result).filter(|_| sees_own_facts(&world.setup, is_delegated));
+                note_for_the_task(world.of_loop_mut(node), seen, registered);
             }
             if definition.reads_own_results {
                 world.of_loop_mut(node).results.push_back_mut(Arc::new(result.clone()));
@@ -36,8 +38,11 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
         News::Result { node, audience, definition, result, items } => {
             let definition = Arc::clone(&world.definitions[definition]);
             world.end_loop(node);
-            for item in items.filter(|_| result.status == Status::Ok).unwrap_or_default() {
-                remember(world, &definition, audience, item);
+            let is_immediate = |item: &TaskResult| item.lessons.as_ref().is_some_and(|it| it.is_immediate);
+            for item in items.unwrap_or_default() {
+                if result.status == Status::Ok || is_immediate(item) {
+                    remember(world, &definition, audience, item);
+                }
             }
             remember(world, &definition, audience, result);
             let value = |world: &World| {
@@ -127,13 +132,18 @@ pub(super) fn registered(
     Some((definition.register.clone()?, result_value(world, definition, result).into()))
 }
 
+pub(super) fn sees_own_facts(setup: &Setup, are_for_a_delegate: bool) -> bool {
+    !(are_for_a_delegate && setup.follows(Change::DelegatedFactsAreUnseen))
+}
+
 /// Adds to what only the running task sees, whichever host it is meant for in the end.
 pub(super) fn note_for_the_task(
     memory: &mut Memory,
-    result: &TaskResult,
+    result: Option<&TaskResult>,
     registered: Option<(String, Stamped<Value>)>,
 ) {
-    memory.set(variables_of(result).chain(registered));
+    memory.set(result.into_iter().flat_map(variables_of).chain(registered));
+    let Some(result) = result else { return };
     if let Some(lessons) = &result.lessons {
         memory.set(lessons.registered.iter().map(|(name, json)| (name.clone(), Value::from(json).into())));
         add_included(memory, &tree::layer(&lessons.included));

@@ -156,12 +156,10 @@ impl<'a> Evaluation<'a> {
 
     pub(super) fn with_registered(&self, raw: &Raw) -> Context {
         let registered = memory::registered(self.world, self.definition, &raw.result);
+        let is_delegated = self.context.view.delegate.is_some() && self.flag("delegate_facts") == Ok(true);
+        let seen = Some(&raw.result).filter(|_| memory::sees_own_facts(&self.world.setup, is_delegated));
         self.context.with(|view| {
-            memory::note_for_the_task(
-                Arc::make_mut(view.fresh.get_or_insert_default()),
-                &raw.result,
-                registered,
-            );
+            memory::note_for_the_task(Arc::make_mut(view.fresh.get_or_insert_default()), seen, registered);
         })
     }
 }

@@ -17,7 +17,8 @@ read_as! {
         is_quiet, ends_loop, left_stray, rest, pause
     }
     struct Lessons as playbook::Lessons {
-        included, delegate, inventory, departed, clears_facts, resets_connection; registered: Default::default()
+        included, delegate, inventory, departed, clears_facts, resets_connection; registered: Default::default(),
+        is_immediate: false
     }
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {

@@ -77,6 +77,8 @@ pub(crate) struct Lessons {
     resets_connection: bool,
     #[serde(skip_serializing_if = "Map::is_empty")]
     registered: Map<String, Value>,
+    #[serde(skip_serializing_if = "Not::not")]
+    is_immediate: bool,
 }
 
 read_and_write_as! {
@@ -91,6 +93,6 @@ read_and_write_as! {
         is_quiet, ends_loop, left_stray, rest, pause
     }
     struct Lessons as playbook::Lessons {
-        included, delegate, inventory, departed, clears_facts, resets_connection, registered
+        included, delegate, inventory, departed, clears_facts, resets_connection, registered, is_immediate
     }
 }

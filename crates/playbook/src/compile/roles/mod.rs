@@ -75,7 +75,7 @@ impl Compiler {
         is_public: bool,
     ) -> Option<(Vec<Item>, Exports)> {
         let mut inherited = self.descend(outer, node.at)?;
-        let vars = node.get("vars").map(|vars| self.variables(vars)).unwrap_or_default();
+        let vars = node.get("vars").map(|vars| self.keyword_variables(vars)).unwrap_or_default();
         // Its own keywords may use them.
         inherited.vars.push(self.add_layer(vars.clone()));
         let written = node.get("role").or(node.get("name")).unwrap_or(node);
