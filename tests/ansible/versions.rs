@@ -223,22 +223,16 @@ class ActionModule(ActionBase):
 fn facts_are_gathered_side_by_side_and_files_may_be_kept_with_each_ansible_core() {
     Ansible::each(|ansible| {
         let home = local_checkout();
-        home.write(
-            "library/more_facts.py",
-            MODULE.replace("**module.params['gives']", "ansible_facts={'more': 1}"),
-        );
-        home.write(
-            "play.yml",
-            "- {hosts: h1, tasks: [assert: {that: ansible_facts.more == 1 and ansible_system == 'Linux'}]}",
-        );
+        for name in ["one", "two"] {
+            let gives = format!("ansible_facts={{'{name}': True}}");
+            home.write(format!("library/{name}.py"), MODULE.replace("**module.params['gives']", &gives));
+        }
+        home.write("play.yml", "- {hosts: h1, gather_timeout: 300, tasks: [assert: {that: one and two}]}");
         let mut command = run(&home, "play.yml --limit h1");
         ansible
             .lend(&mut command)
             .args(["-e", &format!("ansible_async_dir={}", home.join("jobs").display())]);
-        expect(
-            0,
-            command.env("ANSIBLE_FACTS_MODULES", "setup,more_facts").env("ANSIBLE_KEEP_REMOTE_FILES", "true"),
-        );
+        expect(0, command.env("ANSIBLE_FACTS_MODULES", "one,two").env("ANSIBLE_KEEP_REMOTE_FILES", "true"));
     });
 }
 
