@@ -8,6 +8,7 @@ mod conversation;
 mod helper;
 mod installation;
 mod memo;
+mod release;
 mod scratch;
 mod worker;
 
@@ -15,3 +16,4 @@ pub use channel::Witness;
 pub use conversation::{Conversation, Step, Utterance};
 pub use helper::{About, Helper};
 pub use installation::{Ansible, HOW_TO_INSTALL, Settings};
+pub use release::Release;

@@ -66,6 +66,7 @@ drover_store::row! {
         accepted_at: i64,
         motive: Option<String>,
         obstacle: Option<String>,
+        sealed_reasons: Option<String>,
     }
 }
 
@@ -165,18 +166,20 @@ impl Reader {
     pub async fn node_history(&self, uid: &str, since: Timestamp, paging: Paging) -> Result<NodeHistory> {
         let visits = Sql::new(format!(
             "SELECT arrival, id, name, simulated, rehearsal, submitter, labels, accepted_at,
-                 COALESCE(reason, waiting_reason) AS obstacle, {COLUMNS},
+                 COALESCE(reason, waiting_reason) AS obstacle, sealed_reasons, {COLUMNS},
                  (SELECT min(reason) FROM audit WHERE audit.deployment_id = id AND kind IN ('submit', 'retry', 'redeploy', 'rollback')) AS motive
              FROM nodes JOIN deployments ON id = deployment_id
              WHERE uid = $1 AND COALESCE(ended_at, $4) >= $4 AND ($2 IS NULL OR ({DATE}, arrival) < (
                  SELECT {DATE}, arrival FROM nodes JOIN deployments ON id = deployment_id WHERE uid = $1 AND arrival = $2))
              ORDER BY {DATE} DESC, arrival DESC LIMIT $3"
         ));
-        let visits =
-            visits.bind(uid).bind(paging.cursor).bind(paging.rows_to_read()).bind(since);
+        let visits = visits.bind(uid).bind(paging.cursor).bind(paging.rows_to_read()).bind(since);
         let mut visits = self.all::<Joined<StoredVisit, Stored>>(visits).await?;
         for Joined(visit, node) in &mut visits {
             self.open_cause(DeploymentId(visit.id), node.sealed_cause.take(), &mut node.cause).await?;
+            let reasons =
+                self.store.open_reasons(DeploymentId(visit.id), visit.sealed_reasons.take()).await?;
+            visit.obstacle = reasons.and_then(|reasons| reasons.reason).or(visit.obstacle.take());
         }
         let visits =
             visits.into_iter().map(|Joined(visit, node)| Ok((visit.arrival, visit.read(node.read()?.node)?)));

@@ -96,8 +96,9 @@ impl Reasons {
 }
 
 impl StoredReasons {
-    pub(crate) fn of(ledger: &Ledger, key: Option<&Key>) -> Result<Self> {
-        let reasons = Reasons::of(ledger);
+    pub(crate) fn of(ledger: &Ledger, key: Option<&Key>, note: &str) -> Result<Self> {
+        let mut reasons = Reasons::of(ledger);
+        reasons.reason.iter_mut().for_each(|reason| reason.push_str(note));
         let has_failed = ledger.has_ended() && reasons.reason.is_some();
         reasons.stored(key.filter(|_| ledger.plan().playbook().is_some()), has_failed)
     }

@@ -37,8 +37,8 @@ impl Store {
     pub async fn draft(&self, lease: Lease, commit: &Commit, ledger: &Ledger) -> Result<Draft> {
         let key = self.key_of(lease.deployment).await?;
         let files = self.files_of_a_commit(&commit.blobs, key.is_some()).await?;
-        let reasons = StoredReasons::of(ledger, key.as_deref())?;
         let (rollbacks, hosts) = (self.prepare_rollbacks(ledger).await?, commit.host_changes(ledger));
+        let reasons = StoredReasons::of(ledger, key.as_deref(), &rollbacks.note())?;
         let own = commit.tables(ledger, key.as_deref())?.into_iter().chain(commit.host_rows(ledger, &hosts));
         let tables = Vec::from_iter(own.chain([self.notification_rows(commit, ledger, &reasons)]));
         Ok(Draft {

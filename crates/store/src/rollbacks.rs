@@ -16,6 +16,16 @@ pub(crate) struct Rollbacks {
     left_out: BTreeSet<String>,
 }
 
+impl Rollbacks {
+    /// What the reason of the failed deployment has to add.
+    pub(crate) fn note(&self) -> String {
+        match text::some_of(self.left_out.iter().map(String::as_str), text::HOSTS_NAMED) {
+            hosts if hosts.is_empty() => hosts,
+            hosts => format!("; these have no good deployment of this playbook to go back to: {hosts}"),
+        }
+    }
+}
+
 impl Store {
     /// Those that are due with the ledger's end.
     pub(crate) async fn prepare_rollbacks(&self, ledger: &Ledger) -> Result<Rollbacks> {
@@ -70,18 +80,12 @@ impl Store {
         &self,
         transaction: &mut Connection,
         original: DeploymentId,
-        Rollbacks { list, left_out }: Rollbacks,
+        rollbacks: Rollbacks,
     ) -> Result<()> {
-        for (new, keys) in list {
+        for (new, keys) in rollbacks.list {
             let owner = Sql::new("SELECT owner FROM deployments WHERE id = $1").bind(original);
             let (owner,) = transaction.first(owner).await?.ok_or(StoreError::NoSuchDeployment(original))?;
             self.insert(transaction, owner, &new, &keys, None).await?;
-        }
-        if !left_out.is_empty() {
-            let hosts = text::some_of(left_out.iter().map(String::as_str), text::HOSTS_NAMED);
-            let note = format!("; these have no good deployment of this playbook to go back to: {hosts}");
-            let add = Sql::new("UPDATE deployments SET reason = reason || $2 WHERE id = $1");
-            transaction.execute(add.bind(original).bind(note)).await?;
         }
         Ok(())
     }

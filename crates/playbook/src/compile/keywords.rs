@@ -88,7 +88,7 @@ impl Compiler {
         for entry in vars.as_map().unwrap_or_default().iter().filter(|entry| !is_variable_name(&entry.key)) {
             self.variable_name(&entry.key, entry.at);
         }
-        let layer = self.variables(vars);
+        let layer = self.keyword_variables(vars);
         if as_params { &mut inherited.params } else { &mut inherited.vars }.push(self.add_layer(layer));
     }
 
@@ -250,7 +250,7 @@ impl Compiler {
             Kind::Null => return None,
             Kind::Text(text) => Some(text.trim()).filter(|text| !text.is_empty())?,
             Kind::Bool(_) | Kind::Number(_) => return Some(node.to_json().to_string()),
-            Kind::Tagged(..) | Kind::List(_) | Kind::Map(_) => {
+            Kind::Tagged(..) | Kind::Opened(..) | Kind::List(_) | Kind::Map(_) => {
                 return self.checked(Err(node.expected("a condition")));
             }
         };

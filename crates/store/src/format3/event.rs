@@ -2,14 +2,12 @@
 
 use std::ops::Not;
 use std::sync::Arc;
-use std::time::Duration;
 
-use drover_model::{self as now, HoldKind, NodeState, TaskStatus, playbook, read_and_write_as};
+use drover_model::{self as now, HoldKind, NodeState, TaskStatus, read_and_write_as};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::plan::Batch;
-use crate::format2::{Action, Boot, Command, Group, Growth, Node, Outcome, Quorum, TaskResult};
+use super::playbook_event::PlaybookEvent;
+use crate::format2::{Action, Boot, Command, Outcome, Quorum};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -110,43 +108,8 @@ pub(crate) enum StopReason {
     Declined(String),
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum PlaybookEvent {
-    BatchBegan { batch: usize },
-    Decided { node: u32, task: Option<u32>, holds: bool },
-    Listed { node: u32, task: Option<u32>, items: Vec<Value> },
-    Retried { node: u32, task: u32, delay: Duration, retries_left: u32 },
-    ItemFinished { node: u32, task: u32, result: TaskResult },
-    Finished { node: u32, task: u32, result: TaskResult },
-    SoakRound,
-    Soaked,
-    Grown(Growth),
-    Cast(Cast),
-    LoginAdded(Node),
-    Concealed(Vec<String>),
-    Halted { reason: String, max_fail_passed: bool },
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Cast {
-    kept: usize,
-    batches: Vec<Batch>,
-    joining: Vec<(u32, Node)>,
-    groups: Vec<Group>,
-    barred: Vec<(u32, String)>,
-    error: Option<String>,
-}
-
 read_and_write_as! {
     enum StopReason as now::StopReason { Budget(group), Operator(command), Overdue, Declined(reason) }
-    enum PlaybookEvent as playbook::PlaybookEvent {
-        BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
-        Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
-        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
-        Concealed(secrets), Halted { reason, max_fail_passed }
-    }
-    struct Cast as playbook::Cast { kept, batches, joining, groups, barred, error }
     enum Event as now::Event {
         Began, Admitted, Prioritized { nodes }, Yielded { units }, Readmitted, HandlersOwed { node, handlers },
         NodeReached { node, boot }, NodeOffline { node, cause }, TaskStarted { node, task },

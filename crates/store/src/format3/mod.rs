@@ -6,6 +6,7 @@
 mod event;
 mod guards;
 mod plan;
+mod playbook_event;
 
 pub(crate) use event::Event;
 pub(crate) use guards::{Applicant, GuardSet, Standing};

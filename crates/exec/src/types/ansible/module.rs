@@ -4,7 +4,7 @@ use drover_model::playbook::{ActionSpec, MODULE_ACTION, shown_result};
 use drover_model::{Outcome, Verdict, text};
 use serde_json::{Value, json};
 
-use super::action::{Call, Data, NodeAction, changes, object, whole, with_data};
+use super::action::{Call, Data, NodeAction, changes, object, with_data};
 use crate::attempt::{Execution, Finished, Script, Step};
 use crate::sh::{quote, reporting};
 
@@ -22,7 +22,11 @@ pub(super) const MODULE: NodeAction = NodeAction {
 
 async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     let starter = call.starter(call.text("interpreter").unwrap_or_default(), &call.environment, false);
-    let finished = whole(run, run.script(Script { starter, ..call.with_code(&launch(call))? }).await?)?;
+    let script = Script { starter, ..call.with_code(&launch(call))? };
+    call.run_module(run, script, |finished| judge(call, finished)).await
+}
+
+fn judge(call: &Call, finished: Finished) -> Outcome {
     let mut result = parse(&finished.stdout).unwrap_or_else(|| unparsed(call, &finished));
     result.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
     let output = shown_result(&result);
@@ -50,7 +54,7 @@ async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
         output,
         ..finished.judged()
     };
-    Ok(with_data(outcome, result))
+    with_data(outcome, result)
 }
 
 /// The call names its interpreter, or those of which the first that exists is to be taken.
@@ -83,7 +87,7 @@ fn parse(stdout: &str) -> Option<Data> {
 }
 
 /// From 2.19 on, a value may come wrapped with its type. An error or a warning stands for its message.
-fn untag(value: &mut Value) {
+pub(super) fn untag(value: &mut Value) {
     if value.get("__ansible_type").is_some() {
         let inner =
             ["/value", "/event/msg", "/iso8601"].into_iter().find_map(|path| value.pointer(path).cloned());

@@ -8,9 +8,9 @@ use drover_model::playbook::{ActionSpec, MADE_FOLDER, STEP_ACTION};
 use drover_model::{Outcome, Verdict};
 use serde_json::json;
 
-use super::action::{Call, NodeAction, changes, object, whole, with_data};
+use super::action::{Call, NodeAction, changes, object, with_data};
 use super::words::{is_name, split};
-use crate::attempt::{Execution, Script, Starter, Step};
+use crate::attempt::{Execution, Finished, Script, Starter, Step};
 use crate::sh::quote_in_one_line;
 
 pub(super) const STEP: NodeAction = NodeAction {
@@ -30,13 +30,15 @@ async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
             r#"drover_=$({command}) && printf '%s\n' "$drover_" >"$drover_input.made" && printf '%s\n' "$drover_""#
         );
     }
-    let finished = whole(run, run.script(Script { starter, ..call.with_code(&command)? }).await?)?;
-    let mut reply =
-        object(json!({"rc": finished.status, "stdout": finished.stdout, "stderr": finished.stderr}));
-    reply.extend(call.makes_folder.then(|| (MADE_FOLDER.to_owned(), true.into())));
-    let outcome =
-        Outcome { verdict: Verdict::Passed, cause: None, output: String::new(), ..finished.judged() };
-    Ok(with_data(outcome, reply))
+    let judge = |finished: Finished| {
+        let mut reply =
+            object(json!({"rc": finished.status, "stdout": finished.stdout, "stderr": finished.stderr}));
+        reply.extend(call.makes_folder.then(|| (MADE_FOLDER.to_owned(), true.into())));
+        let outcome =
+            Outcome { verdict: Verdict::Passed, cause: None, output: String::new(), ..finished.judged() };
+        with_data(outcome, reply)
+    };
+    call.run_module(run, Script { starter, ..call.with_code(&command)? }, judge).await
 }
 
 /// Ansible runs a module as its environment, which it has quoted, and then its interpreter.
