@@ -28,7 +28,8 @@ pub(crate) enum Value {
     Map(Arc<Map>),
     /// A mapping whose entries are evaluated when they are used.
     Lazy(Arc<dyn Lazy>),
-    /// A date, a very large number, or text that is escaped or marked as from Vault: it can be printed and stored, and nothing else.
+    /// A date, a very large number, or text that is escaped or marked as from Vault: it can be printed and
+    /// stored, and nothing else.
     Opaque(Arc<(String, Json)>),
     Namespace(Arc<Mutex<Entries>>),
     Macro(Arc<Macro>),
