@@ -1,7 +1,7 @@
 //! What keeps a host from the first task of its play, and a task from a host that is not its own: their guards, or an
 //! operator who wants no further host begun.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use drover_guard::{Guard, Guards, UnitKind};
@@ -73,23 +73,19 @@ impl Gate {
             None if is_check || is_harmless => self.guards.identify_member(plan, node).name,
             None => return Vec::new(),
         };
-        let has_agreed = |guard: &Guard| match is_harmless {
-            true => {
-                guard.quorum.is_none()
-                    || plan.terms.rolls_back.is_some()
-                    || ledger.guards_consulted().contains(&guard.name)
-            }
-            false => rollout.unit_members(&node).iter().any(|&member| {
-                ledger.node(member).has_room() && guard.has(self.guards.identify_member(plan, member).name)
-            }),
+        let is_approved = |guard: &Guard| {
+            guard.quorum.is_none()
+                || plan.terms.rolls_back.is_some()
+                || ledger.guards_consulted().contains(&guard.name) && !ledger.awaits_approval()
         };
+        let has_agreed =
+            |guard: &Guard| rollout.may_visit(node, &guard.name) || is_harmless && is_approved(guard);
         let guards = self
             .guards
             .list
             .iter()
             .filter(|guard| guard.has(host) && !plan.terms.overrides.contains(&guard.name));
-        let unasked = guards.filter(|guard| !rollout.may_visit(node, &guard.name) && !has_agreed(guard));
-        unasked.map(|guard| guard.name.clone()).collect()
+        guards.filter(|guard| !has_agreed(guard)).map(|guard| guard.name.clone()).collect()
     }
 
     pub(super) fn wanted_room(&self, rollout: &Rollout, ledger: &Ledger) -> Vec<Unit> {
@@ -132,7 +128,7 @@ impl Gate {
         }
         let members = rollout.members().iter().copied().filter(|&node| rollout.host(node).is_in_progress());
         let first = members.clone().next()?;
-        unit(rollout, first, members.filter(|&node| self.lacks_room(rollout, ledger, node)).collect())
+        self.unit(rollout, first, members.filter(|&node| self.lacks_room(rollout, ledger, node)).collect())
     }
 
     /// What one host lacks. One that was forgiven may have begun, and yet lack room.
@@ -142,7 +138,25 @@ impl Gate {
         }
         let lacks_room = !is_begun_unguarded(rollout, ledger, node) && self.lacks_room(rollout, ledger, node);
         let is_due = lacks_room || rollout.has_window() && !rollout.has_begun(node);
-        is_due.then(|| unit(rollout, node, Vec::from_iter(lacks_room.then_some(node))))?
+        is_due.then(|| self.unit(rollout, node, Vec::from_iter(lacks_room.then_some(node))))?
+    }
+
+    /// A unit asks at its start to visit the guards of its own hosts, and those that earlier units of its play have
+    /// visited. It would otherwise have to wait for them with its hosts down.
+    fn unit(&self, rollout: &Rollout, first: NodeIx, down: Vec<NodeIx>) -> Option<Unit> {
+        let visited =
+            rollout.visited.get(&rollout.playbook().batches[rollout.frontier].play).into_iter().flatten();
+        let hosts = self.guards.names(&rollout.plan, down.iter().copied());
+        let own = self.guards.over(&hosts, &rollout.plan.terms.overrides).map(|guard| &guard.name);
+        let unasked =
+            BTreeSet::from_iter(visited.chain(own).filter(|guard| !rollout.may_visit(first, guard)));
+        let visits = Vec::from_iter(unasked.into_iter().cloned());
+        (!down.is_empty() || !visits.is_empty()).then_some(Unit {
+            first,
+            down,
+            visits,
+            kind: UnitKind::Changing,
+        })
     }
 
     fn lacks_room(&self, rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool {
@@ -159,22 +173,9 @@ fn is_begun_unguarded(rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool 
     ledger.node(node).room == Room::Unasked && rollout.has_begun(node)
 }
 
-/// A unit asks at its start for the guards that earlier units of its play have visited. It would otherwise have to
-/// wait for them with its hosts down.
-fn unit(rollout: &Rollout, first: NodeIx, down: Vec<NodeIx>) -> Option<Unit> {
-    let visited =
-        rollout.visited.get(&rollout.playbook().batches[rollout.frontier].play).into_iter().flatten();
-    let visits = Vec::from_iter(visited.filter(|guard| !rollout.may_visit(first, guard)).cloned());
-    (!down.is_empty() || !visits.is_empty()).then_some(Unit { first, down, visits, kind: UnitKind::Changing })
-}
-
 impl Rollout {
     fn has_window(&self) -> bool {
         matches!(self.play().strategy, Strategy::Window(_))
-    }
-
-    fn unit_members<'a>(&'a self, node: &'a NodeIx) -> &'a [NodeIx] {
-        if self.has_window() { std::slice::from_ref(node) } else { self.members() }
     }
 
     fn may_visit(&self, node: NodeIx, guard: &str) -> bool {
@@ -187,7 +188,8 @@ impl Rollout {
             let (unit, play) =
                 (self.has_window().then_some(*node), self.playbook().batches[self.frontier].play);
             self.run().visits.entry(unit).or_default().insert(guard.clone());
-            if !self.play().is_harmless {
+            // Only a task that is under way shows that the play acts on the guard's hosts.
+            if !self.play().is_harmless && self.host(*node).work().is_some_and(|work| work.started) {
                 self.visited.entry(play).or_default().insert(guard.clone());
             }
         }
