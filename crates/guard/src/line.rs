@@ -61,9 +61,18 @@ impl Guards {
         let is_repair = |deployment| !self.mendable(situation, deployment).is_empty();
         let is_closed = |name: &String| self.find(name).is_some_and(|guard| guard.is_closed(situation));
         let repairs = is_repair(id);
+        // The rival would later put its older release over this one. Only an override is urgent enough for that.
+        let would_be_undone = |rival: &Rival, closed: &[String]| {
+            let (playbook, overrides) = (&plan.terms.playbook, &plan.terms.overrides);
+            playbook.is_some()
+                && rival.work == *playbook
+                && !closed.iter().any(|name| overrides.contains(name))
+        };
         let is_passed = |rival: &Rival| match &rival.standing {
             _ if rival.has_host => false,
-            Standing::Closed(guards) if guards.iter().all(is_closed) => true,
+            Standing::Closed(guards) if guards.iter().all(is_closed) && !would_be_undone(rival, guards) => {
+                true
+            }
             Standing::AwaitsRepair => repairs || !plan.terms.overrides.is_empty(),
             Standing::Due | Standing::Closed(_) => repairs && !is_repair(rival.deployment),
         };
@@ -76,6 +85,35 @@ impl Guards {
         Place {
             blockers: (0..rivals.len()).filter(|&rival| !is_passed(&rivals[rival])).collect(),
             passed: rivals.iter().find(is_older).map(|rival| rival.deployment),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_model::Timestamp;
+
+    use super::*;
+    use crate::{Freeze, Guard};
+
+    #[test]
+    fn a_later_release_passes_a_frozen_one_of_its_playbook_only_by_overriding_that_guard() {
+        let guards = Guards::new(vec![Guard { name: "edge".into(), ..Guard::default() }], Default::default());
+        let freeze = Freeze { actor: "on-call".into(), reason: None, since: Timestamp(0) };
+        let situation = Situation { freezes: [("edge".into(), freeze)].into(), ..Situation::default() };
+        let rivals = [Rival {
+            deployment: DeploymentId::random(),
+            has_host: false,
+            standing: Standing::Closed(vec!["edge".into()]),
+            work: Some("site.yml".into()),
+        }];
+        for (playbook, overrides, passes) in
+            [("site.yml", "shop", false), ("site.yml", "edge", true), ("patch.yml", "shop", true)]
+        {
+            let mut plan = Plan::empty();
+            (plan.terms.playbook, plan.terms.overrides) = (Some(playbook.into()), vec![overrides.into()]);
+            let place = guards.find_place(&situation, DeploymentId::random(), &plan, &rivals);
+            assert_eq!(place.blockers.is_empty(), passes, "{playbook}, overriding {overrides}");
         }
     }
 }
