@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_guard::Guards;
 use drover_model::{Command, CommandKind, NodeIx};
 use drover_nailgun::Reports;
 use drover_runner::{Finish, Nowhere, RunError, Signals, Surroundings, TurnLimits};
@@ -73,18 +74,10 @@ async fn conduct(seed: u64, scenario: Scenario) -> History {
 }
 
 pub(crate) async fn storm(world: &World) {
-    let give = |kind| {
-        let tables = &mut world.state().tables;
-        if !tables.has_ended() {
-            tables.commands.push((tables.journal.len(), Command::new(kind, "on-call", None)));
-            if matches!(kind, CommandKind::Stop | CommandKind::Kill) {
-                tables.stopped_in.get_or_insert(tables.epoch);
-            }
-        }
-    };
+    let give = |kind| world.give(Command::new(kind, "on-call", None));
     let roll = |sides: usize| world.state().chance.usize(..sides);
-    let is_blocked = roll(5) == 0;
-    (world.state().is_stormy, world.state().tables.is_blocked) = (true, is_blocked);
+    world.set_blocked(roll(5) == 0);
+    world.state().is_stormy = true;
     for _ in 0..roll(80) {
         match roll(120) {
             0 | 1 => give(CommandKind::Stop),
@@ -93,7 +86,7 @@ pub(crate) async fn storm(world: &World) {
             7..25 => give(CommandKind::Resume),
             50 if world.is_guarded() => give(CommandKind::StopAfterHost),
             51..55 if world.is_guarded() => give(CommandKind::PauseAfterHost),
-            25..50 => world.state().tables.is_blocked = false,
+            25..50 => world.set_blocked(false),
             _ if world.strikes(Fault::PowerCut, 12) => {
                 let node = NodeIx::new(roll(world.plan.nodes.len()));
                 world.state().machines.cut_power(node);
@@ -103,8 +96,8 @@ pub(crate) async fn storm(world: &World) {
         world.dawdle(1500).await;
     }
     give(CommandKind::Resume);
-    let mut state = world.state();
-    (state.is_stormy, state.tables.is_blocked) = (false, false);
+    world.set_blocked(false);
+    world.state().is_stormy = false;
 }
 
 pub(crate) struct Daemons {
@@ -158,7 +151,7 @@ impl Daemons {
         let world = || Arc::clone(&self.world);
         self.world.state().tables.epoch += 1;
         let lease = Lease { deployment: self.world.id, epoch: self.world.state().tables.epoch };
-        let guards = Arc::clone(&self.world.fleet().guards);
+        let (guard_news, guards) = watch::channel(Arc::clone(&self.world.fleet().guards));
         let surroundings = Surroundings {
             store: Arc::new(Database { world: world(), epoch: lease.epoch }),
             executor: Arc::new(Nodes(world(), lease.epoch)),
@@ -175,7 +168,7 @@ impl Daemons {
         let signals = Signals {
             commands: known,
             may_proceed: Arc::clone(&may_proceed),
-            guards: watch::channel(guards).1,
+            guards,
             guard_feed: None,
             hand_over: CancellationToken::new(),
         };
@@ -183,20 +176,29 @@ impl Daemons {
             tokio::select! {
                 biased;
                 finish = drover_runner::run(Arc::new(surroundings), lease, signals) => finish,
-                never = poll(&world, commands, &may_proceed) => match never {},
+                never = poll(&world, commands, guard_news, &may_proceed) => match never {},
             }
         })
     }
 }
 
 /// Between two polls, only a rejected commit tells a runner of a command.
-async fn poll(world: &World, commands: watch::Sender<u32>, may_proceed: &Notify) -> Infallible {
+async fn poll(
+    world: &World,
+    commands: watch::Sender<u32>,
+    guards: watch::Sender<Arc<Guards>>,
+    may_proceed: &Notify,
+) -> Infallible {
+    let news = Arc::clone(&world.fleet().news);
     loop {
         world.dawdle(3000).await;
+        let present = Arc::clone(&world.fleet().guards);
+        guards.send_if_modified(|known| !Arc::ptr_eq(&std::mem::replace(known, present), known));
         commands.send_replace(world.state().tables.commands.len() as u32);
-        if !world.state().tables.is_blocked {
+        if !world.state().tables.is_blocked && world.fleet().may_proceed(world.id) {
             may_proceed.notify_one();
         }
+        news.notified().await;
     }
 }
 

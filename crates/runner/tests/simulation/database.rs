@@ -42,7 +42,7 @@ pub(crate) struct Tables {
 /// A commit on its way to the database.
 struct Write {
     epoch: i64,
-    commands_applied: u32,
+    ledger: Ledger,
     entry: JournalEntry,
     parts: Vec<ReportPart>,
     hosts: Vec<HostChange>,
@@ -80,13 +80,13 @@ impl Tables {
             return Committed::Deposed;
         }
         if write.entry.position != self.journal.len() as u64 + 1
-            || write.commands_applied as usize != self.commands.len()
+            || write.ledger.commands_applied() as usize != self.commands.len()
         {
             return Committed::Outdated;
         }
         let starts = write.entry.events.iter().filter(|event| matches!(event, Event::AttemptStarted { .. }));
         self.start_epochs.extend(starts.map(|_| write.epoch));
-        world.fleet().commit(world.id, &world.plan, &write.entry.events, &write.hosts);
+        world.fleet().commit(write.ledger, &write.entry, &write.hosts);
         self.journal.push(write.entry);
         self.parts.extend(write.parts);
         Committed::Stored
@@ -163,7 +163,11 @@ impl Database {
 #[async_trait]
 impl Storage for Database {
     async fn header(&self, _: DeploymentId) -> Result<Header> {
-        let recipient = Some(Recipient { respond_to: "deploy_resp".into(), task_uuid: "simulated".into() });
+        let recipient = self
+            .world
+            .climate
+            .has_controller
+            .then(|| Recipient { respond_to: "deploy_resp".into(), task_uuid: "simulated".into() });
         let state = DeploymentState::Running;
         self.ask(|tables| Header {
             recipient,
@@ -199,14 +203,23 @@ impl Storage for Database {
         .await
     }
 
-    async fn admission(&self, Candidacy { deployment, .. }: Candidacy<'_>) -> Result<Admission> {
-        let blocker = Blocker { deployment, uid: "1".into(), obstruction: Obstruction::Busy };
-        let is_admitted = |tables: &mut Tables| {
-            !tables.is_blocked
-                && (tables.has_ended() || self.world.fleet().claim(deployment, &self.world.plan))
-        };
-        self.ask(|tables| if is_admitted(tables) { Admission::Admitted } else { Admission::Blocked(blocker) })
-            .await
+    async fn admission(&self, candidacy: Candidacy<'_>) -> Result<Admission> {
+        self.ask(|tables| {
+            let (deployment, mut fleet) = (candidacy.deployment, self.world.fleet());
+            if !tables.is_blocked {
+                let awaited = fleet.deployment(deployment).waiting_for.clone();
+                let admission = fleet.admission(candidacy);
+                // A deposed owner must not erase the wait whose end would wake its successor.
+                if self.epoch != tables.epoch && awaited.is_some() {
+                    fleet.note_wait(deployment, awaited);
+                }
+                return admission;
+            }
+            let blocker = Blocker { deployment, uid: "1".into(), obstruction: Obstruction::Busy };
+            fleet.note_wait(deployment, Some(blocker.clone()));
+            Admission::Blocked(blocker)
+        })
+        .await
     }
 
     async fn claim(&self, _: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>> {
@@ -223,20 +236,19 @@ impl Storage for Database {
         &self,
         lease: Lease,
         standing: Option<&Standing>,
-        _: &[Hold],
-        _: Option<i64>,
+        holds: &[Hold],
+        changes: Option<i64>,
     ) -> Result<()> {
         let stand_back = |tables: &mut Tables| {
             _ = (lease.epoch == tables.epoch)
-                .then(|| self.world.fleet().stand_back(lease.deployment, standing))
+                .then(|| self.world.fleet().stand_back(lease.deployment, standing, holds, changes))
         };
         self.ask(stand_back).await
     }
 
     async fn take_room(&self, lease: Lease, request: RoomRequest<'_>) -> Result<Grant> {
         let take = |tables: &mut Tables| {
-            (lease.epoch == tables.epoch && !tables.has_ended())
-                .then(|| self.world.fleet().take_room(lease.deployment, request))
+            (lease.epoch == tables.epoch).then(|| self.world.fleet().take_room(lease.deployment, request))
         };
         let grant = self.ask(take).await;
         self.boundary().await;
@@ -257,7 +269,7 @@ impl Storage for Database {
         let entry = JournalEntry { position: commit.position, at: commit.at, events };
         let write = Write {
             epoch: lease.epoch,
-            commands_applied: ledger.commands_applied(),
+            ledger: ledger.clone(),
             entry,
             parts: commit.parts.clone(),
             hosts: commit.host_changes(ledger),

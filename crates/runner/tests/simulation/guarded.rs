@@ -1,17 +1,18 @@
 //! Several deployments, each with daemons of its own, on one fleet that two guards protect.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use drover_guard::{Guard, Guards};
-use drover_model::{DeploymentId, Plan};
+use drover_model::{Event, Plan, TaskStatus};
 use drover_testkit::graphs::Sketch;
 use fastrand::Rng;
 use futures_util::future::join_all;
 
 use crate::conductor::{Daemons, storm};
-use crate::fleet::Fleet;
-use crate::world::World;
+use crate::fleet::{Flaw, Fleet};
+use crate::world::{Climate, World};
 use crate::{playbooks, verdict};
 
 const DEPLOYMENTS: u8 = 4;
@@ -20,27 +21,47 @@ const RACKS: [&str; 5] = ["a", "b", "c", "d", "e"];
 /// Enough for all that can go on to do so.
 const CALM: Duration = Duration::from_secs(900);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Guarding {
-    Sound,
-    BlindToOthers,
+/// Tells from the deployments' tasks alone which hosts are down.
+#[derive(Default)]
+pub(crate) struct Witness {
+    down: BTreeSet<String>,
+}
+
+impl Witness {
+    /// A host goes down with its first command, and is up once a task called `restore` has passed.
+    pub(crate) fn see(&mut self, guards: &Guards, plan: &Plan, event: &Event) {
+        match *event {
+            Event::AttemptStarted { node, .. } => _ = self.down.insert(plan.node(node).uid.clone()),
+            Event::TaskEnded { node: Some(node), task, status: TaskStatus::Ready, .. }
+                if plan.task_name(task).starts_with("restore") =>
+            {
+                self.down.remove(&plan.node(node).uid);
+            }
+            _ => {}
+        }
+        for guard in &guards.list {
+            let zones = Vec::from_iter(self.down.iter().filter_map(|uid| guard.hosts.get(uid)));
+            let fits =
+                zones.len() <= guard.max_down.unwrap() as usize && zones.iter().all(|&zone| zone == zones[0]);
+            assert!(fits, "more hosts are down than the guard allows: {:?}", self.down);
+        }
+    }
 }
 
 /// True if a deployment had to wait for room.
-pub(crate) fn simulate(seed: u64, guarding: Guarding) -> bool {
+pub(crate) fn simulate(seed: u64, flaw: Option<Flaw>) -> bool {
     println!("SEED={seed}");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-    runtime.unwrap().block_on(conduct(Rng::with_seed(seed), guarding))
+    runtime.unwrap().block_on(conduct(Rng::with_seed(seed), flaw))
 }
 
-async fn conduct(mut chance: Rng, guarding: Guarding) -> bool {
-    let mut fleet = Fleet::default();
-    (fleet.guards, fleet.is_blind_to_others) =
-        (Arc::new(guards(&mut chance)), guarding == Guarding::BlindToOthers);
+async fn conduct(mut chance: Rng, flaw: Option<Flaw>) -> bool {
+    let mut fleet = Fleet::new(guards(&mut chance), flaw);
+    fleet.witness = Some(Witness::default());
     let fleet = Arc::new(Mutex::new(fleet));
-    let world = |number: u8| {
-        let id: DeploymentId = format!("{number:032}").parse().unwrap();
-        Arc::new(World::among(id, plan(&mut chance), chance.fork(), Arc::clone(&fleet)))
+    let world = |_| {
+        let id = fleet.lock().unwrap().accept(plan(&mut chance));
+        Arc::new(World::among(id, Climate::HARSH, chance.fork(), Arc::clone(&fleet)))
     };
     let worlds = Vec::from_iter((0..DEPLOYMENTS).map(world));
     let mut daemons = Vec::from_iter(worlds.iter().map(|world| Daemons::new(world, &mut chance)));
@@ -51,11 +72,16 @@ async fn conduct(mut chance: Rng, guarding: Guarding) -> bool {
             let open = Vec::from_iter(worlds.iter().filter(|world| !world.state().tables.has_ended()));
             let mut fleet = fleet.lock().unwrap();
             assert!(
-                open.iter().all(|world| fleet.waiting.contains(&world.id)),
+                open.iter().all(|world| fleet.deployment(world.id).says_why_it_waits()),
                 "a deployment waits for no named reason"
             );
-            assert!(fleet.has_broken_hosts(), "deployments wait for each other");
-            fleet.release_broken();
+            let mut broken = fleet.broken_hosts();
+            broken.retain(|uid| fleet.hosts[uid].down.busy_in.is_none());
+            assert!(!broken.is_empty(), "deployments wait for each other");
+            for uid in broken {
+                fleet.release(&uid);
+                fleet.witness.as_mut().unwrap().down.remove(&uid);
+            }
         }
     };
     tokio::select! {
@@ -67,7 +93,7 @@ async fn conduct(mut chance: Rng, guarding: Guarding) -> bool {
     worlds.iter().for_each(|world| verdict::judge(world));
     let fleet = fleet.lock().unwrap();
     assert!(!fleet.has_room_out(), "room was never given back");
-    fleet.has_refused
+    fleet.has_refused_room
 }
 
 fn guards(chance: &mut Rng) -> Guards {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use drover_exec::{Ahead, Approach, Executor, History, Login};
-use drover_model::{Attempt, Boot, Event, NodeIx, Outcome, Record, Timestamp, Verdict, Whereabouts};
+use drover_model::{Action, Attempt, Boot, Event, NodeIx, Outcome, Record, Timestamp, Verdict, Whereabouts};
 use drover_runner::Clock;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,19 @@ pub(crate) struct Machines {
     latest: BTreeMap<NodeIx, Timestamp>,
     /// The counters that judge the run: each time that an attempt's command began, with the status it would give.
     pub(crate) runs: BTreeMap<u64, Vec<i32>>,
+    /// By attempt.
+    pub(crate) commands: BTreeMap<u64, SeenCommand>,
+}
+
+/// A command as its machine saw it.
+pub(crate) struct SeenCommand {
+    pub(crate) action: Arc<Action>,
+    /// The addresses of the machine, and of the host that the command is for.
+    pub(crate) on: String,
+    pub(crate) works_for: String,
+    pub(crate) began: Timestamp,
+    pub(crate) ended: Timestamp,
+    pub(crate) has_passed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -84,9 +97,18 @@ impl Nodes {
             );
             let latest = state.machines.latest.entry(attempt.on).or_default();
             *latest = attempt.started_at.max(*latest);
-            let status = if state.chance.u8(..8) == 0 { state.chance.i32(1..100) } else { 0 };
+            let status = if state.chance.u8(..self.0.climate.fails_once_in) == 0 {
+                state.chance.i32(1..100)
+            } else {
+                0
+            };
             state.machines.runs.entry(attempt.id.number).or_default().push(status);
-            Claim::Runs { until: now + duration, status }
+            let [on, works_for] =
+                [attempt.on, attempt.node].map(|node| attempt.plan.node(node).target.address());
+            let (action, ended) = (Arc::clone(&attempt.action), now + duration);
+            let seen = SeenCommand { action, on, works_for, began: now, ended, has_passed: status == 0 };
+            state.machines.commands.insert(attempt.id.number, seen);
+            Claim::Runs { until: ended, status }
         });
         match *claim {
             Claim::Runs { until, status } if until <= now => {
@@ -96,7 +118,11 @@ impl Nodes {
                     ..Outcome::exited(status)
                 });
             }
-            Claim::Runs { .. } if is_killed => *claim = Claim::Over(Verdict::Killed),
+            Claim::Runs { .. } if is_killed => {
+                *claim = Claim::Over(Verdict::Killed);
+                let seen = state.machines.commands.get_mut(&attempt.id.number).unwrap();
+                (seen.ended, seen.has_passed) = (now, false);
+            }
             Claim::Runs { .. } if attempt.deadline.is_some_and(|at| at <= now) => {
                 *claim = Claim::Over(Verdict::TimedOut)
             }

@@ -51,7 +51,7 @@ impl Evaluators for Interpreters {
     }
 }
 
-fn equipment() -> Equipment {
+pub(crate) fn equipment() -> Equipment {
     Equipment::new(playbook_actions(), None, Default::default())
 }
 
@@ -78,13 +78,14 @@ pub(crate) fn random_playbook(chance: &mut Rng) -> Plan {
 
 /// `site.yml`, on `hosts.ini`.
 pub(crate) fn compiled<const N: usize>(texts: [(&str, String); N]) -> Plan {
+    compiled_with(Selection { playbooks: vec!["site.yml".into()], ..Selection::default() }, texts.into())
+}
+
+/// On `hosts.ini`.
+pub(crate) fn compiled_with(selection: Selection, texts: Vec<(&str, String)>) -> Plan {
     let mut files = Bundle::default();
     texts.into_iter().for_each(|(path, text)| files.insert(path, text).unwrap());
-    let selection = Selection {
-        playbooks: vec!["site.yml".into()],
-        inventories: vec!["hosts.ini".into()],
-        ..Selection::default()
-    };
+    let selection = Selection { inventories: vec!["hosts.ini".into()], ..selection };
     compile(Home::Inline(files), selection, &Options::default(), &equipment(), &|_| Err(String::new()))
         .unwrap()
         .plan

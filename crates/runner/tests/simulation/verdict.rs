@@ -24,7 +24,9 @@ pub(crate) fn judge(world: &World) {
     each_attempt_ran_at_most_once_and_its_result_is_true(&state);
     no_task_started_after_a_stop_was_stored(&state);
     an_added_host_that_another_holds_runs_nothing(&state);
-    the_controller_got_every_entry_once_and_one_final_report(&state);
+    if world.climate.has_controller {
+        the_controller_got_every_entry_once_and_one_final_report(&state);
+    }
 }
 
 fn each_attempt_ran_at_most_once_and_its_result_is_true(state: &State) {

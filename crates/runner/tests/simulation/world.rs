@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use drover_model::{DeploymentId, Plan, Timestamp};
+use drover_guard::Guards;
+use drover_model::{Command, CommandKind, DeploymentId, Plan, Timestamp};
 use drover_runner::Clock;
 use fastrand::Rng;
 use tokio::sync::Notify;
@@ -47,7 +48,25 @@ impl Fault {
     ];
 }
 
+/// How hard a deployment's life is.
+#[derive(Clone, Copy)]
+pub(crate) struct Climate {
+    /// Those that can fire in a storm, and how many times more rarely than usual they do.
+    pub(crate) faults: &'static [Fault],
+    pub(crate) rarity: u32,
+    /// One command in so many fails.
+    pub(crate) fails_once_in: u8,
+    /// Somebody receives its reports.
+    pub(crate) has_controller: bool,
+}
+
+impl Climate {
+    pub(crate) const HARSH: Self =
+        Self { faults: &Fault::ALL, rarity: 1, fails_once_in: 8, has_controller: true };
+}
+
 pub(crate) struct World {
+    pub(crate) climate: Climate,
     pub(crate) id: DeploymentId,
     pub(crate) plan: Arc<Plan>,
     fleet: Arc<Mutex<Fleet>>,
@@ -72,10 +91,16 @@ pub(crate) struct State {
 
 impl World {
     pub(crate) fn new(plan: Plan, chance: Rng) -> Self {
-        Self::among(DeploymentId(Default::default()), plan, chance, Arc::default())
+        let mut fleet = Fleet::new(Guards::default(), None);
+        Self::among(fleet.accept(plan), Climate::HARSH, chance, Arc::new(Mutex::new(fleet)))
     }
 
-    pub(crate) fn among(id: DeploymentId, plan: Plan, chance: Rng, fleet: Arc<Mutex<Fleet>>) -> Self {
+    /// That of a deployment which the fleet has accepted.
+    pub(crate) fn among(id: DeploymentId, climate: Climate, chance: Rng, fleet: Arc<Mutex<Fleet>>) -> Self {
+        let (plan, began) = {
+            let fleet = fleet.lock().unwrap();
+            (Arc::clone(&fleet.deployment(id).plan), fleet.began)
+        };
         let state = State {
             chance,
             is_stormy: false,
@@ -86,18 +111,29 @@ impl World {
             machines: Machines::default(),
             reports: Vec::new(),
         };
-        Self {
-            id,
-            fleet,
-            plan: Arc::new(plan),
-            owner_is_out: Notify::new(),
-            began: Instant::now(),
-            state: Mutex::new(state),
-        }
+        Self { id, fleet, plan, climate, owner_is_out: Notify::new(), began, state: Mutex::new(state) }
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Stores an operator's command, unless the deployment has ended.
+    pub(crate) fn give(&self, command: Command) {
+        let tables = &mut self.state().tables;
+        if !tables.has_ended() {
+            if matches!(command.kind, CommandKind::Stop | CommandKind::Kill | CommandKind::Reject) {
+                tables.stopped_in.get_or_insert(tables.epoch);
+            }
+            tables.commands.push((tables.journal.len(), command));
+            self.fleet().news.notify_waiters();
+        }
+    }
+
+    /// Whether a deployment outside the simulation holds its nodes.
+    pub(crate) fn set_blocked(&self, is_blocked: bool) {
+        self.state().tables.is_blocked = is_blocked;
+        self.fleet().news.notify_waiters();
     }
 
     /// The witness may have panicked with the lock in hand.
@@ -112,7 +148,9 @@ impl World {
     /// Whether the fault fires now, as it does once in so many times during a storm.
     pub(crate) fn strikes(&self, fault: Fault, once_in: u32) -> bool {
         let mut state = self.state();
-        let strikes = state.is_stormy && state.chance.u32(..once_in) == 0;
+        let strikes = state.is_stormy
+            && self.climate.faults.contains(&fault)
+            && state.chance.u32(..once_in * self.climate.rarity) == 0;
         state.faults.extend(strikes.then_some(fault));
         strikes
     }
