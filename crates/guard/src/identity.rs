@@ -40,11 +40,15 @@ impl Guards {
         nodes.into_iter().map(|node| self.identify_member(plan, node).name).collect()
     }
 
-    /// Whether the member needs room before it goes down. No rehearsal takes a host down.
+    /// Whether the member needs room before it goes down. No rehearsal takes a host down. A namesake that overrides all
+    /// its guards would not wait for whoever has the real host down, and would give that one's room back as its own.
     pub fn protects(&self, plan: &Plan, node: NodeIx) -> bool {
-        !self.list.is_empty()
-            && plan.terms.rehearsal.is_none()
-            && self.hosts.contains(self.identify_member(plan, node).name)
+        if self.list.is_empty() || plan.terms.rehearsal.is_some() {
+            return false;
+        }
+        let Identity { name, is_namesake } = self.identify_member(plan, node);
+        self.hosts.contains(name)
+            && (!is_namesake || self.over(&[name], &plan.terms.overrides).next().is_some())
     }
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Units {
     keen: BTreeSet<TaskIx>,
     /// The nodes that had begun when they became guarded.
     begun: Vec<NodeIx>,
+    /// One of these that has begun waits for nobody, so it would take the room of whoever has the real host down.
+    namesakes: BTreeSet<NodeIx>,
 }
 
 /// The units of a graph, each with its nodes.
@@ -57,8 +59,16 @@ impl Units {
         let mut open = BTreeMap::<_, BTreeSet<_>>::new();
         unit_of.iter().for_each(|(&node, &unit)| _ = open.entry(unit).or_default().insert(node));
         let awaited = between_components.predecessor_counts();
-        let mut units =
-            Self { unit_of, open, between_components, awaited, keen: BTreeSet::new(), begun: Vec::new() };
+        nodes.retain(|&node| guards.identify_member(plan, node).is_namesake);
+        let mut units = Self {
+            namesakes: nodes,
+            unit_of,
+            open,
+            between_components,
+            awaited,
+            keen: BTreeSet::new(),
+            begun: Vec::new(),
+        };
         units.pass(Vec::from_iter(
             (0..graph.tasks.len()).map(TaskIx::new).filter(|&component| units.is_over(component)),
         ));
@@ -110,7 +120,9 @@ impl Units {
             Vec::from_iter(nodes.iter().copied().filter(|&node| !super::has_begun(ledger, node)))
         });
         let is_uncounted = |&node: &NodeIx| {
-            ledger.node(node).state == NodeState::Running && ledger.node(node).room == Room::Unasked
+            ledger.node(node).state == NodeState::Running
+                && ledger.node(node).room == Room::Unasked
+                && !self.namesakes.contains(&node)
         };
         let begun = Unit::of(self.begun.iter().copied().filter(is_uncounted).collect(), UnitKind::Begun);
         begun.into_iter().chain(lacking.filter_map(|nodes| Unit::of(nodes, UnitKind::Changing))).collect()

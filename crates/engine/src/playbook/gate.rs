@@ -98,6 +98,8 @@ impl Gate {
             rollout.host(node).is_in_progress()
                 && is_begun_unguarded(rollout, ledger, node)
                 && self.lacks_room(rollout, ledger, node)
+                // It waits for nobody, so it would take the room of whoever has the real host down.
+                && !self.guards.identify_member(&rollout.plan, node).is_namesake
         };
         let begun = Unit::of(self.begun.iter().copied().filter(is_uncounted).collect(), UnitKind::Begun);
         let kind = if rollout.play().is_harmless { UnitKind::Harmless } else { UnitKind::Changing };
