@@ -59,3 +59,13 @@ ALTER TABLE notifications ADD sealed_reasons text;
 
 -- Nothing that its tasks printed or were given is in clear, and its files are named by keyed digests.
 ALTER TABLE deployments ADD is_sealed boolean NOT NULL DEFAULT FALSE;
+
+-- What may be killing the processes that take it up.
+ALTER TABLE deployments ADD deaths bigint NOT NULL DEFAULT 0;  -- of its owners, in a row and with no progress between
+CREATE TABLE redeliveries (
+    digest text NOT NULL,                       -- of a message that is neither stored nor parked yet
+    owner  uuid NOT NULL,                       -- a daemon that has begun to read it
+    PRIMARY KEY (digest, owner)
+);
+
+ALTER TABLE owners ADD renewed_at bigint;       -- in the future only if the clock has been set back since

@@ -3,8 +3,10 @@
 mod connections;
 mod declared_secrets;
 mod faults;
+mod folders;
 mod helper;
 mod idioms;
+mod isolation;
 mod leaks;
 mod logins;
 mod passwords;
@@ -63,6 +65,15 @@ fn expect(status: i32, command: &mut Command) -> String {
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert_eq!(output.status.code(), Some(status), "{command:?}\n{printed}");
     printed
+}
+
+/// Submits the folder `project`, with one play of these tasks.
+#[track_caller]
+fn submit(site: &Site, daemon: &Daemon, tasks: &str, flags: &[&str]) -> String {
+    let tasks = tasks.replace('\n', "\n  ");
+    site.home
+        .write("project/site.yml", format!("- hosts: all\n  gather_facts: false\n  tasks:\n  {tasks}\n"));
+    site.ask(daemon, &[&["submit", "project/site.yml"], flags].concat())
 }
 
 /// A daemon that has the newest ansible-core.

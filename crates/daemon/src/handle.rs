@@ -1,6 +1,7 @@
 //! What the queue and the HTTP API can ask of the daemon.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use drover_model::DeploymentId;
 use drover_planner::Planner;
@@ -15,6 +16,8 @@ pub(crate) struct Handle {
     pub(crate) planner: Arc<Planner>,
     pub(crate) notifier: drover_notify::Notifier,
     pub(crate) health: Health,
+    /// Whether the database's tables are up to date.
+    pub(crate) is_migrated: AtomicBool,
     /// These save waiting for the next poll, which finds what other daemons have stored.
     pub(crate) wake_supervisor: Arc<Notify>,
     pub(crate) wake_stop_answers: Notify,

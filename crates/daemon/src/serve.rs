@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use drover_planner::{Planner, Settings, SettingsError};
@@ -48,6 +49,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         store,
         owner: new_owner("serve", settings.lease()),
         health: Health::new(&Vec::from_iter(links)),
+        is_migrated: false.into(),
         wake_supervisor: Arc::default(),
         wake_stop_answers: Notify::new(),
     });
@@ -72,6 +74,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         let Handle { store, owner, health, wake_supervisor, .. } = &*handle;
         patiently(|| async { store.migrate().await.inspect_err(|error| health.down(Link::Database, error)) })
             .await?;
+        handle.is_migrated.store(true, Ordering::Relaxed);
         if store.server_facts().await.is_ok_and(|facts| facts.is_some_and(|facts| !facts.is_durable)) {
             tracing::warn!(
                 "the database has fsync off, so a crash of its machine can lose accepted requests"

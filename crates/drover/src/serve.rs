@@ -41,7 +41,7 @@ pub(crate) async fn serve(config: Option<&Path>, arguments: Arguments) -> anyhow
     // A daemon's flags are among its settings.
     let mut settings =
         drover_planner::Settings { guarded_inventory: None, ..settings::load(config, &arguments)? };
-    logs::start(&settings, "info")?;
+    let _log = logs::start_queued(&settings, "info")?;
     if settings.simulate && arguments.amqp_url.is_none() && settings.amqp_url.take().is_some() {
         tracing::warn!(
             "a simulation would answer real requests, so it uses a broker only if --amqp-url names it"

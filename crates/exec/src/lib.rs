@@ -17,6 +17,7 @@ mod shells;
 mod simulator;
 mod types;
 
+pub use attempt::SteadyClock;
 pub use catalog::{Catalog, SiteTypeError};
 pub use executor::{Approach, Blobs, Executor, Login, NoBlobs};
 pub use history::{Ahead, History};

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
@@ -55,7 +56,7 @@ enum Doubt {
     SecretsIn { text: String, only_planned: bool },
 }
 
-pub(crate) struct Channel(UnixStream);
+pub(crate) struct Channel(Arc<UnixStream>);
 
 impl Channel {
     /// Also gives the other end.
@@ -63,7 +64,12 @@ impl Channel {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(patience))?;
         ours.set_write_timeout(Some(patience))?;
-        Ok((Self(ours), theirs))
+        Ok((Self(Arc::new(ours)), theirs))
+    }
+
+    /// For another thread to shut it down.
+    pub(crate) fn socket(&self) -> Weak<UnixStream> {
+        Arc::downgrade(&self.0)
     }
 
     pub(crate) fn send(&mut self, message: &Value, attachment: Option<BorrowedFd<'_>>) -> io::Result<()> {
@@ -75,7 +81,7 @@ impl Channel {
             ancillary.push(SendAncillaryMessage::ScmRights(attachment.as_slice()));
         }
         sendmsg(&self.0, &[IoSlice::new(&head)], &mut ancillary, SendFlags::NOSIGNAL)?;
-        self.0.write_all(&body)
+        (&*self.0).write_all(&body)
     }
 
     /// The next message that is not a doubt about variables, which `witness` clears up.
@@ -107,12 +113,12 @@ impl Channel {
 
     fn read_message(&mut self) -> io::Result<Vec<u8>> {
         let (mut head, mut body) = ([0; 4], Vec::new());
-        self.0.read_exact(&mut head)?;
+        (&*self.0).read_exact(&mut head)?;
         let length = u32::from_be_bytes(head).into();
         if length > MAX_MESSAGE_BYTES {
             return Err(ErrorKind::InvalidData.into());
         }
-        let is_whole = (&self.0).take(length).read_to_end(&mut body)? as u64 == length;
+        let is_whole = (&*self.0).take(length).read_to_end(&mut body)? as u64 == length;
         if is_whole { Ok(body) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 

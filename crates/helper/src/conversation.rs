@@ -32,6 +32,8 @@ pub struct Step {
     pub code: Option<PathBuf>,
     /// It is for drover's own machine, and not for the task's node.
     pub here: bool,
+    /// That of a text which the plugin has made, and would perhaps make otherwise if it ran again.
+    pub checksum: Option<String>,
     /// Its output is a file's content.
     pub is_quiet: bool,
     /// After it the plugin acts by itself, so it must never get past this step twice.

@@ -1,7 +1,9 @@
 //! The processes that serve one project.
 
 use std::collections::BTreeMap;
+use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
@@ -118,6 +120,9 @@ struct Crew {
     /// When one last came free, or was started.
     moved_at: Option<Instant>,
     is_tended: bool,
+    /// Those of all its processes, the busy ones too.
+    sockets: Vec<Weak<UnixStream>>,
+    is_dismissed: bool,
 }
 
 impl Helper {
@@ -203,8 +208,23 @@ impl Helper {
         }
         let (ours, theirs) = Channel::pair(self.ansible.patience)
             .map_err(|error| format!("cannot start a plugin: {error}"))?;
+        self.enrol(&ours)?;
         let pid = self.ask_with(question, Some(theirs.as_fd()), witness)?;
         Ok(Conversation { fork: Fork::new(ours, pid), helper: Arc::clone(self) })
+    }
+
+    /// Ends its processes, with the lookups that they wait for. All questions fail from now on.
+    pub fn dismiss(&self) {
+        let mut crew = self.crew.lock();
+        crew.is_dismissed = true;
+        crew.sockets.iter().filter_map(Weak::upgrade).for_each(|socket| _ = socket.shutdown(Shutdown::Both));
+    }
+
+    fn enrol(&self, channel: &Channel) -> Result<(), String> {
+        let mut crew = self.crew.lock();
+        crew.sockets.retain(|socket| socket.strong_count() > 0);
+        crew.sockets.push(channel.socket());
+        if crew.is_dismissed { Err("the helper for ansible-core was dismissed".to_owned()) } else { Ok(()) }
     }
 
     pub(crate) fn keep(&self, fork: Fork) {
@@ -263,6 +283,7 @@ impl Helper {
             .get_or_init(|| unpack().map_err(|error| format!("cannot unpack the helper: {error}")));
         let mut worker =
             Worker::start(&self.ansible, scratch.as_ref()?.path(), &self.folder, &self.environment)?;
+        self.enrol(&worker.channel)?;
         let version = worker.tell(&json!({"ask": "version"}))?;
         let version = version.as_str().unwrap_or_default();
         let release = admit(version, self.ansible.allows_untested)?;

@@ -31,7 +31,7 @@ pub(crate) enum Reply {
 
 /// It ends by itself once this is dropped.
 pub(crate) struct Worker {
-    channel: Channel,
+    pub(crate) channel: Channel,
     pid: Pid,
     patience: Duration,
     last_words: Arc<Mutex<Vec<u8>>>,

@@ -25,7 +25,7 @@ mod terms;
 pub mod text;
 mod time;
 mod tolerance;
-mod weight;
+pub mod weight;
 mod why;
 
 pub use action::{Action, Circumstances, Job, Method, Place, TaskFault, TaskTypes, Work, read_flag};

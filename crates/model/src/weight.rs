@@ -1,8 +1,9 @@
-//! Estimates of memory, by which turns are kept small.
+//! Estimates of memory, by which turns are kept small and results are bounded.
 
 use serde_json::{Map, Value};
 
-pub(crate) fn of(value: &Value) -> usize {
+/// In bytes.
+pub fn of(value: &Value) -> usize {
     size_of::<Value>()
         + match value {
             Value::String(text) => text.len(),
@@ -12,6 +13,6 @@ pub(crate) fn of(value: &Value) -> usize {
         }
 }
 
-pub(crate) fn of_map(entries: &Map<String, Value>) -> usize {
+pub fn of_map(entries: &Map<String, Value>) -> usize {
     entries.iter().map(|(key, value)| key.len() + of(value)).sum()
 }

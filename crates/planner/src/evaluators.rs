@@ -1,14 +1,15 @@
-//! Gives a runner the evaluator of its playbook.
+//! Gives a runner the evaluator of its playbook, and clears the projects' folders away afterwards.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use drover_model::playbook::Evaluator;
-use drover_model::{Blob, Plan};
-use drover_playbook::Equipment;
+use drover_model::playbook::{Evaluator, Unready};
+use drover_model::{Blob, DeploymentId, Plan};
+use drover_playbook::{Equipment, ProjectFolder};
 use drover_runner::{Evaluators, patiently};
-use drover_store::Store;
+use drover_store::{Life, Store};
 use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 
 pub(crate) struct Playbooks {
     pub(crate) equipment: Arc<Equipment>,
@@ -22,13 +23,32 @@ pub(crate) fn stored_file(store: &Store, blob: &Blob) -> Result<Vec<u8>, String>
 
 #[async_trait]
 impl Evaluators for Playbooks {
-    async fn prepare(&self, plan: &Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String> {
-        if plan.playbook().is_none() {
-            return Ok(None);
-        }
+    async fn prepare(
+        &self,
+        id: DeploymentId,
+        plan: &Arc<Plan>,
+    ) -> Result<Option<Box<dyn Evaluator>>, Unready> {
         let (plan, equipment, store) = (Arc::clone(plan), Arc::clone(&self.equipment), self.store.clone());
         let prepare =
-            move || drover_playbook::evaluator(&plan, &equipment, &|blob| stored_file(&store, blob));
-        tokio::task::spawn_blocking(prepare).await.map_err(|error| error.to_string())?
+            move || drover_playbook::evaluator(id, &plan, &equipment, &|blob| stored_file(&store, blob));
+        spawn_blocking(prepare).await.map_err(|error| error.to_string())?
+    }
+
+    async fn tidy(&self) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        let projects = self.equipment.projects.clone();
+        let folders = spawn_blocking(move || ProjectFolder::all_in(&projects)).await??;
+        let tenants = Vec::from_iter(folders.iter().flat_map(|folder| folder.tenants.iter().copied()));
+        let lives = self.store.lives(&tenants).await?;
+        let tidy = move |folder: &ProjectFolder| {
+            let lives = Vec::from_iter(folder.tenants.iter().filter_map(|tenant| lives.get(tenant).copied()));
+            match lives[..] {
+                [] => folder.remove(),
+                _ if lives.contains(&Life::Active) => Ok(()),
+                _ => folder.remove_snapshot(),
+            }
+        };
+        // One that cannot be removed must not keep the others.
+        let results = spawn_blocking(move || Vec::from_iter(folders.iter().map(tidy))).await?;
+        Ok(results.into_iter().collect::<std::io::Result<()>>()?)
     }
 }

@@ -40,6 +40,7 @@ pub struct Settings {
     pub inventory: Option<PathBuf>,
     pub unlisted_node_address: Option<String>,
     pub max_busy: u32,
+    pub max_kept_bytes: std::num::NonZeroUsize,
     pub lease_seconds: NonZeroU32,
     pub drain_seconds: Option<u32>,
     pub retention_seconds: NonZeroU32,
@@ -126,6 +127,7 @@ impl Default for Settings {
             inventory: None,
             unlisted_node_address: None,
             max_busy: 256,
+            max_kept_bytes: const { std::num::NonZeroUsize::new(256 << 20).expect("it is not zero") },
             lease_seconds: const { NonZeroU32::new(10).unwrap() },
             drain_seconds: None,
             retention_seconds: const { NonZeroU32::new(30 * 24 * 3600).unwrap() },
@@ -222,7 +224,9 @@ impl Settings {
     pub fn equipment(&self) -> Arc<Equipment> {
         let projects =
             self.state_dir().unwrap_or_else(|_| std::env::temp_dir().join("drover")).join("projects");
-        Arc::new(Equipment::new(playbook_actions(), Ansible::find(&self.ansible), projects))
+        let mut equipment = Equipment::new(playbook_actions(), Ansible::find(&self.ansible), projects);
+        equipment.max_kept_bytes = Some(self.max_kept_bytes.get());
+        Arc::new(equipment)
     }
 
     /// Refuses what only a simulation can do, so that a forgotten `--simulate` never runs the real thing.

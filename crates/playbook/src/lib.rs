@@ -32,7 +32,7 @@ pub use configuration::{Configuration, find_configuration};
 pub use extra_vars::read_extra_vars;
 pub use inputs::Inputs;
 pub use problems::Problems;
-pub use project::{Equipment, Home, StoredFiles};
+pub use project::{Equipment, Home, ProjectFolder, StoredFiles};
 pub use stored::{evaluator, listener};
 pub use submission::Submission;
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff};
 use drover_engine::Input;
-use drover_exec::{Approach, History};
+use drover_exec::{Approach, History, SteadyClock};
 use drover_guard::Guards;
 use drover_model::playbook::Evaluator;
-use drover_model::{Command, CommandKind, Ledger, Plan, Program, Rehearsal, Timestamp};
+use drover_model::{Command, CommandKind, Ledger, Plan, Program, Rehearsal};
 use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
@@ -20,7 +20,7 @@ use crate::recovery;
 use crate::replica::{Replica, off_the_workers};
 use crate::room::Wish;
 use crate::scribe::{Scribe, Storing};
-use crate::surroundings::{Signals, Surroundings};
+use crate::surroundings::{Headway, Signals, Surroundings};
 use crate::turn::{Acts, Turn};
 
 pub(crate) enum Departure {
@@ -50,7 +50,8 @@ pub(crate) struct Driver {
     replica: Replica,
     /// As it was accepted.
     plan: Arc<Plan>,
-    /// One that knows no event. Its duplicates share its helper, and the plugins that are running there.
+    /// One that knows no event. Its duplicates share its helper, and the plugins that are running there. A
+    /// playbook gets it only with its nodes, so that waiting costs no process and no copy of its project.
     evaluator: Option<Box<dyn Evaluator>>,
     /// The source of the guards, which for a simulation never has any.
     guard_news: watch::Receiver<Arc<Guards>>,
@@ -62,8 +63,8 @@ pub(crate) struct Driver {
     raises_reader: bool,
     /// What earlier owners have started, until the nodes have been asked whether they agree.
     unsurveyed: Option<Arc<History>>,
-    /// No turn is dated earlier, because the last owner's clock may have been ahead of this one.
-    taken_up_at: Timestamp,
+    /// It is never behind the journal, though the last owner's clock may have been ahead of this machine's.
+    clock: SteadyClock,
     scribe: Scribe,
     errands: Errands,
     /// For the next turn.
@@ -88,7 +89,12 @@ impl Driver {
             header.simulated || !matches!(plan.terms.rehearsal, None | Some(Rehearsal::Check));
         let guard_news =
             if passes_guards { watch::channel(Arc::default()).1 } else { signals.guards.clone() };
-        let evaluator = surroundings.evaluators.prepare(&plan).await.map_err(RunError::Unprepared)?;
+        let evaluator = match plan.playbook().is_some()
+            && recovery::was_admitted(&surroundings, lease.deployment).await?
+        {
+            true => recovery::prepare(&surroundings, &signals, lease.deployment, &plan).await?,
+            false => None,
+        };
         let mut replica =
             recovery::blank(&surroundings, lease.deployment, Arc::clone(&plan), evaluator.as_deref());
         let traces = recovery::replay(&surroundings, &mut replica, 0).await?;
@@ -131,7 +137,7 @@ impl Driver {
             stored: header.position,
             raises_reader: header.least_reader < FORMAT,
             unsurveyed: history,
-            taken_up_at,
+            clock: SteadyClock::set_to(taken_up_at),
             inputs: Vec::new(),
             just_loaded: true,
             last_outdated: None,
@@ -148,6 +154,10 @@ impl Driver {
             if ahead.is_none() {
                 self.renew_checkpoint();
                 self.gather().await?;
+                if self.lacks_evaluator() && self.inputs.iter().any(is_admission) {
+                    self.take_evaluator().await?;
+                    continue;
+                }
             }
             let Pending { inputs, position, commands, acts, storing } = match ahead.take() {
                 Some(pending) => pending,
@@ -199,6 +209,26 @@ impl Driver {
         self.replica.engine.ledger()
     }
 
+    fn lacks_evaluator(&self) -> bool {
+        self.evaluator.is_none() && self.plan.playbook().is_some()
+    }
+
+    async fn take_evaluator(&mut self) -> Result<(), RunError> {
+        self.evaluator =
+            recovery::prepare(&self.surroundings, &self.signals, self.lease.deployment, &self.plan).await?;
+        self.checkpoint = None;
+        self.reload().await
+    }
+
+    /// Follows a wall clock that has jumped ahead only while no timer can be running, or past the last moment to begin.
+    fn catch_up_with_the_wall_clock(&mut self) {
+        let (wall, own) = (self.surroundings.clock.now(), self.clock.now());
+        let is_overdue = self.plan.terms.not_after.is_some_and(|moment| own < moment && moment <= wall);
+        if wall > own && (is_overdue || !self.ledger().is_admitted()) {
+            self.clock = SteadyClock::set_to(wall);
+        }
+    }
+
     fn checkpoint_is_due(&self) -> bool {
         let covered = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.events);
         self.replica.events - covered >= self.surroundings.limits.events_per_checkpoint
@@ -217,7 +247,7 @@ impl Driver {
     async fn gather(&mut self) -> Result<(), RunError> {
         let seen = self.ledger().commands_applied();
         if !self.just_loaded {
-            let pause = self.replica.engine.wake_at().map(|at| at.since(self.surroundings.clock.now()));
+            let pause = self.replica.engine.wake_at().map(|at| at.since(self.clock.now()));
             tokio::select! {
                 biased;
                 () = self.signals.hand_over.cancelled() => return Ok(()),
@@ -272,13 +302,15 @@ impl Driver {
         tokio::task::yield_now().await;
         let is_whole = self.take_waiting_inputs()?;
         let knows_all_commands = *self.signals.commands.borrow() <= self.ledger().commands_applied();
-        let must_pause = self.checkpoint_is_due() || self.signals.hand_over.is_cancelled();
+        let must_pause =
+            self.checkpoint_is_due() || self.lacks_evaluator() || self.signals.hand_over.is_cancelled();
         if is_whole && knows_all_commands && !must_pause { self.decide().await.map(Some) } else { Ok(None) }
     }
 
     async fn decide(&mut self) -> Result<Pending, RunError> {
-        let Surroundings { clock, reporter, limits, .. } = &*self.surroundings;
-        let now = clock.now().max(self.replica.at).max(self.taken_up_at);
+        self.catch_up_with_the_wall_clock();
+        let Surroundings { reporter, limits, .. } = &*self.surroundings;
+        let now = self.clock.now().max(self.replica.at);
         let has_templates = matches!(self.ledger().plan().program, Program::Playbook(_));
         let (inputs, reporter) =
             (std::mem::take(&mut self.inputs), self.outbox.as_ref().map(|_| &**reporter));
@@ -300,10 +332,12 @@ impl Driver {
 
     fn act(&mut self, position: Option<u64>, acts: Acts) {
         self.just_loaded = false;
+        let is_at_rest = self.ledger().busy_nodes() == 0 && !self.ledger().may_advance();
+        self.signals.report(if position.is_some() || is_at_rest { Headway::Safe } else { Headway::Loaded });
         if let Some(position) = position {
             (self.stored, self.raises_reader, self.outage) = (position, false, None);
         }
-        acts.start.into_iter().for_each(|attempt| self.errands.attempt(attempt, Approach::Start));
+        acts.start.into_iter().for_each(|attempt| self.errands.attempt(attempt, Approach::Start, self.clock));
         acts.ask.into_iter().for_each(|question| self.errands.ask(self.replica.engine.ledger(), question));
         acts.forget.iter().for_each(|attempt| self.surroundings.executor.forget(attempt));
         acts.wish.into_iter().for_each(|wish| self.errands.wish(wish));
@@ -311,7 +345,7 @@ impl Driver {
             self.wake_sender(false);
         }
         if acts.reconcile && !self.ledger().has_ended() {
-            self.errands.reconcile(self.replica.engine.ledger());
+            self.errands.reconcile(self.replica.engine.ledger(), self.clock);
         }
     }
 
@@ -357,4 +391,8 @@ impl Driver {
             outbox.send_replace(has_ended);
         }
     }
+}
+
+fn is_admission(input: &Input) -> bool {
+    matches!(input, Input::Admit | Input::AdmitToRepair(_))
 }

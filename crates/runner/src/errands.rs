@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use drover_engine::{Input, Question, Ticket};
-use drover_exec::{Approach, History, Login};
+use drover_exec::{Approach, History, Login, SteadyClock};
 use drover_model::{Attempt, Ledger, NodeIx};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::admission::{Candidate, Waiter};
+use crate::backlog::Backlog;
 use crate::error::RunError;
 use crate::patience::patiently;
 use crate::room::Wish;
@@ -41,6 +42,7 @@ pub(crate) struct Errands {
     tasks: JoinSet<Done>,
     under_way: HashSet<Errand>,
     kill: CancellationToken,
+    backlog: Backlog,
 }
 
 impl Errands {
@@ -55,6 +57,7 @@ impl Errands {
             tasks,
             under_way,
             kill,
+            backlog: Backlog::default(),
             wishes: None,
             may_be_in_line,
             last_grant: 0,
@@ -76,7 +79,7 @@ impl Errands {
     }
 
     /// Takes up whatever the deployment waits for that is not under way: its turn, and inherited attempts.
-    pub(crate) fn reconcile(&mut self, ledger: &Ledger) {
+    pub(crate) fn reconcile(&mut self, ledger: &Ledger, clock: SteadyClock) {
         if ledger.is_killing() {
             self.kill.cancel();
         }
@@ -87,7 +90,7 @@ impl Errands {
             ledger.plan().members().filter(|&(node, _)| ledger.node(node).running_attempt().is_some());
         for attempt in awaited.filter_map(|(node, _)| ledger.attempt(node)) {
             let approach = way_back_in(ledger, attempt.node);
-            self.attempt(attempt, approach);
+            self.attempt(attempt, approach, clock);
         }
     }
 
@@ -114,11 +117,14 @@ impl Errands {
         }
     }
 
-    pub(crate) fn attempt(&mut self, attempt: Attempt, approach: Approach) {
+    pub(crate) fn attempt(&mut self, attempt: Attempt, approach: Approach, clock: SteadyClock) {
         let (executor, kill) = (Arc::clone(&self.surroundings.executor), self.kill.child_token());
         let (node, number, history) = (attempt.node, attempt.id.number, self.history.clone());
+        let backlog = self.backlog.clone();
         self.launch(Errand::Attempt(number), async move {
-            let outcome = executor.run(&attempt, approach, history.as_deref(), &kill).await?;
+            let run = executor.run(&attempt, approach, history.as_deref(), &kill);
+            let outcome = backlog.pace(clock.govern(run)).await?;
+            backlog.add(outcome.weight());
             Ok(Input::AttemptEnded { node, number, outcome })
         });
     }
@@ -151,6 +157,7 @@ impl Errands {
         match input {
             Ok(Input::Room { ref units, .. }) if units.is_empty() => self.may_be_in_line = false,
             Ok(Input::Room { number, .. }) => self.last_grant = number,
+            Ok(Input::AttemptEnded { ref outcome, .. }) => self.backlog.remove(outcome.weight()),
             _ => {}
         }
         input

@@ -4,7 +4,9 @@
 
 mod abandon;
 mod admission;
+mod backlog;
 mod blobs;
+mod charge;
 mod driver;
 mod errands;
 mod error;
@@ -12,6 +14,7 @@ mod guard_feed;
 mod lease;
 mod logging;
 mod patience;
+mod probation;
 mod recovery;
 mod replica;
 mod room;
@@ -35,6 +38,6 @@ pub use runner::{Finish, run};
 pub use storage::{Draft, Storage};
 pub use supervisor::{Bulletin, Duty, Supervisor};
 pub use surroundings::{
-    Clock, Evaluators, GuardSource, Nowhere, Observer, SendError, Signals, Sink, Surroundings, SystemClock,
-    TurnLimits,
+    Clock, Evaluators, GuardSource, Headway, Nowhere, Observer, SendError, Signals, Sink, Surroundings,
+    SystemClock, TurnLimits,
 };

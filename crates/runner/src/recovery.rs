@@ -5,19 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_exec::{Ahead, History, Login};
-use drover_model::playbook::Evaluator;
+use drover_model::playbook::{Evaluator, Unready};
 use drover_model::{Attempt, DeploymentId, Event, Ledger, NodeIx, Plan, Timestamp};
 use drover_store::JournalEntry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::error::RunError;
-use crate::patience::LONGEST_PAUSE;
+use crate::patience::{LONGEST_PAUSE, patiently};
 use crate::replica::{Replica, off_the_workers};
-use crate::surroundings::Surroundings;
+use crate::surroundings::{Headway, Signals, Surroundings};
 use crate::turn::spent_attempts;
 
 /// An owner has its nodes forget an attempt within seconds, so only the last of a journal can be left over.
 const LEFTOVER_AGE: Duration = Duration::from_secs(30);
+const SHORTAGE_PAUSE: Duration = Duration::from_secs(2);
 const MOST_LEFTOVERS: usize = 16_384;
 const NODES_SURVEYED_AT_ONCE: usize = 64;
 /// A node that the survey does not get to is still asked before anything starts on it.
@@ -30,6 +31,42 @@ pub(crate) struct Traces {
     leftovers: VecDeque<(Timestamp, Attempt)>,
     start_times: Vec<Timestamp>,
     unstamped: u64,
+}
+
+/// Whether the journal shows that the deployment has had its nodes. Until then nothing is evaluated.
+pub(crate) async fn was_admitted(surroundings: &Surroundings, id: DeploymentId) -> Result<bool, RunError> {
+    let mut position = 0;
+    loop {
+        let entries = patiently(|| surroundings.store.entries_after(id, position)).await?;
+        let Some(last) = entries.last() else { return Ok(false) };
+        position = last.position;
+        let mut events = entries.iter().flat_map(|entry| &entry.events);
+        if events.any(|event| matches!(event, Event::Admitted | Event::Playbook(_))) {
+            return Ok(true);
+        }
+    }
+}
+
+/// It waits out a shortage, unless a command arrives meanwhile, which may be a kill.
+pub(crate) async fn prepare(
+    surroundings: &Surroundings,
+    signals: &Signals,
+    id: DeploymentId,
+    plan: &Arc<Plan>,
+) -> Result<Option<Box<dyn Evaluator>>, RunError> {
+    let (given, mut has_told) = (*signals.commands.borrow(), false);
+    loop {
+        match surroundings.evaluators.prepare(id, plan).await {
+            Err(Unready { cause, may_pass: true }) if *signals.commands.borrow() == given => {
+                if !std::mem::replace(&mut has_told, true) {
+                    tracing::warn!(cause, "the deployment waits for room on this machine");
+                    signals.report(Headway::Safe);
+                }
+                tokio::time::sleep(SHORTAGE_PAUSE).await;
+            }
+            prepared => return prepared.map_err(|unready| RunError::Unprepared(unready.cause)),
+        }
+    }
 }
 
 /// The state before any event, with all that it needs to decide.

@@ -1,4 +1,4 @@
-//! Keeps a runner going for each deployment that this process owns, and sets aside those that cannot be run.
+//! Keeps a runner going for each deployment that this process owns.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -8,30 +8,29 @@ use std::time::Duration;
 
 use drover_guard::Guards;
 use drover_model::DeploymentId;
-use drover_store::{Adoption, Held, Hindrance, Lease, Owner, Store, StoreError};
+use drover_store::{Adoption, Held, Lease, Owner, Store, StoreError};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::GuardFeed;
-use crate::error::RunError;
+use crate::charge::Charge;
 use crate::lease::keep_lease;
 use crate::patience::patiently;
-use crate::runner::{Finish, run};
+use crate::probation::Trials;
+use crate::runner::Finish;
 use crate::strays::put_down_strays;
-use crate::surroundings::{GuardSource, Signals, Surroundings};
+use crate::surroundings::{Evaluators, GuardSource, Signals, Surroundings};
 
 /// How soon a deployment without an owner, or a command given through another process, is noticed.
 const POLL: Duration = Duration::from_millis(250);
+/// How soon the project of a deployment that has ended is removed.
+const TIDYING_POLL: Duration = Duration::from_secs(2);
 /// An outage of the database lets every lease run out. This gives their owners time to renew them.
 const GRACE_AFTER_AN_OUTAGE: Duration = Duration::from_secs(3);
 /// A database that takes longer over these small statements counts as down.
 const SILENCE_LIMIT: Duration = Duration::from_secs(5);
-/// A runner that fails this often with no commit between is set aside.
-const MOST_FAILURES: u32 = 3;
-const PAUSE_AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 /// Time for a runner to leave by itself, with its last report confirmed and marked.
 const DEPARTURE_DEADLINE: Duration = Duration::from_secs(1);
 /// If the database cannot be told within this time, the lease runs out by itself.
@@ -61,6 +60,7 @@ pub struct Supervisor {
     guard_feed: Option<Arc<GuardFeed>>,
     runners: JoinSet<(Lease, Finish)>,
     reins: HashMap<Lease, Reins>,
+    trials: Arc<Trials>,
     hand_over: CancellationToken,
     chores: JoinSet<Infallible>,
 }
@@ -86,6 +86,7 @@ impl Supervisor {
         let mut chores = JoinSet::new();
         let (leased, lessee) = (store.clone(), owner.clone());
         chores.spawn(async move { keep_lease(&leased, &lessee).await });
+        chores.spawn(keep_tidy(Arc::clone(&surroundings.evaluators)));
         let (news, guards) = watch::channel(Arc::default());
         let guard_feed = guard_source.map(|source| Arc::new(GuardFeed::new(source, news)));
         if let Some(feed) = &guard_feed {
@@ -104,6 +105,7 @@ impl Supervisor {
             guard_feed,
             runners,
             reins,
+            trials: Arc::default(),
             hand_over,
             chores,
         })
@@ -112,7 +114,7 @@ impl Supervisor {
     /// Goes on until `hear` breaks off. The runners outlive this future.
     pub async fn supervise<T>(&mut self, duty: Duty, mut hear: impl FnMut(Bulletin) -> ControlFlow<T>) -> T {
         if let Duty::One(lease) = duty {
-            self.start_runner(lease);
+            self.start_runner(lease, 0, 0);
         }
         let mut next_adoption = Instant::now();
         loop {
@@ -148,7 +150,8 @@ impl Supervisor {
         _ = tokio::time::timeout(DEPARTURE_DEADLINE, self.runners.join_all()).await;
         self.chores.shutdown().await;
         let retire = tokio::time::timeout(RETIRE_DEADLINE, self.store.retire(&self.owner));
-        _ = tokio::join!(self.surroundings.executor.flush(), retire);
+        let tidy = tokio::time::timeout(RETIRE_DEADLINE, self.surroundings.evaluators.tidy());
+        _ = tokio::join!(self.surroundings.executor.flush(), retire, tidy);
     }
 
     /// The database says what this process owns, so an answer that was lost on the way changes nothing.
@@ -158,10 +161,10 @@ impl Supervisor {
         }
         let held = self.store.held(&self.owner).await?;
         let mut earlier = std::mem::take(&mut self.reins);
-        for Held { lease, commands, may_proceed } in held {
+        for Held { lease, commands, may_proceed, deaths } in held {
             match earlier.remove(&lease) {
                 Some(reins) => _ = self.reins.insert(lease, reins),
-                None if matches!(duty, Duty::All(_)) => self.start_runner(lease),
+                None if matches!(duty, Duty::All(_)) => self.start_runner(lease, commands, deaths),
                 None => continue,
             }
             let reins = &self.reins[&lease];
@@ -173,63 +176,42 @@ impl Supervisor {
         Ok(())
     }
 
-    fn start_runner(&mut self, lease: Lease) {
-        let ((commands, known), may_proceed) = (watch::channel(0), Arc::new(Notify::new()));
+    fn start_runner(&mut self, lease: Lease, commands: u32, deaths: u32) {
+        let ((commands, known), may_proceed) = (watch::channel(commands), Arc::new(Notify::new()));
         let signals = Signals {
             commands: known,
             may_proceed: Arc::clone(&may_proceed),
             guards: self.guards.clone(),
             guard_feed: self.guard_feed.clone(),
             hand_over: self.hand_over.clone(),
+            headway: watch::Sender::default(),
         };
         let (store, surroundings, dismissal) =
             (self.store.clone(), Arc::clone(&self.surroundings), CancellationToken::new());
         self.reins.insert(lease, Reins { commands, may_proceed, _dismissal: dismissal.clone().drop_guard() });
-        let owner = self.owner.clone();
+        let (owner, trials) = (self.owner.clone(), Arc::clone(&self.trials));
         self.runners.spawn(async move {
             // The lease is gone too when the runner has just settled the deployment, and is about to say so.
             let dismissed = async {
                 dismissal.cancelled().await;
                 tokio::time::sleep(DEPARTURE_DEADLINE).await;
             };
+            let charge = Charge { store, owner, surroundings, lease, signals };
             tokio::select! {
-                finish = persevere(store, owner, surroundings, lease, signals) => (lease, finish),
+                finish = charge.take_up(&trials, deaths) => (lease, finish),
                 () = dismissed => (lease, Finish::Deposed),
             }
         });
     }
 }
 
-/// While they cannot be read, the last reading holds.
-/// Runs the deployment anew after each failure, until that is plainly of no use.
-async fn persevere(
-    store: Store,
-    owner: Owner,
-    surroundings: Arc<Surroundings>,
-    lease: Lease,
-    signals: Signals,
-) -> Finish {
-    let deployment = lease.deployment.short();
-    let (mut failures, mut failed_at) = (0, None);
+async fn keep_tidy(evaluators: Arc<dyn Evaluators>) -> Infallible {
+    let mut is_failing = false;
     loop {
-        // In a task of its own, so that a panic counts as a failure.
-        let runner =
-            AbortOnDropHandle::new(tokio::spawn(run(Arc::clone(&surroundings), lease, signals.clone())));
-        let error = match runner.await.unwrap_or_else(|panic| Err(RunError::Panic(panic))) {
-            Ok(finish) => return finish,
-            Err(error) => error,
-        };
-        let position = patiently(|| store.header(lease.deployment)).await.ok().map(|header| header.position);
-        failures = if std::mem::replace(&mut failed_at, position) == position { failures + 1 } else { 1 };
-        let (cause, hindrance) = (error.to_string(), error.hindrance(&owner));
-        tracing::error!(deployment, cause, "the runner failed");
-        if matches!(hindrance, Hindrance::JournalIsBehind) || failures >= MOST_FAILURES {
-            match patiently(|| store.set_aside(lease, &cause, hindrance)).await {
-                Ok(true) => return Finish::SetAside(cause),
-                Ok(false) => return Finish::Deposed,
-                Err(error) => tracing::error!(deployment, %error, "the deployment cannot be set aside"),
-            }
+        tokio::time::sleep(TIDYING_POLL).await;
+        let tidied = evaluators.tidy().await;
+        if let (false, Err(error)) = (std::mem::replace(&mut is_failing, tidied.is_err()), tidied) {
+            tracing::warn!(%error, "the projects of ended deployments wait to be removed");
         }
-        tokio::time::sleep(PAUSE_AFTER_A_FAILURE).await;
     }
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use drover_exec::Executor;
 use drover_guard::Guards;
-use drover_model::playbook::Evaluator;
-use drover_model::{Ledger, Plan, Reporter, Timestamp};
+use drover_model::playbook::{Evaluator, Unready};
+use drover_model::{DeploymentId, Ledger, Plan, Reporter, Timestamp};
 use drover_store::{Commit, LastReport, StoreError};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
@@ -30,8 +30,17 @@ pub struct Surroundings {
 
 #[async_trait]
 pub trait Evaluators: Send + Sync {
-    /// What evaluates the plan's expressions, if it has any. An error says why the plan cannot be run.
-    async fn prepare(&self, plan: &Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String>;
+    /// What evaluates the expressions of a playbook. It may cost a copy of the project, and a process.
+    async fn prepare(
+        &self,
+        id: DeploymentId,
+        plan: &Arc<Plan>,
+    ) -> Result<Option<Box<dyn Evaluator>>, Unready>;
+
+    /// Removes from this machine what has been prepared for deployments that no longer need it.
+    async fn tidy(&self) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -75,8 +84,27 @@ pub struct Signals {
     pub guard_feed: Option<Arc<GuardFeed>>,
     /// Asks the runner to leave at the next moment that costs no repeated report.
     pub hand_over: CancellationToken,
+    /// How the runner tells its supervisor how far it has got.
+    pub headway: watch::Sender<Headway>,
 }
 
+impl Signals {
+    pub(crate) fn report(&self, headway: Headway) {
+        self.headway.send_if_modified(|known| std::mem::replace(known, headway.max(*known)) < headway);
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Headway {
+    #[default]
+    Loading,
+    /// It has read the journal, and taken up what was under way.
+    Loaded,
+    /// It has stored a commit, or has nothing under way.
+    Safe,
+}
+
+/// The wall clock, for schedules and windows. Durations go by each deployment's steady one.
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
 }

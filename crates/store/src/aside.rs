@@ -73,7 +73,8 @@ impl Store {
     pub async fn take_back(&self, deployment: DeploymentId, signature: &Signature) -> Result<bool> {
         let mut transaction = self.pool.transaction().await?;
         let take = Sql::new(
-            "UPDATE deployments SET set_aside = NULL, unfit_owners = NULL WHERE id = $1 AND set_aside IS NOT NULL AND NOT is_behind",
+            "UPDATE deployments SET set_aside = NULL, unfit_owners = NULL, deaths = 0
+             WHERE id = $1 AND set_aside IS NOT NULL AND NOT is_behind",
         );
         let is_taken = transaction.execute(take.bind(deployment)).await? == 1;
         if is_taken {

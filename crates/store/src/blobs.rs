@@ -174,26 +174,6 @@ pub(crate) async fn keep(
     files: &NewFiles,
 ) -> Result<()> {
     let key = files.key.as_deref();
-    // In one order everywhere, so that two transactions cannot deadlock.
-    for (name, blob) in BTreeMap::from_iter(files.blobs.iter().map(|blob| (name(key, blob.digest), blob))) {
-        let note =
-            Sql::new("INSERT INTO blob_uses (deployment_id, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING");
-        if transaction.execute(note.bind(deployment).bind(&name)).await? == 0 {
-            continue;
-        }
-        let count = Sql::new(
-            "INSERT INTO blobs (digest, uses) VALUES ($1, 1) ON CONFLICT (digest) DO UPDATE SET uses = blobs.uses + 1 RETURNING uses",
-        );
-        if transaction.first(count.bind(&name)).await? != Some((1_i64,)) {
-            continue;
-        }
-        let content = blob.content.as_ref().ok_or_else(missing)?;
-        for (number, piece) in content.chunks(Blob::PIECE_BYTES).enumerate() {
-            let insert = Sql::new("INSERT INTO blob_pieces (digest, number, body) VALUES ($1, $2, $3)");
-            transaction
-                .execute(insert.bind(&name).bind(number).bind(sealing::seal(key, codec::compress(piece))?))
-                .await?;
-        }
-    }
-    Ok(())
+    let named = BTreeMap::from_iter(files.blobs.iter().map(|blob| (name(key, blob.digest), blob)));
+    crate::blob_rows::keep(transaction, deployment, named, key).await
 }

@@ -1,7 +1,9 @@
 //! Forgetting what is old.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use drover_model::DeploymentId;
 use uuid::Uuid;
 
 use crate::Store;
@@ -33,7 +35,32 @@ pub struct Expiry {
     pub only_runs: bool,
 }
 
+/// How much of a stored deployment is left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    /// It has not ended, or one of its commands may be alive.
+    Active,
+    Ended,
+}
+
 impl Store {
+    /// Those that have expired are left out.
+    pub async fn lives(&self, deployments: &[DeploymentId]) -> Result<HashMap<DeploymentId, Life>> {
+        let mut lives = HashMap::new();
+        for some in deployments.chunks(500) {
+            let listed = Vec::from_iter((1..=some.len()).map(|number| format!("${number}"))).join(", ");
+            let find = Sql::new(format!(
+                "SELECT id, ended_at IS NULL OR id IN (SELECT deployment_id FROM strays) FROM deployments
+                 WHERE id IN ({listed})"
+            ));
+            let find = some.iter().copied().fold(find.planned_afresh(), Sql::bind);
+            for (id, is_active) in self.pool.all::<(Uuid, bool)>(find).await? {
+                lives.insert(DeploymentId(id), if is_active { Life::Active } else { Life::Ended });
+            }
+        }
+        Ok(lives)
+    }
+
     /// Removes what ended longer ago than both this retention and its own, and returns how many deployments that was.
     /// One stays while it holds a node, has reports or notifications to send, or is followed in a list by one that has not ended.
     pub async fn expire(&self, Expiry { retention, only_simulations, only_runs }: Expiry) -> Result<usize> {

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::codec::FORMAT;
 use crate::error::Result;
 use crate::sql::Sql;
-use crate::{Store, claims};
+use crate::{Store, claims, deaths};
 
 /// One process that drives deployments. All that it owns is free for others once its lease has run out.
 #[derive(Clone, Debug)]
@@ -47,6 +47,8 @@ pub struct Held {
     pub commands: u32,
     /// It waits for its turn, and what it last found in its way has changed.
     pub may_proceed: bool,
+    /// How many of its owners have died in a row.
+    pub deaths: u32,
 }
 
 /// The deployments that a daemon is fit to take over.
@@ -71,13 +73,18 @@ impl Store {
     /// Starts or extends the owner's lease.
     pub async fn renew(&self, owner: &Owner) -> Result<()> {
         let renew = Sql::new(
-            "INSERT INTO owners (id, description, lease_until) VALUES ($1, $2, (SELECT now FROM clock) + $3)
-             ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until",
+            "INSERT INTO owners (id, description, lease_until, renewed_at)
+             VALUES ($1, $2, (SELECT now FROM clock) + $3, (SELECT now FROM clock))
+             ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until, renewed_at = excluded.renewed_at",
         );
-        self.pool
-            .execute(renew.bind(owner.id).bind(&owner.description).bind(micros(owner.lease)))
-            .await
-            .map(drop)
+        self.pool.execute(renew.bind(owner.id).bind(&owner.description).bind(micros(owner.lease))).await?;
+        // After the clock is set back, a dead owner's lease would last that much longer.
+        let shorten = Sql::new(
+            "UPDATE owners SET lease_until = lease_until - renewed_at + (SELECT now FROM clock),
+                 renewed_at = (SELECT now FROM clock)
+             WHERE renewed_at > (SELECT now FROM clock) + $1",
+        );
+        self.pool.execute(shorten.bind(micros(owner.lease))).await.map(drop)
     }
 
     /// Hands back all that the owner holds, at once.
@@ -90,8 +97,9 @@ impl Store {
     pub async fn adopt(&self, owner: &Owner, fit: Adoption) -> Result<()> {
         let skip_locked = if self.pool.is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" };
         let free = free_to_take("deployments", "NOT settled");
+        let deaths = deaths::after_adoption();
         let adopt = Sql::new(format!(
-            "UPDATE deployments SET owner = $1, epoch = epoch + 1, set_aside = NULL WHERE id IN (
+            "UPDATE deployments SET owner = $1, epoch = epoch + 1, set_aside = NULL, deaths = {deaths} WHERE id IN (
                  SELECT id FROM deployments
                  WHERE ({free} AND set_aside IS NULL OR NOT settled AND set_aside IS NOT NULL AND unfit_owners NOT LIKE $5)
                      AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4)
@@ -129,12 +137,13 @@ impl Store {
     /// The owner's deployments that need a runner, oldest first.
     pub async fn held(&self, owner: &Owner) -> Result<Vec<Held>> {
         let held = Sql::new(format!(
-            "SELECT id, epoch, commands, {} FROM deployments this
+            "SELECT id, epoch, commands, deaths, {} FROM deployments this
              WHERE NOT settled AND owner = $1 AND set_aside IS NULL ORDER BY arrival",
             claims::may_proceed()
         ));
-        let rows: Vec<(Uuid, i64, i64, bool)> = self.pool.all(held.bind(owner.id)).await?;
-        let held = |(id, epoch, commands, may_proceed)| Held {
+        let rows: Vec<(Uuid, i64, i64, i64, bool)> = self.pool.all(held.bind(owner.id)).await?;
+        let held = |(id, epoch, commands, deaths, may_proceed)| Held {
+            deaths: deaths as u32,
             may_proceed,
             lease: Lease { deployment: DeploymentId(id), epoch },
             commands: commands as u32,

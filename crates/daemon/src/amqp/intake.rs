@@ -4,10 +4,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{Origin, Plan, text};
+use drover_model::{Blob, Origin, Plan, text};
 use drover_planner::{Order, Planner, Shortage};
 use drover_runner::patiently;
-use drover_store::{NewDeployment, StopRequest, StoreError, StoredPlan};
+use drover_store::{MOST_DEATHS, NewDeployment, StopRequest, StoreError, StoredPlan};
 use futures_util::StreamExt;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicGetOptions, BasicQosOptions};
@@ -113,17 +113,35 @@ async fn consume(mut consumer: Consumer, handle: &Handle) -> Result<Infallible, 
 
 async fn take(mut delivery: Delivery, queue: &str, handle: &Handle) -> Result<(), BrokerError> {
     let body = Arc::new(std::mem::take(&mut delivery.data));
-    let mut contents = read_patiently(handle, &body, compression(&delivery)).await;
+    // Only a message that comes again can have killed a daemon, so the others cost no write.
+    let digest =
+        delivery.redelivered.then(|| tokio::task::block_in_place(|| Blob::new(body.to_vec()).digest));
+    let deaths = match digest {
+        Some(digest) => persistently(handle, || handle.store.note_redelivery(&handle.owner, digest)).await?,
+        None => 0,
+    };
+    let faults = match deaths {
+        MOST_DEATHS.. => vec![format!("{deaths} daemons in a row have died while they read it")],
+        _ => store(handle, &body, compression(&delivery)).await,
+    };
+    if !faults.is_empty() {
+        park(handle, queue, &text::some_of(faults.iter().map(String::as_str), FAULTS_NAMED), &body).await?;
+    }
+    if let Some(digest) = digest {
+        persistently(handle, || handle.store.forget_redeliveries(digest)).await?;
+    }
+    delivery.ack(BasicAckOptions::default()).await?;
+    Ok(())
+}
+
+/// Gives the reasons why parts of it cannot even be answered.
+async fn store(handle: &Handle, body: &Arc<Vec<u8>>, compression: Option<String>) -> Vec<String> {
+    let mut contents = read_patiently(handle, body, compression).await;
     match persistently(handle, || contents.store(handle)).await {
         Ok(faults) => contents.faults.extend(faults),
         Err(error) => contents.faults.push(format!("it cannot be stored: {error}")),
     }
-    if !contents.faults.is_empty() {
-        let cause = text::some_of(contents.faults.iter().map(String::as_str), FAULTS_NAMED);
-        park(handle, queue, &cause, &body).await?;
-    }
-    delivery.ack(BasicAckOptions::default()).await?;
-    Ok(())
+    contents.faults
 }
 
 /// Fails only if the message itself is at fault. For any other cause it waits until that is mended, and holds the one

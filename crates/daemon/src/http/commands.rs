@@ -111,7 +111,8 @@ async fn command(
         return Err(ApiError::conflict(format!("deployment {short} has ended")));
     }
     // No process would hear of it. Abandoning has its commands put down, wherever they are.
-    if kind == CommandKind::Kill && is_orphan(&header) {
+    let header = store.header(id).await?;
+    if kind == CommandKind::Kill && (is_orphan(&header) || header.set_aside.is_some()) {
         drover_runner::abandon(store, &Reports, id, &header, &signature).await?;
     }
     Ok(())

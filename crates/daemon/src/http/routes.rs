@@ -1,10 +1,11 @@
 //! Every route, and their description in OpenAPI.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Json, Router};
@@ -82,6 +83,7 @@ pub(super) fn router(api: Api) -> Router {
     guarded
         .route("/openapi.json", get(Json(description)))
         .fallback(StatusCode::NOT_FOUND)
+        .layer(from_fn_with_state(Api::clone(&api), await_schema))
         .layer(from_fn_with_state(Api::clone(&api), access::guard))
         .layer(map_response(error::as_problem))
         .route("/healthz", get("ok\n"))
@@ -105,6 +107,20 @@ fn complete(mut description: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenA
         operation.responses.responses.insert("default".to_owned(), problem.clone().into());
     }
     description
+}
+
+/// The port is open before the tables exist, so that `/readyz` can say what is wrong.
+async fn await_schema(
+    State(api): State<Api>,
+    request: Request,
+    next: Next,
+) -> Result<Response, error::ApiError> {
+    let path = request.uri().path();
+    if api.daemon.is_migrated.load(Ordering::Relaxed) || !path.starts_with("/api/") || path == "/api/v1/me" {
+        return Ok(next.run(request).await);
+    }
+    let faults = api.daemon.health.faults().join("; ");
+    Err(error::ApiError(StatusCode::SERVICE_UNAVAILABLE, format!("the database is unavailable: {faults}")))
 }
 
 async fn protect(mut response: Response) -> Response {

@@ -1,17 +1,43 @@
-//! The wall clock, by which deadlines are set.
+//! A deployment's own time, by which its deadlines are set.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use drover_model::Timestamp;
+use tokio::time::Instant;
 
-pub(crate) fn now() -> Timestamp {
-    SystemTime::now().into()
+tokio::task_local! {
+    static CLOCK: SteadyClock;
 }
 
-/// Follows the wall clock, which may jump, or run on while this machine sleeps.
+/// It runs on evenly from the moment that it was set to, whatever is done to the wall clock.
+#[derive(Clone, Copy, Debug)]
+pub struct SteadyClock {
+    origin: Timestamp,
+    set_at: Instant,
+}
+
+impl SteadyClock {
+    pub fn set_to(origin: Timestamp) -> Self {
+        Self { origin, set_at: Instant::now() }
+    }
+
+    pub fn now(self) -> Timestamp {
+        self.origin + self.set_at.elapsed()
+    }
+
+    /// The attempts in `work` go by this clock. Any other goes by the wall clock.
+    pub fn govern<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+        CLOCK.scope(self, work)
+    }
+}
+
+pub(crate) fn now() -> Timestamp {
+    CLOCK.try_with(|clock| clock.now()).unwrap_or_else(|_| SystemTime::now().into())
+}
+
 pub(crate) async fn reach(moment: Option<Timestamp>) {
     let Some(moment) = moment else { return std::future::pending().await };
     while now() < moment {
-        tokio::time::sleep(moment.since(now()).min(Duration::from_secs(30))).await;
+        tokio::time::sleep(moment.since(now())).await;
     }
 }

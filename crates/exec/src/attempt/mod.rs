@@ -8,6 +8,7 @@ pub(crate) mod output;
 mod script;
 mod stage;
 
+pub use clock::SteadyClock;
 pub(crate) use clock::{now, reach};
 pub(crate) use execution::Execution;
 pub(crate) use follow::part_name;

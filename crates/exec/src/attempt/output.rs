@@ -31,6 +31,8 @@ impl Report {
 pub(crate) struct Stream {
     pub(crate) text: String,
     pub(crate) report: Report,
+    /// It lacks the mark that follows the command's own output, so the node may not have stored all of that.
+    pub(crate) lacks_end: bool,
     bytes: usize,
     /// Where the node's mark for a cut stands, if the text has one. The command may have printed it itself.
     cut_at: Option<usize>,
@@ -45,13 +47,29 @@ impl Stream {
 
 /// With `may_grow`, it waits for the end of the command's own output.
 pub(crate) async fn fetch(link: &Link, id: &str, stream: &str, may_grow: bool) -> Result<Stream, Broken> {
+    Ok(fetch_up_to(None, link, id, stream, may_grow).await?.unwrap_or_default())
+}
+
+/// None if the stream has more than `most` bytes.
+pub(crate) async fn fetch_up_to(
+    most: Option<usize>,
+    link: &Link,
+    id: &str,
+    stream: &str,
+    may_grow: bool,
+) -> Result<Option<Stream>, Broken> {
     let (began, ending) = (Instant::now(), format!("{END_OF_OUTPUT}{id}\n"));
+    let call = format!("show {id} {stream} {}", most.map(|most| most.to_string()).unwrap_or_default());
     loop {
-        let printed = link.ask(&format!("show {id} {stream}"), PATIENCE).await?.printed;
+        let printed = link.ask(call.trim_end(), PATIENCE).await?.printed;
+        let is_longer = most.is_some_and(|most| printed.len() >= most);
         let printed = if id.contains('@') { printed } else { without_nudges(&printed) };
         match memmem::find(&printed, ending.as_bytes()) {
-            Some(end) => return Ok(digest(&printed[..end])),
-            None if !may_grow || began.elapsed() > SETTLING => return Ok(digest(&printed)),
+            Some(end) => return Ok(Some(digest(&printed[..end]))),
+            None if is_longer => return Ok(None),
+            None if !may_grow || began.elapsed() > SETTLING => {
+                return Ok(Some(Stream { lacks_end: id.contains('@'), ..digest(&printed) }));
+            }
             None => tokio::time::sleep(began.elapsed()).await,
         }
     }
@@ -77,7 +95,13 @@ pub(crate) fn digest(printed: &[u8]) -> Stream {
         report.0.extend(entry.split_once(' ').map(|(key, value)| (key.to_owned(), value.to_owned())));
         text.push_str(rest);
     }
-    Stream { text, report, bytes: printed.len(), cut_at: memmem::find(printed, CUT.as_bytes()) }
+    Stream {
+        text,
+        report,
+        lacks_end: false,
+        bytes: printed.len(),
+        cut_at: memmem::find(printed, CUT.as_bytes()),
+    }
 }
 
 /// Output as it is stored for people to read: its head and its tail, if it is long.

@@ -66,6 +66,10 @@ pub(crate) struct Finished {
     pub(crate) stderr: String,
     /// One of the streams is longer than its cap.
     pub(crate) is_cut: bool,
+    /// The node has failed to store one of the streams to its end.
+    pub(crate) is_incomplete: bool,
+    /// One of the streams is large, and was left on the node because of a kill.
+    pub(crate) is_uncollected: bool,
     pub(crate) report: Report,
     /// The node's boot, if it is not the one that the attempt was started for.
     pub(crate) boot: Option<Arc<Boot>>,

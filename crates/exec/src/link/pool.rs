@@ -24,6 +24,7 @@ use crate::settings::{Settings, seconds};
 const HANDSHAKE_TURN: Duration = Duration::from_secs(2);
 /// For how long a server may keep dropping new connections before it counts as unreachable.
 const DROP_LIMIT: Duration = Duration::from_secs(12);
+const LARGE_RESULTS_AT_ONCE: usize = 4;
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
     .with_factor(1.5)
@@ -41,6 +42,8 @@ pub(crate) struct Pool {
     waiting: AtomicUsize,
     handshakes: Semaphore,
     open: AtomicUsize,
+    /// One permit for each large result that may be on its way here.
+    pub(crate) large_results: Semaphore,
     pub(crate) shutdown: CancellationToken,
 }
 
@@ -80,6 +83,7 @@ impl Pool {
             waiting: AtomicUsize::new(0),
             handshakes: Semaphore::new(settings.max_handshakes.get().min(Semaphore::MAX_PERMITS)),
             open: AtomicUsize::new(0),
+            large_results: Semaphore::new(LARGE_RESULTS_AT_ONCE),
             shutdown: CancellationToken::new(),
             settings,
         }

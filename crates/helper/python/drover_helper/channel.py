@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
+import os
 import re
+import select
+import signal
 import socket
 import struct
 import threading
@@ -28,8 +32,26 @@ class Channel:
         self.attachment: socket.socket | None = None
         # A plugin may have threads, and any of them may come upon a secret.
         self.asking = threading.RLock()
+        # Whether the work on a message ends, with all that it has started, once drover has gone.
+        self.ends_work = True
+        signal.signal(signal.SIGIO, lambda *_: self.end_if_closed())
+
+    def watch(self, is_at_work: bool) -> None:
+        """A signal would cut a message in two, so there is none while one is under way."""
+        is_watching = is_at_work and self.ends_work
+        fcntl.fcntl(self.connection, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(self.connection, fcntl.F_SETFL, os.O_ASYNC if is_watching else 0)
+        if is_watching:
+            self.end_if_closed()
+
+    def end_if_closed(self) -> None:
+        events = select.poll()
+        events.register(self.connection, select.POLLHUP)
+        if events.poll(0):
+            os.killpg(0, signal.SIGKILL)
 
     def send(self, message: Message) -> None:
+        self.watch(is_at_work=False)
         text = TO_ESCAPE.sub(escape, json.dumps(message, ensure_ascii=False, allow_nan=False))
         body = text.encode(errors="replace")
         try:
@@ -39,6 +61,7 @@ class Channel:
 
     def receive(self) -> Message:
         """A socket that comes with the message is left in `attachment`."""
+        self.watch(is_at_work=False)
         try:
             head, descriptors, _, _ = socket.recv_fds(self.connection, LENGTH.size, 1, socket.MSG_WAITALL)
             if len(head) < LENGTH.size:
@@ -49,6 +72,7 @@ class Channel:
         for descriptor in descriptors:
             self.attachment = socket.socket(fileno=descriptor)
             self.attachment.set_inheritable(False)
+        self.watch(is_at_work=True)
         message: Message = json.loads(ESCAPED_THERE.sub(unescape, body.decode()))
         return message
 

@@ -15,7 +15,7 @@ from typing import Any
 from .channel import Channel, Message, as_bytes, as_text
 from .internals.actions import PluginTask
 from .internals.loaders import use_temporary_folder
-from .internals.state import environment_kept, failure, unreachable
+from .internals.state import NOW, environment_kept, failure, unreachable
 
 PIECE_MIB = 4
 # The audit events of acting on this machine or beyond it. The first argument of some is a path.
@@ -80,7 +80,8 @@ class Steps:
 
     def put(self, source: str, destination: str, here: bool) -> None:
         command = f"cat > {shlex.quote(destination)}"
-        status, _, complaint = self.take({"command": command, "file": os.path.abspath(source), "here": here})
+        step = {"command": command, "file": os.path.abspath(source), "checksum": NOW.checksum, "here": here}
+        status, _, complaint = self.take(step)
         if status != 0:
             raise failure(f"failed to transfer file to {destination}: {as_text(complaint)}")
 

@@ -47,6 +47,7 @@ class Respondent:
 
     def begin(self, question: Message) -> None:
         loaders.begin(question["vault"], question["simulated"], question["check"], question["verbosity"])
+        state.NOW.snapshots = question.get("snapshots")
         # Nothing is to be left among a project's plugins.
         sys.dont_write_bytecode = True
 
@@ -130,7 +131,7 @@ class Respondent:
         os.setpgid(0, 0)
         self.channel.connection.close()
         self.channel.connection = connection
-        conversation.hold(self.channel, task, seed, self.shared)
+        self.hold(task, seed)
         for _ in range(MOST_TASKS_OF_A_FORK - 1):
             if not task.leaves_no_trace:
                 return
@@ -138,4 +139,10 @@ class Respondent:
             loaders.enter(question["folders"])
             task = self.plugin_task(question)
             self.channel.send({"answer": os.getpid()})
-            conversation.hold(self.channel, task, question["seed"], self.shared)
+            self.hold(task, question["seed"])
+
+    def hold(self, task: actions.PluginTask, seed: int) -> None:
+        # A plugin that acts by itself is not cut short by a restart of drover.
+        self.channel.ends_work = task.leaves_no_trace
+        self.channel.watch(is_at_work=True)
+        conversation.hold(self.channel, task, seed, self.shared)

@@ -163,6 +163,21 @@ pub enum News<'a> {
     Cast(&'a Arc<Plan>),
 }
 
+/// Why this machine has no evaluator for a plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Unready {
+    pub cause: String,
+    /// It is only short of something for the moment, such as room on its disk.
+    pub may_pass: bool,
+}
+
+impl From<String> for Unready {
+    fn from(cause: String) -> Self {
+        Self { cause, may_pass: false }
+    }
+}
+
 pub trait Evaluator: Send + Sync {
     /// One that knows the same, and goes on by itself.
     fn duplicate(&self) -> Box<dyn Evaluator>;

@@ -69,14 +69,7 @@ impl PlaybookEvent {
     pub(crate) fn weight(&self) -> usize {
         match self {
             Self::Listed { items, .. } => items.iter().map(weight::of).sum(),
-            Self::ItemFinished { result, .. } | Self::Finished { result, .. } => {
-                [&result.value, &result.variables, &result.facts]
-                    .into_iter()
-                    .map(weight::of_map)
-                    .sum::<usize>()
-                    + result.output.len()
-                    + result.message.as_ref().map_or(0, String::len)
-            }
+            Self::ItemFinished { result, .. } | Self::Finished { result, .. } => result.weight() + result.output.len(),
             Self::Grown(growth) => growth.source.json.get().len(),
             _ => 0,
         }
@@ -186,6 +179,12 @@ pub struct Remarks {
 }
 
 impl TaskResult {
+    /// About how many bytes of memory it holds.
+    pub fn weight(&self) -> usize {
+        let maps = [&self.value, &self.variables, &self.facts];
+        maps.into_iter().map(weight::of_map).sum::<usize>() + self.message.as_ref().map_or(0, String::len)
+    }
+
     pub fn lessons_mut(&mut self) -> &mut Lessons {
         self.lessons.get_or_insert_default()
     }

@@ -20,7 +20,7 @@ pub use actions::{
     TASK_TYPE_PREFIX,
 };
 pub use evaluator::{
-    Answer, Evaluated, Evaluator, Exchange, Inquiry, Judgement, Launch, Move, Need, News, Scene,
+    Answer, Evaluated, Evaluator, Exchange, Inquiry, Judgement, Launch, Move, Need, News, Scene, Unready,
 };
 pub use event::{Call, Lessons, PlaybookEvent, Remarks, Status, TaskResult};
 pub use growth::{Cast, Growth, InventoryChange};

@@ -78,8 +78,7 @@ fn compile_one(
     equipment: &Equipment,
     stored: StoredFiles<'_>,
 ) -> Result<Compiled, Problems> {
-    let mut project =
-        Project::open(&home, &selection.vault_passwords, equipment, stored).map_err(SourceError::new)?;
+    let mut project = Project::open(&home, None, &selection.vault_passwords, equipment, stored)?;
     let mut setup = set_up(&project, &selection, options)?;
     if !options.is_for_a_daemon {
         project.hire_helper(&setup, equipment, true);

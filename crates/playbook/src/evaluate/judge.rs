@@ -227,6 +227,11 @@ impl Evaluation<'_> {
 
     pub(super) fn conclude(&self, mut raw: Raw) -> Box<TaskResult> {
         raw.set_default("changed", false);
+        if let Err(problem) = self.check_room_for(&raw.result) {
+            raw.result.value.retain(|key, _| key == "changed");
+            raw.result.variables.clear();
+            raw.fail(problem);
+        }
         if let Err(problem) = self.describe_item(&mut raw).and_then(|()| self.draw_consequences(&mut raw)) {
             raw.fail(problem);
         }

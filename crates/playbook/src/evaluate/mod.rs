@@ -9,6 +9,7 @@ mod files;
 mod heirloom;
 mod include;
 mod judge;
+mod kept;
 mod keywords;
 mod launch;
 mod loops;
@@ -22,8 +23,10 @@ mod templates;
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Answer, Call, Evaluated, Evaluator, Exchange, Inquiry, Need, News, Scene};
-use drover_model::{Digest, Mask, Plan, Secret};
+use drover_model::playbook::{
+    Answer, Call, Evaluated, Evaluator, Exchange, Inquiry, Need, News, Scene, Unready,
+};
+use drover_model::{DeploymentId, Digest, Mask, Plan, Secret};
 use serde_json::Value as Json;
 use tokio::sync::Semaphore;
 
@@ -45,6 +48,7 @@ struct Interpreter {
     world: Arc<World>,
     /// The files that the store has for this deployment.
     stored: rpds::HashTrieSetSync<Digest>,
+    kept: kept::Kept,
     shared: Arc<Shared>,
 }
 
@@ -62,12 +66,14 @@ struct Shared {
 
 /// One that can run the plan. It may block.
 pub(crate) fn evaluator(
+    deployment: DeploymentId,
     plan: &Arc<Plan>,
     source: Source,
     equipment: &Equipment,
     stored: StoredFiles<'_>,
-) -> Result<Box<dyn Evaluator>, String> {
-    let mut project = Project::open(&source.home, &source.setup.vault, equipment, stored)?;
+) -> Result<Box<dyn Evaluator>, Unready> {
+    let mut project = Project::open(&source.home, Some(deployment), &source.setup.vault, equipment, stored)
+        .map_err(|error| Unready { cause: error.message, may_pass: error.may_pass })?;
     if let Some(wanted) = &source.setup.ansible {
         project.hire_helper(&source.setup, equipment, false);
         let lack =
@@ -82,7 +88,7 @@ pub(crate) fn evaluator(
         })?;
     }
     project.add_plugin_folders(&source.plugin_folders);
-    interpreter(plan, source, project)
+    Ok(interpreter(plan, source, project)?)
 }
 
 /// One that has no files, and so can only follow a journal.
@@ -122,6 +128,7 @@ pub(crate) fn interpreter(
     Ok(Box::new(Interpreter {
         world: Arc::new(world),
         stored: plan.blobs().iter().map(|blob| blob.digest).collect(),
+        kept: kept::Kept::default(),
         shared: Arc::new(shared),
     }))
 }
@@ -132,6 +139,7 @@ impl Evaluator for Interpreter {
     }
 
     fn learn(&mut self, news: News<'_>) {
+        self.kept.learn(&self.world, news);
         match news {
             News::Cancelled { node } => {
                 self.shared.talks.end(node);
@@ -199,16 +207,27 @@ impl Interpreter {
             let _turn = if is_talking { None } else { self.shared.turns.acquire().await.ok() };
             let (this, snapshot, need) = (self.clone(), Arc::clone(&snapshot), need.clone());
             let answer;
+            let mut asker = Asker(self.world.project.helper.clone());
             (answer, wants_fork) = blocking(move || {
                 let scene = snapshot.scene();
                 let evaluation = Evaluation::new(&this, &scene, Leave::Block, room);
                 (evaluation.answer(&need), evaluation.wants_fork())
             })
             .await;
+            asker.0 = None;
             if !wants_fork {
                 return answer;
             }
         }
+    }
+}
+
+/// An inquiry is dropped only with its runner. The thread that works on it would wait for a hanging lookup.
+struct Asker(Option<Arc<drover_helper::Helper>>);
+
+impl Drop for Asker {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|helper| helper.dismiss());
     }
 }
 

@@ -109,7 +109,7 @@ impl Evaluation<'_> {
     pub(super) fn begin_talking(&self, action: &Resolved, arguments: Arguments) -> Result<Move, String> {
         self.interpreter.shared.talks.end(self.scene.node);
         self.wait_for_room()?;
-        self.converse(self.start(action, arguments, fastrand::u32(..))?, None)
+        self.converse(self.start(action, arguments, fastrand::u32(..), None)?, None)
     }
 
     pub(super) fn go_on_talking(&self, unanswered: Option<&str>) -> Result<Move, String> {
@@ -146,10 +146,18 @@ impl Evaluation<'_> {
             .filter(|_| steps.iter().all(|step| step["is_point_of_no_return"] != true));
         let (seed, action) = (seed.ok_or(LOST)?, self.action()?);
         self.wait_for_room()?;
-        self.start(&action, self.for_ansible(&action, self.arguments(&action.name)?), seed as u32)
+        let checksum = steps.iter().find_map(|step| step["checksum"].as_str());
+        self.start(&action, self.for_ansible(&action, self.arguments(&action.name)?), seed as u32, checksum)
     }
 
-    fn start(&self, action: &Resolved, arguments: Arguments, seed: u32) -> Result<Talk, String> {
+    /// `checksum` is that of the text which an earlier run has sent.
+    fn start(
+        &self,
+        action: &Resolved,
+        arguments: Arguments,
+        seed: u32,
+        checksum: Option<&str>,
+    ) -> Result<Talk, String> {
         let (mut testimony, (_, way), settings) =
             (Testimony::new(&self.context), self.way()?, &self.definition.settings);
         let ssh = if let Connection::Ssh(ssh) = &way.target.connection { Some(ssh) } else { None };
@@ -171,7 +179,7 @@ impl Evaluation<'_> {
         let defaults = others.filter_map(|other| Some((other.clone(), self.defaults(other).ok()?.into())));
         let question = json!({
             "ask": "converse", "seed": seed, "place": testimony.place(), "name": action.name,
-            "collections": settings.collections,
+            "collections": settings.collections, "checksum": checksum,
             "arguments": arguments, "module_defaults": Map::from_iter(defaults),
             "environment": self.environment(action.name == "gather_facts")?,
             "check_mode": self.is_check()?, "diff": self.shows_diff()?, "no_log": self.is_secret(), "login": login,
@@ -236,7 +244,7 @@ impl Evaluation<'_> {
 
     fn step(
         &self,
-        Step { command, stdin, file, code, here, is_quiet, is_point_of_no_return, makes_folder }: Step,
+        Step { command, stdin, file, checksum, code, here, is_quiet, is_point_of_no_return, makes_folder }: Step,
         seed: u32,
     ) -> Result<Launch, String> {
         let mut arguments = Arguments::from_iter(
@@ -257,7 +265,7 @@ impl Evaluation<'_> {
         let code = code.as_deref().map(|path| self.blob(path)).transpose()?;
         let mut parameters = json!({
             "args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed,
-            "is_point_of_no_return": is_point_of_no_return,
+            "is_point_of_no_return": is_point_of_no_return, "checksum": checksum,
             "declares_secrets": code.is_some() && self.world.setup.has(Change::DeclaredSecrets),
         });
         if makes_folder {
@@ -324,7 +332,8 @@ fn is_same_step(asked: &Launch, done: &Exchange) -> bool {
     asked == done
         || serde_json::from_str::<Json>(asked).ok().zip(serde_json::from_str::<Json>(done).ok()).is_some_and(
             |(asked, done)| {
-                ["/args", "/file/digest"].iter().all(|part| asked.pointer(part) == done.pointer(part))
+                let file = if done["checksum"].is_string() { "/checksum" } else { "/file/digest" };
+                ["/args", file].iter().all(|part| asked.pointer(part) == done.pointer(part))
             },
         )
 }

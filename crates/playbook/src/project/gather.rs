@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::{fs, io};
 
 use drover_inventory::{Bundle, Packed, SourceError};
 use drover_model::Blob;
 use drover_model::text::some_of;
-use regex::bytes::Regex;
 
 use super::ignores::{IGNORE_FILE, Ignores, Listing, has_within, work_tree_of};
 use super::snapshot::{MAX_BYTES, MAX_FILES, too_much};
@@ -116,28 +114,7 @@ pub(crate) fn gather(root: &Path, wanted: &Wanted) -> Result<Gathered, SourceErr
     };
     let left_out = Vec::from_iter(left_out.difference(&packed).map(described));
     let left_out = some_of(left_out.iter().map(String::as_str), LEFT_OUT_NAMED);
-    match (!left_out.is_empty()).then(|| file_that_keeps_passwords(&files)).flatten() {
-        None => Ok(Gathered { files, left_out }),
-        Some(file) => Err(SourceError::new(format!(
-            "its `password` lookup would make a new password if the old one is among what git ignores: {left_out}. \
-             Name each of those in {IGNORE_FILE}, behind a `!` to send it"
-        ))
-        .in_file(Path::new(file))),
-    }
-}
-
-/// One with a `password` lookup whose file may lie in the project. Only the run can tell which file that is.
-fn file_that_keeps_passwords(files: &Bundle) -> Option<&str> {
-    static LOOKUP: LazyLock<Regex> = LazyLock::new(|| {
-        let call = r#"\b(lookup|query|q)\(\s*\\?['"]+(ansible\.builtin\.)?password\\?['"]+\s*,\s*\\?['"]*[^\s'"/~\\]"#;
-        Regex::new(&format!(r"(?-u){call}|\bwith_password:")).expect("a valid pattern")
-    });
-    let is_of_a_playbook = |path: &str| {
-        !path.contains("ansible_collections/") && ![".md", ".py", ".rst"].iter().any(|it| path.ends_with(it))
-    };
-    let mut contents =
-        files.entries().filter_map(|(path, packed)| Some((path, packed.blob.as_ref()?.content.as_ref()?)));
-    contents.find(|(path, content)| is_of_a_playbook(path) && LOOKUP.is_match(content)).map(|(path, _)| path)
+    Ok(Gathered { files, left_out })
 }
 
 impl Gatherer<'_> {

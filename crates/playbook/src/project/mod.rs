@@ -6,14 +6,15 @@ mod gather;
 mod ignores;
 mod rivals;
 mod snapshot;
+mod tenancy;
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use drover_helper::{Ansible, Helper, Witness};
-use drover_inventory::{Bundle, Disk, Files};
-use drover_model::{Blob, Secret};
+use drover_inventory::{Bundle, Disk, Files, SourceError};
+use drover_model::{Blob, DeploymentId, Secret};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
@@ -21,6 +22,7 @@ use serde_json::{Value as Json, json};
 pub(crate) use self::cache::Cache;
 pub(crate) use self::gather::{Wanted, gather};
 use self::snapshot::Unpacked;
+pub use self::tenancy::ProjectFolder;
 use crate::actions::NodeActions;
 use crate::jinja::Jinja;
 use crate::source::Setup;
@@ -35,6 +37,8 @@ pub struct Equipment {
     pub ansible: Option<Arc<Ansible>>,
     /// Where snapshots are unpacked.
     pub projects: PathBuf,
+    /// How much memory the results that one deployment keeps may take.
+    pub max_kept_bytes: Option<usize>,
     /// The helper that has compiled a playbook in a folder, which is then warm for its run.
     spare: Mutex<Option<(PathBuf, Arc<Helper>)>>,
 }
@@ -56,6 +60,7 @@ pub(crate) struct Project {
     /// Reading its files takes no time.
     pub(crate) is_inline: bool,
     pub(crate) actions: NodeActions,
+    pub(crate) max_kept_bytes: Option<usize>,
     pub(crate) helper: Option<Arc<Helper>>,
     pub(crate) jinja: Jinja,
     vault: Vec<Secret>,
@@ -70,18 +75,19 @@ pub(crate) struct Project {
 
 impl Equipment {
     pub fn new(actions: NodeActions, ansible: Option<Arc<Ansible>>, projects: PathBuf) -> Self {
-        Self { actions, ansible, projects, spare: Mutex::default() }
+        Self { actions, ansible, projects, max_kept_bytes: None, spare: Mutex::default() }
     }
 }
 
 impl Project {
-    /// It has no helper yet.
+    /// It has no helper yet. Without a `tenant` it is only for planning.
     pub(crate) fn open(
         home: &Home,
+        tenant: Option<DeploymentId>,
         vault: &[Secret],
         equipment: &Equipment,
         stored: StoredFiles<'_>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, SourceError> {
         let (root, unpacked) = match home {
             Home::Folder(root) => (root.clone(), None),
             Home::Inline(files) => {
@@ -91,10 +97,13 @@ impl Project {
                 });
             }
             Home::Snapshot { name, files } => {
-                let root =
-                    std::path::absolute(equipment.projects.join(name)).map_err(|error| error.to_string())?;
-                let unpacked = Unpacked::new(&root, files, stored)
-                    .map_err(|error| format!("cannot unpack the project in {}: {error}", root.display()))?;
+                let root = equipment.projects.join(name);
+                let failed = |error: std::io::Error| SourceError {
+                    may_pass: snapshot::is_lack_of_room(&error),
+                    ..SourceError::new(format!("cannot unpack the project in {}: {error}", root.display()))
+                };
+                let root = std::path::absolute(&root).map_err(failed)?;
+                let unpacked = Unpacked::new(&root, files, tenant, stored).map_err(failed)?;
                 (root, Some(unpacked))
             }
         };
@@ -109,6 +118,7 @@ impl Project {
             root: PathBuf::from("/nonexistent"),
             is_inline: true,
             actions: equipment.actions.clone(),
+            max_kept_bytes: equipment.max_kept_bytes,
             helper: None,
             jinja: Jinja::default(),
             vault: Vec::new(),
@@ -137,6 +147,7 @@ impl Project {
         let greeting = json!({
             "ask": "begin", "vault": setup.vault, "simulated": setup.simulated, "check": setup.is_check,
             "verbosity": setup.verbosity,
+            "snapshots": self._unpacked.as_ref().map(|_| folder_of(&self.root).to_string_lossy()),
         });
         let helper = warm
             .unwrap_or_else(|| Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting));

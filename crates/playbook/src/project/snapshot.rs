@@ -1,14 +1,15 @@
 //! A project's files as they were when it was submitted: how many there may be, and how a daemon unpacks them.
 
-use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use drover_inventory::{Bundle, Packed};
+use drover_model::DeploymentId;
 
 use super::StoredFiles;
+use super::tenancy::Tenancy;
 
 /// A submission is held in memory while it is planned.
 pub(super) const MAX_BYTES: u64 = 256 << 20;
@@ -18,52 +19,71 @@ pub(super) fn too_much() -> String {
     format!("more than {} MiB or {MAX_FILES} files", MAX_BYTES >> 20)
 }
 
-/// When the last user of the folder drops this, the snapshot's files go. What tasks have written there stays.
+/// Nobody removes the folder while this lives. Afterwards its [`Tenancy`] decides.
 pub(super) struct Unpacked {
     root: PathBuf,
-    paths: BTreeSet<PathBuf>,
-    lock: File,
+    /// That of a copy which is only for planning, and goes with this.
+    passing: Option<Tenancy>,
+    _lock: File,
 }
 
 impl Unpacked {
-    /// Leaves alone what is there from before a crash.
-    pub(super) fn new(root: &Path, files: &Bundle, stored: StoredFiles<'_>) -> io::Result<Self> {
+    /// Leaves alone what an earlier owner's tasks have done to the files.
+    pub(super) fn new(
+        root: &Path,
+        files: &Bundle,
+        tenant: Option<DeploymentId>,
+        stored: StoredFiles<'_>,
+    ) -> io::Result<Self> {
         let sizes = files.entries().filter_map(|(_, packed)| Some(packed.blob.as_ref()?.size));
         if files.entries().count() > MAX_FILES || sizes.fold(0, u64::saturating_add) > MAX_BYTES {
             return Err(io::Error::other(format!("it has {}", too_much())));
         }
-        let paths = files
-            .entries()
-            .flat_map(|(path, _)| Path::new(path).ancestors())
-            .map(|path| root.join(path))
-            .collect();
-        let unpacked = Self { root: root.to_owned(), paths, lock: lock(root)? };
-        for (path, Packed { blob, mode }) in files.entries() {
-            let path = root.join(path);
-            let Some(blob) = blob else {
-                fs::create_dir_all(&path)
-                    .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(mode | 0o700)))?;
-                continue;
-            };
-            // A power cut can leave an empty file.
-            if fs::metadata(&path).is_ok_and(|known| known.len() > 0 || blob.size == 0) {
-                continue;
-            }
-            let content = blob
-                .content
-                .clone()
-                .map_or_else(|| stored(blob).map(Into::into).map_err(io::Error::other), Ok)?;
-            let draft = root.join(format!(".drover-{:x}", fastrand::u64(..)));
-            fs::create_dir_all(super::folder_of(&path))?;
-            fs::write(&draft, content)?;
-            fs::set_permissions(&draft, Permissions::from_mode(mode | 0o400))?;
-            fs::rename(&draft, &path)?;
+        let tenancy = Tenancy::new(root, tenant.unwrap_or_else(DeploymentId::random));
+        let was_there = root.exists();
+        let unpacked = Self {
+            root: root.to_owned(),
+            _lock: lock(root)?,
+            passing: tenant.is_none().then(|| tenancy.clone()),
+        };
+        if !(was_there && tenancy.is_unpacked()) {
+            tenancy.begin(files)?;
+            files.entries().try_for_each(|(path, packed)| unpack(root, &root.join(path), packed, stored))?;
+            tenancy.note_unpacked()?;
         }
         Ok(unpacked)
     }
 }
 
-/// Its last user may be removing the folder just now.
+fn unpack(
+    root: &Path,
+    path: &Path,
+    Packed { blob, mode }: &Packed,
+    stored: StoredFiles<'_>,
+) -> io::Result<()> {
+    let Some(blob) = blob else {
+        fs::create_dir_all(path)?;
+        return fs::set_permissions(path, Permissions::from_mode(mode | 0o700));
+    };
+    // A power cut can leave an empty file.
+    if fs::metadata(path).is_ok_and(|known| known.len() > 0 || blob.size == 0) {
+        return Ok(());
+    }
+    let content =
+        blob.content.clone().map_or_else(|| stored(blob).map(Into::into).map_err(io::Error::other), Ok)?;
+    let draft = root.join(format!(".drover-{:x}", fastrand::u64(..)));
+    fs::create_dir_all(super::folder_of(path))?;
+    fs::write(&draft, content)
+        .and_then(|()| fs::set_permissions(&draft, Permissions::from_mode(mode | 0o400)))
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+pub(super) fn is_lack_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+}
+
+/// Another process may be removing the folder just now.
 fn lock(root: &Path) -> io::Result<File> {
     loop {
         DirBuilder::new().recursive(true).mode(0o700).create(root)?;
@@ -77,10 +97,9 @@ fn lock(root: &Path) -> io::Result<File> {
 
 impl Drop for Unpacked {
     fn drop(&mut self) {
-        if self.lock.try_lock().is_ok() {
-            for path in self.paths.iter().rev().chain([&self.root]) {
-                let _is_not_the_snapshots = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
-            }
+        if let Some(tenancy) = &self.passing {
+            // What stays is removed with the folders of expired deployments.
+            _ = fs::remove_dir_all(&self.root).and_then(|()| tenancy.end());
         }
     }
 }

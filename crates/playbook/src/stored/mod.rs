@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_inventory::Inventory;
-use drover_model::Plan;
-use drover_model::playbook::{Evaluator, Source as Stored};
+use drover_model::playbook::{Evaluator, Source as Stored, Unready};
 use drover_model::stored::{FromWorking, IntoWorking};
+use drover_model::{DeploymentId, Plan};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -33,11 +33,12 @@ impl From<Damaged> for String {
 
 /// What the engine needs in order to run the plan, unless that is no playbook. It may block.
 pub fn evaluator(
+    deployment: DeploymentId,
     plan: &Arc<Plan>,
     equipment: &Equipment,
     files: StoredFiles<'_>,
-) -> Result<Option<Box<dyn Evaluator>>, String> {
-    open(plan, equipment, |source| evaluate::evaluator(plan, source, equipment, files))
+) -> Result<Option<Box<dyn Evaluator>>, Unready> {
+    open(plan, equipment, |source| evaluate::evaluator(deployment, plan, source, equipment, files))
 }
 
 /// One that only follows a journal, for its memories. It needs neither the project's files nor ansible-core.
@@ -45,16 +46,16 @@ pub fn listener(plan: &Arc<Plan>, equipment: &Equipment) -> Result<Option<Box<dy
     open(plan, equipment, |source| evaluate::listener(plan, source, equipment))
 }
 
-fn open(
+fn open<E: From<String>>(
     plan: &Arc<Plan>,
     equipment: &Equipment,
-    build: impl FnOnce(Source) -> Result<Box<dyn Evaluator>, String>,
-) -> Result<Option<Box<dyn Evaluator>>, String> {
+    build: impl FnOnce(Source) -> Result<Box<dyn Evaluator>, E>,
+) -> Result<Option<Box<dyn Evaluator>>, E> {
     let Some(stored) = plan.playbook().map(|playbook| &playbook.source) else { return Ok(None) };
     let evaluator = match stored.format {
-        1 => format1::evaluator(plan, stored, equipment),
-        2 => build(read::<format2::Source, _>(stored)?),
-        _ => build(read::<format3::Source, _>(stored)?),
+        1 => format1::evaluator(plan, stored, equipment).map_err(E::from),
+        2 => build(read::<format2::Source, _>(stored).map_err(String::from)?),
+        _ => build(read::<format3::Source, _>(stored).map_err(String::from)?),
     };
     evaluator.map(Some)
 }

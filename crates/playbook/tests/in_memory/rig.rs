@@ -103,8 +103,9 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn replaying(plan: &Arc<Plan>, journal: &[(Timestamp, Event)]) -> Self {
-        let evaluator =
-            evaluator(plan, &equipment(), &no_file).expect("the plan is whole").expect("it is a playbook");
+        let evaluator = evaluator(drover_model::DeploymentId::random(), plan, &equipment(), &no_file)
+            .expect("the plan is whole")
+            .expect("it is a playbook");
         let mut engine = Engine::new(DeploymentId::random(), Arc::clone(plan)).with_evaluator(evaluator);
         journal
             .iter()

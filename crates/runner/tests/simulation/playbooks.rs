@@ -46,8 +46,12 @@ pub(crate) struct Interpreters;
 
 #[async_trait]
 impl Evaluators for Interpreters {
-    async fn prepare(&self, plan: &Arc<Plan>) -> Result<Option<Box<dyn Evaluator>>, String> {
-        drover_playbook::evaluator(plan, &equipment(), &|_| Err("no file is stored".to_owned()))
+    async fn prepare(
+        &self,
+        id: drover_model::DeploymentId,
+        plan: &Arc<Plan>,
+    ) -> Result<Option<Box<dyn Evaluator>>, drover_model::playbook::Unready> {
+        drover_playbook::evaluator(id, plan, &equipment(), &|_| Err("no file is stored".to_owned()))
     }
 }
 

@@ -91,7 +91,10 @@ async fn a_deposed_owner_can_commit_nothing(fixture: Fixture) {
     fixture.store.retire(&fixture.owner).await.unwrap();
     fixture.store.adopt(&rival, ANY_REAL).await.unwrap();
     let lease = Lease { deployment: id, epoch: 2 };
-    assert_eq!(fixture.store.held(&rival).await.unwrap(), [Held { lease, commands: 0, may_proceed: false }]);
+    assert_eq!(
+        fixture.store.held(&rival).await.unwrap(),
+        [Held { lease, commands: 0, may_proceed: false, deaths: 0 }]
+    );
     let commit = run.draft(start(2));
     assert_eq!(run.offer(&commit).await, Committed::Deposed);
     assert_eq!(fixture.store.next_report(run.lease()).await.unwrap(), None);

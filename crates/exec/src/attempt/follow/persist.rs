@@ -16,6 +16,8 @@ use crate::settings::seconds;
 
 /// How long a kill waits for a connection.
 const KILL_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a script that has given up its connection may go without a look.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(60);
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
     .with_max_delay(Duration::from_secs(3))
@@ -48,7 +50,11 @@ impl Follower<'_> {
                     match self.visit(&link, is_other_boot).await {
                         Ok(finished) => return Ok(Finished { boot, ..finished }),
                         Err(Break::Settled(outcome)) => return Err(Outcome { boot, ..outcome }),
-                        Err(Break::CrowdedOut) => pause = pause.max(TENURE),
+                        // A command that has run for long is not worth a login every few seconds.
+                        Err(Break::CrowdedOut) => {
+                            pause =
+                                (now().since(self.run.attempt.started_at) / 2).clamp(TENURE, LONGEST_ABSENCE)
+                        }
                         // One broken connection does not show that the node is out of reach.
                         Err(Break::Broken) if last_chances > 0 => {
                             last_chances -= u32::from(self.is_out_of_time())

@@ -25,6 +25,8 @@ const BACKSTOP: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(500);
 /// A task type's own report is at the end of the output, and must survive the cap.
 const MIN_HALF_CAP: usize = 16 << 10;
+/// A result of this size waits for its turn to be fetched.
+const LARGE_RESULT_BYTES: usize = 512 << 10;
 /// How long the news of stored output may trail the exit status before the output is fetched without it.
 const TRAILING: Duration = Duration::from_millis(20);
 
@@ -154,8 +156,10 @@ impl Follower<'_> {
         {
             return Err(self.found_ahead());
         }
+        // The node counts the time for which this machine has slept, and the deployment's clock does not.
+        let latest = now().max(std::time::SystemTime::now().into());
         let is_expired =
-            now().since(self.run.attempt.started_at) >= seconds(self.run.settings().claim_retention_seconds);
+            latest.since(self.run.attempt.started_at) >= seconds(self.run.settings().claim_retention_seconds);
         if self.delivery == Delivery::Recorded || visit.will_hear {
             // A launcher that is stuck may have the start still before it.
             if visit.link.ask(&format!("cancel {}", visit.id), PATIENCE).await?.answer == "claimed" {
@@ -310,23 +314,57 @@ impl Follower<'_> {
 
     async fn collect(&self, visit: &mut Visit<'_>, has_ended: bool) -> Result<Finished, Broken> {
         let (out, err) = self.streams();
-        let out = visit.stream(out, has_ended).await?;
+        let out = self.stream(visit, out, has_ended).await?;
         let err = match err {
-            Some(err) => visit.stream(err, has_ended).await?,
-            None => Stream::default(),
+            Some(err) => self.stream(visit, err, has_ended).await?,
+            None => Some(Stream::default()),
         };
-        let is_cut = [&out, &err].iter().any(|stream| stream.is_longer_than(self.cap()));
-        Ok(Finished { stdout: out.text, stderr: err.text, is_cut, report: out.report, ..Finished::default() })
+        let is_uncollected = out.is_none() || err.is_none();
+        let (out, err) = (out.unwrap_or_default(), err.unwrap_or_default());
+        Ok(Finished {
+            is_cut: [&out, &err].iter().any(|stream| stream.is_longer_than(self.cap())),
+            is_incomplete: out.lacks_end || err.lacks_end,
+            is_uncollected,
+            stdout: out.text,
+            stderr: err.text,
+            report: out.report,
+            ..Finished::default()
+        })
+    }
+
+    /// Large results take turns, or a fleet's would all be in memory at once. None if a kill comes first.
+    async fn stream(
+        &self,
+        visit: &mut Visit<'_>,
+        name: &str,
+        has_ended: bool,
+    ) -> Result<Option<Stream>, Broken> {
+        let most = self.script.is_captured.then_some(LARGE_RESULT_BYTES);
+        if let Some(stream) = visit.stream(name, has_ended, most).await? {
+            return Ok(Some(stream));
+        }
+        let _turn = tokio::select! {
+            biased;
+            () = self.run.kill.cancelled() => return Ok(None),
+            turn = self.run.pool.large_results.acquire() => turn,
+        };
+        visit.stream(name, has_ended, None).await
     }
 }
 
 impl Visit<'_> {
-    /// A stream that is empty, or that came with the news of its end, costs no round trip.
-    async fn stream(&mut self, name: &str, has_ended: bool) -> Result<Stream, Broken> {
+    /// A stream that is empty, or that came with the news of its end, costs no round trip. None if it has more
+    /// than `most` bytes.
+    async fn stream(
+        &mut self,
+        name: &str,
+        has_ended: bool,
+        most: Option<usize>,
+    ) -> Result<Option<Stream>, Broken> {
         loop {
             let drained = self.drained.iter().find(|(stream, _)| stream == name).map(|(_, content)| content);
             if let Some(Some(content)) = drained {
-                return Ok(output::digest(content));
+                return Ok(Some(output::digest(content)));
             }
             let may_grow = drained.is_none();
             if may_grow
@@ -338,7 +376,7 @@ impl Visit<'_> {
                 }
                 continue;
             }
-            return output::fetch(self.link, self.id, name, has_ended && may_grow).await;
+            return output::fetch_up_to(most, self.link, self.id, name, has_ended && may_grow).await;
         }
     }
 }

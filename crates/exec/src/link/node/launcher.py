@@ -57,6 +57,7 @@ class Stream:
 
     def __init__(self, name: str, path: str, half_cap: int) -> None:
         self.name, self.half_cap, self.head, self.size = name, half_cap, b"", 0
+        self.is_whole = True
         self.file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
         self.pipe, self.inlet = os.pipe()
         os.set_blocking(self.pipe, False)
@@ -72,7 +73,9 @@ class Stream:
         return True if data else None
 
     def store(self, data: bytes, overshoot: int) -> None:
-        self.size += len(data) if data and append(self.file, data) else 0
+        """Nothing follows a gap, so drover knows a file with one by the lack of its ender."""
+        self.is_whole = self.is_whole and (not data or append(self.file, data))
+        self.size += len(data) if self.is_whole else 0
         if self.size > 2 * self.half_cap + 256 + overshoot:
             self.trim()
 

@@ -109,7 +109,7 @@ look() {
 show() {
     locate "$1"
     if [ -e "$files.$2" ]; then
-        cat "$files.$2"
+        if [ $# = 3 ]; then head -c "$3" "$files.$2"; else cat "$files.$2"; fi
     elif recall "$1" && [ -n "$silent" ] && [ "$2" = "$stream" ]; then
         printf '%s\n' "$ender$1"
     fi

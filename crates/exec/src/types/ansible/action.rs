@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, Argument, ArgumentKind};
-use drover_model::{Blob, Outcome, Parcel, text};
+use drover_model::{Blob, Outcome, Parcel, Verdict, text};
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -66,14 +66,21 @@ pub(super) fn with_data(outcome: Outcome, data: Data) -> Outcome {
     Outcome { data: Some(Arc::new(data)), ..outcome }
 }
 
-/// Fails if the script printed more than a result can hold.
+/// Fails unless all that the script printed is at hand.
 pub(super) fn whole(run: &Execution<'_>, finished: Finished) -> Step<Finished> {
-    if !finished.is_cut {
+    let cause = if finished.is_uncollected {
+        return Err(Outcome::because(Verdict::Killed, "killed before its result was collected"));
+    } else if finished.is_cut {
+        let limit = run.settings().max_result_bytes;
+        format!("it printed more than a result can hold, which is {limit} bytes (nodes.max_result_bytes)")
+    } else if finished.is_incomplete {
+        let status = finished.status;
+        format!(
+            "it exited with {status}, but the node could not store all that it printed; its disk may be full"
+        )
+    } else {
         return Ok(finished);
-    }
-    let limit = run.settings().max_result_bytes;
-    let cause =
-        format!("it printed more than a result can hold, which is {limit} bytes (nodes.max_result_bytes)");
+    };
     Err(Outcome { output: finished.judged().output, ..failure(cause) })
 }
 

@@ -19,6 +19,7 @@ from ansible.playbook.play_context import PlayContext
 from ansible.playbook.role import Role
 from ansible.plugins import loader as plugins
 from ansible.plugins.action import ActionBase
+from ansible.plugins.action import copy as copying
 
 from .loaders import find_handler, python_candidates
 from .modules import split_code
@@ -47,7 +48,21 @@ def leave_connections_to_ansible() -> None:
         setattr(kind, name, original)
 
 
+def keep_to_the_text_that_was_sent() -> None:
+    """A text may have a random part or the time. A plugin that runs again goes on with what the node has."""
+    checksum = copying.checksum
+
+    def first_checksum(path: str) -> Any:
+        if not NOW.sends_own_text:
+            return checksum(path)
+        NOW.checksum = NOW.checksum or checksum(path)
+        return NOW.checksum
+
+    copying.checksum = first_checksum
+
+
 def prepare() -> None:
+    keep_to_the_text_that_was_sent()
     replace(
         ActionBase,
         _make_tmp_path=make_remote_folder,
@@ -234,6 +249,11 @@ class PluginTask:
 
     def run(self, steps: Steps) -> Any:
         LOADER._FILE_CACHE.clear()
+        name = self.handler.rpartition(".")[2]
+        NOW.sends_own_text = self.is_ansibles_own and (
+            name == "template" or (name == "copy" and "content" in self.question["arguments"])
+        )
+        NOW.checksum = self.question["checksum"]
         NOW.steps, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
         if self.has_own_connection:
             leave_connections_to_ansible()

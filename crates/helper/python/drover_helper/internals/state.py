@@ -22,6 +22,8 @@ HOME = os.path.dirname(ansible.__file__)
 class Circumstances:
     folders: list[str] = dataclasses.field(default_factory=list)
     simulated: bool = False
+    # The folder in which a daemon unpacks projects, if this one is such a copy.
+    snapshots: str | None = None
     search_path: list[str] = dataclasses.field(default_factory=list)
     # Tells drover what has come out of Vault.
     conceal: Callable[[str], object] = len
@@ -36,6 +38,9 @@ class Circumstances:
     logged_in_as: str | None = None
     # Whether modules must go to the node whole, as Ansible sends them.
     sends_whole_modules: bool = False
+    # Whether the task makes the one text that it sends, and that text's checksum once it is known.
+    sends_own_text: bool = False
+    checksum: str | None = None
 
 
 NOW = Circumstances()

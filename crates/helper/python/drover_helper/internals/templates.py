@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from ansible.utils.encrypt import do_encrypt
 from ansible.vars.hostvars import HostVars
 
 from .releases import CORE
-from .state import HOME, LOADER, NOW, explain, search_list
+from .state import HOME, LOADER, NOW, explain, failure, search_list
 from .values import bare, marked, plain, trusted
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ READING_LOOKUPS = frozenset(
 
 def prepare() -> None:
     Task.get_search_path = lambda _: list(NOW.search_path)
-    make_up_lookups_in_simulations()
+    restrain_lookups()
 
 
 @dataclasses.dataclass
@@ -104,15 +105,47 @@ def look_up(
         return CORE.executor(task, variables)._get_loop_items()
 
 
-def make_up_lookups_in_simulations() -> None:
+def restrain_lookups() -> None:
     load = plugins.lookup_loader.get
 
     def get(name: str, *arguments: Any, **keywords: Any) -> Any:
         lookup = load(name, *arguments, **keywords)
-        if NOW.simulated and lookup is not None:
-            path = Path(lookup._original_path)
-            if not (path.is_relative_to(HOME) and path.stem in READING_LOOKUPS):
-                lookup.run = lambda *_, **__: ["simulated"]
+        if lookup is None:
+            return None
+        path = Path(lookup._original_path)
+        if NOW.simulated and not (path.is_relative_to(HOME) and path.stem in READING_LOOKUPS):
+            lookup.run = lambda *_, **__: ["simulated"]
+        elif NOW.snapshots and path.is_relative_to(HOME) and path.stem == "password":
+            keep_passwords_out_of(Path(NOW.snapshots), lookup)
         return lookup
 
     plugins.lookup_loader.get = get
+
+
+def keep_passwords_out_of(snapshots: Path, lookup: Any) -> None:
+    """The next submission would lack a file that is written there, and make another password."""
+    module = type(lookup).run.__globals__
+    write = module.setdefault("_write_anywhere", module["_write_password_file"])
+    parse = lookup._parse_parameters
+    options: dict[str, Any] = {}
+
+    def write_elsewhere(path: bytes, content: str) -> None:
+        file = Path(os.fsdecode(path)).resolve()
+        # One that comes from a seed is the same each time.
+        is_repeatable = options["seed"] and not options["encrypt"]
+        if file.is_relative_to(snapshots.resolve()) and not is_repeatable:
+            raise failure(
+                f"the `password` lookup would write {os.path.relpath(file)} in a copy of the project, "
+                "so each submission would get another password or salt; make the file with `drover run` "
+                "and send it along, with a `!` line in .droverignore if git ignores it, "
+                "or give a path outside the project"
+            )
+        write(path, content)
+
+    def begin_term(term: str) -> Any:
+        parsed = parse(term)
+        options.update(parsed[1])
+        module["_write_password_file"] = write_elsewhere
+        return parsed
+
+    lookup._parse_parameters = begin_term

@@ -31,7 +31,7 @@ fn world(ansible: Ansible, folder: &Scratch) -> Arc<World> {
     let equipment =
         Equipment::new(Vec::new(), drover_helper::Ansible::find(&settings), folder.join("projects"));
     let home = Home::Folder(folder.path().to_owned());
-    let mut project = Project::open(&home, &[], &equipment, &|_| Err(String::new())).unwrap();
+    let mut project = Project::open(&home, None, &[], &equipment, &|_| Err(String::new())).unwrap();
     let environment = [("HOME".to_owned(), folder.path().display().to_string())].into();
     let mut setup = Setup { environment, ..Setup::default() };
     project.hire_helper(&setup, &equipment, false);

@@ -117,25 +117,3 @@ fn a_link_out_of_the_project_is_refused_unless_something_says_what_to_do() {
     home.write("site/.droverignore", "!link");
     assert_eq!(sent(&home, &[]).unwrap().0, "link/key link/named play.yml");
 }
-
-#[test]
-fn a_password_that_git_ignores_is_not_left_to_be_made_anew() {
-    let home = project("credentials/web1/db");
-    home.write("site/.gitignore", "credentials");
-    let with = |lookup: &str| {
-        home.write("site/group_vars/all", format!("db: \"{{{{ {lookup} }}}}\""));
-        sent(&home, &[])
-    };
-    assert!(with("lookup('password', '/dev/null length=9')").is_ok());
-    for lookup in
-        ["lookup('password', 'credentials/' + host)", r#"q(\"ansible.builtin.password\", folder ~ 'db')"#]
-    {
-        let problem = with(lookup).unwrap_err().to_string();
-        assert!(
-            problem.contains("group_vars/all") && problem.contains("ignores: credentials/."),
-            "{problem}"
-        );
-    }
-    home.write("site/.droverignore", "!credentials");
-    assert_eq!(sent(&home, &[]).unwrap().0, "credentials/web1/db group_vars/all");
-}
