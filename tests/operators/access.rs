@@ -53,7 +53,11 @@ fn a_viewer_reads_everything_but_parameters() {
     for (_, url) in operations(&desk, &id).into_iter().filter(|(method, _)| method == Method::GET) {
         let url = url.replace("attempts/1/", &format!("attempts/{attempt}/"));
         let reply = send(request(Method::GET, &url).bearer_auth(VIEWER));
-        assert_eq!(reply.status, if url.ends_with("/body") { 403 } else { 200 }, "{url}");
+        assert_eq!(
+            reply.status,
+            if url.ends_with("/body") || url.ends_with("/redeploy") { 403 } else { 200 },
+            "{url}"
+        );
         assert!(!reply.text.contains(SECRET), "{url}");
     }
     let with_parameters = format!("{tasks}?parameters=true");

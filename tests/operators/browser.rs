@@ -47,8 +47,7 @@ impl Browser {
         ];
         // Chromium's sandbox refuses to run as root.
         flags.extend((home.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-        let wanted =
-            json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "WARNING"}});
+        let wanted = json!({"acceptInsecureCerts": true, "goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "WARNING"}});
         let sessions = format!("http://{}/session", port.address());
         let created =
             send(request(Method::POST, &sessions).json(&json!({"capabilities": {"alwaysMatch": wanted}})));

@@ -1,15 +1,20 @@
 //! The dashboard, in a real browser.
 
 mod actions;
+mod approvals;
 mod fleet;
 mod graphs;
+mod layout;
 mod navigation;
 mod notes;
 mod outages;
 mod output;
+mod panel;
 mod playbooks;
 mod proxies;
 mod repeats;
+mod searches;
+mod ssh;
 
 use drover_testkit::{Ansible, Daemon, Scratch};
 
@@ -22,6 +27,7 @@ const ACTIONS: &str = "[aria-label=Actions]";
 const BADGE: &str = ".page > .title .badge";
 const BUTTONS: &str = ".page > .title button";
 const FAILURES: &str = "[aria-label=Failures]";
+const HOSTS: &str = "dialog [aria-label=Hosts]";
 const NOTICES: &str = "main .notice";
 const OUTPUT: &str = "[aria-label=Output]";
 
@@ -67,11 +73,19 @@ fn watching(desk: &Desk, deployment: &str) -> Browser {
 fn open_dialog(browser: &Browser, action: &str) {
     browser.click(BUTTONS, action);
     browser.await_count("dialog", 1);
+    await_hosts(browser);
+}
+
+/// A dialog that lists hosts cannot be confirmed before it has found them.
+#[track_caller]
+fn await_hosts(browser: &Browser) {
+    browser.await_count("dialog [aria-busy=true]", 0);
 }
 
 /// Gives the open dialog its reason, and sends it.
 #[track_caller]
 fn proceed(browser: &Browser, reason: &str) {
+    await_hosts(browser);
     browser.enter("dialog [name=reason]", &format!("{reason}{ENTER}"));
 }
 

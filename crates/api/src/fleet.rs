@@ -30,6 +30,28 @@ pub struct Host {
     /// Those that a deployment has notified and not run.
     #[serde(default)]
     pub owed_handlers: Vec<String>,
+    /// No deployment gets it, since a command on it could not be confirmed dead.
+    #[serde(default)]
+    pub held: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct InventoryState {
+    /// Why the daemon's inventory cannot be read now. The fleet then has only the hosts of deployments, and no groups.
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Release {
+    pub reason: Option<String>,
+    /// Sent again with the same key, it releases no host twice.
+    pub key: Option<String>,
+    /// Those of its hosts that are broken or held are released.
+    pub pattern: String,
+    /// The hosts that the sender has seen. If the pattern would release another, none is released.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -16,11 +16,11 @@ pub use deployment::{
     Action, Changes, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked,
     Rollback, Submitted, Update,
 };
-pub use fleet::{DownHost, Guard, Host, Undelivered, Waiter, Webhook};
+pub use fleet::{DownHost, Guard, Host, InventoryState, Release, Undelivered, Waiter, Webhook};
 pub use node::{Claim, Delegation, Node, NodeHistory, Visit};
 pub use page::{Page, Paging};
 pub use playbook::{Batch, Entry, HostRecap, Outcome};
-pub use request::{PlannedPlay, PlannedTask, Redeployment, Request, Retry, Validation};
+pub use request::{PlannedPlay, PlannedTask, Redeployment, RedeploymentPreview, Request, Retry, Validation};
 pub use task::{Attempt, Output, Task, TaskSpan};
 
 /// A moment, in RFC 3339.

@@ -20,7 +20,7 @@ pub struct Node {
     pub tasks_total: u32,
     /// Whether it counts against its groups' budgets.
     pub charged: bool,
-    /// Why it was charged, or did not end ready.
+    /// Why it was charged or did not end ready, or which `meta` task has ended one of its plays early.
     pub cause: Option<String>,
     /// The task in which it failed, and when that was or when a failure blocked it.
     pub failed_task: Option<String>,

@@ -39,6 +39,8 @@ pub enum Entry {
 pub struct Outcome {
     pub node: String,
     pub task: String,
+    /// The task's name as this host sees it, if that is a template and the task has no loop.
+    pub name: Option<String>,
     /// The file and the line.
     pub place: Option<String>,
     pub is_handler: bool,

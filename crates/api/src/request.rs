@@ -30,6 +30,12 @@ pub struct Request {
     pub variables: Option<Map<String, Value>>,
     /// A graph has one, with one batch.
     pub plays: Vec<PlannedPlay>,
+    /// Those of the playbook that runs on failure.
+    #[serde(default)]
+    pub rollback_plays: Vec<PlannedPlay>,
+    /// It mends the broken hosts that it works on and ends ready, whatever has broken them.
+    #[serde(default)]
+    pub repair: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -38,16 +44,24 @@ pub struct PlannedPlay {
     pub harmless: bool,
     /// The hosts of each.
     pub batches: Vec<Vec<String>>,
-    /// Short of those that includes bring in.
+    /// The first include of each file or role is followed by its tasks, unless only the run can tell which it is.
     pub tasks: Vec<PlannedTask>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct PlannedTask {
     pub name: String,
     /// The file and the line.
     pub place: Option<String>,
     pub is_handler: bool,
+    /// How many includes lead to it.
+    #[serde(default)]
+    pub depth: usize,
+    /// The module of a playbook's task.
+    pub action: Option<String>,
+    /// As they are written, with secrets masked. Null for a viewer.
+    #[schema(value_type = Option<Object>)]
+    pub arguments: Option<Map<String, Value>>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -80,6 +94,17 @@ pub struct Redeployment {
     pub limit: Option<String>,
     /// Guards to pass. It needs a reason.
     pub overrides: Vec<String>,
+    /// The hosts that the sender has seen. It is refused if it would have another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<Vec<String>>,
+}
+
+/// Where a redeployment would run, if it were asked for now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct RedeploymentPreview {
+    pub hosts: Vec<String>,
+    /// Those of them that the original never had.
+    pub added: Vec<String>,
 }
 
 /// What a daemon says of a request that it would accept.

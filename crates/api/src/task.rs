@@ -25,6 +25,9 @@ pub struct Task {
     /// The same for each item of its loop.
     #[serde(default)]
     pub items: Vec<crate::Outcome>,
+    /// While it runs: the attempts after which it, or its present item, was tried again.
+    #[serde(default)]
+    pub retried: Vec<u64>,
     /// The task type, for a task of a graph that runs something.
     #[serde(rename = "type")]
     pub task_type: Option<String>,
@@ -68,6 +71,9 @@ pub struct TaskSpan {
     /// Those that ended ready, or with an ignored failure.
     pub passed: u32,
     pub failed: u32,
+    /// Failures that a `rescue` has caught. They do not count as failed.
+    #[serde(default)]
+    pub rescued: u32,
     pub skipped: u32,
     /// Of those that passed, the ones whose failure was ignored.
     #[serde(default)]

@@ -55,7 +55,7 @@ async function send(route, init) {
   const fail = () => Promise.reject(new Silence("The daemon does not answer."));
   const response = await fetch(`api/v1${route}`, { ...init, headers, signal }).catch(fail);
   if (response.status === 204) return null;
-  const isJson = response.headers.get("content-type") === "application/json";
+  const isJson = /^application\/json\s*(;|$)/i.test(response.headers.get("content-type") ?? "");
   const body = isJson ? await response.json().catch(fail) : undefined;
   if (isJson && response.ok) return body;
   if (typeof body?.error !== "string")

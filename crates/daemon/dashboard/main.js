@@ -5,7 +5,7 @@ import { showOutbox } from "./actions/tray.js";
 import { currentAddress, takeToken } from "./address.js";
 import { gate, get, token } from "./api.js";
 import { showDeployment } from "./deployment/page.js";
-import { fill, h } from "./dom.js";
+import { fill, h, sized } from "./dom.js";
 import { clockTime } from "./format.js";
 import { showFleet } from "./pages/fleet.js";
 import { showGuards } from "./pages/guards.js";
@@ -15,9 +15,14 @@ import { isToken, showSignIn } from "./pages/sign-in.js";
 import { failure } from "./parts.js";
 import { link, now, outage, poll, succession } from "./poll.js";
 
-const [main, nav, account, connection, outbox] = ["main", "nav", "#account", "#connection", "#outbox"].map(
-  (selector) => /** @type {HTMLElement} */ (document.querySelector(selector)),
-);
+const [header, main, nav, account, connection, outbox] = [
+  "header",
+  "main",
+  "nav",
+  "#account",
+  "#connection",
+  "#outbox",
+].map((selector) => /** @type {HTMLElement} */ (document.querySelector(selector)));
 
 /** @type {Record<string, string>} The last address of each section, so that its link keeps a search. */
 const sections = { Deployments: "#/", Fleet: "#/fleet", Guards: "#/guards" };
@@ -114,5 +119,9 @@ link.addEventListener("change", () => {
   );
 });
 window.addEventListener("hashchange", route);
+// Large text makes the header wrap, and what is fixed below it has to know.
+new ResizeObserver(([{ target }]) =>
+  sized(document.documentElement, { header: target.getBoundingClientRect().height }),
+).observe(header);
 showOutbox(outbox);
 route();

@@ -74,7 +74,7 @@ interface Overview extends Deployment {
   groups: Group[];
   actions: AuditEntry[];
   retries: string[];
-  rollback: string | null;
+  rollbacks: Pick<Deployment, "id" | "state">[];
 }
 
 interface Group {
@@ -102,6 +102,8 @@ interface DeployedNode {
   failed_at: string | null;
   changed: number | null;
   cause: string | null;
+  worked_at: string | null;
+  owed_handlers: string[];
 }
 
 interface Changes {
@@ -125,6 +127,7 @@ interface Task {
   attempts: Attempt[];
   outcome: Outcome | null;
   items: Outcome[];
+  retried: number[];
   type: string | null;
 }
 
@@ -145,12 +148,14 @@ interface TaskSpan {
   running: number;
   passed: number;
   failed: number;
+  rescued: number;
   ignored: number;
   changed: number;
   is_handler: boolean;
 }
 
 interface Outcome {
+  name: string | null;
   place: string | null;
   is_handler: boolean;
   status: "skipped" | "ok" | "ignored" | "rescued" | "failed" | "unreachable";
@@ -186,12 +191,30 @@ interface PlannedRequest {
   tags: string[];
   skip_tags: string[];
   variables: Record<string, unknown> | null;
-  plays: {
-    name: string;
-    harmless: boolean;
-    batches: string[][];
-    tasks: { name: string; place: string | null; is_handler: boolean }[];
-  }[];
+  repair: boolean;
+  plays: PlannedPlay[];
+  rollback_plays: PlannedPlay[];
+}
+
+interface PlannedPlay {
+  name: string;
+  harmless: boolean;
+  batches: string[][];
+  tasks: PlannedTask[];
+}
+
+interface PlannedTask {
+  name: string;
+  place: string | null;
+  is_handler: boolean;
+  depth: number;
+  action: string | null;
+  arguments: Record<string, unknown> | null;
+}
+
+interface RedeploymentPreview {
+  hosts: string[];
+  added: string[];
 }
 
 interface Host {
@@ -201,13 +224,22 @@ interface Host {
   at: string | null;
   actor: string | null;
   labels: Labels;
+  labelled_by: Record<string, string>;
   broken: boolean;
+  broken_in: string | null;
+  failed_task: string | null;
+  owed_handlers: string[];
+  held: boolean;
+}
+
+interface InventoryState {
+  problem: string | null;
 }
 
 interface NodeHistory {
   claims: Claim[];
   releases: AuditEntry[];
-  deployments: Page<Delegation & { node: DeployedNode }>;
+  deployments: Page<Visit>;
   delegations: Delegation[];
   host: Host | null;
 }
@@ -224,6 +256,13 @@ interface Delegation {
   actor: string | null;
   labels: Labels;
   accepted_at: string;
+  began_at: string | null;
+}
+
+interface Visit extends Omit<Delegation, "began_at"> {
+  reason: string | null;
+  obstacle: string | null;
+  node: DeployedNode;
 }
 
 interface Guard {

@@ -2,6 +2,7 @@
 
 mod amqp;
 pub mod checkup;
+pub mod fleet;
 mod handle;
 mod health;
 mod http;

@@ -35,7 +35,7 @@ pub(crate) enum Command {
     Serve(serve::Arguments),
     #[command(flatten)]
     Client(client::Command),
-    /// Free a node whose last command could not be confirmed dead, or that its guards count as broken
+    /// Free nodes whose last command could not be confirmed dead, or that their guards count as broken
     Release(release::Arguments),
     /// Make or rotate the key under which secrets are stored
     #[command(subcommand)]

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::ensure;
 use clap::Args;
+use drover_daemon::fleet::{self, FleetError};
+use drover_planner::{Planner, Settings};
 use drover_store::Signature;
 
 use crate::exit::Exit;
@@ -12,7 +13,7 @@ use crate::{client, settings, text};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
-    /// The node's uid
+    /// The node's uid, or a host pattern
     node: String,
     /// Why, for the record
     #[arg(long)]
@@ -26,16 +27,33 @@ pub(crate) async fn release(
     config: Option<&Path>,
     Arguments { node, reason, flags }: Arguments,
 ) -> anyhow::Result<Exit> {
-    let (settings, mut is_released) = (settings::load(config, &flags)?, false);
+    let settings = settings::load(config, &flags)?;
     if !flags.daemon.names_a_server() {
-        let store = open_store(&settings).await?;
-        is_released = store.release(&node, &Signature::new(settings::local_user(), reason.clone())).await?;
-        store.close().await?;
+        match release_here(&settings, &node, reason.clone()).await? {
+            Err(FleetError::NothingToRelease(_)) if settings.server.is_some() => {}
+            released => {
+                text::print(client::released(&released?))?;
+                return Ok(Exit::Ready);
+            }
+        }
     }
-    if !is_released && settings.server.is_some() {
-        return client::with(&settings, async |client| client.release(&node, reason).await).await;
-    }
-    ensure!(is_released, "node {node} is not held for a command that may be alive, and is not broken");
-    text::print(client::released(&node))?;
-    Ok(Exit::Ready)
+    client::with(&settings, async |client| client.release(&node, reason).await).await
+}
+
+/// A uid goes before a pattern, since it may have a pattern's characters.
+async fn release_here(
+    settings: &Settings,
+    node: &str,
+    reason: Option<String>,
+) -> anyhow::Result<Result<Vec<String>, FleetError>> {
+    let (store, signature) = (open_store(settings).await?, Signature::new(settings::local_user(), reason));
+    let released = match store.release(node, &signature).await? {
+        true => Ok(vec![node.to_owned()]),
+        false => {
+            let inventory = Planner::new(settings)?.inventory().unwrap_or_default();
+            fleet::release(&store, inventory, node, None, &signature).await
+        }
+    };
+    store.close().await?;
+    Ok(released)
 }

@@ -14,6 +14,7 @@ pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) 
         return running(ledger, run).into();
     }
     let mut why = match (status.state, &status.cause, ledger.reason()) {
+        (NodeState::Ready, Some(early_end), _) => early_end.to_string().into(),
         (NodeState::Ready, ..) => "it has finished all its tasks".to_owned().into(),
         (NodeState::Error | NodeState::Stopped, Some(cause), _) => {
             scheduler.root_cause(ledger, node).unwrap_or_else(|| cause.to_string().into())

@@ -74,8 +74,16 @@ impl Planner {
         // A retry or a rollback has had only some of the hosts that its inputs name.
         let is_partial =
             limit.is_none() && original.playbook().is_some_and(|playbook| playbook.inherited.is_some());
-        inputs.selection.limit = limit.or(inputs.selection.limit);
+        inputs.selection.limit = limit.clone().or(inputs.selection.limit);
+        let in_force = inputs.selection.limit.clone();
         let mut plan = self.compile(inputs)?;
+        refuse_unknown_terms(&drover_playbook::unknown_terms(&plan, limit.as_deref().unwrap_or_default()))?;
+        if plan.members().next().is_none() {
+            let within = in_force.map(|limit| format!(" within the limit `{limit}`")).unwrap_or_default();
+            return Err(Refusal::new(format_args!(
+                "none of its plays has a host{within}, so nothing would run"
+            )));
+        }
         plan.terms.labels.clone_from(&original.terms.labels);
         if is_partial { Self::on_hosts_of(original, plan) } else { Ok(plan) }
     }
@@ -102,7 +110,17 @@ impl Planner {
             }
             Program::Playbook(_) => original.restricted(|uid| selected.contains(uid)),
         };
-        part.ok_or_else(|| Refusal::new(format_args!("the limit `{limit}` matches none of its nodes")))
+        let part =
+            part.ok_or_else(|| Refusal::new(format_args!("the limit `{limit}` matches none of its nodes")))?;
+        refuse_unknown_terms(&inventory.unmatched(limit)).map(|()| part)
+    }
+}
+
+/// A misspelt name would leave its host out, or after a `!` take it in.
+fn refuse_unknown_terms(terms: &[&str]) -> Result<(), Refusal> {
+    match terms.first() {
+        Some(term) => Err(Refusal::new(format_args!("`{term}` in the limit matches no host or group"))),
+        None => Ok(()),
     }
 }
 

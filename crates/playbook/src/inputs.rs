@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use drover_inventory::{SourceError, Vars};
-use drover_model::{MASKED, Mask, Plan, is_secret_name};
+use drover_model::{MASKED, Mask, Plan, Secret, is_secret_name};
 use serde_json::Value as Json;
 
 use crate::connection::is_password;
@@ -41,30 +41,8 @@ impl Inputs {
         self.selection
             .variables
             .iter()
-            .map(|(name, json)| (name.clone(), self.masked(&mask, name, json)))
+            .map(|(name, json)| (name.clone(), masked(&self.selection.secrets, &mask, name, json)))
             .collect()
-    }
-
-    fn masked(&self, mask: &Mask, name: &str, json: &Json) -> Json {
-        let is_secret = |text: &str| self.selection.secrets.iter().any(|secret| secret.0 == text);
-        match json {
-            _ if is_password(name) || is_secret_name(name) => MASKED.into(),
-            _ if let Some((_, text)) = drover_inventory::tagged::tag_of(json) => {
-                self.masked(mask, "", &text.into())
-            }
-            Json::Array(items) => items.iter().map(|item| self.masked(mask, "", item)).collect(),
-            Json::Object(entries) => {
-                entries.iter().map(|(key, item)| (key.clone(), self.masked(mask, key, item))).collect()
-            }
-            Json::String(text) if !is_secret(text) => {
-                let mut text = text.clone();
-                mask.hide(&mut text);
-                text.into()
-            }
-            Json::String(_) => MASKED.into(),
-            Json::Number(number) if is_secret(&number.to_string()) => MASKED.into(),
-            _ => json.clone(),
-        }
     }
 
     /// Takes the files of `mended`, and whatever else it gives. The rest stays as it was.
@@ -128,5 +106,30 @@ impl Inputs {
             }
         }
         compile(self.home, self.selection, options, equipment, stored)
+    }
+}
+
+/// The value of a variable or an argument, as it may be shown.
+pub(crate) fn masked(secrets: &[Secret], mask: &Mask, name: &str, json: &Json) -> Json {
+    let is_secret = |text: &str| secrets.iter().any(|secret| secret.0 == text);
+    match json {
+        _ if is_password(name) || is_secret_name(name) => {
+            MASKED.into()
+        }
+        _ if let Some((_, text)) = drover_inventory::tagged::tag_of(json) => {
+            masked(secrets, mask, "", &text.into())
+        }
+        Json::Array(items) => items.iter().map(|item| masked(secrets, mask, "", item)).collect(),
+        Json::Object(entries) => {
+            entries.iter().map(|(key, item)| (key.clone(), masked(secrets, mask, key, item))).collect()
+        }
+        Json::String(text) if !is_secret(text) => {
+            let mut text = text.clone();
+            mask.hide(&mut text);
+            text.into()
+        }
+        Json::String(_) => MASKED.into(),
+        Json::Number(number) if is_secret(&number.to_string()) => MASKED.into(),
+        _ => json.clone(),
     }
 }

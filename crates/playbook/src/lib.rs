@@ -15,6 +15,7 @@ mod extra_vars;
 mod hosts;
 mod inputs;
 mod jinja;
+mod listing;
 mod problems;
 mod project;
 mod releases;
@@ -31,6 +32,7 @@ pub use compile::{AdHoc, Compiled, Options, Prompt, Prompter, Selection, compile
 pub use configuration::{Configuration, find_configuration};
 pub use extra_vars::read_extra_vars;
 pub use inputs::Inputs;
+pub use listing::{ListedTask, listed_tasks, unknown_terms};
 pub use problems::Problems;
 pub use project::{Equipment, Home, ProjectFolder, StoredFiles};
 pub use stored::{evaluator, listener};

@@ -148,6 +148,10 @@ pub(crate) struct Definition {
     pub(crate) own_names: Vec<String>,
     /// What the tasks of an include inherit.
     pub(crate) heritage: Option<Box<Inherited>>,
+    /// The tasks that an include was seen to bring in, when its file was read beforehand.
+    pub(crate) included: Vec<crate::ListedTask>,
+    /// Its name with its role's, if that is a template which each host may be shown to have filled in.
+    pub(crate) templated_name: Option<String>,
 }
 
 /// The keywords that pass from a play, a role or a block to its tasks, and are evaluated for each host.
@@ -222,6 +226,14 @@ impl Definition {
     /// Whether its own `register` or conditions may read its result.
     pub(crate) fn keeps_result(&self) -> bool {
         self.register.is_some() || self.reads_own_results
+    }
+}
+
+impl Settings {
+    /// Whether `no_log` may hold.
+    pub(crate) fn may_hide(&self) -> bool {
+        let trees = self.keywords.get("no_log");
+        trees.is_some_and(|trees| trees.last().and_then(Tree::literal) != Some(false.into()))
     }
 }
 

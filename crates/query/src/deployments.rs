@@ -1,7 +1,7 @@
 //! Finding, listing and summing up deployments.
 
 use drover_api::{Deployment, Group, NodeCounts, Overview, Page, Paging, Rollback};
-use drover_model::{DeploymentId, DeploymentState};
+use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Hold, HoldKind};
 use drover_store::sql::Sql;
 use drover_store::{Reasons, Result, StoreError, from_json, ids_beginning, variant};
 use uuid::Uuid;
@@ -19,7 +19,23 @@ pub struct DeploymentFilter {
     pub has_failed_nodes: bool,
 }
 
-const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, holds, waits, set_aside, sealed_reasons,
+/// A column of the last command that begins or ends an operator's pause.
+macro_rules! last_pause_command {
+    ($column:literal) => {
+        concat!(
+            "(SELECT commands.",
+            $column,
+            " FROM commands WHERE deployment_id = deployments.id AND ended_at IS NULL
+                AND (kind IN ('pause', 'pause_after_host', 'stop_after_host')
+                    OR kind = 'resume' AND COALESCE(hold, '*') IN ('operator', '*'))
+                ORDER BY number DESC LIMIT 1) AS pause_",
+            $column,
+            ", "
+        )
+    };
+}
+
+const COLUMNS: &str = concat!(last_pause_command!("kind"), last_pause_command!("actor"), last_pause_command!("reason"), "arrival, id, task_uuid, name, origin, simulated, state, holds, waits, set_aside, sealed_reasons,
     rehearsal, submitter, labels, overrides, stage, rollback_of, is_killing,
     (SELECT string_agg(kind, ',') FROM commands
         WHERE deployment_id = deployments.id AND ended_at IS NULL AND kind IN ('stop', 'kill', 'reject')) AS stops,
@@ -29,7 +45,7 @@ const COLUMNS: &str = "arrival, id, task_uuid, name, origin, simulated, state, h
     (SELECT string_agg(counted, ',') FROM (
         SELECT nodes.state || ' ' || count(*) AS counted FROM nodes WHERE deployment_id = deployments.id GROUP BY nodes.state
     ) counts) AS node_counts,
-    progress, waiting_for, retry_of, accepted_at, began_at, ended_at";
+    progress, waiting_for, retry_of, accepted_at, began_at, ended_at");
 
 drover_store::row! {
     struct Stored {
@@ -48,6 +64,10 @@ drover_store::row! {
         is_killing: bool,
         /// A stop holds from the moment that it is stored, though no owner may have heard of it.
         stops: Option<String>,
+        /// So does a pause.
+        pause_kind: Option<String>,
+        pause_actor: Option<String>,
+        pause_reason: Option<String>,
         unowned: bool,
         waits: Option<String>,
         state: String,
@@ -89,7 +109,12 @@ impl Reader {
         let list = list.bind(paging.cursor.unwrap_or(i64::MAX)).bind(pattern).bind(low).bind(high);
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let labels = filter.labels.iter().map(|(key, value)| {
-            format!("{}:{}", quoted(key), value.as_deref().map(quoted).unwrap_or_default())
+            let mut text = format!("{}:{}", quoted(key), value.as_deref().map(quoted).unwrap_or_default());
+            // As in git, the start of a commit's name is enough.
+            if key == "git.commit" && value.is_some() {
+                text.pop();
+            }
+            text
         });
         let rows = self
             .all::<Stored>(
@@ -171,7 +196,33 @@ impl Reader {
 }
 
 impl Stored {
-    fn read(mut self, opened: Option<Reasons>) -> Result<Deployment> {
+    fn read(self, opened: Option<Reasons>) -> Result<Deployment> {
+        let (pause, mut deployment) = (self.pause()?, self.committed(opened)?);
+        let may_pause = matches!(
+            deployment.state,
+            DeploymentState::Waiting | DeploymentState::Running | DeploymentState::Paused
+        );
+        if let Some(pause) = pause.filter(|pause| may_pause && !deployment.holds.contains(pause)) {
+            deployment.holds.retain(|hold| hold.kind != HoldKind::Operator);
+            deployment.holds.push(pause);
+            (deployment.state, deployment.reason) =
+                (DeploymentState::Paused, Some(Hold::reasons(&deployment.holds)));
+        }
+        Ok(deployment)
+    }
+
+    /// The operator's hold that the stored commands come to, though no owner may have heard of them.
+    fn pause(&self) -> Result<Option<Hold>> {
+        let kind =
+            self.pause_kind.as_deref().filter(|_| self.set_aside.is_none()).map(variant).transpose()?;
+        let Some(kind @ (CommandKind::Pause | CommandKind::PauseAfterHost)) = kind else { return Ok(None) };
+        let command =
+            Command::new(kind, self.pause_actor.clone().unwrap_or_default(), self.pause_reason.clone());
+        let hold = Hold::new(Hold::OPERATOR, HoldKind::Operator, command.describe());
+        Ok(Some(Hold { after_host: kind == CommandKind::PauseAfterHost, ..hold }))
+    }
+
+    fn committed(mut self, opened: Option<Reasons>) -> Result<Deployment> {
         let mut nodes = NodeCounts::default();
         for (state, count) in self
             .node_counts

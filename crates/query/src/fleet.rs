@@ -42,6 +42,7 @@ impl StoredHost {
             broken_in: self.broken_in.map(DeploymentId),
             failed_task: self.failed_task.filter(|_| self.broken_in.is_some()),
             owed_handlers: from_json(self.owed_handlers.as_deref())?,
+            held: false,
         })
     }
 }
@@ -76,7 +77,22 @@ impl Reader {
             (host.deployment, host.state, host.at, host.actor) =
                 (Some(DeploymentId(id)), Some(NodeState::Running), at.map(time), actor);
         }
+        let held = Sql::new(
+            "SELECT uid FROM strays JOIN deployments ON deployments.id = deployment_id
+             WHERE ended_at IS NOT NULL AND ($1 IS NULL OR uid = $1)",
+        );
+        for (uid,) in self.all::<(String,)>(held.bind(only)).await? {
+            hosts.entry(uid.clone()).or_insert_with(|| Host { uid, ..Host::default() }).held = true;
+        }
         Ok(hosts.into_values().collect())
+    }
+
+    /// The uids that an action with this key has released.
+    pub async fn released_under(&self, key: &str) -> Result<Vec<String>> {
+        let released = Sql::new(
+            "SELECT DISTINCT uid FROM audit WHERE kind = 'release' AND key = $1 AND uid IS NOT NULL ORDER BY uid",
+        );
+        Ok(self.all(released.bind(key)).await?.into_iter().map(|(uid,)| uid).collect())
     }
 
     /// By uid, the handlers that deployments of this work have notified and not run.

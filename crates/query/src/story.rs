@@ -62,7 +62,9 @@ impl Chronicler {
             }
             PlaybookEvent::Finished { node, task, ref result } => {
                 let items = self.items.remove(&node).unwrap_or(0);
-                let outcome = Outcome { items, ..self.outcome(plan, at, node, task, result) };
+                let outcome = self.outcome(plan, at, node, task, result);
+                // The label of a whole task's result is that task's name.
+                let outcome = Outcome { items, name: result.label.clone(), item: None, ..outcome };
                 return Vec::from_iter((!result.is_quiet).then_some(Entry::Result(outcome)));
             }
             PlaybookEvent::Cast(ref cast) => {
@@ -89,6 +91,7 @@ impl Chronicler {
         Outcome {
             node: uid.clone(),
             task: plan.task_name(task).into_owned(),
+            name: None,
             place: planned.and_then(|task| task.place.clone()),
             is_handler: planned.is_some_and(|task| task.is_handler),
             at: at.into(),
@@ -120,6 +123,8 @@ pub struct Story {
     /// Where each task of the last batch is among its spans, and the hosts that are running one.
     spans: HashMap<TaskIx, usize>,
     running: HashSet<NodeIx>,
+    /// The hosts whose task is about to end with a failure that a `rescue` catches.
+    rescued: HashSet<NodeIx>,
 }
 
 impl Story {
@@ -156,6 +161,11 @@ impl Story {
         self.plan.as_ref().map(|plan| recap(plan, &self.recap)).unwrap_or_default()
     }
 
+    /// The attempts after which a host's running task, or its present item, was tried again.
+    pub fn retried(&self, node: NodeIx) -> Vec<u64> {
+        self.chronicler.retried.get(&node).cloned().unwrap_or_default()
+    }
+
     fn count(&mut self, plan: &Plan, at: Timestamp, event: &Event) -> Option<()> {
         match *event {
             Event::Playbook(PlaybookEvent::BatchBegan { batch }) => {
@@ -184,13 +194,19 @@ impl Story {
             {
                 self.span(plan, at, task)?.changed += 1;
             }
+            Event::Playbook(PlaybookEvent::Finished { node, ref result, .. })
+                if result.status == Status::Rescued =>
+            {
+                self.rescued.insert(node);
+            }
             Event::TaskEnded { node: Some(node), task, status, .. } => {
-                let was_running = self.running.remove(&node);
+                let (was_running, is_rescued) = (self.running.remove(&node), self.rescued.remove(&node));
                 let span = self.span(plan, at, task)?;
                 (span.running, span.last_ended_at) = (span.running - u32::from(was_running), Some(at.into()));
                 span.passed += u32::from(matches!(status, TaskStatus::Ready | TaskStatus::Ignored));
                 span.ignored += u32::from(status == TaskStatus::Ignored);
-                span.failed += u32::from(status == TaskStatus::Error);
+                span.failed += u32::from(status == TaskStatus::Error && !is_rescued);
+                span.rescued += u32::from(is_rescued);
                 span.skipped += u32::from(status == TaskStatus::Skipped);
             }
             _ => {}

@@ -61,6 +61,20 @@ fn a_pause_that_another_operators_stop_has_overtaken_is_refused_in_its_dialog() 
 }
 
 #[test]
+fn a_further_stop_is_recorded_unless_it_only_repeats_one() {
+    let desk = Desk::new(&[]);
+    let id = desk.start_rollout();
+    let browser = watching(&desk, &id);
+    open_dialog(&browser, "Stop");
+    desk.drover(0, &["stop", &id, "--reason", "wrong release"]);
+    desk.drover(0, &["stop", &id, "--reason", "wrong release"]);
+    proceed(&browser, "errors are rising");
+    browser.await_text(super::ACTIONS, "errors are rising");
+    browser.await_text(NOTICES, "stopped by on-call: wrong release");
+    assert_eq!(trail(&desk, &id), "submit stop stop");
+}
+
+#[test]
 fn a_kill_of_a_task_that_ignores_term_is_shown_and_not_offered_again() {
     let desk = desk_with(&local("web1"), "[nodes]\nkill_grace_seconds = 600");
     let stubborn = format!("trap '' TERM; {}", desk.home.held("stubborn"));

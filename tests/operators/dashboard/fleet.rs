@@ -1,6 +1,9 @@
 //! The pages of the fleet and of its guards.
 
+use std::io::{Read, Write};
+
 use drover_testkit::Marks;
+use drover_testkit::request::{deploy, shell};
 use serde_json::json;
 
 use super::{
@@ -47,6 +50,7 @@ fn the_fleet_shows_each_hosts_state_version_and_history() {
     browser.click(".hosts a", "web2");
     browser.await_exactly(".history :is(.badge, .name)", "error release 2 ready release <i>1");
     browser.await_text(".history", "1 task changed on-call");
+    browser.await_text(".facts", "release=<i>1 set by");
     browser.await_count("main :is(i, button)", 0);
     browser.click(".history a", "release 2");
     browser.await_text(".panel", "web2 error");
@@ -156,4 +160,101 @@ fn a_webhook_that_takes_nothing_is_shown_with_its_cause() {
     let browser = signed_in(&desk, VIEWER);
     browser.click("nav a", "Guards");
     browser.await_text("[aria-label=Webhooks]", "1 waiting, 0 given up on ready The last try failed");
+}
+
+#[test]
+fn a_webhook_that_hangs_holds_nothing_up_and_one_that_is_given_up_says_so() {
+    let [silent, refusing] = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let webhook = |name, receiver: &std::net::TcpListener| {
+        format!("[webhooks.{name}]\nurl = 'http://{}/'\non = ['ready']\n", receiver.local_addr().unwrap())
+    };
+    let desk = desk_with(&local("web1"), &(webhook("silent", &silent) + &webhook("refusing", &refusing)));
+    desk.await_state(&roll_out(&desk, "web", "1", "exit 0"), "ready");
+    refusing.set_nonblocking(true).unwrap();
+    let (mut sender, _) = drover_testkit::wait_for("the message", || refusing.accept().ok());
+    assert!(sender.read(&mut [0; 4096]).unwrap() > 0);
+    sender.write_all(b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n").unwrap();
+    let browser = signed_in(&desk, VIEWER);
+    browser.click("nav a", "Guards");
+    browser.await_text("[aria-label=Webhooks]", "0 waiting, 1 given up on ready The last try failed");
+    browser.await_text("[aria-label=Webhooks]", "1 waiting, 0 given up");
+}
+
+#[test]
+fn many_broken_hosts_are_all_listed_and_released_by_a_pattern() {
+    let desk = desk_with(&local("web[01:55]"), "[guards.shop]\nhosts = 'web'\nmax_down = 55");
+    let id = submit(&desk, "[{hosts: web, gather_facts: false, tasks: [{command: 'false'}]}]", &[]);
+    desk.await_state(&id, "error");
+    let browser = signed_in(&desk, OPERATOR);
+    browser.click("nav a", "Guards");
+    browser.click(&format!("{DOWN} a"), "and 5 more");
+    browser.await_count(&format!("{DOWN} .name"), 55);
+
+    let server = desk.daemon.url();
+    assert!(
+        desk.drover(4, &["release", "web:!wbe01", "--server", &server]).contains("`wbe01` in the pattern")
+    );
+    let released = desk.drover(0, &["release", "web50,web51", "--server", &server]);
+    assert_eq!(released, "node web50 is released\nnode web51 is released\n");
+    let here = desk.drover(0, &["release", "web5*", "--config", "daemon.toml"]);
+    assert_eq!(here.lines().count(), 4, "{here}");
+    let unseen = json!({"pattern": "web4*", "hosts": ["web40"]});
+    desk.post("/fleet/release", &unseen).expect_error(409, "it would now release web41");
+    let keyed = json!({"pattern": "web4*", "key": "once"});
+    assert_eq!(
+        desk.post("/fleet/release", &keyed).expect(200),
+        desk.post("/fleet/release", &keyed).expect(200)
+    );
+
+    browser.evaluate("scrollTo(0, 0)");
+    browser.click(".guard button", "Release several");
+    browser.enter("dialog [name=pattern]", ":!web01");
+    browser.await_text(super::HOSTS, "38 hosts: web02, web03");
+    proceed(&browser, "all is well");
+    browser.await_exactly(&format!("{DOWN} .name"), "web01");
+    browser.assert_no_complaints();
+}
+
+#[test]
+fn a_host_keeps_its_last_deployment_and_why_it_is_broken_once_they_have_expired() {
+    let postgres = drover_testkit::Postgres::shared();
+    let database = postgres.database();
+    let settings = format!("database_url = '{}'\n[guards.shop]\nhosts = 'web'\nmax_down = 1", database.url());
+    let desk = desk_with(&local("web1"), &settings);
+    let playbook = "- hosts: web
+  gather_facts: false
+  tasks: [{command: 'true', notify: reload}, {name: Install, command: 'false'}]
+  handlers: [{name: reload, command: 'true'}]";
+    let id = submit(&desk, playbook, &["--reason", "pipeline 812"]);
+    let browser = watching(&desk, &id);
+    browser
+        .await_text(NOTICES, "Handlers were notified and have not run: reload. A retry runs them on web1.");
+    desk.await_state(&id, "error");
+    browser.click("nav a", "Fleet");
+    browser.await_text(".hosts", "broken in Install · owes reload");
+    browser.click(".hosts a", "web1");
+    browser.await_text(".history", "pipeline 812");
+
+    database.query("DELETE FROM deployments");
+    browser.await_text("main", "Its deployments have expired.");
+    browser.await_text(".facts", &format!("last deployment {} by on-call at", &id[..8]));
+    browser.await_text(NOTICES, &format!("{} failed on it in the task \"Install\"", &id[..8]));
+    assert!(desk.drover(0, &["history", "web1"]).contains(&format!("was {} by on-call", &id[..8])));
+}
+
+#[test]
+fn a_graph_waits_in_sight_for_a_host_that_another_has_and_for_its_rack() {
+    let inventory = "[web]\nweb1 rack=a\nweb2 rack=b\n[web:vars]\nansible_connection=local";
+    let desk = desk_with(inventory, "[guards.shop]\nhosts = 'web'\none_at_a_time = 'rack'");
+    desk.submit(&deploy(json!({"web1": [shell("work", desk.home.held("first"))]})));
+    desk.home.await_mark("first");
+    let later = ["web1", "web2"].map(|uid| desk.submit(&deploy(json!({uid: [shell("work", "true")]}))));
+    let browser = signed_in(&desk, VIEWER);
+    browser.click("nav a", "Guards");
+    browser.await_text(".guard .facts", "one rack at a time");
+    browser.await_text(WAITING, "It asks for web1.");
+    browser.await_text(WAITING, "It asks for web2.");
+    desk.home.release("first");
+    later.iter().for_each(|id| _ = desk.await_state(id, "ready"));
+    browser.await_text(WAITING, "No deployment waits.");
 }

@@ -4,7 +4,7 @@ use drover_testkit::request::{deploy, shell, tolerating};
 use drover_testkit::{Marks, wait_for};
 use serde_json::json;
 
-use super::{ACTIONS, NOTICES, OUTPUT, confirm, signed_in, watching};
+use super::{ACTIONS, BADGE, NOTICES, OUTPUT, confirm, signed_in, watching};
 use crate::browser::{Browser, ENTER, ESCAPE, RIGHT, TAB};
 use crate::desk::{Desk, MARKUP, OPERATOR, VIEWER, fleet};
 
@@ -100,6 +100,24 @@ fn a_viewer_gets_everywhere_by_keyboard_and_is_offered_no_action() {
     browser.await_count(".panel", 0);
     browser.await_text(":focus", "web-2");
     browser.await_count(".title button", 0);
+}
+
+#[test]
+fn a_deployment_from_the_queue_is_shown_and_its_controller_hears_of_a_stop() {
+    let mut site = drover_testkit::Site::new(crate::desk::BINARY);
+    site.list_local(["1"]);
+    let daemon = site.serve(&[]);
+    let tasks = [shell("hold", site.home.held("hold")), shell("later", "true")];
+    let request = deploy(json!({"1": drover_testkit::request::chain("1", tasks)}));
+    site.controller.send(&request);
+    site.home.await_mark("hold");
+    let browser = crate::browser::Browser::open(&format!("{}/#token={}", daemon.url(), site.token()));
+    browser.click(".deployments .name", "");
+    browser.await_text(".facts", "from the queue");
+    confirm(&browser, "Stop", "wrong release");
+    site.home.release("hold");
+    assert_eq!(site.controller.await_end(&request).error(), "stopped by local: wrong release");
+    browser.await_exactly(BADGE, "error");
 }
 
 #[test]

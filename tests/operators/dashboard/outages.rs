@@ -160,6 +160,35 @@ fn a_stop_holds_at_once_while_a_dead_daemons_lease_lasts() {
 }
 
 #[test]
+fn a_pause_shows_at_once_while_a_dead_daemons_lease_lasts() {
+    let mut desk = Desk::new(&["--lease-seconds", "600"]);
+    let id = desk.start_rollout();
+    desk.daemon.restart();
+    let browser = watching(&desk, &id);
+    open_dialog(&browser, "Pause");
+    browser.await_text("dialog", "goes through the rest of its loop");
+    proceed(&browser, "lunch");
+    browser.await_exactly(BUTTONS, "Resume Stop");
+    browser.await_text(NOTICES, "paused by on-call: lunch");
+    assert!(desk.drover(0, &["status", &id]).contains("paused by on-call: lunch"));
+    confirm(&browser, "Resume", "");
+    browser.await_exactly(BUTTONS, "Pause Stop");
+}
+
+#[test]
+fn the_page_works_behind_tls_http_2_and_a_charset_that_nginx_adds() {
+    let desk = Desk::new(&[]);
+    let (id, nginx) = (desk.start_rollout(), Nginx::elaborately_before(desk.daemon.url()));
+    let browser = Browser::open(&address_of(&nginx.url(), &format!("{id}/nodes/web-3")));
+    browser.await_exactly(OUTPUT, "unpacking");
+    confirm(&browser, "Pause", "");
+    browser.await_text("#outbox", "accepted");
+    assert_eq!(browser.evaluate("performance.getEntriesByType('navigation')[0].nextHopProtocol"), "h2");
+    let content_type = browser.evaluate("fetch('api/v1/me').then((it) => it.headers.get('content-type'))");
+    assert_eq!(content_type, "application/json; charset=utf-8");
+}
+
+#[test]
 fn with_two_daemons_on_postgresql_the_page_outlasts_one_and_tells_of_a_lost_database() {
     let mut postgres = Postgres::start();
     let database = postgres.database();

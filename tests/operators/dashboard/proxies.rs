@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use drover_testkit::{Port, Process, Scratch, wait_for};
+use drover_testkit::{Authority, Port, Process, Scratch, wait_for};
 
 pub(super) struct Nginx {
     port: Port,
+    scheme: &'static str,
     _process: Process,
     _home: Scratch,
 }
@@ -17,7 +18,21 @@ pub(super) struct Nginx {
 impl Nginx {
     /// With nginx's defaults, and below a prefix. Each server after the first is a backup.
     pub(super) fn before(servers: &[String]) -> Self {
-        let (home, port) = (Scratch::new(), Port::reserve());
+        Self::start(Scratch::new(), servers, "http", "")
+    }
+
+    /// With TLS and HTTP/2, and it adds a charset to the type of JSON.
+    pub(super) fn elaborately_before(server: String) -> Self {
+        let home = Scratch::new();
+        Authority::new().issue(&home);
+        let settings = "ssl http2; ssl_certificate server.pem; ssl_certificate_key server.key;
+            charset utf-8; charset_types application/json";
+        Self::start(home, &[server], "https", settings)
+    }
+
+    /// `settings` follow the address that it listens on.
+    fn start(home: Scratch, servers: &[String], scheme: &'static str, settings: &str) -> Self {
+        let port = Port::reserve();
         let upstream = String::from_iter(servers.iter().enumerate().map(|(rank, url)| {
             let role = if rank == 0 { "" } else { "backup" };
             format!("server {} max_fails=0 {role};", url.trim_start_matches("http://"))
@@ -27,7 +42,7 @@ impl Nginx {
         let configuration = format!(
             "daemon off; master_process off; pid nginx.pid; events {{}}
              http {{ access_log off; {} upstream daemons {{ {upstream} }}
-                 server {{ listen {}; location /drover/ {{ proxy_pass http://daemons/; }} }} }}",
+                 server {{ listen {} {settings}; location /drover/ {{ proxy_pass http://daemons/; }} }} }}",
             folders.concat(),
             port.address()
         );
@@ -39,11 +54,11 @@ impl Nginx {
             .arg(home.write("nginx.conf", configuration));
         let mut process = Process::spawn(nginx, home.join("nginx.log"));
         process.await_that("nginx to listen", || port.is_open());
-        Self { port, _process: process, _home: home }
+        Self { port, scheme, _process: process, _home: home }
     }
 
     pub(super) fn url(&self) -> String {
-        format!("http://{}/drover", self.port.address())
+        format!("{}://{}/drover", self.scheme, self.port.address())
     }
 }
 

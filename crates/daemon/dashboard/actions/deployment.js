@@ -58,7 +58,19 @@ export function judgements(deployment, { name: hold, reason, approval }, { name,
     style: "danger",
     caption: `Reject${suffix}`,
   });
-  return approval.submitter === name || approval.given.includes(name) ? [reject] : [approve, reject];
+  return obstacleToApproval(approval, { name, role }) ? [reject] : [approve, reject];
+}
+
+/**
+ * Why the caller is offered no Approve, if that is so.
+ * @param {Approval} approval
+ * @param {Caller} caller
+ */
+export function obstacleToApproval({ submitter, given, approvers }, { name, role }) {
+  if (role === "viewer") return "A viewer cannot approve.";
+  if (submitter === name) return "You submitted it, so somebody else must approve it.";
+  if (given.includes(name)) return "You have approved it.";
+  return approvers.length > 0 && !approvers.includes(name) && "You are not one of its approvers.";
 }
 
 /** @param {Overview} deployment */
@@ -104,7 +116,8 @@ const AFTER_TASK_OR_HOST = {
       "radio",
       { name: "after", value: "task", checked: true },
       "After the running tasks",
-      "No other task starts. A host may be left half done, for example drained.",
+      "A running task goes through the rest of its loop and its retries, and no other starts. " +
+        "A host may be left half done, for example drained.",
     ),
     option(
       "radio",

@@ -5,6 +5,7 @@ import { path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { short } from "../format.js";
 import { failure } from "../parts.js";
+import { hostList } from "./hosts.js";
 import { compose, dismiss, outbox, possibleStarts, send } from "./outbox.js";
 
 const MAY_HAVE_STARTED =
@@ -21,6 +22,7 @@ const MAY_HAVE_STARTED =
  * @property {"primary" | "danger"} [style]
  * @property {string} [hold]
  * @property {() => import("../dom.js").Child[]} [fields]
+ * @property {import("./hosts.js").Reach} [reach] It cannot be confirmed until these hosts are shown.
  * @property {(form: FormData) => object} [choices] What the fields add to the request.
  * @property {(refusal: string) => import("../dom.js").Child} [remedy] A field that can overcome a refusal.
  */
@@ -65,18 +67,20 @@ export const option = (type, properties, caption, hint) =>
  * @param {Action} action
  * @param {AbortSignal} signal
  */
-function confirm({ verb, subject, route, effect, style, hold, fields, choices, remedy }, signal) {
+function confirm({ verb, subject, route, effect, style, hold, fields, reach, choices, remedy }, signal) {
   const reason = h("input", { name: "reason", maxLength: 1000, autocomplete: "off", autofocus: true });
-  const [outcome, remedies] = [h("div", ""), h("div", "")];
+  const [outcome, remedies, life] = [h("div", ""), h("div", ""), new AbortController()];
+  const proceed = h("button", style ?? "primary", verb);
+  const hosts = reach && hostList(reach, proceed, life.signal);
   const inputs = h(
     "fieldset",
     "",
+    hosts?.element,
     ...(fields?.() ?? []),
     h("label", "", "Reason, recorded with your name", reason),
     outcome,
     remedies,
   );
-  const proceed = h("button", style ?? "primary", verb);
   const cancel = h("button", { onclick: () => dialog.close() }, "Cancel");
   cancel.type = "button";
 
@@ -90,7 +94,7 @@ function confirm({ verb, subject, route, effect, style, hold, fields, choices, r
 
   async function onsubmit(/** @type {Event} */ event) {
     event.preventDefault();
-    const chosen = { hold, ...choices?.(new FormData(form)) };
+    const chosen = { hold, ...hosts?.choices(), ...choices?.(new FormData(form)) };
     const letter = compose({ title: `${verb} ${subject}`, route, choices: chosen, reason: reason.value });
     const showDoubt = () =>
       fill(
@@ -106,7 +110,8 @@ function confirm({ verb, subject, route, effect, style, hold, fields, choices, r
       dismiss(letter);
       fill(outcome, failure(letter.cause ?? ""));
       if (!remedies.hasChildNodes()) fill(remedies, remedy?.(letter.cause ?? ""));
-      return showSending(false);
+      showSending(false);
+      return hosts?.refresh();
     }
     dialog.close();
     if (letter.started) location.hash = deploymentHref(letter.started);
@@ -121,8 +126,12 @@ function confirm({ verb, subject, route, effect, style, hold, fields, choices, r
     inputs,
     h("div", "controls", cancel, proceed),
   );
+  // A browser cannot point at a field that is folded away.
+  const unfold = (/** @type {Event} */ { target }) =>
+    target instanceof Element && target.closest("details")?.toggleAttribute("open", true);
+  form.addEventListener("invalid", unfold, { capture: true });
   const dialog = h("dialog", { ariaLabel: verb }, form);
-  const [opener, life] = [/** @type {HTMLElement} */ (document.activeElement), new AbortController()];
+  const opener = /** @type {HTMLElement} */ (document.activeElement);
   dialog.onclose = () => {
     life.abort();
     dialog.remove();

@@ -1,6 +1,6 @@
 // What an operator can do to a guard or a host.
 
-import { path } from "../api.js";
+import { get, path, query } from "../api.js";
 
 /** @typedef {import("./dialog.js").Action} Action */
 
@@ -17,6 +17,30 @@ export function freezeOrThaw({ name, closed }) {
   const effect =
     "No deployment begins on another of its hosts until it is thawed. What has begun is finished.";
   return { verb: "Freeze", subject, effect, route: path`/guards/${name}/freeze` };
+}
+
+/**
+ * @param {string} initial A pattern.
+ * @returns {Action}
+ */
+export const releaseSeveral = (initial) => ({
+  verb: "Release",
+  caption: "Release several",
+  subject: "hosts",
+  effect:
+    "They count as up again, and other deployments may have them. " +
+    "Make sure first that they work, and that no command of an earlier deployment still runs on them.",
+  route: "/fleet/release",
+  reach: { field: "pattern", caption: "The broken and held hosts of a pattern", initial, find: stuckHosts },
+});
+
+/** @type {import("./hosts.js").Reach["find"]} */
+async function stuckHosts(pattern, signal) {
+  /** @type {Host[]} */
+  const hosts = pattern ? await get(`/fleet${query({ pattern })}`, signal) : [];
+  return hosts
+    .filter(({ broken, held }) => broken || held)
+    .map(({ uid, held }) => (held ? { uid, warning: "where a command may still run" } : { uid }));
 }
 
 /**

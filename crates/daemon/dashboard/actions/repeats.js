@@ -1,5 +1,6 @@
 // Running a deployment that has ended again, in part or in full.
 
+import { get, path, query } from "../api.js";
 import { h } from "../dom.js";
 import { short } from "../format.js";
 import { action, option } from "./dialog.js";
@@ -48,10 +49,19 @@ function retry(deployment) {
 /** @param {Overview} deployment */
 function redeploy(deployment) {
   const effect = "A new deployment runs all of it again, with the stored files, variables and labels.";
-  const limit = () => h("label", "", "Only on the hosts of a pattern", h("input", { name: "limit" }));
+  /** @type {import("./hosts.js").Reach["find"]} */
+  const find = async (limit, signal) => {
+    /** @type {RedeploymentPreview} */
+    const preview = await get(path`/deployments/${deployment.id}/redeploy` + query({ limit }), signal);
+    const added = new Set(preview.added);
+    return preview.hosts.map((uid) =>
+      added.has(uid) ? { uid, warning: "that the original never had" } : { uid },
+    );
+  };
   return action(deployment, "Redeploy", effect, {
-    fields: () => [deployment.stage && limit(), more()],
-    choices: (form) => ({ limit: `${form.get("limit") ?? ""}`.trim() || null, overrides: overrides(form) }),
+    reach: { field: "limit", caption: "A pattern of hosts, in place of the original's limit", find },
+    fields: () => [more()],
+    choices: (form) => ({ overrides: overrides(form) }),
   });
 }
 

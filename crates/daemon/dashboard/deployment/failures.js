@@ -21,8 +21,8 @@ export class Failures {
   #redraw;
   /** @type {Map<string | undefined, number>} How many more are asked for: of a cause's nodes, or else of the causes. */
   #revealed = new Map();
-  /** @type {Map<string, string | null | undefined>} The file and line of each node's failing task. */
-  #places = new Map();
+  /** @type {Map<string, Task | undefined>} Each node's failing task. */
+  #tasks = new Map();
 
   /**
    * @param {string} id
@@ -47,16 +47,20 @@ export class Failures {
       .map(({ node }) => node);
     const causes = [...Map.groupBy(ordered, (node) => node.cause ?? "")];
     const [shown, more] = this.#cut(causes, CAUSES_AT_FIRST);
-    const entries = shown.map(([cause, alike], index) => {
+    const entries = shown.map(([cause, alike]) => {
       const [first, [named, others]] = [alike[0], this.#cut(alike, NODES_AT_FIRST, cause)];
       const links = named.map((node) =>
         h("a", { href: nodeHref(this.#id, node.uid), className: "name" }, mark(MARKS[rank(node)]), node.uid),
       );
-      const place = stage && index < CAUSES_AT_FIRST && first.state === "error" && this.#place(first);
+      const task = stage && first.state === "error" ? this.#failingTask(first) : undefined;
+      // A cause reaches reports, and so has only the item's number.
+      const item = task?.items.findIndex(({ status }) => status === task.outcome?.status) ?? -1;
+      const place = task?.outcome?.place;
       return entry(
         [...links, others],
         first.failed_at && moment(first.failed_at),
         cause,
+        item >= 0 && h("div", "", `Item ${item + 1} is ${task?.items[item].item}`),
         place && h("div", "code", place),
       );
     });
@@ -86,16 +90,16 @@ export class Failures {
   }
 
   /** @param {DeployedNode} node */
-  #place(node) {
-    if (!this.#places.has(node.uid)) {
-      this.#places.set(node.uid, null);
+  #failingTask(node) {
+    if (!this.#tasks.has(node.uid)) {
+      this.#tasks.set(node.uid, undefined);
       const learn = (/** @type {Task[]} */ tasks) => {
-        this.#places.set(node.uid, failingTask(tasks, node)?.outcome?.place);
+        this.#tasks.set(node.uid, failingTask(tasks, node));
         this.#redraw();
       };
-      const askAgain = () => this.#places.delete(node.uid);
+      const askAgain = () => this.#tasks.delete(node.uid);
       get(path`/deployments/${this.#id}/nodes/${node.uid}/tasks`, this.#signal).then(learn, askAgain);
     }
-    return this.#places.get(node.uid);
+    return this.#tasks.get(node.uid);
   }
 }

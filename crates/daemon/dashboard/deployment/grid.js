@@ -4,6 +4,7 @@
 import { fill, h, sized } from "../dom.js";
 import { byName, counted, number } from "../format.js";
 import { mark } from "../parts.js";
+import { hasEndedEarly } from "./heading.js";
 
 /** @type {[number, string][]} The look of cells, by the most nodes that it suits. */
 const DENSITIES = [
@@ -41,9 +42,19 @@ export class Grid {
     this.#hrefOf = hrefOf;
   }
 
+  /** @param {Group[]} groups A playbook can add groups and members as it runs. */
+  knowsMembersOf(groups) {
+    const known = this.#groups;
+    return (
+      groups.length === known.length &&
+      groups.every(({ size }, index) => size === known[index].members.length)
+    );
+  }
+
   /** @param {Membership[]} groups */
   setGroups(groups) {
     this.#groups = groups;
+    this.#build();
   }
 
   /**
@@ -56,7 +67,7 @@ export class Grid {
     if (changed.length > 0) this.#refresh(changed);
     // A playbook can add hosts as it runs.
     if (this.nodes.size > known) this.#build();
-    this.#sections.slice(0, this.#groups.length).forEach(({ note }, index) => {
+    this.#sections.slice(0, Math.min(groups.length, this.#groups.length)).forEach(({ note }, index) => {
       const { size, spent } = groups[index];
       fill(note, counted(size, "node"), spent > 0 && ` · ${number(spent)} failed or blocked`);
     });
@@ -142,7 +153,8 @@ export class Grid {
    * @param {HTMLAnchorElement} cell
    * @param {DeployedNode} node
    */
-  #paint(cell, { uid, state, task, cause, failed_task, changed, tasks_ended, tasks_total }) {
+  #paint(cell, node) {
+    const { uid, state, task, cause, tasks_ended, tasks_total } = node;
     const hidden = !this.#shown.has(uid);
     const isTile = this.#density === "tiles" && !hidden;
     const className = `${isTile ? "tile" : "mark"} ${state}${uid === this.#selected ? " selected" : ""}`;
@@ -151,17 +163,25 @@ export class Grid {
     const [activity, done] = [task ?? cause, `${tasks_ended}/${tasks_total}`];
     cell.title = `${uid}: ${state}, ${done} tasks${activity ? `\n${activity}` : ""}`;
     if (isTile) {
-      const outcome =
-        state === "ready" && changed !== null ? (changed ? `${changed} changed` : "unchanged") : state;
       fill(
         cell,
         h("span", "name", mark(state), uid),
-        h("span", "muted clip", task ?? (state === "error" && failed_task ? failed_task : outcome)),
+        h("span", "muted clip", task ?? outcomeOf(node)),
         h("span", "muted tally", done),
         sized(h("span", "done"), { used: tasks_ended / Math.max(1, tasks_total) }),
       );
     } else if (cell.hasChildNodes()) cell.replaceChildren();
   }
+}
+
+/** @param {DeployedNode} node */
+function outcomeOf(node) {
+  const { state, failed_task, changed, owed_handlers } = node;
+  if (state === "error" && failed_task) return failed_task;
+  if (hasEndedEarly(node)) return "ended early";
+  if (owed_handlers.length > 0) return `${state}, owes ${counted(owed_handlers.length, "handler")}`;
+  if (state !== "ready" || changed === null) return state;
+  return changed ? `${changed} changed` : "unchanged";
 }
 
 /**

@@ -1,8 +1,8 @@
 // What stands under a deployment's name: its facts, and why it is as it is.
 
-import { isOrphan, isStoppingAfterHosts } from "../actions/deployment.js";
+import { isOrphan, isStoppingAfterHosts, obstacleToApproval } from "../actions/deployment.js";
 import { h } from "../dom.js";
-import { approvalsGiven, elapsed, moment, short, stageName } from "../format.js";
+import { approvalsGiven, byName, counted, elapsed, moment, short, someOf, stageName } from "../format.js";
 import { deploymentLink, labelTags } from "../parts.js";
 
 /** @typedef {import("../dom.js").Child} Child */
@@ -14,6 +14,7 @@ const REHEARSALS = {
   noop_run: "a noop run",
   dry_run: "a dry run",
 };
+const HOSTS_NAMED = 6;
 const GUARDS_HOLDS = ["window", "freeze", "room"];
 
 /** @param {Overview} deployment */
@@ -30,7 +31,15 @@ export function factsOf(deployment) {
     related("retry of", deployment.retry_of),
     ...deployment.retries.map((retry) => related("retried as", retry)),
     related("rollback of", deployment.rollback_of),
-    related("rolled back by", deployment.rollback),
+    ...deployment.rollbacks.map(({ id, state }) =>
+      h(
+        "span",
+        "",
+        state === "ready" ? "rolled back by " : "rollback ",
+        deploymentLink(id),
+        state !== "ready" && ` (${state})`,
+      ),
+    ),
     labels.length > 0 && h("span", "", ...labels),
   ];
 }
@@ -43,16 +52,52 @@ export function factsOf(deployment) {
 const notice = (tone, reason, ...outlook) =>
   h("p", `notice ${tone}`, h("span", "reason", reason), h("span", "muted", ...outlook));
 
-/** @param {Overview} deployment */
-export function noticesOf(deployment) {
+/**
+ * @param {Overview} deployment
+ * @param {DeployedNode[]} nodes
+ * @param {Caller} caller
+ */
+export function noticesOf(deployment, nodes, caller) {
   const { rehearsal, set_aside, reason } = deployment;
   const unattended = "Nobody runs it, and it keeps its nodes, until it is resumed or abandoned.";
   return [
     rehearsal && notice("rehearsal", `This is ${REHEARSALS[rehearsal]}, which changes no node.`),
     ...(set_aside === null
-      ? [ownerNotice(deployment), ...stateNotices(deployment)]
+      ? [ownerNotice(deployment), ...stateNotices(deployment, caller)]
       : [notice("error", reason, unattended)]),
+    ...earlyEnds(nodes),
+    owedHandlers(nodes),
   ];
+}
+
+/** @param {DeployedNode[]} nodes */
+const named = (nodes) => someOf(nodes.map(({ uid }) => uid).sort(byName), HOSTS_NAMED);
+
+/** @param {DeployedNode} node A `meta` task has ended one of its plays, and its cause says which. */
+export const hasEndedEarly = ({ state, cause, charged }) => state === "ready" && cause !== null && !charged;
+
+/** @param {DeployedNode[]} nodes */
+const earlyEnds = (nodes) =>
+  [...Map.groupBy(nodes.filter(hasEndedEarly), ({ cause }) => cause)].map(([cause, alike]) =>
+    notice(
+      "paused",
+      cause,
+      `The rest of it did not run on ${counted(alike.length, "host")}: ${named(alike)}.`,
+    ),
+  );
+
+/** @param {DeployedNode[]} nodes */
+function owedHandlers(nodes) {
+  const owing = nodes.filter((node) => node.owed_handlers.length > 0);
+  const handlers = [...new Set(owing.flatMap((node) => node.owed_handlers))].join(", ");
+  return (
+    owing.length > 0 &&
+    notice(
+      "paused",
+      `Handlers were notified and have not run: ${handlers}.`,
+      `A retry runs them on ${named(owing)}.`,
+    )
+  );
 }
 
 /** @param {Overview} deployment */
@@ -74,14 +119,17 @@ function ownerNotice(deployment) {
   );
 }
 
-/** @param {Overview} deployment */
-function stateNotices(deployment) {
+/**
+ * @param {Overview} deployment
+ * @param {Caller} caller
+ */
+function stateNotices(deployment, caller) {
   const { state, reason, holds, waiting_for } = deployment;
   const isToldByAHold = holds.some((hold) => reason?.includes(hold.reason));
   const other = state === "waiting" && waiting_for ? ["See ", deploymentLink(waiting_for)] : [];
   const outlook = stopOutlook(deployment);
   return [
-    ...holds.map(holdNotice),
+    ...holds.map((hold) => holdNotice(hold, caller)),
     ((reason && !isToldByAHold) || outlook) &&
       notice(state, isToldByAHold ? null : reason, outlook, ...other),
   ];
@@ -95,12 +143,16 @@ function stopOutlook(deployment) {
   return deployment.state === "stopping" && "Running tasks are awaited, and no other starts.";
 }
 
-/** @param {Hold} hold */
-const holdNotice = ({ kind, reason, approval, after_host }) =>
+/**
+ * @param {Hold} hold
+ * @param {Caller} caller
+ */
+const holdNotice = ({ kind, reason, approval, after_host }, caller) =>
   notice(
     "paused",
     reason,
-    approval && `Approvals: ${approvalsGiven(approval)}.`,
+    approval && `Approvals: ${approvalsGiven(approval)}. `,
+    approval && obstacleToApproval(approval, caller),
     kind === "operator" && after_host && "The hosts that have begun finish, and no other begins.",
     GUARDS_HOLDS.includes(kind) && h("a", { href: "#/guards" }, "See the guards"),
   );

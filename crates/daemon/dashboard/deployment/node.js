@@ -94,7 +94,8 @@ function taskViewer(route, signal) {
     fill(follow, chosen ? (output.isBehind ? "Follow: there is newer output" : "Follow") : "Following");
     if (choice.task !== shown?.task)
       list.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
-    shown = { task: choice.task, item, attempt: attempt?.number };
+    if (choice.task !== shown?.task || item !== shown?.item) revealItem(detail);
+    shown = { ...choice, item, attempt: attempt?.number };
   }
 
   /** @type {(node: DeployedNode, tasks: Task[]) => void} */
@@ -104,6 +105,16 @@ function taskViewer(route, signal) {
   };
   follow.onclick = () => choose(chosen ? undefined : shown);
   return { update, elements: [list, h("div", "task-head", detail, follow), output.element] };
+}
+
+/** @param {HTMLElement} detail */
+function revealItem(detail) {
+  const chip = detail.querySelector(".items > [aria-pressed=true]");
+  const list = chip?.parentElement;
+  if (!chip || !list) return;
+  const [own, all] = [chip.getBoundingClientRect(), list.getBoundingClientRect()];
+  // `scrollIntoView` would move the whole panel too.
+  if (own.top < all.top || own.bottom > all.bottom) list.scrollTop += own.top - all.top;
 }
 
 /**

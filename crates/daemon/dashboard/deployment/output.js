@@ -6,6 +6,7 @@ import { poll, succession } from "../poll.js";
 import { onScreen } from "./terminal.js";
 
 const REFRESH_MS = 1000;
+const SLACK_PX = 8;
 
 export class OutputView {
   #note = h("p", { className: "toned paused", role: "status" });
@@ -16,6 +17,8 @@ export class OutputView {
   /** What is on the screen, and what the daemon gave last. They differ while the one is being read. */
   #shown = "";
   #latest = "";
+  /** How far it was scrolled when its end was last in view. */
+  #topAtEnd = 0;
   #route;
   #nextSignal;
 
@@ -26,13 +29,22 @@ export class OutputView {
   constructor(route, signal) {
     this.#route = route;
     this.#nextSignal = succession(signal);
+    const keepEndInView = new ResizeObserver(() => this.isBeingRead || this.#scrollToEnd());
+    keepEndInView.observe(this.#text);
+    signal.addEventListener("abort", () => keepEndInView.disconnect());
   }
 
-  /** Whether the viewer has scrolled back, or selected some of it. */
+  /** Whether the viewer has scrolled back, or selected some of it. A box that has shrunk hides its end too. */
   get isBeingRead() {
     const [text, selection] = [this.#text, getSelection()];
     const hasSelected = selection?.isCollapsed === false && text.contains(selection.anchorNode);
-    return hasSelected || text.scrollHeight - text.scrollTop - text.clientHeight > 8;
+    if (text.scrollHeight - text.scrollTop - text.clientHeight <= SLACK_PX) this.#topAtEnd = text.scrollTop;
+    return hasSelected || text.scrollTop < this.#topAtEnd - SLACK_PX;
+  }
+
+  #scrollToEnd() {
+    this.#text.scrollTop = this.#text.scrollHeight;
+    this.#topAtEnd = this.#text.scrollTop;
   }
 
   get isBehind() {
@@ -80,6 +92,6 @@ export class OutputView {
     if (staysPut && !this.#latest.startsWith(this.#shown)) return;
     this.#shown = this.#latest;
     fill(this.#text, this.#shown);
-    if (!staysPut) this.#text.scrollTop = this.#text.scrollHeight;
+    if (!staysPut) this.#scrollToEnd();
   }
 }

@@ -2,11 +2,20 @@
 
 import { deploymentActions } from "../actions/deployment.js";
 import { actionButton } from "../actions/dialog.js";
-import { nodeHref } from "../address.js";
+import { amendAddress, currentAddress, deploymentHref, nodeHref } from "../address.js";
 import { get, path, query } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
-import { card, deploymentBadge, deploymentTags, failure, mark, NODE_STATES, stateBar } from "../parts.js";
+import {
+  card,
+  deploymentBadge,
+  deploymentTags,
+  failure,
+  mark,
+  NODE_STATES,
+  searchBox,
+  stateBar,
+} from "../parts.js";
 import { poll, succession } from "../poll.js";
 import { Failures } from "./failures.js";
 import { Grid } from "./grid.js";
@@ -54,7 +63,7 @@ export function showDeployment({ root, signal, caller, subject: id, back }) {
     fill(heading, h("h1", "", name), deploymentBadge(latest), ...deploymentTags(latest));
     fill(buttons, ...deploymentActions(latest, caller).map((action) => actionButton(action, signal)));
     fill(facts, ...factsOf(latest));
-    fill(notices, ...noticesOf(latest));
+    fill(notices, ...noticesOf(latest, all, caller));
     nodes.count(latest.nodes);
     const isBusy = !ended_at && latest.began_at !== null;
     fill(
@@ -64,8 +73,9 @@ export function showDeployment({ root, signal, caller, subject: id, back }) {
       isBusy && stragglersCard(all, id),
       actionsCard(latest),
     );
-    body.hidden = all.length === 0;
-    timeline.hidden = !latest.began_at;
+    body.hidden = false;
+    nodes.element.hidden = all.length === 0;
+    timeline.hidden = !latest.began_at || all.length === 0;
   }
 
   const onRefusal = (/** @type {string} */ message) => {
@@ -74,10 +84,11 @@ export function showDeployment({ root, signal, caller, subject: id, back }) {
   };
   const polling = { pauseMs: REFRESH_MS, signal, onRefusal, vital: true };
   poll(polling, async () => {
-    if (!latest) nodes.grid.setGroups(await get(path`/deployments/${id}/groups`, signal));
     /** @type {Changes} */
     const changes = await get(path`/deployments/${id}/changes` + query({ after }), signal);
     const [{ deployment, position }, isFirst] = [changes, !latest];
+    if (!nodes.grid.knowsMembersOf(deployment.groups))
+      nodes.grid.setGroups(await get(path`/deployments/${id}/groups`, signal));
     [latest, after] = [deployment, position];
     if (deployment.ended_at) polling.pauseMs = REFRESH_AFTER_END_MS;
     nodes.grid.update(changes.nodes, deployment.groups);
@@ -85,12 +96,23 @@ export function showDeployment({ root, signal, caller, subject: id, back }) {
     if (!isFirst) return;
     showTimeline(timeline, id, () => latest ?? deployment, signal);
     showRecap(recap, id, () => latest ?? deployment, signal);
-    // An approver needs to see this.
-    request.open = deployment.holds.some((hold) => hold.approval);
+    // An approver needs to see this, and a dry run has nothing else to show.
+    request.open = deployment.holds.some((hold) => hold.approval) || changes.nodes.length === 0;
   });
 
+  // A node's link and its panel's Close keep the grid's filter.
+  root.addEventListener("click", ({ target }) => {
+    const link = target instanceof Element ? target.closest("a") : null;
+    if (!link?.hash.startsWith(deploymentHref(id))) return;
+    link.hash = link.hash.split("?")[0] + query(Object.fromEntries(currentAddress().parameters));
+  });
   const nextPanel = succession(signal);
-  return ({ segments: [, , , uid] }) => {
+  /** @type {string | undefined} */
+  let opened;
+  return ({ segments: [, , , uid], parameters }) => {
+    nodes.filter(parameters);
+    if (uid === opened) return;
+    opened = uid;
     const life = nextPanel();
     if (uid !== undefined) showNode(root, id, uid, life);
     nodes.grid.select(uid);
@@ -103,11 +125,8 @@ export function showDeployment({ root, signal, caller, subject: id, back }) {
  */
 function nodesCard(id) {
   const [progress, legend] = [h("div", "progress"), h("div", "chips")];
-  const search = h("input", {
-    type: "search",
-    placeholder: "Filter by node or task",
-    ariaLabel: "Find nodes",
-  });
+  const search = searchBox("find", "Filter by node or task");
+  search.input.ariaLabel = "Find nodes";
   const grid = new Grid((uid) => nodeHref(id, uid));
   /** @type {NodeState | undefined} */
   let onlyState;
@@ -115,12 +134,7 @@ function nodesCard(id) {
   /** @param {Record<NodeState, number>} counts */
   function count(counts) {
     const chip = (/** @type {NodeState} */ state) => {
-      const onclick = () => {
-        onlyState = onlyState === state ? undefined : state;
-        filter();
-        for (const chip of legend.querySelectorAll("button"))
-          chip.ariaPressed = `${chip.value === onlyState}`;
-      };
+      const onclick = () => amendAddress({ state: onlyState === state ? "" : state });
       const properties = { className: "chip", ariaPressed: `${onlyState === state}`, value: state, onclick };
       return h("button", properties, mark(state), h("b", "", number(counts[state])), ` ${state}`);
     };
@@ -133,12 +147,18 @@ function nodesCard(id) {
     fill(legend, ...NODE_STATES.map(chip));
   }
 
-  const filter = () => grid.filter(onlyState, search.value.trim());
-  search.oninput = filter;
-  const toolbar = h("div", "toolbar", legend, search);
+  /** @param {URLSearchParams} parameters */
+  function filter(parameters) {
+    onlyState = NODE_STATES.find((state) => state === parameters.get("state"));
+    for (const chip of legend.querySelectorAll("button")) chip.ariaPressed = `${chip.value === onlyState}`;
+    grid.filter(onlyState, search.read(parameters));
+  }
+
+  const toolbar = h("div", "toolbar", legend, search.input);
   return {
     grid,
     count,
+    filter,
     element: h("section", { className: "card", ariaLabel: "Nodes" }, progress, toolbar, grid.element),
   };
 }

@@ -1,13 +1,13 @@
 // What was asked: what would run, where, and with which variables. It is read only once it is opened.
 
 import { get, path } from "../api.js";
-import { fill, h } from "../dom.js";
+import { fill, h, sized } from "../dom.js";
 import { counted, moment, number, someOf } from "../format.js";
 import { failure } from "../parts.js";
 import { poll } from "../poll.js";
 
 const MOST_NAMES = 30;
-const MOST_ROWS = 300;
+const MOST_BATCHES = 300;
 
 /**
  * @param {string} id
@@ -25,7 +25,9 @@ export function requestCard(id, signal) {
     poll({ pauseMs: 0, signal, onRefusal: (message) => fill(content, failure(message)) }, async () => {
       /** @type {PlannedRequest} */
       const request = await get(path`/deployments/${id}/request`, signal);
-      fill(content, h("dl", "", ...terms(request)), ...request.plays.map(play));
+      const plays = request.plays.map((each) => play(each, ""));
+      const rollback = request.rollback_plays.map((each) => play(each, "On failure: "));
+      fill(content, h("dl", "", ...terms(request)), ...plays, ...rollback);
       return true;
     });
   card.addEventListener("toggle", read, { once: true });
@@ -41,6 +43,7 @@ function terms(request) {
   const hidden = request.playbooks.length > 0 && !variables && "not shown to a viewer";
   return Object.entries({
     Reason: request.reason,
+    Repair: request.repair && "it mends the broken hosts that it makes ready",
     "Not before": at && moment(at),
     "Not after": not_after && moment(not_after),
     Playbooks: request.playbooks.join(", "),
@@ -55,41 +58,45 @@ function terms(request) {
   }).flatMap(([term, value]) => (value ? [h("dt", "muted", term), h("dd", "", value)] : []));
 }
 
-/** @param {PlannedRequest["plays"][number]} play */
-function play({ name, harmless, batches, tasks }) {
-  const hosts = batches.map((batch) => h("li", "", someOf(batch, MOST_NAMES)));
-  const steps = tasks.map(({ name, place, is_handler }) =>
-    h(
-      "li",
-      "",
-      name,
-      is_handler && h("span", "muted", " handler"),
-      place && h("span", "muted code", ` ${place}`),
-    ),
-  );
+/**
+ * @param {PlannedPlay} play
+ * @param {string} prefix
+ */
+function play({ name, harmless, batches, tasks }, prefix) {
+  const hosts = batches.slice(0, MOST_BATCHES).map((batch) => h("li", "", someOf(batch, MOST_NAMES)));
+  const others = batches.length - hosts.length;
   const size =
     counted(batches.flat().length, "host") +
     (batches.length > 1 ? ` in ${number(batches.length)} batches` : "");
   return h(
     "div",
     "play",
-    h("h3", "", name, harmless && h("span", "tag", "harmless")),
+    h("h3", "", prefix + name, harmless && h("span", "tag", "harmless")),
     h(
       "dl",
       "",
       h("dt", "muted", size),
-      list(hosts),
+      h("dd", "", h("ol", "", ...hosts), others > 0 && h("p", "muted", `and ${number(others)} more`)),
       h("dt", "muted", counted(tasks.length, "task")),
-      list(steps),
+      h("dd", "", h("ol", "", ...tasks.map(task))),
     ),
   );
 }
 
-/** @param {HTMLElement[]} items */
-const list = (items) =>
-  h(
-    "dd",
-    "",
-    h("ol", "", ...items.slice(0, MOST_ROWS)),
-    items.length > MOST_ROWS && h("p", "muted", `and ${number(items.length - MOST_ROWS)} more`),
+/** @param {PlannedTask} task */
+function task({ name, place, is_handler, depth, action, arguments: given }) {
+  const words = Object.entries(given ?? {}).map(
+    ([key, value]) => `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`,
   );
+  const item = h(
+    "li",
+    "",
+    name,
+    is_handler && h("span", "muted", " handler"),
+    place && h("span", "muted code", ` ${place}`),
+    (words.length > 0 || action !== name) &&
+      action &&
+      h("div", "code invocation", `${action} ${words.join("\n")}`),
+  );
+  return sized(item, { depth });
+}

@@ -6,10 +6,10 @@ import { mark } from "../parts.js";
 
 /**
  * What the panel shows. `item` and `attempt` are left out where the most telling one will do.
- * @typedef {{ task: number, item?: number, attempt?: number }} Choice
+ * @typedef {{ task: number, item?: number, attempt?: number, showsAllItems?: boolean }} Choice
  */
 
-/** A loop can have thousands. */
+/** A loop can have thousands. Beyond these, those that went wrong are shown, and as many that changed. */
 const MOST_ITEMS = 200;
 
 /** @param {Outcome} outcome In the words of `ansible-playbook`. */
@@ -27,10 +27,22 @@ const wentWrong = ({ status }) => status !== "ok" && status !== "skipped";
  * @param {Attempt[]} attempts
  * @param {Outcome | null | undefined} outcome
  */
-const tries = ({ type }, attempts, outcome) =>
+const tries = ({ type, retried }, attempts, outcome) =>
   attempts.filter(
-    ({ number }, index) => type || index === attempts.length - 1 || outcome?.retried.includes(number),
+    ({ number }, index) =>
+      type || index === attempts.length - 1 || (outcome?.retried ?? retried).includes(number),
   );
+
+/** @param {Task} task */
+const nameOf = ({ name, outcome }) => outcome?.name ?? name;
+
+/** @param {Outcome[]} items The first that went wrong, or else the last that changed something, or that ran. */
+const mostTelling = (items) =>
+  [
+    items.findIndex(wentWrong),
+    items.findLastIndex(({ changed }) => changed),
+    items.findLastIndex(({ status }) => status !== "skipped"),
+  ].find((index) => index >= 0) ?? items.length - 1;
 
 /**
  * The one that failed the node, whatever has run since in a `rescue` or an `always`.
@@ -49,10 +61,11 @@ export function failingTask(tasks, { failed_task }) {
  */
 export function resolve(task, choice) {
   const { items, state } = task;
-  const telling = () => (items.some(wentWrong) ? items.findIndex(wentWrong) : items.length - 1);
   // The item after the last is the one that is running.
   const item =
-    items.length === 0 ? undefined : (choice.item ?? (state === "running" ? items.length : telling()));
+    items.length === 0
+      ? undefined
+      : (choice.item ?? (state === "running" ? items.length : mostTelling(items)));
   const own = item === undefined ? undefined : items[item]?.attempts;
   const taken = new Set(items.flatMap((each) => each.attempts));
   const isOwn = (/** @type {Attempt} */ { number }) => (own ? own.includes(number) : !taken.has(number));
@@ -71,7 +84,7 @@ export function resolve(task, choice) {
  * @param {(choice: Choice) => void} choose
  */
 export function taskRow(task, index, isCurrent, choose) {
-  const { name, type, started_at, ended_at, attempts, items, outcome } = task;
+  const [{ type, started_at, ended_at, attempts, items, outcome }, name] = [task, nameOf(task)];
   const kind = outcome?.is_handler ? "handler" : type;
   const { length } = tries(task, attempts, outcome);
   const parts = items.length > 0 ? counted(items.length, "item") : length > 1 && `${length} attempts`;
@@ -100,12 +113,15 @@ export function taskDetail(task, choice, choose) {
   const { item, attempts, attempt } = resolve(task, choice);
   const outcome = item === undefined ? task.outcome : task.items[item];
   /** @type {(target: Choice, isPressed: boolean, ...content: import("../dom.js").Child[]) => HTMLElement} */
-  const chip = (target, isPressed, ...content) => {
+  const chip = (part, isPressed, ...content) => {
+    const target = { showsAllItems: choice.showsAllItems, ...part };
     const [ariaPressed, value] = [`${isPressed}`, JSON.stringify(target)];
     return h("button", { className: "chip", ariaPressed, value, onclick: () => choose(target) }, ...content);
   };
+  const changed = new Set(task.items.filter((each) => each.changed).slice(0, MOST_ITEMS));
   const itemChips = task.items.flatMap((each, index) => {
-    if (index >= MOST_ITEMS && !wentWrong(each) && index !== item) return [];
+    const isNotable = index < MOST_ITEMS || index === item || wentWrong(each) || changed.has(each);
+    if (!isNotable && !choice.showsAllItems) return [];
     const status = h("span", "muted", ` ${statusOf(each)}`);
     const label = each.item ?? `item ${index + 1}`;
     return chip({ task: choice.task, item: index }, index === item, mark(statusOf(each)), label, status);
@@ -126,7 +142,7 @@ export function taskDetail(task, choice, choose) {
     h(
       "p",
       "caption",
-      h("b", "", task.name),
+      h("b", "", nameOf(task)),
       h("span", `toned ${stateOf(task)}`, ` ${stateOf(task)}`),
       place && h("span", "muted code", ` ${place}`),
     ),
@@ -135,7 +151,7 @@ export function taskDetail(task, choice, choose) {
         "div",
         "chips items",
         ...itemChips,
-        others > 0 && h("span", "muted", `and ${counted(others, "other item")}`),
+        others > 0 && chip({ ...choice, showsAllItems: true }, false, `and ${counted(others, "other item")}`),
       ),
     attemptChips.length > 1 && h("div", "chips", ...attemptChips),
     (outcome?.delegate ?? delegate) && h("p", "muted", `Delegated to ${outcome?.delegate ?? delegate}`),

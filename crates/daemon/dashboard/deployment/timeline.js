@@ -40,7 +40,7 @@ export function showTimeline(card, id, deployment, signal) {
     const { began_at, ended_at } = deployment();
     if (!began_at) return ended_at !== null;
     const all = await read();
-    const ran = all.filter(({ span }) => span.running + span.passed + span.failed > 0);
+    const ran = all.filter(({ span }) => span.running + span.passed + span.failed + span.rescued > 0);
     const shown = ran.filter(
       ({ span }, index) => index >= ran.length - MOST_ROWS || span.failed || span.running,
     );
@@ -92,10 +92,11 @@ function batchRow(batch) {
  * @param {boolean} isPlaybook
  */
 function row(span, start, length, isPlaybook) {
-  const { name, failed, running, passed, ignored, changed } = span;
+  const { name, failed, rescued, running, passed, ignored, changed } = span;
   const [from, to] = [Date.parse(span.first_started_at), endOf(span)];
   const counts = Object.entries({
     error: failed,
+    rescued,
     ignored,
     running,
     changed,

@@ -1,6 +1,8 @@
 // Every host, with its state and the version that it runs.
 
-import { amendAddress, hostHref, hrefWith } from "../address.js";
+import { actionButton } from "../actions/dialog.js";
+import { releaseSeveral } from "../actions/fleet.js";
+import { amendAddress, deploymentHref, hostHref, hrefWith } from "../address.js";
 import { get, query } from "../api.js";
 import { fill, h } from "../dom.js";
 import { byName, counted, labelValue, moment, number } from "../format.js";
@@ -8,6 +10,8 @@ import { badge, chipLink, deploymentLink, mark, NODE_STATES, searchBox, table } 
 import { poll, succession } from "../poll.js";
 
 const REFRESH_MS = 3000;
+/** Text with none of these is a word to search for. */
+const PATTERN_SIGNS = /[,:!&*?~[\s]/;
 const PAGE_SIZE = 200;
 const VERSIONS_SHOWN = 8;
 /** The first of these labels that a host has is taken for the version, until the viewer chooses another. */
@@ -17,21 +21,25 @@ const USUAL_KEYS = ["release", "version", "git.commit"];
  * @param {Host} host
  * @param {string} state
  */
-const isIn = (host, state) => (state === "broken" ? host.broken : host.state === state);
+const isIn = (host, state) => (state === "broken" || state === "held" ? host[state] : host.state === state);
 
 /**
  * @param {View} view
  * @returns {Move}
  */
-export function showFleet({ root, signal: life }) {
+export function showFleet({ root, signal: life, caller }) {
   const [summary, list] = [h("div", "toolbar summary"), h("div", "card flush", h("p", "empty", "Loading…"))];
+  const [notices, buttons] = [h("div", { role: "status" }), h("div", "controls")];
   const pattern = searchBox("pattern", "Name, group or pattern");
-  const keys = h("select", { onchange: () => amendAddress({ label: keys.value, version: "" }) });
+  const keys = h("select", {
+    onchange: () => amendAddress({ label: keys.value, version: "", unversioned: "" }),
+  });
   const chooser = h("label", { className: "inline muted", hidden: true }, "Version by label", keys);
   const nextSignal = succession(life);
   document.title = "Fleet · drover";
   root.append(
-    h("div", "title", h("h1", "", "Fleet"), h("div", "controls", chooser, pattern.input)),
+    h("div", "title", h("h1", "", "Fleet"), h("div", "controls", buttons, chooser, pattern.input)),
+    notices,
     summary,
     list,
   );
@@ -41,20 +49,32 @@ export function showFleet({ root, signal: life }) {
    * @param {URLSearchParams} parameters
    */
   function draw(hosts, parameters) {
-    const known = [...new Set(hosts.flatMap(({ labels }) => Object.keys(labels)))].sort(byName);
-    const key = [parameters.get("label"), ...USUAL_KEYS].find((key) => known.includes(key ?? "")) ?? known[0];
+    const chosenKey = parameters.get("label") || undefined;
+    const inUse = hosts.flatMap(({ labels }) => Object.keys(labels));
+    const known = [...new Set(inUse.concat(chosenKey ?? []))].sort(byName);
+    const key = chosenKey ?? USUAL_KEYS.find((key) => known.includes(key)) ?? known[0] ?? USUAL_KEYS[0];
     fill(keys, ...known.map((name) => h("option", { value: name, defaultSelected: name === key }, name)));
     chooser.hidden = known.length < 2;
     const [state, version] = [parameters.get("state"), parameters.get("version")];
-    fill(summary, stateChips(hosts, state), key && versionChips(hosts, key, version));
+    const isFiltered = version !== null || parameters.has("unversioned");
+    fill(
+      summary,
+      stateChips(hosts, state),
+      (known.length > 0 || isFiltered) && versionChips(hosts, key, parameters),
+    );
+    const stuck = hosts.filter(({ broken, held }) => broken || held);
+    const text = parameters.get("pattern")?.trim() ?? "";
+    const release = releaseSeveral(PATTERN_SIGNS.test(text) ? text : text ? "" : "all");
+    fill(buttons, caller.role === "operator" && stuck.length > 1 && actionButton(release, life));
     const shown = hosts
       .filter((host) => !state || isIn(host, state))
       .filter((host) => !version || host.labels[key] === version)
+      .filter((host) => !parameters.has("unversioned") || !Object.hasOwn(host.labels, key))
       .sort((a, b) => byName(a.uid, b.uid));
     const pages = Math.max(1, Number(parameters.get("pages")) || 1);
     const rows = shown.slice(0, pages * PAGE_SIZE).map((host) => row(host, key));
     const nothing =
-      hosts.length > 0 ? "No host matches." : "No host is in the inventory, or has been deployed to.";
+      hosts.length > 0 || text ? "No host matches." : "No host is in the inventory, or has been deployed to.";
     fill(
       list,
       table("list hosts", ["Host", "State", "Version", "Last deployment", "When"], rows) ||
@@ -69,10 +89,19 @@ export function showFleet({ root, signal: life }) {
     );
   }
 
+  poll({ pauseMs: REFRESH_MS, signal: life, onRefusal: () => fill(notices) }, async () => {
+    /** @type {InventoryState} */
+    const { problem } = await get("/inventory", life);
+    const lack = "Groups are missing here, and so are the hosts that no deployment has had.";
+    fill(
+      notices,
+      problem && h("p", "notice error", `The daemon cannot read its inventory: ${problem}. ${lack}`),
+    );
+  });
+
   return ({ parameters }) => {
     const [signal, text] = [nextSignal(), pattern.read(parameters)];
-    // A plain word is a group, or any part of a name.
-    const wanted = query({ pattern: /^[\w.-]+$/.test(text) ? `${text},*${text}*` : text });
+    const wanted = query(PATTERN_SIGNS.test(text) ? { pattern: text } : { search: text });
     const onRefusal = (/** @type {string} */ message) => {
       fill(summary);
       fill(list, h("p", "empty", message.endsWith("matches no host") ? "No host matches." : message));
@@ -88,9 +117,12 @@ export function showFleet({ root, signal: life }) {
  * @param {string | null} chosen
  */
 function stateChips(hosts, chosen) {
-  const chips = [...NODE_STATES, "broken"].map((state) => {
+  const chips = [...NODE_STATES, "broken", "held"].map((state) => {
     const count = hosts.filter((host) => isIn(host, state)).length;
-    const [isChosen, content] = [state === chosen, [mark(state), h("b", "", number(count)), ` ${state}`]];
+    const [isChosen, content] = [
+      state === chosen,
+      [mark(state === "held" ? "broken" : state), h("b", "", number(count)), ` ${state}`],
+    ];
     return (
       (count > 0 || isChosen) && chipLink({ state: isChosen ? "" : state, pages: "" }, isChosen, ...content)
     );
@@ -100,50 +132,67 @@ function stateChips(hosts, chosen) {
 }
 
 /**
- * The commonest come first.
+ * The commonest come first. The chosen one is always there, so that it can be undone.
  * @param {Host[]} hosts
  * @param {string} key
- * @param {string | null} chosen
+ * @param {URLSearchParams} parameters
  */
-function versionChips(hosts, key, chosen) {
+function versionChips(hosts, key, parameters) {
+  const [chosen, wantsNone] = [parameters.get("version"), parameters.has("unversioned")];
   const labelled = hosts.filter(({ labels }) => Object.hasOwn(labels, key));
-  const versions = [...Map.groupBy(labelled, ({ labels }) => labels[key])].sort(
-    (a, b) => b[1].length - a[1].length,
-  );
-  const chips = versions.slice(0, VERSIONS_SHOWN).map(([version, { length }]) => {
-    const changes = { label: key, version: version === chosen ? "" : version, pages: "" };
-    return chipLink(
-      changes,
-      version === chosen,
-      h("b", "", labelValue(key, version)),
-      ` on ${number(length)}`,
-    );
-  });
-  const others = versions.length - chips.length;
+  const byVersion = Map.groupBy(labelled, ({ labels }) => labels[key]);
+  if (chosen && !byVersion.has(chosen)) byVersion.set(chosen, []);
+  const shown = [...byVersion]
+    .sort((a, b) => b[1].length - a[1].length)
+    .filter(([version], rank) => rank < VERSIONS_SHOWN || version === chosen || parameters.has("versions"));
+  /** @type {(changes: Record<string, string>, isChosen: boolean, name: string, count: number) => HTMLElement} */
+  const chip = (changes, isChosen, name, count) => {
+    const address = { label: key, version: "", unversioned: "", pages: "", ...(isChosen ? {} : changes) };
+    return chipLink(address, isChosen, h("b", "", name), ` on ${number(count)}`);
+  };
+  const [others, unlabelled] = [byVersion.size - shown.length, hosts.length - labelled.length];
   return h(
     "div",
     { className: "chips", role: "group", ariaLabel: "Versions" },
     h("span", "muted", key),
-    ...chips,
-    others > 0 && h("span", "muted", `and ${number(others)} more`),
+    ...shown.map(([version, { length }]) =>
+      chip({ version }, version === chosen, labelValue(key, version), length),
+    ),
+    others > 0 && h("a", { href: hrefWith({ versions: "all" }) }, `and ${number(others)} more`),
+    (unlabelled > 0 || wantsNone) && chip({ unversioned: "true" }, wantsNone, "no version", unlabelled),
   );
+}
+
+/**
+ * It leads to the deployment that has set it, where that is known.
+ * @param {Host} host
+ * @param {string} key
+ */
+function versionOf({ labels, labelled_by }, key) {
+  if (!Object.hasOwn(labels, key)) return null;
+  const [properties, text] = [{ className: "code", title: key }, labelValue(key, labels[key])];
+  return Object.hasOwn(labelled_by, key)
+    ? h("a", { ...properties, href: deploymentHref(labelled_by[key]) }, text)
+    : h("span", properties, text);
 }
 
 /**
  * @param {Host} host
  * @param {string} key
  */
-const row = ({ uid, state, broken, labels, deployment, actor, at }, key) => [
-  [h("a", { href: hostHref(uid), className: "name" }, uid)],
-  [
-    h(
-      "div",
-      "tagged",
-      state ? badge(state) : h("span", "muted", "never deployed"),
-      broken && h("span", "tag loud", "broken"),
-    ),
-  ],
-  [Object.hasOwn(labels, key) && h("span", { className: "code", title: key }, labelValue(key, labels[key]))],
-  [deployment && deploymentLink(deployment), actor && h("span", "muted", ` by ${actor}`)],
-  [at && moment(at)],
-];
+function row(host, key) {
+  const { uid, state, broken, held, failed_task, owed_handlers, deployment, actor, at } = host;
+  const owed = owed_handlers.length > 0 && `owes ${owed_handlers.join(", ")}`;
+  const tags = [broken && "broken", held && "held"].map((tag) => tag && h("span", "tag loud", tag));
+  const remark = [failed_task && `in ${failed_task}`, owed].filter(Boolean).join(" · ");
+  return [
+    [h("a", { href: hostHref(uid), className: "name" }, uid)],
+    [
+      h("div", "tagged", state ? badge(state) : h("span", "muted", "never deployed"), ...tags),
+      remark && h("div", { className: "muted clip", title: remark }, remark),
+    ],
+    [versionOf(host, key)],
+    [deployment && deploymentLink(deployment), actor && h("span", "muted", ` by ${actor}`)],
+    [at && moment(at)],
+  ];
+}

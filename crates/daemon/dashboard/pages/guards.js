@@ -1,14 +1,14 @@
 // What holds deployments back: approvals that are awaited, and each guard with who is down and who waits.
 
-import { judgements } from "../actions/deployment.js";
+import { judgements, obstacleToApproval } from "../actions/deployment.js";
 import { actionButton } from "../actions/dialog.js";
-import { freezeOrThaw, release } from "../actions/fleet.js";
-import { deploymentHref, hostHref } from "../address.js";
+import { freezeOrThaw, release, releaseSeveral } from "../actions/fleet.js";
+import { currentAddress, deploymentHref, hostHref, hrefWith } from "../address.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { approvalsGiven, counted, elapsed, moment, number, someOf } from "../format.js";
+import { approvalsGiven, counted, elapsed, moment, number, short, someOf } from "../format.js";
 import { auditEntry, badge, card, deploymentLink, entry, failure, labelTags, mark } from "../parts.js";
-import { poll } from "../poll.js";
+import { poll, refreshNow } from "../poll.js";
 import { webhooksCard } from "./webhooks.js";
 
 const REFRESH_MS = 2000;
@@ -54,7 +54,7 @@ export function showGuards(view) {
         ],
   );
   keep("/webhooks", webhooks, (/** @type {Webhook[]} */ all) => [all.length > 0 && webhooksCard(all)]);
-  return () => {};
+  return refreshNow;
 }
 
 /**
@@ -70,11 +70,17 @@ function approvalsCard(deployments, { caller, signal }) {
       const buttons = judgements(deployment, hold, caller, false).map((action) =>
         actionButton(action, signal),
       );
+      const obstacle = obstacleToApproval(hold.approval, caller);
       return entry(
-        [h("a", { href: deploymentHref(id), className: "name" }, name), ...labelTags(labels)],
+        [
+          h("a", { href: deploymentHref(id), className: "name" }, name),
+          h("span", "muted code", short(id)),
+          ...labelTags(labels),
+        ],
         h("span", "controls", ...buttons),
         `${hold.reason} · ${approvalsGiven(hold.approval)} · `,
         `submitted ${submitter ? `by ${submitter} ` : ""}at ${moment(accepted_at)}`,
+        obstacle && h("div", "", obstacle),
       );
     }),
   );
@@ -100,6 +106,7 @@ function guardCard(guard, { caller, signal }) {
         ` · down for ${elapsed(since, null)}`,
       ),
     );
+  const hasSeveralBroken = down.filter(({ broken }) => broken).length > 1;
   const allowed = max_down === null ? "" : ` of ${number(max_down)} allowed`;
   const part = (
     /** @type {string} */ title,
@@ -122,7 +129,12 @@ function guardCard(guard, { caller, signal }) {
       "div",
       "title",
       h("div", "heading", h("h2", "", name), state),
-      h("div", "controls", offer(freezeOrThaw(guard))),
+      h(
+        "div",
+        "controls",
+        hasSeveralBroken && offer(releaseSeveral(guard.pattern)),
+        offer(freezeOrThaw(guard)),
+      ),
     ),
     h("p", "facts muted", ...rules(guard).map((rule) => rule && h("span", "", rule))),
     closed && h("p", "notice paused", closed.reason),
@@ -163,12 +175,13 @@ const waiter = ({ deployment, name, submitter, hold, hosts, since }) =>
  * @param {HTMLElement[]} entries
  */
 function listOr(nothing, entries) {
-  const others = entries.length - MOST_ENTRIES;
+  const shown = currentAddress().parameters.has("all") ? entries : entries.slice(0, MOST_ENTRIES);
+  const others = entries.length - shown.length;
   if (entries.length === 0) return h("p", "muted", nothing);
   return h(
     "ul",
     "entries",
-    ...entries.slice(0, MOST_ENTRIES),
-    others > 0 && h("li", "muted", `and ${number(others)} more`),
+    ...shown,
+    others > 0 && h("li", "", h("a", { href: hrefWith({ all: "true" }) }, `and ${number(others)} more`)),
   );
 }

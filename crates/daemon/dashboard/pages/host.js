@@ -5,7 +5,7 @@ import { release } from "../actions/fleet.js";
 import { deploymentHref, nodeHref } from "../address.js";
 import { get, path, query } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, moment, short } from "../format.js";
+import { counted, labelValue, moment, short } from "../format.js";
 import { badge, deploymentLink, labelTags, paging, rehearsalTag, table } from "../parts.js";
 import { poll, succession } from "../poll.js";
 
@@ -20,11 +20,13 @@ const COLUMNS = ["State", "Deployment", "Changed", "Who", "When"];
 export function showHost({ root, signal: life, caller, subject: uid, back }) {
   const [heading, buttons] = [h("div", "heading", h("h1", "", uid)), h("div", "controls")];
   const [notices, list] = [h("div", { role: "status" }), h("div", "card flush", h("p", "empty", "Loading…"))];
+  const facts = h("p", "facts muted");
   const nextSignal = succession(life);
   document.title = `${uid} · drover`;
   root.append(
     h("a", { href: back, className: "back" }, "Fleet"),
     h("div", "title", heading, buttons),
+    facts,
     notices,
     list,
   );
@@ -34,9 +36,8 @@ export function showHost({ root, signal: life, caller, subject: uid, back }) {
     const isStuck = host?.broken || claims.some((claim) => claim.needs_release);
     fill(heading, h("h1", "", uid), host?.state && badge(host.state), ...labelTags(host?.labels ?? {}));
     fill(buttons, isStuck && caller.role === "operator" && actionButton(release(uid), life));
-    const broken =
-      "It is broken: its guards count it as down until a deployment makes it ready, or it is released.";
-    fill(notices, host?.broken && h("p", "notice error", broken), ...claims.map(claimNotice));
+    fill(facts, ...(host ? factsOf(host) : []));
+    fill(notices, ...(host ? damageNotices(host) : []), ...claims.map(claimNotice));
   }
 
   return ({ parameters }) => {
@@ -52,6 +53,37 @@ export function showHost({ root, signal: life, caller, subject: uid, back }) {
     });
   };
 }
+
+/** @param {Host} host These outlive its deployments. */
+const factsOf = ({ deployment, actor, at, labels, labelled_by }) => [
+  deployment &&
+    h(
+      "span",
+      "",
+      "last deployment ",
+      deploymentLink(deployment),
+      actor && ` by ${actor}`,
+      at && ` at ${moment(at)}`,
+    ),
+  ...Object.entries(labelled_by)
+    .filter(([key]) => key !== "git.clean")
+    .map(([key, id]) => h("span", "", `${key}=${labelValue(key, labels[key])} set by `, deploymentLink(id))),
+];
+
+/** @param {Host} host */
+const damageNotices = ({ broken_in, failed_task, owed_handlers }) => [
+  broken_in &&
+    h(
+      "p",
+      "notice error",
+      "It is broken: ",
+      deploymentLink(broken_in),
+      failed_task ? ` failed on it in the task "${failed_task}".` : " left it half done.",
+      " Its guards count it as down until it is repaired or released.",
+    ),
+  owed_handlers.length > 0 &&
+    h("p", "notice paused", `Handlers were notified and have not run: ${owed_handlers.join(", ")}.`),
+];
 
 /** @param {Claim} claim */
 const claimNotice = ({ deployment, needs_release }) =>
@@ -73,16 +105,21 @@ const claimNotice = ({ deployment, needs_release }) =>
  */
 function rows({ deployments, delegations, releases }, uid, isFirstPage) {
   const visits = deployments.items.map(({ node, ...visit }) => ({
-    at: visit.accepted_at,
+    at: node.worked_at ?? visit.accepted_at,
     cells: [
       [badge(node.state)],
-      deploymentCell(visit, nodeHref(visit.deployment, uid), node.cause),
+      deploymentCell(
+        visit,
+        nodeHref(visit.deployment, uid),
+        visit.reason,
+        node.cause ?? (node.state === "ready" ? null : visit.obstacle),
+      ),
       [node.changed !== null && `${counted(node.changed, "task")} changed`],
       [visit.actor],
     ],
   }));
   const delegated = delegations.map((visit) => ({
-    at: visit.accepted_at,
+    at: visit.began_at ?? visit.accepted_at,
     cells: [
       [h("span", "tag", "delegate")],
       deploymentCell(visit, deploymentHref(visit.deployment), "it ran commands for other hosts"),
@@ -100,11 +137,11 @@ function rows({ deployments, delegations, releases }, uid, isFirstPage) {
 }
 
 /**
- * @param {Delegation} visit
+ * @param {Omit<Delegation, "began_at">} visit
  * @param {string} href
- * @param {string | null} remark
+ * @param {...(string | null)} remarks
  */
-const deploymentCell = ({ deployment, name, rehearsal, labels }, href, remark) => [
+const deploymentCell = ({ deployment, name, rehearsal, labels }, href, ...remarks) => [
   h(
     "div",
     "tagged",
@@ -112,5 +149,10 @@ const deploymentCell = ({ deployment, name, rehearsal, labels }, href, remark) =
     rehearsalTag(rehearsal),
     ...labelTags(labels),
   ),
-  h("div", "muted clip", h("span", "code", short(deployment)), remark && ` · ${remark}`),
+  h(
+    "div",
+    "muted clip",
+    h("span", "code", short(deployment)),
+    ...remarks.map((remark) => remark && ` · ${remark}`),
+  ),
 ];

@@ -69,7 +69,13 @@ async fn command(
     };
     let (Overview { deployment, actions, .. }, header) =
         (api.reader.overview(id).await?, store.header(id).await?);
-    let has_had = |kind| deployment.set_aside.is_none() && actions.iter().any(|action| action.kind == kind);
+    // A further stop changes nothing, and is recorded only if it has something new to say.
+    let is_repeated_stop = deployment.set_aside.is_none()
+        && actions.iter().any(|action| {
+            matches!(action.kind, ActionKind::Stop | ActionKind::Kill)
+                && action.actor == signature.actor
+                && (signature.reason.is_none() || action.reason == signature.reason)
+        });
     let hold = match kind {
         CommandKind::Resume if deployment.set_aside.is_some() && hold.is_none() => {
             return take_back(api, id, deployment.origin, &signature).await;
@@ -91,11 +97,7 @@ async fn command(
         {
             return Err(ApiError::bad_request("only a resume and an approval name a hold"));
         }
-        CommandKind::Stop | CommandKind::StopAfterHost
-            if has_had(ActionKind::Stop) || has_had(ActionKind::Kill) =>
-        {
-            return Ok(());
-        }
+        CommandKind::Stop | CommandKind::StopAfterHost if is_repeated_stop => return Ok(()),
         CommandKind::Stop | CommandKind::Kill | CommandKind::StopAfterHost => None,
         _ if deployment.state == DeploymentState::Stopping => {
             return Err(ApiError::conflict(format!("deployment {short} is stopping")));

@@ -19,8 +19,8 @@ pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
             "styles/lists.css", "styles/panel.css", "styles/states.css";
         "text/javascript":
             "address.js", "api.js", "dom.js", "format.js", "main.js", "parts.js", "poll.js",
-            "actions/deployment.js", "actions/dialog.js", "actions/fleet.js", "actions/outbox.js",
-            "actions/repeats.js", "actions/tray.js",
+            "actions/deployment.js", "actions/dialog.js", "actions/fleet.js", "actions/hosts.js",
+            "actions/outbox.js", "actions/repeats.js", "actions/tray.js",
             "deployment/failures.js", "deployment/grid.js", "deployment/heading.js", "deployment/node.js",
             "deployment/output.js", "deployment/page.js", "deployment/recap.js", "deployment/request.js",
             "deployment/side.js", "deployment/task.js", "deployment/terminal.js", "deployment/timeline.js",

@@ -96,7 +96,21 @@ pub(super) async fn list_groups(State(api): State<Api>, Named(id): Named) -> Ans
     responses((status = OK, description = "In the order of their first starts", body = Vec<TaskSpan>)),
 )]
 pub(super) async fn read_timeline(State(api): State<Api>, Named(id): Named) -> Answer<Vec<TaskSpan>> {
-    Ok(Json(api.reader.timeline(id, &mut *api.timelines.of(id).await).await?))
+    let mut spans = api.reader.timeline(id, &mut *api.timelines.of(id).await).await?;
+    // Only the journal tells a failure that was rescued from one that was not.
+    if spans.iter().any(|span| span.failed > 0)
+        && api.reader.deployment(id).await?.stage.is_some()
+        && api.trusts_journal(id).await?
+    {
+        let story = api.story(id).await?;
+        for told in story.batches.iter().flat_map(|batch| &batch.tasks).filter(|told| told.rescued > 0) {
+            if let Some(span) = spans.iter_mut().find(|span| span.name == told.name) {
+                let rescued = told.rescued.min(span.failed);
+                (span.failed, span.rescued) = (span.failed - rescued, span.rescued + rescued);
+            }
+        }
+    }
+    Ok(Json(spans))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -1,22 +1,26 @@
 //! New deployments that are made of stored ones.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use axum::Json;
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::http::StatusCode;
-use drover_api::{Deployment, Redeployment, Retry};
-use drover_model::{ActionKind, DeploymentId, Origin, Plan, Terms};
+use axum::{Extension, Json};
+use drover_api::{Caller, Deployment, Redeployment, RedeploymentPreview, Retry};
+use drover_model::{ActionKind, DeploymentId, Origin, Plan, Terms, text};
 use drover_planner::{Mending, Planner, Refusal, Request};
 use drover_playbook::Submission;
 use drover_runner::Replica;
 use drover_store::{NewDeployment, Store};
+use serde::Deserialize;
 use tokio::runtime::Handle;
+use utoipa::IntoParams;
 use uuid::Uuid;
 
 use super::Api;
+use super::access::require_operator;
 use super::actions::{Acted, deployment, refused};
-use super::error::ApiError;
+use super::error::{Answer, ApiError};
 use super::justification::{Asked, sign, terms};
 use super::subjects::{DeploymentPath, Named};
 
@@ -105,21 +109,27 @@ pub(super) async fn redeploy(
     Asked(caller, asked): Asked<Redeployment>,
 ) -> Acted<Deployment> {
     let (signature, original) = (sign(caller, asked.reason, asked.key)?, api.reader.deployment(id).await?);
-    if let Some(obstacle) =
-        obstacle_to_repeat(&api, &original).or((original.nodes.total() == 0).then_some("it has no nodes"))
-    {
-        return Err(ApiError::conflict(format!(
-            "deployment {} cannot be redeployed: {obstacle}",
-            id.short()
-        )));
-    }
+    check_redeployable(&api, &original)?;
     let task_uuid = format!(
         "redeploy-of-{id}-{}",
         signature.key.clone().unwrap_or_else(|| Uuid::new_v4().simple().to_string())
     );
+    // What has started is not compiled again, since the inventory may have changed meanwhile.
+    if let [earlier] = api.daemon.store.find(&task_uuid).await?[..] {
+        return Ok((StatusCode::OK, Json(api.reader.deployment(earlier).await?)));
+    }
     let terms = Terms { repairs: true, ..terms(&signature, asked.overrides)? };
     let new = repeat(&api, original, task_uuid, terms, move |planner, store| {
-        planner.redeployment(&*Handle::current().block_on(store.plan(id))?, asked.limit).map_err(refused)
+        let plan = planner
+            .redeployment(&*Handle::current().block_on(store.plan(id))?, asked.limit)
+            .map_err(refused)?;
+        match asked.hosts.map(|seen| members_beyond(&plan, &seen)).filter(|unseen| !unseen.is_empty()) {
+            Some(unseen) => Err(ApiError::conflict(format!(
+                "it would now run on {} too; look at its hosts again",
+                text::some_of(unseen.iter().map(String::as_str), text::HOSTS_NAMED)
+            ))),
+            None => Ok(plan),
+        }
     });
     let new = NewDeployment { action: ActionKind::Redeploy, signature: Some(signature), ..new.await? };
     let accepted = api.daemon.accept(&[new]).await?[0];
@@ -127,6 +137,51 @@ pub(super) async fn redeploy(
         if accepted.is_new { StatusCode::CREATED } else { StatusCode::OK },
         Json(api.reader.deployment(accepted.id).await?),
     ))
+}
+
+#[derive(Deserialize, IntoParams)]
+pub(super) struct PreviewQuery {
+    /// A pattern, in place of the original's.
+    limit: Option<String>,
+}
+
+/// List the hosts on which a redeployment would run
+///
+/// It compiles the playbook, which may run an inventory's script, so only an operator may ask.
+#[utoipa::path(
+    get, path = "/api/v1/deployments/{id}/redeploy", tag = "actions", params(DeploymentPath, PreviewQuery),
+    responses((status = OK, description = "Its hosts", body = RedeploymentPreview)),
+)]
+pub(super) async fn preview_redeployment(
+    State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
+    Named(id): Named,
+    Query(PreviewQuery { limit }): Query<PreviewQuery>,
+) -> Answer<RedeploymentPreview> {
+    require_operator(&caller)?;
+    check_redeployable(&api, &api.reader.deployment(id).await?)?;
+    // The rows have the hosts that its tasks added, too.
+    let had = Vec::from_iter(api.reader.nodes_changed(id, None).await?.into_iter().map(|row| row.node.uid));
+    let (original, planner) = (api.daemon.store.plan(id).await?, Arc::clone(&api.daemon.planner));
+    let plan = tokio::task::spawn_blocking(move || planner.redeployment(&original, limit))
+        .await?
+        .map_err(refused)?;
+    Ok(Json(RedeploymentPreview { hosts: members_beyond(&plan, &[]), added: members_beyond(&plan, &had) }))
+}
+
+fn members_beyond(plan: &Plan, known: &[String]) -> Vec<String> {
+    let known = HashSet::<_>::from_iter(known);
+    plan.members().map(|(_, node)| &node.uid).filter(|uid| !known.contains(uid)).cloned().collect()
+}
+
+fn check_redeployable(api: &Api, original: &Deployment) -> Result<(), ApiError> {
+    match obstacle_to_repeat(api, original).or((original.nodes.total() == 0).then_some("it has no nodes")) {
+        Some(obstacle) => Err(ApiError::conflict(format!(
+            "deployment {} cannot be redeployed: {obstacle}",
+            original.id.short()
+        ))),
+        None => Ok(()),
+    }
 }
 
 async fn repeat(

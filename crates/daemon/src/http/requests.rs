@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::{Extension, Json};
 use drover_api::{Caller, PlannedPlay, PlannedTask, Request, Role};
 use drover_model::{NodeIx, Plan, Program, Work};
-use drover_playbook::{Inputs, Selection};
+use drover_playbook::{Inputs, ListedTask, Selection};
 
 use super::Api;
 use super::error::Answer;
@@ -46,44 +46,52 @@ pub(super) async fn read_request(
             skip_tags: selection.skip_tags.clone(),
             variables: (caller.role != Role::Viewer)
                 .then(|| inputs.as_ref().map(Inputs::masked_variables).unwrap_or_default()),
-            plays: plays(&plan, &overview.deployment.name),
+            plays: plays(&plan, &overview.deployment.name, caller.role),
+            rollback_plays: Vec::from_iter(
+                plan.terms
+                    .rollback
+                    .iter()
+                    .flat_map(|rollback| plays(&rollback.plan, &rollback.name, caller.role)),
+            ),
+            repair: plan.terms.repairs,
             deployment: overview.deployment,
         }
     };
     Ok(Json(tokio::task::spawn_blocking(describe).await?))
 }
 
-fn plays(plan: &Plan, name: &str) -> Vec<PlannedPlay> {
+fn plays(plan: &Plan, name: &str, role: Role) -> Vec<PlannedPlay> {
     let uid = |&node: &NodeIx| plan.node(node).uid.clone();
+    let planned = |ListedTask { name, place, is_handler, depth, action, arguments }| PlannedTask {
+        name,
+        place,
+        is_handler,
+        depth,
+        action: Some(action).filter(|action| !action.is_empty()),
+        arguments: (role != Role::Viewer).then_some(arguments),
+    };
+    let listed = drover_playbook::listed_tasks(plan).into_iter().enumerate();
     match &plan.program {
-        Program::Playbook(playbook) => Vec::from_iter(playbook.plays.iter().enumerate().map(|(ix, play)| {
-            PlannedPlay {
-                name: play.name.clone(),
-                harmless: play.is_harmless,
-                batches: playbook
-                    .batches
-                    .iter()
-                    .filter(|batch| batch.play == ix)
-                    .map(|batch| batch.hosts.iter().map(uid).collect())
-                    .collect(),
-                tasks: playbook
-                    .tasks_of(play)
-                    .map(|task| PlannedTask {
-                        name: task.name.clone(),
-                        place: task.place.clone(),
-                        is_handler: task.is_handler,
-                    })
-                    .collect(),
-            }
-        })),
+        Program::Playbook(playbook) => {
+            Vec::from_iter(playbook.plays.iter().zip(listed).map(|(play, (ix, tasks))| {
+                PlannedPlay {
+                    name: play.name.clone(),
+                    harmless: play.is_harmless,
+                    batches: playbook
+                        .batches
+                        .iter()
+                        .filter(|batch| batch.play == ix)
+                        .map(|batch| batch.hosts.iter().map(uid).collect())
+                        .collect(),
+                    tasks: tasks.into_iter().map(planned).collect(),
+                }
+            }))
+        }
         Program::Graph(graph) => {
             let working = graph.tasks.iter().filter(|task| graph.works[task.work as usize] != Work::Nothing);
             let names = std::collections::BTreeSet::from_iter(working.map(|task| task.name as usize));
-            let task = |name: usize| PlannedTask {
-                name: graph.names[name].text.clone(),
-                place: None,
-                is_handler: false,
-            };
+            let task =
+                |name: usize| PlannedTask { name: graph.names[name].text.clone(), ..PlannedTask::default() };
             let batches = vec![plan.members().map(|(node, _)| uid(&node)).collect()];
             vec![PlannedPlay {
                 name: name.to_owned(),

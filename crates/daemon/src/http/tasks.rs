@@ -84,7 +84,11 @@ pub(super) async fn list_tasks(
     }
     tasks.append(&mut unfinished);
     if plan.is_some_and(|plan| plan.playbook().is_some()) {
-        add_outcomes(&mut tasks, &api.story(id).await?.entries, &row.node.uid);
+        let story = api.story(id).await?;
+        add_outcomes(&mut tasks, &story.entries, &row.node.uid);
+        if let Some(running) = tasks.iter_mut().find(|task| task.state == TaskState::Running) {
+            running.retried = story.retried(row.ix);
+        }
     }
     Ok(Json(tasks))
 }
@@ -179,6 +183,7 @@ fn named(name: String, state: TaskState) -> Task {
         attempts: Vec::new(),
         outcome: None,
         items: Vec::new(),
+        retried: Vec::new(),
         task_type: None,
         parameters: None,
     }

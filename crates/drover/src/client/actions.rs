@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use drover_api::{Deployment, Guard, Justification};
+use drover_api::{Deployment, Guard, Justification, Release};
 use drover_model::{CommandKind, DeploymentId, Hold, Origin};
 use reqwest::{Response, StatusCode};
 use serde::Serialize;
@@ -68,8 +68,17 @@ impl Client {
     }
 
     pub(crate) async fn release(&self, node: &str, reason: Option<String>) -> Result<Exit> {
-        self.deliver(&["nodes", node, "release"], &because(reason)).await?;
-        text::print(released(node))?;
+        let is_conflict = |refusal: &Refusal| refusal.status == StatusCode::CONFLICT;
+        // A uid goes before a pattern, since it may have a pattern's characters.
+        let uids: Vec<String> =
+            match self.deliver(&["nodes", node, "release"], &because(reason.clone())).await {
+                Err(error) if error.downcast_ref().is_some_and(is_conflict) => {
+                    let asked = Release { reason, pattern: node.to_owned(), ..Release::default() };
+                    self.act(&["fleet", "release"], &asked).await?
+                }
+                answer => answer.map(|_| vec![node.to_owned()])?,
+            };
+        text::print(released(&uids))?;
         Ok(Exit::Ready)
     }
 
@@ -153,6 +162,6 @@ pub(crate) fn abandoned(id: DeploymentId) -> String {
     )
 }
 
-pub(crate) fn released(node: &str) -> String {
-    format!("node {} is released", text::line(node))
+pub(crate) fn released(uids: &[String]) -> String {
+    Vec::from_iter(uids.iter().map(|uid| format!("node {} is released", text::line(uid)))).join("\n")
 }

@@ -118,6 +118,9 @@ pub(crate) enum Command {
         /// The hosts to run on, in place of the original's limit
         #[arg(short, long, value_name = "PATTERN")]
         limit: Option<String>,
+        /// Only list the hosts that it would run on, and mark those that the original never had
+        #[arg(long, conflicts_with = "watch")]
+        list_hosts: bool,
     },
     /// List each host's last deployment, its state, and its labels
     Fleet {

@@ -92,14 +92,13 @@ impl Client {
             }
             Command::Reject(order) => self.command(order, CommandKind::Reject, false).await?,
             Command::Approve { order, hold } => self.approve(order, hold).await?,
-            Command::Redeploy { repeat, limit } => return self.redeploy(repeat, limit).await,
+            Command::Redeploy { repeat, limit, list_hosts } => {
+                return self.redeploy(repeat, limit, list_hosts).await;
+            }
             Command::Show(Subject { id, .. }) => {
                 self.fetch(route(&["deployments", &id, "request"]), render::request).await?
             }
-            Command::Fleet { pattern, labels, .. } => {
-                let render = |all: &Vec<_>| render::hosts(all, &labels);
-                self.fetch(route(&["fleet"]).with("pattern", pattern), render).await?;
-            }
+            Command::Fleet { pattern, labels, .. } => self.fleet(pattern, &labels).await?,
             Command::Guards(_) => self.fetch(route(&["guards"]), |all: &Vec<_>| render::guards(all)).await?,
             Command::Freeze(order) => self.set_frozen(order, "freeze").await?,
             Command::Thaw(order) => self.set_frozen(order, "thaw").await?,
@@ -156,6 +155,19 @@ impl Client {
         render: impl FnOnce(&T) -> String,
     ) -> Result<()> {
         self.show(&self.daemon.get(route).await?, render)
+    }
+
+    async fn fleet(&self, pattern: Option<String>, labels: &[String]) -> Result<()> {
+        // Whatever keeps this from being answered is told by the request for the hosts.
+        if let Ok(drover_api::InventoryState { problem: Some(problem) }) =
+            self.daemon.read(&["inventory"]).await
+        {
+            crate::input::warn(&[format!(
+                "groups, and hosts that no deployment has had, are missing, since the daemon cannot read its inventory: {problem}"
+            )]);
+        }
+        let route = self.daemon.route(&["fleet"]).with("pattern", pattern);
+        self.fetch(route, |all: &Vec<_>| render::hosts(all, labels)).await
     }
 
     async fn why(&self, id: &str, uid: &str) -> Result<()> {

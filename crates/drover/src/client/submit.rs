@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use drover_api::{Deployment, Digests, Justification, Redeployment, Submitted, Validation};
+use drover_api::{
+    Deployment, Digests, Justification, Redeployment, RedeploymentPreview, Submitted, Validation,
+};
 use drover_model::{DeploymentId, DeploymentState, Terms};
 use reqwest::header::CONTENT_TYPE;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -94,13 +96,32 @@ impl Client {
         self.repeat(repeat, "retry", &retry, note).await
     }
 
-    pub(super) async fn redeploy(&self, repeat: Repeat, limit: Option<String>) -> Result<Exit> {
+    pub(super) async fn redeploy(
+        &self,
+        repeat: Repeat,
+        limit: Option<String>,
+        only_lists: bool,
+    ) -> Result<Exit> {
         let limit = limit.as_deref().map(input::with_listed_hosts).transpose()?;
+        let route =
+            self.daemon.route(&["deployments", &repeat.order.subject.id, "redeploy"]).with("limit", &limit);
+        if only_lists {
+            return self.fetch(route, render::redeployment).await.map(|()| Exit::Ready);
+        }
+        // Whatever keeps this from being answered is told by the request itself.
+        let preview = self.daemon.get::<RedeploymentPreview>(route).await.ok();
+        if let Some(added) = preview.map(|preview| preview.added).filter(|added| !added.is_empty()) {
+            input::warn(&[format!(
+                "it also runs on hosts that the original never had: {}",
+                text::folded(&added)
+            )]);
+        }
         let asked = Redeployment {
             reason: repeat.order.reason.clone(),
             key: None,
             limit,
             overrides: repeat.overrides.clone(),
+            hosts: None,
         };
         self.repeat(repeat, "redeploy", &asked, None).await
     }

@@ -19,7 +19,7 @@ impl Rollout {
             (Standing::Live, _) if !is_over && (host.is_soaking || self.may_be_recast()) => return None,
             (Standing::Live, _) if host.is_soaking => (NodeState::Stopped, self.halt.as_ref()),
             (Standing::Live, Phase::Out) if is_behind(host.last_batch) || in_last_batch => {
-                (NodeState::Ready, None)
+                (NodeState::Ready, host.early_end.as_ref())
             }
             (Standing::Live, _) if !is_over => return None,
             (Standing::Live, _) if !host.is_in_progress() => (NodeState::Stopped, self.halt.as_ref()),
@@ -28,7 +28,7 @@ impl Rollout {
                     && self.play().soak.is_none()
                     && host.position.is_finished(self.playbook(), self.play()) =>
             {
-                (NodeState::Ready, None)
+                (NodeState::Ready, host.early_end.as_ref())
             }
             (Standing::Live, _) => match host.position.own_failure() {
                 Some(failure) => (NodeState::Error, Some(&failure.cause)),

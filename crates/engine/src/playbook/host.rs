@@ -31,6 +31,8 @@ pub(super) struct Host {
     /// For a retry: how far it has come, and where a failure that no rescue has made good would have it go on.
     pub(super) legacy: Legacy,
     pub(super) setback: Option<Position>,
+    /// Which `meta` task has ended a play of its early.
+    pub(super) early_end: Option<Arc<str>>,
     /// It has its final state.
     pub(super) has_ended: bool,
     /// Why it counts against its groups' budgets.

@@ -83,8 +83,21 @@ impl Rollout {
         match task.effect {
             _ if !holds => {}
             Effect::Meta(Meta::EndRole) => self.host_mut(node).position.end_role(),
-            Effect::Meta(Meta::EndHost) => self.interrupt(node, &Interruption::End),
+            Effect::Meta(Meta::EndHost) => {
+                self.note_early_end(&[node], "end_host", task);
+                self.interrupt(node, &Interruption::End)
+            }
             Effect::Meta(meta @ (Meta::EndBatch | Meta::EndPlay)) => {
+                let (batches, name) = match meta {
+                    Meta::EndPlay => (&playbook.batches[self.frontier..], "end_play"),
+                    _ => (&playbook.batches[self.frontier..=self.frontier], "end_batch"),
+                };
+                let later = batches[1..].iter().take_while(|batch| batch.play == batches[0].play);
+                let unfinished =
+                    self.members().iter().filter(|&&node| !matches!(self.host(node).phase, Phase::Out));
+                let cut_short =
+                    Vec::from_iter(unfinished.chain(later.flat_map(|batch| &batch.hosts)).copied());
+                self.note_early_end(&cut_short, name, task);
                 self.run().ends_play |= meta == Meta::EndPlay;
                 for queued in std::mem::take(&mut self.run().queued) {
                     self.leave(queued, Standing::Live);
@@ -95,6 +108,13 @@ impl Rollout {
             _ => {}
         }
         self.settle();
+    }
+
+    fn note_early_end(&mut self, nodes: &[NodeIx], meta: &str, task: &Task) {
+        let play = &self.play().name;
+        let place = task.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+        let note = Arc::<str>::from(format!("play \"{play}\" was ended early, by `meta: {meta}`{place}"));
+        nodes.iter().for_each(|&node| self.host_mut(node).early_end = Some(Arc::clone(&note)));
     }
 
     fn release_followers(&mut self, ix: TaskIx, task: &Task, done: bool) {

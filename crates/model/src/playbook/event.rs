@@ -119,7 +119,7 @@ impl From<Status> for TaskStatus {
 pub struct TaskResult {
     pub status: Status,
     pub changed: bool,
-    /// Names an item.
+    /// Names an item. Outside a loop, it is what this host makes of a templated task name.
     pub label: Option<String>,
     /// Why it failed, or what `debug` has to say.
     pub message: Option<String>,

@@ -117,7 +117,8 @@ impl Transition {
             NodeState::Error => &transitions.error,
             NodeState::Pending | NodeState::Running | NodeState::Stopped => &transitions.stopped,
         }));
-        let cause = status.cause.as_deref().or((status.state == NodeState::Error).then_some("failed"));
+        let cause = status.cause.as_deref().filter(|_| status.state != NodeState::Ready);
+        let cause = cause.or((status.state == NodeState::Error).then_some("failed"));
         entry.extend(cause.map(|cause| ("error_msg".to_owned(), Value::from(bounded(cause)))));
         Self(entry)
     }

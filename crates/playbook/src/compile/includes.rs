@@ -21,7 +21,7 @@ use crate::project::folder_of;
 use crate::releases::Change;
 use crate::source::{Definition, Inherited, Part, Scope};
 use crate::world::World;
-use crate::{NEEDS_A_KEY, Problems, actions, stored, tree};
+use crate::{ListedTask, NEEDS_A_KEY, Problems, actions, stored, tree};
 
 /// Includes within each other. One that includes itself must come to an end.
 const MAX_INCLUDES: usize = 200;
@@ -200,7 +200,7 @@ impl Compiler {
         self.play.has_includes = true;
         let is_selected = sketch.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
         if self.mode != Mode::Part && is_selected {
-            self.preview(sketch, invocation, &heritage);
+            sketch.definition.included = self.preview(sketch, invocation, &heritage).unwrap_or_default();
         }
         let own = sketch.node.get("vars").and_then(Node::as_map).unwrap_or_default();
         sketch.definition.own_names = own.iter().map(|entry| entry.key.to_string()).collect();
@@ -221,8 +221,14 @@ impl Compiler {
         }
     }
 
-    /// Finds the problems of an include whose name is plain. As in Ansible, they matter only if a host gets there.
-    fn preview(&mut self, sketch: &Sketch<'_>, invocation: &Invocation, heritage: &Inherited) {
+    /// Finds the tasks and the problems of an include whose name is plain. As in Ansible, the problems matter only if a
+    /// host gets there.
+    fn preview(
+        &mut self,
+        sketch: &Sketch<'_>,
+        invocation: &Invocation,
+        heritage: &Inherited,
+    ) -> Option<Vec<ListedTask>> {
         let written =
             sketch.definition.arguments.iter().map(|(name, tree)| Some((name.clone(), tree.literal()?)));
         let arguments = written.collect::<Option<Map<_, _>>>().filter(|_| invocation.more.is_empty());
@@ -230,16 +236,16 @@ impl Compiler {
             arguments.zip(invocation.spec).and_then(|(arguments, spec)| actions::adapt(spec, arguments).ok())
         else {
             (self.seen.has_unknown_tasks, self.play.may_clear) = (true, true);
-            return;
+            return None;
         };
         if !self.seen.previewed.insert(format!(
             "{} {arguments:?} {:?}",
             self.play.index,
             heritage.folders.last()
         )) {
-            return;
+            return None;
         }
-        let Some(outer) = self.descend(&sketch.own, invocation.at) else { return };
+        let outer = self.descend(&sketch.own, invocation.at)?;
         let heritage = Inherited {
             depth: outer.depth,
             is_conditional: outer.is_conditional || sketch.definition.repeat.is_some(),
@@ -253,12 +259,19 @@ impl Compiler {
         let (mode, open_files) =
             (std::mem::replace(&mut self.mode, mode), std::mem::take(&mut self.open_files));
         let named = invocation.get("file").or(invocation.get("name"));
-        self.included(
+        let items = self.included(
             &invocation.action.name,
             &arguments,
             &heritage,
             named.map_or(invocation.at, |entry| entry.value.at),
         );
+        let mut steps = Vec::new();
+        Layout(&mut steps).items(&items.unwrap_or_default());
+        Layout(&mut steps).handlers(&self.play.handlers[handlers..]);
+        let tasks = steps.iter().filter_map(Step::task);
+        let listed = tasks
+            .flat_map(|task| ListedTask::with_included(task, self.definitions.get(task.definition)))
+            .collect();
         (self.world, self.mode, self.open_files, self.awaited_task) = (world, mode, open_files, awaited_task);
         self.definitions.truncate(definitions);
         self.tags.truncate(definitions);
@@ -271,6 +284,7 @@ impl Compiler {
                 self.report(problem);
             }
         }
+        Some(listed)
     }
 
     fn included(

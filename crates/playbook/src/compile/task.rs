@@ -5,7 +5,7 @@ use std::sync::Arc;
 use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_model::playbook::{Effect, Meta, Task};
 use drover_model::{Blob, LOCALHOST};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::action::Invocation;
 use super::layout::Item;
@@ -16,7 +16,7 @@ use crate::evaluate::OWN_RESULTS;
 use crate::jinja::{Form, is_template, json};
 use crate::releases::Change;
 use crate::source::{Definition, Inherited, Loop, Route};
-use crate::tree::{self, Layer, Tree};
+use crate::tree::{self, Layer};
 
 const SECTIONS: [&str; 3] = ["block", "rescue", "always"];
 const WHOLE_NUMBER: Reading<i64> = (json::integer, "a whole number");
@@ -287,11 +287,9 @@ impl Compiler {
         let handlers_name = (own.is_handler && !written.is_empty()).then(|| self.label(None, &own, &written));
         self.seen.has_templated_handler |= own.is_handler && is_template(&written);
         // A name may show a variable's value, which `no_log` is there to prevent.
-        let is_hidden = own
-            .settings
-            .keywords
-            .get("no_log")
-            .is_some_and(|trees| trees.last().and_then(Tree::literal) != Some(Json::Bool(false)));
+        let is_hidden = own.settings.may_hide();
+        definition.templated_name =
+            (!is_hidden && is_template(&written)).then(|| format!("{role}{}", written.trim()));
         definition.name = if is_hidden {
             written.trim().to_owned()
         } else {

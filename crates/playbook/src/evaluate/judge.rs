@@ -11,6 +11,7 @@ use super::keywords::SECONDS;
 use super::task::Evaluation;
 use super::{diff, memory};
 use crate::actions::Raw;
+use crate::context::{Context, Leave, View};
 use crate::jinja::json::{self, shown};
 use crate::jinja::python::json_text;
 use crate::releases::Change;
@@ -246,6 +247,7 @@ impl Evaluation<'_> {
         if !result.output.is_empty() {
             result.output.extend(result.remarks.as_ref().and_then(|remarks| remarks.diff.as_deref()));
         }
+        result.label = result.label.or_else(|| self.own_name());
         if status != Status::Ok {
             (result.variables, result.facts, result.calls, result.notify) = Default::default();
             result.lessons.take_if(|lessons| !lessons.is_immediate);
@@ -291,6 +293,14 @@ impl Evaluation<'_> {
             raw.result.value.shift_remove("false_condition");
         }
         status
+    }
+
+    /// A templated name, as this host sees it. No lookup runs for the sake of a name.
+    fn own_name(&self) -> Option<String> {
+        let template =
+            self.definition.templated_name.as_deref().filter(|_| self.definition.repeat.is_none())?;
+        let context = Context::new(&self.interpreter.world, View::clone(&self.context.view), Leave::Native);
+        Some(self.shortened(context.text(&Json::from(template).into()).ok()?, MAX_LABEL_BYTES))
     }
 
     /// A secret is masked before the cut, which would leave a part of it that no mask finds.

@@ -66,6 +66,20 @@ pub(crate) struct Definition {
     poll: Option<Json>,
     own_names: Vec<String>,
     heritage: Option<Inherited>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    included: Vec<ListedTask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    templated_name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListedTask {
+    name: String,
+    place: Option<String>,
+    is_handler: bool,
+    depth: usize,
+    action: String,
+    arguments: Map<String, Json>,
 }
 
 read_and_write_as! {
@@ -76,6 +90,7 @@ read_and_write_as! {
     struct Definition as source::Definition {
         name, play, scope, action, route, arguments, more_arguments, search_path, settings, register,
         is_under_rescue, is_implicit, repeat, changed_when, failed_when, until, that, retries, delay, background,
-        poll, own_names, heritage, projections, reads_own_results
+        poll, own_names, heritage, projections, reads_own_results, included, templated_name
     }
+    struct ListedTask as crate::ListedTask { name, place, is_handler, depth, action, arguments }
 }

@@ -64,6 +64,15 @@ pub(crate) fn write_source(source: &Source) -> serde_json::Result<Stored> {
     write::<format3::Source, _>(source)
 }
 
+/// None for one of format 1, and for one that is damaged.
+pub(crate) fn read_source(stored: &Stored) -> Option<Source> {
+    match stored.format {
+        1 => None,
+        2 => read::<format2::Source, _>(stored).ok(),
+        _ => read::<format3::Source, _>(stored).ok(),
+    }
+}
+
 /// Format 1 does not keep them.
 pub(crate) fn read_inputs(stored: &Stored) -> Option<Inputs> {
     (stored.format > 1).then(|| read::<format3::Inputs, _>(stored).ok())?

@@ -21,7 +21,14 @@ pub(crate) fn hosts(hosts: &[Host], keys: &[String]) -> String {
         [
             line(&host.uid),
             host.deployment.map_or("-".to_owned(), |id| id.short()),
-            host.state.map_or("-".to_owned(), state) + if host.broken { " (broken)" } else { "" },
+            host.state.map_or("-".to_owned(), state)
+                + if host.broken {
+                    " (broken)"
+                } else if host.held {
+                    " (held)"
+                } else {
+                    ""
+                },
             host.at.map_or("-".to_owned(), moment),
             host.actor.as_deref().map_or("-".to_owned(), line),
             if keys.is_empty() { labels(&host.labels) } else { cells(&|key| value(host, key)) },
@@ -102,7 +109,12 @@ pub(crate) fn history(history: &NodeHistory) -> String {
         ],
         rows,
     );
-    paragraphs(claims.chain(broken).chain([rows]).chain(actions(&history.releases)))
+    let last = history.host.iter().filter(|_| history.deployments.items.is_empty()).filter_map(|host| {
+        let (id, ending, at) = (host.deployment?.short(), state(host.state?), moment(host.at?));
+        let actor = host.actor.as_ref().map(|actor| format!(" by {}", line(actor))).unwrap_or_default();
+        Some(format!("Its last deployment was {id}{actor}, and left it {ending} at {at}."))
+    });
+    paragraphs(claims.chain(broken).chain(last).chain([rows]).chain(actions(&history.releases)))
 }
 
 pub(crate) fn guards(guards: &[Guard]) -> String {

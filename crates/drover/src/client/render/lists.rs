@@ -41,7 +41,7 @@ pub(crate) fn tasks(tasks: &[Task]) -> String {
         let attempts = if tries == 0 { String::new() } else { tries.to_string() };
         let time = elapsed(task.started_at.filter(|_| !task.attempts.is_empty()), task.ended_at);
         [
-            line(&task.name),
+            line(task.outcome.as_ref().and_then(|outcome| outcome.name.as_ref()).unwrap_or(&task.name)),
             optional(&task.task_type),
             state(task.state) + changed,
             attempts,

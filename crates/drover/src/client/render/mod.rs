@@ -11,7 +11,7 @@ use drover_model::{Hold, Labels, Rehearsal};
 
 pub(super) use self::fleet::{guard, guards, history, hosts, webhooks};
 pub(super) use self::lists::{deployments, nodes, parked, tasks, why};
-pub(super) use self::request::request;
+pub(super) use self::request::{redeployment, request};
 pub(super) use self::status::{counts, status};
 use crate::text::{self, elapsed, line, moment, state, table};
 

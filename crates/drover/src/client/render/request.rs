@@ -1,7 +1,7 @@
 //! What a deployment was asked to do.
 
 use console::style;
-use drover_api::{PlannedPlay, Request};
+use drover_api::{PlannedPlay, PlannedTask, RedeploymentPreview, Request};
 use drover_model::text::some_of;
 
 use super::{labels, listed, optional, paragraphs, title};
@@ -24,6 +24,7 @@ pub(crate) fn request(request: &Request) -> String {
         ("Why", optional(&request.reason)),
         ("Labels", labels(&deployment.labels)),
         ("Overrides", joined(&deployment.overrides)),
+        ("Repair", if request.repair { "it mends broken hosts".to_owned() } else { String::new() }),
         ("Not before", request.at.map(moment).unwrap_or_default()),
         ("Not after", request.not_after.map(moment).unwrap_or_default()),
         ("Playbooks", joined(&request.playbooks)),
@@ -47,21 +48,39 @@ pub(crate) fn request(request: &Request) -> String {
             }),
         )
     });
-    paragraphs([facts].into_iter().chain(variables).chain(request.plays.iter().map(play)))
+    let plays = request.plays.iter().map(|it| play(it, ""));
+    let rollback = request.rollback_plays.iter().map(|it| play(it, "On failure: "));
+    paragraphs([facts].into_iter().chain(variables).chain(plays).chain(rollback))
 }
 
-fn play(play: &PlannedPlay) -> String {
-    let heading =
-        format!("{}{}", style(line(&play.name)).bold(), if play.harmless { " (harmless)" } else { "" });
-    let batches = (1..)
-        .zip(&play.batches)
-        .map(|(number, hosts)| [format!("  batch {number}"), line(&folded(hosts)), String::new()]);
+fn play(play: &PlannedPlay, prefix: &str) -> String {
+    let heading = format!(
+        "{prefix}{}{}",
+        style(line(&play.name)).bold(),
+        if play.harmless { " (harmless)" } else { "" }
+    );
+    let batches = (1..).zip(&play.batches).map(|(number, hosts)| {
+        [format!("  batch {number}"), line(&folded(hosts)), String::new(), String::new()]
+    });
     let tasks = play.tasks.iter().map(|task| {
         [
             format!("  {}", if task.is_handler { "handler" } else { "task" }),
-            line(&task.name),
+            "  ".repeat(task.depth) + &line(&task.name),
             optional(&task.place),
+            invocation(task),
         ]
     });
     format!("{heading}\n{}", text::columns(batches.chain(tasks).collect()))
+}
+
+/// Values are in JSON, which keeps a script on one line and loses none of it.
+fn invocation(task: &PlannedTask) -> String {
+    let arguments = task.arguments.iter().flatten().map(|(name, json)| format!("{name}={json}"));
+    line(&Vec::from_iter(task.action.iter().cloned().chain(arguments)).join(" "))
+}
+
+pub(crate) fn redeployment(preview: &RedeploymentPreview) -> String {
+    let added = std::collections::HashSet::<_>::from_iter(&preview.added);
+    let remark = |uid| if added.contains(uid) { "not in the original" } else { "" };
+    text::columns(preview.hosts.iter().map(|uid| [line(uid), remark(uid).to_owned()]).collect())
 }

@@ -20,7 +20,8 @@ read_as! {
     struct Definition as source::Definition {
         name, play, scope, action, route, arguments, more_arguments, search_path, settings, register,
         is_under_rescue, is_implicit, repeat, changed_when, failed_when, until, that, retries, delay, background,
-        poll, own_names, heritage; projections: Default::default(), reads_own_results: false
+        poll, own_names, heritage; projections: Default::default(), reads_own_results: false, included: Vec::new(),
+        templated_name: None
     }
     struct Inputs as crate::Inputs { home, selection }
 }
