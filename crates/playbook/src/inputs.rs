@@ -113,9 +113,7 @@ impl Inputs {
 pub(crate) fn masked(secrets: &[Secret], mask: &Mask, name: &str, json: &Json) -> Json {
     let is_secret = |text: &str| secrets.iter().any(|secret| secret.0 == text);
     match json {
-        _ if is_password(name) || is_secret_name(name) => {
-            MASKED.into()
-        }
+        _ if is_password(name) || is_secret_name(name) => MASKED.into(),
         _ if let Some((_, text)) = drover_inventory::tagged::tag_of(json) => {
             masked(secrets, mask, "", &text.into())
         }

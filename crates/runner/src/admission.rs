@@ -177,7 +177,14 @@ impl Waiter {
         guards: &Guards,
     ) -> Result<Result<Input, String>, RunError> {
         let (Candidate { plan, nodes, .. }, deployment) = (candidate, self.lease.deployment);
-        let candidacy = || Candidacy { deployment, plan, nodes, guards, now: self.surroundings.clock.now() };
+        let candidacy = || Candidacy {
+            deployment,
+            epoch: self.lease.epoch,
+            plan,
+            nodes,
+            guards,
+            now: self.surroundings.clock.now(),
+        };
         Ok(match patiently(|| self.surroundings.store.admission(candidacy())).await? {
             Admission::Admitted => {
                 let situation = self.queue(guards).await?.map(|queue| queue.situation).unwrap_or_default();

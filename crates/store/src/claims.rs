@@ -17,6 +17,8 @@ use crate::{Store, codec, format3, room};
 #[derive(Clone, Copy, Debug)]
 pub struct Candidacy<'a> {
     pub deployment: DeploymentId,
+    /// That of the owner who asks.
+    pub epoch: i64,
     pub plan: &'a Plan,
     /// The members that it claims and has not ended.
     pub nodes: &'a [NodeIx],
@@ -116,7 +118,7 @@ impl Store {
                 let prior = DeploymentId(prior);
                 let reason =
                     format!("waiting for deployment {}, which is before it in its list", prior.short());
-                self.note_wait(deployment, Some((prior, reason)), None).await?;
+                self.note_wait(candidacy, Some((prior, reason)), None).await?;
                 Ok(Admission::Later)
             }
             (Some(refusal), ..) => Ok(Admission::Declined(refusal)),
@@ -126,7 +128,7 @@ impl Store {
             _ => {
                 let blocker = self.take_nodes(candidacy).await?;
                 self.note_wait(
-                    deployment,
+                    candidacy,
                     blocker.as_ref().map(|it| (it.deployment, it.to_string())),
                     blocker.as_ref(),
                 )
@@ -222,20 +224,22 @@ impl Store {
         Ok(blocker)
     }
 
+    /// A deposed owner must not erase the wait whose end would wake its successor.
     async fn note_wait(
         &self,
-        deployment: DeploymentId,
+        Candidacy { deployment, epoch, .. }: Candidacy<'_>,
         wait: Option<(DeploymentId, String)>,
         blocker: Option<&Blocker>,
     ) -> Result<()> {
         let note = Sql::new(
             "UPDATE deployments SET waiting_for = $2, waiting_reason = $3, waiting_node = $4, waiting_kind = $5
-             WHERE id = $1 AND ended_at IS NULL AND (waiting_reason IS DISTINCT FROM $3 OR waiting_kind IS DISTINCT FROM $5)",
+             WHERE id = $1 AND epoch = $6 AND ended_at IS NULL
+                 AND (waiting_reason IS DISTINCT FROM $3 OR waiting_kind IS DISTINCT FROM $5)",
         );
         let (other, reason) = wait.unzip();
         let (uid, kind) = blocker.map(|blocker| (&blocker.uid, <&str>::from(blocker.obstruction))).unzip();
         let mut transaction = self.pool.transaction().await?;
-        let note = note.bind(deployment).bind(other).bind(reason.clone()).bind(uid).bind(kind);
+        let note = note.bind(deployment).bind(other).bind(reason.clone()).bind(uid).bind(kind).bind(epoch);
         if transaction.execute(note).await? == 1 && (blocker.is_some() || reason.is_none()) {
             self.tell_of_wait(&mut transaction, deployment, reason, &[]).await?;
         }

@@ -69,7 +69,9 @@ impl PlaybookEvent {
     pub(crate) fn weight(&self) -> usize {
         match self {
             Self::Listed { items, .. } => items.iter().map(weight::of).sum(),
-            Self::ItemFinished { result, .. } | Self::Finished { result, .. } => result.weight() + result.output.len(),
+            Self::ItemFinished { result, .. } | Self::Finished { result, .. } => {
+                result.weight() + result.output.len()
+            }
             Self::Grown(growth) => growth.source.json.get().len(),
             _ => 0,
         }

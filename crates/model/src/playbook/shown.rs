@@ -20,7 +20,15 @@ pub fn shown_result(result: &Map<String, Value>) -> String {
                 .iter()
                 .filter(|(key, _)| *key != "ansible_facts")
                 .map(|(key, value)| (key.clone(), value.clone()));
-            format!("{:#}\n", Value::from_iter(rest))
+            let rest = Map::from_iter(rest);
+            match result.get("ansible_facts").and_then(Value::as_object).filter(|_| rest.is_empty()) {
+                // Their values are long, and may be private.
+                Some(facts) => format!(
+                    "Facts gathered: {}\n",
+                    Vec::from_iter(facts.keys().map(String::as_str)).join(", ")
+                ),
+                None => format!("{:#}\n", Value::from(rest)),
+            }
         }
         printed => printed,
     }

@@ -209,8 +209,7 @@ impl Storage for Database {
             if !tables.is_blocked {
                 let awaited = fleet.deployment(deployment).waiting_for.clone();
                 let admission = fleet.admission(candidacy);
-                // A deposed owner must not erase the wait whose end would wake its successor.
-                if self.epoch != tables.epoch && awaited.is_some() {
+                if candidacy.epoch != tables.epoch {
                     fleet.note_wait(deployment, awaited);
                 }
                 return admission;

@@ -170,7 +170,10 @@ impl Fixture {
     pub(crate) async fn admission(&self, deployment: DeploymentId) -> Admission {
         let plan = self.store.plan(deployment).await.unwrap();
         let (nodes, guards, now) = (&plan.claimed(), &Default::default(), Timestamp::default());
-        self.store.admission(Candidacy { deployment, plan: &plan, nodes, guards, now }).await.unwrap()
+        self.store
+            .admission(Candidacy { deployment, epoch: Lease::FIRST_EPOCH, plan: &plan, nodes, guards, now })
+            .await
+            .unwrap()
     }
 
     /// After three commits, `web-1` has failed twice, `db/é` is running attempt 2, and `web-2` is pending.
