@@ -1,6 +1,7 @@
 """Installs a Python from conda-forge: `install_python.py VERSION FOLDER`. It needs the package py-rattler."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -14,3 +15,5 @@ async def install(version: str, folder: str) -> None:
 
 
 asyncio.run(install(*sys.argv[1:]))
+# The library's threads can crash the interpreter while it shuts down.
+os._exit(0)
