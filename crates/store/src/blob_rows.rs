@@ -10,7 +10,8 @@ use crate::sealing::{self, Key};
 use crate::sql::{Connection, Sql};
 
 const ROWS_PER_STATEMENT: usize = 256;
-const BYTES_PER_STATEMENT: usize = 4 << 20;
+/// The transaction is idle while these are compressed, and may be so for one lease at most.
+const BYTES_PER_STATEMENT: usize = 1 << 20;
 
 /// Stores those that are new, and keeps all of them for as long as the deployment. They go in the order of their
 /// names everywhere, so that two transactions cannot deadlock.

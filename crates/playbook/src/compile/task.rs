@@ -16,7 +16,7 @@ use crate::evaluate::OWN_RESULTS;
 use crate::jinja::{Form, is_template, json};
 use crate::releases::Change;
 use crate::source::{Definition, Inherited, Loop, Route};
-use crate::tree::{self, Layer};
+use crate::tree::{self, Layer, Tree};
 
 const SECTIONS: [&str; 3] = ["block", "rescue", "always"];
 const WHOLE_NUMBER: Reading<i64> = (json::integer, "a whole number");
