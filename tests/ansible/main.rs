@@ -1,4 +1,5 @@
 //! Playbooks that need ansible-core, through the real binary and over real SSH.
+#![cfg(test)]
 
 mod connections;
 mod declared_secrets;

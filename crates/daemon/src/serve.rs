@@ -71,15 +71,8 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
 
     let mut supervisor = None;
     let work = async {
-        let Handle { store, owner, health, wake_supervisor, .. } = &*handle;
-        patiently(|| async { store.migrate().await.inspect_err(|error| health.down(Link::Database, error)) })
-            .await?;
-        handle.is_migrated.store(true, Ordering::Relaxed);
-        if store.server_facts().await.is_ok_and(|facts| facts.is_some_and(|facts| !facts.is_durable)) {
-            tracing::warn!(
-                "the database has fsync off, so a crash of its machine can lose accepted requests"
-            );
-        }
+        let Handle { store, owner, wake_supervisor, .. } = &*handle;
+        prepare_database(&handle).await?;
         let started = Supervisor::start(
             store.clone(),
             owner.clone(),
@@ -120,6 +113,17 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         supervisor.retire().await;
     }
     Ok(handle.store.close().await?)
+}
+
+async fn prepare_database(handle: &Handle) -> Result<(), StoreError> {
+    let Handle { store, health, .. } = handle;
+    patiently(|| async { store.migrate().await.inspect_err(|error| health.down(Link::Database, error)) })
+        .await?;
+    handle.is_migrated.store(true, Ordering::Relaxed);
+    if store.server_facts().await.is_ok_and(|facts| facts.is_some_and(|facts| !facts.is_durable)) {
+        tracing::warn!("the database has fsync off, so a crash of its machine can lose accepted requests");
+    }
+    Ok(())
 }
 
 fn hear(handle: &Handle, bulletin: Bulletin) -> ControlFlow<Infallible> {

@@ -321,7 +321,7 @@ impl Engine {
         let mask = if new.is_empty() { Arc::clone(known) } else { Arc::new(known.and(&new)) };
         let ended = |mut outcome: Outcome| {
             outcome.cause.iter_mut().chain([&mut outcome.output]).for_each(|text| mask.hide(text));
-            outcome.secrets.clear();
+            outcome.secrets = Box::default();
             // A cut before the masking would leave a part of a secret that no mask finds.
             if self.ledger.plan().playbook().is_some() {
                 outcome.cause = outcome.cause.map(|it| text::tail(&it, CAUSE_LINES, CAUSE_BYTES).to_owned());

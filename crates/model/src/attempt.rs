@@ -136,7 +136,7 @@ pub struct Outcome {
     /// The records of the commands that may be alive, each with the node that it is on. They are stored apart too.
     pub strays: Vec<(NodeIx, Record)>,
     /// Those that the command has named. They join the mask in an event of their own, before this is stored.
-    pub secrets: Vec<crate::Secret>,
+    pub secrets: Box<[crate::Secret]>,
 }
 
 impl Outcome {
@@ -150,7 +150,7 @@ impl Outcome {
             data: None,
             output: String::new(),
             strays: Vec::new(),
-            secrets: Vec::new(),
+            secrets: Box::default(),
         }
     }
 

@@ -122,7 +122,7 @@ impl Scheduler for GraphScheduler {
     }
 
     fn set_guards(&mut self, ledger: &Ledger, guards: &Arc<Guards>) {
-        self.units = Units::new(&self.plan, &self.graph, guards).map(|units| units.as_far_as(ledger));
+        self.units = Units::new(&self.plan, &self.graph, guards).map(|units| units.caught_up_with(ledger));
         self.dispatch.recall_deferred();
     }
 

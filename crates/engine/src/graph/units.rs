@@ -76,7 +76,7 @@ impl Units {
     }
 
     /// Takes note of the nodes that have begun or ended already.
-    pub(super) fn as_far_as(mut self, ledger: &Ledger) -> Self {
+    pub(super) fn caught_up_with(mut self, ledger: &Ledger) -> Self {
         for node in Vec::from_iter(self.unit_of.keys().copied()) {
             match ledger.node(node).state {
                 NodeState::Pending => {}

@@ -66,7 +66,7 @@ impl Gate {
     ) -> Vec<String> {
         let (plan, is_harmless, is_check) =
             (&rollout.plan, rollout.play().is_harmless, rollout.playbook().is_check);
-        let is_free = is_check && (is_harmless || launch.only_looks) || launch.only_looks && !is_harmless;
+        let is_free = if is_harmless { is_check } else { launch.only_looks };
         let host = match &launch.delegate {
             _ if self.guards.list.is_empty() || is_free => return Vec::new(),
             Some(delegate) => self.guards.identify(delegate, &launch.target.address()).name,

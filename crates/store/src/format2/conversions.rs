@@ -108,7 +108,7 @@ read_and_write_as! {
     struct Boot as now::Boot { machine_id, boot_id, home }
     struct Outcome as now::Outcome {
         verdict, exit_status, cause, may_be_alive, boot, data; output: String::new(), strays: Vec::new(),
-        secrets: Vec::new()
+        secrets: Box::default()
     }
     struct Remarks as playbook::Remarks { delegate, diff, detail, warnings }
     struct Call as playbook::Call { branch, variables, overridden }

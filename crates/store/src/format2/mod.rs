@@ -4,6 +4,7 @@
 
 mod conversions;
 #[allow(dead_code, reason = "format 3 reads the requests for room with types of its own")]
+#[expect(clippy::large_enum_variant, reason = "a stored value lives only until it is converted")]
 mod event;
 mod plan;
 mod playbook;

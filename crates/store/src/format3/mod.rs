@@ -3,8 +3,10 @@
 //! It has the types that differ from format 2's, and those that contain them. To change another, copy it here, and
 //! leave format 2's to be read only.
 
+#[expect(clippy::large_enum_variant, reason = "a stored value lives only until it is converted")]
 mod event;
 mod guards;
+#[expect(clippy::large_enum_variant, reason = "a stored value lives only until it is converted")]
 mod plan;
 mod playbook_event;
 

@@ -100,7 +100,7 @@ impl Call {
         let mut finished = run.script(script).await.map_err(hidden)?;
         let secrets = super::secrets::take(&mut finished);
         let outcome = whole(run, finished).map_or_else(hidden, judge);
-        Ok(Outcome { secrets, ..outcome })
+        Ok(Outcome { secrets: secrets.into(), ..outcome })
     }
 
     /// A script that runs `command` with the call's content as its input, and its module's archive at hand.

@@ -142,7 +142,7 @@ impl Fleet {
             entry.events.iter().for_each(|event| witness.see(&self.guards, ledger.plan(), event));
         }
         let has_unused_room =
-            |event| matches!(event, &Event::RoomTaken { ref unused, .. } if !unused.is_empty());
+            |event: &Event| matches!(event, Event::RoomTaken { unused, .. } if !unused.is_empty());
         self.record_hosts(&ledger, changes, entry.events.iter().any(has_unused_room));
         let (id, has_ended) = (ledger.id(), ledger.has_ended());
         let own = self.update(id);
