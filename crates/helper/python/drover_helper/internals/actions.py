@@ -253,7 +253,7 @@ class PluginTask:
         NOW.sends_own_text = self.is_ansibles_own and (
             name == "template" or (name == "copy" and "content" in self.question["arguments"])
         )
-        NOW.checksum = self.question["checksum"]
+        NOW.checksum = self.question.get("checksum")
         NOW.steps, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
         if self.has_own_connection:
             leave_connections_to_ansible()
