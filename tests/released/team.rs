@@ -42,7 +42,7 @@ fn go_on(site: &Site, record: &Path) {
         "unsent notifications arrive, in order"
     );
     assert_tells_the_same(site, &daemon, &stories);
-    assert_contains(&site.read(&daemon, &["guards"]), &stories["guards"], "guards");
+    assert_contains(&site.read(&daemon, &["guards"]), &without_reasons(&stories["guards"]), "guards");
     assert_contains(&site.read(&daemon, &["fleet", "w1"]), &stories["fleet"], "fleet");
 
     site.await_status(&daemon, id("talking"), "ready");
@@ -73,6 +73,15 @@ fn go_on(site: &Site, record: &Path) {
     site.await_status(&daemon, id("scheduled"), "error");
     site.await_status(&daemon, &site.ask(&daemon, &["redeploy", id("broken")]), "ready");
     assert_eq!(site.home.read("ended-w1"), "kept-w1\n");
+}
+
+/// Why a deployment waits for room is not stored, and each release says it in its own words.
+fn without_reasons(guards: &Value) -> Value {
+    let mut guards = guards.clone();
+    let lists =
+        guards.as_array_mut().unwrap().iter_mut().map(|guard| guard["waiting"].as_array_mut().unwrap());
+    lists.flatten().for_each(|waiter| _ = waiter["hold"].as_object_mut().unwrap().remove("reason"));
+    guards
 }
 
 /// Its canary, k1, has passed.

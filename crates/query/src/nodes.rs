@@ -72,8 +72,6 @@ drover_store::row! {
 
 impl Stored {
     fn read(self) -> Result<NodeRow> {
-        // A playbook's total is an estimate, of which a host that has finished may have needed less.
-        let has_finished = self.state == "ready" && self.cause.is_none() && !self.charged;
         let node = Node {
             uid: self.uid,
             address: self.address,
@@ -81,7 +79,7 @@ impl Stored {
             task: self.task,
             task_started_at: self.task_started_at.map(time),
             tasks_ended: self.tasks_ended as u32,
-            tasks_total: if has_finished { self.tasks_ended } else { self.tasks_total } as u32,
+            tasks_total: self.tasks_total as u32,
             charged: self.charged,
             cause: self.cause.or((self.charged && self.state == "ready")
                 .then(|| "it failed, and clear_host_errors forgave it".to_owned())),

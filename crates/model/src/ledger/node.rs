@@ -103,8 +103,12 @@ impl NodeStatus {
             && self.task.as_ref().is_none_or(|run| run.outcome().is_some_and(is_gone))
     }
 
-    /// A playbook's total is an estimate, which handlers, rescues and includes add to.
+    /// A playbook's total is an estimate, which handlers, rescues and includes add to. A host that has finished may
+    /// have needed less.
     pub fn tasks_expected(&self) -> u32 {
+        if self.state == NodeState::Ready && self.cause.is_none() && !self.charged {
+            return self.tasks_ended;
+        }
         self.tasks_total.max(self.tasks_ended + u32::from(self.running_task().is_some()))
             + self.owed_handlers.len() as u32
     }
