@@ -42,7 +42,11 @@ fn go_on(site: &Site, record: &Path) {
         "unsent notifications arrive, in order"
     );
     assert_tells_the_same(site, &daemon, &stories);
-    assert_contains(&site.read(&daemon, &["guards"]), &without_reasons(&stories["guards"]), "guards");
+    assert_contains(
+        &site.read(&daemon, &["guards"]),
+        &without_what_is_not_stored(&stories["guards"]),
+        "guards",
+    );
     assert_contains(&site.read(&daemon, &["fleet", "w1"]), &stories["fleet"], "fleet");
 
     site.await_status(&daemon, id("talking"), "ready");
@@ -75,12 +79,15 @@ fn go_on(site: &Site, record: &Path) {
     assert_eq!(site.home.read("ended-w1"), "kept-w1\n");
 }
 
-/// Why a deployment waits for room is not stored, and each release says it in its own words.
-fn without_reasons(guards: &Value) -> Value {
+/// Each release words a wait for room in its own way, and a deployment that is taken up asks for room anew.
+fn without_what_is_not_stored(guards: &Value) -> Value {
     let mut guards = guards.clone();
     let lists =
         guards.as_array_mut().unwrap().iter_mut().map(|guard| guard["waiting"].as_array_mut().unwrap());
-    lists.flatten().for_each(|waiter| _ = waiter["hold"].as_object_mut().unwrap().remove("reason"));
+    for waiter in lists.flatten() {
+        waiter["hold"].as_object_mut().unwrap().remove("reason");
+        waiter.as_object_mut().unwrap().remove("since");
+    }
     guards
 }
 

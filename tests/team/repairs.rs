@@ -45,6 +45,9 @@ fn what_waits_for_a_repair_never_stands_in_its_way_through_a_crash() {
     let patch = office.ask("submit bounce.yml -l web1,web2,web3");
     office.await_holds(&patch, &["room-shop"]);
     office.daemon.restart();
+    drover_testkit::wait_for("the guard to say which hosts it waits for", || {
+        office.read("guards")[0]["waiting"][0]["hosts"][0] == "web1"
+    });
     office.deploy("site.yml -e release=2", "ready");
     office.await_state(&patch, "ready");
     assert_eq!((office.events().len(), office.most_down(), office.down()), (9, 1, String::new()));

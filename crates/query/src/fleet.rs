@@ -103,11 +103,11 @@ impl Reader {
         self.all(owing.bind(work)).await?.into_iter().map(read).collect()
     }
 
-    /// The uids that each deployment wants which waits until another is done with one of them.
+    /// The uids that each deployment wants which waits until another is done with one of them, or for a repair.
     pub async fn wanted_nodes(&self) -> Result<HashMap<DeploymentId, Vec<String>>> {
         let wanted = Sql::new(
             "SELECT id, uid FROM deployments JOIN claims ON deployment_id = id
-             WHERE NOT settled AND waiting_for IS NOT NULL AND waiting_node IS NOT NULL ORDER BY uid",
+             WHERE NOT settled AND (has_yielded OR waiting_for IS NOT NULL AND waiting_node IS NOT NULL) ORDER BY uid",
         );
         let mut by_deployment = HashMap::<_, Vec<_>>::new();
         for (id, uid) in self.all(wanted).await? {

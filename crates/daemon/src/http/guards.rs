@@ -91,12 +91,12 @@ pub(super) async fn survey(api: &Api) -> Result<Vec<Guard>, ApiError> {
                 })
             },
         );
-        let mut waiting =
-            Vec::from_iter(held.iter().flat_map(|deployment| waiters(guard, &queue, deployment)));
-        waiting.extend(
-            held.iter()
-                .filter_map(|deployment| waiter_for_nodes(guard, deployment, in_line.get(&deployment.id)?)),
-        );
+        let mut waiting = Vec::new();
+        for deployment in &held {
+            let wanted = in_line.get(&deployment.id).map_or(&[][..], Vec::as_slice);
+            waiting.extend(waiters(guard, &queue, deployment, wanted));
+            waiting.extend(waiter_for_nodes(guard, deployment, wanted));
+        }
         waiting.sort_by_key(|waiter| waiter.since);
         described.push(Guard {
             name: guard.name.clone(),
@@ -123,7 +123,7 @@ fn waiter_for_nodes(
     wanted: &[String],
 ) -> Option<Waiter> {
     let hosts = Vec::from_iter(wanted.iter().filter(|host| guard.has(host)).cloned());
-    (!hosts.is_empty()).then(|| Waiter {
+    (deployment.waiting_for.is_some() && !hosts.is_empty()).then(|| Waiter {
         deployment: deployment.id,
         name: deployment.name.clone(),
         submitter: deployment.submitter.clone(),
@@ -133,8 +133,14 @@ fn waiter_for_nodes(
     })
 }
 
-/// One for each of the deployment's holds that the guard is behind.
-fn waiters(guard: &drover_guard::Guard, queue: &Queue, deployment: &Deployment) -> Vec<Waiter> {
+/// One for each of the deployment's holds that the guard is behind. One that has given up its nodes until a repair has
+/// no units in line, and waits for all that it has `wanted`.
+fn waiters(
+    guard: &drover_guard::Guard,
+    queue: &Queue,
+    deployment: &Deployment,
+    wanted: &[String],
+) -> Vec<Waiter> {
     let is_its = |applicant: &&Applicant| applicant.deployment == deployment.id;
     let stalled = queue.stalled.iter().find(|(applicant, _)| is_its(&applicant));
     let applicant =
@@ -158,6 +164,7 @@ fn waiters(guard: &drover_guard::Guard, queue: &Queue, deployment: &Deployment) 
         hosts: units
             .iter()
             .flat_map(|unit| &unit.hosts)
+            .chain(wanted.iter().filter(|_| units.is_empty()))
             .filter(|host| guard.hosts.contains_key(*host))
             .cloned()
             .collect(),
