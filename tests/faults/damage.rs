@@ -127,5 +127,7 @@ fn a_database_that_cannot_be_written_fails_readiness_until_it_can() {
     assert_eq!(site.controller.await_end(&request).outcome(), "ready: 1=ready");
     assert_both_ran_once(&site.home);
     daemon.await_ready();
-    assert_eq!(daemon.log().matches("a commit failed").count(), 1);
+    // The second cut of the connections is an outage of its own if a commit gets through just before it.
+    let warnings = daemon.log().matches("a commit failed").count();
+    assert!((1..=2).contains(&warnings), "{warnings} warnings, and not one for each outage");
 }
