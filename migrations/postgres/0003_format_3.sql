@@ -10,6 +10,7 @@ ALTER TABLE deployments ADD is_repair boolean NOT NULL DEFAULT FALSE;   -- it me
 ALTER TABLE deployments ADD only_looks boolean NOT NULL DEFAULT FALSE;  -- it is a check or harmless, and claims nothing
 ALTER TABLE deployments ADD has_yielded boolean NOT NULL DEFAULT FALSE; -- it has begun, and lets others have its nodes
 ALTER TABLE deployments ADD standing text;      -- why it does not take the nodes for which it has a place in line, as JSON
+ALTER TABLE deployments ADD first_arrival bigint;  -- of a retry: that of the first run, or 0 if that was a rollback
 ALTER TABLE deployments ADD has_passed uuid;    -- an earlier one of the same work, which it has passed to mend a host
 
 ALTER TABLE nodes ADD worked_at bigint;         -- when its last task began, or 0 if nothing has worked on it

@@ -96,3 +96,19 @@ fn a_rollback_by_redeploying_gives_each_host_its_own_last_good_release() {
     let hosts = office.read("fleet web1,web2");
     assert_eq!([&hosts[0]["labels"]["release"], &hosts[1]["labels"]["release"]], ["1", "2"]);
 }
+
+#[test]
+fn a_release_that_waited_does_not_undo_the_hotfix_that_passed_it() {
+    let office = Office::guarded("max_down = 1");
+    office.write_play("site.yml", "web1,web2", "serial: 1,", &[INSTALL]);
+    office.ask("freeze shop --reason sales");
+    let earlier = office.ask("submit site.yml -e release=1");
+    office.await_holds(&earlier, &["freeze-shop"]);
+    office.deploy("site.yml -l web2 -e release=2 --override shop --reason outage", "ready");
+    office.ask("thaw shop");
+    office.await_state(&earlier, "error");
+    assert_says(&office.ask(&format!("status {earlier}")), &["undo newer work", "web2"]);
+    assert_eq!(office.events(), ["2 web2"]);
+    office.await_state(&office.ask(&format!("retry {earlier} --force")), "ready");
+    assert_eq!(office.events(), ["2 web2", "1 web1", "1 web2"]);
+}

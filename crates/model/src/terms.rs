@@ -33,8 +33,8 @@ pub struct Terms {
     pub rollback: Option<Rollback>,
     /// The deployment whose rollback it is.
     pub rolls_back: Option<DeploymentId>,
-    /// The keys of that deployment's labels, whose earlier values this one restores.
-    pub undone_labels: Vec<String>,
+    /// The keys of the labels whose earlier values it restores, each with the deployment whose value goes.
+    pub undone_labels: BTreeMap<String, DeploymentId>,
     /// If it ends in error, each host that it has touched gets its last good deployment of the same playbook again.
     pub redeploys_on_failure: bool,
     /// The names of its playbooks' files, if they are known.
@@ -117,6 +117,7 @@ impl Plan {
             rehearsal,
             is_ad_hoc,
             rollback,
+            undone_labels,
             redeploys_on_failure,
             playbook,
             listed_addresses,
@@ -127,12 +128,20 @@ impl Plan {
             rehearsal,
             is_ad_hoc,
             rollback,
+            undone_labels,
             redeploys_on_failure,
             playbook,
             listed_addresses,
             ..asked.clone()
         };
         self
+    }
+
+    /// Whether it is declined if newer work has reached its hosts while it waited for them.
+    pub fn gives_way_to_newer_work(&self) -> bool {
+        let terms = &self.terms;
+        let is_release = terms.playbook.is_some() && terms.rolls_back.is_none() && !self.only_looks();
+        terms.rehearsal.is_none() && terms.retry.map_or(is_release, |retry| !retry.is_forced)
     }
 
     pub fn purpose(&self) -> Purpose {

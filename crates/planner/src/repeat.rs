@@ -94,6 +94,7 @@ impl Planner {
         let lost = earlier.members().map(|(_, node)| node.uid.as_str()).filter(|uid| !known.contains(*uid));
         let lost = text::some_of(lost, text::HOSTS_NAMED);
         plan.terms.labels.clone_from(&earlier.terms.labels);
+        plan.terms.undone_labels.clone_from(&earlier.terms.undone_labels);
         let restricted = plan.restricted(|uid| wanted.contains(uid)).filter(|_| lost.is_empty());
         restricted.ok_or_else(|| {
             Refusal::new(format_args!("no play takes {lost} from the inventory now; submit it with --limit"))

@@ -173,9 +173,10 @@ fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>
     Ok(Sql::new(
         "INSERT INTO deployments (id, task_uuid, respond_to, name, origin, simulated, state, refusal, retry_of, retention,
              search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, work, is_repair, only_looks,
-             owner, follows, stands_back, is_sealed, accepted_at)
+             owner, follows, stands_back, is_sealed, accepted_at, first_arrival)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
-             $22, $23, $24, $25, (SELECT now FROM clock))
+             $22, $23, $24, $25, (SELECT now FROM clock),
+             (SELECT CASE WHEN rollback_of IS NULL THEN COALESCE(first_arrival, arrival) ELSE 0 END FROM deployments WHERE id = $9))
          RETURNING arrival",
     )
     .bind(new.id)

@@ -133,31 +133,37 @@ impl Store {
                     blocker.as_ref(),
                 )
                 .await?;
-                match (blocker, candidacy.plan.terms.retry) {
-                    (Some(blocker), _) => Ok(Admission::Blocked(blocker)),
-                    (None, Some(retry)) if !retry.is_forced && candidacy.plan.terms.rehearsal.is_none() => {
-                        let overtaken = self.overtaken(retry.original, deployment).await?;
-                        Ok(undoing(&overtaken).map_or(Admission::Admitted, Admission::Declined))
-                    }
-                    (None, _) => Ok(Admission::Admitted),
-                }
+                let original = candidacy.plan.terms.retry.map_or(deployment, |retry| retry.original);
+                let overtaken = match blocker {
+                    Some(blocker) => return Ok(Admission::Blocked(blocker)),
+                    None if !candidacy.plan.gives_way_to_newer_work() => Vec::new(),
+                    None => self.overtaken(original, deployment).await?,
+                };
+                Ok(undoing(&overtaken).map_or(Admission::Admitted, Admission::Declined))
             }
         }
     }
 
-    /// The nodes that `unfinished` has not made ready, and that another deployment has worked on and made ready since
-    /// `original` began. Each has that deployment.
+    /// The nodes that `unfinished` has not made ready, and that newer work has. Each has that deployment. A later
+    /// submission of the same playbook is newer than `original`, and once that has ended, so is all work since it began.
     pub async fn overtaken(
         &self,
         original: DeploymentId,
         unfinished: DeploymentId,
     ) -> Result<Vec<(String, DeploymentId)>> {
         let overtaken = Sql::new(
-            "SELECT own.uid, later.id FROM nodes own
-             JOIN nodes theirs ON theirs.uid = own.uid AND theirs.address = own.address AND theirs.state = 'ready'
-             JOIN deployments later ON later.id = theirs.deployment_id AND NOT later.simulated AND later.rehearsal IS NULL
-             WHERE own.deployment_id = $2 AND own.state <> 'ready' AND (own.state IN ('pending', 'running') OR $1 = $2)
-                 AND COALESCE(theirs.worked_at, later.ended_at) > (SELECT COALESCE(began_at, accepted_at) FROM deployments WHERE id = $1)
+            "SELECT own.uid, later.id FROM deployments original
+             JOIN deployments later ON NOT later.simulated AND later.rehearsal IS NULL
+                 AND (later.arrival > original.arrival OR original.ended_at IS NOT NULL)
+             JOIN nodes theirs ON theirs.deployment_id = later.id AND theirs.state = 'ready'
+             JOIN nodes own ON own.deployment_id = $2 AND own.uid = theirs.uid AND own.address = theirs.address
+             WHERE original.id = $1 AND own.state <> 'ready'
+                 AND (own.state IN ('pending', 'running') OR $1 = $2 AND original.ended_at IS NOT NULL)
+                 AND (original.ended_at IS NOT NULL
+                         AND COALESCE(theirs.worked_at, later.ended_at) > COALESCE(original.began_at, original.accepted_at)
+                     OR later.work = original.work AND theirs.worked_at > 0 AND NOT later.only_looks
+                         AND later.rollback_of IS NULL AND original.rollback_of IS NULL
+                         AND COALESCE(later.first_arrival, later.arrival) > NULLIF(COALESCE(original.first_arrival, original.arrival), 0))
              ORDER BY own.ordinal, later.arrival DESC",
         );
         let mut overtaken: Vec<(String, Uuid)> =
@@ -247,14 +253,14 @@ impl Store {
     }
 }
 
-/// Why a retry may not run, if it would undo newer work on these hosts.
+/// Why a deployment may not run, if it would undo newer work on these hosts.
 pub fn undoing(overtaken: &[(String, DeploymentId)]) -> Option<String> {
     let hosts = Vec::from_iter(overtaken.iter().map(|(uid, later)| format!("{uid} (in {})", later.short())));
     let hosts = text::some_of(hosts.iter().map(String::as_str), text::HOSTS_NAMED);
     (!hosts.is_empty()).then(|| {
         format!(
             "it would undo newer work, since later deployments have made these ready: {hosts}; \
-             --force goes on all the same"
+             `drover retry --force` goes on all the same"
         )
     })
 }

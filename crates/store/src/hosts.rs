@@ -115,7 +115,7 @@ impl Commit {
             labelled().flat_map(|name| plan.terms.labels.iter().map(move |label| (name, label))),
         );
         let undone = Vec::from_iter(
-            labelled().flat_map(|name| plan.terms.undone_labels.iter().map(move |key| (name, key))),
+            labelled().flat_map(|name| plan.terms.undone_labels.iter().map(move |label| (name, label))),
         );
         [
             common(&ended)
@@ -136,9 +136,9 @@ impl Commit {
                 .column("value", |&(_, (_, value))| value)
                 .upserted(SET_LABEL),
             Rows::of("host_labels", &undone)
-                .constant("earlier_in", plan.terms.rolls_back)
                 .column("uid", |&(name, _)| name)
-                .column("key", |&(_, key)| key)
+                .column("key", |&(_, (key, _))| key)
+                .column("earlier_in", |&(_, (_, &undone))| undone)
                 .upserted(RESTORE_LABEL),
             Rows::of("room_changes", makes_room.then_some(()).as_slice())
                 .constant("id", 0)

@@ -57,12 +57,13 @@ impl Ledger {
             Arc::make_mut(playbook).inherited = Some(Default::default());
         }
         let Terms { labels, playbook, listed_addresses, .. } = plan.terms;
+        let undone = failed.labels.keys().filter(|key| !labels.contains_key(*key));
         plan.terms = Terms {
             submitter: failed.submitter.clone(),
             overrides: failed.overrides.clone(),
             rehearsal: failed.rehearsal,
             rolls_back: Some(self.id),
-            undone_labels: failed.labels.keys().filter(|key| !labels.contains_key(*key)).cloned().collect(),
+            undone_labels: undone.map(|key| (key.clone(), self.id)).collect(),
             labels,
             playbook,
             listed_addresses,

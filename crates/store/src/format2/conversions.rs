@@ -17,7 +17,7 @@ read_as! {
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {
         submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back;
-        undone_labels: Vec::new(), redeploys_on_failure: false, playbook: None, repairs: false, retry: None,
+        undone_labels: Default::default(), redeploys_on_failure: false, playbook: None, repairs: false, retry: None,
         listed_addresses: Default::default()
     }
     enum Program as now::Program { Graph(graph), Playbook(playbook) }

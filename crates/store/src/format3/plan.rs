@@ -35,7 +35,7 @@ struct Terms {
     is_ad_hoc: bool,
     rollback: Option<Rollback>,
     rolls_back: Option<Uuid>,
-    undone_labels: Vec<String>,
+    undone_labels: BTreeMap<String, Uuid>,
     redeploys_on_failure: bool,
     playbook: Option<String>,
     repairs: bool,

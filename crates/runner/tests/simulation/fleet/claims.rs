@@ -72,14 +72,21 @@ impl Fleet {
         self.step_forward(candidacy);
         let blocker = self.take_nodes(candidacy);
         self.note_wait(id, blocker.clone());
-        let terms = &candidacy.plan.terms;
-        let is_judged = terms.rehearsal.is_none() && self.flaw != Some(Flaw::RetryIsJudgedOnlyOnAcceptance);
-        match (blocker, terms.retry) {
-            (Some(blocker), _) => Admission::Blocked(blocker),
-            (None, Some(retry)) if is_judged && !retry.is_forced => {
-                undoing(&self.overtaken(retry.original, id)).map_or(Admission::Admitted, Admission::Declined)
-            }
-            (None, _) => Admission::Admitted,
+        let overtaken = match (blocker, candidacy.plan.terms.retry) {
+            (Some(blocker), _) => return Admission::Blocked(blocker),
+            _ if !candidacy.plan.gives_way_to_newer_work() => Vec::new(),
+            (None, Some(_)) if self.flaw == Some(Flaw::RetryIsJudgedOnlyOnAcceptance) => Vec::new(),
+            (None, Some(retry)) => self.overtaken(retry.original, id),
+            (None, None) => self.overtaken(id, id),
+        };
+        undoing(&overtaken).map_or(Admission::Admitted, Admission::Declined)
+    }
+
+    /// None for a rollback and its retries.
+    fn first_arrival(&self, deployment: &Deployment) -> Option<usize> {
+        match deployment.plan.terms.retry {
+            Some(retry) => self.first_arrival(self.deployment(retry.original)),
+            None => (!deployment.is_rollback()).then(|| arrival(deployment.id())),
         }
     }
 
@@ -108,12 +115,17 @@ impl Fleet {
         let since = first.began_at.unwrap_or(first.accepted_at);
         let left = ledger.plan().members().filter(|&(ix, _)| match ledger.node(ix).state {
             NodeState::Ready => false,
-            state => !state.is_final() || original == unfinished,
+            state => !state.is_final() || original == unfinished && ledger.has_ended(),
         });
+        let is_newer_release = |other: &Deployment| {
+            other.plan.purpose().work == first.plan.purpose().work
+                && self.first_arrival(other).zip(self.first_arrival(first)).is_some_and(|(other, own)| other > own)
+        };
         let later = |(_, node): (_, &Node)| {
             let is_later = |other: &&Deployment| {
                 other.plan.terms.rehearsal.is_none()
-                    && work_on(&other.ledger, node).is_some_and(|at| at > since)
+                    && work_on(&other.ledger, node)
+                        .is_some_and(|at| first.ledger.has_ended() && at > since || is_newer_release(other))
             };
             Some((node.uid.clone(), self.deployments.iter().rfind(is_later)?.id()))
         };

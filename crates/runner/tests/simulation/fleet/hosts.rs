@@ -44,7 +44,7 @@ impl Fleet {
                 *last = Some((id, ledger.node(change.node).state));
             }
             let is_undone =
-                !terms.undone_labels.is_empty() && release.as_ref().map(|it| it.0) == terms.rolls_back;
+                release.as_ref().is_some_and(|(set_by, _)| terms.undone_labels.get(RELEASE) == Some(set_by));
             match terms.labels.get(RELEASE) {
                 Some(value) if change.is_labelled => *earlier_release = release.replace((id, value.clone())),
                 None if change.is_labelled && is_undone => *release = earlier_release.take(),

@@ -47,10 +47,9 @@ impl Audit<'_> {
         let mut releases = Vec::new();
         for step in self.steps.iter().filter(|it| it.host == name && self.takes_down(it) && self.finishes(it))
         {
-            let order = self.order(step);
-            match (order.release, order.cause) {
+            let first_run = *self.diary.lineage(step.order).last().unwrap();
+            match (self.order(step).release, self.diary.orders[first_run].cause) {
                 (Some(release), _) => releases.push((step.order, release)),
-                // Only the rollback itself knows what it undoes, and not its retry.
                 (None, Cause::Rollback { of }) => _ = releases.pop_if(|&mut (order, _)| order == of),
                 (None, _) => {}
             }

@@ -77,17 +77,6 @@ impl Audit<'_> {
         }
     }
 
-    /// Whether the order has begun on a host on which another had left its play unfinished.
-    fn may_repair(&self, order: usize) -> bool {
-        self.steps.iter().filter(|step| step.order == order).any(|step| {
-            let earlier =
-                self.steps.iter().filter(|it| it.host == step.host && it.order != order && it.at < step.at);
-            let finished =
-                BTreeSet::from_iter(earlier.clone().filter(|it| self.finishes(it)).map(|it| it.order));
-            earlier.into_iter().any(|it| self.takes_down(it) && !finished.contains(&it.order))
-        })
-    }
-
     /// A release is as old as its submission.
     pub(super) fn expect_nothing_newer(&self, step: &Step) {
         if step.name != "install" {
@@ -100,7 +89,7 @@ impl Audit<'_> {
         if lineage.iter().any(goes_back) {
             return;
         }
-        let (own, first_retry) = (lineage[lineage.len() - 1], lineage.iter().rev().nth(1));
+        let own = lineage[lineage.len() - 1];
         for other in
             self.steps.iter().filter(|it| it.host == step.host && it.at < step.at && self.finishes(it))
         {
@@ -109,23 +98,11 @@ impl Audit<'_> {
                 && orders[theirs].book.file == orders[own].book.file
                 && orders[theirs].mode == Mode::Deploy
                 && !matches!(orders[theirs].cause, Cause::Rollback { .. });
-            let may_follow =
-                || first_retry.is_none_or(|&it| other.at < orders[it].at) && self.may_pass(other.order, own);
             assert!(
-                !is_newer || may_follow(),
+                !is_newer,
                 "it overwrote a newer release, that of order {}: {step}",
                 other.order
             );
         }
-    }
-
-    /// The exceptions to the order of arrival. One that lacks an approval has no place in line, an override passes
-    /// those whom its guard holds, and a repair passes all.
-    fn may_pass(&self, later: usize, earlier: usize) -> bool {
-        let is_approval =
-            |it: &Remark| it.order == earlier && matches!(it.hold, Some((HoldKind::Approval, _)));
-        self.diary.remarks.iter().any(is_approval)
-            || self.diary.orders[later].overrides.is_some()
-            || self.may_repair(later)
     }
 }
