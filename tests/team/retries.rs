@@ -124,7 +124,7 @@ fn a_retry_waits_at_the_canary_that_was_rejected() {
 
 #[test]
 fn a_retry_waits_at_a_pause_that_was_not_passed() {
-    for flags in ["", " --from-failure"] {
+    for (is_second, flags) in [(false, ""), (false, " --from-failure"), (true, " --from-failure")] {
         let office = Office::new("");
         office.write_play(
             "site.yml",
@@ -137,10 +137,20 @@ fn a_retry_waits_at_a_pause_that_was_not_passed() {
                 each(&office.read(&format!("status {id}"))["holds"], "name").concat().starts_with("task")
             })
         };
-        let id = office.ask("submit site.yml");
+        let mut id = office.ask("submit site.yml");
         await_pause(&id);
         office.ask(&format!("stop {id}"));
         office.await_state(&id, "error");
+        if is_second {
+            // This retry would have met the pause again, had it begun.
+            let blocker = office.ask("submit site.yml");
+            await_pause(&blocker);
+            id = office.ask(&format!("retry {id}"));
+            for id in [&id, &blocker] {
+                office.ask(&format!("stop {id}"));
+                office.await_state(id, "error");
+            }
+        }
         let retry = office.ask(&format!("retry {id}{flags}"));
         await_pause(&retry);
         assert_eq!(office.events(), [""; 0]);

@@ -8,7 +8,7 @@ use clap::Args;
 use console::style;
 use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database, examine_keys};
 use drover_exec::{NoBlobs, Shells, SshError, ssh_version};
-use drover_helper::{Ansible, Helper, Release};
+use drover_helper::{Ansible, Greeting, Helper, Release};
 use drover_inventory::Inventory;
 use drover_model::MASTER;
 use drover_model::text::{HOSTS_NAMED, some_of};
@@ -116,8 +116,7 @@ fn examine_ansible(settings: &Settings) -> Vec<Finding> {
             "ansible-core is {state}, so playbooks have only drover's own actions and filters"
         ))];
     };
-    let greeting =
-        serde_json::json!({"ask": "begin", "vault": [], "simulated": true, "check": false, "verbosity": 0});
+    let greeting = Greeting { simulated: true, ..Greeting::default() };
     let remedy = "Install a version of ansible-core that drover was tested with, or correct ansible.python.";
     match Helper::new(&ansible, ".".into(), BTreeMap::new(), greeting).about_afresh() {
         Ok(about) => {

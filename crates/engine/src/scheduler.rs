@@ -47,7 +47,8 @@ pub struct Ticket {
     pub(crate) item: usize,
     pub(crate) retries: u32,
     pub(crate) exchanges: usize,
-    pub(crate) need: Need,
+    /// None for the question who is in the plays to come.
+    pub(crate) need: Option<Need>,
 }
 
 #[derive(Debug)]

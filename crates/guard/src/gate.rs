@@ -180,6 +180,12 @@ impl<'a> Tally<'a> {
         let rival = own().find_map(|host| {
             situation.down.get(host)?.busy_in.filter(|&other| other != applicant.deployment)
         });
+        // The unit does not give back the room that it has already.
+        let mut kept = Load::default();
+        let is_kept = |host: &&String| {
+            situation.down.get(*host).is_some_and(|down| down.busy_in == Some(applicant.deployment))
+        };
+        kept.extend(own().filter(is_kept).map(|host| (host.as_str(), self.guard.hosts[host].as_str())));
         if self.guard.quorum.is_some() && applicant.lacks_approval_of(&self.guard.name) {
             Some(Obstacle::Unapproved)
         } else if unit.kind == UnitKind::Harmless {
@@ -188,7 +194,7 @@ impl<'a> Tally<'a> {
             Some(Obstacle::Closed)
         } else if needed.is_empty() {
             rival.map(Obstacle::Behind)
-        } else if !Load::default().has_room(self.guard, &needed) {
+        } else if !kept.has_room(self.guard, &needed) {
             Some(Obstacle::TooLarge)
         } else if !self.awaiting_repair.has_room(self.guard, &needed) {
             Some(Obstacle::Broken)
@@ -313,6 +319,14 @@ mod tests {
         let freeze = Freeze { actor: "on-call".into(), reason: None, since: Timestamp(0) };
         situation.freezes.insert("web".into(), freeze);
         assert_eq!(granted(&guards, &situation), [false, true, true]);
+    }
+
+    #[test]
+    fn a_unit_that_has_some_of_its_room_and_can_never_get_the_rest_is_told_so() {
+        let mut situation = situation(&["a"], &["a b"]);
+        situation.applicants[0].deployment = situation.down["a"].busy_in.unwrap();
+        let waits = Guards::new(vec![guard("web", "a b", 1, false)], Default::default()).decide(&situation);
+        assert_eq!(waits, [[Some(Wait { obstacle: Obstacle::TooLarge, guard: 0 })]]);
     }
 
     #[test]

@@ -8,14 +8,19 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const MAX_MESSAGE_BYTES: u64 = 256 << 20;
 
 /// Knows the variables that a question names, and tells the helper those that it lacks.
 pub trait Witness {
+    /// The layers that the question is about, and its search path.
+    fn place(&mut self) -> Value {
+        Value::Null
+    }
+
     /// `{"trusted": ..., "variables": ...}`.
     fn layer(&mut self, _name: &str) -> Value {
         Value::Null
@@ -67,12 +72,21 @@ impl Channel {
         Ok((Self(Arc::new(ours)), theirs))
     }
 
+    /// Without a limit it waits for ever.
+    pub(crate) fn set_patience(&self, limit: Option<Duration>) -> io::Result<()> {
+        self.0.set_read_timeout(limit)
+    }
+
     /// For another thread to shut it down.
     pub(crate) fn socket(&self) -> Weak<UnixStream> {
         Arc::downgrade(&self.0)
     }
 
-    pub(crate) fn send(&mut self, message: &Value, attachment: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    pub(crate) fn send(
+        &mut self,
+        message: &impl Serialize,
+        attachment: Option<BorrowedFd<'_>>,
+    ) -> io::Result<()> {
         let body = serde_json::to_vec(message)?;
         let head = u32::try_from(body.len()).map_err(io::Error::other)?.to_be_bytes();
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -128,10 +142,14 @@ impl Channel {
     }
 }
 
+pub(crate) fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
+}
+
 /// What a process has done that gave this error.
 pub(crate) fn misdeed(error: &io::Error, patience: Duration) -> String {
     match error.kind() {
-        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+        _ if is_timeout(error) => {
             format!("gave no answer within {} s (ansible.answer_seconds)", patience.as_secs())
         }
         ErrorKind::InvalidData => {

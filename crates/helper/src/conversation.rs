@@ -3,14 +3,17 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::channel::{Channel, Witness, misdeed};
+use crate::Error;
+use crate::channel::{Channel, Witness, is_timeout, misdeed};
 use crate::helper::Helper;
+use crate::question::Request;
 use crate::worker::Reply;
 
 #[derive(Deserialize)]
@@ -54,13 +57,13 @@ impl Fork {
     }
 
     /// False if it has ended instead, as it does after a plugin that is not ansible-core's own.
-    pub(crate) fn takes_on(&mut self, question: &Value, witness: &mut dyn Witness) -> bool {
+    pub(crate) fn takes_on(&mut self, question: &Request<'_>, witness: &mut dyn Witness) -> bool {
         matches!(self.exchange(Some(question), witness), Ok(Reply::Answer(_)))
     }
 
     fn exchange<T: DeserializeOwned>(
         &mut self,
-        message: Option<&Value>,
+        message: Option<&impl Serialize>,
         witness: &mut dyn Witness,
     ) -> io::Result<T> {
         let sent = message.map_or(Ok(()), |message| self.channel.send(message, None));
@@ -79,13 +82,50 @@ pub struct Conversation {
     pub(crate) helper: Arc<Helper>,
 }
 
+/// How long a plugin may be silent.
+#[derive(Clone, Copy, Default)]
+pub struct Patience {
+    /// That of its task's `timeout`.
+    pub deadline: Option<Instant>,
+    /// It acts by itself, so like any command it may take longer than an answer.
+    pub is_at_work: bool,
+}
+
+/// Ends a plugin, with all that it has started, from another thread than the one that waits for it.
+pub struct KillSwitch(Option<Pid>);
+
+impl KillSwitch {
+    pub fn kill(&self) {
+        self.0.into_iter().for_each(|pid| _ = kill_process_group(pid, Signal::KILL));
+    }
+}
+
 impl Conversation {
     /// Gives the plugin the `reply` to its last step, if it has asked for one, and waits for what it says next.
-    pub fn go_on(&mut self, reply: Option<&Value>, witness: &mut dyn Witness) -> Result<Utterance, String> {
-        let patience = self.helper.ansible().patience;
-        self.fork
-            .exchange(reply, witness)
-            .map_err(|error| format!("its plugin {}", misdeed(&error, patience)))
+    pub fn go_on(
+        &mut self,
+        reply: Option<&Value>,
+        patience: Patience,
+        witness: &mut dyn Witness,
+    ) -> Result<Utterance, Error> {
+        let for_an_answer = self.helper.ansible().patience;
+        // A socket takes no limit of zero.
+        let left = patience
+            .deadline
+            .map(|at| at.saturating_duration_since(Instant::now()).max(Duration::from_millis(1)));
+        let limit = left.into_iter().chain((!patience.is_at_work).then_some(for_an_answer)).min();
+        let said = self.fork.channel.set_patience(limit).and_then(|()| self.fork.exchange(reply, witness));
+        said.and_then(|said| self.fork.channel.set_patience(Some(for_an_answer)).map(|()| said)).map_err(
+            |error| match is_timeout(&error) && limit == left {
+                true => Error::TimedOut,
+                false => Error::Unavailable(format!("its plugin {}", misdeed(&error, for_an_answer))),
+            },
+        )
+    }
+
+    /// It must not outlive a call of [`go_on`](Self::go_on), after which the process may be another's.
+    pub fn kill_switch(&self) -> KillSwitch {
+        KillSwitch(self.fork.pid)
     }
 
     /// Once the plugin has given its result, its fork may serve another.

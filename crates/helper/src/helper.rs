@@ -1,6 +1,6 @@
 //! The processes that serve one project.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -11,15 +11,16 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use crate::channel::{Channel, Witness};
 use crate::conversation::{Conversation, Fork};
 use crate::installation::Ansible;
 use crate::memo::{Memo, Statement};
+use crate::question::Request;
 use crate::release::{Release, admit};
 use crate::scratch::Scratch;
 use crate::worker::{Reply, Worker};
+use crate::{Error, ForkShare, Greeting, PluginCall, Question};
 
 macro_rules! sources {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/", $name)))),+] };
@@ -73,6 +74,30 @@ pub struct About {
     pub interpreter: Option<String>,
     /// It takes the first of these that a node has. None if its choice is more intricate.
     pub candidates: Option<Vec<String>>,
+    pub restricted_facts: RestrictedFacts,
+}
+
+/// The names under which a fact is no variable, since it would let a host choose how it is reached.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RestrictedFacts {
+    names: BTreeSet<String>,
+    /// Each connection plugin has all that begin with `ansible_`, its name and `_`.
+    connections: Vec<String>,
+}
+
+impl RestrictedFacts {
+    pub fn has(&self, fact: &str) -> bool {
+        let is_reserved = |rest: &str| {
+            let is_for =
+                |plugin: &String| rest.strip_prefix(plugin).is_some_and(|option| option.starts_with('_'));
+            let is_bridge = rest.ends_with("_bridge") || rest.ends_with("_gwbridge");
+            rest.starts_with("become_")
+                || rest.ends_with("_interpreter")
+                || !is_bridge && self.connections.iter().any(is_for)
+        };
+        !fact.starts_with("ansible_ssh_host_key_")
+            && (self.names.contains(fact) || fact.strip_prefix("ansible_").is_some_and(is_reserved))
+    }
 }
 
 impl About {
@@ -101,10 +126,10 @@ pub struct Helper {
     ansible: Arc<Ansible>,
     folder: PathBuf,
     environment: BTreeMap<String, String>,
-    /// The first question to each process.
-    greeting: Value,
+    forks: ForkShare,
+    greeting: Greeting,
     /// Has the Python package, and the processes' temporary files.
-    scratch: OnceLock<Result<Scratch, String>>,
+    scratch: OnceLock<Result<Scratch, Error>>,
     about: OnceLock<About>,
     crew: Mutex<Crew>,
     freed: Condvar,
@@ -131,7 +156,7 @@ impl Helper {
         ansible: &Arc<Ansible>,
         folder: PathBuf,
         environment: BTreeMap<String, String>,
-        greeting: Value,
+        greeting: Greeting,
     ) -> Arc<Self> {
         let (scratch, about, crew, freed) = Default::default();
         Arc::new(Self {
@@ -139,6 +164,7 @@ impl Helper {
             folder,
             environment,
             greeting,
+            forks: ansible.forks.share(),
             scratch,
             about,
             crew,
@@ -146,7 +172,11 @@ impl Helper {
         })
     }
 
-    pub fn ansible(&self) -> &Ansible {
+    pub fn forks(&self) -> &ForkShare {
+        &self.forks
+    }
+
+    pub(crate) fn ansible(&self) -> &Ansible {
         &self.ansible
     }
 
@@ -155,26 +185,26 @@ impl Helper {
         self.about.get()
     }
 
-    pub fn about(self: &Arc<Self>) -> Result<&About, String> {
+    pub fn about(self: &Arc<Self>) -> Result<&About, Error> {
         if let Some(known) = self.known() {
             return Ok(known);
         }
         let about = self.memo().and_then(|memo| memo.recall()).map_or_else(|| self.about_afresh(), Ok)?;
-        admit(&about.version, self.ansible.allows_untested)?;
+        admit(&about.version, self.ansible.allows_untested).map_err(Error::Unavailable)?;
         Ok(self.about.get_or_init(|| about))
     }
 
     /// Unlike [`about`](Self::about), this shows that the installation works.
-    pub fn about_afresh(self: &Arc<Self>) -> Result<About, String> {
-        let statement: Statement = self.ask(json!({"ask": "about"}), &mut ())?;
+    pub fn about_afresh(self: &Arc<Self>) -> Result<About, Error> {
+        let statement: Statement = self.ask(&Question::About, &[], &mut ())?;
         if !statement.about.release().is_some_and(Release::is_tested) {
             // In a process of its own, since it loads plugins that are not the project's.
-            let trial = |mut worker: Worker| worker.tell(&json!({"ask": "trial"}));
+            let trial = |mut worker: Worker| worker.tell(&Question::Trial);
             self.start_worker().and_then(trial).map_err(|cause| {
-                format!(
-                    "ansible-core {} is untested, and has failed its trial: {cause}",
-                    statement.about.version
-                )
+                let version = &statement.about.version;
+                Error::Unavailable(format!(
+                    "ansible-core {version} is untested, and has failed its trial: {cause}"
+                ))
             })?;
         }
         self.memo().and_then(|memo| memo.keep(&statement));
@@ -185,21 +215,24 @@ impl Helper {
         Memo::new(&self.ansible.python().ok()?, &self.folder, &self.environment)
     }
 
-    /// `questions.py` has all that can be asked.
+    /// `folders` are those of the project's playbooks and roles that have plugins of their own.
     pub fn ask<T: DeserializeOwned>(
         self: &Arc<Self>,
-        question: Value,
+        question: &Question<'_>,
+        folders: &[String],
         witness: &mut dyn Witness,
-    ) -> Result<T, String> {
-        self.ask_with(question, None, witness)
+    ) -> Result<T, Error> {
+        self.ask_with(&Request { question, folders, place: witness.place() }, None, witness)
     }
 
     /// Starts an action plugin in a fork.
     pub fn converse(
         self: &Arc<Self>,
-        question: Value,
+        call: &PluginCall<'_>,
+        folders: &[String],
         witness: &mut dyn Witness,
-    ) -> Result<Conversation, String> {
+    ) -> Result<Conversation, Error> {
+        let question = Request { question: &Question::Converse(call), folders, place: witness.place() };
         let spare = || self.crew.lock().forks.pop();
         while let Some((mut fork, _)) = spare() {
             if fork.takes_on(&question, witness) {
@@ -207,9 +240,9 @@ impl Helper {
             }
         }
         let (ours, theirs) = Channel::pair(self.ansible.patience)
-            .map_err(|error| format!("cannot start a plugin: {error}"))?;
+            .map_err(|error| Error::Unavailable(format!("cannot start a plugin: {error}")))?;
         self.enrol(&ours)?;
-        let pid = self.ask_with(question, Some(theirs.as_fd()), witness)?;
+        let pid = self.ask_with(&question, Some(theirs.as_fd()), witness)?;
         Ok(Conversation { fork: Fork::new(ours, pid), helper: Arc::clone(self) })
     }
 
@@ -220,11 +253,15 @@ impl Helper {
         crew.sockets.iter().filter_map(Weak::upgrade).for_each(|socket| _ = socket.shutdown(Shutdown::Both));
     }
 
-    fn enrol(&self, channel: &Channel) -> Result<(), String> {
+    fn enrol(&self, channel: &Channel) -> Result<(), Error> {
         let mut crew = self.crew.lock();
         crew.sockets.retain(|socket| socket.strong_count() > 0);
         crew.sockets.push(channel.socket());
-        if crew.is_dismissed { Err("the helper for ansible-core was dismissed".to_owned()) } else { Ok(()) }
+        if crew.is_dismissed {
+            Err(Error::Unavailable("the helper for ansible-core was dismissed".to_owned()))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn keep(&self, fork: Fork) {
@@ -233,14 +270,14 @@ impl Helper {
 
     fn ask_with<T: DeserializeOwned>(
         self: &Arc<Self>,
-        question: Value,
+        question: &Request<'_>,
         attachment: Option<BorrowedFd<'_>>,
         witness: &mut dyn Witness,
-    ) -> Result<T, String> {
+    ) -> Result<T, Error> {
         let asked = self
             .idle_worker()
             .map_or_else(|| self.start_worker(), Ok)
-            .and_then(|mut worker| worker.ask(&question, attachment, witness).map(|reply| (worker, reply)));
+            .and_then(|mut worker| worker.ask(question, attachment, witness).map(|reply| (worker, reply)));
         let mut crew = self.crew.lock();
         (crew.busy, crew.moved_at) = (crew.busy - 1, Some(Instant::now()));
         self.freed.notify_one();
@@ -251,9 +288,10 @@ impl Helper {
             std::thread::spawn(move || dismiss_the_idle(&helper));
         }
         match reply {
-            Reply::Answer(answer) => serde_json::from_value(answer)
-                .map_err(|_| "the helper for ansible-core answered with rubbish".to_owned()),
-            Reply::Error(cause) => Err(cause),
+            Reply::Answer(answer) => serde_json::from_value(answer).map_err(|_| {
+                Error::Unavailable("the helper for ansible-core answered with rubbish".to_owned())
+            }),
+            Reply::Error(cause) => Err(Error::Answered(cause)),
         }
     }
 
@@ -271,25 +309,31 @@ impl Helper {
         }
     }
 
-    fn start_worker(&self) -> Result<Worker, String> {
+    fn start_worker(&self) -> Result<Worker, Error> {
         let unpack = || {
             let scratch = Scratch::new()?;
             std::fs::create_dir_all(scratch.path().join("drover_helper/internals/releases"))?;
             SOURCES.iter().try_for_each(|(name, text)| std::fs::write(scratch.path().join(name), text))?;
             std::io::Result::Ok(scratch)
         };
-        let scratch = self
-            .scratch
-            .get_or_init(|| unpack().map_err(|error| format!("cannot unpack the helper: {error}")));
-        let mut worker =
-            Worker::start(&self.ansible, scratch.as_ref()?.path(), &self.folder, &self.environment)?;
+        let scratch = self.scratch.get_or_init(|| {
+            unpack().map_err(|error| Error::Unavailable(format!("cannot unpack the helper: {error}")))
+        });
+        let mut worker = Worker::start(
+            &self.ansible,
+            scratch.as_ref().map_err(Error::clone)?.path(),
+            &self.folder,
+            &self.environment,
+        )?;
         self.enrol(&worker.channel)?;
-        let version = worker.tell(&json!({"ask": "version"}))?;
+        let version = worker.tell(&Question::Version)?;
         let version = version.as_str().unwrap_or_default();
-        let release = admit(version, self.ansible.allows_untested)?;
-        worker.tell(&self.greeting).map_err(|cause| match release.is_tested() {
+        let release = admit(version, self.ansible.allows_untested).map_err(Error::Unavailable)?;
+        worker.tell(&Question::Begin(&self.greeting)).map_err(|cause| match release.is_tested() {
             true => cause,
-            false => format!("ansible-core {version} is untested, and does not load: {cause}"),
+            false => {
+                Error::Unavailable(format!("ansible-core {version} is untested, and does not load: {cause}"))
+            }
         })?;
         Ok(worker)
     }

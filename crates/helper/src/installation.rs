@@ -8,7 +8,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde::Deserialize;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::Error;
+use crate::forks::Forks;
 
 pub const HOW_TO_INSTALL: &str = "install it with your package manager or `pipx install ansible-core`, so that `ansible-playbook` is on PATH";
 
@@ -43,7 +45,7 @@ impl Default for Settings {
 pub struct Ansible {
     command: Option<PathBuf>,
     python: OnceLock<Result<PathBuf, String>>,
-    forks: Arc<Semaphore>,
+    pub(crate) forks: Forks,
     pub(crate) patience: Duration,
     pub(crate) allows_untested: bool,
 }
@@ -60,30 +62,21 @@ impl Ansible {
             Arc::new(Self {
                 command,
                 python: settings.python.clone().map_or_else(OnceLock::new, |python| Ok(python).into()),
-                forks: Arc::new(Semaphore::new(settings.forks.get().min(Semaphore::MAX_PERMITS))),
+                forks: Forks::new(settings.forks),
                 patience: Duration::from_secs(settings.answer_seconds.get().into()),
                 allows_untested: settings.allow_untested,
             })
         })
     }
 
-    /// Waits for room for one more action plugin.
-    pub async fn room_for_a_fork(&self) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.forks).acquire_owned().await.ok()
-    }
-
-    pub fn room_at_once(&self) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.forks).try_acquire_owned().ok()
-    }
-
-    pub(crate) fn python(&self) -> Result<PathBuf, String> {
+    pub(crate) fn python(&self) -> Result<PathBuf, Error> {
         let find = || {
             let command = self.command.as_deref().unwrap_or(Path::new("ansible-playbook"));
             named_by_first_line(command).or_else(|| named_by_version(command)).ok_or_else(|| {
                 format!("cannot tell which Python {} runs under; set ansible.python", command.display())
             })
         };
-        self.python.get_or_init(find).clone()
+        self.python.get_or_init(find).clone().map_err(Error::Unavailable)
     }
 }
 

@@ -15,8 +15,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::channel::{Channel, Witness, misdeed};
+use crate::channel::{Channel, Witness, is_timeout, misdeed};
 use crate::installation::Ansible;
+use crate::question::Request;
+use crate::{Error, Question};
 
 const LAST_WORDS_BYTES: usize = 2048;
 /// Time for the last words of a process that has died to come through their pipe.
@@ -44,10 +46,15 @@ impl Worker {
         source: &Path,
         folder: &Path,
         environment: &BTreeMap<String, String>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         let python = ansible.python()?;
         Self::spawn(Command::new(&python).arg(source).current_dir(folder).envs(environment), ansible.patience)
-            .map_err(|error| format!("cannot start ansible-core's Python, {}: {error}", python.display()))
+            .map_err(|error| {
+                Error::Unavailable(format!(
+                    "cannot start ansible-core's Python, {}: {error}",
+                    python.display()
+                ))
+            })
     }
 
     fn spawn(command: &mut Command, patience: Duration) -> io::Result<Self> {
@@ -85,20 +92,20 @@ impl Worker {
     }
 
     /// For a question about no variables, after whose failure the process is not wanted.
-    pub(crate) fn tell(&mut self, question: &Value) -> Result<Value, String> {
-        match self.ask(question, None, &mut ())? {
+    pub(crate) fn tell(&mut self, question: &Question<'_>) -> Result<Value, Error> {
+        match self.ask(&Request::bare(question), None, &mut ())? {
             Reply::Answer(answer) => Ok(answer),
-            Reply::Error(cause) => Err(cause),
+            Reply::Error(cause) => Err(Error::Answered(cause)),
         }
     }
 
     /// After an error it is of no further use.
     pub(crate) fn ask(
         &mut self,
-        question: &Value,
+        question: &Request<'_>,
         attachment: Option<BorrowedFd<'_>>,
         witness: &mut dyn Witness,
-    ) -> Result<Reply, String> {
+    ) -> Result<Reply, Error> {
         self.last_words.lock().clear();
         let error = match self.channel.send(question, attachment).and_then(|()| self.channel.receive(witness))
         {
@@ -106,7 +113,7 @@ impl Worker {
             Err(error) => error,
         };
         let mut cause = format!("the helper for ansible-core {}", misdeed(&error, self.patience));
-        if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::InvalidData) {
+        if is_timeout(&error) || error.kind() == ErrorKind::InvalidData {
             _ = kill_process_group(self.pid, Signal::KILL);
         } else {
             std::thread::sleep(ECHO);
@@ -117,6 +124,6 @@ impl Worker {
                     .map(|words| format!(": {words}")),
             );
         }
-        Err(cause)
+        Err(Error::Unavailable(cause))
     }
 }

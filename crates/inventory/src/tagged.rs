@@ -6,20 +6,22 @@ use serde_json::{Value, json};
 /// and a value of Vault that no password has opened.
 pub const UNSAFE: &str = "__drover_unsafe";
 pub const DATE: &str = "__drover_date";
+/// Its text is `inf`, `-inf` or `nan`.
+pub const FLOAT: &str = "__drover_float";
 pub const VAULT: &str = "__drover_vault";
 /// The two keys of a mapping for text that has come from Vault: the text, and what it came from.
 pub const OPENED: &str = "__drover_opened";
-const CIPHERTEXT: &str = "__drover_ciphertext";
+pub(crate) const CIPHERTEXT: &str = "__drover_ciphertext";
 /// Begins a key that is no text. Its JSON follows.
 pub const KEY_MARK: char = '\u{10ff00}';
 
 /// The tag and its text.
-pub fn tag_of(value: &Value) -> Option<(&str, &str)> {
+pub fn tag_of(value: &Value) -> Option<(&'static str, &str)> {
     if value.as_object()?.len() == 2 && value[CIPHERTEXT].is_string() {
         return Some((OPENED, value[OPENED].as_str()?));
     }
     let (tag, text) = value.as_object().filter(|entries| entries.len() == 1)?.iter().next()?;
-    Some((tag.as_str(), text.as_str()?)).filter(|(tag, _)| [UNSAFE, DATE, VAULT].contains(tag))
+    [UNSAFE, DATE, FLOAT, VAULT].into_iter().find(|known| known == tag).zip(text.as_str())
 }
 
 pub fn opened(text: &str, ciphertext: &str) -> Value {

@@ -8,9 +8,9 @@ use drover_model::{Group, Node, NodeIx, Plan, Role, Target, Tolerance, Tolerance
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
-use crate::connection;
+use crate::connection::{self, Way};
 use crate::context::{Context, Leave, View};
-use crate::jinja::{self, Fault, json};
+use crate::jinja::{self, Fault, WouldBlock, json};
 use crate::tree::Tree;
 use crate::world::World;
 
@@ -26,24 +26,18 @@ pub(crate) struct Director {
     excused: HashSet<String>,
 }
 
-/// One word or several, as a list.
-pub(crate) fn names(json: &Json) -> Option<Vec<String>> {
-    match json {
-        Json::Null => Some(Vec::new()),
-        Json::Array(items) => items.iter().map(names).collect::<Option<Vec<_>>>().map(|lists| lists.concat()),
-        single => json::text(single).map(|name| vec![name]),
-    }
-}
-
 /// Settles a variable such as `drover_window`. It may come from anywhere, as long as all the play's hosts see the same.
-pub(crate) fn agreed(of_play: &Context, hosts: &[Arc<str>], name: &str) -> Result<Option<Json>, String> {
-    let mut seen =
-        hosts.iter().map(|host| of_play.with(|view| view.host = Some(Arc::clone(host))).variable(name));
-    let first = seen.next().unwrap_or_else(|| of_play.variable(name).or(Ok(None)));
-    if seen.any(|other| other != first) {
-        return Err(format!("`{name}` differs between the hosts of this play"));
+pub(crate) fn agreed(of_play: &Context, hosts: &[Arc<str>], name: &str) -> jinja::Result<Option<Json>> {
+    let of_host =
+        |host| jinja::caught(of_play.with(|view| view.host = Some(Arc::clone(host))).variable(name));
+    let mut seen = hosts.iter().map(of_host);
+    let first = seen.next().unwrap_or_else(|| Ok(jinja::caught(of_play.variable(name))?.or(Ok(None))))?;
+    for other in seen {
+        if other? != first {
+            return Err(format!("`{name}` differs between the hosts of this play").into());
+        }
     }
-    first.map(|json| json.filter(|json| !json.is_null())).map_err(|fault| format!("{name}: {fault}"))
+    first.map(|json| json.filter(|json| !json.is_null())).map_err(|fault| fault.within(name))
 }
 
 impl Director {
@@ -70,7 +64,7 @@ impl Director {
         let keyword = |tree: &Option<Tree>| {
             tree.as_ref().map_or(Ok(None), |tree| of_play.value(tree)).map(Option::unwrap_or_default)
         };
-        let items = names(&keyword(&source.hosts)?)
+        let items = json::names(&keyword(&source.hosts)?)
             .map_or_else(|| jinja::wrong("`hosts`: expected a name or a list of names"), Ok)?;
         let pattern = world.pattern_of(&items);
         let select = |pattern: &str| {
@@ -105,14 +99,14 @@ impl Director {
         of_play: &Context,
         play: usize,
         hosts: &[Arc<str>],
-    ) -> Result<(), String> {
+    ) -> jinja::Result<()> {
         let source = &of_play.world.variables.plays[play];
         let serial = source
             .serial
             .as_ref()
             .map(|serial| of_play.json(serial))
             .transpose()
-            .map_err(|problem| format!("`serial`: {problem}"))?;
+            .map_err(|fault| fault.within("`serial`"))?;
         let serial = sizes(&serial.unwrap_or_default())
             .ok_or("`serial`: expected a whole number, a percentage such as \"25%\", or a list of them")?;
         let batch_by =
@@ -121,19 +115,19 @@ impl Director {
         for host in hosts {
             let context = of_play.with(|view| view.host = Some(Arc::clone(host)));
             let key = |name: &String| {
-                let key = context.variable(name).map_err(|fault| fault.to_string())?;
+                let key = context.variable(name)?;
                 key.as_ref()
                     .and_then(json::text)
-                    .ok_or_else(|| format!("`{name}` is not set to a single value"))
+                    .ok_or_else(|| Fault::from(format!("`{name}` is not set to a single value")))
             };
             let key = batch_by
                 .as_ref()
                 .map(key)
                 .transpose()
-                .map_err(|problem| format!("`{BATCH_BY}`: for {host}, {problem}"))?;
-            sets.entry(key)
-                .or_default()
-                .push(self.member(&context, play).map_err(|problem| format!("host {host}: {problem}"))?);
+                .map_err(|fault| fault.within(format_args!("`{BATCH_BY}` of {host}")))?;
+            sets.entry(key).or_default().push(
+                self.member(&context, play).map_err(|fault| fault.within(format_args!("host {host}")))?,
+            );
         }
         self.cast.batches.extend((0..).zip(sets.values()).flat_map(|(set, hosts)| {
             divide(hosts, &serial).map(move |hosts| Batch { play, hosts: hosts.to_vec(), set: Some(set) })
@@ -142,22 +136,19 @@ impl Director {
     }
 
     /// A node is known, and claimed, by the way in which its first play reaches it.
-    fn member(&mut self, context: &Context, play: usize) -> Result<NodeIx, String> {
+    fn member(&mut self, context: &Context, play: usize) -> jinja::Result<NodeIx> {
         let (uid, project) = (context.view.host.as_deref().unwrap_or_default(), &context.world.project);
-        let target =
-            match connection::way(context, context, &context.world.variables.plays[play].login, false) {
-                Ok(way) => way
-                    .plugin
-                    .map_or(Ok(()), |plugin| {
-                        project
-                            .question(&format!("the connection `{plugin}`"), serde_json::json!({}))
-                            .map(drop)
-                    })
-                    .map(|()| way.target)?,
-                // A task may yet set what it needs.
-                Err(Fault::Undefined(_)) => Target::ssh(uid),
-                Err(fault) => return Err(fault.to_string()),
-            };
+        let login = &context.world.variables.plays[play].login;
+        let keyword = |variable: &str| login.get(variable).map_or(Ok(None), |trees| context.innermost(trees));
+        let target = match connection::way(context, keyword, false) {
+            Ok(Way { target, plugin: None }) => target,
+            Ok(Way { target, plugin: Some(plugin) }) => {
+                project.helper_for(&format!("the connection `{plugin}`")).map(|_| target)?
+            }
+            // A task may yet set what it needs.
+            Err(Fault::Undefined(_)) => Target::ssh(uid),
+            Err(fault) => return Err(fault),
+        };
         Ok(*self.members.entry(uid.to_owned()).or_insert_with(|| {
             self.cast.joining.push((
                 NodeIx::new(self.next_node),
@@ -169,7 +160,7 @@ impl Director {
     }
 
     /// Puts the members in their groups. A budget is a share of those members.
-    pub(crate) fn settle_groups(&mut self, world: &Arc<World>, leave: Leave) -> Result<(), String> {
+    pub(crate) fn settle_groups(&mut self, world: &Arc<World>, leave: Leave) -> jinja::Result<()> {
         let inventory = &world.variables.inventory;
         let places = HashMap::<_, _>::from_iter(
             self.cast.groups.iter().enumerate().map(|(place, group)| (group.name.clone(), place)),
@@ -188,11 +179,11 @@ impl Director {
                 json::text(&json)
                     .ok_or(ToleranceError)
                     .and_then(|text| text.parse::<Tolerance>())
-                    .map_err(|error| error.to_string())
+                    .map_err(|error| Fault::from(error.to_string()))
             };
             let tolerance = inventory.group_var(name, FAULT_TOLERANCE).map(read).transpose();
             let budget = tolerance
-                .map_err(|problem| format!("`{FAULT_TOLERANCE}` of the group {name}: {problem}"))?
+                .map_err(|fault| fault.within(format_args!("`{FAULT_TOLERANCE}` of the group {name}")))?
                 .map(|tolerance| tolerance.of(members.len()));
             let group = Group { name: name.to_owned(), members, budget };
             match places.get(name) {
@@ -210,22 +201,24 @@ impl Director {
 }
 
 /// Casts `first` and the later plays during the run. A play that cannot be cast yet gets another chance in its turn.
-pub(crate) fn recast(context: &Context, plan: &Plan, kept: usize, first: usize) -> Cast {
+pub(crate) fn recast(context: &Context, plan: &Plan, kept: usize, first: usize) -> Result<Cast, WouldBlock> {
     let mut director = Director::new(plan, kept);
     for play in first..context.world.variables.plays.len() {
         let of_play = context.with(|view| view.play = Some(play));
         let about = plan.playbook().map(|playbook| &playbook.plays[play]);
-        let read =
-            |names: &[String]| of_play.take_time_to_read().and_then(|()| of_play.read_vars_file(names));
+        let read = |names: &[String]| {
+            of_play.take_time_to_read()?;
+            of_play.read_vars_file(names)
+        };
         let of_play = match about.is_some_and(|play| play.is_cast_late) {
             true => of_play.with_vars_files(false, read),
             false => Ok(of_play.clone()),
         };
         let cast = of_play.and_then(|of_play| {
-            let (_, hosts) = director.select(&of_play, play).map_err(|fault| fault.to_string())?;
+            let (_, hosts) = director.select(&of_play, play)?;
             director.add_play(&of_play, play, &hosts)
         });
-        if let Err(problem) = cast {
+        if let Err(problem) = jinja::caught(cast)? {
             let may_wait = !director.cast.batches.is_empty() && about.is_some_and(|play| play.is_cast_late);
             director.cast.error = (!may_wait)
                 .then(|| format!("play \"{}\" cannot begin: {problem}", about.map_or("", |play| &play.name)));
@@ -233,7 +226,10 @@ pub(crate) fn recast(context: &Context, plan: &Plan, kept: usize, first: usize) 
         }
     }
     let groups = director.settle_groups(&context.world, Leave::Native);
-    Cast { error: director.cast.error.take().or(groups.err()), ..director.cast }
+    Ok(Cast {
+        error: director.cast.error.take().or(groups.err().map(|fault| fault.to_string())),
+        ..director.cast
+    })
 }
 
 /// The entries of `serial`. None takes all the hosts that remain.

@@ -12,7 +12,6 @@ use crate::configuration::Configuration;
 use crate::context::Context;
 use crate::jinja::{self, Fault, json};
 use crate::releases::Change;
-use crate::source::Login;
 
 const SETTINGS: [(&str, &str); 17] = [
     ("ansible_connection", "TRANSPORT"),
@@ -71,15 +70,15 @@ pub(crate) fn is_password(name: &str) -> bool {
     is_about_login(name) && (name.ends_with("_pass") || name.ends_with("_password"))
 }
 
-/// `context` is the task's, and `of_runner` that of the host on which it runs. Without `becomes` it is the login alone.
+/// `of_runner` has the variables of the host on which the task runs, and `keyword` gives the value of the keyword for
+/// which a variable stands. Without `becomes` it is the login alone.
 pub(crate) fn way(
-    context: &Context,
     of_runner: &Context,
-    login: &Login,
+    keyword: impl Fn(&str) -> jinja::Result<Option<Json>>,
     becomes: bool,
 ) -> jinja::Result<Way> {
-    let (setup, fault) = (&context.world.setup, RefCell::new(None));
-    let may_have = of_runner.may_have();
+    let (setup, fault) = (&of_runner.world.setup, RefCell::new(None));
+    let variable = of_runner.finder();
     let find = |name: &str| {
         let given = || {
             if name == "ansible_password" {
@@ -88,11 +87,13 @@ pub(crate) fn way(
                 setup.become_password.clone().filter(|_| name == "ansible_become_password")
             }
         };
-        let keyword = || login.get(name).map_or(Ok(None), |trees| context.innermost(trees));
-        let found = if may_have(name) { of_runner.variable(name) } else { Ok(None) };
-        let found = found.and_then(|found| found.map_or_else(keyword, |found| Ok(Some(found))));
+        let found = variable(name).and_then(|tree| tree.map_or(Ok(None), |tree| of_runner.value(&tree)));
+        let found = found.and_then(|found| found.map_or_else(|| keyword(name), |found| Ok(Some(found))));
         let found = found
-            .unwrap_or_else(|found| fault.replace(Some(within(name, found))).and(None))
+            .unwrap_or_else(|found| {
+                fault.borrow_mut().get_or_insert(found.within(name));
+                None
+            })
             .filter(|json| !json.is_null());
         let found = found
             .or_else(|| configured(&setup.configuration, name).map(Json::from))
@@ -126,12 +127,4 @@ pub(crate) fn way(
         ssh.resets = of_runner.memory().and_then(|memory| memory.resets);
     }
     Ok(Way { target, plugin })
-}
-
-fn within(name: &str, fault: Fault) -> Fault {
-    match fault {
-        Fault::Undefined(cause) => Fault::Undefined(format!("{name}: {cause}").into()),
-        Fault::Foreign(_) => fault,
-        other => Fault::Wrong(format!("{name}: {other}")),
-    }
 }

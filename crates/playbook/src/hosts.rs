@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use drover_helper::Question;
 use drover_inventory::{FileKind, Files, Inventory, NEEDS_A_PLUGIN, SourceError, Vars};
-use serde_json::json;
 
 use crate::project::Project;
 use crate::source::Setup;
@@ -50,9 +50,9 @@ fn through_plugins(project: &Project, sources: &[PathBuf]) -> Result<Inventory, 
             source.to_string_lossy().into_owned()
         }
     };
-    let question = json!({"ask": "inventory", "sources": Vec::from_iter(sources.iter().map(named))});
+    let question = Question::Inventory { sources: sources.iter().map(named).collect() };
     let listing = project
-        .ask(A_PLUGIN, question)
+        .ask(A_PLUGIN, &question)
         .map_err(|problem| SourceError::new(format!("in the inventory: {problem}")))?;
     Inventory::from_listing(project, sources, listing)
 }
@@ -86,11 +86,9 @@ pub(crate) fn add_plugins_variables(
     }
     for folder in folders {
         let (groups, hosts) = (Vec::from_iter(inventory.groups()), Vec::from_iter(inventory.hosts()));
-        let question = json!({
-            "ask": "plugin_variables", "folder": project.absolute(&folder), "groups": groups, "hosts": hosts,
-        });
+        let question = Question::PluginVariables { folder: project.absolute(&folder), groups, hosts };
         let (groups, hosts): (BTreeMap<String, Vars>, _) =
-            project.ask("a vars plugin", question).map_err(SourceError::new)?;
+            project.ask("a vars plugin", &question).map_err(|fault| SourceError::new(fault.to_string()))?;
         inventory.add_folder_vars(&folder, groups, hosts);
     }
     Ok(())

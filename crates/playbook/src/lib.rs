@@ -15,7 +15,9 @@ mod extra_vars;
 mod hosts;
 mod inputs;
 mod jinja;
+pub mod keywords;
 mod listing;
+mod parents;
 mod problems;
 mod project;
 mod releases;
@@ -24,6 +26,7 @@ mod stored;
 mod submission;
 mod tree;
 pub mod vault;
+mod views;
 mod words;
 mod world;
 
@@ -37,6 +40,7 @@ pub use problems::Problems;
 pub use project::{Equipment, Home, ProjectFolder, StoredFiles};
 pub use stored::{evaluator, listener};
 pub use submission::Submission;
+pub use views::TaskView;
 
 fn needs_ansible(what: &str) -> String {
     format!("{what} is not supported without ansible-core; {}", drover_helper::HOW_TO_INSTALL)

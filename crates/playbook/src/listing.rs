@@ -49,7 +49,7 @@ fn written_arguments(definition: &Definition) -> Vars {
         );
     }
     if !definition.that.is_empty() {
-        arguments.insert("that".to_owned(), definition.that.clone().into());
+        arguments.insert("that".to_owned(), definition.that.iter().map(Json::from).collect());
     }
     if definition.settings.may_hide() {
         arguments.values_mut().for_each(|value| *value = drover_model::MASKED.into());

@@ -7,7 +7,7 @@ use crate::source::Setup;
 /// Without ansible-core, results are those of this version.
 const WITHOUT_ANSIBLE: Release = Release(2, 19);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Change {
     /// A result says which condition has skipped its task.
     FalseCondition,
@@ -20,6 +20,10 @@ pub(crate) enum Change {
     VarsAreOneMapping,
     /// Values carry tags, such as the one for having come from Vault, and a failure has an `exception`.
     TaggedValues,
+    /// An include evaluates its keywords and all its arguments, and so what it applies.
+    ResolvedIncludes,
+    /// The registered result of `include_vars` has the templates of the file, which are evaluated when they are read.
+    RegisteredTemplates,
     ValidateArgspec,
     /// `register` as a mapping, and `_task`.
     Projections,
@@ -30,6 +34,8 @@ pub(crate) enum Change {
     DelegatedFactsAreUnseen,
     /// Every result has the same few keys, and those of its conditions.
     UniformResults,
+    /// A template in `any_errors_fatal` is evaluated. Before, any template counts as true.
+    TemplatedFatality,
     /// The connection `paramiko` is gone, and so is `auto_legacy` for an interpreter.
     FewerFallbacks,
     /// A module leaves hiding its `no_log` parameters to the controller.
@@ -49,13 +55,14 @@ impl Change {
             Self::RetriesWithoutUntil => 16,
             Self::PublicImports => 17,
             Self::BreakWhen | Self::EndRole | Self::VarsAreOneMapping => 18,
-            Self::TaggedValues => 19,
+            Self::TaggedValues | Self::ResolvedIncludes | Self::RegisteredTemplates => 19,
             Self::ValidateArgspec => 20,
             Self::Projections
             | Self::Rescuable
             | Self::AdditionsAreImmediate
             | Self::DelegatedFactsAreUnseen
             | Self::UniformResults
+            | Self::TemplatedFatality
             | Self::FewerFallbacks => 21,
             Self::DeclaredSecrets | Self::NoEmptyDelegate | Self::SkipsHaveMessages | Self::ParsedIsShown => {
                 22

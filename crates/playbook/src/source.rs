@@ -1,17 +1,21 @@
 //! What a plan holds for the evaluator. `stored` has its formats.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use drover_helper::About;
 use drover_inventory::{Inventory, Vars};
 use drover_model::Secret;
-use serde::Serialize;
+use drover_model::playbook::Pace;
+use indexmap::IndexSet;
+use serde_json::Value as Json;
 
 use crate::configuration::Configuration;
+use crate::jinja::{self, json};
+use crate::parents::{Inherited, Settings};
 use crate::project::Home;
+use crate::releases::Change;
 use crate::tree::{Layer, SharedLayer, Tree};
 
 pub(crate) struct Source {
@@ -22,8 +26,6 @@ pub(crate) struct Source {
     pub(crate) plugin_folders: Vec<PathBuf>,
     /// From the cache of facts, by host.
     pub(crate) facts: BTreeMap<String, Vars>,
-    /// Whether a `rescue` may look at the result of a task that registers nothing.
-    pub(crate) reads_failed_result: bool,
     /// What it was compiled from, if that is known.
     pub(crate) selection: Option<crate::Selection>,
 }
@@ -35,7 +37,15 @@ pub(crate) struct Part {
     pub(crate) definitions: Vec<Definition>,
     /// What its public roles add to the play's variables.
     pub(crate) public: Scope,
+    pub(crate) role_names: Vec<RoleNames>,
     pub(crate) plugin_folders: Vec<PathBuf>,
+}
+
+/// A role that a play lists, imports or includes, and all that it depends on.
+#[derive(Clone)]
+pub(crate) struct RoleNames {
+    pub(crate) own: String,
+    pub(crate) dependencies: Vec<String>,
 }
 
 /// How the playbook was asked to run.
@@ -95,6 +105,8 @@ pub(crate) struct Scope {
     pub(crate) vars: Vec<usize>,
     /// Above `set_fact` and `register`.
     pub(crate) params: Vec<usize>,
+    /// Those among `params` that the loop variables of the enclosing includes fill, the outermost first.
+    pub(crate) loop_layers: Vec<usize>,
 }
 
 /// Who carries an action out.
@@ -128,24 +140,18 @@ pub(crate) struct Definition {
     pub(crate) register: Option<String>,
     /// `register` as a mapping, with each expression as a template.
     pub(crate) projections: Layer,
-    /// It has those, or names `_task`.
+    /// It has those, or its conditions and items have `_task`.
     pub(crate) reads_own_results: bool,
-    /// A `rescue` would catch its failure.
-    pub(crate) is_under_rescue: bool,
+    /// Its action is one that a single host carries out for all, such as `add_host`.
+    pub(crate) is_for_all_hosts: bool,
     /// It is the play's own gathering of facts.
     pub(crate) is_implicit: bool,
     pub(crate) repeat: Option<Loop>,
-    pub(crate) changed_when: Vec<String>,
-    pub(crate) failed_when: Vec<String>,
-    pub(crate) until: Vec<String>,
+    pub(crate) changed_when: Vec<Condition>,
+    pub(crate) failed_when: Vec<Condition>,
+    pub(crate) until: Vec<Condition>,
     /// The conditions of `assert`.
-    pub(crate) that: Vec<String>,
-    pub(crate) retries: Option<Tree>,
-    pub(crate) delay: Option<Tree>,
-    pub(crate) background: Option<Tree>,
-    pub(crate) poll: Option<Tree>,
-    /// The names in an include's own `vars`.
-    pub(crate) own_names: Vec<String>,
+    pub(crate) that: Vec<Condition>,
     /// What the tasks of an include inherit.
     pub(crate) heritage: Option<Box<Inherited>>,
     /// The tasks that an include was seen to bring in, when its file was read beforehand.
@@ -154,64 +160,24 @@ pub(crate) struct Definition {
     pub(crate) templated_name: Option<String>,
 }
 
-/// The keywords that pass from a play, a role or a block to its tasks, and are evaluated for each host.
-#[derive(Clone, Default, Serialize)]
-pub(crate) struct Settings {
-    pub(crate) when: Vec<String>,
-    pub(crate) environment: Vec<Tree>,
-    pub(crate) login: Login,
-    /// By keyword, such as `ignore_errors`. The last that is not omitted holds.
-    pub(crate) keywords: BTreeMap<String, Vec<Tree>>,
-    pub(crate) notify: Vec<Tree>,
-    pub(crate) collections: Vec<String>,
-    /// By the name of an action or of a group, each with the actions that this stands for.
-    pub(crate) module_defaults: indexmap::IndexMap<String, (Vec<String>, Tree)>,
-}
-
 /// The keywords that stand in for variables such as `ansible_user`, by those names. The last that is not omitted holds.
 pub(crate) type Login = BTreeMap<String, Vec<Tree>>;
 
-/// All that a task gets from around it.
-#[derive(Clone, Default)]
-pub(crate) struct Inherited {
-    pub(crate) settings: Settings,
-    pub(crate) tags: Vec<String>,
-    pub(crate) fatal: bool,
-    pub(crate) once: bool,
-    pub(crate) throttle: Option<NonZeroU32>,
-    /// The enclosing roles, the innermost last.
-    pub(crate) roles: Vec<Role>,
-    /// Layers: the defaults and the variables of all that the innermost role depends on.
-    pub(crate) dependencies: Vec<[usize; 2]>,
-    /// Layers: the `vars` of blocks, imports and the task, and those of includes.
-    pub(crate) vars: Vec<usize>,
-    pub(crate) params: Vec<usize>,
-    /// Those of the enclosing files, the innermost last.
-    pub(crate) folders: Vec<PathBuf>,
-    pub(crate) includes: usize,
-    pub(crate) is_handler: bool,
-    pub(crate) is_under_rescue: bool,
-    pub(crate) depth: usize,
-    /// A host may never get here.
-    pub(crate) is_conditional: bool,
+#[derive(Clone, PartialEq)]
+pub(crate) enum Condition {
+    /// YAML's own boolean.
+    Written(bool),
+    Expression(String),
 }
 
 #[derive(Clone)]
-pub(crate) struct Role {
-    pub(crate) name: String,
-    pub(crate) folder: PathBuf,
-    /// Layers: its `defaults` and `vars`, the `vars` and the parameters of its listing, and its magic variables.
-    pub(crate) layers: [usize; 5],
-}
-
-#[derive(Clone, Serialize)]
 pub(crate) struct Loop {
     /// That of `with_LOOKUP`.
     pub(crate) lookup: Option<String>,
     pub(crate) items: Tree,
     /// By the keys of `loop_control`.
     pub(crate) control: Layer,
-    pub(crate) break_when: Vec<String>,
+    pub(crate) break_when: Vec<Condition>,
 }
 
 /// What the run has added to one host's variables, on its way from a deployment to its retry.
@@ -222,40 +188,92 @@ pub(crate) struct SavedHostVars {
     pub(crate) has_few_facts: bool,
 }
 
+impl PlaySource {
+    pub(crate) fn magic_layer(&self) -> usize {
+        self.scope.params[0]
+    }
+
+    /// Its patterns, unless they have a template.
+    pub(crate) fn written_hosts(&self) -> Option<Vec<String>> {
+        json::names(&self.hosts.as_ref()?.literal()?)
+    }
+}
+
 impl Definition {
     /// Whether its own `register` or conditions may read its result.
     pub(crate) fn keeps_result(&self) -> bool {
         self.register.is_some() || self.reads_own_results
     }
-}
 
-impl Settings {
-    /// Whether `no_log` may hold.
-    pub(crate) fn may_hide(&self) -> bool {
-        let trees = self.keywords.get("no_log");
-        trees.is_some_and(|trees| trees.last().and_then(Tree::literal) != Some(false.into()))
+    pub(crate) fn has_templated_arguments(&self) -> bool {
+        let defaults = self.settings.module_defaults.values().map(|(_, tree)| tree);
+        self.arguments
+            .values()
+            .chain(&self.more_arguments)
+            .chain(defaults)
+            .any(|tree| tree.literal().is_none())
+    }
+
+    /// `value` gives that of a keyword. It is not asked for one that the task lacks.
+    pub(crate) fn pace(
+        &self,
+        setup: &Setup,
+        mut value: impl FnMut(&str, &[Tree]) -> jinja::Result<Option<Json>>,
+    ) -> jinja::Result<Pace> {
+        let mut value = |name| self.settings.keywords.get(name).map_or(Ok(None), |trees| value(name, trees));
+        let is_true = |json: Option<Json>| json.as_ref().and_then(json::truth) == Some(true);
+        let is_meta = self.action == "meta";
+        let run_once = !is_meta && is_true(value("run_once")?);
+        let is_always_fatal =
+            self.settings.is_templated("any_errors_fatal") && !setup.follows(Change::TemplatedFatality);
+        let throttle = value("throttle")?.as_ref().and_then(json::integer);
+        Ok(Pace {
+            once: run_once || self.is_for_all_hosts,
+            shares_result: run_once || self.is_for_all_hosts && is_meta,
+            fatal: is_always_fatal || is_true(value("any_errors_fatal")?),
+            throttle: throttle.and_then(|count| u32::try_from(count).unwrap_or(u32::MAX).try_into().ok()),
+        })
     }
 }
 
-impl Inherited {
-    /// Ansible's order of precedence among roles, blocks and includes.
-    pub(crate) fn scope(&self) -> Scope {
-        let of_roles = |layer: usize| self.roles.iter().map(move |role| role.layers[layer]);
-        let (own, outer) = self.roles.split_last().unzip();
-        let outer = outer.unwrap_or_default().iter().flat_map(|role| [role.layers[2], role.layers[1]]);
-        let own_vars = own.into_iter().flat_map(|role| [role.layers[1], role.layers[2]]);
-        Scope {
-            defaults: self.dependencies.iter().map(|[defaults, _]| *defaults).chain(of_roles(0)).collect(),
-            vars: outer
-                .chain(self.dependencies.iter().map(|[_, vars]| *vars))
-                .chain(own_vars)
-                .chain(self.vars.iter().copied())
-                .collect(),
-            params: of_roles(3)
-                .chain(self.params.iter().copied())
-                .chain(own.map(|role| role.layers[4]))
-                .collect(),
+impl From<&Condition> for Json {
+    fn from(condition: &Condition) -> Self {
+        match condition {
+            Condition::Written(holds) => (*holds).into(),
+            Condition::Expression(text) => text.as_str().into(),
         }
+    }
+}
+
+impl std::fmt::Display for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Written(holds) => holds.fmt(f),
+            Self::Expression(text) => text.fmt(f),
+        }
+    }
+}
+
+impl RoleNames {
+    /// Adds them to the magic variables of a play.
+    pub(crate) fn list_in<'a>(roles: impl IntoIterator<Item = &'a Self>, layer: &mut Layer) {
+        let listed = |name: &str| {
+            layer.get(name).and_then(Tree::literal).as_ref().and_then(json::names).unwrap_or_default()
+        };
+        let (mut own, mut dependencies) =
+            (listed("role_names"), IndexSet::<_>::from_iter(listed("ansible_dependent_role_names")));
+        for role in roles {
+            own.push(role.own.clone());
+            dependencies.extend(role.dependencies.iter().cloned());
+        }
+        let all = IndexSet::<_>::from_iter(dependencies.iter().chain(&own).cloned());
+        let lists = [
+            ("role_names", Json::from(own.clone())),
+            ("ansible_play_role_names", own.into()),
+            ("ansible_dependent_role_names", dependencies.into_iter().collect()),
+            ("ansible_role_names", all.into_iter().collect()),
+        ];
+        layer.extend(lists.map(|(name, list)| (name.to_owned(), crate::tree::fixed(list))));
     }
 }
 
@@ -265,18 +283,13 @@ impl Part {
         let first = self.first_layer;
         let shift =
             |layer: &mut usize| *layer = if *layer >= first { *layer - first + count } else { *layer };
-        let shift_scope = |Scope { defaults, vars, params }: &mut Scope| {
-            [defaults, vars, params].into_iter().flatten().for_each(shift)
+        let shift_scope = |Scope { defaults, vars, params, loop_layers }: &mut Scope| {
+            [defaults, vars, params, loop_layers].into_iter().flatten().for_each(shift)
         };
         shift_scope(&mut self.public);
         for definition in &mut self.definitions {
             shift_scope(Arc::make_mut(&mut definition.scope));
-            if let Some(Inherited { roles, dependencies, vars, params, .. }) =
-                definition.heritage.as_deref_mut()
-            {
-                let of_roles = roles.iter_mut().flat_map(|role| &mut role.layers);
-                of_roles.chain(dependencies.iter_mut().flatten()).chain(vars).chain(params).for_each(shift);
-            }
+            definition.heritage.iter_mut().flat_map(|it| it.layers_mut()).for_each(shift);
         }
     }
 }

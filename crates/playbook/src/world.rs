@@ -1,6 +1,6 @@
 //! Everything that expressions can see, for all hosts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use drover_inventory::{Inventory, Vars, tagged};
@@ -12,9 +12,9 @@ use serde_json::Value as Json;
 
 use crate::jinja::Value;
 use crate::project::Project;
-use crate::source::{Definition, Setup, Variables};
+use crate::source::{Definition, PlaySource, RoleNames, Scope, Setup, Variables};
 use crate::stored;
-use crate::tree::{SharedLayer, Stamp, Stamped, Tree};
+use crate::tree::{Layer, SharedLayer, Stamp, Stamped, Tree};
 
 /// A copy is cheap, so an evaluation that takes time has one of its own.
 #[derive(Clone)]
@@ -29,6 +29,13 @@ pub(crate) struct World {
     is_recast: bool,
     /// What the includes have brought in.
     parts: rpds::HashTrieSetSync<(StepIx, String)>,
+    /// What each of them adds to a batch that enters it, by its first step.
+    additions: rpds::HashTrieMapSync<StepIx, Arc<(Scope, Vec<RoleNames>)>>,
+    /// The running batch's play, and the hosts that tasks have added to the inventory since that began.
+    play: Option<usize>,
+    added_hosts: rpds::VectorSync<String>,
+    /// That play and its magic variables as they were before the batch included any role.
+    planned_play: Option<(Arc<PlaySource>, SharedLayer)>,
     memories: rpds::HashTrieMapSync<Arc<str>, Arc<Memory>>,
     /// What the items of each host's running loop have set. It counts only once the whole loop has passed.
     of_loops: rpds::HashTrieMapSync<NodeIx, Arc<Memory>>,
@@ -64,6 +71,29 @@ pub(crate) struct Addition {
 }
 
 impl Memory {
+    /// A template takes the place of what the run has set under its name.
+    pub(crate) fn assign(&mut self, name: &str, tree: &Stamped<Tree>) {
+        if let Tree::Data(value) = &tree.content {
+            self.variables.insert_mut(name.to_owned(), Stamped { content: value.clone(), stamp: tree.stamp });
+        } else {
+            self.variables.remove_mut(name);
+            self.include(&[(name.to_owned(), tree.content.clone())].into());
+        }
+    }
+
+    pub(crate) fn include(&mut self, variables: &Layer) {
+        if !variables.is_empty() {
+            let all = self.included.content.clone().into_iter().chain(variables.clone());
+            self.included = Arc::new(Layer::from_iter(all).into());
+        }
+    }
+
+    pub(crate) fn add_facts(&mut self, facts: &Vars) {
+        let mut all = self.facts.content.clone();
+        all.extend(facts.iter().map(|(name, json)| (name.clone(), json.into())));
+        self.facts = Arc::new(all.into());
+    }
+
     pub(crate) fn set(&mut self, variables: impl IntoIterator<Item = (String, Stamped<Value>)>) {
         variables.into_iter().for_each(|(name, value)| self.variables.insert_mut(name, value));
     }
@@ -96,6 +126,10 @@ impl World {
             plan,
             is_recast: false,
             parts,
+            additions: Default::default(),
+            play: None,
+            added_hosts: Default::default(),
+            planned_play: None,
             memories,
             of_loops,
             absent,
@@ -188,6 +222,10 @@ impl World {
     pub(crate) fn change(&mut self, change: &InventoryChange) {
         match change {
             InventoryChange::Host { name, groups, variables } => {
+                if self.play.is_some() {
+                    self.added_hosts.push_back_mut(name.clone());
+                    self.rosters = Arc::default();
+                }
                 let variables =
                     variables.iter().map(|(name, json)| (name.clone(), tagged::harmless(json.clone())));
                 self.inventory_mut().add_host(name, groups, variables.collect());
@@ -215,7 +253,7 @@ impl World {
     }
 
     /// A part that cannot be read adds no definition, so its tasks fail.
-    pub(crate) fn grow(&mut self, growth: &Growth) {
+    pub(crate) fn grow(&mut self, growth: &Growth, entry: StepIx) {
         self.parts.insert_mut((growth.site, growth.name.clone()));
         let Ok(mut part) = stored::read_part(&growth.source) else {
             return self.definitions.extend(std::iter::repeat_n(Arc::default(), growth.definitions));
@@ -224,9 +262,46 @@ impl World {
         self.project.add_plugin_folders(&part.plugin_folders);
         self.variables.layers.extend(part.layers);
         self.definitions.extend(part.definitions.into_iter().map(Arc::new));
-        let scope = &mut Arc::make_mut(&mut self.variables.plays[growth.play]).scope;
-        scope.defaults.extend(part.public.defaults);
-        scope.vars.extend(part.public.vars);
+        if growth.is_for_whole_play {
+            self.publish(growth.play, &part.public);
+        } else if !part.role_names.is_empty() {
+            self.additions.insert_mut(entry, Arc::new((part.public, part.role_names)));
+        }
+    }
+
+    fn publish(&mut self, play: usize, public: &Scope) {
+        let scope = &mut Arc::make_mut(&mut self.variables.plays[play]).scope;
+        scope.defaults.extend(&public.defaults);
+        scope.vars.extend(&public.vars);
+    }
+
+    /// As in Ansible, each batch begins with a fresh play.
+    pub(crate) fn begin_batch(&mut self, play: usize) {
+        if let Some((earlier, (source, magic))) = self.play.zip(self.planned_play.take()) {
+            self.variables.layers[source.magic_layer()] = magic;
+            self.variables.plays[earlier] = source;
+        }
+        if !self.added_hosts.is_empty() {
+            let selected = HashSet::<_>::from_iter(
+                self.selected_by(play).into_iter().filter(|_| self.play == Some(play)),
+            );
+            let kept =
+                self.added_hosts.iter().filter(|host| selected.contains(host.as_str())).cloned().collect();
+            (self.added_hosts, self.rosters) = (kept, Arc::default());
+        }
+        self.play = Some(play);
+    }
+
+    /// Hosts of the batch have entered the part that begins at `entry`.
+    pub(crate) fn include(&mut self, entry: StepIx) {
+        let Some((play, added)) = self.play.zip(self.additions.get(&entry).cloned()) else { return };
+        let (source, (public, role_names)) = (Arc::clone(&self.variables.plays[play]), &*added);
+        let magic = &mut self.variables.layers[source.magic_layer()];
+        self.planned_play.get_or_insert((source, Arc::clone(magic)));
+        let mut layer = magic.content.clone();
+        RoleNames::list_in(role_names, &mut layer);
+        *magic = Arc::new(layer.into());
+        self.publish(play, public);
     }
 
     /// One of the inventory's own values.
@@ -257,14 +332,19 @@ impl World {
         }
     }
 
+    /// The hosts that the play's pattern selects now. A template counts as `all`.
+    fn selected_by(&self, play: usize) -> Vec<&str> {
+        let pattern = self.variables.plays[play]
+            .written_hosts()
+            .map_or("all".to_owned(), |items| self.pattern_of(&items));
+        self.variables.inventory.select(&pattern).unwrap_or_default()
+    }
+
     /// A play's `order` is that of its batches. The lists of its hosts keep the order of its pattern.
     fn restore_order(&self, play: usize, hosts: &mut [&str]) {
         let source = &self.variables.plays[play];
-        let items = source.hosts.as_ref().and_then(|hosts| crate::cast::names(&hosts.literal()?));
-        if source.order.is_some() || self.is_recast && items.is_some() {
-            let pattern = items.map_or("all".to_owned(), |items| self.pattern_of(&items));
-            let selected = self.variables.inventory.select(&pattern).unwrap_or_default();
-            let places = HashMap::<_, _>::from_iter(selected.into_iter().zip(0..));
+        if source.order.is_some() || self.is_recast && source.written_hosts().is_some() {
+            let places = HashMap::<_, _>::from_iter(self.selected_by(play).into_iter().zip(0..));
             hosts.sort_by_key(|host| places.get(host).copied().unwrap_or(usize::MAX));
         }
     }
@@ -279,11 +359,18 @@ impl World {
                 }
             };
             let hosts = batches.into_iter().flat_map(|batch| &batch.hosts);
-            let listed =
-                hosts.filter(|node| matches!(roster, Roster::WholePlay(_)) || !self.absent.contains(node));
+            let listed = hosts
+                .clone()
+                .filter(|node| matches!(roster, Roster::WholePlay(_)) || !self.absent.contains(node));
             let mut names = Vec::from_iter(listed.map(|&node| self.name(node)));
             if let Roster::WholePlay(play) | Roster::LiveInPlay(play) = roster {
                 self.restore_order(play, &mut names);
+                if !self.added_hosts.is_empty() {
+                    let mut known = HashSet::<_>::from_iter(hosts.map(|&node| self.name(node)));
+                    names.extend(
+                        self.added_hosts.iter().map(String::as_str).filter(|host| known.insert(host)),
+                    );
+                }
             }
             Value::from_iter(names).into()
         };

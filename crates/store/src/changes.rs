@@ -7,8 +7,8 @@ use std::time::Duration;
 use drover_guard::Guards;
 use drover_model::playbook::PlaybookEvent;
 use drover_model::{
-    Attempt, Blob, CommandKind, Event, GroupIx, Ledger, Node, NodeIx, NodeState, Occasion, Outcome, Record,
-    ReportPart, TaskIx, TaskStatus, Timestamp, Verdict, text,
+    Attempt, Blob, CommandKind, Event, GroupIx, Ledger, Node, NodeIx, NodeState, Occasion, Outcome,
+    ReportPart, TaskIx, TaskStatus, Timestamp, Verdict, Whereabouts, text,
 };
 
 const MESSAGE_LINES: usize = 100;
@@ -54,7 +54,7 @@ pub(crate) struct NewStray {
     pub(crate) number: u64,
     /// The node that is held for it.
     pub(crate) node: NodeIx,
-    pub(crate) record: Record,
+    pub(crate) whereabouts: Whereabouts,
 }
 
 /// A row of `attempts`.
@@ -105,6 +105,7 @@ impl Commit {
     pub fn push(&mut self, ledger: &Ledger, mut event: Event) {
         self.note_hosts(ledger, &event);
         self.occasions.extend(occasion(ledger, &event));
+        let is_last = matches!(event, Event::Playbook(PlaybookEvent::Finished { .. }));
         match &mut event {
             Event::TaskStarted { node, .. } | Event::NodeEnded { node, .. } => {
                 _ = self.changed_nodes.insert(*node)
@@ -136,6 +137,16 @@ impl Commit {
                 if let Some(last_step) = last_step.filter(|_| !result.output.is_empty()) {
                     self.outputs.retain(|(number, _)| *number != last_step.number);
                     self.outputs.push((last_step.number, result.output.clone()));
+                }
+                // What a connection's plugin has started has no record, so only an operator can tell that it has ended.
+                let has_record =
+                    last_step.and_then(|it| it.outcome.as_ref()).is_some_and(|it| it.may_be_alive);
+                if let Some(last_step) = last_step.filter(|_| is_last && result.left_stray && !has_record) {
+                    self.strays.push(NewStray {
+                        number: last_step.number,
+                        node: *node,
+                        whereabouts: Whereabouts::Unknown,
+                    });
                 }
             }
             Event::Playbook(PlaybookEvent::Cast(_)) => self.is_recast = true,
@@ -198,7 +209,7 @@ impl Commit {
         self.strays.extend(own.chain(makers).map(|(number, (on, record))| {
             // A node that all deployments share is never held, so the one for which the command works is.
             let node = if Node::is_shared(&attempt.plan.node(on).uid) { attempt.node } else { on };
-            NewStray { number, node, record }
+            NewStray { number, node, whereabouts: Whereabouts::Record(record) }
         }));
     }
 

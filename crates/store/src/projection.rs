@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_model::{GroupIx, Ledger, NodeIx, ReportPart, Timestamp, Whereabouts};
+use drover_model::{GroupIx, Ledger, NodeIx, ReportPart, Timestamp};
 
 use crate::causes::StoredCause;
 use crate::changes::{Commit, NewStray};
@@ -27,7 +27,7 @@ impl Commit {
             (
                 stray.number.cast_signed(),
                 ledger.plan().node(stray.node).uid.as_str(),
-                Whereabouts::Record(stray.record.clone()),
+                stray.whereabouts.clone(),
             )
         };
         let nodes_held = self.strays.iter().map(|stray| ledger.plan().node(stray.node));

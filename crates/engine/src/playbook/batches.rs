@@ -21,10 +21,12 @@ impl Rollout {
         self.checkpoints.note_batch();
         let play_key = self.playbook().play_key(self.playbook().batches[batch].play);
         self.batch = Some(BatchRun { play_key: Arc::clone(&play_key), ..BatchRun::default() });
-        for node in self.members().to_vec() {
+        self.notices.extend(std::mem::take(&mut self.unlisted).into_iter().map(Notice::Standing));
+        for (place, node) in self.members().to_vec().into_iter().enumerate() {
             let position = self.first_position(node, &play_key);
             let host = self.host_mut(node);
             (host.position, host.counted, host.has_begun, host.setback) = (position, false, false, None);
+            host.place = place;
             if self.takes_part(node) {
                 self.enqueue(node);
             }

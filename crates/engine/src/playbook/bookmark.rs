@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drover_model::playbook::{Bookmark, Effect, Landmark, Meta, Play, Playbook, Step, StepIx};
 
-use super::position::{Frame, Position, Section};
+use super::position::{Frame, Pass, Position, Section};
 
 /// The way to a bookmark. The handlers that it has are due from there on, and no sooner.
 #[derive(Clone, Debug)]
@@ -78,7 +78,9 @@ impl Position {
     /// Each with its step, its position in the loop, and where its file begins.
     fn includes(&self) -> impl Iterator<Item = (StepIx, usize, StepIx)> {
         self.frames.iter().filter_map(|frame| match *frame {
-            Frame::Include { step, call, entry, .. } => Some((step, call, entry)),
+            Frame::Include { ref inclusion, turn, entry } => {
+                Some((inclusion.step, inclusion.passes[turn].call, entry))
+            }
             _ => None,
         })
     }
@@ -95,13 +97,37 @@ impl Position {
         })
     }
 
-    /// The way to where it stands. That to a handler ends at its flush.
-    pub(super) fn path(&self, playbook: &Playbook, play: &Play) -> Vec<Landmark> {
+    /// Where a retry goes on. If the host has made an include's passes in its groups' order and not in its own, that is
+    /// the first one in its own order that it has not finished.
+    pub(super) fn path_for_retry(&self, playbook: &Playbook, play: &Play) -> Vec<Landmark> {
+        let mut path = self.path(playbook, play, |pass| pass.call);
+        let inclusions = self.frames.iter().filter_map(|frame| match frame {
+            Frame::Include { inclusion, turn, .. } => {
+                inclusion.passes[*turn..].iter().map(|pass| pass.call).min()
+            }
+            _ => None,
+        });
+        let includes = path.len().saturating_sub(1);
+        if let Some((depth, first)) =
+            inclusions.take(includes).enumerate().find(|&(depth, first)| path[depth].call != first)
+        {
+            path.truncate(depth + 1);
+            path[depth].call = first;
+        }
+        path
+    }
+
+    /// The way to where it stands, with each pass through an include as `number` calls it. That to a handler ends at its
+    /// flush.
+    pub(super) fn path(&self, playbook: &Playbook, play: &Play, number: fn(Pass) -> usize) -> Vec<Landmark> {
         let (mut path, mut entry, mut at) = (Vec::new(), play.first_step, self.at);
         for frame in &self.frames {
             match *frame {
-                Frame::Include { step, call, entry: inner, .. } => {
-                    path.extend(playbook.landmark(entry, step).map(|include| Landmark { call, ..include }));
+                Frame::Include { ref inclusion, turn, entry: inner } => {
+                    let call = number(inclusion.passes[turn]);
+                    path.extend(
+                        playbook.landmark(entry, inclusion.step).map(|include| Landmark { call, ..include }),
+                    );
                     entry = inner;
                 }
                 Frame::Flush { step, .. } => {

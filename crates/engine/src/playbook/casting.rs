@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use drover_model::playbook::{Answer, Cast, Effect, Evaluated, Evaluator, Meta, Need, Play, PlaybookEvent};
+use drover_model::playbook::{Answer, Cast, Effect, Evaluated, Evaluator, Meta, Play, PlaybookEvent};
 use drover_model::{Event, NodeIx, TaskIx};
 
 use super::failure::Failure;
@@ -38,7 +38,7 @@ impl Casting {
                         item: 0,
                         retries: 0,
                         exchanges: 0,
-                        need: Need::Cast,
+                        need: None,
                     };
                     (Self::Asked, Some(Decision::Ask(Question::Evaluate { ticket, inquiry })))
                 }

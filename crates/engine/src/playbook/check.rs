@@ -44,9 +44,12 @@ impl Rollout {
                     work.items.as_ref().is_some_and(|items| work.item_results.len() < items.len())
                 })
             }
-            PlaybookEvent::Retried { node, task, .. } | PlaybookEvent::Finished { node, task, .. } => {
-                unfinished(node, Some(task)).is_some()
+            PlaybookEvent::Paced { node, task, .. } => {
+                unfinished(node, Some(task)).is_some_and(|work| work.pace.is_none())
             }
+            PlaybookEvent::Resolved { node, task, .. }
+            | PlaybookEvent::Retried { node, task, .. }
+            | PlaybookEvent::Finished { node, task, .. } => unfinished(node, Some(task)).is_some(),
             PlaybookEvent::SoakRound | PlaybookEvent::Soaked => {
                 self.next_in_soak().is_some_and(|(_, next)| next == *event)
             }

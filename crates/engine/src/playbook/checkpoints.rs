@@ -109,6 +109,10 @@ impl Rollout {
         });
         let comes_again =
             self.checkpoints.pausing.is_some_and(|node| ledger.node(node).state != NodeState::Ready);
-        made.chain(due).map(|reason| UnpassedPause { reason: reason.clone(), comes_again }).collect()
+        let own = made.chain(due).map(|reason| UnpassedPause { reason: reason.clone(), comes_again });
+        // A retry from the start counts on meeting these again. If it has not, its own retry may begin behind them.
+        let is_unmet = self.checkpoints.pausing.is_none();
+        let inherited = self.playbook().inherited.iter().filter(|it| is_unmet && !it.from_failure);
+        own.chain(inherited.flat_map(|it| &it.pauses).filter(|pause| pause.comes_again).cloned()).collect()
     }
 }

@@ -29,7 +29,7 @@ impl PlaybookScheduler {
         let host = self.rollout.host(node);
         let work = host.work().filter(|_| ledger.node(node).running_attempt().is_none())?;
         let task = self.rollout.playbook().task(work.task)?;
-        if !work.started && self.throttles.is_full(task) {
+        if !work.started && self.throttles.is_full(task, work) {
             self.throttles.hold_back(task, node);
             return None;
         }
@@ -46,9 +46,12 @@ impl PlaybookScheduler {
             guards_to_ask,
             node,
             batch,
+            play: self.rollout.play(),
+            calls_of_handlers: &self.rollout.batch.as_ref()?.calls_of_handlers,
             position,
             task,
             work,
+            is_past_the_limit: self.rollout.max_fail_passed && !host.deferred.is_empty(),
             inquiry,
         };
         let course = review.course(now);
@@ -69,7 +72,7 @@ impl PlaybookScheduler {
                 Some(Decision::Ask(Question::Probe { node: on, run_as }))
             }
             Course::Ask(ticket, inquiry) => {
-                if ticket.need == Need::Move {
+                if ticket.need == Some(Need::Move) {
                     // Its conditions must not be asked about again, in place of this.
                     self.rollout.host_mut(node).work_mut().into_iter().for_each(|work| work.admitted = true);
                 }

@@ -73,8 +73,8 @@ impl Rollout {
                 Strategy::Window(size) => format!("waiting for a place in the window of {size}"),
                 Strategy::Linear | Strategy::Free => "waiting to return to its play".to_owned(),
             },
-            Phase::Following(task) => {
-                let leader = match self.batch.as_ref().and_then(|run| run.once.get(&task)) {
+            Phase::Following { task, meeting } => {
+                let leader = match self.batch.as_ref().and_then(|run| run.once.get(&meeting)) {
                     Some(&Once::LedBy(leader)) => uid(leader),
                     _ => "another host",
                 };

@@ -29,7 +29,8 @@ impl PlaybookScheduler {
                 self.update(node, |work| (work.started, work.admitted) = (true, true));
                 self.rollout.playbook().task(task).inspect(|task| self.throttles.note_start(task));
             }
-            Event::AttemptStarted { node, ref blobs, .. } => {
+            Event::AttemptStarted { node, ref blobs, only_looks, .. } => {
+                self.rollout.batch.iter_mut().for_each(|run| run.has_acted |= !only_looks);
                 self.update(node, |work| work.admitted = true);
                 self.inquiries.remove(&node);
                 if !blobs.is_empty() {
@@ -41,10 +42,7 @@ impl PlaybookScheduler {
                 let exchange = attempt.and_then(|it| {
                     Some(Exchange { action: Arc::clone(&it.action), outcome: it.outcome.clone()? })
                 });
-                self.update(node, |work| {
-                    work.last_action = exchange.as_ref().map(|exchange| Arc::clone(&exchange.action));
-                    work.exchanges.extend(exchange.map(Arc::new));
-                });
+                self.update(node, |work| work.exchanges.extend(exchange.map(Arc::new)));
             }
             Event::TaskEnded { node: Some(node), task, status, .. } => {
                 self.rollout.note_begun(node);
@@ -79,7 +77,17 @@ impl PlaybookScheduler {
 
     fn follow_own(&mut self, at: Timestamp, event: &PlaybookEvent) {
         match *event {
-            PlaybookEvent::BatchBegan { batch } => self.rollout.begin_batch(batch),
+            PlaybookEvent::BatchBegan { batch } => {
+                self.tell(News::BatchBegan { play: self.rollout.playbook().batches[batch].play });
+                self.rollout.begin_batch(batch);
+            }
+            PlaybookEvent::Paced { node, pace, .. } => {
+                self.rollout.set_pace(node, pace);
+                self.enlist(node);
+            }
+            PlaybookEvent::Resolved { node, ref keywords, .. } => {
+                self.update(node, |work| (work.admitted, work.keywords) = (true, Some(Arc::clone(keywords))))
+            }
             PlaybookEvent::SoakRound => self.rollout.begin_round(at),
             PlaybookEvent::Soaked => self.rollout.end_batch(),
             PlaybookEvent::Decided { node, holds, .. } => {
@@ -98,7 +106,7 @@ impl PlaybookScheduler {
                 self.update(node, |work| {
                     work.add_item_result(result);
                     (work.retries, work.not_before) = (0, at + result.rest);
-                    (work.admitted, work.exchanges, work.last_action) = (false, Vec::new(), None);
+                    (work.admitted, work.exchanges, work.keywords) = (false, Vec::new(), None);
                 });
                 self.note_result(node, task, result, false);
             }
@@ -108,7 +116,10 @@ impl PlaybookScheduler {
                 });
                 self.note_result(node, task, result, true);
             }
-            PlaybookEvent::Grown(ref growth) => self.tell(News::Grown(growth)),
+            PlaybookEvent::Grown(ref growth) => self.tell(News::Grown {
+                growth,
+                entry: self.rollout.playbook().steps.len() - growth.steps.len(),
+            }),
             PlaybookEvent::Cast(ref cast) => {
                 cast.joining.iter().for_each(|(ix, node)| self.logins.add(*ix, node));
                 self.tell(News::Cast(&Arc::clone(&self.rollout.plan)));
@@ -171,7 +182,11 @@ impl PlaybookScheduler {
             false => News::Item { node, definition, result },
             true => News::Result {
                 node,
-                audience: if task.once { rollout.members() } else { std::slice::from_ref(&node) },
+                audience: if work.pace().shares_result {
+                    rollout.members()
+                } else {
+                    std::slice::from_ref(&node)
+                },
                 definition,
                 result,
                 items: work.items.as_ref().map(|_| work.item_results.as_slice()),
@@ -194,9 +209,13 @@ impl PlaybookScheduler {
             match notice {
                 Notice::Due(node) => self.due.push_back(node),
                 Notice::Changed(node) => self.changed.push_back(node),
-                Notice::Interrupted => self.throttles.release_all().for_each(|node| self.due.push_back(node)),
+                Notice::Interrupted => {
+                    self.throttles.release_all().for_each(|node| self.due.push_back(node));
+                    self.gate.visitors.keys().for_each(|&node| self.running.push_back(node));
+                }
+                Notice::Included(entry) => self.tell(News::Included(entry)),
                 Notice::Standing(node) => {
-                    let live = self.rollout.host(node).is_live();
+                    let live = self.rollout.host(node).is_live() && !self.rollout.unlisted.contains(&node);
                     self.tell(News::Standing { node, live });
                 }
             }

@@ -80,12 +80,15 @@ impl Gate {
         };
         let has_agreed =
             |guard: &Guard| rollout.may_visit(node, &guard.name) || is_harmless && is_approved(guard);
-        let guards = self
-            .guards
-            .list
-            .iter()
-            .filter(|guard| guard.has(host) && !plan.terms.overrides.contains(&guard.name));
-        guards.filter(|guard| !has_agreed(guard)).map(|guard| guard.name.clone()).collect()
+        let binding = || self.guards.list.iter().filter(|guard| !plan.terms.overrides.contains(&guard.name));
+        let missing = |guard: &&Guard| guard.has(host) && !has_agreed(guard);
+        if is_harmless || rollout.has_acted(ledger, node) || !binding().any(|guard| missing(&guard)) {
+            return binding().filter(missing).map(|guard| guard.name.clone()).collect();
+        }
+        // What the others have said would be out of date after the wait, and nothing is lost by asking again.
+        let own = self.guards.identify_member(plan, node).name;
+        let all = binding().filter(|guard| guard.has(host) || guard.has(own) && !is_check);
+        all.map(|guard| guard.name.clone()).collect()
     }
 
     pub(super) fn wanted_room(&self, rollout: &Rollout, ledger: &Ledger) -> Vec<Unit> {
@@ -130,7 +133,10 @@ impl Gate {
         }
         let members = rollout.members().iter().copied().filter(|&node| rollout.host(node).is_in_progress());
         let first = members.clone().next()?;
-        self.unit(rollout, first, members.filter(|&node| self.lacks_room(rollout, ledger, node)).collect())
+        // A guard may have grown since some of them got room. Only the whole batch shows whether it can ever fit.
+        let is_short = members.clone().any(|node| self.lacks_room(rollout, ledger, node));
+        let is_down = |&node: &NodeIx| ledger.node(node).has_room() || self.lacks_room(rollout, ledger, node);
+        self.unit(rollout, first, members.filter(|node| is_short && is_down(node)).collect())
     }
 
     /// What one host lacks. One that was forgiven may have begun, and yet lack room.
@@ -178,6 +184,14 @@ fn is_begun_unguarded(rollout: &Rollout, ledger: &Ledger, node: NodeIx) -> bool 
 impl Rollout {
     fn has_window(&self) -> bool {
         matches!(self.play().strategy, Strategy::Window(_))
+    }
+
+    /// Whether an attempt has been made for the host's unit.
+    fn has_acted(&self, ledger: &Ledger, node: NodeIx) -> bool {
+        match self.has_window() {
+            true => ledger.node(node).is_touched_in_play,
+            false => self.batch.as_ref().is_some_and(|run| run.has_acted),
+        }
     }
 
     fn may_visit(&self, node: NodeIx, guard: &str) -> bool {

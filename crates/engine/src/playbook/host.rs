@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Exchange, Legacy, Need, TaskResult};
-use drover_model::{Action, NodeIx, TaskIx, Timestamp};
-use serde_json::Value;
+use drover_model::playbook::{Exchange, Legacy, Need, Pace, TaskResult};
+use drover_model::{NodeIx, TaskIx, Timestamp};
+use serde_json::{Map, Value};
 
 use super::failure::Failure;
 use super::position::Position;
@@ -15,6 +15,8 @@ pub(super) struct Host {
     pub(super) standing: Standing,
     pub(super) phase: Phase,
     pub(super) position: Position,
+    /// Its place among the hosts of its batch.
+    pub(super) place: usize,
     /// Where a host that goes at its own pace stood after its last task. It has since moved on to the next, but
     /// until that starts, another host's failure finds it here.
     pub(super) last_position: Option<Position>,
@@ -61,7 +63,10 @@ pub(super) enum Phase {
     /// It is between two tasks.
     Moving,
     /// It waits while another host carries out this task for the batch.
-    Following(TaskIx),
+    Following {
+        task: TaskIx,
+        meeting: usize,
+    },
     Working(Box<Work>),
 }
 
@@ -75,6 +80,10 @@ pub(super) enum Interruption {
 #[derive(Clone, Debug)]
 pub(super) struct Work {
     pub(super) task: TaskIx,
+    /// None until this host has evaluated it for all.
+    pub(super) pace: Option<Pace>,
+    /// The meeting at which other hosts may wait for this one.
+    pub(super) leads: Option<usize>,
     pub(super) started: bool,
     pub(super) items: Option<Arc<[Value]>>,
     /// Only the last has variables and facts: those of all of them.
@@ -84,8 +93,8 @@ pub(super) struct Work {
     pub(super) retries: u32,
     /// The attempts of the action's present run. An action plugin takes several.
     pub(super) exchanges: Vec<Arc<Exchange>>,
-    /// That of the latest attempt of the task, or of its current item.
-    pub(super) last_action: Option<Arc<Action>>,
+    /// What the templated keywords of the task, or of its current item, came to.
+    pub(super) keywords: Option<Arc<Map<String, Value>>>,
     pub(super) not_before: Timestamp,
     pub(super) result: Option<Arc<TaskResult>>,
     /// The node on which its next attempt is to run has not answered a probe, for this reason.
@@ -93,20 +102,27 @@ pub(super) struct Work {
 }
 
 impl Work {
-    pub(super) fn new(task: TaskIx) -> Self {
+    pub(super) fn new(task: TaskIx, pace: Option<Pace>, leads: Option<usize>) -> Self {
         Self {
             task,
+            pace,
+            leads,
             started: false,
             items: None,
             item_results: Vec::new(),
             admitted: false,
             retries: 0,
             exchanges: Vec::new(),
-            last_action: None,
+            keywords: None,
             not_before: Timestamp::default(),
             result: None,
             unanswered: None,
         }
+    }
+
+    /// A pace that could not be evaluated fails the task for all hosts.
+    pub(super) fn pace(&self) -> Pace {
+        self.pace.unwrap_or(Pace { once: true, ..Pace::default() })
     }
 
     /// A loop that builds a list sets it once for each item, so keeping every version would take quadratic memory.
@@ -132,7 +148,7 @@ impl Work {
 
     pub(super) fn ticket(&self, node: NodeIx, need: Need) -> Ticket {
         let (item, exchanges) = (self.item_results.len(), self.exchanges.len());
-        Ticket { node, task: self.task, item, retries: self.retries, exchanges, need }
+        Ticket { node, task: self.task, item, retries: self.retries, exchanges, need: Some(need) }
     }
 
     /// Whether it must be seen through to its end.

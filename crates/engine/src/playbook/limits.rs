@@ -2,29 +2,29 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Effect, Status, Task, TaskResult};
-use drover_model::{NodeIx, TaskIx, Tolerance, text};
+use drover_model::playbook::{Effect, Status, Strategy, Task, TaskResult};
+use drover_model::{NodeIx, Tolerance, text};
 
 use super::failure::Failure;
-use super::host::{Interruption, Phase, Standing};
-use super::rollout::{Notice, Once, Rollout};
+use super::host::{Interruption, Phase, Standing, Work};
+use super::rollout::{Notice, Rollout};
 
 /// Enough to recognise a failure in a message, however many hosts it took.
 const HOSTS_NAMED: usize = 20;
 
 impl Rollout {
     /// The host's own task has failed, or found it unreachable.
-    pub(super) fn fail(&mut self, node: NodeIx, ix: TaskIx, task: &Task, result: &TaskResult) {
+    pub(super) fn fail(&mut self, node: NodeIx, work: &Work, task: &Task, result: &TaskResult) {
         let unreachable = result.status == Status::Unreachable;
-        let name = self.playbook().task_name(ix).into_owned();
+        let name = self.playbook().task_name(work.task).into_owned();
         let what = if unreachable { "could not reach its host" } else { "failed" };
         let cause =
             format!("task \"{name}\" {what}: {}", result.message.as_deref().unwrap_or("no reason given"));
-        let fatal = task.fatal || (task.once && !matches!(task.effect, Effect::Meta(_)));
+        let fatal = work.pace().fatal || (work.pace().once && !matches!(task.effect, Effect::Meta(_)));
         let caught = !result.left_stray && self.host(node).position.is_under_rescue();
         // A host that has yet to feel another's failure must not send it back to those that are dealing with it.
         if fatal && self.host(node).deferred.is_empty() {
-            let rule = if task.fatal { "any_errors_fatal" } else { "run_once" };
+            let rule = if work.pace().fatal { "any_errors_fatal" } else { "run_once" };
             let reason: Arc<str> = format!("{rule}: on {}, {cause}", self.plan.node(node).uid).into();
             if !caught {
                 self.halt.get_or_insert_with(|| Arc::clone(&reason));
@@ -57,9 +57,13 @@ impl Rollout {
         }
         if !self.host(node).position.is_under_rescue() {
             self.count(node, failure.own.then(|| Arc::clone(&failure.cause)));
+            self.unlist(node);
         }
-        if let Some(failure) = self.host_mut(node).position.raise(failure) {
-            self.leave(node, Standing::Failed(failure));
+        match self.host_mut(node).position.raise(failure) {
+            Some(failure) => self.leave(node, Standing::Failed(failure)),
+            // It no longer stands where it waited for the others.
+            None if self.play().strategy == Strategy::Linear => self.run().moving.push_back(node),
+            None => {}
         }
     }
 
@@ -120,13 +124,14 @@ impl Rollout {
         match &host.phase {
             Phase::Out | Phase::Queued => return,
             Phase::Working(work) if work.is_under_way() => return host.deferred.push(interruption.clone()),
-            Phase::Working(_) | Phase::Following(_) => self.turn_back(node),
+            Phase::Working(_) | Phase::Following { .. } => self.turn_back(node),
             Phase::Moving => {}
         }
         let position = &self.host(node).position;
         match interruption {
             Interruption::End => {
-                self.leave(node, position.unforgiven().map_or(Standing::Live, Standing::Failed))
+                self.leave(node, position.unforgiven().map_or(Standing::Live, Standing::Failed));
+                self.unlist(node);
             }
             // It has done all that the play asks, and its state should say so.
             Interruption::Fail(failure)
@@ -141,10 +146,8 @@ impl Rollout {
 
     /// Takes the host from a task that it has not started.
     fn turn_back(&mut self, node: NodeIx) {
-        if let Some(work) = self.release(node)
-            && let Some(Once::LedBy(_)) = self.run().once.get(&work.task)
-        {
-            self.run().once.remove(&work.task);
+        if let Some(meeting) = self.release(node).and_then(|work| work.leads) {
+            self.run().once.remove(&meeting);
         }
         let host = self.host_mut(node);
         if let Some(position) = host.last_position.take() {

@@ -15,6 +15,7 @@ mod fate;
 mod follow;
 mod gate;
 mod host;
+mod includes;
 mod limits;
 mod movement;
 mod order;
@@ -86,15 +87,13 @@ impl Scheduler for PlaybookScheduler {
     }
 
     fn hear_answer(&mut self, ticket: &Ticket, answer: &Answer) {
-        if ticket.need == Need::Cast {
-            return self.casting.hear_answer(&self.rollout, answer);
-        }
+        let Some(need) = &ticket.need else { return self.casting.hear_answer(&self.rollout, answer) };
         let node = ticket.node;
-        let is_wanted = |work: &&mut Work| work.ticket(node, ticket.need.clone()) == *ticket;
+        let is_wanted = |work: &&mut Work| work.ticket(node, need.clone()) == *ticket;
         let Some(work) = self.rollout.host_mut(node).work_mut().filter(is_wanted) else { return };
         self.inquiries.remove(&node);
-        match (answer, &ticket.need) {
-            (Answer::Admitted, _) => work.admitted = true,
+        match (answer, need) {
+            (Answer::Admitted(None), _) => work.admitted = true,
             // The plugin tries again, which begins with another probe.
             (Answer::Move(Move::Launch(_)), Need::MoveWithout(_)) => work.unanswered = None,
             _ => _ = self.inquiries.insert(node, (ticket.clone(), Some(answer.clone()))),
@@ -158,8 +157,9 @@ impl Scheduler for PlaybookScheduler {
             return crate::WAITS_FOR_ROOM.to_owned().into();
         }
         let throttled = || {
-            let task = self.rollout.playbook().task(self.rollout.host(node).work()?.task)?;
-            let cap = task.throttle.filter(|_| self.throttles.is_full(task))?;
+            let work = self.rollout.host(node).work()?;
+            let task = self.rollout.playbook().task(work.task)?;
+            let cap = work.pace().throttle.filter(|_| self.throttles.is_full(task, work))?;
             Some(format!(
                 "waiting for task \"{}\" to run on fewer hosts than its throttle of {cap}",
                 task.name

@@ -20,9 +20,7 @@ impl Rollout {
     /// Takes the host from the task that it works on or waits at, and leaves it standing there.
     pub(super) fn release(&mut self, node: NodeIx) -> Option<Box<Work>> {
         let phase = std::mem::replace(&mut self.host_mut(node).phase, Phase::Moving);
-        if self.play().strategy != Strategy::Linear {
-            self.run().moving.push_back(node);
-        }
+        self.run().moving.push_back(node);
         let Phase::Working(work) = phase else { return None };
         self.run().working -= 1;
         Some(work)
@@ -41,6 +39,9 @@ impl Rollout {
                     self.halt.get_or_insert(reason);
                 }
             }
+        }
+        if !matches!(standing, Standing::Live) {
+            self.unlisted.insert(node);
         }
         let host = self.host_mut(node);
         (host.phase, host.standing, host.last_position) = (Phase::Out, standing, None);
@@ -85,16 +86,25 @@ impl Rollout {
         }
     }
 
-    /// Takes the hosts that are furthest behind through one step. This scans the batch once a step, not once a host.
+    /// Takes the hosts that are furthest behind through one step. Those that wait cost nothing meanwhile.
     fn move_in_step(&mut self) -> bool {
-        let standing =
-            self.members().iter().copied().filter(|&node| matches!(self.host(node).phase, Phase::Moving));
-        let progress = |node| self.host(node).position.progress(self.playbook());
-        let Some(last) = standing.clone().min_by(|&one, &other| progress(one).cmp(progress(other))) else {
-            return false;
-        };
-        let hindmost = Vec::from_iter(standing.filter(|&node| progress(node).eq(progress(last))));
-        hindmost.into_iter().for_each(|node| self.step(node));
+        self.form_groups();
+        let playbook = Arc::clone(self.playbook());
+        let Some(run) = &mut self.batch else { return false };
+        let progress = |node: NodeIx| self.hosts[node.index()].position.progress(&playbook);
+        let is_moving = |node: &NodeIx| matches!(self.hosts[node.index()].phase, Phase::Moving);
+        let moved = Vec::from_iter(run.moving.drain(..).filter(is_moving));
+        for together in moved.chunk_by(|&one, &other| progress(one).eq(progress(other))) {
+            run.waiting.entry(progress(together[0]).collect()).or_default().extend(together);
+        }
+        let Some((place, mut hindmost)) = run.waiting.pop_first() else { return false };
+        hindmost.retain(|node| is_moving(node) && progress(*node).eq(place.iter().copied()));
+        hindmost.sort_unstable_by_key(|&node| self.host(node).place);
+        hindmost.dedup();
+        for node in hindmost {
+            self.step(node);
+            self.run().moving.push_back(node);
+        }
         true
     }
 
@@ -112,12 +122,12 @@ impl Rollout {
 
     fn step(&mut self, node: NodeIx) {
         let playbook = Arc::clone(self.playbook());
-        let play = playbook.play_of(self.frontier);
         let leads_to_bookmark = match self.follow_seek(node) {
             Ok(leads) => leads,
             Err(failure) => return self.leave(node, Standing::Failed(failure)),
         };
-        match self.host_mut(node).position.pass(&playbook, play) {
+        let (position, _, play) = self.position_in_play(node);
+        match position.pass(&playbook, play) {
             Passage::Moved => {}
             Passage::Left(failure) => self.leave(node, failure.map_or(Standing::Live, Standing::Failed)),
             Passage::Task(task) if self.passes_over(node, task) => {}
@@ -135,15 +145,18 @@ impl Rollout {
     /// Numbers the ways by which hosts come to one step.
     fn round(&mut self, node: NodeIx) -> usize {
         let playbook = Arc::clone(self.playbook());
-        let handlers = &playbook.play_of(self.frontier).handlers;
+        let grown = self.batch.as_ref().and_then(|run| run.play.as_deref());
+        let handlers = &grown.unwrap_or_else(|| playbook.play_of(self.frontier)).handlers;
         self.hosts[node.index()].position.detours().fold(0, |outer, detour| {
             let way = match detour {
                 Detour::Call(call) => (outer, call),
                 Detour::Flush { step, handler } => {
                     let flushes = self.flushes.entry(handlers[handler as usize].entry).or_default();
-                    let known =
-                        flushes.iter().position(|&flush| flush == (outer, step)).unwrap_or(flushes.len());
-                    flushes.extend((known == flushes.len()).then_some((outer, step)));
+                    let known = flushes
+                        .iter()
+                        .position(|&flush| flush == (outer, step, handler))
+                        .unwrap_or(flushes.len());
+                    flushes.extend((known == flushes.len()).then_some((outer, step, handler)));
                     (0, known)
                 }
             };
@@ -152,17 +165,25 @@ impl Rollout {
         })
     }
 
-    fn arrive(&mut self, node: NodeIx, task: &Task) {
+    pub(super) fn arrive(&mut self, node: NodeIx, task: &Task) {
         let round = self.round(node);
         let Some(ix) = self.playbook().task_at(self.host(node).position.at, round) else {
             let cause = "its includes loop more often than a deployment can count".into();
             return self.leave(node, Standing::Failed(Failure::of_its_own(cause)));
         };
-        match task.once.then(|| *self.run().once.entry(ix).or_insert(Once::LedBy(node))) {
-            Some(Once::Done) => self.host_mut(node).position.skip(task),
-            Some(Once::LedBy(leader)) if leader != node => self.host_mut(node).phase = Phase::Following(ix),
+        let meeting = (task.pace.once || task.is_pace_templated).then(|| self.meeting_of(node));
+        let pace = match meeting.filter(|_| task.is_pace_templated) {
+            Some(meeting) => self.run().paces.get(&meeting).copied(),
+            None => Some(task.pace),
+        };
+        let meeting = meeting.filter(|_| pace.is_none_or(|pace| pace.once));
+        match meeting.map(|meeting| (meeting, *self.run().once.entry(meeting).or_insert(Once::LedBy(node)))) {
+            Some((_, Once::Done)) => self.host_mut(node).position.skip(task),
+            Some((meeting, Once::LedBy(leader))) if leader != node => {
+                self.host_mut(node).phase = Phase::Following { task: ix, meeting }
+            }
             _ => {
-                self.host_mut(node).phase = Phase::Working(Box::new(Work::new(ix)));
+                self.host_mut(node).phase = Phase::Working(Box::new(Work::new(ix, pace, meeting)));
                 self.run().working += 1;
                 self.notices.push(Notice::Due(node));
             }

@@ -1,6 +1,6 @@
 //! Where one host stands in a play, and where blocks, includes and handlers take it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use drover_model::playbook::{Block, Call, Effect, Meta, Play, Playbook, Step, StepIx, Task, TaskResult};
@@ -29,16 +29,34 @@ pub(super) struct Position {
 pub(super) enum Frame {
     /// `failure` is what led into the rescue, or goes on outward after the always.
     Block { block: Block, enter: StepIx, section: Section, failure: Option<Failure> },
-    /// `call` is a position among the calls of `result`, and its file begins at `entry`.
-    Include { step: StepIx, result: Arc<TaskResult>, call: usize, entry: StepIx },
+    /// The host is at the pass number `turn` of an include, whose file begins at `entry`.
+    Include { inclusion: Arc<Inclusion>, turn: usize, entry: StepIx },
     /// In one of the play's handlers, for the flush at `step`.
     Flush { step: StepIx, handler: u32 },
     /// A role whose every task is skipped has not run.
     Role { role: u64, leave: StepIx, has_run: bool },
 }
 
+/// The passes that one include has given a host, in the order in which it makes them.
+#[derive(Debug)]
+pub(super) struct Inclusion {
+    pub(super) step: StepIx,
+    pub(super) result: Arc<TaskResult>,
+    pub(super) passes: Vec<Pass>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pass {
+    /// A position among the calls of the include's result.
+    pub(super) call: usize,
+    /// The call's key, made to differ where a loop has the same item twice.
+    pub(super) identity: Option<u64>,
+    /// The number of the hosts that make this pass together, once they are known. Lower numbers go first.
+    pub(super) group: Option<usize>,
+}
+
 /// How a host has come to a step that it may come to again.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Detour {
     /// By its position in its include's loop.
     Call(usize),
@@ -46,6 +64,46 @@ pub(super) enum Detour {
         step: StepIx,
         handler: u32,
     },
+}
+
+/// One coming of hosts to one step. Those that meet there share `run_once`, and the groups of an include.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Meeting {
+    step: StepIx,
+    /// The innermost group of an include, and the detours within it.
+    group: Option<usize>,
+    detours: Vec<Detour>,
+}
+
+impl Inclusion {
+    pub(super) fn new(step: StepIx, result: Arc<TaskResult>) -> Self {
+        let mut uses = HashMap::<u64, u64>::new();
+        let mut identify =
+            |key: u64| key.wrapping_add(*uses.entry(key).and_modify(|uses| *uses += 1).or_default());
+        let passes = result.calls.iter().enumerate();
+        let passes = passes
+            .map(|(call, it)| Pass { call, identity: it.key.map(&mut identify), group: None })
+            .collect();
+        Self { step, result, passes }
+    }
+
+    pub(super) fn call(&self, turn: usize) -> &Call {
+        &self.result.calls[self.passes[turn].call]
+    }
+}
+
+impl Frame {
+    fn detour(&self) -> Option<Detour> {
+        match *self {
+            Self::Include { ref inclusion, turn, .. } => Some(Detour::Call(inclusion.passes[turn].call)),
+            Self::Flush { step, handler } => Some(Detour::Flush { step, handler }),
+            Self::Block { .. } | Self::Role { .. } => None,
+        }
+    }
+
+    fn group(&self) -> Option<usize> {
+        if let Self::Include { inclusion, turn, .. } = self { inclusion.passes[*turn].group } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +132,9 @@ impl Position {
     pub(super) fn pass<'a>(&mut self, playbook: &'a Playbook, play: &Play) -> Passage<'a> {
         let step = &playbook.steps[self.at];
         match (step, self.frames.last_mut()) {
+            (Step::Task(task), _) if task.once_role.is_some_and(|role| self.roles_run.contains(&role)) => {
+                self.skip(task)
+            }
             (Step::Task(task), _) => return Passage::Task(task),
             (Step::End, _) => {
                 let missing = |handler| {
@@ -138,10 +199,10 @@ impl Position {
                 self.notify_owed(playbook, play);
                 self.at = if self.notified.remove(handler) { self.at + 1 } else { *after };
             }
-            (Step::Return, Some(Frame::Include { step, result, call, .. })) => {
-                let (step, result, call) = (*step, Arc::clone(result), *call + 1);
+            (Step::Return, Some(Frame::Include { inclusion, turn, .. })) => {
+                let (inclusion, turn) = (Arc::clone(inclusion), *turn + 1);
                 self.frames.pop();
-                self.call(playbook, step, result, call);
+                self.call(playbook, inclusion, turn);
             }
             (Step::Rescue | Step::Always | Step::Leave | Step::LeaveRole | Step::Return, _) => {
                 let cause = "the plan is damaged: its blocks do not nest".into();
@@ -167,14 +228,16 @@ impl Position {
 
     /// Orders hosts by how far they have come. Handlers and included steps lie apart from where they are run.
     pub(super) fn progress<'a>(&'a self, playbook: &'a Playbook) -> impl Iterator<Item = StepIx> + 'a {
-        let sites = self.frames.iter().filter_map(|frame| match *frame {
-            Frame::Include { step, .. } => {
-                playbook.steps[step].task().filter(|task| task.effect == Effect::Call).map(|_| step)
+        let sites = self.frames.iter().flat_map(|frame| match *frame {
+            Frame::Include { ref inclusion, .. } => {
+                let has_own_part =
+                    playbook.steps[inclusion.step].task().is_some_and(|it| it.effect == Effect::Call);
+                [has_own_part.then_some(inclusion.step), frame.group()]
             }
-            Frame::Flush { step, .. } => Some(step),
-            Frame::Block { .. } | Frame::Role { .. } => None,
+            Frame::Flush { step, handler } => [Some(step), Some(handler as usize)],
+            Frame::Block { .. } | Frame::Role { .. } => [None, None],
         });
-        sites.chain([self.at])
+        sites.flatten().chain([self.at])
     }
 
     /// A task has run, and not been skipped.
@@ -208,9 +271,10 @@ impl Position {
         };
     }
 
-    /// Enters the file of one of an include's calls, or goes on behind the include if there is no such call.
-    pub(super) fn call(&mut self, playbook: &Playbook, step: StepIx, result: Arc<TaskResult>, call: usize) {
-        let branch = result.calls.get(call).map(|call| call.branch);
+    /// Enters the file of one of an include's passes, or goes on behind the include if there is no such pass.
+    pub(super) fn call(&mut self, playbook: &Playbook, inclusion: Arc<Inclusion>, turn: usize) {
+        let (step, branch) =
+            (inclusion.step, (turn < inclusion.passes.len()).then(|| inclusion.call(turn).branch));
         let (entry, after) = match playbook.steps[step].task().map(|task| &task.effect) {
             Some(Effect::Include { branches, after }) => {
                 (branch.and_then(|branch| branches.get(branch).copied()), *after)
@@ -218,25 +282,36 @@ impl Position {
             _ => (branch.filter(|&entry| entry < playbook.steps.len()), step + 1),
         };
         self.at = entry.unwrap_or(after);
-        self.frames.extend(entry.map(|entry| Frame::Include { step, result, call, entry }));
+        self.frames.extend(entry.map(|entry| Frame::Include { inclusion, turn, entry }));
     }
 
-    /// The calls that led here, the outermost first. A handler is not within those that led to its flush.
-    pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
+    /// The calls that led here, the outermost first. A handler is within those that added it, which `of_handlers` has,
+    /// and not within those that led to its flush.
+    pub(super) fn calls<'a>(
+        &'a self,
+        of_handlers: &'a HashMap<u32, Arc<[Call]>>,
+    ) -> impl Iterator<Item = &'a Call> {
         let flush = self.frames.iter().rposition(|frame| matches!(frame, Frame::Flush { .. }));
-        self.frames[flush.unwrap_or(0)..].iter().filter_map(|frame| match frame {
-            Frame::Include { result, call, .. } => Some(&result.calls[*call]),
-            _ => None,
+        self.frames[flush.unwrap_or(0)..].iter().flat_map(|frame| match frame {
+            Frame::Include { inclusion, turn, .. } => std::slice::from_ref(inclusion.call(*turn)),
+            Frame::Flush { handler, .. } => of_handlers.get(handler).map_or(&[][..], Arc::as_ref),
+            Frame::Block { .. } | Frame::Role { .. } => &[],
         })
     }
 
     /// The outermost first.
     pub(super) fn detours(&self) -> impl Iterator<Item = Detour> {
-        self.frames.iter().filter_map(|frame| match *frame {
-            Frame::Include { call, .. } => Some(Detour::Call(call)),
-            Frame::Flush { step, handler } => Some(Detour::Flush { step, handler }),
-            Frame::Block { .. } | Frame::Role { .. } => None,
-        })
+        self.frames.iter().filter_map(Frame::detour)
+    }
+
+    pub(super) fn meeting(&self) -> Meeting {
+        let innermost = self.frames.iter().rposition(|frame| frame.group().is_some());
+        let within = &self.frames[innermost.map_or(0, |depth| depth + 1)..];
+        Meeting {
+            step: self.at,
+            group: innermost.and_then(|depth| self.frames[depth].group()),
+            detours: within.iter().filter_map(Frame::detour).collect(),
+        }
     }
 
     pub(super) fn notify(&mut self, task: &Task, result: &TaskResult) {

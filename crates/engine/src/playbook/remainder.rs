@@ -11,8 +11,13 @@ use drover_model::{Ledger, NodeIx, NodeState, Plan, Program};
 use super::bookmark::{Bearing, Seek};
 use super::failure::Failure;
 use super::host::{Host, Standing};
-use super::position::Position;
+use super::position::{Pass, Position};
 use super::rollout::Rollout;
+
+/// Two hosts may have different items at the same position of a loop.
+fn by_identity(pass: Pass) -> usize {
+    pass.identity.map_or(pass.call, |identity| identity as usize)
+}
 
 impl Host {
     pub(super) fn finish_play(&mut self, play: &Arc<str>) {
@@ -72,7 +77,7 @@ impl Rollout {
         }
         position.note_unfinished_handler(playbook);
         let place = host.setback.clone().or_else(|| position.start_of_entered_block());
-        let path = place.as_ref().unwrap_or(&position).path(playbook, play);
+        let path = place.as_ref().unwrap_or(&position).path_for_retry(playbook, play);
         Arc::new(Bookmark { path, handlers: position.pending_handlers(playbook, play) })
     }
 
@@ -89,7 +94,13 @@ impl Rollout {
     }
 
     /// The host's task has ended, and it still stands there.
-    pub(super) fn note_outcome(&mut self, node: NodeIx, task: &Task, result: Option<&TaskResult>) {
+    pub(super) fn note_outcome(
+        &mut self,
+        node: NodeIx,
+        task: &Task,
+        once: bool,
+        result: Option<&TaskResult>,
+    ) {
         let (playbook, has_failed) =
             (Arc::clone(self.playbook()), result.is_none_or(|result| result.status > Status::Ignored));
         // A pause is there for the tasks around it, so it holds whenever those run again.
@@ -104,8 +115,9 @@ impl Rollout {
         }
         if has_failed {
             host.position.note_unfinished_handler(&playbook);
-        } else if let Some(key) =
-            self.once_key(node, task).filter(|_| result.is_some_and(stands)).map(Arc::new)
+        } else if once
+            && result.is_some_and(stands)
+            && let Some(key) = self.once_key(node, task, by_identity).map(Arc::new)
         {
             for member in self.members().to_vec() {
                 self.host_mut(member).legacy.once.insert(Arc::clone(&key));
@@ -113,10 +125,15 @@ impl Rollout {
         }
     }
 
-    fn once_key(&self, node: NodeIx, task: &Task) -> Option<(Arc<str>, Vec<Landmark>)> {
-        let run =
-            self.batch.as_ref().filter(|_| task.once && task.effect == Effect::Action && !task.is_handler)?;
-        Some((Arc::clone(&run.play_key), self.host(node).position.path(self.playbook(), self.play())))
+    fn once_key(
+        &self,
+        node: NodeIx,
+        task: &Task,
+        number: fn(Pass) -> usize,
+    ) -> Option<(Arc<str>, Vec<Landmark>)> {
+        let may_run_once = (task.pace.once || task.is_pace_templated) && task.effect == Effect::Action;
+        let run = self.batch.as_ref().filter(|_| may_run_once && !task.is_handler)?;
+        Some((Arc::clone(&run.play_key), self.host(node).position.path(self.playbook(), self.play(), number)))
     }
 
     fn inheritance(&self, node: NodeIx) -> Option<(&Legacy, bool)> {
@@ -156,7 +173,10 @@ impl Rollout {
         let is_skipping = self.host(node).position.seek.as_ref().is_some_and(|seek| seek.skips);
         let has_passed = || {
             self.inheritance(node).is_some_and(|(legacy, _)| {
-                self.once_key(node, task).is_some_and(|key| legacy.once.contains(&key))
+                // An original of format 2 has numbered the passes by their positions.
+                let keys =
+                    [by_identity, |pass: Pass| pass.call].map(|number| self.once_key(node, task, number));
+                keys.iter().flatten().any(|key| legacy.once.contains(key))
             })
         };
         let passes = is_skipping && matches!(task.effect, Effect::Action | Effect::Meta(_)) || has_passed();
@@ -172,10 +192,9 @@ impl Rollout {
         let Some(skips) = self.host(node).position.seek.as_ref().map(|seek| seek.skips) else {
             return Ok(false);
         };
-        let playbook = Arc::clone(self.playbook());
-        let play = playbook.play_of(self.frontier);
-        let before = self.host(node).position.seek.clone();
-        match self.host_mut(node).position.take_bearing(&playbook, play) {
+        let (position, playbook, play) = self.position_in_play(node);
+        let before = position.seek.clone();
+        match position.take_bearing(playbook, play) {
             Bearing::Missing(landmark) if skips => {
                 self.host_mut(node).position.seek = before;
                 Err(Failure::of_its_own(format!("it {}", landmark.absence()).into()))

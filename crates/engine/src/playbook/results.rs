@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Effect, Meta, Status, Task, TaskResult};
-use drover_model::{NodeIx, TaskIx, Timestamp};
+use drover_model::playbook::{Effect, Meta, Pace, Status, Task, TaskResult};
+use drover_model::{NodeIx, Timestamp};
 
 use super::failure::Failure;
-use super::host::{Interruption, Phase, Standing};
+use super::host::{Interruption, Phase, Standing, Work};
 use super::rollout::{Once, Rollout};
 
 impl Rollout {
@@ -23,14 +23,14 @@ impl Rollout {
         };
         let result = work.result.clone();
         // A timed pause that a stop has cut short has not passed.
-        self.note_outcome(node, task, result.as_deref().filter(|_| work.not_before <= at));
-        match work.result {
-            Some(result) => self.follow_result(node, work.task, task, result),
+        self.note_outcome(node, task, work.pace().once, result.as_deref().filter(|_| work.not_before <= at));
+        match result.clone() {
+            Some(result) => self.follow_result(node, &work, task, result),
             None => self.leave(node, Standing::Failed(Failure::of_another("its task was cancelled".into()))),
         }
-        if task.once {
+        if let Some(meeting) = work.leads {
             // A `meta` whose condition failed is undecided, and falls to the next host.
-            self.release_followers(work.task, task, !matches!(task.effect, Effect::Meta(_)));
+            self.release_followers(meeting, task, !matches!(task.effect, Effect::Meta(_)));
         }
         for interruption in std::mem::take(&mut self.host_mut(node).deferred) {
             self.interrupt(node, &interruption);
@@ -46,29 +46,28 @@ impl Rollout {
         self.settle();
     }
 
-    fn follow_result(&mut self, node: NodeIx, ix: TaskIx, task: &Task, result: Arc<TaskResult>) {
-        let playbook = Arc::clone(self.playbook());
+    fn follow_result(&mut self, node: NodeIx, work: &Work, task: &Task, result: Arc<TaskResult>) {
         let position = &mut self.hosts[node.index()].position;
         if result.status != Status::Skipped && !result.is_quiet {
             position.note_run();
         }
         match result.status {
-            Status::Ok if task.effect != Effect::Action => position.call(&playbook, position.at, result, 0),
+            Status::Ok if task.effect != Effect::Action => self.enter_include(node, result),
             Status::Ok | Status::Skipped | Status::Ignored => {
                 if result.status == Status::Ok && result.changed {
                     position.notify(task, &result);
                 }
                 position.skip(task);
             }
-            Status::Rescued | Status::Failed | Status::Unreachable => self.fail(node, ix, task, &result),
+            Status::Rescued | Status::Failed | Status::Unreachable => self.fail(node, work, task, &result),
         }
     }
 
     /// The condition of the host's `meta` task has been read.
     pub(super) fn decide(&mut self, node: NodeIx, holds: bool) {
         let playbook = Arc::clone(self.playbook());
-        let Some((ix, task)) =
-            self.release(node).and_then(|work| Some((work.task, playbook.task(work.task)?)))
+        let Some((leads, task)) =
+            self.release(node).and_then(|work| Some((work.leads, playbook.task(work.task)?)))
         else {
             return;
         };
@@ -77,8 +76,8 @@ impl Rollout {
             Effect::Meta(Meta::FlushHandlers { .. }) if holds => position.at += 1,
             _ => position.skip(task),
         }
-        if task.once {
-            self.release_followers(ix, task, true);
+        if let Some(meeting) = leads {
+            self.release_followers(meeting, task, true);
         }
         match task.effect {
             _ if !holds => {}
@@ -117,17 +116,32 @@ impl Rollout {
         nodes.iter().for_each(|&node| self.host_mut(node).early_end = Some(Arc::clone(&note)));
     }
 
-    fn release_followers(&mut self, ix: TaskIx, task: &Task, done: bool) {
+    /// The first host at a task has evaluated its pace. Unless it runs the task for all, the others need not wait.
+    pub(super) fn set_pace(&mut self, node: NodeIx, pace: Pace) {
+        let playbook = Arc::clone(self.playbook());
+        let Some(work) = self.host_mut(node).work_mut() else { return };
+        let Some((meeting, task)) = work.leads.zip(playbook.task(work.task)) else { return };
+        (work.pace, work.leads) = (Some(pace), pace.once.then_some(meeting));
+        self.run().paces.insert(meeting, pace);
+        if !pace.once {
+            self.followers(meeting).into_iter().for_each(|follower| self.arrive(follower, task));
+        }
+    }
+
+    fn followers(&self, led: usize) -> Vec<NodeIx> {
+        let follows = |&node: &NodeIx| matches!(self.host(node).phase, Phase::Following { meeting, .. } if meeting == led);
+        self.members().iter().copied().filter(follows).collect()
+    }
+
+    fn release_followers(&mut self, meeting: usize, task: &Task, done: bool) {
         match done {
-            true => self.run().once.insert(ix, Once::Done),
-            false => self.run().once.remove(&ix),
+            true => self.run().once.insert(meeting, Once::Done),
+            false => self.run().once.remove(&meeting),
         };
-        for node in self.members().to_vec() {
-            if matches!(self.host(node).phase, Phase::Following(led) if led == ix) {
-                self.release(node);
-                if done {
-                    self.host_mut(node).position.skip(task);
-                }
+        for node in self.followers(meeting) {
+            self.release(node);
+            if done {
+                self.host_mut(node).position.skip(task);
             }
         }
     }

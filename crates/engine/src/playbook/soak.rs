@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{PlaybookEvent, Status};
+use drover_model::playbook::{Pace, PlaybookEvent, Status};
 use drover_model::{NodeIx, TaskIx, Timestamp};
 
 use super::failure::Failure;
@@ -35,8 +35,10 @@ impl Rollout {
         self.run().soak.iter_mut().for_each(|soak| soak.rounds.get_or_insert((at, at)).1 = at);
         for node in self.soaking() {
             let host = self.host_mut(node);
-            (host.position, host.phase) =
-                (Position::new(step), Phase::Working(Box::new(Work::new(TaskIx::new(step)))));
+            (host.position, host.phase) = (
+                Position::new(step),
+                Phase::Working(Box::new(Work::new(TaskIx::new(step), Some(Pace::default()), None))),
+            );
             self.run().working += 1;
             self.notices.push(Notice::Due(node));
         }

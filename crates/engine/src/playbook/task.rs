@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use drover_model::playbook::{
-    Answer, Effect, Evaluated, Evaluator, Growth, Inquiry, Judgement, Launch, Move, Need, Playbook,
-    PlaybookEvent, Scene, Status, Task, TaskResult,
+    Answer, Call, Effect, Evaluated, Evaluator, Growth, Inquiry, Judgement, Launch, Move, Need, Play,
+    Playbook, PlaybookEvent, Scene, Status, Task, TaskResult,
 };
 use drover_model::{Event, Ledger, Node, NodeIx, Outcome, Role, Target, TaskStatus, Timestamp, Verdict};
 
@@ -55,9 +55,13 @@ pub(super) struct Review<'a> {
     pub(super) guards_to_ask: &'a dyn Fn(&Launch) -> Vec<String>,
     pub(super) node: NodeIx,
     pub(super) batch: usize,
+    pub(super) play: &'a Play,
+    pub(super) calls_of_handlers: &'a HashMap<u32, Arc<[Call]>>,
     pub(super) position: &'a Position,
     pub(super) task: &'a Task,
     pub(super) work: &'a Work,
+    /// More hosts have failed than the play allows, since the task started.
+    pub(super) is_past_the_limit: bool,
     pub(super) inquiry: Option<&'a (Ticket, Option<Answer>)>,
 }
 
@@ -81,12 +85,12 @@ impl Review<'_> {
 
     fn consult(&self, need: Need, now: Timestamp) -> Course {
         let (node, task) = (self.node, Some(self.work.task));
-        let ticket = self.work.ticket(node, need);
+        let ticket = self.work.ticket(node, need.clone());
         let answer = match self.inquiry.filter(|(asked, _)| *asked == ticket) {
             Some((_, Some(answer))) => answer.clone(),
             Some((_, None)) if self.ledger.is_killing() => return self.killed(),
             Some((_, None)) => return Course::AwaitAnswer,
-            None => match self.evaluator.evaluate(&self.scene(), &ticket.need) {
+            None => match self.evaluator.evaluate(&self.scene(), &need) {
                 Evaluated::Now(answer) => answer,
                 Evaluated::Later(_) if self.ledger.is_killing() => return self.killed(),
                 Evaluated::Later(inquiry) => return Course::Ask(ticket, inquiry),
@@ -100,8 +104,12 @@ impl Review<'_> {
             Answer::Cast(_) => return Course::AwaitAnswer,
             Answer::Move(Move::Call { name, growth, result }) => self.call(&name, growth, result),
             Answer::Items(items) => Event::Playbook(PlaybookEvent::Listed { node, task, items }),
-            Answer::Admitted => return self.begin(now),
-            Answer::Refused(result) if ticket.need == Need::Items => self.finish(*result),
+            Answer::Pace(pace) => Event::Playbook(PlaybookEvent::Paced { node, task: self.work.task, pace }),
+            Answer::Admitted(Some(keywords)) => {
+                Event::Playbook(PlaybookEvent::Resolved { node, task: self.work.task, keywords })
+            }
+            Answer::Admitted(None) => return self.begin(now),
+            Answer::Refused(result) if matches!(need, Need::Pace | Need::Items) => self.finish(*result),
             Answer::Refused(result) if self.is_meta() && result.status == Status::Skipped => {
                 Event::Playbook(PlaybookEvent::Decided { node, task, holds: false })
             }
@@ -134,7 +142,8 @@ impl Review<'_> {
 
     /// A kill waits for no helper, and lets no plugin take a further step.
     fn killed(&self) -> Course {
-        Course::Emit(self.finish(failed("killed before its result was known")))
+        let left_stray = self.evaluator.may_outlive_a_kill(&self.scene());
+        Course::Emit(self.finish(TaskResult { left_stray, ..failed("killed before its result was known") }))
     }
 
     fn outcome(&self) -> Option<&Outcome> {
@@ -154,6 +163,7 @@ impl Review<'_> {
 
     fn is_haunted(&self) -> bool {
         self.outcome().is_some_and(|outcome| outcome.may_be_alive)
+            || self.work.item_results.last().is_some_and(|result| result.left_stray)
     }
 
     /// Nothing more may run after a kill, or beside a command that may still be alive.
@@ -171,7 +181,9 @@ impl Review<'_> {
     }
 
     fn proceed(&self, now: Timestamp) -> Course {
-        if self.is_through() {
+        if self.work.pace.is_none() {
+            self.consult(Need::Pace, now)
+        } else if self.is_through() {
             Course::Emit(self.finish(self.sum_up()))
         } else if self.task.loops && self.work.items.is_none() {
             self.consult(Need::Items, now)
@@ -197,10 +209,14 @@ impl Review<'_> {
         }
     }
 
-    /// A stop that comes while drover logs in finds a task of which nothing has run, and cancels it.
+    /// A stop that comes while drover logs in finds a task of which nothing has run, and cancels it. So does a
+    /// passed limit that finds a host's first command waiting for a guard.
     fn launch(&self, launch: Launch, now: Timestamp) -> Course {
         let guards = (self.guards_to_ask)(&launch);
-        if self.ledger.stop().is_some() && (self.outcome().is_none() || !guards.is_empty()) {
+        let is_stopped = self.ledger.stop().is_some() && (self.outcome().is_none() || !guards.is_empty());
+        if is_stopped
+            || self.is_past_the_limit && !self.ledger.node(self.node).is_touched_in_play && !guards.is_empty()
+        {
             return Course::Emit(self.cancelled());
         } else if !guards.is_empty() {
             return Course::AwaitGuards(guards);
@@ -243,10 +259,11 @@ impl Review<'_> {
             step: self.position.at,
             exchanges: &self.work.exchanges,
             definition: self.task.definition,
-            calls: self.position.calls().collect(),
+            calls: self.position.calls(self.calls_of_handlers).collect(),
             items: self.work.items.as_ref().filter(|items| index < items.len()).map(|items| (items, index)),
             retries: self.work.retries,
-            last_action: self.work.last_action.clone(),
+            keywords: self.work.keywords.clone(),
+            is_under_rescue: self.position.is_under_rescue(),
         }
     }
 
@@ -290,7 +307,7 @@ impl Review<'_> {
     }
 
     fn finish(&self, mut result: TaskResult) -> Event {
-        let play = self.playbook.play_of(self.batch);
+        let play = self.play;
         let is_unheard = |topic: &&String| {
             result.status == Status::Ok && result.changed && play.notified_by(topic).next().is_none()
         };
@@ -301,7 +318,7 @@ impl Review<'_> {
                 false => (result.status, result.message) = (Status::Failed, Some(problem)),
             }
         }
-        result.left_stray = self.is_haunted();
+        result.left_stray |= self.is_haunted();
         if result.left_stray {
             result.status = result.status.max(Status::Failed);
         } else if result.status == Status::Failed

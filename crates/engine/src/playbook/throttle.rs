@@ -5,6 +5,8 @@ use std::collections::{HashMap, VecDeque};
 use drover_model::NodeIx;
 use drover_model::playbook::Task;
 
+use super::host::Work;
+
 /// By definition, so that the rounds of a looped include and the flushes of a handler share a cap.
 #[derive(Clone, Default)]
 pub(super) struct Throttles(HashMap<usize, Throttle>);
@@ -16,8 +18,11 @@ struct Throttle {
 }
 
 impl Throttles {
-    pub(super) fn is_full(&self, task: &Task) -> bool {
-        task.throttle.zip(self.0.get(&task.definition)).is_some_and(|(cap, used)| used.running >= cap.get())
+    pub(super) fn is_full(&self, task: &Task, work: &Work) -> bool {
+        work.pace()
+            .throttle
+            .zip(self.0.get(&task.definition))
+            .is_some_and(|(cap, used)| used.running >= cap.get())
     }
 
     pub(super) fn hold_back(&mut self, task: &Task, node: NodeIx) {
@@ -25,7 +30,7 @@ impl Throttles {
     }
 
     pub(super) fn note_start(&mut self, task: &Task) {
-        if task.throttle.is_some() {
+        if task.pace.throttle.is_some() || task.is_pace_templated {
             self.0.entry(task.definition).or_default().running += 1;
         }
     }

@@ -99,6 +99,11 @@ impl Inventory {
         self.layers(host).find_map(|vars| vars.get(name))
     }
 
+    /// One that the host's own entry in a source, or `add_host`, has set.
+    pub fn own_var(&self, host: &str, name: &str) -> Option<&Value> {
+        self.hosts.get(host)?.vars.iter().rev().find_map(|&ix| self.host_vars[ix].get(name))
+    }
+
     /// A variable that is set on this very group, whatever its parents and its hosts say.
     pub fn group_var(&self, group: &str, name: &str) -> Option<&Value> {
         let in_folders = self.folders.iter().rev().filter_map(|folders| folders.groups.get(group));

@@ -165,8 +165,11 @@ impl Subscript {
     fn parse(inside: &str) -> Option<Self> {
         inside.parse().ok().map(Self::One).or_else(|| {
             let (first, last) = inside.split_once([':', '-'])?;
-            let bound = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
-            Some(Self::Span(bound(first, 0)?, bound(last, usize::MAX)?))
+            // As in Ansible, only the end may be left open.
+            Some(Self::Span(
+                first.parse().ok()?,
+                if last.is_empty() { usize::MAX } else { last.parse().ok()? },
+            ))
         })
     }
 

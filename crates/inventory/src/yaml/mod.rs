@@ -127,6 +127,9 @@ impl Node {
     pub fn to_variable(&self) -> Value {
         match &self.kind {
             Kind::Tagged(tagged::DATE, text) => json!({tagged::DATE: scalar::date(text)}),
+            Kind::Tagged(tagged::FLOAT, text) => {
+                json!({tagged::FLOAT: text.to_lowercase().replace(['.', '+'], "")})
+            }
             Kind::Tagged(tag, text) => json!({*tag: text}),
             Kind::Opened(text, ciphertext) => tagged::opened(text, ciphertext),
             Kind::List(items) => items.iter().map(Self::to_variable).collect(),
@@ -135,6 +138,27 @@ impl Node {
             }
             _ => self.to_json(),
         }
+    }
+
+    /// The reverse of [`to_variable`](Self::to_variable), with all its parts at one place.
+    pub fn of_variable(value: &Value, at: Position) -> Self {
+        let kind = match (value, tagged::tag_of(value)) {
+            (_, Some((tagged::OPENED, text))) => {
+                Kind::Opened(text.into(), value[tagged::CIPHERTEXT].as_str().unwrap_or_default().into())
+            }
+            (_, Some((tag, text))) => Kind::Tagged(tag, text.into()),
+            (Value::Null, _) => Kind::Null,
+            (Value::Bool(holds), _) => Kind::Bool(*holds),
+            (Value::Number(number), _) => Kind::Number(number.clone()),
+            (Value::String(text), _) => Kind::Text(text.as_str().into()),
+            (Value::Array(items), _) => {
+                Kind::List(items.iter().map(|item| Self::of_variable(item, at)).collect())
+            }
+            (Value::Object(entries), _) => Kind::Map(
+                entries.iter().map(|(key, item)| Entry::new(key, at, Self::of_variable(item, at))).collect(),
+            ),
+        };
+        Self { at, kind }
     }
 
     /// A copy in which each text is what `change` makes of it.

@@ -8,12 +8,14 @@ use serde_json::Number;
 use super::Kind;
 use crate::tagged;
 
-/// Numbers that JSON cannot hold stay text.
+/// Whole numbers that JSON cannot hold stay text.
 pub(super) fn resolve(word: &str) -> Kind {
     match word {
         "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Kind::Bool(true),
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Kind::Bool(false),
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" | "-.inf" | "-.Inf" | "-.INF" | ".nan"
+        | ".NaN" | ".NAN" => Kind::Tagged(tagged::FLOAT, word.into()),
         _ if date(word).is_some() => Kind::Tagged(tagged::DATE, word.into()),
         _ => number(word).map_or_else(|| Kind::Text(word.into()), Kind::Number),
     }

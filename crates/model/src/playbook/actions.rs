@@ -24,23 +24,15 @@ pub struct ActionSpec {
     pub choice: Option<Choice>,
     pub file: Option<NamedFile>,
     pub gathers_facts: bool,
-    pub fidelity: Fidelity,
+    /// It does and gives just what Ansible's does, so it is used even where ansible-core is at hand. Any other is for
+    /// where there is no ansible-core, or no Python on the node.
+    pub is_exact: bool,
     /// The fields of Ansible's result that its own lacks, such as `stat.mimetype`.
     pub lacks: &'static [&'static str],
     /// It only looks, so it also runs in a check.
     pub is_harmless: bool,
     /// It would take drover down with its node.
     pub needs_other_machine: bool,
-}
-
-/// How far drover's own action is like Ansible's, which decides when it is used though ansible-core is at hand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fidelity {
-    Whole,
-    /// It does the same to the node, so it is used where nobody reads its result.
-    Effect,
-    /// It is for where there is no ansible-core, or no Python on the node.
-    StandIn,
 }
 
 /// Two arguments that exclude each other.
@@ -76,8 +68,6 @@ pub struct Argument {
     pub aliases: &'static [&'static str],
     pub kind: ArgumentKind,
     pub required: bool,
-    /// With it the action is only a [stand-in](Fidelity::StandIn).
-    pub is_doubtful: bool,
 }
 
 /// The JSON that an argument reaches the executor as. One that is null or omitted is left out.
@@ -99,15 +89,11 @@ pub enum ArgumentKind {
 
 impl Argument {
     pub const fn new(name: &'static str, kind: ArgumentKind) -> Self {
-        Self { name, aliases: &[], kind, required: false, is_doubtful: false }
+        Self { name, aliases: &[], kind, required: false }
     }
 
     pub const fn required(self) -> Self {
         Self { required: true, ..self }
-    }
-
-    pub const fn doubtful(self) -> Self {
-        Self { is_doubtful: true, ..self }
     }
 
     pub const fn or(self, aliases: &'static [&'static str]) -> Self {
@@ -125,7 +111,7 @@ impl ActionSpec {
             choice: None,
             file: None,
             gathers_facts: false,
-            fidelity: Fidelity::StandIn,
+            is_exact: false,
             lacks: &[],
             is_harmless: false,
             needs_other_machine: false,

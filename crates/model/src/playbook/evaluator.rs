@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Call, Cast, Growth, StepIx, TaskResult};
+use super::{Call, Cast, Growth, Pace, StepIx, TaskResult};
 use crate::{Action, Blob, NodeIx, Outcome, Plan, Secret, Target, TaskIx};
 
 /// A host at a task.
@@ -25,19 +25,10 @@ pub struct Scene<'a> {
     pub retries: u32,
     /// The attempts that have ended since this run of the action began.
     pub exchanges: &'a [Arc<Exchange>],
-    /// That of the latest attempt of the task, or of the item, in this run or one that was retried.
-    pub last_action: Option<Arc<Action>>,
-}
-
-impl Scene<'_> {
-    /// The loop variables of the includes that led here.
-    pub fn outer_variables(&self) -> Map<String, Value> {
-        self.calls.iter().fold(Map::new(), |mut variables, call| {
-            variables.retain(|name, _| !call.overridden.contains(name));
-            variables.extend(call.variables.clone());
-            variables
-        })
-    }
+    /// What the templated keywords of the task, or of the item, came to once its conditions held.
+    pub keywords: Option<Arc<Map<String, Value>>>,
+    /// A `rescue` would catch its failure.
+    pub is_under_rescue: bool,
 }
 
 /// An attempt, and how it ended.
@@ -50,21 +41,22 @@ pub struct Exchange {
 /// What the engine needs to know of a scene.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Need {
+    Pace,
     Items,
-    /// Whether the task's conditions hold.
+    /// Whether the task's conditions hold, and what its keywords come to if they do.
     Admission,
     /// What follows from the scene's exchanges, of which there may be none yet.
     Move,
     /// The same, now that the node for the next attempt has not answered, for this reason.
     MoveWithout(String),
-    /// The hosts of the plays to come. It has no scene.
-    Cast,
 }
 
 #[derive(Clone, Debug)]
 pub enum Answer {
+    Pace(Pace),
     Items(Vec<Value>),
-    Admitted,
+    /// It has the values of the task's templated keywords, if there are any.
+    Admitted(Option<Arc<Map<String, Value>>>),
     /// The task ends before its loop, or before its action: it is skipped, or has failed.
     Refused(Box<TaskResult>),
     Move(Move),
@@ -145,7 +137,7 @@ pub enum News<'a> {
         result: &'a TaskResult,
         items: Option<&'a [Arc<TaskResult>]>,
     },
-    /// The host has dropped out by failing, or is back.
+    /// The host has left the lists of its play's hosts, or is back in them.
     Standing {
         node: NodeIx,
         live: bool,
@@ -158,7 +150,16 @@ pub enum News<'a> {
     Stored(&'a [Blob]),
     /// An evaluation, perhaps an earlier owner's, has come upon these.
     Concealed(&'a [Secret]),
-    Grown(&'a Growth),
+    /// Its steps begin at `entry`.
+    Grown {
+        growth: &'a Growth,
+        entry: StepIx,
+    },
+    BatchBegan {
+        play: usize,
+    },
+    /// Hosts of the batch have entered the part that begins at this step.
+    Included(StepIx),
     /// The plan has other batches, and perhaps more members.
     Cast(&'a Arc<Plan>),
 }
@@ -186,6 +187,9 @@ pub trait Evaluator: Send + Sync {
     fn learn(&mut self, news: News<'_>);
 
     fn evaluate(&self, scene: &Scene<'_>, need: &Need) -> Evaluated;
+
+    /// Whether something that the task has begun may go on running if the task is cut off now.
+    fn may_outlive_a_kill(&self, scene: &Scene<'_>) -> bool;
 
     /// Works out who is in this play and the later ones. The plan's first `kept` batches are behind.
     fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Cast, Growth, InventoryChange};
+use super::{Cast, Growth, InventoryChange, Pace};
 use crate::{Mask, Node, NodeIx, Secret, TaskIx, TaskStatus, weight};
 
 /// Items and results may hold secrets. Of a result, only the label, the message, the remarks and the output are fit to
@@ -29,6 +29,18 @@ pub enum PlaybookEvent {
         node: NodeIx,
         task: Option<TaskIx>,
         items: Vec<Value>,
+    },
+    /// What the templates in a task's pace came to for the first host that has arrived there.
+    Paced {
+        node: NodeIx,
+        task: TaskIx,
+        pace: Pace,
+    },
+    /// The conditions of the host's task or item hold, and its templated keywords came to these values.
+    Resolved {
+        node: NodeIx,
+        task: TaskIx,
+        keywords: Arc<Map<String, Value>>,
     },
     /// The host's task, or its current item, runs once more.
     Retried {
@@ -72,6 +84,7 @@ impl PlaybookEvent {
             Self::ItemFinished { result, .. } | Self::Finished { result, .. } => {
                 result.weight() + result.output.len()
             }
+            Self::Resolved { keywords, .. } => weight::of_map(keywords),
             Self::Grown(growth) => growth.source.json.get().len(),
             _ => 0,
         }
@@ -234,6 +247,8 @@ pub struct Call {
     pub branch: usize,
     /// The include's loop variables.
     pub variables: Map<String, Value>,
-    /// Those of outer includes that its own `vars` override.
+    /// Only format 2 has these: the loop variables of outer includes that its own `vars` override.
     pub overridden: Vec<String>,
+    /// Hosts whose calls have the same key run the file together. In formats 1 and 2 the file alone decides that.
+    pub key: Option<u64>,
 }

@@ -17,6 +17,8 @@ pub struct Growth {
     pub play: usize,
     pub steps: Vec<Step>,
     pub handlers: Vec<Handler>,
+    /// Format 2 gave the handlers and the public variables to the play at once, and for all its batches.
+    pub is_for_whole_play: bool,
     pub definitions: usize,
     pub source: Source,
 }
@@ -121,13 +123,13 @@ impl Playbook {
             .get_mut(growth.play)
             .filter(|_| has_room)
             .ok_or(IllegalEvent("an include has no place"))?;
-        let list = play.handlers.last().map_or(0, |last| last.list + 1);
-        let moved = |handler: &Handler| Handler {
-            entry: entry + handler.entry,
-            list: list + handler.list,
-            ..handler.clone()
-        };
-        play.handlers.extend(growth.handlers.iter().map(moved));
+        let moved = |handler: &Handler| Handler { entry: entry + handler.entry, ..handler.clone() };
+        let handlers = Vec::from_iter(growth.handlers.iter().map(moved));
+        if growth.is_for_whole_play {
+            play.add_handlers(&handlers);
+        } else if !handlers.is_empty() {
+            self.index.handlers.insert(entry, handlers);
+        }
         growth.steps.iter().for_each(|step| _ = self.push(step.moved(entry, self.definitions)));
         self.definitions += growth.definitions;
         self.index.parts.insert((growth.site, growth.name.clone()), entry);
@@ -137,6 +139,11 @@ impl Playbook {
     /// Where the steps begin that an include has brought in under this name, if it has.
     pub fn part(&self, site: StepIx, name: &str) -> Option<StepIx> {
         self.index.parts.get(&(site, name.to_owned())).copied()
+    }
+
+    /// The handlers that a batch gains when its hosts enter the part that begins at `entry`.
+    pub fn handlers_of_part(&self, entry: StepIx) -> &[Handler] {
+        self.index.handlers.get(&entry).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -16,7 +16,7 @@ mod shown;
 mod step;
 
 pub use actions::{
-    ActionSpec, Argument, ArgumentKind, Choice, Fidelity, MADE_FOLDER, MODULE_ACTION, NamedFile, STEP_ACTION,
+    ActionSpec, Argument, ArgumentKind, Choice, MADE_FOLDER, MODULE_ACTION, NamedFile, STEP_ACTION,
     TASK_TYPE_PREFIX,
 };
 pub use evaluator::{
@@ -29,4 +29,4 @@ pub use play::{Handler, Play, Soak, Strategy};
 pub use program::{Batch, Playbook, Source, Stage, StepIndex};
 pub use recap::{Counts, Recap};
 pub use shown::{prints_a_result, shown_result};
-pub use step::{Block, Effect, Meta, Step, StepIx, Task};
+pub use step::{Block, Effect, Meta, Pace, Step, StepIx, Task};

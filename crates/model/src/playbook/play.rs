@@ -64,6 +64,13 @@ pub enum Strategy {
 }
 
 impl Play {
+    /// Adds them as lists of their own, behind all others.
+    pub fn add_handlers(&mut self, handlers: &[Handler]) {
+        let list = self.handlers.last().map_or(0, |last| last.list + 1);
+        self.handlers
+            .extend(handlers.iter().map(|handler| Handler { list: list + handler.list, ..handler.clone() }));
+    }
+
     /// The positions of the handlers that answer to `topic`. Of several with one name, the first in the last list does.
     pub fn notified_by<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = u32> + 'a {
         let answers = |(_, handler): &(u32, &Handler)| {

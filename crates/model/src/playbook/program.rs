@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Inheritance, Play, Step, StepIx, Task};
+use super::{Handler, Inheritance, Play, Step, StepIx, Task};
 use crate::{Blob, NodeIx, Secret, TaskIx};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +45,8 @@ pub struct Playbook {
 pub struct StepIndex {
     /// Where each include's parts begin, by their names.
     pub(super) parts: BTreeMap<(StepIx, String), StepIx>,
+    /// The handlers of each part that has any, by its first step.
+    pub(super) handlers: HashMap<StepIx, Vec<Handler>>,
     /// How often each name of a task has been asked for.
     names: HashMap<Arc<str>, u32>,
 }

@@ -15,7 +15,7 @@ pub enum Step {
     Rescue,
     Always,
     Leave,
-    /// With `once`, a host that has run this role in this play goes on behind its `LeaveRole`.
+    /// Only format 2 sets `once`, with which a host that has run this role in this play goes on behind its `LeaveRole`.
     EnterRole {
         role: u64,
         once: bool,
@@ -58,13 +58,25 @@ pub struct Task {
     pub definition: usize,
     pub effect: Effect,
     pub loops: bool,
+    pub pace: Pace,
+    /// A template decides a part of its pace, which the first host to arrive evaluates for all.
+    pub is_pace_templated: bool,
+    /// The role that it belongs to, if a host that has run that role passes it over.
+    pub once_role: Option<u64>,
+    /// Format 1 knows its handlers beforehand, by number.
+    pub notify: Vec<u32>,
+}
+
+/// How the hosts of a batch share a task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pace {
     /// One host carries it out for its whole batch.
     pub once: bool,
+    /// What that host registers and sets holds for the whole batch.
+    pub shares_result: bool,
     /// A failure here is a failure of every host in the batch.
     pub fatal: bool,
     pub throttle: Option<NonZeroU32>,
-    /// Format 1 knows its handlers beforehand, by number.
-    pub notify: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -44,7 +44,7 @@ pub(crate) fn adapt(spec: &ActionSpec, written: Map<String, Json>) -> Result<Map
         arguments.extend((!json.is_null() || name == "msg").then(|| (name.to_owned(), json)));
     }
     check_together(spec, |name| arguments.contains_key(name) || name == "that")
-        .map_err(Mismatch::Wrong)
+        .map_err(|misuse| Mismatch::Wrong(misuse.to_string()))
         .map(|()| arguments)
 }
 
@@ -98,16 +98,27 @@ fn mode(json: &Json) -> Option<String> {
     text.filter(|text| is_octal(text) || is_symbolic(text))
 }
 
+/// What is wrong with the set of an action's arguments.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Misuse {
+    #[error("`{action}` needs `{argument}`")]
+    Missing { action: &'static str, argument: &'static str },
+    #[error("`{action}` takes `{}` or `{}`, not both", pair[0], pair[1])]
+    Both { action: &'static str, pair: [&'static str; 2] },
+    #[error("`{action}` needs `{}` or `{}`", pair[0], pair[1])]
+    Neither { action: &'static str, pair: [&'static str; 2] },
+}
+
 /// What is wrong with the combination of arguments, of which `has` tells whether they are given.
-pub(crate) fn check_together(action: &ActionSpec, has: impl Fn(&str) -> bool) -> Result<(), String> {
+pub(crate) fn check_together(action: &ActionSpec, has: impl Fn(&str) -> bool) -> Result<(), Misuse> {
     let name = action.name;
     if let Some(missing) = action.arguments.iter().find(|argument| argument.required && !has(argument.name)) {
-        return Err(format!("`{name}` needs `{}`", missing.name));
+        return Err(Misuse::Missing { action: name, argument: missing.name });
     }
     let Some(Choice { arguments: pair, is_required }) = action.choice else { return Ok(()) };
     match pair.map(has) {
-        [true, true] => Err(format!("`{name}` takes `{}` or `{}`, not both", pair[0], pair[1])),
-        [false, false] if is_required => Err(format!("`{name}` needs `{}` or `{}`", pair[0], pair[1])),
+        [true, true] => Err(Misuse::Both { action: name, pair }),
+        [false, false] if is_required => Err(Misuse::Neither { action: name, pair }),
         _ => Ok(()),
     }
 }

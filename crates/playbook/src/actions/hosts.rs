@@ -4,14 +4,13 @@ use drover_model::playbook::InventoryChange;
 use serde_json::{Value as Json, json};
 
 use super::{Local, Raw};
-use crate::jinja::json;
-use crate::releases::Change;
-use crate::world::{Addition, World};
-use crate::{NEEDS_A_KEY, cast, hosts, stored};
+use crate::jinja::{self, json};
+use crate::world::World;
+use crate::{hosts, stored};
 
 /// A list, or names between commas.
-fn group_names(json: Option<&Json>) -> Result<Vec<String>, String> {
-    let names = cast::names(json.unwrap_or(&Json::Null)).ok_or("groups must be a list of names")?;
+fn group_names(json: Option<&Json>) -> jinja::Result<Vec<String>> {
+    let names = json::names(json.unwrap_or(&Json::Null)).ok_or("groups must be a list of names")?;
     Ok(names
         .iter()
         .flat_map(|names| names.split(','))
@@ -21,8 +20,8 @@ fn group_names(json: Option<&Json>) -> Result<Vec<String>, String> {
 }
 
 impl Local<'_> {
-    pub(super) fn add_host(&self) -> Result<Raw, String> {
-        let (mut variables, world) = (self.arguments.clone(), &self.context.world);
+    pub(super) fn add_host(&self) -> jinja::Result<Raw> {
+        let mut variables = self.arguments.clone();
         let first = |names: [&str; 3]| names.into_iter().find_map(|name| self.arguments.get(name));
         let (name, groups) =
             (first(["name", "hostname", "host"]), group_names(first(["groupname", "groups", "group"]))?);
@@ -34,77 +33,20 @@ impl Local<'_> {
             .filter(|(host, _)| !host.contains(':'))
             .and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?)));
         variables.extend(with_port.map(|(_, port)| ("ansible_ssh_port".to_owned(), port.into())));
-        let (name, inventory) =
-            (with_port.map_or(written.as_str(), |(host, _)| host), &world.variables.inventory);
-        self.check_addition(name, &groups)?;
-        if !world.setup.keeps_secrets && variables.keys().any(|name| crate::connection::is_password(name)) {
-            return Err(format!("it has a password: {NEEDS_A_KEY}"));
-        }
-        let earlier = self.earlier_addition(name);
-        let is_known = |(key, json): (&String, &Json)| match earlier.and_then(|it| it.variables.get(key)) {
-            Some(given) => given == json,
-            None => inventory.var(name, key) == Some(&drover_inventory::tagged::harmless(json.clone())),
-        };
-        let (is_listed, is_member) =
-            (inventory.lists(name) || earlier.is_some(), |group: &String| self.is_member(name, group));
-        let changed = !(is_listed && variables.iter().all(is_known) && groups.iter().all(is_member));
-        let mut raw = Raw::default()
-            .with("changed", changed)
-            .with("add_host", json!({"host_name": name, "groups": groups, "host_vars": variables}));
-        // A new host comes from no source, and Ansible says so with null.
-        for key in ["inventory_file", "inventory_dir"].into_iter().filter(|_| !is_listed) {
-            variables.entry(key).or_insert(Json::Null);
-        }
-        raw.result.lessons_mut().is_immediate =
-            self.context.world.setup.follows(Change::AdditionsAreImmediate);
-        raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Host {
-            name: name.to_owned(),
-            groups,
-            variables,
-        }));
-        Ok(raw)
+        let name = with_port.map_or(written.as_str(), |(host, _)| host);
+        Ok(Raw::default()
+            .with("add_host", json!({"host_name": name, "groups": groups, "host_vars": variables})))
     }
 
-    /// That of the loop's earlier items, which takes effect only at its end.
-    fn earlier_addition(&self, host: &str) -> Option<&Addition> {
-        self.context.view.fresh.as_ref()?.additions.get(host)
-    }
-
-    fn is_member(&self, host: &str, group: &str) -> bool {
-        group == "all"
-            || self.earlier_addition(host).is_some_and(|earlier| earlier.groups.contains(group))
-            || self.context.world.variables.inventory.groups_of(host).contains(&group)
-    }
-
-    fn check_addition(&self, host: &str, groups: &[String]) -> Result<(), String> {
-        let pending = self.context.view.fresh.as_ref().map_or(0, |fresh| fresh.additions.size());
-        self.context.world.variables.inventory.check_addition(host, groups, pending)
-    }
-
-    pub(super) fn group_by(&self) -> Result<Raw, String> {
-        let host = self.context.view.host.as_deref().unwrap_or_default();
+    pub(super) fn group_by(&self) -> jinja::Result<Raw> {
         let group = self.arguments["key"].as_str().unwrap_or_default().replace(' ', "-");
-        let parents = cast::names(self.arguments.get("parents").unwrap_or(&json!("all")))
+        let parents = json::names(self.arguments.get("parents").unwrap_or(&json!("all")))
             .ok_or("`parents` must be a list of names")?;
         let parents = Vec::from_iter(parents.iter().map(|parent| parent.replace(' ', "-")));
-        let all = [std::slice::from_ref(&group), &parents].concat();
-        self.check_addition(host, &all)?;
-        let changed = !all.iter().all(|group| self.is_member(host, group));
-        let mut raw = Raw::default()
-            .with("changed", changed)
-            .with("add_group", group.as_str())
-            .with("parent_groups", parents.clone());
-        raw.result.lessons_mut().is_immediate =
-            self.context.world.setup.follows(Change::AdditionsAreImmediate);
-        raw.result.lessons_mut().inventory.extend(changed.then(|| InventoryChange::Group {
-            host: host.to_owned(),
-            group,
-            parents,
-        }));
-        Ok(raw)
+        Ok(Raw::default().with("add_group", group).with("parent_groups", parents))
     }
 
-    pub(super) fn meta(&self) -> Result<Raw, String> {
+    pub(super) fn meta(&self) -> jinja::Result<Raw> {
         let mut raw = Raw::default();
         match self.arguments["action"].as_str() {
             Some("clear_facts") => raw.result.lessons_mut().clears_facts = true,
@@ -118,12 +60,12 @@ impl Local<'_> {
                     before.filter(|host| !after.variables.inventory.lists(host)).map(str::to_owned).collect();
                 lessons.inventory.push(change);
             }
-            _ => return Err("this `meta` action cannot have a template for its name".to_owned()),
+            _ => return Err("this `meta` action cannot have a template for its name".into()),
         }
         Ok(raw)
     }
 
-    fn refreshed_inventory(&self) -> Result<InventoryChange, String> {
+    fn refreshed_inventory(&self) -> jinja::Result<InventoryChange> {
         self.context.take_time_to_read()?;
         let world = &self.context.world;
         let read = || {
@@ -137,6 +79,8 @@ impl Local<'_> {
             inventory.read_spare_vars(&*world.project).map(|()| inventory)
         };
         let inventory = read().map_err(|error| error.to_string())?;
-        stored::write_inventory(&inventory).map(InventoryChange::Refreshed).map_err(|error| error.to_string())
+        stored::write_inventory(&inventory)
+            .map(InventoryChange::Refreshed)
+            .map_err(|error| error.to_string().into())
     }
 }

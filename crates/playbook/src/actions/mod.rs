@@ -8,7 +8,7 @@ mod variables;
 
 use drover_model::playbook::ActionSpec;
 
-pub(crate) use self::arguments::{Mismatch, adapt, check_together, convert, takes_any_argument};
+pub(crate) use self::arguments::{Mismatch, Misuse, adapt, check_together, convert, takes_any_argument};
 pub(crate) use self::own::{Local, OwnAction};
 pub(crate) use self::raw::Raw;
 

@@ -9,11 +9,11 @@ use serde_json::{Map, Value as Json, json};
 
 use super::raw::Raw;
 use crate::context::Context;
-use crate::jinja::Fault;
 use crate::jinja::json::shown;
 use crate::jinja::python::json_text;
+use crate::jinja::{self, Fault};
 use crate::releases::Change;
-use crate::source::Definition;
+use crate::source::{Condition, Definition};
 use crate::tree::Tree;
 use crate::words::{is_variable_name, without_braces};
 
@@ -25,7 +25,7 @@ pub(crate) struct OwnAction {
     pub(crate) steers: bool,
 }
 
-type Act = fn(&Local<'_>) -> Result<Raw, String>;
+type Act = fn(&Local<'_>) -> jinja::Result<Raw>;
 
 /// What such an action is given.
 pub(crate) struct Local<'a> {
@@ -134,7 +134,7 @@ impl OwnAction {
 }
 
 impl Local<'_> {
-    fn debug(&self) -> Result<Raw, String> {
+    fn debug(&self) -> jinja::Result<Raw> {
         if self.arguments.get("verbosity").and_then(Json::as_u64)
             > Some(self.context.world.setup.verbosity.into())
         {
@@ -151,7 +151,7 @@ impl Local<'_> {
         Ok(match self.arguments.get("var").and_then(Json::as_str) {
             // A node's output may have gone into it, and that is never evaluated.
             Some(made) if !is_written && !is_path(made) => {
-                return Err("a `var` with a template in it must come to the name of a variable".to_owned());
+                return Err("a `var` with a template in it must come to the name of a variable".into());
             }
             Some(expression) => {
                 let json = match self.context.expression(expression) {
@@ -161,7 +161,7 @@ impl Local<'_> {
                         "VARIABLE IS NOT DEFINED!".into()
                     }
                     Err(Fault::Undefined(cause)) => format!("<< error 1 - {cause} >>").into(),
-                    found => found.map_err(|fault| fault.to_string())?,
+                    found => found?,
                 };
                 Raw::saying(format!("{expression}: {}", json_text(&untagged(json.clone()), Some(2))))
                     .with(expression, json)
@@ -174,8 +174,9 @@ impl Local<'_> {
     }
 
     /// `that` may name a variable whose list the author has written. No other text becomes a condition.
-    fn assertions(&self) -> Vec<String> {
-        let written = |condition: &String| {
+    fn assertions(&self) -> Vec<Condition> {
+        let written = |condition: &Condition| {
+            let Condition::Expression(condition) = condition else { return None };
             let name = Some(without_braces(condition))
                 .filter(|name| name.len() < condition.len() && is_variable_name(name))?;
             self.context
@@ -184,7 +185,8 @@ impl Local<'_> {
                 .as_ref()
                 .and_then(Tree::literal)
                 .as_ref()
-                .and_then(crate::cast::names)
+                .and_then(jinja::json::names)
+                .map(|texts| texts.into_iter().map(Condition::Expression).collect())
         };
         self.definition
             .that
@@ -193,7 +195,7 @@ impl Local<'_> {
             .collect()
     }
 
-    fn assert(&self) -> Result<Raw, String> {
+    fn assert(&self) -> jinja::Result<Raw> {
         let message = |names: &[&str]| {
             names
                 .iter()
@@ -204,10 +206,11 @@ impl Local<'_> {
         if self.arguments.contains_key("that") {
             return Err(
                 "`that` must be written in the task, and cannot come with other arguments from a template"
-                    .to_owned(),
+                    .into(),
             );
         }
-        Ok(match self.context.first_false(&self.assertions())? {
+        let assertions = self.assertions();
+        Ok(match self.context.first_false(&assertions)? {
             Some(assertion) => {
                 let message = message(&["fail_msg", "msg"])?;
                 Raw::failed(

@@ -3,14 +3,26 @@
 use drover_model::playbook::TaskResult;
 use serde_json::Value as Json;
 
+use crate::jinja::Fault;
+use crate::source::Condition;
+
 /// A result as its action leaves it. Its `value` says whether it failed, changed or was skipped.
 #[derive(Default)]
 pub(crate) struct Raw {
     pub(crate) result: TaskResult,
     /// `ignore_errors` cannot excuse it.
-    pub(crate) was_killed: bool,
+    pub(crate) is_inexcusable: bool,
     /// Its `until` never held. That is no failure beside a `failed_when` that does not hold, but its value says so.
     pub(crate) has_given_up: bool,
+    /// Ansible adds none of the usual keys to it.
+    pub(crate) is_complete: bool,
+    pub(crate) notifies_nobody: bool,
+}
+
+impl From<Fault> for Raw {
+    fn from(fault: Fault) -> Self {
+        Self::failed(fault.to_string())
+    }
 }
 
 impl Raw {
@@ -22,7 +34,7 @@ impl Raw {
         Self::saying(message.clone()).with("failed", true).with("msg", message)
     }
 
-    pub(crate) fn skipped(condition: &str) -> Self {
+    pub(crate) fn skipped(condition: &Condition) -> Self {
         let raw = Self::default().with("skipped", true).with("skip_reason", "Conditional result was False");
         raw.with("false_condition", condition)
     }
@@ -42,6 +54,12 @@ impl Raw {
             raw.result.message = Some(cause.map_or("it failed".to_owned(), crate::jinja::json::shown));
         }
         raw
+    }
+
+    pub(crate) fn take_facts(&mut self) {
+        if let Some(Json::Object(facts)) = self.result.value.get("ansible_facts") {
+            self.result.facts = facts.clone();
+        }
     }
 
     pub(crate) fn with(mut self, key: &str, json: impl Into<Json>) -> Self {

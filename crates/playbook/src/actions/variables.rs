@@ -5,17 +5,17 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{Local, Raw};
 use crate::evaluate::places_for;
-use crate::jinja::{Surroundings, json};
+use crate::jinja::{self, Surroundings, json};
 use crate::words::is_variable_name;
 
 impl Local<'_> {
-    pub(super) fn set_fact(&self) -> Result<Raw, String> {
+    pub(super) fn set_fact(&self) -> jinja::Result<Raw> {
         let mut variables = self.arguments.clone();
         let is_cacheable = variables.shift_remove("cacheable").as_ref().and_then(json::truth) == Some(true);
         if let Some(name) = variables.keys().find(|name| !is_variable_name(name)) {
-            return Err(format!("`{name}` is not a name for a variable: use letters, digits and `_`"));
+            return Err(format!("`{name}` is not a name for a variable: use letters, digits and `_`").into());
         } else if variables.is_empty() {
-            return Err("`set_fact` needs at least one variable".to_owned());
+            return Err("`set_fact` needs at least one variable".into());
         }
         if self.context.is_legacy()
             && self.context.world.setup.configuration.flag("JINJA2_NATIVE") != Some(true)
@@ -36,13 +36,13 @@ impl Local<'_> {
         Ok(raw)
     }
 
-    pub(super) fn include_vars(&self) -> Result<Raw, String> {
+    pub(super) fn include_vars(&self) -> jinja::Result<Raw> {
         self.context.take_time_to_read()?;
         // As a result and not as an error, so that `failed_when` can excuse it.
-        Ok(self.included_variables().unwrap_or_else(Raw::failed))
+        Ok(self.included_variables().unwrap_or_else(Raw::from))
     }
 
-    fn included_variables(&self) -> Result<Raw, String> {
+    fn included_variables(&self) -> jinja::Result<Raw> {
         let (project, name) =
             (&self.context.world.project, self.arguments["file"].as_str().unwrap_or_default());
         let found = places_for(&self.context.search_path(), "vars", name)

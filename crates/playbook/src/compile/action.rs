@@ -1,14 +1,15 @@
 //! Finds a task's action among its keys, and reads the arguments in each of the ways that they can be written.
 
+use drover_helper::Question;
 use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_inventory::{Files, Position};
 use drover_model::playbook::ActionSpec;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Compiler, Mode, mistakes};
 use crate::actions::{self, OwnAction, RAW_ARGUMENTS, short_name};
-use crate::jinja::is_template;
+use crate::jinja::{self, is_template};
+use crate::keywords::{KEYWORDS, Place};
 use crate::project::Project;
 use crate::source::Route;
 use crate::words::{assignment, words};
@@ -17,9 +18,6 @@ use crate::words::{assignment, words};
 const COMMANDS: [&str; 6] = ["command", "raw", "script", "shell", "win_command", "win_shell"];
 const OF_COMMANDS: [&str; 8] =
     ["chdir", "creates", "executable", "removes", "stdin", "stdin_add_newline", "strip_empty_ends", "warn"];
-const KEYWORDS: &str = "any_errors_fatal args async become become_method become_user changed_when check_mode connection delay \
-    delegate_facts delegate_to diff environment failed_when ignore_errors ignore_unreachable loop loop_control name no_log notify \
-    poll register remote_user retries run_once tags throttle timeout until vars when";
 
 #[derive(Clone)]
 pub(crate) struct Resolved {
@@ -53,7 +51,7 @@ pub(crate) fn resolve(
     project: &Project,
     name: &str,
     collections: &[String],
-) -> Result<Option<Resolved>, String> {
+) -> jinja::Result<Option<Resolved>> {
     #[derive(Deserialize)]
     struct Found {
         name: String,
@@ -65,7 +63,7 @@ pub(crate) fn resolve(
         actions::find(&project.actions, name).map(|spec| Resolved {
             name: spec.name.to_owned(),
             route: Route::Native,
-            once: false,
+            once: matches!(spec.name, "add_host" | "pause"),
         })
     };
     let may_be_replaced = || {
@@ -88,10 +86,8 @@ pub(crate) fn resolve(
     {
         return Ok(native(name));
     }
-    let found: Option<Found> = project.ask(
-        &format!("the action `{name}`"),
-        json!({"ask": "resolve", "name": name, "collections": collections}),
-    )?;
+    let found: Option<Found> =
+        project.ask(&format!("the action `{name}`"), &Question::Resolve { name, collections })?;
     Ok(found.map(|Found { name, is_builtin, is_plain, once }| {
         native(&name).filter(|_| is_builtin).unwrap_or(Resolved {
             name,
@@ -101,12 +97,16 @@ pub(crate) fn resolve(
     }))
 }
 
+fn task_keywords() -> impl Iterator<Item = &'static str> {
+    KEYWORDS.iter().filter(|keyword| keyword.may_stand_at(Place::Task)).map(|keyword| keyword.name)
+}
+
 fn text_entry(key: &str, text: &str, at: Position) -> Entry {
     Entry::new(key, at, Node { at, kind: Kind::Text(text.into()) })
 }
 
 impl Compiler {
-    fn find_action(&mut self, name: &str, collections: &[String]) -> Result<Option<Resolved>, String> {
+    fn find_action(&mut self, name: &str, collections: &[String]) -> jinja::Result<Option<Resolved>> {
         let key = (name.to_owned(), collections.to_vec());
         if let Some(known) = self.resolved.get(&key) {
             return Ok(known.clone());
@@ -132,7 +132,7 @@ impl Compiler {
             Ok(None) => format!(
                 "ansible-core has no module or action `{name}`; check its spelling, and that its collection is installed"
             ),
-            Err(problem) => problem,
+            Err(fault) => fault.to_string(),
         };
         self.refuse(at, problem);
         None
@@ -154,11 +154,11 @@ impl Compiler {
         };
         let (mut found, mut strange): (Vec<_>, Vec<_>) = unknown.iter().copied().partition(is_action);
         if found.is_empty() && !strange.is_empty() {
-            let is_no_keyword = |entry: &&Entry| mistakes::nearest(&entry.key, KEYWORDS.split(' ')).is_none();
+            let is_no_keyword = |entry: &&Entry| mistakes::nearest(&entry.key, task_keywords()).is_none();
             found.push(strange.remove(strange.iter().position(is_no_keyword).unwrap_or(0)));
         }
         for Entry { key, at, .. } in strange {
-            let hint = mistakes::hint(key, KEYWORDS.split(' '));
+            let hint = mistakes::hint(key, task_keywords());
             self.refuse(*at, format!("`{key}` is no keyword of a task{hint}"));
         }
         match found[..] {

@@ -11,8 +11,9 @@ use super::Compiler;
 use super::layout::Item;
 use super::task::Sketch;
 use super::values::Reading;
+use crate::parents::Inherited;
 use crate::releases::Change;
-use crate::source::{Inherited, Route};
+use crate::source::Route;
 use crate::tree::{self, Layer, Tree};
 
 const ENDINGS: [&str; 4] = [".yml", ".yaml", ".json", ""];

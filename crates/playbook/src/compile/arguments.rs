@@ -6,7 +6,7 @@ use drover_model::playbook::NamedFile;
 use super::Compiler;
 use super::action::Invocation;
 use super::task::Sketch;
-use crate::actions::{self, Mismatch};
+use crate::actions::{self, Mismatch, Misuse};
 use crate::evaluate::places_for;
 use crate::jinja::{Form, is_template};
 use crate::source::{Definition, Route};
@@ -16,7 +16,7 @@ impl Compiler {
     pub(super) fn define(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) {
         let definition = &mut sketch.definition;
         (definition.action, definition.route) = (invocation.action.name.clone(), invocation.action.route);
-        sketch.own.once |= invocation.action.once;
+        definition.is_for_all_hosts = invocation.action.once;
         let own_file = self.open_files.last().map(|file| crate::project::folder_of(file).to_owned());
         definition.search_path =
             sketch.own.roles.iter().rev().map(|role| role.folder.clone()).chain(own_file).collect();
@@ -25,7 +25,6 @@ impl Compiler {
         for entry in &invocation.arguments {
             match (own_action, &*entry.key) {
                 ("assert", "that") => definition.that = self.conditions(&entry.value),
-                (_, "apply") if own_action.starts_with("include_") => {}
                 (_, key) => _ = definition.arguments.insert(key.to_owned(), self.tree(&entry.value)),
             }
             match (own_action, &*entry.key, entry.value.as_str()) {
@@ -85,8 +84,9 @@ impl Compiler {
         let is_given = |name: &str| invocation.get(name).is_some();
         let are_plain = definition.arguments.values().all(|tree| tree.literal().is_some());
         match actions::check_together(spec, is_given) {
-            Err(problem) if is_final && is_whole && (are_plain || !problem.contains("not both")) => {
-                self.refuse(invocation.at, problem)
+            // A template may come to `omit`.
+            Err(misuse) if is_final && is_whole && (are_plain || !matches!(misuse, Misuse::Both { .. })) => {
+                self.refuse(invocation.at, misuse.to_string())
             }
             _ => self.check_file(definition, invocation),
         }
@@ -108,7 +108,6 @@ impl Compiler {
         };
         let Some(name) = written.as_str().map(name_in).filter(|name| !is_template(name)) else {
             self.seen.has_unknown_reader |= is_rendered;
-            self.seen.reads_failed_result |= is_rendered;
             return;
         };
         let (project, kind) = (self.project(), if is_rendered { "templates" } else { "files" });

@@ -7,81 +7,80 @@ use drover_inventory::yaml::{Entry, Node};
 use drover_inventory::{Position, SourceError};
 use drover_model::Mask;
 use drover_model::playbook::{Growth, Step, StepIx};
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
 use super::action::Invocation;
 use super::layout::{Item, Layout};
 use super::play::PlayState;
-use super::roles::RoleUse;
+use super::roles::PlayRoles;
 use super::task::Sketch;
 use super::values::{TEXT, TRUTH};
-use super::{Compiler, Mode, mentions, whole};
+use super::{Compiler, Mode, whole};
 use crate::context::Leave;
+use crate::jinja::{self, Value};
+use crate::keywords::{Keyword, Place};
+use crate::parents::Inherited;
 use crate::project::folder_of;
 use crate::releases::Change;
-use crate::source::{Definition, Inherited, Part, Scope};
+use crate::source::{Definition, Part, Scope};
+use crate::tree::Layer;
 use crate::world::World;
 use crate::{ListedTask, NEEDS_A_KEY, Problems, actions, stored, tree};
 
 /// Includes within each other. One that includes itself must come to an end.
 const MAX_INCLUDES: usize = 200;
-const FOR_INCLUDE_TASKS: &str = "action args collections debugger ignore_errors listen loop loop_control \
-    name no_log register run_once tags timeout vars when any_errors_fatal";
 
 /// What a host wants from an include.
 pub(crate) struct Request<'a> {
     pub(crate) definition: &'a Definition,
     pub(crate) site: StepIx,
     pub(crate) name: &'a str,
+    /// Any template that is left in what they apply is for each task to evaluate.
     pub(crate) arguments: &'a Map<String, Json>,
-    pub(crate) items: Items<'a>,
+    /// The loop variables of the includes around it, each with the layer that they fill, and those that have none yet.
+    pub(crate) outer_loops: Vec<(usize, Vec<(String, Value)>)>,
+    pub(crate) locals: Vec<(String, Value)>,
+    pub(crate) own_loop: &'a Map<String, Json>,
     /// Names of tasks are as it sees them.
     pub(crate) host: Arc<str>,
 }
 
-/// For which items of the loops around it a part is wanted. Each has the loop variables of one.
-#[derive(Clone, Copy)]
-pub(crate) enum Items<'a> {
-    All(&'a Map<String, Json>),
-    Only(&'a Map<String, Json>),
+/// What an include brings in.
+#[derive(Clone)]
+pub(crate) struct Compiled {
+    pub(crate) growth: Arc<Growth>,
+    /// Other loop variables might have given other tasks.
+    pub(crate) depends_on_items: bool,
 }
 
-/// Why a part cannot serve all items.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Variance {
-    Tasks,
-    Handlers,
-}
-
-/// Compiles what an include brings in. It may block.
-pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Result<Growth, Variance>, String> {
+/// It may block.
+pub(crate) fn part(world: &World, request: Request<'_>) -> jinja::Result<Compiled> {
     let (mut compiler, play) = (Compiler::new(world.clone(), Mode::Part), request.definition.play);
     let (source, first_layer) = (&world.variables.plays[play], world.variables.layers.len());
     compiler.play = PlayState {
         index: play,
         folder: source.folder.clone(),
         hosts: vec![Arc::clone(&request.host)],
+        roles: PlayRoles::new(source.scope.clone()),
         ..PlayState::default()
     };
-    let mut heritage = request
-        .definition
-        .heritage
-        .as_deref()
-        .cloned()
-        .ok_or("the plan is damaged: an include has nothing to pass on")?;
+    let heritage = request.definition.heritage.as_deref();
+    let mut heritage = heritage.cloned().ok_or("the plan is damaged: an include has nothing to pass on")?;
     if heritage.includes > MAX_INCLUDES {
-        return Err(format!("includes are nested more than {MAX_INCLUDES} deep"));
+        return Err(format!("includes are nested more than {MAX_INCLUDES} deep").into());
     }
-    if let Items::Only(variables) = request.items {
-        let layer = variables.iter().map(|(name, json)| (name.clone(), tree::fixed(json.clone())));
-        heritage.params.push(compiler.add_layer(layer.collect()));
+    let identity = json!([compiler.innermost_layer(&heritage.params), request.own_loop]);
+    let layer = compiler.add_layer(Layer::new());
+    heritage.params.push(layer);
+    heritage.loop_layers.push(layer);
+    compiler.loops = request.outer_loops;
+    compiler.loops.push((layer, request.locals));
+    if let Some(applied) = request.arguments.get("apply") {
+        compiler.apply(&mut heritage, &Node::of_variable(applied, Position::START));
     }
     let items = compiler
-        .included(&request.definition.action, request.arguments, &heritage, Position::START)
+        .included((false, identity), request.arguments, &heritage, Position::START)
         .unwrap_or_default();
-    if let Some(variance) = compiler.variance(&request) {
-        return Ok(Err(variance));
-    }
     if compiler.seen.has_secrets && !world.setup.keeps_secrets {
         compiler.problems.push(SourceError::new(format!("it has `no_log` or a password: {NEEDS_A_KEY}")));
     }
@@ -92,59 +91,50 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> Result<Result<Growth,
             compiler.problems.into_iter().map(unplaced).collect(),
             &Default::default(),
         )
-        .to_string());
+        .to_string()
+        .into());
     }
     let mut steps = Vec::new();
     let mut layout = Layout(&mut steps);
     layout.items(&items);
     layout.push(Step::Return);
-    let handlers = layout.handlers(&compiler.play.handlers);
+    let handlers = layout.handlers(&compiler.play.roles.handlers());
     // A short one would change names by chance, and a retry must find each task under its old name.
     let secrets =
         Vec::from_iter(world.project.secrets().iter().filter(|it| it.as_short().is_none()).cloned());
     whole::hide_names(&mut steps, &Mask::new(&secrets));
     let (variables, definitions) = (&compiler.world.variables, compiler.definitions.len());
-    let (old, new) = (&source.scope, &variables.plays[play].scope);
     let part = Part {
         first_layer,
         layers: variables.layers.iter().skip(first_layer).cloned().collect(),
-        public: Scope {
-            defaults: new.defaults[old.defaults.len()..].to_vec(),
-            vars: new.vars[old.vars.len()..].to_vec(),
-            params: Vec::new(),
-        },
+        public: compiler.play.roles.publish_in(Scope::default()),
+        role_names: compiler.play.roles.names().cloned().collect(),
         definitions: compiler.definitions,
         plugin_folders: world.project.plugin_folders(),
     };
     let source = stored::write_part(&part).map_err(|error| error.to_string())?;
-    Ok(Ok(Growth {
-        site: request.site,
-        name: request.name.to_owned(),
-        play,
-        steps,
-        handlers,
-        definitions,
-        source,
-    }))
+    let (site, name) = (request.site, request.name.to_owned());
+    let growth = Growth { site, name, play, steps, handlers, is_for_whole_play: false, definitions, source };
+    // An item makes each use of a role another, which matters only where the role runs once.
+    let runs_once = request.arguments.get("allow_duplicates") == Some(&false.into());
+    Ok(Compiled {
+        growth: Arc::new(growth),
+        depends_on_items: compiler.seen.has_settled_a_template || runs_once,
+    })
 }
 
 impl Compiler {
-    fn variance(&self, request: &Request<'_>) -> Option<Variance> {
-        let variables = match request.items {
-            Items::All(variables) if !variables.is_empty() => variables,
-            _ => return None,
-        };
-        // An item makes each use of a role another.
-        let runs_once = request.arguments.get("allow_duplicates") == Some(&false.into());
-        let tasks_differ =
-            self.seen.has_settled_a_template || runs_once && request.definition.repeat.is_some();
-        let handlers = self.play.handlers.iter().flatten().filter_map(|item| match item {
-            Item::Task { task, .. } => Some(&self.definitions[task.definition]),
-            _ => None,
-        });
-        let handlers_differ = self.seen.has_templated_handler
-            || mentions::may_read(handlers, &self.world, |name| variables.contains_key(name));
-        handlers_differ.then_some(Variance::Handlers).or(tasks_differ.then_some(Variance::Tasks))
+    fn innermost_layer(&self, layers: &[usize]) -> Json {
+        layers.last().map_or(json!({}), |&layer| json!(self.world.variables.layers[layer].content))
+    }
+
+    fn apply(&mut self, heritage: &mut Inherited, applied: &Node) {
+        self.inherit_vars(heritage, applied, false);
+        for entry in self.entries(applied, "a mapping of keywords") {
+            if !self.inherit(heritage, entry, Place::Block) {
+                self.refuse(entry.at, format!("`{}` is no keyword that can be applied", entry.key));
+            }
+        }
     }
 
     pub(super) fn import(&mut self, sketch: Sketch<'_>, invocation: &Invocation) -> Option<Vec<Item>> {
@@ -163,14 +153,19 @@ impl Compiler {
         }
         let arguments = actions::adapt(invocation.spec?, arguments).ok()?;
         let at = invocation.get("file").or(invocation.get("name"))?.value.at;
-        self.included(&invocation.action.name, &arguments, &inherited, at)
+        let vars = self.innermost_layer(&inherited.vars[sketch.outer.vars.len()..]);
+        self.included((true, json!([vars, {}])), &arguments, &inherited, at)
     }
 
     /// Of the include's own keywords only its variables, `no_log` and what it applies reach its tasks.
     pub(super) fn include(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) -> Option<()> {
         self.forbid(sketch.node, invocation, |key| {
-            !key.starts_with("with_") && !FOR_INCLUDE_TASKS.split(' ').any(|allowed| allowed == key)
+            !key.starts_with("with_") && key != "listen" && Keyword::at(Place::Include, key).is_none()
         });
+        if sketch.node.get("vars").is_none() {
+            // The last layer is always the include's own, since a role is known by it.
+            sketch.own.params.push(self.add_layer(Layer::new()));
+        }
         let mut heritage = Inherited {
             params: sketch.own.params.clone(),
             includes: sketch.outer.includes + 1,
@@ -186,13 +181,12 @@ impl Compiler {
                 .map(|(name, trees)| (name.clone(), trees.clone())),
         );
         heritage.settings.collections.clone_from(&sketch.own.settings.collections);
-        if let Some(applied) = invocation.get("apply").map(|entry| &entry.value) {
-            self.inherit_vars(&mut heritage, applied, false);
-            for entry in self.entries(applied, "a mapping of keywords") {
-                if &*entry.key != "name" && !self.inherit(&mut heritage, entry) {
-                    self.refuse(entry.at, format!("`{}` is no keyword that can be applied", entry.key));
-                }
-            }
+        let mut applied = heritage.clone();
+        if let Some(entry) =
+            invocation.get("apply").filter(|entry| entry.value.as_map().is_some() && self.mode != Mode::Part)
+        {
+            // Only a host can tell what its templates come to.
+            self.previewing(|this| this.apply(&mut applied, &entry.value));
         }
         if let Some(rescuable) = invocation.get("rescuable") {
             self.rescuable(sketch, rescuable);
@@ -200,11 +194,12 @@ impl Compiler {
         self.play.has_includes = true;
         let is_selected = sketch.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
         if self.mode != Mode::Part && is_selected {
-            sketch.definition.included = self.preview(sketch, invocation, &heritage).unwrap_or_default();
+            sketch.definition.included = self.preview(sketch, invocation, &applied).unwrap_or_default();
         }
-        let own = sketch.node.get("vars").and_then(Node::as_map).unwrap_or_default();
-        sketch.definition.own_names = own.iter().map(|entry| entry.key.to_string()).collect();
         sketch.definition.heritage = Some(heritage.into());
+        if invocation.action.name == "include_role" {
+            self.add_parent_role(&mut sketch.own);
+        }
         Some(())
     }
 
@@ -214,8 +209,8 @@ impl Compiler {
         if self.settled_in(&sketch.own, entry, TRUTH) != Some(false) {
             return;
         }
-        sketch.own.fatal = true;
-        sketch.own.set("ignore_errors", tree::fixed(false));
+        sketch.own.settings.set("any_errors_fatal", tree::fixed(true));
+        sketch.own.settings.set("ignore_errors", tree::fixed(false));
         if sketch.outer.is_under_rescue {
             self.refuse(entry.at, "`rescuable: false` is not supported in a block that has a `rescue`");
         }
@@ -229,8 +224,12 @@ impl Compiler {
         invocation: &Invocation,
         heritage: &Inherited,
     ) -> Option<Vec<ListedTask>> {
-        let written =
-            sketch.definition.arguments.iter().map(|(name, tree)| Some((name.clone(), tree.literal()?)));
+        let written = sketch
+            .definition
+            .arguments
+            .iter()
+            .filter(|(name, _)| *name != "apply")
+            .map(|(name, tree)| Some((name.clone(), tree.literal()?)));
         let arguments = written.collect::<Option<Map<_, _>>>().filter(|_| invocation.more.is_empty());
         let Some(arguments) =
             arguments.zip(invocation.spec).and_then(|(arguments, spec)| actions::adapt(spec, arguments).ok())
@@ -251,31 +250,26 @@ impl Compiler {
             is_conditional: outer.is_conditional || sketch.definition.repeat.is_some(),
             ..heritage.clone()
         };
-        let mode = if self.mode == Mode::ForADaemon { self.mode } else { Mode::Preview };
         // All that the file adds is taken back, but for what has been seen.
         let (world, awaited_task) = (Arc::clone(&self.world), self.awaited_task.clone());
-        let (definitions, handlers, problems) =
-            (self.definitions.len(), self.play.handlers.len(), self.problems.len());
-        let (mode, open_files) =
-            (std::mem::replace(&mut self.mode, mode), std::mem::take(&mut self.open_files));
-        let named = invocation.get("file").or(invocation.get("name"));
-        let items = self.included(
-            &invocation.action.name,
-            &arguments,
-            &heritage,
-            named.map_or(invocation.at, |entry| entry.value.at),
-        );
+        let (definitions, problems) = (self.definitions.len(), self.problems.len());
+        let own_roles = PlayRoles::new(self.play_source().scope.clone());
+        let (roles, open_files) =
+            (std::mem::replace(&mut self.play.roles, own_roles), std::mem::take(&mut self.open_files));
+        let at =
+            invocation.get("file").or(invocation.get("name")).map_or(invocation.at, |entry| entry.value.at);
+        let items = self.previewing(|this| this.included((false, Json::Null), &arguments, &heritage, at));
         let mut steps = Vec::new();
         Layout(&mut steps).items(&items.unwrap_or_default());
-        Layout(&mut steps).handlers(&self.play.handlers[handlers..]);
+        Layout(&mut steps).handlers(&self.play.roles.handlers());
         let tasks = steps.iter().filter_map(Step::task);
         let listed = tasks
             .flat_map(|task| ListedTask::with_included(task, self.definitions.get(task.definition)))
             .collect();
-        (self.world, self.mode, self.open_files, self.awaited_task) = (world, mode, open_files, awaited_task);
+        (self.world, self.play.roles, self.open_files, self.awaited_task) =
+            (world, roles, open_files, awaited_task);
         self.definitions.truncate(definitions);
         self.tags.truncate(definitions);
-        self.play.handlers.truncate(handlers);
         for problem in self.problems.split_off(problems) {
             let is_missing = problem.file.is_none();
             if heritage.is_conditional && (is_missing || self.has_ansible()) {
@@ -287,17 +281,24 @@ impl Compiler {
         Some(listed)
     }
 
+    fn previewing<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mode = self.mode;
+        self.mode = if mode == Mode::ForADaemon { mode } else { Mode::Preview };
+        let found = read(self);
+        self.mode = mode;
+        found
+    }
+
+    /// `identity` tells one use of a role from another.
     fn included(
         &mut self,
-        action: &str,
+        (is_import, identity): (bool, Json),
         arguments: &Map<String, Json>,
         inherited: &Inherited,
         at: Position,
     ) -> Option<Vec<Item>> {
-        let is_import = action.starts_with("import_");
         let Some(name) = arguments.get("file").and_then(Json::as_str) else {
-            let role = RoleUse::of_task(arguments, at, is_import, self.flag("PRIVATE_ROLE_VARS"));
-            return self.role(&role, inherited.clone()).map(|(items, _)| items);
+            return self.task_role(arguments, (is_import, identity), inherited, at);
         };
         let found = self.project().first_file(
             self.places_for_tasks(inherited, is_import).into_iter().map(|folder| folder.join(name)),

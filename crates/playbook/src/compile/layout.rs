@@ -18,7 +18,6 @@ pub(super) enum Item {
     },
     Role {
         role: u64,
-        once: bool,
         items: Vec<Item>,
     },
 }
@@ -43,16 +42,16 @@ impl Layout<'_> {
                 Item::Block { body, rescue, always } => {
                     self.block(body, rescue.as_deref(), false, |this| this.items(always))
                 }
-                &Item::Role { role, once, ref items } => {
+                &Item::Role { role, ref items } => {
                     let enter = self.reserve();
                     self.items(items);
-                    self.0[enter] = Step::EnterRole { role, once, leave: self.push(Step::LeaveRole) };
+                    self.0[enter] = Step::EnterRole { role, once: false, leave: self.push(Step::LeaveRole) };
                 }
             }
         }
     }
 
-    pub(super) fn handlers(&mut self, lists: &[Vec<Item>]) -> Vec<Handler> {
+    pub(super) fn handlers(&mut self, lists: &[&Vec<Item>]) -> Vec<Handler> {
         let mut handlers = Vec::new();
         for (list, item) in
             (0..).zip(lists).flat_map(|(list, items)| items.iter().map(move |item| (list, item)))
@@ -116,7 +115,7 @@ impl Layout<'_> {
 /// How many tasks a host ends if nothing fails, beside those of includes.
 pub(super) fn expected_tasks(items: &[Item]) -> u32 {
     let count = |item: &Item| match item {
-        Item::Task { task, .. } => u32::from(!matches!(task.effect, Effect::Meta(_)) && !task.once),
+        Item::Task { task, .. } => u32::from(!matches!(task.effect, Effect::Meta(_)) && !task.pace.once),
         Item::Block { body, always, .. } => expected_tasks(body) + expected_tasks(always),
         Item::Role { items, .. } => expected_tasks(items),
     };

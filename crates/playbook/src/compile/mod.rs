@@ -7,7 +7,6 @@ mod arguments;
 mod includes;
 mod keywords;
 mod layout;
-mod mentions;
 mod mistakes;
 mod play;
 mod play_variables;
@@ -29,12 +28,14 @@ use drover_inventory::SourceError;
 use drover_inventory::yaml::Node;
 
 pub(crate) use self::action::{Resolved, resolve};
-pub(crate) use self::includes::{Items, Request, Variance, part};
+pub(crate) use self::includes::{Compiled as CompiledPart, Request, part};
 use self::play::PlayState;
 pub use self::selection::{AdHoc, Options, Prompt, Prompter, Selection};
 pub use self::whole::{Compiled, compile};
 use crate::context::{Context, Leave, View};
-use crate::source::{Definition, Inherited, PlaySource};
+use crate::jinja::Value;
+use crate::parents::Inherited;
+use crate::source::{Definition, PlaySource};
 use crate::tree::Layer;
 use crate::world::World;
 
@@ -62,6 +63,8 @@ struct Compiler {
     resolved: HashMap<(String, Vec<String>), Option<Resolved>>,
     /// `--start-at-task`, until a task of that name has come.
     awaited_task: Option<regex::Regex>,
+    /// The loop variables of the includes that lead to the file, each with the layer that they fill.
+    loops: Vec<(usize, Vec<(String, Value)>)>,
     seen: Seen,
 }
 
@@ -84,14 +87,10 @@ struct Seen {
     has_unknown_tasks: bool,
     /// A template or a plugin that may read any variable of any host.
     has_unknown_reader: bool,
-    reads_failed_result: bool,
-    /// A template may name `_task`. Where none does, no task needs to be searched for it.
-    names_own_results: bool,
     changes_inventory: bool,
     has_secrets: bool,
-    /// A template was evaluated now, for all hosts alike.
+    /// A template was evaluated now, for all hosts alike. It may have read an include's loop variables.
     has_settled_a_template: bool,
-    has_templated_handler: bool,
 }
 
 impl Compiler {
@@ -109,6 +108,7 @@ impl Compiler {
             unknowable: Arc::default(),
             resolved: HashMap::new(),
             awaited_task: None,
+            loops: Vec::new(),
             seen: Seen::default(),
         }
     }
@@ -152,6 +152,7 @@ impl Compiler {
             host: host.cloned(),
             play,
             scope,
+            loops: self.loops.clone(),
             unknowable: Some(Arc::clone(&self.unknowable)),
             ..View::default()
         };

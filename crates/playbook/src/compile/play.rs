@@ -11,6 +11,7 @@ use drover_model::playbook::{Effect, Play, Step, Strategy};
 use serde_json::Value as Json;
 
 use super::layout::{Item, Layout, expected_tasks};
+use super::roles::{Origin, PlayRoles};
 use super::task::Sketch;
 use super::values::{Reading, TEXT, TRUTH};
 use super::whole::Production;
@@ -19,10 +20,11 @@ use crate::actions::short_name;
 use crate::cast::FAULT_TOLERANCE;
 use crate::context::{Context, Leave};
 use crate::jinja::{Fault, json};
-use crate::source::{Inherited, Route};
+use crate::keywords::Place;
+use crate::parents::Inherited;
+use crate::source::{RoleNames, Route};
 use crate::tree::{self, Layer};
 
-const LISTS: [&str; 5] = ["roles", "handlers", "pre_tasks", "tasks", "post_tasks"];
 const FOR_FACTS: [&str; 3] = ["gather_subset", "gather_timeout", "fact_path"];
 const MAX_FAIL: Reading<Option<Tolerance>> = (
     |json| match json {
@@ -38,12 +40,9 @@ pub(super) struct PlayState {
     pub(super) index: usize,
     pub(super) folder: PathBuf,
     pub(super) hosts: Vec<Arc<str>>,
-    /// One list for each role, and the play's own.
-    pub(super) handlers: Vec<Vec<Item>>,
+    pub(super) roles: PlayRoles,
     /// Each plain name that a task notifies, with what to report if no handler answers.
     pub(super) notified: Vec<(String, SourceError)>,
-    /// Each with whether it is a dependency.
-    pub(super) role_names: Vec<(String, bool)>,
     pub(super) has_includes: bool,
     pub(super) may_clear: bool,
 }
@@ -73,12 +72,13 @@ impl Compiler {
         self.play =
             PlayState { index: production.plays.len(), folder: folder.to_owned(), ..PlayState::default() };
         let about = self.play_variables(node, outer, production);
+        self.play.roles = PlayRoles::new(self.play_source().scope.clone());
         let (pattern, is_cast_late) = self.select_hosts(node, production);
         let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
         let name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
         let name = name.map_or(pattern, |name| self.label(None, &inherited, &name));
         let header = self.header(node, &mut inherited);
-        self.play_source().login = inherited.settings.login.clone();
+        self.play_source().login = inherited.settings.login();
         self.describe_play(about, &name);
 
         let facts = self.gather_facts(node, &inherited, header.gathers_facts);
@@ -91,7 +91,7 @@ impl Compiler {
         layout.items(&facts);
         sections.iter().for_each(|items| layout.section(items, forces_handlers));
         layout.push(Step::End);
-        let handlers = layout.handlers(&self.play.handlers);
+        let handlers = layout.handlers(&self.play.roles.handlers());
 
         let rollout = self.rollout(node, &inherited, &mut production.steps);
         let play = Play {
@@ -123,29 +123,18 @@ impl Compiler {
             && !is_cast_late
             && self.mode != Mode::ForADaemon
         {
-            self.refuse(node.at, problem);
+            self.refuse(node.at, problem.to_string());
         }
         production.plays.push(play);
     }
 
     fn describe_play(&mut self, layer: usize, name: &str) {
-        let names = |wanted: &[bool]| {
-            let names =
-                self.play.role_names.iter().filter(|(_, is_dependency)| wanted.contains(is_dependency));
-            tree::fixed(Json::from_iter(indexmap::IndexSet::<_>::from_iter(
-                names.map(|(name, _)| name.as_str()),
-            )))
-        };
-        let about = [
-            ("playbook_dir", tree::Tree::Path(self.play.folder.as_path().into())),
-            ("ansible_play_name", tree::fixed(name)),
-            ("role_names", names(&[false])),
-            ("ansible_play_role_names", names(&[false])),
-            ("ansible_dependent_role_names", names(&[true])),
-            ("ansible_role_names", names(&[false, true])),
-        ];
-        self.world_mut().variables.layers[layer] =
-            Arc::new(Layer::from_iter(about.map(|(name, tree)| (name.to_owned(), tree))).into());
+        let mut magic = Layer::from([
+            ("playbook_dir".to_owned(), tree::Tree::Path(self.play.folder.as_path().into())),
+            ("ansible_play_name".to_owned(), tree::fixed(name)),
+        ]);
+        RoleNames::list_in(self.play.roles.names(), &mut magic);
+        self.world_mut().variables.layers[layer] = Arc::new(magic.into());
     }
 
     /// Gives the pattern, and whether only the run can tell what that is.
@@ -187,9 +176,6 @@ impl Compiler {
             self.world.setup.configuration.text("STRATEGY").map(|name| (name.to_owned(), node.at));
         for entry in node.as_map().unwrap_or_default() {
             match &*entry.key {
-                "name" | "hosts" | "order" | "serial" | "vars_files" | "vars_prompt" | "validate_argspec" => {
-                }
-                key if LISTS.contains(&key) || FOR_FACTS.contains(&key) => {}
                 "gather_facts" if entry.value.is_null() => {}
                 "gather_facts" => header.gathers_facts = self.settled(entry, &context, TRUTH),
                 "force_handlers" => header.forces_handlers = self.settled(entry, &context, TRUTH),
@@ -197,9 +183,14 @@ impl Compiler {
                 "strategy" => {
                     strategy = self.settled(entry, &context, TEXT).map(|name| (name, entry.value.at))
                 }
-                "user" => _ = self.inherit(inherited, &Entry { key: "remote_user".into(), ..entry.clone() }),
-                key if !matches!(key, "when" | "notify" | "delegate_to")
-                    && self.inherit(inherited, entry) => {}
+                "user" => {
+                    _ = self.inherit(
+                        inherited,
+                        &Entry { key: "remote_user".into(), ..entry.clone() },
+                        Place::Play,
+                    )
+                }
+                _ if self.inherit(inherited, entry, Place::Play) => {}
                 key => self.refuse(entry.at, format!("`{key}` is no keyword of a play")),
             }
         }
@@ -239,29 +230,25 @@ impl Compiler {
         self.draft(sketch, Effect::Action)
     }
 
-    /// `pre_tasks`, the roles with `tasks`, and `post_tasks`. They are read in Ansible's order, but for the first task.
+    /// `pre_tasks`, the roles with `tasks`, and `post_tasks`.
     fn play_lists(&mut self, node: &Node, inherited: &Inherited) -> [Vec<Item>; 3] {
-        let early = self
-            .awaited_task
-            .is_some()
-            .then(|| node.get("pre_tasks").map(|tasks| self.tasks(tasks, inherited)).unwrap_or_default());
-        let is_public = self.flag("PRIVATE_ROLE_VARS") != Some(true);
-        let [mut roles, _, pre_tasks, tasks, post_tasks] = LISTS.map(|key| match (key, node.get(key)) {
-            (_, None) => Vec::new(),
-            ("pre_tasks", _) if early.is_some() => Vec::new(),
-            ("roles", Some(roles)) => self
-                .list(roles, "roles")
-                .iter()
-                .flat_map(|role| self.listed_role(role, inherited, is_public).unwrap_or_default().0)
-                .collect(),
-            ("handlers", Some(handlers)) => {
-                let handlers = self.tasks(handlers, &Inherited { is_handler: true, ..inherited.clone() });
-                self.play.handlers.push(handlers);
-                Vec::new()
-            }
-            (_, Some(tasks)) => self.tasks(tasks, inherited),
-        });
-        roles.extend(tasks);
-        [early.unwrap_or(pre_tasks), roles, post_tasks]
+        let section = |this: &mut Self, key, origin| {
+            this.play.roles.importer = origin;
+            node.get(key).map(|tasks| this.tasks(tasks, inherited)).unwrap_or_default()
+        };
+        // An import may use the roles' variables, but `--start-at-task` must meet the tasks in their order.
+        let early = self.awaited_task.is_some().then(|| section(self, "pre_tasks", Origin::PreTasks));
+        self.play.roles.importer = Origin::TasksOfRoles;
+        let listed = node.get("roles").map(|roles| self.list(roles, "roles")).unwrap_or_default();
+        let mut main = Vec::from_iter(
+            listed.iter().flat_map(|role| self.play_role(role, inherited).unwrap_or_default()),
+        );
+        if let Some(handlers) = node.get("handlers") {
+            let handlers = self.tasks(handlers, &Inherited { is_handler: true, ..inherited.clone() });
+            self.play.roles.add_own_handlers(handlers);
+        }
+        let pre_tasks = early.unwrap_or_else(|| section(self, "pre_tasks", Origin::PreTasks));
+        main.extend(section(self, "tasks", Origin::Tasks));
+        [pre_tasks, main, section(self, "post_tasks", Origin::PostTasks)]
     }
 }

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
+use drover_helper::Question;
 use drover_inventory::yaml::Node;
 use drover_inventory::{Files, SourceError};
 use drover_model::Secret;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::whole::Production;
 use super::{Compiler, Mode, Prompt};
 use crate::context::Leave;
+use crate::hosts;
 use crate::jinja::json;
-use crate::source::{Inherited, PlaySource, Scope};
+use crate::parents::Inherited;
+use crate::source::{PlaySource, Scope};
 use crate::tree::{self, Layer, Tree};
-use crate::{cast, hosts};
 
 impl Compiler {
     /// Opens the play's scope. Gives the layer of its magic variables.
@@ -39,7 +41,7 @@ impl Compiler {
             self.add_layer(Layer::from([("playbook_dir".to_owned(), Tree::Path(folder.as_path().into()))]));
         let own = node.get("vars").map(|vars| self.keyword_variables(vars)).unwrap_or_default();
         let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().copied()).collect();
-        let scope = Scope { defaults: Vec::new(), vars, params: vec![about] };
+        let scope = Scope { defaults: Vec::new(), vars, params: vec![about], loop_layers: Vec::new() };
         self.world_mut().variables.plays.push_back_mut(Arc::new(PlaySource {
             folder,
             scope,
@@ -63,7 +65,7 @@ impl Compiler {
             .json(&tree)
             .ok()
             .as_ref()
-            .and_then(cast::names)
+            .and_then(json::names)
             .unwrap_or_default();
         let path = crate::evaluate::find_vars_file(&project, &self.play.folder, &names);
         let layer = path.as_ref().and_then(|path| self.within(path, written.at, Self::variables));
@@ -94,7 +96,7 @@ impl Compiler {
         let entry = self
             .context(None, None, Leave::Block)
             .json(&tree)
-            .map_err(|problem| SourceError::at(node.at, problem));
+            .map_err(|problem| SourceError::at(node.at, problem.to_string()));
         let entry = self.checked(entry).filter(|entry| !entry.is_null())?;
         let (text, flag) =
             (|key: &str| json::text(entry.get(key)?), |key: &str| json::truth(entry.get(key)?));
@@ -127,15 +129,13 @@ impl Compiler {
         production.selection.secrets.extend(is_private.then(|| Secret(answer.clone())));
         let value = match text("encrypt").filter(|_| self.mode != Mode::ForADaemon) {
             Some(scheme) => {
-                let question = json!({
-                    "ask": "encrypt", "text": answer, "scheme": scheme, "salt": entry.get("salt"),
-                    "salt_size": entry.get("salt_size"),
-                });
+                let (salt, salt_size) = (entry.get("salt"), entry.get("salt_size"));
+                let question = Question::Encrypt { text: &answer, scheme: &scheme, salt, salt_size };
                 tree::fixed(
                     self.checked(
                         self.project()
-                            .ask::<Json>("`encrypt`", question)
-                            .map_err(|problem| SourceError::at(node.at, problem)),
+                            .ask::<Json>("`encrypt`", &question)
+                            .map_err(|problem| SourceError::at(node.at, problem.to_string())),
                     )?,
                 )
             }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use drover_helper::Question;
 use drover_inventory::yaml::{Entry, Node};
 use drover_inventory::{Position, SourceError};
-use serde_json::json;
 
 use super::play::PlayState;
 use super::values::TEXT;
@@ -12,8 +12,9 @@ use super::whole::Production;
 use super::{Compiler, Mode};
 use crate::actions::short_name;
 use crate::context::Leave;
+use crate::keywords::Place;
+use crate::parents::Inherited;
 use crate::project::folder_of;
-use crate::source::Inherited;
 use crate::tree;
 
 const MAX_IMPORT_DEPTH: usize = 16;
@@ -41,13 +42,15 @@ impl Compiler {
 
     /// What every play inherits from the configuration.
     fn configured(&mut self) -> Inherited {
-        let mut inherited =
-            Inherited { fatal: self.flag("ANY_ERRORS_FATAL") == Some(true), ..Inherited::default() };
+        let mut inherited = Inherited::default();
+        if self.flag("ANY_ERRORS_FATAL") == Some(true) {
+            inherited.settings.set("any_errors_fatal", tree::fixed(true));
+        }
         if let Some(seconds) = self.world.setup.configuration.count("TASK_TIMEOUT") {
-            inherited.set("timeout", tree::fixed(seconds));
+            inherited.settings.set("timeout", tree::fixed(seconds));
         }
         if self.flag("NO_LOG") == Some(true) {
-            inherited.set("no_log", tree::fixed(true));
+            inherited.settings.set("no_log", tree::fixed(true));
             self.seen.has_secrets = true;
         }
         inherited
@@ -58,7 +61,7 @@ impl Compiler {
         let project = &self.world.project;
         let of_a_collection = || {
             project
-                .ask::<Option<(PathBuf, String)>>("a playbook", json!({"ask": "playbook", "name": name}))
+                .ask::<Option<(PathBuf, String)>>("a playbook", &Question::Playbook { name })
                 .ok()
                 .flatten()
         };
@@ -106,9 +109,9 @@ impl Compiler {
         self.inherit_vars(&mut inherited, node, false);
         for entry in node.as_map().unwrap_or_default().iter().filter(|entry| entry.at != import.at) {
             match &*entry.key {
-                "when" | "tags" => _ = self.inherit(&mut inherited, entry),
+                "when" | "tags" => _ = self.inherit(&mut inherited, entry, Place::ImportPlaybook),
                 // As in Ansible, a play's other keywords are allowed here, and do nothing.
-                key if key == "name" || self.inherit(&mut inherited.clone(), entry) => {}
+                _ if self.inherit(&mut inherited.clone(), entry, Place::ImportPlaybook) => {}
                 key => self.refuse(entry.at, format!("`{key}` does not apply to `import_playbook`")),
             }
         }

@@ -16,8 +16,9 @@ use super::task::Sketch;
 use super::values::{COUNT, Reading, TRUTH};
 use crate::cast;
 use crate::context::Context;
-use crate::jinja::json;
-use crate::source::Inherited;
+use crate::jinja::{self, Fault, json};
+use crate::parents::Inherited;
+use crate::source::Condition;
 use crate::tree::{self, Tree};
 
 pub(super) const WINDOW: &str = "drover_window";
@@ -58,10 +59,11 @@ impl Compiler {
     }
 
     fn agreed<T>(&mut self, play: &Node, name: &str, (read, expected): Reading<T>) -> Option<T> {
-        let read = |json: Json| read(&json).ok_or_else(|| format!("`{name}`: expected {expected}"));
+        let read =
+            |json: Json| read(&json).ok_or_else(|| Fault::from(format!("`{name}`: expected {expected}")));
         let found =
             cast::agreed(&self.of_play(), &self.play.hosts, name).and_then(|json| json.map(read).transpose());
-        self.checked(found.map_err(|problem| SourceError::at(play.at, problem)))?
+        self.checked(found.map_err(|fault| SourceError::at(play.at, fault.to_string())))?
     }
 
     fn soak(&mut self, play: &Node, inherited: &Inherited, steps: &mut Vec<Step>) -> Option<Soak> {
@@ -72,7 +74,7 @@ impl Compiler {
         let timing = if timings.all(|other| other == first) {
             first
         } else {
-            Err("its times differ between the hosts of this play".to_owned())
+            Err("its times differ between the hosts of this play".into())
         };
         let (lasts, every) = self
             .checked(timing.map_err(|problem| SourceError::at(play.at, format!("`{SOAK}`: {problem}"))))??;
@@ -84,12 +86,16 @@ impl Compiler {
             .definition
             .arguments
             .insert("cmd".to_owned(), Tree::Template(format!("{{{{ {SOAK}.command }}}}").into()));
-        (sketch.definition.changed_when, sketch.definition.is_implicit) = (vec!["false".to_owned()], true);
-        (sketch.own.once, sketch.own.fatal, sketch.own.tags) = (false, false, vec!["always".to_owned()]);
-        sketch.own.set("timeout", tree::fixed(lasts.max(LEAST_SOAK_TIMEOUT).as_secs()));
-        ["ignore_errors", "ignore_unreachable"]
-            .into_iter()
-            .for_each(|keyword| sketch.own.set(keyword, tree::fixed(false)));
+        (sketch.definition.changed_when, sketch.definition.is_implicit) =
+            (vec![Condition::Written(false)], true);
+        sketch.own.tags = vec!["always".to_owned()];
+        sketch.own.settings.set("timeout", tree::fixed(lasts.max(LEAST_SOAK_TIMEOUT).as_secs()));
+        for keyword in ["any_errors_fatal", "ignore_errors", "ignore_unreachable", "run_once", "throttle"] {
+            // A soak's rounds have no first host that could evaluate a template.
+            if keyword != "throttle" || sketch.own.settings.is_templated(keyword) {
+                sketch.own.settings.keywords.remove(keyword);
+            }
+        }
         let task = self.draft(sketch, Effect::Action);
         let task = self.checked(task.ok_or_else(|| {
             SourceError::at(play.at, format!("`{SOAK}` has the tag `always`, and cannot be skipped"))
@@ -117,8 +123,8 @@ pub(super) fn limit_windows(plays: &mut [Play], cast: &Cast) {
 }
 
 /// The command is left alone, since it may need what only the run can tell.
-fn soak_timing(context: &Context) -> Result<Option<(Duration, Duration)>, String> {
-    let entries = match context.find(SOAK).map_err(|fault| fault.to_string())? {
+fn soak_timing(context: &Context) -> jinja::Result<Option<(Duration, Duration)>> {
+    let entries = match context.find(SOAK)? {
         None => return Ok(None),
         Some(Tree::Map(entries)) => (*entries).clone(),
         Some(whole) => match context.json(&whole)? {
@@ -126,23 +132,23 @@ fn soak_timing(context: &Context) -> Result<Option<(Duration, Duration)>, String
             Json::Object(entries) => {
                 entries.into_iter().map(|(key, json)| (key, tree::fixed(json))).collect()
             }
-            _ => return Err("expected a mapping of command, seconds and every".to_owned()),
+            _ => return Err("expected a mapping of command, seconds and every".into()),
         },
     };
     if let Some(key) = entries.keys().find(|key| !SOAK_KEYS.contains(&key.as_str())) {
-        return Err(format!("it has no key `{key}`; it has {}", SOAK_KEYS.join(", ")));
+        return Err(format!("it has no key `{key}`; it has {}", SOAK_KEYS.join(", ")).into());
     } else if let Some(key) = SOAK_KEYS.into_iter().find(|&key| !entries.contains_key(key)) {
-        return Err(format!("`{key}` is missing"));
+        return Err(format!("`{key}` is missing").into());
     }
     let span = |key: &str| {
         let span = json::number(&context.json(&entries[key])?)
             .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         span.filter(|span| !span.is_zero())
-            .ok_or_else(|| format!("`{key}`: expected a number of seconds above 0"))
+            .ok_or_else(|| Fault::from(format!("`{key}`: expected a number of seconds above 0")))
     };
     match (span("seconds")?, span("every")?) {
         (lasts, every) if lasts.div_duration_f64(every) > MOST_SOAK_ROUNDS => {
-            Err(format!("it would run more than {MOST_SOAK_ROUNDS} times"))
+            Err(format!("it would run more than {MOST_SOAK_ROUNDS} times").into())
         }
         timing => Ok(Some(timing)),
     }

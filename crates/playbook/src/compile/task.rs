@@ -3,23 +3,25 @@
 use std::sync::Arc;
 
 use drover_inventory::yaml::{Entry, Kind, Node};
-use drover_model::playbook::{Effect, Meta, Task};
+use drover_model::playbook::{Effect, Meta, Pace, Task};
 use drover_model::{Blob, LOCALHOST};
 use serde_json::json;
 
 use super::action::Invocation;
 use super::layout::Item;
-use super::values::{NAMES, Reading, SECONDS, TRUTH};
-use super::{Compiler, Mode, mentions};
+use super::values::NAMES;
+use super::{Compiler, Mode};
 use crate::actions::short_name;
-use crate::evaluate::OWN_RESULTS;
-use crate::jinja::{Form, is_template, json};
+use crate::jinja::{Form, is_template};
+use crate::keywords::{self, Place};
+use crate::parents::Inherited;
 use crate::releases::Change;
-use crate::source::{Definition, Inherited, Loop, Route};
+use crate::source::{Definition, Loop};
 use crate::tree::{self, Layer, Tree};
 
 const SECTIONS: [&str; 3] = ["block", "rescue", "always"];
-const WHOLE_NUMBER: Reading<i64> = (json::integer, "a whole number");
+/// As in Ansible, these take no notice of `when`.
+const UNCONDITIONAL_METAS: [&str; 3] = ["noop", "refresh_inventory", "reset_connection"];
 /// The `meta` actions that are for the evaluator, and not for the engine.
 const EVALUATED_METAS: [&str; 3] = ["clear_facts", "refresh_inventory", "reset_connection"];
 
@@ -60,10 +62,7 @@ impl Compiler {
         let mut inherited = self.descend(outer, node.at)?;
         self.inherit_vars(&mut inherited, node, false);
         for entry in node.as_map()? {
-            if &*entry.key != "name"
-                && !SECTIONS.contains(&&*entry.key)
-                && !self.inherit(&mut inherited, entry)
-            {
+            if !self.inherit(&mut inherited, entry, Place::Block) {
                 self.refuse(entry.at, format!("`{}` is no keyword of a block", entry.key));
             }
         }
@@ -93,14 +92,13 @@ impl Compiler {
         let is_include =
             entries.iter().any(|entry| matches!(short_name(&entry.key), "include_tasks" | "include_role"));
         self.inherit_vars(&mut sketch.own, node, is_include);
-        let is_unknown =
-            |entry: &&Entry| !self.inherit(&mut sketch.own, entry) && !self.task_keyword(&mut sketch, entry);
+        let is_unknown = |entry: &&Entry| !self.task_keyword(&mut sketch, entry);
         let unknown: Vec<_> = entries.iter().filter(is_unknown).collect();
         if let Some(control) = node.get("loop_control") {
             self.loop_control(&mut sketch.definition, control);
         }
         if node.get("local_action").is_some() {
-            sketch.own.set("delegate_to", tree::fixed(LOCALHOST));
+            sketch.own.settings.set("delegate_to", tree::fixed(LOCALHOST));
         }
         let invocation = self.invocation(node, &unknown, &sketch.own.settings.collections)?;
         self.define(&mut sketch, &invocation);
@@ -127,11 +125,10 @@ impl Compiler {
                 if lookup.is_some_and(|lookup| !matches!(short_name(lookup), "list" | "items" | "dict")) {
                     self.require_ansible(entry.at, &format!("`{}`", entry.key));
                 }
-                let items = if lookup.is_some() {
-                    self.tree(value)
-                } else {
-                    self.deferred(entry, (|json| json.as_array().map(drop), "a list"))
-                };
+                let items = self.tree(value);
+                if lookup.is_none() && items.literal().is_some_and(|json| !json.is_array()) {
+                    self.refuse(value.at, "`loop`: expected a list");
+                }
                 definition.repeat = Some(Loop {
                     lookup: lookup.map(|name| short_name(name).to_owned()),
                     items,
@@ -149,17 +146,13 @@ impl Compiler {
             ("changed_when", _) => definition.changed_when = self.conditions(value),
             ("failed_when", _) => definition.failed_when = self.conditions(value),
             ("until", _) => definition.until = self.conditions(value),
-            ("retries", _) => definition.retries = Some(self.deferred(entry, WHOLE_NUMBER)),
-            ("delay", _) => definition.delay = Some(self.deferred(entry, SECONDS)),
-            ("async", _) => definition.background = Some(self.deferred(entry, SECONDS)),
-            ("poll", _) => definition.poll = Some(self.deferred(entry, SECONDS)),
             ("listen", _) if sketch.outer.is_handler => {
                 sketch.listen = self
                     .checked(NAMES.0(&value.to_json()).ok_or_else(|| value.expected(NAMES.1)))
                     .unwrap_or_default()
             }
-            ("args" | "loop_control", _) => {}
-            _ => return false,
+            ("action", _) => return false,
+            _ => return self.inherit(&mut sketch.own, entry, Place::Task),
         }
         true
     }
@@ -187,10 +180,7 @@ impl Compiler {
         let has_conditions =
             [&task.changed_when, &task.failed_when, &task.until].iter().any(|it| !it.is_empty());
         !task.projections.is_empty()
-            || (has_conditions || task.repeat.is_some())
-                && !self.world.setup.predates(Change::Projections)
-                && (self.seen.names_own_results || self.mode == Mode::Part)
-                && mentions::has_word([task].into_iter(), &self.world, |word| word == OWN_RESULTS)
+            || (has_conditions || task.repeat.is_some()) && self.world.setup.has(Change::Projections)
     }
 
     fn loop_control(&mut self, definition: &mut Definition, control: &Node) {
@@ -208,8 +198,10 @@ impl Compiler {
                     }
                 }
                 "label" => self.tree(&entry.value),
-                "pause" => self.deferred(entry, SECONDS),
-                "extended" | "extended_allitems" => self.deferred(entry, TRUTH),
+                "pause" => self.deferred(&entry.key, &entry.value, keywords::Kind::Seconds),
+                "extended" | "extended_allitems" => {
+                    self.deferred(&entry.key, &entry.value, keywords::Kind::Truth)
+                }
                 "break_when" => {
                     self.require_release(entry.at, "`break_when`", Change::BreakWhen);
                     repeat.break_when = self.conditions(&entry.value);
@@ -227,6 +219,9 @@ impl Compiler {
     fn meta(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) -> Option<Effect> {
         let written = &invocation.get("action")?.value;
         sketch.definition.repeat = None;
+        if written.as_str().is_some_and(|name| UNCONDITIONAL_METAS.contains(&name)) {
+            sketch.own.settings.when.clear();
+        }
         let problem = match written.as_str().unwrap_or_default() {
             "flush_handlers" if sketch.outer.is_handler => "a handler cannot flush handlers".to_owned(),
             "end_role" if sketch.outer.roles.is_empty() || sketch.outer.is_handler => {
@@ -234,7 +229,7 @@ impl Compiler {
             }
             name if EVALUATED_METAS.contains(&name) => {
                 self.seen.changes_inventory |= name == "refresh_inventory";
-                sketch.own.once = name != "reset_connection";
+                sketch.definition.is_for_all_hosts = name != "reset_connection";
                 return Some(Effect::Action);
             }
             name => {
@@ -250,6 +245,8 @@ impl Compiler {
                 if name == "end_role" {
                     self.require_release(written.at, "`end_role`", Change::EndRole);
                 }
+                sketch.definition.is_for_all_hosts =
+                    matches!(name, "end_batch" | "end_play" | "clear_host_errors");
                 self.play.may_clear |= name == "clear_host_errors";
                 match metas.into_iter().find(|(known, _)| *known == name) {
                     Some((_, meta)) => return Some(Effect::Meta(meta)),
@@ -278,6 +275,17 @@ impl Compiler {
         }
     }
 
+    /// As far as it is known now, and whether a template has a part in it.
+    fn planned_pace(&self, definition: &Definition) -> (Pace, bool) {
+        let mut is_templated = false;
+        let written = |_: &str, trees: &[Tree]| {
+            let literal = trees.last().and_then(Tree::literal);
+            is_templated |= literal.is_none();
+            Ok(literal)
+        };
+        (definition.pace(&self.world.setup, written).unwrap_or_default(), is_templated)
+    }
+
     /// None if tags, or `--start-at-task`, leave the task out.
     pub(super) fn draft(&mut self, sketch: Sketch<'_>, effect: Effect) -> Option<Item> {
         let Sketch { node, own, mut definition, listen, .. } = sketch;
@@ -285,7 +293,7 @@ impl Compiler {
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let written = std::mem::take(&mut definition.name);
         let handlers_name = (own.is_handler && !written.is_empty()).then(|| self.label(None, &own, &written));
-        self.seen.has_templated_handler |= own.is_handler && is_template(&written);
+        self.seen.has_settled_a_template |= own.is_handler && is_template(&written);
         // A name may show a variable's value, which `no_log` is there to prevent.
         let is_hidden = own.settings.may_hide();
         definition.templated_name =
@@ -307,16 +315,18 @@ impl Compiler {
         let facts = definition.arguments.keys().filter(|_| definition.action == "set_fact");
         let registered = definition.register.iter().chain(definition.projections.keys());
         facts.chain(registered).for_each(|name| self.note_unknowable(name));
-        // A handler may be flushed within any block.
-        definition.is_under_rescue = own.is_under_rescue || own.is_handler;
         let known_as = match written.trim() {
             "" => {
-                let arguments =
-                    json!([definition.arguments, definition.more_arguments, definition.that]).to_string();
+                let that = Vec::from_iter(definition.that.iter().map(ToString::to_string));
+                let arguments = json!([definition.arguments, definition.more_arguments, that]).to_string();
                 format!("{name} ({:.8})", Blob::new(arguments).digest.to_string())
             }
             written => format!("{role}{}", handlers_name.as_deref().unwrap_or(written)),
         };
+        let once_role = own.roles.last().and_then(|role| role.once).filter(|_| !own.is_handler);
+        (definition.play, definition.scope, definition.settings) =
+            (self.play.index, Arc::new(own.scope()), own.settings);
+        let (pace, is_pace_templated) = self.planned_pace(&definition);
         let task = Task {
             known_as: (known_as != name).then_some(known_as),
             name,
@@ -324,21 +334,12 @@ impl Compiler {
             is_handler: own.is_handler,
             definition: self.definitions.len(),
             loops: definition.repeat.is_some(),
-            once: match effect {
-                Effect::Meta(meta) => matches!(meta, Meta::EndBatch | Meta::EndPlay | Meta::ClearHostErrors),
-                _ => {
-                    own.once
-                        || definition.route == Route::Native
-                            && matches!(definition.action.as_str(), "pause" | "add_host")
-                }
-            },
             effect,
-            fatal: own.fatal,
-            throttle: own.throttle,
+            pace,
+            is_pace_templated,
+            once_role,
             notify: Vec::new(),
         };
-        (definition.play, definition.scope, definition.settings) =
-            (self.play.index, Arc::new(own.scope()), own.settings);
         definition.reads_own_results = self.reads_own_results(&definition);
         self.definitions.push(definition);
         self.tags.push(own.tags);

@@ -139,8 +139,6 @@ impl Compiler {
                 || text.contains("hostvars")
                 || parsed.names.iter().any(|name| &**name == "vars")
         });
-        self.seen.reads_failed_result |= text.contains("ansible_failed_result");
-        self.seen.names_own_results |= text.contains(crate::evaluate::OWN_RESULTS);
         parsed.err().filter(|_| !self.has_ansible())
     }
 
@@ -219,5 +217,4 @@ pub(super) const TRUTH: Reading<bool> = (json::truth, "true or false");
 pub(super) const TEXT: Reading<String> = (json::text, "text");
 pub(super) const COUNT: Reading<u32> =
     (|json| json::integer(json)?.try_into().ok(), "a whole number, 0 or more");
-pub(super) const SECONDS: Reading<f64> = (json::number, "a number of seconds");
-pub(super) const NAMES: Reading<Vec<String>> = (crate::cast::names, "a name or a list of names");
+pub(super) const NAMES: Reading<Vec<String>> = (json::names, "a name or a list of names");

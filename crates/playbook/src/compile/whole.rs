@@ -5,11 +5,11 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use drover_helper::Question;
 use drover_inventory::tagged::is_template;
 use drover_inventory::{SourceError, Vars};
 use drover_model::playbook::{Play, Playbook, Step};
 use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Reporting, Rollback, Secret};
-use serde_json::json;
 
 use super::setup::set_up;
 use super::{Compiler, Mode, Options, Selection};
@@ -19,7 +19,7 @@ use crate::context::Leave;
 use crate::project::{Equipment, Home, Project, StoredFiles};
 use crate::source::{Setup, Source, Variables};
 use crate::world::World;
-use crate::{Problems, read_extra_vars, stored};
+use crate::{Problems, jinja, read_extra_vars, stored};
 
 /// With its includes, a playbook may grow to this many steps, or to twice what it has.
 const MIN_STRIDE: usize = 1 << 17;
@@ -117,14 +117,12 @@ fn compile_one(
 
 impl Compiler {
     /// What `gathering = smart` and other hosts' tasks can go by.
-    fn cached_facts(&self, flushes: bool) -> Result<BTreeMap<String, Vars>, String> {
+    fn cached_facts(&self, flushes: bool) -> jinja::Result<BTreeMap<String, Vars>> {
         if !crate::evaluate::caches_facts(&self.world.setup) || self.mode == Mode::ForADaemon {
             return Ok(BTreeMap::new());
         }
         let hosts = Vec::from_iter(self.world.variables.inventory.hosts().chain([LOCALHOST]));
-        self.world
-            .project
-            .ask("`fact_caching`", json!({"ask": "cached_facts", "hosts": hosts, "flush": flushes}))
+        self.world.project.ask("`fact_caching`", &Question::CachedFacts { hosts, flush: flushes })
     }
 
     fn finish(
@@ -143,8 +141,10 @@ impl Compiler {
         let groups = production
             .director
             .settle_groups(&self.world, Leave::Block)
-            .map_err(|problem| self.locate(crate::cast::FAULT_TOLERANCE, problem));
-        let facts = self.cached_facts(production.selection.flush_cache).map_err(SourceError::new);
+            .map_err(|problem| self.locate(crate::cast::FAULT_TOLERANCE, problem.to_string()));
+        let facts = self
+            .cached_facts(production.selection.flush_cache)
+            .map_err(|fault| SourceError::new(fault.to_string()));
         let facts = self.checked(groups.and(facts)).unwrap_or_default();
         self.check_whole(&production);
         if !self.problems.is_empty() {
@@ -182,7 +182,6 @@ impl Compiler {
             plugin_folders: project.plugin_folders(),
             facts,
             selection: Some(selection.clone()),
-            reads_failed_result: self.seen.reads_failed_result || self.seen.has_unknown_tasks,
         };
         let source =
             stored::write_source(&source).map_err(|error| vec![SourceError::new(error.to_string())])?;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use drover_model::LOCALHOST;
-use indexmap::IndexSet;
 
 use super::{Context, View};
 use crate::jinja::value::{Lazy, Map};
 use crate::jinja::{self, Fault, Surroundings, Value};
+use crate::keywords::Keyword;
 use crate::project::folder_of;
 use crate::tree::{Stamped, Tree};
 use crate::world::{Memory, Roster};
@@ -158,7 +158,7 @@ impl Context {
         others
             .iter()
             .find_map(|other| self.find(other).ok()?)
-            .or_else(|| task.settings.login.get(&keyword)?.last().cloned())
+            .or_else(|| task.settings.keywords.get(Keyword::behind(&keyword)?.name)?.last().cloned())
             .or_else(configured)
     }
 
@@ -201,19 +201,8 @@ impl Lazy for Context {
     }
 
     fn keys(&self) -> jinja::Result<Vec<Arc<str>>> {
-        let learned = self.memory().into_iter().flat_map(|it| {
-            it.variables.keys().chain(it.included.content.keys()).chain(it.facts.content.keys())
-        });
-        let names = self
-            .inventory_layers()
-            .flat_map(|vars| vars.keys())
-            .chain(learned)
-            .chain(self.world.variables.overriding.content.keys());
-        let magic =
-            OF_A_HOST.into_iter().chain(["ansible_facts"]).filter(|name| self.about_host(name).is_some());
-        let mut names = IndexSet::<_>::from_iter(
-            names.map(String::as_str).chain(magic).chain(["groups", "playbook_dir"]),
-        );
+        let mut names = self.names();
+        names.extend(["groups", "playbook_dir"]);
         names.sort_unstable();
         Ok(names.into_iter().map(Arc::from).collect())
     }

@@ -11,17 +11,17 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
+use drover_helper::Question;
 use drover_inventory::tagged;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 pub(crate) use self::witness::Testimony;
 use crate::jinja::value::Lazy;
-use crate::jinja::{self, Fault, Form, Surroundings, Template, Value, json};
-use crate::source::{Definition, Scope};
+use crate::jinja::{self, Fault, Form, Surroundings, Template, Value, WouldBlock, json};
+use crate::source::{Condition, Definition, Scope};
 use crate::tree::{Layer, SharedLayer, Tree};
 use crate::world::{Memory, World};
 use crate::{vault, words};
@@ -58,6 +58,8 @@ pub(crate) struct View {
     pub(crate) fresh: Option<Arc<Memory>>,
     /// Such as a loop's item. A later one wins.
     pub(crate) locals: Vec<(String, Value)>,
+    /// The loop variables of the enclosing includes, each with the layer that they fill.
+    pub(crate) loops: Vec<(usize, Vec<(String, Value)>)>,
     /// The `vars_files` that the host has chosen, each with the layer that it fills.
     pub(crate) files: Vec<(usize, SharedLayer)>,
     /// Tasks will set these, so what depends on them cannot be worked out now.
@@ -84,7 +86,6 @@ pub(crate) enum Leave {
 pub(crate) struct Effort {
     leave: Leave,
     fuel_spent: AtomicUsize,
-    wants_time: AtomicBool,
     /// In the template file that was rendered last.
     line: AtomicU32,
 }
@@ -99,20 +100,12 @@ enum Evaluation {
 
 impl Effort {
     /// Fails unless the evaluation may block.
-    pub(crate) fn take_time(&self) -> Result<(), String> {
-        if self.leave == Leave::Block {
-            return Ok(());
-        }
-        self.wants_time.store(true, Relaxed);
-        Err("this cannot be worked out yet".to_owned())
+    pub(crate) fn take_time(&self) -> Result<(), WouldBlock> {
+        (self.leave == Leave::Block).then_some(()).ok_or(WouldBlock::Io)
     }
 
     pub(crate) fn line(&self) -> u32 {
         self.line.load(Relaxed).max(1)
-    }
-
-    pub(crate) fn wants_time(&self) -> bool {
-        self.wants_time.load(Relaxed)
     }
 }
 
@@ -151,7 +144,7 @@ impl Context {
     }
 
     /// Fails unless the project's files may be read now.
-    pub(crate) fn take_time_to_read(&self) -> Result<(), String> {
+    pub(crate) fn take_time_to_read(&self) -> Result<(), WouldBlock> {
         if self.world.project.is_inline { Ok(()) } else { self.effort.take_time() }
     }
 
@@ -176,8 +169,8 @@ impl Context {
     }
 
     /// `omit` comes out as null.
-    pub(crate) fn json(&self, tree: &Tree) -> Result<Json, String> {
-        self.value(tree).map(Option::unwrap_or_default).map_err(|fault| fault.to_string())
+    pub(crate) fn json(&self, tree: &Tree) -> jinja::Result<Json> {
+        self.value(tree).map(Option::unwrap_or_default)
     }
 
     /// The last of them that is not omitted.
@@ -190,9 +183,18 @@ impl Context {
         self.or_from_helper(own, "expression", || text.into()).map(Option::unwrap_or_default)
     }
 
+    /// The keys of a mapping, with those whose values are omitted.
+    pub(crate) fn written_keys(&self, mapping: &Tree) -> jinja::Result<Vec<String>> {
+        const NAME: &str = "drover_mapping";
+        let named = Layer::from([(NAME.to_owned(), mapping.clone())]);
+        let context = self.with(|view| Arc::make_mut(view.fresh.get_or_insert_default()).include(&named));
+        let keys = context.expression(&format!("{NAME}.keys() | list"))?;
+        Ok(json::names(&keys).unwrap_or_default())
+    }
+
     /// Text that may have a template in it.
-    pub(crate) fn text(&self, tree: &Tree) -> Result<String, String> {
-        json::text(&self.json(tree)?).ok_or_else(|| "expected text".to_owned())
+    pub(crate) fn text(&self, tree: &Tree) -> jinja::Result<String> {
+        json::text(&self.json(tree)?).ok_or_else(|| "expected text".into())
     }
 
     /// None if it is not set.
@@ -215,21 +217,27 @@ impl Context {
     }
 
     /// The first of the conditions that does not hold.
-    pub(crate) fn first_false<'a>(&self, conditions: &'a [String]) -> Result<Option<&'a str>, String> {
+    pub(crate) fn first_false<'a>(
+        &self,
+        conditions: &'a [Condition],
+    ) -> jinja::Result<Option<&'a Condition>> {
         for condition in conditions {
+            let text = match condition {
+                Condition::Written(true) => continue,
+                Condition::Written(false) => return Ok(Some(condition)),
+                Condition::Expression(text) => text,
+            };
             let own =
-                self.evaluate(Form::Expression, words::without_braces(condition)).and_then(
-                    |value| match value {
-                        Value::Bool(holds) => Ok(Some(holds.into())),
-                        other => other
-                            .to_json()
-                            .and(jinja::wrong(format!("expected true or false, found {}", other.kind()))),
-                    },
-                );
-            match self.or_from_helper(own, "condition", || condition.as_str().into()) {
+                self.evaluate(Form::Expression, words::without_braces(text)).and_then(|value| match value {
+                    Value::Bool(holds) => Ok(Some(holds.into())),
+                    other => other
+                        .to_json()
+                        .and(jinja::wrong(format!("expected true or false, found {}", other.kind()))),
+                });
+            match self.or_from_helper(own, "condition", || text.as_str().into()) {
                 Ok(Some(Json::Bool(true))) => {}
                 Ok(_) => return Ok(Some(condition)),
-                Err(fault) => return Err(format!("in the condition `{condition}`: {fault}")),
+                Err(fault) => return Err(fault.within(format_args!("in the condition `{condition}`"))),
             }
         }
         Ok(None)
@@ -243,17 +251,7 @@ impl Context {
     pub(crate) fn may_appeal(&self, fault: &Fault) -> bool {
         self.world.project.helper.is_some()
             && self.effort.leave != Leave::Native
-            && !matches!(fault, Fault::Final(_))
-    }
-
-    /// Puts a question about these variables to the helper.
-    pub(crate) fn ask<T: DeserializeOwned>(&self, what: &str, mut question: Json) -> Result<T, String> {
-        self.world.project.question(what, json!({}))?;
-        self.effort.take_time()?;
-        let mut testimony = Testimony::new(self);
-        question["place"] = testimony.place();
-        let (helper, question) = self.world.project.question(what, question)?;
-        helper.ask(question, &mut testimony)
+            && !matches!(fault, Fault::Final(_) | Fault::WouldBlock(_))
     }
 
     fn or_from_helper(
@@ -266,13 +264,15 @@ impl Context {
         if !own.as_ref().is_err_and(|fault| self.may_appeal(fault)) {
             return own;
         }
-        self.effort.take_time().map_err(Fault::Final)?;
-        self.answer(json!({"ask": "evaluate", "form": form, "source": source()}))
+        self.effort.take_time()?;
+        self.answer(&Question::Evaluate { form, source: source() })
     }
 
-    /// For a question whose answer is a value.
-    pub(crate) fn answer(&self, question: Json) -> jinja::Result<Option<Json>> {
-        match self.ask("this template", question).map_err(Fault::Final)? {
+    /// Puts a question about these variables to the helper, whose answer is a value.
+    pub(crate) fn answer(&self, question: &Question<'_>) -> jinja::Result<Option<Json>> {
+        let (project, helper) = (&self.world.project, self.world.project.helper_for("this template")?);
+        self.effort.take_time()?;
+        match helper.ask(question, &project.absolute_plugin_folders(), &mut Testimony::new(self))? {
             Evaluation::Value(json) => Ok(Some(json)),
             Evaluation::Omitted(()) => Ok(None),
             Evaluation::Undefined(cause) => Err(Fault::Undefined(cause.into())),

@@ -1,86 +1,131 @@
-//! Ansible's precedence among variables.
+//! Ansible's precedence among variables. [`Context::ranks`] is the one place that has it.
 
 use drover_inventory::Vars;
+use indexmap::IndexSet;
 
 use super::Context;
-use crate::jinja::{self, Fault};
+use super::magic::OF_A_HOST;
+use crate::jinja::{self, Fault, Value};
 use crate::source::Scope;
 use crate::tree::{SharedLayer, Tree};
 use crate::world::Memory;
 
+/// One source of variables.
+#[derive(Clone, Copy)]
+pub(super) enum Rank<'a> {
+    /// Such as a loop's item. A later one wins.
+    Values(&'a [(String, Value)]),
+    /// Those that Ansible sets, and that no variable can override.
+    Magic,
+    Written(&'a SharedLayer),
+    /// What `set_fact` and `register` have set.
+    Set(&'a Memory),
+    /// The facts that are variables too.
+    Facts(&'a Memory),
+    /// Those that Ansible sets about the host, such as `group_names`.
+    AboutHost,
+    /// The layer of the inventory at this position among the host's.
+    Listed(usize, &'a Vars),
+    /// While compiling: the names that tasks are going to set, whose values are not known yet.
+    Unknowable,
+}
+
 impl Context {
-    /// From the top. [`Testimony`](super::Testimony) has the same order.
-    pub(crate) fn find(&self, name: &str) -> jinja::Result<Option<Tree>> {
+    /// The highest first.
+    pub(super) fn ranks(&self) -> impl Iterator<Item = Rank<'_>> {
         let (view, memory) = (&*self.view, self.memory());
-        let tier = |pick: fn(&Scope) -> &Vec<usize>| {
-            self.layers(pick).find_map(|layer| layer.content.get(name).cloned())
-        };
-        let learned = |memory: &Memory| {
-            let set = memory.variables.get(name).map(|value| Tree::Data(value.content.clone()));
-            set.or_else(|| memory.included.content.get(name).cloned())
-        };
-        let fact = |memory: &Memory| {
-            memory.facts.content.get(name).filter(|_| self.injects(name)).cloned().map(Tree::Data)
-        };
-        let about_host = || self.about_host(name).map(Tree::Data);
-        let local = view.locals.iter().rev().find(|(local, _)| local == name).map(|(_, value)| value.clone());
-        let above_memory = local.map_or_else(|| self.magic(name), |local| Ok(Some(local)))?.map(Tree::Data);
-        let above_memory = above_memory
-            .or_else(|| view.fresh.as_deref().and_then(|fresh| learned(fresh).or_else(|| fact(fresh))))
-            .or_else(|| self.world.variables.overriding.content.get(name).cloned())
-            .or_else(|| tier(|scope| &scope.params));
-        if above_memory.is_none()
-            && view.host.is_some()
-            && view.unknowable.as_ref().is_some_and(|names| names.contains(name) || names.contains("*"))
-        {
-            let too_early = || format!("`{name}` is only known during the run, and this is needed before");
-            return about_host().map(Some).ok_or_else(|| Fault::Undefined(too_early().into()));
-        }
-        let found = above_memory
-            .or_else(|| memory.filter(|_| view.naming.is_none()).and_then(learned))
-            .or_else(|| tier(|scope| &scope.vars))
-            .or_else(about_host)
-            .or_else(|| memory.and_then(fact))
-            .or_else(|| {
-                self.inventory_layers()
-                    .find_map(|vars| vars.get(name))
-                    .map(|json| self.world.inventory_tree(json))
-            })
-            .or_else(|| tier(|scope| &scope.defaults));
-        found.map_or_else(|| self.unset(name), |found| Ok(Some(found)))
+        let learned = |memory| [Rank::Set(memory), Rank::Written(&memory.included)];
+        let fresh = view.fresh.as_deref().into_iter();
+        [Rank::Values(&view.locals), Rank::Magic]
+            .into_iter()
+            .chain(fresh.flat_map(move |fresh| learned(fresh).into_iter().chain([Rank::Facts(fresh)])))
+            .chain([Rank::Written(&self.world.variables.overriding)])
+            .chain(self.tier(|scope| &scope.params))
+            .chain((view.host.is_some() && view.unknowable.is_some()).then_some(Rank::Unknowable))
+            .chain(memory.filter(|_| view.naming.is_none()).into_iter().flat_map(learned))
+            .chain(self.tier(|scope| &scope.vars))
+            .chain([Rank::AboutHost])
+            .chain(memory.map(Rank::Facts))
+            .chain(self.inventory_layers().enumerate().map(|(position, vars)| Rank::Listed(position, vars)))
+            .chain(self.tier(|scope| &scope.defaults))
     }
 
-    /// Tells whether anything but Ansible itself may have set a name. For many names that is far quicker than finding each.
-    pub(crate) fn may_have(&self) -> impl Fn(&str) -> bool {
-        let memory = self.memory();
-        let tiers: [fn(&Scope) -> &Vec<usize>; 3] =
-            [|scope| &scope.params, |scope| &scope.vars, |scope| &scope.defaults];
-        let written = tiers.into_iter().flat_map(|tier| self.layers(tier));
-        let written = written.chain([&self.world.variables.overriding]).chain(memory.map(|it| &it.included));
-        let written = Vec::from_iter(written.filter(|layer| !layer.content.is_empty()));
-        let listed = Vec::from_iter(self.inventory_layers().filter(|vars| !vars.is_empty()));
-        move |name| {
-            self.view.unknowable.is_some()
-                || self.view.fresh.is_some()
-                || self.view.locals.iter().any(|(local, _)| local == name)
-                || written.iter().any(|layer| layer.content.contains_key(name))
-                || listed.iter().any(|vars| vars.contains_key(name))
-                || memory
-                    .is_some_and(|it| it.variables.contains_key(name) || it.facts.content.contains_key(name))
+    pub(crate) fn find(&self, name: &str) -> jinja::Result<Option<Tree>> {
+        let found = self.ranks().find_map(|rank| self.find_in(rank, name).transpose());
+        found.map_or_else(|| self.unset(name), |found| found.map(Some))
+    }
+
+    fn find_in(&self, rank: Rank<'_>, name: &str) -> jinja::Result<Option<Tree>> {
+        let data = match rank {
+            Rank::Written(layer) => return Ok(layer.content.get(name).cloned()),
+            Rank::Listed(_, vars) => return Ok(vars.get(name).map(|json| self.world.inventory_tree(json))),
+            Rank::Values(values) => {
+                values.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.clone())
+            }
+            Rank::Magic => self.magic(name)?,
+            Rank::Set(memory) => memory.variables.get(name).map(|value| value.content.clone()),
+            Rank::Facts(memory) => memory.facts.content.get(name).filter(|_| self.injects(name)).cloned(),
+            Rank::AboutHost => self.about_host(name),
+            Rank::Unknowable if self.view.unknowable.iter().any(|names| names.contains(name)) => {
+                return Err(Fault::Undefined(
+                    format!("`{name}` is only known during the run, and this is needed before").into(),
+                ));
+            }
+            Rank::Unknowable => None,
+        };
+        Ok(data.map(Tree::Data))
+    }
+
+    /// Finds names that Ansible itself never sets. For many of them it is far quicker than [`find`](Self::find).
+    pub(crate) fn finder(&self) -> impl Fn(&str) -> jinja::Result<Option<Tree>> {
+        let has_any = |rank: &Rank<'_>| match rank {
+            Rank::Values(values) => !values.is_empty(),
+            Rank::Written(layer) => !layer.content.is_empty(),
+            Rank::Listed(_, vars) => !vars.is_empty(),
+            Rank::Magic | Rank::AboutHost => false,
+            Rank::Set(_) | Rank::Facts(_) | Rank::Unknowable => true,
+        };
+        let ranks = Vec::from_iter(self.ranks().filter(has_any));
+        move |name| ranks.iter().find_map(|&rank| self.find_in(rank, name).transpose()).transpose()
+    }
+
+    /// Those of all variables but the magic ones.
+    pub(crate) fn names(&self) -> IndexSet<&str> {
+        let mut names = IndexSet::new();
+        for rank in self.ranks() {
+            match rank {
+                Rank::Values(values) => names.extend(values.iter().map(|(name, _)| name.as_str())),
+                Rank::Written(layer) => names.extend(layer.content.keys().map(String::as_str)),
+                Rank::Listed(_, vars) => names.extend(vars.keys().map(String::as_str)),
+                Rank::Set(memory) => names.extend(memory.variables.keys().map(String::as_str)),
+                Rank::Facts(memory) => names
+                    .extend(memory.facts.content.keys().map(String::as_str).filter(|it| self.injects(it))),
+                Rank::AboutHost => names.extend(
+                    OF_A_HOST
+                        .into_iter()
+                        .chain(["ansible_facts"])
+                        .filter(|name| self.about_host(name).is_some()),
+                ),
+                Rank::Magic | Rank::Unknowable => {}
+            }
         }
+        names
     }
 
     pub(crate) fn memory(&self) -> Option<&Memory> {
         self.world.memory(self.view.host.as_ref()?)
     }
 
-    /// Whether a fact is a variable too.
+    /// Whether a fact is a variable too. A host has no say in how it is reached, or in what runs its modules.
     pub(super) fn injects(&self, name: &str) -> bool {
-        name == "ansible_local" || self.world.setup.configuration.flag("INJECT_FACT_VARS") != Some(false)
+        let about = self.world.project.helper.as_ref().and_then(|helper| helper.known());
+        let is_wanted =
+            name == "ansible_local" || self.world.setup.configuration.flag("INJECT_FACT_VARS") != Some(false);
+        is_wanted && !about.is_some_and(|about| about.restricted_facts.has(name))
     }
 
-    /// The highest first.
-    pub(super) fn layers(&self, pick: fn(&Scope) -> &Vec<usize>) -> impl Iterator<Item = &SharedLayer> {
+    /// The task's layers and then the play's, the highest first.
+    fn tier(&self, pick: fn(&Scope) -> &Vec<usize>) -> impl Iterator<Item = Rank<'_>> {
         let (variables, view) = (&self.world.variables, &*self.view);
         let scopes =
             view.scope.as_deref().into_iter().chain(view.play.map(|play| &variables.plays[play].scope));
@@ -91,10 +136,15 @@ impl Context {
             .filter(|_| !view.is_bare)
             .flat_map(move |scope| pick(scope).iter().rev().filter(move |&&layer| is_visible(scope, layer)));
         layers.map(|&layer| {
-            view.files
+            let of_loop = view
+                .loops
                 .iter()
                 .find(|(filled, _)| *filled == layer)
-                .map_or(&variables.layers[layer], |(_, chosen)| chosen)
+                .map(|(_, values)| Rank::Values(values));
+            let chosen = || {
+                view.files.iter().find(|(filled, _)| *filled == layer).map(|(_, file)| Rank::Written(file))
+            };
+            of_loop.or_else(chosen).unwrap_or_else(|| Rank::Written(&variables.layers[layer]))
         })
     }
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use drover_inventory::read_play_vars;
 
 use super::Context;
-use crate::cast;
 use crate::evaluate::find_vars_file;
-use crate::jinja::Fault;
+use crate::jinja::{self, Fault, WouldBlock, json};
 use crate::source::Scope;
 use crate::tree::{self, SharedLayer, Tree};
 
@@ -16,24 +15,26 @@ impl Context {
     pub(crate) fn with_vars_files(
         &self,
         needs_all: bool,
-        read: impl Fn(&[String]) -> Result<Option<SharedLayer>, String>,
-    ) -> Result<Self, String> {
+        read: impl Fn(&[String]) -> jinja::Result<Option<SharedLayer>>,
+    ) -> jinja::Result<Self> {
         let mut context = self.clone();
         for (layer, entry) in
             self.view.play.iter().flat_map(|&play| &self.world.variables.plays[play].chosen_files)
         {
-            let (names, fault) = context.before(*layer).alternatives(entry);
+            let (names, fault) = context.before(*layer).alternatives(entry)?;
             let chosen = if names.is_empty() { None } else { read(&names)? };
             match (chosen, fault) {
                 (Some(chosen), _) => context = context.with(|view| view.files.push((*layer, chosen))),
                 (None, Some(Fault::Undefined(_))) if !needs_all => {}
-                (None, Some(fault)) => return Err(format!("in `vars_files`: {fault}")),
+                (None, Some(fault)) => return Err(fault.within("in `vars_files`")),
                 // A task has removed it since the plan took its variables.
                 (None, None)
                     if entry.literal().is_some()
                         && !self.world.variables.layers[*layer].content.is_empty() => {}
                 (None, None) => {
-                    return Err(format!("in `vars_files`: there is no file `{}`", names.join("` or `")));
+                    return Err(
+                        format!("in `vars_files`: there is no file `{}`", names.join("` or `")).into()
+                    );
                 }
             }
         }
@@ -41,7 +42,7 @@ impl Context {
     }
 
     /// The first of these files that exists. It blocks.
-    pub(crate) fn read_vars_file(&self, names: &[String]) -> Result<Option<SharedLayer>, String> {
+    pub(crate) fn read_vars_file(&self, names: &[String]) -> jinja::Result<Option<SharedLayer>> {
         let (project, folder) = (&self.world.project, self.search_path().pop().unwrap_or_default());
         let Some(path) = find_vars_file(project, &folder, names) else { return Ok(None) };
         let variables = read_play_vars(&**project, &path).map_err(|error| error.to_string())?;
@@ -58,14 +59,14 @@ impl Context {
     }
 
     /// The names up to the first that cannot be evaluated, and why that cannot.
-    fn alternatives(&self, entry: &Tree) -> (Vec<String>, Option<Fault>) {
+    fn alternatives(&self, entry: &Tree) -> Result<(Vec<String>, Option<Fault>), WouldBlock> {
         let mut names = Vec::new();
         for written in if let Tree::List(each) = entry { &each[..] } else { std::slice::from_ref(entry) } {
-            match self.value(written) {
-                Ok(json) => names.extend(json.as_ref().and_then(cast::names).unwrap_or_default()),
-                Err(fault) => return (names, Some(fault)),
+            match jinja::caught(self.value(written))? {
+                Ok(json) => names.extend(json.as_ref().and_then(json::names).unwrap_or_default()),
+                Err(fault) => return Ok((names, Some(fault))),
             }
         }
-        (names, None)
+        Ok((names, None))
     }
 }

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use drover_helper::Witness;
+use drover_inventory::Vars;
 use serde_json::{Map, Value as Json, json};
 
 use super::Context;
 use super::magic::{IMPLIED, OF_A_HOST, ROSTERS};
+use super::precedence::Rank;
 use crate::jinja::Value;
-use crate::source::Scope;
 use crate::tree::{SharedLayer, Stamp};
 use crate::world::Memory;
 
@@ -39,17 +40,6 @@ impl Testimony {
         Self { context: context.clone(), tellers: HashMap::new() }
     }
 
-    pub(crate) fn place(&mut self) -> Json {
-        let context = self.context.clone();
-        let mut place = self.listing(&context);
-        if let Some(delegate) = &context.view.delegate {
-            place["delegate"] = json!([delegate, self.listing(&context.of_delegate(Arc::clone(delegate)))]);
-        }
-        place["search_path"] =
-            context.search_path().iter().map(|folder| context.world.project.absolute(folder)).collect();
-        place
-    }
-
     /// The names of the layers, the lowest first, and the variables that are too small to be worth one.
     fn listing(&mut self, context: &Context) -> Json {
         let mut listing = Listing { context, tellers: &mut self.tellers, layers: Vec::new() };
@@ -57,19 +47,7 @@ impl Testimony {
             .iter()
             .filter_map(|(name, _)| Some(((*name).to_owned(), context.written(&context.implied(name)?))));
         listing.small(true, implied.collect());
-        listing.tier(|scope| &scope.defaults);
-        listing.inventory();
-        listing.facts();
-        listing.about_host();
-        listing.tier(|scope| &scope.vars);
-        context.memory().filter(|_| context.view.naming.is_none()).inspect(|memory| listing.learned(memory));
-        listing.tier(|scope| &scope.params);
-        listing.written(&context.world.variables.overriding);
-        if let Some(fresh) = &context.view.fresh {
-            listing.small(false, injected(context, fresh).collect());
-            listing.learned(fresh);
-        }
-        listing.magic();
+        Vec::from_iter(context.ranks()).into_iter().rev().for_each(|rank| listing.add(rank));
         json!({"layers": listing.layers})
     }
 }
@@ -81,6 +59,21 @@ struct Listing<'a> {
 }
 
 impl Listing<'_> {
+    fn add(&mut self, rank: Rank<'_>) {
+        match rank {
+            Rank::Values([]) | Rank::Unknowable => {}
+            Rank::Values(values) => {
+                self.small(false, values.iter().map(|(name, value)| (name.clone(), data(value))).collect())
+            }
+            Rank::Magic => self.magic(),
+            Rank::Written(layer) => self.written(layer),
+            Rank::Set(memory) => self.set(memory),
+            Rank::Facts(memory) => self.facts(memory),
+            Rank::AboutHost => self.about_host(),
+            Rank::Listed(position, vars) => self.listed(position, vars),
+        }
+    }
+
     fn small(&mut self, is_trusted: bool, variables: Map<String, Json>) {
         self.layers.push(json!({"trusted": is_trusted, "variables": variables}));
     }
@@ -104,14 +97,8 @@ impl Listing<'_> {
         }
     }
 
-    fn tier(&mut self, pick: fn(&Scope) -> &Vec<usize>) {
-        Vec::from_iter(self.context.layers(pick)).into_iter().rev().for_each(|layer| self.written(layer));
-    }
-
-    fn inventory(&mut self) {
-        let layers =
-            Vec::from_iter(self.context.inventory_layers().enumerate().filter(|(_, vars)| !vars.is_empty()));
-        for (position, vars) in layers.into_iter().rev() {
+    fn listed(&mut self, position: usize, vars: &Vars) {
+        if !vars.is_empty() {
             let (context, name) =
                 (self.context.clone(), format!("{} {vars:p}", self.context.world.inventory_stamp().0));
             self.kept(name, true, move || {
@@ -120,26 +107,25 @@ impl Listing<'_> {
         }
     }
 
-    fn facts(&mut self) {
-        let Some(memory) = self.context.memory().filter(|it| !it.facts.content.is_empty()).cloned() else {
-            let none = self.context.view.host.iter().map(|_| ("ansible_facts".to_owned(), json!({})));
-            return self.small(false, none.collect());
-        };
-        let context = self.context.clone();
-        self.kept(memory.facts.stamp.0.to_string(), false, move || {
-            injected(&context, &memory)
-                .chain([("ansible_facts".to_owned(), data(&context.facts()))])
-                .collect()
-        });
+    fn facts(&mut self, memory: &Memory) {
+        if !memory.facts.content.is_empty() {
+            let (context, memory) = (self.context.clone(), memory.clone());
+            self.kept(memory.facts.stamp.0.to_string(), false, move || injected(&context, &memory).collect());
+        }
     }
 
     fn about_host(&mut self) {
-        let known = |name: &&str| Some(((*name).to_owned(), data(&self.context.about_host(name)?)));
-        self.small(false, OF_A_HOST.iter().filter_map(known).collect());
+        let context = self.context;
+        let known = |name: &&str| Some(((*name).to_owned(), data(&context.about_host(name)?)));
+        let none = context.view.host.iter().map(|_| ("ansible_facts".to_owned(), json!({})));
+        self.small(false, OF_A_HOST.iter().filter_map(known).chain(none).collect());
+        if let Some(memory) = context.memory().filter(|it| !it.facts.content.is_empty()) {
+            let (name, context) = (format!("{} ansible_facts", memory.facts.stamp.0), context.clone());
+            self.kept(name, false, move || json!({"ansible_facts": data(&context.facts())}));
+        }
     }
 
-    fn learned(&mut self, memory: &Memory) {
-        self.written(&memory.included);
+    fn set(&mut self, memory: &Memory) {
         let mut small = Map::new();
         for (name, value) in &memory.variables {
             match &value.content {
@@ -163,14 +149,19 @@ impl Listing<'_> {
             .search_path()
             .last()
             .map(|folder| ("playbook_dir".to_owned(), context.world.project.absolute(folder).into()));
-        let locals = context.view.locals.iter().map(|(name, value)| (name.clone(), data(value)));
-        self.small(false, folder.into_iter().chain(locals).collect());
+        self.small(false, folder.into_iter().collect());
         if let Some(task) = context.view.task.as_ref().filter(|_| context.find("environment").is_err()) {
             self.small(
                 true,
                 Map::from_iter([(
                     "environment".to_owned(),
-                    task.settings.environment.iter().map(|tree| context.written(tree)).collect(),
+                    task.settings
+                        .keywords
+                        .get("environment")
+                        .into_iter()
+                        .flatten()
+                        .map(|tree| context.written(tree))
+                        .collect(),
                 )]),
             );
         }
@@ -178,6 +169,17 @@ impl Listing<'_> {
 }
 
 impl Witness for Testimony {
+    fn place(&mut self) -> Json {
+        let context = self.context.clone();
+        let mut place = self.listing(&context);
+        if let Some(delegate) = &context.view.delegate {
+            place["delegate"] = json!([delegate, self.listing(&context.of_delegate(Arc::clone(delegate)))]);
+        }
+        place["search_path"] =
+            context.search_path().iter().map(|folder| context.world.project.absolute(folder)).collect();
+        place
+    }
+
     fn layer(&mut self, name: &str) -> Json {
         self.tellers.get(name).map_or(Json::Null, |tell| tell())
     }

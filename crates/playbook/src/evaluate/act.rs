@@ -1,28 +1,22 @@
 //! Decides who carries an action out: drover itself, one of Ansible's modules, or an action plugin.
 
-use std::collections::HashMap;
-
 use drover_model::playbook::{
-    ActionSpec, ArgumentKind, Exchange, Fidelity, Judgement, MODULE_ACTION, Move, STEP_ACTION,
-    TASK_TYPE_PREFIX,
+    ActionSpec, Exchange, Judgement, MODULE_ACTION, Move, STEP_ACTION, TASK_TYPE_PREFIX,
 };
-use drover_model::{NodeIx, Outcome, TaskIx, Verdict};
-use parking_lot::Mutex;
+use drover_model::{Outcome, Verdict};
 use serde_json::{Value as Json, json};
 
-use super::keywords::Arguments;
-use super::task::Evaluation;
+use super::resolved::Arguments;
+use super::task::{Evaluation, Run};
 use crate::actions::{self, Local, Mismatch, OwnAction, RAW_ARGUMENTS, Raw};
 use crate::compile::{Resolved, resolve};
-use crate::jinja::Fault;
+use crate::jinja::{self, Fault};
 use crate::project::Cache;
 use crate::releases::Change;
 use crate::source::Route;
 
 /// The actions that templates have named.
 pub(super) type Known = Cache<(String, Vec<String>), Resolved>;
-/// Each host's latest arguments of a task that may be retried, with that task and its item.
-pub(super) type FirstArguments = Mutex<HashMap<NodeIx, ((TaskIx, usize), Arguments)>>;
 
 /// The plugins of ansible-core that only read variables or files. A simulation runs no other.
 const READING_PLUGINS: [&str; 5] = ["assert", "debug", "fail", "include_vars", "validate_argument_spec"];
@@ -38,31 +32,7 @@ fn lacks_python(result: &Arguments) -> bool {
 }
 
 impl Evaluation<'_> {
-    /// `unanswered` is why the node for the next attempt could not be reached.
-    pub(super) fn act(&self, unanswered: Option<&str>) -> Result<Move, String> {
-        let last = self.scene.exchanges.last();
-        if last.is_some_and(|last| is(last, STEP_ACTION)) || self.is_talking() {
-            return self.go_on_talking(unanswered);
-        }
-        match (unanswered, last) {
-            (Some(cause), _) => {
-                Ok(Move::Judged(self.judge_outcome(&Outcome::because(Verdict::Unreachable, cause), false)))
-            }
-            (None, None) => self.begin(),
-            (None, Some(last)) => match last
-                .outcome
-                .data
-                .as_deref()
-                .filter(|result| is(last, MODULE_ACTION) && lacks_python(result))
-                .and_then(|_| self.stand_in())
-            {
-                Some(stand_in) => Ok(stand_in),
-                None => Ok(Move::Judged(self.judge_outcome(&last.outcome, !is(last, MODULE_ACTION)))),
-            },
-        }
-    }
-
-    pub(super) fn action(&self) -> Result<Resolved, String> {
+    pub(super) fn action(&self) -> jinja::Result<Resolved> {
         let (definition, known) = (self.definition, &self.interpreter.shared.actions);
         if definition.route != Route::Late {
             return Ok(Resolved { name: definition.action.clone(), route: definition.route, once: false });
@@ -70,26 +40,49 @@ impl Evaluation<'_> {
         let name = self
             .context
             .text(&Json::from(definition.action.as_str()).into())
-            .map_err(|problem| format!("in `action`: {problem}"))?;
+            .map_err(|fault| fault.within("in `action`"))?;
         let key = (name.clone(), definition.settings.collections.clone());
         let find = || {
             resolve(&self.world.project, &name, &definition.settings.collections)?
-                .ok_or_else(|| format!("ansible-core has no module or action `{name}`"))
+                .ok_or_else(|| format!("ansible-core has no module or action `{name}`").into())
         };
         known.find_with_leave(key, || self.context.take_time_to_read(), find)
+    }
+}
+
+impl Run<'_> {
+    /// `unanswered` is why the node for the next attempt could not be reached.
+    pub(super) fn act(&self, unanswered: Option<&str>) -> jinja::Result<Move> {
+        let last = self.scene.exchanges.last();
+        if last.is_some_and(|last| is(last, STEP_ACTION)) || self.is_talking() {
+            return self.go_on_talking(unanswered);
+        }
+        let lacks_python = |last: &Exchange| {
+            is(last, MODULE_ACTION) && last.outcome.data.as_deref().is_some_and(lacks_python)
+        };
+        match (unanswered, last) {
+            (Some(cause), _) => self.judge_outcome(&Outcome::because(Verdict::Unreachable, cause), false),
+            (None, None) => self.begin(),
+            (None, Some(last))
+                if lacks_python(last)
+                    && let Some(stand_in) = self.stand_in()? =>
+            {
+                Ok(stand_in)
+            }
+            (None, Some(last)) => self.judge_outcome(&last.outcome, !is(last, MODULE_ACTION)),
+        }
     }
 
     fn spec(&self, action: &Resolved) -> Option<&'static ActionSpec> {
         actions::find(&self.world.project.actions, &action.name).filter(|_| action.route == Route::Native)
     }
 
-    fn begin(&self) -> Result<Move, String> {
+    fn begin(&self) -> jinja::Result<Move> {
         let action = self.action()?;
         if action.route == Route::Plugin && !self.world.setup.simulated {
             // Before the arguments, so that no lookup among them runs twice.
-            self.wait_for_room()?;
+            self.take_fork()?;
         }
-        self.delegate()?;
         let (arguments, spec) = (self.settled_arguments(&action)?, self.spec(&action));
         let Some(spec) = spec else { return self.through_ansible(&action, arguments) };
         let own = OwnAction::find(spec.name);
@@ -102,14 +95,12 @@ impl Evaluation<'_> {
                     definition: self.definition,
                     arguments: &adapted,
                     context: &self.context,
-                    is_secret: self.is_secret(),
+                    is_secret: self.task.is_secret,
                 })?;
-                return Ok(Move::Judged(self.judge(raw)));
+                return self.judge(raw);
             }
-            (Ok(adapted), Some(_)) => return self.include(&adapted),
-            (Ok(adapted), None)
-                if is_replaceable && !self.world.setup.simulated && !self.is_proven(spec, &adapted)? =>
-            {
+            (Ok(adapted), Some(_)) => return self.include(arguments, adapted),
+            (Ok(_), None) if is_replaceable && !self.world.setup.simulated && !spec.is_exact => {
                 Fault::Foreign(String::new())
             }
             (Ok(adapted), None) => match self.natively(spec, adapted) {
@@ -128,53 +119,40 @@ impl Evaluation<'_> {
             Fault::Wrong(_) | Fault::Undefined(_) if is_replaceable && !self.world.setup.simulated => {
                 self.through_ansible(&action, arguments)
             }
-            fault => Err(fault.to_string()),
+            fault => Err(fault),
         }
     }
 
-    /// They may come from chance or from a lookup, and a retry has those of the first run. A new owner evaluates them again.
-    fn settled_arguments(&self, action: &Resolved) -> Result<Arguments, String> {
-        if self.definition.until.is_empty() && self.definition.retries.is_none() {
-            return self.arguments(&action.name);
-        }
-        let (known, (task, item, retries)) = (&self.interpreter.shared.arguments, self.occasion());
-        let first = known.lock().get(&self.scene.node).cloned();
-        if let Some((_, arguments)) = first.filter(|(of, _)| retries > 0 && *of == (task, item)) {
-            return Ok(arguments);
-        }
-        let arguments = self.arguments(&action.name)?;
-        known.lock().insert(self.scene.node, ((task, item), arguments.clone()));
-        Ok(arguments)
-    }
-
-    /// Whether drover's own action is known to do, and to give, just what Ansible's would.
-    fn is_proven(&self, spec: &ActionSpec, arguments: &Arguments) -> Result<bool, String> {
-        let is_doubtful = |(name, json): (&String, &Json)| {
-            spec.argument(name).is_some_and(|it| {
-                it.is_doubtful
-                    || it.kind == ArgumentKind::Mode
-                        && !json.as_str().is_some_and(|mode| mode.starts_with(char::is_numeric))
-            })
-        };
-        Ok(!arguments.iter().any(is_doubtful)
-            && match spec.fidelity {
-                Fidelity::Whole => spec.is_harmless || !self.is_captured() || !self.is_check()?,
-                Fidelity::Effect => !self.is_captured() && !self.shows_diff()?,
-                Fidelity::StandIn => false,
-            })
+    /// They may come from chance or from a lookup, so a retry has those of the first run.
+    pub(super) fn settled_arguments(&self, action: &Resolved) -> jinja::Result<Arguments> {
+        self.task.arguments().map_or_else(|| self.arguments(&action.name), |first| Ok(first.clone()))
     }
 
     /// drover's own action, for a node that turns out to have no Python.
-    pub(super) fn stand_in(&self) -> Option<Move> {
-        let action = self.action().ok()?;
-        let spec = self.spec(&action).filter(|spec| OwnAction::find(spec.name).is_none())?;
-        self.natively(spec, actions::adapt(spec, self.arguments(&action.name).ok()?).ok()?).ok()
+    pub(super) fn stand_in(&self) -> Result<Option<Move>, jinja::WouldBlock> {
+        let find = || {
+            let action = self.action()?;
+            let spec = self.spec(&action).filter(|spec| OwnAction::find(spec.name).is_none());
+            let Some(spec) = spec else { return Ok(None) };
+            actions::adapt(spec, self.settled_arguments(&action)?)
+                .ok()
+                .map(|it| self.natively(spec, it))
+                .transpose()
+        };
+        Ok(jinja::caught(find())?.unwrap_or_default())
     }
 
     fn natively(&self, spec: &ActionSpec, arguments: Arguments) -> Result<Move, Fault> {
-        if self.background().map_err(Fault::Final)?.is_some_and(|(_, is_awaited)| !is_awaited) {
+        let is_command = matches!(spec.name, "command" | "shell" | "script");
+        // A check of a command does nothing on its node but look at `creates`, `removes` and `chdir`.
+        let has_findings = ["creates", "removes", "chdir"].iter().any(|name| arguments.contains_key(*name))
+            || self.is_captured();
+        if self.task.detached_job().is_some() {
             return Err(Fault::Foreign("`async` with `poll: 0`".to_owned()));
-        } else if spec.is_harmless || !self.is_check().map_err(Fault::Final)? {
+        } else if spec.is_harmless
+            || !self.task.is_check
+            || is_command && has_findings && !self.world.setup.simulated
+        {
             return self.launch(spec, arguments).map(Move::from);
         }
         let result = match spec.name {
@@ -183,9 +161,7 @@ impl Evaluation<'_> {
                 json!({"skipped": true, "msg": "Task `raw` did not execute due to check_mode"})
             }
             "raw" | "wait_for" => json!({"skipped": true}),
-            "command" | "shell" | "script"
-                if !arguments.contains_key("creates") && !arguments.contains_key("removes") =>
-            {
+            _ if is_command => {
                 json!({
                     "skipped": true, "failed": false, "msg": "Command would have run if not in check mode",
                     "rc": 0, "stdout": "", "stderr": "", "start": null, "end": null, "delta": null,
@@ -193,7 +169,7 @@ impl Evaluation<'_> {
             }
             name => return Err(Fault::Foreign(format!("`{name}` in check mode"))),
         };
-        Ok(Move::Judged(self.judge(Raw::returned(result.as_object().cloned().unwrap_or_default()))))
+        self.judge(Raw::returned(result.as_object().cloned().unwrap_or_default()))
     }
 
     /// With the short form's text under Ansible's name for it.
@@ -205,7 +181,7 @@ impl Evaluation<'_> {
         arguments
     }
 
-    fn through_ansible(&self, action: &Resolved, arguments: Arguments) -> Result<Move, String> {
+    fn through_ansible(&self, action: &Resolved, arguments: Arguments) -> jinja::Result<Move> {
         let arguments = self.for_ansible(action, arguments);
         if self.world.setup.simulated && !READING_PLUGINS.contains(&action.name.as_str()) {
             let pretended =
@@ -218,7 +194,7 @@ impl Evaluation<'_> {
         }
     }
 
-    pub(super) fn done(&self, raw: Raw) -> Move {
-        Move::Judged(Judgement::Done(self.conclude(raw)))
+    pub(super) fn done(&self, raw: Raw) -> jinja::Result<Move> {
+        Ok(Move::Judged(Judgement::Done(self.conclude(raw)?)))
     }
 }

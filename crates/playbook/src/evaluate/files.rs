@@ -47,13 +47,13 @@ pub(crate) fn find_vars_file(project: &Project, folder: &Path, names: &[String])
     project.first_file(names.iter().flat_map(|name| places_for(&[folder.to_owned()], "vars", name)))
 }
 
-pub(super) fn version(project: &Project, path: &Path) -> Result<Version, String> {
+pub(super) fn version(project: &Project, path: &Path) -> jinja::Result<Version> {
     Ok((path.to_owned(), project.version(path).ok_or_else(|| format!("{} is gone", path.display()))?))
 }
 
 impl Evaluation<'_> {
     /// As in Ansible, a name that is undefined is passed over until the host has facts.
-    pub(super) fn choose_vars_files(&mut self) -> Result<(), String> {
+    pub(super) fn choose_vars_files(&mut self) -> jinja::Result<()> {
         let (play, known) = (self.definition.play, &self.interpreter.shared.files.vars_files);
         let read = |names: &[String]| {
             let read = || self.context.read_vars_file(names);
@@ -62,6 +62,7 @@ impl Evaluation<'_> {
         match self.context.with_vars_files(self.has_gathered_facts(), read) {
             Ok(context) => self.context = context,
             // A new owner may miss a file that the last one had, and what has run has a result all the same.
+            Err(Fault::WouldBlock(wait)) => return Err(wait.into()),
             Err(_) if !self.scene.exchanges.is_empty() => {}
             Err(problem) => return Err(problem),
         }
@@ -69,7 +70,7 @@ impl Evaluation<'_> {
     }
 
     pub(super) fn find_file(&self, kind: &str, name: &str) -> jinja::Result<PathBuf> {
-        self.context.take_time_to_read().map_err(Fault::Final)?;
+        self.context.take_time_to_read()?;
         let project = &self.world.project;
         let mut found = places_for(&self.context.search_path(), kind, name)
             .map(|path| project.relative(&path))
@@ -85,11 +86,11 @@ impl Evaluation<'_> {
 
     /// A file for `copy` or `script`.
     pub(super) fn named_file(&self, name: &str) -> jinja::Result<Parcel> {
-        self.parcel(&self.find_file("files", name)?).map_err(Fault::Final)
+        self.parcel(&self.find_file("files", name)?)
     }
 
     /// All hosts share one reading of it. It has its content unless the store has that.
-    pub(super) fn blob(&self, path: &Path) -> Result<Blob, String> {
+    pub(super) fn blob(&self, path: &Path) -> jinja::Result<Blob> {
         let (project, known) = (&self.world.project, &self.interpreter.shared.files);
         let version = version(project, path)?;
         let read = || {

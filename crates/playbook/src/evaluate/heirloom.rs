@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use drover_model::playbook::Source;
 
-use super::memory;
 use crate::jinja::Value;
 use crate::source::SavedHostVars;
 use crate::stored;
@@ -38,7 +37,7 @@ pub(super) fn restore(world: &mut World, memories: &Source) -> Result<(), String
                 .map(|(name, json)| (name.clone(), crate::tree::Stamped::from(Value::from(json)))),
         );
         (memory.included, memory.has_few_facts) = (Arc::new(included.into()), has_few_facts);
-        memory::add_facts(memory, &facts);
+        memory.add_facts(&facts);
     }
     Ok(())
 }

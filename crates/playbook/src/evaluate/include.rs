@@ -2,81 +2,106 @@
 
 use std::sync::Arc;
 
+use drover_inventory::tagged::{harmless, untagged};
 use drover_model::Blob;
 use drover_model::playbook::{Call, Growth, Judgement, Move, Status, StepIx};
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
-use super::keywords::Arguments;
-use super::task::Evaluation;
+use super::resolved::Arguments;
+use super::task::Run;
 use crate::actions::Raw;
-use crate::compile::{self, Items, Request, Variance};
-use crate::jinja::json::shown;
+use crate::compile::{self, CompiledPart, Request};
+use crate::jinja::{self, json::shown};
 use crate::project::Cache;
 use crate::releases::Change;
 
 /// The parts that have been compiled, until the playbook has them.
-pub(super) type Known = Cache<(StepIx, String), Result<Arc<Growth>, Variance>>;
+pub(super) type Known = Cache<(StepIx, String), CompiledPart>;
 
-impl Evaluation<'_> {
-    pub(super) fn include(&self, arguments: &Arguments) -> Result<Move, String> {
-        let target = arguments.get("file").or(arguments.get("name")).map(shown).unwrap_or_default();
-        let mut raw = Raw::default();
-        if !self.world.setup.follows(Change::UniformResults) {
-            raw = raw.with("include", target.as_str()).with("include_args", json!({}));
-        }
-        let (overridden, mut variables): (Map<_, _>, Map<_, _>) = self
-            .scene
-            .outer_variables()
-            .into_iter()
-            .partition(|(name, _)| self.definition.own_names.contains(name));
-        variables.extend(self.loop_variables.clone());
-        let overridden = overridden.keys().cloned().collect();
-        raw.result.calls.push(Call { branch: 0, variables: self.loop_variables.clone(), overridden });
-        let name = match arguments.get("file") {
-            Some(_) => self.world.project.relative(target.as_ref()).to_string_lossy().into_owned(),
-            None => Json::from(arguments.clone()).to_string(),
+/// Mappings that differ only in their order have the same.
+fn digest_of(mut json: Json) -> u64 {
+    json.sort_all_objects();
+    u64::from_le_bytes(*Blob::new(json.to_string()).digest.0.first_chunk().expect("a digest is longer"))
+}
+
+impl Run<'_> {
+    /// `given` has the arguments as they came, and `adapted` under their own names.
+    pub(super) fn include(&self, given: Arguments, mut adapted: Arguments) -> jinja::Result<Move> {
+        let target = adapted.get("file").or(adapted.get("name")).map(shown).unwrap_or_default();
+        let applied = match adapted.shift_remove("apply") {
+            Some(rendered) => Some(harmless(rendered)),
+            None if self.world.setup.follows(Change::ResolvedIncludes) => None,
+            None => self.definition.arguments.get("apply").cloned().map(Json::from),
         };
-        let (name, growth) = self.growth(name, arguments, &variables)?;
-        raw.result.message = Some(format!("included {target}"));
-        Ok(match self.judge(raw) {
-            Judgement::Done(result) if result.status == Status::Ok => Move::Call { name, growth, result },
-            other => Move::Judged(other),
+        let mut name = match adapted.get("file") {
+            Some(_) => self.world.project.relative(target.as_ref()).to_string_lossy().into_owned(),
+            None => Json::from(adapted.clone()).to_string(),
+        };
+        if let Some(applied) = applied.filter(|applied| !applied.is_null()) {
+            name = format!("{name} {:x}", digest_of(applied.clone()));
+            adapted.insert("apply".to_owned(), applied);
+        }
+        let label = jinja::caught(self.context.innermost(self.control("label")))?.unwrap_or_default();
+        let key = digest_of(json!([name, self.loop_variables, label]));
+        let (name, growth) = self.growth(name, &adapted)?;
+        let mut raw = self.result_of_include(given, &target);
+        raw.result.calls.push(Call {
+            branch: 0,
+            variables: self.loop_variables.clone(),
+            overridden: Vec::new(),
+            key: Some(key),
+        });
+        Ok(match self.conclude(raw)? {
+            result if result.status == Status::Ok => Move::Call { name, growth, result },
+            result => Move::Judged(Judgement::Done(result)),
         })
     }
 
-    /// The part's name, and the part unless the playbook has it. All items of loops share one if they can.
-    fn growth(
-        &self,
-        name: String,
-        arguments: &Arguments,
-        variables: &Map<String, Json>,
-    ) -> Result<(String, Option<Arc<Growth>>), String> {
-        let variance = match self.part(&name, arguments, Items::All(variables))? {
-            Ok(growth) => return Ok((name, growth)),
-            Err(variance) => variance,
-        };
-        // The handler that was added last is the one that runs, so an item that comes again adds its own again.
-        let occasion = (variance == Variance::Handlers).then(|| (self.scene.batch, self.occasion().1));
-        let name = format!("{name} {}", Blob::new(json!([variables, occasion]).to_string()).digest);
-        let growth = self.part(&name, arguments, Items::Only(variables))?.ok().flatten();
-        Ok((name, growth))
+    fn result_of_include(&self, mut given: Arguments, target: &str) -> Raw {
+        let mut raw = Raw::saying(format!("included {target}"));
+        if !self.world.setup.follows(Change::UniformResults) {
+            raw.is_complete = true;
+            if given.shift_remove("file").is_some() {
+                raw.set("include", target);
+            }
+            raw.set("include_args", untagged(given.into()));
+            if self.scene.items.is_none() {
+                raw.set("changed", false);
+            }
+        }
+        raw
     }
 
-    fn part(
-        &self,
-        name: &str,
-        arguments: &Arguments,
-        items: Items<'_>,
-    ) -> Result<Result<Option<Arc<Growth>>, Variance>, String> {
-        let (known, site) = (&self.interpreter.shared.parts, self.scene.step);
+    /// The part's name, and the part unless the playbook has it. All items of loops share one if they can.
+    fn growth(&self, name: String, arguments: &Arguments) -> jinja::Result<(String, Option<Arc<Growth>>)> {
+        let variables =
+            Vec::from_iter(self.scene.calls.iter().map(|call| &call.variables).chain([&self.loop_variables]));
+        match self.part(&name, arguments)? {
+            Some(part) if part.depends_on_items && variables.iter().any(|it| !it.is_empty()) => {
+                let name = format!("{name} {:x}", digest_of(json!(variables)));
+                let part = self.part(&name, arguments)?;
+                Ok((name, part.map(|part| part.growth)))
+            }
+            part => Ok((name, part.map(|part| part.growth))),
+        }
+    }
+
+    fn part(&self, name: &str, arguments: &Arguments) -> jinja::Result<Option<CompiledPart>> {
+        let (known, site, view) = (&self.interpreter.shared.parts, self.scene.step, &self.context.view);
         let key = (site, name.to_owned());
         if self.world.has_part(site, name) {
             known.forget(&key);
-            return Ok(Ok(None));
+            return Ok(None);
         }
-        let host = self.context.view.host.clone().unwrap_or_default();
-        let request = Request { definition: self.definition, site, name, arguments, items, host };
-        let compile = || Ok(compile::part(self.world, request)?.map(Arc::new));
-        Ok(known.find_with_leave(key, || self.context.take_time_to_read(), compile)?.map(Some))
+        let compile = || {
+            let (definition, own_loop) = (self.definition, &self.loop_variables);
+            let (outer_loops, locals, host) =
+                (view.loops.clone(), view.locals.clone(), view.host.clone().unwrap_or_default());
+            compile::part(
+                self.world,
+                Request { definition, site, name, arguments, outer_loops, locals, own_loop, host },
+            )
+        };
+        known.find_with_leave(key, || self.context.take_time_to_read(), compile).map(Some)
     }
 }

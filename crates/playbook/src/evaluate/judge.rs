@@ -1,24 +1,22 @@
 //! Applies `changed_when`, `failed_when`, `until` and the keywords that excuse or hide a result.
 
-use std::time::Duration;
-
 use drover_inventory::tagged::untagged;
-use drover_model::playbook::{Judgement, Status, TaskResult};
+use drover_model::playbook::{Judgement, Move, Status, TaskResult};
 use drover_model::{Outcome, Verdict};
 use serde_json::{Map, Value as Json, json};
 
-use super::keywords::SECONDS;
-use super::task::Evaluation;
-use super::{diff, memory};
+use super::diff;
+use super::task::Run;
 use crate::actions::Raw;
 use crate::context::{Context, Leave, View};
 use crate::jinja::json::{self, shown};
 use crate::jinja::python::json_text;
+use crate::jinja::{self, WouldBlock};
+use crate::keywords::Kind;
 use crate::releases::Change;
-use crate::{cast, connection};
+use crate::source::Condition;
 
 const DEFAULT_RETRIES: u32 = 3;
-const DEFAULT_DELAY: Duration = Duration::from_secs(5);
 const MAX_LABEL_BYTES: usize = 200;
 const MAX_FAILURE_BYTES: usize = 2_000;
 pub(super) const MAX_DETAIL_BYTES: usize = 64 << 10;
@@ -27,16 +25,13 @@ const WITHOUT_A_MODULE: [&str; 3] = ["raw", "reboot", "script"];
 const NO_TRACEBACK: &str = "(traceback unavailable)";
 const HIDDEN: &str = "hidden by no_log";
 
-impl Evaluation<'_> {
+impl Run<'_> {
     /// The outcome of drover's own action, or of a module.
-    pub(super) fn judge_outcome(&self, outcome: &Outcome, is_native: bool) -> Judgement {
-        let mut raw = Raw { was_killed: outcome.verdict == Verdict::Killed, ..Raw::default() };
+    pub(super) fn judge_outcome(&self, outcome: &Outcome, is_native: bool) -> jinja::Result<Move> {
+        let mut raw = Raw { is_inexcusable: outcome.verdict == Verdict::Killed, ..Raw::default() };
         (raw.result.value, raw.result.is_partial) =
             (outcome.data.as_deref().cloned().unwrap_or_default(), is_native);
-        let (cause, awaited) = (
-            outcome.explanation().to_owned(),
-            self.background().ok().flatten().filter(|(_, is_awaited)| *is_awaited),
-        );
+        let (cause, awaited) = (outcome.explanation().to_owned(), self.task.awaited_job());
         if awaited.is_some() {
             let id = format!("j{}.{}", self.scene.task.0, self.scene.node.0);
             raw = raw
@@ -47,24 +42,22 @@ impl Evaluation<'_> {
         match (outcome.verdict, awaited) {
             (Verdict::Passed, _) => {}
             (Verdict::Failed, _) if !outcome.may_be_alive => raw.fail(cause),
-            (Verdict::TimedOut, Some((limit, _))) if !outcome.may_be_alive => {
+            (Verdict::TimedOut, Some(limit)) if !outcome.may_be_alive => {
                 raw.fail(format!(
                     "async task did not complete within the requested time - {}s",
                     limit.as_secs()
                 ));
             }
             (Verdict::Unreachable, _) => {
-                return Judgement::Done(
-                    self.conclude(Raw::saying(cause.clone()).with("unreachable", true).with("msg", cause)),
-                );
+                return self.done(Raw::saying(cause.clone()).with("unreachable", true).with("msg", cause));
             }
             // It has no result that a condition could read.
             (verdict, _) => {
-                if let (Verdict::TimedOut, Ok(Some(limit))) = (verdict, self.keyword("timeout", SECONDS)) {
+                if let (Verdict::TimedOut, Some(limit)) = (verdict, self.task.timeout) {
                     raw.set("timedout", json!({"period": limit.as_secs()}));
                 }
                 raw.fail(cause);
-                return Judgement::Done(self.conclude(raw));
+                return self.done(raw);
             }
         }
         let lacks_diff = || {
@@ -74,7 +67,7 @@ impl Evaluation<'_> {
         if is_native
             && raw.is("changed")
             && !self.world.setup.simulated
-            && self.shows_diff() == Ok(true)
+            && self.task.shows_diff
             && lacks_diff()
         {
             raw.set(
@@ -85,13 +78,15 @@ impl Evaluation<'_> {
         if !is_native || !WITHOUT_A_MODULE.contains(&self.definition.action.as_str()) {
             self.as_from_a_module(&mut raw);
         }
-        self.take_facts(&mut raw);
-        if self.world.setup.simulated { Judgement::Done(self.conclude(raw)) } else { self.judge(raw) }
+        raw.take_facts();
+        if self.world.setup.simulated { self.done(raw) } else { self.judge(raw) }
     }
 
     /// What ansible-core does to every result that a module has printed.
     fn as_from_a_module(&self, raw: &mut Raw) {
         let (setup, value) = (&self.world.setup, &mut raw.result.value);
+        // A host has no say in the inventory.
+        value.retain(|key, _| !matches!(key.as_str(), "add_host" | "add_group"));
         if let Some(results) = value.get("results").filter(|results| !results.is_array()).cloned() {
             value.insert("ansible_module_results".to_owned(), results);
             value.retain(|key, _| key != "results" || setup.follows(Change::UniformResults));
@@ -107,50 +102,24 @@ impl Evaluation<'_> {
         }
     }
 
-    pub(super) fn take_facts(&self, raw: &mut Raw) {
-        if let Some(Json::Object(facts)) = raw.result.value.get("ansible_facts") {
-            raw.result.facts = self.allowed_facts(facts);
+    pub(super) fn judge(&self, mut raw: Raw) -> jinja::Result<Move> {
+        let is_immediate = self.world.setup.follows(Change::AdditionsAreImmediate);
+        let judged = if is_immediate { self.add_to_inventory(&mut raw) } else { Ok(()) };
+        match jinja::caught(judged.and_then(|()| self.test(&mut raw)))? {
+            Ok(Some(retry)) => return Ok(Move::Judged(retry)),
+            Ok(None) if is_immediate => {}
+            Ok(None) => self.add_to_inventory_late(&mut raw)?,
+            Err(fault) => raw.fail(fault.to_string()),
         }
-    }
-
-    /// A host has no say in how it is reached, or in what runs its modules.
-    pub(super) fn allowed_facts(&self, facts: &Map<String, Json>) -> Map<String, Json> {
-        let is_for_host = self.delegate().is_ok_and(|delegate| delegate.is_none())
-            || self.flag("delegate_facts") == Ok(true);
-        let is_allowed = |name: &str| match name.strip_prefix("ansible_") {
-            Some(rest) => {
-                !connection::is_about_login(name)
-                    && !rest.ends_with("_interpreter")
-                    && !rest.starts_with("shell_")
-                    && rest != "rsync_path"
-                    || rest == "hostnqn"
-            }
-            None => is_for_host || !name.starts_with("discovered_interpreter_"),
-        };
-        facts
-            .iter()
-            .filter(|(name, _)| is_allowed(name))
-            .map(|(name, fact)| (name.clone(), fact.clone()))
-            .collect()
-    }
-
-    pub(super) fn judge(&self, mut raw: Raw) -> Judgement {
-        match self.test(&mut raw) {
-            Ok(Some(retry)) => return retry,
-            Ok(None) => {}
-            Err(problem) => raw.fail(problem),
-        }
-        Judgement::Done(self.conclude(raw))
+        self.done(raw)
     }
 
     /// Gives the retry, if one is due.
-    fn test(&self, raw: &mut Raw) -> Result<Option<Judgement>, String> {
+    fn test(&self, raw: &mut Raw) -> jinja::Result<Option<Judgement>> {
         let definition = self.definition;
         raw.set_default("changed", false);
         raw.set_default("failed", false);
-        let written =
-            self.read("retries", definition.retries.as_slice(), (json::integer, "a whole number"))?;
-        let written = written.filter(|_| {
+        let written = self.task.retries.filter(|_| {
             !definition.until.is_empty() || self.world.setup.follows(Change::RetriesWithoutUntil)
         });
         let by_default = if definition.until.is_empty() { 0 } else { DEFAULT_RETRIES };
@@ -158,10 +127,8 @@ impl Evaluation<'_> {
         if allowed > 0 {
             raw.set("attempts", u64::from(self.scene.retries) + 1);
         }
-        if !raw.is("skipped")
-            && let Err(problem) = self.apply_conditions(raw)
-        {
-            raw.fail(problem);
+        if !raw.is("skipped") {
+            self.apply_conditions(raw)?;
         }
         if allowed == 0
             || if definition.until.is_empty() {
@@ -173,8 +140,10 @@ impl Evaluation<'_> {
             return Ok(None);
         }
         if self.scene.retries < allowed {
-            let delay = self.read("delay", definition.delay.as_slice(), SECONDS)?.unwrap_or(DEFAULT_DELAY);
-            return Ok(Some(Judgement::Retry { delay, retries_left: allowed - self.scene.retries }));
+            return Ok(Some(Judgement::Retry {
+                delay: self.task.delay,
+                retries_left: allowed - self.scene.retries,
+            }));
         }
         raw.set("attempts", allowed);
         raw.has_given_up = !definition.failed_when.is_empty() && !raw.is("failed");
@@ -188,17 +157,32 @@ impl Evaluation<'_> {
         Ok(None)
     }
 
-    fn holds(&self, conditions: &[String], raw: &Raw) -> Result<bool, String> {
+    fn holds(&self, conditions: &[Condition], raw: &Raw) -> jinja::Result<bool> {
         self.with_result(raw).first_false(conditions).map(|not| not.is_none())
     }
 
+    /// None if they cannot be evaluated, which fails the result and is noted under `key`.
+    fn verdict_of(
+        &self,
+        conditions: &[Condition],
+        raw: &mut Raw,
+        key: &str,
+    ) -> Result<Option<bool>, WouldBlock> {
+        let found = jinja::caught(self.holds(conditions, raw))?;
+        let fail = |fault: jinja::Fault| {
+            raw.set(key, fault.to_string());
+            raw.fail(fault.to_string());
+        };
+        Ok(found.map_err(fail).ok())
+    }
+
     /// Those of `changed_when` and `failed_when`.
-    fn apply_conditions(&self, raw: &mut Raw) -> Result<(), String> {
+    pub(super) fn apply_conditions(&self, raw: &mut Raw) -> Result<(), WouldBlock> {
         let definition = self.definition;
         if !definition.changed_when.is_empty() {
-            let changed = self
-                .holds(&definition.changed_when, raw)
-                .inspect_err(|problem| raw.set("changed_when_result", problem.as_str()))?;
+            let Some(changed) = self.verdict_of(&definition.changed_when, raw, "changed_when_result")? else {
+                return Ok(());
+            };
             raw.set("changed", changed);
             if self.world.setup.follows(Change::UniformResults) {
                 raw.set("changed_when_result", changed);
@@ -206,9 +190,9 @@ impl Evaluation<'_> {
         }
         if !definition.failed_when.is_empty() {
             let had_failed = raw.is("failed");
-            let fails = self
-                .holds(&definition.failed_when, raw)
-                .inspect_err(|problem| raw.set("failed_when_result", problem.as_str()))?;
+            let Some(fails) = self.verdict_of(&definition.failed_when, raw, "failed_when_result")? else {
+                return Ok(());
+            };
             raw.set("failed", fails);
             raw.set("failed_when_result", fails);
             match (had_failed, fails) {
@@ -226,18 +210,22 @@ impl Evaluation<'_> {
         Ok(())
     }
 
-    pub(super) fn conclude(&self, mut raw: Raw) -> Box<TaskResult> {
-        raw.set_default("changed", false);
+    pub(super) fn conclude(&self, mut raw: Raw) -> Result<Box<TaskResult>, WouldBlock> {
+        if !raw.is_complete {
+            raw.set_default("changed", false);
+        }
         if let Err(problem) = self.check_room_for(&raw.result) {
             raw.result.value.retain(|key, _| key == "changed");
             raw.result.variables.clear();
-            raw.fail(problem);
+            raw.fail(problem.to_string());
         }
-        if let Err(problem) = self.describe_item(&mut raw).and_then(|()| self.draw_consequences(&mut raw)) {
-            raw.fail(problem);
+        if let Err(fault) =
+            jinja::caught(self.describe_item(&mut raw).and_then(|()| self.pass_effects_on(&mut raw)))?
+        {
+            raw.fail(fault.to_string());
         }
         let mut status = self.complete(&mut raw);
-        let (registered, has_failed) = self.projected(&mut raw);
+        let (registered, has_failed) = self.projected(&mut raw)?;
         if has_failed {
             status = self.complete(&mut raw);
         }
@@ -256,7 +244,7 @@ impl Evaluation<'_> {
         if !registered.is_empty() {
             result.lessons_mut().registered.extend(registered);
         }
-        if self.is_secret() {
+        if self.task.is_secret {
             result.output.clear();
             result
                 .remarks
@@ -267,18 +255,18 @@ impl Evaluation<'_> {
                 .flatten()
                 .for_each(|text| *text = HIDDEN.to_owned());
         }
-        if !self.is_captured() {
+        // A `rescue` sees all items of a loop that fails.
+        let may_be_rescued =
+            self.scene.is_under_rescue && (status == Status::Failed || self.scene.items.is_some());
+        if !self.definition.keeps_result() && !may_be_rescued {
             result.value = Map::new();
         }
-        Box::new(result)
+        Ok(Box::new(result))
     }
 
     /// Adds the keys that every result of its status has.
     fn complete(&self, raw: &mut Raw) -> Status {
-        let status = self.status(raw).unwrap_or_else(|problem| {
-            raw.fail(problem);
-            Status::Failed
-        });
+        let status = self.status(raw);
         let setup = &self.world.setup;
         if raw.is("failed") || raw.has_given_up {
             raw.set("failed", true);
@@ -286,7 +274,9 @@ impl Evaluation<'_> {
                 raw.set_default("exception", NO_TRACEBACK);
                 raw.result.message.clone().into_iter().for_each(|message| raw.set_default("msg", message));
             }
-        } else if setup.follows(Change::UniformResults) || !raw.is("skipped") && !raw.is("unreachable") {
+        } else if setup.follows(Change::UniformResults)
+            || !raw.is("skipped") && !raw.is("unreachable") && !raw.is_complete
+        {
             raw.set_default("failed", false);
         }
         if !setup.follows(Change::FalseCondition) {
@@ -314,43 +304,14 @@ impl Evaluation<'_> {
         text
     }
 
-    fn status(&self, raw: &Raw) -> Result<Status, String> {
+    fn status(&self, raw: &Raw) -> Status {
         let (status, is_excused) = match () {
-            () if raw.is("unreachable") => (Status::Unreachable, self.flag("ignore_unreachable")?),
-            () if raw.is("failed") => (Status::Failed, !raw.was_killed && self.flag("ignore_errors")?),
+            () if raw.is("unreachable") => (Status::Unreachable, self.task.ignores_unreachable),
+            () if raw.is("failed") => (Status::Failed, !raw.is_inexcusable && self.task.ignores_errors),
             () if raw.is("skipped") => (Status::Skipped, false),
             () => (Status::Ok, false),
         };
-        Ok(if is_excused { Status::Ignored } else { status })
-    }
-
-    /// What a task that has passed means for handlers, for its delegate and for the cache of facts.
-    fn draw_consequences(&self, raw: &mut Raw) -> Result<(), String> {
-        if raw.is("failed") || raw.is("skipped") || raw.is("unreachable") {
-            return Ok(());
-        }
-        // Once any item of a loop has changed something, all its items notify.
-        let may_notify = raw.is("changed") || self.scene.items.is_some();
-        for tree in self.definition.settings.notify.iter().filter(|_| may_notify) {
-            let names = self.context.json(tree).map_err(|problem| format!("in `notify`: {problem}"))?;
-            raw.result
-                .notify
-                .extend(cast::names(&names).ok_or("`notify` must be a name or a list of names")?);
-        }
-        let result = &mut raw.result;
-        let delegate =
-            if memory::has_news(result) && self.flag("delegate_facts")? { self.delegate()? } else { None };
-        delegate.iter().for_each(|delegate| result.lessons_mut().delegate = Some(delegate.to_string()));
-        if !result.facts.is_empty() && memory::caches_facts(&self.world.setup) && !self.world.setup.simulated
-        {
-            self.context.effort.take_time()?;
-            let host = delegate.or_else(|| self.context.view.host.clone());
-            self.world.project.ask::<Json>(
-                "`fact_caching`",
-                json!({"ask": "cache_facts", "host": host, "facts": result.facts}),
-            )?;
-        }
-        Ok(())
+        if is_excused { Status::Ignored } else { status }
     }
 
     fn remark(&self, result: &mut TaskResult) {
@@ -360,7 +321,7 @@ impl Evaluation<'_> {
             diff: result
                 .value
                 .get("diff")
-                .filter(|_| result.changed && self.shows_diff() == Ok(true))
+                .filter(|_| result.changed && self.task.shows_diff)
                 .and_then(diff::unified),
             detail: (self.world.setup.verbosity > 0
                 && self.definition.action != "debug"
@@ -376,15 +337,14 @@ impl Evaluation<'_> {
         result.remarks = Some(remarks).filter(|remarks| *remarks != Default::default()).map(Box::new);
     }
 
-    fn describe_item(&self, raw: &mut Raw) -> Result<(), String> {
+    fn describe_item(&self, raw: &mut Raw) -> jinja::Result<()> {
         let Some((repeat, (items, index))) = self.definition.repeat.as_ref().zip(self.scene.items) else {
             return Ok(());
         };
         raw.result.value.extend(self.loop_variables.clone());
         // As in Ansible, a label that cannot be evaluated does not fail an item that is skipped.
-        let label = self.context.innermost(self.control("label")).or_else(|fault| {
-            if raw.is("skipped") { Ok(None) } else { Err(format!("in `label`: {fault}")) }
-        })?;
+        let label = jinja::caught(self.context.innermost(self.control("label")))?
+            .or_else(|fault| if raw.is("skipped") { Ok(None) } else { Err(fault.within("in `label`")) })?;
         raw.result.label =
             Some(self.shortened(shown(label.as_ref().unwrap_or(&items[index])), MAX_LABEL_BYTES));
         raw.result.ends_loop =
@@ -393,10 +353,12 @@ impl Evaluation<'_> {
             raw.set("break_when_result", raw.result.ends_loop);
         }
         if index + 1 < items.len() && !raw.result.ends_loop && !self.world.setup.simulated {
-            raw.result.rest = raw
-                .result
-                .rest
-                .saturating_add(self.read("pause", self.control("pause"), SECONDS)?.unwrap_or_default());
+            raw.result.rest = raw.result.rest.saturating_add(
+                self.read_control("pause", Kind::Seconds)?
+                    .as_ref()
+                    .and_then(json::duration)
+                    .unwrap_or_default(),
+            );
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use drover_model::playbook::{News, TaskResult};
 use drover_model::{NodeIx, weight};
 
 use super::task::Evaluation;
+use crate::jinja;
 use crate::world::World;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,9 +63,9 @@ impl Kept {
 
 impl Evaluation<'_> {
     /// Fails if the deployment would keep too much with this result.
-    pub(super) fn check_room_for(&self, result: &TaskResult) -> Result<(), String> {
+    pub(super) fn check_room_for(&self, result: &TaskResult) -> jinja::Result<()> {
         let Some(limit) = self.world.project.max_kept_bytes else { return Ok(()) };
-        let registered = if self.is_captured() { weight::of_map(&result.value) } else { 0 };
+        let registered = if self.definition.keeps_result() { weight::of_map(&result.value) } else { 0 };
         let added = registered + weight::of_map(&result.variables);
         let (kept, register) = (&self.interpreter.kept, &self.definition.register);
         let names = register.iter().chain(result.variables.keys());
@@ -75,6 +76,6 @@ impl Evaluation<'_> {
         Err(format!(
             "with its result, the deployment's registered results and `set_fact` variables would take more than \
              {limit} bytes (max_kept_bytes)"
-        ))
+        ).into())
     }
 }

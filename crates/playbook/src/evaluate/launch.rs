@@ -6,8 +6,8 @@ use drover_model::playbook::{ActionSpec, Launch, TASK_TYPE_PREFIX};
 use drover_model::{Action, Blob, LOCALHOST, Parcel, Target, text};
 use serde_json::{Value as Json, json};
 
-use super::keywords::{Arguments, SECONDS};
-use super::task::Evaluation;
+use super::resolved::Arguments;
+use super::task::Run;
 use crate::NEEDS_A_KEY;
 use crate::connection::{self, Way};
 use crate::jinja::{self, Fault};
@@ -15,30 +15,32 @@ use crate::jinja::{self, Fault};
 /// Longer `content` is stored once and named by its digest, and not written into each host's attempt.
 const MAX_INLINE_BYTES: usize = 4096;
 
-impl Evaluation<'_> {
+impl Run<'_> {
     /// One of drover's own actions.
     pub(super) fn launch(&self, spec: &ActionSpec, mut arguments: Arguments) -> jinja::Result<Launch> {
-        let (_, way) = self.way().map_err(Fault::Final)?;
+        let (_, way) = self.way()?;
         if let Some(plugin) = &way.plugin {
             return jinja::foreign(format!("the connection `{plugin}`"));
         } else if spec.needs_other_machine && way.target.is_local() {
             return Err(Fault::Final(format!("`{}` is refused on drover's own machine", spec.name)));
         }
         if spec.name == "shell" && !arguments.contains_key("executable") {
-            let own = self.of_runner().map_err(Fault::Final)?.variable("ansible_shell_executable")?;
+            let own = self.of_runner().variable("ansible_shell_executable")?;
             let shell = own.or_else(|| self.world.setup.configuration.text("EXECUTABLE").map(Json::from));
             arguments.extend(
                 shell.filter(|shell| shell != "/bin/sh").map(|shell| ("executable".to_owned(), shell)),
             );
         }
         let file = self.file(spec, &mut arguments)?;
-        let environment = self.environment(spec.gathers_facts).map_err(Fault::Final)?;
-        let parameters = json!({"args": arguments, "file": file, "environment": environment});
-        self.attempt(spec.name, parameters, Vec::from_iter(file.map(|file| file.blob))).map_err(Fault::Final)
+        let mut parameters = json!({"args": arguments, "file": file, "environment": self.task.environment});
+        if self.task.is_check {
+            parameters["is_check"] = true.into();
+        }
+        self.attempt(spec.name, parameters, Vec::from_iter(file.map(|file| file.blob)))
     }
 
     /// Adds what every attempt has.
-    pub(super) fn attempt(&self, action: &str, parameters: Json, blobs: Vec<Blob>) -> Result<Launch, String> {
+    pub(super) fn attempt(&self, action: &str, parameters: Json, blobs: Vec<Blob>) -> jinja::Result<Launch> {
         let (on, way) = self.way()?;
         self.attempt_on(Arc::clone(on), way.target.clone(), action, parameters, blobs)
     }
@@ -50,11 +52,11 @@ impl Evaluation<'_> {
         action: &str,
         mut parameters: Json,
         mut blobs: Vec<Blob>,
-    ) -> Result<Launch, String> {
+    ) -> jinja::Result<Launch> {
         parameters["capture"] =
-            (self.is_captured() || self.shows_diff()? || self.world.setup.verbosity > 0).into();
-        parameters["no_log"] = (self.is_secret() || parameters["no_log"] == true).into();
-        let delegate = self.delegate()?;
+            (self.is_captured() || self.task.shows_diff || self.world.setup.verbosity > 0).into();
+        parameters["no_log"] = (self.task.is_secret || parameters["no_log"] == true).into();
+        let delegate = self.context.view.delegate.clone();
         if let Some(delegate) = &delegate {
             parameters["delegate"] = (**delegate).into();
         }
@@ -64,17 +66,13 @@ impl Evaluation<'_> {
         }
         let parameters = serde_json::value::to_raw_value(&parameters).map_err(|error| error.to_string())?;
         blobs.retain(|blob| blob.content.is_some() && !self.interpreter.stored.contains(&blob.digest));
-        let limits = [
-            self.keyword("timeout", SECONDS)?,
-            self.background()?.filter(|(_, is_awaited)| *is_awaited).map(|(limit, _)| limit),
-        ];
-        let timeout = limits.into_iter().flatten().filter(|limit| !limit.is_zero()).min();
+        let timeout = self.task.timeout.into_iter().chain(self.task.awaited_job()).min();
         Ok(Launch {
             on,
             target,
             delegate,
             only_looks: matches!(self.definition.action.as_str(), "setup" | "gather_facts")
-                || self.is_check()?,
+                || self.task.is_check,
             blobs,
             timeout,
             action: Arc::new(Action { task_type: format!("{TASK_TYPE_PREFIX}{action}"), parameters }),
@@ -82,15 +80,14 @@ impl Evaluation<'_> {
     }
 
     /// The host on which the task runs, and how that is reached.
-    pub(super) fn way(&self) -> Result<&(Arc<str>, Way), String> {
-        self.way.get_or_init(|| self.find_way()).as_ref().map_err(String::clone)
+    pub(super) fn way(&self) -> jinja::Result<&(Arc<str>, Way)> {
+        self.way.get_or_init(|| self.find_way()).as_ref().map_err(Fault::clone)
     }
 
-    fn find_way(&self) -> Result<(Arc<str>, Way), String> {
-        let of_runner = self.of_runner()?;
+    fn find_way(&self) -> jinja::Result<(Arc<str>, Way)> {
+        let of_runner = self.of_runner();
         let host = of_runner.view.host.clone().unwrap_or_default();
-        let way = connection::way(&self.context, &of_runner, &self.definition.settings.login, true)
-            .map_err(|fault| fault.to_string())?;
+        let way = connection::way(&of_runner, |variable| Ok(self.task.login(variable)), true)?;
         if way.target.passwords().next().is_some() {
             self.world
                 .setup

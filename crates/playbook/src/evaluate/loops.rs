@@ -1,11 +1,12 @@
 //! A task's loop: its items, and the variables of each.
 
+use drover_helper::Question;
 use drover_inventory::tagged::KEY_MARK;
 use serde_json::{Map, Value as Json, json};
 
-use super::keywords::{TEXT, TRUTH};
 use super::task::Evaluation;
-use crate::jinja::{self, Value};
+use crate::jinja::{self, Value, json};
+use crate::keywords::Kind;
 use crate::tree::Tree;
 
 impl Evaluation<'_> {
@@ -22,11 +23,13 @@ impl Evaluation<'_> {
         if !own.as_ref().is_err_and(|fault| self.context.may_appeal(fault)) {
             return own;
         }
-        let question = json!({
-            "ask": "items", "lookup": repeat.lookup, "terms": self.context.written(&repeat.items),
-            "action": self.definition.action, "collections": self.definition.settings.collections,
-        });
-        list(self.context.answer(question)?.unwrap_or_default())
+        let question = Question::Items {
+            lookup: repeat.lookup.as_deref(),
+            terms: self.context.written(&repeat.items),
+            action: &self.definition.action,
+            collections: &self.definition.settings.collections,
+        };
+        list(self.context.answer(&question)?.unwrap_or_default())
     }
 
     pub(super) fn control(&self, key: &str) -> &[Tree] {
@@ -37,25 +40,32 @@ impl Evaluation<'_> {
             .map_or(&[], std::slice::from_ref)
     }
 
+    pub(super) fn read_control(&self, key: &str, kind: Kind) -> jinja::Result<Option<Json>> {
+        self.read(key, self.control(key), kind)
+    }
+
     /// Adds the current item's variables.
-    pub(super) fn enter_item(&mut self) -> Result<(), String> {
+    pub(super) fn enter_item(&mut self) -> jinja::Result<()> {
         let Some((items, index)) = self.scene.items else { return Ok(()) };
-        let name =
-            self.read("loop_var", self.control("loop_var"), TEXT)?.unwrap_or_else(|| "item".to_owned());
+        let name = self
+            .read_control("loop_var", Kind::Text)?
+            .as_ref()
+            .and_then(json::text)
+            .unwrap_or_else(|| "item".to_owned());
         let mut variables = Map::from_iter([
             (name.clone(), items[index].clone()),
             ("ansible_loop_var".to_owned(), name.into()),
         ]);
-        if let Some(name) = self.read("index_var", self.control("index_var"), TEXT)? {
+        if let Some(name) = self.read_control("index_var", Kind::Text)?.as_ref().and_then(json::text) {
             variables.extend([(name.clone(), index.into()), ("ansible_index_var".to_owned(), name.into())]);
         }
-        if self.read("extended", self.control("extended"), TRUTH)? == Some(true) {
+        if self.read_control("extended", Kind::Truth)?.as_ref().and_then(json::truth) == Some(true) {
             let length = items.len();
             let mut about = json!({
                 "index": index + 1, "index0": index, "first": index == 0, "last": index + 1 == length, "length": length,
                 "revindex": length - index, "revindex0": length - index - 1,
             });
-            let all = (self.read("extended_allitems", self.control("extended_allitems"), TRUTH)?
+            let all = (self.read_control("extended_allitems", Kind::Truth)?.as_ref().and_then(json::truth)
                 != Some(false))
             .then(|| items.to_vec().into());
             let others = [

@@ -11,7 +11,7 @@ use crate::jinja::Value;
 use crate::jinja::value::{self, Entries};
 use crate::releases::Change;
 use crate::source::{Definition, Setup};
-use crate::tree::{self, Stamped};
+use crate::tree::{self, Stamped, Tree};
 use crate::world::{Memory, World};
 
 pub(crate) fn caches_facts(setup: &Setup) -> bool {
@@ -21,14 +21,17 @@ pub(crate) fn caches_facts(setup: &Setup) -> bool {
 pub(super) fn learn(world: &mut World, news: News<'_>) {
     match news {
         News::Standing { node, live } => world.set_live(node, live),
-        News::Grown(growth) => world.grow(growth),
+        News::Grown { growth, entry } => world.grow(growth, entry),
+        News::BatchBegan { play } => world.begin_batch(play),
+        News::Included(entry) => world.include(entry),
         News::Cast(plan) => world.set_plan(plan),
         News::Item { node, definition, result } => {
             let definition = Arc::clone(&world.definitions[definition]);
             let registered = registered(world, &definition, result);
             if registered.is_some() || has_news(result) {
                 let is_delegated = result.lessons.as_ref().is_some_and(|lessons| lessons.delegate.is_some());
-                let seen = Some(result).filter(|_| sees_own_facts(&world.setup, is_delegated));
+                let seen = Some(result)
+                    .filter(|_| !(is_delegated && world.setup.follows(Change::DelegatedFactsAreUnseen)));
                 note_for_the_task(world.of_loop_mut(node), seen, registered);
             }
             if definition.reads_own_results {
@@ -52,7 +55,8 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
                 )
             };
             if let Some(name) = &definition.register {
-                set(world, audience, name, value(world));
+                let results = items.map_or(vec![result], |items| items.iter().map(Arc::as_ref).collect());
+                set(world, audience, name, with_templates(&world.setup, value(world), &results));
             }
             project(world, &definition, audience, items.and_then(<[_]>::last).map_or(result, Arc::as_ref));
             if result.status == Status::Rescued {
@@ -61,10 +65,10 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
                 );
                 let task = json!({
                     "name": definition.name, "action": definition.action, "args": arguments,
-                    "register": definition.register, "when": definition.settings.when,
+                    "register": definition.register, "when": Json::from_iter(&definition.settings.when),
                 });
-                set(world, audience, "ansible_failed_task", Value::from(&task));
-                set(world, audience, "ansible_failed_result", value(world));
+                set(world, audience, "ansible_failed_task", Tree::Data(Value::from(&task)));
+                set(world, audience, "ansible_failed_result", Tree::Data(value(world)));
             }
         }
         News::Cancelled { node } => world.end_loop(node),
@@ -73,46 +77,48 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
     }
 }
 
-fn set(world: &mut World, nodes: &[NodeIx], name: &str, value: Value) {
-    let value = Stamped::from(value);
+fn set(world: &mut World, nodes: &[NodeIx], name: &str, tree: Tree) {
+    let tree = Stamped::from(tree);
     for &node in nodes {
         let host = world.name(node).to_owned();
-        world.memory_mut(&host).variables.insert_mut(name.to_owned(), value.clone());
+        world.memory_mut(&host).assign(name, &tree);
+    }
+}
+
+/// The registered `value` of these results, with the variables that `include_vars` has read as they are written.
+fn with_templates(setup: &Setup, value: Value, results: &[&TaskResult]) -> Tree {
+    let included =
+        |result: &TaskResult| Some(result.lessons.as_ref()?.included.clone()).filter(|it| !it.is_empty());
+    let is_loop = |json: &Json| json.get("results").is_some();
+    if !setup.follows(Change::RegisteredTemplates) || results.iter().all(|result| included(result).is_none())
+    {
+        return Tree::Data(value);
+    }
+    let mut json = Json::from(Tree::Data(value));
+    let own = if is_loop(&json) {
+        json["results"].as_array_mut().map_or(&mut [][..], Vec::as_mut_slice)
+    } else {
+        std::slice::from_mut(&mut json)
+    };
+    for (json, result) in own.iter_mut().zip(results) {
+        included(result).into_iter().for_each(|variables| json["ansible_facts"] = variables.into());
+    }
+    match Tree::from(json) {
+        Tree::Fixed(value) => Tree::Data(value),
+        templates => templates,
     }
 }
 
 /// Sets what the expressions of `register` came to in the task's `last` result, whatever its status is.
 fn project(world: &mut World, definition: &Definition, nodes: &[NodeIx], last: &TaskResult) {
     for name in definition.projections.keys() {
-        if let Some(json) = last.lessons.as_ref().and_then(|lessons| lessons.registered.get(name)) {
-            set(world, nodes, name, json.into());
-            continue;
-        }
-        let failure = format!("{{{{ undef('the expression for {name} in register has failed') }}}}");
-        let undefined = tree::Layer::from([(name.clone(), tree::Tree::Template(failure.into()))]);
-        for &node in nodes {
-            let host = world.name(node).to_owned();
-            override_with(world.memory_mut(&host), &undefined);
-        }
-    }
-}
-
-/// Puts templates in the place of what the run has set under their names.
-pub(super) fn override_with(memory: &mut Memory, templates: &tree::Layer) {
-    templates.keys().for_each(|name| _ = memory.variables.remove_mut(name));
-    add_included(memory, templates);
-}
-
-pub(super) fn add_facts(memory: &mut Memory, facts: &Map<String, Json>) {
-    let mut all = memory.facts.content.clone();
-    all.extend(facts.iter().map(|(name, json)| (name.clone(), json.into())));
-    memory.facts = Arc::new(all.into());
-}
-
-fn add_included(memory: &mut Memory, included: &tree::Layer) {
-    if !included.is_empty() {
-        let all = memory.included.content.clone().into_iter().chain(included.clone());
-        memory.included = Arc::new(tree::Layer::from_iter(all).into());
+        let failure = || {
+            Tree::Template(
+                format!("{{{{ undef('the expression for {name} in register has failed') }}}}").into(),
+            )
+        };
+        let json = last.lessons.as_ref().and_then(|lessons| lessons.registered.get(name));
+        set(world, nodes, name, json.map_or_else(failure, |json| Tree::Data(json.into())));
     }
 }
 
@@ -128,29 +134,29 @@ pub(super) fn registered(
     world: &World,
     definition: &Definition,
     result: &TaskResult,
-) -> Option<(String, Stamped<Value>)> {
-    Some((definition.register.clone()?, result_value(world, definition, result).into()))
-}
-
-pub(super) fn sees_own_facts(setup: &Setup, are_for_a_delegate: bool) -> bool {
-    !(are_for_a_delegate && setup.follows(Change::DelegatedFactsAreUnseen))
+) -> Option<(String, Tree)> {
+    Some((
+        definition.register.clone()?,
+        with_templates(&world.setup, result_value(world, definition, result), &[result]),
+    ))
 }
 
 /// Adds to what only the running task sees, whichever host it is meant for in the end.
 pub(super) fn note_for_the_task(
     memory: &mut Memory,
     result: Option<&TaskResult>,
-    registered: Option<(String, Stamped<Value>)>,
+    registered: Option<(String, Tree)>,
 ) {
-    memory.set(result.into_iter().flat_map(variables_of).chain(registered));
+    memory.set(result.into_iter().flat_map(variables_of));
+    registered.into_iter().for_each(|(name, tree)| memory.assign(&name, &tree.into()));
     let Some(result) = result else { return };
     if let Some(lessons) = &result.lessons {
         memory.set(lessons.registered.iter().map(|(name, json)| (name.clone(), Value::from(json).into())));
-        add_included(memory, &tree::layer(&lessons.included));
+        memory.include(&tree::layer(&lessons.included));
         lessons.inventory.iter().for_each(|change| note_addition(memory, change));
     }
     if !result.facts.is_empty() {
-        add_facts(memory, &result.facts);
+        memory.add_facts(&result.facts);
     }
 }
 
@@ -182,11 +188,11 @@ fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result
     for host in hosts {
         let memory = world.memory_mut(&host);
         memory.set(variables.iter().cloned());
-        add_included(memory, &included);
+        memory.include(&included);
         if lessons.clears_facts {
             (memory.facts, memory.has_few_facts) = Default::default();
         } else if !result.facts.is_empty() {
-            add_facts(memory, &result.facts);
+            memory.add_facts(&result.facts);
             memory.has_few_facts =
                 if definition.action == "setup" { result.is_partial } else { memory.has_few_facts };
         }
@@ -194,7 +200,7 @@ fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result
             memory.resets = Some(memory.resets.unwrap_or(0) + 1);
         }
     }
-    lessons.registered.iter().for_each(|(name, json)| set(world, nodes, name, json.into()));
+    lessons.registered.iter().for_each(|(name, json)| set(world, nodes, name, Tree::Data(json.into())));
 }
 
 /// A task's result as expressions see it. It also has each stream as a list of lines.

@@ -4,13 +4,14 @@
 //! again on a thread that may block, and on a copy of the world.
 
 mod act;
+mod arguments;
 mod diff;
+mod effects;
 mod files;
 mod heirloom;
 mod include;
 mod judge;
 mod kept;
-mod keywords;
 mod launch;
 mod loops;
 mod memory;
@@ -18,6 +19,7 @@ mod module;
 mod parcels;
 mod plugin;
 mod projections;
+mod resolved;
 mod task;
 mod templates;
 
@@ -32,10 +34,9 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::files::{find_vars_file, places_for};
 pub(crate) use self::memory::caches_facts;
-pub(crate) use self::projections::OWN_RESULTS;
-use self::task::Evaluation;
 use crate::cast;
 use crate::context::{Context, Leave, View};
+use crate::jinja::WouldBlock;
 use crate::project::{Equipment, Project, StoredFiles};
 use crate::source::Source;
 use crate::world::World;
@@ -54,12 +55,10 @@ struct Interpreter {
 
 /// What all duplicates of an evaluator have in common. None of it is stored, so a new owner reads and evaluates it again.
 struct Shared {
-    reads_failed_result: bool,
     turns: Semaphore,
     files: files::Known,
     modules: module::Known,
     actions: act::Known,
-    arguments: act::FirstArguments,
     parts: include::Known,
     talks: plugin::Talks,
 }
@@ -78,7 +77,7 @@ pub(crate) fn evaluator(
         project.hire_helper(&source.setup, equipment, false);
         let lack =
             project.helper.as_ref().map_or(Ok(Some("it has no ansible-core".to_owned())), |helper| {
-                helper.about().map(|own| own.lack(wanted))
+                helper.about().map(|own| own.lack(wanted)).map_err(|error| error.to_string())
             })?;
         lack.map_or(Ok(()), |lack| {
             Err(format!(
@@ -109,22 +108,13 @@ pub(crate) fn interpreter(
     let mut world = World::new(Arc::new(project), source.setup, source.variables);
     world.definitions = source.definitions;
     world.set_plan(plan);
-    source.facts.iter().for_each(|(host, facts)| memory::add_facts(world.memory_mut(host), facts));
+    source.facts.iter().for_each(|(host, facts)| world.memory_mut(host).add_facts(facts));
     if let Some(inherited) = plan.playbook().and_then(|playbook| playbook.inherited.as_ref()) {
         inherited.changes.iter().for_each(|change| world.change(change));
         inherited.memories.iter().try_for_each(|memories| heirloom::restore(&mut world, memories))?;
     }
-    let (files, modules, actions, arguments, parts, talks) = Default::default();
-    let shared = Shared {
-        reads_failed_result: source.reads_failed_result,
-        turns: Semaphore::new(MOST_INQUIRIES),
-        files,
-        modules,
-        actions,
-        arguments,
-        parts,
-        talks,
-    };
+    let (files, modules, actions, parts, talks) = Default::default();
+    let shared = Shared { turns: Semaphore::new(MOST_INQUIRIES), files, modules, actions, parts, talks };
     Ok(Box::new(Interpreter {
         world: Arc::new(world),
         stored: plan.blobs().iter().map(|blob| blob.digest).collect(),
@@ -154,34 +144,38 @@ impl Evaluator for Interpreter {
     }
 
     fn evaluate(&self, scene: &Scene<'_>, need: &Need) -> Evaluated {
-        let hurried = Evaluation::new(self, scene, Leave::Hurry, None);
-        let answer = hurried.answer(need);
-        if !hurried.context.effort.wants_time() {
-            return Evaluated::Now(answer);
+        match task::answer(self, scene, need, Leave::Hurry, None) {
+            Ok(answer) => Evaluated::Now(answer),
+            Err(wait) => Evaluated::Later(Inquiry(Box::pin(self.clone().inquire(
+                Arc::new(Snapshot::of(scene)),
+                need.clone(),
+                wait,
+            )))),
         }
-        Evaluated::Later(Inquiry(Box::pin(self.clone().inquire(
-            Arc::new(Snapshot::of(scene)),
-            need.clone(),
-            hurried.wants_fork(),
-        ))))
+    }
+
+    fn may_outlive_a_kill(&self, scene: &Scene<'_>) -> bool {
+        plugin::has_used_own_connection(scene.exchanges)
     }
 
     fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated {
         let (world, plan) = (Arc::clone(&self.world), Arc::clone(plan));
         let cast = move |leave| {
             let context = Context::new(&world, View::default(), leave);
-            let mut cast = cast::recast(&context, &plan, kept, play);
+            let mut cast = cast::recast(&context, &plan, kept, play)?;
             let mut causes =
                 cast.error.iter_mut().chain(cast.barred.iter_mut().map(|(_, cause)| cause)).peekable();
             if causes.peek().is_some() {
                 let mask = Mask::new(&world.project.secrets());
                 causes.for_each(|cause| mask.hide(cause));
             }
-            (Answer::Cast(cast.into()), context.effort.wants_time())
+            Ok::<_, WouldBlock>(Answer::Cast(cast.into()))
         };
         match cast(Leave::Hurry) {
-            (answer, false) => Evaluated::Now(answer),
-            _ => Evaluated::Later(Inquiry(Box::pin(blocking(move || cast(Leave::Block).0)))),
+            Ok(answer) => Evaluated::Now(answer),
+            Err(_) => Evaluated::Later(Inquiry(Box::pin(blocking(move || {
+                cast(Leave::Block).expect("casting waits only for I/O")
+            })))),
         }
     }
 
@@ -196,27 +190,22 @@ impl Evaluator for Interpreter {
 
 impl Interpreter {
     /// Nobody waits for room for a plugin while holding a turn, which those who have room may need.
-    async fn inquire(self, snapshot: Arc<Snapshot>, need: Need, mut wants_fork: bool) -> Answer {
+    async fn inquire(self, snapshot: Arc<Snapshot>, need: Need, mut wait: WouldBlock) -> Answer {
         loop {
-            let helper = self.world.project.helper.as_ref().filter(|_| wants_fork);
-            let room = match helper {
-                Some(helper) => helper.ansible().room_for_a_fork().await,
+            let fork = match self.world.project.helper.as_ref().filter(|_| wait == WouldBlock::Fork) {
+                Some(helper) => helper.forks().wait().await,
                 None => None,
             };
-            let is_talking = room.is_some() || self.shared.talks.has(snapshot.scene.node);
+            let is_talking = fork.is_some() || self.shared.talks.has(snapshot.scene.node);
             let _turn = if is_talking { None } else { self.shared.turns.acquire().await.ok() };
             let (this, snapshot, need) = (self.clone(), Arc::clone(&snapshot), need.clone());
-            let answer;
             let mut asker = Asker(self.world.project.helper.clone());
-            (answer, wants_fork) = blocking(move || {
-                let scene = snapshot.scene();
-                let evaluation = Evaluation::new(&this, &scene, Leave::Block, room);
-                (evaluation.answer(&need), evaluation.wants_fork())
-            })
-            .await;
+            let answer =
+                blocking(move || task::answer(&this, &snapshot.scene(), &need, Leave::Block, fork)).await;
             asker.0 = None;
-            if !wants_fork {
-                return answer;
+            match answer {
+                Ok(answer) => return answer,
+                Err(next) => wait = next,
             }
         }
     }
@@ -250,7 +239,7 @@ struct Snapshot {
 
 impl Snapshot {
     fn of(scene: &Scene<'_>) -> Self {
-        let &Scene { node, batch, task, step, definition, retries, .. } = scene;
+        let &Scene { node, batch, task, step, definition, retries, is_under_rescue, .. } = scene;
         Self {
             scene: Scene {
                 node,
@@ -262,7 +251,8 @@ impl Snapshot {
                 calls: Vec::new(),
                 items: None,
                 exchanges: &[],
-                last_action: scene.last_action.clone(),
+                keywords: scene.keywords.clone(),
+                is_under_rescue,
             },
             calls: scene.calls.iter().copied().cloned().collect(),
             items: scene.items.map(|(items, index)| (Arc::clone(items), index)),

@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use drover_helper::Question;
 use drover_inventory::tagged::untagged;
 use drover_model::playbook::{Launch, MODULE_ACTION};
 use drover_model::{Blob, LOCALHOST, text};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::keywords::Arguments;
 use super::launch::long_content;
-use super::task::Evaluation;
+use super::resolved::Arguments;
+use super::task::Run;
 use crate::compile::Resolved;
+use crate::jinja;
 use crate::project::{Cache, secrets_in};
 use crate::releases::Change;
 use crate::source::Route;
@@ -26,20 +28,22 @@ pub(super) struct Built {
     arguments: Arguments,
 }
 
-impl Evaluation<'_> {
+impl Run<'_> {
     /// None if only a plugin can run it.
-    pub(super) fn module(&self, action: &Resolved, arguments: &Arguments) -> Result<Option<Launch>, String> {
-        let is_detached = self.background()?.is_some_and(|(_, is_awaited)| !is_awaited);
-        if action.route == Route::Plugin || is_detached || self.way()?.1.plugin.is_some() {
+    pub(super) fn module(&self, action: &Resolved, arguments: &Arguments) -> jinja::Result<Option<Launch>> {
+        if action.route == Route::Plugin
+            || self.task.detached_job().is_some()
+            || self.way()?.1.plugin.is_some()
+        {
             return Ok(None);
         }
         let Some((built, mut call)) = self.built(&action.name)?.zip(self.interpreter_call()?) else {
             return Ok(None);
         };
         let own = [
-            ("_ansible_check_mode", self.is_check()?.into()),
-            ("_ansible_diff", self.shows_diff()?.into()),
-            ("_ansible_no_log", self.is_secret().into()),
+            ("_ansible_check_mode", self.task.is_check.into()),
+            ("_ansible_diff", self.task.shows_diff.into()),
+            ("_ansible_no_log", self.task.is_secret.into()),
             ("_ansible_verbosity", self.world.setup.verbosity.into()),
         ];
         let all = Json::from_iter(
@@ -59,13 +63,13 @@ impl Evaluation<'_> {
         let file = long_content(&mut call);
         let parameters = json!({
             "args": call, "file": file, "code": built.code, "declares_secrets": declares_secrets,
-            "environment": self.environment(action.name == "setup")?,
+            "environment": self.task.environment,
         });
         self.attempt(MODULE_ACTION, parameters, file.into_iter().chain([built.code.clone()]).collect())
             .map(Some)
     }
 
-    fn built(&self, name: &str) -> Result<Option<Arc<Built>>, String> {
+    fn built(&self, name: &str) -> jinja::Result<Option<Arc<Built>>> {
         #[derive(Deserialize)]
         struct Answer {
             code: PathBuf,
@@ -73,10 +77,8 @@ impl Evaluation<'_> {
         }
         let (known, collections) = (&self.interpreter.shared.modules, &self.definition.settings.collections);
         let build = || {
-            let answer: Option<Answer> = self
-                .world
-                .project
-                .ask("a module", json!({"ask": "build", "name": name, "collections": collections}))?;
+            let answer: Option<Answer> =
+                self.world.project.ask("a module", &Question::Build { name, collections })?;
             let built = |Answer { code, arguments }| {
                 Ok(Arc::new(Built {
                     code: Blob::new(
@@ -93,11 +95,11 @@ impl Evaluation<'_> {
     }
 
     /// The node's Python, if a variable or a setting names it.
-    pub(super) fn named_python(&self) -> Result<Option<String>, String> {
-        let (of_runner, about) = (self.of_runner()?, self.world.setup.ansible.as_ref());
+    pub(super) fn named_python(&self) -> jinja::Result<Option<String>> {
+        let (of_runner, about) = (self.of_runner(), self.world.setup.ansible.as_ref());
         let named = of_runner
             .variable("ansible_python_interpreter")
-            .map_err(|fault| format!("ansible_python_interpreter: {fault}"))?;
+            .map_err(|fault| fault.within("ansible_python_interpreter"))?;
         let is_implicit = of_runner.view.host.as_deref() == Some(LOCALHOST)
             && !self.world.variables.inventory.lists(LOCALHOST);
         let own = || {
@@ -121,14 +123,14 @@ impl Evaluation<'_> {
 
     /// As a word for the shell.
     fn discovered_python(&self) -> Option<String> {
-        let of_runner = self.of_runner().ok()?;
+        let of_runner = self.of_runner();
         let path =
             of_runner.memory()?.facts.content.get("discovered_interpreter_python")?.to_json().ok()??;
         Some(format!("'{}'", path.as_str()?.replace('\'', "")))
     }
 
     /// None if only Ansible's own discovery can find the node's Python.
-    fn interpreter_call(&self) -> Result<Option<Arguments>, String> {
+    fn interpreter_call(&self) -> jinja::Result<Option<Arguments>> {
         let candidates =
             || Some(("candidates", self.world.setup.ansible.as_ref()?.candidates.clone()?.into()));
         let call: Option<(_, Json)> = self

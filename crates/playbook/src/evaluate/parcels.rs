@@ -10,7 +10,7 @@ use sha2::Sha256;
 
 use super::files::version;
 use super::task::Evaluation;
-use crate::vault;
+use crate::{jinja, vault};
 
 /// Below this, sending a file is quicker than asking whether the node has it.
 pub(super) const MIN_COMPARED_BYTES: u64 = 64 << 10;
@@ -19,7 +19,7 @@ const MAX_STORED_BYTES: u64 = 32 << 20;
 
 impl Evaluation<'_> {
     /// All hosts share one reading of it.
-    pub(super) fn parcel(&self, path: &Path) -> Result<Parcel, String> {
+    pub(super) fn parcel(&self, path: &Path) -> jinja::Result<Parcel> {
         let project = &self.world.project;
         let version = version(project, path)?;
         let (_, (size, _)) = version;
@@ -28,7 +28,7 @@ impl Evaluation<'_> {
         }
         let survey = || {
             survey(Path::new(&project.absolute(path)))
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))
+                .map_err(|error| format!("cannot read {}: {error}", path.display()).into())
         };
         let surveyed = self.interpreter.shared.files.large.find(version, survey)?;
         if surveyed.sha1.is_none() {

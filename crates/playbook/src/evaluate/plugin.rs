@@ -3,28 +3,31 @@
 //! After a crash the plugin runs again with the same chance, and gets the stored replies to the steps that were done.
 //! If it asks for another step than the journal has, the task is lost. Nothing runs twice.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
-use drover_helper::{Conversation, Step, Utterance};
+use drover_helper::{
+    Conversation, Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginLogin, Step, Utterance,
+};
 use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION, shown_result};
 use drover_model::{Blob, Connection, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict, text};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::{Map, Value as Json, json};
-use tokio::sync::OwnedSemaphorePermit;
+use serde_json::{Value as Json, json};
 
 use super::act::NO_SUCH_PROGRAM;
 use super::judge::MAX_DETAIL_BYTES;
-use super::keywords::Arguments;
 use super::launch::long_content;
 use super::parcels::MIN_COMPARED_BYTES;
-use super::task::Evaluation;
+use super::resolved::Arguments;
+use super::task::Run;
 use crate::actions::Raw;
 use crate::compile::Resolved;
 use crate::connection::Way;
 use crate::context::Testimony;
+use crate::jinja::{self, WouldBlock};
 use crate::releases::Change;
 
 /// A plugin that polls must not fill the journal.
@@ -41,10 +44,16 @@ const LOST: &str = "its plugin was interrupted, and cannot go on without the ris
 
 /// The plugin that each host is running.
 #[derive(Default)]
-pub(super) struct Talks(Mutex<HashMap<NodeIx, Talk>>);
+pub(super) struct Talks(Mutex<HashMap<NodeIx, ((TaskIx, usize, u32), State)>>);
+
+enum State {
+    /// It waits for the result of a step.
+    Waiting(Box<Talk>),
+    /// A thread has taken it, and waits for what it says next.
+    Working(KillSwitch),
+}
 
 struct Talk {
-    occasion: (TaskIx, usize, u32),
     conversation: Conversation,
     testimony: Testimony,
     /// It holds for all steps, whatever its variables would give next.
@@ -53,7 +62,8 @@ struct Talk {
     /// How many of the scene's exchanges it has heard of, and what it has asked for since.
     heard: usize,
     pending: Option<Launch>,
-    _room: Option<OwnedSemaphorePermit>,
+    patience: Patience,
+    _fork: Option<ForkPermit>,
 }
 
 /// Those that a plugin sets beside its result, by their ranks.
@@ -72,47 +82,45 @@ impl Talks {
         self.0.lock().contains_key(&node)
     }
 
+    /// Kills one that is at work.
     pub(super) fn end(&self, node: NodeIx) {
-        self.0.lock().remove(&node);
+        if let Some((_, State::Working(switch))) = self.0.lock().remove(&node) {
+            switch.kill();
+        }
     }
+}
+
+/// What a connection's own plugin has started on a host can be neither found nor killed from here.
+pub(super) fn has_used_own_connection(exchanges: &[Arc<Exchange>]) -> bool {
+    let is_step = |exchange: &&Arc<Exchange>| exchange.action.task_type.ends_with(STEP_ACTION);
+    exchanges.first().filter(is_step).is_some_and(|first| parameters(first)["has_own_connection"] == true)
 }
 
 fn parameters(exchange: &Exchange) -> Json {
     serde_json::from_str(exchange.action.parameters.get()).unwrap_or_default()
 }
 
-impl Evaluation<'_> {
+impl Run<'_> {
     pub(super) fn is_talking(&self) -> bool {
-        self.interpreter
-            .shared
-            .talks
-            .0
-            .lock()
-            .get(&self.scene.node)
-            .is_some_and(|talk| talk.occasion == self.occasion())
+        let talks = self.interpreter.shared.talks.0.lock();
+        talks.get(&self.scene.node).is_some_and(|(occasion, _)| *occasion == self.occasion())
     }
 
-    /// Fails until this evaluation has room for a plugin, and may block.
-    pub(super) fn wait_for_room(&self) -> Result<(), String> {
-        let (helper, _) =
-            self.world.project.question(&format!("the action `{}`", self.definition.action), json!({}))?;
-        let room = self
-            .context
-            .effort
-            .take_time()
-            .map(|()| self.room.take().or_else(|| helper.ansible().room_at_once()));
-        self.lacks_room.set(!matches!(room, Ok(Some(_))));
-        self.room.set(Some(room?.ok_or("there is no room for another plugin")?));
+    /// Fails until this evaluation has the right to start a plugin, and may block.
+    pub(super) fn take_fork(&self) -> jinja::Result<()> {
+        let helper = self.world.project.helper_for(&format!("the action `{}`", self.definition.action))?;
+        self.context.effort.take_time().or(Err(WouldBlock::Fork))?;
+        self.fork
+            .set(Some(self.fork.take().or_else(|| helper.forks().take_if_free()).ok_or(WouldBlock::Fork)?));
         Ok(())
     }
 
-    pub(super) fn begin_talking(&self, action: &Resolved, arguments: Arguments) -> Result<Move, String> {
-        self.interpreter.shared.talks.end(self.scene.node);
-        self.wait_for_room()?;
+    pub(super) fn begin_talking(&self, action: &Resolved, arguments: Arguments) -> jinja::Result<Move> {
+        self.take_fork()?;
         self.converse(self.start(action, arguments, fastrand::u32(..), None)?, None)
     }
 
-    pub(super) fn go_on_talking(&self, unanswered: Option<&str>) -> Result<Move, String> {
+    pub(super) fn go_on_talking(&self, unanswered: Option<&str>) -> jinja::Result<Move> {
         let unanswered = unanswered.map(|cause| Outcome::because(Verdict::Unreachable, cause));
         let last = unanswered.as_ref().or(self.scene.exchanges.last().map(|last| &last.outcome));
         let is_expected = |outcome: &Outcome| {
@@ -122,32 +130,34 @@ impl Evaluation<'_> {
         };
         if let Some(outcome) = last.filter(|outcome| !outcome.passed() && !is_expected(outcome)) {
             self.interpreter.shared.talks.end(self.scene.node);
-            return Ok(Move::Judged(self.judge_outcome(outcome, false)));
+            return self.judge_outcome(outcome, false);
         }
-        if self.is_talking() {
-            self.context.effort.take_time()?;
-        }
-        let talk = self
-            .interpreter
-            .shared
-            .talks
-            .0
-            .lock()
-            .remove(&self.scene.node)
-            .filter(|talk| talk.occasion == self.occasion());
-        self.converse(talk.map_or_else(|| self.start_again(), Ok)?, unanswered.as_ref())
+        // An engine that was rebuilt asks again while a thread is still at work. The runner drops that second inquiry,
+        // so nothing may be concluded here in a hurry.
+        self.context.effort.take_time()?;
+        let known = self.interpreter.shared.talks.0.lock().remove(&self.scene.node);
+        let talk = match known {
+            Some((occasion, State::Waiting(talk))) if occasion == self.occasion() => *talk,
+            _ => self.start_again()?,
+        };
+        self.converse(talk, unanswered.as_ref())
     }
 
-    fn start_again(&self) -> Result<Talk, String> {
+    fn start_again(&self) -> jinja::Result<Talk> {
         let steps = Vec::from_iter(self.scene.exchanges.iter().map(|exchange| parameters(exchange)));
         let seed = steps
             .first()
             .and_then(|first| first["seed"].as_u64())
             .filter(|_| steps.iter().all(|step| step["is_point_of_no_return"] != true));
         let (seed, action) = (seed.ok_or(LOST)?, self.action()?);
-        self.wait_for_room()?;
+        self.take_fork()?;
         let checksum = steps.iter().find_map(|step| step["checksum"].as_str());
-        self.start(&action, self.for_ansible(&action, self.arguments(&action.name)?), seed as u32, checksum)
+        self.start(
+            &action,
+            self.for_ansible(&action, self.settled_arguments(&action)?),
+            seed as u32,
+            checksum,
+        )
     }
 
     /// `checksum` is that of the text which an earlier run has sent.
@@ -157,68 +167,97 @@ impl Evaluation<'_> {
         arguments: Arguments,
         seed: u32,
         checksum: Option<&str>,
-    ) -> Result<Talk, String> {
+    ) -> jinja::Result<Talk> {
         let (mut testimony, (_, way), settings) =
             (Testimony::new(&self.context), self.way()?, &self.definition.settings);
         let ssh = if let Connection::Ssh(ssh) = &way.target.connection { Some(ssh) } else { None };
         let escalation = way.target.escalation.as_deref().cloned().unwrap_or_default();
-        let login = json!({
-            "connection": way.plugin.as_deref().unwrap_or(if ssh.is_some() { "ssh" } else { "local" }),
-            "host": ssh.map(|ssh| &ssh.host), "port": ssh.and_then(|ssh| ssh.port),
-            "user": ssh.and_then(|ssh| ssh.user.as_ref()),
-            "key_file": ssh.and_then(|ssh| ssh.private_key_file.as_ref()),
-            "password": ssh.and_then(|ssh| ssh.password.as_ref()),
-            "run_as": way.target.run_as, "become_method": escalation.method, "become_password": escalation.password,
-            "become_exe": escalation.program, "become_flags": escalation.flags,
-        });
-        let others = settings
+        let login = PluginLogin {
+            connection: way.plugin.as_deref().unwrap_or(if ssh.is_some() { "ssh" } else { "local" }),
+            host: ssh.map(|ssh| ssh.host.as_str()),
+            port: ssh.and_then(|ssh| ssh.port),
+            user: ssh.and_then(|ssh| ssh.user.as_deref()),
+            key_file: ssh.map(|ssh| json!(ssh.private_key_file)),
+            password: ssh.and_then(|ssh| ssh.password.as_ref()),
+            run_as: way.target.run_as.as_deref(),
+            become_method: escalation.method,
+            become_password: escalation.password,
+            become_exe: json!(escalation.program),
+            become_flags: json!(escalation.flags),
+        };
+        let mut module_defaults = BTreeMap::new();
+        for other in settings
             .module_defaults
             .values()
             .flat_map(|(actions, _)| actions)
-            .filter(|other| **other != action.name);
-        let defaults = others.filter_map(|other| Some((other.clone(), self.defaults(other).ok()?.into())));
-        let question = json!({
-            "ask": "converse", "seed": seed, "place": testimony.place(), "name": action.name,
-            "collections": settings.collections, "checksum": checksum,
-            "arguments": arguments, "module_defaults": Map::from_iter(defaults),
-            "environment": self.environment(action.name == "gather_facts")?,
-            "check_mode": self.is_check()?, "diff": self.shows_diff()?, "no_log": self.is_secret(), "login": login,
-            "interpreter": self.named_python()?, "includes_variables": action.name == "include_vars",
-            "async": self.background()?.filter(|(_, is_awaited)| !is_awaited).map(|(limit, _)| limit.as_secs()),
-        });
-        let (helper, question) = self.world.project.question("a plugin", question)?;
-        let conversation = helper.converse(question, &mut testimony)?;
+            .filter(|it| **it != action.name)
+        {
+            // A mistake in them counts only for a task of that action.
+            module_defaults
+                .extend(jinja::caught(self.defaults(other))?.map(|defaults| (other.as_str(), defaults)));
+        }
+        let call = PluginCall {
+            name: &action.name,
+            collections: &settings.collections,
+            seed,
+            checksum,
+            arguments,
+            module_defaults,
+            environment: &self.task.environment,
+            check_mode: self.task.is_check,
+            diff: self.task.shows_diff,
+            no_log: self.task.is_secret,
+            login,
+            interpreter: self.named_python()?,
+            includes_variables: action.name == "include_vars",
+            background: self.task.detached_job().map(|limit| limit.as_secs()),
+        };
+        let project = &self.world.project;
+        let conversation = project.helper_for("a plugin")?.converse(
+            &call,
+            &project.absolute_plugin_folders(),
+            &mut testimony,
+        )?;
+        let limit = self.task.timeout.into_iter().chain(self.task.awaited_job()).min();
         Ok(Talk {
-            occasion: self.occasion(),
+            patience: Patience {
+                deadline: limit.and_then(|limit| Instant::now().checked_add(limit)),
+                is_at_work: false,
+            },
             conversation,
             testimony,
             way: self.way()?.clone(),
             seed,
             heard: 0,
             pending: None,
-            _room: self.room.take(),
+            _fork: self.fork.take(),
         })
     }
 
     /// Tells the plugin all that it has not heard, until it asks for a new step or has a result.
-    fn converse(&self, mut talk: Talk, mut unanswered: Option<&Outcome>) -> Result<Move, String> {
+    fn converse(&self, mut talk: Talk, mut unanswered: Option<&Outcome>) -> jinja::Result<Move> {
         self.way.get_or_init(|| Ok(talk.way.clone()));
         loop {
             let exchange = self.scene.exchanges.get(talk.heard);
             let outcome = match (&talk.pending, exchange) {
                 (None, _) => None,
-                (Some(pending), Some(done)) if !is_same_step(pending, done) => return Err(LOST.to_owned()),
+                (Some(pending), Some(done)) if !is_same_step(pending, done) => return Err(LOST.into()),
                 (Some(_), Some(done)) => {
                     talk.heard += 1;
                     Some(&done.outcome)
                 }
                 (Some(_), None) if unanswered.is_some() => unanswered.take(),
                 (Some(_), None) if talk.heard >= MAX_STEPS => {
-                    return Err(format!("its plugin has taken more than {MAX_STEPS} steps"));
+                    return Err(format!("its plugin has taken more than {MAX_STEPS} steps").into());
                 }
                 (Some(pending), None) => {
                     let launch = pending.clone();
-                    self.interpreter.shared.talks.0.lock().insert(self.scene.node, talk);
+                    self.interpreter
+                        .shared
+                        .talks
+                        .0
+                        .lock()
+                        .insert(self.scene.node, (self.occasion(), State::Waiting(talk.into())));
                     return Ok(launch.into());
                 }
             };
@@ -229,24 +268,49 @@ impl Evaluation<'_> {
                     .filter(|_| outcome.passed())
                     .map_or_else(|| json!({"unreachable": outcome.explanation()}), |data| data.clone().into())
             });
-            match talk.conversation.go_on(reply.as_ref(), &mut talk.testimony)? {
-                Utterance::Step(step) => talk.pending = Some(self.step(step, talk.seed)?),
+            let said = match self.listen(&mut talk, reply.as_ref()) {
+                Err(Error::TimedOut) => return self.timed_out(),
+                said => said?,
+            };
+            match said {
+                Utterance::Step(step) => {
+                    talk.patience.is_at_work |= step.is_point_of_no_return;
+                    talk.pending = Some(self.step(step, talk.seed)?);
+                }
                 Utterance::Result(_) if talk.heard < self.scene.exchanges.len() => {
-                    return Err(LOST.to_owned());
+                    return Err(LOST.into());
                 }
                 Utterance::Result(result) => {
                     talk.conversation.conclude();
-                    return Ok(self.end_talking(result));
+                    return self.end_talking(result);
                 }
             }
         }
+    }
+
+    /// Meanwhile a kill can end the plugin.
+    fn listen(&self, talk: &mut Talk, reply: Option<&Json>) -> Result<Utterance, Error> {
+        let talks = &self.interpreter.shared.talks.0;
+        talks
+            .lock()
+            .insert(self.scene.node, (self.occasion(), State::Working(talk.conversation.kill_switch())));
+        let said = talk.conversation.go_on(reply, talk.patience, &mut talk.testimony);
+        talks.lock().remove(&self.scene.node);
+        said
+    }
+
+    fn timed_out(&self) -> jinja::Result<Move> {
+        let mut raw = Raw::failed(Error::TimedOut.to_string());
+        self.task.timeout.inspect(|limit| raw.set("timedout", json!({"period": limit.as_secs()})));
+        raw.result.left_stray = has_used_own_connection(self.scene.exchanges);
+        self.done(raw)
     }
 
     fn step(
         &self,
         Step { command, stdin, file, checksum, code, here, is_quiet, is_point_of_no_return, makes_folder }: Step,
         seed: u32,
-    ) -> Result<Launch, String> {
+    ) -> jinja::Result<Launch> {
         let mut arguments = Arguments::from_iter(
             [("cmd".to_owned(), command.into())]
                 .into_iter()
@@ -271,6 +335,9 @@ impl Evaluation<'_> {
         if makes_folder {
             parameters["makes_folder"] = true.into();
         }
+        if self.way()?.1.plugin.is_some() {
+            parameters["has_own_connection"] = true.into();
+        }
         let blobs = file.map(|file| file.blob).into_iter().chain(code).collect();
         if here {
             self.attempt_on(LOCALHOST.into(), Target::LOCAL, STEP_ACTION, parameters, blobs)
@@ -279,14 +346,14 @@ impl Evaluation<'_> {
         }
     }
 
-    fn end_talking(&self, mut result: Arguments) -> Move {
+    fn end_talking(&self, mut result: Arguments) -> jinja::Result<Move> {
         let has_found_no_python = |step: &Arc<Exchange>| {
             step.outcome.exit_status == Some(NO_SUCH_PROGRAM) && !parameters(step)["code"].is_null()
         };
-        if let Some(stand_in) =
-            self.scene.exchanges.iter().any(has_found_no_python).then(|| self.stand_in()).flatten()
+        if self.scene.exchanges.iter().any(has_found_no_python)
+            && let Some(stand_in) = self.stand_in()?
         {
-            return stand_in;
+            return Ok(stand_in);
         }
         let has_raised = result.shift_remove(RAISED).is_some();
         let variables = result.shift_remove(VARIABLES).and_then(|json| serde_json::from_value(json).ok());
@@ -298,15 +365,15 @@ impl Evaluation<'_> {
             return self.done(raw);
         }
         match facts {
-            Some(facts) => raw.result.facts = self.allowed_facts(&facts),
-            None => self.take_facts(&mut raw),
+            Some(facts) => raw.result.facts = facts,
+            None => raw.take_facts(),
         }
         raw.result.variables = set;
         if !included.is_empty() || !registered.is_empty() {
             let lessons = raw.result.lessons_mut();
             (lessons.included, lessons.registered) = (included, registered);
         }
-        Move::Judged(self.judge(raw))
+        self.judge(raw)
     }
 
     /// Empty if the plugin took no step, or asks that its result not be logged.

@@ -6,16 +6,16 @@ use drover_model::playbook::{Status, TaskResult};
 use serde_json::{Map, Value as Json, json};
 
 use super::memory;
-use super::task::Evaluation;
+use super::task::{Evaluation, Run};
 use crate::actions::Raw;
 use crate::context::Context;
 use crate::jinja::value::Lazy;
-use crate::jinja::{self, Value};
+use crate::jinja::{self, Value, WouldBlock};
 use crate::releases::Change;
 use crate::source::Definition;
 use crate::world::World;
 
-pub(crate) const OWN_RESULTS: &str = "_task";
+const OWN_RESULTS: &str = "_task";
 
 /// The value of `_task`. A loop's result is put together only if it is read.
 struct OwnResults {
@@ -80,23 +80,35 @@ impl Evaluation<'_> {
         context.with(|view| {
             let fresh = Arc::make_mut(view.fresh.get_or_insert_default());
             fresh.set(is_free.then(|| (OWN_RESULTS.to_owned(), own.into())));
-            projections.inspect(|projections| memory::override_with(fresh, projections));
+            projections
+                .into_iter()
+                .flatten()
+                .for_each(|(name, tree)| fresh.assign(name, &tree.clone().into()));
         })
     }
 
+    /// The engine would sum such a loop up by itself, and so evaluate no `register`.
+    pub(super) fn of_empty_loop(&self) -> Raw {
+        let reason = "No items in the list";
+        let raw = Raw::default().with("skipped", true).with("results", json!([]));
+        raw.with("skip_reason", reason).with("skipped_reason", reason)
+    }
+}
+
+impl Run<'_> {
     /// The values of `register`'s expressions, at the task's last result. One that fails fails the task, and
     /// then the flag is set.
-    pub(super) fn projected(&self, raw: &mut Raw) -> (Map<String, Json>, bool) {
+    pub(super) fn projected(&self, raw: &mut Raw) -> Result<(Map<String, Json>, bool), WouldBlock> {
         let is_last = self.scene.items.is_none_or(|(items, index)| index + 1 == items.len());
         if self.definition.projections.is_empty() || !(is_last || raw.result.ends_loop) {
-            return Default::default();
+            return Ok(Default::default());
         }
         let context =
             self.with_own_results(self.with_registered(raw), Some(&raw.result), true).keeping_marks();
         let (mut values, mut has_failed) = (Map::new(), false);
         for (name, tree) in &self.definition.projections {
-            let found = context.value(tree).map_err(|fault| fault.to_string());
-            match found.and_then(|json| json.ok_or_else(|| "`omit` is no value".to_owned())) {
+            let found = jinja::caught(context.value(tree))?;
+            match found.and_then(|json| json.ok_or_else(|| "`omit` is no value".into())) {
                 Ok(json) => _ = values.insert(name.clone(), json),
                 // The result is made up, and may lack what is read of it.
                 Err(_) if self.world.setup.simulated => {}
@@ -108,13 +120,6 @@ impl Evaluation<'_> {
                 }
             }
         }
-        (values, has_failed)
-    }
-
-    /// The engine would sum such a loop up by itself, and so evaluate no `register`.
-    pub(super) fn of_empty_loop(&self) -> Raw {
-        let reason = "No items in the list";
-        let raw = Raw::default().with("skipped", true).with("results", json!([]));
-        raw.with("skip_reason", reason).with("skipped_reason", reason)
+        Ok((values, has_failed))
     }
 }

@@ -3,19 +3,22 @@
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
+use drover_helper::ForkPermit;
 use drover_model::TaskIx;
-use drover_model::playbook::{Answer, Judgement, Move, Need, Scene};
+use drover_model::playbook::{Answer, Call, Judgement, Move, Need, Scene, TaskResult};
 use serde_json::{Map, Value as Json};
-use tokio::sync::OwnedSemaphorePermit;
 
+use super::resolved::ResolvedTask;
 use super::{Interpreter, memory};
 use crate::actions::Raw;
 use crate::connection::Way;
 use crate::context::{Context, Leave, View};
-use crate::jinja::Fault;
+use crate::jinja::{self, Fault, Value, WouldBlock};
+use crate::releases::Change;
 use crate::source::Definition;
 use crate::world::World;
 
+/// A task as far as its conditions: its variables, its item and its delegate.
 pub(super) struct Evaluation<'a> {
     pub(super) interpreter: &'a Interpreter,
     pub(super) world: &'a World,
@@ -24,59 +27,102 @@ pub(super) struct Evaluation<'a> {
     pub(super) context: Context,
     /// Those of the current item.
     pub(super) loop_variables: Map<String, Json>,
-    /// Why its variables could not all be put together.
-    flaw: Option<String>,
-    /// The host to which the task is delegated.
-    pub(super) delegate: OnceCell<Result<Option<Arc<str>>, String>>,
-    pub(super) way: OnceCell<Result<(Arc<str>, Way), String>>,
-    /// Room for an action plugin, and whether one is waiting for that.
-    pub(super) room: Cell<Option<OwnedSemaphorePermit>>,
-    pub(super) lacks_room: Cell<bool>,
+}
+
+/// A task whose keywords are known, and which can therefore act and have a result.
+pub(super) struct Run<'a> {
+    evaluation: &'a Evaluation<'a>,
+    pub(super) task: ResolvedTask,
+    pub(super) way: OnceCell<jinja::Result<(Arc<str>, Way)>>,
+    /// The right to start an action plugin, if it has waited for one.
+    pub(super) fork: Cell<Option<ForkPermit>>,
+}
+
+impl<'a> std::ops::Deref for Run<'a> {
+    type Target = Evaluation<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        self.evaluation
+    }
+}
+
+pub(super) fn answer(
+    interpreter: &Interpreter,
+    scene: &Scene<'_>,
+    need: &Need,
+    leave: Leave,
+    fork: Option<ForkPermit>,
+) -> Result<Answer, WouldBlock> {
+    let mut evaluation = Evaluation::new(interpreter, scene, leave);
+    let prepared = jinja::caught(evaluation.prepare())?;
+    let delegated = jinja::caught(prepared.clone().and_then(|()| evaluation.delegate(need)))?;
+    match need {
+        Need::Pace => match jinja::caught(prepared.and_then(|()| evaluation.pace()))? {
+            Ok(pace) => Ok(Answer::Pace(pace)),
+            Err(fault) => {
+                evaluation.end_early(Raw { is_inexcusable: true, ..Raw::from(fault) }).map(Answer::Refused)
+            }
+        },
+        Need::Items => evaluation.list(prepared),
+        Need::Admission => match jinja::caught(prepared.and_then(|()| evaluation.admit(delegated)))? {
+            Ok(Ok(keywords)) => Ok(Answer::Admitted((!keywords.is_empty()).then(|| Arc::new(keywords)))),
+            Ok(Err(skipped)) => evaluation.end_early(*skipped).map(Answer::Refused),
+            Err(fault) => evaluation.end_early(fault.into()).map(Answer::Refused),
+        },
+        Need::Move => evaluation.go_on(delegated, None, fork).map(Answer::Move),
+        Need::MoveWithout(cause) => evaluation.go_on(delegated, Some(cause), fork).map(Answer::Move),
+    }
+}
+
+/// Gives each call's loop variables to the layer that is kept for them. An include of format 1 or 2 has none, and its
+/// variables go with those of the next that has one, or else above all others.
+fn place_loop_variables(calls: &[&Call], layers: &[usize], view: &mut View) {
+    let (unplaced, placed) = calls.split_at(calls.len().saturating_sub(layers.len()));
+    let mut variables = Vec::<(String, Value)>::new();
+    let add = |variables: &mut Vec<(String, Value)>, call: &Call| {
+        variables.retain(|(name, _)| !call.overridden.contains(name));
+        variables.extend(call.variables.iter().map(|(name, json)| (name.clone(), json.into())));
+    };
+    unplaced.iter().for_each(|call| add(&mut variables, call));
+    for (&layer, call) in layers.iter().zip(placed) {
+        add(&mut variables, call);
+        view.loops.push((layer, std::mem::take(&mut variables)));
+    }
+    view.locals = variables;
 }
 
 impl<'a> Evaluation<'a> {
-    pub(super) fn new(
-        interpreter: &'a Interpreter,
-        scene: &'a Scene<'a>,
-        leave: Leave,
-        room: Option<OwnedSemaphorePermit>,
-    ) -> Self {
+    fn new(interpreter: &'a Interpreter, scene: &'a Scene<'a>, leave: Leave) -> Self {
         let (world, definition) = (&interpreter.world, &interpreter.world.definitions[scene.definition]);
-        let view = View {
+        let mut view = View {
             host: Some(world.name(scene.node).into()),
             play: Some(definition.play),
             batch: Some(scene.batch),
             scope: Some(Arc::clone(&definition.scope)),
             task: Some(Arc::clone(definition)),
-            locals: scene.outer_variables().into_iter().map(|(name, json)| (name, (&json).into())).collect(),
             fresh: world.of_loop(scene.node).cloned(),
             ..View::default()
         };
-        let (loop_variables, flaw, delegate, way, lacks_room) = Default::default();
-        let mut evaluation = Self {
-            interpreter,
-            world,
-            scene,
-            definition,
-            context: Context::new(world, view, leave),
-            loop_variables,
-            flaw,
-            delegate,
-            way,
-            room: room.into(),
-            lacks_room,
-        };
-        evaluation.flaw = evaluation.choose_vars_files().and_then(|()| evaluation.enter_item()).err();
-        evaluation.context = evaluation.with_own_results(evaluation.context.clone(), None, false);
-        // Before the loop, a delegate may depend on the item. A mistake in it shows when the task runs.
-        let is_known = scene.items.is_some() || evaluation.definition.repeat.is_none();
-        if is_known
-            && evaluation.flaw.is_none()
-            && let Ok(delegate @ Some(_)) = evaluation.delegate()
+        place_loop_variables(&scene.calls, &definition.scope.loop_layers, &mut view);
+        let context = Context::new(world, view, leave);
+        Self { interpreter, world, scene, definition, context, loop_variables: Map::new() }
+    }
+
+    fn prepare(&mut self) -> jinja::Result<()> {
+        self.choose_vars_files()?;
+        self.enter_item()?;
+        self.context = self.with_own_results(self.context.clone(), None, false);
+        Ok(())
+    }
+
+    /// Before the loop, a delegate may depend on the item.
+    fn delegate(&mut self, need: &Need) -> jinja::Result<()> {
+        if !matches!(need, Need::Pace | Need::Items)
+            && let delegate @ Some(_) = self.find_delegate()?
         {
-            evaluation.context = evaluation.context.with(|view| view.delegate = delegate);
+            self.context = self.context.with(|view| view.delegate = delegate);
         }
-        evaluation
+        Ok(())
     }
 
     /// The task, the item and the retry.
@@ -84,42 +130,29 @@ impl<'a> Evaluation<'a> {
         (self.scene.task, self.scene.items.map_or(0, |(_, index)| index), self.scene.retries)
     }
 
-    pub(super) fn wants_fork(&self) -> bool {
-        self.lacks_room.get()
-    }
-
-    pub(super) fn answer(&self, need: &Need) -> Answer {
-        let failed = |problem| self.conclude(Raw::failed(problem));
-        match (need, &self.flaw) {
-            (Need::Items | Need::Admission | Need::Cast, Some(flaw)) => Answer::Refused(failed(flaw.clone())),
-            (_, Some(flaw)) => Answer::Move(Move::Judged(Judgement::Done(failed(flaw.clone())))),
-            (Need::Items, _) => match self.items() {
+    fn list(&self, prepared: jinja::Result<()>) -> Result<Answer, WouldBlock> {
+        let raw = match prepared.map(|()| jinja::caught(self.items())) {
+            Err(fault) => fault.into(),
+            Ok(items) => match items? {
                 Ok(items) if items.is_empty() && !self.definition.projections.is_empty() => {
-                    Answer::Refused(self.conclude(self.of_empty_loop()))
+                    self.of_empty_loop()
                 }
-                Ok(items) => Answer::Items(items),
-                Err(fault) => Answer::Refused(self.conclude(self.without_items(fault))),
+                Ok(items) => return Ok(Answer::Items(items)),
+                Err(fault) => self.without_items(fault)?,
             },
-            (Need::Admission | Need::Cast, _) => {
-                self.admit().map_or_else(|raw| Answer::Refused(self.conclude(*raw)), |()| Answer::Admitted)
-            }
-            (Need::Move | Need::MoveWithout(_), _) => {
-                let unanswered =
-                    if let Need::MoveWithout(cause) = need { Some(cause.as_str()) } else { None };
-                Answer::Move(
-                    self.act(unanswered)
-                        .unwrap_or_else(|problem| Move::Judged(Judgement::Done(failed(problem)))),
-                )
-            }
-        }
+        };
+        self.end_early(raw).map(Answer::Refused)
     }
 
     /// `when: x is defined` guards a loop over `x`.
-    fn without_items(&self, fault: Fault) -> Raw {
-        match (&fault, self.context.first_false(&self.definition.settings.when)) {
-            (Fault::Undefined(_), Ok(Some(condition))) => Raw::skipped(condition),
-            _ => Raw::failed(format!("in the loop: {fault}")),
+    fn without_items(&self, fault: Fault) -> Result<Raw, WouldBlock> {
+        if matches!(fault, Fault::Undefined(_))
+            && let Ok(Some(condition)) =
+                jinja::caught(self.context.first_false(&self.definition.settings.when))?
+        {
+            return Ok(Raw::skipped(condition));
         }
+        Ok(fault.within("in the loop").into())
     }
 
     pub(super) fn has_gathered_facts(&self) -> bool {
@@ -127,28 +160,57 @@ impl<'a> Evaluation<'a> {
         memory.is_some_and(|memory| memory.has_few_facts || memory.facts.content.contains_key("module_setup"))
     }
 
-    fn admit(&self) -> Result<(), Box<Raw>> {
-        if self.definition.is_implicit
-            && self.world.setup.configuration.text("GATHERING") == Some("smart")
-            && self.has_gathered_facts()
-        {
+    /// The values of the templated keywords, or the result of a task that is skipped. A mistake in the delegate counts
+    /// only if it is not.
+    fn admit(&self, delegated: jinja::Result<()>) -> jinja::Result<Result<Map<String, Json>, Box<Raw>>> {
+        let is_smart =
+            self.definition.is_implicit && self.world.setup.configuration.text("GATHERING") == Some("smart");
+        if is_smart && self.has_gathered_facts() {
             let mut raw = Raw::default().with("skipped", true);
             raw.result.is_quiet = true;
-            return Err(raw.into());
+            return Ok(Err(raw.into()));
         }
-        match self.context.first_false(&self.definition.settings.when) {
-            Ok(None) => Ok(()),
-            Ok(Some(condition)) => Err(Raw::skipped(condition).into()),
-            Err(problem) => Err(Raw::failed(problem).into()),
+        match self.context.first_false(&self.definition.settings.when)? {
+            Some(condition) => Ok(Err(Raw::skipped(condition).into())),
+            None if self.definition.action == "meta" => Ok(Ok(Map::new())),
+            None => delegated.and_then(|()| self.templated_keywords()).map(Ok),
         }
     }
 
-    /// Whether an expression may read the task's result.
+    fn go_on(
+        &self,
+        prepared: jinja::Result<()>,
+        unanswered: Option<&str>,
+        fork: Option<ForkPermit>,
+    ) -> Result<Move, WouldBlock> {
+        let result = match jinja::caught(prepared.and_then(|()| self.resolve()))? {
+            Err(fault) => self.end_early(fault.into())?,
+            Ok(task) => {
+                let run = self.run(task, fork);
+                match jinja::caught(run.act(unanswered))? {
+                    Ok(next) => return Ok(next),
+                    Err(fault) => run.conclude(fault.into())?,
+                }
+            }
+        };
+        Ok(Move::Judged(Judgement::Done(result)))
+    }
+
+    fn run(&self, task: ResolvedTask, fork: Option<ForkPermit>) -> Run<'_> {
+        Run { evaluation: self, task, way: OnceCell::new(), fork: fork.into() }
+    }
+
+    fn end_early(&self, raw: Raw) -> Result<Box<TaskResult>, WouldBlock> {
+        self.run(self.resolve_for_early_end(raw.is("failed"))?, None).conclude(raw)
+    }
+
+    /// Whether an expression may read the task's result. A `rescue` has that of any task that fails.
     pub(super) fn is_captured(&self) -> bool {
-        self.definition.keeps_result()
-            || self.definition.is_under_rescue && self.interpreter.shared.reads_failed_result
+        self.definition.keeps_result() || self.scene.is_under_rescue
     }
+}
 
+impl Run<'_> {
     /// The context in which the task's own result is registered already, and the facts that it sets hold.
     pub(super) fn with_result(&self, raw: &Raw) -> Context {
         self.with_own_results(self.with_registered(raw), Some(&raw.result), false)
@@ -156,10 +218,17 @@ impl<'a> Evaluation<'a> {
 
     pub(super) fn with_registered(&self, raw: &Raw) -> Context {
         let registered = memory::registered(self.world, self.definition, &raw.result);
-        let is_delegated = self.context.view.delegate.is_some() && self.flag("delegate_facts") == Ok(true);
-        let seen = Some(&raw.result).filter(|_| memory::sees_own_facts(&self.world.setup, is_delegated));
+        let sets_variables = matches!(self.definition.action.as_str(), "set_fact" | "include_vars");
+        let is_unseen = self.facts_delegate().is_some()
+            && (sets_variables || self.world.setup.follows(Change::DelegatedFactsAreUnseen));
         self.context.with(|view| {
-            memory::note_for_the_task(Arc::make_mut(view.fresh.get_or_insert_default()), seen, registered);
+            let fresh = Arc::make_mut(view.fresh.get_or_insert_default());
+            memory::note_for_the_task(fresh, (!is_unseen).then_some(&raw.result), registered);
         })
+    }
+
+    /// The host that gets the task's facts, if that is its delegate.
+    pub(super) fn facts_delegate(&self) -> Option<&Arc<str>> {
+        self.context.view.delegate.as_ref().filter(|_| self.task.delegates_facts)
     }
 }

@@ -48,7 +48,7 @@ impl Evaluation<'_> {
         });
         context.render(&template).map_err(|fault| match fault {
             Fault::Foreign(what) => Fault::Foreign(format!("in {}, {what}", path.display())),
-            Fault::Final(_) => fault,
+            Fault::Final(_) | Fault::WouldBlock(_) => fault,
             other => Fault::Wrong(format!("{}:{}: {other}", path.display(), context.effort.line())),
         })
     }
@@ -62,9 +62,7 @@ impl Interpreter {
                 .replace("\r\n", "\n")
                 .into())
         };
-        let text = version(project, path)
-            .and_then(|version| self.shared.files.texts.find(version, read))
-            .map_err(Fault::Final)?;
+        let text = version(project, path).and_then(|version| self.shared.files.texts.find(version, read))?;
         let template = project.parse(Form::File, &text)?;
         match template.names.iter().find(|name| OF_ANSIBLES_TEMPLATES.contains(&&***name)) {
             Some(name) => jinja::foreign(format!("the variable `{name}`")),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_inventory::tagged::{self, DATE, OPENED};
+use drover_inventory::tagged::{self, DATE, FLOAT, OPENED};
 use serde_json::Value as Json;
 
 use super::value::{SeqKind, Value};
@@ -25,6 +25,7 @@ impl From<&Json> for Value {
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => items.iter().collect(),
             Json::Object(entries) => match tagged::tag_of(json) {
+                Some((FLOAT, text)) => opaque(text.to_owned()),
                 Some((DATE, moment)) => opaque(moment.replace('T', " ")),
                 Some((OPENED, text)) => opaque(text.to_owned()),
                 _ => Self::map(entries.iter().map(|(key, item)| (key.as_str(), item.into()))),
@@ -84,6 +85,20 @@ impl Value {
     pub(crate) fn to_json(&self) -> Result<Option<Json>> {
         Walk::default().json(self, 0)
     }
+}
+
+/// One word or several, as a list.
+pub(crate) fn names(json: &Json) -> Option<Vec<String>> {
+    match json {
+        Json::Null => Some(Vec::new()),
+        Json::Array(items) => items.iter().map(names).collect::<Option<Vec<_>>>().map(|lists| lists.concat()),
+        single => text(single).map(|name| vec![name]),
+    }
+}
+
+/// A number of seconds. One below zero is none.
+pub(crate) fn duration(json: &Json) -> Option<std::time::Duration> {
+    std::time::Duration::try_from_secs_f64(number(json)?.max(0.0)).ok()
 }
 
 /// A boolean in any of the spellings that Ansible takes for one.

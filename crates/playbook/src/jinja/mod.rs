@@ -50,6 +50,59 @@ pub(crate) enum Fault {
     Foreign(String),
     /// It is past one of drover's limits, or cannot go on for another reason that is not the template's.
     Final(String),
+    /// It is no failure: the evaluation has to be made again where it may wait.
+    WouldBlock(WouldBlock),
+}
+
+/// What an evaluation that may not wait would have to wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WouldBlock {
+    /// A file, or the helper.
+    Io,
+    /// Its turn to run an action plugin.
+    Fork,
+}
+
+impl Fault {
+    /// Says where it has happened, as in "in `args`".
+    #[must_use]
+    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+        match self {
+            Self::Undefined(cause) => Self::Undefined(format!("{place}: {cause}").into()),
+            Self::Wrong(problem) => Self::Wrong(format!("{place}: {problem}")),
+            Self::Foreign(_) | Self::Final(_) => Self::Final(format!("{place}: {self}")),
+            Self::WouldBlock(_) => self,
+        }
+    }
+}
+
+impl From<WouldBlock> for Fault {
+    fn from(wait: WouldBlock) -> Self {
+        Self::WouldBlock(wait)
+    }
+}
+
+impl From<String> for Fault {
+    fn from(problem: String) -> Self {
+        Self::Final(problem)
+    }
+}
+
+impl From<drover_helper::Error> for Fault {
+    fn from(error: drover_helper::Error) -> Self {
+        Self::Final(error.to_string())
+    }
+}
+
+impl From<&str> for Fault {
+    fn from(problem: &str) -> Self {
+        Self::Final(problem.to_owned())
+    }
+}
+
+/// Parts a failure, which the caller deals with, from the need to wait, which it must pass on.
+pub(crate) fn caught<T>(result: Result<T>) -> std::result::Result<Result<T>, WouldBlock> {
+    if let Err(Fault::WouldBlock(wait)) = result { Err(wait) } else { Ok(result) }
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Fault>;
@@ -68,6 +121,7 @@ impl fmt::Display for Fault {
             Self::Undefined(cause) => f.write_str(cause),
             Self::Wrong(problem) | Self::Final(problem) => f.write_str(problem),
             Self::Foreign(what) => f.write_str(&crate::needs_ansible(what)),
+            Self::WouldBlock(_) => f.write_str("this cannot be worked out yet"),
         }
     }
 }

@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-type Slot<Found> = Arc<OnceLock<Result<Found, String>>>;
+use crate::jinja::{self, WouldBlock};
+
+type Slot<Found> = Arc<OnceLock<jinja::Result<Found>>>;
 
 pub(crate) struct Cache<Key, Found>(Mutex<HashMap<Key, Slot<Found>>>);
 
@@ -21,19 +23,15 @@ impl<Key: Clone + Eq + Hash, Found: Clone> Cache<Key, Found> {
     pub(crate) fn find_with_leave(
         &self,
         key: Key,
-        take_time: impl FnOnce() -> Result<(), String>,
-        work: impl FnOnce() -> Result<Found, String>,
-    ) -> Result<Found, String> {
+        take_time: impl FnOnce() -> Result<(), WouldBlock>,
+        work: impl FnOnce() -> jinja::Result<Found>,
+    ) -> jinja::Result<Found> {
         let known = self.0.lock().get(&key).and_then(|slot| slot.get()?.clone().ok());
-        known.map_or_else(|| take_time().and_then(|()| self.find(key, work)), Ok)
+        known.map_or_else(|| take_time().map_err(Into::into).and_then(|()| self.find(key, work)), Ok)
     }
 
     /// Those who ask meanwhile wait for the same answer. A failure is not kept for any who come later.
-    pub(crate) fn find(
-        &self,
-        key: Key,
-        work: impl FnOnce() -> Result<Found, String>,
-    ) -> Result<Found, String> {
+    pub(crate) fn find(&self, key: Key, work: impl FnOnce() -> jinja::Result<Found>) -> jinja::Result<Found> {
         let slot = Arc::clone(self.0.lock().entry(key.clone()).or_default());
         slot.get_or_init(work).clone().inspect_err(|_| self.forget(&key))
     }

@@ -12,19 +12,19 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use drover_helper::{Ansible, Helper, Witness};
+use drover_helper::{Ansible, Greeting, Helper, Question, Witness};
 use drover_inventory::{Bundle, Disk, Files, SourceError};
 use drover_model::{Blob, DeploymentId, Secret};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::gather::{Wanted, gather};
 use self::snapshot::Unpacked;
 pub use self::tenancy::ProjectFolder;
 use crate::actions::NodeActions;
-use crate::jinja::Jinja;
+use crate::jinja::{self, Jinja};
 use crate::source::Setup;
 
 /// Gives the content of a file in the store. It may block.
@@ -144,11 +144,13 @@ impl Project {
         let mut spare = equipment.spare.lock();
         let warm =
             spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
-        let greeting = json!({
-            "ask": "begin", "vault": setup.vault, "simulated": setup.simulated, "check": setup.is_check,
-            "verbosity": setup.verbosity,
-            "snapshots": self._unpacked.as_ref().map(|_| folder_of(&self.root).to_string_lossy()),
-        });
+        let greeting = Greeting {
+            vault: setup.vault.clone(),
+            simulated: setup.simulated,
+            check: setup.is_check,
+            verbosity: setup.verbosity,
+            snapshots: self._unpacked.as_ref().map(|_| folder_of(&self.root).to_string_lossy().into_owned()),
+        };
         let helper = warm
             .unwrap_or_else(|| Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting));
         *spare = (compiling && self._unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));
@@ -178,16 +180,19 @@ impl Project {
         known.extend(new);
     }
 
-    /// Adds what every question carries. `what` says what needs the helper, in case there is none.
-    pub(crate) fn question(&self, what: &str, mut question: Json) -> Result<(&Arc<Helper>, Json), String> {
-        question["folders"] = self.plugin_folders.lock().iter().map(|folder| self.absolute(folder)).collect();
-        Ok((self.helper.as_ref().ok_or_else(|| crate::needs_ansible(what))?, question))
+    /// Every question to the helper carries these.
+    pub(crate) fn absolute_plugin_folders(&self) -> Vec<String> {
+        self.plugin_folders.lock().iter().map(|folder| self.absolute(folder)).collect()
+    }
+
+    /// `what` says what needs it, in case there is none.
+    pub(crate) fn helper_for(&self, what: &str) -> jinja::Result<&Arc<Helper>> {
+        self.helper.as_ref().ok_or_else(|| crate::needs_ansible(what).into())
     }
 
     /// For a question about no variables. It blocks.
-    pub(crate) fn ask<T: DeserializeOwned>(&self, what: &str, question: Json) -> Result<T, String> {
-        let (helper, question) = self.question(what, question)?;
-        helper.ask(question, &mut &*self)
+    pub(crate) fn ask<T: DeserializeOwned>(&self, what: &str, question: &Question<'_>) -> jinja::Result<T> {
+        Ok(self.helper_for(what)?.ask(question, &self.absolute_plugin_folders(), &mut &*self)?)
     }
 
     pub(crate) fn secrets(&self) -> Arc<Vec<Secret>> {

@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use drover_model::read_and_write_as;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::format2::{Home, Inherited, Layer, Loop, Route, Scope, Settings, Setup, Variables};
+use super::format2::{Home, Layer, Route, Setup, Variables};
 pub(super) use super::format2::{Inputs, SavedHostVars};
-use crate::{Selection, source};
+use crate::{Selection, parents, source};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Source {
@@ -22,7 +23,6 @@ pub(crate) struct Source {
     definitions: Vec<Definition>,
     plugin_folders: Vec<PathBuf>,
     facts: BTreeMap<String, Map<String, Json>>,
-    reads_failed_result: bool,
     selection: Option<Selection>,
 }
 
@@ -32,6 +32,7 @@ pub(crate) struct Part {
     layers: Vec<Layer>,
     definitions: Vec<Definition>,
     public: Scope,
+    role_names: Vec<RoleNames>,
     plugin_folders: Vec<PathBuf>,
 }
 
@@ -52,19 +53,14 @@ pub(crate) struct Definition {
     projections: Layer,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     reads_own_results: bool,
-    is_under_rescue: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_for_all_hosts: bool,
     is_implicit: bool,
     repeat: Option<Loop>,
-    changed_when: Vec<String>,
-    failed_when: Vec<String>,
-    until: Vec<String>,
-    that: Vec<String>,
-    retries: Option<Json>,
-    delay: Option<Json>,
-    #[serde(rename = "async")]
-    background: Option<Json>,
-    poll: Option<Json>,
-    own_names: Vec<String>,
+    changed_when: Vec<Condition>,
+    failed_when: Vec<Condition>,
+    until: Vec<Condition>,
+    that: Vec<Condition>,
     heritage: Option<Inherited>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     included: Vec<ListedTask>,
@@ -82,15 +78,96 @@ pub(crate) struct ListedTask {
     arguments: Map<String, Json>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct RoleNames {
+    own: String,
+    dependencies: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Scope {
+    defaults: Vec<usize>,
+    vars: Vec<usize>,
+    params: Vec<usize>,
+    loop_layers: Vec<usize>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Settings {
+    when: Vec<Condition>,
+    keywords: BTreeMap<String, Vec<Json>>,
+    collections: Vec<String>,
+    module_defaults: IndexMap<String, (Vec<String>, Json)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Condition {
+    Written(bool),
+    Expression(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Inherited {
+    settings: Settings,
+    tags: Vec<String>,
+    roles: Vec<Role>,
+    dependencies: Vec<Exports>,
+    vars: Vec<usize>,
+    params: Vec<usize>,
+    loop_layers: Vec<usize>,
+    folders: Vec<PathBuf>,
+    includes: usize,
+    is_handler: bool,
+    is_under_rescue: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Role {
+    name: String,
+    folder: PathBuf,
+    exports: Exports,
+    entry_vars: usize,
+    params: usize,
+    magic: usize,
+    is_from_task: bool,
+    once: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Exports {
+    defaults: usize,
+    vars: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Loop {
+    lookup: Option<String>,
+    items: Json,
+    control: Layer,
+    break_when: Vec<Condition>,
+}
+
 read_and_write_as! {
-    struct Source as source::Source {
-        home, setup, variables, definitions, plugin_folders, facts, reads_failed_result, selection
+    struct RoleNames as source::RoleNames { own, dependencies }
+    struct Scope as source::Scope { defaults, vars, params, loop_layers }
+    struct Settings as parents::Settings { when, keywords, collections, module_defaults }
+    enum Condition as source::Condition { Written(holds), Expression(text) }
+    struct Inherited as parents::Inherited {
+        settings, tags, roles, dependencies, vars, params, loop_layers, folders, includes, is_handler,
+        is_under_rescue; depth: 0, is_conditional: false
     }
-    struct Part as source::Part { first_layer, layers, definitions, public, plugin_folders }
+    struct Role as parents::Role { name, folder, exports, entry_vars, params, magic, is_from_task, once }
+    struct Exports as parents::Exports { defaults, vars }
+    struct Loop as source::Loop { lookup, items, control, break_when }
+    struct Source as source::Source {
+        home, setup, variables, definitions, plugin_folders, facts, selection
+    }
+    struct Part as source::Part { first_layer, layers, definitions, public, role_names, plugin_folders }
     struct Definition as source::Definition {
         name, play, scope, action, route, arguments, more_arguments, search_path, settings, register,
-        is_under_rescue, is_implicit, repeat, changed_when, failed_when, until, that, retries, delay, background,
-        poll, own_names, heritage, projections, reads_own_results, included, templated_name
+        is_for_all_hosts, is_implicit, repeat, changed_when, failed_when, until, that, heritage,
+        projections, reads_own_results, included, templated_name
     }
     struct ListedTask as crate::ListedTask { name, place, is_handler, depth, action, arguments }
 }

@@ -252,7 +252,12 @@ impl From<TaskResult> for Arc<playbook::TaskResult> {
         };
         let calls = calls
             .into_iter()
-            .map(|Call { branch, variables }| playbook::Call { branch, variables, overridden: Vec::new() })
+            .map(|Call { branch, variables }| playbook::Call {
+                branch,
+                variables,
+                overridden: Vec::new(),
+                key: None,
+            })
             .collect();
         Self::new(playbook::TaskResult {
             status,

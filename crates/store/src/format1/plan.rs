@@ -323,9 +323,7 @@ impl From<Step> for playbook::Step {
                     definition,
                     effect: effect.into(),
                     loops,
-                    once,
-                    fatal,
-                    throttle,
+                    pace: playbook::Pace { once, shares_result: once, fatal, throttle },
                     notify,
                     ..playbook::Task::default()
                 }))

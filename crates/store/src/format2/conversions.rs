@@ -37,6 +37,14 @@ read_as! {
         Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
         Concealed(secrets), Halted { reason, max_fail_passed }
     }
+    enum Step as playbook::Step {
+        Task(task), Enter(block), Rescue, Always, Leave, EnterRole { role, once, leave }, LeaveRole, Flush,
+        Handler { handler, after }, Return, End
+    }
+    struct Call as playbook::Call { branch, variables, overridden; key: None }
+    struct Growth as playbook::Growth {
+        site, name, play, steps, handlers, definitions, source; is_for_whole_play: true
+    }
     struct Cast as playbook::Cast { kept, batches, joining, groups, barred, error }
     enum Event as now::Event {
         Began, Admitted, NodeReached { node, boot }, NodeOffline { node, cause }, TaskStarted { node, task },
@@ -46,6 +54,38 @@ read_as! {
         RoomTaken { nodes, unused; kept_broken: Vec::new(), visits: Vec::new() },
         RoomReturned { node, is_mended }, RoomForfeited { node }, Overdue,
         Stopped(reason), DrainExpired, Ended { error }
+    }
+}
+
+impl IntoWorking<playbook::Task> for Task {
+    fn into_working(self) -> playbook::Task {
+        let Self {
+            name,
+            known_as,
+            place,
+            is_handler,
+            definition,
+            effect,
+            loops,
+            once,
+            fatal,
+            throttle,
+            notify,
+        } = self;
+        let (effect, pace) =
+            (effect.into_working(), playbook::Pace { once, shares_result: once, fatal, throttle });
+        playbook::Task {
+            name,
+            known_as,
+            place,
+            is_handler,
+            definition,
+            effect,
+            loops,
+            pace,
+            notify,
+            ..Default::default()
+        }
     }
 }
 
@@ -85,14 +125,7 @@ read_and_write_as! {
     enum Tolerance as now::Tolerance { Nodes(count), MicroPercent(share) }
     struct Soak as playbook::Soak { step, lasts, every }
     struct Handler as playbook::Handler { names, listen, list, entry }
-    enum Step as playbook::Step {
-        Task(task), Enter(block), Rescue, Always, Leave, EnterRole { role, once, leave }, LeaveRole, Flush,
-        Handler { handler, after }, Return, End
-    }
     struct Block as playbook::Block { rescue, always, leave, forces_handlers }
-    struct Task as playbook::Task {
-        name, known_as, place, is_handler, definition, effect, loops, once, fatal, throttle, notify
-    }
     enum Effect as playbook::Effect { Action, Call, Include { branches, after }, Meta(meta) }
     enum Meta as playbook::Meta {
         Noop, EndHost, EndRole, EndBatch, EndPlay, ClearHostErrors, FlushHandlers { after }
@@ -111,8 +144,6 @@ read_and_write_as! {
         secrets: Box::default()
     }
     struct Remarks as playbook::Remarks { delegate, diff, detail, warnings }
-    struct Call as playbook::Call { branch, variables, overridden }
-    struct Growth as playbook::Growth { site, name, play, steps, handlers, definitions, source }
     enum Whereabouts as now::Whereabouts { Record(record), Anywhere { deployment, target }, Unknown }
     struct Record as now::Record { name, target, boot }
 }

@@ -9,6 +9,7 @@ mod guards;
 #[expect(clippy::large_enum_variant, reason = "a stored value lives only until it is converted")]
 mod plan;
 mod playbook_event;
+mod step;
 
 pub(crate) use event::Event;
 pub(crate) use guards::{Applicant, GuardSet, Standing};

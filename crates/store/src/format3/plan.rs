@@ -9,9 +9,8 @@ use drover_model::{self as now, Rehearsal, playbook, read_and_write_as};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::format2::{
-    Blob, Graph, Group, InventoryChange, Legacy, Node, Play, Quorum, Reporting, Source, Step,
-};
+use super::step::Step;
+use crate::format2::{Blob, Graph, Group, InventoryChange, Legacy, Node, Play, Quorum, Reporting, Source};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Plan {

@@ -1,6 +1,7 @@
 //! The events of playbooks, whose results may have registered values.
 
 use std::ops::Not;
+use std::sync::Arc;
 use std::time::Duration;
 
 use drover_model::playbook::{self, Status};
@@ -9,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::plan::Batch;
-use crate::format2::{Call, Group, Growth, InventoryChange, Node, Remarks};
+use super::step::{Growth, Pace};
+use crate::format2::{Group, InventoryChange, Node, Remarks};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +19,8 @@ pub(crate) enum PlaybookEvent {
     BatchBegan { batch: usize },
     Decided { node: u32, task: Option<u32>, holds: bool },
     Listed { node: u32, task: Option<u32>, items: Vec<Value> },
+    Paced { node: u32, task: u32, pace: Pace },
+    Resolved { node: u32, task: u32, keywords: Arc<Map<String, Value>> },
     Retried { node: u32, task: u32, delay: Duration, retries_left: u32 },
     ItemFinished { node: u32, task: u32, result: TaskResult },
     Finished { node: u32, task: u32, result: TaskResult },
@@ -92,9 +96,18 @@ pub(crate) struct Lessons {
     is_immediate: bool,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Call {
+    branch: usize,
+    variables: Map<String, Value>,
+    key: Option<u64>,
+}
+
 read_and_write_as! {
+    struct Call as playbook::Call { branch, variables, key; overridden: Vec::new() }
     enum PlaybookEvent as playbook::PlaybookEvent {
         BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
+        Paced { node, task, pace }, Resolved { node, task, keywords },
         Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
         Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
         Concealed(secrets), Halted { reason, max_fail_passed }

@@ -1,7 +1,7 @@
 //! `shell`, `command`, `raw` and `script`.
 
 use drover_model::playbook::ArgumentKind::{Bool, List, Text};
-use drover_model::playbook::{ActionSpec, Argument, Choice, Fidelity, NamedFile};
+use drover_model::playbook::{ActionSpec, Argument, Choice, NamedFile};
 use drover_model::{Outcome, Timestamp};
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ const STDIN: Argument = arg("stdin", Text);
 const STDIN_ADD_NEWLINE: Argument = arg("stdin_add_newline", Bool);
 
 const fn free_form(name: &'static str, arguments: &'static [Argument]) -> ActionSpec {
-    ActionSpec { free_form: Some("cmd"), fidelity: Fidelity::Whole, ..ActionSpec::new(name, arguments) }
+    ActionSpec { free_form: Some("cmd"), is_exact: true, ..ActionSpec::new(name, arguments) }
 }
 
 pub(super) const SHELL: NodeAction = NodeAction {
@@ -98,7 +98,8 @@ async fn execute(
     launch: String,
     shown: Option<Value>,
 ) -> Step<Outcome> {
-    let text = [exports, conditions(call), input(call), launch].concat();
+    let text = [exports, conditions(call), if call.is_check { String::new() } else { input(call) + &launch }]
+        .concat();
     // Ansible needs no Python for the others, so they may do to it what they like.
     let starter = if shown.is_some() { Starter::Launcher } else { Starter::Shell };
     let script = Script {
@@ -112,7 +113,9 @@ async fn execute(
     let mut data = result(call, &finished, shown.is_some());
     if let Some(shown) = shown.filter(|_| call.capture) {
         data.insert("cmd".to_owned(), shown);
-        data.extend(times(run.attempt.started_at, now()));
+        let has_run = !call.is_check && finished.report.get("needless").is_none();
+        let times = times(run.attempt.started_at, now()).into_iter();
+        data.extend(times.map(|(name, time)| (name, if has_run { time } else { Value::Null })));
     }
     Ok(with_data(finished.judged(), data))
 }
@@ -235,17 +238,32 @@ fn input(call: &Call) -> String {
 fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
     let (needless, obstacle) = (finished.report.get("needless"), finished.report.get("cause"));
     let msg = match (needless, obstacle, finished.status) {
-        (Some(finding), ..) => format!("Did not run command since {finding}"),
+        (Some(finding), ..) => {
+            let (path, state) = finding.split_at(
+                finding
+                    .strip_suffix(" does not exist")
+                    .or(finding.strip_suffix(" exists"))
+                    .map_or(0, str::len),
+            );
+            format!("{} not run command since '{path}'{state}", if call.is_check { "Would" } else { "Did" })
+        }
         (_, Some(cause), _) => cause.to_owned(),
+        _ if call.is_check => "Command would have run if not in check mode".to_owned(),
         (.., 0) => String::new(),
         _ => "non-zero return code".to_owned(),
     };
     let is_signalled = finished.status > SIGNALLED && finished.report.get("signalled").is_some();
     let status = if is_signalled { SIGNALLED - finished.status } else { finished.status };
     let mut data = object(json!({"changed": needless.or(obstacle).is_none(), "rc": status, "msg": msg}));
+    if !is_module && msg.is_empty() {
+        data.shift_remove("msg");
+    }
     // Held back by `creates` or `removes`, a script counts as skipped, though a command counts as ok.
-    if needless.is_some() && !is_module {
-        data.insert("skipped".to_owned(), true.into());
+    let is_unforeseeable = call.is_check
+        && obstacle.is_none()
+        && ["creates", "removes"].iter().all(|it| call.given(it).is_none());
+    if needless.is_some() && !is_module || is_unforeseeable {
+        data.extend([("skipped".to_owned(), true.into()), ("changed".to_owned(), false.into())]);
     }
     if call.capture {
         let skipped = needless.map(|finding| format!("skipped, since {finding}"));

@@ -1,7 +1,7 @@
 //! `copy`, `template`, `file` and `stat`.
 
 use drover_model::playbook::ArgumentKind::{Bool, Mode, OneOf, Text};
-use drover_model::playbook::{ActionSpec, Argument, Choice, Fidelity, NamedFile};
+use drover_model::playbook::{ActionSpec, Argument, Choice, NamedFile};
 use serde_json::json;
 
 use super::action::{NodeAction, arg, changes};
@@ -13,16 +13,15 @@ const GROUP: Argument = arg("group", Text);
 const DEST: Argument = arg("dest", Text).required();
 const PATH: Argument = arg("path", Text).or(&["dest", "name"]).required();
 const SRC: Argument = arg("src", Text);
-const FORCE: Argument = arg("force", Bool).doubtful();
-const BACKUP: Argument = arg("backup", Bool).doubtful();
-const VALIDATE: Argument = arg("validate", Text).doubtful();
+const FORCE: Argument = arg("force", Bool);
+const BACKUP: Argument = arg("backup", Bool);
+const VALIDATE: Argument = arg("validate", Text);
 
 const SOURCE: NamedFile = NamedFile { argument: "src", name_in: |src| src, unless: None, is_template: false };
 
 pub(super) const COPY: NodeAction = NodeAction {
     spec: ActionSpec {
         choice: Some(Choice { arguments: ["src", "content"], is_required: true }),
-        fidelity: Fidelity::Effect,
         lacks: &["diff", "md5sum", "src"],
         file: Some(NamedFile { unless: Some("remote_src"), ..SOURCE }),
         ..ActionSpec::new(
@@ -31,7 +30,7 @@ pub(super) const COPY: NodeAction = NodeAction {
                 DEST,
                 SRC,
                 arg("content", Text),
-                arg("remote_src", Bool).doubtful(),
+                arg("remote_src", Bool),
                 FORCE,
                 BACKUP,
                 VALIDATE,
@@ -47,7 +46,6 @@ pub(super) const COPY: NodeAction = NodeAction {
 
 pub(super) const TEMPLATE: NodeAction = NodeAction {
     spec: ActionSpec {
-        fidelity: Fidelity::Effect,
         lacks: &["diff", "md5sum", "src"],
         file: Some(NamedFile { is_template: true, ..SOURCE }),
         ..ActionSpec::new("template", &[SRC.required(), DEST, FORCE, BACKUP, VALIDATE, MODE, OWNER, GROUP])
@@ -57,16 +55,15 @@ pub(super) const TEMPLATE: NodeAction = NodeAction {
 
 pub(super) const FILE: NodeAction = NodeAction {
     spec: ActionSpec {
-        fidelity: Fidelity::Effect,
         lacks: &["diff"],
         ..ActionSpec::new(
             "file",
             &[
                 PATH,
                 arg("state", OneOf(&["file", "directory", "link", "hard", "touch", "absent"])),
-                SRC.doubtful(),
+                SRC,
                 FORCE,
-                arg("recurse", Bool).doubtful(),
+                arg("recurse", Bool),
                 MODE,
                 OWNER,
                 GROUP,

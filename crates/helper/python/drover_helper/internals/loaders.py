@@ -84,6 +84,16 @@ def about() -> Message:
         if settings.INTERPRETER_PYTHON.startswith("auto")
         else settings.INTERPRETER_PYTHON,
         "candidates": python_candidates(),
+        "restricted_facts": restricted_facts(),
+    }
+
+
+def restricted_facts() -> Message:
+    of_logins = [name for names in settings.MAGIC_VARIABLE_MAPPING.values() for name in names]
+    of_results = [*settings.RESTRICTED_RESULT_KEYS, *getattr(settings, "INTERNAL_RESULT_KEYS", ())]
+    return {
+        "names": [*of_logins, *settings.COMMON_CONNECTION_VARS, *of_results],
+        "connections": [Path(path).stem for path in plugins.connection_loader.all(path_only=True)],
     }
 
 

@@ -18,7 +18,7 @@ from .state import NOW
 
 # What JSON lacks. drover's `tagged` module has the same.
 UNSAFE, DATE, VAULT, KEY_MARK = "__drover_unsafe", "__drover_date", "__drover_vault", "\U0010ff00"
-OPENED, CIPHERTEXT = "__drover_opened", "__drover_ciphertext"
+OPENED, CIPHERTEXT, FLOAT = "__drover_opened", "__drover_ciphertext", "__drover_float"
 
 
 @functools.cache
@@ -57,12 +57,12 @@ def decoded_key(key: str) -> Any:
 
 def trusted(value: Any) -> Any:
     """What a playbook's author wrote, whose text may be templates."""
-    return decoded(value, CORE.as_template, {UNSAFE: CORE.as_data, DATE: moment, VAULT: CORE.sealed})
+    return decoded(value, CORE.as_template, {UNSAFE: CORE.as_data, DATE: moment, FLOAT: float, VAULT: CORE.sealed})
 
 
 def untrusted(value: Any) -> Any:
     """Data, whose text is never a template."""
-    return decoded(value, CORE.as_data, {DATE: moment})
+    return decoded(value, CORE.as_data, {DATE: moment, FLOAT: float})
 
 
 def bare(text: str) -> str:
@@ -77,6 +77,8 @@ def plain(value: Any, of_text: Callable[[str], Any] = bare) -> Any:
         return bytes.decode(value, errors="surrogateescape")
     if value is None or isinstance(value, bool) or (isinstance(value, float) and math.isfinite(value)):
         return value
+    if isinstance(value, float):
+        return {FLOAT: str(float(value))}
     if isinstance(value, int):
         if not -(2**63) <= value < 2**64:
             raise OverflowError(

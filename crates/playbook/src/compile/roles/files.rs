@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use drover_helper::Question;
 use drover_inventory::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError};
-use serde_json::json;
 
 use super::{MAIN, PARTS, RoleUse};
 use crate::compile::{Compiler, Mode};
+use crate::parents::Inherited;
 use crate::project::expand_home;
-use crate::source::Inherited;
 
 impl Compiler {
     /// Its folder, and its collection if it is in one.
@@ -21,10 +21,10 @@ impl Compiler {
         if project.helper.is_some() && (role.name.matches('.').count() >= 2 || !collections.is_empty()) {
             let found = project.ask::<Option<(PathBuf, String)>>(
                 "a role",
-                json!({"ask": "role", "name": role.name, "collections": collections}),
+                &Question::Role { name: &role.name, collections },
             );
             if let Some((folder, collection)) =
-                self.checked(found.map_err(|problem| SourceError::at(role.at, problem)))?
+                self.checked(found.map_err(|problem| SourceError::at(role.at, problem.to_string())))?
             {
                 return Some((project.relative(&folder), Some(collection)));
             }

@@ -2,22 +2,29 @@
 
 use drover_inventory::yaml::{Entry, Kind, Node};
 
-use super::{MAIN, RoleUse};
+use super::{Loaded, MAIN, RoleUse};
 use crate::compile::Compiler;
 use crate::compile::argument_specs::ArgumentCheck;
 use crate::compile::layout::Item;
 use crate::compile::values::TRUTH;
-use crate::source::Inherited;
+use crate::keywords::Place;
+use crate::parents::Inherited;
 
 #[derive(Default)]
 pub(super) struct Meta {
-    pub(super) dependencies: Vec<Item>,
+    pub(super) dependencies: Loaded,
     pub(super) allows_duplicates: bool,
     pub(super) argument_specs: Option<Node>,
 }
 
 impl Compiler {
-    pub(super) fn read_meta(&mut self, root: &Node, inherited: &mut Inherited, meta: &mut Meta) {
+    pub(super) fn read_meta(
+        &mut self,
+        root: &Node,
+        role: &RoleUse,
+        inherited: &mut Inherited,
+        meta: &mut Meta,
+    ) {
         let mut entries = Vec::from_iter(self.entries(root, "a mapping"));
         entries.sort_by_key(|entry| &*entry.key != "collections");
         for entry in entries {
@@ -25,14 +32,15 @@ impl Compiler {
                 "dependencies" => {
                     for node in self.list(&entry.value, "roles") {
                         let node = galaxys_as_plain(node);
-                        let (items, exports) = self.listed_role(&node, inherited, false).unwrap_or_default();
-                        meta.dependencies.extend(items);
-                        inherited.dependencies.extend(exports);
+                        let loaded =
+                            self.listed_role(&node, inherited, role.import.as_ref()).unwrap_or_default();
+                        meta.dependencies.append(loaded);
                     }
+                    inherited.dependencies.clone_from(&meta.dependencies.exports);
                 }
                 "collections" => {
                     let own = std::mem::take(&mut inherited.settings.collections);
-                    self.inherit(inherited, entry);
+                    self.inherit(inherited, entry, Place::Role);
                     inherited.settings.collections.splice(..0, own);
                 }
                 "allow_duplicates" => {
@@ -40,9 +48,7 @@ impl Compiler {
                 }
                 "argument_specs" => meta.argument_specs = Some(entry.value.clone()),
                 // As in Ansible, a task's keywords are allowed here, and do nothing.
-                key if key == "galaxy_info"
-                    || key == "name"
-                    || self.inherit(&mut inherited.clone(), entry) => {}
+                key if key == "galaxy_info" || self.inherit(&mut inherited.clone(), entry, Place::Role) => {}
                 key => self.refuse(entry.at, format!("`{key}` is no key of a role's meta")),
             }
         }
@@ -75,7 +81,7 @@ impl Compiler {
             at: role.at,
             title: format!("'{entrance}'{description}"),
             options: spec.get("options"),
-            given: role.given[1].clone(),
+            given: role.params.clone(),
             context: ["role", &own.name, entrance],
             path: &own.folder,
         };

@@ -2,6 +2,7 @@
 
 mod files;
 mod meta;
+mod of_play;
 
 use std::path::Path;
 
@@ -11,69 +12,121 @@ use drover_model::Blob;
 use serde_json::{Map, Value as Json, json};
 
 use self::meta::Meta;
+use self::of_play::Contribution;
+pub(super) use self::of_play::{Origin, PlayRoles};
 use super::Compiler;
 use super::layout::Item;
 use super::values::TEXT;
 use crate::context::Leave;
-use crate::source::{Inherited, Role};
+use crate::keywords::Place;
+use crate::parents::{Exports, Inherited, Role, Settings};
+use crate::source::RoleNames;
 use crate::tree::{self, Layer, Tree};
 
 const MAIN: &str = "main";
 const PARTS: [&str; 4] = ["tasks", "handlers", "vars", "defaults"];
 
-pub(super) struct RoleUse {
+#[derive(Clone)]
+struct RoleUse {
     name: String,
     at: Position,
     /// The file to read in place of `main`, for each of [`PARTS`].
     entrances: [Option<String>; 4],
-    /// The whole play sees its variables.
-    is_public: bool,
-    /// None leaves it to the role's `meta`.
+    /// What an import or an include says. None leaves it to the role's `meta`.
     allows_duplicates: Option<bool>,
     checks_arguments: bool,
-    /// Its `vars`, and its parameters.
-    given: [Layer; 2],
+    /// The `vars` and the parameters of its entry.
+    vars: Layer,
+    params: Layer,
     /// Uses that agree in this are the same, and run once.
     identity: Json,
+    /// Set if a task has brought it in, or the role that depends on it.
+    import: Option<Import>,
 }
 
-/// The layers of a role and of all that it depends on: the defaults, and the variables.
-type Exports = Vec<[usize; 2]>;
+/// The keywords around an import or an include outrank those of its dependencies' entries, and so do the play's.
+#[derive(Clone)]
+struct Import {
+    around: Settings,
+    of_entries: Settings,
+}
 
-impl RoleUse {
-    /// From the arguments of `include_role` or `import_role`.
-    pub(super) fn of_task(
+/// A role, with all that it depends on.
+#[derive(Default)]
+struct Loaded {
+    items: Vec<Item>,
+    /// Its own come last in each of these.
+    names: Vec<String>,
+    exports: Vec<Exports>,
+    handlers: Vec<Vec<Item>>,
+}
+
+impl Compiler {
+    /// An entry of a play's `roles`.
+    pub(super) fn play_role(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {
+        let loaded = self.listed_role(node, outer, None)?;
+        Some(self.add_to_play(Origin::Listed, loaded, self.flag("PRIVATE_ROLE_VARS") != Some(true)))
+    }
+
+    /// That of an `include_role` or an `import_role`. The task's own `vars` and loop variables are in `identity`.
+    pub(super) fn task_role(
+        &mut self,
         arguments: &Map<String, Json>,
+        (is_import, identity): (bool, Json),
+        outer: &Inherited,
         at: Position,
-        is_import: bool,
-        are_private: Option<bool>,
-    ) -> Self {
+    ) -> Option<Vec<Item>> {
         let (text, flag) = (
             |name: &str| arguments.get(name)?.as_str().map(str::to_owned),
             |name: &str| arguments.get(name)?.as_bool(),
         );
         let entrances = PARTS.map(|part| text(&format!("{part}_from")));
-        Self {
+        let role = RoleUse {
             name: text("name").unwrap_or_default(),
             at,
-            identity: json!([entrances, "from a task"]),
+            identity: json!([entrances, identity]),
             entrances,
-            is_public: flag("public").unwrap_or(are_private.map_or(is_import, |are_private| !are_private)),
             allows_duplicates: Some(flag("allow_duplicates").unwrap_or(true)),
             checks_arguments: flag("rolespec_validate").unwrap_or(true),
-            given: Default::default(),
-        }
+            vars: Layer::new(),
+            params: Layer::new(),
+            import: Some(Import { around: outer.settings.clone(), of_entries: Settings::default() }),
+        };
+        let mut inherited = outer.clone();
+        self.add_parent_role(&mut inherited);
+        let loaded = self.role(&role, inherited)?;
+        let by_default = self.flag("PRIVATE_ROLE_VARS").map_or(is_import, |are_private| !are_private);
+        Some(self.add_to_play(self.play.roles.importer, loaded, flag("public").unwrap_or(by_default)))
     }
-}
 
-impl Compiler {
+    /// For a task that brings a role in. The parameters of its own role outrank the `vars` of all includes so far.
+    pub(super) fn add_parent_role(&mut self, inherited: &mut Inherited) {
+        let Some(own) = inherited.roles.last() else { return };
+        let parents = || [own].into_iter().chain(inherited.parent_roles());
+        let paths = parents().map(|role| Tree::Path(role.folder.as_path().into())).collect();
+        let names = self.add_layer(Layer::from([
+            (
+                "ansible_parent_role_names".to_owned(),
+                tree::fixed(Json::from_iter(parents().map(|role| role.name.as_str()))),
+            ),
+            ("ansible_parent_role_paths".to_owned(), Tree::List(paths)),
+        ]));
+        inherited.params.extend([own.params, names]);
+    }
+
+    fn add_to_play(&mut self, origin: Origin, loaded: Loaded, is_public: bool) -> Vec<Item> {
+        let Loaded { items, mut names, mut exports, handlers } = loaded;
+        exports.retain(|_| is_public);
+        let names = names.pop().map(|own| RoleNames { own, dependencies: names });
+        self.play.roles.add(origin, Contribution { names, exports, handlers });
+        if is_public {
+            self.play_source().scope = self.play.roles.scope();
+        }
+        items
+    }
+
     /// An entry of a play's `roles`, or of a role's `dependencies`.
-    pub(super) fn listed_role(
-        &mut self,
-        node: &Node,
-        outer: &Inherited,
-        is_public: bool,
-    ) -> Option<(Vec<Item>, Exports)> {
+    fn listed_role(&mut self, node: &Node, outer: &Inherited, import: Option<&Import>) -> Option<Loaded> {
         let mut inherited = self.descend(outer, node.at)?;
         let vars = node.get("vars").map(|vars| self.keyword_variables(vars)).unwrap_or_default();
         // Its own keywords may use them.
@@ -82,37 +135,41 @@ impl Compiler {
         self.checked(
             written.as_str().ok_or_else(|| node.expected("a role's name, or a mapping with `role`")),
         )?;
-        let name = self.settled(
-            &Entry::new("role", node.at, written.clone()),
-            &self.context(None, Some(outer), Leave::Block),
-            TEXT,
-        )?;
-        let entries =
-            node.as_map().unwrap_or_default().iter().filter(|entry| !matches!(&*entry.key, "role" | "name"));
-        let params = entries.filter(|entry| !self.inherit(&mut inherited, entry)).cloned().collect();
+        let name = Entry::new("role", node.at, written.clone());
+        let name = self.settled(&name, &self.context(None, Some(outer), Leave::Block), TEXT)?;
+        if let Some(import) = import {
+            inherited.settings =
+                Settings { collections: inherited.settings.collections, ..import.of_entries.clone() };
+        }
+        let entries = node.as_map().unwrap_or_default().iter().filter(|entry| &*entry.key != "role");
+        let params =
+            entries.filter(|entry| !self.inherit(&mut inherited, entry, Place::Role)).cloned().collect();
         let params = self.variables(&Node { at: node.at, kind: Kind::Map(params) });
         inherited.vars.pop();
-        let mut identity = node.to_json().as_object().cloned().unwrap_or_default();
-        identity
-            .retain(|key, _| params.contains_key(key) || matches!(key.as_str(), "when" | "tags" | "vars"));
-        identity.sort_keys();
-        let (entrances, given) = (Default::default(), [vars, params]);
-        self.role(
-            &RoleUse {
-                name,
-                at: node.at,
-                entrances,
-                is_public,
-                allows_duplicates: None,
-                checks_arguments: true,
-                given,
-                identity: identity.into(),
-            },
-            inherited,
-        )
+        let import = import.map(|import| Import { of_entries: inherited.settings.clone(), ..import.clone() });
+        import.iter().for_each(|import| inherited.settings.extend(import.around.clone()));
+        let written =
+            |key| node.get(key).map(|value| Json::from_iter(value.one_or_more().iter().map(Node::to_json)));
+        let role = RoleUse {
+            name,
+            at: node.at,
+            entrances: Default::default(),
+            allows_duplicates: None,
+            checks_arguments: true,
+            identity: json!([
+                params,
+                vars,
+                written("when").unwrap_or(json!([])),
+                written("tags").unwrap_or(json!([]))
+            ]),
+            vars,
+            params,
+            import,
+        };
+        self.role(&role, inherited)
     }
 
-    pub(super) fn role(&mut self, role: &RoleUse, mut inherited: Inherited) -> Option<(Vec<Item>, Exports)> {
+    fn role(&mut self, role: &RoleUse, mut inherited: Inherited) -> Option<Loaded> {
         let (folder, collection) = self.find_role(role, &inherited)?;
         self.note_plugins(&folder);
         self.world.project.diary.lock().paths.extend(collection.is_none().then(|| folder.clone()));
@@ -128,71 +185,65 @@ impl Compiler {
         let short_name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let name =
             collection.as_ref().map_or(role.name.clone(), |collection| format!("{collection}.{short_name}"));
-        let outer_params = inherited.params.clone();
-        // A dependency has no parents in Ansible's sense, and only an include or an import has.
-        let parents = if role.allows_duplicates.is_some() { &inherited.roles[..] } else { &[] };
-        let about = magic_variables(&name, &folder, collection.as_deref(), inherited.roles.len(), parents);
-        let [own, params, about] =
-            [role.given[0].clone(), role.given[1].clone(), about].map(|layer| self.add_layer(layer));
-        inherited.roles.push(Role {
+        let magic = magic_variables(&name, &folder, collection.as_deref(), inherited.roles.len());
+        let [entry_vars, params, magic] =
+            [role.vars.clone(), role.params.clone(), magic].map(|layer| self.add_layer(layer));
+        let (exports, is_from_task) = (Exports { defaults, vars }, role.allows_duplicates.is_some());
+        let own = Role {
             name: name.clone(),
             folder: folder.clone(),
-            layers: [defaults, vars, own, params, about],
-        });
+            exports,
+            entry_vars,
+            params,
+            magic,
+            is_from_task,
+            once: None,
+        };
+        inherited.roles.push(own);
         (inherited.dependencies, inherited.folders, inherited.settings.collections) =
             (Vec::new(), Vec::new(), Vec::from_iter(collection));
-        self.play.role_names.push((name, inherited.roles.len() > 1 && role.allows_duplicates.is_none()));
 
         let mut meta = Meta::default();
         if let Some(path) = self.role_file(&folder.join("meta"), MAIN) {
-            self.within(&path, role.at, |this, root| this.read_meta(root, &mut inherited, &mut meta));
+            self.within(&path, role.at, |this, root| this.read_meta(root, role, &mut inherited, &mut meta));
         }
-        let exports = [&inherited.dependencies[..], &[[defaults, vars]]].concat();
-        if role.is_public {
-            let scope = &mut self.play_source().scope;
-            scope.defaults.extend(exports.iter().map(|[defaults, _]| defaults));
-            scope.vars.extend(exports.iter().map(|[_, vars]| vars));
-        }
-        let for_handlers = Inherited {
-            is_handler: true,
-            includes: 0,
-            settings: crate::source::Settings { notify: Vec::new(), ..inherited.settings.clone() },
-            ..inherited.clone()
-        };
-        let handlers = handlers
-            .iter()
-            .flat_map(|path| self.tasks_file(path, role.at, &for_handlers).unwrap_or_default())
-            .collect();
-        self.play.handlers.push(handlers);
+        let mut identity = json!([name, folder, is_from_task, role.identity]);
+        identity.sort_all_objects();
+        let identity = u64::from_le_bytes(*Blob::new(identity.to_string()).digest.0.first_chunk()?);
+        inherited.roles.last_mut()?.once =
+            (!role.allows_duplicates.unwrap_or(meta.allows_duplicates)).then_some(identity);
         let mut items = Vec::from_iter(self.argument_check(role, &inherited, meta.argument_specs));
         items.extend(
             tasks.iter().flat_map(|path| self.tasks_file(path, role.at, &inherited).unwrap_or_default()),
         );
-        // An include's `vars` tell it from another.
-        let given = outer_params.iter().filter(|_| role.allows_duplicates.is_some());
-        let given = Vec::from_iter(given.map(|&layer| &self.world.variables.layers[layer].content));
-        let identity = Blob::new(json!([folder, role.identity, given]).to_string()).digest.0;
-        let once = !role.allows_duplicates.unwrap_or(meta.allows_duplicates);
-        meta.dependencies.push(Item::Role {
-            role: u64::from_le_bytes(*identity.first_chunk()?),
-            once,
-            items,
-        });
-        Some((meta.dependencies, exports))
+        let for_handlers = Inherited { is_handler: true, includes: 0, ..inherited };
+        let handlers = handlers
+            .iter()
+            .flat_map(|path| self.tasks_file(path, role.at, &for_handlers).unwrap_or_default());
+        let own = Loaded {
+            handlers: vec![handlers.collect()],
+            items: vec![Item::Role { role: identity, items }],
+            names: vec![name],
+            exports: vec![exports],
+        };
+        meta.dependencies.append(own);
+        Some(meta.dependencies)
     }
 }
 
-fn magic_variables(
-    name: &str,
-    folder: &Path,
-    collection: Option<&str>,
-    depth: usize,
-    outer: &[Role],
-) -> Layer {
-    let parents = || outer.iter().rev();
+impl Loaded {
+    fn append(&mut self, later: Self) {
+        self.items.extend(later.items);
+        self.names.extend(later.names);
+        self.exports.extend(later.exports);
+        self.handlers.extend(later.handlers);
+    }
+}
+
+fn magic_variables(name: &str, folder: &Path, collection: Option<&str>, depth: usize) -> Layer {
     let within_collection =
         collection.and_then(|collection| name.strip_prefix(collection)?.strip_prefix('.'));
-    let own = [
+    let variables = [
         ("role_name", tree::fixed(within_collection.unwrap_or(name))),
         ("ansible_role_name", tree::fixed(name)),
         ("role_path", Tree::Path(folder.into())),
@@ -202,15 +253,5 @@ fn magic_variables(
         ),
         ("ansible_collection_name", tree::fixed(collection)),
     ];
-    let of_parents = [
-        ("ansible_parent_role_names", tree::fixed(Json::from_iter(parents().map(|role| role.name.as_str())))),
-        (
-            "ansible_parent_role_paths",
-            Tree::List(parents().map(|role| Tree::Path(role.folder.as_path().into())).collect()),
-        ),
-    ];
-    own.into_iter()
-        .chain(of_parents.into_iter().filter(|_| !outer.is_empty()))
-        .map(|(name, tree)| (name.to_owned(), tree))
-        .collect()
+    variables.into_iter().map(|(name, tree)| (name.to_owned(), tree)).collect()
 }

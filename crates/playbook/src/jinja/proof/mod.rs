@@ -58,8 +58,8 @@ fn native(world: &Arc<World>, form: Form, text: &str) -> Option<Json> {
 fn compare(world: &Arc<World>, (form, text): (Form, String)) -> Option<Result<(), String>> {
     let ours = native(world, form, &text)?;
     let form = if form == Form::Expression { "condition" } else { "template" };
-    let question = json!({"ask": "evaluate", "form": form, "source": text});
-    let theirs = Context::new(world, View::default(), Leave::Block).answer(question);
+    let question = drover_helper::Question::Evaluate { form, source: text.as_str().into() };
+    let theirs = Context::new(world, View::default(), Leave::Block).answer(&question);
     let same =
         theirs.as_ref().map_or(Json::Null, |value| json!({"value": value, "omitted": value.is_none()}));
     // As text, in which the order of keys counts, and 1 is not 1.0.

@@ -87,6 +87,10 @@ impl Evaluator for Adapter {
         }
     }
 
+    fn may_outlive_a_kill(&self, scene: &Scene<'_>) -> bool {
+        self.inner.may_outlive_a_kill(scene)
+    }
+
     fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated {
         self.inner.cast(plan, kept, play)
     }
@@ -143,7 +147,7 @@ impl SettledTask {
             variables.insert("ansible_loop_var".to_owned(), item_name.as_str().into());
             variables.extend(index_name.clone().map(|name| (name, index.into())));
         }
-        result.calls.push(Call { branch, variables, overridden: Vec::new() });
+        result.calls.push(Call { branch, variables, overridden: Vec::new(), key: None });
         result
     }
 }

@@ -6,6 +6,7 @@
 mod adapter;
 mod files;
 mod source;
+#[expect(dead_code, reason = "the format has a field that nothing needs any more")]
 mod types;
 
 use std::sync::Arc;
@@ -32,6 +33,6 @@ pub(super) fn evaluator(
         unusable: old.unusable,
         tasks: old.definitions.iter().map(Into::into).collect(),
     };
-    let source = source::source(old.variables, old.definitions, old.simulated, old.reads_failed_result);
+    let source = source::source(old.variables, old.definitions, old.simulated);
     Ok(Box::new(Adapter { inner: evaluate::interpreter(plan, source, project)?, settled: Arc::new(settled) }))
 }

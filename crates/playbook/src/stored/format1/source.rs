@@ -9,18 +9,14 @@ use serde_json::Value as Json;
 use super::files::folder_of_task;
 use super::types::{Definition, Layer, Loop, LoopKind, Scope, Settings, Variables};
 use crate::project::Home;
-use crate::source;
+use crate::stored::format2::conditions;
 use crate::tree::{self, Tree};
+use crate::{parents, source};
 
 /// The variable in which a former include leaves the name of its file or role.
 pub(super) const INCLUDED: &str = "drover_included";
 
-pub(super) fn source(
-    variables: Variables,
-    definitions: Vec<Definition>,
-    simulated: bool,
-    reads_failed_result: bool,
-) -> source::Source {
+pub(super) fn source(variables: Variables, definitions: Vec<Definition>, simulated: bool) -> source::Source {
     let shared = |layer: &Layer| Arc::new(tree::layer(layer).into());
     let play = |scope: Scope| Arc::new(source::PlaySource { scope: scope.into(), ..Default::default() });
     source::Source {
@@ -39,7 +35,6 @@ pub(super) fn source(
             .collect(),
         plugin_folders: Vec::new(),
         facts: BTreeMap::new(),
-        reads_failed_result,
         selection: None,
     }
 }
@@ -59,16 +54,13 @@ fn definition(position: usize, old: Definition) -> source::Definition {
         scope: Arc::new(old.scope.into()),
         action,
         arguments,
-        settings: old.settings.into(),
+        settings: settings(old.settings, old.retries, old.delay),
         register: old.register,
-        is_under_rescue: true,
         repeat: old.repeat.map(Into::into),
-        changed_when: old.changed_when,
-        failed_when: old.failed_when,
-        until: old.until,
-        that: old.that,
-        retries: old.retries.map(Tree::from),
-        delay: old.delay.map(Tree::from),
+        changed_when: conditions(old.changed_when),
+        failed_when: conditions(old.failed_when),
+        until: conditions(old.until),
+        that: conditions(old.that),
         ..Default::default()
     }
 }
@@ -81,7 +73,7 @@ impl Definition {
 
 impl From<Scope> for source::Scope {
     fn from(Scope { defaults, vars, params }: Scope) -> Self {
-        Self { defaults, vars, params }
+        Self { defaults, vars, params, loop_layers: Vec::new() }
     }
 }
 
@@ -89,28 +81,23 @@ fn those_set<const N: usize>(all: [(&str, Option<Json>); N]) -> impl Iterator<It
     all.into_iter().filter_map(|(name, json)| Some((name.to_owned(), json?.into())))
 }
 
-impl From<Settings> for source::Settings {
-    fn from(old: Settings) -> Self {
-        let login = [
-            ("ansible_become", old.becomes),
-            ("ansible_become_user", old.become_user),
-            ("ansible_connection", old.local.then(|| "local".into())),
-        ];
-        let keywords = [
-            ("delegate_to", old.delegate_to),
-            ("ignore_errors", old.ignore_errors),
-            ("ignore_unreachable", old.ignore_unreachable),
-            ("no_log", old.no_log),
-            ("timeout", old.timeout),
-        ];
-        Self {
-            when: old.when,
-            environment: old.environment.into_iter().map(Tree::from).collect(),
-            login: those_set(login).map(|(name, tree)| (name, vec![tree])).collect(),
-            keywords: those_set(keywords).map(|(name, tree)| (name, vec![tree])).collect(),
-            ..Self::default()
-        }
-    }
+fn settings(old: Settings, retries: Option<Json>, delay: Option<Json>) -> parents::Settings {
+    let keywords = [
+        ("become", old.becomes),
+        ("become_user", old.become_user),
+        ("connection", old.local.then(|| "local".into())),
+        ("delay", delay),
+        ("delegate_to", old.delegate_to),
+        ("ignore_errors", old.ignore_errors),
+        ("ignore_unreachable", old.ignore_unreachable),
+        ("no_log", old.no_log),
+        ("retries", retries),
+        ("timeout", old.timeout),
+    ];
+    let mut settings = parents::Settings { when: conditions(old.when), ..Default::default() };
+    those_set(keywords).for_each(|(name, tree)| settings.set(&name, tree));
+    old.environment.into_iter().for_each(|json| settings.set("environment", json.into()));
+    settings
 }
 
 impl From<Loop> for source::Loop {

@@ -1,5 +1,6 @@
 //! Sources of format 2, as release 0.2 wrote them. The types that format 3 has replaced are only read.
 
+mod tasks;
 mod types;
 
 use std::collections::BTreeMap;
@@ -8,21 +9,13 @@ use drover_model::stored::{FromWorking, IntoWorking};
 use drover_model::{read_and_write_as, read_as, stored_as_it_is};
 use serde_json::Value as Json;
 
+pub(super) use self::tasks::conditions;
 pub(super) use self::types::*;
 use crate::tree::{self, Stamped, Tree};
 use crate::{Configuration, Selection, source};
 
 read_as! {
-    struct Source as source::Source {
-        home, setup, variables, definitions, plugin_folders, facts, reads_failed_result, selection
-    }
-    struct Part as source::Part { first_layer, layers, definitions, public, plugin_folders }
-    struct Definition as source::Definition {
-        name, play, scope, action, route, arguments, more_arguments, search_path, settings, register,
-        is_under_rescue, is_implicit, repeat, changed_when, failed_when, until, that, retries, delay, background,
-        poll, own_names, heritage; projections: Default::default(), reads_own_results: false, included: Vec::new(),
-        templated_name: None
-    }
+    struct Part as source::Part { first_layer, layers, definitions, public, plugin_folders; role_names: Vec::new() }
     struct Inputs as crate::Inputs { home, selection }
 }
 
@@ -33,20 +26,27 @@ read_and_write_as! {
         is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible
     }
     struct About as drover_helper::About {
-        version, is_legacy, python, collections, has_sites_plugins, interpreter, candidates
+        version, is_legacy, python, collections, has_sites_plugins, interpreter, candidates; restricted_facts: Default::default()
     }
     struct Variables as source::Variables { inventory, overriding, layers, plays }
     struct PlaySource as source::PlaySource { folder, scope, chosen_files, hosts, order, serial, login }
-    struct Scope as source::Scope { defaults, vars, params }
+    struct Scope as source::Scope { defaults, vars, params; loop_layers: Vec::new() }
     enum Route as source::Route { Native, Module, Plugin, Late }
-    struct Settings as source::Settings { when, environment, login, keywords, notify, collections, module_defaults }
-    struct Inherited as source::Inherited {
-        settings, tags, fatal, once, throttle, roles, dependencies, vars, params, folders, includes, is_handler,
-        is_under_rescue; depth: 0, is_conditional: false
-    }
-    struct Role as source::Role { name, folder, layers }
-    struct Loop as source::Loop { lookup, items, control, break_when }
     struct SavedHostVars as source::SavedHostVars { variables, included, facts, has_few_facts }
+}
+
+impl IntoWorking<source::Source> for Source {
+    fn into_working(self) -> source::Source {
+        source::Source {
+            home: self.home.into_working(),
+            setup: self.setup.into_working(),
+            variables: self.variables.into_working(),
+            definitions: self.definitions.into_working(),
+            plugin_folders: self.plugin_folders,
+            facts: self.facts,
+            selection: self.selection,
+        }
+    }
 }
 
 // Its JSON is that of a request's `args`.

@@ -119,7 +119,10 @@ impl Fleet {
         });
         let is_newer_release = |other: &Deployment| {
             other.plan.purpose().work == first.plan.purpose().work
-                && self.first_arrival(other).zip(self.first_arrival(first)).is_some_and(|(other, own)| other > own)
+                && self
+                    .first_arrival(other)
+                    .zip(self.first_arrival(first))
+                    .is_some_and(|(other, own)| other > own)
         };
         let later = |(_, node): (_, &Node)| {
             let is_later = |other: &&Deployment| {

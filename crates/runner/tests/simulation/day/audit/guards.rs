@@ -13,7 +13,8 @@ pub(super) struct Condition {
     /// Since when it is down under a guard, and the order that took it down.
     pub(super) down: Option<(Time, usize)>,
     released_at: Option<Time>,
-    /// Several playbooks had failed on it, and only one of them has passed since. It may count as down or not.
+    /// It may count as down or not: several playbooks had failed on it and only one of them has passed since, or it
+    /// became guarded around the time of its last step.
     is_doubtful: bool,
     /// The orders that have begun on it since it was last mended.
     unfinished: BTreeSet<usize>,
@@ -82,6 +83,8 @@ impl<'a> Audit<'a> {
                     own.unfinished.insert(step.order);
                     if self.is_guarded(&step.host, at - GRACE, at) {
                         own.down.get_or_insert((at, step.order));
+                    } else if [at, step.until].iter().any(|&at| self.is_guarded(&step.host, at, at)) {
+                        own.is_doubtful = true;
                     }
                 }
                 Moment::Finishes(step) => {
@@ -95,7 +98,8 @@ impl<'a> Audit<'a> {
                         };
                         let is_doubtful = order.cause == Cause::Submit
                             && (own.is_doubtful || own.unfinished.iter().any(is_other_work));
-                        *own = Condition { is_doubtful, ..Condition::default() };
+                        let unfinished = if is_doubtful { own.unfinished.clone() } else { BTreeSet::new() };
+                        *own = Condition { is_doubtful, unfinished, ..Condition::default() };
                     }
                     own.unfinished.remove(&step.order);
                 }

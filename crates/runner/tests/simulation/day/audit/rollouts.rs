@@ -98,11 +98,7 @@ impl Audit<'_> {
                 && orders[theirs].book.file == orders[own].book.file
                 && orders[theirs].mode == Mode::Deploy
                 && !matches!(orders[theirs].cause, Cause::Rollback { .. });
-            assert!(
-                !is_newer,
-                "it overwrote a newer release, that of order {}: {step}",
-                other.order
-            );
+            assert!(!is_newer, "it overwrote a newer release, that of order {}: {step}", other.order);
         }
     }
 }

@@ -1,0 +1,225 @@
+//! Lists of tasks: marks in the log, what sets variables, failures, blocks, includes, imports and `meta`.
+
+use serde_json::{Value, json};
+
+use super::keywords::Place;
+use super::{FILES, Generator, LOG, PLUGIN, Theme};
+
+const SEEN: &str = "a={{ a | default('-') }} b={{ b | default('-') }} c={{ c | default('-') }} item={{ item | default('-') }} \
+    outer={{ outer | default('-') }} role={{ role_name | default('-') }} on={{ ansible_host }} \
+    parents={{ ansible_parent_role_names | default([]) | join(',') }}";
+const SEEN_IN_STEP: &str = "hosts={{ ansible_play_hosts | join(',') }} batch={{ ansible_play_batch | join(',') }} \
+    roles={{ role_names | join(',') }} groups={{ group_names | join(',') }}";
+/// Of the last registered result, and of the items of a loop.
+const REGISTERED: &str = "{% for it in [r | default({})] + (r.results | default([])) %}[{{ it.keys() | reject('in', ['warnings', 'deprecations']) | sort | join(',') }}\
+    {% for key in ['changed', 'failed', 'skipped', 'rc', 'attempts', 'item', 'seen'] if key in it %} {{ it[key] }}{% endfor %}]{% endfor %} \
+    failed={{ ansible_failed_result.rc | default('-') }}";
+
+/// Where a list of tasks stands.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Scope {
+    role: Option<usize>,
+    /// Blocks and files within each other.
+    depth: usize,
+}
+
+impl Scope {
+    pub(super) fn of_role(number: usize) -> Self {
+        Self { role: Some(number), depth: 1 }
+    }
+
+    fn inner(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+}
+
+impl Generator {
+    fn line(&mut self) -> String {
+        let shared = if self.theme == Theme::Free { "" } else { SEEN_IN_STEP };
+        format!("{} {{{{ inventory_hostname }}}} {SEEN} {shared} {REGISTERED}", self.name("t"))
+    }
+
+    pub(super) fn mark(&mut self) -> Value {
+        json!({"raw": format!("echo \"{}\" >> {LOG}", self.line())})
+    }
+
+    pub(super) fn tasks(&mut self, scope: Scope, most: usize) -> Vec<Value> {
+        let mut tasks = Vec::from_iter((0..self.chance.usize(1..=most)).map(|_| self.task(scope)));
+        if tasks.last().is_some_and(|last| last.get("raw").is_none()) {
+            tasks.push(self.mark());
+        }
+        tasks
+    }
+
+    fn task(&mut self, scope: Scope) -> Value {
+        let may_nest = scope.depth < FILES;
+        let found = match self.chance.u8(..24) {
+            0..=2 if may_nest => Some(self.block(scope)),
+            3..=5 if may_nest => Some(self.use_of_file(scope)),
+            6..=9 => self.use_of_role(scope),
+            10 | 11 => Some(self.meta(scope)),
+            12..=14 if matches!(self.theme, Theme::Recovery | Theme::Limits) => Some(self.failure()),
+            _ => None,
+        };
+        found.unwrap_or_else(|| self.action())
+    }
+
+    fn action(&mut self) -> Value {
+        let mut task = match self.chance.u8(..20) {
+            0..=2 => {
+                json!({"set_fact": {"b": self.name("fact") + "{{ item | default('') }}", "cacheable": self.one_in(4)}})
+            }
+            3 => json!({"action": "set_fact", "args": {"a": self.name("fact"), "c": "{{ omit }}"}}),
+            4 => {
+                let (file, variables) = (self.name("included") + ".yml", self.variables("included"));
+                self.file(&file, variables);
+                json!({"include_vars": file})
+            }
+            5 => json!({"group_by": {"key": "by_{{ on }}"}}),
+            6 if self.theme != Theme::Free => {
+                json!({"add_host": {"name": "h3", "groups": "web", "c": self.name("added")}})
+            }
+            7 => json!({"debug": {"msg": "{{ a | default('-') }}"}, "changed_when": "on"}),
+            8..=11 if self.uses_python => {
+                json!({"shell": format!("echo \"{} env=$E\" >> {LOG}", self.line()), "async": 0, "poll": 0})
+            }
+            12 | 13 if self.uses_python => json!({"ping": {"data": "{{ a | default('-') }}"}}),
+            14..=16 if self.uses_python => {
+                self.file("action_plugins/probe.py", PLUGIN.into());
+                json!({"probe": {"rc": 0}})
+            }
+            _ => self.mark(),
+        };
+        self.inherited_keywords(&mut task, Place::Task);
+        if self.one_in(5) {
+            self.add_loop(&mut task, false);
+        }
+        match self.chance.u8(..12) {
+            0..=2 => task["register"] = "r".into(),
+            3 => (task["register"], task["failed_when"]) = ("r".into(), "r.changed is undefined".into()),
+            4 => {
+                (task["register"], task["until"]) = ("r".into(), "r.attempts | default(1) > 1".into());
+                (task["retries"], task["delay"]) = (self.pick(&[json!(2), json!("{{ 1 + 1 }}")]), 0.into());
+            }
+            _ => {}
+        }
+        task
+    }
+
+    fn failure(&mut self) -> Value {
+        let mut task = self.pick(&[
+            json!({"raw": "exit 3"}),
+            json!({"raw": "exit 3"}),
+            json!({"fail": {"msg": "no"}}),
+            json!({"assert": {"that": ["item | default('q') == 'p'"]}, "loop": ["p", "q"]}),
+            json!({"raw": "true", "failed_when": true}),
+            json!({"raw": "echo {{ missing }}"}),
+            json!({"raw": "true", "delay": "{{ missing }}"}),
+        ]);
+        task["when"] = self.pick(&["inventory_hostname == 'h2'", "inventory_hostname == 'h1'", "on"]).into();
+        if self.one_in(3) {
+            task["register"] = "r".into();
+        }
+        if self.theme == Theme::Recovery {
+            task["run_once"] = false.into();
+        }
+        task
+    }
+
+    fn block(&mut self, scope: Scope) -> Value {
+        let mut block = json!({"block": self.tasks(scope.inner(), 2)});
+        if self.theme == Theme::Recovery && self.one_in(2) {
+            let failure = self.failure();
+            block["block"].as_array_mut().unwrap().insert(0, failure);
+        }
+        for section in ["rescue", "always"] {
+            if self.theme != Theme::Limits && self.one_in(2) {
+                block[section] = self.tasks(scope.inner().inner(), 1).into();
+            }
+        }
+        self.inherited_keywords(&mut block, Place::Block);
+        block
+    }
+
+    fn use_of_file(&mut self, scope: Scope) -> Value {
+        let (name, tasks) = (self.name("file"), self.tasks(scope.inner(), 2));
+        let folder = scope.role.map(|number| format!("roles/r{number}/tasks/")).unwrap_or_default();
+        self.file(format!("{folder}{name}.yml"), tasks.into());
+        if self.one_in(3) {
+            return self.import("import_tasks", json!({"file": format!("{name}.yml")}));
+        }
+        let file = if self.one_in(5) {
+            let other = self.mark();
+            self.file(format!("{folder}{name}b.yml"), json!([other]));
+            format!("{name}{{{{ 'b' if on else '' }}}}.yml")
+        } else {
+            format!("{name}.yml")
+        };
+        self.include("include_tasks", json!({"file": file}))
+    }
+
+    fn use_of_role(&mut self, scope: Scope) -> Option<Value> {
+        let mut arguments = json!({"name": self.role(scope.role.map_or(0, |number| number + 1))?});
+        if self.one_in(4) {
+            arguments["allow_duplicates"] = false.into();
+        }
+        if self.one_in(3) && self.theme != Theme::Free {
+            arguments["public"] = self.chance.bool().into();
+        }
+        Some(if self.one_in(2) || self.theme == Theme::Free {
+            self.import("import_role", arguments)
+        } else {
+            self.include("include_role", arguments)
+        })
+    }
+
+    fn import(&mut self, action: &str, arguments: Value) -> Value {
+        let mut task = json!({action: arguments});
+        self.inherited_keywords(&mut task, Place::Block);
+        task
+    }
+
+    fn include(&mut self, action: &str, mut arguments: Value) -> Value {
+        if self.one_in(3) {
+            arguments["apply"] = json!({});
+            self.inherited_keywords(&mut arguments["apply"], Place::Block);
+        }
+        let mut task = json!({action: arguments});
+        for (keyword, rarity) in [("vars", 2), ("when", 5), ("tags", 6), ("register", 8)] {
+            if self.one_in(rarity) {
+                task[keyword] = match keyword {
+                    "vars" => self.variables("include"),
+                    "when" => self.condition(),
+                    "tags" => self.pick(&["x", "y", "always"]).into(),
+                    _ => "r".into(),
+                };
+            }
+        }
+        if self.one_in(3) {
+            self.add_loop(&mut task, true);
+        }
+        task
+    }
+
+    fn meta(&mut self, scope: Scope) -> Value {
+        let mut names =
+            vec!["flush_handlers", "flush_handlers", "flush_handlers", "noop", "reset_connection"];
+        if self.theme == Theme::Endings {
+            names.extend([
+                "end_host",
+                "end_host",
+                "end_batch",
+                "end_play",
+                "clear_facts",
+                "clear_host_errors",
+                "refresh_inventory",
+            ]);
+            names.extend(scope.role.map(|_| ["end_role"; 4]).into_iter().flatten());
+        }
+        let mut task = json!({"meta": self.pick(&names)});
+        if task["meta"].as_str().is_some_and(|name| name.starts_with("end_")) || self.one_in(4) {
+            task["when"] = self.pick(&["on", "inventory_hostname == 'h2'"]).into();
+        }
+        task
+    }
+}

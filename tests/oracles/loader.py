@@ -1,0 +1,96 @@
+"""Says, as JSON, what the installed ansible-core's own classes and loader make of a playbook. It runs no task."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ansible import context
+from ansible.inventory.manager import InventoryManager
+from ansible.module_utils.common.collections import ImmutableDict
+from ansible.parsing.dataloader import DataLoader
+from ansible.plugins import loader as plugins
+
+context.CLIARGS = ImmutableDict(tags=(), skip_tags=())
+getattr(plugins, "init_plugin_loader", lambda: None)()
+
+from ansible.playbook import Playbook  # noqa: E402
+from ansible.playbook.block import Block  # noqa: E402
+from ansible.playbook.handler import Handler  # noqa: E402
+from ansible.playbook.play import Play  # noqa: E402
+from ansible.playbook.playbook_include import PlaybookInclude  # noqa: E402
+from ansible.playbook.role.include import RoleInclude  # noqa: E402
+from ansible.playbook.task import Task  # noqa: E402
+from ansible.playbook.task_include import TaskInclude  # noqa: E402
+from ansible.utils.collection_loader import AnsibleCollectionConfig  # noqa: E402
+from ansible.vars.manager import VariableManager  # noqa: E402
+
+
+def attributes() -> dict[str, dict[str, str]]:
+    def inheritance(attribute: Any) -> str:
+        if "NonInheritable" in type(attribute).__name__:
+            return "own"
+        return "all" if getattr(attribute, "extend", False) else "nearest"
+
+    classes = {"ImportPlaybook": PlaybookInclude, "Play": Play, "Role": RoleInclude, "Block": Block}
+    declared = {
+        name: {key: inheritance(attribute) for key, attribute in kind.fattributes.items()}
+        for name, kind in {**classes, "Task": Task, "Handler": Handler}.items()
+    }
+    return {**declared, "Include": dict.fromkeys(TaskInclude.VALID_INCLUDE_KEYWORDS, "")}
+
+
+def inherited(task: Any, name: str) -> Any:
+    """None where nobody has written it, whatever its default is."""
+    value = task._get_parent_attribute(name)
+    return None if isinstance(value, type) else value
+
+
+def tasks_in(blocks: list[Any]) -> Iterator[Any]:
+    return (task for block in blocks for task in block.get_tasks() if not task.implicit)
+
+
+def describe(playbook: str, keywords: list[str], source: str, host_name: str) -> list[list[dict[str, Any]]]:
+    loader = DataLoader()
+    folder = os.path.dirname(os.path.abspath(playbook))
+    AnsibleCollectionConfig.playbook_paths = [folder]
+    plugins.add_all_plugin_dirs(folder)
+    inventory = InventoryManager(loader, [source])
+    variables = VariableManager(loader, inventory)
+    plays = []
+    for play in Playbook.load(playbook, variable_manager=variables, loader=loader).get_plays():
+        loader.set_basedir(play._included_path or folder)
+        play.handlers = play.compile_roles_handlers() + play.handlers
+        host = inventory.get_host(host_name)
+        handlers = list(tasks_in(play.handlers))
+        selected = [task for task in tasks_in(play.compile()) if "never" not in task.tags or "always" in task.tags]
+        plays.append(
+            [
+                {
+                    "place": task.get_path(),
+                    "keywords": {name: inherited(task, name) for name in keywords},
+                    "search_path": task.get_search_path(),
+                    "variables": {
+                        name: value
+                        for name, value in variables.get_vars(play, host, task, include_hostvars=False).items()
+                        if name not in ("vars", "groups", "environment")
+                    },
+                }
+                for task in selected + handlers
+            ]
+        )
+    return plays
+
+
+def main() -> None:
+    question, *arguments = sys.argv[1:]
+    answer = (
+        attributes() if question == "attributes" else describe(arguments[0], arguments[1].split(), *arguments[2:])
+    )
+    json.dump(answer, sys.stdout, default=lambda value: dict(value) if hasattr(value, "keys") else str(value))
+
+
+main()

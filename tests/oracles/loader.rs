@@ -1,0 +1,151 @@
+//! Compares every task's inherited keywords, search path and variables with what Ansible's own loader gives. No task
+//! runs, so it covers the branches that no run reaches, in any repository:
+//!
+//!     REPOSITORY=folder PLAYBOOKS='site.yml other.yml' INVENTORY=hosts cargo test --test oracles loader
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use drover_helper::Settings;
+use drover_playbook::keywords::{Inheritance, KEYWORDS, Place};
+use drover_playbook::{Equipment, Home, Options, Selection, TaskView};
+use drover_testkit::Ansible;
+use serde_json::{Value, json};
+
+use crate::generator;
+use crate::trial::Bench;
+
+/// These have no template in them, and the table of keywords or other tests cover them.
+const UNCOMPARED_KEYWORDS: [&str; 5] = ["collections", "debugger", "module_defaults", "vars", "name"];
+/// What Ansible sets by itself, and what a prompt sets only in a run.
+const UNCOMPARED_VARIABLES: &str = "ansible_check_mode ansible_config_file ansible_dependent_role_names ansible_diff_mode \
+    ansible_facts ansible_forks ansible_inventory_sources ansible_local ansible_play_batch ansible_play_hosts ansible_play_hosts_all \
+    ansible_play_name ansible_playbook_python ansible_role_names ansible_run_tags ansible_skip_tags ansible_verbosity ansible_version \
+    ansible_limit group_names inventory_dir inventory_file inventory_hostname inventory_hostname_short omit play_hosts role_uuid";
+
+pub(crate) fn ask(ansible: Ansible, folder: &Path, arguments: &[&str]) -> Value {
+    let mut python = Command::new(ansible.program("python"));
+    python.arg("-c").arg(include_str!("loader.py")).args(arguments).current_dir(folder).stdin(Stdio::null());
+    let output = python.env("LC_ALL", "C.UTF-8").output().unwrap();
+    assert!(output.status.success(), "Ansible cannot load it: {}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// With the name of the host whose variables they have.
+fn views(ansible: Ansible, folder: &Path, playbook: &str, inventory: &str) -> (String, Vec<Vec<TaskView>>) {
+    let settings = Settings { python: Some(ansible.program("python")), ..Settings::default() };
+    let equipment = Equipment::new(
+        drover_exec::playbook_actions(),
+        drover_helper::Ansible::find(&settings),
+        folder.to_owned(),
+    );
+    let selection = Selection {
+        playbooks: vec![playbook.into()],
+        inventories: vec![inventory.into()],
+        configuration: Some("ansible.cfg".into())
+            .filter(|name| folder.join::<&std::path::PathBuf>(name).exists()),
+        ..Selection::default()
+    };
+    let (home, options) = (Home::Folder(folder.to_owned()), Options { has_key: true, ..Options::default() });
+    let compiled =
+        drover_playbook::compile(home, selection, &options, &equipment, &|_| Err("no store".to_owned()));
+    let compiled = compiled.unwrap_or_else(|problems| panic!("drover cannot load {playbook}: {problems}"));
+    let host = compiled.plan.members().next().map_or("localhost", |(_, node)| &node.uid);
+    (host.to_owned(), compiled.task_views(host, &equipment))
+}
+
+/// Ansible repeats the values of parents, and leaves their order to chance for tags.
+fn as_set(json: &Value) -> BTreeSet<String> {
+    let items = json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice);
+    items
+        .iter()
+        .filter(|item| !item.is_null())
+        .map(|item| item.as_str().map_or(item.to_string(), |text| text.trim().to_owned()))
+        .collect()
+}
+
+/// What is left of a list of environments once the later ones have overridden the earlier.
+fn merged(json: &Value) -> Value {
+    let entries = |item: &Value| {
+        item.as_object().cloned().unwrap_or_else(|| [(item.to_string(), json!(true))].into_iter().collect())
+    };
+    let mut merged = Value::Object(json.as_array().into_iter().flatten().flat_map(entries).collect());
+    merged.sort_all_objects();
+    merged
+}
+
+fn differences_of_task(ours: &TaskView, theirs: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut compare = |what: &str, own: Value, other: Value| {
+        found.extend(
+            (own != other).then(|| format!("{}: {what} is {own}, and {other} in Ansible", theirs["place"])),
+        );
+    };
+    for (name, other) in theirs["keywords"].as_object().unwrap() {
+        let own = ours.keywords.get(name).cloned().unwrap_or_default();
+        match name.as_str() {
+            "environment" => compare(name, merged(&own), merged(other)),
+            // These `meta` tasks take no notice of it.
+            "when" if ours.action == "meta" && own == json!([]) => {}
+            _ => compare(name, json!(as_set(&own)), json!(as_set(other))),
+        }
+    }
+    let mut search_path = ours.search_path.clone();
+    search_path.dedup();
+    compare("the search path", json!(search_path), theirs["search_path"].clone());
+    let names =
+        BTreeSet::from_iter(ours.variables.keys().chain(theirs["variables"].as_object().unwrap().keys()));
+    for name in names.into_iter().filter(|name| !UNCOMPARED_VARIABLES.split(' ').any(|known| known == *name))
+    {
+        compare(
+            name,
+            ours.variables.get(name).cloned().unwrap_or_default(),
+            theirs["variables"][name].clone(),
+        );
+    }
+    found
+}
+
+fn differences(ansible: Ansible, folder: &Path, playbook: &str, inventory: &str) -> Vec<String> {
+    let inherited =
+        KEYWORDS.iter().filter(|it| it.inheritance != Inheritance::Own && it.may_stand_at(Place::Task));
+    let keywords =
+        Vec::from_iter(inherited.map(|it| it.name).filter(|name| !UNCOMPARED_KEYWORDS.contains(name)));
+    let (host, ours) = views(ansible, folder, playbook, inventory);
+    let theirs = ask(ansible, folder, &["describe", playbook, &keywords.join(" "), inventory, &host]);
+    let theirs = theirs.as_array().unwrap();
+    assert_eq!(ours.len(), theirs.len(), "the plays of {playbook}");
+    let of_play = |(ours, theirs): (&Vec<TaskView>, &Value)| match theirs.as_array().unwrap() {
+        theirs if theirs.len() != ours.len() => {
+            vec![format!("a play has {} tasks, and {} in Ansible", ours.len(), theirs.len())]
+        }
+        theirs => {
+            ours.iter().zip(theirs).flat_map(|(ours, theirs)| differences_of_task(ours, theirs)).collect()
+        }
+    };
+    ours.iter().zip(theirs).flat_map(of_play).collect()
+}
+
+#[test]
+fn the_loader_sees_what_drover_sees() {
+    let (ansible, mut found) = (Ansible::MIDDLE, Vec::new());
+    if let Ok(folder) = std::env::var("REPOSITORY") {
+        let [playbooks, inventory] = ["PLAYBOOKS", "INVENTORY"].map(|name| std::env::var(name).expect(name));
+        found.extend(
+            playbooks
+                .split(' ')
+                .flat_map(|playbook| differences(ansible, folder.as_ref(), playbook, &inventory)),
+        );
+    } else {
+        let bench = Bench::new(ansible);
+        for seed in crate::seeds(12) {
+            let project = generator::project(seed, ansible);
+            if !project.to_string().contains("vars_prompt") {
+                let own = differences(ansible, &bench.unpack(&project), "site.yml", "hosts.yml");
+                found.extend(own.into_iter().map(|difference| format!("SEED={seed} {difference}")));
+            }
+        }
+    }
+    assert!(found.is_empty(), "{} differences:\n{}", found.len(), found[..found.len().min(40)].join("\n"));
+}
