@@ -7,12 +7,12 @@ use crate::{DROVER, expect, local_checkout, recap, run, write_play};
 
 #[test]
 fn one_that_dies_hangs_or_garbles_fails_one_task_of_one_host() {
-    for (misdeed, cause) in
+    for (failure_text, cause) in
         [("die", "died"), ("hang", "gave no answer within 15 s"), ("scribble", "answered with rubbish")]
     {
         let home = local_checkout();
         let first = format!(
-            "    - debug: msg={{{{ ('{misdeed}' if inventory_hostname == 'h1' else 'print') | misbehave }}}}"
+            "    - debug: msg={{{{ ('{failure_text}' if inventory_hostname == 'h1' else 'print') | misbehave }}}}"
         );
         write_play(&home, &format!("{first}\n    - debug: msg={{{{ 'later' | shout }}}}"));
         let printed = expect(2, run(&home, "play.yml").env("DROVER_ANSIBLE__ANSWER_SECONDS", "15"));

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use drover_helper::Settings;
 use drover_playbook::keywords::{Inheritance, KEYWORDS, Place};
-use drover_playbook::{Equipment, Home, Options, Selection, TaskView};
+use drover_playbook::{Home, Options, PlaybookRuntime, Selection, TaskView};
 use drover_testkit::Ansible;
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ pub(crate) fn ask(ansible: Ansible, folder: &Path, arguments: &[&str]) -> Value 
 /// With the name of the host whose variables they have.
 fn views(ansible: Ansible, folder: &Path, playbook: &str, inventory: &str) -> (String, Vec<Vec<TaskView>>) {
     let settings = Settings { python: Some(ansible.program("python")), ..Settings::default() };
-    let equipment = Equipment::new(
+    let playbook_runtime = PlaybookRuntime::new(
         drover_exec::playbook_actions(),
         drover_helper::Ansible::find(&settings),
         folder.to_owned(),
@@ -48,11 +48,12 @@ fn views(ansible: Ansible, folder: &Path, playbook: &str, inventory: &str) -> (S
         ..Selection::default()
     };
     let (home, options) = (Home::Folder(folder.to_owned()), Options { has_key: true, ..Options::default() });
-    let compiled =
-        drover_playbook::compile(home, selection, &options, &equipment, &|_| Err("no store".to_owned()));
+    let compiled = drover_playbook::compile(home, selection, &options, &playbook_runtime, &|_| {
+        Err("no store".to_owned())
+    });
     let compiled = compiled.unwrap_or_else(|problems| panic!("drover cannot load {playbook}: {problems}"));
     let host = compiled.plan.members().next().map_or("localhost", |(_, node)| &node.uid);
-    (host.to_owned(), compiled.task_views(host, &equipment))
+    (host.to_owned(), compiled.task_views(host, &playbook_runtime))
 }
 
 /// Ansible repeats the values of parents, and leaves their order to chance for tags.

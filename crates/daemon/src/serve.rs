@@ -53,17 +53,17 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         wake_supervisor: Arc::default(),
         wake_stop_answers: Notify::new(),
     });
-    let mut surroundings = settings.surroundings(&handle.store, handle.planner.equipment())?;
+    let mut dependencies = settings.dependencies(&handle.store, handle.planner.playbook_runtime())?;
     let guards = handle
         .planner
         .guards()
         .follow(handle.store.clone(), (!settings.simulate).then(|| handle.owner.clone()));
     let guards = guards.map_err(|problem| SettingsError::invalid("guards", problem))?;
-    let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&surroundings.executor))?;
-    surroundings.observer = server.metrics();
+    let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&dependencies.executor))?;
+    dependencies.observer = server.metrics();
     let publisher = broker.clone().map(Publisher::new).map(Arc::new);
     if let Some(publisher) = &publisher {
-        surroundings.sink = Arc::clone(publisher) as _;
+        dependencies.sink = Arc::clone(publisher) as _;
     }
     let address = settings.listen;
     let listener = TcpListener::bind(address).await.map_err(|cause| ServeError::Listen { address, cause })?;
@@ -76,7 +76,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         let started = Supervisor::start(
             store.clone(),
             owner.clone(),
-            surroundings,
+            dependencies,
             Arc::clone(wake_supervisor),
             (!settings.simulate).then_some(guards),
         );

@@ -46,7 +46,7 @@ pub struct Ticket {
     pub(crate) task: TaskIx,
     pub(crate) item: usize,
     pub(crate) retries: u32,
-    pub(crate) exchanges: usize,
+    pub(crate) finished_attempts: usize,
     /// None for the question who is in the plays to come.
     pub(crate) need: Option<Need>,
 }

@@ -77,7 +77,7 @@ pub trait Executor: Send + Sync {
     async fn peek(&self, record: &Record) -> Result<String, String>;
 
     /// Tries once to end a command that may be alive. True if it is now certainly dead, and cannot start later.
-    async fn put_down(&self, stray: &Whereabouts) -> bool;
+    async fn kill_stray(&self, stray: &Whereabouts) -> bool;
 
     /// How many connections are open, local shells included.
     fn connections(&self) -> usize {

@@ -82,7 +82,7 @@ impl Shells {
         self.pool.lend_live(&Route::new(&node.uid, node.target.as_user(run_as))).await
     }
 
-    async fn put_down_record(&self, record: &Record) -> bool {
+    async fn kill_recorded(&self, record: &Record) -> bool {
         let Ok(link) = self.link_to(&record.target).await else { return false };
         match &record.boot {
             // A restart has ended it. But `local` on another daemon's machine says nothing of the one where it ran.
@@ -98,14 +98,16 @@ impl Shells {
         }
     }
 
-    async fn put_down_all(&self, deployment: DeploymentId, target: &Target) -> bool {
+    async fn kill_all(&self, deployment: DeploymentId, target: &Target) -> bool {
         let Ok(link) = self.link_to(target).await else { return false };
-        let Ok(reply) = link.ask(&format!("banish {deployment}"), PATIENCE).await else { return false };
+        let Ok(reply) = link.ask(&format!("block_deployment {deployment}"), PATIENCE).await else {
+            return false;
+        };
         let printed = String::from_utf8_lossy(&reply.printed);
         let is_name =
             |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".@-".contains(&byte));
         let endings = Vec::from_iter(printed.lines().filter(is_name).map(|name| self.end(&link, name)));
-        reply.answer == "banished" && !join_all(endings).await.contains(&false)
+        reply.answer == "blocked" && !join_all(endings).await.contains(&false)
     }
 
     /// True once the command is dead. Its script and its output then leave the node.
@@ -185,10 +187,10 @@ impl Executor for Shells {
         Ok(self.displayed(&printed))
     }
 
-    async fn put_down(&self, stray: &Whereabouts) -> bool {
+    async fn kill_stray(&self, stray: &Whereabouts) -> bool {
         match stray {
-            Whereabouts::Record(record) => self.put_down_record(record).await,
-            Whereabouts::Anywhere { deployment, target } => self.put_down_all(*deployment, target).await,
+            Whereabouts::Record(record) => self.kill_recorded(record).await,
+            Whereabouts::Anywhere { deployment, target } => self.kill_all(*deployment, target).await,
             Whereabouts::Unknown => false,
         }
     }

@@ -99,7 +99,7 @@ impl Executor for Simulator {
         Ok(String::new())
     }
 
-    async fn put_down(&self, _: &Whereabouts) -> bool {
+    async fn kill_stray(&self, _: &Whereabouts) -> bool {
         true
     }
 }

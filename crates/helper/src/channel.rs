@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 const MAX_MESSAGE_BYTES: u64 = 256 << 20;
 
 /// Knows the variables that a question names, and tells the helper those that it lacks.
-pub trait Witness {
+pub trait VariableSource {
     /// The layers that the question is about, and its search path.
     fn place(&mut self) -> Value {
         Value::Null
@@ -48,11 +48,11 @@ pub trait Witness {
 }
 
 /// For a question about no variables.
-impl Witness for () {}
+impl VariableSource for () {}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Doubt {
+enum VariableRequest {
     Layers(Vec<String>),
     Host(String),
     Hosts(()),
@@ -99,25 +99,28 @@ impl Channel {
     }
 
     /// The next message that is not a doubt about variables, which `witness` clears up.
-    pub(crate) fn receive<T: DeserializeOwned>(&mut self, witness: &mut dyn Witness) -> io::Result<T> {
+    pub(crate) fn receive<T: DeserializeOwned>(
+        &mut self,
+        variable_source: &mut dyn VariableSource,
+    ) -> io::Result<T> {
         loop {
             let body = self.read_message()?;
             let reply = match serde_json::from_slice(&body) {
-                Ok(Doubt::Layers(names)) => {
-                    json!({"layers": Value::from_iter(names.iter().map(|name| (name, witness.layer(name))))})
+                Ok(VariableRequest::Layers(names)) => {
+                    json!({"layers": Value::from_iter(names.iter().map(|name| (name, variable_source.layer(name))))})
                 }
-                Ok(Doubt::Host(name)) => json!({"host": witness.host(&name)}),
-                Ok(Doubt::Hosts(())) => json!({"hosts": witness.hosts()}),
-                Ok(Doubt::Secret(text)) => {
-                    witness.secret(&text);
+                Ok(VariableRequest::Host(name)) => json!({"host": variable_source.host(&name)}),
+                Ok(VariableRequest::Hosts(())) => json!({"hosts": variable_source.hosts()}),
+                Ok(VariableRequest::Secret(text)) => {
+                    variable_source.secret(&text);
                     json!({})
                 }
-                Ok(Doubt::Declared(secrets)) => {
-                    witness.declared(secrets);
+                Ok(VariableRequest::Declared(secrets)) => {
+                    variable_source.declared(secrets);
                     json!({})
                 }
-                Ok(Doubt::SecretsIn { text, only_planned }) => {
-                    json!({"secrets": witness.secrets_in(&text, only_planned)})
+                Ok(VariableRequest::SecretsIn { text, only_planned }) => {
+                    json!({"secrets": variable_source.secrets_in(&text, only_planned)})
                 }
                 Err(_) => return serde_json::from_slice(&body).map_err(|_| ErrorKind::InvalidData.into()),
             };
@@ -147,7 +150,7 @@ pub(crate) fn is_timeout(error: &io::Error) -> bool {
 }
 
 /// What a process has done that gave this error.
-pub(crate) fn misdeed(error: &io::Error, patience: Duration) -> String {
+pub(crate) fn failure_text(error: &io::Error, patience: Duration) -> String {
     match error.kind() {
         _ if is_timeout(error) => {
             format!("gave no answer within {} s (ansible.answer_seconds)", patience.as_secs())

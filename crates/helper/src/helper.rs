@@ -12,10 +12,10 @@ use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::channel::{Channel, Witness};
-use crate::conversation::{Conversation, Fork};
+use crate::channel::{Channel, VariableSource};
 use crate::installation::Ansible;
 use crate::memo::{Memo, Statement};
+use crate::plugin_process::{Fork, PluginProcess};
 use crate::question::Request;
 use crate::release::{Release, admit};
 use crate::scratch::Scratch;
@@ -220,9 +220,9 @@ impl Helper {
         self: &Arc<Self>,
         question: &Question<'_>,
         folders: &[String],
-        witness: &mut dyn Witness,
+        variable_source: &mut dyn VariableSource,
     ) -> Result<T, Error> {
-        self.ask_with(&Request { question, folders, place: witness.place() }, None, witness)
+        self.ask_with(&Request { question, folders, place: variable_source.place() }, None, variable_source)
     }
 
     /// Starts an action plugin in a fork.
@@ -230,20 +230,21 @@ impl Helper {
         self: &Arc<Self>,
         call: &PluginCall<'_>,
         folders: &[String],
-        witness: &mut dyn Witness,
-    ) -> Result<Conversation, Error> {
-        let question = Request { question: &Question::Converse(call), folders, place: witness.place() };
+        variable_source: &mut dyn VariableSource,
+    ) -> Result<PluginProcess, Error> {
+        let question =
+            Request { question: &Question::Converse(call), folders, place: variable_source.place() };
         let spare = || self.crew.lock().forks.pop();
         while let Some((mut fork, _)) = spare() {
-            if fork.takes_on(&question, witness) {
-                return Ok(Conversation { fork, helper: Arc::clone(self) });
+            if fork.takes_on(&question, variable_source) {
+                return Ok(PluginProcess { fork, helper: Arc::clone(self) });
             }
         }
         let (ours, theirs) = Channel::pair(self.ansible.patience)
             .map_err(|error| Error::Unavailable(format!("cannot start a plugin: {error}")))?;
         self.enrol(&ours)?;
-        let pid = self.ask_with(&question, Some(theirs.as_fd()), witness)?;
-        Ok(Conversation { fork: Fork::new(ours, pid), helper: Arc::clone(self) })
+        let pid = self.ask_with(&question, Some(theirs.as_fd()), variable_source)?;
+        Ok(PluginProcess { fork: Fork::new(ours, pid), helper: Arc::clone(self) })
     }
 
     /// Ends its processes, with the lookups that they wait for. All questions fail from now on.
@@ -272,12 +273,11 @@ impl Helper {
         self: &Arc<Self>,
         question: &Request<'_>,
         attachment: Option<BorrowedFd<'_>>,
-        witness: &mut dyn Witness,
+        variable_source: &mut dyn VariableSource,
     ) -> Result<T, Error> {
-        let asked = self
-            .idle_worker()
-            .map_or_else(|| self.start_worker(), Ok)
-            .and_then(|mut worker| worker.ask(question, attachment, witness).map(|reply| (worker, reply)));
+        let asked = self.idle_worker().map_or_else(|| self.start_worker(), Ok).and_then(|mut worker| {
+            worker.ask(question, attachment, variable_source).map(|reply| (worker, reply))
+        });
         let mut crew = self.crew.lock();
         (crew.busy, crew.moved_at) = (crew.busy - 1, Some(Instant::now()));
         self.freed.notify_one();

@@ -4,22 +4,22 @@
 //! that dies, hangs or answers with rubbish fails the question that it was asked, and is replaced.
 
 mod channel;
-mod conversation;
 mod error;
 mod forks;
 mod helper;
 mod installation;
 mod memo;
+mod plugin_process;
 mod question;
 mod release;
 mod scratch;
 mod worker;
 
-pub use channel::Witness;
-pub use conversation::{Conversation, KillSwitch, Patience, Step, Utterance};
+pub use channel::VariableSource;
 pub use error::Error;
 pub use forks::{ForkPermit, ForkShare};
 pub use helper::{About, Helper, RestrictedFacts};
 pub use installation::{Ansible, HOW_TO_INSTALL, Settings};
+pub use plugin_process::{KillSwitch, Patience, PluginCommand, PluginMessage, PluginProcess};
 pub use question::{Greeting, PluginCall, PluginLogin, Question};
 pub use release::Release;

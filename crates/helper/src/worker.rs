@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::channel::{Channel, Witness, is_timeout, misdeed};
+use crate::channel::{Channel, VariableSource, failure_text, is_timeout};
 use crate::installation::Ansible;
 use crate::question::Request;
 use crate::{Error, Question};
@@ -104,15 +104,18 @@ impl Worker {
         &mut self,
         question: &Request<'_>,
         attachment: Option<BorrowedFd<'_>>,
-        witness: &mut dyn Witness,
+        variable_source: &mut dyn VariableSource,
     ) -> Result<Reply, Error> {
         self.last_words.lock().clear();
-        let error = match self.channel.send(question, attachment).and_then(|()| self.channel.receive(witness))
+        let error = match self
+            .channel
+            .send(question, attachment)
+            .and_then(|()| self.channel.receive(variable_source))
         {
             Ok(reply) => return Ok(reply),
             Err(error) => error,
         };
-        let mut cause = format!("the helper for ansible-core {}", misdeed(&error, self.patience));
+        let mut cause = format!("the helper for ansible-core {}", failure_text(&error, self.patience));
         if is_timeout(&error) || error.kind() == ErrorKind::InvalidData {
             _ = kill_process_group(self.pid, Signal::KILL);
         } else {

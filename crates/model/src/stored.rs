@@ -32,20 +32,28 @@ pub trait IntoWorking<W> {
 }
 
 /// Implements [`IntoWorking`] for each `struct Stored as Working { fields }` and `enum Stored as Working { variants }`.
-/// Behind a semicolon come the working fields that are not stored, each with the value that it is read with.
+/// Behind a semicolon come the working fields that are not stored, each with the value that it is read with. Before
+/// it, brackets hold what has another name today: `[stored => working]`.
 #[macro_export]
 macro_rules! read_as {
-    (@struct $stored:ident $working:path { $($field:ident),* $(; $($absent:ident: $value:expr),*)? }) => {
+    (@struct $stored:ident $working:path {
+        $($field:ident),* $([$($old:ident => $new:ident),*])? $(; $($absent:ident: $value:expr),*)?
+    }) => {
         impl $crate::stored::IntoWorking<$working> for $stored {
             fn into_working(self) -> $working {
                 type Working = $working;
-                let Self { $($field),* } = self;
-                Working { $($field: $crate::stored::IntoWorking::into_working($field),)* $($($absent: $value),*)? }
+                let Self { $($field,)* $($($old),*)? } = self;
+                Working {
+                    $($field: $crate::stored::IntoWorking::into_working($field),)*
+                    $($($new: $crate::stored::IntoWorking::into_working($old),)*)?
+                    $($($absent: $value),*)?
+                }
             }
         }
     };
     (@enum $stored:ident $working:path {
         $($variant:ident $(($inner:ident))? $({ $($field:ident),* $(; $($absent:ident: $value:expr),*)? })?),*
+        $([$($old:ident => $new:ident),*])?
     }) => {
         impl $crate::stored::IntoWorking<$working> for $stored {
             fn into_working(self) -> $working {
@@ -54,6 +62,7 @@ macro_rules! read_as {
                     $(Self::$variant $(($inner))? $({ $($field),* })? => Working::$variant
                         $(($crate::stored::IntoWorking::into_working($inner)))?
                         $({ $($field: $crate::stored::IntoWorking::into_working($field),)* $($($absent: $value),*)? })?,)*
+                    $($(Self::$old(inner) => Working::$new($crate::stored::IntoWorking::into_working(inner)),)*)?
                 }
             }
         }
@@ -66,12 +75,17 @@ macro_rules! read_as {
 /// As [`read_as!`], and implements [`FromWorking`] too.
 #[macro_export]
 macro_rules! read_and_write_as {
-    (@struct $stored:ident $working:path { $($field:ident),* $(; $($absent:ident: $value:expr),*)? }) => {
+    (@struct $stored:ident $working:path {
+        $($field:ident),* $([$($old:ident => $new:ident),*])? $(; $($absent:ident: $value:expr),*)?
+    }) => {
         impl $crate::stored::FromWorking<$working> for $stored {
             fn from_working(working: &$working) -> Self {
                 type Working = $working;
-                let Working { $($field,)* $($($absent: _),*)? } = working;
-                Self { $($field: $crate::stored::FromWorking::from_working($field)),* }
+                let Working { $($field,)* $($($new,)*)? $($($absent: _),*)? } = working;
+                Self {
+                    $($field: $crate::stored::FromWorking::from_working($field),)*
+                    $($($old: $crate::stored::FromWorking::from_working($new)),*)?
+                }
             }
         }
     };

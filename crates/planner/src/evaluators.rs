@@ -5,14 +5,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use drover_model::playbook::{Evaluator, Unready};
 use drover_model::{Blob, DeploymentId, Plan};
-use drover_playbook::{Equipment, ProjectFolder};
+use drover_playbook::{PlaybookRuntime, ProjectFolder};
 use drover_runner::{Evaluators, patiently};
 use drover_store::{Life, Store};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
 pub(crate) struct Playbooks {
-    pub(crate) equipment: Arc<Equipment>,
+    pub(crate) playbook_runtime: Arc<PlaybookRuntime>,
     pub(crate) store: Store,
 }
 
@@ -28,14 +28,16 @@ impl Evaluators for Playbooks {
         id: DeploymentId,
         plan: &Arc<Plan>,
     ) -> Result<Option<Box<dyn Evaluator>>, Unready> {
-        let (plan, equipment, store) = (Arc::clone(plan), Arc::clone(&self.equipment), self.store.clone());
-        let prepare =
-            move || drover_playbook::evaluator(id, &plan, &equipment, &|blob| stored_file(&store, blob));
+        let (plan, playbook_runtime, store) =
+            (Arc::clone(plan), Arc::clone(&self.playbook_runtime), self.store.clone());
+        let prepare = move || {
+            drover_playbook::evaluator(id, &plan, &playbook_runtime, &|blob| stored_file(&store, blob))
+        };
         spawn_blocking(prepare).await.map_err(|error| error.to_string())?
     }
 
     async fn tidy(&self) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let projects = self.equipment.projects.clone();
+        let projects = self.playbook_runtime.projects.clone();
         let folders = spawn_blocking(move || ProjectFolder::all_in(&projects)).await??;
         let tenants = Vec::from_iter(folders.iter().flat_map(|folder| folder.tenants.iter().copied()));
         let lives = self.store.lives(&tenants).await?;

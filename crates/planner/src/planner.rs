@@ -12,7 +12,7 @@ use drover_inventory::{Inventory, NEEDS_A_PLUGIN, SourceError};
 use drover_model::{ActionKind, Connection, DeploymentId, Node, Origin, Plan, Rehearsal, Reporting, Target};
 use drover_nailgun::{CHAIN_RECEIVER, Context, Envelope, Unanswerable};
 use drover_playbook::{
-    Compiled, Equipment, Home, Inputs, NEEDS_A_KEY, Options, Problems, Prompter, Selection, Submission,
+    Compiled, Home, Inputs, NEEDS_A_KEY, Options, PlaybookRuntime, Problems, Prompter, Selection, Submission,
 };
 use drover_store::{Chain, Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
 
@@ -31,7 +31,7 @@ pub struct Planner {
     heeds_dry_runs: bool,
     has_key: bool,
     guards: GuardLoader,
-    equipment: Arc<Equipment>,
+    playbook_runtime: Arc<PlaybookRuntime>,
     /// Has the files that a submission names by their digests.
     store: Option<Store>,
 }
@@ -85,7 +85,7 @@ impl Planner {
             heeds_dry_runs: true,
             has_key: !matches!(settings.keyring(), Keyring::None),
             guards: GuardLoader::new(settings)?,
-            equipment: settings.equipment(),
+            playbook_runtime: settings.playbook_runtime(),
             store: None,
         })
     }
@@ -95,8 +95,8 @@ impl Planner {
         Self { store: Some(store), ..self }
     }
 
-    pub fn equipment(&self) -> Arc<Equipment> {
-        Arc::clone(&self.equipment)
+    pub fn playbook_runtime(&self) -> Arc<PlaybookRuntime> {
+        Arc::clone(&self.playbook_runtime)
     }
 
     pub fn guards(&self) -> &GuardLoader {
@@ -187,7 +187,7 @@ impl Planner {
     /// The refusal reaches reports and logs, so it has no snippets.
     fn compile_noting(&self, inputs: Inputs, note: impl Fn(&SourceError)) -> Result<Plan, Refusal> {
         let stored = |blob: &_| stored_file(self.store.as_ref().ok_or("a file's content is missing")?, blob);
-        let compiled = inputs.compile(&self.options(), &self.equipment, &stored);
+        let compiled = inputs.compile(&self.options(), &self.playbook_runtime, &stored);
         compiled.map(|compiled| compiled.plan).map_err(|problems| {
             problems.errors().iter().for_each(note);
             Refusal::new(problems)
@@ -217,7 +217,7 @@ impl Planner {
             Home::Folder(root),
             selection,
             &Options { prompt, ..self.options() },
-            &self.equipment,
+            &self.playbook_runtime,
             &|_| Err(String::new()),
         )
     }

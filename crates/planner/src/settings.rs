@@ -10,8 +10,8 @@ use std::time::Duration;
 use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Shells, Simulator, playbook_actions};
 use drover_helper::Ansible;
 use drover_nailgun::Reports;
-use drover_playbook::Equipment;
-use drover_runner::{Nowhere, StoredBlobs, Surroundings, SystemClock, TurnLimits};
+use drover_playbook::PlaybookRuntime;
+use drover_runner::{Dependencies, Nowhere, StoredBlobs, SystemClock, TurnLimits};
 use drover_store::{Keyring, Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -221,12 +221,13 @@ impl Settings {
     }
 
     /// A process has one, so that its limits hold for all its deployments.
-    pub fn equipment(&self) -> Arc<Equipment> {
+    pub fn playbook_runtime(&self) -> Arc<PlaybookRuntime> {
         let projects =
             self.state_dir().unwrap_or_else(|_| std::env::temp_dir().join("drover")).join("projects");
-        let mut equipment = Equipment::new(playbook_actions(), Ansible::find(&self.ansible), projects);
-        equipment.max_kept_bytes = Some(self.max_kept_bytes.get());
-        Arc::new(equipment)
+        let mut playbook_runtime =
+            PlaybookRuntime::new(playbook_actions(), Ansible::find(&self.ansible), projects);
+        playbook_runtime.max_kept_bytes = Some(self.max_kept_bytes.get());
+        Arc::new(playbook_runtime)
     }
 
     /// Refuses what only a simulation can do, so that a forgotten `--simulate` never runs the real thing.
@@ -253,19 +254,19 @@ impl Settings {
     }
 
     /// For runners whose reports go nowhere, and that nobody observes.
-    pub fn surroundings(
+    pub fn dependencies(
         &self,
         store: &Store,
-        equipment: Arc<Equipment>,
-    ) -> Result<Surroundings, SettingsError> {
+        playbook_runtime: Arc<PlaybookRuntime>,
+    ) -> Result<Dependencies, SettingsError> {
         let executor: Arc<dyn Executor> = match self.rehearsal()? {
             Some(rehearsal) => Arc::new(Simulator::new(rehearsal)),
             None => Arc::new(Shells::new(self.nodes.clone(), Arc::new(StoredBlobs::new(store.clone())))),
         };
-        Ok(Surroundings {
+        Ok(Dependencies {
             store: Arc::new(store.clone()),
             executor,
-            evaluators: Arc::new(Playbooks { equipment, store: store.clone() }),
+            evaluators: Arc::new(Playbooks { playbook_runtime, store: store.clone() }),
             reporter: Arc::new(Reports),
             sink: Arc::new(Nowhere),
             observer: Arc::new(Nowhere),

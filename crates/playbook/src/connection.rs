@@ -34,7 +34,7 @@ const SETTINGS: [(&str, &str); 17] = [
 ];
 
 #[derive(Clone)]
-pub(crate) struct Way {
+pub(crate) struct HostLogin {
     pub(crate) target: Target,
     /// A connection that is not drover's. Ansible's plugin makes it, from drover's own machine.
     pub(crate) plugin: Option<String>,
@@ -72,11 +72,11 @@ pub(crate) fn is_password(name: &str) -> bool {
 
 /// `of_runner` has the variables of the host on which the task runs, and `keyword` gives the value of the keyword for
 /// which a variable stands. Without `becomes` it is the login alone.
-pub(crate) fn way(
+pub(crate) fn host_login(
     of_runner: &Context,
     keyword: impl Fn(&str) -> jinja::Result<Option<Json>>,
     becomes: bool,
-) -> jinja::Result<Way> {
+) -> jinja::Result<HostLogin> {
     let (setup, fault) = (&of_runner.world.setup, RefCell::new(None));
     let variable = of_runner.finder();
     let find = |name: &str| {
@@ -124,7 +124,7 @@ pub(crate) fn way(
     let mut target =
         fault.into_inner().map_or_else(|| target.map_err(|error| Fault::Wrong(error.to_string())), Err)?;
     if let Connection::Ssh(ssh) = &mut target.connection {
-        ssh.resets = of_runner.memory().and_then(|memory| memory.resets);
+        ssh.resets = of_runner.host_vars().and_then(|host_vars| host_vars.resets);
     }
-    Ok(Way { target, plugin })
+    Ok(HostLogin { target, plugin })
 }

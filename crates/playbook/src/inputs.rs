@@ -7,7 +7,9 @@ use drover_model::{MASKED, Mask, Plan, Secret, is_secret_name};
 use serde_json::Value as Json;
 
 use crate::connection::is_password;
-use crate::{Compiled, Equipment, Home, Options, Problems, Selection, StoredFiles, Submission, compile};
+use crate::{
+    Compiled, Home, Options, PlaybookRuntime, Problems, Selection, StoredFiles, Submission, compile,
+};
 
 /// Where mended files keep the project that they replace, for its inventory and its rollback.
 const EARLIER_FILES: &str = ".drover-original";
@@ -92,7 +94,7 @@ impl Inputs {
     pub fn compile(
         mut self,
         options: &Options<'_>,
-        equipment: &Equipment,
+        runtime: &PlaybookRuntime,
         stored: StoredFiles<'_>,
     ) -> Result<Compiled, Problems> {
         if let Home::Snapshot { name, files } = &mut self.home {
@@ -105,7 +107,7 @@ impl Inputs {
                 blob.content = Some(content.into());
             }
         }
-        compile(self.home, self.selection, options, equipment, stored)
+        compile(self.home, self.selection, options, runtime, stored)
     }
 }
 

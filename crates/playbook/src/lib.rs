@@ -5,7 +5,7 @@
 //! daemon can build a plan's [`evaluator`] and carry on with it.
 
 mod actions;
-mod cast;
+mod batching;
 mod compile;
 mod configuration;
 mod connection;
@@ -37,7 +37,7 @@ pub use extra_vars::read_extra_vars;
 pub use inputs::Inputs;
 pub use listing::{ListedTask, listed_tasks, unknown_terms};
 pub use problems::Problems;
-pub use project::{Equipment, Home, ProjectFolder, StoredFiles};
+pub use project::{Home, PlaybookRuntime, ProjectFolder, StoredFiles};
 pub use stored::{evaluator, listener};
 pub use submission::Submission;
 pub use views::TaskView;

@@ -153,7 +153,7 @@ pub(crate) struct Definition {
     /// The conditions of `assert`.
     pub(crate) that: Vec<Condition>,
     /// What the tasks of an include inherit.
-    pub(crate) heritage: Option<Box<Inherited>>,
+    pub(crate) passed_on: Option<Box<Inherited>>,
     /// The tasks that an include was seen to bring in, when its file was read beforehand.
     pub(crate) included: Vec<crate::ListedTask>,
     /// Its name with its role's, if that is a template which each host may be shown to have filled in.
@@ -289,7 +289,7 @@ impl Part {
         shift_scope(&mut self.public);
         for definition in &mut self.definitions {
             shift_scope(Arc::make_mut(&mut definition.scope));
-            definition.heritage.iter_mut().flat_map(|it| it.layers_mut()).for_each(shift);
+            definition.passed_on.iter_mut().flat_map(|it| it.layers_mut()).for_each(shift);
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use crate::project::{Equipment, Home, Wanted, folder_of, gather, tidy};
+use crate::project::{Home, PlaybookRuntime, Wanted, folder_of, gather, tidy};
 use crate::{Compiled, Configuration, Inputs, Options, Problems, Selection, compile};
 
 /// Variables that name folders of the project.
@@ -32,14 +32,14 @@ impl Submission {
     pub fn pack(
         selection: Selection,
         options: &Options<'_>,
-        equipment: &Equipment,
+        runtime: &PlaybookRuntime,
         withheld: &[PathBuf],
     ) -> Result<Self, Problems> {
         let here = std::env::current_dir()
             .map_err(|error| SourceError::new(format!("no current folder: {error}")))?;
         let options = Options { is_for_a_daemon: true, ..options.clone() };
         let Compiled { mut selection, paths, .. } =
-            compile(Home::Folder(here.clone()), selection, &options, equipment, &|_| Err(String::new()))?;
+            compile(Home::Folder(here.clone()), selection, &options, runtime, &|_| Err(String::new()))?;
         let absolute = |path: &Path| tidy(&here.join(path));
         let configuration = Configuration::read(
             &drover_inventory::Disk::default(),

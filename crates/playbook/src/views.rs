@@ -8,9 +8,9 @@ use drover_inventory::{Disk, Vars};
 use drover_model::playbook::Task;
 use serde_json::Value as Json;
 
-use crate::context::{Context, Leave, View};
+use crate::context::{Context, Io, View};
 use crate::keywords::{Inheritance, Keyword};
-use crate::project::{Equipment, Home, Project};
+use crate::project::{Home, PlaybookRuntime, Project};
 use crate::world::World;
 use crate::{Compiled, stored};
 
@@ -25,10 +25,10 @@ pub struct TaskView {
 
 impl Compiled {
     /// For each play, its tasks and then its handlers. Those that drover or Ansible add by themselves are left out.
-    pub fn task_views(&self, host: &str, equipment: &Equipment) -> Vec<Vec<TaskView>> {
+    pub fn task_views(&self, host: &str, runtime: &PlaybookRuntime) -> Vec<Vec<TaskView>> {
         let Some(playbook) = self.plan.playbook() else { return Vec::new() };
         let Some(source) = stored::read_source(&playbook.source) else { return Vec::new() };
-        let mut project = Project::in_memory(Arc::new(Disk::at("")), equipment);
+        let mut project = Project::in_memory(Arc::new(Disk::at("")), runtime);
         if let Home::Folder(root) = source.home {
             project.root = root;
         }
@@ -39,7 +39,7 @@ impl Compiled {
             let context = Context::new(
                 &world,
                 View { host, scope, play: Some(definition.play), ..View::default() },
-                Leave::Native,
+                Io::Native,
             );
             let written = |tree| untagged(context.written(tree));
             let keyword = |(name, trees): (&String, &'_ Vec<_>)| match Keyword::find(name)?.inheritance {

@@ -26,7 +26,7 @@ pub(crate) struct World {
     /// None before the run.
     plan: Option<Arc<Plan>>,
     /// The batches are no longer those that were planned, so broken hosts may have moved to the front.
-    is_recast: bool,
+    is_rebatched: bool,
     /// What the includes have brought in.
     parts: rpds::HashTrieSetSync<(StepIx, String)>,
     /// What each of them adds to a batch that enters it, by its first step.
@@ -36,9 +36,9 @@ pub(crate) struct World {
     added_hosts: rpds::VectorSync<String>,
     /// That play and its magic variables as they were before the batch included any role.
     planned_play: Option<(Arc<PlaySource>, SharedLayer)>,
-    memories: rpds::HashTrieMapSync<Arc<str>, Arc<Memory>>,
+    saved_vars: rpds::HashTrieMapSync<Arc<str>, Arc<HostVars>>,
     /// What the items of each host's running loop have set. It counts only once the whole loop has passed.
-    of_loops: rpds::HashTrieMapSync<NodeIx, Arc<Memory>>,
+    of_loops: rpds::HashTrieMapSync<NodeIx, Arc<HostVars>>,
     /// The hosts that have failed or are unreachable.
     absent: rpds::HashTrieSetSync<NodeIx>,
     changes: rpds::VectorSync<InventoryChange>,
@@ -49,7 +49,7 @@ pub(crate) struct World {
 
 /// What the run has added to a host's variables.
 #[derive(Clone, Default)]
-pub(crate) struct Memory {
+pub(crate) struct HostVars {
     /// From `set_fact` and `register`.
     pub(crate) variables: rpds::HashTrieMapSync<String, Stamped<Value>>,
     /// From `include_vars`.
@@ -70,7 +70,7 @@ pub(crate) struct Addition {
     pub(crate) variables: Vars,
 }
 
-impl Memory {
+impl HostVars {
     /// A template takes the place of what the run has set under its name.
     pub(crate) fn assign(&mut self, name: &str, tree: &Stamped<Tree>) {
         if let Tree::Data(value) = &tree.content {
@@ -116,7 +116,7 @@ pub(crate) enum Roster {
 
 impl World {
     pub(crate) fn new(project: Arc<Project>, setup: Arc<Setup>, variables: Variables) -> Self {
-        let (definitions, plan, parts, memories, of_loops, absent, changes, of_inventory, rosters) =
+        let (definitions, plan, parts, saved_vars, of_loops, absent, changes, of_inventory, rosters) =
             Default::default();
         Self {
             project,
@@ -124,13 +124,13 @@ impl World {
             variables,
             definitions,
             plan,
-            is_recast: false,
+            is_rebatched: false,
             parts,
             additions: Default::default(),
             play: None,
             added_hosts: Default::default(),
             planned_play: None,
-            memories,
+            saved_vars,
             of_loops,
             absent,
             changes,
@@ -144,7 +144,7 @@ impl World {
     }
 
     pub(crate) fn set_plan(&mut self, plan: &Arc<Plan>) {
-        self.is_recast = self.plan.is_some();
+        self.is_rebatched = self.plan.is_some();
         (self.plan, self.rosters) = (Some(Arc::clone(plan)), Arc::default());
     }
 
@@ -162,26 +162,26 @@ impl World {
         }
     }
 
-    pub(crate) fn memory(&self, host: &str) -> Option<&Memory> {
-        self.memories.get(host).map(Arc::as_ref)
+    pub(crate) fn host_vars(&self, host: &str) -> Option<&HostVars> {
+        self.saved_vars.get(host).map(Arc::as_ref)
     }
 
-    pub(crate) fn memories(&self) -> impl Iterator<Item = (&str, &Memory)> {
-        self.memories.iter().map(|(host, memory)| (&**host, &**memory))
+    pub(crate) fn saved_vars(&self) -> impl Iterator<Item = (&str, &HostVars)> {
+        self.saved_vars.iter().map(|(host, host_vars)| (&**host, &**host_vars))
     }
 
-    pub(crate) fn memory_mut(&mut self, host: &str) -> &mut Memory {
-        if !self.memories.contains_key(host) {
-            self.memories.insert_mut(host.into(), Arc::default());
+    pub(crate) fn host_vars_mut(&mut self, host: &str) -> &mut HostVars {
+        if !self.saved_vars.contains_key(host) {
+            self.saved_vars.insert_mut(host.into(), Arc::default());
         }
-        Arc::make_mut(self.memories.get_mut(host).expect("it was just inserted"))
+        Arc::make_mut(self.saved_vars.get_mut(host).expect("it was just inserted"))
     }
 
-    pub(crate) fn of_loop(&self, node: NodeIx) -> Option<&Arc<Memory>> {
+    pub(crate) fn of_loop(&self, node: NodeIx) -> Option<&Arc<HostVars>> {
         self.of_loops.get(&node)
     }
 
-    pub(crate) fn of_loop_mut(&mut self, node: NodeIx) -> &mut Memory {
+    pub(crate) fn of_loop_mut(&mut self, node: NodeIx) -> &mut HostVars {
         if !self.of_loops.contains_key(&node) {
             self.of_loops.insert_mut(node, Arc::default());
         }
@@ -343,7 +343,7 @@ impl World {
     /// A play's `order` is that of its batches. The lists of its hosts keep the order of its pattern.
     fn restore_order(&self, play: usize, hosts: &mut [&str]) {
         let source = &self.variables.plays[play];
-        if source.order.is_some() || self.is_recast && source.written_hosts().is_some() {
+        if source.order.is_some() || self.is_rebatched && source.written_hosts().is_some() {
             let places = HashMap::<_, _>::from_iter(self.selected_by(play).into_iter().zip(0..));
             hosts.sort_by_key(|host| places.get(host).copied().unwrap_or(usize::MAX));
         }

@@ -67,8 +67,8 @@ impl Chronicler {
                 let outcome = Outcome { items, name: result.label.clone(), item: None, ..outcome };
                 return Vec::from_iter((!result.is_quiet).then_some(Entry::Result(outcome)));
             }
-            PlaybookEvent::Cast(ref cast) => {
-                return cast
+            PlaybookEvent::Batching(ref batching) => {
+                return batching
                     .barred
                     .iter()
                     .map(|(node, cause)| Entry::Barred { node: uid(*node), cause: cause.clone() })

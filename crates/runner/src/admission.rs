@@ -10,12 +10,12 @@ use drover_model::{Hold, HoldKind, Ledger, NodeIx, Plan, Quorum};
 use drover_store::{Admission, Candidacy, Lease, Queue};
 use tokio::sync::{Notify, watch};
 
-use crate::{GuardFeed, RunError, Surroundings, patiently, room};
+use crate::{Dependencies, GuardFeed, RunError, patiently, room};
 
 /// What an errand needs in order to wait for something outside its deployment.
 #[derive(Clone)]
 pub(crate) struct Waiter {
-    pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) dependencies: Arc<Dependencies>,
     pub(crate) lease: Lease,
     pub(crate) may_proceed: Arc<Notify>,
     pub(crate) guards: watch::Receiver<Arc<Guards>>,
@@ -105,14 +105,14 @@ impl Waiter {
     pub(crate) fn announce(&self, announced: &mut String, reason: String) {
         if *announced != reason && !reason.is_empty() {
             tracing::info!("{reason}");
-            self.surroundings.observer.blocked(&reason);
+            self.dependencies.observer.blocked(&reason);
         }
         *announced = reason;
     }
 
     /// Until something has changed, or a window may have opened.
     pub(crate) async fn rest(&mut self, at_most: Duration) {
-        let pause = until_next_minute(self.surroundings.clock.now()).min(at_most);
+        let pause = until_next_minute(self.dependencies.clock.now()).min(at_most);
         let is_timed = at_most < Duration::MAX || !self.guards.borrow().list.is_empty();
         tokio::select! {
             biased;
@@ -123,17 +123,17 @@ impl Waiter {
     }
 
     pub(crate) async fn await_admission(mut self, candidate: Candidate) -> Result<Input, RunError> {
-        let (surroundings, lease, mut announced) =
-            (Arc::clone(&self.surroundings), self.lease, String::new());
+        let (dependencies, lease, mut announced) =
+            (Arc::clone(&self.dependencies), self.lease, String::new());
         let stand_back = async |standing: Option<Standing>, holds: Vec<Hold>, changes: Option<i64>| {
-            patiently(|| surroundings.store.stand_back(lease, standing.as_ref(), &holds, changes)).await
+            patiently(|| dependencies.store.stand_back(lease, standing.as_ref(), &holds, changes)).await
         };
         let mut must_let_go = candidate.yielded.is_some();
         loop {
             if let Some(feed) = &self.guard_feed {
                 patiently(|| feed.refresh()).await?;
             }
-            let (guards, now) = (Arc::clone(&self.guards.borrow_and_update()), surroundings.clock.now());
+            let (guards, now) = (Arc::clone(&self.guards.borrow_and_update()), dependencies.clock.now());
             let (outlook, changes) = match self.queue(&guards).await? {
                 Some(queue) => (candidate.outlook(&guards, queue.situation), Some(queue.changes)),
                 None => (Outlook::Due, None),
@@ -183,9 +183,9 @@ impl Waiter {
             plan,
             nodes,
             guards,
-            now: self.surroundings.clock.now(),
+            now: self.dependencies.clock.now(),
         };
-        Ok(match patiently(|| self.surroundings.store.admission(candidacy())).await? {
+        Ok(match patiently(|| self.dependencies.store.admission(candidacy())).await? {
             Admission::Admitted => {
                 let situation = self.queue(guards).await?.map(|queue| queue.situation).unwrap_or_default();
                 let broken = HashSet::<_>::from_iter(guards.mendable(&situation, deployment));
@@ -203,7 +203,7 @@ impl Waiter {
 
     /// Without guards there is nothing to know.
     async fn queue(&self, guards: &Guards) -> Result<Option<Queue>, RunError> {
-        let read = || self.surroundings.store.queue(self.surroundings.clock.now());
+        let read = || self.dependencies.store.queue(self.dependencies.clock.now());
         Ok(if guards.list.is_empty() { None } else { Some(patiently(read).await?) })
     }
 }

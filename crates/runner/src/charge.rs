@@ -8,11 +8,11 @@ use drover_store::{Hindrance, Lease, MOST_DEATHS, Owner, Signature, Store, Store
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::abandon::abandon;
+use crate::dependencies::{Dependencies, Signals};
 use crate::error::RunError;
 use crate::patience::patiently;
 use crate::probation::Trials;
 use crate::runner::{Finish, run};
-use crate::surroundings::{Signals, Surroundings};
 
 /// A runner that fails this often with no commit between is set aside.
 const MOST_FAILURES: u32 = 3;
@@ -21,7 +21,7 @@ const PAUSE_AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 pub(crate) struct Charge {
     pub(crate) store: Store,
     pub(crate) owner: Owner,
-    pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) dependencies: Arc<Dependencies>,
     pub(crate) lease: Lease,
     pub(crate) signals: Signals,
 }
@@ -53,7 +53,7 @@ impl Charge {
         let (mut failures, mut failed_at, id) = (0, None, self.lease.deployment);
         loop {
             // In a task of its own, so that a panic counts as a failure.
-            let runner = tokio::spawn(run(Arc::clone(&self.surroundings), self.lease, self.signals.clone()));
+            let runner = tokio::spawn(run(Arc::clone(&self.dependencies), self.lease, self.signals.clone()));
             let error = match AbortOnDropHandle::new(runner)
                 .await
                 .unwrap_or_else(|panic| Err(RunError::Panic(panic)))
@@ -99,7 +99,7 @@ impl Charge {
         let kill = commands.into_iter().map(|(_, command)| command).find(|it| it.kind == CommandKind::Kill);
         if let Some(kill) = kill.filter(|_| header.set_aside.is_some() && !header.state.is_final()) {
             let signature = Signature::new(kill.actor, kill.reason);
-            abandon(&self.store, &*self.surroundings.reporter, id, &header, &signature).await?;
+            abandon(&self.store, &*self.dependencies.reporter, id, &header, &signature).await?;
         }
         Ok(())
     }

@@ -13,14 +13,14 @@ use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
 use crate::admission::Waiter;
-use crate::errands::Errands;
+use crate::commit_writer::{CommitWriter, Storing};
+use crate::dependencies::{Dependencies, Headway, Signals};
 use crate::error::RunError;
+use crate::in_flight::InFlight;
 use crate::patience::{BACKOFF, patiently};
 use crate::recovery;
 use crate::replica::{Replica, off_the_workers};
-use crate::room::Wish;
-use crate::scribe::{Scribe, Storing};
-use crate::surroundings::{Headway, Signals, Surroundings};
+use crate::room::WantedRoom;
 use crate::turn::{Acts, Turn};
 
 pub(crate) enum Departure {
@@ -42,7 +42,7 @@ struct Pending {
 }
 
 pub(crate) struct Driver {
-    surroundings: Arc<Surroundings>,
+    dependencies: Arc<Dependencies>,
     lease: Lease,
     signals: Signals,
     /// Wakes the sender, and tells it whether the deployment has ended. None if nobody receives reports.
@@ -65,8 +65,8 @@ pub(crate) struct Driver {
     unsurveyed: Option<Arc<History>>,
     /// It is never behind the journal, though the last owner's clock may have been ahead of this machine's.
     clock: SteadyClock,
-    scribe: Scribe,
-    errands: Errands,
+    commit_writer: CommitWriter,
+    in_flight: InFlight,
     /// For the next turn.
     inputs: Vec<Input>,
     just_loaded: bool,
@@ -78,30 +78,30 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub(crate) async fn new(
-        surroundings: Arc<Surroundings>,
+        dependencies: Arc<Dependencies>,
         lease: Lease,
         header: &Header,
         signals: Signals,
         outbox: Option<watch::Sender<bool>>,
     ) -> Result<Self, RunError> {
-        let plan = patiently(|| surroundings.store.plan(lease.deployment)).await?;
+        let plan = patiently(|| dependencies.store.plan(lease.deployment)).await?;
         let passes_guards =
             header.simulated || !matches!(plan.terms.rehearsal, None | Some(Rehearsal::Check));
         let guard_news =
             if passes_guards { watch::channel(Arc::default()).1 } else { signals.guards.clone() };
         let evaluator = match plan.playbook().is_some()
-            && recovery::was_admitted(&surroundings, lease.deployment).await?
+            && recovery::was_admitted(&dependencies, lease.deployment).await?
         {
-            true => recovery::prepare(&surroundings, &signals, lease.deployment, &plan).await?,
+            true => recovery::prepare(&dependencies, &signals, lease.deployment, &plan).await?,
             false => None,
         };
         let mut replica =
-            recovery::blank(&surroundings, lease.deployment, Arc::clone(&plan), evaluator.as_deref());
-        let traces = recovery::replay(&surroundings, &mut replica, 0).await?;
+            recovery::blank(&dependencies, lease.deployment, Arc::clone(&plan), evaluator.as_deref());
+        let traces = recovery::replay(&dependencies, &mut replica, 0).await?;
         if replica.position > 0 {
             tracing::info!(commits = replica.position, "resumed from the journal");
         }
-        let taken_up_at = surroundings.clock.now().max(replica.at);
+        let taken_up_at = dependencies.clock.now().max(replica.at);
         let is_inherited = lease.epoch > Lease::FIRST_EPOCH || replica.position > 0;
         let history = is_inherited.then(|| Arc::new(traces.into_history(lease.deployment, taken_up_at)));
         let ledger = replica.engine.ledger();
@@ -113,20 +113,20 @@ impl Driver {
             let guards = Arc::clone(&guard_news.borrow());
             let with_room =
                 guards.names(ledger.plan(), with_room.map(|(node, _)| node)).into_iter().collect();
-            patiently(|| surroundings.store.keep_room_of(lease, &with_room)).await?;
+            patiently(|| dependencies.store.keep_room_of(lease, &with_room)).await?;
         }
         let waiter = Waiter {
-            surroundings: Arc::clone(&surroundings),
+            dependencies: Arc::clone(&dependencies),
             lease,
             may_proceed: Arc::clone(&signals.may_proceed),
             guards: guard_news.clone(),
             guard_feed: signals.guard_feed.clone().filter(|_| !passes_guards),
         };
         Ok(Self {
-            scribe: Scribe::new(&surroundings, lease, replica.engine.ledger()),
-            errands: Errands::new(waiter, history.clone()),
+            commit_writer: CommitWriter::new(&dependencies, lease, replica.engine.ledger()),
+            in_flight: InFlight::new(waiter, history.clone()),
             guard_news,
-            surroundings,
+            dependencies,
             lease,
             signals,
             outbox,
@@ -189,7 +189,7 @@ impl Driver {
     /// A deposed owner reads its successor's starts in the journal. Were it to deliver one, and the node to lose
     /// power, the successor would believe that the attempt had never run.
     async fn may_go_on(&mut self) -> Result<bool, RunError> {
-        let header = patiently(|| self.surroundings.store.header(self.lease.deployment)).await?;
+        let header = patiently(|| self.dependencies.store.header(self.lease.deployment)).await?;
         if header.epoch != self.lease.epoch {
             return Ok(false);
         } else if header.position < self.stored {
@@ -199,7 +199,7 @@ impl Driver {
         }
         self.stored = self.replica.position;
         if let Some(history) = self.unsurveyed.take() {
-            let survey = recovery::survey(&self.surroundings, self.ledger(), &history);
+            let survey = recovery::survey(&self.dependencies, self.ledger(), &history);
             self.signals.hand_over.run_until_cancelled(survey).await.transpose()?;
         }
         Ok(true)
@@ -215,14 +215,14 @@ impl Driver {
 
     async fn take_evaluator(&mut self) -> Result<(), RunError> {
         self.evaluator =
-            recovery::prepare(&self.surroundings, &self.signals, self.lease.deployment, &self.plan).await?;
+            recovery::prepare(&self.dependencies, &self.signals, self.lease.deployment, &self.plan).await?;
         self.checkpoint = None;
         self.reload().await
     }
 
     /// Follows a wall clock that has jumped ahead only while no timer can be running, or past the last moment to begin.
     fn catch_up_with_the_wall_clock(&mut self) {
-        let (wall, own) = (self.surroundings.clock.now(), self.clock.now());
+        let (wall, own) = (self.dependencies.clock.now(), self.clock.now());
         let is_overdue = self.plan.terms.not_after.is_some_and(|moment| own < moment && moment <= wall);
         if wall > own && (is_overdue || !self.ledger().is_admitted()) {
             self.clock = SteadyClock::set_to(wall);
@@ -231,7 +231,7 @@ impl Driver {
 
     fn checkpoint_is_due(&self) -> bool {
         let covered = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.events);
-        self.replica.events - covered >= self.surroundings.limits.events_per_checkpoint
+        self.replica.events - covered >= self.dependencies.limits.events_per_checkpoint
     }
 
     /// The replica must not be ahead of the journal.
@@ -254,7 +254,7 @@ impl Driver {
                 () = std::future::ready(()), if pause == Some(Duration::ZERO) || !self.inputs.is_empty() => {}
                 Ok(_) = self.signals.commands.wait_for(|&given| given > seen) => {}
                 Ok(()) = self.guard_news.changed() => {}
-                input = self.errands.next() => self.inputs.push(input?),
+                input = self.in_flight.next() => self.inputs.push(input?),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
             // The first result wakes this task ahead of those that arrived with it.
@@ -263,7 +263,7 @@ impl Driver {
         let given = *self.signals.commands.borrow();
         if self.just_loaded || given > seen {
             let commands =
-                patiently(|| self.surroundings.store.commands_after(self.lease.deployment, seen)).await?;
+                patiently(|| self.dependencies.store.commands_after(self.lease.deployment, seen)).await?;
             if given > seen && commands.first().is_none_or(|(first, _)| *first != seen + 1) {
                 return Err(StoreError::damaged(format!("command {} is missing", seen + 1)).into());
             }
@@ -285,10 +285,10 @@ impl Driver {
 
     /// True if they make a whole turn.
     fn take_waiting_inputs(&mut self) -> Result<bool, RunError> {
-        let limits = &self.surroundings.limits;
+        let limits = &self.dependencies.limits;
         let mut bytes: usize = self.inputs.iter().map(Input::weight).sum();
         while self.inputs.len() < limits.inputs && bytes < limits.bytes {
-            let Some(input) = self.errands.try_next()? else { return Ok(false) };
+            let Some(input) = self.in_flight.try_next()? else { return Ok(false) };
             bytes += input.weight();
             self.inputs.push(input);
         }
@@ -309,7 +309,7 @@ impl Driver {
 
     async fn decide(&mut self) -> Result<Pending, RunError> {
         self.catch_up_with_the_wall_clock();
-        let Surroundings { reporter, limits, .. } = &*self.surroundings;
+        let Dependencies { reporter, limits, .. } = &*self.dependencies;
         let now = self.clock.now().max(self.replica.at);
         let has_templates = matches!(self.ledger().plan().program, Program::Playbook(_));
         let (inputs, reporter) =
@@ -322,11 +322,11 @@ impl Driver {
         // A graph's turn is over sooner than another thread could take this one's place.
         let Turn { mut commit, mut acts } = if has_templates { off_the_workers(take) } else { take() }?;
         let ledger = self.replica.engine.ledger();
-        acts.wish = (!ledger.has_ended()).then(|| Wish::of(&self.replica.engine, &guards));
+        acts.wanted = (!ledger.has_ended()).then(|| WantedRoom::of(&self.replica.engine, &guards));
         acts.reconcile |= self.just_loaded;
         (commit.raises_reader, commit.guards) = (self.raises_reader, guards);
         let position = (!commit.events.is_empty()).then_some(commit.position);
-        let storing = self.scribe.store(commit, ledger).await;
+        let storing = self.commit_writer.store(commit, ledger).await;
         Ok(Pending { inputs, position, commands: ledger.commands_applied(), acts, storing })
     }
 
@@ -337,15 +337,17 @@ impl Driver {
         if let Some(position) = position {
             (self.stored, self.raises_reader, self.outage) = (position, false, None);
         }
-        acts.start.into_iter().for_each(|attempt| self.errands.attempt(attempt, Approach::Start, self.clock));
-        acts.ask.into_iter().for_each(|question| self.errands.ask(self.replica.engine.ledger(), question));
-        acts.forget.iter().for_each(|attempt| self.surroundings.executor.forget(attempt));
-        acts.wish.into_iter().for_each(|wish| self.errands.wish(wish));
+        acts.start
+            .into_iter()
+            .for_each(|attempt| self.in_flight.attempt(attempt, Approach::Start, self.clock));
+        acts.ask.into_iter().for_each(|question| self.in_flight.ask(self.replica.engine.ledger(), question));
+        acts.forget.iter().for_each(|attempt| self.dependencies.executor.forget(attempt));
+        acts.wanted.into_iter().for_each(|wanted| self.in_flight.wanted(wanted));
         if acts.report {
             self.wake_sender(false);
         }
         if acts.reconcile && !self.ledger().has_ended() {
-            self.errands.reconcile(self.replica.engine.ledger(), self.clock);
+            self.in_flight.reconcile(self.replica.engine.ledger(), self.clock);
         }
     }
 
@@ -373,14 +375,14 @@ impl Driver {
         self.replica = match &self.checkpoint {
             Some(checkpoint) => checkpoint.duplicate(),
             None => recovery::blank(
-                &self.surroundings,
+                &self.dependencies,
                 self.lease.deployment,
                 Arc::clone(&self.plan),
                 self.evaluator.as_deref(),
             ),
         };
-        recovery::replay(&self.surroundings, &mut self.replica, self.stored).await?;
-        self.scribe = Scribe::new(&self.surroundings, self.lease, self.ledger());
+        recovery::replay(&self.dependencies, &mut self.replica, self.stored).await?;
+        self.commit_writer = CommitWriter::new(&self.dependencies, self.lease, self.ledger());
         self.just_loaded = true;
         self.wake_sender(false);
         Ok(())

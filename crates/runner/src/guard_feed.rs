@@ -8,7 +8,7 @@ use drover_guard::Guards;
 use drover_store::StoreError;
 use tokio::sync::{Mutex, watch};
 
-use crate::surroundings::GuardSource;
+use crate::dependencies::GuardSource;
 
 /// How soon a change of the inventory, or of another daemon's guards, is noticed if nobody asks.
 const POLL: Duration = Duration::from_secs(1);

@@ -1,16 +1,18 @@
 //! The loop that drives one deployment: decide, commit, act.
 //!
-//! `drover run` and `drover serve` are one [`Supervisor`] of these runners, in different [`Surroundings`].
+//! `drover run` and `drover serve` are one [`Supervisor`] of these runners, in different [`Dependencies`].
 
 mod abandon;
 mod admission;
 mod backlog;
 mod blobs;
 mod charge;
+mod commit_writer;
+mod dependencies;
 mod driver;
-mod errands;
 mod error;
 mod guard_feed;
+mod in_flight;
 mod lease;
 mod logging;
 mod patience;
@@ -19,16 +21,18 @@ mod recovery;
 mod replica;
 mod room;
 mod runner;
-mod scribe;
 mod sender;
 mod storage;
 mod strays;
 mod supervisor;
-mod surroundings;
 mod turn;
 
 pub use abandon::abandon;
 pub use blobs::StoredBlobs;
+pub use dependencies::{
+    Clock, Dependencies, Evaluators, GuardSource, Headway, Nowhere, Observer, SendError, Signals, Sink,
+    SystemClock, TurnLimits,
+};
 pub use error::RunError;
 pub use guard_feed::GuardFeed;
 pub use lease::new_owner;
@@ -37,7 +41,3 @@ pub use replica::Replica;
 pub use runner::{Finish, run};
 pub use storage::{Draft, Storage};
 pub use supervisor::{Bulletin, Duty, Supervisor};
-pub use surroundings::{
-    Clock, Evaluators, GuardSource, Headway, Nowhere, Observer, SendError, Signals, Sink, Surroundings,
-    SystemClock, TurnLimits,
-};

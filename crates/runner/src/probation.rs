@@ -8,8 +8,8 @@ use std::time::Duration;
 use drover_store::{Lease, MOST_DEATHS, Store};
 use tokio::sync::{Mutex, MutexGuard, watch};
 
+use crate::dependencies::Headway;
 use crate::patience::patiently;
-use crate::surroundings::Headway;
 
 /// A deployment whose tasks are all still running is cleared once its owner has lived with it for this long.
 const PROBATION: Duration = Duration::from_secs(15);

@@ -10,10 +10,10 @@ use drover_model::{Attempt, DeploymentId, Event, Ledger, NodeIx, Plan, Timestamp
 use drover_store::JournalEntry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use crate::dependencies::{Dependencies, Headway, Signals};
 use crate::error::RunError;
 use crate::patience::{LONGEST_PAUSE, patiently};
 use crate::replica::{Replica, off_the_workers};
-use crate::surroundings::{Headway, Signals, Surroundings};
 use crate::turn::spent_attempts;
 
 /// An owner has its nodes forget an attempt within seconds, so only the last of a journal can be left over.
@@ -34,10 +34,10 @@ pub(crate) struct Traces {
 }
 
 /// Whether the journal shows that the deployment has had its nodes. Until then nothing is evaluated.
-pub(crate) async fn was_admitted(surroundings: &Surroundings, id: DeploymentId) -> Result<bool, RunError> {
+pub(crate) async fn was_admitted(dependencies: &Dependencies, id: DeploymentId) -> Result<bool, RunError> {
     let mut position = 0;
     loop {
-        let entries = patiently(|| surroundings.store.entries_after(id, position)).await?;
+        let entries = patiently(|| dependencies.store.entries_after(id, position)).await?;
         let Some(last) = entries.last() else { return Ok(false) };
         position = last.position;
         let mut events = entries.iter().flat_map(|entry| &entry.events);
@@ -49,14 +49,14 @@ pub(crate) async fn was_admitted(surroundings: &Surroundings, id: DeploymentId) 
 
 /// It waits out a shortage, unless a command arrives meanwhile, which may be a kill.
 pub(crate) async fn prepare(
-    surroundings: &Surroundings,
+    dependencies: &Dependencies,
     signals: &Signals,
     id: DeploymentId,
     plan: &Arc<Plan>,
 ) -> Result<Option<Box<dyn Evaluator>>, RunError> {
     let (given, mut has_told) = (*signals.commands.borrow(), false);
     loop {
-        match surroundings.evaluators.prepare(id, plan).await {
+        match dependencies.evaluators.prepare(id, plan).await {
             Err(Unready { cause, may_pass: true }) if *signals.commands.borrow() == given => {
                 if !std::mem::replace(&mut has_told, true) {
                     tracing::warn!(cause, "the deployment waits for room on this machine");
@@ -71,7 +71,7 @@ pub(crate) async fn prepare(
 
 /// The state before any event, with all that it needs to decide.
 pub(crate) fn blank(
-    surroundings: &Surroundings,
+    dependencies: &Dependencies,
     id: DeploymentId,
     plan: Arc<Plan>,
     evaluator: Option<&dyn Evaluator>,
@@ -80,13 +80,13 @@ pub(crate) fn blank(
     if let Some(evaluator) = evaluator {
         replica.engine = replica.engine.with_evaluator(evaluator.duplicate());
     }
-    replica.engine = replica.engine.with_drain_limit(surroundings.drain_limit);
+    replica.engine = replica.engine.with_drain_limit(dependencies.drain_limit);
     replica
 }
 
 /// Brings the replica up to date. The traces are those of the commits after `acted_on`.
 pub(crate) async fn replay(
-    surroundings: &Surroundings,
+    dependencies: &Dependencies,
     replica: &mut Replica,
     acted_on: u64,
 ) -> Result<Traces, RunError> {
@@ -97,14 +97,14 @@ pub(crate) async fn replay(
                 traces.note(ledger, entry.at, event);
             }
         };
-        match replica.catch_up(&*surroundings.store, see).await {
+        match replica.catch_up(&*dependencies.store, see).await {
             Ok(()) => break,
             Err(RunError::Store(error)) if error.is_transient() => tokio::time::sleep(LONGEST_PAUSE).await,
             Err(error) => return Err(error),
         }
     }
-    traces.leftovers.drain(..).for_each(|(_, attempt)| surroundings.executor.forget(&attempt));
-    surroundings.observer.loaded(replica.engine.ledger());
+    traces.leftovers.drain(..).for_each(|(_, attempt)| dependencies.executor.forget(&attempt));
+    dependencies.observer.loaded(replica.engine.ledger());
     Ok(traces)
 }
 
@@ -129,7 +129,7 @@ impl Traces {
 
 /// Asks the nodes that the deployment has reached whether they know more than its journal, the busy ones first.
 pub(crate) async fn survey(
-    surroundings: &Surroundings,
+    dependencies: &Dependencies,
     ledger: &Ledger,
     history: &History,
 ) -> Result<(), Ahead> {
@@ -146,7 +146,7 @@ pub(crate) async fn survey(
             None => Login { plan, node, run_as: plan.node(node).target.run_as.as_deref() },
         };
         let running = latest.as_ref().filter(|_| ledger.node(node).running_attempt().is_some());
-        match surroundings.executor.is_ahead(login, history, running).await {
+        match dependencies.executor.is_ahead(login, history, running).await {
             true => Err(Ahead { uid: plan.node(login.node).uid.clone() }),
             false => Ok(()),
         }

@@ -15,7 +15,7 @@ use crate::{RunError, patiently};
 /// What an engine wants after a turn. It must be stored before it is asked for, or the commit that gives a host's room
 /// back could undo the grant of its next.
 #[derive(Clone)]
-pub(crate) struct Wish {
+pub(crate) struct WantedRoom {
     /// That of the answer, if it grants anything.
     pub(crate) number: u32,
     pub(crate) units: Vec<Unit>,
@@ -35,7 +35,7 @@ pub(crate) fn applicant(ledger: &Ledger) -> Applicant {
     Applicant { consulted, ..Applicant::new(ledger.id(), terms.overrides.clone()) }
 }
 
-impl Wish {
+impl WantedRoom {
     pub(crate) fn of(engine: &Engine, guards: &Arc<Guards>) -> Self {
         let (ledger, units) = (engine.ledger(), engine.wanted_room());
         Self {
@@ -94,24 +94,27 @@ impl Wish {
 
 impl Waiter {
     /// Ends once the gate has more to say than to wait, or no unit asks. It is never cut off, so that no grant is lost.
-    pub(crate) async fn await_room(mut self, mut wishes: watch::Receiver<Wish>) -> Result<Input, RunError> {
+    pub(crate) async fn await_room(
+        mut self,
+        mut wanted_rooms: watch::Receiver<WantedRoom>,
+    ) -> Result<Input, RunError> {
         let mut announced = String::new();
         loop {
-            let wish = wishes.borrow_and_update().clone();
-            let (request, store) = (wish.request(), &self.surroundings.store);
+            let wanted = wanted_rooms.borrow_and_update().clone();
+            let (request, store) = (wanted.request(), &self.dependencies.store);
             let now = || RoomRequest {
-                guards: &wish.guards,
+                guards: &wanted.guards,
                 request: &request,
-                now: self.surroundings.clock.now(),
+                now: self.dependencies.clock.now(),
             };
             let grant = patiently(|| store.take_room(self.lease, now())).await?;
-            if let Some(input) = wish.answer(&request, &grant) {
+            if let Some(input) = wanted.answer(&request, &grant) {
                 return Ok(input);
             }
             self.announce(&mut announced, Hold::reasons(&grant.holds));
             tokio::select! {
                 biased;
-                Ok(()) = wishes.changed() => {}
+                Ok(()) = wanted_rooms.changed() => {}
                 () = self.rest(Duration::MAX) => {}
             }
         }

@@ -9,14 +9,14 @@ use drover_store::{LastReport, Lease, StoreError};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::dependencies::Dependencies;
 use crate::patience::{BACKOFF, patiently};
-use crate::surroundings::Surroundings;
 
 /// Nailgun needs about this long for a report however small, so sending more often only builds it a backlog.
 const GAP_BETWEEN_REPORTS: Duration = Duration::from_millis(25);
 
 pub(crate) struct Sender {
-    pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) dependencies: Arc<Dependencies>,
     pub(crate) lease: Lease,
     pub(crate) recipient: Recipient,
     /// Changes when the outbox has grown, and is true once the final report is in it.
@@ -27,7 +27,7 @@ pub(crate) struct Sender {
 impl Sender {
     /// True once all is sent, and false if it has left before.
     pub(crate) async fn run(mut self) -> Result<bool, StoreError> {
-        let Surroundings { store, reporter, sink, .. } = &*self.surroundings;
+        let Dependencies { store, reporter, sink, .. } = &*self.dependencies;
         let mut pauses = None;
         let deployment = self.lease.deployment;
         while !self.hand_over.is_cancelled() {

@@ -11,13 +11,13 @@ const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(5);
 const STRAYS_AT_ONCE: usize = 16;
 
 /// Keeps trying to end every stray, whoever left it. The executor must be a real one.
-pub(crate) async fn put_down_strays(store: &Store, executor: &dyn Executor) -> Infallible {
+pub(crate) async fn kill_strays(store: &Store, executor: &dyn Executor) -> Infallible {
     loop {
         match store.strays().await {
             Ok(strays) => {
-                let put_down =
-                    |stray| async move { _ = put_down(store, executor, stray).await.inspect_err(note) };
-                stream::iter(strays).for_each_concurrent(STRAYS_AT_ONCE, put_down).await;
+                let kill_stray =
+                    |stray| async move { _ = kill_stray(store, executor, stray).await.inspect_err(note) };
+                stream::iter(strays).for_each_concurrent(STRAYS_AT_ONCE, kill_stray).await;
             }
             Err(error) => note(&error),
         }
@@ -25,8 +25,8 @@ pub(crate) async fn put_down_strays(store: &Store, executor: &dyn Executor) -> I
     }
 }
 
-async fn put_down(store: &Store, executor: &dyn Executor, stray: Stray) -> Result<(), StoreError> {
-    if executor.put_down(&stray.whereabouts).await {
+async fn kill_stray(store: &Store, executor: &dyn Executor, stray: Stray) -> Result<(), StoreError> {
+    if executor.kill_stray(&stray.whereabouts).await {
         store.clear_stray(&stray).await?;
         tracing::info!(node = stray.uid, "a command that may have been alive is confirmed dead");
     }

@@ -16,12 +16,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::GuardFeed;
 use crate::charge::Charge;
+use crate::dependencies::{Dependencies, Evaluators, GuardSource, Signals};
 use crate::lease::keep_lease;
 use crate::patience::patiently;
 use crate::probation::Trials;
 use crate::runner::Finish;
-use crate::strays::put_down_strays;
-use crate::surroundings::{Evaluators, GuardSource, Signals, Surroundings};
+use crate::strays::kill_strays;
 
 /// How soon a deployment without an owner, or a command given through another process, is noticed.
 const POLL: Duration = Duration::from_millis(250);
@@ -54,19 +54,19 @@ pub enum Bulletin {
 pub struct Supervisor {
     store: Store,
     owner: Owner,
-    surroundings: Arc<Surroundings>,
+    dependencies: Arc<Dependencies>,
     wake: Arc<Notify>,
     guards: watch::Receiver<Arc<Guards>>,
     guard_feed: Option<Arc<GuardFeed>>,
     runners: JoinSet<(Lease, Finish)>,
-    reins: HashMap<Lease, Reins>,
+    handle: HashMap<Lease, RunnerHandle>,
     trials: Arc<Trials>,
     hand_over: CancellationToken,
     chores: JoinSet<Infallible>,
 }
 
 /// The other end of a runner's [`Signals`]. Dropping it dismisses the runner.
-struct Reins {
+struct RunnerHandle {
     commands: watch::Sender<u32>,
     may_proceed: Arc<Notify>,
     _dismissal: DropGuard,
@@ -78,7 +78,7 @@ impl Supervisor {
     pub async fn start(
         store: Store,
         owner: Owner,
-        surroundings: Surroundings,
+        dependencies: Dependencies,
         wake: Arc<Notify>,
         guard_source: Option<Arc<dyn GuardSource>>,
     ) -> Result<Self, StoreError> {
@@ -86,25 +86,25 @@ impl Supervisor {
         let mut chores = JoinSet::new();
         let (leased, lessee) = (store.clone(), owner.clone());
         chores.spawn(async move { keep_lease(&leased, &lessee).await });
-        chores.spawn(keep_tidy(Arc::clone(&surroundings.evaluators)));
+        chores.spawn(keep_tidy(Arc::clone(&dependencies.evaluators)));
         let (news, guards) = watch::channel(Arc::default());
         let guard_feed = guard_source.map(|source| Arc::new(GuardFeed::new(source, news)));
         if let Some(feed) = &guard_feed {
             patiently(|| feed.refresh()).await?;
             chores.spawn(Arc::clone(feed).poll());
-            let (store, executor) = (store.clone(), Arc::clone(&surroundings.executor));
-            chores.spawn(async move { put_down_strays(&store, &*executor).await });
+            let (store, executor) = (store.clone(), Arc::clone(&dependencies.executor));
+            chores.spawn(async move { kill_strays(&store, &*executor).await });
         }
-        let (runners, reins, hand_over) = Default::default();
+        let (runners, handle, hand_over) = Default::default();
         Ok(Self {
             store,
             owner,
-            surroundings: Arc::new(surroundings),
+            dependencies: Arc::new(dependencies),
             wake,
             guards,
             guard_feed,
             runners,
-            reins,
+            handle,
             trials: Arc::default(),
             hand_over,
             chores,
@@ -136,7 +136,7 @@ impl Supervisor {
             for (lease, finish) in
                 first.into_iter().chain(std::iter::from_fn(|| self.runners.try_join_next())).flatten()
             {
-                self.reins.remove(&lease);
+                self.handle.remove(&lease);
                 if let ControlFlow::Break(end) = hear(Bulletin::Finished(lease.deployment, finish)) {
                     return end;
                 }
@@ -150,8 +150,8 @@ impl Supervisor {
         _ = tokio::time::timeout(DEPARTURE_DEADLINE, self.runners.join_all()).await;
         self.chores.shutdown().await;
         let retire = tokio::time::timeout(RETIRE_DEADLINE, self.store.retire(&self.owner));
-        let tidy = tokio::time::timeout(RETIRE_DEADLINE, self.surroundings.evaluators.tidy());
-        _ = tokio::join!(self.surroundings.executor.flush(), retire, tidy);
+        let tidy = tokio::time::timeout(RETIRE_DEADLINE, self.dependencies.evaluators.tidy());
+        _ = tokio::join!(self.dependencies.executor.flush(), retire, tidy);
     }
 
     /// The database says what this process owns, so an answer that was lost on the way changes nothing.
@@ -160,17 +160,17 @@ impl Supervisor {
             self.store.adopt(&self.owner, fit).await?;
         }
         let held = self.store.held(&self.owner).await?;
-        let mut earlier = std::mem::take(&mut self.reins);
+        let mut earlier = std::mem::take(&mut self.handle);
         for Held { lease, commands, may_proceed, deaths } in held {
             match earlier.remove(&lease) {
-                Some(reins) => _ = self.reins.insert(lease, reins),
+                Some(handle) => _ = self.handle.insert(lease, handle),
                 None if matches!(duty, Duty::All(_)) => self.start_runner(lease, commands, deaths),
                 None => continue,
             }
-            let reins = &self.reins[&lease];
-            reins.commands.send_if_modified(|known| std::mem::replace(known, commands) != commands);
+            let handle = &self.handle[&lease];
+            handle.commands.send_if_modified(|known| std::mem::replace(known, commands) != commands);
             if may_proceed {
-                reins.may_proceed.notify_one();
+                handle.may_proceed.notify_one();
             }
         }
         Ok(())
@@ -186,9 +186,12 @@ impl Supervisor {
             hand_over: self.hand_over.clone(),
             headway: watch::Sender::default(),
         };
-        let (store, surroundings, dismissal) =
-            (self.store.clone(), Arc::clone(&self.surroundings), CancellationToken::new());
-        self.reins.insert(lease, Reins { commands, may_proceed, _dismissal: dismissal.clone().drop_guard() });
+        let (store, dependencies, dismissal) =
+            (self.store.clone(), Arc::clone(&self.dependencies), CancellationToken::new());
+        self.handle.insert(
+            lease,
+            RunnerHandle { commands, may_proceed, _dismissal: dismissal.clone().drop_guard() },
+        );
         let (owner, trials) = (self.owner.clone(), Arc::clone(&self.trials));
         self.runners.spawn(async move {
             // The lease is gone too when the runner has just settled the deployment, and is about to say so.
@@ -196,7 +199,7 @@ impl Supervisor {
                 dismissal.cancelled().await;
                 tokio::time::sleep(DEPARTURE_DEADLINE).await;
             };
-            let charge = Charge { store, owner, surroundings, lease, signals };
+            let charge = Charge { store, owner, dependencies, lease, signals };
             tokio::select! {
                 finish = charge.take_up(&trials, deaths) => (lease, finish),
                 () = dismissed => (lease, Finish::Deposed),

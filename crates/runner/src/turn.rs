@@ -7,8 +7,8 @@ use drover_model::{Attempt, Event, IllegalEvent, Ledger, Reporter, Timestamp};
 use drover_store::Commit;
 use tokio::time::Instant;
 
+use crate::dependencies::TurnLimits;
 use crate::replica::Replica;
-use crate::surroundings::TurnLimits;
 
 /// What the engine has made of some inputs.
 pub(crate) struct Turn {
@@ -23,7 +23,7 @@ pub(crate) struct Acts {
     pub(crate) ask: Vec<Question>,
     pub(crate) forget: Vec<Attempt>,
     /// None once the deployment has ended.
-    pub(crate) wish: Option<crate::room::Wish>,
+    pub(crate) wanted: Option<crate::room::WantedRoom>,
     pub(crate) report: bool,
     /// Take up all that the engine waits for. It must not be ahead of the journal then.
     pub(crate) reconcile: bool,

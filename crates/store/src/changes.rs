@@ -29,7 +29,7 @@ pub struct Commit {
     pub(crate) changed_nodes: BTreeSet<NodeIx>,
     pub(crate) changed_groups: BTreeSet<GroupIx>,
     /// The plan has new members, or other groups.
-    pub(crate) is_recast: bool,
+    pub(crate) is_rebatched: bool,
     /// The hosts that have ended or given room back, each with whether it has finished its last play.
     pub(crate) freed_hosts: BTreeMap<NodeIx, bool>,
     pub(crate) has_unused_room: bool,
@@ -78,7 +78,7 @@ impl Commit {
             parts: Vec::new(),
             changed_nodes: BTreeSet::new(),
             changed_groups: BTreeSet::new(),
-            is_recast: false,
+            is_rebatched: false,
             freed_hosts: BTreeMap::new(),
             has_unused_room: false,
             forfeited: BTreeSet::new(),
@@ -149,7 +149,7 @@ impl Commit {
                     });
                 }
             }
-            Event::Playbook(PlaybookEvent::Cast(_)) => self.is_recast = true,
+            Event::Playbook(PlaybookEvent::Batching(_)) => self.is_rebatched = true,
             Event::NodeCharged { node, .. } => {
                 self.changed_nodes.insert(*node);
                 self.changed_groups.extend(ledger.groups_of(*node));

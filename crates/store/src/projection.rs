@@ -38,7 +38,7 @@ impl Commit {
                 .constant("decided_at", self.at)
                 .constant("body", sealing::seal(key, codec::encode_events(&self.events)?)?)
                 .inserted(),
-            match self.is_recast {
+            match self.is_rebatched {
                 true => whole_node_rows(ledger, self.position, key)?,
                 false => changed_node_rows(
                     ledger,
@@ -47,7 +47,7 @@ impl Commit {
                     key,
                 )?,
             },
-            group_rows(ledger, Some(&self.changed_groups).filter(|_| !self.is_recast)),
+            group_rows(ledger, Some(&self.changed_groups).filter(|_| !self.is_rebatched)),
             self.attempt_rows(ledger, key)?,
             Rows::of("outputs", &outputs)
                 .column("number", |it| it.0)

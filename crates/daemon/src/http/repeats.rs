@@ -208,7 +208,7 @@ async fn remainder(planner: &Planner, store: &Store, id: DeploymentId) -> Result
     let plan = store.plan(id).await?;
     let mut replica = Replica::new(id, Arc::clone(&plan));
     if let Some(listener) =
-        drover_playbook::listener(&plan, &planner.equipment()).map_err(ApiError::internal)?
+        drover_playbook::listener(&plan, &planner.playbook_runtime()).map_err(ApiError::internal)?
     {
         replica.engine = replica.engine.with_evaluator(listener);
     }

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 
 use drover_inventory::{Disk, Files, SourceError, yaml};
 use drover_planner::{Order, Planner, Refusal, Request};
-use drover_playbook::{Compiled, Equipment, Options, Problems, Prompter, Selection, Submission, is_playbook};
+use drover_playbook::{
+    Compiled, Options, PlaybookRuntime, Problems, Prompter, Selection, Submission, is_playbook,
+};
 
 pub(crate) use self::flags::{PlaybookFlags, with_listed_hosts};
 use crate::text;
@@ -128,9 +130,9 @@ fn prompt() -> Option<Prompter<'static>> {
 }
 
 pub(crate) fn pack(selection: Selection, withheld: &[PathBuf]) -> Result<Box<Submission>, Refusal> {
-    let equipment = Equipment::new(drover_exec::playbook_actions(), None, PathBuf::new());
+    let playbook_runtime = PlaybookRuntime::new(drover_exec::playbook_actions(), None, PathBuf::new());
     let options = Options { prompt: prompt(), ..Options::default() };
-    let submission = Submission::pack(selection, &options, &equipment, withheld).map_err(refusal)?;
+    let submission = Submission::pack(selection, &options, &playbook_runtime, withheld).map_err(refusal)?;
     if !submission.left_out.is_empty() {
         eprintln!(
             "note: left out, since git ignores it or it lies outside the project: {}. A `!` line in .droverignore sends it.",

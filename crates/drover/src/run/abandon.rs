@@ -86,7 +86,7 @@ async fn kill_list(store: &Store, settings: &mut Settings, id: DeploymentId) -> 
     Session::open(
         settings,
         store.clone(),
-        settings.equipment(),
+        settings.playbook_runtime(),
         &drover_planner::GuardLoader::new(settings)?,
         None,
     )

@@ -120,7 +120,8 @@ pub(crate) async fn launch(
         planner.guards().check()?;
     }
     let store = open_store(settings).await?;
-    let session = Session::open(settings, store, planner.equipment(), planner.guards(), reports).await?;
+    let session =
+        Session::open(settings, store, planner.playbook_runtime(), planner.guards(), reports).await?;
     let list = requests.into_iter().map(|request| {
         let respond_to = reports.map(|_| request.respond_to.clone().unwrap_or_default());
         let plan = request.plan.map(|plan| plan.on_terms(&terms));
@@ -179,7 +180,7 @@ async fn go_on(mut settings: Settings, name: &str, reports: Option<&Path>) -> an
         );
         store.take_back(first, &Signature::new(settings::local_user(), None)).await?;
     }
-    Session::open(&settings, store, settings.equipment(), &GuardLoader::new(&settings)?, reports)
+    Session::open(&settings, store, settings.playbook_runtime(), &GuardLoader::new(&settings)?, reports)
         .await?
         .run_list(first)
         .await

@@ -13,7 +13,7 @@ pub(super) fn idle_plays(playbook: &Playbook) -> Option<String> {
         .plays
         .iter()
         .enumerate()
-        .filter(|(ix, _)| is_idle(*ix) && (*ix == 0 || !playbook.may_recast));
+        .filter(|(ix, _)| is_idle(*ix) && (*ix == 0 || !playbook.may_rebatch));
     let lines = idle.map(|(_, play)| format!("warning: play \"{}\" has no hosts", text::line(&play.name)));
     lines.reduce(|above, line| format!("{above}\n{line}"))
 }

@@ -51,16 +51,16 @@ impl Session {
     pub(super) async fn open(
         settings: &Settings,
         store: Store,
-        equipment: Arc<drover_playbook::Equipment>,
+        playbook_runtime: Arc<drover_playbook::PlaybookRuntime>,
         guards: &GuardLoader,
         reports: Option<&Path>,
     ) -> anyhow::Result<Self> {
         let notifier = Arc::new(Notifier::new(settings.webhooks()?, &store));
         let screen = Arc::new(Screen::new(reports.is_some_and(reports::is_standard_output)));
-        let mut surroundings = settings.surroundings(&store, equipment)?;
-        surroundings.observer = Arc::clone(&screen) as _;
+        let mut dependencies = settings.dependencies(&store, playbook_runtime)?;
+        dependencies.observer = Arc::clone(&screen) as _;
         if let Some(path) = reports {
-            surroundings.sink = Arc::new(ReportFile::open(path).await?);
+            dependencies.sink = Arc::new(ReportFile::open(path).await?);
         }
         let (owner, wake_supervisor) = (new_owner("run", LEASE), Arc::default());
         // With nothing started yet, a database that takes no write is not worth waiting for.
@@ -69,7 +69,7 @@ impl Session {
         let supervisor = Supervisor::start(
             store.clone(),
             owner.clone(),
-            surroundings,
+            dependencies,
             Arc::clone(&wake_supervisor),
             guards.transpose().map_err(anyhow::Error::msg)?,
         )

@@ -11,7 +11,7 @@ impl Rollout {
     pub(super) fn upcoming(&self) -> Option<usize> {
         (self.batch.is_none()
             && self.halt.is_none()
-            && self.uncast_play.is_none()
+            && self.unbatched_play.is_none()
             && self.frontier < self.playbook().batches.len())
         .then_some(self.frontier)
     }
@@ -55,7 +55,7 @@ impl Rollout {
         }
         if self.halt.is_some() {
             self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
-        } else if self.upcoming().is_some() || self.uncast_play.is_some() {
+        } else if self.upcoming().is_some() || self.unbatched_play.is_some() {
             self.hold_at_canary(ix);
             self.hold_at_inherited_canaries();
         }
@@ -71,13 +71,15 @@ impl Rollout {
             &playbook.plays[play + 1..],
             playbook.batches.get(self.frontier).is_none_or(|next| next.play > play),
         );
-        if is_over && self.halt.is_none() && later.iter().any(|play| self.is_cast_stale || play.is_cast_late)
+        if is_over
+            && self.halt.is_none()
+            && later.iter().any(|play| self.is_batching_stale || play.is_batched_late)
         {
-            self.uncast_play = Some(play + 1);
+            self.unbatched_play = Some(play + 1);
         }
         self.pass_batches_while(Self::is_idle);
         if is_over {
-            self.release_understudies();
+            self.end_reserved_hosts();
         }
     }
 

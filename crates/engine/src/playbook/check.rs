@@ -53,8 +53,8 @@ impl Rollout {
             PlaybookEvent::SoakRound | PlaybookEvent::Soaked => {
                 self.next_in_soak().is_some_and(|(_, next)| next == *event)
             }
-            PlaybookEvent::Cast(ref cast) => {
-                (self.uncast_play.is_some() || self.upcoming().is_some()) && cast.kept == self.frontier
+            PlaybookEvent::Batching(ref batching) => {
+                (self.unbatched_play.is_some() || self.upcoming().is_some()) && batching.kept == self.frontier
             }
             PlaybookEvent::Grown(_)
             | PlaybookEvent::LoginAdded(_)

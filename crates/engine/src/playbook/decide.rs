@@ -132,12 +132,12 @@ impl PlaybookScheduler {
     }
 
     fn start(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
-        if self.rollout.uncast_play.is_some() && ledger.may_advance() {
-            return self.casting.next(&self.rollout, self.evaluator.as_deref()?);
+        if self.rollout.unbatched_play.is_some() && ledger.may_advance() {
+            return self.rebatching.next(&self.rollout, self.evaluator.as_deref()?);
         }
         if let Some(batch) = self.rollout.upcoming().filter(|_| ledger.may_begin_hosts()) {
             let event = match self.rollout.with_broken_hosts_first(ledger, &self.gate.guards) {
-                Some(cast) => PlaybookEvent::Cast(cast.into()),
+                Some(batching) => PlaybookEvent::Batching(batching.into()),
                 None => PlaybookEvent::BatchBegan { batch },
             };
             return Some(Decision::Record(Event::Playbook(event)));

@@ -16,7 +16,7 @@ impl Rollout {
         let is_behind = |batch: Option<usize>| batch.is_none_or(|batch| batch < self.frontier);
         let in_last_batch = self.batch.is_some() && host.last_batch == Some(self.frontier);
         let (state, cause) = match (&host.standing, &host.phase) {
-            (Standing::Live, _) if !is_over && (host.is_soaking || self.may_be_recast()) => return None,
+            (Standing::Live, _) if !is_over && (host.is_soaking || self.may_be_rebatched()) => return None,
             (Standing::Live, _) if host.is_soaking => (NodeState::Stopped, self.halt.as_ref()),
             (Standing::Live, Phase::Out) if is_behind(host.last_batch) || in_last_batch => {
                 (NodeState::Ready, host.early_end.as_ref())
@@ -105,7 +105,7 @@ impl Rollout {
                     self.playbook().plays[batch.play].name
                 )
             }
-            _ if self.may_be_recast() => "waiting to see whether a later play takes it".to_owned(),
+            _ if self.may_be_rebatched() => "waiting to see whether a later play takes it".to_owned(),
             _ => "it will run nothing more, and waits for the current batch to end".to_owned(),
         }
     }

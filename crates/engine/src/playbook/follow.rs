@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Exchange, News, PlaybookEvent, Status, TaskResult};
+use drover_model::playbook::{FinishedAttempt, News, PlaybookEvent, Status, TaskResult};
 use drover_model::{Event, HoldKind, IllegalEvent, Ledger, NodeIx, TaskIx, TaskStatus, Timestamp};
 
 use super::PlaybookScheduler;
@@ -39,10 +39,10 @@ impl PlaybookScheduler {
             }
             Event::AttemptEnded { node, .. } => {
                 let attempt = ledger.node(node).running_task().and_then(|run| run.attempt.as_ref());
-                let exchange = attempt.and_then(|it| {
-                    Some(Exchange { action: Arc::clone(&it.action), outcome: it.outcome.clone()? })
+                let finished = attempt.and_then(|it| {
+                    Some(FinishedAttempt { action: Arc::clone(&it.action), outcome: it.outcome.clone()? })
                 });
-                self.update(node, |work| work.exchanges.extend(exchange.map(Arc::new)));
+                self.update(node, |work| work.finished_attempts.extend(finished.map(Arc::new)));
             }
             Event::TaskEnded { node: Some(node), task, status, .. } => {
                 self.rollout.note_begun(node);
@@ -100,13 +100,13 @@ impl PlaybookScheduler {
             }
             PlaybookEvent::Retried { node, delay, .. } => self.update(node, |work| {
                 (work.retries, work.not_before) = (work.retries + 1, at + delay);
-                (work.admitted, work.exchanges) = (true, Vec::new());
+                (work.admitted, work.finished_attempts) = (true, Vec::new());
             }),
             PlaybookEvent::ItemFinished { node, task, ref result } => {
                 self.update(node, |work| {
                     work.add_item_result(result);
                     (work.retries, work.not_before) = (0, at + result.rest);
-                    (work.admitted, work.exchanges, work.keywords) = (false, Vec::new(), None);
+                    (work.admitted, work.finished_attempts, work.keywords) = (false, Vec::new(), None);
                 });
                 self.note_result(node, task, result, false);
             }
@@ -120,10 +120,10 @@ impl PlaybookScheduler {
                 growth,
                 entry: self.rollout.playbook().steps.len() - growth.steps.len(),
             }),
-            PlaybookEvent::Cast(ref cast) => {
-                cast.joining.iter().for_each(|(ix, node)| self.logins.add(*ix, node));
-                self.tell(News::Cast(&Arc::clone(&self.rollout.plan)));
-                self.rollout.recast(cast);
+            PlaybookEvent::Batching(ref batching) => {
+                batching.joining.iter().for_each(|(ix, node)| self.logins.add(*ix, node));
+                self.tell(News::Batching(&Arc::clone(&self.rollout.plan)));
+                self.rollout.rebatch(batching);
             }
             PlaybookEvent::LoginAdded(ref node) => {
                 self.logins.add(NodeIx::new(self.rollout.hosts.len()), node);
@@ -165,10 +165,10 @@ impl PlaybookScheduler {
         }));
         if is_last {
             let items = self.rollout.host(node).work().into_iter().flat_map(|work| &work.item_results);
-            let lessons = items.map(Arc::as_ref).chain([result]).flat_map(|result| &result.lessons);
-            let lessons = lessons.filter(|lessons| result.status == Status::Ok || lessons.is_immediate);
-            let changes = Vec::from_iter(lessons.flat_map(|lessons| lessons.inventory.iter().cloned()));
-            self.rollout.is_cast_stale |= !changes.is_empty();
+            let effects = items.map(Arc::as_ref).chain([result]).flat_map(|result| &result.effects);
+            let effects = effects.filter(|effects| result.status == Status::Ok || effects.is_immediate);
+            let changes = Vec::from_iter(effects.flat_map(|effects| effects.inventory.iter().cloned()));
+            self.rollout.is_batching_stale |= !changes.is_empty();
             self.rollout.changes.extend(changes);
         }
         let rollout = &self.rollout;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_model::playbook::{Exchange, Legacy, Need, Pace, TaskResult};
+use drover_model::playbook::{FinishedAttempt, HostProgress, Need, Pace, TaskResult};
 use drover_model::{NodeIx, TaskIx, Timestamp};
 use serde_json::{Map, Value};
 
@@ -31,7 +31,7 @@ pub(super) struct Host {
     /// It has finished a play whose last soak has not passed.
     pub(super) is_soaking: bool,
     /// For a retry: how far it has come, and where a failure that no rescue has made good would have it go on.
-    pub(super) legacy: Legacy,
+    pub(super) progress: HostProgress,
     pub(super) setback: Option<Position>,
     /// Which `meta` task has ended a play of its early.
     pub(super) early_end: Option<Arc<str>>,
@@ -92,7 +92,7 @@ pub(super) struct Work {
     pub(super) admitted: bool,
     pub(super) retries: u32,
     /// The attempts of the action's present run. An action plugin takes several.
-    pub(super) exchanges: Vec<Arc<Exchange>>,
+    pub(super) finished_attempts: Vec<Arc<FinishedAttempt>>,
     /// What the templated keywords of the task, or of its current item, came to.
     pub(super) keywords: Option<Arc<Map<String, Value>>>,
     pub(super) not_before: Timestamp,
@@ -112,7 +112,7 @@ impl Work {
             item_results: Vec::new(),
             admitted: false,
             retries: 0,
-            exchanges: Vec::new(),
+            finished_attempts: Vec::new(),
             keywords: None,
             not_before: Timestamp::default(),
             result: None,
@@ -131,7 +131,7 @@ impl Work {
         let sets_any = |earlier: &&mut Arc<TaskResult>| {
             let is_own = [&**earlier, &result]
                 .iter()
-                .all(|it| it.lessons.as_ref().is_none_or(|it| it.delegate.is_none()));
+                .all(|it| it.effects.as_ref().is_none_or(|it| it.delegate.is_none()));
             is_own && (!earlier.variables.is_empty() || !earlier.facts.is_empty())
         };
         if let Some(earlier) = self.item_results.last_mut().filter(sets_any) {
@@ -147,8 +147,8 @@ impl Work {
     }
 
     pub(super) fn ticket(&self, node: NodeIx, need: Need) -> Ticket {
-        let (item, exchanges) = (self.item_results.len(), self.exchanges.len());
-        Ticket { node, task: self.task, item, retries: self.retries, exchanges, need: Some(need) }
+        let (item, finished_attempts) = (self.item_results.len(), self.finished_attempts.len());
+        Ticket { node, task: self.task, item, retries: self.retries, finished_attempts, need: Some(need) }
     }
 
     /// Whether it must be seen through to its end.

@@ -6,7 +6,6 @@
 
 mod batches;
 mod bookmark;
-mod casting;
 mod check;
 mod checkpoints;
 mod decide;
@@ -20,6 +19,7 @@ mod limits;
 mod movement;
 mod order;
 mod position;
+mod rebatching;
 mod remainder;
 mod results;
 mod rollout;
@@ -34,9 +34,9 @@ use drover_guard::Guards;
 use drover_model::playbook::{Answer, Evaluator, Move, Need, Playbook};
 use drover_model::{Boot, Event, IllegalEvent, Ledger, NodeIx, Plan, Timestamp, Why};
 
-use self::casting::Casting;
 use self::gate::Gate;
 use self::host::Work;
+use self::rebatching::Rebatching;
 use self::rollout::Rollout;
 use self::task::Logins;
 use self::throttle::Throttles;
@@ -48,7 +48,7 @@ pub(crate) struct PlaybookScheduler {
     original: Arc<Playbook>,
     rollout: Rollout,
     logins: Logins,
-    casting: Casting,
+    rebatching: Rebatching,
     gate: Gate,
     /// Without one it can follow a journal, but decides nothing.
     evaluator: Option<Box<dyn Evaluator>>,
@@ -87,7 +87,7 @@ impl Scheduler for PlaybookScheduler {
     }
 
     fn hear_answer(&mut self, ticket: &Ticket, answer: &Answer) {
-        let Some(need) = &ticket.need else { return self.casting.hear_answer(&self.rollout, answer) };
+        let Some(need) = &ticket.need else { return self.rebatching.hear_answer(&self.rollout, answer) };
         let node = ticket.node;
         let is_wanted = |work: &&mut Work| work.ticket(node, need.clone()) == *ticket;
         let Some(work) = self.rollout.host_mut(node).work_mut().filter(is_wanted) else { return };
@@ -102,7 +102,7 @@ impl Scheduler for PlaybookScheduler {
     }
 
     fn hear_claim(&mut self, refused: &[(String, String)]) {
-        self.casting.hear_claim(refused);
+        self.rebatching.hear_claim(refused);
     }
 
     fn duplicate(&self) -> Box<dyn Scheduler> {
@@ -110,7 +110,7 @@ impl Scheduler for PlaybookScheduler {
             original: Arc::clone(&self.original),
             rollout: self.rollout.clone(),
             logins: self.logins.clone(),
-            casting: Casting::Idle,
+            rebatching: Rebatching::Idle,
             gate: self.gate.clone(),
             evaluator: self.evaluator.as_ref().map(|evaluator| evaluator.duplicate()),
             throttles: self.throttles.clone(),
@@ -173,7 +173,7 @@ impl Scheduler for PlaybookScheduler {
         self.rollout.remainder(
             ledger,
             &self.original,
-            self.evaluator.as_ref().map(|evaluator| evaluator.memories()),
+            self.evaluator.as_ref().map(|evaluator| evaluator.saved_vars()),
         )
     }
 }
@@ -187,7 +187,7 @@ impl PlaybookScheduler {
             original: Arc::clone(playbook),
             rollout: Rollout::new(plan, playbook),
             logins,
-            casting: Casting::Idle,
+            rebatching: Rebatching::Idle,
             gate: Gate::default(),
             evaluator: None,
             throttles: Throttles::default(),

@@ -1,14 +1,14 @@
 //! Puts the broken hosts of a play first, since a guard may have no room for the others until those are mended.
 
 use drover_guard::Guards;
-use drover_model::playbook::{Batch, Cast, Strategy};
+use drover_model::playbook::{Batch, Batching, Strategy};
 use drover_model::{Ledger, NodeIx};
 
 use super::rollout::Rollout;
 
 impl Rollout {
     /// The new order, if the next batch is its play's first and the order is not right yet.
-    pub(super) fn with_broken_hosts_first(&self, ledger: &Ledger, guards: &Guards) -> Option<Cast> {
+    pub(super) fn with_broken_hosts_first(&self, ledger: &Ledger, guards: &Guards) -> Option<Batching> {
         let upcoming = &self.playbook().batches[self.upcoming()?..];
         let play = Some(upcoming[0].play).filter(|&play| self.batches_run[play] == 0)?;
         let (own, later) = upcoming.split_at(upcoming.partition_point(|batch| batch.play == play));
@@ -24,11 +24,11 @@ impl Rollout {
         let mixed = Some(reordered(own, |one, other| one.set.is_some() && one.set == other.set, goes_first));
         let batches = mixed.filter(|batches| batches.iter().all(fits));
         let batches = batches.unwrap_or_else(|| reordered(own, |_, _| false, goes_first));
-        (batches != own).then(|| Cast {
+        (batches != own).then(|| Batching {
             kept: self.frontier,
             batches: [&batches, later].concat(),
             groups: self.plan.groups.clone(),
-            ..Cast::default()
+            ..Batching::default()
         })
     }
 }

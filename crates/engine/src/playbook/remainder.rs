@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use drover_model::playbook::{
-    Bookmark, Effect, Inheritance, Landmark, Legacy, Playbook, Source, Status, Task, TaskResult,
+    Bookmark, Effect, HostProgress, Landmark, Playbook, RetryState, Source, Status, Task, TaskResult,
 };
 use drover_model::{Ledger, NodeIx, NodeState, Plan, Program};
 
@@ -21,8 +21,8 @@ fn by_identity(pass: Pass) -> usize {
 
 impl Host {
     pub(super) fn finish_play(&mut self, play: &Arc<str>) {
-        self.legacy.bookmarks.remove(play);
-        self.legacy.finished = Some(Arc::clone(play));
+        self.progress.bookmarks.remove(play);
+        self.progress.finished = Some(Arc::clone(play));
     }
 }
 
@@ -32,18 +32,18 @@ impl Rollout {
         &self,
         ledger: &Ledger,
         original: &Playbook,
-        memories: Option<Source>,
+        saved_vars: Option<Source>,
     ) -> Option<Plan> {
         let left = Vec::from_iter(
             self.plan.members().filter(|&(node, _)| ledger.node(node).state != NodeState::Ready),
         );
-        let hosts = left.iter().map(|&(ix, node)| (node.uid.clone(), self.legacy(ix))).collect();
+        let hosts = left.iter().map(|&(ix, node)| (node.uid.clone(), self.progress(ix))).collect();
         let mut playbook = original.clone();
         playbook.batches.clone_from(&self.playbook().batches);
         let (changes, secrets) = (self.changes.clone(), ledger.mask().secrets().cloned().collect());
-        playbook.inherited = Some(Inheritance {
+        playbook.inherited = Some(RetryState {
             changes,
-            memories,
+            saved_vars,
             secrets,
             hosts,
             from_failure: false,
@@ -58,15 +58,19 @@ impl Rollout {
 
     /// Those that were notified and have not passed, in any play.
     pub(super) fn owed_handlers(&self, node: NodeIx) -> Vec<String> {
-        self.legacy(node).bookmarks.values().flat_map(|bookmark| bookmark.handlers.iter().cloned()).collect()
+        self.progress(node)
+            .bookmarks
+            .values()
+            .flat_map(|bookmark| bookmark.handlers.iter().cloned())
+            .collect()
     }
 
-    fn legacy(&self, node: NodeIx) -> Legacy {
-        let (host, mut legacy) = (self.host(node), self.host(node).legacy.clone());
+    fn progress(&self, node: NodeIx) -> HostProgress {
+        let (host, mut progress) = (self.host(node), self.host(node).progress.clone());
         if let Some(run) = self.batch.as_ref().filter(|run| host.is_in_progress() && run.soak.is_none()) {
-            legacy.bookmarks.insert(Arc::clone(&run.play_key), self.bookmark(node));
+            progress.bookmarks.insert(Arc::clone(&run.play_key), self.bookmark(node));
         }
-        legacy
+        progress
     }
 
     fn bookmark(&self, node: NodeIx) -> Arc<Bookmark> {
@@ -88,7 +92,7 @@ impl Rollout {
             self.host_mut(node).finish_play(&key);
         } else if self.host(node).is_in_progress() {
             let bookmark = self.bookmark(node);
-            self.host_mut(node).legacy.bookmarks.insert(key, bookmark);
+            self.host_mut(node).progress.bookmarks.insert(key, bookmark);
             self.host_mut(node).is_soaking = is_live;
         }
     }
@@ -120,7 +124,7 @@ impl Rollout {
             && let Some(key) = self.once_key(node, task, by_identity).map(Arc::new)
         {
             for member in self.members().to_vec() {
-                self.host_mut(member).legacy.once.insert(Arc::clone(&key));
+                self.host_mut(member).progress.once.insert(Arc::clone(&key));
             }
         }
     }
@@ -136,34 +140,34 @@ impl Rollout {
         Some((Arc::clone(&run.play_key), self.host(node).position.path(self.playbook(), self.play(), number)))
     }
 
-    fn inheritance(&self, node: NodeIx) -> Option<(&Legacy, bool)> {
+    fn retry_state(&self, node: NodeIx) -> Option<(&HostProgress, bool)> {
         let inherited = self.playbook().inherited.as_ref()?;
         Some((inherited.hosts.get(&self.plan.node(node).uid)?, inherited.from_failure))
     }
 
     /// What the host begins a retry with.
-    pub(super) fn inherited_legacy(&self, node: NodeIx) -> Legacy {
-        let own = |(legacy, from_failure): (&Legacy, bool)| Legacy {
-            finished: legacy.finished.clone().filter(|_| from_failure),
-            ..legacy.clone()
+    pub(super) fn inherited_progress(&self, node: NodeIx) -> HostProgress {
+        let own = |(progress, from_failure): (&HostProgress, bool)| HostProgress {
+            finished: progress.finished.clone().filter(|_| from_failure),
+            ..progress.clone()
         };
-        self.inheritance(node).map(own).unwrap_or_default()
+        self.retry_state(node).map(own).unwrap_or_default()
     }
 
     /// Whether it finished the play at the frontier in the original, and so has no part in it now.
     pub(super) fn is_excused(&self, node: NodeIx) -> bool {
         let finished = self
-            .inheritance(node)
+            .retry_state(node)
             .filter(|it| it.1)
-            .and_then(|(legacy, _)| self.playbook().find_play(legacy.finished.as_ref()?));
+            .and_then(|(progress, _)| self.playbook().find_play(progress.finished.as_ref()?));
         finished >= Some(self.playbook().batches[self.frontier].play)
     }
 
     pub(super) fn first_position(&self, node: NodeIx, play: &str) -> Position {
         let owes_at_once = self.playbook().inherited.as_ref().is_some_and(|it| it.owes_handlers_at_once);
-        let seek = self
-            .inheritance(node)
-            .and_then(|(legacy, skips)| Some(Seek::new(legacy.bookmarks.get(play)?, skips, owes_at_once)));
+        let seek = self.retry_state(node).and_then(|(progress, skips)| {
+            Some(Seek::new(progress.bookmarks.get(play)?, skips, owes_at_once))
+        });
         Position { seek, ..Position::new(self.play().first_step) }
     }
 
@@ -172,11 +176,11 @@ impl Rollout {
     pub(super) fn passes_over(&mut self, node: NodeIx, task: &Task) -> bool {
         let is_skipping = self.host(node).position.seek.as_ref().is_some_and(|seek| seek.skips);
         let has_passed = || {
-            self.inheritance(node).is_some_and(|(legacy, _)| {
+            self.retry_state(node).is_some_and(|(progress, _)| {
                 // An original of format 2 has numbered the passes by their positions.
                 let keys =
                     [by_identity, |pass: Pass| pass.call].map(|number| self.once_key(node, task, number));
-                keys.iter().flatten().any(|key| legacy.once.contains(key))
+                keys.iter().flatten().any(|key| progress.once.contains(key))
             })
         };
         let passes = is_skipping && matches!(task.effect, Effect::Action | Effect::Meta(_)) || has_passed();

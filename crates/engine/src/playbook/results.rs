@@ -35,12 +35,12 @@ impl Rollout {
         for interruption in std::mem::take(&mut self.host_mut(node).deferred) {
             self.interrupt(node, &interruption);
         }
-        if let Some(lessons) =
-            result.as_ref().and_then(|result| result.lessons.as_ref()).filter(|it| !it.departed.is_empty())
+        if let Some(effects) =
+            result.as_ref().and_then(|result| result.effects.as_ref()).filter(|it| !it.departed.is_empty())
         {
             let members = self.members().iter().copied();
             let departed =
-                Vec::from_iter(members.filter(|&node| lessons.departed.contains(&self.plan.node(node).uid)));
+                Vec::from_iter(members.filter(|&node| effects.departed.contains(&self.plan.node(node).uid)));
             departed.into_iter().for_each(|node| self.interrupt(node, &Interruption::End));
         }
         self.settle();

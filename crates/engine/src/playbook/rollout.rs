@@ -37,9 +37,9 @@ pub(super) struct Rollout {
     pub(super) unlisted: BTreeSet<NodeIx>,
     /// What tasks have done to the inventory, and whether the batches to come are older than that.
     pub(super) changes: Vec<InventoryChange>,
-    pub(super) is_cast_stale: bool,
+    pub(super) is_batching_stale: bool,
     /// No batch can begin until this play and the later ones are cast anew.
-    pub(super) uncast_play: Option<usize>,
+    pub(super) unbatched_play: Option<usize>,
     pub(super) notices: Vec<Notice>,
 }
 
@@ -118,8 +118,8 @@ impl Rollout {
             flushes: HashMap::new(),
             unlisted: BTreeSet::new(),
             changes: playbook.inherited.as_ref().map(|it| it.changes.clone()).unwrap_or_default(),
-            is_cast_stale: false,
-            uncast_play: None,
+            is_batching_stale: false,
+            unbatched_play: None,
             notices: Vec::new(),
         };
         rollout.find_last_batches();

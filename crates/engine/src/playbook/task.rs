@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drover_model::playbook::{
     Answer, Call, Effect, Evaluated, Evaluator, Growth, Inquiry, Judgement, Launch, Move, Need, Play,
-    Playbook, PlaybookEvent, Scene, Status, Task, TaskResult,
+    Playbook, PlaybookEvent, Status, Task, TaskPosition, TaskResult,
 };
 use drover_model::{Event, Ledger, Node, NodeIx, Outcome, Role, Target, TaskStatus, Timestamp, Verdict};
 
@@ -76,7 +76,7 @@ impl Review<'_> {
         match (&self.work.result, &self.work.unanswered) {
             (Some(result), _) => Course::Emit(self.end(result)),
             (None, Some(cause)) => self.consult(Need::MoveWithout(cause.clone()), now),
-            (None, None) if !self.work.exchanges.is_empty() && !self.was_cancelled() => {
+            (None, None) if !self.work.finished_attempts.is_empty() && !self.was_cancelled() => {
                 self.consult(Need::Move, now)
             }
             (None, None) => self.cut_short().map_or_else(|| self.proceed(now), Course::Emit),
@@ -90,7 +90,7 @@ impl Review<'_> {
             Some((_, Some(answer))) => answer.clone(),
             Some((_, None)) if self.ledger.is_killing() => return self.killed(),
             Some((_, None)) => return Course::AwaitAnswer,
-            None => match self.evaluator.evaluate(&self.scene(), &need) {
+            None => match self.evaluator.evaluate(&self.task_position(), &need) {
                 Evaluated::Now(answer) => answer,
                 Evaluated::Later(_) if self.ledger.is_killing() => return self.killed(),
                 Evaluated::Later(inquiry) => return Course::Ask(ticket, inquiry),
@@ -101,7 +101,7 @@ impl Review<'_> {
         );
         Course::Emit(match answer {
             _ if !secrets.is_empty() => Event::Playbook(PlaybookEvent::Concealed(secrets)),
-            Answer::Cast(_) => return Course::AwaitAnswer,
+            Answer::Batching(_) => return Course::AwaitAnswer,
             Answer::Move(Move::Call { name, growth, result }) => self.call(&name, growth, result),
             Answer::Items(items) => Event::Playbook(PlaybookEvent::Listed { node, task, items }),
             Answer::Pace(pace) => Event::Playbook(PlaybookEvent::Paced { node, task: self.work.task, pace }),
@@ -142,7 +142,7 @@ impl Review<'_> {
 
     /// A kill waits for no helper, and lets no plugin take a further step.
     fn killed(&self) -> Course {
-        let left_stray = self.evaluator.may_outlive_a_kill(&self.scene());
+        let left_stray = self.evaluator.may_outlive_a_kill(&self.task_position());
         Course::Emit(self.finish(TaskResult { left_stray, ..failed("killed before its result was known") }))
     }
 
@@ -161,19 +161,19 @@ impl Review<'_> {
             || results.last().is_some_and(|last| last.ends_loop)
     }
 
-    fn is_haunted(&self) -> bool {
+    fn has_stray(&self) -> bool {
         self.outcome().is_some_and(|outcome| outcome.may_be_alive)
             || self.work.item_results.last().is_some_and(|result| result.left_stray)
     }
 
     /// Nothing more may run after a kill, or beside a command that may still be alive.
     fn cut_short(&self) -> Option<Event> {
-        let haunted = self.is_haunted();
-        if self.is_through() || !(haunted || self.ledger.is_killing() || self.was_cancelled()) {
+        let has_stray = self.has_stray();
+        if self.is_through() || !(has_stray || self.ledger.is_killing() || self.was_cancelled()) {
             None
         } else if self.work.item_results.iter().any(|result| result.status >= Status::Failed) {
             Some(self.finish(self.sum_up()))
-        } else if haunted {
+        } else if has_stray {
             Some(self.finish(failed("an earlier run of its command may still be alive")))
         } else {
             Some(self.cancelled())
@@ -235,7 +235,7 @@ impl Review<'_> {
             return Course::Probe { on, run_as };
         }
         // The steps of a plugin share one deadline.
-        let earlier = self.ledger.attempt(self.node).filter(|_| !self.work.exchanges.is_empty());
+        let earlier = self.ledger.attempt(self.node).filter(|_| !self.work.finished_attempts.is_empty());
         let (node, deadline) =
             (self.node, earlier.map_or_else(|| timeout.map(|timeout| now + timeout), |it| it.deadline));
         Course::Emit(Event::AttemptStarted {
@@ -250,14 +250,14 @@ impl Review<'_> {
         })
     }
 
-    fn scene(&self) -> Scene<'_> {
+    fn task_position(&self) -> TaskPosition<'_> {
         let index = self.work.item_results.len();
-        Scene {
+        TaskPosition {
             node: self.node,
             batch: self.batch,
             task: self.work.task,
             step: self.position.at,
-            exchanges: &self.work.exchanges,
+            finished_attempts: &self.work.finished_attempts,
             definition: self.task.definition,
             calls: self.position.calls(self.calls_of_handlers).collect(),
             items: self.work.items.as_ref().filter(|items| index < items.len()).map(|items| (items, index)),
@@ -318,7 +318,7 @@ impl Review<'_> {
                 false => (result.status, result.message) = (Status::Failed, Some(problem)),
             }
         }
-        result.left_stray |= self.is_haunted();
+        result.left_stray |= self.has_stray();
         if result.left_stray {
             result.status = result.status.max(Status::Failed);
         } else if result.status == Status::Failed

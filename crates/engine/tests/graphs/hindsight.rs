@@ -6,13 +6,13 @@ use std::num::NonZeroU32;
 use drover_engine::Input;
 use drover_model::TaskState;
 use drover_model::{CommandKind, Group, NodeIx, Plan, Role, TaskIx};
-use drover_testkit::graphs::Sketch;
+use drover_testkit::graphs::PlanBuilder;
 
 use crate::run::Run;
 
 /// A task named `solo` runs on one node at a time, and every node may fail.
 fn plan(chains: &[&str]) -> Plan {
-    let plan = Sketch::of(chains).limit("solo", 1).plan();
+    let plan = PlanBuilder::of(chains).limit("solo", 1).plan();
     let members = plan.members().map(|(node, _)| node).collect();
     Plan { groups: vec![Group { name: "all".into(), members, budget: Some(99) }], ..plan }
 }
@@ -111,7 +111,7 @@ fn a_retry_leaves_out_what_passed_and_keeps_the_order_through_it() {
 #[test]
 fn a_retry_can_still_reach_a_finished_node_that_a_task_touches() {
     let whole =
-        Sketch::of(&["a/done", "b/copy", "c/done"]).job("b/copy", |job| job.touches = vec!["a".into()]);
+        PlanBuilder::of(&["a/done", "b/copy", "c/done"]).job("b/copy", |job| job.touches = vec!["a".into()]);
     let mut run = Run::new(whole.plan());
     for (uid, status) in [("a", 0), ("b", 1), ("c", 0)] {
         run.exit(uid, status);

@@ -9,7 +9,7 @@ use drover_model::{Attempt, Blob, NodeIx, Original, Parcel};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use super::script::{Step, failure};
+use super::script::{OrOutcome, failure};
 use crate::executor::{Approach, Blobs};
 use crate::history::History;
 use crate::link::Pool;
@@ -31,7 +31,7 @@ impl Execution<'_> {
         &self.pool.settings
     }
 
-    pub(crate) async fn piece(&self, parcel: &Parcel, index: u64) -> Step<Bytes> {
+    pub(crate) async fn piece(&self, parcel: &Parcel, index: u64) -> OrOutcome<Bytes> {
         let piece = match parcel.original.clone() {
             None => self.blobs.piece(parcel.blob.digest, index).await,
             Some(original) => {
@@ -47,7 +47,7 @@ impl Execution<'_> {
         piece.map_err(|cause| failure(format!("cannot read its file: {cause}")))
     }
 
-    pub(crate) fn parameters<T: DeserializeOwned>(&self) -> Step<T> {
+    pub(crate) fn parameters<T: DeserializeOwned>(&self) -> OrOutcome<T> {
         // The parser's message could quote a value.
         serde_json::from_str(self.attempt.action.parameters.get())
             .map_err(|_| failure("the task's stored parameters do not fit its type"))

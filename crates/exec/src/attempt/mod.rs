@@ -13,4 +13,4 @@ pub(crate) use clock::{now, reach};
 pub(crate) use execution::Execution;
 pub(crate) use follow::part_name;
 pub(crate) use halt::{Halted, Interruption, halt};
-pub(crate) use script::{Finished, Input, Script, Starter, Step, code_path, failure};
+pub(crate) use script::{Finished, Input, OrOutcome, Script, Starter, code_path, failure};

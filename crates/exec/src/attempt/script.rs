@@ -9,7 +9,7 @@ use drover_model::{Blob, Boot, NodeIx, Outcome, Parcel, Verdict};
 use super::output::Report;
 
 /// An `Err` is an outcome that was reached early, which lets a task type use `?`.
-pub(crate) type Step<T> = Result<T, Outcome>;
+pub(crate) type OrOutcome<T> = Result<T, Outcome>;
 
 /// What runs on a node, at most once.
 #[derive(Default)]

@@ -35,7 +35,7 @@ impl Launchers {
             self.current = Some((path.to_owned(), is_for_modules));
             // Without the node's packages, Python starts a third sooner.
             let flags = if is_for_modules { "" } else { "-IS" };
-            format!("hire {} {} {flags}; ", quote(path), quote(SOURCE))
+            format!("start_launcher {} {} {flags}; ", quote(path), quote(SOURCE))
         })
     }
 

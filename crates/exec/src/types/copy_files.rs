@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{Placement, placing};
 use super::kind::{Limits, Request, TaskType};
-use crate::attempt::{Execution, Input, Step, failure};
+use crate::attempt::{Execution, Input, OrOutcome, failure};
 use crate::fields::Checked;
 
 pub(super) const COPY_FILES: TaskType =
@@ -36,7 +36,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(task.unless_noop(Job { touches: vec![MASTER.to_owned()], ..job }))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let CopyFiles { files } = run.parameters()?;
     let node = run.attempt.plan.find_node(MASTER).ok_or_else(|| failure("the plan does not list master"))?;
     let files =

@@ -7,14 +7,14 @@ use drover_model::{Action, Circumstances, Job, Method, Outcome, Place, TaskFault
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
-use crate::attempt::{Execution, Step};
+use crate::attempt::{Execution, OrOutcome};
 use crate::fields::{Checked, Fields};
 use crate::settings::Fuel;
 
 pub(crate) struct TaskType {
     pub(crate) name: &'static str,
     pub(crate) check: fn(&Request<'_>) -> Checked<Work>,
-    pub(super) execute: for<'a> fn(&'a Execution<'a>) -> BoxFuture<'a, Step<Outcome>>,
+    pub(super) execute: for<'a> fn(&'a Execution<'a>) -> BoxFuture<'a, OrOutcome<Outcome>>,
 }
 
 /// A task as a request states it.

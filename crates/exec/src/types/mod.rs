@@ -19,7 +19,7 @@ use drover_model::{Attempt, Outcome};
 pub use self::ansible::playbook_actions;
 pub(crate) use self::kind::Request;
 use self::kind::TaskType;
-use crate::attempt::{Execution, Step};
+use crate::attempt::{Execution, OrOutcome};
 use crate::link::Route;
 
 const BUILT_IN: &[TaskType] = &[
@@ -50,7 +50,7 @@ pub(crate) fn is_reserved(name: &str) -> bool {
         || name.starts_with(fuel::PREFIX)
 }
 
-pub(crate) async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+pub(crate) async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let task_type = &run.attempt.action.task_type;
     if let Some(action) = task_type.strip_prefix(TASK_TYPE_PREFIX) {
         return ansible::execute(run, action).await;

@@ -8,7 +8,7 @@ use serde_json::{Map, Number, Value};
 
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
-use crate::attempt::{Execution, Step};
+use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
 use crate::sh::{compact, quote, quote_path};
 
@@ -39,7 +39,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(Work::Run(Job { repeats: fields.count("succeed_retries")?.unwrap_or(0), ..job }))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let puppet: Puppet = run.parameters()?;
     let flags = [(puppet.noop, " --noop"), (puppet.debug, " --debug --evaltrace --trace")];
     let text = format!(

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::fuel;
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
-use crate::attempt::{Execution, Script, Step, failure};
+use crate::attempt::{Execution, OrOutcome, Script, failure};
 use crate::fields::Checked;
 use crate::sh::quote;
 
@@ -24,7 +24,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(task.unless_noop(task.job(&Reboot {}, Limits { timeout: 900, retries: None })?))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let script = || rebooting(run, &run.settings().reboot_command);
     let finished = match fuel::is_reinstalled(run.attempt) {
         true => Box::pin(fuel::boot_another_system(run, script)).await,
@@ -33,12 +33,12 @@ async fn execute(run: &Execution<'_>) -> Step<Outcome> {
     Ok(finished?.judged())
 }
 
-pub(super) fn rebooting(run: &Execution<'_>, command: &str) -> Step<Script> {
+pub(super) fn rebooting(run: &Execution<'_>, command: &str) -> OrOutcome<Script> {
     rebooting_after(run, "", command)
 }
 
 /// `before` is whole lines of script, which may fail it.
-pub(super) fn rebooting_after(run: &Execution<'_>, before: &str, command: &str) -> Step<Script> {
+pub(super) fn rebooting_after(run: &Execution<'_>, before: &str, command: &str) -> OrOutcome<Script> {
     if run.attempt.plan.node(run.attempt.on).target.is_local() {
         return Err(failure(NOT_LOCAL));
     }

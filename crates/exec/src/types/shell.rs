@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::command;
-use crate::attempt::{Execution, Step};
+use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
 
 pub(super) const SHELL: TaskType =
@@ -29,7 +29,7 @@ fn check(task: &Request<'_>, place: Place) -> Checked<Work> {
     Ok(if task.circumstances.noop { Work::Pretend } else { Work::Run(Job { place, ..job }) })
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Shell { cmd, cwd } = run.parameters()?;
     Ok(run.script(command(&cmd, &cwd)).await?.judged())
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::kind::{Limits, Request};
 use super::scripts::command;
-use crate::attempt::{Execution, Input, Script, Step};
+use crate::attempt::{Execution, Input, OrOutcome, Script};
 use crate::fields::Checked;
 use crate::settings::SiteType;
 
@@ -27,7 +27,7 @@ pub(crate) fn check(task: &Request<'_>, site_type: &SiteType) -> Checked<Work> {
     Ok(task.unless_noop(Job { place: site_type.runs_on, ..job }))
 }
 
-pub(super) async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+pub(super) async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Site { command: cmd, parameters } = run.parameters()?;
     let attempt = run.attempt;
     let task = json!({

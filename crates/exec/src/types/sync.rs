@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
-use crate::attempt::{Execution, Step};
+use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
 use crate::sh::{quote, quote_all, quote_path};
 
@@ -22,7 +22,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(task.unless_noop(task.job(&rsync, Limits { timeout: 300, retries: Some((10, 1)) })?))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Rsync { src, dst } = run.parameters()?;
     let (options, src, dst) = (quote_all(&run.settings().rsync_options), quote(&src), quote_path(&dst));
     let text = format!(

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{Placement, placing};
 use super::kind::{Limits, Request, TaskType};
-use crate::attempt::{Execution, Finished, Input, Script, Step, failure, part_name};
+use crate::attempt::{Execution, Finished, Input, OrOutcome, Script, failure, part_name};
 use crate::fields::{Checked, Fields};
 use crate::link::Route;
 
@@ -68,12 +68,12 @@ fn uploading(files: impl IntoIterator<Item = Upload>) -> Script {
     placing(files.into_iter().map(|file| (Input::Bytes(file.data.into()), file.path, file.placement)))
 }
 
-async fn execute_one(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute_one(run: &Execution<'_>) -> OrOutcome<Outcome> {
     Ok(run.script(uploading([run.parameters()?])).await?.judged())
 }
 
 /// Each listed node gets a part of the attempt, with a claim of its own.
-async fn execute_many(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute_many(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let parts = run.parameters::<Uploads>()?.by_node(run.attempt)?.into_iter().map(async |(node, files)| {
         let listed = run.attempt.plan.node(node);
         let finished = run.part(&node.0.to_string(), (node, Route::to(listed)), uploading(files)).await;
@@ -102,7 +102,7 @@ pub(super) fn records(attempt: &Attempt) -> Option<Vec<(Route, String)>> {
 }
 
 impl Uploads {
-    fn by_node(self, attempt: &Attempt) -> Step<BTreeMap<NodeIx, Vec<Upload>>> {
+    fn by_node(self, attempt: &Attempt) -> OrOutcome<BTreeMap<NodeIx, Vec<Upload>>> {
         let positions: HashMap<_, _> = attempt.plan.nodes.iter().map(|node| &node.uid).zip(0..).collect();
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
         for NodeUploads { uid, files } in self.nodes.into_iter().filter(|node| !node.files.is_empty()) {

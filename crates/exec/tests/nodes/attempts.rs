@@ -136,7 +136,7 @@ async fn a_start_that_was_put_down_or_has_expired_never_runs() {
     let rig = Rig::local();
     let touch = format!("touch {}", rig.scratch.join("ran").display());
     let attempt = rig.shell(&touch).await;
-    assert!(rig.shells.put_down(&stray(&attempt)).await);
+    assert!(rig.shells.kill_stray(&stray(&attempt)).await);
     assert!(rig.finds_ahead(&attempt).await);
     let ancient = Attempt { started_at: Timestamp(0), ..rig.shell(&touch).await };
     assert_ended(&rig.resume(&ancient, Approach::Resume).await, Verdict::Lost, "older");
@@ -200,7 +200,7 @@ async fn an_abandoned_deployment_is_ended_on_a_node_and_starts_nothing_there() {
     rig.start_and_crash(&rig.shell("echo begun; sleep 4321").await).await;
     assert!(
         rig.shells
-            .put_down(&Whereabouts::Anywhere { deployment: rig.deployment, target: host.target() })
+            .kill_stray(&Whereabouts::Anywhere { deployment: rig.deployment, target: host.target() })
             .await
     );
     assert!(!processes(&host).contains("sleep 4321"));
@@ -272,7 +272,7 @@ async fn a_stranger_with_the_recorded_pid_is_not_signalled() {
     let attempt = rig.shell("echo begun; exec sleep 4321").await;
     rig.start_and_crash(&attempt).await;
     host.run(r"sed -i -E 's/^(group( [^ ]+){21}) [0-9]+/\1 1/' /root/.local/state/drover/records/claims/*");
-    assert!(rig.shells.put_down(&stray(&attempt)).await);
+    assert!(rig.shells.kill_stray(&stray(&attempt)).await);
     assert!(processes(&host).contains("sleep 4321"));
 }
 

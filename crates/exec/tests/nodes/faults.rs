@@ -96,11 +96,11 @@ async fn a_node_out_of_reach_holds_a_command_that_may_be_alive_until_it_is_put_d
     let owner = rig.successor();
     let outcome = owner.run(&attempt, Approach::Resume, None, &kill).await.unwrap();
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Killed, true));
-    assert!(!rig.successor().put_down(&stray(&attempt)).await);
+    assert!(!rig.successor().kill_stray(&stray(&attempt)).await);
 
     host.run("/usr/sbin/sshd -E /run/sshd.log");
     wait_for_async("sshd to listen", async || owner.probe(rig.login(attempt.on)).await.is_ok()).await;
-    assert!(owner.put_down(&stray(&attempt)).await);
+    assert!(owner.kill_stray(&stray(&attempt)).await);
     assert!(!processes(&host).contains("sleep 4321"));
 }
 
@@ -113,7 +113,7 @@ async fn another_login_neither_repeats_an_attempt_nor_takes_it_for_dead() {
     host.run("mkdir /elsewhere; cp -a /root/.ssh /elsewhere; sed -i s,:/root:,:/elsewhere:, /etc/passwd");
     let outcome = rig.resume(&attempt, Approach::Resume).await;
     assert_ended(&outcome, Verdict::Lost, "another login");
-    assert!(outcome.may_be_alive && !rig.successor().put_down(&stray(&attempt)).await);
+    assert!(outcome.may_be_alive && !rig.successor().kill_stray(&stray(&attempt)).await);
     assert_eq!(rig.resume(&attempt, Approach::Start).await.verdict, Verdict::WrongBoot);
     assert_eq!(host.read("/runs").unwrap(), "run\n");
 }

@@ -98,7 +98,7 @@ impl Ledger {
         self.plan.follow(event)?;
         self.recap.apply(event);
         match event {
-            PlaybookEvent::Cast(_) => self.take_stock(),
+            PlaybookEvent::Batching(_) => self.take_stock(),
             PlaybookEvent::BatchBegan { batch } => self.begin_batch(*batch)?,
             PlaybookEvent::SoakRound => self.begin_soak(),
             PlaybookEvent::Soaked => self.holds.retain(|hold| hold.kind != HoldKind::Soak),

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Call, Cast, Growth, Pace, StepIx, TaskResult};
+use super::{Batching, Call, Growth, Pace, StepIx, TaskResult};
 use crate::{Action, Blob, NodeIx, Outcome, Plan, Secret, Target, TaskIx};
 
 /// A host at a task.
 #[derive(Clone, Debug)]
-pub struct Scene<'a> {
+pub struct TaskPosition<'a> {
     pub node: NodeIx,
     pub batch: usize,
     pub task: TaskIx,
@@ -24,7 +24,7 @@ pub struct Scene<'a> {
     /// How often the task, or the item, has been retried.
     pub retries: u32,
     /// The attempts that have ended since this run of the action began.
-    pub exchanges: &'a [Arc<Exchange>],
+    pub finished_attempts: &'a [Arc<FinishedAttempt>],
     /// What the templated keywords of the task, or of the item, came to once its conditions held.
     pub keywords: Option<Arc<Map<String, Value>>>,
     /// A `rescue` would catch its failure.
@@ -33,7 +33,7 @@ pub struct Scene<'a> {
 
 /// An attempt, and how it ended.
 #[derive(Debug)]
-pub struct Exchange {
+pub struct FinishedAttempt {
     pub action: Arc<Action>,
     pub outcome: Outcome,
 }
@@ -60,7 +60,7 @@ pub enum Answer {
     /// The task ends before its loop, or before its action: it is skipped, or has failed.
     Refused(Box<TaskResult>),
     Move(Move),
-    Cast(Arc<Cast>),
+    Batching(Arc<Batching>),
 }
 
 pub enum Evaluated {
@@ -161,7 +161,7 @@ pub enum News<'a> {
     /// Hosts of the batch have entered the part that begins at this step.
     Included(StepIx),
     /// The plan has other batches, and perhaps more members.
-    Cast(&'a Arc<Plan>),
+    Batching(&'a Arc<Plan>),
 }
 
 /// Why this machine has no evaluator for a plan.
@@ -186,16 +186,16 @@ pub trait Evaluator: Send + Sync {
     /// Replays call this too, so it evaluates nothing.
     fn learn(&mut self, news: News<'_>);
 
-    fn evaluate(&self, scene: &Scene<'_>, need: &Need) -> Evaluated;
+    fn evaluate(&self, task_position: &TaskPosition<'_>, need: &Need) -> Evaluated;
 
     /// Whether something that the task has begun may go on running if the task is cut off now.
-    fn may_outlive_a_kill(&self, scene: &Scene<'_>) -> bool;
+    fn may_outlive_a_kill(&self, task_position: &TaskPosition<'_>) -> bool;
 
     /// Works out who is in this play and the later ones. The plan's first `kept` batches are behind.
-    fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated;
+    fn batching(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated;
 
     /// What results have added to hosts' variables, for a retry to begin with.
-    fn memories(&self) -> super::Source;
+    fn saved_vars(&self) -> super::Source;
 
     /// Those that evaluations have come upon so far.
     fn secrets(&self) -> Arc<Vec<Secret>>;

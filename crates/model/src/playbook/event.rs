@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Cast, Growth, InventoryChange, Pace};
+use super::{Batching, Growth, InventoryChange, Pace};
 use crate::{Mask, Node, NodeIx, Secret, TaskIx, TaskStatus, weight};
 
 /// Items and results may hold secrets. Of a result, only the label, the message, the remarks and the output are fit to
@@ -65,7 +65,7 @@ pub enum PlaybookEvent {
     /// The batch's soak is over, whether or not it has passed.
     Soaked,
     Grown(Arc<Growth>),
-    Cast(Arc<Cast>),
+    Batching(Arc<Batching>),
     /// An auxiliary, for a task that logs in where or as no node of the plan does.
     LoginAdded(Box<Node>),
     /// The run has come upon these.
@@ -147,7 +147,7 @@ pub struct TaskResult {
     pub calls: Vec<Call>,
     /// What it notifies handlers of, if it has changed something.
     pub notify: Vec<String>,
-    pub lessons: Option<Box<Lessons>>,
+    pub effects: Option<Box<ResultEffects>>,
     pub remarks: Option<Box<Remarks>>,
     /// It comes from drover's own action, and lacks fields that Ansible's would have.
     pub is_partial: bool,
@@ -167,7 +167,7 @@ pub struct TaskResult {
 
 /// The rarer things that later tasks learn from a result.
 #[derive(Clone, Default, PartialEq)]
-pub struct Lessons {
+pub struct ResultEffects {
     /// From `include_vars`. Unlike all else in a result, they may be templates.
     pub included: Map<String, Value>,
     /// The host that gets the result's variables and facts, if that is a delegate.
@@ -200,8 +200,8 @@ impl TaskResult {
         maps.into_iter().map(weight::of_map).sum::<usize>() + self.message.as_ref().map_or(0, String::len)
     }
 
-    pub fn lessons_mut(&mut self) -> &mut Lessons {
-        self.lessons.get_or_insert_default()
+    pub fn effects_mut(&mut self) -> &mut ResultEffects {
+        self.effects.get_or_insert_default()
     }
 
     pub fn remarks_mut(&mut self) -> &mut Remarks {

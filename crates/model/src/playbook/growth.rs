@@ -25,7 +25,7 @@ pub struct Growth {
 
 /// The hosts of the plays that are still to come, worked out anew.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Cast {
+pub struct Batching {
     /// How many batches are behind, and stay.
     pub kept: usize,
     pub batches: Vec<Batch>,
@@ -67,7 +67,7 @@ impl Plan {
     pub fn follow(self: &mut Arc<Self>, event: &PlaybookEvent) -> Result<(), IllegalEvent> {
         match event {
             PlaybookEvent::Grown(growth) => Arc::make_mut(self).playbook_mut()?.grow(growth),
-            PlaybookEvent::Cast(cast) => Arc::make_mut(self).recast(cast),
+            PlaybookEvent::Batching(batching) => Arc::make_mut(self).rebatch(batching),
             PlaybookEvent::LoginAdded(node) if node.is_member() => {
                 Err(IllegalEvent("a member joined outside a cast"))
             }
@@ -86,8 +86,8 @@ impl Plan {
         }
     }
 
-    fn recast(&mut self, cast: &Cast) -> Result<(), IllegalEvent> {
-        for (ix, node) in &cast.joining {
+    fn rebatch(&mut self, batching: &Batching) -> Result<(), IllegalEvent> {
+        for (ix, node) in &batching.joining {
             let is_next = ix.index() == self.nodes.len();
             match self.nodes.get_mut(ix.index()) {
                 Some(auxiliary) if !auxiliary.is_member() => *auxiliary = node.clone(),
@@ -95,18 +95,18 @@ impl Plan {
                 _ => return Err(IllegalEvent("a new member has no place")),
             }
         }
-        let listed = cast
+        let listed = batching
             .batches
             .iter()
             .map(|batch| &batch.hosts)
-            .chain(cast.groups.iter().map(|group| &group.members));
+            .chain(batching.groups.iter().map(|group| &group.members));
         if !listed.flatten().all(|node| self.nodes.get(node.index()).is_some_and(Node::is_member)) {
             return Err(IllegalEvent("a cast names a node that is no member"));
         }
-        self.groups.clone_from(&cast.groups);
+        self.groups.clone_from(&batching.groups);
         let batches = &mut self.playbook_mut()?.batches;
-        batches.truncate(cast.kept);
-        batches.extend_from_slice(&cast.batches);
+        batches.truncate(batching.kept);
+        batches.extend_from_slice(&batching.batches);
         Ok(())
     }
 }

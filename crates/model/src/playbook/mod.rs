@@ -8,10 +8,10 @@ mod actions;
 mod evaluator;
 mod event;
 mod growth;
-mod inheritance;
 mod play;
 mod program;
 mod recap;
+mod retry_state;
 mod shown;
 mod step;
 
@@ -20,13 +20,14 @@ pub use actions::{
     TASK_TYPE_PREFIX,
 };
 pub use evaluator::{
-    Answer, Evaluated, Evaluator, Exchange, Inquiry, Judgement, Launch, Move, Need, News, Scene, Unready,
+    Answer, Evaluated, Evaluator, FinishedAttempt, Inquiry, Judgement, Launch, Move, Need, News,
+    TaskPosition, Unready,
 };
-pub use event::{Call, Lessons, PlaybookEvent, Remarks, Status, TaskResult};
-pub use growth::{Cast, Growth, InventoryChange};
-pub use inheritance::{Bookmark, Inheritance, Landmark, Legacy, UnpassedPause};
+pub use event::{Call, PlaybookEvent, Remarks, ResultEffects, Status, TaskResult};
+pub use growth::{Batching, Growth, InventoryChange};
 pub use play::{Handler, Play, Soak, Strategy};
 pub use program::{Batch, Playbook, Source, Stage, StepIndex};
 pub use recap::{Counts, Recap};
+pub use retry_state::{Bookmark, HostProgress, Landmark, RetryState, UnpassedPause};
 pub use shown::{prints_a_result, shown_result};
 pub use step::{Block, Effect, Meta, Pace, Step, StepIx, Task};

@@ -25,7 +25,7 @@ pub struct Play {
     /// It may come to a `clear_host_errors`.
     pub may_clear: bool,
     /// Only the run can tell its hosts.
-    pub is_cast_late: bool,
+    pub is_batched_late: bool,
     /// How many approvals end its pause, if a resume does not.
     pub approvals: Option<NonZeroU32>,
     pub soak: Option<Soak>,

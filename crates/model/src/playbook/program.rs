@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Handler, Inheritance, Play, Step, StepIx, Task};
+use super::{Handler, Play, RetryState, Step, StepIx, Task};
 use crate::{Blob, NodeIx, Secret, TaskIx};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,9 +34,9 @@ pub struct Playbook {
     /// It changes no host, and tells what it would change.
     pub is_check: bool,
     /// A task may change who is in a later play.
-    pub may_recast: bool,
+    pub may_rebatch: bool,
     /// Set for a retry and a rollback, whose plays take no host that was left out of them.
-    pub inherited: Option<Inheritance>,
+    pub inherited: Option<RetryState>,
     pub index: StepIndex,
 }
 
@@ -98,7 +98,7 @@ impl Playbook {
     /// One with no plays.
     pub fn new(source: Source, stride: usize) -> Self {
         let (plays, batches, steps, blobs, warnings, secrets, index) = Default::default();
-        let (definitions, is_secret, is_check, may_recast, inherited) = Default::default();
+        let (definitions, is_secret, is_check, may_rebatch, inherited) = Default::default();
         Self {
             plays,
             batches,
@@ -111,7 +111,7 @@ impl Playbook {
             secrets,
             is_secret,
             is_check,
-            may_recast,
+            may_rebatch,
             inherited,
             index,
         }

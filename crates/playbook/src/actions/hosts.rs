@@ -49,16 +49,16 @@ impl Local<'_> {
     pub(super) fn meta(&self) -> jinja::Result<Raw> {
         let mut raw = Raw::default();
         match self.arguments["action"].as_str() {
-            Some("clear_facts") => raw.result.lessons_mut().clears_facts = true,
-            Some("reset_connection") => raw.result.lessons_mut().resets_connection = true,
+            Some("clear_facts") => raw.result.effects_mut().clears_facts = true,
+            Some("reset_connection") => raw.result.effects_mut().resets_connection = true,
             Some("refresh_inventory") => {
                 let (change, mut after) = (self.refreshed_inventory()?, World::clone(&self.context.world));
                 after.change(&change);
                 let before = self.context.world.variables.inventory.hosts();
-                let lessons = raw.result.lessons_mut();
-                lessons.departed =
+                let effects = raw.result.effects_mut();
+                effects.departed =
                     before.filter(|host| !after.variables.inventory.lists(host)).map(str::to_owned).collect();
-                lessons.inventory.push(change);
+                effects.inventory.push(change);
             }
             _ => return Err("this `meta` action cannot have a template for its name".into()),
         }
@@ -66,7 +66,7 @@ impl Local<'_> {
     }
 
     fn refreshed_inventory(&self) -> jinja::Result<InventoryChange> {
-        self.context.take_time_to_read()?;
+        self.context.require_read()?;
         let world = &self.context.world;
         let read = || {
             let mut inventory = hosts::read(&world.project, &world.setup)?;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{Local, Raw};
 use crate::evaluate::places_for;
-use crate::jinja::{self, Surroundings, json};
+use crate::jinja::{self, Dependencies, json};
 use crate::words::is_variable_name;
 
 impl Local<'_> {
@@ -37,7 +37,7 @@ impl Local<'_> {
     }
 
     pub(super) fn include_vars(&self) -> jinja::Result<Raw> {
-        self.context.take_time_to_read()?;
+        self.context.require_read()?;
         // As a result and not as an error, so that `failed_when` can excuse it.
         Ok(self.included_variables().unwrap_or_else(Raw::from))
     }
@@ -58,7 +58,7 @@ impl Local<'_> {
         if self.definition.keeps_result() {
             raw.set("ansible_facts", tagged::untagged(variables.clone().into()));
         }
-        raw.result.lessons_mut().included = variables;
+        raw.result.effects_mut().included = variables;
         Ok(raw)
     }
 }

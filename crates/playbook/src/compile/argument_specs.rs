@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::Compiler;
 use super::layout::Item;
-use super::task::Sketch;
+use super::task::TaskBuilder;
 use super::values::Reading;
 use crate::parents::Inherited;
 use crate::releases::Change;
@@ -41,8 +41,8 @@ impl Compiler {
         outer: &Inherited,
     ) -> Option<Item> {
         let place = Node { at: check.at, kind: Kind::Null };
-        let mut sketch = Sketch::new(&place, outer);
-        let definition = &mut sketch.definition;
+        let mut builder = TaskBuilder::new(&place, outer);
+        let definition = &mut builder.definition;
         (definition.action, definition.route) = ("validate_argument_spec".to_owned(), Route::Plugin);
         definition.name = format!("Validating arguments against arg spec {}", check.title);
         let context = ["type", "name", "argument_spec_name"].into_iter().zip(check.context.map(tree::fixed));
@@ -58,7 +58,7 @@ impl Compiler {
         if !check.given.is_empty() {
             definition.arguments.insert("provided_arguments".to_owned(), Tree::Map(check.given.into()));
         }
-        self.draft(sketch, Effect::Action)
+        self.draft(builder, Effect::Action)
     }
 
     /// The task that `validate_argspec` stands for. Its specification is in a file beside the playbook.

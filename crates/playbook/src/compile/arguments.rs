@@ -5,7 +5,7 @@ use drover_model::playbook::NamedFile;
 
 use super::Compiler;
 use super::action::Invocation;
-use super::task::Sketch;
+use super::task::TaskBuilder;
 use crate::actions::{self, Mismatch, Misuse};
 use crate::evaluate::places_for;
 use crate::jinja::{Form, is_template};
@@ -13,13 +13,13 @@ use crate::source::{Definition, Route};
 use crate::tree::Tree;
 
 impl Compiler {
-    pub(super) fn define(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) {
-        let definition = &mut sketch.definition;
+    pub(super) fn define(&mut self, builder: &mut TaskBuilder<'_>, invocation: &Invocation) {
+        let definition = &mut builder.definition;
         (definition.action, definition.route) = (invocation.action.name.clone(), invocation.action.route);
         definition.is_for_all_hosts = invocation.action.once;
         let own_file = self.open_files.last().map(|file| crate::project::folder_of(file).to_owned());
         definition.search_path =
-            sketch.own.roles.iter().rev().map(|role| role.folder.clone()).chain(own_file).collect();
+            builder.own.roles.iter().rev().map(|role| role.folder.clone()).chain(own_file).collect();
         definition.more_arguments = invocation.more.iter().map(|node| self.tree(node)).collect();
         let own_action = invocation.spec.map_or("", |spec| spec.name);
         for entry in &invocation.arguments {
@@ -39,8 +39,8 @@ impl Compiler {
         self.seen.changes_inventory |= matches!(own_action, "add_host" | "group_by");
         self.seen.has_unknown_reader |=
             matches!(definition.route, Route::Plugin | Route::Late) || own_action == "include_vars";
-        self.check_arguments(sketch, invocation);
-        self.note_source(&sketch.definition, invocation);
+        self.check_arguments(builder, invocation);
+        self.note_source(&builder.definition, invocation);
     }
 
     /// A snapshot must have the file or folder that such an action reads, even if git ignores it.
@@ -60,12 +60,12 @@ impl Compiler {
         let project = self.project();
         let mut places = places_for(&folders, kind, name).map(|path| project.relative(&path));
         let found = places.find(|path| project.kind(path).is_some());
-        project.diary.lock().paths.extend(found);
+        project.read_log.lock().paths.extend(found);
     }
 
     /// Where ansible-core's action can stand in, it is for that one to complain.
-    fn check_arguments(&mut self, sketch: &Sketch<'_>, invocation: &Invocation) {
-        let (Some(spec), definition) = (invocation.spec, &sketch.definition) else { return };
+    fn check_arguments(&mut self, builder: &TaskBuilder<'_>, invocation: &Invocation) {
+        let (Some(spec), definition) = (invocation.spec, &builder.definition) else { return };
         let is_final =
             actions::OwnAction::find(spec.name).is_some_and(|own| own.steers) || !self.has_ansible();
         let mut wrong = Vec::new();
@@ -74,7 +74,7 @@ impl Compiler {
             wrong.extend(actions::convert(spec, &entry.key, literal).err().map(|mismatch| (entry, mismatch)));
         }
         let is_whole =
-            wrong.is_empty() && invocation.more.is_empty() && sketch.own.settings.module_defaults.is_empty();
+            wrong.is_empty() && invocation.more.is_empty() && builder.own.settings.module_defaults.is_empty();
         for (entry, mismatch) in wrong {
             self.refuse(
                 if matches!(mismatch, Mismatch::Unknown(_)) { entry.at } else { entry.value.at },
@@ -128,7 +128,7 @@ impl Compiler {
             Some(path) if project.first_file([path.clone()]).is_none() => {
                 self.require_ansible(written.at, &format!("copying a folder, as `{name}` is,"))
             }
-            Some(path) => _ = project.diary.lock().paths.insert(path),
+            Some(path) => _ = project.read_log.lock().paths.insert(path),
         }
     }
 }

@@ -13,10 +13,10 @@ use super::action::Invocation;
 use super::layout::{Item, Layout};
 use super::play::PlayState;
 use super::roles::PlayRoles;
-use super::task::Sketch;
+use super::task::TaskBuilder;
 use super::values::{TEXT, TRUTH};
 use super::{Compiler, Mode, whole};
-use crate::context::Leave;
+use crate::context::Io;
 use crate::jinja::{self, Value};
 use crate::keywords::{Keyword, Place};
 use crate::parents::Inherited;
@@ -64,22 +64,22 @@ pub(crate) fn part(world: &World, request: Request<'_>) -> jinja::Result<Compile
         roles: PlayRoles::new(source.scope.clone()),
         ..PlayState::default()
     };
-    let heritage = request.definition.heritage.as_deref();
-    let mut heritage = heritage.cloned().ok_or("the plan is damaged: an include has nothing to pass on")?;
-    if heritage.includes > MAX_INCLUDES {
+    let passed_on = request.definition.passed_on.as_deref();
+    let mut passed_on = passed_on.cloned().ok_or("the plan is damaged: an include has nothing to pass on")?;
+    if passed_on.includes > MAX_INCLUDES {
         return Err(format!("includes are nested more than {MAX_INCLUDES} deep").into());
     }
-    let identity = json!([compiler.innermost_layer(&heritage.params), request.own_loop]);
+    let identity = json!([compiler.innermost_layer(&passed_on.params), request.own_loop]);
     let layer = compiler.add_layer(Layer::new());
-    heritage.params.push(layer);
-    heritage.loop_layers.push(layer);
+    passed_on.params.push(layer);
+    passed_on.loop_layers.push(layer);
     compiler.loops = request.outer_loops;
     compiler.loops.push((layer, request.locals));
     if let Some(applied) = request.arguments.get("apply") {
-        compiler.apply(&mut heritage, &Node::of_variable(applied, Position::START));
+        compiler.apply(&mut passed_on, &Node::of_variable(applied, Position::START));
     }
     let items = compiler
-        .included((false, identity), request.arguments, &heritage, Position::START)
+        .included((false, identity), request.arguments, &passed_on, Position::START)
         .unwrap_or_default();
     if compiler.seen.has_secrets && !world.setup.keeps_secrets {
         compiler.problems.push(SourceError::new(format!("it has `no_log` or a password: {NEEDS_A_KEY}")));
@@ -128,22 +128,22 @@ impl Compiler {
         layers.last().map_or(json!({}), |&layer| json!(self.world.variables.layers[layer].content))
     }
 
-    fn apply(&mut self, heritage: &mut Inherited, applied: &Node) {
-        self.inherit_vars(heritage, applied, false);
+    fn apply(&mut self, passed_on: &mut Inherited, applied: &Node) {
+        self.inherit_vars(passed_on, applied, false);
         for entry in self.entries(applied, "a mapping of keywords") {
-            if !self.inherit(heritage, entry, Place::Block) {
+            if !self.inherit(passed_on, entry, Place::Block) {
                 self.refuse(entry.at, format!("`{}` is no keyword that can be applied", entry.key));
             }
         }
     }
 
-    pub(super) fn import(&mut self, sketch: Sketch<'_>, invocation: &Invocation) -> Option<Vec<Item>> {
-        self.forbid(sketch.node, invocation, |key| key == "loop" || key.starts_with("with_"));
+    pub(super) fn import(&mut self, builder: TaskBuilder<'_>, invocation: &Invocation) -> Option<Vec<Item>> {
+        self.forbid(builder.node, invocation, |key| key == "loop" || key.starts_with("with_"));
         if let Some(public) = invocation.get("public") {
             self.require_release(public.at, "`public` for `import_role`", Change::PublicImports);
         }
-        let inherited = self.descend(&sketch.own, invocation.at)?;
-        let context = self.context(None, Some(&inherited), Leave::Block);
+        let inherited = self.descend(&builder.own, invocation.at)?;
+        let context = self.context(None, Some(&inherited), Io::Allowed);
         let mut arguments = Map::new();
         for entry in &invocation.arguments {
             arguments.extend(
@@ -153,35 +153,35 @@ impl Compiler {
         }
         let arguments = actions::adapt(invocation.spec?, arguments).ok()?;
         let at = invocation.get("file").or(invocation.get("name"))?.value.at;
-        let vars = self.innermost_layer(&inherited.vars[sketch.outer.vars.len()..]);
+        let vars = self.innermost_layer(&inherited.vars[builder.outer.vars.len()..]);
         self.included((true, json!([vars, {}])), &arguments, &inherited, at)
     }
 
     /// Of the include's own keywords only its variables, `no_log` and what it applies reach its tasks.
-    pub(super) fn include(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) -> Option<()> {
-        self.forbid(sketch.node, invocation, |key| {
+    pub(super) fn include(&mut self, builder: &mut TaskBuilder<'_>, invocation: &Invocation) -> Option<()> {
+        self.forbid(builder.node, invocation, |key| {
             !key.starts_with("with_") && key != "listen" && Keyword::at(Place::Include, key).is_none()
         });
-        if sketch.node.get("vars").is_none() {
+        if builder.node.get("vars").is_none() {
             // The last layer is always the include's own, since a role is known by it.
-            sketch.own.params.push(self.add_layer(Layer::new()));
+            builder.own.params.push(self.add_layer(Layer::new()));
         }
-        let mut heritage = Inherited {
-            params: sketch.own.params.clone(),
-            includes: sketch.outer.includes + 1,
+        let mut passed_on = Inherited {
+            params: builder.own.params.clone(),
+            includes: builder.outer.includes + 1,
             depth: 0,
-            ..sketch.outer.clone()
+            ..builder.outer.clone()
         };
-        heritage.settings.keywords.extend(
-            sketch
+        passed_on.settings.keywords.extend(
+            builder
                 .own
                 .settings
                 .keywords
                 .get_key_value("no_log")
                 .map(|(name, trees)| (name.clone(), trees.clone())),
         );
-        heritage.settings.collections.clone_from(&sketch.own.settings.collections);
-        let mut applied = heritage.clone();
+        passed_on.settings.collections.clone_from(&builder.own.settings.collections);
+        let mut applied = passed_on.clone();
         if let Some(entry) =
             invocation.get("apply").filter(|entry| entry.value.as_map().is_some() && self.mode != Mode::Part)
         {
@@ -189,29 +189,29 @@ impl Compiler {
             self.previewing(|this| this.apply(&mut applied, &entry.value));
         }
         if let Some(rescuable) = invocation.get("rescuable") {
-            self.rescuable(sketch, rescuable);
+            self.rescuable(builder, rescuable);
         }
         self.play.has_includes = true;
-        let is_selected = sketch.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
+        let is_selected = builder.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
         if self.mode != Mode::Part && is_selected {
-            sketch.definition.included = self.preview(sketch, invocation, &applied).unwrap_or_default();
+            builder.definition.included = self.preview(builder, invocation, &applied).unwrap_or_default();
         }
-        sketch.definition.heritage = Some(heritage.into());
+        builder.definition.passed_on = Some(passed_on.into());
         if invocation.action.name == "include_role" {
-            self.add_parent_role(&mut sketch.own);
+            self.add_parent_role(&mut builder.own);
         }
         Some(())
     }
 
     /// Where this is false, a role that cannot be loaded ends the run for all hosts.
-    fn rescuable(&mut self, sketch: &mut Sketch<'_>, entry: &Entry) {
+    fn rescuable(&mut self, builder: &mut TaskBuilder<'_>, entry: &Entry) {
         self.require_release(entry.at, "`rescuable`", Change::Rescuable);
-        if self.settled_in(&sketch.own, entry, TRUTH) != Some(false) {
+        if self.settled_in(&builder.own, entry, TRUTH) != Some(false) {
             return;
         }
-        sketch.own.settings.set("any_errors_fatal", tree::fixed(true));
-        sketch.own.settings.set("ignore_errors", tree::fixed(false));
-        if sketch.outer.is_under_rescue {
+        builder.own.settings.set("any_errors_fatal", tree::fixed(true));
+        builder.own.settings.set("ignore_errors", tree::fixed(false));
+        if builder.outer.is_under_rescue {
             self.refuse(entry.at, "`rescuable: false` is not supported in a block that has a `rescue`");
         }
     }
@@ -220,11 +220,11 @@ impl Compiler {
     /// host gets there.
     fn preview(
         &mut self,
-        sketch: &Sketch<'_>,
+        builder: &TaskBuilder<'_>,
         invocation: &Invocation,
-        heritage: &Inherited,
+        passed_on: &Inherited,
     ) -> Option<Vec<ListedTask>> {
-        let written = sketch
+        let written = builder
             .definition
             .arguments
             .iter()
@@ -240,15 +240,15 @@ impl Compiler {
         if !self.seen.previewed.insert(format!(
             "{} {arguments:?} {:?}",
             self.play.index,
-            heritage.folders.last()
+            passed_on.folders.last()
         )) {
             return None;
         }
-        let outer = self.descend(&sketch.own, invocation.at)?;
-        let heritage = Inherited {
+        let outer = self.descend(&builder.own, invocation.at)?;
+        let passed_on = Inherited {
             depth: outer.depth,
-            is_conditional: outer.is_conditional || sketch.definition.repeat.is_some(),
-            ..heritage.clone()
+            is_conditional: outer.is_conditional || builder.definition.repeat.is_some(),
+            ..passed_on.clone()
         };
         // All that the file adds is taken back, but for what has been seen.
         let (world, awaited_task) = (Arc::clone(&self.world), self.awaited_task.clone());
@@ -258,7 +258,7 @@ impl Compiler {
             (std::mem::replace(&mut self.play.roles, own_roles), std::mem::take(&mut self.open_files));
         let at =
             invocation.get("file").or(invocation.get("name")).map_or(invocation.at, |entry| entry.value.at);
-        let items = self.previewing(|this| this.included((false, Json::Null), &arguments, &heritage, at));
+        let items = self.previewing(|this| this.included((false, Json::Null), &arguments, &passed_on, at));
         let mut steps = Vec::new();
         Layout(&mut steps).items(&items.unwrap_or_default());
         Layout(&mut steps).handlers(&self.play.roles.handlers());
@@ -272,7 +272,7 @@ impl Compiler {
         self.tags.truncate(definitions);
         for problem in self.problems.split_off(problems) {
             let is_missing = problem.file.is_none();
-            if heritage.is_conditional && (is_missing || self.has_ansible()) {
+            if passed_on.is_conditional && (is_missing || self.has_ansible()) {
                 self.warnings.push(self.placed(problem));
             } else {
                 self.report(problem);

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::values::{NAMES, Reading};
 use super::{Compiler, Mode};
 use crate::actions::short_name;
-use crate::context::Leave;
+use crate::context::Io;
 use crate::jinja::{Form, is_template, json};
 use crate::keywords::{self, Keyword, Place};
 use crate::parents::Inherited;
@@ -37,7 +37,7 @@ impl Compiler {
         entry: &Entry,
         reading: Reading<T>,
     ) -> Option<T> {
-        let context = self.context(None, Some(inherited), Leave::Block);
+        let context = self.context(None, Some(inherited), Io::Allowed);
         self.settled(entry, &context, reading)
     }
 
@@ -50,8 +50,7 @@ impl Compiler {
     ) -> String {
         // A task's name is for all items of the loops around it, and a handler's for one.
         let context = || {
-            self.context(host, Some(inherited), Leave::Native)
-                .with(|view| view.loops.retain(|_| host.is_none()))
+            self.context(host, Some(inherited), Io::Native).with(|view| view.loops.retain(|_| host.is_none()))
         };
         let rendered = is_template(text).then(|| context().text(&Json::from(text).into()).ok());
         rendered.flatten().unwrap_or_else(|| text.to_owned())

@@ -8,9 +8,9 @@ use drover_inventory::{Inventory, Position, SourceError};
 use serde_json::Value as Json;
 
 use super::rollout::{APPROVALS, HARMLESS, PAUSE_AFTER, SOAK, WINDOW};
-use super::whole::Production;
+use super::whole::CompileOutput;
 use super::{Compiler, Mode, Options, Selection};
-use crate::cast::{BATCH_BY, FAULT_TOLERANCE};
+use crate::batching::{BATCH_BY, FAULT_TOLERANCE};
 use crate::connection::is_password;
 use crate::hosts;
 use crate::jinja::{Form, is_template};
@@ -92,7 +92,7 @@ impl Compiler {
         }
     }
 
-    pub(super) fn check_whole(&mut self, production: &Production<'_>) {
+    pub(super) fn check_whole(&mut self, output: &CompileOutput<'_>) {
         let (setup, project) = (Arc::clone(&self.world.setup), Arc::clone(&self.world.project));
         let is_unknown = |tag: &&String| {
             !self.seen.has_unknown_tasks
@@ -103,14 +103,12 @@ impl Compiler {
             let hint = hint(tag, self.seen.tags.iter().map(String::as_str));
             self.warnings.push(SourceError::new(format!("no task has the tag `{tag}`{hint}")));
         }
-        if let Some(name) =
-            production.selection.start_at_task.as_ref().filter(|_| self.awaited_task.is_some())
-        {
+        if let Some(name) = output.selection.start_at_task.as_ref().filter(|_| self.awaited_task.is_some()) {
             self.problems.push(SourceError::new(format!(
                 "no task is called `{name}`, or tags leave it out, so the playbook has nowhere to start"
             )));
         }
-        let repeats = std::mem::take(&mut project.diary.lock().repeated_keys);
+        let repeats = std::mem::take(&mut project.read_log.lock().repeated_keys);
         match setup.configuration.text("DUPLICATE_YAML_DICT_KEY") {
             Some("ignore") => {}
             Some("error") => self.problems.extend(repeats),
@@ -119,14 +117,14 @@ impl Compiler {
                 ..repeat
             })),
         }
-        self.check_outside_variables(production);
+        self.check_outside_variables(output);
     }
 
     /// The extra variables, and the inventory's.
-    fn check_outside_variables(&mut self, production: &Production<'_>) {
+    fn check_outside_variables(&mut self, output: &CompileOutput<'_>) {
         let inventory = Arc::clone(&self.world.variables.inventory);
         let names = BTreeSet::from_iter(
-            inventory.all_vars().chain([&production.selection.variables]).flat_map(|vars| vars.keys()),
+            inventory.all_vars().chain([&output.selection.variables]).flat_map(|vars| vars.keys()),
         );
         for name in names {
             self.check_name(name, |this, message| this.locate(name, message));
@@ -144,14 +142,14 @@ impl Compiler {
             ));
         }
         let folders = BTreeSet::from_iter(self.world.variables.plays.iter().map(|play| play.folder.clone()));
-        let members = production.director.cast.joining.iter();
+        let members = output.planner.batching.joining.iter();
         let layers = members.flat_map(|(_, node)| {
             folders.iter().flat_map(|folder| inventory.layers_beside(&node.uid, Some(folder)))
         });
         let (mut seen_layers, mut seen_texts) = (HashSet::new(), HashSet::new());
         let mut unchecked = Vec::from_iter(
             layers
-                .chain([&production.selection.variables])
+                .chain([&output.selection.variables])
                 .filter(|&vars| seen_layers.insert(std::ptr::from_ref(vars)))
                 .flatten(),
         );
@@ -192,9 +190,9 @@ impl Compiler {
 
     /// Finds the place of a value that has lost it, as an inventory's variables have.
     pub(super) fn locate(&self, value: &str, message: String) -> SourceError {
-        let diary = self.world.project.diary.lock();
+        let read_log = self.world.project.read_log.lock();
         let wanted = value.lines().find(|line| is_template(line)).unwrap_or(value).trim();
-        let places = diary.texts.iter().filter_map(|(path, text)| {
+        let places = read_log.texts.iter().filter_map(|(path, text)| {
             let (line, before) =
                 text.lines().enumerate().find_map(|(ix, line)| Some((ix, line.split_once(wanted)?.0)))?;
             Some((path, Position { line: line as u32 + 1, column: before.chars().count() as u32 + 1 }))

@@ -32,7 +32,7 @@ pub(crate) use self::includes::{Compiled as CompiledPart, Request, part};
 use self::play::PlayState;
 pub use self::selection::{AdHoc, Options, Prompt, Prompter, Selection};
 pub use self::whole::{Compiled, compile};
-use crate::context::{Context, Leave, View};
+use crate::context::{Context, Io, View};
 use crate::jinja::Value;
 use crate::parents::Inherited;
 use crate::source::{Definition, PlaySource};
@@ -143,7 +143,7 @@ impl Compiler {
     }
 
     /// The variables of the current play, as far as they are known now.
-    fn context(&self, host: Option<&Arc<str>>, inherited: Option<&Inherited>, leave: Leave) -> Context {
+    fn context(&self, host: Option<&Arc<str>>, inherited: Option<&Inherited>, io: Io) -> Context {
         let (play, scope) = (
             self.world.variables.plays.get(self.play.index).map(|_| self.play.index),
             inherited.map(|it| it.scope().into()),
@@ -156,6 +156,6 @@ impl Compiler {
             unknowable: Some(Arc::clone(&self.unknowable)),
             ..View::default()
         };
-        Context::new(&self.world, view, leave)
+        Context::new(&self.world, view, io)
     }
 }

@@ -12,13 +12,13 @@ use serde_json::Value as Json;
 
 use super::layout::{Item, Layout, expected_tasks};
 use super::roles::{Origin, PlayRoles};
-use super::task::Sketch;
+use super::task::TaskBuilder;
 use super::values::{Reading, TEXT, TRUTH};
-use super::whole::Production;
+use super::whole::CompileOutput;
 use super::{Compiler, Mode};
 use crate::actions::short_name;
-use crate::cast::FAULT_TOLERANCE;
-use crate::context::{Context, Leave};
+use crate::batching::FAULT_TOLERANCE;
+use crate::context::{Context, Io};
 use crate::jinja::{Fault, json};
 use crate::keywords::Place;
 use crate::parents::Inherited;
@@ -59,7 +59,7 @@ struct Header {
 impl Compiler {
     /// The play's variables, and no host's.
     pub(super) fn of_play(&self) -> Context {
-        self.context(None, None, Leave::Block).with(|view| view.unknowable = None)
+        self.context(None, None, Io::Allowed).with(|view| view.unknowable = None)
     }
 
     pub(super) fn play(
@@ -67,13 +67,13 @@ impl Compiler {
         node: &Node,
         folder: &Path,
         outer: &Inherited,
-        production: &mut Production<'_>,
+        output: &mut CompileOutput<'_>,
     ) {
         self.play =
-            PlayState { index: production.plays.len(), folder: folder.to_owned(), ..PlayState::default() };
-        let about = self.play_variables(node, outer, production);
+            PlayState { index: output.plays.len(), folder: folder.to_owned(), ..PlayState::default() };
+        let about = self.play_variables(node, outer, output);
         self.play.roles = PlayRoles::new(self.play_source().scope.clone());
-        let (pattern, is_cast_late) = self.select_hosts(node, production);
+        let (pattern, is_batched_late) = self.select_hosts(node, output);
         let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
         let name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
         let name = name.map_or(pattern, |name| self.label(None, &inherited, &name));
@@ -86,14 +86,14 @@ impl Compiler {
         let sections = self.play_lists(node, &inherited);
         self.describe_play(about, &name);
         let (first_step, forces_handlers) =
-            (production.steps.len(), header.forces_handlers.or(self.flag("FORCE_HANDLERS")) == Some(true));
-        let mut layout = Layout(&mut production.steps);
+            (output.steps.len(), header.forces_handlers.or(self.flag("FORCE_HANDLERS")) == Some(true));
+        let mut layout = Layout(&mut output.steps);
         layout.items(&facts);
         sections.iter().for_each(|items| layout.section(items, forces_handlers));
         layout.push(Step::End);
         let handlers = layout.handlers(&self.play.roles.handlers());
 
-        let rollout = self.rollout(node, &inherited, &mut production.steps);
+        let rollout = self.rollout(node, &inherited, &mut output.steps);
         let play = Play {
             name,
             first_step,
@@ -107,7 +107,7 @@ impl Compiler {
             handlers,
             excuses_unheard: self.flag("ERROR_ON_MISSING_HANDLER") == Some(false),
             may_clear: self.play.may_clear,
-            is_cast_late,
+            is_batched_late,
             ..rollout
         };
         // An include may bring the handler.
@@ -119,13 +119,13 @@ impl Compiler {
         if self.of_play().variable(FAULT_TOLERANCE) != Ok(None) {
             self.refuse(node.at, format!("`{FAULT_TOLERANCE}` belongs on a group of the inventory"));
         }
-        if let Err(problem) = production.director.add_play(&self.of_play(), self.play.index, &self.play.hosts)
-            && !is_cast_late
+        if let Err(problem) = output.planner.add_play(&self.of_play(), self.play.index, &self.play.hosts)
+            && !is_batched_late
             && self.mode != Mode::ForADaemon
         {
             self.refuse(node.at, problem.to_string());
         }
-        production.plays.push(play);
+        output.plays.push(play);
     }
 
     fn describe_play(&mut self, layer: usize, name: &str) {
@@ -138,7 +138,7 @@ impl Compiler {
     }
 
     /// Gives the pattern, and whether only the run can tell what that is.
-    fn select_hosts(&mut self, node: &Node, production: &Production<'_>) -> (String, bool) {
+    fn select_hosts(&mut self, node: &Node, output: &CompileOutput<'_>) -> (String, bool) {
         let Some(written) = node.get("hosts") else {
             self.refuse(node.at, "a play needs `hosts`");
             return Default::default();
@@ -151,9 +151,9 @@ impl Compiler {
         let source = self.play_source();
         (source.hosts, source.order, source.serial) = (hosts, order, serial);
         let may_read_new_file =
-            has_template && !source.chosen_files.is_empty() && !production.director.cast.batches.is_empty();
-        let may_change = !is_plain && !production.director.cast.batches.is_empty();
-        match production.director.select(&self.of_play(), self.play.index) {
+            has_template && !source.chosen_files.is_empty() && !output.planner.batching.batches.is_empty();
+        let may_change = !is_plain && !output.planner.batching.batches.is_empty();
+        match output.planner.select(&self.of_play(), self.play.index) {
             Ok((pattern, _)) if pattern.trim().is_empty() && is_plain => {
                 self.refuse(written.at, "`hosts` is empty")
             }
@@ -213,8 +213,8 @@ impl Compiler {
     fn gather_facts(&mut self, play: &Node, outer: &Inherited, is_wanted: Option<bool>) -> Option<Item> {
         let configuration = &self.world.setup.configuration;
         is_wanted.unwrap_or(configuration.text("GATHERING") != Some("explicit")).then_some(())?;
-        let mut sketch = Sketch::new(play, outer);
-        let definition = &mut sketch.definition;
+        let mut builder = TaskBuilder::new(play, outer);
+        let definition = &mut builder.definition;
         (definition.name, definition.action, definition.is_implicit) =
             ("Gathering Facts".to_owned(), "setup".to_owned(), true);
         if configuration.text("FACTS_MODULES").is_some_and(|modules| modules != "smart") {
@@ -225,9 +225,9 @@ impl Compiler {
             definition.arguments.insert(key.to_owned(), self.tree(value));
         }
         if outer.tags.is_empty() {
-            sketch.own.tags.push("always".to_owned());
+            builder.own.tags.push("always".to_owned());
         }
-        self.draft(sketch, Effect::Action)
+        self.draft(builder, Effect::Action)
     }
 
     /// `pre_tasks`, the roles with `tasks`, and `post_tasks`.

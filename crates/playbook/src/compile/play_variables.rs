@@ -8,9 +8,9 @@ use drover_inventory::{Files, SourceError};
 use drover_model::Secret;
 use serde_json::Value as Json;
 
-use super::whole::Production;
+use super::whole::CompileOutput;
 use super::{Compiler, Mode, Prompt};
-use crate::context::Leave;
+use crate::context::Io;
 use crate::hosts;
 use crate::jinja::json;
 use crate::parents::Inherited;
@@ -23,7 +23,7 @@ impl Compiler {
         &mut self,
         node: &Node,
         outer: &Inherited,
-        production: &mut Production<'_>,
+        output: &mut CompileOutput<'_>,
     ) -> usize {
         let (project, setup, folder) =
             (self.project(), Arc::clone(&self.world.setup), self.play.folder.clone());
@@ -48,7 +48,7 @@ impl Compiler {
             ..PlaySource::default()
         }));
         for prompt in node.get("vars_prompt").into_iter().flat_map(Node::one_or_more) {
-            let answer = self.prompt(prompt, production).unwrap_or_default();
+            let answer = self.prompt(prompt, output).unwrap_or_default();
             let layer = self.add_layer(answer);
             self.play_source().scope.vars.push(layer);
         }
@@ -61,7 +61,7 @@ impl Compiler {
     fn vars_file(&mut self, written: &Node) {
         let (tree, project) = (self.tree(written), self.project());
         let names = self
-            .context(None, None, Leave::Block)
+            .context(None, None, Io::Allowed)
             .json(&tree)
             .ok()
             .as_ref()
@@ -91,17 +91,17 @@ impl Compiler {
     }
 
     /// An extra variable of its name makes the question needless.
-    fn prompt(&mut self, node: &Node, production: &mut Production<'_>) -> Option<Layer> {
+    fn prompt(&mut self, node: &Node, output: &mut CompileOutput<'_>) -> Option<Layer> {
         let tree = self.tree(node);
         let entry = self
-            .context(None, None, Leave::Block)
+            .context(None, None, Io::Allowed)
             .json(&tree)
             .map_err(|problem| SourceError::at(node.at, problem.to_string()));
         let entry = self.checked(entry).filter(|entry| !entry.is_null())?;
         let (text, flag) =
             (|key: &str| json::text(entry.get(key)?), |key: &str| json::truth(entry.get(key)?));
         let name = self.checked(text("name").ok_or_else(|| node.expected("a question with a `name`")))?;
-        (!production.selection.variables.contains_key(&name)).then_some(())?;
+        (!output.selection.variables.contains_key(&name)).then_some(())?;
         let is_private = flag("private").unwrap_or(true);
         let prompt = Prompt {
             text: text("prompt").unwrap_or(name.clone()),
@@ -109,12 +109,12 @@ impl Compiler {
             is_private,
             needs_confirming: flag("confirm") == Some(true),
         };
-        let known = production.selection.answers.get(&name).map(|answer| answer.0.clone());
+        let known = output.selection.answers.get(&name).map(|answer| answer.0.clone());
         let Some(answer) = known
-            .or_else(|| production.options.prompt?(&prompt))
+            .or_else(|| output.options.prompt?(&prompt))
             .filter(|answer| !answer.is_empty() || prompt.default.is_none())
         else {
-            if production.options.prompt.is_none() {
+            if output.options.prompt.is_none() {
                 self.warn(
                     node.at,
                     format!("nobody is there to ask for `{name}`, so it has its default; set it with -e"),
@@ -125,8 +125,8 @@ impl Compiler {
                 tree::fixed(entry.get("default").cloned().unwrap_or_else(|| "None".into())),
             )]));
         };
-        production.selection.answers.insert(name.clone(), Secret(answer.clone()));
-        production.selection.secrets.extend(is_private.then(|| Secret(answer.clone())));
+        output.selection.answers.insert(name.clone(), Secret(answer.clone()));
+        output.selection.secrets.extend(is_private.then(|| Secret(answer.clone())));
         let value = match text("encrypt").filter(|_| self.mode != Mode::ForADaemon) {
             Some(scheme) => {
                 let (salt, salt_size) = (entry.get("salt"), entry.get("salt_size"));

@@ -8,10 +8,10 @@ use drover_inventory::{Position, SourceError};
 
 use super::play::PlayState;
 use super::values::TEXT;
-use super::whole::Production;
+use super::whole::CompileOutput;
 use super::{Compiler, Mode};
 use crate::actions::short_name;
-use crate::context::Leave;
+use crate::context::Io;
 use crate::keywords::Place;
 use crate::parents::Inherited;
 use crate::project::folder_of;
@@ -20,21 +20,21 @@ use crate::tree;
 const MAX_IMPORT_DEPTH: usize = 16;
 
 impl Compiler {
-    pub(super) fn playbook(&mut self, path: &Path, production: &mut Production<'_>) {
+    pub(super) fn playbook(&mut self, path: &Path, output: &mut CompileOutput<'_>) {
         let mut inherited = self.configured();
         let (path, collection) = self
             .find_playbook(Path::new(""), &path.to_string_lossy())
             .unwrap_or_else(|| (path.to_owned(), None));
         inherited.settings.collections.extend(collection);
-        self.playbook_file(&path, Position::START, &inherited, production);
+        self.playbook_file(&path, Position::START, &inherited, output);
     }
 
-    pub(super) fn ad_hoc(&mut self, ad_hoc: &super::AdHoc, production: &mut Production<'_>) {
+    pub(super) fn ad_hoc(&mut self, ad_hoc: &super::AdHoc, output: &mut CompileOutput<'_>) {
         let inherited = self.configured();
         self.note_plugins(Path::new(""));
         let play = drover_inventory::yaml::parse_leniently(&ad_hoc.play()).and_then(|read| read.faultless());
         let Some(play) = self.checked(play) else { return };
-        self.play(&play, Path::new(""), &inherited, production);
+        self.play(&play, Path::new(""), &inherited, output);
         if self.play.hosts.is_empty() && self.mode != Mode::ForADaemon {
             self.report(SourceError::new(format!("the pattern `{}` matches no host", ad_hoc.hosts)));
         }
@@ -75,7 +75,7 @@ impl Compiler {
         path: &Path,
         at: Position,
         outer: &Inherited,
-        production: &mut Production<'_>,
+        output: &mut CompileOutput<'_>,
     ) {
         self.note_plugins(folder_of(path));
         self.within(path, at, |this, root| {
@@ -86,9 +86,9 @@ impl Compiler {
                 let entries = node.as_map().unwrap_or_default();
                 match entries.iter().find(|entry| short_name(&entry.key) == "import_playbook") {
                     _ if !this.spend_effort(node.at) => break,
-                    Some(import) => this.import_playbook(node, import, outer, production),
+                    Some(import) => this.import_playbook(node, import, outer, output),
                     None if entries.is_empty() => this.report(node.expected("a play")),
-                    None => this.play(node, folder_of(path), outer, production),
+                    None => this.play(node, folder_of(path), outer, output),
                 }
             }
         });
@@ -99,7 +99,7 @@ impl Compiler {
         node: &Node,
         import: &Entry,
         outer: &Inherited,
-        production: &mut Production<'_>,
+        output: &mut CompileOutput<'_>,
     ) {
         let (mut inherited, folder) = (
             outer.clone(),
@@ -116,7 +116,7 @@ impl Compiler {
             }
         }
         let context = self
-            .context(None, Some(&inherited), Leave::Block)
+            .context(None, Some(&inherited), Io::Allowed)
             .with_local("playbook_dir", self.world.project.absolute(&folder).into());
         let Some(name) = self.settled(import, &context, TEXT) else { return };
         match self.find_playbook(&folder, &name) {
@@ -124,7 +124,7 @@ impl Compiler {
                 .refuse(import.at, format!("playbooks import each other more than {MAX_IMPORT_DEPTH} deep")),
             Some((path, collection)) => {
                 inherited.settings.collections = Vec::from_iter(collection);
-                self.playbook_file(&path, import.value.at, &inherited, production)
+                self.playbook_file(&path, import.value.at, &inherited, output)
             }
             None if self.mode == Mode::ForADaemon
                 && !name.contains('/')

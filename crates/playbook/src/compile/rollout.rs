@@ -7,14 +7,14 @@ use std::time::Duration;
 use drover_inventory::SourceError;
 use drover_inventory::yaml::Node;
 use drover_model::Tolerance;
-use drover_model::playbook::{Cast, Effect, Play, Soak, Step, Strategy};
+use drover_model::playbook::{Batching, Effect, Play, Soak, Step, Strategy};
 use serde_json::Value as Json;
 
 use super::Compiler;
 use super::layout::Layout;
-use super::task::Sketch;
+use super::task::TaskBuilder;
 use super::values::{COUNT, Reading, TRUTH};
-use crate::cast;
+use crate::batching;
 use crate::context::Context;
 use crate::jinja::{self, Fault, json};
 use crate::parents::Inherited;
@@ -61,8 +61,8 @@ impl Compiler {
     fn agreed<T>(&mut self, play: &Node, name: &str, (read, expected): Reading<T>) -> Option<T> {
         let read =
             |json: Json| read(&json).ok_or_else(|| Fault::from(format!("`{name}`: expected {expected}")));
-        let found =
-            cast::agreed(&self.of_play(), &self.play.hosts, name).and_then(|json| json.map(read).transpose());
+        let found = batching::agreed(&self.of_play(), &self.play.hosts, name)
+            .and_then(|json| json.map(read).transpose());
         self.checked(found.map_err(|fault| SourceError::at(play.at, fault.to_string())))?
     }
 
@@ -80,23 +80,23 @@ impl Compiler {
             .checked(timing.map_err(|problem| SourceError::at(play.at, format!("`{SOAK}`: {problem}"))))??;
         // A check changes nothing that could go bad.
         (!self.world.setup.is_check).then_some(())?;
-        let mut sketch = Sketch::new(play, inherited);
-        (sketch.definition.name, sketch.definition.action) = ("soak".to_owned(), "shell".to_owned());
-        sketch
+        let mut builder = TaskBuilder::new(play, inherited);
+        (builder.definition.name, builder.definition.action) = ("soak".to_owned(), "shell".to_owned());
+        builder
             .definition
             .arguments
             .insert("cmd".to_owned(), Tree::Template(format!("{{{{ {SOAK}.command }}}}").into()));
-        (sketch.definition.changed_when, sketch.definition.is_implicit) =
+        (builder.definition.changed_when, builder.definition.is_implicit) =
             (vec![Condition::Written(false)], true);
-        sketch.own.tags = vec!["always".to_owned()];
-        sketch.own.settings.set("timeout", tree::fixed(lasts.max(LEAST_SOAK_TIMEOUT).as_secs()));
+        builder.own.tags = vec!["always".to_owned()];
+        builder.own.settings.set("timeout", tree::fixed(lasts.max(LEAST_SOAK_TIMEOUT).as_secs()));
         for keyword in ["any_errors_fatal", "ignore_errors", "ignore_unreachable", "run_once", "throttle"] {
             // A soak's rounds have no first host that could evaluate a template.
-            if keyword != "throttle" || sketch.own.settings.is_templated(keyword) {
-                sketch.own.settings.keywords.remove(keyword);
+            if keyword != "throttle" || builder.own.settings.is_templated(keyword) {
+                builder.own.settings.keywords.remove(keyword);
             }
         }
-        let task = self.draft(sketch, Effect::Action);
+        let task = self.draft(builder, Effect::Action);
         let task = self.checked(task.ok_or_else(|| {
             SourceError::at(play.at, format!("`{SOAK}` has the tag `always`, and cannot be skipped"))
         }))?;
@@ -107,13 +107,13 @@ impl Compiler {
 }
 
 /// A window has no batch that could fail as a whole. So where no limit is stated, a whole window of failures is one.
-pub(super) fn limit_windows(plays: &mut [Play], cast: &Cast) {
-    let groups = cast.groups.iter().filter(|group| group.budget.is_some());
+pub(super) fn limit_windows(plays: &mut [Play], batching: &Batching) {
+    let groups = batching.groups.iter().filter(|group| group.budget.is_some());
     let budgeted = HashSet::<_>::from_iter(groups.flat_map(|group| &group.members));
     for (ix, play) in plays.iter_mut().enumerate().filter(|(_, play)| play.max_fail.is_none()) {
         let Strategy::Window(size) = play.strategy else { continue };
         let hosts = Vec::from_iter(
-            cast.batches.iter().filter(|batch| batch.play == ix).flat_map(|batch| &batch.hosts),
+            batching.batches.iter().filter(|batch| batch.play == ix).flat_map(|batch| &batch.hosts),
         );
         let has_budgets = !hosts.is_empty() && hosts.iter().all(|host| budgeted.contains(host));
         if !has_budgets && size != NonZeroU32::MAX {

@@ -26,7 +26,7 @@ const UNCONDITIONAL_METAS: [&str; 3] = ["noop", "refresh_inventory", "reset_conn
 const EVALUATED_METAS: [&str; 3] = ["clear_facts", "refresh_inventory", "reset_connection"];
 
 /// A task that is being read.
-pub(super) struct Sketch<'n> {
+pub(super) struct TaskBuilder<'n> {
     pub(super) node: &'n Node,
     /// What it inherits from outside, and that with its own keywords added.
     pub(super) outer: &'n Inherited,
@@ -35,7 +35,7 @@ pub(super) struct Sketch<'n> {
     listen: Vec<String>,
 }
 
-impl<'n> Sketch<'n> {
+impl<'n> TaskBuilder<'n> {
     pub(super) fn new(node: &'n Node, outer: &'n Inherited) -> Self {
         Self { node, outer, own: outer.clone(), definition: Definition::default(), listen: Vec::new() }
     }
@@ -88,34 +88,34 @@ impl Compiler {
     }
 
     fn task(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {
-        let (mut sketch, entries) = (Sketch::new(node, outer), node.as_map()?);
+        let (mut builder, entries) = (TaskBuilder::new(node, outer), node.as_map()?);
         let is_include =
             entries.iter().any(|entry| matches!(short_name(&entry.key), "include_tasks" | "include_role"));
-        self.inherit_vars(&mut sketch.own, node, is_include);
-        let is_unknown = |entry: &&Entry| !self.task_keyword(&mut sketch, entry);
+        self.inherit_vars(&mut builder.own, node, is_include);
+        let is_unknown = |entry: &&Entry| !self.task_keyword(&mut builder, entry);
         let unknown: Vec<_> = entries.iter().filter(is_unknown).collect();
         if let Some(control) = node.get("loop_control") {
-            self.loop_control(&mut sketch.definition, control);
+            self.loop_control(&mut builder.definition, control);
         }
         if node.get("local_action").is_some() {
-            sketch.own.settings.set("delegate_to", tree::fixed(LOCALHOST));
+            builder.own.settings.set("delegate_to", tree::fixed(LOCALHOST));
         }
-        let invocation = self.invocation(node, &unknown, &sketch.own.settings.collections)?;
-        self.define(&mut sketch, &invocation);
+        let invocation = self.invocation(node, &unknown, &builder.own.settings.collections)?;
+        self.define(&mut builder, &invocation);
         let effect = match invocation.spec.map(|spec| spec.name) {
-            Some("import_tasks" | "import_role") => return self.import(sketch, &invocation),
+            Some("import_tasks" | "import_role") => return self.import(builder, &invocation),
             Some("include_tasks" | "include_role") => {
-                self.include(&mut sketch, &invocation).map(|()| Effect::Call)?
+                self.include(&mut builder, &invocation).map(|()| Effect::Call)?
             }
-            Some("meta") => self.meta(&mut sketch, &invocation)?,
+            Some("meta") => self.meta(&mut builder, &invocation)?,
             _ => Effect::Action,
         };
-        Some(Vec::from_iter(self.draft(sketch, effect)))
+        Some(Vec::from_iter(self.draft(builder, effect)))
     }
 
     /// False if the entry is no keyword of a task.
-    fn task_keyword(&mut self, sketch: &mut Sketch<'_>, entry: &Entry) -> bool {
-        let (definition, value) = (&mut sketch.definition, &entry.value);
+    fn task_keyword(&mut self, builder: &mut TaskBuilder<'_>, entry: &Entry) -> bool {
+        let (definition, value) = (&mut builder.definition, &entry.value);
         match (&*entry.key, entry.key.strip_prefix("with_")) {
             ("loop", _) if value.is_null() => {}
             ("loop", _) | (_, Some(_)) if definition.repeat.is_some() => {
@@ -146,13 +146,13 @@ impl Compiler {
             ("changed_when", _) => definition.changed_when = self.conditions(value),
             ("failed_when", _) => definition.failed_when = self.conditions(value),
             ("until", _) => definition.until = self.conditions(value),
-            ("listen", _) if sketch.outer.is_handler => {
-                sketch.listen = self
+            ("listen", _) if builder.outer.is_handler => {
+                builder.listen = self
                     .checked(NAMES.0(&value.to_json()).ok_or_else(|| value.expected(NAMES.1)))
                     .unwrap_or_default()
             }
             ("action", _) => return false,
-            _ => return self.inherit(&mut sketch.own, entry, Place::Task),
+            _ => return self.inherit(&mut builder.own, entry, Place::Task),
         }
         true
     }
@@ -216,20 +216,20 @@ impl Compiler {
         }
     }
 
-    fn meta(&mut self, sketch: &mut Sketch<'_>, invocation: &Invocation) -> Option<Effect> {
+    fn meta(&mut self, builder: &mut TaskBuilder<'_>, invocation: &Invocation) -> Option<Effect> {
         let written = &invocation.get("action")?.value;
-        sketch.definition.repeat = None;
+        builder.definition.repeat = None;
         if written.as_str().is_some_and(|name| UNCONDITIONAL_METAS.contains(&name)) {
-            sketch.own.settings.when.clear();
+            builder.own.settings.when.clear();
         }
         let problem = match written.as_str().unwrap_or_default() {
-            "flush_handlers" if sketch.outer.is_handler => "a handler cannot flush handlers".to_owned(),
-            "end_role" if sketch.outer.roles.is_empty() || sketch.outer.is_handler => {
+            "flush_handlers" if builder.outer.is_handler => "a handler cannot flush handlers".to_owned(),
+            "end_role" if builder.outer.roles.is_empty() || builder.outer.is_handler => {
                 "`end_role` belongs among a role's tasks".to_owned()
             }
             name if EVALUATED_METAS.contains(&name) => {
                 self.seen.changes_inventory |= name == "refresh_inventory";
-                sketch.definition.is_for_all_hosts = name != "reset_connection";
+                builder.definition.is_for_all_hosts = name != "reset_connection";
                 return Some(Effect::Action);
             }
             name => {
@@ -245,7 +245,7 @@ impl Compiler {
                 if name == "end_role" {
                     self.require_release(written.at, "`end_role`", Change::EndRole);
                 }
-                sketch.definition.is_for_all_hosts =
+                builder.definition.is_for_all_hosts =
                     matches!(name, "end_batch" | "end_play" | "clear_host_errors");
                 self.play.may_clear |= name == "clear_host_errors";
                 match metas.into_iter().find(|(known, _)| *known == name) {
@@ -287,8 +287,8 @@ impl Compiler {
     }
 
     /// None if tags, or `--start-at-task`, leave the task out.
-    pub(super) fn draft(&mut self, sketch: Sketch<'_>, effect: Effect) -> Option<Item> {
-        let Sketch { node, own, mut definition, listen, .. } = sketch;
+    pub(super) fn draft(&mut self, builder: TaskBuilder<'_>, effect: Effect) -> Option<Item> {
+        let TaskBuilder { node, own, mut definition, listen, .. } = builder;
         own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags).then_some(())?;
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let written = std::mem::take(&mut definition.name);

@@ -13,10 +13,10 @@ use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Reporting, Rollback, 
 
 use super::setup::set_up;
 use super::{Compiler, Mode, Options, Selection};
-use crate::cast::Director;
+use crate::batching::BatchPlanner;
 use crate::connection::is_password;
-use crate::context::Leave;
-use crate::project::{Equipment, Home, Project, StoredFiles};
+use crate::context::Io;
+use crate::project::{Home, PlaybookRuntime, Project, StoredFiles};
 use crate::source::{Setup, Source, Variables};
 use crate::world::World;
 use crate::{Problems, jinja, read_extra_vars, stored};
@@ -35,10 +35,10 @@ pub struct Compiled {
 }
 
 /// What the plays so far come to.
-pub(super) struct Production<'a> {
+pub(super) struct CompileOutput<'a> {
     pub(super) selection: Selection,
     pub(super) options: &'a Options<'a>,
-    pub(super) director: Director,
+    pub(super) planner: BatchPlanner,
     pub(super) plays: Vec<Play>,
     pub(super) steps: Vec<Step>,
 }
@@ -47,13 +47,13 @@ pub fn compile(
     home: Home,
     selection: Selection,
     options: &Options<'_>,
-    equipment: &Equipment,
+    runtime: &PlaybookRuntime,
     stored: StoredFiles<'_>,
 ) -> Result<Compiled, Problems> {
     let Some(on_failure) = selection.rollback_playbook().map(Path::to_owned) else {
-        return compile_one(home, selection, options, equipment, stored);
+        return compile_one(home, selection, options, runtime, stored);
     };
-    let mut compiled = compile_one(home.clone(), selection, options, equipment, stored)?;
+    let mut compiled = compile_one(home.clone(), selection, options, runtime, stored)?;
     let name = on_failure.file_name().unwrap_or_default().to_string_lossy().into_owned();
     // What picks among the tasks of one playbook means nothing to another.
     let selection = Selection {
@@ -64,7 +64,7 @@ pub fn compile(
         start_at_task: None,
         ..compiled.selection.clone()
     };
-    let mut rollback = compile_one(home, selection, options, equipment, stored)?;
+    let mut rollback = compile_one(home, selection, options, runtime, stored)?;
     compiled.paths.append(&mut rollback.paths);
     compiled.selection.answers = rollback.selection.answers;
     compiled.plan.terms.rollback = Some(Rollback { name, plan: Arc::new(rollback.plan) });
@@ -75,13 +75,13 @@ fn compile_one(
     home: Home,
     mut selection: Selection,
     options: &Options<'_>,
-    equipment: &Equipment,
+    runtime: &PlaybookRuntime,
     stored: StoredFiles<'_>,
 ) -> Result<Compiled, Problems> {
-    let mut project = Project::open(&home, None, &selection.vault_passwords, equipment, stored)?;
+    let mut project = Project::open(&home, None, &selection.vault_passwords, runtime, stored)?;
     let mut setup = set_up(&project, &selection, options)?;
     if !options.is_for_a_daemon {
-        project.hire_helper(&setup, equipment, true);
+        project.start_helper(&setup, runtime, true);
     }
     let about = project.helper.as_ref().map(|helper| helper.about().cloned()).transpose();
     setup.ansible = about.map_err(|problem| {
@@ -92,27 +92,27 @@ fn compile_one(
     let problems = |mut errors: Vec<SourceError>| {
         let mask = Mask::new(&project.secrets());
         errors.iter_mut().for_each(|error| mask.hide(&mut error.message));
-        Problems::new(errors, &project.diary.lock().texts)
+        Problems::new(errors, &project.read_log.lock().texts)
     };
     selection.variables.extend(read_extra_vars(&*project, &std::mem::take(&mut selection.extra_vars))?);
     let mode = if options.is_for_a_daemon { Mode::ForADaemon } else { Mode::Whole };
     let mut compiler =
         Compiler::new(World::new(Arc::clone(&project), Arc::new(setup), Variables::default()), mode);
     compiler.begin(&selection, options).map_err(|error| problems(vec![error]))?;
-    let mut production = Production {
+    let mut output = CompileOutput {
         selection,
         options,
-        director: Director::new(&Plan::empty(), 0),
+        planner: BatchPlanner::new(&Plan::empty(), 0),
         plays: Vec::new(),
         steps: Vec::new(),
     };
-    for playbook in production.selection.playbooks.clone() {
-        compiler.playbook(&project.relative(&playbook), &mut production);
+    for playbook in output.selection.playbooks.clone() {
+        compiler.playbook(&project.relative(&playbook), &mut output);
     }
-    if let Some(ad_hoc) = production.selection.ad_hoc.clone() {
-        compiler.ad_hoc(&ad_hoc, &mut production);
+    if let Some(ad_hoc) = output.selection.ad_hoc.clone() {
+        compiler.ad_hoc(&ad_hoc, &mut output);
     }
-    compiler.finish(home, production).map_err(problems)
+    compiler.finish(home, output).map_err(problems)
 }
 
 impl Compiler {
@@ -125,40 +125,45 @@ impl Compiler {
         self.world.project.ask("`fact_caching`", &Question::CachedFacts { hosts, flush: flushes })
     }
 
-    fn finish(
-        mut self,
-        mut home: Home,
-        mut production: Production<'_>,
-    ) -> Result<Compiled, Vec<SourceError>> {
+    fn finish(mut self, mut home: Home, mut output: CompileOutput<'_>) -> Result<Compiled, Vec<SourceError>> {
         let project = Arc::clone(&self.world.project);
-        let may_recast = self.seen.changes_inventory
+        let may_rebatch = self.seen.changes_inventory
             || self.seen.has_unknown_tasks
-            || production.plays.iter().any(|play| play.is_cast_late);
+            || output.plays.iter().any(|play| play.is_batched_late);
         if self.seen.changes_inventory || self.seen.has_unknown_tasks {
             let spare = self.world_mut().inventory_mut().read_spare_vars(&*project);
             self.checked(spare);
         }
-        let groups = production
-            .director
-            .settle_groups(&self.world, Leave::Block)
-            .map_err(|problem| self.locate(crate::cast::FAULT_TOLERANCE, problem.to_string()));
+        let groups = output
+            .planner
+            .settle_groups(&self.world, Io::Allowed)
+            .map_err(|problem| self.locate(crate::batching::FAULT_TOLERANCE, problem.to_string()));
         let facts = self
-            .cached_facts(production.selection.flush_cache)
+            .cached_facts(output.selection.flush_cache)
             .map_err(|fault| SourceError::new(fault.to_string()));
         let facts = self.checked(groups.and(facts)).unwrap_or_default();
-        self.check_whole(&production);
+        self.check_whole(&output);
         if !self.problems.is_empty() {
             return Err(self.problems);
         }
-        let Production { mut selection, options, director: Director { cast, .. }, mut plays, steps } =
-            production;
-        super::rollout::limit_windows(&mut plays, &cast);
-        let terms = super::terms::terms(&selection, &self.world.variables.inventory, &cast);
+        let CompileOutput {
+            mut selection,
+            options,
+            planner: BatchPlanner { batching, .. },
+            mut plays,
+            steps,
+        } = output;
+        super::rollout::limit_windows(&mut plays, &batching);
+        let terms = super::terms::terms(&selection, &self.world.variables.inventory, &batching);
         let mut variables = self.world.variables.clone();
         // The others' variables may be secrets, which no run should store without need.
-        if !(self.seen.has_unknown_reader || may_recast) {
-            let involved =
-                cast.joining.iter().map(|(_, node)| node.uid.as_str()).chain([LOCALHOST, MASTER]).collect();
+        if !(self.seen.has_unknown_reader || may_rebatch) {
+            let involved = batching
+                .joining
+                .iter()
+                .map(|(_, node)| node.uid.as_str())
+                .chain([LOCALHOST, MASTER])
+                .collect();
             Arc::make_mut(&mut variables.inventory).keep_variables_of(&involved);
         }
         project.note_secrets(given_secrets(&selection));
@@ -187,21 +192,21 @@ impl Compiler {
             stored::write_source(&source).map_err(|error| vec![SourceError::new(error.to_string())])?;
         let mut playbook = Playbook::new(source, MIN_STRIDE.max(2 * steps.len()));
         (playbook.plays, playbook.batches, playbook.definitions, playbook.blobs) =
-            (plays, cast.batches, definitions, blobs);
-        (playbook.is_secret, playbook.is_check, playbook.may_recast) =
-            (is_secret, selection.check, may_recast);
+            (plays, batching.batches, definitions, blobs);
+        (playbook.is_secret, playbook.is_check, playbook.may_rebatch) =
+            (is_secret, selection.check, may_rebatch);
         playbook.warnings = self.listed_warnings();
         fill(&mut playbook, steps, &selection.secrets);
         let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
         let plan = Plan {
-            nodes: cast.joining.into_iter().map(|(_, node)| node).collect(),
-            groups: cast.groups,
+            nodes: batching.joining.into_iter().map(|(_, node)| node).collect(),
+            groups: batching.groups,
             program: Program::Playbook(Arc::new(playbook)),
             max_busy: forks.into_iter().chain(options.max_busy).min(),
             reporting: Reporting::Tasks(Box::default()),
             terms,
         };
-        let paths = std::mem::take(&mut project.diary.lock().paths);
+        let paths = std::mem::take(&mut project.read_log.lock().paths);
         Ok(Compiled { plan, tags: self.tags, selection, paths })
     }
 }

@@ -6,11 +6,11 @@ use drover_model::LOCALHOST;
 
 use super::{Context, View};
 use crate::jinja::value::{Lazy, Map};
-use crate::jinja::{self, Fault, Surroundings, Value};
+use crate::jinja::{self, Dependencies, Fault, Value};
 use crate::keywords::Keyword;
 use crate::project::folder_of;
 use crate::tree::{Stamped, Tree};
-use crate::world::{Memory, Roster};
+use crate::world::{HostVars, Roster};
 
 const FACT_PREFIX: &str = "ansible_";
 /// The small ones that belong to a host.
@@ -49,7 +49,7 @@ impl Context {
         Ok(match name {
             "groups" => Some(self.world.groups()),
             "hostvars" if !self.view.is_bare => Some(Value::Lazy(Arc::new(Hostvars(self.clone())))),
-            "vars" if !self.view.is_bare => return jinja::foreign("the variable `vars`"),
+            "vars" if !self.view.is_bare => return jinja::unsupported("the variable `vars`"),
             "ansible_delegated_vars" => self.view.delegate.as_ref().map(|delegate| {
                 Value::map([(&**delegate, Value::Lazy(Arc::new(self.of_delegate(Arc::clone(delegate)))))])
             }),
@@ -65,7 +65,7 @@ impl Context {
     pub(super) fn about_host(&self, name: &str) -> Option<Value> {
         let (world, host) = (&self.world, self.view.host.as_ref()?);
         let source = || world.variables.inventory.source_of(host);
-        let has_facts = || self.memory().is_some_and(|it| !it.facts.content.is_empty());
+        let has_facts = || self.host_vars().is_some_and(|it| !it.facts.content.is_empty());
         match name {
             "inventory_hostname" => Some(Value::Text(Arc::clone(host))),
             "inventory_hostname_short" => match host.parse::<std::net::IpAddr>() {
@@ -90,14 +90,14 @@ impl Context {
     }
 
     pub(super) fn facts(&self) -> Value {
-        let facts = self.memory().into_iter().flat_map(|memory| &memory.facts.content);
+        let facts = self.host_vars().into_iter().flat_map(|host_vars| &host_vars.facts.content);
         let bare = |name: &str| {
             Arc::from(name.strip_prefix(FACT_PREFIX).filter(|&bare| bare != "local").unwrap_or(name))
         };
         let lacks = OTHER_FACTS
             .split(' ')
             .chain(["ansible_local", "lo", "eth0"])
-            .filter(|_| self.memory().is_some_and(|memory| memory.has_few_facts));
+            .filter(|_| self.host_vars().is_some_and(|host_vars| host_vars.has_few_facts));
         Value::Map(Arc::new(Map {
             entries: facts.map(|(name, fact)| (bare(name), fact.clone())).collect(),
             lacks: lacks.collect(),
@@ -109,24 +109,26 @@ impl Context {
         let Some(fact) = name.strip_prefix(FACT_PREFIX).filter(|_| !crate::connection::is_about_login(name))
         else {
             return if name == "environment" && self.view.task.is_some() {
-                jinja::foreign("the variable `environment`")
+                jinja::unsupported("the variable `environment`")
             } else {
                 Ok(None)
             };
         };
-        let is_interface = |memory: &Memory| {
+        let is_interface = |host_vars: &HostVars| {
             let interfaces =
-                memory.facts.content.get("ansible_interfaces").and_then(|names| names.to_json().ok()?);
+                host_vars.facts.content.get("ansible_interfaces").and_then(|names| names.to_json().ok()?);
             interfaces.as_ref().and_then(|names| names.as_array()).is_some_and(|names| {
                 names.iter().any(|name| name.as_str().is_some_and(|name| name.replace('-', "_") == fact))
             })
         };
-        match self.memory().filter(|memory| memory.has_few_facts) {
+        match self.host_vars().filter(|host_vars| host_vars.has_few_facts) {
             _ if matches!(fact, "version" | "playbook_python") => {
-                jinja::foreign(format!("the variable `{name}`"))
+                jinja::unsupported(format!("the variable `{name}`"))
             }
-            Some(memory) if OTHER_FACTS.split(' ').any(|other| other == fact) || is_interface(memory) => {
-                jinja::foreign(format!("the fact `{name}`"))
+            Some(host_vars)
+                if OTHER_FACTS.split(' ').any(|other| other == fact) || is_interface(host_vars) =>
+            {
+                jinja::unsupported(format!("the fact `{name}`"))
             }
             _ if self.view.unknowable.is_some() && self.view.host.is_some() => Err(Fault::Undefined(
                 format!("`{name}` is only known during the run, and this is needed before").into(),
@@ -153,7 +155,7 @@ impl Context {
                 .find_map(|other| self.find(other).ok()?);
             let of_delegate = self.of_delegate(Arc::clone(delegate));
             return own
-                .or_else(|| Some(Tree::Data(jinja::Surroundings::variable(&of_delegate, name).ok()??)));
+                .or_else(|| Some(Tree::Data(jinja::Dependencies::variable(&of_delegate, name).ok()??)));
         }
         others
             .iter()
@@ -196,7 +198,7 @@ impl Lazy for Context {
             "playbook_dir" => {
                 Ok(self.search_path().last().map(|folder| self.world.project.absolute(folder).into()))
             }
-            _ => Surroundings::variable(self, key),
+            _ => Dependencies::variable(self, key),
         }
     }
 

@@ -4,8 +4,8 @@
 
 mod magic;
 mod precedence;
+mod variable_source;
 mod vars_files;
-mod witness;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -18,12 +18,12 @@ use drover_inventory::tagged;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-pub(crate) use self::witness::Testimony;
+pub(crate) use self::variable_source::VariableExport;
 use crate::jinja::value::Lazy;
-use crate::jinja::{self, Fault, Form, Surroundings, Template, Value, WouldBlock, json};
+use crate::jinja::{self, Dependencies, Fault, Form, Template, Value, WouldBlock, json};
 use crate::source::{Condition, Definition, Scope};
 use crate::tree::{Layer, SharedLayer, Tree};
-use crate::world::{Memory, World};
+use crate::world::{HostVars, World};
 use crate::{vault, words};
 
 /// How long a chain of variables that refer to each other may be. It ends a cycle, within a small stack.
@@ -55,7 +55,7 @@ pub(crate) struct View {
     /// It is for the name of the file that fills this layer, which sees no later layer and nothing that tasks have set.
     pub(crate) naming: Option<usize>,
     /// What the task itself has set so far. It outranks all but the `locals`, and is not in `hostvars`.
-    pub(crate) fresh: Option<Arc<Memory>>,
+    pub(crate) fresh: Option<Arc<HostVars>>,
     /// Such as a loop's item. A later one wins.
     pub(crate) locals: Vec<(String, Value)>,
     /// The loop variables of the enclosing includes, each with the layer that they fill.
@@ -73,18 +73,18 @@ pub(crate) struct View {
 type TemplateFinder = dyn Fn(&str) -> jinja::Result<Option<Arc<Template>>> + Send + Sync;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Leave {
+pub(crate) enum Io {
     /// To evaluate natively, and no more.
     #[default]
     Native,
-    /// To give up on whatever would take time, so that it is done again with [`Leave::Block`].
-    Hurry,
-    Block,
+    /// To give up on whatever would take time, so that it is done again with [`Io::Allowed`].
+    Deferred,
+    Allowed,
 }
 
 #[derive(Default)]
 pub(crate) struct Effort {
-    leave: Leave,
+    io: Io,
     fuel_spent: AtomicUsize,
     /// In the template file that was rendered last.
     line: AtomicU32,
@@ -100,8 +100,8 @@ enum Evaluation {
 
 impl Effort {
     /// Fails unless the evaluation may block.
-    pub(crate) fn take_time(&self) -> Result<(), WouldBlock> {
-        (self.leave == Leave::Block).then_some(()).ok_or(WouldBlock::Io)
+    pub(crate) fn require_io(&self) -> Result<(), WouldBlock> {
+        (self.io == Io::Allowed).then_some(()).ok_or(WouldBlock::Io)
     }
 
     pub(crate) fn line(&self) -> u32 {
@@ -110,11 +110,11 @@ impl Effort {
 }
 
 impl Context {
-    pub(crate) fn new(world: &Arc<World>, view: View, leave: Leave) -> Self {
+    pub(crate) fn new(world: &Arc<World>, view: View, io: Io) -> Self {
         Self {
             world: Arc::clone(world),
             view: Arc::new(view),
-            effort: Arc::new(Effort { leave, ..Effort::default() }),
+            effort: Arc::new(Effort { io, ..Effort::default() }),
             depth: 0,
         }
     }
@@ -144,8 +144,8 @@ impl Context {
     }
 
     /// Fails unless the project's files may be read now.
-    pub(crate) fn take_time_to_read(&self) -> Result<(), WouldBlock> {
-        if self.world.project.is_inline { Ok(()) } else { self.effort.take_time() }
+    pub(crate) fn require_read(&self) -> Result<(), WouldBlock> {
+        if self.world.project.is_inline { Ok(()) } else { self.effort.require_io() }
     }
 
     /// Where files are looked for, in order.
@@ -212,7 +212,7 @@ impl Context {
             Some(value @ (Value::Text(_) | Value::Int(_) | Value::Float(_) | Value::Bool(_))) => {
                 jinja::python::text(&value).map(Into::into)
             }
-            _ => jinja::foreign("a template file that gives no text"),
+            _ => jinja::unsupported("a template file that gives no text"),
         }
     }
 
@@ -248,9 +248,9 @@ impl Context {
     }
 
     /// Whether the helper has the last word on what has failed this way.
-    pub(crate) fn may_appeal(&self, fault: &Fault) -> bool {
+    pub(crate) fn can_fall_back(&self, fault: &Fault) -> bool {
         self.world.project.helper.is_some()
-            && self.effort.leave != Leave::Native
+            && self.effort.io != Io::Native
             && !matches!(fault, Fault::Final(_) | Fault::WouldBlock(_))
     }
 
@@ -261,18 +261,18 @@ impl Context {
         source: impl FnOnce() -> Json,
     ) -> jinja::Result<Option<Json>> {
         self.effort.fuel_spent.store(0, Relaxed);
-        if !own.as_ref().is_err_and(|fault| self.may_appeal(fault)) {
+        if !own.as_ref().is_err_and(|fault| self.can_fall_back(fault)) {
             return own;
         }
-        self.effort.take_time()?;
+        self.effort.require_io()?;
         self.answer(&Question::Evaluate { form, source: source() })
     }
 
     /// Puts a question about these variables to the helper, whose answer is a value.
     pub(crate) fn answer(&self, question: &Question<'_>) -> jinja::Result<Option<Json>> {
         let (project, helper) = (&self.world.project, self.world.project.helper_for("this template")?);
-        self.effort.take_time()?;
-        match helper.ask(question, &project.absolute_plugin_folders(), &mut Testimony::new(self))? {
+        self.effort.require_io()?;
+        match helper.ask(question, &project.absolute_plugin_folders(), &mut VariableExport::new(self))? {
             Evaluation::Value(json) => Ok(Some(json)),
             Evaluation::Omitted(()) => Ok(None),
             Evaluation::Undefined(cause) => Err(Fault::Undefined(cause.into())),
@@ -285,7 +285,7 @@ impl Context {
                 "variables refer to each other in a cycle, or more than {MAX_DEPTH} deep"
             ));
         } else if self.is_legacy() && self.world.setup.configuration.flag("JINJA2_NATIVE") == Some(true) {
-            return jinja::foreign("`jinja2_native`");
+            return jinja::unsupported("`jinja2_native`");
         }
         self.spend(FUEL_TO_START)?;
         self.world.project.parse(form, text)?.evaluate(&Self { depth: self.depth + 1, ..self.clone() })
@@ -310,14 +310,14 @@ impl Context {
         if self.is_legacy() {
             value
                 .to_json()
-                .map_or_else(|_| jinja::foreign("a variable with an undefined part"), |_| Ok(value))
+                .map_or_else(|_| jinja::unsupported("a variable with an undefined part"), |_| Ok(value))
         } else {
             Ok(value)
         }
     }
 }
 
-impl Surroundings for Context {
+impl Dependencies for Context {
     fn variable(&self, name: &str) -> jinja::Result<Option<Value>> {
         self.find(name)?.or_else(|| self.implied(name)).map(|tree| self.resolve(&tree)).transpose()
     }

@@ -8,7 +8,7 @@ use super::magic::OF_A_HOST;
 use crate::jinja::{self, Fault, Value};
 use crate::source::Scope;
 use crate::tree::{SharedLayer, Tree};
-use crate::world::Memory;
+use crate::world::HostVars;
 
 /// One source of variables.
 #[derive(Clone, Copy)]
@@ -19,9 +19,9 @@ pub(super) enum Rank<'a> {
     Magic,
     Written(&'a SharedLayer),
     /// What `set_fact` and `register` have set.
-    Set(&'a Memory),
+    Set(&'a HostVars),
     /// The facts that are variables too.
-    Facts(&'a Memory),
+    Facts(&'a HostVars),
     /// Those that Ansible sets about the host, such as `group_names`.
     AboutHost,
     /// The layer of the inventory at this position among the host's.
@@ -33,8 +33,8 @@ pub(super) enum Rank<'a> {
 impl Context {
     /// The highest first.
     pub(super) fn ranks(&self) -> impl Iterator<Item = Rank<'_>> {
-        let (view, memory) = (&*self.view, self.memory());
-        let learned = |memory| [Rank::Set(memory), Rank::Written(&memory.included)];
+        let (view, host_vars) = (&*self.view, self.host_vars());
+        let learned = |host_vars| [Rank::Set(host_vars), Rank::Written(&host_vars.included)];
         let fresh = view.fresh.as_deref().into_iter();
         [Rank::Values(&view.locals), Rank::Magic]
             .into_iter()
@@ -42,10 +42,10 @@ impl Context {
             .chain([Rank::Written(&self.world.variables.overriding)])
             .chain(self.tier(|scope| &scope.params))
             .chain((view.host.is_some() && view.unknowable.is_some()).then_some(Rank::Unknowable))
-            .chain(memory.filter(|_| view.naming.is_none()).into_iter().flat_map(learned))
+            .chain(host_vars.filter(|_| view.naming.is_none()).into_iter().flat_map(learned))
             .chain(self.tier(|scope| &scope.vars))
             .chain([Rank::AboutHost])
-            .chain(memory.map(Rank::Facts))
+            .chain(host_vars.map(Rank::Facts))
             .chain(self.inventory_layers().enumerate().map(|(position, vars)| Rank::Listed(position, vars)))
             .chain(self.tier(|scope| &scope.defaults))
     }
@@ -63,8 +63,10 @@ impl Context {
                 values.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.clone())
             }
             Rank::Magic => self.magic(name)?,
-            Rank::Set(memory) => memory.variables.get(name).map(|value| value.content.clone()),
-            Rank::Facts(memory) => memory.facts.content.get(name).filter(|_| self.injects(name)).cloned(),
+            Rank::Set(host_vars) => host_vars.variables.get(name).map(|value| value.content.clone()),
+            Rank::Facts(host_vars) => {
+                host_vars.facts.content.get(name).filter(|_| self.injects(name)).cloned()
+            }
             Rank::AboutHost => self.about_host(name),
             Rank::Unknowable if self.view.unknowable.iter().any(|names| names.contains(name)) => {
                 return Err(Fault::Undefined(
@@ -97,9 +99,9 @@ impl Context {
                 Rank::Values(values) => names.extend(values.iter().map(|(name, _)| name.as_str())),
                 Rank::Written(layer) => names.extend(layer.content.keys().map(String::as_str)),
                 Rank::Listed(_, vars) => names.extend(vars.keys().map(String::as_str)),
-                Rank::Set(memory) => names.extend(memory.variables.keys().map(String::as_str)),
-                Rank::Facts(memory) => names
-                    .extend(memory.facts.content.keys().map(String::as_str).filter(|it| self.injects(it))),
+                Rank::Set(host_vars) => names.extend(host_vars.variables.keys().map(String::as_str)),
+                Rank::Facts(host_vars) => names
+                    .extend(host_vars.facts.content.keys().map(String::as_str).filter(|it| self.injects(it))),
                 Rank::AboutHost => names.extend(
                     OF_A_HOST
                         .into_iter()
@@ -112,8 +114,8 @@ impl Context {
         names
     }
 
-    pub(crate) fn memory(&self) -> Option<&Memory> {
-        self.world.memory(self.view.host.as_ref()?)
+    pub(crate) fn host_vars(&self) -> Option<&HostVars> {
+        self.world.host_vars(self.view.host.as_ref()?)
     }
 
     /// Whether a fact is a variable too. A host has no say in how it is reached, or in what runs its modules.

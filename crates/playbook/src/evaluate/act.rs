@@ -1,7 +1,7 @@
 //! Decides who carries an action out: drover itself, one of Ansible's modules, or an action plugin.
 
 use drover_model::playbook::{
-    ActionSpec, Exchange, Judgement, MODULE_ACTION, Move, STEP_ACTION, TASK_TYPE_PREFIX,
+    ActionSpec, FinishedAttempt, Judgement, MODULE_ACTION, Move, STEP_ACTION, TASK_TYPE_PREFIX,
 };
 use drover_model::{Outcome, Verdict};
 use serde_json::{Value as Json, json};
@@ -22,8 +22,8 @@ pub(super) type Known = Cache<(String, Vec<String>), Resolved>;
 const READING_PLUGINS: [&str; 5] = ["assert", "debug", "fail", "include_vars", "validate_argument_spec"];
 pub(super) const NO_SUCH_PROGRAM: i32 = 127;
 
-fn is(exchange: &Exchange, action: &str) -> bool {
-    exchange.action.task_type.strip_prefix(TASK_TYPE_PREFIX) == Some(action)
+fn is(finished: &FinishedAttempt, action: &str) -> bool {
+    finished.action.task_type.strip_prefix(TASK_TYPE_PREFIX) == Some(action)
 }
 
 /// Whether a module's result says that its node has no Python.
@@ -46,18 +46,18 @@ impl Evaluation<'_> {
             resolve(&self.world.project, &name, &definition.settings.collections)?
                 .ok_or_else(|| format!("ansible-core has no module or action `{name}`").into())
         };
-        known.find_with_leave(key, || self.context.take_time_to_read(), find)
+        known.find_if_allowed(key, || self.context.require_read(), find)
     }
 }
 
 impl Run<'_> {
     /// `unanswered` is why the node for the next attempt could not be reached.
     pub(super) fn act(&self, unanswered: Option<&str>) -> jinja::Result<Move> {
-        let last = self.scene.exchanges.last();
-        if last.is_some_and(|last| is(last, STEP_ACTION)) || self.is_talking() {
-            return self.go_on_talking(unanswered);
+        let last = self.position.finished_attempts.last();
+        if last.is_some_and(|last| is(last, STEP_ACTION)) || self.runs_plugin() {
+            return self.continue_plugin(unanswered);
         }
-        let lacks_python = |last: &Exchange| {
+        let lacks_python = |last: &FinishedAttempt| {
             is(last, MODULE_ACTION) && last.outcome.data.as_deref().is_some_and(lacks_python)
         };
         match (unanswered, last) {
@@ -101,7 +101,7 @@ impl Run<'_> {
             }
             (Ok(adapted), Some(_)) => return self.include(arguments, adapted),
             (Ok(_), None) if is_replaceable && !self.world.setup.simulated && !spec.is_exact => {
-                Fault::Foreign(String::new())
+                Fault::Unsupported(String::new())
             }
             (Ok(adapted), None) => match self.natively(spec, adapted) {
                 Ok(done) => return Ok(done),
@@ -110,11 +110,11 @@ impl Run<'_> {
             (Err(Mismatch::Unknown(what)), _) if spec.needs_other_machine => {
                 Fault::Final(format!("{what} is not supported"))
             }
-            (Err(Mismatch::Unknown(what)), _) => Fault::Foreign(what),
+            (Err(Mismatch::Unknown(what)), _) => Fault::Unsupported(what),
             (Err(Mismatch::Wrong(problem)), _) => Fault::Wrong(problem),
         };
         match fault {
-            Fault::Foreign(_) if is_replaceable => self.through_ansible(&action, arguments),
+            Fault::Unsupported(_) if is_replaceable => self.through_ansible(&action, arguments),
             // A simulation would pass it whatever is wrong.
             Fault::Wrong(_) | Fault::Undefined(_) if is_replaceable && !self.world.setup.simulated => {
                 self.through_ansible(&action, arguments)
@@ -148,7 +148,7 @@ impl Run<'_> {
         let has_findings = ["creates", "removes", "chdir"].iter().any(|name| arguments.contains_key(*name))
             || self.is_captured();
         if self.task.detached_job().is_some() {
-            return Err(Fault::Foreign("`async` with `poll: 0`".to_owned()));
+            return Err(Fault::Unsupported("`async` with `poll: 0`".to_owned()));
         } else if spec.is_harmless
             || !self.task.is_check
             || is_command && has_findings && !self.world.setup.simulated
@@ -167,7 +167,7 @@ impl Run<'_> {
                     "rc": 0, "stdout": "", "stderr": "", "start": null, "end": null, "delta": null,
                 })
             }
-            name => return Err(Fault::Foreign(format!("`{name}` in check mode"))),
+            name => return Err(Fault::Unsupported(format!("`{name}` in check mode"))),
         };
         self.judge(Raw::returned(result.as_object().cloned().unwrap_or_default()))
     }
@@ -190,7 +190,7 @@ impl Run<'_> {
         }
         match self.module(action, &arguments)? {
             Some(launch) => Ok(Move::from(launch)),
-            None => self.begin_talking(action, arguments),
+            None => self.begin_plugin(action, arguments),
         }
     }
 

@@ -43,12 +43,12 @@ impl Evaluation<'_> {
         let keeping_marks = std::cell::LazyCell::new(|| self.context.keeping_marks());
         // Only one of an assertion's messages is used, and the other need not be defined.
         let is_late = |name: &str| match name {
-            "apply" if definition.heritage.is_some() => !self.world.setup.follows(Change::ResolvedIncludes),
+            "apply" if definition.passed_on.is_some() => !self.world.setup.follows(Change::ResolvedIncludes),
             _ => !definition.that.is_empty() && name.ends_with("msg"),
         };
         for (name, tree) in definition.arguments.iter().filter(|(name, _)| !is_late(name)) {
-            let sets_variables =
-                matches!(action, "set_fact" | "add_host") || definition.heritage.is_some() && name == "apply";
+            let sets_variables = matches!(action, "set_fact" | "add_host")
+                || definition.passed_on.is_some() && name == "apply";
             let context = if sets_variables { &*keeping_marks } else { &self.context };
             let json = context.value(tree).map_err(|fault| fault.within(format_args!("in `{name}`")))?;
             let name = if is_template(name) && action == "set_fact" {

@@ -6,7 +6,7 @@ use drover_model::playbook::InventoryChange;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::memory;
+use super::host_vars;
 use super::task::Run;
 use crate::actions::Raw;
 use crate::jinja::{self, WouldBlock, json};
@@ -38,9 +38,9 @@ impl Run<'_> {
             (None, None) => return Ok(()),
         };
         raw.set("changed", change.is_some());
-        let lessons = raw.result.lessons_mut();
-        lessons.is_immediate = self.world.setup.follows(Change::AdditionsAreImmediate);
-        lessons.inventory.extend(change);
+        let effects = raw.result.effects_mut();
+        effects.is_immediate = self.world.setup.follows(Change::AdditionsAreImmediate);
+        effects.inventory.extend(change);
         Ok(())
     }
 
@@ -88,7 +88,7 @@ impl Run<'_> {
 
     fn new_group(&self, group: String, parents: Vec<String>) -> jinja::Result<Option<InventoryChange>> {
         let (host, all) =
-            (self.world.name(self.scene.node), [std::slice::from_ref(&group), &parents].concat());
+            (self.world.name(self.position.node), [std::slice::from_ref(&group), &parents].concat());
         self.check_addition(host, &all)?;
         let is_there = all.iter().all(|group| self.is_member(host, group));
         Ok((!is_there).then(|| InventoryChange::Group { host: host.to_owned(), group, parents }))
@@ -116,23 +116,25 @@ impl Run<'_> {
             return Ok(());
         }
         // Once any item of a loop has changed something, all its items notify.
-        if (raw.is("changed") || self.scene.items.is_some()) && !raw.notifies_nobody {
+        if (raw.is("changed") || self.position.items.is_some()) && !raw.notifies_nobody {
             raw.result.notify.clone_from(&self.task.notify);
         }
         let result = &mut raw.result;
-        let delegate = self.facts_delegate().filter(|_| memory::has_news(result));
+        let delegate = self.facts_delegate().filter(|_| host_vars::has_news(result));
         match delegate {
-            Some(delegate) => result.lessons_mut().delegate = Some(delegate.to_string()),
+            Some(delegate) => result.effects_mut().delegate = Some(delegate.to_string()),
             // The delegate's Python is not the host's.
             None if self.context.view.delegate.is_some() => {
                 result.facts.retain(|name, _| !name.starts_with("discovered_interpreter_"))
             }
             None => {}
         }
-        if !result.facts.is_empty() && memory::caches_facts(&self.world.setup) && !self.world.setup.simulated
+        if !result.facts.is_empty()
+            && host_vars::caches_facts(&self.world.setup)
+            && !self.world.setup.simulated
         {
-            self.context.effort.take_time()?;
-            let host = delegate.map_or(self.world.name(self.scene.node), |delegate| delegate);
+            self.context.effort.require_io()?;
+            let host = delegate.map_or(self.world.name(self.position.node), |delegate| delegate);
             self.world
                 .project
                 .ask::<Json>("`fact_caching`", &Question::CacheFacts { host, facts: &result.facts })?;

@@ -57,27 +57,27 @@ impl Evaluation<'_> {
         let (play, known) = (self.definition.play, &self.interpreter.shared.files.vars_files);
         let read = |names: &[String]| {
             let read = || self.context.read_vars_file(names);
-            known.find_with_leave((play, names.to_vec()), || self.context.take_time_to_read(), read)
+            known.find_if_allowed((play, names.to_vec()), || self.context.require_read(), read)
         };
         match self.context.with_vars_files(self.has_gathered_facts(), read) {
             Ok(context) => self.context = context,
             // A new owner may miss a file that the last one had, and what has run has a result all the same.
             Err(Fault::WouldBlock(wait)) => return Err(wait.into()),
-            Err(_) if !self.scene.exchanges.is_empty() => {}
+            Err(_) if !self.position.finished_attempts.is_empty() => {}
             Err(problem) => return Err(problem),
         }
         Ok(())
     }
 
     pub(super) fn find_file(&self, kind: &str, name: &str) -> jinja::Result<PathBuf> {
-        self.context.take_time_to_read()?;
+        self.context.require_read()?;
         let project = &self.world.project;
         let mut found = places_for(&self.context.search_path(), kind, name)
             .map(|path| project.relative(&path))
             .filter_map(|path| Some((project.kind(&path)?, path)));
         match found.next().filter(|_| !name.is_empty()) {
             Some((FileKind::File, path)) => Ok(path),
-            Some((FileKind::Folder, _)) => jinja::foreign(format!("copying a folder, as `{name}` is,")),
+            Some((FileKind::Folder, _)) => jinja::unsupported(format!("copying a folder, as `{name}` is,")),
             None => {
                 jinja::wrong(format!("Could not find or access '{name}' in {kind}/ or beside the playbook"))
             }

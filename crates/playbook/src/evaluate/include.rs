@@ -65,7 +65,7 @@ impl Run<'_> {
                 raw.set("include", target);
             }
             raw.set("include_args", untagged(given.into()));
-            if self.scene.items.is_none() {
+            if self.position.items.is_none() {
                 raw.set("changed", false);
             }
         }
@@ -74,8 +74,9 @@ impl Run<'_> {
 
     /// The part's name, and the part unless the playbook has it. All items of loops share one if they can.
     fn growth(&self, name: String, arguments: &Arguments) -> jinja::Result<(String, Option<Arc<Growth>>)> {
-        let variables =
-            Vec::from_iter(self.scene.calls.iter().map(|call| &call.variables).chain([&self.loop_variables]));
+        let variables = Vec::from_iter(
+            self.position.calls.iter().map(|call| &call.variables).chain([&self.loop_variables]),
+        );
         match self.part(&name, arguments)? {
             Some(part) if part.depends_on_items && variables.iter().any(|it| !it.is_empty()) => {
                 let name = format!("{name} {:x}", digest_of(json!(variables)));
@@ -87,7 +88,7 @@ impl Run<'_> {
     }
 
     fn part(&self, name: &str, arguments: &Arguments) -> jinja::Result<Option<CompiledPart>> {
-        let (known, site, view) = (&self.interpreter.shared.parts, self.scene.step, &self.context.view);
+        let (known, site, view) = (&self.interpreter.shared.parts, self.position.step, &self.context.view);
         let key = (site, name.to_owned());
         if self.world.has_part(site, name) {
             known.forget(&key);
@@ -102,6 +103,6 @@ impl Run<'_> {
                 Request { definition, site, name, arguments, outer_loops, locals, own_loop, host },
             )
         };
-        known.find_with_leave(key, || self.context.take_time_to_read(), compile).map(Some)
+        known.find_if_allowed(key, || self.context.require_read(), compile).map(Some)
     }
 }

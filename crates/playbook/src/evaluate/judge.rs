@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json, json};
 use super::diff;
 use super::task::Run;
 use crate::actions::Raw;
-use crate::context::{Context, Leave, View};
+use crate::context::{Context, Io, View};
 use crate::jinja::json::{self, shown};
 use crate::jinja::python::json_text;
 use crate::jinja::{self, WouldBlock};
@@ -33,7 +33,7 @@ impl Run<'_> {
             (outcome.data.as_deref().cloned().unwrap_or_default(), is_native);
         let (cause, awaited) = (outcome.explanation().to_owned(), self.task.awaited_job());
         if awaited.is_some() {
-            let id = format!("j{}.{}", self.scene.task.0, self.scene.node.0);
+            let id = format!("j{}.{}", self.position.task.0, self.position.node.0);
             raw = raw
                 .with("started", true)
                 .with("finished", outcome.verdict != Verdict::TimedOut)
@@ -125,7 +125,7 @@ impl Run<'_> {
         let by_default = if definition.until.is_empty() { 0 } else { DEFAULT_RETRIES };
         let allowed = written.map_or(by_default, |retries| retries.clamp(0, u32::MAX.into()) as u32);
         if allowed > 0 {
-            raw.set("attempts", u64::from(self.scene.retries) + 1);
+            raw.set("attempts", u64::from(self.position.retries) + 1);
         }
         if !raw.is("skipped") {
             self.apply_conditions(raw)?;
@@ -139,10 +139,10 @@ impl Run<'_> {
         {
             return Ok(None);
         }
-        if self.scene.retries < allowed {
+        if self.position.retries < allowed {
             return Ok(Some(Judgement::Retry {
                 delay: self.task.delay,
-                retries_left: allowed - self.scene.retries,
+                retries_left: allowed - self.position.retries,
             }));
         }
         raw.set("attempts", allowed);
@@ -238,11 +238,11 @@ impl Run<'_> {
         result.label = result.label.or_else(|| self.own_name());
         if status != Status::Ok {
             (result.variables, result.facts, result.calls, result.notify) = Default::default();
-            result.lessons.take_if(|lessons| !lessons.is_immediate);
+            result.effects.take_if(|effects| !effects.is_immediate);
             result.message = result.message.take().map(|message| self.shortened(message, MAX_FAILURE_BYTES));
         }
         if !registered.is_empty() {
-            result.lessons_mut().registered.extend(registered);
+            result.effects_mut().registered.extend(registered);
         }
         if self.task.is_secret {
             result.output.clear();
@@ -257,7 +257,7 @@ impl Run<'_> {
         }
         // A `rescue` sees all items of a loop that fails.
         let may_be_rescued =
-            self.scene.is_under_rescue && (status == Status::Failed || self.scene.items.is_some());
+            self.position.is_under_rescue && (status == Status::Failed || self.position.items.is_some());
         if !self.definition.keeps_result() && !may_be_rescued {
             result.value = Map::new();
         }
@@ -289,7 +289,7 @@ impl Run<'_> {
     fn own_name(&self) -> Option<String> {
         let template =
             self.definition.templated_name.as_deref().filter(|_| self.definition.repeat.is_none())?;
-        let context = Context::new(&self.interpreter.world, View::clone(&self.context.view), Leave::Native);
+        let context = Context::new(&self.interpreter.world, View::clone(&self.context.view), Io::Native);
         Some(self.shortened(context.text(&Json::from(template).into()).ok()?, MAX_LABEL_BYTES))
     }
 
@@ -338,7 +338,7 @@ impl Run<'_> {
     }
 
     fn describe_item(&self, raw: &mut Raw) -> jinja::Result<()> {
-        let Some((repeat, (items, index))) = self.definition.repeat.as_ref().zip(self.scene.items) else {
+        let Some((repeat, (items, index))) = self.definition.repeat.as_ref().zip(self.position.items) else {
             return Ok(());
         };
         raw.result.value.extend(self.loop_variables.clone());

@@ -69,7 +69,8 @@ impl Evaluation<'_> {
         let added = registered + weight::of_map(&result.variables);
         let (kept, register) = (&self.interpreter.kept, &self.definition.register);
         let names = register.iter().chain(result.variables.keys());
-        let replaced: usize = names.map(|name| kept.at(self.scene.node, Place::Variable(name.clone()))).sum();
+        let replaced: usize =
+            names.map(|name| kept.at(self.position.node, Place::Variable(name.clone()))).sum();
         if added == 0 || kept.total + added <= limit.saturating_add(replaced) {
             return Ok(());
         }

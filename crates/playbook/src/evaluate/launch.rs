@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::resolved::Arguments;
 use super::task::Run;
 use crate::NEEDS_A_KEY;
-use crate::connection::{self, Way};
+use crate::connection::{self, HostLogin};
 use crate::jinja::{self, Fault};
 
 /// Longer `content` is stored once and named by its digest, and not written into each host's attempt.
@@ -18,10 +18,10 @@ const MAX_INLINE_BYTES: usize = 4096;
 impl Run<'_> {
     /// One of drover's own actions.
     pub(super) fn launch(&self, spec: &ActionSpec, mut arguments: Arguments) -> jinja::Result<Launch> {
-        let (_, way) = self.way()?;
-        if let Some(plugin) = &way.plugin {
-            return jinja::foreign(format!("the connection `{plugin}`"));
-        } else if spec.needs_other_machine && way.target.is_local() {
+        let (_, connection) = self.connection()?;
+        if let Some(plugin) = &connection.plugin {
+            return jinja::unsupported(format!("the connection `{plugin}`"));
+        } else if spec.needs_other_machine && connection.target.is_local() {
             return Err(Fault::Final(format!("`{}` is refused on drover's own machine", spec.name)));
         }
         if spec.name == "shell" && !arguments.contains_key("executable") {
@@ -41,8 +41,8 @@ impl Run<'_> {
 
     /// Adds what every attempt has.
     pub(super) fn attempt(&self, action: &str, parameters: Json, blobs: Vec<Blob>) -> jinja::Result<Launch> {
-        let (on, way) = self.way()?;
-        self.attempt_on(Arc::clone(on), way.target.clone(), action, parameters, blobs)
+        let (on, connection) = self.connection()?;
+        self.attempt_on(Arc::clone(on), connection.target.clone(), action, parameters, blobs)
     }
 
     pub(super) fn attempt_on(
@@ -80,26 +80,26 @@ impl Run<'_> {
     }
 
     /// The host on which the task runs, and how that is reached.
-    pub(super) fn way(&self) -> jinja::Result<&(Arc<str>, Way)> {
-        self.way.get_or_init(|| self.find_way()).as_ref().map_err(Fault::clone)
+    pub(super) fn connection(&self) -> jinja::Result<&(Arc<str>, HostLogin)> {
+        self.connection.get_or_init(|| self.find_host_login()).as_ref().map_err(Fault::clone)
     }
 
-    fn find_way(&self) -> jinja::Result<(Arc<str>, Way)> {
+    fn find_host_login(&self) -> jinja::Result<(Arc<str>, HostLogin)> {
         let of_runner = self.of_runner();
         let host = of_runner.view.host.clone().unwrap_or_default();
-        let way = connection::way(&of_runner, |variable| Ok(self.task.login(variable)), true)?;
-        if way.target.passwords().next().is_some() {
+        let connection = connection::host_login(&of_runner, |variable| Ok(self.task.login(variable)), true)?;
+        if connection.target.passwords().next().is_some() {
             self.world
                 .setup
                 .keeps_secrets
                 .then_some(())
                 .ok_or_else(|| format!("it logs in with a password: {NEEDS_A_KEY}"))?;
-            self.world.project.note_secrets(way.target.passwords().cloned());
+            self.world.project.note_secrets(connection.target.passwords().cloned());
         }
         let plan = self.world.plan().ok_or("the run has not begun")?;
-        let own = plan.node(self.scene.node);
+        let own = plan.node(self.position.node);
         let is_own = *own.uid == *host && own.target.is_local();
-        Ok((if way.target.is_local() && !is_own { LOCALHOST.into() } else { host }, way))
+        Ok((if connection.target.is_local() && !is_own { LOCALHOST.into() } else { host }, connection))
     }
 
     /// What the action takes to its node, unless that is short enough to be its `content`.

@@ -18,9 +18,9 @@ impl Evaluation<'_> {
             Some(lookup @ ("list" | "items" | "dict")) if !self.world.project.has_lookup(lookup) => {
                 look_up(lookup, context.value(&repeat.items)?.unwrap_or_default())
             }
-            Some(other) => jinja::foreign(format!("`with_{other}`")),
+            Some(other) => jinja::unsupported(format!("`with_{other}`")),
         };
-        if !own.as_ref().is_err_and(|fault| self.context.may_appeal(fault)) {
+        if !own.as_ref().is_err_and(|fault| self.context.can_fall_back(fault)) {
             return own;
         }
         let question = Question::Items {
@@ -46,7 +46,7 @@ impl Evaluation<'_> {
 
     /// Adds the current item's variables.
     pub(super) fn enter_item(&mut self) -> jinja::Result<()> {
-        let Some((items, index)) = self.scene.items else { return Ok(()) };
+        let Some((items, index)) = self.position.items else { return Ok(()) };
         let name = self
             .read_control("loop_var", Kind::Text)?
             .as_ref()
@@ -112,7 +112,7 @@ fn look_up(lookup: &str, terms: Json) -> jinja::Result<Vec<Json>> {
             .into_iter()
             .flatten()
             .collect()),
-        (_, Json::Object(_)) => jinja::foreign(format!("`with_{lookup}` of a mapping")),
+        (_, Json::Object(_)) => jinja::unsupported(format!("`with_{lookup}` of a mapping")),
         ("items", terms) => Ok(flatten(terms).into_iter().flat_map(flatten).collect()),
         (_, terms) => Ok(flatten(terms)),
     }

@@ -8,36 +8,36 @@ mod arguments;
 mod diff;
 mod effects;
 mod files;
-mod heirloom;
+mod host_vars;
 mod include;
 mod judge;
 mod kept;
 mod launch;
 mod loops;
-mod memory;
 mod module;
 mod parcels;
 mod plugin;
 mod projections;
 mod resolved;
+mod saved_vars;
 mod task;
 mod templates;
 
 use std::sync::Arc;
 
 use drover_model::playbook::{
-    Answer, Call, Evaluated, Evaluator, Exchange, Inquiry, Need, News, Scene, Unready,
+    Answer, Call, Evaluated, Evaluator, FinishedAttempt, Inquiry, Need, News, TaskPosition, Unready,
 };
 use drover_model::{DeploymentId, Digest, Mask, Plan, Secret};
 use serde_json::Value as Json;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::files::{find_vars_file, places_for};
-pub(crate) use self::memory::caches_facts;
-use crate::cast;
-use crate::context::{Context, Leave, View};
+pub(crate) use self::host_vars::caches_facts;
+use crate::batching;
+use crate::context::{Context, Io, View};
 use crate::jinja::WouldBlock;
-use crate::project::{Equipment, Project, StoredFiles};
+use crate::project::{PlaybookRuntime, Project, StoredFiles};
 use crate::source::Source;
 use crate::world::World;
 
@@ -60,7 +60,7 @@ struct Shared {
     modules: module::Known,
     actions: act::Known,
     parts: include::Known,
-    talks: plugin::Talks,
+    plugin_runs: plugin::PluginRuns,
 }
 
 /// One that can run the plan. It may block.
@@ -68,13 +68,13 @@ pub(crate) fn evaluator(
     deployment: DeploymentId,
     plan: &Arc<Plan>,
     source: Source,
-    equipment: &Equipment,
+    runtime: &PlaybookRuntime,
     stored: StoredFiles<'_>,
 ) -> Result<Box<dyn Evaluator>, Unready> {
-    let mut project = Project::open(&source.home, Some(deployment), &source.setup.vault, equipment, stored)
+    let mut project = Project::open(&source.home, Some(deployment), &source.setup.vault, runtime, stored)
         .map_err(|error| Unready { cause: error.message, may_pass: error.may_pass })?;
     if let Some(wanted) = &source.setup.ansible {
-        project.hire_helper(&source.setup, equipment, false);
+        project.start_helper(&source.setup, runtime, false);
         let lack =
             project.helper.as_ref().map_or(Ok(Some("it has no ansible-core".to_owned())), |helper| {
                 helper.about().map(|own| own.lack(wanted)).map_err(|error| error.to_string())
@@ -94,9 +94,9 @@ pub(crate) fn evaluator(
 pub(crate) fn listener(
     plan: &Arc<Plan>,
     source: Source,
-    equipment: &Equipment,
+    runtime: &PlaybookRuntime,
 ) -> Result<Box<dyn Evaluator>, String> {
-    interpreter(plan, source, Project::in_memory(Arc::new(drover_inventory::Bundle::default()), equipment))
+    interpreter(plan, source, Project::in_memory(Arc::new(drover_inventory::Bundle::default()), runtime))
 }
 
 pub(crate) fn interpreter(
@@ -108,13 +108,14 @@ pub(crate) fn interpreter(
     let mut world = World::new(Arc::new(project), source.setup, source.variables);
     world.definitions = source.definitions;
     world.set_plan(plan);
-    source.facts.iter().for_each(|(host, facts)| world.memory_mut(host).add_facts(facts));
+    source.facts.iter().for_each(|(host, facts)| world.host_vars_mut(host).add_facts(facts));
     if let Some(inherited) = plan.playbook().and_then(|playbook| playbook.inherited.as_ref()) {
         inherited.changes.iter().for_each(|change| world.change(change));
-        inherited.memories.iter().try_for_each(|memories| heirloom::restore(&mut world, memories))?;
+        inherited.saved_vars.iter().try_for_each(|saved_vars| saved_vars::restore(&mut world, saved_vars))?;
     }
-    let (files, modules, actions, parts, talks) = Default::default();
-    let shared = Shared { turns: Semaphore::new(MOST_INQUIRIES), files, modules, actions, parts, talks };
+    let (files, modules, actions, parts, plugin_runs) = Default::default();
+    let shared =
+        Shared { turns: Semaphore::new(MOST_INQUIRIES), files, modules, actions, parts, plugin_runs };
     Ok(Box::new(Interpreter {
         world: Arc::new(world),
         stored: plan.blobs().iter().map(|blob| blob.digest).collect(),
@@ -132,55 +133,58 @@ impl Evaluator for Interpreter {
         self.kept.learn(&self.world, news);
         match news {
             News::Cancelled { node } => {
-                self.shared.talks.end(node);
-                memory::learn(Arc::make_mut(&mut self.world), news);
+                self.shared.plugin_runs.end(node);
+                host_vars::learn(Arc::make_mut(&mut self.world), news);
             }
             News::Stored(blobs) => {
                 blobs.iter().for_each(|blob| self.stored.insert_mut(blob.digest));
                 self.shared.files.release(blobs);
             }
-            _ => memory::learn(Arc::make_mut(&mut self.world), news),
+            _ => host_vars::learn(Arc::make_mut(&mut self.world), news),
         }
     }
 
-    fn evaluate(&self, scene: &Scene<'_>, need: &Need) -> Evaluated {
-        match task::answer(self, scene, need, Leave::Hurry, None) {
+    fn evaluate(&self, position: &TaskPosition<'_>, need: &Need) -> Evaluated {
+        match task::answer(self, position, need, Io::Deferred, None) {
             Ok(answer) => Evaluated::Now(answer),
             Err(wait) => Evaluated::Later(Inquiry(Box::pin(self.clone().inquire(
-                Arc::new(Snapshot::of(scene)),
+                Arc::new(Snapshot::of(position)),
                 need.clone(),
                 wait,
             )))),
         }
     }
 
-    fn may_outlive_a_kill(&self, scene: &Scene<'_>) -> bool {
-        plugin::has_used_own_connection(scene.exchanges)
+    fn may_outlive_a_kill(&self, position: &TaskPosition<'_>) -> bool {
+        plugin::has_used_own_connection(position.finished_attempts)
     }
 
-    fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated {
+    fn batching(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated {
         let (world, plan) = (Arc::clone(&self.world), Arc::clone(plan));
-        let cast = move |leave| {
-            let context = Context::new(&world, View::default(), leave);
-            let mut cast = cast::recast(&context, &plan, kept, play)?;
-            let mut causes =
-                cast.error.iter_mut().chain(cast.barred.iter_mut().map(|(_, cause)| cause)).peekable();
+        let batching = move |io| {
+            let context = Context::new(&world, View::default(), io);
+            let mut batching = batching::rebatch(&context, &plan, kept, play)?;
+            let mut causes = batching
+                .error
+                .iter_mut()
+                .chain(batching.barred.iter_mut().map(|(_, cause)| cause))
+                .peekable();
             if causes.peek().is_some() {
                 let mask = Mask::new(&world.project.secrets());
                 causes.for_each(|cause| mask.hide(cause));
             }
-            Ok::<_, WouldBlock>(Answer::Cast(cast.into()))
+            Ok::<_, WouldBlock>(Answer::Batching(batching.into()))
         };
-        match cast(Leave::Hurry) {
+        match batching(Io::Deferred) {
             Ok(answer) => Evaluated::Now(answer),
             Err(_) => Evaluated::Later(Inquiry(Box::pin(blocking(move || {
-                cast(Leave::Block).expect("casting waits only for I/O")
+                batching(Io::Allowed).expect("casting waits only for I/O")
             })))),
         }
     }
 
-    fn memories(&self) -> drover_model::playbook::Source {
-        heirloom::gather(&self.world)
+    fn saved_vars(&self) -> drover_model::playbook::Source {
+        saved_vars::gather(&self.world)
     }
 
     fn secrets(&self) -> Arc<Vec<Secret>> {
@@ -196,12 +200,12 @@ impl Interpreter {
                 Some(helper) => helper.forks().wait().await,
                 None => None,
             };
-            let is_talking = fork.is_some() || self.shared.talks.has(snapshot.scene.node);
-            let _turn = if is_talking { None } else { self.shared.turns.acquire().await.ok() };
+            let runs_plugin = fork.is_some() || self.shared.plugin_runs.has(snapshot.position.node);
+            let _turn = if runs_plugin { None } else { self.shared.turns.acquire().await.ok() };
             let (this, snapshot, need) = (self.clone(), Arc::clone(&snapshot), need.clone());
             let mut asker = Asker(self.world.project.helper.clone());
             let answer =
-                blocking(move || task::answer(&this, &snapshot.scene(), &need, Leave::Block, fork)).await;
+                blocking(move || task::answer(&this, &snapshot.position(), &need, Io::Allowed, fork)).await;
             asker.0 = None;
             match answer {
                 Ok(answer) => return answer,
@@ -231,17 +235,17 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 
 /// A scene that outlives the engine's turn.
 struct Snapshot {
-    scene: Scene<'static>,
+    position: TaskPosition<'static>,
     calls: Vec<Call>,
     items: Option<(Arc<[Json]>, usize)>,
-    exchanges: Vec<Arc<Exchange>>,
+    finished_attempts: Vec<Arc<FinishedAttempt>>,
 }
 
 impl Snapshot {
-    fn of(scene: &Scene<'_>) -> Self {
-        let &Scene { node, batch, task, step, definition, retries, is_under_rescue, .. } = scene;
+    fn of(position: &TaskPosition<'_>) -> Self {
+        let &TaskPosition { node, batch, task, step, definition, retries, is_under_rescue, .. } = position;
         Self {
-            scene: Scene {
+            position: TaskPosition {
                 node,
                 batch,
                 task,
@@ -250,18 +254,23 @@ impl Snapshot {
                 retries,
                 calls: Vec::new(),
                 items: None,
-                exchanges: &[],
-                keywords: scene.keywords.clone(),
+                finished_attempts: &[],
+                keywords: position.keywords.clone(),
                 is_under_rescue,
             },
-            calls: scene.calls.iter().copied().cloned().collect(),
-            items: scene.items.map(|(items, index)| (Arc::clone(items), index)),
-            exchanges: scene.exchanges.to_vec(),
+            calls: position.calls.iter().copied().cloned().collect(),
+            items: position.items.map(|(items, index)| (Arc::clone(items), index)),
+            finished_attempts: position.finished_attempts.to_vec(),
         }
     }
 
-    fn scene(&self) -> Scene<'_> {
+    fn position(&self) -> TaskPosition<'_> {
         let items = self.items.as_ref().map(|(items, index)| (items, *index));
-        Scene { calls: self.calls.iter().collect(), items, exchanges: &self.exchanges, ..self.scene.clone() }
+        TaskPosition {
+            calls: self.calls.iter().collect(),
+            items,
+            finished_attempts: &self.finished_attempts,
+            ..self.position.clone()
+        }
     }
 }

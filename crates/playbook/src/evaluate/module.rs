@@ -33,7 +33,7 @@ impl Run<'_> {
     pub(super) fn module(&self, action: &Resolved, arguments: &Arguments) -> jinja::Result<Option<Launch>> {
         if action.route == Route::Plugin
             || self.task.detached_job().is_some()
-            || self.way()?.1.plugin.is_some()
+            || self.connection()?.1.plugin.is_some()
         {
             return Ok(None);
         }
@@ -91,7 +91,7 @@ impl Run<'_> {
             answer.map(built).transpose()
         };
         let key = (name.to_owned(), collections.clone());
-        known.find_with_leave(key, || self.context.effort.take_time(), build)
+        known.find_if_allowed(key, || self.context.effort.require_io(), build)
     }
 
     /// The node's Python, if a variable or a setting names it.
@@ -125,7 +125,7 @@ impl Run<'_> {
     fn discovered_python(&self) -> Option<String> {
         let of_runner = self.of_runner();
         let path =
-            of_runner.memory()?.facts.content.get("discovered_interpreter_python")?.to_json().ok()??;
+            of_runner.host_vars()?.facts.content.get("discovered_interpreter_python")?.to_json().ok()??;
         Some(format!("'{}'", path.as_str()?.replace('\'', "")))
     }
 

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use drover_helper::{
-    Conversation, Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginLogin, Step, Utterance,
+    Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginCommand, PluginLogin, PluginMessage,
+    PluginProcess,
 };
-use drover_model::playbook::{Exchange, Launch, Move, STEP_ACTION, shown_result};
+use drover_model::playbook::{FinishedAttempt, Launch, Move, STEP_ACTION, shown_result};
 use drover_model::{Blob, Connection, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict, text};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -25,8 +26,8 @@ use super::resolved::Arguments;
 use super::task::Run;
 use crate::actions::Raw;
 use crate::compile::Resolved;
-use crate::connection::Way;
-use crate::context::Testimony;
+use crate::connection::HostLogin;
+use crate::context::VariableExport;
 use crate::jinja::{self, WouldBlock};
 use crate::releases::Change;
 
@@ -44,20 +45,20 @@ const LOST: &str = "its plugin was interrupted, and cannot go on without the ris
 
 /// The plugin that each host is running.
 #[derive(Default)]
-pub(super) struct Talks(Mutex<HashMap<NodeIx, ((TaskIx, usize, u32), State)>>);
+pub(super) struct PluginRuns(Mutex<HashMap<NodeIx, ((TaskIx, usize, u32), State)>>);
 
 enum State {
     /// It waits for the result of a step.
-    Waiting(Box<Talk>),
+    Waiting(Box<PluginRun>),
     /// A thread has taken it, and waits for what it says next.
     Working(KillSwitch),
 }
 
-struct Talk {
-    conversation: Conversation,
-    testimony: Testimony,
+struct PluginRun {
+    process: PluginProcess,
+    export: VariableExport,
     /// It holds for all steps, whatever its variables would give next.
-    way: (Arc<str>, Way),
+    connection: (Arc<str>, HostLogin),
     seed: u32,
     /// How many of the scene's exchanges it has heard of, and what it has asked for since.
     heard: usize,
@@ -77,7 +78,7 @@ struct Variables {
     registered: Arguments,
 }
 
-impl Talks {
+impl PluginRuns {
     pub(super) fn has(&self, node: NodeIx) -> bool {
         self.0.lock().contains_key(&node)
     }
@@ -91,60 +92,64 @@ impl Talks {
 }
 
 /// What a connection's own plugin has started on a host can be neither found nor killed from here.
-pub(super) fn has_used_own_connection(exchanges: &[Arc<Exchange>]) -> bool {
-    let is_step = |exchange: &&Arc<Exchange>| exchange.action.task_type.ends_with(STEP_ACTION);
-    exchanges.first().filter(is_step).is_some_and(|first| parameters(first)["has_own_connection"] == true)
+pub(super) fn has_used_own_connection(finished_attempts: &[Arc<FinishedAttempt>]) -> bool {
+    let is_step = |finished: &&Arc<FinishedAttempt>| finished.action.task_type.ends_with(STEP_ACTION);
+    finished_attempts
+        .first()
+        .filter(is_step)
+        .is_some_and(|first| parameters(first)["has_own_connection"] == true)
 }
 
-fn parameters(exchange: &Exchange) -> Json {
-    serde_json::from_str(exchange.action.parameters.get()).unwrap_or_default()
+fn parameters(finished: &FinishedAttempt) -> Json {
+    serde_json::from_str(finished.action.parameters.get()).unwrap_or_default()
 }
 
 impl Run<'_> {
-    pub(super) fn is_talking(&self) -> bool {
-        let talks = self.interpreter.shared.talks.0.lock();
-        talks.get(&self.scene.node).is_some_and(|(occasion, _)| *occasion == self.occasion())
+    pub(super) fn runs_plugin(&self) -> bool {
+        let plugin_runs = self.interpreter.shared.plugin_runs.0.lock();
+        plugin_runs.get(&self.position.node).is_some_and(|(occasion, _)| *occasion == self.occasion())
     }
 
     /// Fails until this evaluation has the right to start a plugin, and may block.
     pub(super) fn take_fork(&self) -> jinja::Result<()> {
         let helper = self.world.project.helper_for(&format!("the action `{}`", self.definition.action))?;
-        self.context.effort.take_time().or(Err(WouldBlock::Fork))?;
+        self.context.effort.require_io().or(Err(WouldBlock::Fork))?;
         self.fork
             .set(Some(self.fork.take().or_else(|| helper.forks().take_if_free()).ok_or(WouldBlock::Fork)?));
         Ok(())
     }
 
-    pub(super) fn begin_talking(&self, action: &Resolved, arguments: Arguments) -> jinja::Result<Move> {
+    pub(super) fn begin_plugin(&self, action: &Resolved, arguments: Arguments) -> jinja::Result<Move> {
         self.take_fork()?;
         self.converse(self.start(action, arguments, fastrand::u32(..), None)?, None)
     }
 
-    pub(super) fn go_on_talking(&self, unanswered: Option<&str>) -> jinja::Result<Move> {
+    pub(super) fn continue_plugin(&self, unanswered: Option<&str>) -> jinja::Result<Move> {
         let unanswered = unanswered.map(|cause| Outcome::because(Verdict::Unreachable, cause));
-        let last = unanswered.as_ref().or(self.scene.exchanges.last().map(|last| &last.outcome));
+        let last = unanswered.as_ref().or(self.position.finished_attempts.last().map(|last| &last.outcome));
         let is_expected = |outcome: &Outcome| {
             outcome.verdict == Verdict::Unreachable
                 && self.definition.action == WAITER
                 && !outcome.may_be_alive
         };
         if let Some(outcome) = last.filter(|outcome| !outcome.passed() && !is_expected(outcome)) {
-            self.interpreter.shared.talks.end(self.scene.node);
+            self.interpreter.shared.plugin_runs.end(self.position.node);
             return self.judge_outcome(outcome, false);
         }
         // An engine that was rebuilt asks again while a thread is still at work. The runner drops that second inquiry,
         // so nothing may be concluded here in a hurry.
-        self.context.effort.take_time()?;
-        let known = self.interpreter.shared.talks.0.lock().remove(&self.scene.node);
-        let talk = match known {
-            Some((occasion, State::Waiting(talk))) if occasion == self.occasion() => *talk,
+        self.context.effort.require_io()?;
+        let known = self.interpreter.shared.plugin_runs.0.lock().remove(&self.position.node);
+        let plugin_run = match known {
+            Some((occasion, State::Waiting(plugin_run))) if occasion == self.occasion() => *plugin_run,
             _ => self.start_again()?,
         };
-        self.converse(talk, unanswered.as_ref())
+        self.converse(plugin_run, unanswered.as_ref())
     }
 
-    fn start_again(&self) -> jinja::Result<Talk> {
-        let steps = Vec::from_iter(self.scene.exchanges.iter().map(|exchange| parameters(exchange)));
+    fn start_again(&self) -> jinja::Result<PluginRun> {
+        let steps =
+            Vec::from_iter(self.position.finished_attempts.iter().map(|finished| parameters(finished)));
         let seed = steps
             .first()
             .and_then(|first| first["seed"].as_u64())
@@ -167,19 +172,19 @@ impl Run<'_> {
         arguments: Arguments,
         seed: u32,
         checksum: Option<&str>,
-    ) -> jinja::Result<Talk> {
-        let (mut testimony, (_, way), settings) =
-            (Testimony::new(&self.context), self.way()?, &self.definition.settings);
-        let ssh = if let Connection::Ssh(ssh) = &way.target.connection { Some(ssh) } else { None };
-        let escalation = way.target.escalation.as_deref().cloned().unwrap_or_default();
+    ) -> jinja::Result<PluginRun> {
+        let (mut export, (_, connection), settings) =
+            (VariableExport::new(&self.context), self.connection()?, &self.definition.settings);
+        let ssh = if let Connection::Ssh(ssh) = &connection.target.connection { Some(ssh) } else { None };
+        let escalation = connection.target.escalation.as_deref().cloned().unwrap_or_default();
         let login = PluginLogin {
-            connection: way.plugin.as_deref().unwrap_or(if ssh.is_some() { "ssh" } else { "local" }),
+            connection: connection.plugin.as_deref().unwrap_or(if ssh.is_some() { "ssh" } else { "local" }),
             host: ssh.map(|ssh| ssh.host.as_str()),
             port: ssh.and_then(|ssh| ssh.port),
             user: ssh.and_then(|ssh| ssh.user.as_deref()),
             key_file: ssh.map(|ssh| json!(ssh.private_key_file)),
             password: ssh.and_then(|ssh| ssh.password.as_ref()),
-            run_as: way.target.run_as.as_deref(),
+            run_as: connection.target.run_as.as_deref(),
             become_method: escalation.method,
             become_password: escalation.password,
             become_exe: json!(escalation.program),
@@ -213,20 +218,20 @@ impl Run<'_> {
             background: self.task.detached_job().map(|limit| limit.as_secs()),
         };
         let project = &self.world.project;
-        let conversation = project.helper_for("a plugin")?.converse(
+        let process = project.helper_for("a plugin")?.converse(
             &call,
             &project.absolute_plugin_folders(),
-            &mut testimony,
+            &mut export,
         )?;
         let limit = self.task.timeout.into_iter().chain(self.task.awaited_job()).min();
-        Ok(Talk {
+        Ok(PluginRun {
             patience: Patience {
                 deadline: limit.and_then(|limit| Instant::now().checked_add(limit)),
                 is_at_work: false,
             },
-            conversation,
-            testimony,
-            way: self.way()?.clone(),
+            process,
+            export,
+            connection: self.connection()?.clone(),
             seed,
             heard: 0,
             pending: None,
@@ -235,29 +240,29 @@ impl Run<'_> {
     }
 
     /// Tells the plugin all that it has not heard, until it asks for a new step or has a result.
-    fn converse(&self, mut talk: Talk, mut unanswered: Option<&Outcome>) -> jinja::Result<Move> {
-        self.way.get_or_init(|| Ok(talk.way.clone()));
+    fn converse(&self, mut plugin_run: PluginRun, mut unanswered: Option<&Outcome>) -> jinja::Result<Move> {
+        self.connection.get_or_init(|| Ok(plugin_run.connection.clone()));
         loop {
-            let exchange = self.scene.exchanges.get(talk.heard);
-            let outcome = match (&talk.pending, exchange) {
+            let finished = self.position.finished_attempts.get(plugin_run.heard);
+            let outcome = match (&plugin_run.pending, finished) {
                 (None, _) => None,
                 (Some(pending), Some(done)) if !is_same_step(pending, done) => return Err(LOST.into()),
                 (Some(_), Some(done)) => {
-                    talk.heard += 1;
+                    plugin_run.heard += 1;
                     Some(&done.outcome)
                 }
                 (Some(_), None) if unanswered.is_some() => unanswered.take(),
-                (Some(_), None) if talk.heard >= MAX_STEPS => {
+                (Some(_), None) if plugin_run.heard >= MAX_STEPS => {
                     return Err(format!("its plugin has taken more than {MAX_STEPS} steps").into());
                 }
                 (Some(pending), None) => {
                     let launch = pending.clone();
                     self.interpreter
                         .shared
-                        .talks
+                        .plugin_runs
                         .0
                         .lock()
-                        .insert(self.scene.node, (self.occasion(), State::Waiting(talk.into())));
+                        .insert(self.position.node, (self.occasion(), State::Waiting(plugin_run.into())));
                     return Ok(launch.into());
                 }
             };
@@ -268,47 +273,57 @@ impl Run<'_> {
                     .filter(|_| outcome.passed())
                     .map_or_else(|| json!({"unreachable": outcome.explanation()}), |data| data.clone().into())
             });
-            let said = match self.listen(&mut talk, reply.as_ref()) {
+            let said = match self.listen(&mut plugin_run, reply.as_ref()) {
                 Err(Error::TimedOut) => return self.timed_out(),
                 said => said?,
             };
             match said {
-                Utterance::Step(step) => {
-                    talk.patience.is_at_work |= step.is_point_of_no_return;
-                    talk.pending = Some(self.step(step, talk.seed)?);
+                PluginMessage::PluginCommand(step) => {
+                    plugin_run.patience.is_at_work |= step.is_point_of_no_return;
+                    plugin_run.pending = Some(self.step(step, plugin_run.seed)?);
                 }
-                Utterance::Result(_) if talk.heard < self.scene.exchanges.len() => {
+                PluginMessage::Result(_) if plugin_run.heard < self.position.finished_attempts.len() => {
                     return Err(LOST.into());
                 }
-                Utterance::Result(result) => {
-                    talk.conversation.conclude();
-                    return self.end_talking(result);
+                PluginMessage::Result(result) => {
+                    plugin_run.process.conclude();
+                    return self.end_plugin(result);
                 }
             }
         }
     }
 
     /// Meanwhile a kill can end the plugin.
-    fn listen(&self, talk: &mut Talk, reply: Option<&Json>) -> Result<Utterance, Error> {
-        let talks = &self.interpreter.shared.talks.0;
-        talks
+    fn listen(&self, plugin_run: &mut PluginRun, reply: Option<&Json>) -> Result<PluginMessage, Error> {
+        let plugin_runs = &self.interpreter.shared.plugin_runs.0;
+        plugin_runs
             .lock()
-            .insert(self.scene.node, (self.occasion(), State::Working(talk.conversation.kill_switch())));
-        let said = talk.conversation.go_on(reply, talk.patience, &mut talk.testimony);
-        talks.lock().remove(&self.scene.node);
+            .insert(self.position.node, (self.occasion(), State::Working(plugin_run.process.kill_switch())));
+        let said = plugin_run.process.go_on(reply, plugin_run.patience, &mut plugin_run.export);
+        plugin_runs.lock().remove(&self.position.node);
         said
     }
 
     fn timed_out(&self) -> jinja::Result<Move> {
         let mut raw = Raw::failed(Error::TimedOut.to_string());
         self.task.timeout.inspect(|limit| raw.set("timedout", json!({"period": limit.as_secs()})));
-        raw.result.left_stray = has_used_own_connection(self.scene.exchanges);
+        raw.result.left_stray = has_used_own_connection(self.position.finished_attempts);
         self.done(raw)
     }
 
     fn step(
         &self,
-        Step { command, stdin, file, checksum, code, here, is_quiet, is_point_of_no_return, makes_folder }: Step,
+        PluginCommand {
+            command,
+            stdin,
+            file,
+            checksum,
+            code,
+            here,
+            is_quiet,
+            is_point_of_no_return,
+            makes_folder,
+        }: PluginCommand,
         seed: u32,
     ) -> jinja::Result<Launch> {
         let mut arguments = Arguments::from_iter(
@@ -335,7 +350,7 @@ impl Run<'_> {
         if makes_folder {
             parameters["makes_folder"] = true.into();
         }
-        if self.way()?.1.plugin.is_some() {
+        if self.connection()?.1.plugin.is_some() {
             parameters["has_own_connection"] = true.into();
         }
         let blobs = file.map(|file| file.blob).into_iter().chain(code).collect();
@@ -346,11 +361,11 @@ impl Run<'_> {
         }
     }
 
-    fn end_talking(&self, mut result: Arguments) -> jinja::Result<Move> {
-        let has_found_no_python = |step: &Arc<Exchange>| {
+    fn end_plugin(&self, mut result: Arguments) -> jinja::Result<Move> {
+        let has_found_no_python = |step: &Arc<FinishedAttempt>| {
             step.outcome.exit_status == Some(NO_SUCH_PROGRAM) && !parameters(step)["code"].is_null()
         };
-        if self.scene.exchanges.iter().any(has_found_no_python)
+        if self.position.finished_attempts.iter().any(has_found_no_python)
             && let Some(stand_in) = self.stand_in()?
         {
             return Ok(stand_in);
@@ -370,15 +385,17 @@ impl Run<'_> {
         }
         raw.result.variables = set;
         if !included.is_empty() || !registered.is_empty() {
-            let lessons = raw.result.lessons_mut();
-            (lessons.included, lessons.registered) = (included, registered);
+            let effects = raw.result.effects_mut();
+            (effects.included, effects.registered) = (included, registered);
         }
         self.judge(raw)
     }
 
     /// Empty if the plugin took no step, or asks that its result not be logged.
     fn output_of(&self, result: &Arguments) -> String {
-        if self.scene.exchanges.is_empty() || result.get("_ansible_no_log").is_some_and(|it| *it == true) {
+        if self.position.finished_attempts.is_empty()
+            || result.get("_ansible_no_log").is_some_and(|it| *it == true)
+        {
             return String::new();
         }
         let is_shown =
@@ -394,7 +411,7 @@ impl Run<'_> {
 
 /// Another daemon may have the project in another folder, and another drover packs a module's code otherwise. The
 /// arguments name the module.
-fn is_same_step(asked: &Launch, done: &Exchange) -> bool {
+fn is_same_step(asked: &Launch, done: &FinishedAttempt) -> bool {
     let (asked, done) = (asked.action.parameters.get(), done.action.parameters.get());
     asked == done
         || serde_json::from_str::<Json>(asked).ok().zip(serde_json::from_str::<Json>(done).ok()).is_some_and(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use drover_model::playbook::{Status, TaskResult};
 use serde_json::{Map, Value as Json, json};
 
-use super::memory;
+use super::host_vars;
 use super::task::{Evaluation, Run};
 use crate::actions::Raw;
 use crate::context::Context;
@@ -36,13 +36,13 @@ impl OwnResults {
             () => Status::Ok,
         };
         let sum = TaskResult { status, changed: count("changed") > 0, ..TaskResult::default() };
-        memory::loop_value(&self.world, &self.definition, &sum, &items)
+        host_vars::loop_value(&self.world, &self.definition, &sum, &items)
     }
 }
 
 impl Lazy for OwnResults {
     fn get(&self, key: &str) -> jinja::Result<Option<Value>> {
-        let latest = || Some(memory::result_value(&self.world, &self.definition, self.results.last()?));
+        let latest = || Some(host_vars::result_value(&self.world, &self.definition, self.results.last()?));
         Ok(match key {
             "loop_result" => self.is_loop.then(|| self.of_loop()),
             "polymorphic_result" if self.is_loop && self.has_ended => Some(self.of_loop()),
@@ -69,10 +69,10 @@ impl Evaluation<'_> {
             return context;
         };
         let mut results =
-            self.world.of_loop(self.scene.node).map(|it| it.results.clone()).unwrap_or_default();
+            self.world.of_loop(self.position.node).map(|it| it.results.clone()).unwrap_or_default();
         results.extend(latest.cloned().map(Arc::new));
         let projections = Some(&self.definition.projections).filter(|_| !results.is_empty());
-        let (world, is_loop) = (Arc::clone(&context.world), self.scene.items.is_some());
+        let (world, is_loop) = (Arc::clone(&context.world), self.position.items.is_some());
         let own = Value::Lazy(Arc::new(OwnResults { world, definition, results, is_loop, has_ended }));
         // The name is free for other uses, unless an ansible-core has taken it.
         let is_free = self.world.setup.has(Change::Projections)
@@ -99,7 +99,7 @@ impl Run<'_> {
     /// The values of `register`'s expressions, at the task's last result. One that fails fails the task, and
     /// then the flag is set.
     pub(super) fn projected(&self, raw: &mut Raw) -> Result<(Map<String, Json>, bool), WouldBlock> {
-        let is_last = self.scene.items.is_none_or(|(items, index)| index + 1 == items.len());
+        let is_last = self.position.items.is_none_or(|(items, index)| index + 1 == items.len());
         if self.definition.projections.is_empty() || !(is_last || raw.result.ends_loop) {
             return Ok(Default::default());
         }

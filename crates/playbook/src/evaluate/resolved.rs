@@ -102,7 +102,7 @@ impl Evaluation<'_> {
     }
 
     fn keyword(&self, name: &str, trees: &[Tree]) -> jinja::Result<Json> {
-        match self.scene.keywords.as_ref().and_then(|known| known.get(name)) {
+        match self.position.keywords.as_ref().and_then(|known| known.get(name)) {
             Some(known) => Ok(known.clone()),
             None if name == "environment" => self.environment(trees).map(Json::from),
             None => Ok(self
@@ -141,7 +141,7 @@ impl Evaluation<'_> {
 
     /// From the journalled values, and from those that are no templates.
     pub(super) fn resolve(&self) -> jinja::Result<ResolvedTask> {
-        let mut values = self.scene.keywords.as_deref().cloned().unwrap_or_default();
+        let mut values = self.position.keywords.as_deref().cloned().unwrap_or_default();
         for (name, trees) in self.keywords_before_action() {
             if !values.contains_key(name) {
                 values.insert(name.clone(), self.keyword(name, trees)?);
@@ -170,7 +170,7 @@ impl Evaluation<'_> {
         }
         let Some(trees) = self.definition.settings.keywords.get("delegate_to") else { return Ok(None) };
         // In format 2, only the attempts have it.
-        let attempt = self.scene.exchanges.last().filter(|_| self.scene.keywords.is_none());
+        let attempt = self.position.finished_attempts.last().filter(|_| self.position.keywords.is_none());
         if let Some(Ok(Choice { delegate })) =
             attempt.map(|it| serde_json::from_str(it.action.parameters.get()))
         {

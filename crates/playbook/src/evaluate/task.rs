@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use drover_helper::ForkPermit;
 use drover_model::TaskIx;
-use drover_model::playbook::{Answer, Call, Judgement, Move, Need, Scene, TaskResult};
+use drover_model::playbook::{Answer, Call, Judgement, Move, Need, TaskPosition, TaskResult};
 use serde_json::{Map, Value as Json};
 
 use super::resolved::ResolvedTask;
-use super::{Interpreter, memory};
+use super::{Interpreter, host_vars};
 use crate::actions::Raw;
-use crate::connection::Way;
-use crate::context::{Context, Leave, View};
+use crate::connection::HostLogin;
+use crate::context::{Context, Io, View};
 use crate::jinja::{self, Fault, Value, WouldBlock};
 use crate::releases::Change;
 use crate::source::Definition;
@@ -22,7 +22,7 @@ use crate::world::World;
 pub(super) struct Evaluation<'a> {
     pub(super) interpreter: &'a Interpreter,
     pub(super) world: &'a World,
-    pub(super) scene: &'a Scene<'a>,
+    pub(super) position: &'a TaskPosition<'a>,
     pub(super) definition: &'a Definition,
     pub(super) context: Context,
     /// Those of the current item.
@@ -33,7 +33,7 @@ pub(super) struct Evaluation<'a> {
 pub(super) struct Run<'a> {
     evaluation: &'a Evaluation<'a>,
     pub(super) task: ResolvedTask,
-    pub(super) way: OnceCell<jinja::Result<(Arc<str>, Way)>>,
+    pub(super) connection: OnceCell<jinja::Result<(Arc<str>, HostLogin)>>,
     /// The right to start an action plugin, if it has waited for one.
     pub(super) fork: Cell<Option<ForkPermit>>,
 }
@@ -48,12 +48,12 @@ impl<'a> std::ops::Deref for Run<'a> {
 
 pub(super) fn answer(
     interpreter: &Interpreter,
-    scene: &Scene<'_>,
+    position: &TaskPosition<'_>,
     need: &Need,
-    leave: Leave,
+    io: Io,
     fork: Option<ForkPermit>,
 ) -> Result<Answer, WouldBlock> {
-    let mut evaluation = Evaluation::new(interpreter, scene, leave);
+    let mut evaluation = Evaluation::new(interpreter, position, io);
     let prepared = jinja::caught(evaluation.prepare())?;
     let delegated = jinja::caught(prepared.clone().and_then(|()| evaluation.delegate(need)))?;
     match need {
@@ -92,20 +92,20 @@ fn place_loop_variables(calls: &[&Call], layers: &[usize], view: &mut View) {
 }
 
 impl<'a> Evaluation<'a> {
-    fn new(interpreter: &'a Interpreter, scene: &'a Scene<'a>, leave: Leave) -> Self {
-        let (world, definition) = (&interpreter.world, &interpreter.world.definitions[scene.definition]);
+    fn new(interpreter: &'a Interpreter, position: &'a TaskPosition<'a>, io: Io) -> Self {
+        let (world, definition) = (&interpreter.world, &interpreter.world.definitions[position.definition]);
         let mut view = View {
-            host: Some(world.name(scene.node).into()),
+            host: Some(world.name(position.node).into()),
             play: Some(definition.play),
-            batch: Some(scene.batch),
+            batch: Some(position.batch),
             scope: Some(Arc::clone(&definition.scope)),
             task: Some(Arc::clone(definition)),
-            fresh: world.of_loop(scene.node).cloned(),
+            fresh: world.of_loop(position.node).cloned(),
             ..View::default()
         };
-        place_loop_variables(&scene.calls, &definition.scope.loop_layers, &mut view);
-        let context = Context::new(world, view, leave);
-        Self { interpreter, world, scene, definition, context, loop_variables: Map::new() }
+        place_loop_variables(&position.calls, &definition.scope.loop_layers, &mut view);
+        let context = Context::new(world, view, io);
+        Self { interpreter, world, position, definition, context, loop_variables: Map::new() }
     }
 
     fn prepare(&mut self) -> jinja::Result<()> {
@@ -127,7 +127,7 @@ impl<'a> Evaluation<'a> {
 
     /// The task, the item and the retry.
     pub(super) fn occasion(&self) -> (TaskIx, usize, u32) {
-        (self.scene.task, self.scene.items.map_or(0, |(_, index)| index), self.scene.retries)
+        (self.position.task, self.position.items.map_or(0, |(_, index)| index), self.position.retries)
     }
 
     fn list(&self, prepared: jinja::Result<()>) -> Result<Answer, WouldBlock> {
@@ -156,8 +156,10 @@ impl<'a> Evaluation<'a> {
     }
 
     pub(super) fn has_gathered_facts(&self) -> bool {
-        let memory = self.context.memory();
-        memory.is_some_and(|memory| memory.has_few_facts || memory.facts.content.contains_key("module_setup"))
+        let host_vars = self.context.host_vars();
+        host_vars.is_some_and(|host_vars| {
+            host_vars.has_few_facts || host_vars.facts.content.contains_key("module_setup")
+        })
     }
 
     /// The values of the templated keywords, or the result of a task that is skipped. A mistake in the delegate counts
@@ -197,7 +199,7 @@ impl<'a> Evaluation<'a> {
     }
 
     fn run(&self, task: ResolvedTask, fork: Option<ForkPermit>) -> Run<'_> {
-        Run { evaluation: self, task, way: OnceCell::new(), fork: fork.into() }
+        Run { evaluation: self, task, connection: OnceCell::new(), fork: fork.into() }
     }
 
     fn end_early(&self, raw: Raw) -> Result<Box<TaskResult>, WouldBlock> {
@@ -206,7 +208,7 @@ impl<'a> Evaluation<'a> {
 
     /// Whether an expression may read the task's result. A `rescue` has that of any task that fails.
     pub(super) fn is_captured(&self) -> bool {
-        self.definition.keeps_result() || self.scene.is_under_rescue
+        self.definition.keeps_result() || self.position.is_under_rescue
     }
 }
 
@@ -217,13 +219,13 @@ impl Run<'_> {
     }
 
     pub(super) fn with_registered(&self, raw: &Raw) -> Context {
-        let registered = memory::registered(self.world, self.definition, &raw.result);
+        let registered = host_vars::registered(self.world, self.definition, &raw.result);
         let sets_variables = matches!(self.definition.action.as_str(), "set_fact" | "include_vars");
         let is_unseen = self.facts_delegate().is_some()
             && (sets_variables || self.world.setup.follows(Change::DelegatedFactsAreUnseen));
         self.context.with(|view| {
             let fresh = Arc::make_mut(view.fresh.get_or_insert_default());
-            memory::note_for_the_task(fresh, (!is_unseen).then_some(&raw.result), registered);
+            host_vars::note_for_the_task(fresh, (!is_unseen).then_some(&raw.result), registered);
         })
     }
 

@@ -27,7 +27,7 @@ impl Evaluation<'_> {
         let template = interpreter.template(&path)?;
         let find = move |name: &str| {
             if name.starts_with('/') || name.contains("..") {
-                return jinja::foreign("such a name of a template");
+                return jinja::unsupported("such a name of a template");
             }
             let used = interpreter.world.project.first_file(places_for(&folders, "templates", name));
             used.map(|path| interpreter.template(&path)).transpose()
@@ -47,7 +47,7 @@ impl Evaluation<'_> {
             view.templates = Some(Arc::new(find));
         });
         context.render(&template).map_err(|fault| match fault {
-            Fault::Foreign(what) => Fault::Foreign(format!("in {}, {what}", path.display())),
+            Fault::Unsupported(what) => Fault::Unsupported(format!("in {}, {what}", path.display())),
             Fault::Final(_) | Fault::WouldBlock(_) => fault,
             other => Fault::Wrong(format!("{}:{}: {other}", path.display(), context.effort.line())),
         })
@@ -65,7 +65,7 @@ impl Interpreter {
         let text = version(project, path).and_then(|version| self.shared.files.texts.find(version, read))?;
         let template = project.parse(Form::File, &text)?;
         match template.names.iter().find(|name| OF_ANSIBLES_TEMPLATES.contains(&&***name)) {
-            Some(name) => jinja::foreign(format!("the variable `{name}`")),
+            Some(name) => jinja::unsupported(format!("the variable `{name}`")),
             None => Ok(template),
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::value::Entries;
-use super::{Fault, Result, Surroundings, Value, foreign, python};
+use super::{Dependencies, Fault, Result, Value, python, unsupported};
 
 pub(super) struct Builtin<T> {
     pub(super) names: &'static [&'static str],
@@ -27,7 +27,7 @@ pub(super) struct Call<'a> {
     pub(super) subject: Value,
     bound: Vec<(&'static str, Value)>,
     pub(super) rest: Given,
-    pub(super) outside: &'a dyn Surroundings,
+    pub(super) outside: &'a dyn Dependencies,
 }
 
 pub(super) const fn builtin<T>(
@@ -42,7 +42,7 @@ pub(super) const fn builtin<T>(
 pub(super) fn find<T>(all: &[&'static [Builtin<T>]], kind: &str, name: &str) -> Result<&'static Builtin<T>> {
     let short = name.strip_prefix("ansible.builtin.").unwrap_or(name);
     let found = all.iter().copied().flatten().find(|builtin| builtin.names.contains(&short));
-    found.map_or_else(|| foreign(format!("the {kind} `{name}`")), Ok)
+    found.map_or_else(|| unsupported(format!("the {kind} `{name}`")), Ok)
 }
 
 impl<T: Into<Value>> Builtin<T> {
@@ -50,7 +50,7 @@ impl<T: Into<Value>> Builtin<T> {
         Self { takes_undefined: true, ..self }
     }
 
-    pub(super) fn call(&self, subject: Value, given: Given, outside: &dyn Surroundings) -> Result<Value> {
+    pub(super) fn call(&self, subject: Value, given: Given, outside: &dyn Dependencies) -> Result<Value> {
         let undefined = [&subject]
             .into_iter()
             .chain(&given.positional)
@@ -64,7 +64,7 @@ impl<T: Into<Value>> Builtin<T> {
         match result {
             Err(Fault::Undefined(cause)) if !outside.is_legacy() => Ok(Value::Undefined(cause)),
             // Before 2.19 it depends on the filter whether `default` can make up for it.
-            Err(Fault::Undefined(_)) => foreign("a filter of an undefined value"),
+            Err(Fault::Undefined(_)) => unsupported("a filter of an undefined value"),
             Ok(Value::Text(text)) => outside.spend(text.len() / 64).map(|()| Value::Text(text)),
             other => other,
         }
@@ -74,7 +74,7 @@ impl<T: Into<Value>> Builtin<T> {
         &self,
         subject: Value,
         Given { positional, mut named }: Given,
-        outside: &'a dyn Surroundings,
+        outside: &'a dyn Dependencies,
     ) -> Result<Call<'a>> {
         let (name, mut positional) = (self.names[0], positional.into_iter());
         let mut bound = Vec::from_iter(
@@ -90,7 +90,7 @@ impl<T: Into<Value>> Builtin<T> {
         if !rest.positional.is_empty() && !self.parameters.contains(&"*")
             || !rest.named.is_empty() && !self.parameters.contains(&"**")
         {
-            return foreign(format!("`{name}` with these arguments"));
+            return unsupported(format!("`{name}` with these arguments"));
         }
         Ok(Call { name, subject, bound, rest, outside })
     }
@@ -132,7 +132,7 @@ impl Call<'_> {
     }
 
     pub(super) fn required(&self, name: &str) -> Result<&Value> {
-        self.argument(name).map_or_else(|| foreign(format!("`{}` without `{name}`", self.name)), Ok)
+        self.argument(name).map_or_else(|| unsupported(format!("`{}` without `{name}`", self.name)), Ok)
     }
 
     pub(super) fn text_or<'t>(&'t self, name: &str, default: &'t str) -> Result<&'t str> {

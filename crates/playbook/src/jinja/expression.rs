@@ -6,7 +6,7 @@ use super::builtin::Given;
 use super::render::Renderer;
 use super::syntax::{Arguments, Comparison, Expression};
 use super::value::{Entries, SeqKind};
-use super::{Result, Value, foreign, methods, operators, wrong};
+use super::{Result, Value, methods, operators, unsupported, wrong};
 
 /// Ansible's own limit.
 const MAX_RANGE: i64 = 100_000;
@@ -170,7 +170,7 @@ impl Renderer<'_> {
             [stop] => (0, stop, 1),
             [start, stop] => (start, stop, 1),
             [start, stop, step] if step != 0 => (start, stop, step),
-            _ => return foreign("this `range`"),
+            _ => return unsupported("this `range`"),
         };
         let count = ((i128::from(stop) - i128::from(start) + i128::from(step) - i128::from(step.signum()))
             / i128::from(step))

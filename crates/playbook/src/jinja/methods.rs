@@ -4,7 +4,7 @@ use super::builtin::{self, Builtin, Call, builtin};
 use super::filters::text::{capitalized, is_lower, is_upper, replaced, simple};
 use super::python::{self, is_space};
 use super::value::SeqKind;
-use super::{Result, Value, foreign, operators, wrong};
+use super::{Result, Value, operators, unsupported, wrong};
 
 pub(super) fn find(name: &str) -> Result<&'static Builtin<Value>> {
     builtin::find(&[METHODS], "method", name)
@@ -152,7 +152,7 @@ fn place(call: &Call<'_>, find: fn(&str, &str) -> Option<usize>) -> Result<Value
 fn is_all(call: &Call<'_>, holds: fn(&u8) -> bool) -> Result<Value> {
     match call.text()? {
         text if text.is_ascii() => Ok((!text.is_empty() && text.as_bytes().iter().all(holds)).into()),
-        _ => foreign(format!("`{}` outside ASCII", call.name)),
+        _ => unsupported(format!("`{}` outside ASCII", call.name)),
     }
 }
 
@@ -175,5 +175,5 @@ fn format(call: &Call<'_>) -> Result<Value> {
         text.extend([&*python::text(value.unwrap_or(&Value::Null))?, rest]);
         call.outside.spend(text.len() / 64)?;
     }
-    if is_plain { Ok(text.into()) } else { foreign("this kind of `format`") }
+    if is_plain { Ok(text.into()) } else { unsupported("this kind of `format`") }
 }

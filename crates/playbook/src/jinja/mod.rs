@@ -1,7 +1,7 @@
 //! The part of Jinja that is proven to give what Ansible gives.
 //!
 //! minijinja parses, and the rest is here, because every operator and filter must treat each type as Python does.
-//! Whatever is not known to be the same is a [`Fault::Foreign`], and is left to ansible-core.
+//! Whatever is not known to be the same is a [`Fault::Unsupported`], and is left to ansible-core.
 
 mod builtin;
 mod expression;
@@ -47,7 +47,7 @@ pub(crate) enum Fault {
     /// Ansible fails here too.
     Wrong(String),
     /// What only ansible-core can evaluate, such as "the filter `x`".
-    Foreign(String),
+    Unsupported(String),
     /// It is past one of drover's limits, or cannot go on for another reason that is not the template's.
     Final(String),
     /// It is no failure: the evaluation has to be made again where it may wait.
@@ -70,7 +70,7 @@ impl Fault {
         match self {
             Self::Undefined(cause) => Self::Undefined(format!("{place}: {cause}").into()),
             Self::Wrong(problem) => Self::Wrong(format!("{place}: {problem}")),
-            Self::Foreign(_) | Self::Final(_) => Self::Final(format!("{place}: {self}")),
+            Self::Unsupported(_) | Self::Final(_) => Self::Final(format!("{place}: {self}")),
             Self::WouldBlock(_) => self,
         }
     }
@@ -111,8 +111,8 @@ pub(crate) fn wrong<T>(problem: impl Into<String>) -> Result<T> {
     Err(Fault::Wrong(problem.into()))
 }
 
-pub(crate) fn foreign<T>(what: impl Into<String>) -> Result<T> {
-    Err(Fault::Foreign(what.into()))
+pub(crate) fn unsupported<T>(what: impl Into<String>) -> Result<T> {
+    Err(Fault::Unsupported(what.into()))
 }
 
 impl fmt::Display for Fault {
@@ -120,14 +120,14 @@ impl fmt::Display for Fault {
         match self {
             Self::Undefined(cause) => f.write_str(cause),
             Self::Wrong(problem) | Self::Final(problem) => f.write_str(problem),
-            Self::Foreign(what) => f.write_str(&crate::needs_ansible(what)),
+            Self::Unsupported(what) => f.write_str(&crate::needs_ansible(what)),
             Self::WouldBlock(_) => f.write_str("this cannot be worked out yet"),
         }
     }
 }
 
 /// All that a template can reach.
-pub(crate) trait Surroundings {
+pub(crate) trait Dependencies {
     fn variable(&self, name: &str) -> Result<Option<Value>>;
 
     /// The file that an `include`, an `import` or an `extends` names.

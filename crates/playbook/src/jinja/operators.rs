@@ -6,7 +6,7 @@ use super::json::Walk;
 use super::python::{self, MAX_TEXT_BYTES};
 use super::syntax::Operator;
 use super::value::SeqKind;
-use super::{Result, Surroundings, Value, foreign, wrong};
+use super::{Dependencies, Result, Value, unsupported, wrong};
 
 /// The attributes of Python's own types. Jinja finds them where there is no entry, or even before one.
 const OF_MAPPINGS: &str = "clear copy fromkeys get items keys pop popitem setdefault update values";
@@ -37,7 +37,9 @@ impl Number {
 
     fn float(self) -> Result<f64> {
         match self {
-            Self::Int(number) if number.unsigned_abs() > EXACT => foreign("so large a number beside a float"),
+            Self::Int(number) if number.unsigned_abs() > EXACT => {
+                unsupported("so large a number beside a float")
+            }
             Self::Int(number) => Ok(number as f64),
             Self::Float(number) => Ok(number),
         }
@@ -49,7 +51,7 @@ impl Number {
             _ => self
                 .float()?
                 .partial_cmp(&other.float()?)
-                .map_or_else(|| foreign("a float that is no number"), Ok),
+                .map_or_else(|| unsupported("a float that is no number"), Ok),
         }
     }
 }
@@ -60,7 +62,7 @@ fn is_builtin(subject: &Value, name: &str) -> bool {
 
 fn missing(subject: &Value, name: &str) -> Result<Value> {
     match is_builtin(subject, name) || name.starts_with('_') {
-        true => foreign(format!("Python's attribute `{name}`")),
+        true => unsupported(format!("Python's attribute `{name}`")),
         false => Ok(Value::Undefined(format!("the attribute `{name}` is undefined").into())),
     }
 }
@@ -112,7 +114,7 @@ pub(super) fn item(subject: &Value, key: &Value) -> Result<Value> {
 pub(super) fn slice(
     subject: &Value,
     [start, stop, step]: [Option<i64>; 3],
-    outside: &dyn Surroundings,
+    outside: &dyn Dependencies,
 ) -> Result<Value> {
     let step = step.unwrap_or(1);
     if step == 0 || !matches!(subject.ordinary("a slice")?, Value::Text(_) | Value::Seq(_)) {
@@ -165,7 +167,7 @@ fn equal_within(left: &Value, right: &Value, walk: &mut Walk, depth: usize) -> R
         (Value::Text(left), Value::Text(right)) => return Ok(left == right),
         (Value::Null, Value::Null) => return Ok(true),
         (Value::Seq(own), Value::Seq(other)) if own.kind != other.kind => {
-            return foreign("comparing a tuple with a list");
+            return unsupported("comparing a tuple with a list");
         }
         (Value::Seq(own), Value::Seq(other)) => {
             Some(own.items().iter().cloned().zip(other.items().iter().cloned()).collect())
@@ -220,7 +222,7 @@ pub(super) fn order(left: &Value, right: &Value) -> Result<Ordering> {
 }
 
 /// `wanted in all`.
-pub(super) fn contains(all: &Value, wanted: &Value, outside: &dyn Surroundings) -> Result<bool> {
+pub(super) fn contains(all: &Value, wanted: &Value, outside: &dyn Dependencies) -> Result<bool> {
     match (all, wanted.ordinary("`in`")?) {
         (Value::Text(text), Value::Text(part)) => {
             outside.spend(text.len() / 64).map(|()| text.contains(&**part))
@@ -257,14 +259,14 @@ pub(super) fn negative(operand: &Value) -> Result<Value> {
 }
 
 fn whole(number: Option<i64>) -> Result<Value> {
-    number.map_or_else(|| foreign("a number of more than 63 bits"), |number| Ok(Value::Int(number)))
+    number.map_or_else(|| unsupported("a number of more than 63 bits"), |number| Ok(Value::Int(number)))
 }
 
 pub(super) fn apply(
     operator: Operator,
     left: &Value,
     right: &Value,
-    outside: &dyn Surroundings,
+    outside: &dyn Dependencies,
 ) -> Result<Value> {
     let text = |text: String| outside.spend(text.len() / 64).map(|()| text.into());
     let printed = |value: &Value| {
@@ -304,11 +306,11 @@ pub(super) fn apply(
         {
             wrong(format!("this operator does not apply to {} and {}", left.kind(), right.kind()))
         }
-        _ => foreign(format!("this operator with {} and {}", left.kind(), right.kind())),
+        _ => unsupported(format!("this operator with {} and {}", left.kind(), right.kind())),
     }
 }
 
-fn repeat(value: &Value, count: usize, outside: &dyn Surroundings) -> Result<Value> {
+fn repeat(value: &Value, count: usize, outside: &dyn Dependencies) -> Result<Value> {
     match value {
         Value::Text(text) if text.len().saturating_mul(count) > MAX_TEXT_BYTES => python::too_large(),
         Value::Text(text) => outside.spend(text.len() * count / 64).map(|()| text.repeat(count).into()),
@@ -356,5 +358,5 @@ fn arithmetic(operator: Operator, left: Number, right: Number) -> Result<Value> 
         Operator::Power if left > 0.0 => left.powf(right),
         _ => f64::NAN,
     };
-    if number.is_finite() { Ok(Value::Float(number)) } else { foreign("this arithmetic with floats") }
+    if number.is_finite() { Ok(Value::Float(number)) } else { unsupported("this arithmetic with floats") }
 }

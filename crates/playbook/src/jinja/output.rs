@@ -7,7 +7,7 @@ use drover_inventory::tagged::{OPENED, tag_of};
 use super::render::Renderer;
 use super::syntax::{Expression, Statement, Template};
 use super::value::SeqKind;
-use super::{Fault, Form, Result, Surroundings, Value, foreign, python};
+use super::{Dependencies, Fault, Form, Result, Value, python, unsupported};
 
 /// What has been printed. One value alone keeps its type.
 #[derive(Default)]
@@ -18,14 +18,14 @@ pub(super) struct Output {
 
 impl Template {
     /// What depends on an undefined value is undefined.
-    pub(crate) fn evaluate(&self, outside: &dyn Surroundings) -> Result<Value> {
+    pub(crate) fn evaluate(&self, outside: &dyn Dependencies) -> Result<Value> {
         let (mut renderer, mut output) = (Renderer::new(outside), Output::default());
         let value = match &self.body[..] {
-            _ if self.is_modern_only && outside.is_legacy() => return foreign("this text"),
+            _ if self.is_modern_only && outside.is_legacy() => return unsupported("this text"),
             [Statement::Print(lone)] if self.form == Form::Expression => renderer.evaluate(lone),
             _ => renderer.whole(self, &mut output).and_then(|()| match output.first {
                 Some(Value::Blank) if !outside.is_legacy() => {
-                    foreign("a lone `if` that has no `else` and does not hold")
+                    unsupported("a lone `if` that has no `else` and does not hold")
                 }
                 _ => Ok(output.finish()),
             }),
@@ -60,7 +60,7 @@ impl Template {
                 if matches!(value, Value::Bool(_)) {
                     Ok(value)
                 } else {
-                    foreign("this expression")
+                    unsupported("this expression")
                 }
             }
             Value::Text(text)
@@ -80,13 +80,13 @@ impl Template {
             {
                 python::text(&value).map(drop).map(|()| value)
             }
-            _ => foreign("this template"),
+            _ => unsupported("this template"),
         }
     }
 }
 
 impl Output {
-    pub(super) fn push(&mut self, value: Value, outside: &dyn Surroundings) -> Result<()> {
+    pub(super) fn push(&mut self, value: Value, outside: &dyn Dependencies) -> Result<()> {
         match (&value, self.first.take(), &mut self.text) {
             (Value::Undefined(cause), ..) => return Err(Fault::Undefined(Arc::clone(cause))),
             (Value::Null, first, _) if !outside.is_legacy() => self.first = first,
@@ -112,7 +112,7 @@ impl Output {
 }
 
 /// A value among others. Tuples become lists first, and what is omitted is left out.
-fn printed<'v>(value: &'v Value, outside: &dyn Surroundings) -> Result<std::borrow::Cow<'v, str>> {
+fn printed<'v>(value: &'v Value, outside: &dyn Dependencies) -> Result<std::borrow::Cow<'v, str>> {
     match value {
         Value::Blank | Value::Null => Ok("".into()),
         Value::Seq(_) | Value::Map(_) | Value::Lazy(_) | Value::Omit if !outside.is_legacy() => {

@@ -7,7 +7,7 @@ use super::filters::patterns::{Use, pattern};
 use super::filters::text::{is_lower, is_upper};
 use super::operators::{self, contains, equal, order};
 use super::syntax::Operator;
-use super::{Result, Value, foreign, python, wrong};
+use super::{Result, Value, python, unsupported, wrong};
 
 pub(super) type Test = Builtin<bool>;
 
@@ -94,7 +94,7 @@ fn result_is(call: &Call<'_>, state: &str) -> Result<bool> {
     }
     match call.subject.entry(state)? {
         None if state == "changed" && call.subject.entry("results")?.is_some() => {
-            foreign("`changed` of such a result")
+            unsupported("`changed` of such a result")
         }
         None => Ok(false),
         Some(Value::Bool(truth)) => Ok(truth),
@@ -156,7 +156,7 @@ fn version_parts(version: &Value) -> Result<Value> {
         text.split('.').flat_map(|part| part.as_bytes().chunk_by(|one, other| class(one) == class(other)));
     let part = |run: &[u8]| match String::from_utf8_lossy(run) {
         digits if run[0].is_ascii_digit() => {
-            digits.parse().map(Value::Int).or_else(|_| foreign("so long a version"))
+            digits.parse().map(Value::Int).or_else(|_| unsupported("so long a version"))
         }
         letters => Ok(Value::from(&*letters)),
     };

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::json::Walk;
 use super::value::Value;
-use super::{Fault, Result, foreign, wrong};
+use super::{Fault, Result, unsupported, wrong};
 
 /// No width or count may make more text than this.
 pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
@@ -88,7 +88,7 @@ fn quote(text: &str, out: &mut String) -> Result<()> {
             _ if character == mark => out.extend(['\\', mark]),
             _ if character.is_ascii_control() => _ = write!(out, "\\x{:02x}", u32::from(character)),
             _ if character.is_ascii() || character.is_alphanumeric() => out.push(character),
-            _ => return foreign("a list or a mapping as text, with a symbol outside ASCII in it"),
+            _ => return unsupported("a list or a mapping as text, with a symbol outside ASCII in it"),
         }
     }
     out.push(mark);
@@ -150,7 +150,7 @@ pub(super) fn percent(format: &str, values: &[Value]) -> Result<String> {
             out.push('%');
             continue;
         } else if !matches!(part(4), "s" | "d" | "i" | "x" | "o" | "f") {
-            return foreign("this kind of `%` in a format");
+            return unsupported("this kind of `%` in a format");
         }
         let Some(value) = values.next() else { return wrong("a format has more places than values") };
         let written = match (part(4), part(3).parse::<usize>().ok(), value) {

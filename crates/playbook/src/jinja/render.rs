@@ -6,7 +6,7 @@ use super::builtin::Given;
 use super::output::Output;
 use super::syntax::{Definition, Expression, Statement, Target, Template};
 use super::value::{Entries, Lazy};
-use super::{Fault, Result, Surroundings, Value, foreign, wrong};
+use super::{Dependencies, Fault, Result, Value, unsupported, wrong};
 
 /// Macros and files that call each other.
 const MAX_CALLS: usize = 12;
@@ -19,7 +19,7 @@ pub(crate) struct Macro {
 }
 
 pub(super) struct Renderer<'a> {
-    pub(super) outside: &'a dyn Surroundings,
+    pub(super) outside: &'a dyn Dependencies,
     /// The innermost last.
     frames: Vec<Entries>,
     /// An imported template sees none of the host's variables, unless it is `with context`.
@@ -30,7 +30,7 @@ pub(super) struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    pub(super) fn new(outside: &'a dyn Surroundings) -> Self {
+    pub(super) fn new(outside: &'a dyn Dependencies) -> Self {
         Self { outside, frames: vec![Entries::new()], has_context: true, calls: 0, blocks: Vec::new() }
     }
 
@@ -40,7 +40,7 @@ impl<'a> Renderer<'a> {
             None if self.has_context => {
                 Ok(self.outside.variable(name)?.unwrap_or_else(|| Value::undefined(name)))
             }
-            None => foreign("a variable in a template that is imported without context"),
+            None => unsupported("a variable in a template that is imported without context"),
         }
     }
 
@@ -68,7 +68,7 @@ impl<'a> Renderer<'a> {
                 Statement::Set(..) | Statement::Macro(_) | Statement::Import { .. } => {
                     self.step(statement, output)?
                 }
-                _ => return foreign("this kind of template that extends another"),
+                _ => return unsupported("this kind of template that extends another"),
             }
         }
         self.inner(self.frames.clone())?.whole(&parent, output)
@@ -83,7 +83,9 @@ impl<'a> Renderer<'a> {
 
     fn inner(&self, frames: Vec<Entries>) -> Result<Self> {
         if self.calls == MAX_CALLS {
-            return foreign(format!("macros or templates that use each other more than {MAX_CALLS} deep"));
+            return unsupported(format!(
+                "macros or templates that use each other more than {MAX_CALLS} deep"
+            ));
         }
         Ok(Self { frames, calls: self.calls + 1, blocks: self.blocks.clone(), ..*self })
     }
@@ -108,7 +110,7 @@ impl<'a> Renderer<'a> {
             {
                 Ok(value)
             }
-            _ => foreign("a block that prints no text"),
+            _ => unsupported("a block that prints no text"),
         }
     }
 
@@ -182,7 +184,7 @@ impl<'a> Renderer<'a> {
             },
             Statement::Import { name, names, has_context } => self.import(name, names, *has_context),
             Statement::Block(own) => output.push(self.innermost_block(own)?, self.outside),
-            Statement::Extends(_) => foreign("a second `extends`"),
+            Statement::Extends(_) => unsupported("a second `extends`"),
         }
     }
 
@@ -327,11 +329,11 @@ impl Lazy for Loop {
             "length" => length.into(),
             "previtem" => return Ok(index.checked_sub(1).map(|before| self.items[before].clone())),
             "nextitem" => return Ok(self.items.get(index + 1).cloned()),
-            _ => return foreign(format!("`loop.{key}`")),
+            _ => return unsupported(format!("`loop.{key}`")),
         }))
     }
 
     fn keys(&self) -> Result<Vec<Arc<str>>> {
-        foreign("`loop` as a value")
+        unsupported("`loop` as a value")
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::render::Macro;
-use super::{Fault, Result, foreign, python, wrong};
+use super::{Fault, Result, python, unsupported, wrong};
 
 /// Copies are cheap, and nothing in one is ever a template.
 #[derive(Clone)]
@@ -122,7 +122,7 @@ impl Value {
     pub(super) fn unfit<T>(&self, what: &str) -> Result<T> {
         match self {
             Self::Undefined(cause) => Err(Fault::Undefined(Arc::clone(cause))),
-            _ => foreign(format!("{what} of {}", self.kind())),
+            _ => unsupported(format!("{what} of {}", self.kind())),
         }
     }
 
@@ -216,7 +216,7 @@ impl Value {
     pub(super) fn entry(&self, key: &str) -> Result<Option<Self>> {
         let find = |key: &str| match self {
             Self::Map(map) if map.lacks.contains(&key) && !map.entries.contains_key(key) => {
-                foreign(format!("the field `{key}`"))
+                unsupported(format!("the field `{key}`"))
             }
             Self::Map(map) => Ok(map.entries.get(key).cloned()),
             Self::Lazy(lazy) => lazy.get(key),
@@ -255,7 +255,7 @@ impl Value {
         if entries.keys().any(|key| key.starts_with(KEY_MARK))
             && (has("0") && has("false") || has("1") && has("true"))
         {
-            return foreign("a mapping with both numbers and booleans as keys");
+            return unsupported("a mapping with both numbers and booleans as keys");
         }
         Ok(Self::map(entries))
     }

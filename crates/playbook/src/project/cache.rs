@@ -19,15 +19,15 @@ impl<Key, Found> Default for Cache<Key, Found> {
 }
 
 impl<Key: Clone + Eq + Hash, Found: Clone> Cache<Key, Found> {
-    /// As [`find`](Self::find), but it blocks only if `take_time` lets it.
-    pub(crate) fn find_with_leave(
+    /// As [`find`](Self::find), but it blocks only if `require_io` lets it.
+    pub(crate) fn find_if_allowed(
         &self,
         key: Key,
-        take_time: impl FnOnce() -> Result<(), WouldBlock>,
+        require_io: impl FnOnce() -> Result<(), WouldBlock>,
         work: impl FnOnce() -> jinja::Result<Found>,
     ) -> jinja::Result<Found> {
         let known = self.0.lock().get(&key).and_then(|slot| slot.get()?.clone().ok());
-        known.map_or_else(|| take_time().map_err(Into::into).and_then(|()| self.find(key, work)), Ok)
+        known.map_or_else(|| require_io().map_err(Into::into).and_then(|()| self.find(key, work)), Ok)
     }
 
     /// Those who ask meanwhile wait for the same answer. A failure is not kept for any who come later.

@@ -16,7 +16,7 @@ use crate::vault;
 const MAX_MASKED_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
-pub(crate) struct Diary {
+pub(crate) struct ReadLog {
     /// The files that were read, and the folders of roles.
     pub(crate) paths: BTreeSet<PathBuf>,
     /// For snippets. It has none that was encrypted.
@@ -35,7 +35,7 @@ impl Project {
     /// The content, and whether it was encrypted.
     fn opened(&self, path: &Path) -> Result<(Vec<u8>, bool), SourceError> {
         let content = self.raw.read(path)?;
-        self.diary.lock().paths.insert(tidy(path));
+        self.read_log.lock().paths.insert(tidy(path));
         if !vault::is_sealed(&content) {
             return Ok((content, false));
         }
@@ -76,10 +76,10 @@ impl Project {
         let (content, was_sealed) = self.opened(path)?;
         let text = drover_inventory::decode(&content).map_err(placed)?;
         if !was_sealed {
-            self.diary.lock().texts.insert(path.to_owned(), text.to_string());
+            self.read_log.lock().texts.insert(path.to_owned(), text.to_string());
         }
         let Lenient { root, mistakes, repeats } = yaml::parse_leniently(&text).map_err(placed)?;
-        self.diary.lock().repeated_keys.extend(repeats.into_iter().map(placed));
+        self.read_log.lock().repeated_keys.extend(repeats.into_iter().map(placed));
         if was_sealed && root.as_map().is_some() {
             self.note_values(&root);
         }
@@ -128,7 +128,7 @@ impl Files for Project {
                 .filter_map(|word| Some(word.split_once('=')?.1.trim_matches(['"', '\''])));
             self.note_secrets(values.map(|value| Secret(value.to_owned())));
         } else {
-            self.diary.lock().texts.insert(path.to_owned(), text.clone());
+            self.read_log.lock().texts.insert(path.to_owned(), text.clone());
         }
         Ok(text)
     }

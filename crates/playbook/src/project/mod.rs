@@ -4,7 +4,7 @@ mod cache;
 mod files;
 mod gather;
 mod ignores;
-mod rivals;
+mod overrides;
 mod snapshot;
 mod tenancy;
 
@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use drover_helper::{Ansible, Greeting, Helper, Question, Witness};
+use drover_helper::{Ansible, Greeting, Helper, Question, VariableSource};
 use drover_inventory::{Bundle, Disk, Files, SourceError};
 use drover_model::{Blob, DeploymentId, Secret};
 use parking_lot::Mutex;
@@ -32,7 +32,7 @@ pub type StoredFiles<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>, String>;
 
 /// What a process has for running playbooks.
 #[derive(Default)]
-pub struct Equipment {
+pub struct PlaybookRuntime {
     pub actions: NodeActions,
     pub ansible: Option<Arc<Ansible>>,
     /// Where snapshots are unpacked.
@@ -67,13 +67,13 @@ pub(crate) struct Project {
     secrets: Mutex<Arc<Vec<Secret>>>,
     /// The folders of playbooks and roles that have plugins of their own.
     plugin_folders: Mutex<Vec<PathBuf>>,
-    rivals: Mutex<std::collections::HashSet<String>>,
+    overrides: Mutex<std::collections::HashSet<String>>,
     /// What has been read, and what is wrong there but does no harm.
-    pub(crate) diary: Mutex<files::Diary>,
+    pub(crate) read_log: Mutex<files::ReadLog>,
     _unpacked: Option<Unpacked>,
 }
 
-impl Equipment {
+impl PlaybookRuntime {
     pub fn new(actions: NodeActions, ansible: Option<Arc<Ansible>>, projects: PathBuf) -> Self {
         Self { actions, ansible, projects, max_kept_bytes: None, spare: Mutex::default() }
     }
@@ -85,7 +85,7 @@ impl Project {
         home: &Home,
         tenant: Option<DeploymentId>,
         vault: &[Secret],
-        equipment: &Equipment,
+        runtime: &PlaybookRuntime,
         stored: StoredFiles<'_>,
     ) -> Result<Self, SourceError> {
         let (root, unpacked) = match home {
@@ -93,11 +93,11 @@ impl Project {
             Home::Inline(files) => {
                 return Ok(Self {
                     vault: vault.to_vec(),
-                    ..Self::in_memory(Arc::new(files.clone()), equipment)
+                    ..Self::in_memory(Arc::new(files.clone()), runtime)
                 });
             }
             Home::Snapshot { name, files } => {
-                let root = equipment.projects.join(name);
+                let root = runtime.projects.join(name);
                 let failed = |error: std::io::Error| SourceError {
                     may_pass: snapshot::is_lack_of_room(&error),
                     ..SourceError::new(format!("cannot unpack the project in {}: {error}", root.display()))
@@ -107,32 +107,32 @@ impl Project {
                 (root, Some(unpacked))
             }
         };
-        let on_disk = Self::in_memory(Arc::new(Disk::at(&root)), equipment);
+        let on_disk = Self::in_memory(Arc::new(Disk::at(&root)), runtime);
         Ok(Self { root, is_inline: false, vault: vault.to_vec(), _unpacked: unpacked, ..on_disk })
     }
 
     /// Its files are on no disk.
-    pub(crate) fn in_memory(raw: Arc<dyn Files>, equipment: &Equipment) -> Self {
+    pub(crate) fn in_memory(raw: Arc<dyn Files>, runtime: &PlaybookRuntime) -> Self {
         Self {
             raw,
             root: PathBuf::from("/nonexistent"),
             is_inline: true,
-            actions: equipment.actions.clone(),
-            max_kept_bytes: equipment.max_kept_bytes,
+            actions: runtime.actions.clone(),
+            max_kept_bytes: runtime.max_kept_bytes,
             helper: None,
             jinja: Jinja::default(),
             vault: Vec::new(),
             secrets: Mutex::default(),
             plugin_folders: Mutex::default(),
-            rivals: Mutex::default(),
-            diary: Mutex::default(),
+            overrides: Mutex::default(),
+            read_log: Mutex::default(),
             _unpacked: None,
         }
     }
 
     /// A helper for `compiling` is kept for the run that follows.
-    pub(crate) fn hire_helper(&mut self, setup: &Setup, equipment: &Equipment, compiling: bool) {
-        let Some(ansible) = equipment.ansible.as_ref().filter(|_| !self.is_inline) else { return };
+    pub(crate) fn start_helper(&mut self, setup: &Setup, runtime: &PlaybookRuntime, compiling: bool) {
+        let Some(ansible) = runtime.ansible.as_ref().filter(|_| !self.is_inline) else { return };
         let usual = ["~/.ansible/plugins/filter", "/usr/share/ansible/plugins/filter"]
             .map(|path| expand_home(Path::new(path)));
         setup
@@ -140,8 +140,8 @@ impl Project {
             .paths("FILTER_PLUGINS")
             .iter()
             .chain(&usual)
-            .for_each(|folder| self.note_rivals(folder));
-        let mut spare = equipment.spare.lock();
+            .for_each(|folder| self.note_overrides(folder));
+        let mut spare = runtime.spare.lock();
         let warm =
             spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
         let greeting = Greeting {
@@ -175,7 +175,9 @@ impl Project {
         let mut known = self.plugin_folders.lock();
         let new = Vec::from_iter(more.iter().filter(|folder| !known.contains(folder)).cloned());
         for folder in &new {
-            ["filter_plugins", "test_plugins"].iter().for_each(|kind| self.note_rivals(&folder.join(kind)));
+            ["filter_plugins", "test_plugins"]
+                .iter()
+                .for_each(|kind| self.note_overrides(&folder.join(kind)));
         }
         known.extend(new);
     }
@@ -211,7 +213,7 @@ impl Project {
     }
 }
 
-impl Witness for &Project {
+impl VariableSource for &Project {
     fn secret(&mut self, text: &str) {
         self.note_opened(text);
     }

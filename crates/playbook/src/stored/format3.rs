@@ -61,7 +61,7 @@ pub(crate) struct Definition {
     failed_when: Vec<Condition>,
     until: Vec<Condition>,
     that: Vec<Condition>,
-    heritage: Option<Inherited>,
+    passed_on: Option<Inherited>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     included: Vec<ListedTask>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,7 +166,7 @@ read_and_write_as! {
     struct Part as source::Part { first_layer, layers, definitions, public, role_names, plugin_folders }
     struct Definition as source::Definition {
         name, play, scope, action, route, arguments, more_arguments, search_path, settings, register,
-        is_for_all_hosts, is_implicit, repeat, changed_when, failed_when, until, that, heritage,
+        is_for_all_hosts, is_implicit, repeat, changed_when, failed_when, until, that, passed_on,
         projections, reads_own_results, included, templated_name
     }
     struct ListedTask as crate::ListedTask { name, place, is_handler, depth, action, arguments }

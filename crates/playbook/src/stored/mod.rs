@@ -14,7 +14,7 @@ use drover_model::{DeploymentId, Plan};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::project::{Equipment, StoredFiles};
+use crate::project::{PlaybookRuntime, StoredFiles};
 use crate::source::{Part, SavedHostVars, Source};
 use crate::{Inputs, evaluate};
 
@@ -35,25 +35,25 @@ impl From<Damaged> for String {
 pub fn evaluator(
     deployment: DeploymentId,
     plan: &Arc<Plan>,
-    equipment: &Equipment,
+    runtime: &PlaybookRuntime,
     files: StoredFiles<'_>,
 ) -> Result<Option<Box<dyn Evaluator>>, Unready> {
-    open(plan, equipment, |source| evaluate::evaluator(deployment, plan, source, equipment, files))
+    open(plan, runtime, |source| evaluate::evaluator(deployment, plan, source, runtime, files))
 }
 
 /// One that only follows a journal, for its memories. It needs neither the project's files nor ansible-core.
-pub fn listener(plan: &Arc<Plan>, equipment: &Equipment) -> Result<Option<Box<dyn Evaluator>>, String> {
-    open(plan, equipment, |source| evaluate::listener(plan, source, equipment))
+pub fn listener(plan: &Arc<Plan>, runtime: &PlaybookRuntime) -> Result<Option<Box<dyn Evaluator>>, String> {
+    open(plan, runtime, |source| evaluate::listener(plan, source, runtime))
 }
 
 fn open<E: From<String>>(
     plan: &Arc<Plan>,
-    equipment: &Equipment,
+    runtime: &PlaybookRuntime,
     build: impl FnOnce(Source) -> Result<Box<dyn Evaluator>, E>,
 ) -> Result<Option<Box<dyn Evaluator>>, E> {
     let Some(stored) = plan.playbook().map(|playbook| &playbook.source) else { return Ok(None) };
     let evaluator = match stored.format {
-        1 => format1::evaluator(plan, stored, equipment).map_err(E::from),
+        1 => format1::evaluator(plan, stored, runtime).map_err(E::from),
         2 => build(read::<format2::Source, _>(stored).map_err(String::from)?),
         _ => build(read::<format3::Source, _>(stored).map_err(String::from)?),
     };

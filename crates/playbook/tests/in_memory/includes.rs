@@ -16,13 +16,13 @@ fn an_import_passes_its_condition_to_each_task_and_an_include_reads_it_once() {
 }
 
 #[test]
-fn a_looped_include_runs_round_by_round_under_names_of_its_own() {
+fn a_looped_include_runs_item_by_item_under_names_of_its_own() {
     let run = play("tasks: [{include_tasks: outer.yml, loop: '{{ apps }}', loop_control: {loop_var: app}}, {shell: end}]")
         .file("outer.yml", "[{include_tasks: inner.yml, loop: [1, 2]}]")
         .file("inner.yml", "[{shell: '{{ app }}{{ item }}'}]")
         .inventory("h1 apps=\"['a','b']\"\nh2 apps=\"['c']\"")
         .run();
-    assert_eq!(run.order(), "h1:a1 h2:c1 h1:a2 h2:c2 h1:b1 h1:b2 h1:end h2:end");
+    assert_eq!(run.order(), "h1:a1 h1:a2 h1:b1 h1:b2 h2:c1 h2:c2 h1:end h2:end");
     assert_eq!(run.recap("h1"), "ok=11 changed=5");
     let names = run.task_names();
     assert_eq!(names.iter().collect::<HashSet<_>>().len(), names.len(), "{names:?}");
@@ -185,7 +185,7 @@ fn a_name_of_both_a_host_and_a_group_gives_a_play_only_the_host() {
 }
 
 #[test]
-fn hosts_with_items_of_their_own_work_together_unless_a_handler_reads_the_item() {
+fn hosts_with_items_of_their_own_work_one_after_another() {
     let busy_at_first = |handler: &str| {
         let run = play("tasks: [{include_role: {name: app}, loop: ['{{ inventory_hostname }}']}]")
             .file("roles/app/defaults/main.yml", "{common: web, own: 'web-{{ item }}'}")
@@ -195,6 +195,6 @@ fn hosts_with_items_of_their_own_work_together_unless_a_handler_reads_the_item()
             .start();
         (run.busy().len(), run.finish().order())
     };
-    assert_eq!(busy_at_first("{{ common }}"), (2, "h1:h1 h2:h2 h1:web h2:web".to_owned()));
+    assert_eq!(busy_at_first("{{ common }}"), (1, "h1:h1 h2:h2 h1:web h2:web".to_owned()));
     assert_eq!(busy_at_first("{{ own }}"), (1, "h1:h1 h2:h2 h1:web-h2 h2:web-h2".to_owned()));
 }

@@ -73,7 +73,7 @@ fn a_wrong_play_or_inventory_is_refused_by_name() {
         ("vars: {drover_windw: 1}", "h1", "did you mean `drover_window`?"),
         ("vars: {drover_window: wide}", "h1", "`drover_window`: expected a whole number"),
         ("tasks: []", "h1 drover_window=1\nh2", "differs between the hosts"),
-        ("vars: {drover_batch_by: rack}", "h1 rack=a\nh2", "for h2, `rack` is not set"),
+        ("vars: {drover_batch_by: rack}", "h1 rack=a\nh2", "of h2: `rack` is not set"),
         ("vars: {drover_fault_tolerance: 1}", "h1", "belongs on a group"),
         (
             "tasks: []",

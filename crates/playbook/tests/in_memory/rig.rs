@@ -15,7 +15,7 @@ use drover_model::{
     Blob, Boot, Command, CommandKind, Connection, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan,
     Timestamp, Verdict,
 };
-use drover_playbook::{Equipment, Home, Options, Problems, Selection, compile, evaluator};
+use drover_playbook::{Home, Options, PlaybookRuntime, Problems, Selection, compile, evaluator};
 use drover_store::{FORMAT, codec};
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ impl Project {
         let (playbooks, inventories) = (vec!["site.yml".into()], vec!["hosts.ini".into()]);
         let selection = Selection { playbooks, inventories, ..self.selection.clone() };
         let options = Options { has_key: true, ..self.options.clone() };
-        compile(Home::Inline(self.files.clone()), selection, &options, &equipment(), &no_file)
+        compile(Home::Inline(self.files.clone()), selection, &options, &runtime(), &no_file)
             .map(|compiled| compiled.plan)
     }
 
@@ -76,8 +76,8 @@ impl Project {
     }
 }
 
-fn equipment() -> Equipment {
-    Equipment::new(playbook_actions(), None, Default::default())
+fn runtime() -> PlaybookRuntime {
+    PlaybookRuntime::new(playbook_actions(), None, Default::default())
 }
 
 fn no_file(_: &Blob) -> Result<Vec<u8>, String> {
@@ -103,7 +103,7 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn replaying(plan: &Arc<Plan>, journal: &[(Timestamp, Event)]) -> Self {
-        let evaluator = evaluator(drover_model::DeploymentId::random(), plan, &equipment(), &no_file)
+        let evaluator = evaluator(drover_model::DeploymentId::random(), plan, &runtime(), &no_file)
             .expect("the plan is whole")
             .expect("it is a playbook");
         let mut engine = Engine::new(DeploymentId::random(), Arc::clone(plan)).with_evaluator(evaluator);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use drover_guard::Guards;
 use drover_model::{Command, CommandKind, NodeIx};
 use drover_nailgun::Reports;
-use drover_runner::{Finish, Nowhere, RunError, Signals, Surroundings, TurnLimits};
+use drover_runner::{Dependencies, Finish, Nowhere, RunError, Signals, TurnLimits};
 use drover_store::{JournalEntry, Lease};
 use drover_testkit::graphs::random_plan;
 use fastrand::Rng;
@@ -152,7 +152,7 @@ impl Daemons {
         self.world.state().tables.epoch += 1;
         let lease = Lease { deployment: self.world.id, epoch: self.world.state().tables.epoch };
         let (guard_news, guards) = watch::channel(Arc::clone(&self.world.fleet().guards));
-        let surroundings = Surroundings {
+        let dependencies = Dependencies {
             store: Arc::new(Database { world: world(), epoch: lease.epoch }),
             executor: Arc::new(Nodes(world(), lease.epoch)),
             reporter: Arc::new(Reports),
@@ -176,7 +176,7 @@ impl Daemons {
         self.running.spawn(async move {
             tokio::select! {
                 biased;
-                finish = drover_runner::run(Arc::new(surroundings), lease, signals) => finish,
+                finish = drover_runner::run(Arc::new(dependencies), lease, signals) => finish,
                 never = poll(&world, commands, guard_news, &may_proceed) => match never {},
             }
         })

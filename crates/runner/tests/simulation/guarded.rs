@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use drover_guard::{Guard, Guards};
 use drover_model::{Event, Plan, TaskStatus};
-use drover_testkit::graphs::Sketch;
+use drover_testkit::graphs::PlanBuilder;
 use fastrand::Rng;
 use futures_util::future::join_all;
 
@@ -23,11 +23,11 @@ const CALM: Duration = Duration::from_secs(900);
 
 /// Tells from the deployments' tasks alone which hosts are down.
 #[derive(Default)]
-pub(crate) struct Witness {
+pub(crate) struct VariableSource {
     down: BTreeSet<String>,
 }
 
-impl Witness {
+impl VariableSource {
     /// A host goes down with its first command, and is up once a task called `restore` has passed.
     pub(crate) fn see(&mut self, guards: &Guards, plan: &Plan, event: &Event) {
         match *event {
@@ -57,7 +57,7 @@ pub(crate) fn simulate(seed: u64, flaw: Option<Flaw>) -> bool {
 
 async fn conduct(mut chance: Rng, flaw: Option<Flaw>) -> bool {
     let mut fleet = Fleet::new(guards(&mut chance), flaw);
-    fleet.witness = Some(Witness::default());
+    fleet.variable_source = Some(VariableSource::default());
     let fleet = Arc::new(Mutex::new(fleet));
     let world = |_| {
         let id = fleet.lock().unwrap().accept(plan(&mut chance));
@@ -80,7 +80,7 @@ async fn conduct(mut chance: Rng, flaw: Option<Flaw>) -> bool {
             assert!(!broken.is_empty(), "deployments wait for each other");
             for uid in broken {
                 fleet.release(&uid);
-                fleet.witness.as_mut().unwrap().down.remove(&uid);
+                fleet.variable_source.as_mut().unwrap().down.remove(&uid);
             }
         }
     };
@@ -142,5 +142,5 @@ fn plan(chance: &mut Rng) -> Plan {
     chains.extend(
         (racks.len() > 1 && chance.bool()).then(|| format!("{}2/drain > {}1/restore", racks[1], racks[0])),
     );
-    Sketch::of(&chains).group("all", &hosts, Some(9)).plan()
+    PlanBuilder::of(&chains).group("all", &hosts, Some(9)).plan()
 }

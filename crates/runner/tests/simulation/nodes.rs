@@ -200,7 +200,7 @@ impl Executor for Nodes {
         unreachable!("a runner does not read live output")
     }
 
-    async fn put_down(&self, _: &Whereabouts) -> bool {
+    async fn kill_stray(&self, _: &Whereabouts) -> bool {
         unreachable!("a runner leaves strays to its process")
     }
 }

@@ -7,7 +7,7 @@ use drover_exec::playbook_actions;
 use drover_inventory::Bundle;
 use drover_model::Plan;
 use drover_model::playbook::Evaluator;
-use drover_playbook::{Equipment, Home, Options, Selection, compile};
+use drover_playbook::{Home, Options, PlaybookRuntime, Selection, compile};
 use drover_runner::Evaluators;
 use fastrand::Rng;
 
@@ -51,12 +51,12 @@ impl Evaluators for Interpreters {
         id: drover_model::DeploymentId,
         plan: &Arc<Plan>,
     ) -> Result<Option<Box<dyn Evaluator>>, drover_model::playbook::Unready> {
-        drover_playbook::evaluator(id, plan, &equipment(), &|_| Err("no file is stored".to_owned()))
+        drover_playbook::evaluator(id, plan, &playbook_runtime(), &|_| Err("no file is stored".to_owned()))
     }
 }
 
-pub(crate) fn equipment() -> Equipment {
-    Equipment::new(playbook_actions(), None, Default::default())
+pub(crate) fn playbook_runtime() -> PlaybookRuntime {
+    PlaybookRuntime::new(playbook_actions(), None, Default::default())
 }
 
 pub(crate) fn random_playbook(chance: &mut Rng) -> Plan {
@@ -90,7 +90,7 @@ pub(crate) fn compiled_with(selection: Selection, texts: Vec<(&str, String)>) ->
     let mut files = Bundle::default();
     texts.into_iter().for_each(|(path, text)| files.insert(path, text).unwrap());
     let selection = Selection { inventories: vec!["hosts.ini".into()], ..selection };
-    compile(Home::Inline(files), selection, &Options::default(), &equipment(), &|_| Err(String::new()))
+    compile(Home::Inline(files), selection, &Options::default(), &playbook_runtime(), &|_| Err(String::new()))
         .unwrap()
         .plan
 }

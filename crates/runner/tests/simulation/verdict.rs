@@ -77,8 +77,8 @@ fn an_added_host_that_another_holds_runs_nothing(state: &State) {
     let mut taken = BTreeSet::<&NodeIx>::new();
     for event in state.tables.events() {
         match event {
-            Event::Playbook(PlaybookEvent::Cast(cast)) => {
-                taken.extend(cast.joining.iter().filter(|(_, node)| node.uid == TAKEN).map(|(ix, _)| ix));
+            Event::Playbook(PlaybookEvent::Batching(batching)) => {
+                taken.extend(batching.joining.iter().filter(|(_, node)| node.uid == TAKEN).map(|(ix, _)| ix));
             }
             Event::TaskStarted { node, .. } => assert!(!taken.contains(node), "a host ran without its claim"),
             _ => {}

@@ -7,10 +7,10 @@ use super::*;
 
 read_as! {
     struct TaskResult as playbook::TaskResult {
-        status, changed, label, message, value, variables, facts, calls, notify, lessons, remarks, is_partial,
-        is_quiet, ends_loop, left_stray, rest, pause; output: String::new()
+        status, changed, label, message, value, variables, facts, calls, notify, remarks, is_partial,
+        is_quiet, ends_loop, left_stray, rest, pause [lessons => effects]; output: String::new()
     }
-    struct Lessons as playbook::Lessons {
+    struct Lessons as playbook::ResultEffects {
         included, delegate, inventory, departed, clears_facts, resets_connection; registered: Default::default(),
         is_immediate: false
     }
@@ -23,19 +23,19 @@ read_as! {
     enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Playbook as playbook::Playbook {
         plays, batches, steps, stride, definitions, source, blobs, warnings, secrets, is_secret, is_check,
-        may_recast, inherited; index: Default::default()
+        inherited [may_recast => may_rebatch]; index: Default::default()
     }
     struct Batch as playbook::Batch { play, hosts; set: None }
-    struct Inheritance as playbook::Inheritance {
-        changes, memories, secrets, hosts, from_failure;
+    struct Inheritance as playbook::RetryState {
+        changes, secrets, hosts, from_failure [memories => saved_vars];
         canaries: Default::default(), pauses: Vec::new(), owes_handlers_at_once: false
     }
     enum StopReason as now::StopReason { Budget(group), Operator(command), Overdue }
     enum PlaybookEvent as playbook::PlaybookEvent {
         BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
         Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
-        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
-        Concealed(secrets), Halted { reason, max_fail_passed }
+        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), LoginAdded(node),
+        Concealed(secrets), Halted { reason, max_fail_passed } [Cast => Batching]
     }
     enum Step as playbook::Step {
         Task(task), Enter(block), Rescue, Always, Leave, EnterRole { role, once, leave }, LeaveRole, Flush,
@@ -45,7 +45,7 @@ read_as! {
     struct Growth as playbook::Growth {
         site, name, play, steps, handlers, definitions, source; is_for_whole_play: true
     }
-    struct Cast as playbook::Cast { kept, batches, joining, groups, barred, error }
+    struct Cast as playbook::Batching { kept, batches, joining, groups, barred, error }
     enum Event as now::Event {
         Began, Admitted, NodeReached { node, boot }, NodeOffline { node, cause }, TaskStarted { node, task },
         AttemptStarted { node, on, deadline, action, run_as; only_looks: false, blobs: Vec::new(), is_unstamped: false },
@@ -119,7 +119,7 @@ read_and_write_as! {
     struct Blob as now::Blob { digest, size; content: None }
     struct Play as playbook::Play {
         name, first_step, strategy, max_fail, pause_after, expected_tasks, handlers, excuses_unheard, may_clear,
-        is_cast_late, approvals, soak, is_harmless
+        approvals, soak, is_harmless [is_cast_late => is_batched_late]
     }
     enum Strategy as playbook::Strategy { Linear, Free, Window(size) }
     enum Tolerance as now::Tolerance { Nodes(count), MicroPercent(share) }
@@ -133,7 +133,7 @@ read_and_write_as! {
     enum InventoryChange as playbook::InventoryChange {
         Host { name, groups, variables }, Group { host, group, parents }, Refreshed(source)
     }
-    struct Legacy as playbook::Legacy { finished, bookmarks, once }
+    struct Legacy as playbook::HostProgress { finished, bookmarks, once }
     struct Bookmark as playbook::Bookmark { path, handlers }
     struct Landmark as playbook::Landmark { task, twins, call, is_behind }
 

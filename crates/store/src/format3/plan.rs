@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::step::Step;
-use crate::format2::{Blob, Graph, Group, InventoryChange, Legacy, Node, Play, Quorum, Reporting, Source};
+use crate::format2::{
+    Blob, Graph, Group, InventoryChange, Legacy as HostProgress, Node, Play, Quorum, Reporting, Source,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -68,8 +70,8 @@ struct Playbook {
     secrets: Vec<String>,
     is_secret: bool,
     is_check: bool,
-    may_recast: bool,
-    inherited: Option<Inheritance>,
+    may_rebatch: bool,
+    inherited: Option<RetryState>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,11 +82,11 @@ pub(super) struct Batch {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Inheritance {
+struct RetryState {
     changes: Vec<InventoryChange>,
-    memories: Option<Source>,
+    saved_vars: Option<Source>,
     secrets: Vec<String>,
-    hosts: BTreeMap<String, Legacy>,
+    hosts: BTreeMap<String, HostProgress>,
     from_failure: bool,
     canaries: BTreeMap<Arc<str>, Vec<String>>,
     pauses: Vec<UnpassedPause>,
@@ -113,11 +115,11 @@ read_and_write_as! {
     enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Playbook as playbook::Playbook {
         plays, batches, steps, stride, definitions, source, blobs, warnings, secrets, is_secret, is_check,
-        may_recast, inherited; index: Default::default()
+        may_rebatch, inherited; index: Default::default()
     }
     struct Batch as playbook::Batch { play, hosts, set }
-    struct Inheritance as playbook::Inheritance {
-        changes, memories, secrets, hosts, from_failure, canaries, pauses, owes_handlers_at_once
+    struct RetryState as playbook::RetryState {
+        changes, saved_vars, secrets, hosts, from_failure, canaries, pauses, owes_handlers_at_once
     }
     struct UnpassedPause as playbook::UnpassedPause { reason, comes_again }
 }

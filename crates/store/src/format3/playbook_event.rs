@@ -27,14 +27,14 @@ pub(crate) enum PlaybookEvent {
     SoakRound,
     Soaked,
     Grown(Growth),
-    Cast(Cast),
+    Batching(Batching),
     LoginAdded(Node),
     Concealed(Vec<String>),
     Halted { reason: String, max_fail_passed: bool },
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Cast {
+pub(crate) struct Batching {
     kept: usize,
     batches: Vec<Batch>,
     joining: Vec<(u32, Node)>,
@@ -64,7 +64,7 @@ pub(crate) struct TaskResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notify: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    lessons: Option<Lessons>,
+    effects: Option<ResultEffects>,
     #[serde(skip_serializing_if = "Option::is_none")]
     remarks: Option<Remarks>,
     #[serde(skip_serializing_if = "Not::not")]
@@ -83,7 +83,7 @@ pub(crate) struct TaskResult {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Lessons {
+pub(crate) struct ResultEffects {
     included: Map<String, Value>,
     delegate: Option<String>,
     inventory: Vec<InventoryChange>,
@@ -109,15 +109,15 @@ read_and_write_as! {
         BatchBegan { batch }, Decided { node, task, holds }, Listed { node, task, items },
         Paced { node, task, pace }, Resolved { node, task, keywords },
         Retried { node, task, delay, retries_left }, ItemFinished { node, task, result },
-        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Cast(cast), LoginAdded(node),
+        Finished { node, task, result }, SoakRound, Soaked, Grown(growth), Batching(batching), LoginAdded(node),
         Concealed(secrets), Halted { reason, max_fail_passed }
     }
-    struct Cast as playbook::Cast { kept, batches, joining, groups, barred, error }
+    struct Batching as playbook::Batching { kept, batches, joining, groups, barred, error }
     struct TaskResult as playbook::TaskResult {
-        status, changed, label, message, value, variables, facts, calls, notify, lessons, remarks, is_partial,
+        status, changed, label, message, value, variables, facts, calls, notify, effects, remarks, is_partial,
         is_quiet, ends_loop, left_stray, rest, pause; output: String::new()
     }
-    struct Lessons as playbook::Lessons {
+    struct ResultEffects as playbook::ResultEffects {
         included, delegate, inventory, departed, clears_facts, resets_connection, registered, is_immediate
     }
 }

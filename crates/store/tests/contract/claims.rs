@@ -4,7 +4,7 @@ use drover_model::{
     DeploymentId, Event, NodeIx, NodeState, Origin, Outcome, Target, TaskStatus, Verdict, Whereabouts,
 };
 use drover_store::{Admission, Blocker, NewDeployment, Obstruction, StoredPlan};
-use drover_testkit::graphs::Sketch;
+use drover_testkit::graphs::PlanBuilder;
 
 use crate::fixture::*;
 
@@ -18,7 +18,7 @@ on_both_databases![
 
 fn on(uids: &[&str]) -> NewDeployment {
     let tasks: Vec<_> = uids.iter().map(|uid| format!("{uid}/install")).collect();
-    let plan = StoredPlan::new(Sketch::of(&tasks).plan()).unwrap();
+    let plan = StoredPlan::new(PlanBuilder::of(&tasks).plan()).unwrap();
     NewDeployment { plan, ..request(&DeploymentId::random().to_string()) }
 }
 
@@ -51,7 +51,7 @@ async fn nodes_are_taken_all_at_once_in_order_of_arrival(fixture: Fixture) {
 }
 
 async fn master_simulations_and_namesakes_elsewhere_do_not_compete(fixture: Fixture) {
-    let mut moved = Sketch::of(&["a/install"]).plan();
+    let mut moved = PlanBuilder::of(&["a/install"]).plan();
     moved.nodes[0].target = Target::ssh("another-site");
     let moved = NewDeployment { plan: StoredPlan::new(moved).unwrap(), ..on(&[]) };
     let simulation = || NewDeployment { simulated: true, ..on(&["a"]) };

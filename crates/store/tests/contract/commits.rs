@@ -6,7 +6,7 @@ use drover_model::{
     AttemptId, Blob, Command, CommandKind, DeploymentState, Event, HoldKind, NodeIx, NodeState, Origin,
 };
 use drover_store::{Adoption, Committed, Expiry, Held, Lease, NewDeployment, Owner, StoreError, StoredPlan};
-use drover_testkit::graphs::Sketch;
+use drover_testkit::graphs::PlanBuilder;
 use futures_util::future::{join_all, try_join_all};
 
 use crate::fixture::*;
@@ -146,7 +146,7 @@ async fn a_daemon_without_a_lease_adopts_nothing(fixture: Fixture) {
 
 async fn a_commit_of_many_rows_is_stored_whole(fixture: Fixture) {
     let tasks: Vec<_> = (0..7000).map(|node| format!("{node}/install")).collect();
-    let plan = StoredPlan::new(Sketch::of(&tasks).plan()).unwrap();
+    let plan = StoredPlan::new(PlanBuilder::of(&tasks).plan()).unwrap();
     let (id, mut run) = fixture.fresh(NewDeployment { plan, ..request("large") }).await;
     let ended = |node| Event::NodeEnded { node: NodeIx(node), state: NodeState::Stopped, cause: None };
     run.commit((0..7000).map(ended)).await;

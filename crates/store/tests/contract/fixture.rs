@@ -13,7 +13,7 @@ use drover_store::{
     Admission, Candidacy, Commit, Committed, Expiry, Lease, NewDeployment, Owner, Signature, Store,
     StoredPlan,
 };
-use drover_testkit::graphs::Sketch;
+use drover_testkit::graphs::PlanBuilder;
 
 pub(crate) const LEASE: Duration = Duration::from_secs(600);
 pub(crate) const UIDS: [&str; 3] = ["web-1", "db/é", "web-2"];
@@ -27,7 +27,7 @@ pub(crate) struct Fixture {
 
 /// Each node has one task, `install`.
 pub(crate) fn plan() -> Plan {
-    Sketch::of(&UIDS.map(|uid| format!("{uid}/install")))
+    PlanBuilder::of(&UIDS.map(|uid| format!("{uid}/install")))
         .group("web", &["web-1", "web-2"], Some(1))
         .group("db", &["db/é"], None)
         .group::<&str>("empty", &[], Some(0))

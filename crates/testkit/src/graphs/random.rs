@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_model::{MASTER, Place, Plan, Role, Work};
 use fastrand::Rng;
 
-use super::Sketch;
+use super::PlanBuilder;
 
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
@@ -23,26 +23,27 @@ pub fn random_plan(chance: &mut Rng) -> Plan {
     }
     chance.shuffle(&mut chains);
 
-    let mut sketch = Sketch::of(&chains).max_busy(chance.u32(0..4)).with_node(MASTER, Role::Auxiliary);
+    let mut plan_builder =
+        PlanBuilder::of(&chains).max_busy(chance.u32(0..4)).with_node(MASTER, Role::Auxiliary);
     for label in labels.iter().filter(|label| !label.starts_with('/')) {
-        sketch = vary_task(sketch, label, chance);
+        plan_builder = vary_task(plan_builder, label, chance);
     }
     for name in NAMES {
-        sketch = sketch.limit(name, chance.u32(0..3));
+        plan_builder = plan_builder.limit(name, chance.u32(0..3));
     }
     for name in ["first", "second"] {
         let members: Vec<_> = uids.iter().filter(|_| chance.bool()).collect();
-        sketch = sketch.group(name, &members, Some(chance.u32(0..5)));
+        plan_builder = plan_builder.group(name, &members, Some(chance.u32(0..5)));
     }
-    sketch.plan()
+    plan_builder.plan()
 }
 
-fn vary_task(sketch: Sketch, label: &str, chance: &mut Rng) -> Sketch {
-    let sketch = if chance.u8(..6) == 0 { sketch.lenient(label) } else { sketch };
+fn vary_task(plan_builder: PlanBuilder, label: &str, chance: &mut Rng) -> PlanBuilder {
+    let plan_builder = if chance.u8(..6) == 0 { plan_builder.lenient(label) } else { plan_builder };
     match chance.u8(..8) {
-        0 => sketch.work(label, Work::Nothing),
-        1 => sketch.work(label, Work::Pretend),
-        _ => sketch.job(label, |job| {
+        0 => plan_builder.work(label, Work::Nothing),
+        1 => plan_builder.work(label, Work::Pretend),
+        _ => plan_builder.job(label, |job| {
             job.retries = chance.u32(0..3);
             job.repeats = (chance.u8(..8) == 0).into();
             job.interval = Duration::from_secs(chance.u64(0..3));

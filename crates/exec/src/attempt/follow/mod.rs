@@ -8,12 +8,12 @@ use drover_model::{Attempt, NodeIx};
 
 use self::follower::Follower;
 use super::execution::Execution;
-use super::script::{Finished, Script, Step};
+use super::script::{Finished, OrOutcome, Script};
 use crate::link::Route;
 
 impl Execution<'_> {
     /// Runs the attempt's own script.
-    pub(crate) async fn script(&self, script: Script) -> Step<Finished> {
+    pub(crate) async fn script(&self, script: Script) -> OrOutcome<Finished> {
         let attempt = self.attempt;
         Follower::new(self, attempt.record_name(), (attempt.on, Route::of(attempt)), true, script)
             .see_through()
@@ -21,7 +21,12 @@ impl Execution<'_> {
     }
 
     /// Runs a further script under a claim of its own, on whichever boot its node is.
-    pub(crate) async fn part(&self, name: &str, place: (NodeIx, Route), script: Script) -> Step<Finished> {
+    pub(crate) async fn part(
+        &self,
+        name: &str,
+        place: (NodeIx, Route),
+        script: Script,
+    ) -> OrOutcome<Finished> {
         Follower::new(self, part_name(self.attempt, name), place, false, script).see_through().await
     }
 }

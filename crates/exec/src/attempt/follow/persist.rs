@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::follower::{Delivery, Follower, TENURE};
 use crate::attempt::clock::now;
 use crate::attempt::halt::Interruption;
-use crate::attempt::script::{Finished, Step, failure};
+use crate::attempt::script::{Finished, OrOutcome, failure};
 use crate::attempt::stage::Break;
 use crate::link::{Broken, Loan, LoginError, Obstacle};
 use crate::settings::seconds;
@@ -24,7 +24,7 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 
 impl Follower<'_> {
-    pub(super) async fn see_through(mut self) -> Step<Finished> {
+    pub(super) async fn see_through(mut self) -> OrOutcome<Finished> {
         if self.script.text.contains('\0') {
             return Err(failure("a command or an argument holds a NUL"));
         }
@@ -38,7 +38,7 @@ impl Follower<'_> {
         finished
     }
 
-    async fn persist(&mut self) -> Step<Finished> {
+    async fn persist(&mut self) -> OrOutcome<Finished> {
         let (mut pauses, mut last_chances) = (PAUSES.build(), 2);
         loop {
             let mut pause = pauses.next().unwrap_or_default();
@@ -89,7 +89,7 @@ impl Follower<'_> {
     }
 
     /// Ok if the node is worth another try.
-    fn judge_outage(&mut self, error: LoginError) -> Step<()> {
+    fn judge_outage(&mut self, error: LoginError) -> OrOutcome<()> {
         let may_be_alive = self.delivery != Delivery::Unsent;
         // A playbook takes a host that does not answer for unreachable, unless something of its task has run.
         let has_begun = may_be_alive || !self.is_tied_to_boot;

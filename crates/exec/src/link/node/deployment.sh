@@ -11,16 +11,16 @@ latest() {
         END { print time, number }'
 }
 
-# banish DEPLOYMENT: none of its attempts begins from now on. Prints the names of those that are not forgotten.
-banish() {
+# block_deployment DEPLOYMENT: none of its attempts begins from now on. Prints the names of those that are not forgotten.
+block_deployment() {
     locate "0.$1"
     make_folders && true >>"$claim" || return
-    answer=banished
+    answer=blocked
     for each in "$claims"/*."$1"*; do [ ! -s "$each" ] || echo "${each##*/}"; done
 }
 
-# `banish` makes its mark and then looks for claims, and `start` writes its claim and then asks this.
-is_banished() {
+# `block_deployment` makes its mark and then looks for claims, and `start` writes its claim and then asks this.
+is_blocked() {
     set -- "${id#*.}"
     [ -e "$claims/0.${1%@*}" ]
 }

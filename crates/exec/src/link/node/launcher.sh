@@ -1,8 +1,8 @@
 # shellcheck shell=sh disable=SC2154
 # Starts launcher.py, and hands attempts to it. It ends once nobody holds descriptor 6, so every lasting child closes that.
 
-# hire PYTHON SOURCE [FLAGS]: replaces the launcher, which sees its attempts through. With its end, requests may be lost.
-hire() {
+# start_launcher PYTHON SOURCE [FLAGS]: replaces the launcher, which sees its attempts through. With its end, requests may be lost.
+start_launcher() {
     exec 6>&-
     locate "$$.$boot"
     # Open for reading too, it cannot end this shell with SIGPIPE.

@@ -41,7 +41,7 @@ put() {
 }
 
 launch() {
-    if is_banished; then
+    if is_blocked; then
         echo cancelled >&8
         say changed "$id"
         return 0

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::words;
-use crate::attempt::{Execution, Finished, Input, Script, Starter, Step, code_path, failure};
+use crate::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, code_path, failure};
 use crate::sh::quote;
 
 /// How the variables begin that Python, its libraries or Ansible's read only once.
@@ -21,7 +21,7 @@ pub(super) type Data = Map<String, Value>;
 
 pub(super) struct NodeAction {
     pub(super) spec: ActionSpec,
-    pub(super) execute: for<'a> fn(&'a Execution<'a>, &'a Call) -> BoxFuture<'a, Step<Outcome>>,
+    pub(super) execute: for<'a> fn(&'a Execution<'a>, &'a Call) -> BoxFuture<'a, OrOutcome<Outcome>>,
     /// Its result in a simulation, for the uid of a node and an exit status.
     pub(super) simulate: fn(&str, i32) -> Value,
 }
@@ -69,7 +69,7 @@ pub(super) fn with_data(outcome: Outcome, data: Data) -> Outcome {
 }
 
 /// Fails unless all that the script printed is at hand.
-pub(super) fn whole(run: &Execution<'_>, finished: Finished) -> Step<Finished> {
+pub(super) fn whole(run: &Execution<'_>, finished: Finished) -> OrOutcome<Finished> {
     let cause = if finished.is_uncollected {
         return Err(Outcome::because(Verdict::Killed, "killed before its result was collected"));
     } else if finished.is_cut {
@@ -93,7 +93,7 @@ impl Call {
         run: &Execution<'_>,
         script: Script,
         judge: impl FnOnce(Finished) -> Outcome,
-    ) -> Step<Outcome> {
+    ) -> OrOutcome<Outcome> {
         // What was cut off may have a part of a secret, or a whole one that it has not named yet.
         let hidden = |outcome: Outcome| match self.declares_secrets {
             true => Outcome { output: String::new(), ..outcome },
@@ -106,7 +106,7 @@ impl Call {
     }
 
     /// A script that runs `command` with the call's content as its input, and its module's archive at hand.
-    pub(super) fn with_code(&self, command: &str) -> Step<Script> {
+    pub(super) fn with_code(&self, command: &str) -> OrOutcome<Script> {
         let mut script = Script { is_captured: true, ..self.keeping_secrets(Script::new(self.exports()?)) };
         script
             .text
@@ -143,7 +143,7 @@ impl Call {
     }
 
     /// Commands that set the folder and the environment, on one line.
-    pub(super) fn exports(&self) -> Step<String> {
+    pub(super) fn exports(&self) -> OrOutcome<String> {
         let export = |(name, value): (&String, &String)| {
             if !words::is_name(name) {
                 return Err(failure(format!("`{name}` cannot be the name of an environment variable")));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::action::{Call, Data, NodeAction, arg, object, whole, with_data};
 use super::words::{expanding, split};
-use crate::attempt::{Execution, Finished, Input, Script, Starter, Step, failure, now};
+use crate::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, failure, now};
 use crate::sh::{quote, quote_in_one_line, reporting};
 
 /// What a failed `execve` makes Ansible report as the status.
@@ -97,7 +97,7 @@ async fn execute(
     exports: String,
     launch: String,
     shown: Option<Value>,
-) -> Step<Outcome> {
+) -> OrOutcome<Outcome> {
     let text = [exports, conditions(call), if call.is_check { String::new() } else { input(call) + &launch }]
         .concat();
     // Ansible needs no Python for the others, so they may do to it what they like.
@@ -120,7 +120,7 @@ async fn execute(
     Ok(with_data(finished.judged(), data))
 }
 
-fn argv(call: &Call) -> Step<Vec<String>> {
+fn argv(call: &Call) -> OrOutcome<Vec<String>> {
     match call.args.get("argv").and_then(Value::as_array) {
         Some(argv) => Ok(argv.iter().filter_map(Value::as_str).map(str::to_owned).collect()),
         None => split(call.text("cmd").unwrap_or_default())
@@ -138,7 +138,7 @@ fn last_command(words: &str, tells_signals: bool) -> String {
     format!(r#"{watched}; set -- $?; [ -z "$drover_" ] || {}; exit "$1""#, reporting("signalled", "yes"))
 }
 
-fn program(argv: &[String], tells_signals: bool) -> Step<String> {
+fn program(argv: &[String], tells_signals: bool) -> OrOutcome<String> {
     let name = argv.first().ok_or_else(|| failure("no command given"))?;
     let refuse = |cause: &str, status| {
         format!("{{ {}; exit {status}; }}", reporting("cause", &quote(&format!("{cause}: {name}"))))
@@ -159,7 +159,7 @@ fn program(argv: &[String], tells_signals: bool) -> Step<String> {
 }
 
 /// Another shell gets the command in a file, because an argument would show in process lists.
-fn shell(call: &Call, tells_signals: bool) -> Step<String> {
+fn shell(call: &Call, tells_signals: bool) -> OrOutcome<String> {
     let cmd =
         call.text("cmd").filter(|cmd| !cmd.trim().is_empty()).ok_or_else(|| failure("no command given"))?;
     let Some(shell) = call.given("executable").or(tells_signals.then_some("/bin/sh")) else {

@@ -21,7 +21,7 @@ use drover_model::{Attempt, Outcome, Verdict};
 use serde_json::Value;
 
 use self::action::{Call, Data, NodeAction};
-use crate::attempt::{Execution, Step, failure};
+use crate::attempt::{Execution, OrOutcome, failure};
 
 const ACTIONS: &[NodeAction] = &[
     command::COMMAND,
@@ -51,7 +51,7 @@ fn find(name: &str) -> Option<&'static NodeAction> {
     ACTIONS.iter().chain(UNLISTED).find(|action| action.spec.name == name)
 }
 
-pub(super) async fn execute(run: &Execution<'_>, name: &str) -> Step<Outcome> {
+pub(super) async fn execute(run: &Execution<'_>, name: &str) -> OrOutcome<Outcome> {
     let action =
         find(name).ok_or_else(|| failure(format!("this version of drover lacks the action `{name}`")))?;
     let call: Call = run.parameters()?;

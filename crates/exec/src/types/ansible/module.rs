@@ -5,7 +5,7 @@ use drover_model::{Outcome, Verdict, text};
 use serde_json::{Value, json};
 
 use super::action::{Call, Data, NodeAction, changes, object, with_data};
-use crate::attempt::{Execution, Finished, Script, Step};
+use crate::attempt::{Execution, Finished, OrOutcome, Script};
 use crate::sh::{quote, reporting};
 
 /// What Ansible tries when a node has none of its candidates.
@@ -20,7 +20,7 @@ pub(super) const MODULE: NodeAction = NodeAction {
     simulate: changes,
 };
 
-async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>, call: &Call) -> OrOutcome<Outcome> {
     let starter = call.starter(call.text("interpreter").unwrap_or_default(), &call.environment, false);
     let script = Script { starter, ..call.with_code(&launch(call))? };
     call.run_module(run, script, |finished| judge(call, finished)).await

@@ -8,7 +8,7 @@ use drover_model::{Outcome, Verdict};
 use serde_json::json;
 
 use super::action::{Call, NodeAction, arg, changes, object, with_data};
-use crate::attempt::{Execution, Script, Step, failure, now};
+use crate::attempt::{Execution, OrOutcome, Script, failure, now};
 use crate::link::Route;
 use crate::sh::quote;
 use crate::types::reboot::rebooting;
@@ -34,7 +34,7 @@ pub(super) const REBOOT: NodeAction = NodeAction {
     simulate: changes,
 };
 
-async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>, call: &Call) -> OrOutcome<Outcome> {
     let [before, after] =
         ["pre_reboot_delay", "post_reboot_delay"].map(|name| call.number(name).unwrap_or(0));
     let timeout = call.number("reboot_timeout").unwrap_or(DEFAULT_TIMEOUT);

@@ -6,25 +6,25 @@ use serde_json::Value;
 use super::action::{Call, Data, with_data};
 use super::words::{expanding, is_name, split};
 use crate::attempt::output::Report;
-use crate::attempt::{Execution, Finished, Script, Starter, Step, failure};
+use crate::attempt::{Execution, Finished, OrOutcome, Script, Starter, failure};
 use crate::sh::{compact, quote};
 use crate::types::scripts::script;
 
 const COMMON: &str = include_str!("common.sh");
 const IS_IN_PLACE: &str = include_str!("is_in_place.sh");
 
-pub(super) async fn execute(run: &Execution<'_>, call: &Call, source: &str) -> Step<Outcome> {
+pub(super) async fn execute(run: &Execution<'_>, call: &Call, source: &str) -> OrOutcome<Outcome> {
     let finished = finish(run, call, source).await?;
     let data = result(&finished.report);
     Ok(with_data(finished.judged(), data))
 }
 
-pub(super) async fn finish(run: &Execution<'_>, call: &Call, source: &str) -> Step<Finished> {
+pub(super) async fn finish(run: &Execution<'_>, call: &Call, source: &str) -> OrOutcome<Finished> {
     let inputs = Vec::from_iter(call.content());
     let mut setup = if inputs.is_empty() { String::new() } else { "has_content=yes\n".to_owned() };
     let known = call.file.as_ref().and_then(|file| Some((file.sha1.as_ref()?, file.blob.size)));
     setup += &known.map_or("size=\n".to_owned(), |(sha1, size)| format!("sum={} size={size}\n", quote(sha1)));
-    let whole = |source: &str| -> Step<String> {
+    let whole = |source: &str| -> OrOutcome<String> {
         Ok(call.exports()?
             + &script(&[&*setup, &variables(call)?, &compact(COMMON), &compact(source)].concat()).text)
     };
@@ -33,7 +33,7 @@ pub(super) async fn finish(run: &Execution<'_>, call: &Call, source: &str) -> St
     run.script(call.keeping_secrets(script)).await
 }
 
-fn variables(call: &Call) -> Step<String> {
+fn variables(call: &Call) -> OrOutcome<String> {
     let mut text = String::new();
     for (name, value) in call.args.iter().filter(|(name, _)| is_name(name) && *name != "content") {
         let word = match (name.as_str(), value) {
@@ -58,7 +58,7 @@ fn clearing_set_ids(mode: &str) -> String {
 }
 
 /// The command's words, with the path of the new file in place of `%s`.
-fn validation(command: &str) -> Step<String> {
+fn validation(command: &str) -> OrOutcome<String> {
     let words = split(command)
         .filter(|_| command.contains("%s"))
         .ok_or_else(|| failure("validate must contain %s"))?;

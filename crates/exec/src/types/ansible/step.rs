@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::action::{Call, NodeAction, changes, object, with_data};
 use super::words::{is_name, split};
-use crate::attempt::{Execution, Finished, Script, Starter, Step};
+use crate::attempt::{Execution, Finished, OrOutcome, Script, Starter};
 use crate::sh::quote_in_one_line;
 
 pub(super) const STEP: NodeAction = NodeAction {
@@ -19,7 +19,7 @@ pub(super) const STEP: NodeAction = NodeAction {
     simulate: changes,
 };
 
-async fn execute(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>, call: &Call) -> OrOutcome<Outcome> {
     let cmd = call.text("cmd").unwrap_or_default();
     let starter = as_module_call(cmd)
         .map_or(Starter::Launcher, |(python, environment)| call.starter(&python, &environment, true));

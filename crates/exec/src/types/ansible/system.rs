@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::action::{Call, NodeAction, arg, changes, object, with_data};
 use super::{facts, scripted};
-use crate::attempt::{Execution, Step};
+use crate::attempt::{Execution, OrOutcome};
 
 const UNIT_STATE: Argument = arg("state", OneOf(&["started", "stopped", "restarted", "reloaded"]));
 const ENABLED: Argument = arg("enabled", Bool);
@@ -79,7 +79,7 @@ pub(super) const SETUP: NodeAction = NodeAction {
     simulate: |uid, _| json!({"changed": false, "ansible_facts": facts::simulated(uid)}),
 };
 
-async fn wait_for(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
+async fn wait_for(run: &Execution<'_>, call: &Call) -> OrOutcome<Outcome> {
     let finished = scripted::finish(run, call, include_str!("wait_for.sh")).await?;
     let (mut data, regex) = (
         scripted::result(&finished.report),
@@ -102,7 +102,7 @@ async fn wait_for(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
     Ok(with_data(finished.judged(), data))
 }
 
-async fn setup(run: &Execution<'_>, call: &Call) -> Step<Outcome> {
+async fn setup(run: &Execution<'_>, call: &Call) -> OrOutcome<Outcome> {
     let finished = scripted::finish(run, call, include_str!("setup.sh")).await?;
     let data = object(json!({"changed": false, "ansible_facts": facts::read(&finished.report)}));
     Ok(with_data(finished.judged(), data))

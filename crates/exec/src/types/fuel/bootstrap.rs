@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cobbler::{Change, Engine, System};
 use super::new_system::boot_another_system;
 use super::node::{identification, master, refuse_local};
-use crate::attempt::{Execution, Script, Step, part_name};
+use crate::attempt::{Execution, OrOutcome, Script, part_name};
 use crate::fields::Checked;
 use crate::link::Route;
 use crate::types::kind::{Limits, Request, TaskType};
@@ -52,7 +52,7 @@ fn reopening_logs() -> Script {
     script("need pkill; pkill -HUP -x rsyslogd || [ $? = 1 ]")
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Move { engine, system, profile } = run.parameters()?;
     let (attempt, identify) = (run.attempt, identification(run, AGENT_SECONDS).await?);
     let finished = if engine.knows(run, &system.name).await? {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::node::calling;
-use crate::attempt::{Execution, Finished, Script, Step, failure};
+use crate::attempt::{Execution, Finished, OrOutcome, Script, failure};
 use crate::fields::Checked;
 use crate::link::Route;
 use crate::types::kind::{Limits, Request, TaskType};
@@ -74,7 +74,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
 }
 
 /// None on a node that has no Ceph.
-async fn ask<T: DeserializeOwned>(run: &Execution<'_>, call: &[&str]) -> Step<Option<T>> {
+async fn ask<T: DeserializeOwned>(run: &Execution<'_>, call: &[&str]) -> OrOutcome<Option<T>> {
     let finished = run.script(Script { is_captured: true, ..calling(SOURCE, call) }).await?;
     match finished {
         Finished { status: 0, .. } if finished.report.get("absent").is_some() => Ok(None),
@@ -85,7 +85,7 @@ async fn ask<T: DeserializeOwned>(run: &Execution<'_>, call: &[&str]) -> Step<Op
     }
 }
 
-async fn check_osds(run: &Execution<'_>) -> Step<Outcome> {
+async fn check_osds(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Departure { name, .. } = run.parameters()?;
     let Some((Tree { nodes }, Placement::Bare(groups) | Placement::Wrapped { pg_stats: groups })) =
         ask(run, &["show_placement"]).await?
@@ -107,7 +107,7 @@ async fn check_osds(run: &Execution<'_>) -> Step<Outcome> {
     }
 }
 
-async fn remove_monitor(run: &Execution<'_>) -> Step<Outcome> {
+async fn remove_monitor(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Departure { name, leaving } = run.parameters()?;
     let Some(MonitorMap { mut mons }) = ask(run, &["remove_monitor", &name]).await? else {
         return Ok(Outcome::exited(0));
@@ -130,7 +130,7 @@ async fn remove_monitor(run: &Execution<'_>) -> Step<Outcome> {
 }
 
 /// The request does not name the monitors that stay, so each is reached by its name, with this node's login.
-fn route_to(run: &Execution<'_>, name: &str) -> Step<Route> {
+fn route_to(run: &Execution<'_>, name: &str) -> OrOutcome<Route> {
     let own = run.attempt.target();
     let is_fit = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
     match &own.connection {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::node::calling;
-use crate::attempt::{Execution, Finished, Script, Step, failure};
+use crate::attempt::{Execution, Finished, OrOutcome, Script, failure};
 use crate::fields::{Checked, Fields};
 use crate::types::kind::{Limits, Request, TaskType};
 
@@ -74,7 +74,7 @@ fn read_urls(task: &Request<'_>) -> Checked<Work> {
     Ok(Work::Run(task.job(&Fetch(arguments), LIMITS)?))
 }
 
-async fn capture(run: &Execution<'_>, call: &[&str]) -> Step<Finished> {
+async fn capture(run: &Execution<'_>, call: &[&str]) -> OrOutcome<Finished> {
     run.script(Script { is_captured: true, ..calling(SOURCE, call) }).await
 }
 
@@ -82,7 +82,7 @@ fn with_data(outcome: Outcome, data: Value) -> Outcome {
     Outcome { data: data.as_object().cloned().map(Arc::new), ..outcome }
 }
 
-async fn discover_dhcp(run: &Execution<'_>) -> Step<Outcome> {
+async fn discover_dhcp(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let networks = json!(run.parameters::<Networks>()?).to_string();
     let finished = capture(run, &["discover_dhcp", &networks]).await?;
     match (finished.status, serde_json::from_str::<Vec<Map<String, Value>>>(&finished.stdout)) {
@@ -94,7 +94,7 @@ async fn discover_dhcp(run: &Execution<'_>) -> Step<Outcome> {
     }
 }
 
-async fn fetch_urls(run: &Execution<'_>) -> Step<Outcome> {
+async fn fetch_urls(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Fetch(arguments) = run.parameters()?;
     let call = Vec::from_iter(["fetch_urls"].into_iter().chain(arguments.iter().map(String::as_str)));
     let finished = capture(run, &call).await?;
@@ -103,7 +103,7 @@ async fn fetch_urls(run: &Execution<'_>) -> Step<Outcome> {
     Ok(with_data(finished.judged(), json!({"out": out, "err": err})))
 }
 
-async fn probe(run: &Execution<'_>, action: &str) -> Step<Outcome> {
+async fn probe(run: &Execution<'_>, action: &str) -> OrOutcome<Outcome> {
     let listed = |vlans: Vec<u16>| Vec::from_iter(vlans.iter().map(u16::to_string)).join(",");
     let interfaces = run.parameters::<Networks>()?.into_iter().map(|(iface, vlans)| (iface, listed(vlans)));
     let settings = json!({
@@ -114,7 +114,7 @@ async fn probe(run: &Execution<'_>, action: &str) -> Step<Outcome> {
     Ok(run.script(calling(SOURCE, &[action, &settings.to_string(), LISTENER])).await?.judged())
 }
 
-async fn collect(run: &Execution<'_>) -> Step<Outcome> {
+async fn collect(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let finished = capture(run, &["collect"]).await?;
     if finished.status != 0 {
         return Ok(finished.judged());

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::node::calling;
-use crate::attempt::{Execution, Finished, Input, Script, Step};
+use crate::attempt::{Execution, Finished, Input, OrOutcome, Script};
 use crate::fields::Checked;
 use crate::types::kind::{Limits, Request, TaskType};
 
@@ -26,7 +26,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(Work::Run(task.job(&dump, Limits { timeout: 3600, retries: None })?))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Dump { folder, lastdump, token } = run.parameters()?;
     // In a file of settings the token is in no process's arguments.
     let inputs = vec![Input::Bytes(

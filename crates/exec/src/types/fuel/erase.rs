@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::new_system::has_met_a_new_key;
 use super::node::{calling, identification, refuse_local};
-use crate::attempt::{Execution, Finished, Step};
+use crate::attempt::{Execution, Finished, OrOutcome};
 use crate::fields::Checked;
 use crate::link::host_key;
 use crate::sh::{compact, quote};
@@ -45,7 +45,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(Work::Run(Job { touches: vec![MASTER.to_owned()], ..job }))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Erase { reset_command, pause } = run.parameters()?;
     let text = format!("{}{}erase {}", identification(run, 0).await?, compact(SOURCE), quote(&reset_command));
     let mut outcome = run.script(script(&text)).await.map_or_else(|outcome| outcome, Finished::judged);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use drover_model::{Attempt, Outcome, Program, Verdict, Work};
 
-use crate::attempt::{Execution, Finished, Script, Step, now};
+use crate::attempt::{Execution, Finished, OrOutcome, Script, now};
 use crate::executor::Approach;
 use crate::link::host_key;
 
@@ -33,8 +33,8 @@ pub(super) fn has_met_a_new_key(outcome: &Outcome) -> bool {
 /// Runs a script that reboots. One change of the node's key is trusted, between its start and the next login.
 pub(in crate::types) async fn boot_another_system(
     run: &Execution<'_>,
-    script: impl Fn() -> Step<Script>,
-) -> Step<Finished> {
+    script: impl Fn() -> OrOutcome<Script>,
+) -> OrOutcome<Finished> {
     let (mut result, mut has_forgotten) = (run.script(script()?).await, false);
     let has_time =
         || !run.kill.is_cancelled() && run.attempt.deadline.is_some_and(|deadline| now() < deadline);

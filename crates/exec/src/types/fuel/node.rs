@@ -2,7 +2,7 @@
 
 use drover_model::{MASTER, NodeIx, TaskFault};
 
-use crate::attempt::{Execution, Script, Step, failure};
+use crate::attempt::{Execution, OrOutcome, Script, failure};
 use crate::fields::Checked;
 use crate::link::Route;
 use crate::sh::{compact, quote_all};
@@ -18,7 +18,7 @@ pub(super) fn refuse_local(task: &Request<'_>) -> Checked<()> {
     }
 }
 
-pub(super) fn master(run: &Execution<'_>) -> Step<(NodeIx, Route)> {
+pub(super) fn master(run: &Execution<'_>) -> OrOutcome<(NodeIx, Route)> {
     let plan = &run.attempt.plan;
     let master = plan.find_node(MASTER).ok_or_else(|| failure("the plan does not list master"))?;
     Ok((master, Route::to(plan.node(master))))
@@ -26,7 +26,7 @@ pub(super) fn master(run: &Execution<'_>) -> Step<(NodeIx, Route)> {
 
 /// What a script begins with that must run only on the attempt's own node. The machine has `patience` seconds to
 /// learn from Nailgun who it is.
-pub(super) async fn identification(run: &Execution<'_>, patience: u32) -> Step<String> {
+pub(super) async fn identification(run: &Execution<'_>, patience: u32) -> OrOutcome<String> {
     // Without an answer the script refuses to go on, while one that has begun can still be followed.
     let link = run.pool.lend_second(&master(run)?.1).await;
     let masters_boot = link.map(|link| link.boot.boot_id.clone()).unwrap_or_default();

@@ -3,7 +3,7 @@
 use drover_model::{Job, MASTER, Outcome, Work};
 
 use super::node::{identification, refuse_local};
-use crate::attempt::{Execution, Step};
+use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
 use crate::types::kind::{Limits, Request, TaskType};
 use crate::types::scripts::script;
@@ -20,7 +20,7 @@ fn check(task: &Request<'_>) -> Checked<Work> {
     Ok(Work::Run(Job { touches: vec![MASTER.to_owned()], ..job }))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let text = identification(run, AGENT_SECONDS).await?
         + "need flock; need provision; cd / && flock -n /var/lock/provision.lock provision";
     Ok(run.script(script(&text)).await?.judged())

@@ -17,7 +17,7 @@ pub(super) use self::of_play::{Origin, PlayRoles};
 use super::Compiler;
 use super::layout::Item;
 use super::values::TEXT;
-use crate::context::Leave;
+use crate::context::Io;
 use crate::keywords::Place;
 use crate::parents::{Exports, Inherited, Role, Settings};
 use crate::source::RoleNames;
@@ -136,7 +136,7 @@ impl Compiler {
             written.as_str().ok_or_else(|| node.expected("a role's name, or a mapping with `role`")),
         )?;
         let name = Entry::new("role", node.at, written.clone());
-        let name = self.settled(&name, &self.context(None, Some(outer), Leave::Block), TEXT)?;
+        let name = self.settled(&name, &self.context(None, Some(outer), Io::Allowed), TEXT)?;
         if let Some(import) = import {
             inherited.settings =
                 Settings { collections: inherited.settings.collections, ..import.of_entries.clone() };
@@ -172,7 +172,7 @@ impl Compiler {
     fn role(&mut self, role: &RoleUse, mut inherited: Inherited) -> Option<Loaded> {
         let (folder, collection) = self.find_role(role, &inherited)?;
         self.note_plugins(&folder);
-        self.world.project.diary.lock().paths.extend(collection.is_none().then(|| folder.clone()));
+        self.world.project.read_log.lock().paths.extend(collection.is_none().then(|| folder.clone()));
         let [tasks, handlers, vars, defaults] =
             std::array::from_fn(|part| self.role_files(&folder, role, part));
         let [defaults, vars] = [defaults, vars].map(|paths| {

@@ -8,7 +8,7 @@ use sha2::Digest;
 use super::{Filter, text};
 use crate::jinja::builtin::{Call, builtin};
 use crate::jinja::python::{in_ascii, json_text};
-use crate::jinja::{Result, Value, foreign, wrong};
+use crate::jinja::{Result, Value, unsupported, wrong};
 
 pub(super) const MAX_INDENT: usize = 16;
 
@@ -35,9 +35,9 @@ pub(super) const FILTERS: &[Filter] = &[
                 || text.contains("Infinity")
                 || text.contains("\\ud") =>
             {
-                foreign("this JSON")
+                unsupported("this JSON")
             }
-            Ok(json) if has_huge_number && has_float(&json) => foreign("JSON with such numbers"),
+            Ok(json) if has_huge_number && has_float(&json) => unsupported("JSON with such numbers"),
             Ok(json) => Ok(Value::from(&json)),
             Err(error) => wrong(format!("`from_json`: {error}")),
         }
@@ -46,7 +46,7 @@ pub(super) const FILTERS: &[Filter] = &[
     builtin(&["b64decode"], &[], |call| {
         let decoded = BASE64_STANDARD.decode(call.text()?.replace(['\n', '\r', ' '], ""));
         decoded.map_or_else(
-            |_| foreign("`b64decode` of what is not plain Base64"),
+            |_| unsupported("`b64decode` of what is not plain Base64"),
             |bytes| Ok(drover_model::text::from_bytes(&bytes).into()),
         )
     }),
@@ -83,7 +83,7 @@ fn digest(call: &Call<'_>, algorithm: &str) -> Result<Value> {
         "sha1" => hex::encode(sha1::Sha1::digest(bytes)),
         "sha256" => hex::encode(sha2::Sha256::digest(bytes)),
         "sha512" => hex::encode(sha2::Sha512::digest(bytes)),
-        _ => return foreign("this kind of `hash`"),
+        _ => return unsupported("this kind of `hash`"),
     }))
 }
 
@@ -100,13 +100,13 @@ pub(super) fn data(call: &Call<'_>, sorts_by_default: bool) -> Result<Json> {
     let mut json = call.subject.to_json()?.unwrap_or_default();
     check(&call.subject, call)?;
     if !call.rest.positional.is_empty() {
-        return foreign(format!("`{}` with these arguments", call.name));
+        return unsupported(format!("`{}` with these arguments", call.name));
     }
     if call.flag_or("sort_keys", sorts_by_default)? {
         if any_part(&json, &|part| {
             part.as_object().is_some_and(|entries| entries.keys().any(|key| key.starts_with(KEY_MARK)))
         }) {
-            return foreign("sorting keys that are not text");
+            return unsupported("sorting keys that are not text");
         }
         json.sort_all_objects();
     }
@@ -116,7 +116,7 @@ pub(super) fn data(call: &Call<'_>, sorts_by_default: bool) -> Result<Json> {
 fn to_json(call: &Call<'_>, indent: Option<usize>, sorts: bool) -> Result<String> {
     let indent = call.count("indent")?.or(indent);
     if indent > Some(MAX_INDENT) {
-        return foreign("so wide an indent");
+        return unsupported("so wide an indent");
     }
     let text = json_text(&untagged(data(call, sorts)?), indent);
     Ok(if call.flag_or("ensure_ascii", true)? { in_ascii(&text) } else { text })

@@ -9,7 +9,7 @@ use crate::jinja::builtin::{Call, Given, builtin};
 use crate::jinja::json::MAX_DEPTH;
 use crate::jinja::operators::{self, equal, order};
 use crate::jinja::syntax::Operator;
-use crate::jinja::{Fault, Result, Value, foreign, predicates, wrong};
+use crate::jinja::{Fault, Result, Value, predicates, unsupported, wrong};
 
 pub(super) const FILTERS: &[Filter] = &[
     builtin(&["length", "count"], &[], |call| call.subject.len().map(Value::from)),
@@ -50,7 +50,7 @@ pub(super) const FILTERS: &[Filter] = &[
     builtin(&["groupby"], &["attribute"], group),
     builtin(&["batch"], &["linecount", "fill_with"], |call| {
         let Some(size @ 1..=10_000) = call.count("linecount")? else {
-            return foreign("`batch` of this size");
+            return unsupported("`batch` of this size");
         };
         let filled = |batch: &[Value]| {
             Value::from_iter(
@@ -97,7 +97,7 @@ fn reach(item: Value, path: &Value) -> Result<Value> {
         return operators::item(&item, &Value::Int(path.as_int("an attribute")?));
     };
     if path.contains(',') || !path.is_ascii() {
-        return foreign("this attribute");
+        return unsupported("this attribute");
     }
     let key = |part: &str| {
         part.parse()
@@ -137,7 +137,7 @@ pub(super) fn sorted(keys: Vec<Value>, items: Vec<Value>, is_reversed: bool) -> 
     for pair in keys.windows(2) {
         order(&pair[0], &pair[1])?;
         if shape(&pair[0]).is_none() || shape(&pair[0]) != shape(&pair[1]) {
-            return foreign("sorting lists of different kinds");
+            return unsupported("sorting lists of different kinds");
         }
     }
     let mut keyed = Vec::from_iter(keys.into_iter().zip(items));
@@ -149,7 +149,7 @@ pub(super) fn sorted(keys: Vec<Value>, items: Vec<Value>, is_reversed: bool) -> 
 
 fn extreme(call: &Call<'_>, wanted: Ordering) -> Result<Value> {
     if !call.rest.positional.is_empty() {
-        return foreign(format!("`{}` with these arguments", call.name));
+        return unsupported(format!("`{}` with these arguments", call.name));
     }
     let items = call.items()?;
     let mut keyed = keys(call, items.clone(), call.flag_or("case_sensitive", false)?)?.into_iter().zip(items);
@@ -165,7 +165,7 @@ fn sum(call: &Call<'_>) -> Result<Value> {
     // From 3.12 on, Python makes up for rounding. That changes nothing where all terms are exact in few bits.
     let is_inexact = |term: &Value| matches!(term, Value::Float(number) if (number * 1024.0).fract() != 0.0 || number.abs() > 1e9);
     if matches!(start, Value::Text(_)) || terms.len() > 2 && terms.iter().any(is_inexact) {
-        return foreign("this `sum`");
+        return unsupported("this `sum`");
     }
     terms.iter().try_fold(start, |sum, term| operators::apply(Operator::Add, &sum, term, call.outside))
 }
@@ -210,7 +210,7 @@ fn distinct(keys: &[Value], items: Vec<Value>, call: &Call<'_>) -> Result<Value>
             || call.argument("case_sensitive").is_some()
             || keys.iter().any(|key| matches!(key, Value::Text(_))));
     if is_mixed {
-        return foreign(format!("`{}` of such a mixture", call.name));
+        return unsupported(format!("`{}` of such a mixture", call.name));
     }
     let mut seen = Set::default();
     keys.iter()
@@ -256,7 +256,7 @@ fn map(call: &Call<'_>) -> Result<Value> {
                 })
                 .collect()
         }
-        _ => foreign("`map` with these arguments"),
+        _ => unsupported("`map` with these arguments"),
     }
 }
 
@@ -326,7 +326,10 @@ fn columns(call: &Call<'_>) -> Result<Vec<Vec<Value>>> {
         .chain(&call.rest.positional)
         .map(|list| {
             let items = list.iterate()?;
-            items.iter().find(|item| item.is_undefined()).map_or(Ok(()), |_| foreign("an undefined item"))?;
+            items
+                .iter()
+                .find(|item| item.is_undefined())
+                .map_or(Ok(()), |_| unsupported("an undefined item"))?;
             call.outside.spend(items.len()).map(|()| items)
         })
         .collect()

@@ -4,7 +4,7 @@ use super::{Filter, lists};
 use crate::jinja::builtin::{Call, builtin};
 use crate::jinja::json::MAX_DEPTH;
 use crate::jinja::value::Entries;
-use crate::jinja::{Result, Value, foreign, operators, wrong};
+use crate::jinja::{Result, Value, operators, unsupported, wrong};
 
 pub(super) const FILTERS: &[Filter] = &[
     builtin(&["combine"], &["*", "recursive", "list_merge"], combine),
@@ -75,7 +75,7 @@ fn combine(call: &Call<'_>) -> Result<Value> {
     if !["replace", "keep", "append", "prepend", "append_rp", "prepend_rp"]
         .contains(&call.text_or("list_merge", "replace")?)
     {
-        return foreign("this `list_merge`");
+        return unsupported("this `list_merge`");
     }
     // Ansible merges from the right.
     mappings.iter().rev().try_fold(Value::map(Entries::new()), |over, base| merge(call, base, &over, levels))
@@ -93,7 +93,7 @@ fn merge(call: &Call<'_>, base: &Value, over: &Value, levels: usize) -> Result<V
         .chain(news.keys())
         .any(|key| matches!(Value::from_key(key), Value::Bool(_) | Value::Float(_)))
     {
-        return foreign("`combine` with such keys");
+        return unsupported("`combine` with such keys");
     }
     for (key, new) in news {
         let value = match merged.get(&key) {
@@ -110,7 +110,7 @@ fn merge(call: &Call<'_>, base: &Value, over: &Value, levels: usize) -> Result<V
     merged
         .values()
         .find(|value| value.is_undefined())
-        .map_or(Ok(()), |_| foreign("`combine` with an undefined value"))?;
+        .map_or(Ok(()), |_| unsupported("`combine` with an undefined value"))?;
     Ok(Value::map(merged))
 }
 

@@ -3,7 +3,7 @@
 use super::Filter;
 use crate::jinja::builtin::{Call, builtin};
 use crate::jinja::python::is_space;
-use crate::jinja::{Result, Value, foreign, operators};
+use crate::jinja::{Result, Value, operators, unsupported};
 
 pub(super) const FILTERS: &[Filter] = &[
     builtin(&["int"], &["default", "base"], int),
@@ -36,14 +36,14 @@ fn float(value: &Value) -> Result<Option<f64>> {
         Value::Int(number) => Some(*number as f64),
         Value::Float(number) => Some(*number),
         Value::Text(text) if text.contains(|c: char| !c.is_ascii() && c.is_numeric()) => {
-            return foreign("digits outside ASCII");
+            return unsupported("digits outside ASCII");
         }
         Value::Text(text) => without_underscores(text.trim_matches(is_space), |c| c.is_ascii_digit())
             .and_then(|text| text.parse().ok()),
         _ => None,
     };
     if number.is_some_and(|number| !number.is_finite()) {
-        foreign("a float that is not finite")
+        unsupported("a float that is not finite")
     } else {
         Ok(number)
     }
@@ -56,7 +56,7 @@ fn int(call: &Call<'_>) -> Result<Value> {
         8 => "0o",
         16 => "0x",
         10 => "",
-        _ => return foreign("`int` in this base"),
+        _ => return unsupported("`int` in this base"),
     };
     let exact = match &call.subject {
         Value::Int(number) => Some(*number),
@@ -72,14 +72,14 @@ fn int(call: &Call<'_>) -> Result<Value> {
             digits
                 .map(|digits| {
                     i64::from_str_radix(&format!("{sign}{digits}"), base)
-                        .or_else(|_| foreign("a number of more than 63 bits"))
+                        .or_else(|_| unsupported("a number of more than 63 bits"))
                 })
                 .transpose()?
         }
         _ => None,
     };
     match exact.map_or_else(|| float(&call.subject), |_| Ok(None))? {
-        Some(number) if number.abs() >= 2_f64.powi(63) => foreign("a number of more than 63 bits"),
+        Some(number) if number.abs() >= 2_f64.powi(63) => unsupported("a number of more than 63 bits"),
         number => Ok(exact
             .or(number.map(|number| number as i64))
             .map(Value::Int)
@@ -106,6 +106,6 @@ fn round(call: &Call<'_>) -> Result<Value> {
         // Python goes by way of a whole number, which has no negative zero.
         "ceil" if (number * scale).abs() < 1e15 => Value::Float((number * scale).ceil() / scale + 0.0),
         "floor" if (number * scale).abs() < 1e15 => Value::Float((number * scale).floor() / scale + 0.0),
-        _ => return foreign("this kind of `round`"),
+        _ => return unsupported("this kind of `round`"),
     })
 }

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 
 use super::Filter;
 use crate::jinja::builtin::{Call, builtin};
-use crate::jinja::{Result, Value, foreign};
+use crate::jinja::{Result, Value, unsupported};
 
 const MAX_CACHED: usize = 256;
 
@@ -38,7 +38,7 @@ pub(in crate::jinja) struct Pattern {
 }
 
 fn unlike<T>() -> Result<T> {
-    foreign("this regular expression")
+    unsupported("this regular expression")
 }
 
 /// Every host asks for the same, so it is kept.
@@ -189,7 +189,7 @@ impl Pattern {
             name.parse().ok().or_else(|| self.regex.capture_names().position(|own| own == Some(name)));
         number
             .filter(|&number| number < self.regex.captures_len() && !name.starts_with('+'))
-            .map_or_else(|| foreign("a group that a pattern lacks"), Ok)
+            .map_or_else(|| unsupported("a group that a pattern lacks"), Ok)
     }
 }
 
@@ -198,7 +198,7 @@ fn replace(call: &Call<'_>) -> Result<Value> {
         Regex::new(r"(?s)\\([1-9][0-9]*)|\\g<(\w+)>|\\.?|[^\\]+").expect("the pattern is valid")
     });
     if call.outside.is_legacy() && call.argument("count").is_some() {
-        return foreign("`count`");
+        return unsupported("`count`");
     }
     let text = call.printed()?;
     let pattern = pattern(call, "pattern", &text, Use::Captures)?;
@@ -212,7 +212,7 @@ fn replace(call: &Call<'_>) -> Result<Value> {
                 .strip_prefix('\\')
                 .is_some_and(|escaped| escaped.chars().all(char::is_alphanumeric)) =>
         {
-            foreign("this escape in a replacement")
+            unsupported("this escape in a replacement")
         }
         (_, plain) => Ok((None, plain.to_owned())),
     };

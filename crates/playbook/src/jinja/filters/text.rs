@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use super::{Filter, lists};
 use crate::jinja::builtin::{Call, builtin};
 use crate::jinja::python::{self, MAX_TEXT_BYTES, is_space, too_large};
-use crate::jinja::{Result, Surroundings, Value, foreign, methods, wrong};
+use crate::jinja::{Dependencies, Result, Value, methods, unsupported, wrong};
 
 pub(super) const FILTERS: &[Filter] = &[
     builtin(&["string"], &[], |call| unescaped(call).map(Value::from)),
@@ -84,7 +84,7 @@ pub(in crate::jinja) fn simple(text: &str) -> Result<&str> {
     if text.chars().all(|c| c.is_ascii() || ('À'..='ž').contains(&c) && !"ßİŉ".contains(c)) {
         Ok(text)
     } else {
-        foreign("the case of this script")
+        unsupported("the case of this script")
     }
 }
 
@@ -111,7 +111,7 @@ pub(in crate::jinja) fn replaced(text: &str, old: &str, new: &str, count: Option
 pub(in crate::jinja) fn joined<'t>(
     parts: impl Iterator<Item = Result<Cow<'t, str>>>,
     separator: &str,
-    outside: &dyn Surroundings,
+    outside: &dyn Dependencies,
 ) -> Result<Value> {
     let paid = |part: Result<Cow<'t, str>>| {
         part.and_then(|part| outside.spend((part.len() + separator.len()) / 64).map(|()| part))
@@ -177,7 +177,7 @@ fn quote(call: &Call<'_>) -> Result<Value> {
 
 fn comment(call: &Call<'_>) -> Result<Value> {
     let (opening, decoration, closing) = match call.text_or("style", "plain")? {
-        _ if !call.rest.positional.is_empty() => return foreign("`comment` with these arguments"),
+        _ if !call.rest.positional.is_empty() => return unsupported("`comment` with these arguments"),
         "plain" => ("", "# ", ""),
         "c" => ("", "// ", ""),
         "erlang" => ("", "% ", ""),
@@ -188,7 +188,7 @@ fn comment(call: &Call<'_>) -> Result<Value> {
     let (text, decoration) = (call.text()?, call.text_or("decoration", decoration)?);
     let bare = decoration.trim_end_matches(is_space);
     if bare.is_empty() || decoration.len() > 80 {
-        return foreign("`comment` with this decoration");
+        return unsupported("`comment` with this decoration");
     }
     let body = format!("{decoration}{}", text.replace('\n', &format!("\n{decoration}")))
         .replace(&format!("{decoration}\n"), &format!("{bare}\n"));

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::Filter;
 use super::formats::{any_part, data};
 use crate::jinja::builtin::{Call, builtin};
-use crate::jinja::{Result, Value, foreign, python};
+use crate::jinja::{Result, Value, python, unsupported};
 
 const WIDTH: usize = 80;
 
@@ -26,7 +26,7 @@ pub(super) const FILTERS: &[Filter] = &[
             let read =
                 yaml::parse(text).ok().map(|root| root.to_variable()).filter(|json| !any_part(json, &is_odd));
             read.filter(|_| !text.contains(['\t', '!', '%']) && text.matches("---").count() < 2)
-                .map_or_else(|| foreign("this YAML"), |json| Ok(Value::from(&json)))
+                .map_or_else(|| unsupported("this YAML"), |json| Ok(Value::from(&json)))
         }
         other => other.ordinary("`from_yaml`").cloned(),
     }),
@@ -49,7 +49,7 @@ fn to_yaml(call: &Call<'_>, indent: usize, flows_leaves: bool) -> Result<Value> 
         || !(json.is_array() || json.is_object())
         || has_repeats(&call.subject, &mut HashSet::new())?
     {
-        return foreign("this kind of YAML");
+        return unsupported("this kind of YAML");
     }
     let writer = Writer { indent, flows_leaves };
     let text = if writer.is_block(&json) { writer.block(&json, 0)? } else { writer.flow(&json)? } + "\n";
@@ -57,7 +57,7 @@ fn to_yaml(call: &Call<'_>, indent: usize, flows_leaves: bool) -> Result<Value> 
     let would_fold = |line: &str| {
         line.len() > width && line[line.floor_char_boundary(width - 1)..].contains([' ', ',', ']', '}'])
     };
-    if text.lines().any(would_fold) { foreign("YAML with long lines") } else { Ok(text.into()) }
+    if text.lines().any(would_fold) { unsupported("YAML with long lines") } else { Ok(text.into()) }
 }
 
 /// PyYAML writes an alias for a list or a mapping that it has written before.
@@ -133,7 +133,7 @@ impl Writer {
 
 fn key(name: &str, margin: Option<usize>) -> Result<String> {
     if name.is_empty() || name.len() > 100 || name.contains(['\n', KEY_MARK]) {
-        foreign("such a key in YAML")
+        unsupported("such a key in YAML")
     } else {
         scalar(&name.into(), margin)
     }
@@ -150,7 +150,7 @@ fn scalar(json: &Json, margin: Option<usize>) -> Result<String> {
         Json::Number(number) if number.is_f64() => {
             return Some(python::float(number.as_f64().unwrap_or_default()))
                 .filter(|text| !text.contains('e'))
-                .map_or_else(|| foreign("such a float in YAML"), Ok);
+                .map_or_else(|| unsupported("such a float in YAML"), Ok);
         }
         other => return Ok(other.to_string()),
     };
@@ -161,7 +161,7 @@ fn scalar(json: &Json, margin: Option<usize>) -> Result<String> {
         || is_huge_number(text)
         || text.contains('\n') && margin.is_none()
     {
-        return foreign("such text in YAML");
+        return unsupported("such text in YAML");
     }
     let is_text = || yaml::parse(text).is_ok_and(|node| matches!(node.kind, Kind::Text(_)));
     if !INDICATORS.is_match(text)

@@ -7,7 +7,7 @@ use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, U
 use super::Lowering;
 use super::spelling::{revealed, unescaped};
 use crate::jinja::syntax::{Arguments, Comparison, Expression, Operator};
-use crate::jinja::{Form, Result, Value, filters, foreign, is_template, methods, predicates};
+use crate::jinja::{Form, Result, Value, filters, is_template, methods, predicates, unsupported};
 
 impl Lowering<'_> {
     pub(super) fn optional(&mut self, expression: Option<&Expr<'_>>) -> Result<Option<Expression>> {
@@ -27,7 +27,7 @@ impl Lowering<'_> {
             Ok(match expression {
                 Expr::Const(it) => Expression::Constant(this.constant(&it.value)?),
                 Expr::Var(it) if matches!(it.id, "varargs" | "kwargs" | "self") => {
-                    return foreign(format!("`{}`", it.id));
+                    return unsupported(format!("`{}`", it.id));
                 }
                 Expr::Var(it) => {
                     this.names.push(it.id.into());
@@ -68,7 +68,7 @@ impl Lowering<'_> {
                 Expr::Filter(it) => {
                     let subject = this
                         .optional(it.expr.as_ref())?
-                        .map_or_else(|| foreign("a filter of nothing"), Ok)?;
+                        .map_or_else(|| unsupported("a filter of nothing"), Ok)?;
                     let (filter, arguments) = (filters::find(it.name)?, this.arguments(&it.args)?);
                     filters::check_applied(filter, &arguments)?;
                     Expression::Filter(filter, subject.into(), arguments)
@@ -126,7 +126,7 @@ impl Lowering<'_> {
                 }
                 Ok(Expression::Method(self.expression(&method.expr)?.into(), method.name.into(), arguments))
             }
-            _ => foreign("this kind of call"),
+            _ => unsupported("this kind of call"),
         }
     }
 
@@ -138,7 +138,7 @@ impl Lowering<'_> {
                 CallArg::Kwarg(name, value) => {
                     arguments.named.push(((*name).into(), self.expression(value)?))
                 }
-                CallArg::PosSplat(_) | CallArg::KwargSplat(_) => return foreign("an argument with `*`"),
+                CallArg::PosSplat(_) | CallArg::KwargSplat(_) => return unsupported("an argument with `*`"),
             }
         }
         Ok(arguments)
@@ -156,16 +156,17 @@ impl Lowering<'_> {
                     || literal.contains('\\')
                         && (self.form == Form::Expression || literal.contains(['\'', '"']));
                 if self.form == Form::Expression && is_template(&literal) {
-                    return foreign("a template within a condition");
+                    return unsupported("a template within a condition");
                 }
                 if self.form == Form::Inline && self.is_in_braces { literal } else { unescaped(&literal)? }
                     .into()
             }
-            _ if value.is_integer() => value
-                .as_i64()
-                .map_or_else(|| foreign("a number of more than 63 bits"), |number| Ok(Value::Int(number)))?,
+            _ if value.is_integer() => value.as_i64().map_or_else(
+                || unsupported("a number of more than 63 bits"),
+                |number| Ok(Value::Int(number)),
+            )?,
             _ => f64::try_from(value.clone())
-                .map_or_else(|_| foreign("this constant"), |number| Ok(Value::Float(number)))?,
+                .map_or_else(|_| unsupported("this constant"), |number| Ok(Value::Float(number)))?,
         })
     }
 }

@@ -11,7 +11,7 @@ use minijinja::syntax::SyntaxConfig;
 
 use self::spelling::{STAND_INS, disguised, revealed, with_tuples_enclosed};
 use super::syntax::{Definition, Expression, Statement, Target, Template};
-use super::{Fault, Form, Result, filters, foreign};
+use super::{Fault, Form, Result, filters, unsupported};
 
 /// Evaluating recurses.
 const MAX_DEPTH: usize = 96;
@@ -22,7 +22,7 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
         || text.contains(STAND_INS.map(|(stand_in, _)| stand_in))
         || text.contains('\r')
     {
-        return foreign("a template with a `#jinja2:` header or a carriage return");
+        return unsupported("a template with a `#jinja2:` header or a carriage return");
     }
     let plain =
         disguised(&if form == Form::Expression { format!("{{{{ {text} }}}}") } else { text.to_owned() });
@@ -41,7 +41,7 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
             .filter(|_| form == Form::File)
             .map(|line| format!(" in line {line}"))
             .unwrap_or_default();
-        Fault::Foreign(format!(
+        Fault::Unsupported(format!(
             "a template with what looks like a syntax error{line} ({})",
             error.detail().unwrap_or_default()
         ))
@@ -49,16 +49,16 @@ pub(super) fn parse(form: Form, text: &str) -> Result<Template> {
     let mut lowering = Lowering { source, form, ..Lowering::default() };
     let body = lowering.statements(if let Stmt::Template(whole) = &parsed { &whole.children } else { &[] });
     let body = body.map_err(|fault| match (fault, lowering.line) {
-        (Fault::Foreign(what), Some(line)) => Fault::Foreign(format!("{what} in line {line}")),
+        (Fault::Unsupported(what), Some(line)) => Fault::Unsupported(format!("{what} in line {line}")),
         (fault, _) => fault,
     })?;
     if form == Form::Expression && !matches!(body[..], [Statement::Print(_)]) {
-        return foreign("a condition that is not one expression");
+        return unsupported("a condition that is not one expression");
     }
     if let Some(name) =
         lowering.called.iter().find(|name| !FUNCTIONS.contains(&&***name) && !lowering.bound.contains(name))
     {
-        return foreign(format!("the function `{name}`"));
+        return unsupported(format!("the function `{name}`"));
     }
     let final_newlines =
         if form == Form::Expression { 0 } else { text.len() - text.trim_end_matches('\n').len() };
@@ -124,7 +124,7 @@ impl Lowering<'_> {
     fn deeper<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            foreign("a template that is nested so deeply")
+            unsupported("a template that is nested so deeply")
         } else {
             lower(self).inspect(|_| self.depth -= 1)
         }
@@ -164,7 +164,7 @@ impl Lowering<'_> {
                 Expression::Call(name, arguments) => {
                     Statement::Call(name, arguments, self.definition(&it.macro_decl)?)
                 }
-                _ => return foreign("this kind of `call`"),
+                _ => return unsupported("this kind of `call`"),
             },
             Stmt::Block(it) if self.scopes == 0 && !it.required => Statement::Block(Arc::new(Definition {
                 name: it.name.into(),
@@ -172,7 +172,7 @@ impl Lowering<'_> {
                 body: self.statements(&it.body)?,
             })),
             _ if self.form == Form::File => self.reference(statement)?,
-            _ => return foreign("this kind of tag"),
+            _ => return unsupported("this kind of tag"),
         })
     }
 
@@ -207,7 +207,7 @@ impl Lowering<'_> {
                     has_context,
                 }
             }
-            _ => return foreign("this kind of tag"),
+            _ => return unsupported("this kind of tag"),
         })
     }
 
@@ -239,7 +239,7 @@ impl Lowering<'_> {
     }
 
     fn bind(&mut self, name: &Expr<'_>) -> Result<Arc<str>> {
-        let Expr::Var(name) = name else { return foreign("this kind of assignment") };
+        let Expr::Var(name) = name else { return unsupported("this kind of assignment") };
         self.bound.push(name.id.into());
         Ok(name.id.into())
     }

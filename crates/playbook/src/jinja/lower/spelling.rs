@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::jinja::{Result, foreign};
+use crate::jinja::{Result, unsupported};
 
 /// minijinja reads escapes, and the newline after `{% raw %}`, otherwise than Jinja. So these stand in for a backslash,
 /// for the two escaped quotes and for nothing while it parses.
@@ -51,7 +51,7 @@ pub(super) fn unescaped(literal: &str) -> Result<String> {
             Some('r') => text.push('\r'),
             Some('t') => text.push('\t'),
             Some(other) if !other.is_ascii() || "abfvxuUN01234567\n".contains(other) => {
-                return foreign(format!("the escape `\\{other}`"));
+                return unsupported(format!("the escape `\\{other}`"));
             }
             Some(other) => text.extend(['\\', other]),
         }

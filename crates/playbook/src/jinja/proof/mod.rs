@@ -13,12 +13,12 @@ use serde_json::{Value as Json, json};
 
 use self::generator::{Generator, VARIABLES, builtins};
 use super::Form;
-use crate::context::{Context, Leave, View};
+use crate::context::{Context, Io, View};
 use crate::project::Project;
 use crate::source::{Setup, Variables};
 use crate::tree::{self, Tree};
 use crate::world::World;
-use crate::{Equipment, Home};
+use crate::{Home, PlaybookRuntime};
 
 const USUAL_SEEDS: u64 = 10_000;
 /// Each filter, method and test is also tried by itself, until it has given so many values.
@@ -28,13 +28,13 @@ const MOST_SHOWN: usize = 60;
 
 fn world(ansible: Ansible, folder: &Scratch) -> Arc<World> {
     let settings = Settings { python: Some(ansible.program("python")), ..Settings::default() };
-    let equipment =
-        Equipment::new(Vec::new(), drover_helper::Ansible::find(&settings), folder.join("projects"));
+    let runtime =
+        PlaybookRuntime::new(Vec::new(), drover_helper::Ansible::find(&settings), folder.join("projects"));
     let home = Home::Folder(folder.path().to_owned());
-    let mut project = Project::open(&home, None, &[], &equipment, &|_| Err(String::new())).unwrap();
+    let mut project = Project::open(&home, None, &[], &runtime, &|_| Err(String::new())).unwrap();
     let environment = [("HOME".to_owned(), folder.path().display().to_string())].into();
     let mut setup = Setup { environment, ..Setup::default() };
-    project.hire_helper(&setup, &equipment, false);
+    project.start_helper(&setup, &runtime, false);
     setup.ansible = Some(project.helper.as_ref().unwrap().about().unwrap().clone());
     let written = drover_inventory::yaml::parse_leniently(VARIABLES).unwrap().root.to_variable();
     let overriding = Arc::new(tree::layer(written.as_object().unwrap()).into());
@@ -43,7 +43,7 @@ fn world(ansible: Ansible, folder: &Scratch) -> Arc<World> {
 
 /// What drover makes of it by itself, unless it leaves it to ansible-core.
 fn native(world: &Arc<World>, form: Form, text: &str) -> Option<Json> {
-    let context = Context::new(world, View::default(), Leave::Native);
+    let context = Context::new(world, View::default(), Io::Native);
     let found = match form {
         Form::Expression => match context.expression(text) {
             Ok(json) if !json.is_boolean() => return None,
@@ -59,7 +59,7 @@ fn compare(world: &Arc<World>, (form, text): (Form, String)) -> Option<Result<()
     let ours = native(world, form, &text)?;
     let form = if form == Form::Expression { "condition" } else { "template" };
     let question = drover_helper::Question::Evaluate { form, source: text.as_str().into() };
-    let theirs = Context::new(world, View::default(), Leave::Block).answer(&question);
+    let theirs = Context::new(world, View::default(), Io::Allowed).answer(&question);
     let same =
         theirs.as_ref().map_or(Json::Null, |value| json!({"value": value, "omitted": value.is_none()}));
     // As text, in which the order of keys counts, and 1 is not 1.0.

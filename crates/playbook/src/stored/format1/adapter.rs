@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_model::playbook::{
-    Answer, Call, Evaluated, Evaluator, Inquiry, Judgement, Launch, Move, Need, News, Scene, Source, Status,
-    TaskResult,
+    Answer, Call, Evaluated, Evaluator, Inquiry, Judgement, Launch, Move, Need, News, Source, Status,
+    TaskPosition, TaskResult,
 };
 use drover_model::{LOCALHOST, NodeIx, Plan, Secret};
 use serde_json::{Map, Value as Json};
@@ -68,9 +68,9 @@ impl Evaluator for Adapter {
         }
     }
 
-    fn evaluate(&self, scene: &Scene<'_>, need: &Need) -> Evaluated {
-        let (settled, node, definition) = (Arc::clone(&self.settled), scene.node, scene.definition);
-        let item = scene.items.map(|(items, index)| (Arc::clone(items), index));
+    fn evaluate(&self, position: &TaskPosition<'_>, need: &Need) -> Evaluated {
+        let (settled, node, definition) = (Arc::clone(&self.settled), position.node, position.definition);
+        let item = position.items.map(|(items, index)| (Arc::clone(items), index));
         let adapt = move |answer| match answer {
             Answer::Move(Move::Launch(launch)) => Answer::Move(settled.launch(node, *launch)),
             Answer::Move(Move::Judged(Judgement::Done(result))) => {
@@ -79,7 +79,7 @@ impl Evaluator for Adapter {
             }
             other => other,
         };
-        match self.inner.evaluate(scene, need) {
+        match self.inner.evaluate(position, need) {
             Evaluated::Now(answer) => Evaluated::Now(adapt(answer)),
             Evaluated::Later(Inquiry(answer)) => {
                 Evaluated::Later(Inquiry(Box::pin(async move { adapt(answer.await) })))
@@ -87,16 +87,16 @@ impl Evaluator for Adapter {
         }
     }
 
-    fn may_outlive_a_kill(&self, scene: &Scene<'_>) -> bool {
-        self.inner.may_outlive_a_kill(scene)
+    fn may_outlive_a_kill(&self, position: &TaskPosition<'_>) -> bool {
+        self.inner.may_outlive_a_kill(position)
     }
 
-    fn cast(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated {
-        self.inner.cast(plan, kept, play)
+    fn batching(&self, plan: &Arc<Plan>, kept: usize, play: usize) -> Evaluated {
+        self.inner.batching(plan, kept, play)
     }
 
-    fn memories(&self) -> Source {
-        self.inner.memories()
+    fn saved_vars(&self) -> Source {
+        self.inner.saved_vars()
     }
 
     fn secrets(&self) -> Arc<Vec<Secret>> {

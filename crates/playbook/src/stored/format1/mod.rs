@@ -18,15 +18,15 @@ use self::adapter::{Adapter, Settled};
 use self::files::CarriedFiles;
 use super::{Damaged, parse};
 use crate::evaluate;
-use crate::project::{Equipment, Project};
+use crate::project::{PlaybookRuntime, Project};
 
 pub(super) fn evaluator(
     plan: &Arc<Plan>,
     stored: &Source,
-    equipment: &Equipment,
+    runtime: &PlaybookRuntime,
 ) -> Result<Box<dyn Evaluator>, String> {
     let old: types::Source = parse(stored)?;
-    let project = Project::in_memory(Arc::new(CarriedFiles::of(&old).ok_or(Damaged)?), equipment);
+    let project = Project::in_memory(Arc::new(CarriedFiles::of(&old).ok_or(Damaged)?), runtime);
     let settled = Settled {
         plan: Arc::clone(plan),
         local: old.local.map(NodeIx),

@@ -54,7 +54,7 @@ impl IntoWorking<source::Definition> for Definition {
             failed_when: conditions(self.failed_when),
             until: conditions(self.until),
             that: conditions(self.that),
-            heritage: self.heritage.into_working(),
+            passed_on: self.heritage.into_working(),
             ..source::Definition::default()
         }
     }

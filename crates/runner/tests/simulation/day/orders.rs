@@ -74,7 +74,8 @@ impl Day {
 
     fn remainder(&self, order: usize) -> Option<Plan> {
         let world = &self.worlds[order];
-        let listener = drover_playbook::listener(&world.plan, &playbooks::equipment()).unwrap().unwrap();
+        let listener =
+            drover_playbook::listener(&world.plan, &playbooks::playbook_runtime()).unwrap().unwrap();
         let mut engine = Engine::new(world.id, Arc::clone(&world.plan)).with_evaluator(listener);
         for entry in &world.state().tables.journal {
             entry.events.iter().for_each(|event| engine.apply(entry.at, event).unwrap());

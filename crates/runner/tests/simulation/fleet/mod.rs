@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use self::claims::Claim;
 pub(crate) use self::hosts::{Host, RELEASE};
 pub(crate) use self::rollbacks::Rollback;
-use crate::guarded::Witness;
+use crate::guarded::VariableSource;
 
 /// A fault that a test puts in on purpose, to show that it is noticed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub(crate) struct Fleet {
     pub(crate) hosts: BTreeMap<String, Host>,
     /// Those that are accepted, and that no daemon runs yet.
     pub(crate) rollbacks: Vec<Rollback>,
-    pub(crate) witness: Option<Witness>,
+    pub(crate) variable_source: Option<VariableSource>,
     pub(crate) has_refused_room: bool,
     freezes: BTreeMap<String, Freeze>,
     room_changes: i64,
@@ -94,7 +94,7 @@ impl Fleet {
             deployments: Vec::new(),
             hosts: BTreeMap::new(),
             rollbacks: Vec::new(),
-            witness: None,
+            variable_source: None,
             has_refused_room: false,
             freezes: BTreeMap::new(),
             room_changes: 0,
@@ -138,8 +138,8 @@ impl Fleet {
     }
 
     pub(crate) fn commit(&mut self, ledger: Ledger, entry: &JournalEntry, changes: &[HostChange]) {
-        if let Some(witness) = &mut self.witness {
-            entry.events.iter().for_each(|event| witness.see(&self.guards, ledger.plan(), event));
+        if let Some(variable_source) = &mut self.variable_source {
+            entry.events.iter().for_each(|event| variable_source.see(&self.guards, ledger.plan(), event));
         }
         let has_unused_room =
             |event: &Event| matches!(event, Event::RoomTaken { unused, .. } if !unused.is_empty());

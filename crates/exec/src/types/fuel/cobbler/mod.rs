@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use self::session::{Answered, Session};
 pub(super) use self::system::System;
-use crate::attempt::{Execution, Step, failure, reach};
+use crate::attempt::{Execution, OrOutcome, failure, reach};
 use crate::fields::{Checked, Fields};
 use crate::types::kind::{Limits, Request, TaskType};
 
@@ -85,7 +85,7 @@ fn order(task: &Request<'_>, with_engine: &Fields<'_>, change: Change) -> Checke
     Ok(task.unless_noop(task.job(&order, Limits { timeout: 1800, retries: None })?))
 }
 
-async fn execute(run: &Execution<'_>) -> Step<Outcome> {
+async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let Order { engine, change } = run.parameters()?;
     engine.change(run, &change).await.map(|()| Outcome::new(Verdict::Passed))
 }
@@ -105,11 +105,11 @@ impl Engine {
         })
     }
 
-    pub(super) async fn knows(&self, run: &Execution<'_>, name: &str) -> Step<bool> {
+    pub(super) async fn knows(&self, run: &Execution<'_>, name: &str) -> OrOutcome<bool> {
         self.persist(run, || async { Session::open(self).await?.has(name).await }).await
     }
 
-    pub(super) async fn change(&self, run: &Execution<'_>, change: &Change) -> Step<()> {
+    pub(super) async fn change(&self, run: &Execution<'_>, change: &Change) -> OrOutcome<()> {
         let change_and_sync = || async {
             let _turn = TURN.lock().await;
             let session = Session::open(self).await?;
@@ -123,7 +123,7 @@ impl Engine {
         &self,
         run: &Execution<'_>,
         talk: impl FnMut() -> F,
-    ) -> Step<T> {
+    ) -> OrOutcome<T> {
         let at_cobbler = |what: &str| format!("Cobbler at {}: {what}", self.url);
         tokio::select! {
             biased;

@@ -7,15 +7,15 @@ use super::{InventoryChange, Playbook, Source, Step, StepIx, Task};
 use crate::Secret;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Inheritance {
+pub struct RetryState {
     /// What the original did to the inventory.
     pub changes: Vec<InventoryChange>,
     /// All hosts' facts and registered values.
-    pub memories: Option<Source>,
+    pub saved_vars: Option<Source>,
     /// Those that the original knew in the end, since the memories may hold them.
     pub secrets: Vec<Secret>,
     /// By uid.
-    pub hosts: BTreeMap<String, Legacy>,
+    pub hosts: BTreeMap<String, HostProgress>,
     /// Each host goes on where it stopped, and not from the beginning.
     pub from_failure: bool,
     /// By play, for each canary that the original has not passed: the uids of the hosts that may go before its hold.
@@ -36,7 +36,7 @@ pub struct UnpassedPause {
 
 /// How far one host has come. Plays go by their [`Playbook::play_key`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Legacy {
+pub struct HostProgress {
     /// The last play that it has finished.
     pub finished: Option<Arc<str>>,
     /// For each play that it has begun and not finished.
@@ -103,14 +103,14 @@ impl Playbook {
     }
 
     /// What these files lack of the plays and tasks that hosts are to go on at, if they lack anything.
-    pub fn misfit(&self, inheritance: &Inheritance) -> Option<String> {
-        inheritance.hosts.iter().find_map(|(uid, legacy)| {
-            let bookmarks = legacy
+    pub fn misfit(&self, retry_state: &RetryState) -> Option<String> {
+        retry_state.hosts.iter().find_map(|(uid, progress)| {
+            let bookmarks = progress
                 .bookmarks
                 .iter()
-                .filter(|(_, mark)| inheritance.from_failure || !mark.handlers.is_empty());
+                .filter(|(_, mark)| retry_state.from_failure || !mark.handlers.is_empty());
             let finished =
-                legacy.finished.iter().filter(|_| inheritance.from_failure).map(|play| (play, None));
+                progress.finished.iter().filter(|_| retry_state.from_failure).map(|play| (play, None));
             bookmarks.map(|(play, mark)| (play, mark.path.first())).chain(finished).find_map(
                 |(key, landmark)| {
                     let Some(play) = self.find_play(key) else {
@@ -121,7 +121,7 @@ impl Playbook {
                     let is_missing =
                         |it: &&Landmark| self.find_landmark(self.plays[play].first_step, it).is_none();
                     landmark
-                        .filter(|_| inheritance.from_failure)
+                        .filter(|_| retry_state.from_failure)
                         .filter(is_missing)
                         .map(|it| format!("{uid} {}", it.absence()))
                 },

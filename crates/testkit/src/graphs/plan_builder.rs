@@ -11,26 +11,26 @@ use drover_model::{
 };
 
 /// A plan in the making. Tasks are labelled `node/name`, and sync points `/name`.
-pub struct Sketch {
+pub struct PlanBuilder {
     plan: Plan,
     graph: Graph,
     labels: HashMap<String, TaskIx>,
 }
 
-impl Sketch {
+impl PlanBuilder {
     /// Takes chains such as `a/install > /barrier > b/start`. A task runs once, for a minute at most, and there are
     /// no budgets.
     pub fn of<S: AsRef<str>>(chains: &[S]) -> Self {
         let plan = Plan { reporting: Reporting::Tasks(Box::default()), ..Plan::empty() };
-        let mut sketch = Self { plan, graph: Graph::default(), labels: HashMap::new() };
+        let mut plan_builder = Self { plan, graph: Graph::default(), labels: HashMap::new() };
         let (mut pairs, mut names) = (Vec::new(), HashMap::new());
         for chain in chains {
             let tasks: Vec<_> =
-                chain.as_ref().split(" > ").map(|label| sketch.task(label, &mut names)).collect();
+                chain.as_ref().split(" > ").map(|label| plan_builder.task(label, &mut names)).collect();
             pairs.extend(tasks.windows(2).map(|pair| (pair[0], pair[1])));
         }
-        sketch.graph.edges = Edges::new(sketch.graph.tasks.len(), pairs);
-        sketch
+        plan_builder.graph.edges = Edges::new(plan_builder.graph.tasks.len(), pairs);
+        plan_builder
     }
 
     fn task(&mut self, label: &str, names: &mut HashMap<String, u32>) -> TaskIx {

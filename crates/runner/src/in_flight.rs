@@ -13,13 +13,13 @@ use tracing::Instrument;
 
 use crate::admission::{Candidate, Waiter};
 use crate::backlog::Backlog;
+use crate::dependencies::Dependencies;
 use crate::error::RunError;
 use crate::patience::patiently;
-use crate::room::Wish;
-use crate::surroundings::Surroundings;
+use crate::room::WantedRoom;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Errand {
+enum Operation {
     Admission,
     Probe(NodeIx, Option<String>),
     Inquiry(Ticket),
@@ -28,53 +28,55 @@ enum Errand {
     Attempt(u64),
 }
 
-type Done = (Errand, Result<Input, RunError>);
+type Done = (Operation, Result<Input, RunError>);
 
-pub(crate) struct Errands {
-    surroundings: Arc<Surroundings>,
+pub(crate) struct InFlight {
+    dependencies: Arc<Dependencies>,
     /// What earlier owners have started, if there were any.
     history: Option<Arc<History>>,
     waiter: Waiter,
-    wishes: Option<watch::Sender<Wish>>,
+    wanted_rooms: Option<watch::Sender<WantedRoom>>,
     /// The store may have units of it that wait for room.
     may_be_in_line: bool,
     last_grant: u32,
     tasks: JoinSet<Done>,
-    under_way: HashSet<Errand>,
+    under_way: HashSet<Operation>,
     kill: CancellationToken,
     backlog: Backlog,
 }
 
-impl Errands {
+impl InFlight {
     pub(crate) fn new(waiter: Waiter, history: Option<Arc<History>>) -> Self {
         let (tasks, under_way, kill) = Default::default();
         let may_be_in_line = history.is_some() && !waiter.guards.borrow().list.is_empty();
-        let surroundings = Arc::clone(&waiter.surroundings);
+        let dependencies = Arc::clone(&waiter.dependencies);
         Self {
-            surroundings,
+            dependencies,
             history,
             waiter,
             tasks,
             under_way,
             kill,
             backlog: Backlog::default(),
-            wishes: None,
+            wanted_rooms: None,
             may_be_in_line,
             last_grant: 0,
         }
     }
 
     /// Makes this the deployment's request for room. One that was made without the last grant in mind is dropped.
-    pub(crate) fn wish(&mut self, wish: Wish) {
-        if wish.number <= self.last_grant {
+    pub(crate) fn wanted(&mut self, wanted: WantedRoom) {
+        if wanted.number <= self.last_grant {
             return;
         }
-        if let Some(wishes) = self.wishes.as_ref().filter(|_| self.under_way.contains(&Errand::Room)) {
-            wishes.send_if_modified(|known| !std::mem::replace(known, wish).asks_the_same(known));
-        } else if self.may_be_in_line || !wish.units.is_empty() {
-            let (sender, wishes) = watch::channel(wish);
-            (self.wishes, self.may_be_in_line) = (Some(sender), true);
-            self.launch(Errand::Room, self.waiter.clone().await_room(wishes));
+        if let Some(wanted_rooms) =
+            self.wanted_rooms.as_ref().filter(|_| self.under_way.contains(&Operation::Room))
+        {
+            wanted_rooms.send_if_modified(|known| !std::mem::replace(known, wanted).asks_the_same(known));
+        } else if self.may_be_in_line || !wanted.units.is_empty() {
+            let (sender, wanted_rooms) = watch::channel(wanted);
+            (self.wanted_rooms, self.may_be_in_line) = (Some(sender), true);
+            self.launch(Operation::Room, self.waiter.clone().await_room(wanted_rooms));
         }
     }
 
@@ -84,7 +86,7 @@ impl Errands {
             self.kill.cancel();
         }
         if ledger.lacks_nodes() && ledger.stop().is_none() && !ledger.awaits_approval() {
-            self.launch(Errand::Admission, self.waiter.clone().await_admission(Candidate::of(ledger)));
+            self.launch(Operation::Admission, self.waiter.clone().await_admission(Candidate::of(ledger)));
         }
         let awaited =
             ledger.plan().members().filter(|&(node, _)| ledger.node(node).running_attempt().is_some());
@@ -97,20 +99,20 @@ impl Errands {
     pub(crate) fn ask(&mut self, ledger: &Ledger, question: Question) {
         match question {
             Question::Probe { node, run_as } => {
-                let (executor, plan) = (Arc::clone(&self.surroundings.executor), Arc::clone(ledger.plan()));
-                self.launch(Errand::Probe(node, run_as.clone()), async move {
+                let (executor, plan) = (Arc::clone(&self.dependencies.executor), Arc::clone(ledger.plan()));
+                self.launch(Operation::Probe(node, run_as.clone()), async move {
                     let found = executor.probe(Login { plan: &plan, node, run_as: run_as.as_deref() }).await;
                     Ok(Input::Probed { node, found })
                 });
             }
             Question::Claim(nodes) => {
-                let (store, id) = (Arc::clone(&self.surroundings.store), ledger.id());
-                self.launch(Errand::Claim, async move {
+                let (store, id) = (Arc::clone(&self.dependencies.store), ledger.id());
+                self.launch(Operation::Claim, async move {
                     Ok(Input::Claimed(patiently(|| store.claim(id, &nodes)).await?))
                 });
             }
             Question::Evaluate { ticket, inquiry } => {
-                self.launch(Errand::Inquiry(ticket.clone()), async {
+                self.launch(Operation::Inquiry(ticket.clone()), async {
                     Ok(Input::Answered { ticket, answer: inquiry.0.await })
                 });
             }
@@ -118,10 +120,10 @@ impl Errands {
     }
 
     pub(crate) fn attempt(&mut self, attempt: Attempt, approach: Approach, clock: SteadyClock) {
-        let (executor, kill) = (Arc::clone(&self.surroundings.executor), self.kill.child_token());
+        let (executor, kill) = (Arc::clone(&self.dependencies.executor), self.kill.child_token());
         let (node, number, history) = (attempt.node, attempt.id.number, self.history.clone());
         let backlog = self.backlog.clone();
-        self.launch(Errand::Attempt(number), async move {
+        self.launch(Operation::Attempt(number), async move {
             let run = executor.run(&attempt, approach, history.as_deref(), &kill);
             let outcome = backlog.pace(clock.govern(run)).await?;
             backlog.add(outcome.weight());
@@ -143,17 +145,17 @@ impl Errands {
 
     fn launch(
         &mut self,
-        errand: Errand,
+        operation: Operation,
         work: impl Future<Output = Result<Input, RunError>> + Send + 'static,
     ) {
-        if self.under_way.insert(errand.clone()) {
-            self.tasks.spawn(async move { (errand, work.await) }.in_current_span());
+        if self.under_way.insert(operation.clone()) {
+            self.tasks.spawn(async move { (operation, work.await) }.in_current_span());
         }
     }
 
     fn collect(&mut self, done: Result<Done, JoinError>) -> Result<Input, RunError> {
-        let (errand, input) = done?;
-        self.under_way.remove(&errand);
+        let (operation, input) = done?;
+        self.under_way.remove(&operation);
         match input {
             Ok(Input::Room { ref units, .. }) if units.is_empty() => self.may_be_in_line = false,
             Ok(Input::Room { number, .. }) => self.last_grant = number,

@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use drover_model::playbook::{Batch, Cast};
+use drover_model::playbook::{Batch, Batching};
 use drover_model::{Group, Node, NodeIx, Plan, Role, Target, Tolerance, ToleranceError};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
-use crate::connection::{self, Way};
-use crate::context::{Context, Leave, View};
+use crate::connection::{self, HostLogin};
+use crate::context::{Context, Io, View};
 use crate::jinja::{self, Fault, WouldBlock, json};
 use crate::tree::Tree;
 use crate::world::World;
@@ -18,8 +18,8 @@ pub(crate) const FAULT_TOLERANCE: &str = "drover_fault_tolerance";
 pub(crate) const BATCH_BY: &str = "drover_batch_by";
 
 /// Adds plays to a plan's cast, one after another.
-pub(crate) struct Director {
-    pub(crate) cast: Cast,
+pub(crate) struct BatchPlanner {
+    pub(crate) batching: Batching,
     members: HashMap<String, NodeIx>,
     next_node: usize,
     /// A retry takes none of these.
@@ -40,7 +40,7 @@ pub(crate) fn agreed(of_play: &Context, hosts: &[Arc<str>], name: &str) -> jinja
     first.map(|json| json.filter(|json| !json.is_null())).map_err(|fault| fault.within(name))
 }
 
-impl Director {
+impl BatchPlanner {
     pub(crate) fn new(plan: &Plan, kept: usize) -> Self {
         let members = HashMap::from_iter(plan.members().map(|(ix, node)| (node.uid.clone(), ix)));
         let is_retry = plan.playbook().is_some_and(|playbook| playbook.inherited.is_some());
@@ -51,7 +51,7 @@ impl Director {
             .map(|node| node.uid.clone())
             .collect();
         Self {
-            cast: Cast { kept, groups: plan.groups.clone(), ..Cast::default() },
+            batching: Batching { kept, groups: plan.groups.clone(), ..Batching::default() },
             members,
             next_node: plan.nodes.len(),
             excused,
@@ -129,7 +129,7 @@ impl Director {
                 self.member(&context, play).map_err(|fault| fault.within(format_args!("host {host}")))?,
             );
         }
-        self.cast.batches.extend((0..).zip(sets.values()).flat_map(|(set, hosts)| {
+        self.batching.batches.extend((0..).zip(sets.values()).flat_map(|(set, hosts)| {
             divide(hosts, &serial).map(move |hosts| Batch { play, hosts: hosts.to_vec(), set: Some(set) })
         }));
         Ok(())
@@ -140,9 +140,9 @@ impl Director {
         let (uid, project) = (context.view.host.as_deref().unwrap_or_default(), &context.world.project);
         let login = &context.world.variables.plays[play].login;
         let keyword = |variable: &str| login.get(variable).map_or(Ok(None), |trees| context.innermost(trees));
-        let target = match connection::way(context, keyword, false) {
-            Ok(Way { target, plugin: None }) => target,
-            Ok(Way { target, plugin: Some(plugin) }) => {
+        let target = match connection::host_login(context, keyword, false) {
+            Ok(HostLogin { target, plugin: None }) => target,
+            Ok(HostLogin { target, plugin: Some(plugin) }) => {
                 project.helper_for(&format!("the connection `{plugin}`")).map(|_| target)?
             }
             // A task may yet set what it needs.
@@ -150,7 +150,7 @@ impl Director {
             Err(fault) => return Err(fault),
         };
         Ok(*self.members.entry(uid.to_owned()).or_insert_with(|| {
-            self.cast.joining.push((
+            self.batching.joining.push((
                 NodeIx::new(self.next_node),
                 Node { uid: uid.to_owned(), target, role: Role::Member },
             ));
@@ -160,13 +160,13 @@ impl Director {
     }
 
     /// Puts the members in their groups. A budget is a share of those members.
-    pub(crate) fn settle_groups(&mut self, world: &Arc<World>, leave: Leave) -> jinja::Result<()> {
+    pub(crate) fn settle_groups(&mut self, world: &Arc<World>, io: Io) -> jinja::Result<()> {
         let inventory = &world.variables.inventory;
         let places = HashMap::<_, _>::from_iter(
-            self.cast.groups.iter().enumerate().map(|(place, group)| (group.name.clone(), place)),
+            self.batching.groups.iter().enumerate().map(|(place, group)| (group.name.clone(), place)),
         );
         for name in inventory.groups() {
-            let known = places.get(name).map(|&place| self.cast.groups[place].members.clone());
+            let known = places.get(name).map(|&place| self.batching.groups[place].members.clone());
             let now = inventory
                 .hosts_of(name)
                 .unwrap_or_default()
@@ -175,7 +175,7 @@ impl Director {
             let members =
                 Vec::from_iter(indexmap::IndexSet::<_>::from_iter(known.into_iter().flatten().chain(now)));
             let read = |written: &Json| {
-                let json = Context::new(world, View::default(), leave).json(&written.into())?;
+                let json = Context::new(world, View::default(), io).json(&written.into())?;
                 json::text(&json)
                     .ok_or(ToleranceError)
                     .and_then(|text| text.parse::<Tolerance>())
@@ -187,11 +187,11 @@ impl Director {
                 .map(|tolerance| tolerance.of(members.len()));
             let group = Group { name: name.to_owned(), members, budget };
             match places.get(name) {
-                Some(&place) => self.cast.groups[place] = group,
+                Some(&place) => self.batching.groups[place] = group,
                 None if !group.members.is_empty()
                     && (budget.is_some() || !matches!(name, "all" | "ungrouped")) =>
                 {
-                    self.cast.groups.push(group)
+                    self.batching.groups.push(group)
                 }
                 None => {}
             }
@@ -201,34 +201,40 @@ impl Director {
 }
 
 /// Casts `first` and the later plays during the run. A play that cannot be cast yet gets another chance in its turn.
-pub(crate) fn recast(context: &Context, plan: &Plan, kept: usize, first: usize) -> Result<Cast, WouldBlock> {
-    let mut director = Director::new(plan, kept);
+pub(crate) fn rebatch(
+    context: &Context,
+    plan: &Plan,
+    kept: usize,
+    first: usize,
+) -> Result<Batching, WouldBlock> {
+    let mut planner = BatchPlanner::new(plan, kept);
     for play in first..context.world.variables.plays.len() {
         let of_play = context.with(|view| view.play = Some(play));
         let about = plan.playbook().map(|playbook| &playbook.plays[play]);
         let read = |names: &[String]| {
-            of_play.take_time_to_read()?;
+            of_play.require_read()?;
             of_play.read_vars_file(names)
         };
-        let of_play = match about.is_some_and(|play| play.is_cast_late) {
+        let of_play = match about.is_some_and(|play| play.is_batched_late) {
             true => of_play.with_vars_files(false, read),
             false => Ok(of_play.clone()),
         };
-        let cast = of_play.and_then(|of_play| {
-            let (_, hosts) = director.select(&of_play, play)?;
-            director.add_play(&of_play, play, &hosts)
+        let batching = of_play.and_then(|of_play| {
+            let (_, hosts) = planner.select(&of_play, play)?;
+            planner.add_play(&of_play, play, &hosts)
         });
-        if let Err(problem) = jinja::caught(cast)? {
-            let may_wait = !director.cast.batches.is_empty() && about.is_some_and(|play| play.is_cast_late);
-            director.cast.error = (!may_wait)
+        if let Err(problem) = jinja::caught(batching)? {
+            let may_wait =
+                !planner.batching.batches.is_empty() && about.is_some_and(|play| play.is_batched_late);
+            planner.batching.error = (!may_wait)
                 .then(|| format!("play \"{}\" cannot begin: {problem}", about.map_or("", |play| &play.name)));
             break;
         }
     }
-    let groups = director.settle_groups(&context.world, Leave::Native);
-    Ok(Cast {
-        error: director.cast.error.take().or(groups.err().map(|fault| fault.to_string())),
-        ..director.cast
+    let groups = planner.settle_groups(&context.world, Io::Native);
+    Ok(Batching {
+        error: planner.batching.error.take().or(groups.err().map(|fault| fault.to_string())),
+        ..planner.batching
     })
 }
 

@@ -11,22 +11,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Error;
-use crate::channel::{Channel, Witness, is_timeout, misdeed};
+use crate::channel::{Channel, VariableSource, failure_text, is_timeout};
 use crate::helper::Helper;
 use crate::question::Request;
 use crate::worker::Reply;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Utterance {
-    Step(Step),
+pub enum PluginMessage {
+    PluginCommand(PluginCommand),
     Result(Map<String, Value>),
 }
 
 /// A command that the plugin wants run.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Step {
+pub struct PluginCommand {
     pub command: String,
     /// Its input: this text, or this file of drover's machine.
     pub stdin: Option<String>,
@@ -57,17 +57,21 @@ impl Fork {
     }
 
     /// False if it has ended instead, as it does after a plugin that is not ansible-core's own.
-    pub(crate) fn takes_on(&mut self, question: &Request<'_>, witness: &mut dyn Witness) -> bool {
-        matches!(self.exchange(Some(question), witness), Ok(Reply::Answer(_)))
+    pub(crate) fn takes_on(
+        &mut self,
+        question: &Request<'_>,
+        variable_source: &mut dyn VariableSource,
+    ) -> bool {
+        matches!(self.finished(Some(question), variable_source), Ok(Reply::Answer(_)))
     }
 
-    fn exchange<T: DeserializeOwned>(
+    fn finished<T: DeserializeOwned>(
         &mut self,
         message: Option<&impl Serialize>,
-        witness: &mut dyn Witness,
+        variable_source: &mut dyn VariableSource,
     ) -> io::Result<T> {
         let sent = message.map_or(Ok(()), |message| self.channel.send(message, None));
-        sent.and_then(|()| self.channel.receive(witness)).inspect_err(|_| {
+        sent.and_then(|()| self.channel.receive(variable_source)).inspect_err(|_| {
             if let Some(pid) = self.pid.filter(|_| !self.channel.is_closed()) {
                 _ = kill_process_group(pid, Signal::KILL);
             }
@@ -76,7 +80,7 @@ impl Fork {
 }
 
 /// Its plugin ends once this is dropped.
-pub struct Conversation {
+pub struct PluginProcess {
     pub(crate) fork: Fork,
     /// Keeps the fork's temporary files in place.
     pub(crate) helper: Arc<Helper>,
@@ -100,25 +104,26 @@ impl KillSwitch {
     }
 }
 
-impl Conversation {
+impl PluginProcess {
     /// Gives the plugin the `reply` to its last step, if it has asked for one, and waits for what it says next.
     pub fn go_on(
         &mut self,
         reply: Option<&Value>,
         patience: Patience,
-        witness: &mut dyn Witness,
-    ) -> Result<Utterance, Error> {
+        variable_source: &mut dyn VariableSource,
+    ) -> Result<PluginMessage, Error> {
         let for_an_answer = self.helper.ansible().patience;
         // A socket takes no limit of zero.
         let left = patience
             .deadline
             .map(|at| at.saturating_duration_since(Instant::now()).max(Duration::from_millis(1)));
         let limit = left.into_iter().chain((!patience.is_at_work).then_some(for_an_answer)).min();
-        let said = self.fork.channel.set_patience(limit).and_then(|()| self.fork.exchange(reply, witness));
+        let said =
+            self.fork.channel.set_patience(limit).and_then(|()| self.fork.finished(reply, variable_source));
         said.and_then(|said| self.fork.channel.set_patience(Some(for_an_answer)).map(|()| said)).map_err(
             |error| match is_timeout(&error) && limit == left {
                 true => Error::TimedOut,
-                false => Error::Unavailable(format!("its plugin {}", misdeed(&error, for_an_answer))),
+                false => Error::Unavailable(format!("its plugin {}", failure_text(&error, for_an_answer))),
             },
         )
     }

@@ -11,13 +11,13 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use crate::dependencies::{Dependencies, Observer};
 use crate::error::RunError;
 use crate::logging;
 use crate::storage::Draft;
-use crate::surroundings::{Observer, Surroundings};
 
-pub(crate) struct Scribe {
-    surroundings: Arc<Surroundings>,
+pub(crate) struct CommitWriter {
+    dependencies: Arc<Dependencies>,
     lease: Lease,
     /// The state after the last commit that is stored. The engine's own ledger may be two turns ahead.
     ledger: Arc<Mutex<Ledger>>,
@@ -27,19 +27,19 @@ pub(crate) struct Scribe {
 
 pub(crate) type Storing = AbortOnDropHandle<Result<Committed, RunError>>;
 
-impl Scribe {
-    pub(crate) fn new(surroundings: &Arc<Surroundings>, lease: Lease, ledger: &Ledger) -> Self {
+impl CommitWriter {
+    pub(crate) fn new(dependencies: &Arc<Dependencies>, lease: Lease, ledger: &Ledger) -> Self {
         let ledger = Arc::new(Mutex::new(ledger.clone()));
-        Self { surroundings: Arc::clone(surroundings), lease, ledger, last: None }
+        Self { dependencies: Arc::clone(dependencies), lease, ledger, last: None }
     }
 
     /// `after` has applied the commit's events. It is sent from a task of its own, as soon as the one before is stored.
     /// Unless it is stored too, this scribe is of no further use.
     pub(crate) async fn store(&mut self, commit: Commit, after: &Ledger) -> Storing {
-        let (surroundings, ledger) = (Arc::clone(&self.surroundings), Arc::clone(&self.ledger));
+        let (dependencies, ledger) = (Arc::clone(&self.dependencies), Arc::clone(&self.ledger));
         let draft = match commit.events.is_empty() {
             true => Ok(Box::pin(async { Ok(Committed::Stored) }) as Draft),
-            false => surroundings.store.draft(self.lease, &commit, after).await,
+            false => dependencies.store.draft(self.lease, &commit, after).await,
         };
         let (stored, is_stored) = oneshot::channel();
         let last = self.last.replace(is_stored);
@@ -54,7 +54,7 @@ impl Scribe {
                 _ = stored.send(());
                 // The next commit gets under way first.
                 tokio::task::yield_now().await;
-                tell(&*surroundings.observer, &mut ledger, &commit, took)?;
+                tell(&*dependencies.observer, &mut ledger, &commit, took)?;
             }
             Ok(committed)
         };

@@ -8,36 +8,37 @@ use drover_model::playbook::Source;
 use crate::jinja::Value;
 use crate::source::SavedHostVars;
 use crate::stored;
-use crate::world::{Memory, World};
+use crate::world::{HostVars, World};
 
 pub(super) fn gather(world: &World) -> Source {
     let plain = |(name, value): (&String, &Value)| Some((name.clone(), value.to_json().ok()??));
-    let saved = |memory: &Memory| SavedHostVars {
-        variables: memory
+    let saved = |host_vars: &HostVars| SavedHostVars {
+        variables: host_vars
             .variables
             .iter()
             .filter_map(|(name, value)| plain((name, &value.content)))
             .collect(),
-        included: memory.included.content.clone(),
-        facts: memory.facts.content.iter().filter_map(plain).collect(),
-        has_few_facts: memory.has_few_facts,
+        included: host_vars.included.content.clone(),
+        facts: host_vars.facts.content.iter().filter_map(plain).collect(),
+        has_few_facts: host_vars.has_few_facts,
     };
-    let all = BTreeMap::from_iter(world.memories().map(|(host, memory)| (host.to_owned(), saved(memory))));
+    let all =
+        BTreeMap::from_iter(world.saved_vars().map(|(host, host_vars)| (host.to_owned(), saved(host_vars))));
     stored::write_host_vars(&all).expect("JSON's own values can be written")
 }
 
-pub(super) fn restore(world: &mut World, memories: &Source) -> Result<(), String> {
+pub(super) fn restore(world: &mut World, saved_vars: &Source) -> Result<(), String> {
     for (host, SavedHostVars { variables, included, facts, has_few_facts }) in
-        stored::read_host_vars(memories)?
+        stored::read_host_vars(saved_vars)?
     {
-        let memory = world.memory_mut(&host);
-        memory.set(
+        let host_vars = world.host_vars_mut(&host);
+        host_vars.set(
             variables
                 .iter()
                 .map(|(name, json)| (name.clone(), crate::tree::Stamped::from(Value::from(json)))),
         );
-        (memory.included, memory.has_few_facts) = (Arc::new(included.into()), has_few_facts);
-        memory.add_facts(&facts);
+        (host_vars.included, host_vars.has_few_facts) = (Arc::new(included.into()), has_few_facts);
+        host_vars.add_facts(&facts);
     }
     Ok(())
 }

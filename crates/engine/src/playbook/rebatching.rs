@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use drover_model::playbook::{Answer, Cast, Effect, Evaluated, Evaluator, Meta, Play, PlaybookEvent};
+use drover_model::playbook::{Answer, Batching, Effect, Evaluated, Evaluator, Meta, Play, PlaybookEvent};
 use drover_model::{Event, NodeIx, TaskIx};
 
 use super::failure::Failure;
@@ -13,20 +13,20 @@ use crate::scheduler::{Decision, Question, Ticket};
 
 /// How far the next cast has come. None of this is journalled, so a new owner begins again.
 #[derive(Default)]
-pub(super) enum Casting {
+pub(super) enum Rebatching {
     #[default]
     Idle,
     Asked,
-    Unclaimed(Cast),
-    Claiming(Cast),
-    Ready(Cast),
+    Unclaimed(Batching),
+    Claiming(Batching),
+    Ready(Batching),
 }
 
-impl Casting {
+impl Rebatching {
     pub(super) fn next(&mut self, rollout: &Rollout, evaluator: &dyn Evaluator) -> Option<Decision> {
-        let play = rollout.uncast_play?;
+        let play = rollout.unbatched_play?;
         let (state, decision) = match std::mem::take(self) {
-            Self::Idle => match evaluator.cast(&rollout.plan, rollout.frontier, play) {
+            Self::Idle => match evaluator.batching(&rollout.plan, rollout.frontier, play) {
                 Evaluated::Now(answer) => {
                     self.hear_answer(rollout, &answer);
                     return self.next(rollout, evaluator);
@@ -37,19 +37,20 @@ impl Casting {
                         task: TaskIx::new(play),
                         item: 0,
                         retries: 0,
-                        exchanges: 0,
+                        finished_attempts: 0,
                         need: None,
                     };
                     (Self::Asked, Some(Decision::Ask(Question::Evaluate { ticket, inquiry })))
                 }
             },
-            Self::Unclaimed(cast) if !cast.joining.is_empty() => {
-                let nodes = cast.joining.iter().map(|(_, node)| node.clone()).collect();
-                (Self::Claiming(cast), Some(Decision::Ask(Question::Claim(nodes))))
+            Self::Unclaimed(batching) if !batching.joining.is_empty() => {
+                let nodes = batching.joining.iter().map(|(_, node)| node.clone()).collect();
+                (Self::Claiming(batching), Some(Decision::Ask(Question::Claim(nodes))))
             }
-            Self::Unclaimed(cast) | Self::Ready(cast) => {
-                (Self::Idle, Some(Decision::Record(Event::Playbook(PlaybookEvent::Cast(cast.into())))))
-            }
+            Self::Unclaimed(batching) | Self::Ready(batching) => (
+                Self::Idle,
+                Some(Decision::Record(Event::Playbook(PlaybookEvent::Batching(batching.into())))),
+            ),
             waiting => (waiting, None),
         };
         *self = state;
@@ -57,41 +58,41 @@ impl Casting {
     }
 
     pub(super) fn hear_answer(&mut self, rollout: &Rollout, answer: &Answer) {
-        if let (Self::Idle | Self::Asked, Answer::Cast(cast)) = (&self, answer)
-            && rollout.uncast_play.is_some()
-            && cast.kept == rollout.frontier
+        if let (Self::Idle | Self::Asked, Answer::Batching(batching)) = (&self, answer)
+            && rollout.unbatched_play.is_some()
+            && batching.kept == rollout.frontier
         {
-            *self = Self::Unclaimed(Cast::clone(cast));
+            *self = Self::Unclaimed(Batching::clone(batching));
         }
     }
 
     /// A host that is added never waits for another deployment, since this one holds others meanwhile.
     pub(super) fn hear_claim(&mut self, refused: &[(String, String)]) {
-        let Self::Claiming(cast) = self else { return };
+        let Self::Claiming(batching) = self else { return };
         let refused = HashMap::<_, _>::from_iter(refused.iter().cloned());
-        cast.barred.extend(
-            cast.joining.iter().filter_map(|(ix, node)| Some((*ix, refused.get(&node.uid)?.clone()))),
+        batching.barred.extend(
+            batching.joining.iter().filter_map(|(ix, node)| Some((*ix, refused.get(&node.uid)?.clone()))),
         );
-        *self = Self::Ready(std::mem::take(cast));
+        *self = Self::Ready(std::mem::take(batching));
     }
 }
 
 impl Rollout {
     /// The plan has the cast already.
-    pub(super) fn recast(&mut self, cast: &Cast) {
-        (self.uncast_play, self.is_cast_stale) = (None, false);
+    pub(super) fn rebatch(&mut self, batching: &Batching) {
+        (self.unbatched_play, self.is_batching_stale) = (None, false);
         self.find_last_batches();
-        for (node, cause) in &cast.barred {
+        for (node, cause) in &batching.barred {
             let (host, cause) = (self.host_mut(*node), Arc::<str>::from(cause.as_str()));
             host.standing = Standing::Failed(Failure::of_its_own(Arc::clone(&cause)));
             (host.blame, host.last_chance) = (Some(cause), None);
             self.notices.push(Notice::Standing(*node));
         }
-        let mut upcoming = cast.batches.iter().flat_map(|batch| &batch.hosts);
+        let mut upcoming = batching.batches.iter().flat_map(|batch| &batch.hosts);
         let departed = upcoming.find(|&&node| self.host(node).has_ended && self.host(node).is_live());
         let departed = departed
             .map(|&node| format!("a later play takes {}, which has ended already", self.plan.node(node).uid));
-        self.halt = cast.error.clone().or(departed).map(Arc::from);
+        self.halt = batching.error.clone().or(departed).map(Arc::from);
         self.pass_batches_while(Self::is_idle);
         self.hold_at_inherited_canaries();
         self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
@@ -101,7 +102,7 @@ impl Rollout {
         let playbook = Arc::clone(self.playbook());
         let joining = (self.hosts.len()..self.plan.nodes.len()).map(NodeIx::new);
         self.hosts.extend(Vec::from_iter(
-            joining.map(|node| Host { legacy: self.inherited_legacy(node), ..Host::default() }),
+            joining.map(|node| Host { progress: self.inherited_progress(node), ..Host::default() }),
         ));
         self.hosts.iter_mut().for_each(|host| (host.last_batch, host.last_chance) = (None, None));
         let clears = |play: &Play| {
@@ -119,16 +120,16 @@ impl Rollout {
     }
 
     /// Whether a host may yet be put in a play that it is not in now.
-    pub(super) fn may_be_recast(&self) -> bool {
+    pub(super) fn may_be_rebatched(&self) -> bool {
         let playbook = self.playbook();
         let has_later_play =
             playbook.batches.get(self.frontier).is_some_and(|batch| batch.play + 1 < playbook.plays.len());
-        self.uncast_play.is_some() || playbook.may_recast && has_later_play
+        self.unbatched_play.is_some() || playbook.may_rebatch && has_later_play
     }
 
     /// The hosts that were kept only in case of another cast can end, once there can be none.
-    pub(super) fn release_understudies(&mut self) {
-        if self.playbook().may_recast && !self.may_be_recast() {
+    pub(super) fn end_reserved_hosts(&mut self) {
+        if self.playbook().may_rebatch && !self.may_be_rebatched() {
             self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
         }
     }

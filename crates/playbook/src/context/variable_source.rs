@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use drover_helper::Witness;
+use drover_helper::VariableSource;
 use drover_inventory::Vars;
 use serde_json::{Map, Value as Json, json};
 
@@ -12,17 +12,17 @@ use super::magic::{IMPLIED, OF_A_HOST, ROSTERS};
 use super::precedence::Rank;
 use crate::jinja::Value;
 use crate::tree::{SharedLayer, Stamp};
-use crate::world::Memory;
+use crate::world::HostVars;
 
 /// Longer text is a layer of its own, like any list or mapping.
 const MAX_SMALL_BYTES: usize = 256;
 
-type Teller = Box<dyn Fn() -> Json + Send>;
+type LazyLayer = Box<dyn Fn() -> Json + Send>;
 
 /// For one question, or one conversation.
-pub(crate) struct Testimony {
+pub(crate) struct VariableExport {
     context: Context,
-    tellers: HashMap<String, Teller>,
+    lazy_layers: HashMap<String, LazyLayer>,
 }
 
 fn data(value: &Value) -> Json {
@@ -30,19 +30,19 @@ fn data(value: &Value) -> Json {
 }
 
 /// The facts that are variables too.
-fn injected<'a>(context: &'a Context, memory: &'a Memory) -> impl Iterator<Item = (String, Json)> {
-    let facts = memory.facts.content.iter().filter(|(name, _)| context.injects(name));
+fn injected<'a>(context: &'a Context, host_vars: &'a HostVars) -> impl Iterator<Item = (String, Json)> {
+    let facts = host_vars.facts.content.iter().filter(|(name, _)| context.injects(name));
     facts.map(|(name, fact)| (name.clone(), data(fact)))
 }
 
-impl Testimony {
+impl VariableExport {
     pub(crate) fn new(context: &Context) -> Self {
-        Self { context: context.clone(), tellers: HashMap::new() }
+        Self { context: context.clone(), lazy_layers: HashMap::new() }
     }
 
     /// The names of the layers, the lowest first, and the variables that are too small to be worth one.
     fn listing(&mut self, context: &Context) -> Json {
-        let mut listing = Listing { context, tellers: &mut self.tellers, layers: Vec::new() };
+        let mut listing = Listing { context, lazy_layers: &mut self.lazy_layers, layers: Vec::new() };
         let implied = IMPLIED
             .iter()
             .filter_map(|(name, _)| Some(((*name).to_owned(), context.written(&context.implied(name)?))));
@@ -54,7 +54,7 @@ impl Testimony {
 
 struct Listing<'a> {
     context: &'a Context,
-    tellers: &'a mut HashMap<String, Teller>,
+    lazy_layers: &'a mut HashMap<String, LazyLayer>,
     layers: Vec<Json>,
 }
 
@@ -67,8 +67,8 @@ impl Listing<'_> {
             }
             Rank::Magic => self.magic(),
             Rank::Written(layer) => self.written(layer),
-            Rank::Set(memory) => self.set(memory),
-            Rank::Facts(memory) => self.facts(memory),
+            Rank::Set(host_vars) => self.set(host_vars),
+            Rank::Facts(host_vars) => self.facts(host_vars),
             Rank::AboutHost => self.about_host(),
             Rank::Listed(position, vars) => self.listed(position, vars),
         }
@@ -80,7 +80,8 @@ impl Listing<'_> {
 
     fn kept(&mut self, name: String, is_trusted: bool, variables: impl Fn() -> Json + Send + 'static) {
         self.layers.push(name.as_str().into());
-        self.tellers.insert(name, Box::new(move || json!({"trusted": is_trusted, "variables": variables()})));
+        self.lazy_layers
+            .insert(name, Box::new(move || json!({"trusted": is_trusted, "variables": variables()})));
     }
 
     fn single(&mut self, stamp: Stamp, name: &str, value: Value) {
@@ -107,10 +108,12 @@ impl Listing<'_> {
         }
     }
 
-    fn facts(&mut self, memory: &Memory) {
-        if !memory.facts.content.is_empty() {
-            let (context, memory) = (self.context.clone(), memory.clone());
-            self.kept(memory.facts.stamp.0.to_string(), false, move || injected(&context, &memory).collect());
+    fn facts(&mut self, host_vars: &HostVars) {
+        if !host_vars.facts.content.is_empty() {
+            let (context, host_vars) = (self.context.clone(), host_vars.clone());
+            self.kept(host_vars.facts.stamp.0.to_string(), false, move || {
+                injected(&context, &host_vars).collect()
+            });
         }
     }
 
@@ -119,15 +122,15 @@ impl Listing<'_> {
         let known = |name: &&str| Some(((*name).to_owned(), data(&context.about_host(name)?)));
         let none = context.view.host.iter().map(|_| ("ansible_facts".to_owned(), json!({})));
         self.small(false, OF_A_HOST.iter().filter_map(known).chain(none).collect());
-        if let Some(memory) = context.memory().filter(|it| !it.facts.content.is_empty()) {
-            let (name, context) = (format!("{} ansible_facts", memory.facts.stamp.0), context.clone());
+        if let Some(host_vars) = context.host_vars().filter(|it| !it.facts.content.is_empty()) {
+            let (name, context) = (format!("{} ansible_facts", host_vars.facts.stamp.0), context.clone());
             self.kept(name, false, move || json!({"ansible_facts": data(&context.facts())}));
         }
     }
 
-    fn set(&mut self, memory: &Memory) {
+    fn set(&mut self, host_vars: &HostVars) {
         let mut small = Map::new();
-        for (name, value) in &memory.variables {
+        for (name, value) in &host_vars.variables {
             match &value.content {
                 Value::Text(text) if text.len() > MAX_SMALL_BYTES => {
                     self.single(value.stamp, name, value.content.clone())
@@ -168,7 +171,7 @@ impl Listing<'_> {
     }
 }
 
-impl Witness for Testimony {
+impl VariableSource for VariableExport {
     fn place(&mut self) -> Json {
         let context = self.context.clone();
         let mut place = self.listing(&context);
@@ -181,7 +184,7 @@ impl Witness for Testimony {
     }
 
     fn layer(&mut self, name: &str) -> Json {
-        self.tellers.get(name).map_or(Json::Null, |tell| tell())
+        self.lazy_layers.get(name).map_or(Json::Null, |tell| tell())
     }
 
     fn host(&mut self, name: &str) -> Json {

@@ -12,7 +12,7 @@ use crate::jinja::value::{self, Entries};
 use crate::releases::Change;
 use crate::source::{Definition, Setup};
 use crate::tree::{self, Stamped, Tree};
-use crate::world::{Memory, World};
+use crate::world::{HostVars, World};
 
 pub(crate) fn caches_facts(setup: &Setup) -> bool {
     setup.configuration.text("CACHE_PLUGIN").is_some_and(|plugin| actions::short_name(plugin) != "memory")
@@ -24,12 +24,12 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
         News::Grown { growth, entry } => world.grow(growth, entry),
         News::BatchBegan { play } => world.begin_batch(play),
         News::Included(entry) => world.include(entry),
-        News::Cast(plan) => world.set_plan(plan),
+        News::Batching(plan) => world.set_plan(plan),
         News::Item { node, definition, result } => {
             let definition = Arc::clone(&world.definitions[definition]);
             let registered = registered(world, &definition, result);
             if registered.is_some() || has_news(result) {
-                let is_delegated = result.lessons.as_ref().is_some_and(|lessons| lessons.delegate.is_some());
+                let is_delegated = result.effects.as_ref().is_some_and(|effects| effects.delegate.is_some());
                 let seen = Some(result)
                     .filter(|_| !(is_delegated && world.setup.follows(Change::DelegatedFactsAreUnseen)));
                 note_for_the_task(world.of_loop_mut(node), seen, registered);
@@ -41,7 +41,7 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
         News::Result { node, audience, definition, result, items } => {
             let definition = Arc::clone(&world.definitions[definition]);
             world.end_loop(node);
-            let is_immediate = |item: &TaskResult| item.lessons.as_ref().is_some_and(|it| it.is_immediate);
+            let is_immediate = |item: &TaskResult| item.effects.as_ref().is_some_and(|it| it.is_immediate);
             for item in items.unwrap_or_default() {
                 if result.status == Status::Ok || is_immediate(item) {
                     remember(world, &definition, audience, item);
@@ -81,14 +81,14 @@ fn set(world: &mut World, nodes: &[NodeIx], name: &str, tree: Tree) {
     let tree = Stamped::from(tree);
     for &node in nodes {
         let host = world.name(node).to_owned();
-        world.memory_mut(&host).assign(name, &tree);
+        world.host_vars_mut(&host).assign(name, &tree);
     }
 }
 
 /// The registered `value` of these results, with the variables that `include_vars` has read as they are written.
 fn with_templates(setup: &Setup, value: Value, results: &[&TaskResult]) -> Tree {
     let included =
-        |result: &TaskResult| Some(result.lessons.as_ref()?.included.clone()).filter(|it| !it.is_empty());
+        |result: &TaskResult| Some(result.effects.as_ref()?.included.clone()).filter(|it| !it.is_empty());
     let is_loop = |json: &Json| json.get("results").is_some();
     if !setup.follows(Change::RegisteredTemplates) || results.iter().all(|result| included(result).is_none())
     {
@@ -117,13 +117,13 @@ fn project(world: &mut World, definition: &Definition, nodes: &[NodeIx], last: &
                 format!("{{{{ undef('the expression for {name} in register has failed') }}}}").into(),
             )
         };
-        let json = last.lessons.as_ref().and_then(|lessons| lessons.registered.get(name));
+        let json = last.effects.as_ref().and_then(|effects| effects.registered.get(name));
         set(world, nodes, name, json.map_or_else(failure, |json| Tree::Data(json.into())));
     }
 }
 
 pub(super) fn has_news(result: &TaskResult) -> bool {
-    !result.variables.is_empty() || !result.facts.is_empty() || result.lessons.is_some()
+    !result.variables.is_empty() || !result.facts.is_empty() || result.effects.is_some()
 }
 
 fn variables_of(result: &TaskResult) -> impl Iterator<Item = (String, Stamped<Value>)> {
@@ -143,24 +143,24 @@ pub(super) fn registered(
 
 /// Adds to what only the running task sees, whichever host it is meant for in the end.
 pub(super) fn note_for_the_task(
-    memory: &mut Memory,
+    host_vars: &mut HostVars,
     result: Option<&TaskResult>,
     registered: Option<(String, Tree)>,
 ) {
-    memory.set(result.into_iter().flat_map(variables_of));
-    registered.into_iter().for_each(|(name, tree)| memory.assign(&name, &tree.into()));
+    host_vars.set(result.into_iter().flat_map(variables_of));
+    registered.into_iter().for_each(|(name, tree)| host_vars.assign(&name, &tree.into()));
     let Some(result) = result else { return };
-    if let Some(lessons) = &result.lessons {
-        memory.set(lessons.registered.iter().map(|(name, json)| (name.clone(), Value::from(json).into())));
-        memory.include(&tree::layer(&lessons.included));
-        lessons.inventory.iter().for_each(|change| note_addition(memory, change));
+    if let Some(effects) = &result.effects {
+        host_vars.set(effects.registered.iter().map(|(name, json)| (name.clone(), Value::from(json).into())));
+        host_vars.include(&tree::layer(&effects.included));
+        effects.inventory.iter().for_each(|change| note_addition(host_vars, change));
     }
     if !result.facts.is_empty() {
-        memory.add_facts(&result.facts);
+        host_vars.add_facts(&result.facts);
     }
 }
 
-fn note_addition(memory: &mut Memory, change: &InventoryChange) {
+fn note_addition(host_vars: &mut HostVars, change: &InventoryChange) {
     let (host, groups, variables) = match change {
         InventoryChange::Host { name, groups, variables } => (name, groups.clone(), variables.clone()),
         InventoryChange::Group { host, group, parents } => {
@@ -168,39 +168,39 @@ fn note_addition(memory: &mut Memory, change: &InventoryChange) {
         }
         InventoryChange::Refreshed(_) => return,
     };
-    let mut addition = memory.additions.get(host).cloned().unwrap_or_default();
+    let mut addition = host_vars.additions.get(host).cloned().unwrap_or_default();
     groups.into_iter().for_each(|group| addition.groups.insert_mut(group));
     addition.variables.extend(variables);
-    memory.additions.insert_mut(host.clone(), addition);
+    host_vars.additions.insert_mut(host.clone(), addition);
 }
 
 fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result: &TaskResult) {
     if !has_news(result) {
         return;
     }
-    let lessons = result.lessons.as_deref().cloned().unwrap_or_default();
-    lessons.inventory.iter().for_each(|change| world.change(change));
-    let hosts = lessons.delegate.map_or_else(
+    let effects = result.effects.as_deref().cloned().unwrap_or_default();
+    effects.inventory.iter().for_each(|change| world.change(change));
+    let hosts = effects.delegate.map_or_else(
         || nodes.iter().map(|&node| world.name(node).to_owned()).collect(),
         |delegate| vec![delegate],
     );
-    let (variables, included) = (Vec::from_iter(variables_of(result)), tree::layer(&lessons.included));
+    let (variables, included) = (Vec::from_iter(variables_of(result)), tree::layer(&effects.included));
     for host in hosts {
-        let memory = world.memory_mut(&host);
-        memory.set(variables.iter().cloned());
-        memory.include(&included);
-        if lessons.clears_facts {
-            (memory.facts, memory.has_few_facts) = Default::default();
+        let host_vars = world.host_vars_mut(&host);
+        host_vars.set(variables.iter().cloned());
+        host_vars.include(&included);
+        if effects.clears_facts {
+            (host_vars.facts, host_vars.has_few_facts) = Default::default();
         } else if !result.facts.is_empty() {
-            memory.add_facts(&result.facts);
-            memory.has_few_facts =
-                if definition.action == "setup" { result.is_partial } else { memory.has_few_facts };
+            host_vars.add_facts(&result.facts);
+            host_vars.has_few_facts =
+                if definition.action == "setup" { result.is_partial } else { host_vars.has_few_facts };
         }
-        if lessons.resets_connection {
-            memory.resets = Some(memory.resets.unwrap_or(0) + 1);
+        if effects.resets_connection {
+            host_vars.resets = Some(host_vars.resets.unwrap_or(0) + 1);
         }
     }
-    lessons.registered.iter().for_each(|(name, json)| set(world, nodes, name, Tree::Data(json.into())));
+    effects.registered.iter().for_each(|(name, json)| set(world, nodes, name, Tree::Data(json.into())));
 }
 
 /// A task's result as expressions see it. It also has each stream as a list of lines.

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::GuardFeed;
 use crate::storage::Storage;
 
-pub struct Surroundings {
+pub struct Dependencies {
     pub store: Arc<dyn Storage>,
     pub executor: Arc<dyn Executor>,
     pub evaluators: Arc<dyn Evaluators>,

@@ -11,14 +11,14 @@ use crate::jinja::{self, Form, Template};
 
 impl Project {
     /// Reads the plugins in `folder` for the keys of their tables. A name too many only costs time.
-    pub(super) fn note_rivals(&self, folder: &Path) {
+    pub(super) fn note_overrides(&self, folder: &Path) {
         static KEY: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"['"](\w+)['"]\s*(?::|\]\s*=)"#).expect("the pattern is valid"));
         for file in self.raw.list(folder).unwrap_or_default().iter().filter(|name| name.ends_with(".py")) {
             let source = self.raw.read(&folder.join(file)).unwrap_or_default();
             let source = String::from_utf8_lossy(&source);
             let keys = KEY.captures_iter(&source).map(|key| key[1].to_owned());
-            self.rivals.lock().extend(keys.filter(|name| jinja::is_builtin(name)));
+            self.overrides.lock().extend(keys.filter(|name| jinja::is_builtin(name)));
         }
     }
 
@@ -31,14 +31,14 @@ impl Project {
 
     /// Unless the text may name a rival.
     pub(crate) fn parse(&self, form: Form, text: &str) -> jinja::Result<Arc<Template>> {
-        let rivals = self.rivals.lock();
+        let overrides = self.overrides.lock();
         let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
-        if !rivals.is_empty()
-            && let Some(name) = words.find(|word| rivals.contains(*word))
+        if !overrides.is_empty()
+            && let Some(name) = words.find(|word| overrides.contains(*word))
         {
-            return jinja::foreign(format!("`{name}`, which a plugin of the project may replace,"));
+            return jinja::unsupported(format!("`{name}`, which a plugin of the project may replace,"));
         }
-        drop(rivals);
+        drop(overrides);
         self.jinja.parse(form, text)
     }
 }
