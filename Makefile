@@ -91,7 +91,7 @@ lint-shell:
 lint-python: $(LINTERS)/installed
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff format --config .ci/ruff.toml --no-cache --check
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff check --config .ci/ruff.toml --no-cache
-	$(MYPY) crates/helper/python crates/exec/src/link/node/launcher.py .ci/install_python.py
+	$(MYPY) crates/helper/python crates/transport/src/link/node/launcher.py .ci/install_python.py
 	git ls-files 'examples/*.py' | xargs -n 1 $(MYPY)
 
 $(LINTERS)/installed: .ci/linters.txt

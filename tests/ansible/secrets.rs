@@ -52,7 +52,7 @@ fn files_and_values_open_as_ansible_sealed_them_and_are_masked() {
     assert!(!printed.contains(SECRET), "{printed}");
     assert_eq!([home.read("key"), home.read("seen")], [format!("{SECRET}-file"), format!("{SECRET}\n")]);
     let printed = expect(2, &mut run(&home, "play.yml"));
-    assert!(printed.contains("--vault-password-file"), "{printed}");
+    assert!(printed.contains("A vault password or secret must be specified"), "{printed}");
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn views(ansible: Ansible, folder: &Path, playbook: &str, inventory: &str) -> (S
     });
     let compiled = compiled.unwrap_or_else(|problems| panic!("drover cannot load {playbook}: {problems}"));
     let host = compiled.plan.members().next().map_or("localhost", |(_, node)| &node.uid);
-    (host.to_owned(), compiled.task_views(host, &playbook_runtime))
+    (host.to_owned(), drover_playbook::task_views(&compiled, host, &playbook_runtime))
 }
 
 /// Ansible repeats the values of parents, and leaves their order to chance for tags.

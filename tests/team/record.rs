@@ -29,8 +29,10 @@ fn a_look_does_not_make_a_failed_host_ready() {
 fn a_history_goes_by_the_time_of_the_change_and_names_what_changed() {
     let office = Office::guarded("approvals = 1");
     let copy = "{name: configure, copy: {content: 'release {{ release }}', dest: '{{ office }}/app.conf'}}";
-    office.write_play("site.yml", "web1", "", &[copy]);
-    let [first, second] = [3, 2].map(|release| office.ask(&format!("submit site.yml -e release={release}")));
+    let [first, second] = [3, 2].map(|release| {
+        office.write_play(&format!("{release}.yml"), "web1", "", &[copy]);
+        office.ask(&format!("submit {release}.yml -e release={release}"))
+    });
     for id in [&second, &first] {
         office.await_holds(id, &["approval-shop"]);
         expect(0, &mut office.command("lead", &format!("approve {id}")));

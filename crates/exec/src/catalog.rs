@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use drover_model::{Circumstances, Method, TaskFault, TaskTypes, Work};
+use drover_transport::settings::{Settings, SiteType};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::fields::Fields;
-use crate::settings::{Fuel, Settings, SiteType};
+use crate::types::fuel::settings::Fuel;
 use crate::types::{self, Request};
 
 /// The task types that a graph may name.

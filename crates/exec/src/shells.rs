@@ -4,15 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use drover_model::{Attempt, Boot, DeploymentId, Outcome, Record, Target, Whereabouts};
+use drover_transport::attempt::{Execution, Halted, Interruption, halt, output};
+use drover_transport::link::{Broken, Link, Loan, LoginError, Obstacle, PATIENCE, Pool, Route};
+use drover_transport::settings::{Settings, seconds};
+use drover_transport::{Ahead, Approach, Blobs, Executor, History, Janitor, Login};
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use crate::attempt::{Execution, Halted, Interruption, halt, output};
-use crate::executor::{Approach, Blobs, Executor, Login};
-use crate::history::{Ahead, History};
-use crate::janitor::Janitor;
-use crate::link::{Broken, Link, Loan, LoginError, Obstacle, PATIENCE, Pool, Route};
-use crate::settings::{Settings, seconds};
 use crate::types;
 
 /// What every attempt may need on a node, beside a POSIX shell.

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use drover_model::{Attempt, Boot, NodeIx, Outcome, Plan, Record, Verdict, Whereabouts};
+use drover_transport::{Ahead, Approach, Executor, History, Login};
 use tokio_util::sync::CancellationToken;
 
-use crate::executor::{Approach, Executor, Login};
-use crate::history::{Ahead, History};
 use crate::selector::Selector;
 use crate::types::ansible::simulated_result;
 
@@ -44,7 +43,7 @@ impl Simulator {
     async fn cut_short(&self, attempt: &Attempt, kill: &CancellationToken) -> Option<Outcome> {
         let end = attempt.started_at + self.rehearsal.task_duration;
         let cut = attempt.deadline.filter(|&deadline| deadline < end);
-        let left = cut.unwrap_or(end).since(crate::attempt::now());
+        let left = cut.unwrap_or(end).since(drover_transport::attempt::now());
         match kill.run_until_cancelled(tokio::time::sleep(left)).await {
             None => Some(Outcome::because(Verdict::Killed, "killed")),
             Some(()) => cut.map(|_| Outcome::because(Verdict::TimedOut, "timed out")),

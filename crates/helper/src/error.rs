@@ -12,3 +12,8 @@ pub enum Error {
     #[error("its plugin has outlived its `timeout`")]
     TimedOut,
 }
+
+/// The message for what cannot be done, since no ansible-core is installed.
+pub fn needs_ansible(what: &str) -> String {
+    format!("{what} is not supported without ansible-core; {}", crate::HOW_TO_INSTALL)
+}

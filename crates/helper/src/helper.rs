@@ -26,12 +26,13 @@ macro_rules! sources {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/", $name)))),+] };
 }
 
-const SOURCES: [(&str, &str); 24] = sources![
+const SOURCES: [(&str, &str); 25] = sources![
     "__main__.py",
     "drover_helper/__init__.py",
     "drover_helper/channel.py",
     "drover_helper/code.py",
-    "drover_helper/conversation.py",
+    "drover_helper/plugin_process.py",
+    "drover_helper/internals/steps.py",
     "drover_helper/internals/__init__.py",
     "drover_helper/internals/actions.py",
     "drover_helper/internals/inventory.py",

@@ -16,7 +16,7 @@ mod scratch;
 mod worker;
 
 pub use channel::VariableSource;
-pub use error::Error;
+pub use error::{Error, needs_ansible};
 pub use forks::{ForkPermit, ForkShare};
 pub use helper::{About, Helper, RestrictedFacts};
 pub use installation::{Ansible, HOW_TO_INSTALL, Settings};

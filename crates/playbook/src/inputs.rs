@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use drover_compile::{Compiled, Problems, compile};
 use drover_inventory::{SourceError, Vars};
 use drover_model::{MASKED, Mask, Plan, Secret, is_secret_name};
+use drover_project::{Home, Options, PlaybookRuntime, Selection, StoredFiles};
+use drover_variables::connection::is_password;
 use serde_json::Value as Json;
 
-use crate::connection::is_password;
-use crate::{
-    Compiled, Home, Options, PlaybookRuntime, Problems, Selection, StoredFiles, Submission, compile,
-};
+use crate::Submission;
 
 /// Where mended files keep the project that they replace, for its inventory and its rollback.
 const EARLIER_FILES: &str = ".drover-original";
@@ -22,10 +22,9 @@ pub struct Inputs {
 impl Inputs {
     /// None for a graph, and for a playbook whose format does not keep them.
     pub fn of(plan: &Plan) -> Option<Self> {
-        let mut inputs = crate::stored::read_inputs(&plan.playbook()?.source)?;
+        let (home, selection) = drover_variables::stored::read_inputs(&plan.playbook()?.source)?;
         // It was accepted, so which inventory is meant is settled.
-        inputs.selection.drover_inventory = true;
-        Some(inputs)
+        Some(Self { home, selection: Selection { drover_inventory: true, ..selection } })
     }
 
     /// That of a run, whose files were read where they lay and are not stored.

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use drover_compile::{Compiled, Problems, compile};
 use drover_inventory::{Bundle, SourceError};
 use drover_model::Digest;
+use drover_project::{
+    Configuration, Home, Options, PlaybookRuntime, Selection, Wanted, folder_of, gather, tidy,
+};
 use serde::Serialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use crate::project::{Home, PlaybookRuntime, Wanted, folder_of, gather, tidy};
-use crate::{Compiled, Configuration, Inputs, Options, Problems, Selection, compile};
+use crate::Inputs;
 
 /// Variables that name folders of the project.
 const PATH_VARIABLES: [&str; 5] = ["_PATH", "_PATHS", "_LIBRARY", "_PLUGINS", "_MODULE_UTILS"];

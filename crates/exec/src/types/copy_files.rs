@@ -1,11 +1,11 @@
 //! `copy_files`: streams files from `master` to the node.
 
 use drover_model::{Job, MASTER, Outcome, Work};
+use drover_transport::attempt::{Execution, Input, OrOutcome, failure};
 use serde::{Deserialize, Serialize};
 
 use super::file::{Placement, placing};
 use super::kind::{Limits, Request, TaskType};
-use crate::attempt::{Execution, Input, OrOutcome, failure};
 use crate::fields::Checked;
 
 pub(super) const COPY_FILES: TaskType =

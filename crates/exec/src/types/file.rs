@@ -1,11 +1,11 @@
 //! How the types that write files put one in place.
 
+use drover_transport::attempt::{Input, Script};
+use drover_transport::sh::{compact, quote, quote_path};
 use serde::{Deserialize, Serialize};
 
 use super::scripts::script;
-use crate::attempt::{Input, Script};
 use crate::fields::{Checked, Fields, Mode};
-use crate::sh::{compact, quote, quote_path};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Placement {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_model::{Action, Circumstances, Job, Method, Outcome, Place, TaskFault, Work};
+use drover_transport::attempt::{Execution, OrOutcome};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
-use crate::attempt::{Execution, OrOutcome};
 use crate::fields::{Checked, Fields};
-use crate::settings::Fuel;
+use crate::types::fuel::settings::Fuel;
 
 pub(crate) struct TaskType {
     pub(crate) name: &'static str,

@@ -15,12 +15,12 @@ mod upload;
 
 use drover_model::playbook::TASK_TYPE_PREFIX;
 use drover_model::{Attempt, Outcome};
+use drover_transport::attempt::{Execution, OrOutcome};
+use drover_transport::link::Route;
 
 pub use self::ansible::playbook_actions;
 pub(crate) use self::kind::Request;
 use self::kind::TaskType;
-use crate::attempt::{Execution, OrOutcome};
-use crate::link::Route;
 
 const BUILT_IN: &[TaskType] = &[
     shell::SHELL,

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use drover_model::{Job, Outcome, Verdict, Work};
+use drover_transport::attempt::{Execution, OrOutcome};
+use drover_transport::sh::{compact, quote, quote_path};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
-use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
-use crate::sh::{compact, quote, quote_path};
 
 pub(super) const PUPPET: TaskType = TaskType { name: "puppet", check, execute: |run| Box::pin(execute(run)) };
 

@@ -1,14 +1,14 @@
 //! `reboot`: passes once the node answers from a new boot.
 
 use drover_model::{Outcome, TaskFault, Work};
+use drover_transport::attempt::{Execution, OrOutcome, Script, failure};
+use drover_transport::sh::quote;
 use serde::{Deserialize, Serialize};
 
 use super::fuel;
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
-use crate::attempt::{Execution, OrOutcome, Script, failure};
 use crate::fields::Checked;
-use crate::sh::quote;
 
 pub(super) const REBOOT: TaskType = TaskType { name: "reboot", check, execute: |run| Box::pin(execute(run)) };
 

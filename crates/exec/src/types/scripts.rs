@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::attempt::{Script, Starter};
-use crate::sh::{compact, quote_in_one_line, quote_path, reporting};
+use drover_transport::attempt::{Script, Starter};
+use drover_transport::sh::{compact, quote_in_one_line, quote_path, reporting};
 
 /// A script that may use the functions of `helpers.sh`.
 pub(super) fn script(text: &str) -> Script {

@@ -1,11 +1,11 @@
 //! `shell` and `master_shell`: a command under bash.
 
 use drover_model::{Job, Outcome, Place, Work};
+use drover_transport::attempt::{Execution, OrOutcome};
 use serde::{Deserialize, Serialize};
 
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::command;
-use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
 
 pub(super) const SHELL: TaskType =

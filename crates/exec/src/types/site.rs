@@ -1,14 +1,14 @@
 //! Site types: a command from the settings, which gets the task as JSON on its input.
 
 use drover_model::{Job, Outcome, Work};
+use drover_transport::attempt::{Execution, Input, OrOutcome, Script};
+use drover_transport::settings::SiteType;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::kind::{Limits, Request};
 use super::scripts::command;
-use crate::attempt::{Execution, Input, OrOutcome, Script};
 use crate::fields::Checked;
-use crate::settings::SiteType;
 
 /// The command is stored with the plan, so that a daemon with other settings can take the deployment over.
 #[derive(Serialize, Deserialize)]

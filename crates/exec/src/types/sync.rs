@@ -1,13 +1,13 @@
 //! `sync`: rsync, run on the node.
 
 use drover_model::{Outcome, Work};
+use drover_transport::attempt::{Execution, OrOutcome};
+use drover_transport::sh::{quote, quote_all, quote_path};
 use serde::{Deserialize, Serialize};
 
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
-use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
-use crate::sh::{quote, quote_all, quote_path};
 
 pub(super) const SYNC: TaskType = TaskType { name: "sync", check, execute: |run| Box::pin(execute(run)) };
 

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use drover_model::{Attempt, Job, NodeIx, Outcome, Verdict, Work};
+use drover_transport::attempt::{Execution, Finished, Input, OrOutcome, Script, failure, part_name};
+use drover_transport::link::Route;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Placement, placing};
 use super::kind::{Limits, Request, TaskType};
-use crate::attempt::{Execution, Finished, Input, OrOutcome, Script, failure, part_name};
 use crate::fields::{Checked, Fields};
-use crate::link::Route;
 
 pub(super) const UPLOAD_FILE: TaskType =
     TaskType { name: "upload_file", check: check_one, execute: |run| Box::pin(execute_one(run)) };

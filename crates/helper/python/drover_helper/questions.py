@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import conversation, trial
+from . import plugin_process, trial
 from .channel import Channel, Message
 from .code import Packer
 from .internals import actions, inventory, loaders, modules, state, templates, values
@@ -145,4 +145,4 @@ class Respondent:
         # A plugin that acts by itself is not cut short by a restart of drover.
         self.channel.ends_work = task.leaves_no_trace
         self.channel.watch(is_at_work=True)
-        conversation.hold(self.channel, task, seed, self.shared)
+        plugin_process.run_plugin(self.channel, task, seed, self.shared)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from .channel import Message, as_bytes
-from .conversation import Steps
 from .internals import actions, loaders, state, templates, values
+from .internals.steps import Steps
 
 PASSWORD = "the trial's password"
 MODULE = """#!/usr/bin/python

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, Argument, ArgumentKind};
 use drover_model::{Blob, Outcome, Parcel, Verdict, text};
+use drover_transport::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, code_path, failure};
+use drover_transport::sh::quote;
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::words;
-use crate::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, code_path, failure};
-use crate::sh::quote;
 
 /// How the variables begin that Python, its libraries or Ansible's read only once.
 const READ_AT_START: [&str; 11] =

@@ -3,12 +3,12 @@
 use drover_model::playbook::ArgumentKind::{Bool, List, Text};
 use drover_model::playbook::{ActionSpec, Argument, Choice, NamedFile};
 use drover_model::{Outcome, Timestamp};
+use drover_transport::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, failure, now};
+use drover_transport::sh::{quote, quote_in_one_line, reporting};
 use serde_json::{Value, json};
 
 use super::action::{Call, Data, NodeAction, arg, object, whole, with_data};
 use super::words::{expanding, split};
-use crate::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, failure, now};
-use crate::sh::{quote, quote_in_one_line, reporting};
 
 /// What a failed `execve` makes Ansible report as the status.
 const NO_SUCH_FILE: i32 = 2;

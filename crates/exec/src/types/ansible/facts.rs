@@ -2,10 +2,10 @@
 
 use std::net::Ipv4Addr;
 
+use drover_transport::attempt::output::Report;
 use serde_json::{Value, json};
 
 use super::action::{Data, object};
-use crate::attempt::output::Report;
 
 /// The `ID` of os-release, and Ansible's names for the distribution and its family.
 const DISTRIBUTIONS: [(&str, &str, &str); 16] = [

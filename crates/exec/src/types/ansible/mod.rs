@@ -18,10 +18,10 @@ use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, TASK_TYPE_PREFIX, prints_a_result};
 use drover_model::{Attempt, Outcome, Verdict};
+use drover_transport::attempt::{Execution, OrOutcome, failure};
 use serde_json::Value;
 
 use self::action::{Call, Data, NodeAction};
-use crate::attempt::{Execution, OrOutcome, failure};
 
 const ACTIONS: &[NodeAction] = &[
     command::COMMAND,

@@ -2,11 +2,11 @@
 
 use drover_model::playbook::{ActionSpec, MODULE_ACTION, shown_result};
 use drover_model::{Outcome, Verdict, text};
+use drover_transport::attempt::{Execution, Finished, OrOutcome, Script};
+use drover_transport::sh::{quote, reporting};
 use serde_json::{Value, json};
 
 use super::action::{Call, Data, NodeAction, changes, object, with_data};
-use crate::attempt::{Execution, Finished, OrOutcome, Script};
-use crate::sh::{quote, reporting};
 
 /// What Ansible tries when a node has none of its candidates.
 const LAST_RESORT: &str = "/usr/bin/python3";

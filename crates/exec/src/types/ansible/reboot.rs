@@ -5,12 +5,12 @@ use std::time::Duration;
 use drover_model::playbook::ActionSpec;
 use drover_model::playbook::ArgumentKind::{Integer, Text};
 use drover_model::{Outcome, Verdict};
+use drover_transport::attempt::{Execution, OrOutcome, Script, failure, now};
+use drover_transport::link::Route;
+use drover_transport::sh::quote;
 use serde_json::json;
 
 use super::action::{Call, NodeAction, arg, changes, object, with_data};
-use crate::attempt::{Execution, OrOutcome, Script, failure, now};
-use crate::link::Route;
-use crate::sh::quote;
 use crate::types::reboot::rebooting;
 
 const DEFAULT_TIMEOUT: u64 = 600;

@@ -1,13 +1,13 @@
 //! The actions that are shell scripts. Each gets its arguments as variables called `arg_NAME`, and reports its result.
 
 use drover_model::Outcome;
+use drover_transport::attempt::output::Report;
+use drover_transport::attempt::{Execution, Finished, OrOutcome, Script, Starter, failure};
+use drover_transport::sh::{compact, quote};
 use serde_json::Value;
 
 use super::action::{Call, Data, with_data};
 use super::words::{expanding, is_name, split};
-use crate::attempt::output::Report;
-use crate::attempt::{Execution, Finished, OrOutcome, Script, Starter, failure};
-use crate::sh::{compact, quote};
 use crate::types::scripts::script;
 
 const COMMON: &str = include_str!("common.sh");

@@ -1,10 +1,10 @@
 //! From ansible-core 2.22 on, a module prints its `no_log` parameters, and names them for the controller to hide.
 
 use drover_model::{Secret, text};
+use drover_transport::attempt::Finished;
 use serde_json::Value;
 
 use super::module::untag;
-use crate::attempt::Finished;
 
 const KEY: &str = r#""_ansible_new_secrets":"#;
 

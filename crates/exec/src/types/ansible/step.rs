@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 
 use drover_model::playbook::{ActionSpec, MADE_FOLDER, STEP_ACTION};
 use drover_model::{Outcome, Verdict};
+use drover_transport::attempt::{Execution, Finished, OrOutcome, Script, Starter};
+use drover_transport::sh::quote_in_one_line;
 use serde_json::json;
 
 use super::action::{Call, NodeAction, changes, object, with_data};
 use super::words::{is_name, split};
-use crate::attempt::{Execution, Finished, OrOutcome, Script, Starter};
-use crate::sh::quote_in_one_line;
 
 pub(super) const STEP: NodeAction = NodeAction {
     spec: ActionSpec::new(STEP_ACTION, &[]),

@@ -3,11 +3,11 @@
 use drover_model::Outcome;
 use drover_model::playbook::ArgumentKind::{Bool, Integer, OneOf, Text};
 use drover_model::playbook::{ActionSpec, Argument, Choice};
+use drover_transport::attempt::{Execution, OrOutcome};
 use serde_json::json;
 
 use super::action::{Call, NodeAction, arg, changes, object, with_data};
 use super::{facts, scripted};
-use crate::attempt::{Execution, OrOutcome};
 
 const UNIT_STATE: Argument = arg("state", OneOf(&["started", "stopped", "restarted", "reloaded"]));
 const ENABLED: Argument = arg("enabled", Bool);

@@ -1,6 +1,6 @@
 //! Arguments that look like shell words, but that no shell may interpret.
 
-use crate::sh::quote;
+use drover_transport::sh::quote;
 
 pub(super) fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_ascii_digit()) && text.chars().all(is_name_character)

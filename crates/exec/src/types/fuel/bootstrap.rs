@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use drover_model::{Attempt, Job, MASTER, Outcome, Work};
+use drover_transport::attempt::{Execution, OrOutcome, Script, part_name};
+use drover_transport::link::Route;
 use serde::{Deserialize, Serialize};
 
 use super::cobbler::{Change, Engine, System};
 use super::new_system::boot_another_system;
 use super::node::{identification, master, refuse_local};
-use crate::attempt::{Execution, OrOutcome, Script, part_name};
 use crate::fields::Checked;
-use crate::link::Route;
 use crate::types::kind::{Limits, Request, TaskType};
 use crate::types::reboot::rebooting_after;
 use crate::types::scripts::script;

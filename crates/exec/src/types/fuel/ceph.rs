@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use drover_model::{Connection, Outcome, Ssh, Target, Work};
+use drover_transport::attempt::{Execution, Finished, OrOutcome, Script, failure};
+use drover_transport::link::Route;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::node::calling;
-use crate::attempt::{Execution, Finished, OrOutcome, Script, failure};
 use crate::fields::Checked;
-use crate::link::Route;
 use crate::types::kind::{Limits, Request, TaskType};
 
 const SOURCE: &str = include_str!("ceph.sh");

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_model::{Outcome, Work, text};
+use drover_transport::attempt::{Execution, Finished, OrOutcome, Script, failure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::node::calling;
-use crate::attempt::{Execution, Finished, OrOutcome, Script, failure};
 use crate::fields::{Checked, Fields};
 use crate::types::kind::{Limits, Request, TaskType};
 

@@ -1,11 +1,11 @@
 //! A diagnostic snapshot, made by `timmy` on master.
 
 use drover_model::{Mask, Outcome, Secret, Work};
+use drover_transport::attempt::{Execution, Finished, Input, OrOutcome, Script};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::node::calling;
-use crate::attempt::{Execution, Finished, Input, OrOutcome, Script};
 use crate::fields::Checked;
 use crate::types::kind::{Limits, Request, TaskType};
 

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use drover_model::{Job, MASTER, Outcome, Work};
+use drover_transport::attempt::{Execution, Finished, OrOutcome};
+use drover_transport::link::host_key;
+use drover_transport::sh::{compact, quote};
 use serde::{Deserialize, Serialize};
 
 use super::new_system::has_met_a_new_key;
 use super::node::{calling, identification, refuse_local};
-use crate::attempt::{Execution, Finished, OrOutcome};
 use crate::fields::Checked;
-use crate::link::host_key;
-use crate::sh::{compact, quote};
 use crate::types::kind::{Limits, Request, TaskType};
 use crate::types::scripts::script;
 

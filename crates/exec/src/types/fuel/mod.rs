@@ -9,6 +9,7 @@ mod erase;
 mod new_system;
 mod node;
 mod provision;
+pub(crate) mod settings;
 
 use drover_model::Attempt;
 

@@ -4,10 +4,9 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use drover_model::{Attempt, Outcome, Program, Verdict, Work};
-
-use crate::attempt::{Execution, Finished, OrOutcome, Script, now};
-use crate::executor::Approach;
-use crate::link::host_key;
+use drover_transport::Approach;
+use drover_transport::attempt::{Execution, Finished, OrOutcome, Script, now};
+use drover_transport::link::host_key;
 
 /// A system that boots for the first time may answer before it has its authorized keys.
 const LOGIN_PAUSE: Duration = Duration::from_secs(5);

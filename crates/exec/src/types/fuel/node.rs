@@ -1,11 +1,11 @@
 //! Makes sure that a step which can destroy a machine reaches the node that was named, and no other.
 
 use drover_model::{MASTER, NodeIx, TaskFault};
+use drover_transport::attempt::{Execution, OrOutcome, Script, failure};
+use drover_transport::link::Route;
+use drover_transport::sh::{compact, quote_all};
 
-use crate::attempt::{Execution, OrOutcome, Script, failure};
 use crate::fields::Checked;
-use crate::link::Route;
-use crate::sh::{compact, quote_all};
 use crate::types::Request;
 use crate::types::scripts::script;
 

@@ -1,9 +1,9 @@
 //! Writes the operating system to a node's disks, by Fuel's own agent.
 
 use drover_model::{Job, MASTER, Outcome, Work};
+use drover_transport::attempt::{Execution, OrOutcome};
 
 use super::node::{identification, refuse_local};
-use crate::attempt::{Execution, OrOutcome};
 use crate::fields::Checked;
 use crate::types::kind::{Limits, Request, TaskType};
 use crate::types::scripts::script;

@@ -25,12 +25,12 @@ from .loaders import find_handler, python_candidates
 from .modules import split_code
 from .releases import CORE
 from .state import HOME, LOADER, NOW, explain, failure, search_list, unreachable
+from .steps import Steps
 from .templates import new_task, templar_at
 from .values import as_written, bare, marked, plain, untrusted
 
 if TYPE_CHECKING:
     from ..channel import Message
-    from ..conversation import Steps
 
 # What drover has replaced in Ansible's classes, each with what was there.
 REPLACED: list[tuple[type, str, Any]] = []
@@ -117,9 +117,9 @@ def lead_through_drover(connection: Any) -> None:
     """Ansible's own class keeps its options, which plugins read, and loses all that would reach a machine."""
 
     def steps() -> Steps:
-        if NOW.steps is None:
+        if Steps.current is None:
             raise failure("only an action plugin can use a connection")
-        return NOW.steps
+        return Steps.current
 
     def is_here(self: Any) -> bool:
         return bool(self.transport == "local" and NOW.connection.transport != "local")
@@ -160,9 +160,9 @@ def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
         f"umask 77; for in in {home}{shlex.quote(rest)} /var/tmp /tmp; do "
         'mkdir -p "$in" 2>/dev/null && mktemp -d "$in/ansible-tmp-XXXXXX" && break; done'
     )
-    if NOW.steps:
+    if Steps.current:
         # A job in the background needs its folder after its task has ended.
-        NOW.steps.makes_folder = not (action._task.async_val or settings.DEFAULT_KEEP_REMOTE_FILES)
+        Steps.current.makes_folder = not (action._task.async_val or settings.DEFAULT_KEEP_REMOTE_FILES)
     made = action._low_level_execute_command(command, sudoable=False)
     if not made["stdout"].startswith("/"):
         raise unreachable(f"Failed to create temporary directory: {made['stderr']}")
@@ -254,7 +254,7 @@ class PluginTask:
             name == "template" or (name == "copy" and "content" in self.question["arguments"])
         )
         NOW.checksum = self.question.get("checksum")
-        NOW.steps, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
+        Steps.current, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
         if self.has_own_connection:
             leave_connections_to_ansible()
             steps.pass_point_of_no_return()

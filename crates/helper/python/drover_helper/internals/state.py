@@ -6,14 +6,11 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ansible
 from ansible import errors
 from ansible.parsing.dataloader import DataLoader
-
-if TYPE_CHECKING:
-    from ..conversation import Steps
 
 HOME = os.path.dirname(ansible.__file__)
 
@@ -31,7 +28,6 @@ class Circumstances:
     declare: Callable[[list[str]], object] = len
     # Those of drover's secrets that are in a text: all, or only those that it knew before the run.
     secrets_in: Callable[[str, bool], list[str]] = dataclasses.field(default=lambda *_: [])
-    steps: Steps | None = None
     # The connection to the task's own node.
     connection: Any = None
     # Where drover itself becomes a user, to the plugin that is who has logged in.

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use drover_model::{Outcome, Secret, Verdict, Work};
+use drover_transport::attempt::{Execution, OrOutcome, failure, reach};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use self::session::{Answered, Session};
 pub(super) use self::system::System;
-use crate::attempt::{Execution, OrOutcome, failure, reach};
 use crate::fields::{Checked, Fields};
 use crate::types::kind::{Limits, Request, TaskType};
 

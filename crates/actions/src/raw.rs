@@ -1,0 +1,91 @@
+//! A result before its task's keywords have had their say.
+
+use drover_jinja::Fault;
+use drover_model::playbook::TaskResult;
+use drover_variables::source::Condition;
+use serde_json::Value as Json;
+
+/// A result as its action leaves it. Its `value` says whether it failed, changed or was skipped.
+#[derive(Default)]
+pub struct Raw {
+    pub result: TaskResult,
+    /// `ignore_errors` cannot excuse it.
+    pub is_inexcusable: bool,
+    /// Its `until` never held. That is no failure beside a `failed_when` that does not hold, but its value says so.
+    pub has_given_up: bool,
+    /// Ansible adds none of the usual keys to it.
+    pub is_complete: bool,
+    pub notifies_nobody: bool,
+}
+
+impl From<Fault> for Raw {
+    fn from(fault: Fault) -> Self {
+        Self::failed(fault.to_string())
+    }
+}
+
+impl Raw {
+    pub fn saying(message: String) -> Self {
+        Self { result: TaskResult { message: Some(message), ..TaskResult::default() }, ..Self::default() }
+    }
+
+    pub fn failed(message: String) -> Self {
+        Self::saying(message.clone()).with("failed", true).with("msg", message)
+    }
+
+    pub fn skipped(condition: &Condition) -> Self {
+        let raw = Self::default().with("skipped", true).with("skip_reason", "Conditional result was False");
+        raw.with("false_condition", condition)
+    }
+
+    /// As a module or a plugin returned it.
+    pub fn returned(value: serde_json::Map<String, Json>) -> Self {
+        let mut raw = Self::default();
+        raw.result.value = value;
+        raw.result.value.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
+        let has_bad_status = raw.result.value.get("rc").is_some_and(|status| *status != 0 && *status != "0");
+        if has_bad_status && !raw.is("skipped") && !raw.is("unreachable") {
+            raw.set_default("failed", true);
+        }
+        if raw.is("failed") || raw.is("unreachable") {
+            // A module that has crashed says why only in its `exception`.
+            let cause = ["msg", "exception"].iter().find_map(|key| raw.result.value.get(*key));
+            raw.result.message = Some(cause.map_or("it failed".to_owned(), drover_jinja::json::shown));
+        }
+        raw
+    }
+
+    pub fn take_facts(&mut self) {
+        if let Some(Json::Object(facts)) = self.result.value.get("ansible_facts") {
+            self.result.facts = facts.clone();
+        }
+    }
+
+    pub fn with(mut self, key: &str, json: impl Into<Json>) -> Self {
+        self.set(key, json);
+        self
+    }
+
+    pub fn set(&mut self, key: &str, json: impl Into<Json>) {
+        self.result.value.insert(key.to_owned(), json.into());
+    }
+
+    pub fn set_default(&mut self, key: &str, json: impl Into<Json>) {
+        self.result.value.entry(key).or_insert_with(|| json.into());
+    }
+
+    pub fn is(&self, key: &str) -> bool {
+        match self.result.value.get(key) {
+            None | Some(Json::Null) => false,
+            Some(Json::Bool(flag)) => *flag,
+            // A module may put anything there, which Python takes for true unless it is empty.
+            Some(other) => !["0", "0.0", "\"\"", "[]", "{}"].contains(&other.to_string().as_str()),
+        }
+    }
+
+    pub fn fail(&mut self, message: String) {
+        self.set("failed", true);
+        self.set_default("msg", message.as_str());
+        self.result.message = Some(message);
+    }
+}

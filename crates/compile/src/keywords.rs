@@ -1,0 +1,213 @@
+//! The keywords that pass from a play, a role, a block or an import to the tasks within.
+
+use drover_helper::Question;
+use drover_inventory::yaml::{Entry, Kind, Node};
+use drover_inventory::{Position, SourceError};
+use drover_jinja::{Form, is_template, json};
+use drover_model::LOCALHOST;
+use drover_project::short_name;
+use drover_project::words::{is_variable_name, without_braces};
+use drover_variables::context::Io;
+use drover_variables::keywords::{self, Keyword, Place};
+use drover_variables::parents::Inherited;
+use drover_variables::source::Condition;
+use drover_variables::tree::Tree;
+use serde_json::Value as Json;
+
+use crate::values::{NAMES, Reading};
+use crate::{Compiler, Mode};
+
+/// Blocks, imports and roles within each other. Compiling them recurses.
+const MAX_DEPTH: usize = 32;
+
+impl Compiler {
+    /// A copy for what lies one level further in.
+    pub(super) fn descend(&mut self, outer: &Inherited, at: Position) -> Option<Inherited> {
+        if outer.depth == MAX_DEPTH {
+            self.refuse(at, format!("blocks, imports and roles are nested more than {MAX_DEPTH} deep"));
+            return None;
+        }
+        Some(outer.passed_on())
+    }
+
+    /// Settles a keyword with the variables that no host has a part in, as Ansible does.
+    pub(super) fn settled_in<T>(
+        &mut self,
+        inherited: &Inherited,
+        entry: &Entry,
+        reading: Reading<T>,
+    ) -> Option<T> {
+        let context = self.context(None, Some(inherited), Io::Allowed);
+        self.settled(entry, &context, reading)
+    }
+
+    /// A name as the host sees it, or as it is written if only the run can tell.
+    pub(super) fn label(
+        &self,
+        host: Option<&std::sync::Arc<str>>,
+        inherited: &Inherited,
+        text: &str,
+    ) -> String {
+        // A task's name is for all items of the loops around it, and a handler's for one.
+        let context = || {
+            self.context(host, Some(inherited), Io::Native).with(|view| view.loops.retain(|_| host.is_none()))
+        };
+        let rendered = is_template(text).then(|| context().text(&Json::from(text).into()).ok());
+        rendered.flatten().unwrap_or_else(|| text.to_owned())
+    }
+
+    /// Other keywords may use the variables, so they are read first.
+    pub(super) fn inherit_vars(&mut self, inherited: &mut Inherited, owner: &Node, as_params: bool) {
+        let Some(vars) = owner.get("vars") else { return };
+        for entry in vars.as_map().unwrap_or_default().iter().filter(|entry| !is_variable_name(&entry.key)) {
+            self.variable_name(&entry.key, entry.at);
+        }
+        let layer = self.keyword_variables(vars);
+        if as_params { &mut inherited.params } else { &mut inherited.vars }.push(self.add_layer(layer));
+    }
+
+    /// Reads a keyword that tasks inherit, or that is evaluated for each host. False if it is no keyword of that place.
+    pub(super) fn inherit(&mut self, inherited: &mut Inherited, entry: &Entry, place: Place) -> bool {
+        let Some(keyword) = Keyword::at(place, &entry.key) else { return false };
+        let value = &entry.value;
+        match keyword.name {
+            "when" => {
+                inherited.settings.when.extend(self.conditions(value));
+                inherited.is_conditional = true;
+            }
+            "tags" => {
+                let tags = self.settled_in(inherited, entry, NAMES).unwrap_or_default();
+                inherited
+                    .tags
+                    .extend(tags.iter().flat_map(|tags| tags.split(',')).map(|tag| tag.trim().to_owned()));
+                self.seen.tags.extend(inherited.tags.iter().cloned());
+            }
+            "collections" => {
+                let own =
+                    json::names(&value.to_json()).ok_or_else(|| value.expected("a list of collections"));
+                inherited.settings.collections = self.checked(own).unwrap_or_default();
+                inherited
+                    .settings
+                    .collections
+                    .retain(|name| !matches!(name.as_str(), "ansible.builtin" | "ansible.legacy"));
+            }
+            "module_defaults" => self.inherit_defaults(inherited, value),
+            "debugger" if value.as_str() == Some("never") => {}
+            "debugger" => {
+                self.refuse(entry.at, "drover has no debugger; a failed task can be retried instead")
+            }
+            "environment" => {
+                for mapping in value.one_or_more() {
+                    inherited.settings.set(keyword.name, self.deferred(&entry.key, mapping, keyword.kind));
+                }
+            }
+            name if keyword.is_resolved() => {
+                let tree = self.deferred(name, value, keyword.kind);
+                self.note_keyword(entry, tree.literal());
+                inherited.settings.set(name, tree);
+            }
+            // The reader of that place has it.
+            _ => {}
+        }
+        true
+    }
+
+    /// What follows from a keyword before the run. It has no `literal` if it is a template.
+    fn note_keyword(&mut self, entry: &Entry, literal: Option<Json>) {
+        let at = entry.value.at;
+        match (&*entry.key, literal.as_ref().and_then(Json::as_str).map(short_name)) {
+            ("no_log", _) => {
+                self.seen.has_secrets |= literal.is_none_or(|json| json::truth(&json) == Some(true))
+            }
+            ("delegate_to", name) => self.seen.has_unknown_reader |= name != Some(LOCALHOST),
+            ("notify", _) => entry.value.one_or_more().iter().for_each(|name| self.note_notification(name)),
+            ("connection", Some(kind))
+                if !matches!(kind, "local" | "ssh" | "smart" | "paramiko" | "paramiko_ssh") =>
+            {
+                self.require_ansible(at, &format!("the connection `{kind}`"));
+            }
+            ("become_method", Some(method))
+                if method
+                    .trim_start_matches("community.general.")
+                    .parse::<drover_model::EscalationMethod>()
+                    .is_err() =>
+            {
+                self.refuse(
+                    at,
+                    format!("the `become_method` {method} is not supported; use sudo, su or doas"),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// An inner entry takes the place of an outer one for the same action or group.
+    fn inherit_defaults(&mut self, inherited: &mut Inherited, defaults: &Node) {
+        for mapping in defaults.one_or_more() {
+            for Entry { key, at, value, .. } in self.entries(mapping, "a mapping of actions") {
+                let actions = match key.strip_prefix("group/") {
+                    Some(_) if self.mode == Mode::ForADaemon => Ok(Vec::new()),
+                    Some(group) => self
+                        .world
+                        .project
+                        .ask("a group in `module_defaults`", &Question::ActionGroup { name: group }),
+                    None => Ok(Vec::from_iter(self.resolved(key, &[], *at).map(|resolved| resolved.name))),
+                };
+                let actions: Vec<String> = self
+                    .checked(actions.map_err(|problem| SourceError::at(*at, problem.to_string())))
+                    .unwrap_or_default();
+                let name = actions
+                    .first()
+                    .filter(|_| !key.starts_with("group/"))
+                    .map_or_else(|| key.to_string(), Clone::clone);
+                inherited.settings.module_defaults.insert(name, (actions, self.tree(value)));
+            }
+        }
+    }
+
+    /// A keyword that is evaluated for each host. A plain value is checked now.
+    pub(super) fn deferred(&mut self, name: &str, value: &Node, kind: keywords::Kind) -> Tree {
+        let tree = self.tree(value);
+        if let Some(expected) = tree.literal().and_then(|json| kind.expected_for(&json)) {
+            self.refuse(value.at, format!("`{name}`: expected {expected}"));
+        }
+        tree
+    }
+
+    fn note_notification(&mut self, node: &Node) {
+        if let Some(name) = json::text(&node.to_json()).filter(|name| !node.is_null() && !is_template(name)) {
+            let if_unheard =
+                SourceError::at(node.at, format!("no handler is called `{name}`, or listens to it"));
+            self.play.notified.push((name, self.placed(if_unheard)));
+        }
+    }
+
+    /// One condition or a list of them.
+    pub(super) fn conditions(&mut self, node: &Node) -> Vec<Condition> {
+        node.one_or_more().iter().filter_map(|node| self.condition(node)).collect()
+    }
+
+    fn condition(&mut self, node: &Node) -> Option<Condition> {
+        let written = match &node.kind {
+            Kind::Null => return None,
+            Kind::Text(text) => Some(text.trim()).filter(|text| !text.is_empty())?,
+            Kind::Bool(holds) => return Some(Condition::Written(*holds)),
+            Kind::Number(number) => return Some(Condition::Expression(number.to_string())),
+            Kind::Tagged(..) | Kind::Opened(..) | Kind::List(_) | Kind::Map(_) => {
+                return self.checked(Err(node.expected("a condition")));
+            }
+        };
+        if without_braces(written).contains("{{") && !self.has_ansible() {
+            self.refuse(
+                node.at,
+                format!(
+                    "a condition is an expression already, so name variables without `{{{{ }}}}`; {}",
+                    drover_helper::needs_ansible("anything else")
+                ),
+            );
+        } else {
+            self.check_jinja(Form::Expression, without_braces(written), node.at);
+        }
+        Some(Condition::Expression(written.to_owned()))
+    }
+}

@@ -1,0 +1,254 @@
+//! One play.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use drover_inventory::SourceError;
+use drover_inventory::yaml::{Entry, Node};
+use drover_jinja::{Fault, json};
+use drover_model::Tolerance;
+use drover_model::playbook::{Effect, Play, Step, Strategy};
+use drover_project::short_name;
+use drover_variables::context::{Context, Io};
+use drover_variables::keywords::Place;
+use drover_variables::parents::Inherited;
+use drover_variables::source::{RoleNames, Route};
+use drover_variables::tree::{self, Layer};
+use serde_json::Value as Json;
+
+use crate::batching::FAULT_TOLERANCE;
+use crate::layout::{Item, Layout, expected_tasks};
+use crate::roles::{Origin, PlayRoles};
+use crate::task::TaskBuilder;
+use crate::values::{Reading, TEXT, TRUTH};
+use crate::whole::CompileOutput;
+use crate::{Compiler, Mode};
+
+const FOR_FACTS: [&str; 3] = ["gather_subset", "gather_timeout", "fact_path"];
+const MAX_FAIL: Reading<Option<Tolerance>> = (
+    |json| match json {
+        Json::Null => Some(None),
+        _ => format!("{}%", json::text(json)?.trim().trim_end_matches('%')).parse().ok().map(Some),
+    },
+    "a percentage, 0 or more",
+);
+
+/// What is gathered while one play is read.
+#[derive(Default)]
+pub(super) struct PlayState {
+    pub(super) index: usize,
+    pub(super) folder: PathBuf,
+    pub(super) hosts: Vec<Arc<str>>,
+    pub(super) roles: PlayRoles,
+    /// Each plain name that a task notifies, with what to report if no handler answers.
+    pub(super) notified: Vec<(String, SourceError)>,
+    pub(super) has_includes: bool,
+    pub(super) may_clear: bool,
+}
+
+/// The keywords that only a play has.
+#[derive(Default)]
+struct Header {
+    gathers_facts: Option<bool>,
+    forces_handlers: Option<bool>,
+    strategy: Option<Strategy>,
+    max_fail: Option<Tolerance>,
+}
+
+impl Compiler {
+    /// The play's variables, and no host's.
+    pub(super) fn of_play(&self) -> Context {
+        self.context(None, None, Io::Allowed).with(|view| view.unknowable = None)
+    }
+
+    pub(super) fn play(
+        &mut self,
+        node: &Node,
+        folder: &Path,
+        outer: &Inherited,
+        output: &mut CompileOutput<'_>,
+    ) {
+        self.play =
+            PlayState { index: output.plays.len(), folder: folder.to_owned(), ..PlayState::default() };
+        let about = self.play_variables(node, outer, output);
+        self.play.roles = PlayRoles::new(self.play_source().scope.clone());
+        let (pattern, is_batched_late) = self.select_hosts(node, output);
+        let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
+        let name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
+        let name = name.map_or(pattern, |name| self.label(None, &inherited, &name));
+        let header = self.header(node, &mut inherited);
+        self.play_source().login = inherited.settings.login();
+        self.describe_play(about, &name);
+
+        let facts = self.gather_facts(node, &inherited, header.gathers_facts);
+        let facts = Vec::from_iter(facts.into_iter().chain(self.check_of_play(node, &inherited, &name)));
+        let sections = self.play_lists(node, &inherited);
+        self.describe_play(about, &name);
+        let (first_step, forces_handlers) =
+            (output.steps.len(), header.forces_handlers.or(self.flag("FORCE_HANDLERS")) == Some(true));
+        let mut layout = Layout(&mut output.steps);
+        layout.items(&facts);
+        sections.iter().for_each(|items| layout.section(items, forces_handlers));
+        layout.push(Step::End);
+        let handlers = layout.handlers(&self.play.roles.handlers());
+
+        let rollout = self.rollout(node, &inherited, &mut output.steps);
+        let play = Play {
+            name,
+            first_step,
+            strategy: if rollout.strategy == Strategy::Linear {
+                header.strategy.unwrap_or_default()
+            } else {
+                rollout.strategy
+            },
+            max_fail: header.max_fail,
+            expected_tasks: sections.iter().chain([&facts]).map(|items| expected_tasks(items)).sum(),
+            handlers,
+            excuses_unheard: self.flag("ERROR_ON_MISSING_HANDLER") == Some(false),
+            may_clear: self.play.may_clear,
+            is_batched_late,
+            ..rollout
+        };
+        // An include may bring the handler.
+        if !self.play.has_includes && !play.excuses_unheard {
+            let unheard =
+                self.play.notified.drain(..).filter(|(name, _)| play.notified_by(name).next().is_none());
+            self.problems.extend(unheard.map(|(_, problem)| problem));
+        }
+        if self.of_play().variable(FAULT_TOLERANCE) != Ok(None) {
+            self.refuse(node.at, format!("`{FAULT_TOLERANCE}` belongs on a group of the inventory"));
+        }
+        if let Err(problem) = output.planner.add_play(&self.of_play(), self.play.index, &self.play.hosts)
+            && !is_batched_late
+            && self.mode != Mode::ForADaemon
+        {
+            self.refuse(node.at, problem.to_string());
+        }
+        output.plays.push(play);
+    }
+
+    fn describe_play(&mut self, layer: usize, name: &str) {
+        let mut magic = Layer::from([
+            ("playbook_dir".to_owned(), tree::Tree::Path(self.play.folder.as_path().into())),
+            ("ansible_play_name".to_owned(), tree::fixed(name)),
+        ]);
+        RoleNames::list_in(self.play.roles.names(), &mut magic);
+        self.world_mut().variables.layers[layer] = Arc::new(magic.into());
+    }
+
+    /// Gives the pattern, and whether only the run can tell what that is.
+    fn select_hosts(&mut self, node: &Node, output: &CompileOutput<'_>) -> (String, bool) {
+        let Some(written) = node.get("hosts") else {
+            self.refuse(node.at, "a play needs `hosts`");
+            return Default::default();
+        };
+        let [hosts, order, serial] =
+            ["hosts", "order", "serial"].map(|key| node.get(key).map(|value| self.tree(value)));
+        let is_plain = hosts.as_ref().and_then(tree::Tree::literal).is_some();
+        let has_template =
+            [&hosts, &order, &serial].into_iter().flatten().any(|tree| tree.literal().is_none());
+        let source = self.play_source();
+        (source.hosts, source.order, source.serial) = (hosts, order, serial);
+        let may_read_new_file =
+            has_template && !source.chosen_files.is_empty() && !output.planner.batching.batches.is_empty();
+        let may_change = !is_plain && !output.planner.batching.batches.is_empty();
+        match output.planner.select(&self.of_play(), self.play.index) {
+            Ok((pattern, _)) if pattern.trim().is_empty() && is_plain => {
+                self.refuse(written.at, "`hosts` is empty")
+            }
+            Ok((pattern, hosts)) => {
+                self.check_pattern(&pattern, Some(written.at));
+                self.play.hosts = hosts;
+                let reads_hostvars = may_change && written.to_json().to_string().contains("hostvars");
+                return (pattern, reads_hostvars || may_read_new_file);
+            }
+            Err(Fault::Undefined(_)) if may_change => return (json::shown(&written.to_json()), true),
+            Err(_) if self.mode == Mode::ForADaemon && !is_plain => {}
+            Err(fault) => self.refuse(written.at, format!("`hosts`: {fault}")),
+        }
+        Default::default()
+    }
+
+    fn header(&mut self, node: &Node, inherited: &mut Inherited) -> Header {
+        let (mut header, context) = (Header::default(), self.of_play());
+        let mut strategy =
+            self.world.setup.configuration.text("STRATEGY").map(|name| (name.to_owned(), node.at));
+        for entry in node.as_map().unwrap_or_default() {
+            match &*entry.key {
+                "gather_facts" if entry.value.is_null() => {}
+                "gather_facts" => header.gathers_facts = self.settled(entry, &context, TRUTH),
+                "force_handlers" => header.forces_handlers = self.settled(entry, &context, TRUTH),
+                "max_fail_percentage" => header.max_fail = self.settled(entry, &context, MAX_FAIL).flatten(),
+                "strategy" => {
+                    strategy = self.settled(entry, &context, TEXT).map(|name| (name, entry.value.at))
+                }
+                "user" => {
+                    _ = self.inherit(
+                        inherited,
+                        &Entry { key: "remote_user".into(), ..entry.clone() },
+                        Place::Play,
+                    )
+                }
+                _ if self.inherit(inherited, entry, Place::Play) => {}
+                key => self.refuse(entry.at, format!("`{key}` is no keyword of a play")),
+            }
+        }
+        let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
+        // Mitogen's strategies differ from Ansible's only in how they reach hosts.
+        header.strategy =
+            strategy.and_then(|(name, at)| match short_name(&name).trim_start_matches("mitogen_") {
+                "linear" => Some(Strategy::Linear),
+                "free" => Some(Strategy::Free),
+                "host_pinned" => Some(forks.map_or(Strategy::Free, Strategy::Window)),
+                other => self.checked(Err(SourceError::at(
+                    at,
+                    format!("the strategy `{other}` is not supported; use linear, free or host_pinned"),
+                ))),
+            });
+        header
+    }
+
+    /// The task that `gather_facts` stands for.
+    fn gather_facts(&mut self, play: &Node, outer: &Inherited, is_wanted: Option<bool>) -> Option<Item> {
+        let configuration = &self.world.setup.configuration;
+        is_wanted.unwrap_or(configuration.text("GATHERING") != Some("explicit")).then_some(())?;
+        let mut builder = TaskBuilder::new(play, outer);
+        let definition = &mut builder.definition;
+        (definition.name, definition.action, definition.is_implicit) =
+            ("Gathering Facts".to_owned(), "setup".to_owned(), true);
+        if configuration.text("FACTS_MODULES").is_some_and(|modules| modules != "smart") {
+            (definition.action, definition.route) = ("gather_facts".to_owned(), Route::Plugin);
+        }
+        for (key, value) in FOR_FACTS.into_iter().filter_map(|key| Some((key, play.get(key)?))) {
+            self.require_ansible(value.at, &format!("`{key}`"));
+            definition.arguments.insert(key.to_owned(), self.tree(value));
+        }
+        if outer.tags.is_empty() {
+            builder.own.tags.push("always".to_owned());
+        }
+        self.draft(builder, Effect::Action)
+    }
+
+    /// `pre_tasks`, the roles with `tasks`, and `post_tasks`.
+    fn play_lists(&mut self, node: &Node, inherited: &Inherited) -> [Vec<Item>; 3] {
+        let section = |this: &mut Self, key, origin| {
+            this.play.roles.importer = origin;
+            node.get(key).map(|tasks| this.tasks(tasks, inherited)).unwrap_or_default()
+        };
+        // An import may use the roles' variables, but `--start-at-task` must meet the tasks in their order.
+        let early = self.awaited_task.is_some().then(|| section(self, "pre_tasks", Origin::PreTasks));
+        self.play.roles.importer = Origin::TasksOfRoles;
+        let listed = node.get("roles").map(|roles| self.list(roles, "roles")).unwrap_or_default();
+        let mut main = Vec::from_iter(
+            listed.iter().flat_map(|role| self.play_role(role, inherited).unwrap_or_default()),
+        );
+        if let Some(handlers) = node.get("handlers") {
+            let handlers = self.tasks(handlers, &Inherited { is_handler: true, ..inherited.clone() });
+            self.play.roles.add_own_handlers(handlers);
+        }
+        let pre_tasks = early.unwrap_or_else(|| section(self, "pre_tasks", Origin::PreTasks));
+        main.extend(section(self, "tasks", Origin::Tasks));
+        [pre_tasks, main, section(self, "post_tasks", Origin::PostTasks)]
+    }
+}

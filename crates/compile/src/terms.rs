@@ -1,0 +1,41 @@
+//! The terms of a deployment that its own files decide.
+
+use std::collections::BTreeMap;
+
+use drover_inventory::Inventory;
+use drover_model::playbook::Batching;
+use drover_model::{Rehearsal, Terms};
+
+use crate::Selection;
+
+const ADDRESS_VARIABLES: [&str; 5] =
+    ["ansible_connection", "ansible_host", "ansible_port", "ansible_ssh_host", "ansible_ssh_port"];
+
+pub(super) fn terms(selection: &Selection, inventory: &Inventory, batching: &Batching) -> Terms {
+    // The folders are left out, because they differ from one checkout to the next.
+    let files = selection.playbooks.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy()));
+    Terms {
+        rehearsal: selection.check.then_some(Rehearsal::Check),
+        is_ad_hoc: selection.ad_hoc.is_some(),
+        redeploys_on_failure: selection.on_failure.is_some() && selection.rollback_playbook().is_none(),
+        playbook: selection.ad_hoc.is_none().then(|| Vec::from_iter(files).join(" ")),
+        listed_addresses: listed_addresses(selection, inventory, batching),
+        ..Terms::default()
+    }
+}
+
+/// A port in `ansible.cfg` or in a play does not make a host another machine, but an address in `-e` may.
+fn listed_addresses(
+    selection: &Selection,
+    inventory: &Inventory,
+    batching: &Batching,
+) -> BTreeMap<String, String> {
+    if ADDRESS_VARIABLES.iter().any(|&name| selection.variables.contains_key(name)) {
+        return BTreeMap::new();
+    }
+    let differing = batching.joining.iter().filter_map(|(_, node)| {
+        let listed = inventory.target(&node.uid).ok()??.address();
+        (listed != node.target.address()).then(|| (node.uid.clone(), listed))
+    });
+    differing.collect()
+}

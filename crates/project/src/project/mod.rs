@@ -1,0 +1,267 @@
+//! A playbook's files and plugins, as one deployment uses them.
+
+mod cache;
+mod files;
+mod gather;
+mod ignores;
+mod overrides;
+mod snapshot;
+mod tenancy;
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use drover_helper::{Ansible, Greeting, Helper, Question, VariableSource};
+use drover_inventory::{Bundle, Disk, Files, SourceError};
+use drover_jinja::{self as jinja, Jinja};
+use drover_model::{Blob, DeploymentId, Secret};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+pub use self::cache::Cache;
+pub use self::gather::{Wanted, gather};
+use self::snapshot::Unpacked;
+pub use self::tenancy::ProjectFolder;
+use crate::Setup;
+
+/// The actions that run on a node, which the executor defines.
+pub type NodeActions = Vec<&'static drover_model::playbook::ActionSpec>;
+
+/// Gives the content of a file in the store. It may block.
+pub type StoredFiles<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>, String>;
+
+/// What a process has for running playbooks.
+#[derive(Default)]
+pub struct PlaybookRuntime {
+    pub actions: NodeActions,
+    pub ansible: Option<Arc<Ansible>>,
+    /// Where snapshots are unpacked.
+    pub projects: PathBuf,
+    /// How much memory the results that one deployment keeps may take.
+    pub max_kept_bytes: Option<usize>,
+    /// The helper that has compiled a playbook in a folder, which is then warm for its run.
+    spare: Mutex<Option<(PathBuf, Arc<Helper>)>>,
+}
+
+/// Where a playbook's files are.
+#[derive(Clone)]
+pub enum Home {
+    /// Relative paths start from here.
+    Folder(PathBuf),
+    /// In the store, and while it runs in a folder of this name.
+    Snapshot { name: String, files: Bundle },
+    /// In the plan itself, and on no disk.
+    Inline(Bundle),
+}
+
+pub struct Project {
+    raw: Arc<dyn Files>,
+    pub root: PathBuf,
+    /// Reading its files takes no time.
+    pub is_inline: bool,
+    pub actions: NodeActions,
+    pub max_kept_bytes: Option<usize>,
+    pub helper: Option<Arc<Helper>>,
+    pub jinja: Jinja,
+    vault: Vec<Secret>,
+    secrets: Mutex<Arc<Vec<Secret>>>,
+    /// The folders of playbooks and roles that have plugins of their own.
+    plugin_folders: Mutex<Vec<PathBuf>>,
+    overrides: Mutex<std::collections::HashSet<String>>,
+    /// What has been read, and what is wrong there but does no harm.
+    pub read_log: Mutex<files::ReadLog>,
+    _unpacked: Option<Unpacked>,
+}
+
+impl PlaybookRuntime {
+    pub fn new(actions: NodeActions, ansible: Option<Arc<Ansible>>, projects: PathBuf) -> Self {
+        Self { actions, ansible, projects, max_kept_bytes: None, spare: Mutex::default() }
+    }
+}
+
+impl Project {
+    /// It has no helper yet. Without a `tenant` it is only for planning.
+    pub fn open(
+        home: &Home,
+        tenant: Option<DeploymentId>,
+        vault: &[Secret],
+        runtime: &PlaybookRuntime,
+        stored: StoredFiles<'_>,
+    ) -> Result<Self, SourceError> {
+        let (root, unpacked) = match home {
+            Home::Folder(root) => (root.clone(), None),
+            Home::Inline(files) => {
+                return Ok(Self {
+                    vault: vault.to_vec(),
+                    ..Self::in_memory(Arc::new(files.clone()), runtime)
+                });
+            }
+            Home::Snapshot { name, files } => {
+                let root = runtime.projects.join(name);
+                let failed = |error: std::io::Error| SourceError {
+                    may_pass: snapshot::is_lack_of_room(&error),
+                    ..SourceError::new(format!("cannot unpack the project in {}: {error}", root.display()))
+                };
+                let root = std::path::absolute(&root).map_err(failed)?;
+                let unpacked = Unpacked::new(&root, files, tenant, stored).map_err(failed)?;
+                (root, Some(unpacked))
+            }
+        };
+        let on_disk = Self::in_memory(Arc::new(Disk::at(&root)), runtime);
+        Ok(Self { root, is_inline: false, vault: vault.to_vec(), _unpacked: unpacked, ..on_disk })
+    }
+
+    /// Its files are on no disk.
+    pub fn in_memory(raw: Arc<dyn Files>, runtime: &PlaybookRuntime) -> Self {
+        Self {
+            raw,
+            root: PathBuf::from("/nonexistent"),
+            is_inline: true,
+            actions: runtime.actions.clone(),
+            max_kept_bytes: runtime.max_kept_bytes,
+            helper: None,
+            jinja: Jinja::default(),
+            vault: Vec::new(),
+            secrets: Mutex::default(),
+            plugin_folders: Mutex::default(),
+            overrides: Mutex::default(),
+            read_log: Mutex::default(),
+            _unpacked: None,
+        }
+    }
+
+    /// A helper for `compiling` is kept for the run that follows.
+    pub fn start_helper(&mut self, setup: &Setup, runtime: &PlaybookRuntime, compiling: bool) {
+        let Some(ansible) = runtime.ansible.as_ref().filter(|_| !self.is_inline) else { return };
+        let usual = ["~/.ansible/plugins/filter", "/usr/share/ansible/plugins/filter"]
+            .map(|path| expand_home(Path::new(path)));
+        setup
+            .configuration
+            .paths("FILTER_PLUGINS")
+            .iter()
+            .chain(&usual)
+            .for_each(|folder| self.note_overrides(folder));
+        let mut spare = runtime.spare.lock();
+        let warm =
+            spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
+        let greeting = Greeting {
+            vault: setup.vault.clone(),
+            simulated: setup.simulated,
+            check: setup.is_check,
+            verbosity: setup.verbosity,
+            snapshots: self._unpacked.as_ref().map(|_| folder_of(&self.root).to_string_lossy().into_owned()),
+        };
+        let helper = warm
+            .unwrap_or_else(|| Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting));
+        *spare = (compiling && self._unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));
+        self.helper = Some(helper);
+    }
+
+    pub fn absolute(&self, path: &Path) -> String {
+        tidy(&self.root.join(path)).to_string_lossy().into_owned()
+    }
+
+    /// The one spelling of a path, which is the same on every daemon if it leads into the project.
+    pub fn relative(&self, path: &Path) -> PathBuf {
+        let path = tidy(&expand_home(path));
+        path.strip_prefix(&self.root).map_or_else(|_| path.clone(), Path::to_owned)
+    }
+
+    pub fn plugin_folders(&self) -> Vec<PathBuf> {
+        self.plugin_folders.lock().clone()
+    }
+
+    pub fn add_plugin_folders(&self, more: &[PathBuf]) {
+        let mut known = self.plugin_folders.lock();
+        let new = Vec::from_iter(more.iter().filter(|folder| !known.contains(folder)).cloned());
+        for folder in &new {
+            ["filter_plugins", "test_plugins"]
+                .iter()
+                .for_each(|kind| self.note_overrides(&folder.join(kind)));
+        }
+        known.extend(new);
+    }
+
+    /// Every question to the helper carries these.
+    pub fn absolute_plugin_folders(&self) -> Vec<String> {
+        self.plugin_folders.lock().iter().map(|folder| self.absolute(folder)).collect()
+    }
+
+    /// `what` says what needs it, in case there is none.
+    pub fn helper_for(&self, what: &str) -> jinja::Result<&Arc<Helper>> {
+        self.helper.as_ref().ok_or_else(|| drover_helper::needs_ansible(what).into())
+    }
+
+    /// For a question about no variables. It blocks.
+    pub fn ask<T: DeserializeOwned>(&self, what: &str, question: &Question<'_>) -> jinja::Result<T> {
+        Ok(self.helper_for(what)?.ask(question, &self.absolute_plugin_folders(), &mut &*self)?)
+    }
+
+    pub fn secrets(&self) -> Arc<Vec<Secret>> {
+        Arc::clone(&self.secrets.lock())
+    }
+
+    pub fn note_secrets(&self, found: impl IntoIterator<Item = Secret>) {
+        let mut found = BTreeSet::from_iter(found);
+        let mut known = self.secrets.lock();
+        if !found.is_empty() {
+            known.iter().for_each(|secret| _ = found.remove(secret));
+        }
+        if !found.is_empty() {
+            Arc::make_mut(&mut known).extend(found);
+        }
+    }
+}
+
+impl VariableSource for &Project {
+    fn secret(&mut self, text: &str) {
+        self.note_opened(text);
+    }
+
+    fn declared(&mut self, secrets: Vec<String>) {
+        self.note_secrets(secrets.into_iter().map(Secret::declared));
+    }
+
+    fn secrets_in(&mut self, text: &str, _only_planned: bool) -> Vec<String> {
+        secrets_in(&self.secrets(), text)
+    }
+}
+
+/// Those that drover masks, and that the text has as they are or within JSON, in a fixed order.
+pub fn secrets_in(secrets: &[Secret], text: &str) -> Vec<String> {
+    let is_there = |secret: &&str| {
+        let quoted = Json::from(*secret).to_string();
+        let inner = &quoted[1..quoted.len() - 1];
+        text.contains(secret)
+            || inner != *secret && text.contains(inner)
+            || !inner.is_ascii() && text.contains(&drover_jinja::python::in_ascii(inner))
+    };
+    let found = secrets.iter().filter_map(Secret::masked_text).map(str::trim).filter(is_there);
+    BTreeSet::from_iter(found).into_iter().map(str::to_owned).collect()
+}
+
+/// One spelling for a path, so that a file is known again.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if tidied.file_name().is_some() => _ = tidied.pop(),
+            other => tidied.push(other),
+        }
+    }
+    tidied
+}
+
+pub fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
+        .unwrap_or_else(|| path.to_owned())
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
+}

@@ -1,0 +1,15 @@
+//! Runs scripts on nodes, each at most once, and knows no task type.
+//!
+//! [`link`] keeps shells open on nodes, and [`attempt`] sees one script through, across lost connections and crashes.
+
+pub mod attempt;
+mod executor;
+mod history;
+mod janitor;
+pub mod link;
+pub mod settings;
+pub mod sh;
+
+pub use executor::{Approach, Blobs, Executor, Login, NoBlobs};
+pub use history::{Ahead, History};
+pub use janitor::Janitor;

@@ -1,0 +1,129 @@
+//! How a task reaches its host, and as whom it runs. As in Ansible, a variable outranks a keyword, and that a setting.
+
+use std::cell::RefCell;
+
+use drover_inventory::tagged::harmless;
+use drover_inventory::{escalation_from, target_from};
+use drover_jinja::{self as jinja, Fault, json};
+use drover_model::{Connection, Target};
+use drover_project::releases::Change;
+use drover_project::{Configuration, short_name};
+use serde_json::Value as Json;
+
+use crate::context::Context;
+
+const SETTINGS: [(&str, &str); 17] = [
+    ("ansible_connection", "TRANSPORT"),
+    ("ansible_user", "REMOTE_USER"),
+    ("ansible_port", "REMOTE_PORT"),
+    ("ansible_private_key_file", "PRIVATE_KEY_FILE"),
+    ("ansible_host_key_checking", "SSH_HOST_KEY_CHECKING"),
+    ("ansible_host_key_checking", "HOST_KEY_CHECKING"),
+    ("ansible_ssh_timeout", "SSH_TIMEOUT"),
+    ("ansible_ssh_timeout", "TIMEOUT"),
+    ("ansible_ssh_args", "SSH_ARGS"),
+    ("ansible_ssh_common_args", "SSH_COMMON_ARGS"),
+    ("ansible_ssh_extra_args", "SSH_EXTRA_ARGS"),
+    ("ansible_ssh_executable", "SSH_EXECUTABLE"),
+    ("ansible_become", "BECOME"),
+    ("ansible_become_user", "BECOME_USER"),
+    ("ansible_become_method", "BECOME_METHOD"),
+    ("ansible_become_exe", "BECOME_EXE"),
+    ("ansible_become_flags", "BECOME_FLAGS"),
+];
+
+#[derive(Clone)]
+pub struct HostLogin {
+    pub target: Target,
+    /// A connection that is not drover's. Ansible's plugin makes it, from drover's own machine.
+    pub plugin: Option<String>,
+}
+
+pub fn configured<'c>(configuration: &'c Configuration, variable: &str) -> Option<&'c str> {
+    SETTINGS.iter().filter(|(name, _)| *name == variable).find_map(|(_, setting)| configuration.text(setting))
+}
+
+pub(crate) fn is_about_login(name: &str) -> bool {
+    let starts = [
+        "ssh_",
+        "become",
+        "sudo_",
+        "su_",
+        "doas_",
+        "private_key",
+        "host",
+        "port",
+        "user",
+        "password",
+        "connection",
+    ];
+    name.strip_prefix("ansible_").is_some_and(|rest| {
+        starts.iter().any(|start| rest.starts_with(start))
+            && !rest.starts_with("user_")
+            && rest != "hostname"
+            && !rest.starts_with("ssh_host_key_")
+    })
+}
+
+pub fn is_password(name: &str) -> bool {
+    is_about_login(name) && (name.ends_with("_pass") || name.ends_with("_password"))
+}
+
+/// `of_runner` has the variables of the host on which the task runs, and `keyword` gives the value of the keyword for
+/// which a variable stands. Without `becomes` it is the login alone.
+pub fn host_login(
+    of_runner: &Context,
+    keyword: impl Fn(&str) -> jinja::Result<Option<Json>>,
+    becomes: bool,
+) -> jinja::Result<HostLogin> {
+    let (setup, fault) = (&of_runner.world.setup, RefCell::new(None));
+    let variable = of_runner.finder();
+    let find = |name: &str| {
+        let given = || {
+            if name == "ansible_password" {
+                setup.ssh_password.clone()
+            } else {
+                setup.become_password.clone().filter(|_| name == "ansible_become_password")
+            }
+        };
+        let found = variable(name).and_then(|tree| tree.map_or(Ok(None), |tree| of_runner.value(&tree)));
+        let found = found.and_then(|found| found.map_or_else(|| keyword(name), |found| Ok(Some(found))));
+        let found = found
+            .unwrap_or_else(|found| {
+                fault.borrow_mut().get_or_insert(found.within(name));
+                None
+            })
+            .filter(|json| !json.is_null());
+        let found = found
+            .or_else(|| configured(&setup.configuration, name).map(Json::from))
+            .or_else(|| given().map(|secret| secret.0.into()));
+        found.map(|found| if is_password(name) { harmless(found) } else { found })
+    };
+    let kind = find("ansible_connection").as_ref().and_then(json::text);
+    let plugin = kind.filter(|kind| match short_name(kind) {
+        "" | "local" | "ssh" | "smart" => false,
+        "paramiko" | "paramiko_ssh" => setup.has(Change::FewerFallbacks),
+        _ => true,
+    });
+    let host = of_runner.view.host.as_deref().unwrap_or_default();
+    let target = match &plugin {
+        Some(_) => {
+            let becomes = becomes && find("ansible_become").as_ref().and_then(json::truth) == Some(true);
+            let escalation = becomes.then(|| escalation_from(find)).transpose();
+            escalation.map(Option::unzip).map(|(run_as, escalation)| Target {
+                run_as,
+                escalation: escalation.flatten(),
+                ..Target::LOCAL
+            })
+        }
+        None => {
+            target_from(host, |name| if name == "ansible_become" && !becomes { None } else { find(name) })
+        }
+    };
+    let mut target =
+        fault.into_inner().map_or_else(|| target.map_err(|error| Fault::Wrong(error.to_string())), Err)?;
+    if let Connection::Ssh(ssh) = &mut target.connection {
+        ssh.resets = of_runner.host_vars().and_then(|host_vars| host_vars.resets);
+    }
+    Ok(HostLogin { target, plugin })
+}

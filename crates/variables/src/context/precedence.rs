@@ -1,0 +1,159 @@
+//! Ansible's precedence among variables. [`Context::ranks`] is the one place that has it.
+
+use drover_inventory::Vars;
+use drover_jinja::{self as jinja, Fault, Value};
+use indexmap::IndexSet;
+
+use super::Context;
+use super::magic::OF_A_HOST;
+use crate::source::Scope;
+use crate::tree::{SharedLayer, Tree};
+use crate::world::HostVars;
+
+/// One source of variables.
+#[derive(Clone, Copy)]
+pub(super) enum Rank<'a> {
+    /// Such as a loop's item. A later one wins.
+    Values(&'a [(String, Value)]),
+    /// Those that Ansible sets, and that no variable can override.
+    Magic,
+    Written(&'a SharedLayer),
+    /// What `set_fact` and `register` have set.
+    Set(&'a HostVars),
+    /// The facts that are variables too.
+    Facts(&'a HostVars),
+    /// Those that Ansible sets about the host, such as `group_names`.
+    AboutHost,
+    /// The layer of the inventory at this position among the host's.
+    Listed(usize, &'a Vars),
+    /// While compiling: the names that tasks are going to set, whose values are not known yet.
+    Unknowable,
+}
+
+impl Context {
+    /// The highest first.
+    pub(super) fn ranks(&self) -> impl Iterator<Item = Rank<'_>> {
+        let (view, host_vars) = (&*self.view, self.host_vars());
+        let learned = |host_vars| [Rank::Set(host_vars), Rank::Written(&host_vars.included)];
+        let fresh = view.fresh.as_deref().into_iter();
+        [Rank::Values(&view.locals), Rank::Magic]
+            .into_iter()
+            .chain(fresh.flat_map(move |fresh| learned(fresh).into_iter().chain([Rank::Facts(fresh)])))
+            .chain([Rank::Written(&self.world.variables.overriding)])
+            .chain(self.tier(|scope| &scope.params))
+            .chain((view.host.is_some() && view.unknowable.is_some()).then_some(Rank::Unknowable))
+            .chain(host_vars.filter(|_| view.naming.is_none()).into_iter().flat_map(learned))
+            .chain(self.tier(|scope| &scope.vars))
+            .chain([Rank::AboutHost])
+            .chain(host_vars.map(Rank::Facts))
+            .chain(self.inventory_layers().enumerate().map(|(position, vars)| Rank::Listed(position, vars)))
+            .chain(self.tier(|scope| &scope.defaults))
+    }
+
+    pub fn find(&self, name: &str) -> jinja::Result<Option<Tree>> {
+        let found = self.ranks().find_map(|rank| self.find_in(rank, name).transpose());
+        found.map_or_else(|| self.unset(name), |found| found.map(Some))
+    }
+
+    fn find_in(&self, rank: Rank<'_>, name: &str) -> jinja::Result<Option<Tree>> {
+        let data = match rank {
+            Rank::Written(layer) => return Ok(layer.content.get(name).cloned()),
+            Rank::Listed(_, vars) => return Ok(vars.get(name).map(|json| self.world.inventory_tree(json))),
+            Rank::Values(values) => {
+                values.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.clone())
+            }
+            Rank::Magic => self.magic(name)?,
+            Rank::Set(host_vars) => host_vars.variables.get(name).map(|value| value.content.clone()),
+            Rank::Facts(host_vars) => {
+                host_vars.facts.content.get(name).filter(|_| self.injects(name)).cloned()
+            }
+            Rank::AboutHost => self.about_host(name),
+            Rank::Unknowable if self.view.unknowable.iter().any(|names| names.contains(name)) => {
+                return Err(Fault::Undefined(
+                    format!("`{name}` is only known during the run, and this is needed before").into(),
+                ));
+            }
+            Rank::Unknowable => None,
+        };
+        Ok(data.map(Tree::Data))
+    }
+
+    /// Finds names that Ansible itself never sets. For many of them it is far quicker than [`find`](Self::find).
+    pub(crate) fn finder(&self) -> impl Fn(&str) -> jinja::Result<Option<Tree>> {
+        let has_any = |rank: &Rank<'_>| match rank {
+            Rank::Values(values) => !values.is_empty(),
+            Rank::Written(layer) => !layer.content.is_empty(),
+            Rank::Listed(_, vars) => !vars.is_empty(),
+            Rank::Magic | Rank::AboutHost => false,
+            Rank::Set(_) | Rank::Facts(_) | Rank::Unknowable => true,
+        };
+        let ranks = Vec::from_iter(self.ranks().filter(has_any));
+        move |name| ranks.iter().find_map(|&rank| self.find_in(rank, name).transpose()).transpose()
+    }
+
+    /// Those of all variables but the magic ones.
+    pub fn names(&self) -> IndexSet<&str> {
+        let mut names = IndexSet::new();
+        for rank in self.ranks() {
+            match rank {
+                Rank::Values(values) => names.extend(values.iter().map(|(name, _)| name.as_str())),
+                Rank::Written(layer) => names.extend(layer.content.keys().map(String::as_str)),
+                Rank::Listed(_, vars) => names.extend(vars.keys().map(String::as_str)),
+                Rank::Set(host_vars) => names.extend(host_vars.variables.keys().map(String::as_str)),
+                Rank::Facts(host_vars) => names
+                    .extend(host_vars.facts.content.keys().map(String::as_str).filter(|it| self.injects(it))),
+                Rank::AboutHost => names.extend(
+                    OF_A_HOST
+                        .into_iter()
+                        .chain(["ansible_facts"])
+                        .filter(|name| self.about_host(name).is_some()),
+                ),
+                Rank::Magic | Rank::Unknowable => {}
+            }
+        }
+        names
+    }
+
+    pub fn host_vars(&self) -> Option<&HostVars> {
+        self.world.host_vars(self.view.host.as_ref()?)
+    }
+
+    /// Whether a fact is a variable too. A host has no say in how it is reached, or in what runs its modules.
+    pub(super) fn injects(&self, name: &str) -> bool {
+        let about = self.world.project.helper.as_ref().and_then(|helper| helper.known());
+        let is_wanted =
+            name == "ansible_local" || self.world.setup.configuration.flag("INJECT_FACT_VARS") != Some(false);
+        is_wanted && !about.is_some_and(|about| about.restricted_facts.has(name))
+    }
+
+    /// The task's layers and then the play's, the highest first.
+    fn tier(&self, pick: fn(&Scope) -> &Vec<usize>) -> impl Iterator<Item = Rank<'_>> {
+        let (variables, view) = (&self.world.variables, &*self.view);
+        let scopes =
+            view.scope.as_deref().into_iter().chain(view.play.map(|play| &variables.plays[play].scope));
+        let is_visible = move |scope: &Scope, layer: usize| {
+            view.naming.is_none_or(|filled| layer < filled || !scope.vars.contains(&layer))
+        };
+        let layers = scopes
+            .filter(|_| !view.is_bare)
+            .flat_map(move |scope| pick(scope).iter().rev().filter(move |&&layer| is_visible(scope, layer)));
+        layers.map(|&layer| {
+            let of_loop = view
+                .loops
+                .iter()
+                .find(|(filled, _)| *filled == layer)
+                .map(|(_, values)| Rank::Values(values));
+            let chosen = || {
+                view.files.iter().find(|(filled, _)| *filled == layer).map(|(_, file)| Rank::Written(file))
+            };
+            of_loop.or_else(chosen).unwrap_or_else(|| Rank::Written(&variables.layers[layer]))
+        })
+    }
+
+    /// The highest first.
+    pub(super) fn inventory_layers(&self) -> impl Iterator<Item = &Vars> {
+        let variables = &self.world.variables;
+        let folder = self.view.play.map(|play| variables.plays[play].folder.as_path());
+        self.view.host.iter().flat_map(move |host| variables.inventory.layers_beside(host, folder))
+    }
+}
