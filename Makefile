@@ -111,6 +111,7 @@ demo: ## Start PostgreSQL, RabbitMQ and a daemon, send an example request and pr
 
 parity: packages ansible ## Run drover's own actions and Ansible's on the same playbooks, and compare
 	@.ci/with-sudo $(CARGO) test --locked --package drover --test parity
+	SEEDS=$(or $(SEEDS),5000) $(CARGO) test --locked --package drover --test oracles
 
 # In namespaces, so that the record names no real machine.
 record-release: packages $(RELEASED)/drover ## Record what the commit RELEASE offers and stores, for tests/released

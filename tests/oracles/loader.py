@@ -53,6 +53,11 @@ def tasks_in(blocks: list[Any]) -> Iterator[Any]:
     return (task for block in blocks for task in block.get_tasks() if not task.implicit)
 
 
+def is_imported(handler: Handler) -> bool:
+    """Whether an `import_role` has brought it, and not an entry of `roles`."""
+    return handler._parent._parent is not None
+
+
 def describe(playbook: str, keywords: list[str], source: str, host_name: str) -> list[list[dict[str, Any]]]:
     loader = DataLoader()
     folder = os.path.dirname(os.path.abspath(playbook))
@@ -69,6 +74,7 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
         selected = [task for task in tasks_in(play.compile()) if "never" not in task.tags or "always" in task.tags]
         plays.append(
             [
+                # These handlers miss what stands around the outer role in Ansible, which is a listed difference.
                 {
                     "place": task.get_path(),
                     "keywords": {name: inherited(task, name) for name in keywords},
@@ -79,6 +85,8 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
                         if name not in ("vars", "groups", "environment")
                     },
                 }
+                if not (task in handlers and task._role and task._role._parents and is_imported(task))
+                else None
                 for task in selected + handlers
             ]
         )

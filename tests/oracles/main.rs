@@ -32,11 +32,13 @@ fn agree_on_generated_projects(ansible: Ansible, seeds: Range<u64>) {
         let bench = Bench::new(ansible);
         while let Some(seed) = { seeds.lock().unwrap().next() } {
             let project = generator::project(seed, ansible);
+            if shrinks {
+                println!("{project}");
+            }
             let Some(difference) = bench.compare(&project) else { continue };
             println!("SEED={seed} with ansible-core {}: {difference}", ansible.0);
             differing.lock().unwrap().push(seed);
             if shrinks {
-                println!("{project}");
                 let small = shrink::shrink(project, |smaller| bench.differs_though_it_loads(smaller));
                 println!("It shrinks to this:\n{small}{}", bench.compare(&small).unwrap_or_default());
             }

@@ -16,7 +16,7 @@ use serde_json::Value as Json;
 pub(crate) const FAULT_TOLERANCE: &str = "drover_fault_tolerance";
 pub(crate) const BATCH_BY: &str = "drover_batch_by";
 
-/// Adds plays to a plan's cast, one after another.
+/// Adds plays to a plan's batches, one after another.
 pub(crate) struct BatchPlanner {
     pub batching: Batching,
     members: HashMap<String, NodeIx>,
@@ -199,7 +199,7 @@ impl BatchPlanner {
     }
 }
 
-/// Casts `first` and the later plays during the run. A play that cannot be cast yet gets another chance in its turn.
+/// Batches `first` and the later plays during the run. A play that cannot be batched yet gets another chance in its turn.
 pub fn rebatch(context: &Context, plan: &Plan, kept: usize, first: usize) -> Result<Batching, WouldBlock> {
     let mut planner = BatchPlanner::new(plan, kept);
     for play in first..context.world.variables.plays.len() {

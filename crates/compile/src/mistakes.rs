@@ -70,7 +70,7 @@ impl Compiler {
         }
         let difference = match hosts::read_sources(&self.world.project, setup, &configured) {
             Ok(configured) => configured.difference(own),
-            Err(error) if error.may_pass => return Err(error),
+            Err(error) if error.may_pass() => return Err(error),
             Err(error) => Some(error.to_string()),
         };
         difference.map_or(Ok(()), |difference| {

@@ -34,7 +34,7 @@ impl Problems {
 
     /// Whether this machine was only short of something for the moment.
     pub fn may_pass(&self) -> bool {
-        self.errors.iter().any(|error| error.may_pass)
+        self.errors.iter().any(|error| error.may_pass())
     }
 
     pub fn errors(&self) -> &[SourceError] {

@@ -72,7 +72,10 @@ impl Compiler {
             .iter()
             .for_each(|playbook| self.note_plugins(&project.relative(folder_of(playbook))));
         let mut inventory = match hosts::read(&project, &setup) {
-            Err(error) if self.mode == Mode::ForADaemon && error.message.contains("ansible-core") => {
+            Err(error)
+                if self.mode == Mode::ForADaemon
+                    && error.kind == drover_inventory::SourceErrorKind::NeedsAnsible =>
+            {
                 Inventory::default()
             }
             read => read?,

@@ -13,8 +13,10 @@ const HOST_COLUMN: usize = 26;
 #[derive(Default)]
 pub(crate) struct Narrator {
     pub(crate) is_check: bool,
-    /// The task under whose heading the last line stands.
-    heading: Option<String>,
+    /// The task under whose heading the last line stands, and the first host with a result there.
+    heading: Option<(String, Option<String>)>,
+    /// The hosts for which an item of the present loop has failed.
+    failing: std::collections::HashSet<String>,
 }
 
 impl Narrator {
@@ -44,24 +46,30 @@ impl Narrator {
                 *is_handler,
                 style(format!("retrying: [{}] ({retries_left} left)", text::line(node))).dim().to_string(),
             ),
-            // Its items have had lines of their own.
+            // Its items have had lines of their own, which tell all unless the loop has failed for another reason.
             Entry::Result(outcome)
                 if outcome.items > 0
-                    && !outcome.message.as_ref().is_some_and(|it| it.starts_with("no handler")) =>
+                    && (self.failing.remove(&outcome.node) || outcome.status <= Status::Ok) =>
             {
                 return None;
             }
             Entry::Item(outcome) | Entry::Result(outcome) => {
+                if matches!(entry, Entry::Item(_)) && outcome.status > Status::Ok {
+                    self.failing.insert(outcome.node.clone());
+                }
                 (&outcome.task, outcome.is_handler, result_line(outcome, output))
             }
         };
-        Some(match self.heading.replace(task.clone()).as_ref() == Some(task) {
-            true => line,
-            false => format!(
-                "{}\n{line}",
-                banner(&format!("{} [{task}]", if is_handler { "RUNNING HANDLER" } else { "TASK" }))
-            ),
-        })
+        // The tasks of an include are shared by all its items, so one host may come to a task twice in a row.
+        let result = if let Entry::Result(outcome) = entry { Some(outcome) } else { None };
+        let (node, name) = (result.map(|it| &it.node), result.and_then(|it| it.name.as_ref()));
+        let is_next_item = |first: &Option<String>| name.is_some() && first.as_ref() == node;
+        if self.heading.as_ref().is_some_and(|(last, first)| last == task && !is_next_item(first)) {
+            return Some(line);
+        }
+        self.heading = Some((task.clone(), node.cloned()));
+        let kind = if is_handler { "RUNNING HANDLER" } else { "TASK" };
+        Some(format!("{}\n{line}", banner(&format!("{kind} [{}]", name.unwrap_or(task)))))
     }
 
     fn batch_banner(&self, Stage { play, batch, batches, .. }: &Stage) -> String {

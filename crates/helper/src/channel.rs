@@ -98,7 +98,7 @@ impl Channel {
         (&*self.0).write_all(&body)
     }
 
-    /// The next message that is not a doubt about variables, which `witness` clears up.
+    /// The next message that is not a request for variables, which `variable_source` answers.
     pub(crate) fn receive<T: DeserializeOwned>(
         &mut self,
         variable_source: &mut dyn VariableSource,

@@ -1,6 +1,6 @@
 //! Answers the engine's questions about a playbook's tasks.
 //!
-//! Each is first tried in a hurry, with no I/O. If that is not enough it becomes an inquiry, which runs the same code
+//! Each is first tried with no I/O. If that is not enough it becomes an inquiry, which runs the same code
 //! again on a thread that may block, and on a copy of the world.
 
 mod act;
@@ -69,7 +69,7 @@ pub fn evaluator(
     stored: StoredFiles<'_>,
 ) -> Result<Box<dyn Evaluator>, Unready> {
     let mut project = Project::open(&source.home, Some(deployment), &source.setup.vault, runtime, stored)
-        .map_err(|error| Unready { cause: error.message, may_pass: error.may_pass })?;
+        .map_err(|error| Unready { may_pass: error.may_pass(), cause: error.message })?;
     if let Some(wanted) = &source.setup.ansible {
         project.start_helper(&source.setup, runtime, false);
         let lack =
@@ -226,7 +226,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
     }
 }
 
-/// A scene that outlives the engine's turn.
+/// A task's position that outlives the engine's turn.
 struct Snapshot {
     position: TaskPosition<'static>,
     calls: Vec<Call>,

@@ -1,4 +1,4 @@
-//! Runs an action plugin as a conversation, of which each step is a journalled attempt.
+//! Runs an action plugin step by step. Each of its commands is a journalled attempt.
 //!
 //! After a crash the plugin runs again with the same chance, and gets the stored replies to the steps that were done.
 //! If it asks for another step than the journal has, the task is lost. Nothing runs twice.
@@ -60,7 +60,7 @@ struct PluginRun {
     /// It holds for all steps, whatever its variables would give next.
     connection: (Arc<str>, HostLogin),
     seed: u32,
-    /// How many of the scene's exchanges it has heard of, and what it has asked for since.
+    /// How many of the task's finished attempts it has heard of, and what it has asked for since.
     heard: usize,
     pending: Option<Launch>,
     patience: Patience,
@@ -137,7 +137,7 @@ impl Run<'_> {
             return self.judge_outcome(outcome, false);
         }
         // An engine that was rebuilt asks again while a thread is still at work. The runner drops that second inquiry,
-        // so nothing may be concluded here in a hurry.
+        // so nothing may be concluded here while I/O is deferred.
         self.context.effort.require_io()?;
         let known = self.interpreter.shared.plugin_runs.0.lock().remove(&self.position.node);
         let plugin_run = match known {

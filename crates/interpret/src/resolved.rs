@@ -176,7 +176,8 @@ impl Evaluation<'_> {
         {
             return Ok(Some(delegate));
         }
-        let name = Some(self.keyword("delegate_to", trees)?)
+        // Unlike other keywords, one that is omitted does not let a parent's hold.
+        let name = Some(self.keyword("delegate_to", &trees[trees.len().saturating_sub(1)..])?)
             .filter(|json| !json.is_null())
             .as_ref()
             .and_then(json::text);

@@ -11,9 +11,7 @@ mod truth;
 pub mod yaml;
 
 pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH, Packed};
-pub use inventory::{
-    Inventory, NEEDS_A_PLUGIN, PatternError, Vars, format1, format2, read_play_vars, read_vars,
-};
-pub use source::{Position, SourceError, decode};
+pub use inventory::{Inventory, PatternError, Vars, format1, format2, read_play_vars, read_vars};
+pub use source::{Position, SourceError, SourceErrorKind, decode};
 pub use target::{TargetError, escalation_from, target_from};
 pub use truth::truth;

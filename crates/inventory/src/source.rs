@@ -34,13 +34,39 @@ pub struct SourceError {
     pub file: Option<PathBuf>,
     pub at: Option<Position>,
     pub message: String,
-    /// This machine was short of files or memory, so there may be no mistake at all.
-    pub may_pass: bool,
+    pub kind: SourceErrorKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceErrorKind {
+    Mistake,
+    /// This machine was short of files, memory or disk, so there may be no mistake at all.
+    Shortage,
+    /// Only ansible-core can read the file.
+    NeedsAnsible,
+    /// It is encrypted with Vault, and this reader takes no passwords.
+    Encrypted,
 }
 
 impl SourceError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { file: None, at: None, message: message.into(), may_pass: false }
+        Self { file: None, at: None, message: message.into(), kind: SourceErrorKind::Mistake }
+    }
+
+    #[must_use]
+    pub fn of_kind(self, kind: SourceErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Marks it as a shortage if the condition holds.
+    #[must_use]
+    pub fn shortage_if(self, is_shortage: bool) -> Self {
+        if is_shortage { self.of_kind(SourceErrorKind::Shortage) } else { self }
+    }
+
+    /// Whether another try may succeed.
+    pub fn may_pass(&self) -> bool {
+        self.kind == SourceErrorKind::Shortage
     }
 
     pub fn at(at: Position, message: impl Into<String>) -> Self {

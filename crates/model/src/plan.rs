@@ -121,7 +121,7 @@ impl Plan {
 
     /// The members that no other deployment may have meanwhile.
     pub fn claimed(&self) -> Vec<NodeIx> {
-        // After a new cast, any member may be in a play that is not harmless.
+        // After a new batching, any member may be in a play that is not harmless.
         let exposed = self.playbook().filter(|playbook| !playbook.may_rebatch).map(|_| self.exposed());
         let only_looks = self.only_looks();
         let is_claimed = |&(ix, node): &(NodeIx, &Node)| {

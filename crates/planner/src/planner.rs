@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_exec::{Catalog, Fuel, SshError, ssh_version};
-use drover_inventory::{Inventory, NEEDS_A_PLUGIN, SourceError};
+use drover_inventory::{Inventory, SourceError, SourceErrorKind};
 use drover_model::{ActionKind, Connection, DeploymentId, Node, Origin, Plan, Rehearsal, Reporting, Target};
 use drover_nailgun::{CHAIN_RECEIVER, Context, Envelope, Unanswerable};
 use drover_playbook::{
@@ -106,7 +106,9 @@ impl Planner {
     /// Finds a wrong inventory now, and not with the first request. One that only playbooks can read is right.
     pub fn check_inventory(&self) -> Result<(), SettingsError> {
         match self.inventory() {
-            Err(error) if error.message != NEEDS_A_PLUGIN && !error.message.contains("Ansible Vault") => {
+            Err(error)
+                if !matches!(error.kind, SourceErrorKind::NeedsAnsible | SourceErrorKind::Encrypted) =>
+            {
                 Err(SettingsError::invalid("inventory", error))
             }
             _ => Ok(()),
@@ -128,7 +130,7 @@ impl Planner {
     pub fn read(&self, body: &[u8]) -> Result<Vec<Order>, Shortage> {
         let shortage = OnceCell::new();
         let note =
-            |error: &SourceError| _ = error.may_pass.then(|| shortage.set(Shortage(error.to_string())));
+            |error: &SourceError| _ = error.may_pass().then(|| shortage.set(Shortage(error.to_string())));
         let load = || self.inventory().inspect_err(note);
         // A stop needs no inventory, and must work while the inventory is broken.
         let inventory = LazyCell::new(load);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use drover_helper::Question;
-use drover_inventory::{FileKind, Files, Inventory, NEEDS_A_PLUGIN, SourceError, Vars};
+use drover_inventory::{FileKind, Files, Inventory, SourceError, SourceErrorKind, Vars};
 
 use crate::Setup;
 use crate::project::Project;
@@ -23,14 +23,14 @@ pub fn read_sources(project: &Project, setup: &Setup, sources: &[PathBuf]) -> Re
         setup.configuration.text(name).is_some_and(|value| !matches!(value, "never" | "ignore"))
     };
     let own = Inventory::read(project, sources);
-    let needs_plugins = own.as_ref().is_err_and(|error| error.message == NEEDS_A_PLUGIN);
+    let needs_plugins = own.as_ref().is_err_and(|error| error.kind == SourceErrorKind::NeedsAnsible);
     let is_unusual = SETTINGS_FOR_PLUGINS.iter().any(is_set);
     match own {
         Err(error) if needs_plugins && project.helper.is_none() => {
             Err(SourceError { message: drover_helper::needs_ansible(A_PLUGIN), ..error })
         }
         _ if project.helper.is_none() => own,
-        Err(error) if error.may_pass => Err(error),
+        Err(error) if error.may_pass() => Err(error),
         _ if needs_plugins || is_unusual => through_plugins(project, sources),
         // With no line at fault, it may be a source that only a plugin knows.
         Err(error) if error.at.is_none() => through_plugins(project, sources).map_err(|_| error),

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::{Dependencies, GuardFeed, RunError, patiently, room};
 
-/// What an errand needs in order to wait for something outside its deployment.
+/// What an operation needs in order to wait for something outside its deployment.
 #[derive(Clone)]
 pub(crate) struct Waiter {
     pub(crate) dependencies: Arc<Dependencies>,

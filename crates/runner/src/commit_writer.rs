@@ -34,7 +34,7 @@ impl CommitWriter {
     }
 
     /// `after` has applied the commit's events. It is sent from a task of its own, as soon as the one before is stored.
-    /// Unless it is stored too, this scribe is of no further use.
+    /// Unless it is stored too, this writer is of no further use.
     pub(crate) async fn store(&mut self, commit: Commit, after: &Ledger) -> Storing {
         let (dependencies, ledger) = (Arc::clone(&self.dependencies), Arc::clone(&self.ledger));
         let draft = match commit.events.is_empty() {

@@ -58,10 +58,9 @@ impl Generator {
             11..=14 if matches!(place, Place::Block | Place::Task) => {
                 ("notify", self.pick(&NOTIFICATIONS).into())
             }
-            15 | 16 if is_in_step && is_within_play => (
-                "run_once",
-                self.pick(&[json!(true), json!("{{ c is undefined or true }}"), json!("{{ 1 > 2 }}")]),
-            ),
+            15 | 16 if is_in_step && is_within_play => {
+                ("run_once", self.pick(&[json!(true), json!("{{ c is undefined or true }}"), json!(false)]))
+            }
             // In Ansible a template here turns `any_errors_fatal` off.
             17 | 18 => {
                 ("ignore_errors", if self.theme == Theme::Limits { true.into() } else { self.truth() })

@@ -129,7 +129,11 @@ impl Generator {
         }
         if self.one_in(2) {
             let name = self.pick(&["first", "second", "third"]);
-            let handler = self.handler(name, name == "third", false);
+            let mut handler = self.handler(name, name == "third", false);
+            // Ansible's hosts fall out of step once a handler has notified itself, as it would by inheritance.
+            if handler.get("notify").is_none() {
+                handler["notify"] = json!([]);
+            }
             self.file(format!("{folder}/handlers/main.yml"), json!([handler]));
         }
         if self.one_in(2) {

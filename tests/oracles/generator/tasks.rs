@@ -11,7 +11,7 @@ const SEEN: &str = "a={{ a | default('-') }} b={{ b | default('-') }} c={{ c | d
 const SEEN_IN_STEP: &str = "hosts={{ ansible_play_hosts | join(',') }} batch={{ ansible_play_batch | join(',') }} \
     roles={{ role_names | join(',') }} groups={{ group_names | join(',') }}";
 /// Of the last registered result, and of the items of a loop.
-const REGISTERED: &str = "{% for it in [r | default({})] + (r.results | default([])) %}[{{ it.keys() | reject('in', ['warnings', 'deprecations']) | sort | join(',') }}\
+const REGISTERED: &str = "{% for it in [r | default({})] + (r.results | default([])) %}[{{ it.keys() | reject('in', ['warnings', 'deprecations', 'invocation']) | reject('match', '_ansible_') | sort | join(',') }}\
     {% for key in ['changed', 'failed', 'skipped', 'rc', 'attempts', 'item', 'seen'] if key in it %} {{ it[key] }}{% endfor %}]{% endfor %} \
     failed={{ ansible_failed_result.rc | default('-') }}";
 

@@ -112,7 +112,7 @@ async fn command(
     if !store.command(id, &command, signature.key.as_deref()).await? {
         return Err(ApiError::conflict(format!("deployment {short} has ended")));
     }
-    // No process would hear of it. Abandoning has its commands put down, wherever they are.
+    // No process would hear of it. Abandoning has its commands killed, wherever they are.
     let header = store.header(id).await?;
     if kind == CommandKind::Kill && (is_orphan(&header) || header.set_aside.is_some()) {
         drover_runner::abandon(store, &Reports, id, &header, &signature).await?;

@@ -61,7 +61,7 @@ impl Rollout {
         }
     }
 
-    /// Passes those that have no live host, or whose play has been ended, but none that is to be cast anew.
+    /// Passes those that have no live host, or whose play has been ended, but none that is to be batched anew.
     fn pass_idle_batches(&mut self, play: usize, has_ended: bool) {
         let playbook = Arc::clone(self.playbook());
         self.pass_batches_while(|rollout| {

@@ -11,7 +11,7 @@ use super::host::{Host, Standing};
 use super::rollout::{Notice, Rollout};
 use crate::scheduler::{Decision, Question, Ticket};
 
-/// How far the next cast has come. None of this is journalled, so a new owner begins again.
+/// How far the next batching has come. None of this is journalled, so a new owner begins again.
 #[derive(Default)]
 pub(super) enum Rebatching {
     #[default]
@@ -78,7 +78,7 @@ impl Rebatching {
 }
 
 impl Rollout {
-    /// The plan has the cast already.
+    /// The plan has the new batches already.
     pub(super) fn rebatch(&mut self, batching: &Batching) {
         (self.unbatched_play, self.is_batching_stale) = (None, false);
         self.find_last_batches();
@@ -127,7 +127,7 @@ impl Rollout {
         self.unbatched_play.is_some() || playbook.may_rebatch && has_later_play
     }
 
-    /// The hosts that were kept only in case of another cast can end, once there can be none.
+    /// The hosts that were kept only in case of another batching can end, once there can be none.
     pub(super) fn end_reserved_hosts(&mut self) {
         if self.playbook().may_rebatch && !self.may_be_rebatched() {
             self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));

@@ -38,7 +38,7 @@ pub(super) struct Rollout {
     /// What tasks have done to the inventory, and whether the batches to come are older than that.
     pub(super) changes: Vec<InventoryChange>,
     pub(super) is_batching_stale: bool,
-    /// No batch can begin until this play and the later ones are cast anew.
+    /// No batch can begin until this play and the later ones are batched anew.
     pub(super) unbatched_play: Option<usize>,
     pub(super) notices: Vec<Notice>,
 }

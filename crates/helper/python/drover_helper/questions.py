@@ -104,7 +104,7 @@ class Respondent:
         )
 
     def converse(self, question: Message) -> int:
-        """Forks, with the variables loaded, and leaves the fork to talk over the socket that came along."""
+        """Forks, with the variables loaded, and leaves the fork to answer over the socket that came along."""
         connection, self.channel.attachment = self.channel.attachment, None
         assert connection is not None
         with connection:

@@ -28,9 +28,11 @@ impl Disk {
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> SourceError {
-    move |error| SourceError {
-        may_pass: matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)),
-        ..SourceError::new(format!("cannot be read: {error}")).in_file(path)
+    move |error| {
+        SourceError::new(format!("cannot be read: {error}")).in_file(path).shortage_if(matches!(
+            Errno::from_io_error(&error),
+            Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)
+        ))
     }
 }
 

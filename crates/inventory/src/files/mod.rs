@@ -66,7 +66,8 @@ pub(crate) fn refuse_vault(content: &[u8]) -> Result<(), SourceError> {
     match content.starts_with(b"$ANSIBLE_VAULT") {
         true => Err(SourceError::new(
             "is encrypted with Ansible Vault, and only a playbook can bring the password",
-        )),
+        )
+        .of_kind(crate::SourceErrorKind::Encrypted)),
         false => Ok(()),
     }
 }

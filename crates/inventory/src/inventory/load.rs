@@ -10,9 +10,12 @@ use super::{Inventory, UNGROUPED, Vars, ini, yaml};
 use crate::files::{check_depth, refuse_vault};
 use crate::{Disk, FileKind, Files, SourceError};
 
-/// The message for a source that only ansible-core can read.
-pub const NEEDS_A_PLUGIN: &str =
-    "this inventory is a script or is for a plugin, which only a playbook can use, with ansible-core";
+pub(super) fn needs_a_plugin() -> SourceError {
+    SourceError::new(
+        "this inventory is a script or is for a plugin, which only a playbook can use, with ansible-core",
+    )
+    .of_kind(crate::SourceErrorKind::NeedsAnsible)
+}
 
 /// What a folder of inventories may hold besides them.
 const IGNORED_ENDINGS: [&str; 12] =
@@ -135,7 +138,7 @@ fn read_file(files: &dyn Files, path: &Path, builder: &mut Builder) -> Result<()
     let text = files.text(path)?;
     refuse_vault(text.as_bytes())?;
     match extension {
-        _ if text.starts_with("#!") || extension == Some("toml") => Err(SourceError::new(NEEDS_A_PLUGIN)),
+        _ if text.starts_with("#!") || extension == Some("toml") => Err(needs_a_plugin()),
         Some("ini") => ini::read(&text, builder),
         _ if is_yaml(&text) => yaml::read(&files.yaml(path)?, builder),
         _ => ini::read(&text, builder),

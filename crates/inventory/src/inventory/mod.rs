@@ -21,7 +21,6 @@ use serde_json::{Map, Value};
 use vars_folders::VarsFolders;
 
 use crate::{TargetError, target_from};
-pub use load::NEEDS_A_PLUGIN;
 pub use pattern::PatternError;
 pub use vars_folders::{read_play_vars, read_vars};
 

@@ -1,14 +1,14 @@
 //! The YAML form of an inventory, which JSON also fits.
 
 use super::builder::Builder;
-use super::load::NEEDS_A_PLUGIN;
+use super::load::needs_a_plugin;
 use super::vars_folders::vars_of;
 use crate::SourceError;
 use crate::yaml::{self, Entry, Node};
 
 pub(super) fn read(root: &Node, builder: &mut Builder) -> Result<(), SourceError> {
     if let Some(plugin) = root.get("plugin").filter(|plugin| plugin.as_str().is_some()) {
-        return Err(SourceError::at(plugin.at, NEEDS_A_PLUGIN));
+        return Err(SourceError { at: Some(plugin.at), ..needs_a_plugin() });
     }
     root.entries("a mapping of groups")?.iter().try_for_each(|entry| group(entry, builder).map(drop))
 }

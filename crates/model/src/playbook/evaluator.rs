@@ -38,14 +38,14 @@ pub struct FinishedAttempt {
     pub outcome: Outcome,
 }
 
-/// What the engine needs to know of a scene.
+/// What the engine needs to know of a host at a task.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Need {
     Pace,
     Items,
     /// Whether the task's conditions hold, and what its keywords come to if they do.
     Admission,
-    /// What follows from the scene's exchanges, of which there may be none yet.
+    /// What follows from the task's finished attempts, of which there may be none yet.
     Move,
     /// The same, now that the node for the next attempt has not answered, for this reason.
     MoveWithout(String),

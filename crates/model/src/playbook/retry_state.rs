@@ -12,7 +12,7 @@ pub struct RetryState {
     pub changes: Vec<InventoryChange>,
     /// All hosts' facts and registered values.
     pub saved_vars: Option<Source>,
-    /// Those that the original knew in the end, since the memories may hold them.
+    /// Those that the original knew in the end, since the saved variables may hold them.
     pub secrets: Vec<Secret>,
     /// By uid.
     pub hosts: BTreeMap<String, HostProgress>,

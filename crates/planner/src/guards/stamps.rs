@@ -42,10 +42,10 @@ impl Files for StampedDisk {
 
     fn read(&self, path: &Path) -> Result<Vec<u8>, SourceError> {
         // A lack of file descriptors may pass with no change to any file.
-        self.disk.read(self.stamp(path)).inspect_err(|error| *self.is_unsettled.lock() |= error.may_pass)
+        self.disk.read(self.stamp(path)).inspect_err(|error| *self.is_unsettled.lock() |= error.may_pass())
     }
 
     fn list(&self, folder: &Path) -> Result<Vec<String>, SourceError> {
-        self.disk.list(self.stamp(folder)).inspect_err(|error| *self.is_unsettled.lock() |= error.may_pass)
+        self.disk.list(self.stamp(folder)).inspect_err(|error| *self.is_unsettled.lock() |= error.may_pass())
     }
 }

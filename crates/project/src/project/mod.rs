@@ -100,9 +100,9 @@ impl Project {
             }
             Home::Snapshot { name, files } => {
                 let root = runtime.projects.join(name);
-                let failed = |error: std::io::Error| SourceError {
-                    may_pass: snapshot::is_lack_of_room(&error),
-                    ..SourceError::new(format!("cannot unpack the project in {}: {error}", root.display()))
+                let failed = |error: std::io::Error| {
+                    SourceError::new(format!("cannot unpack the project in {}: {error}", root.display()))
+                        .shortage_if(snapshot::is_lack_of_room(&error))
                 };
                 let root = std::path::absolute(&root).map_err(failed)?;
                 let unpacked = Unpacked::new(&root, files, tenant, stored).map_err(failed)?;

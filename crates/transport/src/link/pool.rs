@@ -47,7 +47,7 @@ pub struct Pool {
     pub shutdown: CancellationToken,
 }
 
-/// A connection, from the wish for it to its end.
+/// A connection, from the request for it to its end.
 struct Line {
     route: Route,
     login: watch::Sender<Option<Result<Arc<Link>, LoginError>>>,

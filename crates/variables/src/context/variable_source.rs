@@ -19,7 +19,7 @@ const MAX_SMALL_BYTES: usize = 256;
 
 type LazyLayer = Box<dyn Fn() -> Json + Send>;
 
-/// For one question, or one conversation.
+/// For one question, or one run of a plugin.
 pub struct VariableExport {
     context: Context,
     lazy_layers: HashMap<String, LazyLayer>,
