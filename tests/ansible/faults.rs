@@ -130,3 +130,27 @@ fn a_timeout_and_a_kill_end_a_plugins_command() {
     assert_eq!((host.runs("timed"), host.runs("killed"), host.count("never")), ((1, 0), (1, 0), 0));
     assert_eq!(host.run("pgrep -cf '[s]leep 0.05' || true").trim(), "0");
 }
+
+#[test]
+fn a_timeout_and_a_kill_end_a_plugins_own_work() {
+    let Campaign { site, host, daemon } = &Campaign::new();
+    let plugin = "import os, time\nfrom ansible.plugins.action import ActionBase\n\
+        class ActionModule(ActionBase):\n  def run(self, tmp=None, task_vars=None):\n    \
+        with open(self._task.args['mark'], 'w') as mark: mark.write(str(os.getpid()))\n    time.sleep(600)\n";
+    site.home.write("action_plugins/sleeps.py", plugin);
+    let task = |mark| format!("    - {{sleeps: {{mark: '{}'}}", site.home.join(mark).display());
+    let never = format!("    - shell: \"{}\"", host.mark("never"));
+    let tasks =
+        format!("{}, timeout: 5, ignore_errors: true}}\n{}}}\n{never}", task("timed"), task("killed"));
+    write_play(&site.home, &tasks);
+    let id = site.ask(daemon, &["submit", "play.yml"]);
+    wait_for("the second plugin", || {
+        std::fs::read(site.home.join("killed")).is_ok_and(|pid| !pid.is_empty())
+    });
+    site.ask(daemon, &["stop", "--kill", &id]);
+    site.await_status(daemon, &id, "error");
+    for mark in ["timed", "killed"] {
+        wait_for(mark, || !std::path::Path::new("/proc").join(site.home.read(mark)).join("cwd").exists());
+    }
+    assert_eq!(host.count("never"), 0);
+}

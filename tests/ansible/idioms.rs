@@ -2,7 +2,7 @@
 
 use drover_testkit::{Ansible, Scratch};
 
-use crate::{expect, run};
+use crate::{expect, run, write_play};
 
 const INVENTORY: &str = "[web]\nw1\nw2 ansible_host=127.0.0.2 ansible_port=2222\n[db]\nd1\n\
     [all:vars]\nansible_connection=local\nansible_python_interpreter=/usr/bin/python3\n";
@@ -409,4 +409,21 @@ fn a_condition_that_fails_is_retried_and_a_delegates_variables_can_be_read() {
       delegate_to: w2
 "#,
     );
+}
+
+#[test]
+fn copy_and_template_keep_extended_attributes_with_or_without_register() {
+    let home = crate::local_checkout();
+    home.write("text.j2", "new");
+    let python = |code: &str| expect(0, home.command("python3").args(["-c", &format!("import os; {code}")]));
+    // An ACL that lets uid 1 write and the group do nothing, as the kernel stores it.
+    let acl = "0200000001000600ffffffff020006000100000004000000ffffffff10000600ffffffff20000000ffffffff";
+    for task in ["copy: {content: new", "template: {src: text.j2", "register: it, copy: {content: new"] {
+        home.write("private", "old");
+        python(&format!("os.setxattr('private', 'system.posix_acl_access', bytes.fromhex('{acl}'))"));
+        write_play(&home, &format!("    - {{{task}, dest: private}}}}"));
+        expect(0, &mut run(&home, "play.yml -l h1"));
+        assert_eq!(home.read("private"), "new");
+        assert!(python("print(os.listxattr('private'))").contains("posix_acl_access"), "{task}");
+    }
 }

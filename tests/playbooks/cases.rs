@@ -18,6 +18,9 @@ fn judge(case: &Value) -> Option<String> {
     fs::create_dir(&marks).expect("the folder is new");
     home.write("hosts.ini", text("inventory").replace("DOWN_PORT", &refusing.number().to_string()));
     home.write("site.yml", text("playbook"));
+    for (path, content) in case["files"].as_object().into_iter().flatten() {
+        home.write(path, content.as_str().expect("a file is text"));
+    }
     let output = run(&home, &["-e", &format!("marks={}", marks.display())]);
 
     let ran = fs::read_dir(&marks).expect("the folder is there").flatten().map(|mark| {

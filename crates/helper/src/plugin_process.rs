@@ -19,7 +19,7 @@ use crate::worker::Reply;
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PluginMessage {
-    PluginCommand(PluginCommand),
+    Step(PluginCommand),
     Result(Map<String, Value>),
 }
 

@@ -278,7 +278,7 @@ impl Run<'_> {
                 said => said?,
             };
             match said {
-                PluginMessage::PluginCommand(step) => {
+                PluginMessage::Step(step) => {
                     plugin_run.patience.is_at_work |= step.is_point_of_no_return;
                     plugin_run.pending = Some(self.step(step, plugin_run.seed)?);
                 }
