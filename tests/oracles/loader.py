@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ansible import context
+from ansible import constants  # noqa: E402
 from ansible.inventory.manager import InventoryManager
 from ansible.module_utils.common.collections import ImmutableDict
 from ansible.parsing.dataloader import DataLoader
@@ -43,6 +44,18 @@ def attributes() -> dict[str, dict[str, str]]:
     return {**declared, "Include": dict.fromkeys(TaskInclude.VALID_INCLUDE_KEYWORDS, "")}
 
 
+def settings() -> list[list[str]]:
+    """The keys in `ansible.cfg` of each setting, but for those that only other programs read."""
+    declared = dict(constants.config.get_configuration_definitions())
+    for kind, name in [("connection", "ssh"), ("become", "sudo"), ("become", "su")]:
+        getattr(plugins, f"{kind}_loader").get(name, class_only=True)
+        own = constants.config.get_configuration_definitions(kind, name)
+        assert own, name
+        declared.update({f"{name}.{option}": entry for option, entry in own.items()})
+    keys = ([f"{ini['section']}.{ini['key']}" for ini in entry.get("ini") or []] for entry in declared.values())
+    return [own for own in keys if own and not own[0].startswith(("galaxy.", "colors.", "testing."))]
+
+
 def inherited(task: Any, name: str) -> Any:
     """None where nobody has written it, whatever its default is."""
     value = task._get_parent_attribute(name)
@@ -51,11 +64,6 @@ def inherited(task: Any, name: str) -> Any:
 
 def tasks_in(blocks: list[Any]) -> Iterator[Any]:
     return (task for block in blocks for task in block.get_tasks() if not task.implicit)
-
-
-def is_imported(handler: Handler) -> bool:
-    """Whether an `import_role` has brought it, and not an entry of `roles`."""
-    return handler._parent._parent is not None
 
 
 def describe(playbook: str, keywords: list[str], source: str, host_name: str) -> list[list[dict[str, Any]]]:
@@ -74,7 +82,6 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
         selected = [task for task in tasks_in(play.compile()) if "never" not in task.tags or "always" in task.tags]
         plays.append(
             [
-                # These handlers miss what stands around the outer role in Ansible, which is a listed difference.
                 {
                     "place": task.get_path(),
                     "keywords": {name: inherited(task, name) for name in keywords},
@@ -85,8 +92,6 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
                         if name not in ("vars", "groups", "environment")
                     },
                 }
-                if not (task in handlers and task._role and task._role._parents and is_imported(task))
-                else None
                 for task in selected + handlers
             ]
         )
@@ -95,9 +100,8 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
 
 def main() -> None:
     question, *arguments = sys.argv[1:]
-    answer = (
-        attributes() if question == "attributes" else describe(arguments[0], arguments[1].split(), *arguments[2:])
-    )
+    questions = {"attributes": attributes, "settings": settings}
+    answer = questions[question]() if question in questions else describe(arguments[0], arguments[1].split(), *arguments[2:])
     json.dump(answer, sys.stdout, default=lambda value: dict(value) if hasattr(value, "keys") else str(value))
 
 

@@ -78,9 +78,6 @@ fn merged(json: &Value) -> Value {
 
 fn differences_of_task(ours: &TaskView, theirs: &Value) -> Vec<String> {
     let mut found = Vec::new();
-    if theirs.is_null() {
-        return found;
-    }
     let mut compare = |what: &str, own: Value, other: Value| {
         found.extend(
             (own != other).then(|| format!("{}: {what} is {own}, and {other} in Ansible", theirs["place"])),

@@ -8,6 +8,7 @@ mod keywords;
 mod loader;
 #[path = "../playbooks/recap.rs"]
 mod recap;
+mod settings;
 mod shrink;
 mod trial;
 

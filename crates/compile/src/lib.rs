@@ -55,7 +55,7 @@ struct Compiler {
     /// The files being read, the innermost last.
     open_files: Vec<PathBuf>,
     /// How many tasks and files have been read, each as often as it is imported.
-    effort: usize,
+    effort: values::Effort,
     play: PlayState,
     definitions: Vec<Definition>,
     /// For each of them.
@@ -103,7 +103,7 @@ impl Compiler {
             problems: Vec::new(),
             warnings: Vec::new(),
             open_files: Vec::new(),
-            effort: 0,
+            effort: values::Effort::default(),
             play: PlayState::default(),
             definitions: Vec::new(),
             tags: Vec::new(),

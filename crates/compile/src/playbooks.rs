@@ -84,7 +84,7 @@ impl Compiler {
             for node in this.list(root, "plays") {
                 let entries = node.as_map().unwrap_or_default();
                 match entries.iter().find(|entry| short_name(&entry.key) == "import_playbook") {
-                    _ if !this.spend_effort(node.at) => break,
+                    _ if !this.spend_effort_on_play(node.at) => break,
                     Some(import) => this.import_playbook(node, import, outer, output),
                     None if entries.is_empty() => this.report(node.expected("a play")),
                     None => this.play(node, folder_of(path), outer, output),

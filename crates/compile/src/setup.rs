@@ -80,6 +80,14 @@ impl Compiler {
             }
             read => read?,
         };
+        let must_have_hosts =
+            self.flag("INVENTORY_UNPARSED_FAILED") == Some(true) && self.mode != Mode::ForADaemon;
+        if must_have_hosts && inventory.hosts().next().is_none() {
+            return Err(SourceError::new(
+                "no host was read from any inventory, and `unparsed_is_failed` is set",
+            ));
+        }
+        self.name_what_is_left_out(selection);
         self.check_inventory_is_meant(&inventory, selection, options)?;
         hosts::add_plugins_variables(&project, &setup, &mut inventory, 0)
             .or_else(|error| if self.mode == Mode::ForADaemon { Ok(()) } else { Err(error) })?;
@@ -96,6 +104,21 @@ impl Compiler {
             .map_err(|_| SourceError::new("the name of the first task is too long"))?;
         self.check_limit();
         Ok(())
+    }
+
+    fn name_what_is_left_out(&mut self, selection: &Selection) {
+        let (project, configuration) = (&self.world.project, &self.world.setup.configuration);
+        let beside = selection.playbooks.iter().map(|playbook| folder_of(playbook).join("callback_plugins"));
+        let callbacks =
+            configuration.paths("CALLBACK_PLUGINS").into_iter().chain(beside).flat_map(|folder| {
+                let names =
+                    project.kind(&folder).and_then(|_| project.list(&folder).ok()).unwrap_or_default();
+                let plugins = names.into_iter().filter(|name| name.ends_with(".py") && name != "__init__.py");
+                plugins.map(move |name| {
+                    format!("drover runs no callback, and leaves out {}", folder.join(name).display())
+                })
+            });
+        self.warnings.extend(configuration.left_out().chain(callbacks).map(SourceError::new));
     }
 }
 

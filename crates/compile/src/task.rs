@@ -69,13 +69,13 @@ impl Compiler {
         if node.get("block").is_none() {
             self.refuse(node.at, "`rescue` and `always` belong to a `block`, and this has none");
         }
-        // A rescue still catches if tags have emptied it.
         let has_rescue = node.get("rescue").and_then(Node::as_list).is_some_and(|tasks| !tasks.is_empty());
         let [body, rescue, always] = SECTIONS.map(|section| {
             inherited.is_under_rescue = outer.is_under_rescue || has_rescue && section == "block";
             node.get(section).map(|list| self.tasks(list, &inherited)).unwrap_or_default()
         });
-        if !has_rescue && always.is_empty() {
+        // A rescue that tags have emptied catches nothing.
+        if rescue.is_empty() && always.is_empty() {
             return Some(body);
         }
         if outer.is_handler && outer.includes == 0 {
@@ -84,7 +84,7 @@ impl Compiler {
                 "a handler cannot be a block with `rescue` or `always`; let it include a file that has one",
             );
         }
-        Some(vec![Item::Block { body, rescue: has_rescue.then_some(rescue), always }])
+        Some(vec![Item::Block { body, rescue: (!rescue.is_empty()).then_some(rescue), always }])
     }
 
     fn task(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {

@@ -14,10 +14,22 @@ use serde_json::Value as Json;
 
 use crate::{Compiler, Mode};
 
-/// Files that import each other multiply. This bounds the tasks and files that they come to.
-const MAX_EFFORT: usize = 50_000;
+/// Files that import each other multiply. This bounds the tasks and files that they come to in one play.
+const MAX_EFFORT_OF_A_PLAY: usize = 50_000;
+/// Hundreds of plays may each bring the same large roles.
+const MAX_EFFORT: usize = 500_000;
+/// A play, or the import of a playbook, takes about as long as this many tasks.
+const EFFORT_OF_A_PLAY: usize = 10;
 const PLUGIN_FOLDERS: &str = "action_plugins become_plugins cache_plugins collections connection_plugins filter_plugins \
     inventory_plugins library lookup_plugins module_utils shell_plugins test_plugins vars_plugins";
+
+/// How many tasks and files have been read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Effort {
+    whole: usize,
+    of_play: usize,
+    is_spent: bool,
+}
 
 impl Compiler {
     pub(super) fn placed(&self, error: SourceError) -> SourceError {
@@ -56,13 +68,26 @@ impl Compiler {
         result.map_err(|error| self.report(error)).ok()
     }
 
-    /// False once the playbook has grown past its limit.
+    /// False once the playbook has grown past a limit.
     pub(super) fn spend_effort(&mut self, at: Position) -> bool {
-        self.effort += 1;
-        if self.effort == MAX_EFFORT {
-            self.refuse(at, format!("the playbook comes to more than {MAX_EFFORT} tasks and files"));
+        if self.effort.is_spent {
+            return false;
         }
-        self.effort < MAX_EFFORT
+        (self.effort.whole, self.effort.of_play) = (self.effort.whole + 1, self.effort.of_play + 1);
+        let limits = [
+            ("a play", self.effort.of_play, MAX_EFFORT_OF_A_PLAY),
+            ("the playbook", self.effort.whole, MAX_EFFORT),
+        ];
+        if let Some((what, _, most)) = limits.into_iter().find(|(_, spent, most)| spent >= most) {
+            self.refuse(at, format!("{what} comes to more than {most} tasks and files"));
+            self.effort.is_spent = true;
+        }
+        !self.effort.is_spent
+    }
+
+    pub(super) fn spend_effort_on_play(&mut self, at: Position) -> bool {
+        (self.effort.whole, self.effort.of_play) = (self.effort.whole + EFFORT_OF_A_PLAY, 0);
+        self.spend_effort(at)
     }
 
     /// Lets ansible-core find the plugins beside a playbook or in a role.

@@ -133,7 +133,10 @@ impl Compiler {
             || self.seen.has_unknown_tasks
             || output.plays.iter().any(|play| play.is_batched_late);
         if self.seen.changes_inventory || self.seen.has_unknown_tasks {
+            // Ansible reads none of these files unless a task adds their group, so they cause no warning.
+            let repeated_keys = project.read_log.lock().repeated_keys.len();
             let spare = self.world_mut().inventory_mut().read_spare_vars(&*project);
+            project.read_log.lock().repeated_keys.truncate(repeated_keys);
             self.checked(spare);
         }
         let groups = output

@@ -13,6 +13,8 @@ const HOST_COLUMN: usize = 26;
 #[derive(Default)]
 pub(crate) struct Narrator {
     pub(crate) is_check: bool,
+    hides_skipped: bool,
+    hides_unchanged: bool,
     /// The task under whose heading the last line stands, and the first host with a result there.
     heading: Option<(String, Option<String>)>,
     /// The hosts for which an item of the present loop has failed.
@@ -20,6 +22,19 @@ pub(crate) struct Narrator {
 }
 
 impl Narrator {
+    pub(crate) fn heed(&mut self, configuration: &drover_playbook::Configuration) {
+        self.hides_skipped = configuration.flag("DISPLAY_SKIPPED_HOSTS") == Some(false);
+        self.hides_unchanged = configuration.flag("DISPLAY_OK_HOSTS") == Some(false);
+    }
+
+    fn hides(&self, outcome: &Outcome) -> bool {
+        match outcome.status {
+            Status::Skipped => self.hides_skipped,
+            Status::Ok => self.hides_unchanged && !outcome.changed,
+            _ => false,
+        }
+    }
+
     /// `output` is that of the entry's [`failed_attempt`].
     pub(crate) fn narrate(&mut self, entry: &Entry, output: Option<&str>) -> Option<String> {
         let (task, is_handler, line) = match entry {
@@ -53,6 +68,7 @@ impl Narrator {
             {
                 return None;
             }
+            Entry::Item(outcome) | Entry::Result(outcome) if self.hides(outcome) => return None,
             Entry::Item(outcome) | Entry::Result(outcome) => {
                 if matches!(entry, Entry::Item(_)) && outcome.status > Status::Ok {
                     self.failing.insert(outcome.node.clone());

@@ -15,6 +15,9 @@ use serde_json::{Map, Value as Json};
 use crate::host_vars;
 use crate::task::Run;
 
+/// The fact by which `gathering = smart` knows a host. A `setup` task, which may take only a few facts, does not set it.
+pub(super) const GATHERED: &str = "_ansible_facts_gathered";
+
 /// The value of a result's `add_host`.
 #[derive(Deserialize)]
 struct NewHost {
@@ -111,6 +114,12 @@ impl Run<'_> {
         Ok(self.world.variables.inventory.check_addition(host, groups, pending)?)
     }
 
+    fn hosts_of_batch(&self) -> Vec<&str> {
+        let batch = self.world.plan().and_then(|plan| plan.playbook()).zip(self.context.view.batch);
+        let nodes = batch.into_iter().flat_map(|(playbook, batch)| &playbook.batches[batch].hosts);
+        nodes.map(|&node| self.world.name(node)).collect()
+    }
+
     /// What a task that has passed means for handlers, for its delegate and for the cache of facts.
     pub(super) fn pass_effects_on(&self, raw: &mut Raw) -> jinja::Result<()> {
         if raw.is("failed") || raw.is("skipped") || raw.is("unreachable") {
@@ -121,6 +130,11 @@ impl Run<'_> {
             raw.result.notify.clone_from(&self.task.notify);
         }
         let result = &mut raw.result;
+        let gathers = self.definition.is_implicit
+            || drover_project::short_name(&self.definition.action) == "gather_facts";
+        if gathers && !result.facts.is_empty() {
+            result.facts.insert(GATHERED.to_owned(), true.into());
+        }
         let delegate = self.facts_delegate().filter(|_| host_vars::has_news(result));
         match delegate {
             Some(delegate) => result.effects_mut().delegate = Some(delegate.to_string()),
@@ -130,12 +144,18 @@ impl Run<'_> {
             }
             None => {}
         }
-        if !result.facts.is_empty() && self.world.setup.caches_facts() && !self.world.setup.simulated {
+        let clears = result.effects.as_ref().is_some_and(|effects| effects.clears_facts);
+        if (clears || !result.facts.is_empty())
+            && self.world.setup.caches_facts()
+            && !self.world.setup.simulated
+        {
             self.context.effort.require_io()?;
             let host = delegate.map_or(self.world.name(self.position.node), |delegate| delegate);
-            self.world
-                .project
-                .ask::<Json>("`fact_caching`", &Question::CacheFacts { host, facts: &result.facts })?;
+            let question = match clears {
+                true => Question::CachedFacts { hosts: self.hosts_of_batch(), flush: true },
+                false => Question::CacheFacts { host, facts: &result.facts },
+            };
+            self.world.project.ask::<Json>("`fact_caching`", &question)?;
         }
         Ok(())
     }

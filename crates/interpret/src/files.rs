@@ -44,7 +44,7 @@ impl Evaluation<'_> {
             let read = || self.context.read_vars_file(names);
             known.find_if_allowed((play, names.to_vec()), || self.context.require_read(), read)
         };
-        match self.context.with_vars_files(self.has_gathered_facts(), read) {
+        match self.context.with_vars_files(self.has_facts_from("module_setup"), read) {
             Ok(context) => self.context = context,
             // A new owner may miss a file that the last one had, and what has run has a result all the same.
             Err(Fault::WouldBlock(wait)) => return Err(wait.into()),

@@ -155,11 +155,11 @@ impl<'a> Evaluation<'a> {
         Ok(fault.within("in the loop").into())
     }
 
-    pub(super) fn has_gathered_facts(&self) -> bool {
+    /// Whether the host has facts with this mark. Those of drover's own `setup` count for any.
+    pub(super) fn has_facts_from(&self, mark: &str) -> bool {
         let host_vars = self.context.host_vars();
-        host_vars.is_some_and(|host_vars| {
-            host_vars.has_few_facts || host_vars.facts.content.contains_key("module_setup")
-        })
+        host_vars
+            .is_some_and(|host_vars| host_vars.has_few_facts || host_vars.facts.content.contains_key(mark))
     }
 
     /// The values of the templated keywords, or the result of a task that is skipped. A mistake in the delegate counts
@@ -167,7 +167,7 @@ impl<'a> Evaluation<'a> {
     fn admit(&self, delegated: jinja::Result<()>) -> jinja::Result<Result<Map<String, Json>, Box<Raw>>> {
         let is_smart =
             self.definition.is_implicit && self.world.setup.configuration.text("GATHERING") == Some("smart");
-        if is_smart && self.has_gathered_facts() {
+        if is_smart && self.has_facts_from(crate::effects::GATHERED) {
             let mut raw = Raw::default().with("skipped", true);
             raw.result.is_quiet = true;
             return Ok(Err(raw.into()));

@@ -22,6 +22,6 @@ pub use drover_project::{
 pub use drover_variables::{ListedTask, keywords};
 pub use evaluators::{evaluator, listener};
 pub use inputs::Inputs;
-pub use listing::{listed_tasks, unknown_terms};
+pub use listing::{configuration_of, listed_tasks, unknown_terms};
 pub use submission::Submission;
 pub use views::{TaskView, task_views};

@@ -35,3 +35,8 @@ pub fn unknown_terms<'p>(plan: &Plan, pattern: &'p str) -> Vec<&'p str> {
         .map(|source| source.variables.inventory.unmatched(pattern))
         .unwrap_or_default()
 }
+
+/// The settings of Ansible that the plan was compiled with.
+pub fn configuration_of(plan: &Plan) -> Option<crate::Configuration> {
+    stored::read_configuration(&plan.playbook()?.source)
+}

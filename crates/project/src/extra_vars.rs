@@ -14,7 +14,12 @@ pub fn read_extra_vars(files: &dyn Files, arguments: &[String]) -> Result<Vars, 
         // The value may be a secret, so the error gives only its place.
         let wrong = |problem: &str| SourceError::new(format!("-e number {}: {problem}", ix + 1));
         if let Some(path) = argument.strip_prefix('@') {
-            vars.extend(read_vars(files, &crate::project::expand_home(Path::new(path)))?);
+            let path = crate::project::expand_home(Path::new(path));
+            // A download that has failed leaves such a file, and the defaults must not be deployed in its place.
+            if files.yaml(&path)?.is_null() {
+                return Err(SourceError::new("is empty, and -e needs a mapping of variables").in_file(&path));
+            }
+            vars.extend(read_vars(files, &path)?);
         } else if argument.trim_start().starts_with(['{', '[']) {
             match yaml::parse_leniently(argument)
                 .and_then(yaml::Lenient::faultless)

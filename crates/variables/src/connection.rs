@@ -43,6 +43,22 @@ pub fn configured<'c>(configuration: &'c Configuration, variable: &str) -> Optio
     SETTINGS.iter().filter(|(name, _)| *name == variable).find_map(|(_, setting)| configuration.text(setting))
 }
 
+/// From the section of the way of becoming, such as `[sudo_become_plugin]`.
+fn configured_for_method<'c>(
+    configuration: &'c Configuration,
+    variable: &str,
+    method: impl Fn() -> Option<Json>,
+) -> Option<&'c str> {
+    let option =
+        variable.strip_prefix("ansible_become_").filter(|it| ["user", "exe", "flags"].contains(it))?;
+    let method = method();
+    let method =
+        method.as_ref().and_then(Json::as_str).and_then(|name| name.rsplit('.').next()).unwrap_or("sudo");
+    ["sudo", "su", "doas"]
+        .contains(&method)
+        .then(|| configuration.text(&format!("{method}_{option}").to_uppercase()))?
+}
+
 pub(crate) fn is_about_login(name: &str) -> bool {
     let starts = [
         "ssh_",
@@ -78,24 +94,27 @@ pub fn host_login(
 ) -> jinja::Result<HostLogin> {
     let (setup, fault) = (&of_runner.world.setup, RefCell::new(None));
     let variable = of_runner.finder();
-    let find = |name: &str| {
-        let given = || {
-            if name == "ansible_password" {
-                setup.ssh_password.clone()
-            } else {
-                setup.become_password.clone().filter(|_| name == "ansible_become_password")
-            }
-        };
+    let written = |name: &str| {
         let found = variable(name).and_then(|tree| tree.map_or(Ok(None), |tree| of_runner.value(&tree)));
         let found = found.and_then(|found| found.map_or_else(|| keyword(name), |found| Ok(Some(found))));
-        let found = found
+        found
             .unwrap_or_else(|found| {
                 fault.borrow_mut().get_or_insert(found.within(name));
                 None
             })
-            .filter(|json| !json.is_null());
-        let found = found
-            .or_else(|| configured(&setup.configuration, name).map(Json::from))
+            .filter(|json| !json.is_null())
+    };
+    let set = |name: &str| configured(&setup.configuration, name).map(Json::from);
+    let method = || written("ansible_become_method").or_else(|| set("ansible_become_method"));
+    let find = |name: &str| {
+        let given = || match name {
+            "ansible_password" => setup.ssh_password.clone(),
+            "ansible_become_password" => setup.become_password.clone(),
+            _ => None,
+        };
+        let found = written(name)
+            .or_else(|| configured_for_method(&setup.configuration, name, method).map(Json::from))
+            .or_else(|| set(name))
             .or_else(|| given().map(|secret| secret.0.into()));
         found.map(|found| if is_password(name) { harmless(found) } else { found })
     };

@@ -82,7 +82,8 @@ impl PasswordFlags {
             "BECOME_PASSWORD_FILE",
         )?;
         selection.become_password = for_becoming
-            .and_then(|own| if own.0.is_empty() { selection.ssh_password.clone() } else { Some(own) });
+            .and_then(|own| if own.0.is_empty() { selection.ssh_password.clone() } else { Some(own) })
+            .or_else(|| std::env::var("ANSIBLE_BECOME_PASS").ok().filter(|it| !it.is_empty()).map(Secret));
         for (number, secret) in (1..).zip(&self.secret) {
             // It may be the secret itself, so the error gives only its place.
             let (name, file) = secret.split_once("=@").with_context(|| {

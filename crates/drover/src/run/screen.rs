@@ -92,6 +92,7 @@ impl Observer for Screen {
         let mut state = self.state.lock();
         (state.live, state.chronicler) = (None, Chronicler::after(ledger));
         state.narrator.is_check = ledger.plan().playbook().is_some_and(|playbook| playbook.is_check);
+        state.narrator.heed(&drover_playbook::configuration_of(ledger.plan()).unwrap_or_default());
         state.live = self.terminal.is_term().then(|| Live::new(&self.terminal, ledger));
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
         drop(state);

@@ -49,3 +49,28 @@ fn what_ansible_refuses_is_refused_with_its_line() {
         assert!(problem.starts_with(&format!("site/ansible.cfg:{expected}")), "{problem}");
     }
 }
+
+#[test]
+fn a_flag_that_is_empty_or_false_before_a_comment_is_false() {
+    let settings = read("[defaults]\nhost_key_checking = False  # tests\nforce_handlers =").unwrap();
+    assert_eq!(["HOST_KEY_CHECKING", "FORCE_HANDLERS"].map(|name| settings.flag(name)), [Some(false); 2]);
+    // Ansible takes this one for false too, which nobody means.
+    assert!(read("[defaults]\nhost_key_checking = True  # always").is_err());
+}
+
+#[test]
+fn a_path_has_its_variables_expanded_if_they_are_set() {
+    let settings = read("[defaults]\nroles_path = ${CARGO_MANIFEST_DIR}/a:$NO_SUCH_VARIABLE/b").unwrap();
+    let known = std::env::var("CARGO_MANIFEST_DIR").unwrap();
+    assert_eq!(settings.roles_path(), [Path::new(&known).join("a"), "site/$NO_SUCH_VARIABLE/b".into()]);
+}
+
+#[test]
+fn a_setting_without_effect_is_named_unless_it_has_its_usual_value() {
+    let settings =
+        read("[defaults]\nlog_path = run.log\nretry_files_enabled = no\nstdout_callback = default").unwrap();
+    assert_eq!(
+        Vec::from_iter(settings.left_out()),
+        ["the setting `log_path = run.log` has no effect under drover"]
+    );
+}

@@ -1,106 +1,22 @@
 //! `ansible.cfg` and the `ANSIBLE_*` variables, as far as they concern what drover does itself. The helper reads the rest.
 
 mod ini;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use drover_inventory::{Files, SourceError, truth};
 use drover_model::stored::{FromWorking, IntoWorking};
+use regex::{Captures, Regex};
 
 use self::ini::Ini;
+use self::settings::{Heed, SETTINGS};
 use crate::project::{expand_home, tidy};
 
-const USUAL_ROLES_PATH: [&str; 3] = ["~/.ansible/roles", "/usr/share/ansible/roles", "/etc/ansible/roles"];
-
-#[derive(Clone, Copy)]
-enum Heed {
-    Text,
-    Flag,
-    Count,
-    /// Separated by this, and relative to the file.
-    Paths(char),
-    /// drover has only these behaviours. Another would change results.
-    OneOf(&'static [&'static str]),
-    Always(bool),
-}
-
-/// Each with its variable, which lacks the `ANSIBLE_`, and its section and key.
-const SETTINGS: &[(&str, &str, &str, Heed)] = &[
-    ("INVENTORY", "defaults", "inventory", Heed::Paths(',')),
-    ("ROLES_PATH", "defaults", "roles_path", Heed::Paths(':')),
-    ("COLLECTIONS_PATH", "defaults", "collections_paths", Heed::Paths(':')),
-    ("COLLECTIONS_PATH", "defaults", "collections_path", Heed::Paths(':')),
-    ("LIBRARY", "defaults", "library", Heed::Paths(':')),
-    ("REMOTE_USER", "defaults", "remote_user", Heed::Text),
-    ("REMOTE_PORT", "defaults", "remote_port", Heed::Count),
-    ("PRIVATE_KEY_FILE", "defaults", "private_key_file", Heed::Paths('\0')),
-    ("HOST_KEY_CHECKING", "defaults", "host_key_checking", Heed::Flag),
-    ("SSH_HOST_KEY_CHECKING", "ssh_connection", "host_key_checking", Heed::Flag),
-    ("TIMEOUT", "defaults", "timeout", Heed::Count),
-    ("TRANSPORT", "defaults", "transport", Heed::Text),
-    ("EXECUTABLE", "defaults", "executable", Heed::Text),
-    ("FORKS", "defaults", "forks", Heed::Count),
-    ("GATHERING", "defaults", "gathering", Heed::OneOf(&["implicit", "explicit", "smart"])),
-    ("CACHE_PLUGIN", "defaults", "fact_caching", Heed::Text),
-    ("INJECT_FACT_VARS", "defaults", "inject_facts_as_vars", Heed::Flag),
-    ("FACTS_MODULES", "defaults", "facts_modules", Heed::Text),
-    ("FORCE_HANDLERS", "defaults", "force_handlers", Heed::Flag),
-    ("ANY_ERRORS_FATAL", "defaults", "any_errors_fatal", Heed::Flag),
-    ("ERROR_ON_MISSING_HANDLER", "defaults", "error_on_missing_handler", Heed::Flag),
-    ("PRIVATE_ROLE_VARS", "defaults", "private_role_vars", Heed::Flag),
-    ("TASK_TIMEOUT", "defaults", "task_timeout", Heed::Count),
-    ("STRATEGY", "defaults", "strategy", Heed::Text),
-    ("NO_LOG", "defaults", "no_log", Heed::Flag),
-    ("VERBOSITY", "defaults", "verbosity", Heed::Count),
-    ("MANAGED", "defaults", "ansible_managed", Heed::Text),
-    ("JINJA2_NATIVE", "defaults", "jinja2_native", Heed::Flag),
-    ("VARS_ENABLED", "defaults", "vars_plugins_enabled", Heed::Text),
-    ("VARS_PLUGINS", "defaults", "vars_plugins", Heed::Paths(':')),
-    ("FILTER_PLUGINS", "defaults", "filter_plugins", Heed::Paths(':')),
-    ("VAULT_PASSWORD_FILE", "defaults", "vault_password_file", Heed::Paths('\0')),
-    ("VAULT_IDENTITY_LIST", "defaults", "vault_identity_list", Heed::Text),
-    ("ASK_VAULT_PASS", "defaults", "ask_vault_pass", Heed::Flag),
-    ("ASK_PASS", "defaults", "ask_pass", Heed::Flag),
-    ("CONNECTION_PASSWORD_FILE", "defaults", "connection_password_file", Heed::Paths('\0')),
-    ("BECOME_PASSWORD_FILE", "defaults", "become_password_file", Heed::Paths('\0')),
-    ("BECOME", "privilege_escalation", "become", Heed::Flag),
-    ("BECOME_USER", "privilege_escalation", "become_user", Heed::Text),
-    ("BECOME_METHOD", "privilege_escalation", "become_method", Heed::Text),
-    ("BECOME_EXE", "privilege_escalation", "become_exe", Heed::Text),
-    ("BECOME_FLAGS", "privilege_escalation", "become_flags", Heed::Text),
-    ("BECOME_ASK_PASS", "privilege_escalation", "become_ask_pass", Heed::Flag),
-    ("SSH_ARGS", "ssh_connection", "ssh_args", Heed::Text),
-    ("SSH_COMMON_ARGS", "ssh_connection", "ssh_common_args", Heed::Text),
-    ("SSH_EXTRA_ARGS", "ssh_connection", "ssh_extra_args", Heed::Text),
-    ("SSH_EXECUTABLE", "ssh_connection", "ssh_executable", Heed::Text),
-    ("SSH_TIMEOUT", "ssh_connection", "timeout", Heed::Count),
-    ("RUN_TAGS", "tags", "run", Heed::Text),
-    ("SKIP_TAGS", "tags", "skip", Heed::Text),
-    ("DIFF_ALWAYS", "diff", "always", Heed::Flag),
-    ("INVENTORY_ENABLED", "inventory", "enable_plugins", Heed::Text),
-    ("INVENTORY_IGNORE", "defaults", "inventory_ignore_extensions", Heed::Text),
-    ("INVENTORY_IGNORE", "inventory", "ignore_extensions", Heed::Text),
-    ("INVENTORY_IGNORE_REGEX", "defaults", "inventory_ignore_patterns", Heed::Text),
-    ("INVENTORY_IGNORE_REGEX", "inventory", "ignore_patterns", Heed::Text),
-    ("TRANSFORM_INVALID_GROUP_CHARS", "defaults", "force_valid_group_names", Heed::Text),
-    (
-        "HOST_PATTERN_MISMATCH",
-        "inventory",
-        "host_pattern_mismatch",
-        Heed::OneOf(&["warning", "error", "ignore"]),
-    ),
-    ("DUPLICATE_YAML_DICT_KEY", "defaults", "duplicate_dict_key", Heed::OneOf(&["warn", "error", "ignore"])),
-    ("HASH_BEHAVIOUR", "defaults", "hash_behaviour", Heed::OneOf(&["replace"])),
-    ("PLAYBOOK_VARS_ROOT", "defaults", "playbook_vars_root", Heed::OneOf(&["top"])),
-    ("PRECEDENCE", "defaults", "precedence", Heed::OneOf(&[])),
-    ("NULL_REPRESENTATION", "defaults", "null_representation", Heed::OneOf(&[])),
-    ("YAML_FILENAME_EXT", "defaults", "yaml_valid_extensions", Heed::OneOf(&[])),
-    ("ERROR_ON_UNDEFINED_VARS", "defaults", "error_on_undefined_vars", Heed::Always(true)),
-    ("ENABLE_TASK_DEBUGGER", "defaults", "enable_task_debugger", Heed::Always(false)),
-    ("INVALID_TASK_ATTRIBUTE_FAILED", "defaults", "invalid_task_attribute_failed", Heed::Always(true)),
-];
+const SYSTEMS_ROLES_PATH: [&str; 2] = ["/usr/share/ansible/roles", "/etc/ansible/roles"];
 
 /// What has been set, by the variables' names without `ANSIBLE_`.
 #[derive(Clone, Default)]
@@ -134,7 +50,9 @@ impl Configuration {
         let mut settings = BTreeMap::new();
         for &(name, section, key, heed) in SETTINGS {
             let variable = format!("ANSIBLE_{name}");
-            let written = ini.as_ref().and_then(|ini| ini.get(section, key));
+            let is_outranked = general_setting(name)
+                .is_some_and(|name| environment.contains_key(&format!("ANSIBLE_{name}")));
+            let written = ini.as_ref().and_then(|ini| ini.get(section, key)).filter(|_| !is_outranked);
             let (value, folder, place) = match (environment.get(&variable), written.zip(file)) {
                 (Some(value), _) => (value.as_str(), Path::new(""), None),
                 (None, Some((value, file))) => {
@@ -149,6 +67,20 @@ impl Configuration {
             settings.insert(name.to_owned(), values);
         }
         Ok(Self(settings))
+    }
+
+    /// The sections and keys of all settings that drover knows.
+    pub fn known_keys() -> impl Iterator<Item = (&'static str, &'static str)> {
+        SETTINGS.iter().map(|&(_, section, key, _)| (section, key))
+    }
+
+    /// A sentence for each setting that is set, and that drover does not follow.
+    pub fn left_out(&self) -> impl Iterator<Item = String> {
+        SETTINGS.iter().filter_map(|&(name, _, key, heed)| {
+            let (Heed::LeftOut(usual), value) = (heed, self.text(name)?) else { return None };
+            let is_usual = usual.contains(&value) || usual == ["false"] && truth(value) == Some(false);
+            (!is_usual).then(|| format!("the setting `{key} = {value}` has no effect under drover"))
+        })
     }
 
     /// Empty text counts as not set.
@@ -179,7 +111,9 @@ impl Configuration {
     }
 
     pub fn roles_path(&self) -> Vec<PathBuf> {
-        let usual = || USUAL_ROLES_PATH.map(|place| expand_home(Path::new(place))).into();
+        let home = self.paths("HOME").pop().unwrap_or_else(|| expand_home(Path::new("~/.ansible")));
+        let usual =
+            || [home.join("roles")].into_iter().chain(SYSTEMS_ROLES_PATH.map(PathBuf::from)).collect();
         Some(self.paths("ROLES_PATH")).filter(|paths| !paths.is_empty()).unwrap_or_else(usual)
     }
 }
@@ -188,14 +122,33 @@ fn unquoted(value: &str) -> &str {
     ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(value)
 }
 
-/// Of the variables that Ansible expands in a path, `HOME` is the one that `~` stands for too.
+/// The setting that a plugin's own one refines. Its variable still outranks the plugin's key in the file.
+fn general_setting(name: &str) -> Option<String> {
+    match name.split_once('_')? {
+        ("SUDO" | "SU" | "DOAS", rest) => Some(format!("BECOME_{rest}")),
+        ("SSH", rest @ ("TIMEOUT" | "HOST_KEY_CHECKING")) => Some(rest.to_owned()),
+        _ => None,
+    }
+}
+
+/// As in Ansible, a variable that is not set stays as it is written.
 fn resolved(path: &str, folder: &Path) -> PathBuf {
-    let below = |start: &str| path.strip_prefix(start)?.strip_prefix('/');
-    tidy(&match (below("{{CWD}}"), below("$HOME").or(below("${HOME}"))) {
-        (Some(rest), _) => rest.into(),
-        (_, Some(rest)) => expand_home(&Path::new("~").join(rest)),
-        _ => folder.join(expand_home(Path::new(path))),
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$(?:(\w+)|\{(\w+)\})").expect("the pattern is valid"));
+    let path = VARIABLE.replace_all(path, |found: &Captures<'_>| {
+        let (written, [name]) = found.extract();
+        std::env::var(name).unwrap_or_else(|_| written.to_owned())
+    });
+    tidy(&match path.strip_prefix("{{CWD}}/") {
+        Some(rest) => rest.into(),
+        None => folder.join(expand_home(Path::new(&*path))),
     })
+}
+
+/// Ansible takes all that is not plainly true for false. That is meant where the value is empty, or false before a comment.
+fn is_meant_as_false(value: &str) -> bool {
+    let word = value.split('#').next().unwrap_or_default().trim();
+    word.is_empty() || truth(word) == Some(false)
 }
 
 impl Heed {
@@ -204,6 +157,9 @@ impl Heed {
             Self::Paths(separator) => {
                 let paths = value.split(separator).map(str::trim).filter(|path| !path.is_empty());
                 return Ok(paths.map(|path| resolved(path, folder).to_string_lossy().into_owned()).collect());
+            }
+            Self::Flag | Self::Always(false) if is_meant_as_false(value) => {
+                return Ok(vec!["false".to_owned()]);
             }
             Self::Flag if truth(value).is_none() => Err("must be true or false".to_owned()),
             Self::Count if value.parse::<u32>().is_err() => Err("must be a whole number".to_owned()),

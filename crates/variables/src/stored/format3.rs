@@ -27,6 +27,12 @@ pub(super) struct Source {
     selection: Option<Selection>,
 }
 
+/// A part of a [`Source`].
+#[derive(Deserialize)]
+pub(super) struct OnlySetup {
+    pub(super) setup: Setup,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Part {
     first_layer: usize,

@@ -47,6 +47,13 @@ pub fn read_inputs(stored: &Stored) -> Option<(Home, Selection)> {
     (stored.format > 1).then(|| read::<format3::Inputs, _>(stored).ok())?
 }
 
+/// It parses nothing else of the source. Format 1 has none.
+pub fn read_configuration(stored: &Stored) -> Option<drover_project::Configuration> {
+    parse::<format3::OnlySetup>(stored)
+        .ok()
+        .map(|source| IntoWorking::<drover_project::Setup>::into_working(source.setup).configuration)
+}
+
 pub fn write_part(part: &Part) -> serde_json::Result<Stored> {
     write::<format3::Part, _>(part)
 }

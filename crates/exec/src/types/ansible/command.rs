@@ -17,6 +17,10 @@ const SIGNALLED: i32 = 128;
 
 const CMD: Argument = arg("cmd", Text).required();
 const CHDIR: Argument = arg("chdir", Text);
+/// Where there is no locale, Python sets this one (PEP 538), and the commands of Ansible's modules inherit it.
+const PYTHONS_LOCALE: &str =
+    r#"[ -n "${LC_ALL-}" ] || case ${LC_CTYPE:-${LANG:-C}} in C | POSIX) export LC_CTYPE=C.UTF-8 ;; esac; "#;
+
 const CREATES: Argument = arg("creates", Text);
 const REMOVES: Argument = arg("removes", Text);
 const EXECUTABLE: Argument = arg("executable", Text);
@@ -98,6 +102,7 @@ async fn execute(
     launch: String,
     shown: Option<Value>,
 ) -> OrOutcome<Outcome> {
+    let exports = if shown.is_some() { exports + PYTHONS_LOCALE } else { exports };
     let text = [exports, conditions(call), if call.is_check { String::new() } else { input(call) + &launch }]
         .concat();
     // Ansible needs no Python for the others, so they may do to it what they like.

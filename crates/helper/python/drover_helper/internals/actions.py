@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -156,8 +157,11 @@ def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
     """The node chooses the name, so the journal has it. All steps run as one user, who may have no home."""
     wanted = str(action.get_shell_option("remote_tmp", default="~/.ansible/tmp"))
     home, rest = ('"$HOME"', wanted[1:]) if wanted.startswith("~/") else ("", wanted)
+    # The node's shell expands variables, and nothing else.
+    parts = re.split(r"(\$\w+|\$\{\w+\})", rest)
+    rest = "".join(f'"{part}"' if place % 2 else shlex.quote(part) for place, part in enumerate(parts))
     command = (
-        f"umask 77; for in in {home}{shlex.quote(rest)} /var/tmp /tmp; do "
+        f"umask 77; for in in {home}{rest} /var/tmp /tmp; do "
         'mkdir -p "$in" 2>/dev/null && mktemp -d "$in/ansible-tmp-XXXXXX" && break; done'
     )
     if Steps.current:

@@ -33,6 +33,17 @@ if TYPE_CHECKING:
 def prepare(shared: Path) -> None:
     CORE.prepare()
     use_temporary_folder(settings.DEFAULT_LOCAL_TMP, shared)
+    import_plugin = plugins.PluginLoader._load_module_source
+
+    def import_and_note(loader: Any, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return import_plugin(loader, *arguments, **keywords)
+        except Exception as error:
+            if loader.type in ("filter", "test"):
+                NOW.unloadable.append(f"A {loader.type} plugin could not be loaded: {error}")
+            raise
+
+    plugins.PluginLoader._load_module_source = import_and_note
 
 
 def begin(passwords: list[str], simulated: bool, check: bool, verbosity: int) -> None:

@@ -37,6 +37,8 @@ class Circumstances:
     # Whether the task makes the one text that it sends, and that text's checksum once it is known.
     sends_own_text: bool = False
     checksum: str | None = None
+    # Why plugins could not be loaded. Ansible only warns of that, and then says that there is no such plugin.
+    unloadable: list[str] = dataclasses.field(default_factory=list)
 
 
 NOW = Circumstances()
@@ -62,6 +64,8 @@ def search_list(collections: list[str]) -> list[str] | None:
 def explain(error: BaseException) -> str:
     """Newer errors include their causes already."""
     text = str(getattr(error, "message", None) or error).strip()
+    if isinstance(error, errors.AnsibleError) and not isinstance(error, errors.AnsibleUndefinedVariable):
+        return " ".join([text, *NOW.unloadable[-1:]])
     return text if isinstance(error, errors.AnsibleError) else f"{type(error).__name__}: {text}"
 
 
