@@ -1,4 +1,4 @@
-"""Says, as JSON, what the installed ansible-core's own classes and loader make of a playbook. It runs no task."""
+"""Says, as JSON, what the classes and the loader of ansible-core make of a playbook. It runs no task."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ansible import context
-from ansible import constants  # noqa: E402
+from ansible import constants, context
 from ansible.inventory.manager import InventoryManager
 from ansible.module_utils.common.collections import ImmutableDict
 from ansible.parsing.dataloader import DataLoader
@@ -52,7 +51,9 @@ def settings() -> list[list[str]]:
         own = constants.config.get_configuration_definitions(kind, name)
         assert own, name
         declared.update({f"{name}.{option}": entry for option, entry in own.items()})
-    keys = ([f"{ini['section']}.{ini['key']}" for ini in entry.get("ini") or []] for entry in declared.values())
+    keys = (
+        [f"{ini['section']}.{ini['key']}" for ini in entry.get("ini") or []] for entry in declared.values()
+    )
     return [own for own in keys if own and not own[0].startswith(("galaxy.", "colors.", "testing."))]
 
 
@@ -79,7 +80,9 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
         play.handlers = play.compile_roles_handlers() + play.handlers
         host = inventory.get_host(host_name)
         handlers = list(tasks_in(play.handlers))
-        selected = [task for task in tasks_in(play.compile()) if "never" not in task.tags or "always" in task.tags]
+        selected = [
+            task for task in tasks_in(play.compile()) if "never" not in task.tags or "always" in task.tags
+        ]
         plays.append(
             [
                 {
@@ -88,7 +91,9 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
                     "search_path": task.get_search_path(),
                     "variables": {
                         name: value
-                        for name, value in variables.get_vars(play, host, task, include_hostvars=False).items()
+                        for name, value in variables.get_vars(
+                            play, host, task, include_hostvars=False
+                        ).items()
                         if name not in ("vars", "groups", "environment")
                     },
                 }
@@ -101,7 +106,11 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
 def main() -> None:
     question, *arguments = sys.argv[1:]
     questions = {"attributes": attributes, "settings": settings}
-    answer = questions[question]() if question in questions else describe(arguments[0], arguments[1].split(), *arguments[2:])
+    answer = (
+        questions[question]()
+        if question in questions
+        else describe(arguments[0], arguments[1].split(), *arguments[2:])
+    )
     json.dump(answer, sys.stdout, default=lambda value: dict(value) if hasattr(value, "keys") else str(value))
 
 

@@ -9,6 +9,7 @@ use drover_inventory::yaml::{Entry, Node};
 use drover_jinja::{Fault, json};
 use drover_model::Tolerance;
 use drover_model::playbook::{Effect, Play, Step, Strategy};
+use drover_project::releases::Change;
 use drover_project::short_name;
 use drover_variables::context::{Context, Io};
 use drover_variables::keywords::Place;
@@ -219,6 +220,12 @@ impl Compiler {
             ("Gathering Facts".to_owned(), "setup".to_owned(), true);
         if configuration.text("FACTS_MODULES").is_some_and(|modules| modules != "smart") {
             (definition.action, definition.route) = ("gather_facts".to_owned(), Route::Plugin);
+        }
+        for key in FOR_FACTS.into_iter().filter(|_| self.world.setup.predates(Change::NoSettingsForFacts)) {
+            let set = configuration.text(&key.to_uppercase());
+            definition
+                .arguments
+                .extend(set.map(|text| (key.to_owned(), drover_variables::tree::fixed(text))));
         }
         for (key, value) in FOR_FACTS.into_iter().filter_map(|key| Some((key, play.get(key)?))) {
             self.require_ansible(value.at, &format!("`{key}`"));

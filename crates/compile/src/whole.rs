@@ -127,17 +127,22 @@ impl Compiler {
         self.world.project.ask("`fact_caching`", &Question::CachedFacts { hosts, flush: flushes })
     }
 
+    /// Ansible reads none of these files unless a task adds their group or host, so they cause no warning.
+    fn read_spare_vars(&mut self) {
+        let project = Arc::clone(&self.world.project);
+        let repeated_keys = project.read_log.lock().repeated_keys.len();
+        let spare = self.world_mut().inventory_mut().read_spare_vars(&*project);
+        project.read_log.lock().repeated_keys.truncate(repeated_keys);
+        self.checked(spare);
+    }
+
     fn finish(mut self, mut home: Home, mut output: CompileOutput<'_>) -> Result<Compiled, Vec<SourceError>> {
         let project = Arc::clone(&self.world.project);
         let may_rebatch = self.seen.changes_inventory
             || self.seen.has_unknown_tasks
             || output.plays.iter().any(|play| play.is_batched_late);
         if self.seen.changes_inventory || self.seen.has_unknown_tasks {
-            // Ansible reads none of these files unless a task adds their group, so they cause no warning.
-            let repeated_keys = project.read_log.lock().repeated_keys.len();
-            let spare = self.world_mut().inventory_mut().read_spare_vars(&*project);
-            project.read_log.lock().repeated_keys.truncate(repeated_keys);
-            self.checked(spare);
+            self.read_spare_vars();
         }
         let groups = output
             .planner

@@ -45,7 +45,10 @@ const LOST: &str = "its plugin was interrupted, and cannot go on without the ris
 
 /// The plugin that each host is running.
 #[derive(Default)]
-pub(super) struct PluginRuns(Mutex<HashMap<NodeIx, ((TaskIx, usize, u32), State)>>);
+pub(super) struct PluginRuns(Mutex<HashMap<NodeIx, (Occasion, State)>>);
+
+/// A task, its item, and the try.
+type Occasion = (TaskIx, usize, u32);
 
 enum State {
     /// It waits for the result of a step.

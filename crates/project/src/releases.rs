@@ -18,6 +18,8 @@ pub enum Change {
     BreakWhen,
     EndRole,
     VarsAreOneMapping,
+    /// `gather_subset`, `gather_timeout` and `fact_path` are gone from `ansible.cfg`.
+    NoSettingsForFacts,
     /// Values carry tags, such as the one for having come from Vault, and a failure has an `exception`.
     TaggedValues,
     /// An include evaluates its keywords and all its arguments, and so what it applies.
@@ -54,7 +56,7 @@ impl Change {
             Self::FalseCondition | Self::NoEmptyTemplatedDelegate => 15,
             Self::RetriesWithoutUntil => 16,
             Self::PublicImports => 17,
-            Self::BreakWhen | Self::EndRole | Self::VarsAreOneMapping => 18,
+            Self::BreakWhen | Self::EndRole | Self::VarsAreOneMapping | Self::NoSettingsForFacts => 18,
             Self::TaggedValues | Self::ResolvedIncludes | Self::RegisteredTemplates => 19,
             Self::ValidateArgspec => 20,
             Self::Projections

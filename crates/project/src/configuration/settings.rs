@@ -34,6 +34,9 @@ pub(super) const SETTINGS: &[(&str, &str, &str, Heed)] = &[
     ("CACHE_PLUGIN", "defaults", "fact_caching", Heed::Text),
     ("INJECT_FACT_VARS", "defaults", "inject_facts_as_vars", Heed::Flag),
     ("FACTS_MODULES", "defaults", "facts_modules", Heed::Text),
+    ("GATHER_SUBSET", "defaults", "gather_subset", Heed::Text),
+    ("GATHER_TIMEOUT", "defaults", "gather_timeout", Heed::Text),
+    ("FACT_PATH", "defaults", "fact_path", Heed::Text),
     ("FORCE_HANDLERS", "defaults", "force_handlers", Heed::Flag),
     ("ANY_ERRORS_FATAL", "defaults", "any_errors_fatal", Heed::Flag),
     ("ERROR_ON_MISSING_HANDLER", "defaults", "error_on_missing_handler", Heed::Flag),
@@ -109,6 +112,7 @@ pub(super) const SETTINGS: &[(&str, &str, &str, Heed)] = &[
     ("PKCS11_PROVIDER", "ssh_connection", "pkcs11_provider", Heed::OneOf(&[])),
     ("PLUGIN_FILTERS_CFG", "defaults", "plugin_filters_cfg", Heed::OneOf(&[])),
     ("RUN_VARS_PLUGINS", "defaults", "run_vars_plugins", Heed::OneOf(&["demand", "start"])),
+    ("CALLBACK_WHITELIST", "defaults", "callback_whitelist", Heed::LeftOut(&[])),
     ("CALLBACKS_ENABLED", "defaults", "callbacks_enabled", Heed::LeftOut(&[])),
     (
         "STDOUT_CALLBACK",

@@ -258,7 +258,10 @@ class PluginTask:
             name == "template" or (name == "copy" and "content" in self.question["arguments"])
         )
         NOW.checksum = self.question.get("checksum")
-        Steps.current, NOW.sends_whole_modules = steps, bool(self.question["async"]) or self.has_own_connection
+        Steps.current, NOW.sends_whole_modules = (
+            steps,
+            bool(self.question["async"]) or self.has_own_connection,
+        )
         if self.has_own_connection:
             leave_connections_to_ansible()
             steps.pass_point_of_no_return()

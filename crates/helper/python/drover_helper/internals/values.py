@@ -57,7 +57,9 @@ def decoded_key(key: str) -> Any:
 
 def trusted(value: Any) -> Any:
     """What a playbook's author wrote, whose text may be templates."""
-    return decoded(value, CORE.as_template, {UNSAFE: CORE.as_data, DATE: moment, FLOAT: float, VAULT: CORE.sealed})
+    return decoded(
+        value, CORE.as_template, {UNSAFE: CORE.as_data, DATE: moment, FLOAT: float, VAULT: CORE.sealed}
+    )
 
 
 def untrusted(value: Any) -> Any:
