@@ -29,7 +29,7 @@ pub struct Candidacy<'a> {
 /// Whether a deployment may start.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Admission {
-    /// The member before it in its list has not finished.
+    /// The member before it in its list has not finished, or the asker no longer owns it.
     Later,
     /// It will not run, for this reason.
     Declined(String),
@@ -103,9 +103,12 @@ impl Store {
     /// there is no use in asking again before [`Held::may_proceed`](crate::Held::may_proceed).
     pub async fn admission(&self, candidacy: Candidacy<'_>) -> Result<Admission> {
         let deployment = candidacy.deployment;
-        let stands_back = Sql::new("SELECT stands_back FROM deployments WHERE id = $1").bind(deployment);
-        if self.pool.first(stands_back).await? == Some((true,)) {
-            self.step_forward(candidacy).await?;
+        let own = Sql::new("SELECT stands_back, epoch FROM deployments WHERE id = $1").bind(deployment);
+        match self.pool.first::<(bool, i64)>(own).await? {
+            // A deposed owner would undo its successor's standing back.
+            Some((_, epoch)) if epoch != candidacy.epoch => return Ok(Admission::Later),
+            Some((true, _)) => self.step_forward(candidacy).await?,
+            _ => {}
         }
         let about = Sql::new(
             "SELECT this.refusal, prior.id, prior.task_uuid, prior.state = 'error', prior.settled

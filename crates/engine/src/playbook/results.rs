@@ -26,6 +26,9 @@ impl Rollout {
         self.note_outcome(node, task, work.pace().once, result.as_deref().filter(|_| work.not_before <= at));
         match result.clone() {
             Some(result) => self.follow_result(node, &work, task, result),
+            // The limit has cancelled it, and fails the host below, with its `always` sections still to run.
+            None if self.max_fail_passed
+                && matches!(self.host(node).deferred[..], [Interruption::Fail(_), ..]) => {}
             None => self.leave(node, Standing::Failed(Failure::of_another("its task was cancelled".into()))),
         }
         if let Some(meeting) = work.leads {

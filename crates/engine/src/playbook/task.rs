@@ -210,13 +210,11 @@ impl Review<'_> {
     }
 
     /// A stop that comes while drover logs in finds a task of which nothing has run, and cancels it. So does a
-    /// passed limit that finds a host's first command waiting for a guard.
+    /// passed limit that finds a command waiting for a guard.
     fn launch(&self, launch: Launch, now: Timestamp) -> Course {
         let guards = (self.guards_to_ask)(&launch);
         let is_stopped = self.ledger.stop().is_some() && (self.outcome().is_none() || !guards.is_empty());
-        if is_stopped
-            || self.is_past_the_limit && !self.ledger.node(self.node).is_touched_in_play && !guards.is_empty()
-        {
+        if is_stopped || self.is_past_the_limit && !guards.is_empty() {
             return Course::Emit(self.cancelled());
         } else if !guards.is_empty() {
             return Course::AwaitGuards(guards);

@@ -206,13 +206,10 @@ impl Storage for Database {
     async fn admission(&self, candidacy: Candidacy<'_>) -> Result<Admission> {
         self.ask(|tables| {
             let (deployment, mut fleet) = (candidacy.deployment, self.world.fleet());
-            if !tables.is_blocked {
-                let awaited = fleet.deployment(deployment).waiting_for.clone();
-                let admission = fleet.admission(candidacy);
-                if candidacy.epoch != tables.epoch {
-                    fleet.note_wait(deployment, awaited);
-                }
-                return admission;
+            if candidacy.epoch != tables.epoch {
+                return Admission::Later;
+            } else if !tables.is_blocked {
+                return fleet.admission(candidacy);
             }
             let blocker = Blocker { deployment, uid: "1".into(), obstruction: Obstruction::Busy };
             fleet.note_wait(deployment, Some(blocker.clone()));

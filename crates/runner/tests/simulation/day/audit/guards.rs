@@ -104,6 +104,10 @@ impl<'a> Audit<'a> {
                     own.unfinished.remove(&step.order);
                 }
                 Moment::View(shown) => {
+                    // A release does not take away the room of a unit that is waiting to begin on the host.
+                    for (host, own) in machines.iter_mut().filter(|(_, own)| own.released_at.is_some()) {
+                        own.is_doubtful |= own.down.is_none() && shown.iter().any(|it| it == host);
+                    }
                     for (host, _) in machines.iter().filter(|(_, own)| own.down.is_some()) {
                         assert!(
                             shown.iter().any(|it| it == host),
