@@ -82,6 +82,7 @@ impl PlaybookScheduler {
             Course::AwaitAnswer => None,
             Course::AwaitGuards(guards) => {
                 self.gate.visitors.insert(node, guards);
+                self.gate.unanswered.insert(node);
                 None
             }
             Course::WaitUntil(due) => {

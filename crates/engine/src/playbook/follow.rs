@@ -55,6 +55,7 @@ impl PlaybookScheduler {
             Event::Held { kind, .. } if kind != HoldKind::Approval => _ = self.rollout.holds.pop_front(),
             Event::RoomTaken { ref nodes, ref visits, .. } => {
                 self.rollout.note_visits(visits);
+                visits.iter().for_each(|(node, _)| _ = self.gate.unanswered.remove(node));
                 nodes.iter().for_each(|&node| self.changed.push_back(node));
                 self.recall_from_the_gate();
             }

@@ -20,6 +20,9 @@ pub(super) struct Gate {
     pub(super) waiting: VecDeque<NodeIx>,
     /// The hosts whose task waits to act on a host that it does not take down, each with that host's guards.
     pub(super) visitors: BTreeMap<NodeIx, Vec<String>>,
+    /// Those whose last request to visit has not been granted. A change of the guards may leave none missing for them,
+    /// while what the others have said is out of date.
+    pub(super) unanswered: BTreeSet<NodeIx>,
     /// The hosts that had begun when they became guarded.
     begun: Vec<NodeIx>,
     /// The batch that is known to have all that it needs.
@@ -82,12 +85,15 @@ impl Gate {
             |guard: &Guard| rollout.may_visit(node, &guard.name) || is_harmless && is_approved(guard);
         let binding = || self.guards.list.iter().filter(|guard| !plan.terms.overrides.contains(&guard.name));
         let missing = |guard: &&Guard| guard.has(host) && !has_agreed(guard);
-        if is_harmless || rollout.has_acted(ledger, node) || !binding().any(|guard| missing(&guard)) {
+        let has_to_wait = self.unanswered.contains(&node) || binding().any(|guard| missing(&guard));
+        if is_harmless || rollout.has_acted(ledger, node) || !has_to_wait {
             return binding().filter(missing).map(|guard| guard.name.clone()).collect();
         }
         // What the others have said would be out of date after the wait, and nothing is lost by asking again.
         let own = self.guards.identify_member(plan, node).name;
-        let all = binding().filter(|guard| guard.has(host) || guard.has(own) && !is_check);
+        let all = binding().filter(|guard| {
+            guard.has(host) || guard.has(own) && !is_check || rollout.may_visit(node, &guard.name)
+        });
         all.map(|guard| guard.name.clone()).collect()
     }
 
