@@ -227,6 +227,9 @@ impl Context {
             let own =
                 self.evaluate(Form::Expression, words::without_braces(text)).and_then(|value| match value {
                     Value::Bool(holds) => Ok(Some(holds.into())),
+                    Value::Text(_) if words::without_braces(text).len() < text.len() => {
+                        jinja::unsupported("a condition whose template gives text")
+                    }
                     other => other
                         .to_json()
                         .and(jinja::wrong(format!("expected true or false, found {}", other.kind()))),

@@ -3,7 +3,9 @@
 if [ "$arg_path$arg_state" = absent ] && [ -z "$arg_path" ]; then text state absent && exit 0; fi
 set_path "$arg_path"
 state=$arg_state
-if [ -z "$state" ]; then
+if [ -z "$state" ] && [ -L "$path" ] && [ -n "$arg_src" ]; then
+    state='link'
+elif [ -z "$state" ]; then
     if [ -d "$path" ] || { [ "$arg_recurse" = true ] && ! exists "$path"; }; then state=directory; else state='file'; fi
 fi
 [ "$arg_recurse" != true ] || [ "$state" = directory ] || fail "recurse option requires state to be 'directory'"
@@ -24,6 +26,19 @@ link() {
         try "cannot create the link $path" mv -f "$path.drover.$$" "$path"
     fi
     changed
+}
+
+# adjust_tree FOLDER DEPTH: as in Ansible, it follows the links within.
+adjust_tree() {
+    [ "$2" -lt 20 ] || fail "cannot set the attributes of $path: its links lead in a circle"
+    adjust "$1/" -R
+    find "$1/" -type l | while IFS= read -r found; do
+        if [ -d "$found" ]; then
+            adjust_tree "$found" $(($2 + 1))
+        elif [ -e "$found" ]; then
+            adjust "$found"
+        fi
+    done || exit
 }
 
 case $state in
@@ -68,7 +83,7 @@ hard)
 esac
 
 if [ "$arg_recurse" = true ]; then
-    adjust "$path/" -R
+    [ -z "$arg_mode$arg_owner$arg_group" ] || adjust_tree "$path" 0
 elif [ -e "$path" ]; then
     adjust "$path"
 fi

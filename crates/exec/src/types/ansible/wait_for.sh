@@ -9,10 +9,19 @@ text state "$state"
 # Seconds on a clock that is never set.
 clock() { read -r now _ </proc/uptime && now=${now%.*}; }
 
-matches() {
-    dialect=-E
-    if echo | grep -qP '' 2>/dev/null; then dialect=-P; fi
-    line=$(grep -m 1 "$dialect" -e "$regex") && report matched "$line"
+dialect=-E
+if echo | grep -qP '' 2>/dev/null; then dialect=-P; fi
+
+matches() { line=$(grep -m 1 "$dialect" -e "$regex") && report matched "$line"; }
+
+# A match in a file may span lines, if this grep can take the file whole.
+file_matches() {
+    if [ "$dialect" = -E ]; then
+        matches <"$path"
+    else
+        grep -qzP -e "(?m)$regex" <"$path" &&
+            report matched "$(grep -azoP -e "(?m)$regex" <"$path" | tr '\n\0' '\0\n' | head -n 1 | tr '\0' '\n')"
+    fi
 }
 
 # shellcheck disable=SC2016
@@ -48,7 +57,7 @@ elif [ -n "$arg_path" ]; then
     set_path "$arg_path"
     subject="file $arg_path"
     text path "$arg_path"
-    is_there() { [ -e "$path" ] && { [ -z "$1" ] || matches <"$path"; }; }
+    is_there() { [ -e "$path" ] && { [ -z "$1" ] || file_matches; }; }
 fi
 
 case $state in
