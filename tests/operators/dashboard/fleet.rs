@@ -104,7 +104,10 @@ fn a_freeze_holds_deployments_back_until_a_thaw_and_an_override_is_loud() {
     browser.click("nav a", "Guards");
     confirm_in(&browser, ".guard", "Thaw", "");
     browser.await_exactly(".guard .badge", "open");
-    desk.await_state(&held, "ready");
+    // The override was asked for later, so the release that it passed must not undo it.
+    desk.await_state(&held, "error");
+    browser.go(&format!("#/deployments/{held}"));
+    browser.await_text("main", "it would undo newer work");
 }
 
 #[test]
