@@ -22,7 +22,12 @@ pub(crate) const TEAM_NODES: [&str; 9] = ["k1", "k2", "p1", "r1", "s1", "u1", "v
 pub(crate) fn serve_team(site: &Site, receiver: &Port) -> Daemon {
     let webhook = format!("[webhooks.chat]\nurl = 'http://{}/'", receiver.address());
     site.home.write("team.toml", format!("{TEAM_SETTINGS}\n{webhook}"));
-    let mut serve = site.serve_command();
+    // Ansible's plugins expand `~` by the account's entry, so the daemon sees one that leads to the scratch folder.
+    let script = r#"awk -F: -v OFS=: -v uid="$(id -u)" '$3 == uid { $6 = ENVIRON["HOME"] } 1' /etc/passwd >passwd &&
+        mount --bind passwd /etc/passwd && exec "$@""#;
+    let (plain, mut serve) = (site.serve_command(), site.home.command("unshare"));
+    serve.args(["--mount", "sh", "-c", script, "sh"]).arg(plain.get_program()).args(plain.get_args());
+    serve.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
     // A plan needs each collection that it was planned with, and later tests may install others.
     serve.args(["--config", "team.toml"]).env("ANSIBLE_COLLECTIONS_SCAN_SYS_PATH", "false");
     Ansible("2.19.15").lend(&mut serve);

@@ -26,8 +26,9 @@ async fn a_command_finds_the_same_surroundings_under_a_launcher_as_under_the_she
     let rig = Rig::on(&host);
     let survey =
         "env | grep -v '^_=' | sort; umask; pwd; ls /proc/$$/fd; grep '^Sig[BI]' /proc/self/status; cat";
-    let under_the_shell =
-        rig.start(&prepare(&rig, "raw", json!({"args": {"cmd": survey}})).await).await.output;
+    // As in Ansible, `raw` lacks the locale that Python gives to the commands of modules.
+    let cmd = format!("export LC_CTYPE=C.UTF-8; {survey}");
+    let under_the_shell = rig.start(&prepare(&rig, "raw", json!({"args": {"cmd": cmd}})).await).await.output;
     assert_eq!(output(&rig, survey).await, under_the_shell);
     assert!(output(&rig, r"tr '\0' ' ' </proc/$PPID/cmdline").await.starts_with(LAUNCHER));
 }
