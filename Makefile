@@ -33,7 +33,7 @@ build: ## Build the optimised binary
 packages: ## Install the Debian packages that the tests need, without starting or enabling a service
 	@.ci/install $$(sed 's/#.*//' tests/packages.txt)
 
-ansible: $(ANSIBLES:%=$(ANSIBLE)/%/complete) ## Install the versions of ansible-core that the tests use, in the target folder
+ansible: $(ANSIBLES:%=$(ANSIBLE)/%/complete) $(ANSIBLE)/$(lastword $(ANSIBLES))/tools ## Install the versions of ansible-core that the tests use, in the target folder
 
 $(ANSIBLE)/rattler/installed:
 	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
@@ -52,6 +52,10 @@ $(ANSIBLE)/%/complete: | $$(call python_for,$$*)/installed
 	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==$*
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps \
 		$(patsubst $*=%,ansible==%,$(filter $*=%,$(ALL_ANSIBLES)))
+	touch $@
+
+$(ANSIBLE)/%/tools: tests/ansible/tools.txt $(ANSIBLE)/%/complete
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
 every-ansible: packages $(VERSIONS:%=$(ANSIBLE)/%/complete) ## Run the tests that depend on ansible-core's version with every minor one, or with VERSIONS
@@ -91,7 +95,7 @@ lint-shell:
 lint-python: $(LINTERS)/installed
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff format --config .ci/ruff.toml --no-cache --check
 	git ls-files '*.py' | xargs $(LINTERS)/bin/ruff check --config .ci/ruff.toml --no-cache
-	$(MYPY) crates/helper/python crates/transport/src/link/node/launcher.py .ci/install_python.py
+	$(MYPY) crates/helper/python crates/transport/src/link/node/launcher.py crates/transport/src/link/terminal.py .ci/install_python.py
 	git ls-files 'examples/*.py' | xargs -n 1 $(MYPY)
 
 $(LINTERS)/installed: .ci/linters.txt

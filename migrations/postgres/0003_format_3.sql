@@ -70,3 +70,9 @@ CREATE TABLE redeliveries (
 );
 
 ALTER TABLE owners ADD renewed_at bigint;       -- in the future only if the clock has been set back since
+
+-- The last commit of which a playbook's callback plugins have heard.
+CREATE TABLE callback_cursors (
+    deployment_id uuid PRIMARY KEY,
+    position      bigint NOT NULL
+);

@@ -1,6 +1,6 @@
 //! The connection plugins of public collections, with a stand-in for the programs that they call.
 
-use drover_testkit::{Ansible, Host, Scratch};
+use drover_testkit::{Ansible, Host, Port, Process, Scratch};
 use serde_json::{Value, json};
 
 use crate::{DROVER, check_out, expect, recap, run, write_play};
@@ -77,4 +77,56 @@ fn the_doctor_leaves_a_container_to_playbooks() {
     let printed =
         expect(0, Ansible::NEWEST.lend(&mut doctor).args(["doctor", "--inventory", "inventory.ini"]));
     assert!(printed.contains("box: its connection is left to a plugin"), "{printed}");
+}
+
+/// With an inventory that has it as `box`.
+fn stand_in(home: &Scratch, kind: &str, variables: &str) -> (Process, Port) {
+    let (port, mut python) = (Port::reserve(), home.command(Ansible::NEWEST.program("python")));
+    let address = port.address().ip().to_string();
+    python.arg(home.write("stand_ins.py", include_str!("stand_ins.py"))).args([kind, &address, &port.to_string()]);
+    let mut process = Process::spawn(python, home.join("stand-in.log"));
+    process.await_log("listening");
+    let login = format!("ansible_host={address} ansible_port={port} ansible_password=correct-horse");
+    home.write("inventory.ini", format!("box {login} {variables}"));
+    (process, port)
+}
+
+#[test]
+fn a_windows_host_is_reached_by_winrm() {
+    let home = Scratch::new();
+    let (windows, _port) = stand_in(&home, "windows", "ansible_connection=winrm ansible_winrm_scheme=http");
+    let runas = "become: true, become_method: runas, become_user: SYSTEM";
+    let check = "register: it, failed_when: it.ping != 'pong'";
+    write_play(&home, &format!("  - {{ansible.windows.win_ping: , {check}}}\n  - {{win_ping: , {runas}, {check}}}"));
+    expect(0, &mut run(&home, "play.yml --user admin"));
+    assert_eq!(windows.log().matches("Command as admin:correct-horse").count(), 2, "{}", windows.log());
+}
+
+#[test]
+fn a_router_keeps_one_session_until_the_connection_is_reset() {
+    let home = Scratch::new();
+    let variables = "ansible_connection=ansible.netcommon.network_cli ansible_network_os=cisco.ios.ios ansible_user=admin \
+                     ansible_host_key_checking=false ansible_connect_timeout=5";
+    let (router, _port) = stand_in(&home, "router", variables);
+    let ask = |become_: bool, level: &str| {
+        format!(
+            "  - {{cisco.ios.ios_command: {{commands: show clock}}, become: {become_}, become_method: enable, \
+             register: it, failed_when: \"it.stdout != ['noon at {level} level']\"}}\n"
+        )
+    };
+    write_play(&home, &[ask(false, ">"), ask(true, "#"), "  - meta: reset_connection\n".to_owned(), ask(false, ">")].concat());
+    expect(0, &mut run(&home, "play.yml"));
+    let count = |line| router.log().matches(line).count();
+    assert_eq!(["login as admin:correct-horse", "command show clock"].map(count), [2, 3], "{}", router.log());
+}
+
+#[test]
+fn a_connection_that_cannot_work_is_refused_before_the_run() {
+    let home = Scratch::new();
+    write_play(&home, "  - ping:");
+    for (connection, cause) in [("no_such", "has no connection `no_such`"), ("psrp", "needs the Python package pypsrp")] {
+        home.write("inventory.ini", format!("box ansible_connection={connection}"));
+        let printed = expect(4, &mut run(&home, "play.yml --syntax-check"));
+        assert!(printed.contains("host box: ") && printed.contains(cause), "{printed}");
+    }
 }

@@ -131,3 +131,49 @@ fn a_jump_works_for_a_user_whose_shell_is_nologin() {
     expect(0, run(&home, "play.yml").env("SHELL", "/usr/sbin/nologin"));
     assert_eq!(host.logins(), 2);
 }
+
+/// `deploy` logs in, and may become anyone.
+fn host_with_sudo(home: &Scratch) -> Host {
+    let host = Host::with(&[Quirk::Unprivileged]);
+    check_out(home, &[&host]);
+    host
+}
+
+#[test]
+fn a_task_sees_what_a_new_login_would_and_a_user_who_has_run_one_can_be_removed() {
+    let home = Scratch::new();
+    let host = host_with_sudo(&home);
+    host.run("groupadd media; usermod --shell /bin/bash deploy");
+    let as_app = "become: true, become_user: app";
+    let tasks = [
+        format!("{{command: id, {as_app}}}"),
+        "{command: usermod --append --groups media app, become: true}".to_owned(),
+        format!("{{command: id -nG, {as_app}, register: it, failed_when: \"'media' not in it.stdout\"}}"),
+        "{command: userdel app, become: true}".to_owned(),
+        "{shell: 'echo export TOOL=here > ~/.bashrc'}".to_owned(),
+        "{command: printenv TOOL}".to_owned(),
+    ];
+    write_play(&home, &tasks.map(|task| format!("  - {task}\n")).concat());
+    expect(0, &mut run(&home, "play.yml"));
+}
+
+#[test]
+fn another_users_account_costs_no_login_and_one_that_is_refused_leaves_the_old_in_use() {
+    let (home, host) = (Scratch::new(), Host::start());
+    check_out(&home, &[&host]);
+    write_play(&home, "  - {command: 'useradd {{ item }}', loop: [one, two]}\n  - command: 'true'");
+    expect(0, &mut run(&home, "play.yml"));
+    assert_eq!(host.logins(), 1);
+    write_play(&home, "  - shell: usermod --shell /bin/false root\n  - command: 'true'\n  - command: 'true'");
+    expect(0, &mut run(&home, "play.yml"));
+    assert_eq!(host.logins(), 3);
+}
+
+#[test]
+fn sudo_gets_the_terminal_that_it_requires() {
+    let home = Scratch::new();
+    let host = host_with_sudo(&home);
+    host.run("echo 'Defaults requiretty' >> /etc/sudoers");
+    write_play(&home, "  - {command: id -un, become: true, register: it, failed_when: it.stdout != 'root'}");
+    expect(0, &mut run(&home, "play.yml"));
+}

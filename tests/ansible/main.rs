@@ -1,6 +1,7 @@
 //! Playbooks that need ansible-core, through the real binary and over real SSH.
 #![cfg(test)]
 
+mod callbacks;
 mod connections;
 mod declared_secrets;
 mod faults;
@@ -16,6 +17,8 @@ mod projects;
 #[path = "../playbooks/recap.rs"]
 mod recap;
 mod secrets;
+mod settings;
+mod tools;
 mod versions;
 
 use std::os::unix::fs::PermissionsExt;
@@ -57,6 +60,20 @@ fn run(home: &Scratch, arguments: &str) -> Command {
     let mut command = home.command(DROVER);
     Ansible::NEWEST.lend(&mut command).args(["run", "-i", "inventory.ini"]).args(arguments.split(' '));
     command
+}
+
+/// Runs `play.yml` of these files under both tools, and gives what drover has printed.
+#[track_caller]
+fn under_both(ansible: Ansible, status: i32, files: &[(&str, &str)], flags: &[&str]) -> String {
+    let [ours, theirs] = [DROVER.into(), ansible.program("ansible-playbook")].map(|program| {
+        let home = Scratch::new();
+        files.iter().for_each(|(path, text)| _ = home.write(path, text));
+        let mut command = home.command(&program);
+        ansible.lend(&mut command).args((program == Path::new(DROVER)).then_some("run"));
+        expect(status, command.args(["play.yml", "-i", "inventory.ini"]).args(flags))
+    });
+    assert_eq!(recap::read(&ours), recap::read(&theirs), "{ours}\n{theirs}");
+    ours
 }
 
 /// Gives both streams.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use drover_model::Blob;
 use drover_testkit::{Ansible, Scratch};
@@ -12,6 +13,7 @@ use crate::recap;
 
 /// Ansible's exit statuses for a project that it cannot load, or cannot go on with.
 const UNLOADABLE: [i32; 3] = [1, 4, 250];
+const PRELOADER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/oracles/callback_plugins");
 
 /// A folder in which one project after another runs. drover then asks ansible-core only once what it is.
 pub(crate) struct Bench {
@@ -42,14 +44,9 @@ impl Bench {
         folder
     }
 
-    fn run(&self, program: &Path, before: &[&str], project: &Project) -> Run {
+    fn run(&self, command: &mut Command, project: &Project) -> Run {
         let folder = self.unpack(project);
-        let mut command = self.home.command(program);
-        self.ansible.lend(&mut command).current_dir(&folder).args(before).args([
-            "site.yml",
-            "-i",
-            "hosts.yml",
-        ]);
+        self.ansible.lend(command).current_dir(&folder).args(["site.yml", "-i", "hosts.yml"]);
         let output =
             command.args(project.flags.concat()).stdin(std::process::Stdio::null()).output().unwrap();
         let log = std::fs::read_to_string(folder.join(LOG)).unwrap_or_default();
@@ -68,17 +65,24 @@ impl Bench {
             return run;
         }
         // With more forks, the first host to answer decides the order of an include's groups.
-        let run = self.run(&self.ansible.program("ansible-playbook"), &["--forks", "1"], project);
+        let mut command = self.home.command(self.ansible.program("ansible-playbook"));
+        command.args(["--forks", "1"]).env("PYTHONDONTWRITEBYTECODE", "1").env("ANSIBLE_CALLBACK_PLUGINS", PRELOADER);
+        let run = self.run(&mut command, project);
         std::fs::create_dir_all(kept.parent().unwrap()).unwrap();
         std::fs::write(kept, serde_json::to_vec(&run).unwrap()).unwrap();
         run
     }
 
+    /// `TRIED_DROVER` names another binary, such as an optimised one.
+    fn under_drover(&self, project: &Project) -> Run {
+        let drover = std::env::var_os("TRIED_DROVER").unwrap_or(env!("CARGO_BIN_EXE_drover").into());
+        self.run(self.home.command(drover).arg("run"), project)
+    }
+
     pub(crate) fn differs_though_it_loads(&self, project: &Project) -> bool {
         let theirs = self.under_ansible(project);
-        let ours = || self.run(env!("CARGO_BIN_EXE_drover").as_ref(), &["run"], project);
         !UNLOADABLE.contains(&theirs.status.unwrap()) && {
-            let ours = ours();
+            let ours = self.under_drover(project);
             ours.status != Some(4) && difference(project, &ours, &theirs).is_some()
         }
     }
@@ -86,7 +90,7 @@ impl Bench {
     /// How the two differ, if they do.
     pub(crate) fn compare(&self, project: &Project) -> Option<String> {
         let (theirs, ours) =
-            (self.under_ansible(project), self.run(env!("CARGO_BIN_EXE_drover").as_ref(), &["run"], project));
+            (self.under_ansible(project), self.under_drover(project));
         let found = difference(project, &ours, &theirs)?;
         let complaints = |run: &Run| {
             let lines = run

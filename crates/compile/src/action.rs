@@ -19,6 +19,8 @@ const COMMANDS: [&str; 6] = ["command", "raw", "script", "shell", "win_command",
 const OF_COMMANDS: [&str; 8] =
     ["chdir", "creates", "executable", "removes", "stdin", "stdin_add_newline", "strip_empty_ends", "warn"];
 
+const STRUCTURAL: [&str; 5] = ["import_role", "import_tasks", "include_role", "include_tasks", "meta"];
+
 #[derive(Clone)]
 pub struct Resolved {
     /// One of ansible-core's has its short name.
@@ -75,7 +77,10 @@ pub fn resolve(project: &Project, name: &str, collections: &[String]) -> jinja::
     let has_no_rival = about.is_some_and(|about| !about.has_sites_plugins)
         && collections.is_empty()
         && project.plugin_folders().is_empty();
+    // The plugin `gather_facts` may choose other modules than `setup`, and any plugin may be filtered out.
+    let is_ansibles_choice = about.is_some_and(|about| about.filters_plugins || short_name(name) == "gather_facts");
     if native(name).is_some()
+        && !(is_ansibles_choice && !STRUCTURAL.contains(&short_name(name)))
         && (has_no_rival
             || OwnAction::find(short_name(name)).is_some_and(|own| own.steers)
             || project.helper.is_none() && !may_be_replaced())
@@ -85,7 +90,7 @@ pub fn resolve(project: &Project, name: &str, collections: &[String]) -> jinja::
     let found: Option<Found> =
         project.ask(&format!("the action `{name}`"), &Question::Resolve { name, collections })?;
     Ok(found.map(|Found { name, is_builtin, is_plain, once }| {
-        native(&name).filter(|_| is_builtin).unwrap_or(Resolved {
+        native(&name).filter(|_| is_builtin && name != "gather_facts").unwrap_or(Resolved {
             name,
             route: if is_plain { Route::Module } else { Route::Plugin },
             once,

@@ -20,6 +20,7 @@ impl Compiler {
         let own_file = self.open_files.last().map(|file| drover_project::folder_of(file).to_owned());
         definition.search_path =
             builder.own.roles.iter().rev().map(|role| role.folder.clone()).chain(own_file).collect();
+        self.read_vars_beside(&definition.search_path, invocation.at);
         definition.more_arguments = invocation.more.iter().map(|node| self.tree(node)).collect();
         let own_action = invocation.spec.map_or("", |spec| spec.name);
         for entry in &invocation.arguments {

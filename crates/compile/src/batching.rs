@@ -23,6 +23,8 @@ pub(crate) struct BatchPlanner {
     next_node: usize,
     /// A retry takes none of these.
     excused: HashSet<String>,
+    /// The connection plugins that members need, each with the first such host.
+    pub connections: IndexMap<String, String>,
 }
 
 /// Settles a variable such as `drover_window`. It may come from anywhere, as long as all the play's hosts see the same.
@@ -54,6 +56,7 @@ impl BatchPlanner {
             members,
             next_node: plan.nodes.len(),
             excused,
+            connections: IndexMap::new(),
         }
     }
 
@@ -142,7 +145,9 @@ impl BatchPlanner {
         let target = match connection::host_login(context, keyword, false) {
             Ok(HostLogin { target, plugin: None }) => target,
             Ok(HostLogin { target, plugin: Some(plugin) }) => {
-                project.helper_for(&format!("the connection `{plugin}`")).map(|_| target)?
+                project.helper_for(&format!("the connection `{}`", plugin.connection))?;
+                self.connections.entry(plugin.connection).or_insert_with(|| uid.to_owned());
+                target
             }
             // A task may yet set what it needs.
             Err(Fault::Undefined(_)) => Target::ssh(uid),

@@ -252,8 +252,8 @@ impl Compiler {
             is_conditional: outer.is_conditional || builder.definition.repeat.is_some(),
             ..passed_on.clone()
         };
-        // All that the file adds is taken back, but for what has been seen.
-        let (world, awaited_task) = (Arc::clone(&self.world), self.awaited_task.clone());
+        // All that the file adds is taken back, but for what has been seen, and for the `group_vars` beside it.
+        let (mut world, awaited_task) = (Arc::clone(&self.world), self.awaited_task.clone());
         let (definitions, problems) = (self.definitions.len(), self.problems.len());
         let own_roles = PlayRoles::new(self.play_source().scope.clone());
         let (roles, open_files) =
@@ -268,10 +268,10 @@ impl Compiler {
         let listed = tasks
             .flat_map(|task| ListedTask::with_included(task, self.definitions.get(task.definition)))
             .collect();
+        Arc::make_mut(&mut world).variables.inventory = Arc::clone(&self.world.variables.inventory);
         (self.world, self.play.roles, self.open_files, self.awaited_task) =
             (world, roles, open_files, awaited_task);
         self.definitions.truncate(definitions);
-        self.tags.truncate(definitions);
         for problem in self.problems.split_off(problems) {
             let is_missing = problem.file.is_none();
             if passed_on.is_conditional && (is_missing || self.has_ansible()) {

@@ -92,7 +92,7 @@ impl Compiler {
                     .retain(|name| !matches!(name.as_str(), "ansible.builtin" | "ansible.legacy"));
             }
             "module_defaults" => self.inherit_defaults(inherited, value),
-            "debugger" if value.as_str() == Some("never") => {}
+            "debugger" if value.is_null() || value.as_str() == Some("never") => {}
             "debugger" => {
                 self.refuse(entry.at, "drover has no debugger; a failed task can be retried instead")
             }
@@ -125,6 +125,10 @@ impl Compiler {
                 if !matches!(kind, "local" | "ssh" | "smart" | "paramiko" | "paramiko_ssh") =>
             {
                 self.require_ansible(at, &format!("the connection `{kind}`"));
+            }
+            // These belong to connections that Ansible's own plugins make.
+            ("become_method", Some(method @ ("runas" | "enable" | "ansible.netcommon.enable"))) => {
+                self.require_ansible(at, &format!("the `become_method` {method}"));
             }
             ("become_method", Some(method))
                 if method

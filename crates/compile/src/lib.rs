@@ -5,6 +5,7 @@ mod action;
 mod argument_specs;
 mod arguments;
 pub mod batching;
+mod callbacks;
 mod includes;
 mod keywords;
 mod layout;
@@ -58,8 +59,6 @@ struct Compiler {
     effort: values::Effort,
     play: PlayState,
     definitions: Vec<Definition>,
-    /// For each of them.
-    tags: Vec<Vec<String>>,
     /// The variables that tasks so far will set.
     unknowable: Arc<HashSet<String>>,
     resolved: HashMap<(String, Vec<String>), Option<Resolved>>,
@@ -106,7 +105,6 @@ impl Compiler {
             effort: values::Effort::default(),
             play: PlayState::default(),
             definitions: Vec::new(),
-            tags: Vec::new(),
             unknowable: Arc::default(),
             resolved: HashMap::new(),
             awaited_task: None,

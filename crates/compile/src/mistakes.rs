@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use drover_helper::Question;
 use drover_inventory::tagged::tag_of;
-use drover_inventory::{Inventory, Position, SourceError};
+use drover_inventory::{Inventory, Position, SourceError, SourceErrorKind};
 use drover_jinja::{Form, is_template};
 use drover_project::hosts;
 use drover_variables::connection::is_password;
@@ -86,7 +87,10 @@ impl Compiler {
         let setup = Arc::clone(&self.world.setup);
         let Some(limit) = setup.limit.as_ref().filter(|_| self.knows_hosts()) else { return };
         match self.world.variables.inventory.select(limit).map(|hosts| hosts.len()) {
-            Ok(0) => self.report(SourceError::new(format!("the limit `{limit}` matches no host"))),
+            Ok(0) => {
+                let problem = SourceError::new(format!("the limit `{limit}` matches no host"));
+                self.report(problem.of_kind(SourceErrorKind::NotFound))
+            }
             Ok(_) => self.check_pattern(limit, None),
             Err(problem) => self.report(SourceError::new(format!("in the limit: {problem}"))),
         }
@@ -118,6 +122,12 @@ impl Compiler {
             })),
         }
         self.check_outside_variables(output);
+        for (name, host) in output.planner.connections.iter().filter(|_| project.helper.is_some()) {
+            if let Err(fault) = project.ask::<()>("a connection", &Question::Connection { name }) {
+                self.problems.push(SourceError::new(format!("host {host}: {fault}")));
+            }
+        }
+        self.warnings.extend(project.plugin_warnings.take_new().into_iter().map(SourceError::new));
     }
 
     /// The extra variables, and the inventory's.
@@ -144,7 +154,7 @@ impl Compiler {
         let folders = BTreeSet::from_iter(self.world.variables.plays.iter().map(|play| play.folder.clone()));
         let members = output.planner.batching.joining.iter();
         let layers = members.flat_map(|(_, node)| {
-            folders.iter().flat_map(|folder| inventory.layers_beside(&node.uid, Some(folder)))
+            folders.iter().flat_map(|folder| inventory.layers_beside(&node.uid, [folder.as_path()].into_iter()))
         });
         let (mut seen_layers, mut seen_texts) = (HashSet::new(), HashSet::new());
         let mut unchecked = Vec::from_iter(

@@ -83,8 +83,10 @@ impl Compiler {
         self.describe_play(about, &name);
 
         let facts = self.gather_facts(node, &inherited, header.gathers_facts);
-        let facts = Vec::from_iter(facts.into_iter().chain(self.check_of_play(node, &inherited, &name)));
+        let check = self.check_of_play(node, &inherited, &name);
         let sections = self.play_lists(node, &inherited);
+        // A play that `--start-at-task` passes over gathers nothing.
+        let facts = Vec::from_iter(facts.filter(|_| self.awaited_task.is_none()).into_iter().chain(check));
         self.describe_play(about, &name);
         let (first_step, forces_handlers) =
             (output.steps.len(), header.forces_handlers.or(self.flag("FORCE_HANDLERS")) == Some(true));
@@ -231,6 +233,7 @@ impl Compiler {
             self.require_ansible(value.at, &format!("`{key}`"));
             definition.arguments.insert(key.to_owned(), self.tree(value));
         }
+        builder.own.settings.set("run_once", tree::fixed(false));
         if outer.tags.is_empty() {
             builder.own.tags.push("always".to_owned());
         }

@@ -1,10 +1,11 @@
 //! A play's own variables: `vars`, `vars_prompt` and `vars_files`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use drover_helper::Question;
 use drover_inventory::yaml::Node;
-use drover_inventory::{Files, SourceError};
+use drover_inventory::{Files, Position, SourceError};
 use drover_jinja::json;
 use drover_model::Secret;
 use drover_project::hosts;
@@ -41,7 +42,7 @@ impl Compiler {
             self.add_layer(Layer::from([("playbook_dir".to_owned(), Tree::Path(folder.as_path().into()))]));
         let own = node.get("vars").map(|vars| self.keyword_variables(vars)).unwrap_or_default();
         let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().copied()).collect();
-        let scope = Scope { defaults: Vec::new(), vars, params: vec![about], loop_layers: Vec::new() };
+        let scope = Scope { vars, params: vec![about], ..Scope::default() };
         self.world_mut().variables.plays.push_back_mut(Arc::new(PlaySource {
             folder,
             scope,
@@ -55,6 +56,22 @@ impl Compiler {
         let files = node.get("vars_files").filter(|files| !files.is_null());
         files.into_iter().flat_map(Node::one_or_more).for_each(|names| self.vars_file(names));
         about
+    }
+
+    /// With a `playbook_vars_root` other than `top`, a task has the `group_vars` and `host_vars` of its own folders.
+    pub(super) fn read_vars_beside(&mut self, search_path: &[PathBuf], at: Position) {
+        let (project, setup) = (self.project(), Arc::clone(&self.world.setup));
+        for folder in setup.vars_roots(None, search_path) {
+            let has_vars = || ["group_vars", "host_vars"].iter().any(|part| project.kind(&folder.join(part)).is_some());
+            if self.world.variables.inventory.vars_folders().any(|known| known == folder) || !has_vars() {
+                continue;
+            } else if self.mode == Mode::Part {
+                let problem = "were not read before the run; for `playbook_vars_root`, include it by a plain name";
+                return self.refuse(at, format!("the variables in {} {problem}", folder.display()));
+            }
+            let read = hosts::read_beside(&project, self.world_mut().inventory_mut(), folder);
+            self.checked(read);
+        }
     }
 
     /// An entry that is a list stands for the first of its files that exists.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use drover_inventory::{Files, Inventory, SourceError};
+use drover_inventory::{Files, HashBehaviour, Inventory, SourceError};
 use drover_project::{Configuration, Project, Setup, folder_of, hosts};
 use drover_variables::tree::{self, Layer, Tree};
 use regex::Regex;
@@ -87,7 +87,9 @@ impl Compiler {
                 "no host was read from any inventory, and `unparsed_is_failed` is set",
             ));
         }
-        self.name_what_is_left_out(selection);
+        if setup.hash_behaviour() == HashBehaviour::Merge && !self.has_ansible() {
+            return Err(SourceError::new(drover_helper::needs_ansible("`hash_behaviour = merge`")));
+        }
         self.check_inventory_is_meant(&inventory, selection, options)?;
         hosts::add_plugins_variables(&project, &setup, &mut inventory, 0)
             .or_else(|error| if self.mode == Mode::ForADaemon { Ok(()) } else { Err(error) })?;
@@ -104,21 +106,6 @@ impl Compiler {
             .map_err(|_| SourceError::new("the name of the first task is too long"))?;
         self.check_limit();
         Ok(())
-    }
-
-    fn name_what_is_left_out(&mut self, selection: &Selection) {
-        let (project, configuration) = (&self.world.project, &self.world.setup.configuration);
-        let beside = selection.playbooks.iter().map(|playbook| folder_of(playbook).join("callback_plugins"));
-        let callbacks =
-            configuration.paths("CALLBACK_PLUGINS").into_iter().chain(beside).flat_map(|folder| {
-                let names =
-                    project.kind(&folder).and_then(|_| project.list(&folder).ok()).unwrap_or_default();
-                let plugins = names.into_iter().filter(|name| name.ends_with(".py") && name != "__init__.py");
-                plugins.map(move |name| {
-                    format!("drover runs no callback, and leaves out {}", folder.join(name).display())
-                })
-            });
-        self.warnings.extend(configuration.left_out().chain(callbacks).map(SourceError::new));
     }
 }
 

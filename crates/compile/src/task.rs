@@ -341,8 +341,8 @@ impl Compiler {
             notify: Vec::new(),
         };
         definition.reads_own_results = self.reads_own_results(&definition);
+        definition.tags = own.tags;
         self.definitions.push(definition);
-        self.tags.push(own.tags);
         let short_role = role.rsplit('.').next().unwrap_or_default();
         let spellings = |name: String| {
             indexmap::IndexSet::from([format!("{role}{name}"), format!("{short_role}{name}"), name])

@@ -20,7 +20,7 @@ const MAX_EFFORT_OF_A_PLAY: usize = 50_000;
 const MAX_EFFORT: usize = 500_000;
 /// A play, or the import of a playbook, takes about as long as this many tasks.
 const EFFORT_OF_A_PLAY: usize = 10;
-const PLUGIN_FOLDERS: &str = "action_plugins become_plugins cache_plugins collections connection_plugins filter_plugins \
+const PLUGIN_FOLDERS: &str = "callback_plugins action_plugins become_plugins cache_plugins collections connection_plugins filter_plugins \
     inventory_plugins library lookup_plugins module_utils shell_plugins test_plugins vars_plugins";
 
 /// How many tasks and files have been read.

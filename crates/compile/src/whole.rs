@@ -82,6 +82,7 @@ fn compile_one(
 ) -> Result<Compiled, Problems> {
     let mut project = Project::open(&home, None, &selection.vault_passwords, runtime, stored)?;
     let mut setup = set_up(&project, &selection, options)?;
+    project.hash_behaviour = setup.hash_behaviour();
     if !options.is_for_a_daemon {
         project.start_helper(&setup, runtime, true);
     }
@@ -153,6 +154,7 @@ impl Compiler {
             .map_err(|fault| SourceError::new(fault.to_string()));
         let facts = self.checked(groups.and(facts)).unwrap_or_default();
         self.check_whole(&output);
+        self.find_callbacks();
         if !self.problems.is_empty() {
             return Err(self.problems);
         }
@@ -188,7 +190,7 @@ impl Compiler {
             || !selection.secrets.is_empty()
             || (self.seen.has_unknown_tasks || self.seen.changes_inventory) && options.has_key;
         let blobs = take_contents(&mut home);
-        let definitions = self.definitions.len();
+        let tags = Vec::from_iter(self.definitions.iter().map(|definition| definition.tags.clone()));
         let source = Source {
             home,
             setup: Arc::new(Setup { keeps_secrets: is_secret, ..Setup::clone(&self.world.setup) }),
@@ -202,7 +204,7 @@ impl Compiler {
             stored::write_source(&source).map_err(|error| vec![SourceError::new(error.to_string())])?;
         let mut playbook = Playbook::new(source, MIN_STRIDE.max(2 * steps.len()));
         (playbook.plays, playbook.batches, playbook.definitions, playbook.blobs) =
-            (plays, batching.batches, definitions, blobs);
+            (plays, batching.batches, tags.len(), blobs);
         (playbook.is_secret, playbook.is_check, playbook.may_rebatch) =
             (is_secret, selection.check, may_rebatch);
         playbook.warnings = self.listed_warnings();
@@ -217,7 +219,7 @@ impl Compiler {
             terms,
         };
         let paths = std::mem::take(&mut project.read_log.lock().paths);
-        Ok(Compiled { plan, tags: self.tags, selection, paths })
+        Ok(Compiled { plan, tags, selection, paths })
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use drover_planner::{Planner, Settings, SettingsError};
+use drover_planner::{CallbackReaders, Planner, Settings, SettingsError};
 use drover_runner::{Bulletin, Duty, Finish, Supervisor, new_owner, patiently};
 use drover_store::{Adoption, Expiry, Store, StoreError};
 use futures_util::FutureExt;
@@ -21,6 +21,7 @@ use crate::health::{Health, Link};
 use crate::{http, stops, systemd};
 
 const LONGEST_EXPIRY_PAUSE: Duration = Duration::from_secs(600);
+const LAST_CALLBACKS: Duration = Duration::from_secs(5);
 const WRITE_CHECK_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +61,8 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         .follow(handle.store.clone(), (!settings.simulate).then(|| handle.owner.clone()));
     let guards = guards.map_err(|problem| SettingsError::invalid("guards", problem))?;
     let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&dependencies.executor))?;
-    dependencies.observer = server.metrics();
+    let callbacks = callback_readers(&handle);
+    dependencies.observer = Arc::new((server.metrics(), Arc::clone(&callbacks)));
     let publisher = broker.clone().map(Publisher::new).map(Arc::new);
     if let Some(publisher) = &publisher {
         dependencies.sink = Arc::clone(publisher) as _;
@@ -112,7 +114,18 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     if let Some(supervisor) = supervisor {
         supervisor.retire().await;
     }
+    _ = tokio::time::timeout(LAST_CALLBACKS, callbacks.finished()).await;
     Ok(handle.store.close().await?)
+}
+
+/// Nobody reads what callback plugins print here, so only their complaints are logged.
+fn callback_readers(handle: &Handle) -> Arc<CallbackReaders> {
+    let (owned, runtime) = ((handle.store.clone(), handle.owner.clone()), handle.planner.playbook_runtime());
+    CallbackReaders::new(owned, runtime, Default::default(), |id, printed| {
+        if !printed.stderr.is_empty() {
+            tracing::warn!(deployment = id.short(), said = printed.stderr.trim(), "a callback plugin complains");
+        }
+    })
 }
 
 async fn prepare_database(handle: &Handle) -> Result<(), StoreError> {

@@ -90,7 +90,7 @@ pub(crate) async fn exec(config: Option<&Path>, arguments: Arguments) -> anyhow:
                 vec![planner.own_request(name.clone(), compiled.plan)],
                 name,
                 (&terms, None),
-                None,
+                run::Output::default(),
             )
             .await
         }

@@ -1,5 +1,6 @@
 //! The `drover` command.
 
+mod ansible_playbook;
 mod cli;
 mod client;
 mod doctor;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use clap::error::ErrorKind;
 
 use crate::cli::{Cli, Command};
 use crate::exit::Exit;
@@ -33,18 +35,19 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const THREADS_IDLE_LIMIT: Duration = Duration::from_millis(500);
 
 fn main() -> ExitCode {
-    let exit = match Cli::try_parse() {
+    let is_ansible = ansible_playbook::is_the_name();
+    let exit = match if is_ansible { ansible_playbook::parse() } else { Cli::try_parse() } {
         Ok(cli) => execute(cli).unwrap_or_else(|error| {
             text::complain(format_args!("{error:#}"));
             Exit::Fault
         }),
-        // Not clap's own exit, whose status 2 would read as a deployment that failed.
+        Err(usage) if is_ansible && usage.kind() == ErrorKind::DisplayVersion => ansible_playbook::version(),
         Err(usage) => {
             _ = usage.print();
-            if usage.use_stderr() { Exit::Fault } else { Exit::Ready }
+            if usage.use_stderr() { Exit::Usage } else { Exit::Ready }
         }
     };
-    exit.into()
+    if is_ansible { exit.status_of_ansible() } else { exit.status() }.into()
 }
 
 fn execute(cli: Cli) -> anyhow::Result<Exit> {

@@ -7,7 +7,7 @@ use drover_model::{Attempt, Boot, DeploymentId, Outcome, Record, Target, Whereab
 use drover_transport::attempt::{Execution, Halted, Interruption, halt, output};
 use drover_transport::link::{Broken, Link, Loan, LoginError, Obstacle, PATIENCE, Pool, Route};
 use drover_transport::settings::{Settings, seconds};
-use drover_transport::{Ahead, Approach, Blobs, Executor, History, Janitor, Login};
+use drover_transport::{Ahead, Approach, Blobs, Executor, History, Janitor, Login, OtherUsers};
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +22,7 @@ const OPTIONAL_TOOLS: &str = "bash puppet rsync";
 pub struct Shells {
     pool: Arc<Pool>,
     janitor: Janitor,
+    other_users: OtherUsers,
     blobs: Arc<dyn Blobs>,
 }
 
@@ -40,7 +41,7 @@ impl Shells {
     /// Raises the process's soft limit on open files to what the connections need, as far as the hard limit allows.
     pub fn new(settings: Settings, blobs: Arc<dyn Blobs>) -> Self {
         let pool = Arc::new(Pool::new(settings));
-        Self { janitor: Janitor::new(pool.clone()), blobs, pool }
+        Self { janitor: Janitor::new(pool.clone()), other_users: OtherUsers::default(), blobs, pool }
     }
 
     /// Logs in, through `sudo` if the target says so, and looks for what attempts need. An error says why the login
@@ -77,7 +78,9 @@ impl Shells {
 
     async fn log_in(&self, Login { plan, node, run_as }: Login<'_>) -> Result<Loan, LoginError> {
         let node = plan.node(node);
-        self.pool.lend_live(&Route::new(&node.uid, node.target.as_user(run_as))).await
+        let route = Route::new(&node.uid, node.target.as_user(run_as));
+        self.other_users.note(&route);
+        self.pool.lend_live(&route).await
     }
 
     async fn kill_recorded(&self, record: &Record) -> bool {
@@ -157,6 +160,7 @@ impl Executor for Shells {
         kill: &CancellationToken,
     ) -> Result<Outcome, Ahead> {
         let (pool, blobs) = (&self.pool, &*self.blobs);
+        self.other_users.make_way_for(&Route::of(attempt), pool, &self.janitor).await;
         let run = Execution { attempt, approach, history, kill, pool, blobs, ahead: OnceLock::new() };
         let (Ok(outcome) | Err(outcome)) = types::execute(&run).await;
         if let Some(&node) = run.ahead.get() {

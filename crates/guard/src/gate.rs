@@ -181,11 +181,14 @@ impl<'a> Tally<'a> {
             situation.down.get(host)?.busy_in.filter(|&other| other != applicant.deployment)
         });
         // The unit does not give back the room that it has already.
-        let mut kept = Load::default();
-        let is_kept = |host: &&String| {
-            situation.down.get(*host).is_some_and(|down| down.busy_in == Some(applicant.deployment))
+        let is_too_large = || {
+            let is_kept = |host: &&String| {
+                situation.down.get(*host).is_some_and(|down| down.busy_in == Some(applicant.deployment))
+            };
+            let mut kept = Load::default();
+            kept.extend(own().filter(is_kept).map(|host| (host.as_str(), self.guard.hosts[host].as_str())));
+            !kept.has_room(self.guard, &needed)
         };
-        kept.extend(own().filter(is_kept).map(|host| (host.as_str(), self.guard.hosts[host].as_str())));
         if self.guard.quorum.is_some() && applicant.lacks_approval_of(&self.guard.name) {
             Some(Obstacle::Unapproved)
         } else if unit.kind == UnitKind::Harmless {
@@ -194,7 +197,7 @@ impl<'a> Tally<'a> {
             Some(Obstacle::Closed)
         } else if needed.is_empty() {
             rival.map(Obstacle::Behind)
-        } else if !kept.has_room(self.guard, &needed) {
+        } else if is_too_large() {
             Some(Obstacle::TooLarge)
         } else if !self.awaiting_repair.has_room(self.guard, &needed) {
             Some(Obstacle::Broken)

@@ -38,6 +38,9 @@ pub trait VariableSource {
     /// The helper has had this out of Vault.
     fn secret(&mut self, _text: &str) {}
 
+    /// ansible-core or a plugin has warned of this.
+    fn warning(&mut self, _text: String) {}
+
     /// A plugin has registered these as secrets.
     fn declared(&mut self, _secrets: Vec<String>) {}
 
@@ -57,6 +60,7 @@ enum VariableRequest {
     Host(String),
     Hosts(()),
     Secret(String),
+    Warning(String),
     Declared(Vec<String>),
     SecretsIn { text: String, only_planned: bool },
 }
@@ -113,6 +117,10 @@ impl Channel {
                 Ok(VariableRequest::Hosts(())) => json!({"hosts": variable_source.hosts()}),
                 Ok(VariableRequest::Secret(text)) => {
                     variable_source.secret(&text);
+                    json!({})
+                }
+                Ok(VariableRequest::Warning(text)) => {
+                    variable_source.warning(text);
                     json!({})
                 }
                 Ok(VariableRequest::Declared(secrets)) => {

@@ -26,7 +26,7 @@ macro_rules! sources {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/", $name)))),+] };
 }
 
-const SOURCES: [(&str, &str); 25] = sources![
+const SOURCES: &[(&str, &str)] = &sources![
     "__main__.py",
     "drover_helper/__init__.py",
     "drover_helper/channel.py",
@@ -35,7 +35,11 @@ const SOURCES: [(&str, &str); 25] = sources![
     "drover_helper/internals/steps.py",
     "drover_helper/internals/__init__.py",
     "drover_helper/internals/actions.py",
+    "drover_helper/internals/callbacks.py",
+    "drover_helper/internals/clock.py",
+    "drover_helper/internals/connections.py",
     "drover_helper/internals/inventory.py",
+    "drover_helper/internals/stand_ins.py",
     "drover_helper/internals/loaders.py",
     "drover_helper/internals/modules.py",
     "drover_helper/internals/releases/__init__.py",
@@ -71,6 +75,8 @@ pub struct About {
     pub collections: BTreeMap<String, String>,
     /// Its settings name a folder of modules or action plugins that exists.
     pub has_sites_plugins: bool,
+    /// `plugin_filters_cfg` rejects some modules.
+    pub filters_plugins: bool,
     /// The one that its settings name for all nodes.
     pub interpreter: Option<String>,
     /// It takes the first of these that a node has. None if its choice is more intricate.

@@ -54,9 +54,10 @@ impl Ansible {
     /// None if there is none, or if it is turned off. It removes what the helpers of a killed drover have left.
     pub fn find(settings: &Settings) -> Option<Arc<Self>> {
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let command = std::env::split_paths(&path)
-            .map(|folder| folder.join("ansible-playbook"))
-            .find(|file| file.is_file());
+        // drover itself may go by the first name, and is no script.
+        let command = ["ansible-playbook", "ansible"].into_iter().find_map(|name| {
+            std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| first_line(file).is_some())
+        });
         (settings.enabled && (command.is_some() || settings.python.is_some())).then(|| {
             crate::scratch::remove_abandoned();
             Arc::new(Self {
@@ -69,7 +70,7 @@ impl Ansible {
         })
     }
 
-    pub(crate) fn python(&self) -> Result<PathBuf, Error> {
+    pub fn python(&self) -> Result<PathBuf, Error> {
         let find = || {
             let command = self.command.as_deref().unwrap_or(Path::new("ansible-playbook"));
             named_by_first_line(command).or_else(|| named_by_version(command)).ok_or_else(|| {
@@ -80,10 +81,14 @@ impl Ansible {
     }
 }
 
+/// None unless the file is a script.
+fn first_line(file: &Path) -> Option<String> {
+    BufReader::new(std::fs::File::open(file).ok()?).lines().next()?.ok()?.strip_prefix("#!").map(str::to_owned)
+}
+
 fn named_by_first_line(script: &Path) -> Option<PathBuf> {
-    let line = BufReader::new(std::fs::File::open(script).ok()?).lines().next()?.ok()?;
     let is_python = |word: &&str| word.rsplit('/').next().is_some_and(|name| name.starts_with("python"));
-    line.strip_prefix("#!")?.split_whitespace().find(is_python).map(PathBuf::from)
+    first_line(script)?.split_whitespace().find(is_python).map(PathBuf::from)
 }
 
 /// For a wrapper, such as pyenv's or Nix's. The line is `python version = 3.11.2 (...) [...] (/usr/bin/python3)`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use drover_model::{EscalationMethod, Secret};
+use drover_model::Secret;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -25,6 +25,10 @@ pub enum Question<'a> {
     Resolve {
         name: &'a str,
         collections: &'a [String],
+    },
+    /// Fails unless a connection plugin can work here.
+    Connection {
+        name: &'a str,
     },
     /// The actions in a group of `module_defaults`.
     ActionGroup {
@@ -71,6 +75,10 @@ pub enum Question<'a> {
     },
     /// Starts an action plugin in a fork.
     Converse(&'a PluginCall<'a>),
+    /// Tells the callback plugins what has happened, and gives what they have printed.
+    Tell {
+        notices: &'a [Value],
+    },
 }
 
 /// What each process of a helper hears first.
@@ -99,7 +107,7 @@ pub struct PluginCall<'a> {
     pub check_mode: bool,
     pub diff: bool,
     pub no_log: bool,
-    pub login: PluginLogin<'a>,
+    pub login: PluginLogin,
     pub interpreter: Option<String>,
     pub includes_variables: bool,
     /// The seconds of `async`, for a job that nobody waits for.
@@ -107,19 +115,22 @@ pub struct PluginCall<'a> {
     pub background: Option<u64>,
 }
 
-#[derive(Serialize)]
-pub struct PluginLogin<'a> {
-    pub connection: &'a str,
-    pub host: Option<&'a str>,
-    pub port: Option<u16>,
-    pub user: Option<&'a str>,
-    pub key_file: Option<Value>,
-    pub password: Option<&'a Secret>,
-    pub run_as: Option<&'a str>,
-    pub become_method: EscalationMethod,
+#[derive(Clone, Default, Serialize)]
+pub struct PluginLogin {
+    pub connection: String,
+    pub host: Option<String>,
+    pub port: Option<i64>,
+    pub user: Option<String>,
+    pub key_file: Option<String>,
+    pub password: Option<Secret>,
+    /// How often the playbook has asked for a fresh connection.
+    pub resets: Option<u32>,
+    pub becomes: bool,
+    pub run_as: Option<String>,
+    pub become_method: String,
     pub become_password: Option<Secret>,
-    pub become_exe: Value,
-    pub become_flags: Value,
+    pub become_exe: Option<String>,
+    pub become_flags: Option<String>,
 }
 
 /// A question as it is sent.

@@ -20,6 +20,8 @@ pub(super) type Known = Cache<(String, Vec<String>), Resolved>;
 
 /// The plugins of ansible-core that only read variables or files. A simulation runs no other.
 const READING_PLUGINS: [&str; 5] = ["assert", "debug", "fail", "include_vars", "validate_argument_spec"];
+/// With one of these variables, other modules than `setup` may gather a host's facts.
+const CHOOSE_FACT_MODULES: [&str; 2] = ["ansible_facts_modules", "ansible_network_os"];
 pub(super) const NO_SUCH_PROGRAM: i32 = 127;
 
 fn is(finished: &FinishedAttempt, action: &str) -> bool {
@@ -34,7 +36,10 @@ fn lacks_python(result: &Arguments) -> bool {
 impl Evaluation<'_> {
     pub(super) fn action(&self) -> jinja::Result<Resolved> {
         let (definition, known) = (self.definition, &self.interpreter.shared.actions);
-        if definition.route != Route::Late {
+        let is_set = |name: &&str| matches!(self.context.find(name), Ok(Some(_)));
+        if definition.is_implicit && definition.action == "setup" && CHOOSE_FACT_MODULES.iter().any(is_set) {
+            return Ok(Resolved { name: "gather_facts".to_owned(), route: Route::Plugin, once: false });
+        } else if definition.route != Route::Late {
             return Ok(Resolved { name: definition.action.clone(), route: definition.route, once: false });
         }
         let name = self
@@ -85,6 +90,9 @@ impl Run<'_> {
         }
         let (arguments, spec) = (self.settled_arguments(&action)?, self.spec(&action));
         let Some(spec) = spec else { return self.through_ansible(&action, arguments) };
+        if self.task.background.is_some() && matches!(spec.name, "raw" | "script") {
+            return Err(Fault::Final(format!("This action ({}) does not support async.", spec.name)));
+        }
         let own = OwnAction::find(spec.name);
         let is_replaceable = self.world.project.helper.is_some()
             && !spec.needs_other_machine

@@ -15,9 +15,9 @@ const EXCUSES: [(&str, &str); 4] = [
 ];
 
 /// `diff` is one mapping, or a list of them.
-pub(super) fn unified(diff: &Json) -> Option<String> {
+pub(super) fn unified(diff: &Json, context_lines: usize) -> Option<String> {
     let mut text: String =
-        diff.as_array().map_or(std::slice::from_ref(diff), Vec::as_slice).iter().map(single).collect();
+        diff.as_array().map_or(std::slice::from_ref(diff), Vec::as_slice).iter().map(|diff| single(diff, context_lines)).collect();
     if text.len() > MAX_BYTES {
         // Secrets are masked by whole lines.
         text.truncate(text[..text.floor_char_boundary(MAX_BYTES)].rfind('\n').unwrap_or(0));
@@ -26,7 +26,7 @@ pub(super) fn unified(diff: &Json) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-fn single(diff: &Json) -> String {
+fn single(diff: &Json, context_lines: usize) -> String {
     let mut text: String = EXCUSES
         .iter()
         .filter(|(key, _)| diff.get(key).is_some())
@@ -48,7 +48,7 @@ fn single(diff: &Json) -> String {
         text += &similar::TextDiff::configure()
             .timeout(PATIENCE)
             .diff_lines(&old, &new)
-            .unified_diff()
+            .unified_diff().context_radius(context_lines)
             .header(&old_name, &new_name)
             .to_string();
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use drover_actions as actions;
+use drover_inventory::HashBehaviour;
 use drover_jinja::Value;
 use drover_jinja::value::{self, Entries};
 use drover_model::NodeIx;
@@ -148,7 +149,7 @@ pub(super) fn note_for_the_task(
     let Some(result) = result else { return };
     if let Some(effects) = &result.effects {
         host_vars.set(effects.registered.iter().map(|(name, json)| (name.clone(), Value::from(json).into())));
-        host_vars.include(&tree::layer(&effects.included));
+        host_vars.include(&tree::layer(&effects.included), HashBehaviour::Replace);
         effects.inventory.iter().for_each(|change| note_addition(host_vars, change));
     }
     if !result.facts.is_empty() {
@@ -181,10 +182,11 @@ fn remember(world: &mut World, definition: &Definition, nodes: &[NodeIx], result
         |delegate| vec![delegate],
     );
     let (variables, included) = (Vec::from_iter(variables_of(result)), tree::layer(&effects.included));
+    let behaviour = world.setup.hash_behaviour();
     for host in hosts {
         let host_vars = world.host_vars_mut(&host);
         host_vars.set(variables.iter().cloned());
-        host_vars.include(&included);
+        host_vars.include(&included, behaviour);
         if effects.clears_facts {
             (host_vars.facts, host_vars.has_few_facts) = Default::default();
         } else if !result.facts.is_empty() {

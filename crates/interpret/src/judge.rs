@@ -17,6 +17,7 @@ use crate::diff;
 use crate::task::Run;
 
 const DEFAULT_RETRIES: u32 = 3;
+const DEFAULT_DIFF_CONTEXT: u32 = 3;
 const MAX_LABEL_BYTES: usize = 200;
 const MAX_FAILURE_BYTES: usize = 2_000;
 pub(super) const MAX_DETAIL_BYTES: usize = 64 << 10;
@@ -245,6 +246,7 @@ impl Run<'_> {
             result.effects_mut().registered.extend(registered);
         }
         if self.task.is_secret {
+            result.is_hidden = true;
             result.output.clear();
             result
                 .remarks
@@ -258,7 +260,7 @@ impl Run<'_> {
         // A `rescue` sees all items of a loop that fails.
         let may_be_rescued =
             self.position.is_under_rescue && (status == Status::Failed || self.position.items.is_some());
-        if !self.definition.keeps_result() && !may_be_rescued {
+        if !self.definition.keeps_result() && !may_be_rescued && !self.world.setup.has_callbacks() {
             result.value = Map::new();
         }
         Ok(Box::new(result))
@@ -315,14 +317,20 @@ impl Run<'_> {
     }
 
     fn remark(&self, result: &mut TaskResult) {
-        let warnings = result.value.get("warnings").and_then(Json::as_array).into_iter().flatten();
+        let configuration = &self.world.setup.configuration;
+        let listed = |key| result.value.get(key).and_then(Json::as_array).into_iter().flatten();
+        let deprecations = listed("deprecations").filter(|_| configuration.flag("DEPRECATION_WARNINGS") != Some(false));
+        let deprecations = deprecations.map(|it| format!("Deprecated: {}", shown(it.get("msg").unwrap_or(it))));
+        let of_plugins = (!self.task.is_secret && !result.is_quiet).then(|| self.world.project.plugin_warnings.take_new());
+        let warnings = listed("warnings").map(shown).chain(deprecations).chain(of_plugins.unwrap_or_default());
+        let context_lines = configuration.count("DIFF_CONTEXT").unwrap_or(DEFAULT_DIFF_CONTEXT) as usize;
         let remarks = drover_model::playbook::Remarks {
             delegate: self.context.view.delegate.as_deref().map(str::to_owned),
             diff: result
                 .value
                 .get("diff")
                 .filter(|_| result.changed && self.task.shows_diff)
-                .and_then(diff::unified),
+                .and_then(|diff| diff::unified(diff, context_lines)),
             detail: (self.world.setup.verbosity > 0
                 && self.definition.action != "debug"
                 && !self.definition.is_implicit)
@@ -330,7 +338,7 @@ impl Run<'_> {
                     self.shortened(json_text(&untagged(result.value.clone().into()), None), MAX_DETAIL_BYTES)
                 }),
             warnings: warnings
-                .map(|warning| self.shortened(shown(warning), MAX_FAILURE_BYTES))
+                .map(|warning| self.shortened(warning, MAX_FAILURE_BYTES))
                 .take(20)
                 .collect(),
         };

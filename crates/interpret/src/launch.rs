@@ -5,7 +5,7 @@ use std::sync::Arc;
 use drover_jinja::{self as jinja, Fault};
 use drover_model::playbook::{ActionSpec, Launch, TASK_TYPE_PREFIX};
 use drover_model::{Action, Blob, LOCALHOST, Parcel, Target, text};
-use drover_project::NEEDS_A_KEY;
+use drover_project::{NEEDS_A_KEY, secrets_in};
 use drover_variables::connection::{self, HostLogin};
 use serde_json::{Value as Json, json};
 
@@ -20,7 +20,7 @@ impl Run<'_> {
     pub(super) fn launch(&self, spec: &ActionSpec, mut arguments: Arguments) -> jinja::Result<Launch> {
         let (_, connection) = self.connection()?;
         if let Some(plugin) = &connection.plugin {
-            return jinja::unsupported(format!("the connection `{plugin}`"));
+            return jinja::unsupported(format!("the connection `{}`", plugin.connection));
         } else if spec.needs_other_machine && connection.target.is_local() {
             return Err(Fault::Final(format!("`{}` is refused on drover's own machine", spec.name)));
         }
@@ -33,6 +33,10 @@ impl Run<'_> {
         }
         let file = self.file(spec, &mut arguments)?;
         let mut parameters = json!({"args": arguments, "file": file, "environment": self.task.environment});
+        let has_secret = |cmd: &str| !secrets_in(&self.world.project.secrets(), cmd).is_empty();
+        if spec.name == "shell" && arguments.get("cmd").and_then(Json::as_str).is_some_and(has_secret) {
+            parameters["has_secret"] = true.into();
+        }
         if self.task.is_check {
             parameters["is_check"] = true.into();
         }
@@ -88,13 +92,13 @@ impl Run<'_> {
         let of_runner = self.of_runner();
         let host = of_runner.view.host.clone().unwrap_or_default();
         let connection = connection::host_login(&of_runner, |variable| Ok(self.task.login(variable)), true)?;
-        if connection.target.passwords().next().is_some() {
+        if connection.passwords().next().is_some() {
             self.world
                 .setup
                 .keeps_secrets
                 .then_some(())
                 .ok_or_else(|| format!("it logs in with a password: {NEEDS_A_KEY}"))?;
-            self.world.project.note_secrets(connection.target.passwords().cloned());
+            self.world.project.note_secrets(connection.passwords().cloned());
         }
         let plan = self.world.plan().ok_or("the run has not begun")?;
         let own = plan.node(self.position.node);

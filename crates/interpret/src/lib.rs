@@ -84,6 +84,7 @@ pub fn evaluator(
         })?;
     }
     project.add_plugin_folders(&source.plugin_folders);
+    project.hash_behaviour = source.setup.hash_behaviour();
     Ok(interpreter(plan, source, project)?)
 }
 

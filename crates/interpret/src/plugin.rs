@@ -11,12 +11,12 @@ use std::time::Instant;
 use drover_actions::Raw;
 use drover_compile::Resolved;
 use drover_helper::{
-    Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginCommand, PluginLogin, PluginMessage,
+    Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginCommand, PluginMessage,
     PluginProcess,
 };
 use drover_jinja::{self as jinja, WouldBlock};
 use drover_model::playbook::{FinishedAttempt, Launch, Move, STEP_ACTION, shown_result};
-use drover_model::{Blob, Connection, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict, text};
+use drover_model::{Blob, LOCALHOST, NodeIx, Outcome, Target, TaskIx, Verdict, text};
 use drover_project::releases::Change;
 use drover_variables::connection::HostLogin;
 use drover_variables::context::VariableExport;
@@ -178,21 +178,6 @@ impl Run<'_> {
     ) -> jinja::Result<PluginRun> {
         let (mut export, (_, connection), settings) =
             (VariableExport::new(&self.context), self.connection()?, &self.definition.settings);
-        let ssh = if let Connection::Ssh(ssh) = &connection.target.connection { Some(ssh) } else { None };
-        let escalation = connection.target.escalation.as_deref().cloned().unwrap_or_default();
-        let login = PluginLogin {
-            connection: connection.plugin.as_deref().unwrap_or(if ssh.is_some() { "ssh" } else { "local" }),
-            host: ssh.map(|ssh| ssh.host.as_str()),
-            port: ssh.and_then(|ssh| ssh.port),
-            user: ssh.and_then(|ssh| ssh.user.as_deref()),
-            key_file: ssh.map(|ssh| json!(ssh.private_key_file)),
-            password: ssh.and_then(|ssh| ssh.password.as_ref()),
-            run_as: connection.target.run_as.as_deref(),
-            become_method: escalation.method,
-            become_password: escalation.password,
-            become_exe: json!(escalation.program),
-            become_flags: json!(escalation.flags),
-        };
         let mut module_defaults = BTreeMap::new();
         for other in settings
             .module_defaults
@@ -215,7 +200,7 @@ impl Run<'_> {
             check_mode: self.task.is_check,
             diff: self.task.shows_diff,
             no_log: self.task.is_secret,
-            login,
+            login: connection.for_a_plugin(),
             interpreter: self.named_python()?,
             includes_variables: action.name == "include_vars",
             background: self.task.detached_job().map(|limit| limit.as_secs()),

@@ -206,9 +206,9 @@ impl<'a> Evaluation<'a> {
         self.run(self.resolve_for_early_end(raw.is("failed"))?, None).conclude(raw)
     }
 
-    /// Whether an expression may read the task's result. A `rescue` has that of any task that fails.
+    /// Whether an expression or a callback may read the task's result. A `rescue` has that of any task that fails.
     pub(super) fn is_captured(&self) -> bool {
-        self.definition.keeps_result() || self.position.is_under_rescue
+        self.definition.keeps_result() || self.position.is_under_rescue || self.world.setup.has_callbacks()
     }
 }
 

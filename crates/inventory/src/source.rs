@@ -46,6 +46,10 @@ pub enum SourceErrorKind {
     NeedsAnsible,
     /// It is encrypted with Vault, and this reader takes no passwords.
     Encrypted,
+    /// It is encrypted with Vault, and none of the passwords opens it.
+    NoPassword,
+    /// A file, a role or a host that was asked for does not exist.
+    NotFound,
 }
 
 impl SourceError {
@@ -62,6 +66,10 @@ impl SourceError {
     #[must_use]
     pub fn shortage_if(self, is_shortage: bool) -> Self {
         if is_shortage { self.of_kind(SourceErrorKind::Shortage) } else { self }
+    }
+
+    pub fn is_lack_of_input(&self) -> bool {
+        matches!(self.kind, SourceErrorKind::NotFound | SourceErrorKind::NoPassword)
     }
 
     /// Whether another try may succeed.

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+/// How the key of every such value begins.
+pub const PREFIX: &str = "__drover_";
 /// Each is the only key of a mapping, whose value is text: one that is never a template, a date as ISO 8601 writes it,
 /// and a value of Vault that no password has opened.
 pub const UNSAFE: &str = "__drover_unsafe";

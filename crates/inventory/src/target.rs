@@ -53,7 +53,7 @@ pub fn target_from<V: Borrow<Value>>(
 }
 
 /// Whom to become, and how unless by plain `sudo`.
-pub fn escalation_from<V: Borrow<Value>>(
+fn escalation_from<V: Borrow<Value>>(
     lookup: impl Fn(&str) -> Option<V>,
 ) -> Result<(String, Option<Box<Escalation>>), TargetError> {
     let variables = Variables(lookup);
@@ -186,6 +186,9 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
         }
         if let Some(seconds) = self.text(TIMEOUT)? {
             arguments.push(format!("-oConnectTimeout={}", seconds.number()?));
+        }
+        if let Some(retries) = self.text(&["ansible_ssh_retries"])?.filter(|retries| retries.text != "0") {
+            arguments.push(format!("-oConnectionAttempts={}", u32::from(retries.number()?) + 1));
         }
         Ok(arguments)
     }

@@ -1,5 +1,6 @@
 //! An installation's settings, and the plans that requests become under them.
 
+mod callbacks;
 mod evaluators;
 mod guards;
 mod planner;
@@ -14,3 +15,4 @@ pub use repeat::Mending;
 pub use settings::{LogFormat, Queues, Settings, SettingsError, read_file, read_secret};
 pub use token::{TokenError, TokenSettings, local_token_file, read_token};
 pub use webhooks::WebhookSettings;
+pub use callbacks::CallbackReaders;

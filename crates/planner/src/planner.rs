@@ -60,6 +60,8 @@ pub struct Refusal {
     pub message: String,
     /// The line of the body, where the message does not give a place of its own.
     pub line: Option<usize>,
+    /// Something that it names is not there.
+    pub lacks_input: bool,
 }
 
 /// This machine lacks something for the moment, such as a free file descriptor. The request is not at fault.
@@ -168,7 +170,7 @@ impl Planner {
                     None => Order::Unreadable(Refusal::new("a stop has no respond_to")),
                 };
             }
-            Err(refusal) => Err(Refusal { message: refusal.message, line: Some(refusal.line) }),
+            Err(refusal) => Err(Refusal { message: refusal.message, line: Some(refusal.line), lacks_input: false }),
         };
         let if_refused = Some(envelope.idle_reporting());
         let Envelope { task_uuid, respond_to, method, .. } = envelope;
@@ -299,7 +301,7 @@ fn is_fit_for_a_host_name(uid: &str) -> bool {
 
 impl Refusal {
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), line: None }
+        Self { message: message.to_string(), line: None, lacks_input: false }
     }
 
     /// Puts the file and the line in front, as compilers do.
@@ -312,6 +314,6 @@ impl Refusal {
 
 impl From<Unanswerable> for Refusal {
     fn from(fault: Unanswerable) -> Self {
-        Self { message: fault.message, line: fault.line }
+        Self { message: fault.message, line: fault.line, lacks_input: false }
     }
 }

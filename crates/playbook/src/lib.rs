@@ -7,6 +7,7 @@
 //! The work is done by six crates, each of which uses only those before it: `jinja`, `project`, `variables`, `actions`,
 //! `compile` and `interpret`. This one is what the rest of drover calls.
 
+mod callbacks;
 mod evaluators;
 mod format1;
 mod inputs;
@@ -14,6 +15,7 @@ mod listing;
 mod submission;
 mod views;
 
+pub use callbacks::{Audience, Callbacks, Printed};
 pub use drover_compile::{Compiled, Problems, compile, is_playbook};
 pub use drover_project::{
     AdHoc, Configuration, Home, NEEDS_A_KEY, NodeActions, Options, PlaybookRuntime, ProjectFolder, Prompt,
@@ -22,6 +24,6 @@ pub use drover_project::{
 pub use drover_variables::{ListedTask, keywords};
 pub use evaluators::{evaluator, listener};
 pub use inputs::Inputs;
-pub use listing::{configuration_of, listed_tasks, unknown_terms};
+pub use listing::{listed_tasks, setup_of, unknown_terms};
 pub use submission::Submission;
 pub use views::{TaskView, task_views};

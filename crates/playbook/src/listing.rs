@@ -36,7 +36,7 @@ pub fn unknown_terms<'p>(plan: &Plan, pattern: &'p str) -> Vec<&'p str> {
         .unwrap_or_default()
 }
 
-/// The settings of Ansible that the plan was compiled with.
-pub fn configuration_of(plan: &Plan) -> Option<crate::Configuration> {
-    stored::read_configuration(&plan.playbook()?.source)
+/// How the plan's playbook was asked to run.
+pub fn setup_of(plan: &Plan) -> Option<drover_project::Setup> {
+    stored::read_setup(&plan.playbook()?.source)
 }

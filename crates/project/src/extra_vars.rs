@@ -19,14 +19,14 @@ pub fn read_extra_vars(files: &dyn Files, arguments: &[String]) -> Result<Vars, 
             if files.yaml(&path)?.is_null() {
                 return Err(SourceError::new("is empty, and -e needs a mapping of variables").in_file(&path));
             }
-            vars.extend(read_vars(files, &path)?);
+            files.hash_behaviour().combine(&mut vars, read_vars(files, &path)?);
         } else if argument.trim_start().starts_with(['{', '[']) {
             match yaml::parse_leniently(argument)
                 .and_then(yaml::Lenient::faultless)
                 .map_err(|error| wrong(&error.to_string()))?
                 .to_variable()
             {
-                Json::Object(given) => vars.extend(given),
+                Json::Object(given) => files.hash_behaviour().combine(&mut vars, given),
                 _ => return Err(wrong("expected a mapping, found a list")),
             }
         } else {

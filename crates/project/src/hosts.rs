@@ -1,10 +1,9 @@
 //! Reads a playbook's inventory: by itself where it can, and otherwise through ansible-core's plugins.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use drover_helper::Question;
-use drover_inventory::{FileKind, Files, Inventory, SourceError, SourceErrorKind, Vars};
+use drover_inventory::{FileKind, Files, HashBehaviour, Inventory, SourceError, SourceErrorKind};
 
 use crate::Setup;
 use crate::project::Project;
@@ -24,7 +23,7 @@ pub fn read_sources(project: &Project, setup: &Setup, sources: &[PathBuf]) -> Re
     };
     let own = Inventory::read(project, sources);
     let needs_plugins = own.as_ref().is_err_and(|error| error.kind == SourceErrorKind::NeedsAnsible);
-    let is_unusual = SETTINGS_FOR_PLUGINS.iter().any(is_set);
+    let is_unusual = SETTINGS_FOR_PLUGINS.iter().any(is_set) || setup.hash_behaviour() == HashBehaviour::Merge;
     match own {
         Err(error) if needs_plugins && project.helper.is_none() => {
             Err(SourceError { message: drover_helper::needs_ansible(A_PLUGIN), ..error })
@@ -79,9 +78,9 @@ pub fn add_plugins_variables(
     for folder in folders {
         let (groups, hosts) = (Vec::from_iter(inventory.groups()), Vec::from_iter(inventory.hosts()));
         let question = Question::PluginVariables { folder: project.absolute(&folder), groups, hosts };
-        let (groups, hosts): (BTreeMap<String, Vars>, _) =
+        let found =
             project.ask("a vars plugin", &question).map_err(|fault| SourceError::new(fault.to_string()))?;
-        inventory.add_folder_vars(&folder, groups, hosts);
+        inventory.add_folder_vars(&folder, found, setup.hash_behaviour());
     }
     Ok(())
 }

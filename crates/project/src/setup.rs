@@ -1,9 +1,10 @@
 //! The settings, secrets and ansible-core that a playbook runs with.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use drover_helper::About;
+use drover_inventory::HashBehaviour;
 use drover_model::Secret;
 
 use crate::configuration::Configuration;
@@ -34,6 +35,32 @@ pub struct Setup {
 }
 
 impl Setup {
+    pub fn hash_behaviour(&self) -> HashBehaviour {
+        match self.configuration.text("HASH_BEHAVIOUR") {
+            Some("merge") => HashBehaviour::Merge,
+            _ => HashBehaviour::Replace,
+        }
+    }
+
+    /// The folders whose `group_vars` and `host_vars` a task has, by `playbook_vars_root`. The first ranks highest.
+    pub fn vars_roots<'p>(
+        &self,
+        of_play: Option<&'p Path>,
+        of_task: &'p [PathBuf],
+    ) -> impl Iterator<Item = &'p Path> + Clone + use<'p> {
+        let (of_play, of_task) = match (self.configuration.text("PLAYBOOK_VARS_ROOT"), of_task) {
+            (Some("all"), _) => (of_play, of_task),
+            (Some("bottom"), [nearest, ..]) => (None, std::slice::from_ref(nearest)),
+            _ => (of_play, &[][..]),
+        };
+        of_play.into_iter().chain(of_task.iter().rev().map(PathBuf::as_path))
+    }
+
+    /// Whether callback plugins follow the run. They need every task's whole result.
+    pub fn has_callbacks(&self) -> bool {
+        self.ansible.is_some() && !self.simulated && self.configuration.for_callbacks().next().is_some()
+    }
+
     pub fn caches_facts(&self) -> bool {
         self.configuration.text("CACHE_PLUGIN").is_some_and(|plugin| short_name(plugin) != "memory")
     }

@@ -11,13 +11,22 @@ const ROUNDS: NonZeroU32 = NonZeroU32::new(10_000).unwrap();
 pub const NO_PASSWORD: &str = "is encrypted with Ansible Vault, and no password that was given opens it; \
     use --vault-password-file, --vault-id or --ask-vault-pass";
 
+/// It follows the name of what was to be opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unopened {
+    #[error("is encrypted with Ansible Vault, and is damaged")]
+    Damaged,
+    #[error("{NO_PASSWORD}")]
+    NoPassword,
+}
+
 pub fn is_sealed(content: &[u8]) -> bool {
     content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).starts_with(HEADER)
 }
 
-/// As Ansible does, it tries every password, whatever id the text names. The error follows the text's name.
-pub fn open(sealed: &[u8], passwords: &[Secret]) -> Result<Vec<u8>, &'static str> {
-    let [salt, tag, ciphertext] = parts(sealed).ok_or("is encrypted with Ansible Vault, and is damaged")?;
+/// As Ansible does, it tries every password, whatever id the text names.
+pub fn open(sealed: &[u8], passwords: &[Secret]) -> Result<Vec<u8>, Unopened> {
+    let [salt, tag, ciphertext] = parts(sealed).ok_or(Unopened::Damaged)?;
     let decrypt = |Secret(password): &Secret| {
         let mut keys = [0; 80];
         pbkdf2::derive(
@@ -34,7 +43,7 @@ pub fn open(sealed: &[u8], passwords: &[Secret]) -> Result<Vec<u8>, &'static str
         text.truncate(text.len().checked_sub((*text.last()?).into())?);
         Some(text)
     };
-    passwords.iter().find_map(decrypt).ok_or(NO_PASSWORD)
+    passwords.iter().find_map(decrypt).ok_or(Unopened::NoPassword)
 }
 
 fn parts(sealed: &[u8]) -> Option<[Vec<u8>; 3]> {

@@ -156,3 +156,20 @@ impl Sink for Nowhere {
 }
 
 impl Observer for Nowhere {}
+
+impl<A: Observer + ?Sized, B: Observer> Observer for (Arc<A>, Arc<B>) {
+    fn loaded(&self, ledger: &Ledger) {
+        self.0.loaded(ledger);
+        self.1.loaded(ledger);
+    }
+
+    fn committed(&self, ledger: &Ledger, commit: &Commit, took: Duration) {
+        self.0.committed(ledger, commit, took);
+        self.1.committed(ledger, commit, took);
+    }
+
+    fn blocked(&self, reason: &str) {
+        self.0.blocked(reason);
+        self.1.blocked(reason);
+    }
+}

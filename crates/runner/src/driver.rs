@@ -337,11 +337,12 @@ impl Driver {
         if let Some(position) = position {
             (self.stored, self.raises_reader, self.outage) = (position, false, None);
         }
+        // First, since the next attempt may close the connection that this needs.
+        acts.forget.iter().for_each(|attempt| self.dependencies.executor.forget(attempt));
         acts.start
             .into_iter()
             .for_each(|attempt| self.in_flight.attempt(attempt, Approach::Start, self.clock));
         acts.ask.into_iter().for_each(|question| self.in_flight.ask(self.replica.engine.ledger(), question));
-        acts.forget.iter().for_each(|attempt| self.dependencies.executor.forget(attempt));
         acts.wanted.into_iter().for_each(|wanted| self.in_flight.wanted(wanted));
         if acts.report {
             self.wake_sender(false);

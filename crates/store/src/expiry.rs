@@ -12,7 +12,8 @@ use crate::leases::micros;
 use crate::sql::Sql;
 
 const PATIENCE_FOR_A_WEBHOOK: Duration = Duration::from_hours(24);
-const TABLES_OF_A_DEPLOYMENT: [&str; 12] = [
+const TABLES_OF_A_DEPLOYMENT: [&str; 13] = [
+    "callback_cursors",
     "plans",
     "journal",
     "nodes",

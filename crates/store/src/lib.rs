@@ -8,6 +8,7 @@ mod aside;
 mod audit;
 mod blob_rows;
 mod blobs;
+mod callbacks;
 mod causes;
 mod chains;
 mod changes;

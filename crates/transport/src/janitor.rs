@@ -46,22 +46,31 @@ impl Janitor {
         let (hurry, unfinished) = (round.hurry.clone(), round.unfinished.subscribe());
         tokio::spawn(async move {
             let _hurried = timeout(GATHERING, hurry.cancelled()).await;
-            // What cannot be removed now is left to the node's daily sweep. It is not worth another failed login.
-            let is_hopeless = pool.is_failing(&route) || pool.shutdown.is_cancelled();
-            let link = if is_hopeless { None } else { pool.lend(&route).await.ok() };
-            let ids = batches.lock().remove(&route).unwrap_or_default();
-            if let Some(link) = link {
-                for ids in ids.chunks(IDS_PER_CALL) {
-                    let _left_to_the_sweep = link.ask(&format!("forget {}", ids.join(" ")), PATIENCE).await;
-                }
-            }
+            remove(&pool, &batches, &route).await;
             drop(unfinished);
         });
+    }
+
+    /// Removes at once what has been gathered for the route.
+    pub(crate) async fn hurry(&self, route: &Route) {
+        remove(&self.pool, &self.batches, route).await;
     }
 
     pub async fn flush(&self) {
         let Round { hurry, unfinished } = std::mem::take(&mut *self.round.lock());
         hurry.cancel();
         let _left_to_finish_alone = timeout(FLUSH_LIMIT, unfinished.closed()).await;
+    }
+}
+
+async fn remove(pool: &Arc<Pool>, batches: &Mutex<HashMap<Route, Vec<String>>>, route: &Route) {
+    // What cannot be removed now is left to the node's daily sweep. It is not worth another failed login.
+    let is_wanted = batches.lock().contains_key(route) && !pool.is_failing(route) && !pool.shutdown.is_cancelled();
+    let link = if is_wanted { pool.lend(route).await.ok() } else { None };
+    let ids = batches.lock().remove(route).unwrap_or_default();
+    if let Some(link) = link {
+        for ids in ids.chunks(IDS_PER_CALL) {
+            let _left_to_the_sweep = link.ask(&format!("forget {}", ids.join(" ")), PATIENCE).await;
+        }
     }
 }

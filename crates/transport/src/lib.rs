@@ -7,9 +7,11 @@ mod executor;
 mod history;
 mod janitor;
 pub mod link;
+mod other_users;
 pub mod settings;
 pub mod sh;
 
 pub use executor::{Approach, Blobs, Executor, Login, NoBlobs};
 pub use history::{Ahead, History};
 pub use janitor::Janitor;
+pub use other_users::OtherUsers;

@@ -2,17 +2,18 @@
 
 use std::cell::RefCell;
 
-use drover_inventory::tagged::harmless;
-use drover_inventory::{escalation_from, target_from};
+use drover_helper::PluginLogin;
+use drover_inventory::tagged::{harmless, untagged};
+use drover_inventory::target_from;
 use drover_jinja::{self as jinja, Fault, json};
-use drover_model::{Connection, Target};
+use drover_model::{Connection, Secret, Ssh, Target};
 use drover_project::releases::Change;
 use drover_project::{Configuration, short_name};
 use serde_json::Value as Json;
 
 use crate::context::Context;
 
-const SETTINGS: [(&str, &str); 17] = [
+const SETTINGS: [(&str, &str); 18] = [
     ("ansible_connection", "TRANSPORT"),
     ("ansible_user", "REMOTE_USER"),
     ("ansible_port", "REMOTE_PORT"),
@@ -21,6 +22,7 @@ const SETTINGS: [(&str, &str); 17] = [
     ("ansible_host_key_checking", "HOST_KEY_CHECKING"),
     ("ansible_ssh_timeout", "SSH_TIMEOUT"),
     ("ansible_ssh_timeout", "TIMEOUT"),
+    ("ansible_ssh_retries", "SSH_RETRIES"),
     ("ansible_ssh_args", "SSH_ARGS"),
     ("ansible_ssh_common_args", "SSH_COMMON_ARGS"),
     ("ansible_ssh_extra_args", "SSH_EXTRA_ARGS"),
@@ -36,7 +38,60 @@ const SETTINGS: [(&str, &str); 17] = [
 pub struct HostLogin {
     pub target: Target,
     /// A connection that is not drover's. Ansible's plugin makes it, from drover's own machine.
-    pub plugin: Option<String>,
+    pub plugin: Option<PluginLogin>,
+}
+
+impl HostLogin {
+    /// What an action plugin is told of it.
+    pub fn for_a_plugin(&self) -> PluginLogin {
+        if let Some(login) = &self.plugin {
+            return login.clone();
+        }
+        let escalation = self.target.escalation.as_deref().cloned().unwrap_or_default();
+        let (connection, ssh) = match &self.target.connection {
+            Connection::Ssh(ssh) => ("ssh", ssh.clone()),
+            Connection::Local => ("local", Ssh::default()),
+        };
+        PluginLogin {
+            connection: connection.to_owned(),
+            host: Some(ssh.host).filter(|host| !host.is_empty()),
+            port: ssh.port.map(i64::from),
+            user: ssh.user,
+            key_file: ssh.private_key_file,
+            password: ssh.password,
+            run_as: self.target.run_as.clone(),
+            becomes: self.target.run_as.is_some(),
+            become_method: <&str>::from(escalation.method).to_owned(),
+            become_password: escalation.password,
+            ..PluginLogin::default()
+        }
+    }
+
+    pub fn passwords(&self) -> impl Iterator<Item = &Secret> {
+        let of_plugin = self.plugin.iter().flat_map(|login| login.password.iter().chain(&login.become_password));
+        self.target.passwords().chain(of_plugin)
+    }
+}
+
+/// The plugins of the connection and of `become` read all further variables by themselves.
+fn plugin_login(connection: String, find: impl Fn(&str) -> Option<Json>) -> PluginLogin {
+    let text = |name: &str| find(name).map(untagged).as_ref().and_then(json::text);
+    let becomes = find("ansible_become").as_ref().and_then(json::truth) == Some(true);
+    let of_become = |name: &str| becomes.then(|| text(name))?;
+    PluginLogin {
+        connection,
+        port: find("ansible_port").as_ref().and_then(json::integer),
+        user: text("ansible_user"),
+        key_file: text("ansible_private_key_file"),
+        password: text("ansible_password").map(Secret),
+        becomes,
+        run_as: of_become("ansible_become_user"),
+        become_method: of_become("ansible_become_method").unwrap_or_else(|| "sudo".to_owned()),
+        become_password: of_become("ansible_become_password").map(Secret),
+        become_exe: of_become("ansible_become_exe"),
+        become_flags: of_become("ansible_become_flags"),
+        ..PluginLogin::default()
+    }
 }
 
 pub fn configured<'c>(configuration: &'c Configuration, variable: &str) -> Option<&'c str> {
@@ -125,24 +180,14 @@ pub fn host_login(
         _ => true,
     });
     let host = of_runner.view.host.as_deref().unwrap_or_default();
-    let target = match &plugin {
-        Some(_) => {
-            let becomes = becomes && find("ansible_become").as_ref().and_then(json::truth) == Some(true);
-            let escalation = becomes.then(|| escalation_from(find)).transpose();
-            escalation.map(Option::unzip).map(|(run_as, escalation)| Target {
-                run_as,
-                escalation: escalation.flatten(),
-                ..Target::LOCAL
-            })
-        }
-        None => {
-            target_from(host, |name| if name == "ansible_become" && !becomes { None } else { find(name) })
-        }
-    };
+    let find = |name: &str| if name == "ansible_become" && !becomes { None } else { find(name) };
+    let resets = of_runner.host_vars().and_then(|host_vars| host_vars.resets);
+    let plugin = plugin.map(|connection| PluginLogin { resets, ..plugin_login(connection, find) });
+    let target = if plugin.is_some() { Ok(Target::LOCAL) } else { target_from(host, find) };
     let mut target =
         fault.into_inner().map_or_else(|| target.map_err(|error| Fault::Wrong(error.to_string())), Err)?;
     if let Connection::Ssh(ssh) = &mut target.connection {
-        ssh.resets = of_runner.host_vars().and_then(|host_vars| host_vars.resets);
+        ssh.resets = resets;
     }
     Ok(HostLogin { target, plugin })
 }

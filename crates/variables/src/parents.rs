@@ -133,6 +133,7 @@ impl Inherited {
             vars: of_roles.chain(self.vars.iter().copied()).collect(),
             params: params.chain(own.map(|role| role.magic)).collect(),
             loop_layers: self.loop_layers.clone(),
+            nested: (self.vars.len(), self.params.len() + own.iter().len()),
         }
     }
 

@@ -80,6 +80,9 @@ pub struct Scope {
     pub params: Vec<usize>,
     /// Those among `params` that the loop variables of the enclosing includes fill, the outermost first.
     pub loop_layers: Vec<usize>,
+    /// How many of the last `vars` come from blocks and the task, and of the last `params` from includes. Ansible never
+    /// merges the mappings of these with each other.
+    pub nested: (usize, usize),
 }
 
 /// Who carries an action out.
@@ -110,6 +113,8 @@ pub struct Definition {
     /// Where its files are looked for, before the play's own folder.
     pub search_path: Vec<PathBuf>,
     pub settings: Settings,
+    /// Format 2 does not keep them.
+    pub tags: Vec<String>,
     pub register: Option<String>,
     /// `register` as a mapping, with each expression as a template.
     pub projections: Layer,
@@ -167,7 +172,7 @@ impl PlaySource {
     }
 
     /// Its patterns, unless they have a template.
-    pub(crate) fn written_hosts(&self) -> Option<Vec<String>> {
+    pub fn written_hosts(&self) -> Option<Vec<String>> {
         json::names(&self.hosts.as_ref()?.literal()?)
     }
 }
@@ -256,7 +261,7 @@ impl Part {
         let first = self.first_layer;
         let shift =
             |layer: &mut usize| *layer = if *layer >= first { *layer - first + count } else { *layer };
-        let shift_scope = |Scope { defaults, vars, params, loop_layers }: &mut Scope| {
+        let shift_scope = |Scope { defaults, vars, params, loop_layers, .. }: &mut Scope| {
             [defaults, vars, params, loop_layers].into_iter().flatten().for_each(shift)
         };
         shift_scope(&mut self.public);

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use drover_inventory::HashBehaviour;
 use drover_inventory::tagged::{self, OPENED, UNSAFE, VAULT, harmless};
 use drover_jinja::{Value, is_template};
 use indexmap::IndexMap;
@@ -63,6 +64,15 @@ pub fn layer(vars: &serde_json::Map<String, Json>) -> Layer {
     vars.iter().map(|(name, json)| (name.clone(), Tree::from(json))).collect()
 }
 
+/// Adds the variables of `higher`, which outrank those that the layer has.
+pub fn combine(layer: &mut Layer, higher: Layer, behaviour: HashBehaviour) {
+    for (name, tree) in higher {
+        let lower = layer.get(&name).filter(|_| behaviour == HashBehaviour::Merge);
+        let combined = lower.map_or_else(|| tree.clone(), |lower| tree.merged_over(lower));
+        layer.insert(name, combined);
+    }
+}
+
 /// A value that is not meant as a template, even if it looks like one.
 pub fn fixed(json: impl Into<Json>) -> Tree {
     Tree::Fixed(Value::from(&json.into()))
@@ -71,6 +81,20 @@ pub fn fixed(json: impl Into<Json>) -> Tree {
 impl Tree {
     fn as_fixed(&self) -> Option<&Value> {
         if let Self::Fixed(value) = self { Some(value) } else { None }
+    }
+
+    /// A template is none, whatever it comes to.
+    pub(crate) fn is_mapping(&self) -> bool {
+        matches!(self, Self::Map(_) | Self::Fixed(Value::Map(_)) | Self::Data(Value::Map(_)))
+    }
+
+    pub(crate) fn merged_over(&self, lower: &Self) -> Self {
+        if !self.is_mapping() || !lower.is_mapping() {
+            return self.clone();
+        }
+        let mut merged = lower.clone().into();
+        HashBehaviour::Merge.combine_values(&mut merged, self.clone().into());
+        merged.into()
     }
 
     /// Its value, if that needs no evaluation.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use drover_inventory::{Inventory, Vars, tagged};
+use drover_inventory::{HashBehaviour, Inventory, Vars, tagged};
 use drover_jinja::Value;
 use drover_model::playbook::{Batch, Growth, InventoryChange, StepIx, TaskResult};
 use drover_model::{LOCALHOST, NodeIx, Plan};
@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 
 use crate::source::{Definition, PlaySource, RoleNames, Scope, Variables};
 use crate::stored;
-use crate::tree::{Layer, SharedLayer, Stamp, Stamped, Tree};
+use crate::tree::{self, Layer, SharedLayer, Stamp, Stamped, Tree};
 
 /// A copy is cheap, so an evaluation that takes time has one of its own.
 #[derive(Clone)]
@@ -77,14 +77,15 @@ impl HostVars {
             self.variables.insert_mut(name.to_owned(), Stamped { content: value.clone(), stamp: tree.stamp });
         } else {
             self.variables.remove_mut(name);
-            self.include(&[(name.to_owned(), tree.content.clone())].into());
+            self.include(&[(name.to_owned(), tree.content.clone())].into(), HashBehaviour::Replace);
         }
     }
 
-    pub fn include(&mut self, variables: &Layer) {
+    pub fn include(&mut self, variables: &Layer, behaviour: HashBehaviour) {
         if !variables.is_empty() {
-            let all = self.included.content.clone().into_iter().chain(variables.clone());
-            self.included = Arc::new(Layer::from_iter(all).into());
+            let mut all = self.included.content.clone();
+            tree::combine(&mut all, variables.clone(), behaviour);
+            self.included = Arc::new(all.into());
         }
     }
 

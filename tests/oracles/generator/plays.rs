@@ -15,6 +15,8 @@ impl Generator {
             let play = self.play(false);
             plays.push(if self.one_in(2) { play } else { self.imported(play) });
         }
+        // What Ansible makes of `--start-at-task` in later batches, or at the first task, is a listed difference.
+        let may_start_late = plays[0].get("serial").is_none() && plays[0]["tasks"][0]["name"] != "start";
         self.file("site.yml", plays.into());
         match self.chance.u8(..24) {
             0 | 1 => self.flag(&["--tags", "x,untagged"]),
@@ -23,7 +25,7 @@ impl Generator {
             5 => self.flag(&["--check"]),
             6 | 7 => self.flag(&["--limit", "h2,h3"]),
             8 => self.flag(&["-e", "a=extra", "-e", "outer=extra"]),
-            9 | 10 => self.flag(&["--start-at-task", "start"]),
+            9 | 10 if may_start_late => self.flag(&["--start-at-task", "start"]),
             _ => {}
         }
     }
@@ -121,6 +123,7 @@ impl Generator {
         }
         let tasks = self.tasks(Scope::of_role(number), 2);
         self.file(format!("{folder}/tasks/main.yml"), tasks.into());
+        self.keep_end_role_from_imports(&folder);
         for part in ["defaults", "vars"] {
             if self.one_in(2) {
                 let variables = self.variables(&format!("{name}{part}"));
@@ -141,6 +144,17 @@ impl Generator {
             self.file(format!("{folder}/meta/main.yml"), meta);
         }
         Some(name)
+    }
+
+    /// Ansible's `end_role` stops at the end of a role that this one imports, which is a listed difference.
+    fn keep_end_role_from_imports(&mut self, folder: &str) {
+        let own = self.project.files.iter_mut().filter(|(path, _)| path.starts_with(folder));
+        let own = Vec::from_iter(own.map(|(_, content)| content));
+        if own.iter().any(|content| content.to_string().contains("import_role")) {
+            for content in own {
+                *content = content.to_string().replace("end_role", "noop").parse().unwrap();
+            }
+        }
     }
 
     fn role_entry(&mut self, first: usize) -> Option<Value> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use drover_helper::Question;
-use drover_inventory::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError};
+use drover_inventory::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError, SourceErrorKind};
 use drover_project::expand_home;
 use drover_variables::parents::Inherited;
 
@@ -49,10 +49,15 @@ impl Compiler {
             None if project.helper.is_none() && role.name.matches('.').count() >= 2 => {
                 self.require_ansible(role.at, &format!("the role `{}` of a collection", role.name))
             }
-            None => self.refuse(
-                role.at,
-                format!("there is no role `{}` in {} or on the roles' path", role.name, folders[0].display()),
-            ),
+            None => {
+                let (name, folder) = (&role.name, folders[0].display());
+                let requirements = ["requirements.yml", "roles/requirements.yml"].map(PathBuf::from);
+                let hint = project.first_file(requirements).map(|file| {
+                    format!("; `ansible-galaxy install -r {}` may install it", file.display())
+                });
+                let problem = format!("there is no role `{name}` in {folder} or on the roles' path{}", hint.unwrap_or_default());
+                self.report(SourceError::at(role.at, problem).of_kind(SourceErrorKind::NotFound));
+            }
         }
         found.map(|folder| (folder, None))
     }

@@ -176,10 +176,11 @@ impl Compiler {
         let [tasks, handlers, vars, defaults] =
             std::array::from_fn(|part| self.role_files(&folder, role, part));
         let [defaults, vars] = [defaults, vars].map(|paths| {
-            let layer = paths
-                .iter()
-                .flat_map(|path| self.within(path, role.at, Self::variables).unwrap_or_default())
-                .collect();
+            let mut layer = Layer::new();
+            for path in &paths {
+                let of_file = self.within(path, role.at, Self::variables).unwrap_or_default();
+                tree::combine(&mut layer, of_file, self.world.setup.hash_behaviour());
+            }
             self.add_layer(layer)
         });
         let short_name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();

@@ -131,7 +131,7 @@ pub(super) async fn find_missing_files(
     Ok(Json(Digests { digests: api.daemon.store.missing_blobs(&asked.digests).await? }))
 }
 
-pub(super) fn refused(Refusal { message, line }: Refusal) -> ApiError {
+pub(super) fn refused(Refusal { message, line, .. }: Refusal) -> ApiError {
     let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
     ApiError(StatusCode::UNPROCESSABLE_ENTITY, place + &message)
 }
@@ -159,7 +159,7 @@ fn plan(planner: &Planner, body: &[u8], terms: &Terms) -> Result<Vec<NewDeployme
     if let Some((line, message)) =
         str::from_utf8(body).into_iter().flat_map(drover_nailgun::misspellings).next()
     {
-        return Err(refused(Refusal { message, line: Some(line) }));
+        return Err(refused(Refusal { line: Some(line), ..Refusal::new(message) }));
     }
     let orders = planner
         .read(body)

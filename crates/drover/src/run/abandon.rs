@@ -88,7 +88,7 @@ async fn kill_list(store: &Store, settings: &mut Settings, id: DeploymentId) -> 
         store.clone(),
         settings.playbook_runtime(),
         &drover_planner::GuardLoader::new(settings)?,
-        None,
+        super::Output::default(),
     )
     .await?
     .kill_list(first)

@@ -45,6 +45,9 @@ pub(crate) struct Arguments {
     /// Write the controller's reports here, one a line; `-` is standard output
     #[arg(long, value_name = "PATH")]
     reports: Option<PathBuf>,
+    /// Print each result as a line of JSON, and all else to standard error
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
@@ -53,6 +56,13 @@ pub(crate) struct Arguments {
     playbook: input::PlaybookFlags,
     #[command(flatten)]
     listing: listing::Flags,
+}
+
+/// What a run writes for other programs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Output<'a> {
+    reports: Option<&'a Path>,
+    json: bool,
 }
 
 #[derive(Debug, Args, Serialize)]
@@ -71,9 +81,9 @@ struct Flags {
 pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
     let settings = settings::load(config, &arguments.flags)?;
     logs::start(&settings, LOG_LEVEL)?;
-    let reports = arguments.reports.as_deref();
+    let output = Output { reports: arguments.reports.as_deref(), json: arguments.json };
     if let Some(name) = &arguments.continued {
-        return go_on(settings, name, reports).await;
+        return go_on(settings, name, output).await;
     }
     let input = input::Input {
         files: &arguments.file,
@@ -82,8 +92,8 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
     };
     let planner = Planner::new(&settings)?;
     let refused = |refusal: drover_planner::Refusal| {
-        text::complain(refusal);
-        Ok(Exit::Refused)
+        text::complain(&refusal);
+        Ok(if refusal.lacks_input { Exit::LacksInput } else { Exit::Refused })
     };
     if arguments.listing.is_wanted() {
         return input
@@ -95,7 +105,7 @@ pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::
         Err(refusal) => return refused(refusal),
     };
     refuse_mistyped_selectors(&settings, &requests)?;
-    launch(&settings, &planner, requests, input.name(), (&arguments.terms, arguments.file.first()), reports)
+    launch(&settings, &planner, requests, input.name(), (&arguments.terms, arguments.file.first()), output)
         .await
 }
 
@@ -106,7 +116,7 @@ pub(crate) async fn launch(
     requests: Vec<Request>,
     name: String,
     (flags, file): (&TermFlags, Option<&PathBuf>),
-    reports: Option<&Path>,
+    output: Output<'_>,
 ) -> anyhow::Result<Exit> {
     let signature = Signature::new(settings::local_user(), flags.reason.clone());
     let terms = Terms { submitter: Some(signature.actor.clone()), ..flags.terms(file.map(PathBuf::as_path)) };
@@ -121,9 +131,9 @@ pub(crate) async fn launch(
     }
     let store = open_store(settings).await?;
     let session =
-        Session::open(settings, store, planner.playbook_runtime(), planner.guards(), reports).await?;
+        Session::open(settings, store, planner.playbook_runtime(), planner.guards(), output).await?;
     let list = requests.into_iter().map(|request| {
-        let respond_to = reports.map(|_| request.respond_to.clone().unwrap_or_default());
+        let respond_to = output.reports.map(|_| request.respond_to.clone().unwrap_or_default());
         let plan = request.plan.map(|plan| plan.on_terms(&terms));
         planner
             .deployment(Request { name: name.clone(), respond_to, plan, ..request }, Origin::Run)
@@ -167,7 +177,7 @@ async fn first_open_member(
     Ok(store.leader(id).await?)
 }
 
-async fn go_on(mut settings: Settings, name: &str, reports: Option<&Path>) -> anyhow::Result<Exit> {
+async fn go_on(mut settings: Settings, name: &str, output: Output<'_>) -> anyhow::Result<Exit> {
     let store = open_store(&settings).await?;
     let id = find(&store, name).await?.with_context(|| format!("there is no deployment {name}"))?;
     let first = first_open_member(&store, &mut settings, id).await?;
@@ -180,7 +190,7 @@ async fn go_on(mut settings: Settings, name: &str, reports: Option<&Path>) -> an
         );
         store.take_back(first, &Signature::new(settings::local_user(), None)).await?;
     }
-    Session::open(&settings, store, settings.playbook_runtime(), &GuardLoader::new(&settings)?, reports)
+    Session::open(&settings, store, settings.playbook_runtime(), &GuardLoader::new(&settings)?, output)
         .await?
         .run_list(first)
         .await

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::time::Duration;
 
 use console::Term;
-use drover_model::{DeploymentState, Event, Ledger, NodeIx, Program, TaskStatus};
+use drover_model::{DeploymentId, DeploymentState, Event, Ledger, NodeIx, Program, TaskStatus};
+use drover_playbook::{Audience, Printed};
 use drover_query::Chronicler;
 use drover_runner::Observer;
 use drover_store::Commit;
@@ -12,12 +13,14 @@ use parking_lot::Mutex;
 
 use super::live::Live;
 use super::playbook::idle_plays;
-use super::resume;
+use super::{Output, reports, resume};
 use crate::narrator::{Narrator, failed_attempt};
 use crate::text;
 
 pub(super) struct Screen {
-    terminal: Term,
+    /// Standard output has reports or JSON, and nothing else.
+    is_for_programs: bool,
+    prints_json: bool,
     state: Mutex<State>,
 }
 
@@ -26,27 +29,63 @@ struct State {
     live: Option<Live>,
     chronicler: Chronicler,
     narrator: Narrator,
+    /// The deployment whose settings are heeded.
+    heeded: Option<DeploymentId>,
+    /// A callback plugin prints the playbook's results, and has standard output to itself.
+    is_callbacks: bool,
     is_paused: bool,
     final_ledger: Option<Ledger>,
 }
 
 impl Screen {
-    pub(super) fn new(on_standard_error: bool) -> Self {
-        if on_standard_error {
+    pub(super) fn new(output: Output<'_>) -> Self {
+        let is_for_programs = output.json || output.reports.is_some_and(reports::is_standard_output);
+        if is_for_programs {
             console::set_colors_enabled(console::colors_enabled_stderr());
         }
-        Self {
-            terminal: if on_standard_error { Term::stderr() } else { Term::stdout() },
-            state: Mutex::default(),
-        }
+        Self { is_for_programs, prints_json: output.json, state: Mutex::default() }
+    }
+
+    pub(super) fn audience(&self) -> Audience {
+        Audience { is_at_a_screen: !self.is_for_programs, has_colours: console::colors_enabled() }
+    }
+
+    fn terminal(&self, state: &State) -> Term {
+        if self.is_for_programs || state.is_callbacks { Term::stderr() } else { Term::stdout() }
     }
 
     /// A reader who has gone away is no reason to disturb a deployment, so errors are dropped.
     pub(super) fn say(&self, lines: &str) {
-        match &self.state.lock().live {
+        let state = self.state.lock();
+        match &state.live {
             Some(live) => live.print_above(lines),
-            None => _ = (&self.terminal).write_all(format!("{lines}\n").as_bytes()),
+            None => _ = self.terminal(&state).write_all(format!("{lines}\n").as_bytes()),
         }
+    }
+
+    /// Callback plugins lay their text out themselves.
+    pub(super) fn show(&self, Printed { stdout, stderr }: Printed) {
+        let state = self.state.lock();
+        let own = if self.is_for_programs { Term::stderr() } else { Term::stdout() };
+        for (text, mut terminal) in [(stdout, own), (stderr, Term::stderr())] {
+            match &state.live {
+                _ if text.is_empty() => {}
+                Some(live) => live.print_above(text.trim_end_matches('\n')),
+                None => _ = terminal.write_all(&drover_model::text::to_bytes(text)),
+            }
+        }
+    }
+
+    /// With `--json`, prints a line for programs.
+    pub(super) fn report(&self, line: &impl serde::Serialize) {
+        if self.prints_json && let Ok(json) = text::json(line) {
+            _ = text::print(json);
+        }
+    }
+
+    /// Whether drover itself prints a playbook's results.
+    pub(super) fn narrates(&self) -> bool {
+        !self.state.lock().is_callbacks
     }
 
     /// Takes the live view away, and leaves these lines in its place.
@@ -92,8 +131,14 @@ impl Observer for Screen {
         let mut state = self.state.lock();
         (state.live, state.chronicler) = (None, Chronicler::after(ledger));
         state.narrator.is_check = ledger.plan().playbook().is_some_and(|playbook| playbook.is_check);
-        state.narrator.heed(&drover_playbook::configuration_of(ledger.plan()).unwrap_or_default());
-        state.live = self.terminal.is_term().then(|| Live::new(&self.terminal, ledger));
+        if state.heeded.replace(ledger.id()) != Some(ledger.id()) {
+            let setup = drover_playbook::setup_of(ledger.plan()).unwrap_or_default();
+            let is_replaced = setup.has_callbacks() && setup.configuration.for_the_screen().is_some();
+            state.is_callbacks = is_replaced && !self.is_for_programs && !ledger.plan().terms.is_ad_hoc;
+            state.narrator.heed(&setup.configuration);
+        }
+        let terminal = self.terminal(&state);
+        state.live = (terminal.is_term() && !state.is_callbacks).then(|| Live::new(&terminal, ledger));
         state.final_ledger = ledger.has_ended().then(|| ledger.clone());
         drop(state);
         self.note_pause(ledger);
@@ -114,14 +159,13 @@ impl Observer for Screen {
         let lines: Vec<_> = match &ledger.plan().program {
             Program::Graph(_) => events.iter().filter_map(|event| timed(event, shows_routine)).collect(),
             Program::Playbook(playbook) => {
-                let State { chronicler, narrator, .. } = &mut *state;
+                let State { chronicler, narrator, is_callbacks, .. } = &mut *state;
                 let mut lines = Vec::new();
                 for event in events.iter().filter(|_| !ledger.plan().terms.is_ad_hoc) {
                     for entry in chronicler.tell(ledger.plan(), commit.at, event) {
-                        lines.extend(narrator.narrate(
-                            &entry,
-                            failed_attempt(&entry).and_then(|(_, number)| commit.output(number)),
-                        ));
+                        self.report(&entry);
+                        let output = failed_attempt(&entry).and_then(|(_, number)| commit.output(number));
+                        lines.extend(narrator.narrate(&entry, output).filter(|_| !*is_callbacks));
                     }
                     lines.extend(match event {
                         Event::Admitted => idle_plays(playbook),

@@ -1,14 +1,13 @@
 //! Drives deployments in this process.
 
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Program};
 use drover_notify::Notifier;
-use drover_planner::{GuardLoader, Settings};
+use drover_planner::{CallbackReaders, GuardLoader, Settings};
 use drover_runner::{Bulletin, Duty, Finish, Supervisor, new_owner, patiently};
 use drover_store::{Expiry, Lease, NewDeployment, Owner, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
@@ -16,9 +15,9 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::keyboard::{Keyboard, command};
-use super::reports::{self, ReportFile};
+use super::reports::ReportFile;
 use super::screen::Screen;
-use super::summary;
+use super::{Output, summary};
 use crate::exit::Exit;
 
 /// `--continue` waits this long to be sure that the killed run is dead. No daemon adopts a run, so a lease that
@@ -34,6 +33,7 @@ pub(super) struct Session {
     supervisor: Supervisor,
     wake_supervisor: Arc<Notify>,
     screen: Arc<Screen>,
+    callbacks: Arc<CallbackReaders>,
     keyboard: Keyboard,
     expiry: Expiry,
     notifier: Arc<Notifier>,
@@ -53,16 +53,19 @@ impl Session {
         store: Store,
         playbook_runtime: Arc<drover_playbook::PlaybookRuntime>,
         guards: &GuardLoader,
-        reports: Option<&Path>,
+        output: Output<'_>,
     ) -> anyhow::Result<Self> {
         let notifier = Arc::new(Notifier::new(settings.webhooks()?, &store));
-        let screen = Arc::new(Screen::new(reports.is_some_and(reports::is_standard_output)));
+        let (owner, wake_supervisor) = (new_owner("run", LEASE), Arc::default());
+        let screen = Arc::new(Screen::new(output));
+        let (shown_on, owned) = (Arc::clone(&screen), (store.clone(), owner.clone()));
+        let show = move |_, printed| shown_on.show(printed);
+        let callbacks = CallbackReaders::new(owned, Arc::clone(&playbook_runtime), screen.audience(), show);
         let mut dependencies = settings.dependencies(&store, playbook_runtime)?;
-        dependencies.observer = Arc::clone(&screen) as _;
-        if let Some(path) = reports {
+        dependencies.observer = Arc::new((Arc::clone(&screen), Arc::clone(&callbacks)));
+        if let Some(path) = output.reports {
             dependencies.sink = Arc::new(ReportFile::open(path).await?);
         }
-        let (owner, wake_supervisor) = (new_owner("run", LEASE), Arc::default());
         // With nothing started yet, a database that takes no write is not worth waiting for.
         store.renew(&owner).await?;
         let guards = (!settings.simulate).then(|| guards.follow(store.clone(), None));
@@ -77,7 +80,7 @@ impl Session {
         let keyboard = Keyboard::new()?;
         let expiry =
             Expiry { retention: settings.retention(), only_simulations: settings.simulate, only_runs: true };
-        Ok(Self { store, owner, supervisor, wake_supervisor, screen, keyboard, expiry, notifier })
+        Ok(Self { store, owner, supervisor, wake_supervisor, screen, callbacks, keyboard, expiry, notifier })
     }
 
     /// Returns the first of the list.
@@ -178,7 +181,12 @@ impl Session {
 
     async fn conclude(&self) -> anyhow::Result<Exit> {
         let ledger = self.screen.take_final_ledger().context("the deployment settled without ending")?;
-        self.screen.leave(&summary::render(&ledger, &self.store).await?);
+        tokio::select! {
+            () = self.callbacks.finished() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+        self.screen.report(&summary::for_programs(&ledger));
+        self.screen.leave(&summary::render(&ledger, &self.store, self.screen.narrates()).await?);
         Ok(match ledger.state() {
             DeploymentState::Error if self.keyboard.interruptions > 0 => Exit::Interrupted,
             _ if matches!(ledger.plan().program, Program::Playbook(_)) => super::playbook::exit(&ledger),

@@ -1,15 +1,16 @@
 //! What a run prints at its end: the nodes, the failures, and the result.
 
 use console::style;
-use drover_model::{Ledger, NodeIx, NodeState, Program};
+use drover_model::{Ledger, Node, NodeIx, NodeState, Program};
 use drover_store::{Store, StoreError};
+use serde_json::{Value, json};
 
 use crate::{narrator, text};
 
 /// Past this many nodes, the ready ones are only counted.
 const MAX_NODES_LISTED_IN_FULL: usize = 100;
 
-pub(super) async fn render(ledger: &Ledger, store: &Store) -> Result<String, StoreError> {
+pub(super) async fn render(ledger: &Ledger, store: &Store, has_recap: bool) -> Result<String, StoreError> {
     let mut paragraphs = Vec::new();
     let members: Vec<_> = ledger.plan().members().map(|(node, _)| node).collect();
     if ledger.plan().terms.is_ad_hoc {
@@ -23,6 +24,8 @@ pub(super) async fn render(ledger: &Ledger, store: &Store) -> Result<String, Sto
             narrator::grouped(&story.entries, output).await?,
             result(ledger, &members)
         ));
+    } else if !has_recap {
+        return Ok(result(ledger, &members));
     } else if let Program::Playbook(_) = ledger.plan().program {
         let recap = narrator::recap(&drover_query::recap(ledger.plan(), ledger.recap()));
         return Ok(format!("{recap}\n\n{}", result(ledger, &members)));
@@ -39,6 +42,18 @@ pub(super) async fn render(ledger: &Ledger, store: &Store) -> Result<String, Sto
     }
     paragraphs.push(result(ledger, &members));
     Ok(format!("\n{}", paragraphs.join("\n\n")))
+}
+
+/// The last line of `--json`.
+pub(super) fn for_programs(ledger: &Ledger) -> Value {
+    let node = |(ix, node): (NodeIx, &Node)| {
+        let status = ledger.node(ix);
+        json!({"uid": node.uid, "state": status.state, "cause": status.cause, "recap": ledger.recap().counts(ix)})
+    };
+    json!({
+        "kind": "end", "id": ledger.id(), "state": ledger.state(), "reason": ledger.reason(),
+        "nodes": Value::from_iter(ledger.plan().members().map(node)),
+    })
 }
 
 fn row(ledger: &Ledger, node: NodeIx) -> [String; 4] {

@@ -288,6 +288,7 @@ impl Review<'_> {
         TaskResult {
             status,
             changed: results.iter().any(|result| result.changed),
+            is_hidden: results.iter().any(|result| result.is_hidden),
             // This reaches reports, so it gives the item's number and not its value.
             message: worst.map(|(number, result)| {
                 format!("item {number}: {}", result.message.as_deref().unwrap_or_default())

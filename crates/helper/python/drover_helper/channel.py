@@ -81,6 +81,10 @@ class Channel:
             self.send(message)
             return self.receive()
 
+    def pass_on(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            self.ask({"warning": warning})
+
 
 def escape(found: re.Match[str]) -> str:
     return "".join(chr(ESCAPES_THERE + byte) for byte in found[0].encode(errors="surrogateescape"))

@@ -14,7 +14,7 @@ from typing import Any
 from .channel import Channel
 from .internals.actions import PluginTask
 from .internals.loaders import use_temporary_folder
-from .internals.state import environment_kept
+from .internals.state import environment_kept, take_warnings
 from .internals.steps import Steps
 
 # The audit events of acting on this machine or beyond it. The first argument of some is a path.
@@ -43,6 +43,7 @@ def run_plugin(channel: Channel, task: PluginTask, seed: int, shared: Path) -> N
             result = task.run(steps)
     finally:
         shutil.rmtree(own, ignore_errors=True)
+    channel.pass_on(take_warnings())
     channel.send({"result": result})
 
 

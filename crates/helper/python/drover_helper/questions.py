@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import socket
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import plugin_process, trial
 from .channel import Channel, Message
 from .code import Packer
-from .internals import actions, inventory, loaders, modules, state, templates, values
+from .internals import actions, connections, inventory, loaders, modules, state, templates, values
 from .variables import Variables
+
+if TYPE_CHECKING:
+    from .internals.callbacks import Callbacks
 
 # A fork keeps the variables of each host that it has served.
 MOST_TASKS_OF_A_FORK = 50
@@ -25,6 +29,7 @@ class Respondent:
         self.shared = shared
         self.variables = Variables(channel)
         self.forks: list[int] = []
+        self.callbacks: Callbacks | None = None
         state.NOW.conceal = lambda text: channel.ask({"secret": text})
         state.NOW.declare = lambda secrets: channel.ask({"declared": secrets})
         state.NOW.secrets_in = lambda text, only_planned: channel.ask(
@@ -33,6 +38,7 @@ class Respondent:
         loaders.prepare(shared)
         templates.prepare()
         actions.prepare()
+        connections.prepare(shared)
         modules.build_alike_every_time()
         modules.send_modules_by_digest(Packer(shared))
 
@@ -40,10 +46,13 @@ class Respondent:
         self.forks = [fork for fork in self.forks if os.waitpid(fork, os.WNOHANG)[0] == 0]
         try:
             loaders.enter(question.get("folders", []))
-            with state.environment_kept():
+            # A callback plugin lives on, as it does under Ansible.
+            with contextlib.nullcontext() if question["ask"] == "tell" else state.environment_kept():
                 return {"answer": getattr(self, question["ask"])(question)}
         except Exception as error:
             return {"error": state.explain(error)}
+        finally:
+            self.channel.pass_on(state.take_warnings())
 
     def begin(self, question: Message) -> None:
         loaders.begin(question["vault"], question["simulated"], question["check"], question["verbosity"])
@@ -65,6 +74,9 @@ class Respondent:
 
     def resolve(self, question: Message) -> Message | None:
         return loaders.resolve(question["name"], question["collections"])
+
+    def connection(self, question: Message) -> None:
+        connections.check(question["name"])
 
     def action_group(self, question: Message) -> list[str]:
         return loaders.action_group(question["name"])
@@ -102,6 +114,13 @@ class Respondent:
         return templates.answer(
             lambda: templates.look_up(lookup, terms, action, collections, place, self.variables.at(place))
         )
+
+    def tell(self, question: Message) -> Message:
+        from .internals.callbacks import Callbacks
+
+        self.callbacks = self.callbacks or Callbacks(question["notices"])
+        place = question["place"]
+        return self.callbacks.tell(question["notices"], lambda: self.variables.at(place))
 
     def converse(self, question: Message) -> int:
         """Forks, with the variables loaded, and leaves the fork to answer over the socket that came along."""

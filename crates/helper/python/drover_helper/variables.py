@@ -8,11 +8,14 @@ from typing import Any
 from .channel import Channel, Message
 from .internals import templates, values
 from .internals.releases import CORE
+from .internals.state import failure
 
 MOST_LAYERS_KEPT = 8192
 
 
 def decoded(layer: Message) -> dict[str, Any]:
+    if "unreadable" in layer:
+        raise failure(layer["unreadable"])
     decode = values.trusted if layer["trusted"] else values.untrusted
     return {name: decode(value) for name, value in layer["variables"].items()}
 

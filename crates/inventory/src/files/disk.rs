@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use super::{FileKind, Files, MAX_FILE_BYTES};
+use crate::SourceErrorKind;
 use crate::SourceError;
 
 /// By default, relative paths start from the current folder.
@@ -29,10 +30,12 @@ impl Disk {
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> SourceError {
     move |error| {
-        SourceError::new(format!("cannot be read: {error}")).in_file(path).shortage_if(matches!(
-            Errno::from_io_error(&error),
-            Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)
-        ))
+        let kind = match Errno::from_io_error(&error) {
+            Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM) => SourceErrorKind::Shortage,
+            Some(Errno::NOENT) => SourceErrorKind::NotFound,
+            _ => SourceErrorKind::Mistake,
+        };
+        SourceError::new(format!("cannot be read: {error}")).in_file(path).of_kind(kind)
     }
 }
 

@@ -35,6 +35,11 @@ pub trait Files: Send + Sync {
         self.kind(path).map(|_| (0, 0))
     }
 
+    /// How the variables of several of its files add up.
+    fn hash_behaviour(&self) -> crate::HashBehaviour {
+        crate::HashBehaviour::Replace
+    }
+
     /// One of Ansible's YAML files.
     fn yaml(&self, path: &Path) -> Result<yaml::Node, SourceError> {
         let text = self.text(path)?;

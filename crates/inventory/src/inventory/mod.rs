@@ -111,13 +111,21 @@ impl Inventory {
 
     /// Every set of variables that applies to a host, by falling precedence: the first with a name has its value.
     pub fn layers<'a>(&'a self, host: &str) -> impl Iterator<Item = &'a Vars> {
-        self.layers_beside(host, None)
+        self.layers_beside(host, std::iter::empty())
     }
 
-    /// The same, for a play whose playbook is in `folder`.
-    pub fn layers_beside<'a>(&'a self, host: &str, folder: Option<&Path>) -> impl Iterator<Item = &'a Vars> {
-        let folders =
-            self.folders.iter().rev().filter(move |it| !it.is_playbooks || Some(it.path.as_path()) == folder);
+    /// The same, with those of a playbook's own folders, the first of which ranks highest.
+    pub fn layers_beside<'a, 'p>(
+        &'a self,
+        host: &str,
+        beside: impl Iterator<Item = &'p Path> + Clone,
+    ) -> impl Iterator<Item = &'a Vars> {
+        // One that is also an inventory's was read only once. It need not count twice unless another ranks below it.
+        let has_several = beside.clone().nth(1).is_some();
+        let of_playbook = beside.filter_map(move |path| {
+            self.folders.iter().rfind(|it| it.path == path && (it.is_playbooks || has_several))
+        });
+        let folders = of_playbook.chain(self.folders.iter().rev().filter(|it| !it.is_playbooks));
         let listed = self.hosts.get(host);
         let host_folders = folders.clone().filter_map(move |folders| folders.hosts.get(host));
         let own_machine = (listed.is_none() && Node::is_shared(host)).then(|| &*OWN_MACHINE);

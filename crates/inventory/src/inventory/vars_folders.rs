@@ -7,7 +7,7 @@ use drover_model::Node;
 
 use super::{Inventory, Vars};
 use crate::files::check_depth;
-use crate::{FileKind, Files, SourceError, yaml};
+use crate::{FileKind, Files, SourceError, SourceErrorKind, yaml};
 
 /// Of several entries for one name, only the first by this order is read.
 const EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
@@ -19,7 +19,7 @@ pub(super) struct VarsFolders {
     pub(super) is_playbooks: bool,
     pub(super) groups: BTreeMap<String, Vars>,
     pub(super) hosts: BTreeMap<String, Vars>,
-    /// What is wrong with those of a group or a host that the inventory does not have yet.
+    /// What is wrong with those that no password opens, or whose group or host the inventory does not have yet.
     pub(super) unreadable: BTreeMap<String, String>,
 }
 
@@ -38,13 +38,18 @@ impl Inventory {
             return Ok(());
         }
         let mut found = VarsFolders { path: folder.to_owned(), is_playbooks, ..VarsFolders::default() };
-        for (name, path) in named(files, &folder.join("group_vars"), |name| self.groups.contains_key(name))? {
-            found.groups.insert(name, read_tree(files, &path, 0)?);
-        }
-        for (name, path) in
-            named(files, &folder.join("host_vars"), |name| self.lists(name) || Node::is_shared(name))?
-        {
-            found.hosts.insert(name, read_tree(files, &path, 0)?);
+        let groups = named(files, &folder.join("group_vars"), |name| self.groups.contains_key(name))?;
+        let hosts = named(files, &folder.join("host_vars"), |name| self.lists(name) || Node::is_shared(name))?;
+        for (paths, known) in [(groups, &mut found.groups), (hosts, &mut found.hosts)] {
+            for (name, path) in paths {
+                match read_tree(files, &path, 0) {
+                    // As in Ansible, that counts only for a run that needs one of these hosts.
+                    Err(error) if error.kind == SourceErrorKind::NoPassword => {
+                        found.unreadable.insert(name, error.to_string());
+                    }
+                    read => _ = known.insert(name, read?),
+                }
+            }
         }
         self.folders.push(found);
         Ok(())
@@ -72,13 +77,22 @@ impl Inventory {
     pub fn add_folder_vars(
         &mut self,
         folder: &Path,
-        groups: BTreeMap<String, Vars>,
-        hosts: BTreeMap<String, Vars>,
+        (groups, hosts): (BTreeMap<String, Vars>, BTreeMap<String, Vars>),
+        behaviour: crate::HashBehaviour,
     ) {
         let Some(known) = self.folders.iter_mut().rfind(|known| known.path == folder) else { return };
         for (known, more) in [(&mut known.groups, groups), (&mut known.hosts, hosts)] {
-            more.into_iter().for_each(|(name, vars)| known.entry(name).or_default().extend(vars));
+            more.into_iter().for_each(|(name, vars)| behaviour.combine(known.entry(name).or_default(), vars));
         }
+    }
+
+    /// Why some of the host's variables could not be read.
+    pub fn unreadable(&self, host: &str) -> Option<&str> {
+        let mut damaged = self.folders.iter().filter(|folders| !folders.unreadable.is_empty());
+        damaged.find_map(|folders| {
+            let mut names = self.lineage(host).map(|(group, _)| group).chain(["all", host]);
+            names.find_map(|name| folders.unreadable.get(name)).map(String::as_str)
+        })
     }
 
     /// Where `group_vars` and `host_vars` were looked for.
@@ -95,7 +109,11 @@ pub fn read_vars(files: &dyn Files, path: &Path) -> Result<Vars, SourceError> {
 /// A file of a play's `vars_files`, which may also be a list of mappings.
 pub fn read_play_vars(files: &dyn Files, path: &Path) -> Result<Vars, SourceError> {
     let mappings: Result<Vec<_>, _> = files.yaml(path)?.one_or_more().iter().map(vars_of).collect();
-    Ok(mappings.map_err(|error| error.in_file(path))?.into_iter().flatten().collect())
+    let mut vars = Vars::new();
+    for mapping in mappings.map_err(|error| error.in_file(path))? {
+        files.hash_behaviour().combine(&mut vars, mapping);
+    }
+    Ok(vars)
 }
 
 pub(super) fn vars_of(node: &yaml::Node) -> Result<Vars, SourceError> {
@@ -134,7 +152,7 @@ fn read_tree(files: &dyn Files, path: &Path, depth: usize) -> Result<Vars, Sourc
     for name in files.list(path)? {
         let extension = name.rfind('.').map_or("", |dot| &name[dot..]);
         if EXTENSIONS.contains(&extension) && !name.starts_with('.') && !name.ends_with('~') {
-            vars.extend(read_tree(files, &path.join(name), depth + 1)?);
+            files.hash_behaviour().combine(&mut vars, read_tree(files, &path.join(name), depth + 1)?);
         }
     }
     Ok(vars)

@@ -112,7 +112,7 @@ fn each_source_of_a_variable_outranks_those_before_it() {
         let mut inventory = Inventory::read(&files, &["inventory/hosts".into()]).unwrap();
         inventory.read_vars_folders(&files, Path::new(""), true).unwrap();
         assert_eq!(
-            inventory.layers_beside("h", Some(Path::new(""))).find_map(|vars| vars.get("x")),
+            inventory.layers_beside("h", [Path::new("")].into_iter()).find_map(|vars| vars.get("x")),
             Some(&json!(winner))
         );
     }

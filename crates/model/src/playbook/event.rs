@@ -153,6 +153,8 @@ pub struct TaskResult {
     pub is_partial: bool,
     /// As of a `meta` task, it is neither shown nor counted.
     pub is_quiet: bool,
+    /// `no_log` holds for it, so its value is for expressions alone.
+    pub is_hidden: bool,
     /// No further item of its loop runs.
     pub ends_loop: bool,
     /// Its command may still be alive, so the host runs nothing more: no rescue, no always and no handler.

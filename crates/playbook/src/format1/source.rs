@@ -73,7 +73,7 @@ impl Definition {
 
 impl From<Scope> for source::Scope {
     fn from(Scope { defaults, vars, params }: Scope) -> Self {
-        Self { defaults, vars, params, loop_layers: Vec::new() }
+        Self { defaults, vars, params, loop_layers: Vec::new(), nested: (0, 0) }
     }
 }
 

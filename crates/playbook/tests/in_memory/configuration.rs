@@ -66,11 +66,8 @@ fn a_path_has_its_variables_expanded_if_they_are_set() {
 }
 
 #[test]
-fn a_setting_without_effect_is_named_unless_it_has_its_usual_value() {
+fn a_setting_calls_for_callbacks_unless_it_has_its_usual_value() {
     let settings =
         read("[defaults]\nlog_path = run.log\nretry_files_enabled = no\nstdout_callback = default").unwrap();
-    assert_eq!(
-        Vec::from_iter(settings.left_out()),
-        ["the setting `log_path = run.log` has no effect under drover"]
-    );
+    assert_eq!(Vec::from_iter(settings.for_callbacks()), ["LOG_PATH"]);
 }

@@ -14,6 +14,7 @@ use regex::{Captures, Regex};
 
 use self::ini::Ini;
 use self::settings::{Heed, SETTINGS};
+use crate::names::short_name;
 use crate::project::{expand_home, tidy};
 
 const SYSTEMS_ROLES_PATH: [&str; 2] = ["/usr/share/ansible/roles", "/etc/ansible/roles"];
@@ -74,13 +75,19 @@ impl Configuration {
         SETTINGS.iter().map(|&(_, section, key, _)| (section, key))
     }
 
-    /// A sentence for each setting that is set, and that drover does not follow.
-    pub fn left_out(&self) -> impl Iterator<Item = String> {
-        SETTINGS.iter().filter_map(|&(name, _, key, heed)| {
-            let (Heed::LeftOut(usual), value) = (heed, self.text(name)?) else { return None };
-            let is_usual = usual.contains(&value) || usual == ["false"] && truth(value) == Some(false);
-            (!is_usual).then(|| format!("the setting `{key} = {value}` has no effect under drover"))
-        })
+    /// The settings that are set, and that only Ansible's callback plugins can follow.
+    pub fn for_callbacks(&self) -> impl Iterator<Item = &'static str> {
+        let texts = ["CALLBACKS_ENABLED", "CALLBACK_WHITELIST", "CALLBACK_PLUGINS", "LOG_PATH"];
+        let texts = texts.into_iter().filter(|name| self.text(name).is_some());
+        let retries = Some("RETRY_FILES_ENABLED").filter(|name| self.flag(name) == Some(true));
+        texts.chain(retries).chain(self.for_the_screen())
+    }
+
+    /// The setting by which a callback plugin prints the run in drover's place.
+    pub fn for_the_screen(&self) -> Option<&'static str> {
+        let is_other = |name: &&str| self.text(name).is_some_and(|plugin| short_name(plugin) != "default");
+        let flags = ["SHOW_CUSTOM_STATS", "DISPLAY_ARGS_TO_STDOUT"];
+        Some("STDOUT_CALLBACK").filter(is_other).or_else(|| flags.into_iter().find(|name| self.flag(name) == Some(true)))
     }
 
     /// Empty text counts as not set.

@@ -1,4 +1,4 @@
-//! The settings of ansible-core that drover follows, refuses or leaves out. A test holds the table to those that Ansible declares.
+//! The settings of ansible-core that drover follows or refuses. A test holds the table to those that Ansible declares.
 
 #[derive(Clone, Copy)]
 pub(super) enum Heed {
@@ -10,8 +10,6 @@ pub(super) enum Heed {
     /// drover has only these behaviours. Another would change results.
     OneOf(&'static [&'static str]),
     Always(bool),
-    /// It changes no result, and drover does not follow it. Unless it has one of these values, a warning names it.
-    LeftOut(&'static [&'static str]),
 }
 
 /// Each with its variable, which lacks the `ANSIBLE_`, and its section and key.
@@ -83,8 +81,8 @@ pub(super) const SETTINGS: &[(&str, &str, &str, Heed)] = &[
         Heed::OneOf(&["warning", "error", "ignore"]),
     ),
     ("DUPLICATE_YAML_DICT_KEY", "defaults", "duplicate_dict_key", Heed::OneOf(&["warn", "error", "ignore"])),
-    ("HASH_BEHAVIOUR", "defaults", "hash_behaviour", Heed::OneOf(&["replace"])),
-    ("PLAYBOOK_VARS_ROOT", "defaults", "playbook_vars_root", Heed::OneOf(&["top"])),
+    ("HASH_BEHAVIOUR", "defaults", "hash_behaviour", Heed::OneOf(&["replace", "merge"])),
+    ("PLAYBOOK_VARS_ROOT", "defaults", "playbook_vars_root", Heed::OneOf(&["top", "bottom", "all"])),
     ("PRECEDENCE", "defaults", "precedence", Heed::OneOf(&[])),
     ("NULL_REPRESENTATION", "defaults", "null_representation", Heed::OneOf(&[])),
     ("YAML_FILENAME_EXT", "defaults", "yaml_valid_extensions", Heed::OneOf(&[])),
@@ -110,27 +108,19 @@ pub(super) const SETTINGS: &[(&str, &str, &str, Heed)] = &[
     ("DOAS_PASS", "doas_become_plugin", "password", Heed::OneOf(&[])),
     ("SUDO_CHDIR", "sudo_become_plugin", "chdir", Heed::OneOf(&[])),
     ("PKCS11_PROVIDER", "ssh_connection", "pkcs11_provider", Heed::OneOf(&[])),
-    ("PLUGIN_FILTERS_CFG", "defaults", "plugin_filters_cfg", Heed::OneOf(&[])),
     ("RUN_VARS_PLUGINS", "defaults", "run_vars_plugins", Heed::OneOf(&["demand", "start"])),
-    ("CALLBACK_WHITELIST", "defaults", "callback_whitelist", Heed::LeftOut(&[])),
-    ("CALLBACKS_ENABLED", "defaults", "callbacks_enabled", Heed::LeftOut(&[])),
-    (
-        "STDOUT_CALLBACK",
-        "defaults",
-        "stdout_callback",
-        Heed::LeftOut(&["default", "ansible.builtin.default"]),
-    ),
-    ("LOG_PATH", "defaults", "log_path", Heed::LeftOut(&[])),
-    ("RETRY_FILES_ENABLED", "defaults", "retry_files_enabled", Heed::LeftOut(&["false"])),
-    ("SHOW_CUSTOM_STATS", "defaults", "show_custom_stats", Heed::LeftOut(&["false"])),
-    ("DISPLAY_ARGS_TO_STDOUT", "defaults", "display_args_to_stdout", Heed::LeftOut(&["false"])),
-    ("DIFF_CONTEXT", "diff", "context", Heed::LeftOut(&["3"])),
-    ("INJECT_INVOCATION", "defaults", "inject_invocation", Heed::LeftOut(&["false"])),
-    ("VAULT_ID_MATCH", "defaults", "vault_id_match", Heed::LeftOut(&["false"])),
-    ("BECOME_ALLOW_SAME_USER", "privilege_escalation", "become_allow_same_user", Heed::LeftOut(&["false"])),
-    ("SSH_AGENT", "connection", "ssh_agent", Heed::LeftOut(&["none"])),
-    ("SSH_RETRIES", "connection", "retries", Heed::LeftOut(&["0"])),
-    ("SSH_RETRIES", "ssh_connection", "retries", Heed::LeftOut(&["0"])),
-    ("SSHPASS_PROMPT", "ssh_connection", "sshpass_prompt", Heed::LeftOut(&[])),
-    ("SU_PROMPT_L10N", "su_become_plugin", "localized_prompts", Heed::LeftOut(&[])),
+    ("CALLBACK_WHITELIST", "defaults", "callback_whitelist", Heed::Text),
+    ("CALLBACKS_ENABLED", "defaults", "callbacks_enabled", Heed::Text),
+    ("STDOUT_CALLBACK", "defaults", "stdout_callback", Heed::Text),
+    ("LOG_PATH", "defaults", "log_path", Heed::Text),
+    ("RETRY_FILES_ENABLED", "defaults", "retry_files_enabled", Heed::Flag),
+    ("SHOW_CUSTOM_STATS", "defaults", "show_custom_stats", Heed::Flag),
+    ("DISPLAY_ARGS_TO_STDOUT", "defaults", "display_args_to_stdout", Heed::Flag),
+    ("DEPRECATION_WARNINGS", "defaults", "deprecation_warnings", Heed::Flag),
+    ("DIFF_CONTEXT", "diff", "context", Heed::Count),
+    ("INJECT_INVOCATION", "defaults", "inject_invocation", Heed::Always(false)),
+    ("BECOME_ALLOW_SAME_USER", "privilege_escalation", "become_allow_same_user", Heed::Always(false)),
+    ("SSH_AGENT", "connection", "ssh_agent", Heed::OneOf(&["none", "auto"])),
+    ("SSH_RETRIES", "connection", "retries", Heed::Count),
+    ("SSH_RETRIES", "ssh_connection", "retries", Heed::Count),
 ];

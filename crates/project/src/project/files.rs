@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use drover_inventory::tagged::{VAULT, is_template};
 use drover_inventory::yaml::{self, Kind, Lenient, Node};
-use drover_inventory::{FileKind, Files, SourceError};
+use drover_inventory::{FileKind, Files, HashBehaviour, SourceError, SourceErrorKind};
 use drover_model::{Secret, text};
 
 use super::{Project, tidy};
 use crate::releases::Change;
-use crate::vault;
+use crate::vault::{self, Unopened};
 
 /// Of a longer file from Vault nothing is masked. Its diffs are never shown.
 const MAX_MASKED_BYTES: usize = 64 << 10;
@@ -39,10 +39,14 @@ impl Project {
         if !vault::is_sealed(&content) {
             return Ok((content, false));
         }
-        Ok((
-            vault::open(&content, &self.vault).map_err(|problem| SourceError::new(problem).in_file(path))?,
-            true,
-        ))
+        let unopened = |problem: Unopened| {
+            let kind = match problem {
+                Unopened::NoPassword => SourceErrorKind::NoPassword,
+                Unopened::Damaged => SourceErrorKind::Mistake,
+            };
+            SourceError::new(problem.to_string()).of_kind(kind).in_file(path)
+        };
+        Ok((vault::open(&content, &self.vault).map_err(unopened)?, true))
     }
 
     /// Takes note of what came out of Vault: the values, if it is a file of variables, and otherwise all of it.
@@ -139,6 +143,10 @@ impl Files for Project {
 
     fn version(&self, path: &Path) -> Option<(u64, i128)> {
         self.raw.version(path)
+    }
+
+    fn hash_behaviour(&self) -> HashBehaviour {
+        self.hash_behaviour
     }
 
     fn yaml(&self, path: &Path) -> Result<Node, SourceError> {

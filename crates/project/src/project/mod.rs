@@ -7,13 +7,14 @@ mod ignores;
 mod overrides;
 mod snapshot;
 mod tenancy;
+mod warnings;
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use drover_helper::{Ansible, Greeting, Helper, Question, VariableSource};
-use drover_inventory::{Bundle, Disk, Files, SourceError};
+use drover_inventory::{Bundle, Disk, Files, HashBehaviour, SourceError};
 use drover_jinja::{self as jinja, Jinja};
 use drover_model::{Blob, DeploymentId, Secret};
 use parking_lot::Mutex;
@@ -24,6 +25,7 @@ pub use self::cache::Cache;
 pub use self::gather::{Wanted, gather};
 use self::snapshot::Unpacked;
 pub use self::tenancy::ProjectFolder;
+use self::warnings::PluginWarnings;
 use crate::Setup;
 
 /// The actions that run on a node, which the executor defines.
@@ -65,6 +67,8 @@ pub struct Project {
     pub max_kept_bytes: Option<usize>,
     pub helper: Option<Arc<Helper>>,
     pub jinja: Jinja,
+    pub hash_behaviour: HashBehaviour,
+    pub plugin_warnings: PluginWarnings,
     vault: Vec<Secret>,
     secrets: Mutex<Arc<Vec<Secret>>>,
     /// The folders of playbooks and roles that have plugins of their own.
@@ -123,6 +127,8 @@ impl Project {
             max_kept_bytes: runtime.max_kept_bytes,
             helper: None,
             jinja: Jinja::default(),
+            hash_behaviour: HashBehaviour::Replace,
+            plugin_warnings: PluginWarnings::default(),
             vault: Vec::new(),
             secrets: Mutex::default(),
             plugin_folders: Mutex::default(),
@@ -146,6 +152,12 @@ impl Project {
         let mut spare = runtime.spare.lock();
         let warm =
             spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
+        let helper = warm.unwrap_or_else(|| self.new_helper(ansible, setup));
+        *spare = (compiling && self._unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));
+        self.helper = Some(helper);
+    }
+
+    pub fn new_helper(&self, ansible: &Arc<Ansible>, setup: &Setup) -> Arc<Helper> {
         let greeting = Greeting {
             vault: setup.vault.clone(),
             simulated: setup.simulated,
@@ -153,10 +165,7 @@ impl Project {
             verbosity: setup.verbosity,
             snapshots: self._unpacked.as_ref().map(|_| folder_of(&self.root).to_string_lossy().into_owned()),
         };
-        let helper = warm
-            .unwrap_or_else(|| Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting));
-        *spare = (compiling && self._unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));
-        self.helper = Some(helper);
+        Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting)
     }
 
     pub fn absolute(&self, path: &Path) -> String {
@@ -218,6 +227,10 @@ impl Project {
 impl VariableSource for &Project {
     fn secret(&mut self, text: &str) {
         self.note_opened(text);
+    }
+
+    fn warning(&mut self, text: String) {
+        self.plugin_warnings.add(text);
     }
 
     fn declared(&mut self, secrets: Vec<String>) {

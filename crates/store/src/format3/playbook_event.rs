@@ -72,6 +72,8 @@ pub(crate) struct TaskResult {
     #[serde(skip_serializing_if = "Not::not")]
     is_quiet: bool,
     #[serde(skip_serializing_if = "Not::not")]
+    is_hidden: bool,
+    #[serde(skip_serializing_if = "Not::not")]
     ends_loop: bool,
     #[serde(skip_serializing_if = "Not::not")]
     left_stray: bool,
@@ -115,7 +117,7 @@ read_and_write_as! {
     struct Batching as playbook::Batching { kept, batches, joining, groups, barred, error }
     struct TaskResult as playbook::TaskResult {
         status, changed, label, message, value, variables, facts, calls, notify, effects, remarks, is_partial,
-        is_quiet, ends_loop, left_stray, rest, pause; output: String::new()
+        is_quiet, is_hidden, ends_loop, left_stray, rest, pause; output: String::new()
     }
     struct ResultEffects as playbook::ResultEffects {
         included, delegate, inventory, departed, clears_facts, resets_connection, registered, is_immediate

@@ -26,6 +26,8 @@ pub(super) enum Break {
     Settled(Outcome),
     Broken,
     CrowdedOut,
+    /// A new login would differ from the connection's, and nothing was started.
+    Outdated,
 }
 
 impl From<Outcome> for Break {

@@ -49,6 +49,8 @@ pub(crate) enum News {
     /// The record is worth a look.
     Changed,
     Unwritable,
+    /// It was not started, since a new login would differ from this one.
+    Outdated,
 }
 
 /// Gives exactly as many bytes as its request has announced.
@@ -244,6 +246,7 @@ impl News {
             }
             "changed" => Self::Changed,
             "declined" => Self::Orphaned,
+            "outdated" => Self::Outdated,
             "unwritable" => Self::Unwritable,
             _ => return None,
         };

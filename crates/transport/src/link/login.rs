@@ -22,6 +22,8 @@ const EXIT_LIMIT: Duration = Duration::from_secs(2);
 /// What a reply may hold beyond the cap on output: one round of the node's reader, or one piece of a file.
 const REPLY_MARGIN: usize = 4 << 20;
 const COMPLAINT_BYTES: usize = 2048;
+/// sudo has no status of its own for `requiretty`, and its translations keep this word.
+const LACKS_TERMINAL: &str = " tty";
 
 /// The process behind a connection.
 pub(super) struct Process {
@@ -38,6 +40,15 @@ pub(super) struct Session {
 }
 
 pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Session, LoginError> {
+    match try_once(target, settings, false).await {
+        Err(LoginError { kind: Obstacle::Sudo(_), cause }) if cause.contains(LACKS_TERMINAL) => {
+            try_once(target, settings, true).await
+        }
+        tried => tried,
+    }
+}
+
+async fn try_once(target: &Target, settings: &Settings, needs_terminal: bool) -> Result<Session, LoginError> {
     let (process, mut input, output) = spawn(&target.connection).await?;
     let tag = shell::token();
     let mut frames = Frames::new(
@@ -48,7 +59,7 @@ pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Sessi
     let mut reached = None;
     let greeting = async {
         // A shell reads ahead, so whatever is meant for the next shell waits until that one has spoken.
-        input.write_all(&text::to_bytes(shell::greeting(&tag, target))).await?;
+        input.write_all(&text::to_bytes(shell::greeting(&tag, target, needs_terminal))).await?;
         let hello = frames.next().await?;
         let mut words = hello.splitn(4, ' ').skip(1).map(str::to_owned);
         let [boot_id, machine_id, home] = std::array::from_fn(|_| words.next().unwrap_or_default());

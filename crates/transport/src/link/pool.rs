@@ -24,6 +24,7 @@ use crate::settings::{Settings, seconds};
 const HANDSHAKE_TURN: Duration = Duration::from_secs(2);
 /// For how long a server may keep dropping new connections before it counts as unreachable.
 const DROP_LIMIT: Duration = Duration::from_secs(12);
+const CLOSING_LIMIT: Duration = Duration::from_secs(3);
 const LARGE_RESULTS_AT_ONCE: usize = 4;
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
@@ -52,6 +53,8 @@ struct Line {
     route: Route,
     login: watch::Sender<Option<Result<Arc<Link>, LoginError>>>,
     usage: watch::Sender<Usage>,
+    /// Its process has ended, if it ever had one.
+    gone: CancellationToken,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -130,6 +133,25 @@ impl Pool {
         self.retire(&loan.user.0, |_| true);
     }
 
+    /// Gives the route a new connection. If it can have none, as after a change of sshd's rules, the loan's serves on.
+    pub(crate) async fn renew(self: &Arc<Self>, loan: &Loan) {
+        let old = &loan.user.0;
+        self.retire(old, |_| true);
+        if self.lend_second(&old.route).await.is_err() {
+            loan.tell("keep_login");
+            self.failing.lock().remove(&old.route);
+            old.usage.send_modify(|usage| usage.retired = false);
+            self.lines.lock().insert(old.route.clone(), Arc::clone(old));
+        }
+    }
+
+    /// Ends the route's connection once nobody uses it, and waits a moment for that.
+    pub(crate) async fn close(&self, route: &Route) {
+        let Some(line) = self.lines.lock().get(route).cloned() else { return };
+        self.retire(&line, |_| true);
+        let _still_in_use = timeout(CLOSING_LIMIT, line.gone.cancelled()).await;
+    }
+
     async fn lend_with(self: &Arc<Self>, route: &Route, urgent: bool) -> Result<Loan, LoginError> {
         let user = self.join(route, urgent);
         let mut login = user.0.login.subscribe();
@@ -147,6 +169,7 @@ impl Pool {
                 route: route.clone(),
                 login: watch::Sender::new(None),
                 usage: watch::Sender::default(),
+                gone: CancellationToken::new(),
             })
         });
         line.usage.send_modify(|usage| {
@@ -174,6 +197,7 @@ impl Pool {
 
     /// The life of one connection.
     async fn keep(self: Arc<Self>, line: Arc<Line>) {
+        let _gone = line.gone.clone().drop_guard();
         let slot = tokio::select! {
             biased;
             () = line.until(|usage| usage.urgent) => None,

@@ -6,7 +6,7 @@ use drover_model::{Attempt, Node, Target};
 /// one's transfer or stall does not hold up the other. All local nodes share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Route {
-    pub(super) uid: Option<String>,
+    pub(crate) uid: Option<String>,
     pub(super) target: Target,
 }
 

@@ -14,12 +14,16 @@ pub(crate) const END_OF_OUTPUT: &str = "\x1eend of ";
 /// On standard error, it ends what was printed before the shell began to become another user.
 pub(super) const LOGGED_IN: &str = "\x1elogged in\n";
 
+const ANY_PYTHON: &str =
+    r#""$(command -v /usr/bin/python3 || command -v /usr/libexec/platform-python || echo python)""#;
+
 static LOGIN: LazyLock<String> = LazyLock::new(|| compact(include_str!("login.sh")));
 static NODE: LazyLock<String> = LazyLock::new(|| {
     compact(concat!(
         include_str!("node/record.sh"),
         include_str!("node/start.sh"),
         include_str!("node/launcher.sh"),
+        include_str!("node/freshness.sh"),
         include_str!("node/halt.sh"),
         include_str!("node/deployment.sh"),
         include_str!("node/transfer.sh"),
@@ -33,9 +37,14 @@ pub(crate) fn token() -> String {
 }
 
 /// Makes the shell say hello, and then become the target's user.
-pub(super) fn greeting(tag: &str, target: &Target) -> String {
+pub(super) fn greeting(tag: &str, target: &Target, needs_terminal: bool) -> String {
     let switch = target.run_as.as_ref().map_or(String::new(), |user| {
-        become_user(user, &target.escalation.as_deref().cloned().unwrap_or_default(), tag)
+        let mut escalation = target.escalation.as_deref().cloned().unwrap_or_default();
+        if needs_terminal {
+            let program = escalation.program.as_deref().unwrap_or(escalation.method.into());
+            escalation.program = Some(format!("{ANY_PYTHON} -c {} {program}", quote(include_str!("terminal.py"))));
+        }
+        become_user(user, &escalation, tag)
     });
     format!("{{ tag={tag}\n{}{switch}}}\n", *LOGIN)
 }
@@ -93,9 +102,9 @@ pub(super) fn functions(settings: &Settings, tag: &str, boot: &Boot) -> String {
     let folder = quote(settings.record_folder.strip_prefix("~/").unwrap_or(&settings.record_folder));
     let keep_minutes = settings.claim_retention_seconds.get().div_ceil(60);
     let today = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / (24 * 3600);
-    let (boot, ender) = (quote(&boot.boot_id), quote(END_OF_OUTPUT));
+    let (home, boot, ender) = (quote(&boot.home), quote(&boot.boot_id), quote(END_OF_OUTPUT));
     format!(
-        "tag={tag} boot={boot} folder={folder} ender={ender} keep_minutes={keep_minutes} today={today}\n{}",
+        "tag={tag} boot={boot} login_home={home} folder={folder} ender={ender} keep_minutes={keep_minutes} today={today}\n{}",
         *NODE
     )
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use drover_helper::Question;
-use drover_inventory::tagged;
+use drover_inventory::{HashBehaviour, tagged};
 use drover_jinja::value::Lazy;
 use drover_jinja::{self as jinja, Dependencies, Fault, Form, Template, Value, WouldBlock, json};
 use drover_project::{vault, words};
@@ -187,7 +187,7 @@ impl Context {
     pub fn written_keys(&self, mapping: &Tree) -> jinja::Result<Vec<String>> {
         const NAME: &str = "drover_mapping";
         let named = Layer::from([(NAME.to_owned(), mapping.clone())]);
-        let context = self.with(|view| Arc::make_mut(view.fresh.get_or_insert_default()).include(&named));
+        let context = self.with(|view| Arc::make_mut(view.fresh.get_or_insert_default()).include(&named, HashBehaviour::Replace));
         let keys = context.expression(&format!("{NAME}.keys() | list"))?;
         Ok(json::names(&keys).unwrap_or_default())
     }

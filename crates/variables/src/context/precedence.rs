@@ -1,6 +1,8 @@
 //! Ansible's precedence among variables. [`Context::ranks`] is the one place that has it.
 
-use drover_inventory::Vars;
+use std::sync::Arc;
+
+use drover_inventory::{HashBehaviour, Vars};
 use drover_jinja::{self as jinja, Fault, Value};
 use indexmap::IndexSet;
 
@@ -28,31 +30,74 @@ pub(super) enum Rank<'a> {
     Listed(usize, &'a Vars),
     /// While compiling: the names that tasks are going to set, whose values are not known yet.
     Unknowable,
+    /// Some of the host's files of variables could not be read, for this reason.
+    Unreadable(&'a str),
+}
+
+fn learned(host_vars: &HostVars) -> [Rank<'_>; 2] {
+    [Rank::Set(host_vars), Rank::Written(&host_vars.included)]
 }
 
 impl Context {
     /// The highest first.
     pub(super) fn ranks(&self) -> impl Iterator<Item = Rank<'_>> {
+        self.ranks_of_the_task().chain(self.ranks_around_the_task())
+    }
+
+    /// What a task sets for itself takes the place of any other value.
+    fn ranks_of_the_task(&self) -> impl Iterator<Item = Rank<'_>> {
+        let fresh = self.view.fresh.as_deref().into_iter();
+        let fresh = fresh.flat_map(|fresh| learned(fresh).into_iter().chain([Rank::Facts(fresh)]));
+        [Rank::Values(&self.view.locals), Rank::Magic].into_iter().chain(fresh)
+    }
+
+    fn ranks_around_the_task(&self) -> impl Iterator<Item = Rank<'_>> {
         let (view, host_vars) = (&*self.view, self.host_vars());
-        let learned = |host_vars| [Rank::Set(host_vars), Rank::Written(&host_vars.included)];
-        let fresh = view.fresh.as_deref().into_iter();
-        [Rank::Values(&view.locals), Rank::Magic]
+        let unreadable = view.host.iter().filter_map(|host| self.world.variables.inventory.unreadable(host));
+        [Rank::Written(&self.world.variables.overriding)]
             .into_iter()
-            .chain(fresh.flat_map(move |fresh| learned(fresh).into_iter().chain([Rank::Facts(fresh)])))
-            .chain([Rank::Written(&self.world.variables.overriding)])
             .chain(self.tier(|scope| &scope.params))
             .chain((view.host.is_some() && view.unknowable.is_some()).then_some(Rank::Unknowable))
             .chain(host_vars.filter(|_| view.naming.is_none()).into_iter().flat_map(learned))
             .chain(self.tier(|scope| &scope.vars))
             .chain([Rank::AboutHost])
             .chain(host_vars.map(Rank::Facts))
+            .chain(unreadable.map(Rank::Unreadable))
             .chain(self.inventory_layers().enumerate().map(|(position, vars)| Rank::Listed(position, vars)))
             .chain(self.tier(|scope| &scope.defaults))
     }
 
     pub fn find(&self, name: &str) -> jinja::Result<Option<Tree>> {
         let found = self.ranks().find_map(|rank| self.find_in(rank, name).transpose());
-        found.map_or_else(|| self.unset(name), |found| found.map(Some))
+        match found.transpose()? {
+            Some(tree) if tree.is_mapping() && self.merges() => self.merged(name, tree).map(Some),
+            None => self.unset(name),
+            found => Ok(found),
+        }
+    }
+
+    pub(super) fn merges(&self) -> bool {
+        self.world.setup.hash_behaviour() == HashBehaviour::Merge
+    }
+
+    /// The `highest` mapping of this name, with those that it outranks.
+    fn merged(&self, name: &str, highest: Tree) -> jinja::Result<Tree> {
+        if self.ranks_of_the_task().any(|rank| matches!(self.find_in(rank, name), Ok(Some(_)))) {
+            return Ok(highest);
+        }
+        let layers = &self.world.variables.layers;
+        let nested = self.view.scope.iter().flat_map(|it| [(&it.vars, it.nested.0), (&it.params, it.nested.1)]);
+        let replaced = Vec::from_iter(nested.flat_map(|(tier, count)| {
+            let nested = tier.iter().rev().take(count).map(|&layer| &layers[layer]);
+            nested.filter(|layer| layer.content.contains_key(name)).skip(1)
+        }));
+        let mut found = Vec::new();
+        for rank in self.ranks_around_the_task() {
+            if !matches!(rank, Rank::Written(layer) if replaced.iter().any(|it| Arc::ptr_eq(it, layer))) {
+                found.extend(self.find_in(rank, name)?);
+            }
+        }
+        Ok(found.into_iter().rev().reduce(|lower, higher| higher.merged_over(&lower)).unwrap_or(highest))
     }
 
     fn find_in(&self, rank: Rank<'_>, name: &str) -> jinja::Result<Option<Tree>> {
@@ -74,6 +119,7 @@ impl Context {
                 ));
             }
             Rank::Unknowable => None,
+            Rank::Unreadable(cause) => return Err(Fault::Final(cause.to_owned())),
         };
         Ok(data.map(Tree::Data))
     }
@@ -85,7 +131,7 @@ impl Context {
             Rank::Written(layer) => !layer.content.is_empty(),
             Rank::Listed(_, vars) => !vars.is_empty(),
             Rank::Magic | Rank::AboutHost => false,
-            Rank::Set(_) | Rank::Facts(_) | Rank::Unknowable => true,
+            Rank::Set(_) | Rank::Facts(_) | Rank::Unknowable | Rank::Unreadable(_) => true,
         };
         let ranks = Vec::from_iter(self.ranks().filter(has_any));
         move |name| ranks.iter().find_map(|&rank| self.find_in(rank, name).transpose()).transpose()
@@ -93,25 +139,24 @@ impl Context {
 
     /// Those of all variables but the magic ones.
     pub fn names(&self) -> IndexSet<&str> {
-        let mut names = IndexSet::new();
-        for rank in self.ranks() {
-            match rank {
-                Rank::Values(values) => names.extend(values.iter().map(|(name, _)| name.as_str())),
-                Rank::Written(layer) => names.extend(layer.content.keys().map(String::as_str)),
-                Rank::Listed(_, vars) => names.extend(vars.keys().map(String::as_str)),
-                Rank::Set(host_vars) => names.extend(host_vars.variables.keys().map(String::as_str)),
-                Rank::Facts(host_vars) => names
-                    .extend(host_vars.facts.content.keys().map(String::as_str).filter(|it| self.injects(it))),
-                Rank::AboutHost => names.extend(
-                    OF_A_HOST
-                        .into_iter()
-                        .chain(["ansible_facts"])
-                        .filter(|name| self.about_host(name).is_some()),
-                ),
-                Rank::Magic | Rank::Unknowable => {}
+        self.ranks().flat_map(|rank| self.names_in(rank)).collect()
+    }
+
+    pub(super) fn names_in<'a>(&self, rank: Rank<'a>) -> Vec<&'a str> {
+        match rank {
+            Rank::Values(values) => values.iter().map(|(name, _)| name.as_str()).collect(),
+            Rank::Written(layer) => layer.content.keys().map(String::as_str).collect(),
+            Rank::Listed(_, vars) => vars.keys().map(String::as_str).collect(),
+            Rank::Set(host_vars) => host_vars.variables.keys().map(String::as_str).collect(),
+            Rank::Facts(host_vars) => {
+                host_vars.facts.content.keys().map(String::as_str).filter(|name| self.injects(name)).collect()
             }
+            Rank::AboutHost => {
+                let names = OF_A_HOST.into_iter().chain(["ansible_facts"]);
+                names.filter(|name| self.about_host(name).is_some()).collect()
+            }
+            Rank::Magic | Rank::Unknowable | Rank::Unreadable(_) => Vec::new(),
         }
-        names
     }
 
     pub fn host_vars(&self) -> Option<&HostVars> {
@@ -154,6 +199,7 @@ impl Context {
     pub(super) fn inventory_layers(&self) -> impl Iterator<Item = &Vars> {
         let variables = &self.world.variables;
         let folder = self.view.play.map(|play| variables.plays[play].folder.as_path());
-        self.view.host.iter().flat_map(move |host| variables.inventory.layers_beside(host, folder))
+        let roots = self.world.setup.vars_roots(folder, self.view.task.as_ref().map_or(&[], |task| &task.search_path));
+        self.view.host.iter().flat_map(move |host| variables.inventory.layers_beside(host, roots.clone()))
     }
 }

@@ -1,17 +1,18 @@
 //! Tells the helper a host's variables, as layers that it keeps. So no question costs the size of the fleet.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use drover_helper::VariableSource;
 use drover_inventory::Vars;
 use drover_jinja::Value;
+use indexmap::IndexSet;
 use serde_json::{Map, Value as Json, json};
 
 use super::Context;
 use super::magic::{IMPLIED, OF_A_HOST, ROSTERS};
 use super::precedence::Rank;
-use crate::tree::{SharedLayer, Stamp};
+use crate::tree::{SharedLayer, Stamp, Tree};
 use crate::world::HostVars;
 
 /// Longer text is a layer of its own, like any list or mapping.
@@ -48,6 +49,9 @@ impl VariableExport {
             .filter_map(|(name, _)| Some(((*name).to_owned(), context.written(&context.implied(name)?))));
         listing.small(true, implied.collect());
         Vec::from_iter(context.ranks()).into_iter().rev().for_each(|rank| listing.add(rank));
+        if context.merges() {
+            listing.merged();
+        }
         json!({"layers": listing.layers})
     }
 }
@@ -66,12 +70,25 @@ impl Listing<'_> {
                 self.small(false, values.iter().map(|(name, value)| (name.clone(), data(value))).collect())
             }
             Rank::Magic => self.magic(),
+            Rank::Unreadable(cause) => self.layers.push(json!({"unreadable": cause})),
             Rank::Written(layer) => self.written(layer),
             Rank::Set(host_vars) => self.set(host_vars),
             Rank::Facts(host_vars) => self.facts(host_vars),
             Rank::AboutHost => self.about_host(),
             Rank::Listed(position, vars) => self.listed(position, vars),
         }
+    }
+
+    /// The mappings that several ranks have a part in.
+    fn merged(&mut self) {
+        let (context, mut seen) = (self.context, HashSet::new());
+        let names = context.ranks().flat_map(|rank| context.names_in(rank));
+        let shared = IndexSet::<_>::from_iter(names.filter(|name| !seen.insert(*name)));
+        let merged = |name: &str| {
+            let tree = context.find(name).ok()?.filter(Tree::is_mapping)?;
+            Some((name.to_owned(), context.written(&tree)))
+        };
+        self.small(true, shared.into_iter().filter_map(merged).collect());
     }
 
     fn small(&mut self, is_trusted: bool, variables: Map<String, Json>) {
@@ -197,6 +214,10 @@ impl VariableSource for VariableExport {
 
     fn secret(&mut self, text: &str) {
         self.context.world.project.note_opened(text);
+    }
+
+    fn warning(&mut self, text: String) {
+        self.context.world.project.plugin_warnings.add(text);
     }
 
     fn declared(&mut self, secrets: Vec<String>) {

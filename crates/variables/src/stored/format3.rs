@@ -55,6 +55,8 @@ pub(super) struct Definition {
     more_arguments: Vec<Json>,
     search_path: Vec<PathBuf>,
     settings: Settings,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
     register: Option<String>,
     #[serde(skip_serializing_if = "Layer::is_empty")]
     projections: Layer,
@@ -97,6 +99,7 @@ struct Scope {
     vars: Vec<usize>,
     params: Vec<usize>,
     loop_layers: Vec<usize>,
+    nested: (usize, usize),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -157,7 +160,7 @@ struct Loop {
 
 read_and_write_as! {
     struct RoleNames as source::RoleNames { own, dependencies }
-    struct Scope as source::Scope { defaults, vars, params, loop_layers }
+    struct Scope as source::Scope { defaults, vars, params, loop_layers, nested }
     struct Settings as parents::Settings { when, keywords, collections, module_defaults }
     enum Condition as source::Condition { Written(holds), Expression(text) }
     struct Inherited as parents::Inherited {
@@ -172,7 +175,7 @@ read_and_write_as! {
     }
     struct Part as source::Part { first_layer, layers, definitions, public, role_names, plugin_folders }
     struct Definition as source::Definition {
-        name, play, scope, action, route, arguments, more_arguments, search_path, settings, register,
+        name, play, scope, action, route, arguments, more_arguments, search_path, settings, tags, register,
         is_for_all_hosts, is_implicit, repeat, changed_when, failed_when, until, that, passed_on,
         projections, reads_own_results, included, templated_name
     }

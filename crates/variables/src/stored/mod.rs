@@ -48,10 +48,8 @@ pub fn read_inputs(stored: &Stored) -> Option<(Home, Selection)> {
 }
 
 /// It parses nothing else of the source. Format 1 has none.
-pub fn read_configuration(stored: &Stored) -> Option<drover_project::Configuration> {
-    parse::<format3::OnlySetup>(stored)
-        .ok()
-        .map(|source| IntoWorking::<drover_project::Setup>::into_working(source.setup).configuration)
+pub fn read_setup(stored: &Stored) -> Option<drover_project::Setup> {
+    parse::<format3::OnlySetup>(stored).ok().map(|source| source.setup.into_working())
 }
 
 pub fn write_part(part: &Part) -> serde_json::Result<Stored> {

@@ -45,6 +45,8 @@ pub(super) struct Call {
     /// Whether an expression may read the output, which then belongs in the result.
     pub(super) capture: bool,
     pub(super) no_log: bool,
+    /// Its command's text has one.
+    pub(super) has_secret: bool,
     /// It only tells what it would do.
     pub(super) is_check: bool,
     /// It is a plugin's step that makes a temporary folder, and prints its path.

@@ -163,13 +163,16 @@ fn program(argv: &[String], tells_signals: bool) -> OrOutcome<String> {
     ))
 }
 
-/// Another shell gets the command in a file, because an argument would show in process lists.
+/// Another shell gets the command after `-c`, as under Ansible. One with a secret is kept out of process lists.
 fn shell(call: &Call, tells_signals: bool) -> OrOutcome<String> {
     let cmd =
         call.text("cmd").filter(|cmd| !cmd.trim().is_empty()).ok_or_else(|| failure("no command given"))?;
     let Some(shell) = call.given("executable").or(tells_signals.then_some("/bin/sh")) else {
         return Ok(format!("eval {}", quote_in_one_line(cmd)));
     };
+    if !call.no_log && !call.has_secret {
+        return Ok(last_command(&format!("{} -c {}", expanding(shell), quote(cmd)), tells_signals));
+    }
     let is_like_sh =
         ["sh", "ash", "bash", "dash", "ksh", "zsh"].contains(&shell.rsplit('/').next().unwrap_or(shell));
     let words = format!(

@@ -11,8 +11,8 @@ use super::action::{Call, Data, NodeAction, changes, object, with_data};
 /// What Ansible tries when a node has none of its candidates.
 const LAST_RESORT: &str = "/usr/bin/python3";
 /// What drover needs of a result that no expression reads.
-const ESSENTIALS: [&str; 8] =
-    ["ansible_facts", "changed", "failed", "module_stdout", "msg", "rc", "skipped", "warnings"];
+const ESSENTIALS: [&str; 9] =
+    ["ansible_facts", "changed", "deprecations", "failed", "module_stdout", "msg", "rc", "skipped", "warnings"];
 
 pub(super) const MODULE: NodeAction = NodeAction {
     spec: ActionSpec::new(MODULE_ACTION, &[]),
@@ -88,7 +88,13 @@ fn parse(stdout: &str) -> Option<Data> {
 
 /// From 2.19 on, a value may come wrapped with its type. An error or a warning stands for its message.
 pub(super) fn untag(value: &mut Value) {
-    if value.get("__ansible_type").is_some() {
+    if value.get("__ansible_type").is_some_and(|kind| kind == "DeprecationSummary") {
+        let collection = value.pointer("/deprecator/resolved_name").cloned();
+        let parts = [("msg", "/event/msg"), ("version", "/version"), ("date", "/date")];
+        let parts = parts.map(|(key, path)| (key, value.pointer(path).cloned())).into_iter();
+        let known = |(key, part): (_, Option<Value>)| Some((key, part.filter(|part| !part.is_null())?));
+        *value = parts.chain([("collection_name", collection)]).filter_map(known).collect();
+    } else if value.get("__ansible_type").is_some() {
         let inner =
             ["/value", "/event/msg", "/iso8601"].into_iter().find_map(|path| value.pointer(path).cloned());
         *value = inner.unwrap_or_default();

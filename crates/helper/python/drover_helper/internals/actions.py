@@ -1,4 +1,4 @@
-"""Action plugins, and the connections through which they reach drover."""
+"""Action plugins."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from ansible.plugins import loader as plugins
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action import copy as copying
 
+from . import connections
 from .loaders import find_handler, python_candidates
 from .modules import split_code
 from .releases import CORE
@@ -32,22 +33,6 @@ from .values import as_written, bare, marked, plain, untrusted
 
 if TYPE_CHECKING:
     from ..channel import Message
-
-# What drover has replaced in Ansible's classes, each with what was there.
-REPLACED: list[tuple[type, str, Any]] = []
-
-
-def replace(kind: type, **attributes: Any) -> None:
-    for name, value in attributes.items():
-        REPLACED.append((kind, name, getattr(kind, name, None)))
-        setattr(kind, name, value)
-
-
-def leave_connections_to_ansible() -> None:
-    """A collection's connection may build on `ssh` or `local`, and must reach its own node through them."""
-    for kind, name, original in REPLACED:
-        setattr(kind, name, original)
-
 
 def keep_to_the_text_that_was_sent() -> None:
     """A text may have a random part or the time. A plugin that runs again goes on with what the node has."""
@@ -64,7 +49,7 @@ def keep_to_the_text_that_was_sent() -> None:
 
 def prepare() -> None:
     keep_to_the_text_that_was_sent()
-    replace(
+    connections.replace(
         ActionBase,
         _make_tmp_path=make_remote_folder,
         _execute_module=sending_jobs_whole(ActionBase._execute_module),
@@ -74,8 +59,6 @@ def prepare() -> None:
     ActionBase._get_remote_user = lambda action: NOW.logged_in_as or remote_user(action)
     if python_candidates():
         ansible.plugins.action.discover_interpreter = discover_python
-    for kind in ("ssh", "local"):
-        lead_through_drover(plugins.connection_loader.get(kind, class_only=True))
 
 
 def sending_jobs_whole(execute_module: Callable[..., Any]) -> Callable[..., Any]:
@@ -102,9 +85,8 @@ def build(name: str, collections: list[str]) -> Message | None:
         {"ansible_python_interpreter": "python", "ansible_facts": {}},
     )
     context, templar = PlayContext(), ansible.template.Templar(LOADER, variables)
-    action = new_action(
-        "ansible.legacy.normal", task, connect("local", task, context, variables, templar), context, templar
-    )
+    connection = connections.connect("local", task, context, variables, templar)
+    action = new_action("ansible.legacy.normal", task, connection, context, templar)
     arguments: dict[str, Any] = {}
     with CORE.within(task, variables):
         action._update_module_args(name, arguments, variables)
@@ -112,45 +94,6 @@ def build(name: str, collections: list[str]) -> Message | None:
     code, _ = split_code(data)
     # A module may name another interpreter, or give it flags.
     return {"code": code, "arguments": plain(arguments)} if code and shebang == "#!python" else None
-
-
-def lead_through_drover(connection: Any) -> None:
-    """Ansible's own class keeps its options, which plugins read, and loses all that would reach a machine."""
-
-    def steps() -> Steps:
-        if Steps.current is None:
-            raise failure("only an action plugin can use a connection")
-        return Steps.current
-
-    def is_here(self: Any) -> bool:
-        return bool(self.transport == "local" and NOW.connection.transport != "local")
-
-    def exec_command(
-        self: Any, cmd: str, in_data: bytes | None = None, sudoable: bool = True
-    ) -> tuple[int, bytes, bytes]:
-        # drover's shell runs it, so that it is in no process list.
-        if cmd.startswith("/bin/sh -c ") and len(words := shlex.split(cmd)) == 3:
-            cmd = words[2].removesuffix(" && sleep 0")
-        code, stdin = split_code(in_data.encode() if isinstance(in_data, str) else in_data)
-        return steps().execute(bare(cmd), stdin, code, is_here(self))
-
-    def put_file(self: Any, in_path: str, out_path: str) -> None:
-        if not os.path.exists(in_path):
-            raise errors.AnsibleFileNotFound(f"file or module does not exist: {in_path}")
-        steps().put(bare(os.fsdecode(in_path)), bare(os.fsdecode(out_path)), is_here(self))
-
-    def fetch_file(self: Any, in_path: str, out_path: str) -> None:
-        steps().fetch(bare(os.fsdecode(in_path)), bare(os.fsdecode(out_path)), is_here(self))
-
-    replace(
-        connection,
-        exec_command=exec_command,
-        put_file=put_file,
-        fetch_file=fetch_file,
-        **dict.fromkeys(("_connect", "close", "reset"), lambda self: self),
-        always_pipeline_modules=property(lambda _: not NOW.sends_whole_modules),
-        is_pipelining_enabled=lambda *_, **__: not NOW.sends_whole_modules,
-    )
 
 
 def make_remote_folder(action: Any, remote_user: str | None = None) -> str:
@@ -181,32 +124,6 @@ def discover_python(action: Any, **_: object) -> str:
     return str(
         action._low_level_execute_command(command, sudoable=False)["stdout"].strip() or "/usr/bin/python3"
     )
-
-
-def connect(kind: str, task: Any, context: Any, variables: dict[str, Any], templar: Any) -> Any:
-    # Many plugins of collections still name `new_stdin`, so every version passes it.
-    connection = plugins.connection_loader.get(
-        kind, context, new_stdin=None, task_uuid=task._uuid, ansible_playbook_pid=str(os.getppid())
-    )
-    if connection is None or connection.force_persistence or connection.supports_persistence:
-        raise failure(
-            f"the connection `{kind}` is not installed, "
-            "or needs a process that outlives its task, which drover has not"
-        )
-    keywords = {"timeout": context.timeout, "remote_user": context.remote_user, "password": context.password}
-    connection.set_options(
-        task_keys={name: value for name, value in keywords.items() if value is not None},
-        var_options=CORE.connection_variables(connection, variables, templar),
-    )
-    connection._shell.set_options(
-        var_options=option_variables("shell", connection._shell, variables, templar)
-    )
-    return connection
-
-
-def option_variables(kind: str, plugin: Any, variables: dict[str, Any], templar: Any) -> dict[str, Any]:
-    names = settings.config.get_plugin_vars(kind, plugin._load_name)
-    return {name: templar.template(variables[name]) for name in names if name in variables}
 
 
 def new_action(handler: str, task: Any, connection: Any, context: Any, templar: Any) -> Any:
@@ -242,13 +159,13 @@ class PluginTask:
         self.delegate = question["place"].get("delegate", [None])[0]
         self.of_runner = variables["ansible_delegated_vars"][self.delegate] if self.delegate else variables
         self.handler = find_handler(question["name"], question["collections"]) or "ansible.legacy.normal"
-        kind = plugins.action_loader.get(
+        self.kind = plugins.action_loader.get(
             self.handler, class_only=True, collection_list=search_list(question["collections"])
         )
-        if kind is None:
+        if self.kind is None:
             raise failure(f"there is no action plugin {self.handler}")
-        self.has_own_connection = question["login"]["connection"] not in ("ssh", "local")
-        self.is_ansibles_own = str(sys.modules[kind.__module__].__file__).startswith(HOME)
+        self.has_own_connection = connections.is_a_plugins(question["login"])
+        self.is_ansibles_own = str(sys.modules[self.kind.__module__].__file__).startswith(HOME)
         self.leaves_no_trace = self.is_ansibles_own and not self.has_own_connection
 
     def run(self, steps: Steps) -> Any:
@@ -263,7 +180,7 @@ class PluginTask:
             bool(self.question["async"]) or self.has_own_connection,
         )
         if self.has_own_connection:
-            leave_connections_to_ansible()
+            connections.leave_to_ansible()
             steps.pass_point_of_no_return()
         try:
             with self.action() as action:
@@ -312,47 +229,13 @@ class PluginTask:
         ]
         task.delegate_to = self.delegate
 
-        context = PlayContext()
-        context.connection = login["connection"]
-        context.port, context.remote_user, context.private_key_file = (
-            login["port"],
-            login["user"],
-            login["key_file"],
-        )
-        context.become, context.become_user, context.become_method = (
-            bool(login["run_as"]),
-            login["run_as"],
-            login["become_method"],
-        )
-        context.password, context.become_pass = login["password"], login["become_password"]
-        context.check_mode, context.diff, context.no_log = task.check_mode, task.diff, task.no_log
-        for name, value in (("host", login["host"]), ("port", login["port"]), ("user", login["user"])):
-            if value is not None:
-                self.of_runner.setdefault(f"ansible_{name}", value)
-        self.of_runner["ansible_connection"] = login["connection"]
-        self.of_runner.setdefault("ansible_host", self.of_runner["inventory_hostname"])
-
         templar = templar_at(question["place"], self.of_runner)
-        context.remote_addr = login["host"] or templar.template(self.of_runner["ansible_host"])
-        if self.has_own_connection:
-            users = [self.of_runner.get(name) for name in ("ansible_user", "ansible_ssh_user")]
-            context.remote_user = next((templar.template(user) for user in users if user), None)
-        NOW.connection = connect(login["connection"], task, context, self.of_runner, templar)
-        if login["run_as"] and self.has_own_connection:
-            become = plugins.become_loader.get(login["become_method"])
-            given = {
-                "become_user": login["run_as"],
-                "become_pass": login["become_password"],
-                "become_exe": login["become_exe"],
-                "become_flags": login["become_flags"],
-            }
-            become.set_options(direct={name: value for name, value in given.items() if value is not None})
-            NOW.connection.set_become_plugin(become)
+        NOW.connection, context = connections.log_in(login, task, self.of_runner, templar)
         NOW.logged_in_as = None if self.has_own_connection else login["run_as"]
-        action = new_action(
-            self.handler, task, NOW.connection, context, templar_at(question["place"], self.variables)
-        )
         with CORE.within(task, self.variables), contextlib.closing(NOW.connection):
+            NOW.connection = connections.attach(NOW.connection, self.kind, task, login)
+            templar = templar_at(question["place"], self.variables)
+            action = new_action(self.handler, task, NOW.connection, context, templar)
             try:
                 yield action
             except Exception:

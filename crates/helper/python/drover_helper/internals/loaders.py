@@ -33,17 +33,16 @@ if TYPE_CHECKING:
 def prepare(shared: Path) -> None:
     CORE.prepare()
     use_temporary_folder(settings.DEFAULT_LOCAL_TMP, shared)
-    import_plugin = plugins.PluginLoader._load_module_source
+    display = Display().display
 
-    def import_and_note(loader: Any, *arguments: Any, **keywords: Any) -> Any:
-        try:
-            return import_plugin(loader, *arguments, **keywords)
-        except Exception as error:
-            if loader.type in ("filter", "test"):
-                NOW.unloadable.append(f"A {loader.type} plugin could not be loaded: {error}")
-            raise
+    def note_or_display(msg: str, *arguments: Any, **keywords: Any) -> None:
+        # By now Ansible has applied its settings for warnings, and has left out those that it has shown before.
+        if keywords.get("stderr") and msg.lstrip().startswith(("[WARNING]", "[DEPRECATION WARNING]")):
+            NOW.warnings.append(" ".join(msg.split()).removeprefix("[WARNING]: "))
+        else:
+            display(msg, *arguments, **keywords)
 
-    plugins.PluginLoader._load_module_source = import_and_note
+    Display().display = note_or_display
 
 
 def begin(passwords: list[str], simulated: bool, check: bool, verbosity: int) -> None:
@@ -91,6 +90,7 @@ def about() -> Message:
         "is_legacy": CORE.is_legacy,
         "collections": collections(),
         "has_sites_plugins": any(map(os.path.exists, sites_plugin_folders())),
+        "filters_plugins": any(plugins._PLUGIN_FILTERS.values()),
         "interpreter": None
         if settings.INTERPRETER_PYTHON.startswith("auto")
         else settings.INTERPRETER_PYTHON,
@@ -117,7 +117,7 @@ def sources_of_about() -> list[str]:
     configurations = [os.environ.get("ANSIBLE_CONFIG", "ansible.cfg"), "ansible.cfg", "~/.ansible.cfg"]
     configurations += ["/etc/ansible/ansible.cfg", settings.CONFIG_FILE or "ansible.cfg"]
     paths = [sys.executable, site.getusersitepackages(), f"{HOME}/release.py", *configurations, *sys.path]
-    paths += sites_plugin_folders()
+    paths += [*sites_plugin_folders(), settings.PLUGIN_FILTERS_CFG or "/etc/ansible/plugin_filters.yml"]
     for root in {*settings.COLLECTIONS_PATHS, *AnsibleCollectionConfig.collection_paths}:
         top = Path(root) if Path(root).name == "ansible_collections" else Path(root, "ansible_collections")
         paths += map(str, [top, *top.glob("*/"), *top.glob("*/*/MANIFEST.json")])
@@ -152,7 +152,12 @@ def find_handler(name: str, collections: list[str]) -> str | None:
     module = plugins.module_loader.find_plugin_with_context(name, collection_list=search_list(collections))
     if module.resolved and module.action_plugin:
         return str(module.action_plugin)
-    return name if plugins.action_loader.has_plugin(name, collection_list=search_list(collections)) else None
+    # All modules for one kind of network device share the plugin that is named like their first word.
+    collection, dot, short_name = name.rpartition(".")
+    kind = short_name.split("_")[0]
+    names = [name, collection + dot + kind] if kind in settings.NETWORK_GROUP_MODULES else [name]
+    where = search_list(collections)
+    return next((each for each in names if plugins.action_loader.has_plugin(each, collection_list=where)), None)
 
 
 def resolve(name: str, collections: list[str]) -> Message | None:

@@ -18,6 +18,8 @@ HOME = os.path.dirname(ansible.__file__)
 @dataclasses.dataclass
 class Circumstances:
     folders: list[str] = dataclasses.field(default_factory=list)
+    # The same for all processes of one helper.
+    helper_name: str = ""
     simulated: bool = False
     # The folder in which a daemon unpacks projects, if this one is such a copy.
     snapshots: str | None = None
@@ -37,8 +39,8 @@ class Circumstances:
     # Whether the task makes the one text that it sends, and that text's checksum once it is known.
     sends_own_text: bool = False
     checksum: str | None = None
-    # Why plugins could not be loaded. Ansible only warns of that, and then says that there is no such plugin.
-    unloadable: list[str] = dataclasses.field(default_factory=list)
+    # What Ansible and its plugins have warned of, until drover is told.
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
 
 NOW = Circumstances()
@@ -57,6 +59,11 @@ def environment_kept() -> Iterator[None]:
             os.environ.update(before)
 
 
+def take_warnings() -> list[str]:
+    taken, NOW.warnings = NOW.warnings, []
+    return taken
+
+
 def search_list(collections: list[str]) -> list[str] | None:
     return [*collections, "ansible.legacy"] if collections else None
 
@@ -64,8 +71,6 @@ def search_list(collections: list[str]) -> list[str] | None:
 def explain(error: BaseException) -> str:
     """Newer errors include their causes already."""
     text = str(getattr(error, "message", None) or error).strip()
-    if isinstance(error, errors.AnsibleError) and not isinstance(error, errors.AnsibleUndefinedVariable):
-        return " ".join([text, *NOW.unloadable[-1:]])
     return text if isinstance(error, errors.AnsibleError) else f"{type(error).__name__}: {text}"
 
 

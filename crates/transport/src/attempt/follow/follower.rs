@@ -34,6 +34,8 @@ pub(super) struct Follower<'a> {
     pub(super) delivery: Delivery,
     /// Since when the node has not answered.
     pub(super) outage: Option<Timestamp>,
+    /// Whether its start is to see what a new login would. It gets one new login at most.
+    pub(super) wants_current_login: bool,
 }
 
 impl<'a> Follower<'a> {
@@ -49,7 +51,8 @@ impl<'a> Follower<'a> {
         // No owner sends a start that names no boot.
         let is_unsent = run.approach == Approach::Start || is_tied_to_boot && run.attempt.boot.is_none();
         let delivery = if is_unsent { Delivery::Unsent } else { Delivery::Unsure };
-        Self { run, id, node, route, is_tied_to_boot, script, deadline, delivery, outage: None }
+        let wants_current_login = is_unsent && run.attempt.plan.playbook().is_some();
+        Self { run, id, node, route, is_tied_to_boot, script, deadline, delivery, outage: None, wants_current_login }
     }
 
     /// Whether the connection leads elsewhere than the attempt was started for.

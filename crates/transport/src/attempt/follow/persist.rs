@@ -50,6 +50,10 @@ impl Follower<'_> {
                     match self.visit(&link, is_other_boot).await {
                         Ok(finished) => return Ok(Finished { boot, ..finished }),
                         Err(Break::Settled(outcome)) => return Err(Outcome { boot, ..outcome }),
+                        Err(Break::Outdated) => {
+                            self.run.pool.renew(&link).await;
+                            continue;
+                        }
                         // A command that has run for long is not worth a login every few seconds.
                         Err(Break::CrowdedOut) => {
                             pause =

@@ -194,6 +194,11 @@ impl Follower<'_> {
                 why = self.interruption() => return Ok(State::Halting(why)),
             }
         }
+        // Only a first delivery can be known not to have started.
+        self.wants_current_login &= self.delivery == Delivery::Unsent;
+        if self.wants_current_login {
+            puts = format!("is_current {id} && {puts}");
+        }
         self.delivery = Delivery::Unsure;
         visit.will_hear = true;
         self.send_start(visit.link, &token, &puts);
@@ -252,6 +257,10 @@ impl Follower<'_> {
                 return Ok(State::Ended(status));
             }
             Some(News::Unwritable) => return Err(unwritable(visit.link).await),
+            Some(News::Outdated) if self.wants_current_login => {
+                (self.delivery, self.wants_current_login) = (Delivery::Unsent, false);
+                return Err(Break::Outdated);
+            }
             Some(News::Drained { stream, content }) => visit.drained.push((stream, content)),
             Some(News::Orphaned) => {
                 visit.will_hear = false;
@@ -260,7 +269,7 @@ impl Follower<'_> {
                 }
             }
             Some(News::Changed) => (visit.will_hear, self.delivery) = (false, Delivery::Recorded),
-            None => {}
+            Some(News::Outdated) | None => {}
         }
         Ok(self.look(visit.link).await?)
     }

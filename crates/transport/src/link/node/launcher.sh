@@ -9,7 +9,7 @@ start_launcher() {
     # shellcheck disable=SC2094
     if [ -x "$1" ] && make_folders && mkfifo "$files" && command exec 6<>"$files" 5<"$files"; then
         {
-            exec 6>&-
+            exec 4<&- 6>&-
             printf %s "$2" | "$1" ${3:+"$3"} -c 'exec(open(0, closefd=False).read())' "$root" "$1" || {
                 say failed "$1"
                 exec cat <&5 9>&-

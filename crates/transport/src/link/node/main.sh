@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2034,SC2154,SC3067
 # The node's half of a connection. drover sends the functions of this folder once, this file last, and then calls them.
-# It sets $tag, $boot, $folder, $ender, $keep_minutes and $today before them.
+# It sets $tag, $boot, $login_home, $folder, $ender, $keep_minutes and $today before them.
 
 # A frame is one short write, so it arrives whole even in the middle of another process's bytes.
 say() { printf '\036%s %s\n' "$*" "$tag" >&9; }
@@ -62,4 +62,5 @@ trap leave EXIT
 [ -r . ] || cd / || exit
 hash dd setsid
 unset revive
+note_login
 sweep

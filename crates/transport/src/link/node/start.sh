@@ -55,7 +55,7 @@ launch() {
 }
 
 supervise() {
-    exec 6>&-
+    exec 4<&- 6>&-
     trap : HUP
     # setsid would spend half its time on loading a locale. The prologue puts the variable back.
     set -- "$script" ${LC_ALL+"$LC_ALL"}

@@ -24,11 +24,12 @@ read_and_write_as! {
         is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible
     }
     struct About as drover_helper::About {
-        version, is_legacy, python, collections, has_sites_plugins, interpreter, candidates; restricted_facts: Default::default()
+        version, is_legacy, python, collections, has_sites_plugins, interpreter, candidates; restricted_facts: Default::default(),
+        filters_plugins: false
     }
     struct Variables as source::Variables { inventory, overriding, layers, plays }
     struct PlaySource as source::PlaySource { folder, scope, chosen_files, hosts, order, serial, login }
-    struct Scope as source::Scope { defaults, vars, params; loop_layers: Vec::new() }
+    struct Scope as source::Scope { defaults, vars, params; loop_layers: Vec::new(), nested: (0, 0) }
     enum Route as source::Route { Native, Module, Plugin, Late }
     struct SavedHostVars as source::SavedHostVars { variables, included, facts, has_few_facts }
 }

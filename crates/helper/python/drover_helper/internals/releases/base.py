@@ -80,7 +80,19 @@ class Core(abc.ABC):
         """A `TaskExecutor` that is just good enough to list the items of a loop."""
 
     @abc.abstractmethod
-    def place_task(self, task: Any, file: str) -> None: ...
+    def place_task(self, task: Any, file: str, line: int = 1) -> None: ...
+
+    @abc.abstractmethod
+    def load_callbacks(self, manager: Any) -> list[Any]:
+        """The plugins that a `TaskQueueManager` would use."""
+
+    @abc.abstractmethod
+    def send_callback(self, manager: Any, plugin: Any, method: str, arguments: Any, keywords: Any) -> None:
+        """To that one plugin."""
+
+    @abc.abstractmethod
+    def task_result(self, host: Any, task: Any, result: dict[str, Any]) -> Any:
+        """As `send_callback` takes it."""
 
     @abc.abstractmethod
     def connection_variables(self, connection: Any, variables: dict[str, Any], templar: Any) -> Any: ...

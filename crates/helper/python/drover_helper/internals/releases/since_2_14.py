@@ -10,6 +10,7 @@ from typing import Any
 
 from ansible.constants import config
 from ansible.executor.task_executor import TaskExecutor
+from ansible.executor.task_result import TaskResult
 from ansible.parsing.yaml.objects import AnsibleMapping, AnsibleVaultEncryptedUnicode
 from ansible.playbook.conditional import Conditional
 from ansible.plugins import loader as plugins
@@ -88,9 +89,20 @@ class Since214(Core):
         vars(executor).update(_task=task, _job_vars=variables, _loader=LOADER, _shared_loader_obj=plugins)
         return executor
 
-    def place_task(self, task: Any, file: str) -> None:
+    def place_task(self, task: Any, file: str, line: int = 1) -> None:
         task._ds = AnsibleMapping()
-        task._ds.ansible_pos = (file, 1, 1)
+        task._ds.ansible_pos = (file, line, 1)
+
+    def load_callbacks(self, manager: Any) -> list[Any]:
+        manager.load_callbacks()
+        return [manager._stdout_callback, *manager._callback_plugins]
+
+    def send_callback(self, manager: Any, plugin: Any, method: str, arguments: Any, keywords: Any) -> None:
+        manager._stdout_callback, manager._callback_plugins = plugin, []
+        manager.send_callback(method, *arguments, **keywords)
+
+    def task_result(self, host: Any, task: Any, result: dict[str, Any]) -> Any:
+        return TaskResult(host, task, result, task.dump_attrs())
 
     def connection_variables(self, connection: Any, variables: dict[str, Any], templar: Any) -> Any:
         known = config.get_plugin_vars("connection", connection._load_name)

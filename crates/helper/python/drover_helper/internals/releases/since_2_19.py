@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -16,7 +17,9 @@ from ansible._internal._templating import _lazy_containers
 from ansible._internal._templating._engine import TemplateEngine
 from ansible._internal._templating._utils import Omit
 from ansible._internal._yaml._dumper import AnsibleDumper
+from ansible.executor import task_result
 from ansible.executor.task_executor import TaskExecutor
+from ansible.module_utils._internal import _messages
 from ansible.module_utils.common.text.converters import to_text
 from ansible.parsing import vault
 from ansible.plugins import loader as plugins
@@ -123,8 +126,21 @@ class Since219(Core):
         executor._task_templar = TemplateEngine(loader=LOADER, variables=variables)
         return executor
 
-    def place_task(self, task: Any, file: str) -> None:
-        task._origin = Origin(path=file)
+    def place_task(self, task: Any, file: str, line: int = 1) -> None:
+        task._origin = Origin(path=os.path.abspath(file), line_num=line)
+
+    def load_callbacks(self, manager: Any) -> list[Any]:
+        manager.load_callbacks()
+        return list(manager._callback_plugins)
+
+    def send_callback(self, manager: Any, plugin: Any, method: str, arguments: Any, keywords: Any) -> None:
+        manager._callback_plugins = [plugin]
+        manager.send_callback(method, *arguments, **keywords)
+
+    def task_result(self, host: Any, task: Any, result: dict[str, Any]) -> Any:
+        if "warnings" in result:
+            result["warnings"] = [_messages.WarningSummary(event=_messages.Event(msg=it)) for it in result["warnings"]]
+        return task_result._RawTaskResult(host, task, result, task.dump_attrs())
 
     def connection_variables(self, connection: Any, variables: dict[str, Any], templar: Any) -> Any:
         return connection._resolve_option_variables(variables, templar)

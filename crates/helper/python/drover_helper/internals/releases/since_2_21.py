@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
-from ansible._internal._task import PendingChanges, TaskContext, UnifiedTaskResult, VariableLayer
+from ansible._internal._task import HostTaskResult, PendingChanges, TaskContext, UnifiedTaskResult, VariableLayer
 from ansible._internal._yaml._dumper import AnsibleDumper, VaultBehaviors, VaultDecryptionContext
 from ansible.executor.task_executor import TaskExecutor
 from ansible.plugins.action import ActionBase
@@ -24,6 +24,14 @@ RANKS = {
 
 def refuse_change_of_inventory(*_: object, **__: object) -> NoReturn:
     raise failure("a plugin cannot change the inventory under drover; use an `add_host` or a `group_by` task")
+
+
+def unified(result: dict[str, Any], is_loop: bool = False) -> Any:
+    items = result.pop("results") if is_loop else None
+    made = UnifiedTaskResult.from_action_result_dict(result)
+    if items is not None:
+        made.loop_results = [unified(item) for item in items]
+    return made
 
 
 class Since221(Since219):
@@ -62,6 +70,9 @@ class Since221(Since219):
     def result_of(self, returned: Mapping[str, Any]) -> Mapping[str, Any]:
         result: Mapping[str, Any] = UnifiedTaskResult.from_action_result_dict(dict(returned)).as_result_dict()
         return result
+
+    def task_result(self, host: Any, task: Any, result: dict[str, Any]) -> Any:
+        return HostTaskResult(host=host, task=task, utr=unified(result, bool(task.loop) and "results" in result))
 
     def variables_set(self) -> Mapping[str, Mapping[str, Any]]:
         layers = TaskContext.current().pending_changes.register_host_variables
