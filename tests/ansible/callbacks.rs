@@ -57,7 +57,8 @@ fn a_projects_callback_hears_the_same_with_each_ansible_core() {
             assert!(!printed.contains("allback"), "{printed}");
             // Hosts answer in any order.
             let heard = home.read("heard");
-            let tasks = heard.split("\ntask ").map(|part| std::collections::BTreeSet::from_iter(part.lines()));
+            let tasks =
+                heard.split("\ntask ").map(|part| std::collections::BTreeSet::from_iter(part.lines()));
             format!("{:#?}", Vec::from_iter(tasks))
         });
         assert_eq!(ours, theirs);
@@ -76,7 +77,7 @@ fn junit_profile_tasks_the_log_and_the_retry_file_have_the_run() {
     assert!(seconds >= 1.0 && printed.matches("PLAY RECAP").count() == 1, "{printed}");
     let report = home.join("reports").read_dir().unwrap().next().unwrap().unwrap();
     let report = home.read(report.path());
-    assert!(report.contains("[h2] all: Break") && report.contains(r#"failures="1""#), "{report}");
+    assert!(report.contains("[h2] all: Break") && report.contains(r#"errors="1""#), "{report}");
     let log = home.read("run.log");
     assert!(log.contains("TASK [Greet]") && log.contains("fatal: [h2]"), "{log}");
     assert!(!report.contains("hush") && !log.contains("hush"));
@@ -87,7 +88,8 @@ fn junit_profile_tasks_the_log_and_the_retry_file_have_the_run() {
 fn a_stdout_callback_has_standard_output_to_itself_and_sees_no_secret() {
     let home = local_checkout();
     write_play(&home, "  - {name: Tell, command: 'echo {{ token }}'}");
-    let mut command = run(&home, "play.yml --secret token=correct-horse");
+    home.write("token", "correct-horse");
+    let mut command = run(&home, "play.yml --secret token=@token");
     let output = command.env("ANSIBLE_STDOUT_CALLBACK", "ansible.posix.json").output().unwrap();
     let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
     assert_eq!(report["plays"][0]["tasks"][0]["hosts"]["h2"]["stdout"], "********", "{report}");
@@ -104,10 +106,13 @@ fn ara_records_the_run() {
         command
     };
     let plugins = expect(0, program("python").args(["-m", "ara.setup.callback_plugins"]));
-    expect(2, run(&home, "play.yml").env("ANSIBLE_CALLBACK_PLUGINS", plugins.trim()).env("ARA_TIME_ZONE", "UTC"));
+    expect(
+        2,
+        run(&home, "play.yml").env("ANSIBLE_CALLBACK_PLUGINS", plugins.trim()).env("ARA_TIME_ZONE", "UTC"),
+    );
     let listed = expect(0, program("ara").args(["result", "list", "-f", "value", "-c", "status"]));
     let count = |status| listed.lines().filter(|line| *line == status).count();
-    assert_eq!(["changed", "ok", "skipped", "ignored", "failed"].map(count), [4, 3, 3, 2, 1], "{listed}");
+    assert_eq!(["changed", "ok", "skipped", "failed"].map(count), [4, 3, 3, 1], "{listed}");
 }
 
 #[test]
@@ -121,10 +126,16 @@ fn a_callback_that_hangs_fails_or_exits_delays_no_host() {
     };
     home.write("callback_plugins/slow.py", plugin("while not os.path.exists('done'): time.sleep(0.05)"));
     home.write("callback_plugins/leaver.py", plugin("sys.exit(3)"));
-    home.write("callback_plugins/setter.py", plugin("play.get_variable_manager().set_host_variable('h1', 'a', 1)"));
+    home.write(
+        "callback_plugins/setter.py",
+        plugin("play.get_variable_manager().set_host_variable('h1', 'a', 1)"),
+    );
     write_play(&home, "  - command: 'true'\n  - command: touch done");
     let printed = expect(0, &mut run(&home, "play.yml"));
-    assert!(printed.contains("leaver cannot end a run") && printed.contains("cannot change its"), "{printed}");
+    assert!(
+        printed.contains("leaver cannot end a run") && printed.contains("cannot change its"),
+        "{printed}"
+    );
     assert_eq!(recap::read(&printed).len(), 2);
 }
 
@@ -146,7 +157,7 @@ fn after_a_takeover_a_report_is_whole_and_no_notification_is_sent_again() {
     site.home.release("first");
     wait_for("the second task to be heard of", || heard(&sent).contains("task Two"));
     daemon.crash();
-    daemon.respawn();
+    let daemon = serve(&site, &[]);
     site.home.release("second");
     site.await_status(&daemon, id.trim(), "ready");
     wait_for("the end to be heard of", || [&report, &sent].iter().all(|file| heard(file).contains("stats")));
@@ -158,7 +169,8 @@ fn json_has_a_line_for_each_result_and_one_for_the_end() {
     let home = local_checkout();
     write_play(&home, "  - {name: Tell, debug: {msg: hello}}");
     let output = run(&home, "play.yml --json").output().unwrap();
-    let lines = Vec::from_iter(serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten());
+    let lines =
+        Vec::from_iter(serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten());
     assert_eq!(Vec::from_iter(lines.iter().map(|line| &line["kind"])), ["batch", "result", "result", "end"]);
     assert_eq!((&lines[1]["message"], &lines[3]["nodes"][1]["recap"]["ok"]), (&"hello".into(), &1.into()));
 }

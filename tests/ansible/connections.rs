@@ -83,7 +83,11 @@ fn the_doctor_leaves_a_container_to_playbooks() {
 fn stand_in(home: &Scratch, kind: &str, variables: &str) -> (Process, Port) {
     let (port, mut python) = (Port::reserve(), home.command(Ansible::NEWEST.program("python")));
     let address = port.address().ip().to_string();
-    python.arg(home.write("stand_ins.py", include_str!("stand_ins.py"))).args([kind, &address, &port.to_string()]);
+    python.arg(home.write("stand_ins.py", include_str!("stand_ins.py"))).args([
+        kind,
+        &address,
+        &port.to_string(),
+    ]);
     let mut process = Process::spawn(python, home.join("stand-in.log"));
     process.await_log("listening");
     let login = format!("ansible_host={address} ansible_port={port} ansible_password=correct-horse");
@@ -97,7 +101,10 @@ fn a_windows_host_is_reached_by_winrm() {
     let (windows, _port) = stand_in(&home, "windows", "ansible_connection=winrm ansible_winrm_scheme=http");
     let runas = "become: true, become_method: runas, become_user: SYSTEM";
     let check = "register: it, failed_when: it.ping != 'pong'";
-    write_play(&home, &format!("  - {{ansible.windows.win_ping: , {check}}}\n  - {{win_ping: , {runas}, {check}}}"));
+    write_play(
+        &home,
+        &format!("  - {{ansible.windows.win_ping: , {check}}}\n  - {{win_ping: , {runas}, {check}}}"),
+    );
     expect(0, &mut run(&home, "play.yml --user admin"));
     assert_eq!(windows.log().matches("Command as admin:correct-horse").count(), 2, "{}", windows.log());
 }
@@ -114,7 +121,11 @@ fn a_router_keeps_one_session_until_the_connection_is_reset() {
              register: it, failed_when: \"it.stdout != ['noon at {level} level']\"}}\n"
         )
     };
-    write_play(&home, &[ask(false, ">"), ask(true, "#"), "  - meta: reset_connection\n".to_owned(), ask(false, ">")].concat());
+    write_play(
+        &home,
+        &[ask(false, ">"), ask(true, "#"), "  - meta: reset_connection\n".to_owned(), ask(false, ">")]
+            .concat(),
+    );
     expect(0, &mut run(&home, "play.yml"));
     let count = |line| router.log().matches(line).count();
     assert_eq!(["login as admin:correct-horse", "command show clock"].map(count), [2, 3], "{}", router.log());
@@ -124,7 +135,9 @@ fn a_router_keeps_one_session_until_the_connection_is_reset() {
 fn a_connection_that_cannot_work_is_refused_before_the_run() {
     let home = Scratch::new();
     write_play(&home, "  - ping:");
-    for (connection, cause) in [("no_such", "has no connection `no_such`"), ("psrp", "needs the Python package pypsrp")] {
+    for (connection, cause) in
+        [("no_such", "has no connection `no_such`"), ("psrp", "needs the Python package pypsrp")]
+    {
         home.write("inventory.ini", format!("box ansible_connection={connection}"));
         let printed = expect(4, &mut run(&home, "play.yml --syntax-check"));
         assert!(printed.contains("host box: ") && printed.contains(cause), "{printed}");

@@ -1,8 +1,10 @@
 //! Playbooks that need ansible-core, through the real binary and over real SSH.
 #![cfg(test)]
 
+mod caches;
 mod callbacks;
 mod connections;
+mod copies;
 mod declared_secrets;
 mod faults;
 mod folders;

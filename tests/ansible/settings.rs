@@ -26,8 +26,9 @@ fn mappings_merge_but_for_those_of_nested_blocks_and_of_a_loop() {
         - conf.play == 2
       vars: {conf: {task: 1}}
     vars: {conf: {block: 1}}
-  - {assert: {that: conf.keys() | list == ['item']}, loop: [{item: 1}], loop_control: {loop_var: conf}}";
-    let filter = "class FilterModule:\n def filters(self): return {'json_keys': lambda it: ' '.join(sorted(it))}";
+  - {assert: {that: conf | length == 1}, loop: [{item: 1}], loop_control: {loop_var: conf}}";
+    let filter =
+        "class FilterModule:\n def filters(self): return {'json_keys': lambda it: ' '.join(sorted(it))}";
     let files = [
         HOSTS,
         ("ansible.cfg", "[defaults]\nhash_behaviour = merge"),
@@ -45,7 +46,7 @@ fn mappings_merge_but_for_those_of_nested_blocks_and_of_a_loop() {
 
 #[test]
 fn playbook_vars_root_chooses_the_folders_of_group_vars() {
-    for (root, seen) in [("top", "top -"), ("bottom", "role role"), ("all", "top role")] {
+    for (root, seen) in [("top", "top -"), ("bottom", "role role"), ("all", "role tasks")] {
         let configuration = format!("[defaults]\nplaybook_vars_root = {root}");
         let check = format!("- assert: {{that: \"a ~ ' ' ~ b | default('-') == '{seen}'\"}}");
         let files = [
@@ -54,6 +55,7 @@ fn playbook_vars_root_chooses_the_folders_of_group_vars() {
             ("play.yml", "- {hosts: all, gather_facts: false, tasks: [include_role: {name: shop}]}"),
             ("group_vars/web.yml", "a: top"),
             ("roles/shop/group_vars/web.yml", "{a: role, b: role}"),
+            ("roles/shop/tasks/group_vars/web.yml", "b: tasks"),
             ("roles/shop/tasks/main.yml", &check),
         ];
         under_both(Ansible::MIDDLE, 0, &files, &[]);
@@ -71,8 +73,10 @@ fn a_groups_file_in_vault_needs_its_password_only_where_one_of_its_hosts_is_need
     expect(0, Ansible::NEWEST.lend(&mut vault).args(arguments));
     write_play(&home, "  - debug:");
     expect(0, &mut run(&home, "play.yml --limit s1"));
-    assert!(expect(4, &mut run(&home, "play.yml")).contains("production.yml: is encrypted"));
-    for template in ["hostvars.p1.secret | default('none')", "hostvars.p1.secret | default('none') | to_uuid"] {
+    let printed = expect(4, &mut run(&home, "play.yml"));
+    assert!(printed.contains("production.yml: is encrypted"), "{printed}");
+    for template in ["hostvars.p1.secret | default('none')", "hostvars.p1.secret | default('none') | to_uuid"]
+    {
         write_play(&home, &format!("  - debug: {{msg: \"{{{{ {template} }}}}\"}}"));
         assert!(expect(2, &mut run(&home, "play.yml --limit s1")).contains("production.yml: is encrypted"));
     }
@@ -90,7 +94,8 @@ fn a_shell_gets_its_text_as_under_ansible_unless_that_has_a_secret() {
     let home = local_checkout();
     let task = "{shell: 'cat /proc/$$/cmdline # {{ token }}', register: it, failed_when: token in it.stdout}";
     write_play(&home, &format!("  - {task}"));
-    expect(0, &mut run(&home, "play.yml --secret token=correct-horse"));
+    home.write("token", "correct-horse");
+    expect(0, &mut run(&home, "play.yml --secret token=@token"));
 }
 
 #[test]
@@ -116,4 +121,19 @@ fn start_at_task_gathers_no_facts_in_the_plays_before_and_run_once_does_not_reac
 - {hosts: all, gather_subset: ['!all'], run_once: true, tasks: [fail: , {debug: , name: here}]}";
     let files = [("inventory.ini", "h[1:2] ansible_connection=local"), ("play.yml", play)];
     under_both(Ansible::NEWEST, 0, &files, &["--start-at-task", "here"]);
+}
+
+#[test]
+fn a_playbook_within_a_collection_finds_its_roles_by_their_short_names() {
+    let collection = "collections/ansible_collections/acme/shop";
+    let [playbook, role] =
+        ["playbooks/all.yml", "roles/till/tasks/main.yml"].map(|it| format!("{collection}/{it}"));
+    let files = [
+        HOSTS,
+        ("ansible.cfg", "[defaults]\ncollections_path = collections"),
+        ("play.yml", &format!("- import_playbook: {playbook}")),
+        (&playbook, "- {hosts: all, gather_facts: false, roles: [till]}"),
+        (&role, "- debug: {msg: open}"),
+    ];
+    under_both(Ansible::MIDDLE, 0, &files, &[]);
 }

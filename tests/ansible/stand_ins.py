@@ -1,4 +1,7 @@
-"""stand_ins.py KIND ADDRESS PORT: a Windows host behind WinRM, or a router behind SSH. Each prints what it is asked."""
+"""stand_ins.py KIND ADDRESS PORT: a Windows host behind WinRM, or a router behind SSH.
+
+Each prints what it is asked.
+"""
 
 import base64
 import http.server
@@ -62,7 +65,10 @@ def talk(connection, key):
             continue
         print("command", line, flush=True)
         prompt = "router#" if line == "enable" else prompt
-        answers = {"show clock": f"noon at {prompt[-1]} level", "show privilege": "Current privilege level is 15"}
+        answers = {
+            "show clock": f"noon at {prompt[-1]} level",
+            "show privilege": "Current privilege level is 15",
+        }
         channel.send(f"{line}\r\n{answers.get(line, '')}\r\n{prompt}")
         line = ""
 

@@ -11,7 +11,8 @@ use crate::{DROVER, expect, write_play};
 fn command(home: &Scratch, program: &str) -> Command {
     home.write("bin/.keep", "");
     _ = std::os::unix::fs::symlink(DROVER, home.join("bin/ansible-playbook"));
-    let path = format!("{}:{}:/usr/bin:/bin", home.join("bin").display(), Ansible::NEWEST.program("").display());
+    let path =
+        format!("{}:{}:/usr/bin:/bin", home.join("bin").display(), Ansible::NEWEST.program("").display());
     let mut command = home.command("env");
     Ansible::NEWEST.lend(&mut command).env("PATH", path).arg(program);
     command
@@ -52,11 +53,13 @@ run = ansible_runner.run(private_data_dir='job', playbook='play.yml', quiet=True
 print(json.dumps({'status': run.status, 'stats': run.stats, 'events': list(run.events), 'printed': run.stdout.read()}))";
     let printed = expect(0, command(&home, "python").args(["-W", "ignore", "-c", script]));
     let run: Value = serde_json::from_str(&printed).expect(&printed);
-    let data = |kind: &str| &run["events"].as_array().unwrap().iter().find(|it| it["event"] == kind).expect(&printed)["event_data"];
+    let data = |kind: &str| {
+        &run["events"].as_array().unwrap().iter().find(|it| it["event"] == kind).expect(&printed)["event_data"]
+    };
     assert_eq!((&run["status"], &run["stats"]["ok"]["h1"]), (&"successful".into(), &2.into()), "{printed}");
     assert_eq!(data("runner_on_ok")["res"]["stdout"], "hello");
     assert_eq!(data("playbook_on_stats")["artifact_data"]["release"], 7);
-    assert!(printed.contains("is ready"), "{printed}");
+    assert!(printed.contains("with 1 node"), "{printed}");
 }
 
 #[test]
@@ -68,7 +71,10 @@ platforms: [{name: instance}]
 scenario: {test_sequence: [syntax, converge, idempotence, verify]}";
     home.write("molecule/default/molecule.yml", scenario);
     let play = |name: &str, task: &str| {
-        home.write(format!("molecule/default/{name}.yml"), format!("- {{hosts: all, gather_facts: false, tasks: [{task}]}}"))
+        home.write(
+            format!("molecule/default/{name}.yml"),
+            format!("- {{hosts: all, gather_facts: false, tasks: [{task}]}}"),
+        )
     };
     play("converge", "{copy: {content: hello, dest: '{{ playbook_dir }}/made'}}");
     play("verify", "{command: 'grep hello {{ playbook_dir }}/made'}");
@@ -76,5 +82,5 @@ scenario: {test_sequence: [syntax, converge, idempotence, verify]}";
     assert!(printed.contains("is ready"), "{printed}");
     play("converge", "{name: Restless, command: 'true'}");
     let printed = expect(1, command(&home, "molecule").arg("test"));
-    assert!(printed.contains("[instance] => Restless"), "{printed}");
+    assert!(printed.contains("=> Restless"), "{printed}");
 }

@@ -66,7 +66,10 @@ impl Bench {
         }
         // With more forks, the first host to answer decides the order of an include's groups.
         let mut command = self.home.command(self.ansible.program("ansible-playbook"));
-        command.args(["--forks", "1"]).env("PYTHONDONTWRITEBYTECODE", "1").env("ANSIBLE_CALLBACK_PLUGINS", PRELOADER);
+        command
+            .args(["--forks", "1"])
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            .env("ANSIBLE_CALLBACK_PLUGINS", PRELOADER);
         let run = self.run(&mut command, project);
         std::fs::create_dir_all(kept.parent().unwrap()).unwrap();
         std::fs::write(kept, serde_json::to_vec(&run).unwrap()).unwrap();
@@ -89,8 +92,7 @@ impl Bench {
 
     /// How the two differ, if they do.
     pub(crate) fn compare(&self, project: &Project) -> Option<String> {
-        let (theirs, ours) =
-            (self.under_ansible(project), self.under_drover(project));
+        let (theirs, ours) = (self.under_ansible(project), self.under_drover(project));
         let found = difference(project, &ours, &theirs)?;
         let complaints = |run: &Run| {
             let lines = run

@@ -257,7 +257,8 @@ impl Local<'_> {
                 raw.result.message = Some(prompt.unwrap_or_else(|| format!("pausing for {seconds} s")));
                 raw.result.rest =
                     Duration::from_secs(if self.context.world.setup.simulated { 0 } else { seconds });
-                let (amount, unit) = amount("seconds").map_or((seconds / 60, "minutes"), |it| (it, "seconds"));
+                let (amount, unit) =
+                    amount("seconds").map_or((seconds / 60, "minutes"), |it| (it, "seconds"));
                 raw = raw.with("delta", seconds).with("stdout", format!("Paused for {amount}.0 {unit}"));
             }
             None => {

@@ -78,7 +78,8 @@ pub fn resolve(project: &Project, name: &str, collections: &[String]) -> jinja::
         && collections.is_empty()
         && project.plugin_folders().is_empty();
     // The plugin `gather_facts` may choose other modules than `setup`, and any plugin may be filtered out.
-    let is_ansibles_choice = about.is_some_and(|about| about.filters_plugins || short_name(name) == "gather_facts");
+    let is_ansibles_choice =
+        about.is_some_and(|about| about.filters_plugins || short_name(name) == "gather_facts");
     if native(name).is_some()
         && !(is_ansibles_choice && !STRUCTURAL.contains(&short_name(name)))
         && (has_no_rival

@@ -85,7 +85,9 @@ impl Compiler {
             "collections" => {
                 let own =
                     json::names(&value.to_json()).ok_or_else(|| value.expected("a list of collections"));
-                inherited.settings.collections = self.checked(own).unwrap_or_default();
+                // A playbook's own collection comes first.
+                inherited.settings.collections.retain(|_| place == Place::Play);
+                inherited.settings.collections.extend(self.checked(own).unwrap_or_default());
                 inherited
                     .settings
                     .collections

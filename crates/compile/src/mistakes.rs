@@ -154,7 +154,9 @@ impl Compiler {
         let folders = BTreeSet::from_iter(self.world.variables.plays.iter().map(|play| play.folder.clone()));
         let members = output.planner.batching.joining.iter();
         let layers = members.flat_map(|(_, node)| {
-            folders.iter().flat_map(|folder| inventory.layers_beside(&node.uid, [folder.as_path()].into_iter()))
+            folders
+                .iter()
+                .flat_map(|folder| inventory.layers_beside(&node.uid, [folder.as_path()].into_iter()))
         });
         let (mut seen_layers, mut seen_texts) = (HashSet::new(), HashSet::new());
         let mut unchecked = Vec::from_iter(

@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use drover_inventory::SourceError;
 use drover_inventory::yaml::{Entry, Node};
+use drover_inventory::{SourceError, SourceErrorKind};
 use drover_jinja::{Fault, json};
 use drover_model::Tolerance;
 use drover_model::playbook::{Effect, Play, Step, Strategy};
@@ -162,7 +162,11 @@ impl Compiler {
             }
             Ok((pattern, hosts)) => {
                 self.check_pattern(&pattern, Some(written.at));
-                self.play.hosts = hosts;
+                let inventory = Arc::clone(&self.world.variables.inventory);
+                match hosts.iter().find_map(|host| inventory.unreadable(host)) {
+                    Some(cause) => self.report(SourceError::new(cause).of_kind(SourceErrorKind::NoPassword)),
+                    None => self.play.hosts = hosts,
+                }
                 let reads_hostvars = may_change && written.to_json().to_string().contains("hostvars");
                 return (pattern, reads_hostvars || may_read_new_file);
             }

@@ -62,11 +62,13 @@ impl Compiler {
     pub(super) fn read_vars_beside(&mut self, search_path: &[PathBuf], at: Position) {
         let (project, setup) = (self.project(), Arc::clone(&self.world.setup));
         for folder in setup.vars_roots(None, search_path) {
-            let has_vars = || ["group_vars", "host_vars"].iter().any(|part| project.kind(&folder.join(part)).is_some());
+            let has_vars =
+                || ["group_vars", "host_vars"].iter().any(|part| project.kind(&folder.join(part)).is_some());
             if self.world.variables.inventory.vars_folders().any(|known| known == folder) || !has_vars() {
                 continue;
             } else if self.mode == Mode::Part {
-                let problem = "were not read before the run; for `playbook_vars_root`, include it by a plain name";
+                let problem =
+                    "were not read before the run; for `playbook_vars_root`, include it by a plain name";
                 return self.refuse(at, format!("the variables in {} {problem}", folder.display()));
             }
             let read = hosts::read_beside(&project, self.world_mut().inventory_mut(), folder);

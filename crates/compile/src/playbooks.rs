@@ -55,7 +55,7 @@ impl Compiler {
         inherited
     }
 
-    /// A file, or one of a collection by its full name.
+    /// A file, or one of a collection by its full name. Either comes with the collection that it is in.
     fn find_playbook(&self, folder: &Path, name: &str) -> Option<(PathBuf, Option<String>)> {
         let project = &self.world.project;
         let of_a_collection = || {
@@ -64,7 +64,13 @@ impl Compiler {
                 .ok()
                 .flatten()
         };
-        project.first_file([folder.join(name)]).map(|path| (path, None)).or_else(|| {
+        let with_collection = |path: PathBuf| {
+            let whole = project.absolute(&path);
+            let may_be_in_one = whole.contains("/ansible_collections/");
+            let ask = || project.ask("a playbook", &Question::CollectionOf { path: &whole }).ok()?;
+            (path, may_be_in_one.then(ask).flatten())
+        };
+        project.first_file([folder.join(name)]).map(with_collection).or_else(|| {
             of_a_collection().map(|(path, collection)| (project.relative(&path), Some(collection)))
         })
     }
@@ -122,7 +128,7 @@ impl Compiler {
             _ if self.open_files.len() > MAX_IMPORT_DEPTH => self
                 .refuse(import.at, format!("playbooks import each other more than {MAX_IMPORT_DEPTH} deep")),
             Some((path, collection)) => {
-                inherited.settings.collections = Vec::from_iter(collection);
+                collection.into_iter().for_each(|own| inherited.settings.collections = vec![own]);
                 self.playbook_file(&path, import.value.at, &inherited, output)
             }
             None if self.mode == Mode::ForADaemon

@@ -123,7 +123,11 @@ fn callback_readers(handle: &Handle) -> Arc<CallbackReaders> {
     let (owned, runtime) = ((handle.store.clone(), handle.owner.clone()), handle.planner.playbook_runtime());
     CallbackReaders::new(owned, runtime, Default::default(), |id, printed| {
         if !printed.stderr.is_empty() {
-            tracing::warn!(deployment = id.short(), said = printed.stderr.trim(), "a callback plugin complains");
+            tracing::warn!(
+                deployment = id.short(),
+                said = printed.stderr.trim(),
+                "a callback plugin complains"
+            );
         }
     })
 }

@@ -13,7 +13,7 @@ use crate::{run, settings, text};
 /// Run playbooks with drover. As under Ansible, a flag may be cut short or given again.
 #[derive(Parser)]
 #[command(name = NAME, version, infer_long_args = true, args_override_self = true)]
-struct Arguments {
+struct CommandLine {
     /// The settings file [default: ~/.config/drover/drover.toml, if it exists]
     #[arg(long, value_name = "FILE", env = "DROVER_CONFIG")]
     config: Option<PathBuf>,
@@ -28,17 +28,19 @@ pub(crate) fn is_the_name() -> bool {
 }
 
 pub(crate) fn parse() -> Result<Cli, clap::Error> {
-    Arguments::try_parse().map(|Arguments { config, run }| Cli { config, command: Command::Run(run) })
+    CommandLine::try_parse().map(|CommandLine { config, run }| Cli { config, command: Command::Run(run) })
 }
 
 /// Programs read this to learn what playbooks may use, so the installed ansible-core answers.
 pub(crate) fn version() -> Exit {
-    const PRINT: &str = "from ansible.cli.arguments.option_helpers import version; print(version('ansible-playbook'))";
+    const PRINT: &str =
+        "from ansible.cli.arguments.option_helpers import version; print(version('ansible-playbook'))";
     let hand_over = || {
         let config = std::env::var_os("DROVER_CONFIG").map(PathBuf::from);
         let settings = settings::load(config.as_deref(), &serde_json::json!({}))?;
         let ansible = Ansible::find(&settings.ansible);
-        let python = ansible.ok_or_else(|| anyhow::anyhow!(drover_helper::needs_ansible("`--version`")))?.python()?;
+        let python =
+            ansible.ok_or_else(|| anyhow::anyhow!(drover_helper::needs_ansible("`--version`")))?.python()?;
         anyhow::Ok(anyhow::Error::from(std::process::Command::new(python).args(["-c", PRINT]).exec()))
     };
     let (Ok(error) | Err(error)) = hand_over();

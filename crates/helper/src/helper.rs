@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::channel::{Channel, VariableSource};
 use crate::installation::Ansible;
-use crate::memo::{Memo, Statement};
+use crate::memo::{Memo, Statement, cache_folder};
 use crate::plugin_process::{Fork, PluginProcess};
 use crate::question::Request;
 use crate::release::{Release, admit};
@@ -29,13 +29,16 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = &sources![
     "__main__.py",
     "drover_helper/__init__.py",
+    "drover_helper/cache.py",
     "drover_helper/channel.py",
     "drover_helper/code.py",
     "drover_helper/plugin_process.py",
     "drover_helper/internals/steps.py",
     "drover_helper/internals/__init__.py",
     "drover_helper/internals/actions.py",
+    "drover_helper/internals/built.py",
     "drover_helper/internals/callbacks.py",
+    "drover_helper/internals/copying.py",
     "drover_helper/internals/clock.py",
     "drover_helper/internals/connections.py",
     "drover_helper/internals/inventory.py",
@@ -51,7 +54,9 @@ const SOURCES: &[(&str, &str)] = &sources![
     "drover_helper/internals/state.py",
     "drover_helper/internals/templates.py",
     "drover_helper/internals/values.py",
+    "drover_helper/internals/releases/templates_2_19.py",
     "drover_helper/node.py",
+    "drover_helper/node_copy.py",
     "drover_helper/questions.py",
     "drover_helper/server.py",
     "drover_helper/trial.py",
@@ -336,10 +341,13 @@ impl Helper {
         let version = worker.tell(&Question::Version)?;
         let version = version.as_str().unwrap_or_default();
         let release = admit(version, self.ansible.allows_untested).map_err(Error::Unavailable)?;
-        worker.tell(&Question::Begin(&self.greeting)).map_err(|cause| match release.is_tested() {
-            true => cause,
-            false => {
-                Error::Unavailable(format!("ansible-core {version} is untested, and does not load: {cause}"))
+        let cache = cache_folder().map(|folder| folder.join("modules"));
+        worker.tell(&Question::Begin { greeting: &self.greeting, cache }).map_err(|cause| {
+            match release.is_tested() {
+                true => cause,
+                false => Error::Unavailable(format!(
+                    "ansible-core {version} is untested, and does not load: {cause}"
+                )),
             }
         })?;
         Ok(worker)

@@ -56,7 +56,9 @@ impl Ansible {
         let path = std::env::var_os("PATH").unwrap_or_default();
         // drover itself may go by the first name, and is no script.
         let command = ["ansible-playbook", "ansible"].into_iter().find_map(|name| {
-            std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| first_line(file).is_some())
+            std::env::split_paths(&path)
+                .map(|folder| folder.join(name))
+                .find(|file| first_line(file).is_some())
         });
         (settings.enabled && (command.is_some() || settings.python.is_some())).then(|| {
             crate::scratch::remove_abandoned();
@@ -83,7 +85,12 @@ impl Ansible {
 
 /// None unless the file is a script.
 fn first_line(file: &Path) -> Option<String> {
-    BufReader::new(std::fs::File::open(file).ok()?).lines().next()?.ok()?.strip_prefix("#!").map(str::to_owned)
+    BufReader::new(std::fs::File::open(file).ok()?)
+        .lines()
+        .next()?
+        .ok()?
+        .strip_prefix("#!")
+        .map(str::to_owned)
 }
 
 fn named_by_first_line(script: &Path) -> Option<PathBuf> {

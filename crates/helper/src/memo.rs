@@ -18,6 +18,11 @@ pub(crate) struct Statement {
     sources: Vec<PathBuf>,
 }
 
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(cache.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("drover"))
+}
+
 pub(crate) struct Memo {
     file: PathBuf,
     /// All but files that the answer depends on.
@@ -26,8 +31,7 @@ pub(crate) struct Memo {
 
 impl Memo {
     pub(crate) fn new(python: &Path, folder: &Path, environment: &BTreeMap<String, String>) -> Option<Self> {
-        let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let file = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("drover/ansible.json");
+        let file = cache_folder()?.join("ansible.json");
         let is_relevant = |name: &str| RELEVANT_VARIABLES.iter().any(|start| name.starts_with(start));
         let inherited = std::env::vars_os().filter(|(name, _)| is_relevant(&name.to_string_lossy()));
         // No password bears on the answer, and the digest would let one be guessed.

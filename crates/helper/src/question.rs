@@ -1,6 +1,7 @@
 //! All that drover asks the helper. `questions.py` has a method for each.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use drover_model::Secret;
 use serde::Serialize;
@@ -10,7 +11,12 @@ use serde_json::{Map, Value};
 #[serde(tag = "ask", rename_all = "snake_case")]
 pub enum Question<'a> {
     Version,
-    Begin(&'a Greeting),
+    Begin {
+        #[serde(flatten)]
+        greeting: &'a Greeting,
+        /// Where built modules are kept for later runs.
+        cache: Option<PathBuf>,
+    },
     About,
     /// Runs a module, a plugin and a lookup, to try a version that is untested.
     Trial,
@@ -20,6 +26,9 @@ pub enum Question<'a> {
     },
     Playbook {
         name: &'a str,
+    },
+    CollectionOf {
+        path: &'a str,
     },
     /// Which module or plugin an action's name stands for.
     Resolve {
@@ -110,6 +119,8 @@ pub struct PluginCall<'a> {
     pub login: PluginLogin,
     pub interpreter: Option<String>,
     pub includes_variables: bool,
+    /// An earlier run has begun to copy file by file, as drover did in format 2.
+    pub copies_stepwise: bool,
     /// The seconds of `async`, for a job that nobody waits for.
     #[serde(rename = "async")]
     pub background: Option<u64>,

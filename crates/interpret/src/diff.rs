@@ -16,8 +16,12 @@ const EXCUSES: [(&str, &str); 4] = [
 
 /// `diff` is one mapping, or a list of them.
 pub(super) fn unified(diff: &Json, context_lines: usize) -> Option<String> {
-    let mut text: String =
-        diff.as_array().map_or(std::slice::from_ref(diff), Vec::as_slice).iter().map(|diff| single(diff, context_lines)).collect();
+    let mut text: String = diff
+        .as_array()
+        .map_or(std::slice::from_ref(diff), Vec::as_slice)
+        .iter()
+        .map(|diff| single(diff, context_lines))
+        .collect();
     if text.len() > MAX_BYTES {
         // Secrets are masked by whole lines.
         text.truncate(text[..text.floor_char_boundary(MAX_BYTES)].rfind('\n').unwrap_or(0));
@@ -48,7 +52,8 @@ fn single(diff: &Json, context_lines: usize) -> String {
         text += &similar::TextDiff::configure()
             .timeout(PATIENCE)
             .diff_lines(&old, &new)
-            .unified_diff().context_radius(context_lines)
+            .unified_diff()
+            .context_radius(context_lines)
             .header(&old_name, &new_name)
             .to_string();
     }

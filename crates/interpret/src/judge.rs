@@ -319,10 +319,14 @@ impl Run<'_> {
     fn remark(&self, result: &mut TaskResult) {
         let configuration = &self.world.setup.configuration;
         let listed = |key| result.value.get(key).and_then(Json::as_array).into_iter().flatten();
-        let deprecations = listed("deprecations").filter(|_| configuration.flag("DEPRECATION_WARNINGS") != Some(false));
-        let deprecations = deprecations.map(|it| format!("Deprecated: {}", shown(it.get("msg").unwrap_or(it))));
-        let of_plugins = (!self.task.is_secret && !result.is_quiet).then(|| self.world.project.plugin_warnings.take_new());
-        let warnings = listed("warnings").map(shown).chain(deprecations).chain(of_plugins.unwrap_or_default());
+        let deprecations =
+            listed("deprecations").filter(|_| configuration.flag("DEPRECATION_WARNINGS") != Some(false));
+        let deprecations =
+            deprecations.map(|it| format!("Deprecated: {}", shown(it.get("msg").unwrap_or(it))));
+        let of_plugins =
+            (!self.task.is_secret && !result.is_quiet).then(|| self.world.project.plugin_warnings.take_new());
+        let warnings =
+            listed("warnings").map(shown).chain(deprecations).chain(of_plugins.unwrap_or_default());
         let context_lines = configuration.count("DIFF_CONTEXT").unwrap_or(DEFAULT_DIFF_CONTEXT) as usize;
         let remarks = drover_model::playbook::Remarks {
             delegate: self.context.view.delegate.as_deref().map(str::to_owned),
@@ -337,10 +341,7 @@ impl Run<'_> {
                 .then(|| {
                     self.shortened(json_text(&untagged(result.value.clone().into()), None), MAX_DETAIL_BYTES)
                 }),
-            warnings: warnings
-                .map(|warning| self.shortened(warning, MAX_FAILURE_BYTES))
-                .take(20)
-                .collect(),
+            warnings: warnings.map(|warning| self.shortened(warning, MAX_FAILURE_BYTES)).take(20).collect(),
         };
         result.remarks = Some(remarks).filter(|remarks| *remarks != Default::default()).map(Box::new);
     }

@@ -13,7 +13,7 @@ use crate::resolved::Arguments;
 use crate::task::Run;
 
 /// Longer `content` is stored once and named by its digest, and not written into each host's attempt.
-const MAX_INLINE_BYTES: usize = 4096;
+const MAX_INLINE_BYTES: usize = 8192;
 
 impl Run<'_> {
     /// One of drover's own actions.

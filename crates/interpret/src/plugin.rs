@@ -11,8 +11,7 @@ use std::time::Instant;
 use drover_actions::Raw;
 use drover_compile::Resolved;
 use drover_helper::{
-    Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginCommand, PluginMessage,
-    PluginProcess,
+    Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginCommand, PluginMessage, PluginProcess,
 };
 use drover_jinja::{self as jinja, WouldBlock};
 use drover_model::playbook::{FinishedAttempt, Launch, Move, STEP_ACTION, shown_result};
@@ -203,6 +202,11 @@ impl Run<'_> {
             login: connection.for_a_plugin(),
             interpreter: self.named_python()?,
             includes_variables: action.name == "include_vars",
+            copies_stepwise: self
+                .position
+                .finished_attempts
+                .first()
+                .is_some_and(|it| parameters(it)["format"].is_null()),
             background: self.task.detached_job().map(|limit| limit.as_secs()),
         };
         let project = &self.world.project;
@@ -331,7 +335,7 @@ impl Run<'_> {
             file.as_deref().map(read).transpose()?.or_else(|| long_content(&mut arguments).map(Into::into));
         let code = code.as_deref().map(|path| self.blob(path)).transpose()?;
         let mut parameters = json!({
-            "args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed,
+            "args": arguments, "file": file, "code": code, "no_log": is_quiet, "seed": seed, "format": 3,
             "is_point_of_no_return": is_point_of_no_return, "checksum": checksum,
             "declares_secrets": code.is_some() && self.world.setup.has(Change::DeclaredSecrets),
         });
@@ -404,8 +408,12 @@ fn is_same_step(asked: &Launch, done: &FinishedAttempt) -> bool {
     asked == done
         || serde_json::from_str::<Json>(asked).ok().zip(serde_json::from_str::<Json>(done).ok()).is_some_and(
             |(asked, done)| {
-                let file = if done["checksum"].is_string() { "/checksum" } else { "/file/digest" };
-                ["/args", file].iter().all(|part| asked.pointer(part) == done.pointer(part))
+                let parts = if done["checksum"].is_string() {
+                    ["/args/cmd", "/checksum"]
+                } else {
+                    ["/args", "/file/digest"]
+                };
+                parts.iter().all(|part| asked.pointer(part) == done.pointer(part))
             },
         )
 }

@@ -26,7 +26,9 @@ impl HashBehaviour {
     pub fn combine_values(self, lower: &mut Value, higher: Value) {
         let is_mapping = |entries: &Vars| !entries.keys().any(|key| key.starts_with(crate::tagged::PREFIX));
         match (self, lower, higher) {
-            (Self::Merge, Value::Object(lower), Value::Object(higher)) if is_mapping(lower) && is_mapping(&higher) => {
+            (Self::Merge, Value::Object(lower), Value::Object(higher))
+                if is_mapping(lower) && is_mapping(&higher) =>
+            {
                 self.combine(lower, higher)
             }
             (_, lower, higher) => *lower = higher,

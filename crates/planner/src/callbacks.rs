@@ -54,6 +54,29 @@ impl CallbackReaders {
             _ = reader.await;
         }
     }
+
+    fn start(&self, ledger: &Ledger) {
+        if ledger.plan().playbook().is_none() {
+            return;
+        }
+        let (id, plan, shared) = (ledger.id(), Arc::clone(ledger.plan()), Arc::clone(&self.shared));
+        let spawn = || {
+            let wake = Arc::new(Notify::new());
+            let woken = Arc::clone(&wake);
+            let reader = async move {
+                let has_any = spawn_blocking(move || {
+                    drover_playbook::setup_of(&plan).is_some_and(|it| it.has_callbacks())
+                });
+                if has_any.await.unwrap_or(false)
+                    && let Err(error) = shared.read(id, &woken).await
+                {
+                    tracing::warn!(deployment = id.short(), %error, "the callback plugins hear no more of this run");
+                }
+            };
+            (wake, tokio::spawn(reader))
+        };
+        self.readers.lock().entry(id).or_insert_with(spawn);
+    }
 }
 
 impl Observer for CallbackReaders {
@@ -73,29 +96,6 @@ impl Observer for CallbackReaders {
     }
 }
 
-impl CallbackReaders {
-    fn start(&self, ledger: &Ledger) {
-        if ledger.plan().playbook().is_none() {
-            return;
-        }
-        let (id, plan, shared) = (ledger.id(), Arc::clone(ledger.plan()), Arc::clone(&self.shared));
-        let spawn = || {
-            let wake = Arc::new(Notify::new());
-            let woken = Arc::clone(&wake);
-            let reader = async move {
-                let has_any = spawn_blocking(move || drover_playbook::setup_of(&plan).is_some_and(|it| it.has_callbacks()));
-                if has_any.await.unwrap_or(false)
-                    && let Err(error) = shared.read(id, &woken).await
-                {
-                    tracing::warn!(deployment = id.short(), %error, "the callback plugins hear no more of this run");
-                }
-            };
-            (wake, tokio::spawn(reader))
-        };
-        self.readers.lock().entry(id).or_insert_with(spawn);
-    }
-}
-
 impl Shared {
     async fn read(self: &Arc<Self>, id: DeploymentId, wake: &Notify) -> Result<(), Failure> {
         let (store, this) = (&self.store, Arc::clone(self));
@@ -109,7 +109,8 @@ impl Shared {
         let told_before = patiently(|| store.callbacks_position(id)).await?;
         let (mut position, mut marked_at) = (0, Instant::now());
         loop {
-            let is_ours = patiently(|| store.held(&self.owner)).await?.iter().any(|held| held.lease.deployment == id);
+            let is_ours =
+                patiently(|| store.held(&self.owner)).await?.iter().any(|held| held.lease.deployment == id);
             let entries = patiently(|| store.entries_after(id, position)).await?;
             if entries.is_empty() && !is_ours {
                 return Ok(());
@@ -117,7 +118,8 @@ impl Shared {
                 continue;
             }
             position = entries.last().map_or(position, |last| last.position);
-            let has_ended = entries.iter().flat_map(|entry| &entry.events).any(|it| matches!(it, Event::Ended { .. }));
+            let has_ended =
+                entries.iter().flat_map(|entry| &entry.events).any(|it| matches!(it, Event::Ended { .. }));
             let tell = move || {
                 for entry in &entries {
                     let is_repeat = entry.position <= told_before;

@@ -9,10 +9,10 @@ mod settings;
 mod token;
 mod webhooks;
 
+pub use callbacks::CallbackReaders;
 pub use guards::{GuardLoader, GuardSettings};
 pub use planner::{Order, Planner, Refusal, Request, Shortage};
 pub use repeat::Mending;
 pub use settings::{LogFormat, Queues, Settings, SettingsError, read_file, read_secret};
 pub use token::{TokenError, TokenSettings, local_token_file, read_token};
 pub use webhooks::WebhookSettings;
-pub use callbacks::CallbackReaders;

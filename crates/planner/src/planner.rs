@@ -170,7 +170,9 @@ impl Planner {
                     None => Order::Unreadable(Refusal::new("a stop has no respond_to")),
                 };
             }
-            Err(refusal) => Err(Refusal { message: refusal.message, line: Some(refusal.line), lacks_input: false }),
+            Err(refusal) => {
+                Err(Refusal { message: refusal.message, line: Some(refusal.line), lacks_input: false })
+            }
         };
         let if_refused = Some(envelope.idle_reporting());
         let Envelope { task_uuid, respond_to, method, .. } = envelope;

@@ -23,7 +23,8 @@ pub fn read_sources(project: &Project, setup: &Setup, sources: &[PathBuf]) -> Re
     };
     let own = Inventory::read(project, sources);
     let needs_plugins = own.as_ref().is_err_and(|error| error.kind == SourceErrorKind::NeedsAnsible);
-    let is_unusual = SETTINGS_FOR_PLUGINS.iter().any(is_set) || setup.hash_behaviour() == HashBehaviour::Merge;
+    let is_unusual =
+        SETTINGS_FOR_PLUGINS.iter().any(is_set) || setup.hash_behaviour() == HashBehaviour::Merge;
     match own {
         Err(error) if needs_plugins && project.helper.is_none() => {
             Err(SourceError { message: drover_helper::needs_ansible(A_PLUGIN), ..error })

@@ -49,7 +49,7 @@ impl Setup {
         of_task: &'p [PathBuf],
     ) -> impl Iterator<Item = &'p Path> + Clone + use<'p> {
         let (of_play, of_task) = match (self.configuration.text("PLAYBOOK_VARS_ROOT"), of_task) {
-            (Some("all"), _) => (of_play, of_task),
+            (Some("all"), [_, ..]) => (None, of_task),
             (Some("bottom"), [nearest, ..]) => (None, std::slice::from_ref(nearest)),
             _ => (of_play, &[][..]),
         };

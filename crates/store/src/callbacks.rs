@@ -7,7 +7,8 @@ use crate::{Result, Store};
 
 impl Store {
     pub async fn callbacks_position(&self, deployment: DeploymentId) -> Result<u64> {
-        let find = Sql::new("SELECT position FROM callback_cursors WHERE deployment_id = $1").bind(deployment);
+        let find =
+            Sql::new("SELECT position FROM callback_cursors WHERE deployment_id = $1").bind(deployment);
         Ok(self.pool.first::<(i64,)>(find).await?.map_or(0, |(position,)| position.cast_unsigned()))
     }
 

@@ -65,7 +65,8 @@ impl Janitor {
 
 async fn remove(pool: &Arc<Pool>, batches: &Mutex<HashMap<Route, Vec<String>>>, route: &Route) {
     // What cannot be removed now is left to the node's daily sweep. It is not worth another failed login.
-    let is_wanted = batches.lock().contains_key(route) && !pool.is_failing(route) && !pool.shutdown.is_cancelled();
+    let is_wanted =
+        batches.lock().contains_key(route) && !pool.is_failing(route) && !pool.shutdown.is_cancelled();
     let link = if is_wanted { pool.lend(route).await.ok() } else { None };
     let ids = batches.lock().remove(route).unwrap_or_default();
     if let Some(link) = link {

@@ -68,7 +68,8 @@ impl HostLogin {
     }
 
     pub fn passwords(&self) -> impl Iterator<Item = &Secret> {
-        let of_plugin = self.plugin.iter().flat_map(|login| login.password.iter().chain(&login.become_password));
+        let of_plugin =
+            self.plugin.iter().flat_map(|login| login.password.iter().chain(&login.become_password));
         self.target.passwords().chain(of_plugin)
     }
 }

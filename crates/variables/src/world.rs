@@ -243,6 +243,7 @@ impl World {
                         self.change(earlier);
                     }
                 }
+                self.play.into_iter().for_each(|play| self.keep_added_hosts_of(play));
                 return;
             }
         }
@@ -282,15 +283,19 @@ impl World {
             self.variables.layers[source.magic_layer()] = magic;
             self.variables.plays[earlier] = source;
         }
+        self.keep_added_hosts_of(play);
+        self.play = Some(play);
+    }
+
+    /// Ansible lists a play's hosts anew, by its pattern.
+    fn keep_added_hosts_of(&mut self, play: usize) {
         if !self.added_hosts.is_empty() {
-            let selected = HashSet::<_>::from_iter(
-                self.selected_by(play).into_iter().filter(|_| self.play == Some(play)),
-            );
+            let selected = self.selected_by(play).into_iter().filter(|_| self.play == Some(play));
+            let selected = HashSet::<_>::from_iter(selected);
             let kept =
                 self.added_hosts.iter().filter(|host| selected.contains(host.as_str())).cloned().collect();
             (self.added_hosts, self.rosters) = (kept, Arc::default());
         }
-        self.play = Some(play);
     }
 
     /// Hosts of the batch have entered the part that begins at `entry`.

@@ -1,4 +1,4 @@
-"""Loads what each of Ansible's workers would load anew, before they are forked. That saves a quarter of a run."""
+"""Loads what each of Ansible's workers would load anew, before the fork. That saves a quarter of a run."""
 
 import gc
 

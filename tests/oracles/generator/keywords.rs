@@ -108,7 +108,9 @@ impl Generator {
             ("loop", json!([])),
             ("with_items", json!([["p"], "{{ c | default('q') }}"])),
         ]);
-        task[keyword] = items;
+        // Under `free`, Ansible orders the items of an include by whichever hosts come to it together.
+        let is_left_to_chance = is_include && self.theme == Theme::Free && items == "{{ own }}";
+        task[keyword] = if is_left_to_chance { json!(["q", "p"]) } else { items };
         match self.chance.u8(..8) {
             0..=3 if is_include => task["loop_control"] = json!({"loop_var": "outer"}),
             4 => task["loop_control"] = json!({"index_var": "b", "label": "{{ item }}"}),

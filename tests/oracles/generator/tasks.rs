@@ -200,6 +200,9 @@ impl Generator {
         }
         if self.one_in(3) {
             self.add_loop(&mut task, true);
+            // What an omitted keyword lets hold is a listed difference, and in Ansible a loop changes it.
+            let applied = task[action].get_mut("apply").and_then(Value::as_object_mut);
+            applied.into_iter().for_each(|applied| applied.retain(|_, value| value != "{{ omit }}"));
         }
         task
     }

@@ -52,10 +52,13 @@ impl Compiler {
             None => {
                 let (name, folder) = (&role.name, folders[0].display());
                 let requirements = ["requirements.yml", "roles/requirements.yml"].map(PathBuf::from);
-                let hint = project.first_file(requirements).map(|file| {
-                    format!("; `ansible-galaxy install -r {}` may install it", file.display())
-                });
-                let problem = format!("there is no role `{name}` in {folder} or on the roles' path{}", hint.unwrap_or_default());
+                let hint = project
+                    .first_file(requirements)
+                    .map(|file| format!("; `ansible-galaxy install -r {}` may install it", file.display()));
+                let problem = format!(
+                    "there is no role `{name}` in {folder} or on the roles' path{}",
+                    hint.unwrap_or_default()
+                );
                 self.report(SourceError::at(role.at, problem).of_kind(SourceErrorKind::NotFound));
             }
         }

@@ -96,7 +96,10 @@ impl Input<'_> {
         let file = self.files.first().ok_or_else(|| Refusal::new("no file is named"))?;
         let requests = match names_a_collections_playbook(file) {
             true => None,
-            false => requests_in(file).map_err(|error| Refusal { lacks_input: error.is_lack_of_input(), ..Refusal::new(error.in_file(file)) })?,
+            false => requests_in(file).map_err(|error| Refusal {
+                lacks_input: error.is_lack_of_input(),
+                ..Refusal::new(error.in_file(file))
+            })?,
         };
         let Some(json) = requests else {
             let (selection, withheld) = self
@@ -156,7 +159,10 @@ pub(crate) fn warn(warnings: &[String]) {
 
 fn refusal(problems: Problems) -> Refusal {
     let message = format!("the playbook is refused, and no host was touched\n\n{}", problems.with_snippets());
-    Refusal { lacks_input: problems.errors().iter().all(SourceError::is_lack_of_input), ..Refusal::new(message) }
+    Refusal {
+        lacks_input: problems.errors().iter().all(SourceError::is_lack_of_input),
+        ..Refusal::new(message)
+    }
 }
 
 /// None for a playbook. YAML keeps each value on its line as it becomes JSON, so that errors in either have the

@@ -78,7 +78,9 @@ impl Screen {
 
     /// With `--json`, prints a line for programs.
     pub(super) fn report(&self, line: &impl serde::Serialize) {
-        if self.prints_json && let Ok(json) = text::json(line) {
+        if self.prints_json
+            && let Ok(json) = text::json(line)
+        {
             _ = text::print(json);
         }
     }

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import plugin_process, trial
+from .cache import Cache
 from .channel import Channel, Message
 from .code import Packer
 from .internals import actions, connections, inventory, loaders, modules, state, templates, values
+from .internals.built import BuiltModules
 from .variables import Variables
 
 if TYPE_CHECKING:
@@ -40,7 +42,6 @@ class Respondent:
         actions.prepare()
         connections.prepare(shared)
         modules.build_alike_every_time()
-        modules.send_modules_by_digest(Packer(shared))
 
     def reply_to(self, question: Message) -> Message:
         self.forks = [fork for fork in self.forks if os.waitpid(fork, os.WNOHANG)[0] == 0]
@@ -57,6 +58,8 @@ class Respondent:
     def begin(self, question: Message) -> None:
         loaders.begin(question["vault"], question["simulated"], question["check"], question["verbosity"])
         state.NOW.snapshots = question.get("snapshots")
+        cache = Cache(question["cache"], self.shared)
+        modules.send_modules_by_digest(Packer(cache), BuiltModules(cache, self.shared / "built"))
         # Nothing is to be left among a project's plugins.
         sys.dont_write_bytecode = True
 
@@ -71,6 +74,9 @@ class Respondent:
 
     def playbook(self, question: Message) -> Any:
         return loaders.find_playbook(question["name"])
+
+    def collection_of(self, question: Message) -> str | None:
+        return loaders.collection_of(question["path"])
 
     def resolve(self, question: Message) -> Message | None:
         return loaders.resolve(question["name"], question["collections"])

@@ -76,15 +76,16 @@ def try_a_module(folder: Path) -> None:
 def try_a_plugin(folder: Path) -> None:
     (folder / "source").write_text("{{ word }}")
     login = "host port user key_file password run_as become_method become_password become_exe become_flags"
-    question = {
-        **dict.fromkeys(("check_mode", "diff", "includes_variables", "async"), False),
+    question: Message = {
+        **dict.fromkeys(("check_mode", "diff", "includes_variables", "async", "copies_stepwise"), False),
+        "checksum": None,
         **{name: {} for name in ("module_defaults", "environment")},
         "name": "ansible.builtin.template",
         "collections": [],
         "arguments": {"src": "source", "dest": str(folder / "made")},
         "no_log": True,
         "interpreter": sys.executable,
-        "login": {**dict.fromkeys(login.split()), "connection": "local"},
+        "login": {**dict.fromkeys(login.split()), "connection": "local", "becomes": False},
         "place": {"search_path": [str(folder)]},
     }
     result = actions.PluginTask(question, variables_in(folder)).run(OwnSteps(folder))

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use super::{FileKind, Files, MAX_FILE_BYTES};
-use crate::SourceErrorKind;
 use crate::SourceError;
+use crate::SourceErrorKind;
 
 /// By default, relative paths start from the current folder.
 #[derive(Default)]

@@ -39,7 +39,8 @@ impl Inventory {
         }
         let mut found = VarsFolders { path: folder.to_owned(), is_playbooks, ..VarsFolders::default() };
         let groups = named(files, &folder.join("group_vars"), |name| self.groups.contains_key(name))?;
-        let hosts = named(files, &folder.join("host_vars"), |name| self.lists(name) || Node::is_shared(name))?;
+        let hosts =
+            named(files, &folder.join("host_vars"), |name| self.lists(name) || Node::is_shared(name))?;
         for (paths, known) in [(groups, &mut found.groups), (hosts, &mut found.hosts)] {
             for (name, path) in paths {
                 match read_tree(files, &path, 0) {

@@ -58,15 +58,16 @@ impl Callbacks {
         (runtime, files): (&PlaybookRuntime, StoredFiles<'_>),
         audience: Audience,
     ) -> Result<Option<Self>, String> {
-        let is_wanted = crate::setup_of(&plan).is_some_and(|setup| setup.has_callbacks()) && !plan.terms.is_ad_hoc;
+        let is_wanted =
+            crate::setup_of(&plan).is_some_and(|setup| setup.has_callbacks()) && !plan.terms.is_ad_hoc;
         let source = plan.playbook().filter(|_| is_wanted).and_then(|it| stored::read_source(&it.source));
         let Some((source, ansible)) = source.zip(runtime.ansible.as_ref()) else { return Ok(None) };
         let mut setup = Setup::clone(&source.setup);
         if audience.has_colours && !setup.environment.contains_key("ANSIBLE_NOCOLOR") {
             setup.environment.entry("ANSIBLE_FORCE_COLOR".to_owned()).or_insert("true".to_owned());
         }
-        let mut project =
-            Project::open(&source.home, Some(id), &setup.vault, runtime, files).map_err(|error| error.to_string())?;
+        let mut project = Project::open(&source.home, Some(id), &setup.vault, runtime, files)
+            .map_err(|error| error.to_string())?;
         project.helper = Some(project.new_helper(ansible, &setup));
         project.add_plugin_folders(&source.plugin_folders);
         let playbooks = source.selection.map(|selection| selection.playbooks).unwrap_or_default();
@@ -85,7 +86,21 @@ impl Callbacks {
         let (recap, failed, play, task, at_work, untold, printed) = Default::default();
         let (world, mask, moment) = (Arc::new(world), Mask::new(&plan.secrets()), (Timestamp(0), false));
         let start = Some(start);
-        Ok(Some(Self { world, plan, file, mask, recap, failed, play, task, at_work, moment, start, untold, printed }))
+        Ok(Some(Self {
+            world,
+            plan,
+            file,
+            mask,
+            recap,
+            failed,
+            play,
+            task,
+            at_work,
+            moment,
+            start,
+            untold,
+            printed,
+        }))
     }
 
     /// It may block.
@@ -105,7 +120,9 @@ impl Callbacks {
                 if error.is_none() {
                     self.note_idle_plays(self.playbook().plays.len())?;
                 }
-                let counted = |(ix, node): (NodeIx, &drover_model::Node)| Some((node.uid.clone(), json!(self.recap.counts(ix)?)));
+                let counted = |(ix, node): (NodeIx, &drover_model::Node)| {
+                    Some((node.uid.clone(), json!(self.recap.counts(ix)?)))
+                };
                 let counts = Json::from_iter(self.plan.members().filter_map(counted));
                 self.note("end", json!({"counts": counts, "failed": self.failed}));
             }
@@ -141,7 +158,9 @@ impl Callbacks {
                 let value = value.as_object().cloned().unwrap_or_default();
                 self.note_result("retry", node, task, &TaskResult { value, ..TaskResult::default() });
             }
-            PlaybookEvent::ItemFinished { node, task, ref result } => self.note_result("item", node, task, result),
+            PlaybookEvent::ItemFinished { node, task, ref result } => {
+                self.note_result("item", node, task, result)
+            }
             PlaybookEvent::Finished { node, task, ref result } if !result.is_quiet => {
                 self.note_result("result", node, task, result);
             }
@@ -160,7 +179,8 @@ impl Callbacks {
 
     fn note(&mut self, kind: &str, mut notice: Json) {
         let (at, is_repeat) = self.moment;
-        (notice["kind"], notice["at"], notice["is_repeat"]) = (kind.into(), (at.0 as f64 / 1e6).into(), is_repeat.into());
+        (notice["kind"], notice["at"], notice["is_repeat"]) =
+            (kind.into(), (at.0 as f64 / 1e6).into(), is_repeat.into());
         self.untold.push(notice);
     }
 
@@ -173,7 +193,8 @@ impl Callbacks {
         let (project, notices) = (&self.world.project, std::mem::take(&mut self.untold));
         let helper = project.helper_for("a callback").map_err(|fault| fault.to_string())?;
         let folders = project.absolute_plugin_folders();
-        let told = helper.ask(&Question::Tell { notices: &notices }, &folders, &mut VariableExport::new(&context));
+        let told =
+            helper.ask(&Question::Tell { notices: &notices }, &folders, &mut VariableExport::new(&context));
         let Printed { stdout, stderr } = told.map_err(|error| error.to_string())?;
         for (mut text, all) in [(stdout, &mut self.printed.stdout), (stderr, &mut self.printed.stderr)] {
             self.mask.hide(&mut text);
@@ -219,8 +240,10 @@ impl Callbacks {
         }
         let view = View { scope: Some(Arc::clone(&definition.scope)), ..View::default() };
         let context = Context::new(&self.world, view, Io::Native);
-        let [role, role_path] = ["ansible_role_name", "role_path"].map(|name| context.variable(name).ok().flatten());
-        let (file, line) = task.place.as_deref().and_then(|place| place.rsplit_once(':')).unwrap_or((&self.file, "1"));
+        let [role, role_path] =
+            ["ansible_role_name", "role_path"].map(|name| context.variable(name).ok().flatten());
+        let (file, line) =
+            task.place.as_deref().and_then(|place| place.rsplit_once(':')).unwrap_or((&self.file, "1"));
         let arguments = ListedTask::with_included(task, Some(definition)).swap_remove(0).arguments;
         let action = if definition.is_implicit { "gather_facts" } else { &definition.action };
         let mut notice = json!({

@@ -15,10 +15,15 @@ impl Callbacks {
     /// The `kind` is `retry`, `item` or `result`.
     pub(super) fn note_result(&mut self, kind: &str, node: NodeIx, task: TaskIx, result: &TaskResult) {
         self.note_arrival(node, task);
-        let (Some(definition), true) = (self.definition(task).cloned(), self.at_work.contains_key(&node)) else {
+        let (Some(definition), true) = (self.definition(task).cloned(), self.at_work.contains_key(&node))
+        else {
             return;
         };
-        let mut value = if result.is_hidden { json!({"censored": CENSORED, "_ansible_no_log": true}) } else { shown(result) };
+        let mut value = if result.is_hidden {
+            json!({"censored": CENSORED, "_ansible_no_log": true})
+        } else {
+            shown(result)
+        };
         value["changed"] = result.changed.into();
         if TALKERS.contains(&definition.action.as_str()) && result.status != Status::Skipped {
             value["_ansible_verbose_always"] = true.into();

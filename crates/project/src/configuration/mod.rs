@@ -87,7 +87,9 @@ impl Configuration {
     pub fn for_the_screen(&self) -> Option<&'static str> {
         let is_other = |name: &&str| self.text(name).is_some_and(|plugin| short_name(plugin) != "default");
         let flags = ["SHOW_CUSTOM_STATS", "DISPLAY_ARGS_TO_STDOUT"];
-        Some("STDOUT_CALLBACK").filter(is_other).or_else(|| flags.into_iter().find(|name| self.flag(name) == Some(true)))
+        Some("STDOUT_CALLBACK")
+            .filter(is_other)
+            .or_else(|| flags.into_iter().find(|name| self.flag(name) == Some(true)))
     }
 
     /// Empty text counts as not set.

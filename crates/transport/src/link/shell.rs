@@ -42,7 +42,8 @@ pub(super) fn greeting(tag: &str, target: &Target, needs_terminal: bool) -> Stri
         let mut escalation = target.escalation.as_deref().cloned().unwrap_or_default();
         if needs_terminal {
             let program = escalation.program.as_deref().unwrap_or(escalation.method.into());
-            escalation.program = Some(format!("{ANY_PYTHON} -c {} {program}", quote(include_str!("terminal.py"))));
+            escalation.program =
+                Some(format!("{ANY_PYTHON} -c {} {program}", quote(include_str!("terminal.py"))));
         }
         become_user(user, &escalation, tag)
     });

@@ -1,4 +1,4 @@
-"""Runs its arguments with a controlling terminal, which sudo's `requiretty` wants, and with its own streams."""
+"""Runs its arguments with a controlling terminal, for sudo's `requiretty`, and with its own streams."""
 
 import os
 import sys

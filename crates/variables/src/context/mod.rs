@@ -187,7 +187,9 @@ impl Context {
     pub fn written_keys(&self, mapping: &Tree) -> jinja::Result<Vec<String>> {
         const NAME: &str = "drover_mapping";
         let named = Layer::from([(NAME.to_owned(), mapping.clone())]);
-        let context = self.with(|view| Arc::make_mut(view.fresh.get_or_insert_default()).include(&named, HashBehaviour::Replace));
+        let context = self.with(|view| {
+            Arc::make_mut(view.fresh.get_or_insert_default()).include(&named, HashBehaviour::Replace)
+        });
         let keys = context.expression(&format!("{NAME}.keys() | list"))?;
         Ok(json::names(&keys).unwrap_or_default())
     }

@@ -86,7 +86,8 @@ impl Context {
             return Ok(highest);
         }
         let layers = &self.world.variables.layers;
-        let nested = self.view.scope.iter().flat_map(|it| [(&it.vars, it.nested.0), (&it.params, it.nested.1)]);
+        let nested =
+            self.view.scope.iter().flat_map(|it| [(&it.vars, it.nested.0), (&it.params, it.nested.1)]);
         let replaced = Vec::from_iter(nested.flat_map(|(tier, count)| {
             let nested = tier.iter().rev().take(count).map(|&layer| &layers[layer]);
             nested.filter(|layer| layer.content.contains_key(name)).skip(1)
@@ -199,7 +200,10 @@ impl Context {
     pub(super) fn inventory_layers(&self) -> impl Iterator<Item = &Vars> {
         let variables = &self.world.variables;
         let folder = self.view.play.map(|play| variables.plays[play].folder.as_path());
-        let roots = self.world.setup.vars_roots(folder, self.view.task.as_ref().map_or(&[], |task| &task.search_path));
+        let roots = self
+            .world
+            .setup
+            .vars_roots(folder, self.view.task.as_ref().map_or(&[], |task| &task.search_path));
         self.view.host.iter().flat_map(move |host| variables.inventory.layers_beside(host, roots.clone()))
     }
 }

@@ -11,8 +11,17 @@ use super::action::{Call, Data, NodeAction, changes, object, with_data};
 /// What Ansible tries when a node has none of its candidates.
 const LAST_RESORT: &str = "/usr/bin/python3";
 /// What drover needs of a result that no expression reads.
-const ESSENTIALS: [&str; 9] =
-    ["ansible_facts", "changed", "deprecations", "failed", "module_stdout", "msg", "rc", "skipped", "warnings"];
+const ESSENTIALS: [&str; 9] = [
+    "ansible_facts",
+    "changed",
+    "deprecations",
+    "failed",
+    "module_stdout",
+    "msg",
+    "rc",
+    "skipped",
+    "warnings",
+];
 
 pub(super) const MODULE: NodeAction = NodeAction {
     spec: ActionSpec::new(MODULE_ACTION, &[]),

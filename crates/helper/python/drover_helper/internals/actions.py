@@ -20,9 +20,8 @@ from ansible.playbook.play_context import PlayContext
 from ansible.playbook.role import Role
 from ansible.plugins import loader as plugins
 from ansible.plugins.action import ActionBase
-from ansible.plugins.action import copy as copying
 
-from . import connections
+from . import connections, copying
 from .loaders import find_handler, python_candidates
 from .modules import split_code
 from .releases import CORE
@@ -34,21 +33,9 @@ from .values import as_written, bare, marked, plain, untrusted
 if TYPE_CHECKING:
     from ..channel import Message
 
-def keep_to_the_text_that_was_sent() -> None:
-    """A text may have a random part or the time. A plugin that runs again goes on with what the node has."""
-    checksum = copying.checksum
-
-    def first_checksum(path: str) -> Any:
-        if not NOW.sends_own_text:
-            return checksum(path)
-        NOW.checksum = NOW.checksum or checksum(path)
-        return NOW.checksum
-
-    copying.checksum = first_checksum
-
 
 def prepare() -> None:
-    keep_to_the_text_that_was_sent()
+    copying.prepare()
     connections.replace(
         ActionBase,
         _make_tmp_path=make_remote_folder,
@@ -174,7 +161,7 @@ class PluginTask:
         NOW.sends_own_text = self.is_ansibles_own and (
             name == "template" or (name == "copy" and "content" in self.question["arguments"])
         )
-        NOW.checksum = self.question.get("checksum")
+        NOW.checksum, NOW.copies_stepwise = self.question["checksum"], self.question["copies_stepwise"]
         Steps.current, NOW.sends_whole_modules = (
             steps,
             bool(self.question["async"]) or self.has_own_connection,

@@ -105,7 +105,9 @@ class Callbacks:
                     CORE.send_callback(self.manager, plugin, method, arguments, keywords)
             except (SystemExit, AssertionError) as error:
                 self.plugins.remove(plugin)
-                Display().warning(f"the callback {plugin._load_name} cannot end a run under drover: {error!r}")
+                Display().warning(
+                    f"the callback {plugin._load_name} cannot end a run under drover: {error!r}"
+                )
 
     def on_start(self, notice: Message) -> None:
         self.send("v2_playbook_on_start", stand_ins.playbook(notice), is_for_all=True)
@@ -156,12 +158,18 @@ class Callbacks:
         if result.get("diff") and self.tasks[notice["task"]].diff:
             self.send("v2_on_file_diff", self.result(notice))
         if stats := notice["outcome"] == "ok" and result.get("ansible_stats"):
-            add = self.stats.update_custom_stats if stats.get("aggregate", True) else self.stats.set_custom_stats
+            add = (
+                self.stats.update_custom_stats
+                if stats.get("aggregate", True)
+                else self.stats.set_custom_stats
+            )
             for name, value in stats.get("data", {}).items():
                 add(name, value, notice["host"] if stats.get("per_host") else None)
 
     def on_include(self, notice: Message) -> None:
-        included = IncludedFile(notice["file"], {}, untrusted(notice["variables"]), self.tasks[notice["task"]])
+        included = IncludedFile(
+            notice["file"], {}, untrusted(notice["variables"]), self.tasks[notice["task"]]
+        )
         included._hosts = [stand_ins.host(notice["host"])]
         self.send("v2_playbook_on_include", included)
 

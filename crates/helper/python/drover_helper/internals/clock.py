@@ -1,4 +1,4 @@
-"""Callback plugins hear of events later than they happened. Their modules get a clock that shows the event's time."""
+"""Callback plugins hear of an event after it has happened. Their modules get a clock that shows its time."""
 
 from __future__ import annotations
 
@@ -36,4 +36,6 @@ class Clock:
         """Other modules keep the real time, which their timeouts and certificates need."""
         for method in vars(type(plugin)).values():
             names = getattr(method, "__globals__", {})
-            names.update({name: self.replacements[id(it)] for name, it in names.items() if id(it) in self.replacements})
+            names.update(
+                {name: self.replacements[id(it)] for name, it in names.items() if id(it) in self.replacements}
+            )

@@ -27,7 +27,8 @@ from .values import bare
 if TYPE_CHECKING:
     from ..channel import Message
 
-# These load without their library, and fail only once they connect. Each has its package, and the modules that will do.
+# These load without their library, and fail only once they connect.
+# Each has its package, and the modules that will do.
 LIBRARIES = {
     "winrm": ("pywinrm", ["winrm"]),
     "psrp": ("pypsrp", ["pypsrp"]),
@@ -141,7 +142,9 @@ def owner_of(login: Message) -> int:
     return zlib.crc32(f"{NOW.helper_name} {login['resets']}".encode())
 
 
-def connect(kind: str, task: Any, context: Any, variables: dict[str, Any], templar: Any, owner: int = 0) -> Any:
+def connect(
+    kind: str, task: Any, context: Any, variables: dict[str, Any], templar: Any, owner: int = 0
+) -> Any:
     # Many plugins of collections still name `new_stdin`, so every version passes it.
     connection = plugins.connection_loader.get(
         kind, context, new_stdin=None, task_uuid=task._uuid, ansible_playbook_pid=str(owner)
@@ -193,5 +196,7 @@ def attach(connection: Any, action: type, task: Any, login: Message) -> Any:
     # Before 2.16 Ansible looks for its program only beside its own, and on PATH.
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
     with mock.patch("os.getppid", lambda: owner_of(login)), mock.patch.dict(os.environ, PATH=path):
-        connection._socket_path = task_executor.start_connection(context, connection.get_options(), task._uuid)
+        connection._socket_path = task_executor.start_connection(
+            context, connection.get_options(), task._uuid
+        )
     return connection

@@ -36,7 +36,7 @@ def prepare(shared: Path) -> None:
     display = Display().display
 
     def note_or_display(msg: str, *arguments: Any, **keywords: Any) -> None:
-        # By now Ansible has applied its settings for warnings, and has left out those that it has shown before.
+        # By now Ansible has applied its settings for warnings, and has left out repeated ones.
         if keywords.get("stderr") and msg.lstrip().startswith(("[WARNING]", "[DEPRECATION WARNING]")):
             NOW.warnings.append(" ".join(msg.split()).removeprefix("[WARNING]: "))
         else:
@@ -147,6 +147,11 @@ def find_playbook(name: str) -> tuple[str, str] | None:
     return found and (str(found[1]), str(found[2]))
 
 
+def collection_of(path: str) -> str | None:
+    found: str | None = finder._get_collection_name_from_path(path)
+    return found
+
+
 def find_handler(name: str, collections: list[str]) -> str | None:
     """The action plugin for a task's action. None for a plain module."""
     module = plugins.module_loader.find_plugin_with_context(name, collection_list=search_list(collections))
@@ -157,7 +162,9 @@ def find_handler(name: str, collections: list[str]) -> str | None:
     kind = short_name.split("_")[0]
     names = [name, collection + dot + kind] if kind in settings.NETWORK_GROUP_MODULES else [name]
     where = search_list(collections)
-    return next((each for each in names if plugins.action_loader.has_plugin(each, collection_list=where)), None)
+    return next(
+        (each for each in names if plugins.action_loader.has_plugin(each, collection_list=where)), None
+    )
 
 
 def resolve(name: str, collections: list[str]) -> Message | None:

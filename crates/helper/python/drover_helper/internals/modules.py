@@ -7,7 +7,8 @@ import datetime
 import random
 import time
 import types
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ansible.plugins.action
 from ansible.executor import module_common
@@ -17,13 +18,21 @@ from .state import NOW
 
 if TYPE_CHECKING:
     from ..code import Packer
+    from .built import BuiltModules
 
 # How a program that runs a module from its archive begins. The archive's path follows.
 CODE_MARK = b"# drover code "
 
 
-def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, str] | None:
-    """The archive and the parameters in Ansible's wrapper of a Python module. None for another kind."""
+class Parts(NamedTuple):
+    archive: str
+    module: str
+    profile: str | None
+    parameters: str
+
+
+def take_apart(wrapper: bytes, packer: Packer) -> Parts | None:
+    """Ansible's wrapper of a Python module. None for another kind."""
     if b"_ansiballz_main" not in wrapper:
         return None
 
@@ -35,10 +44,10 @@ def take_apart(wrapper: bytes, packer: Packer) -> tuple[str, str] | None:
     def literal(text: bytes) -> str:
         return str(ast.literal_eval(text.removesuffix(b",").decode()))
 
-    payload, module, parameters = map(line_after, CORE.wrapper[:3])
+    payload, name, parameters = map(line_after, CORE.wrapper[:3])
+    module = literal(name.partition(b",")[0])
     profile = literal(line_after(CORE.wrapper.profile)) if CORE.wrapper.profile else None
-    archive = packer.pack(payload.strip(b"'\","), literal(module.partition(b",")[0]), profile)
-    return archive, literal(parameters)
+    return Parts(packer.pack(payload.strip(b"'\","), module, profile), module, profile, literal(parameters))
 
 
 def build_alike_every_time() -> None:
@@ -53,15 +62,18 @@ def build_alike_every_time() -> None:
     ansible.plugins.action.secrets = types.SimpleNamespace(randbelow=random.randrange)
 
 
-def send_modules_by_digest(packer: Packer) -> None:
+def send_modules_by_digest(packer: Packer, built_modules: BuiltModules) -> None:
     """In place of a module's whole code, a plugin then pipes a few lines that name its archive."""
     modify = ansible.plugins.action.modify_module
 
-    def by_digest(wrapper: bytes) -> bytes:
+    def by_digest(source: str, wrapper: bytes) -> bytes:
         parts = take_apart(wrapper, packer)
         if parts is None:
             return wrapper
-        archive, parameters = parts
+        archive, module, profile, parameters = parts
+        built_modules.keep(source, module, archive)
+        if NOW.archive_of_file:
+            archive = packer.join(archive, NOW.archive_of_file, profile)
         secrets = CORE.secrets_for(parameters)
         program = (
             "import os, sys\nsys.path.insert(0, os.environ['drover_code'])\nimport drover_node\n"
@@ -70,8 +82,10 @@ def send_modules_by_digest(packer: Packer) -> None:
         return CODE_MARK + f"{archive}\n{program}\n".encode()
 
     def modify_module(*arguments: Any, **keywords: Any) -> Any:
+        source = str(keywords.get("module_path") or arguments[1])
+        built_modules.recall(source)
         built = modify(*arguments, **keywords)
-        return built if NOW.sends_whole_modules else CORE.with_module_data(built, by_digest)
+        return built if NOW.sends_whole_modules else CORE.with_module_data(built, partial(by_digest, source))
 
     ansible.plugins.action.modify_module = modify_module
 

@@ -23,7 +23,9 @@ from .state import LOADER, failure
 if TYPE_CHECKING:
     from ..channel import Message
 
-READ_ONLY = "under drover a callback can read a run, but cannot change its variables, its inventory or its tasks"
+READ_ONLY = (
+    "under drover a callback can read a run, but cannot change its variables, its inventory or its tasks"
+)
 
 
 class VariableReader:

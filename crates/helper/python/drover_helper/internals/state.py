@@ -39,6 +39,9 @@ class Circumstances:
     # Whether the task makes the one text that it sends, and that text's checksum once it is known.
     sends_own_text: bool = False
     checksum: str | None = None
+    copies_stepwise: bool = False
+    # While this is set, the module `copy` is sent together with `file`, and `node_copy.py` runs in its place.
+    archive_of_file: str | None = None
     # What Ansible and its plugins have warned of, until drover is told.
     warnings: list[str] = dataclasses.field(default_factory=list)
 

@@ -37,7 +37,8 @@ class Steps:
     def execute(
         self, command: str, stdin: bytes | None, code: str | None, here: bool
     ) -> tuple[int, bytes, bytes]:
-        return self.take({"command": command, "stdin": stdin and as_text(stdin), "code": code, "here": here})
+        step = {"command": command, "stdin": stdin and as_text(stdin), "code": code, "here": here}
+        return self.take({**step, "checksum": NOW.checksum if NOW.archive_of_file else None})
 
     def put(self, source: str, destination: str, here: bool) -> None:
         command = f"cat > {shlex.quote(destination)}"

@@ -34,7 +34,8 @@ READING_LOOKUPS = frozenset(
 
 
 def prepare() -> None:
-    Task.get_search_path = lambda _: list(NOW.search_path)
+    # The last folder is the play's, which Ansible adds by itself.
+    Task.get_search_path = lambda _: NOW.search_path[:-1] or list(NOW.search_path)
     restrain_lookups()
 
 

@@ -52,7 +52,18 @@ impl<'a> Follower<'a> {
         let is_unsent = run.approach == Approach::Start || is_tied_to_boot && run.attempt.boot.is_none();
         let delivery = if is_unsent { Delivery::Unsent } else { Delivery::Unsure };
         let wants_current_login = is_unsent && run.attempt.plan.playbook().is_some();
-        Self { run, id, node, route, is_tied_to_boot, script, deadline, delivery, outage: None, wants_current_login }
+        Self {
+            run,
+            id,
+            node,
+            route,
+            is_tied_to_boot,
+            script,
+            deadline,
+            delivery,
+            outage: None,
+            wants_current_login,
+        }
     }
 
     /// Whether the connection leads elsewhere than the attempt was started for.

@@ -13,7 +13,6 @@ import ansible.template
 from ansible import errors
 from ansible._internal._datatag._tags import Origin, VaultedValue
 from ansible._internal._task import TaskContext
-from ansible._internal._templating import _lazy_containers
 from ansible._internal._templating._engine import TemplateEngine
 from ansible._internal._templating._utils import Omit
 from ansible._internal._yaml._dumper import AnsibleDumper
@@ -26,21 +25,8 @@ from ansible.plugins import loader as plugins
 
 from ...channel import as_bytes
 from ..state import LOADER
+from . import templates_2_19
 from .base import Core, Wrapper
-
-
-def take_plain_lists_as_they_are() -> None:
-    """Ansible wraps each item of each list that a template reads, which is slow for a large group."""
-    kind = _lazy_containers._AnsibleLazyTemplateList
-    wrap = kind._lazy_values
-
-    def lazy_values(values: list[Any], lazy_options: Any) -> Any:
-        wrapped = wrap(values, lazy_options)
-        # Text with no tag is never a template.
-        is_plain = type(values) is list and set(map(type, values)) == {str}
-        return dataclasses.replace(wrapped, source=values) if is_plain else wrapped
-
-    kind._lazy_values = staticmethod(lazy_values)
 
 
 def node_for_password(dumper: Any, value: Any) -> Any:
@@ -66,7 +52,7 @@ class Since219(Core):
 
     def prepare(self) -> None:
         plugins.init_plugin_loader()
-        take_plain_lists_as_they_are()
+        templates_2_19.prepare()
         self.choose_what_yaml_has_of_vault()
 
     def choose_what_yaml_has_of_vault(self) -> None:
@@ -139,7 +125,9 @@ class Since219(Core):
 
     def task_result(self, host: Any, task: Any, result: dict[str, Any]) -> Any:
         if "warnings" in result:
-            result["warnings"] = [_messages.WarningSummary(event=_messages.Event(msg=it)) for it in result["warnings"]]
+            result["warnings"] = [
+                _messages.WarningSummary(event=_messages.Event(msg=it)) for it in result["warnings"]
+            ]
         return task_result._RawTaskResult(host, task, result, task.dump_attrs())
 
     def connection_variables(self, connection: Any, variables: dict[str, Any], templar: Any) -> Any:

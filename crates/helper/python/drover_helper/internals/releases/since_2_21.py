@@ -6,7 +6,13 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
-from ansible._internal._task import HostTaskResult, PendingChanges, TaskContext, UnifiedTaskResult, VariableLayer
+from ansible._internal._task import (
+    HostTaskResult,
+    PendingChanges,
+    TaskContext,
+    UnifiedTaskResult,
+    VariableLayer,
+)
 from ansible._internal._yaml._dumper import AnsibleDumper, VaultBehaviors, VaultDecryptionContext
 from ansible.executor.task_executor import TaskExecutor
 from ansible.plugins.action import ActionBase
@@ -72,7 +78,9 @@ class Since221(Since219):
         return result
 
     def task_result(self, host: Any, task: Any, result: dict[str, Any]) -> Any:
-        return HostTaskResult(host=host, task=task, utr=unified(result, bool(task.loop) and "results" in result))
+        return HostTaskResult(
+            host=host, task=task, utr=unified(result, bool(task.loop) and "results" in result)
+        )
 
     def variables_set(self) -> Mapping[str, Mapping[str, Any]]:
         layers = TaskContext.current().pending_changes.register_host_variables
