@@ -1,4 +1,4 @@
-"""Keeps the modules that Ansible has built for later runs, by the digests of the files that went into them."""
+"""Keeps the modules that Ansible has built for later runs, by the digests of their sources."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class BuiltModules:
             self.cache.keep(self.name_for(source), head + b"\n" + built.read_bytes())
 
     def name_for(self, source: str) -> str:
-        """It depends on the module, and on each library of the project or site, which may replace Ansible's."""
+        """It depends on the module, and on each of the project's libraries, which may replace Ansible's."""
         folders = [
             Path(it)
             for it in plugins.module_utils_loader._get_paths(subdirs=False)
