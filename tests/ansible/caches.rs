@@ -35,13 +35,12 @@ fn a_module_is_built_anew_once_any_of_its_sources_has_changed_with_each_ansible_
             let mut command = home.command(DROVER);
             ansible.lend(&mut command).args(["run", "play.yml", "-i", "h1,", "-c", "local", "-e"]);
             expect(0, command.arg(format!("{{words: {}}}", words.join(" "))));
-            std::fs::read_dir(home.join(".cache/drover/modules")).unwrap().count()
+            let kept = std::fs::read_dir(home.join(".cache/drover/modules")).unwrap().flatten();
+            kept.filter(|file| file.path().extension().is_some_and(|it| it == "built")).count()
         };
         let mut words = ["old"; 4];
         (0..4).for_each(|place| _ = write(place, "old"));
-        let kept = run(words);
-        assert!(kept > 0);
-        assert_eq!(run(words), kept);
+        assert_eq!([run(words), run(words)], [2, 2]);
         for place in 0..4 {
             words[place] = "new";
             write(place, "new");

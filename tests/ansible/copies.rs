@@ -34,7 +34,7 @@ fn copied_by(ansible: Ansible, program: &[&str]) -> (Vec<Value>, String) {
     for result in results.iter_mut().map(|result| result.as_object_mut().unwrap()) {
         let of_a_folder = result.get("item").is_some_and(|item| item["src"] == "tree/");
         // The order of a folder's files is the file system's.
-        result.retain(|key, _| !INCIDENTAL.contains(&key.as_str()) && !(of_a_folder && key == "checksum"));
+        result.retain(|key, _| !(INCIDENTAL.contains(&key.as_str()) || of_a_folder && key == "checksum"));
     }
     let list = "cd out; find . -printf '%p %y %m %l\\n' | sort; find . -type f | sort | xargs -d '\\n' cksum";
     (results, expect(0, home.command("sh").args(["-c", list])))

@@ -75,9 +75,9 @@ impl Fleet {
         )
     }
 
-    pub(crate) fn write_play(&self, gathers_facts: bool, tasks: Vec<Value>) {
+    pub(crate) fn write_play(&self, tasks: Vec<Value>) {
         let vars = json!({"at": "/srv/{{ inventory_hostname }}"});
-        let play = json!({"hosts": "all", "gather_facts": gathers_facts, "vars": vars, "tasks": tasks});
+        let play = json!({"hosts": "all", "gather_facts": false, "vars": vars, "tasks": tasks});
         self.home.write("site.yml", json!([play]).to_string());
         self.home.write("hosts.ini", self.inventory());
     }

@@ -27,7 +27,7 @@ use drover_testkit::{Postgres, RabbitMq, Site};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
 
-const ROWS: [(&str, &str, fn()); 20] = [
+const ROWS: [(&str, &str, fn()); 21] = [
     ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
     ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
     ("grid", "100 nodes x 100 tasks", scale::grid),
@@ -47,7 +47,8 @@ const ROWS: [(&str, &str, fn()); 20] = [
     ("chatty", "the same with commands that print", ssh::chatty),
     ("files", "large files, beside ssh cat", ssh::files),
     ("ansible", "50 hosts x 20 modules, beside Mitogen and Ansible, which take minutes", ssh::modules),
-    ("plugins", "the same with facts and action plugins, beside Mitogen", ssh::plugins),
+    ("role", "20 hosts with facts and a role, twice, beside Mitogen", ssh::role),
+    ("folder", "a copy of 1,000 small files, twice, beside Mitogen", ssh::folder),
 ];
 
 fn main() -> ExitCode {

@@ -1,6 +1,7 @@
 //! The same work over SSH, by drover and by its peers.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
@@ -24,7 +25,7 @@ pub(crate) fn chatty() {
 fn commands(work: &str) {
     let fleet = Fleet::start(shrunk(50));
     let command = format!("{work}; {}", fleet.host.mark("ran"));
-    fleet.write_play(false, vec![json!({"shell": command}); TASKS]);
+    fleet.write_play(vec![json!({"shell": command}); TASKS]);
     // In turns, so that a disturbance does not fall on one of them alone.
     let rounds =
         [(); 3].map(|()| [fleet.time_bare_shells(&command, TASKS), measure(&mut fleet.drover()).seconds]);
@@ -54,11 +55,6 @@ fn compare<const N: usize>(fleet: &Fleet, tools: [(&str, Command); N]) -> [Usage
     })
 }
 
-fn write_tasks(fleet: &Fleet, gathers_facts: bool, mix: &[Value]) {
-    let task = |number: usize| mix[number % mix.len()].to_string().replace('N', &number.to_string()).parse();
-    fleet.write_play(gathers_facts, (0..TASKS).map(task).collect::<Result<_, _>>().expect("JSON"));
-}
-
 pub(crate) fn modules() {
     let (fleet, path) = (Fleet::start(shrunk(50)), "{{ at }}/app.conf");
     let mix = [
@@ -68,7 +64,8 @@ pub(crate) fn modules() {
         json!({"slurp": {"src": path}}),
         json!({"find": {"paths": "{{ at }}", "patterns": "*.conf"}}),
     ];
-    write_tasks(&fleet, false, &mix);
+    let task = |number: usize| mix[number % mix.len()].to_string().replace('N', &number.to_string()).parse();
+    fleet.write_play((0..TASKS).map(task).collect::<Result<_, _>>().expect("JSON"));
     let tools = [
         ("drover, which sends the modules' code", fleet.drover()),
         ("drover again", fleet.drover()),
@@ -82,22 +79,37 @@ pub(crate) fn modules() {
     figure("of Ansible's memory there", drover.peak_mib / ansible.peak_mib, "", Some(0.1));
 }
 
-pub(crate) fn plugins() {
-    let fleet = Fleet::start(shrunk(50));
-    fleet.home.write("app.j2", "{{ inventory_hostname }} runs {{ ansible_facts.distribution }}\n");
-    ["a", "b"].iter().for_each(|name| drop(fleet.home.write(format!("pages/{name}.html"), name)));
-    succeed(fleet.home.command("tar").args(["czf", "pages.tar.gz", "pages"]));
-    let mix = [
-        json!({"copy": {"src": "pages", "dest": "{{ at }}/N/"}}),
-        json!({"template": {"src": "app.j2", "dest": "{{ at }}/N.conf"}}),
-        json!({"unarchive": {"src": "pages.tar.gz", "dest": "{{ at }}"}}),
-        // Its plugin picks the module, as `package` does. The test host's own packages are out of bounds.
-        json!({"service": {"name": "none", "use": "ping"}, "failed_when": false}),
-    ];
-    write_tasks(&fleet, true, &mix);
-    let tools = [("drover", fleet.drover()), ("Mitogen", fleet.ansible("mitogen_linear"))];
-    let [drover, mitogen] = compare(&fleet, tools);
-    floor("as fast as Mitogen", mitogen.seconds / drover.seconds, "times", 1.0);
+pub(crate) fn role() {
+    let fleet = Fleet::start(shrunk(20));
+    let role = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/bench/mail");
+    succeed(fleet.home.command("cp").arg("-r").arg(role).arg("."));
+    (0..8).for_each(|number| _ = fleet.home.write(format!("mail/files/filters/{number}.sieve"), "keep;\n"));
+    // The test host has Puppet, whose facts would cost both tools more than the role does.
+    fleet.write_play(vec![
+        json!({"setup": {"gather_subset": "min"}}),
+        json!({"import_role": {"name": "mail"}}),
+    ]);
+    let tools = || [("drover", fleet.drover()), ("Mitogen", fleet.ansible("mitogen_linear"))];
+    let [drover, mitogen] = compare(&fleet, tools());
+    floor("as fast as Mitogen", mitogen.seconds / drover.seconds, "times", 4.0);
+    figure("of Mitogen's memory", drover.peak_mib / mitogen.peak_mib, "", Some(0.5));
+    let [drover, mitogen] = tools().map(|(name, mut command)| {
+        let seconds = measure(&mut command).seconds;
+        figure(&format!("{name}, with nothing to change"), seconds, "s", None);
+        seconds
+    });
+    floor("as fast as Mitogen", mitogen / drover, "times", 5.0);
+}
+
+pub(crate) fn folder() {
+    let fleet = Fleet::start(1);
+    (0..1000).for_each(|number| _ = fleet.home.write(format!("pages/{}/{number}.html", number % 20), "<p>"));
+    fleet.write_play(vec![json!({"copy": {"src": "pages/", "dest": "{{ at }}/"}})]);
+    let tools = || [("drover", fleet.drover()), ("Mitogen", fleet.ansible("mitogen_linear"))];
+    let [drover, mitogen] = compare(&fleet, tools());
+    floor("as fast as Mitogen", mitogen.seconds / drover.seconds, "times", 20.0);
+    let [drover, mitogen] = tools().map(|(_, mut command)| measure(&mut command).seconds);
+    floor("  with nothing to change", mitogen / drover, "times", 20.0);
 }
 
 pub(crate) fn files() {
@@ -106,7 +118,7 @@ pub(crate) fn files() {
         let fleet = Fleet::start(hosts);
         fleet.host.extend_disk();
         succeed(fleet.home.command("sh").args(["-c", &format!("head -c {mib}M /dev/urandom > image")]));
-        fleet.write_play(false, vec![json!({"copy": {"src": "image", "dest": "{{ at }}"}})]);
+        fleet.write_play(vec![json!({"copy": {"src": "image", "dest": "{{ at }}"}})]);
 
         let began = Instant::now();
         let cat = |name: String| {

@@ -81,7 +81,7 @@ pub fn resolve(project: &Project, name: &str, collections: &[String]) -> jinja::
     let is_ansibles_choice =
         about.is_some_and(|about| about.filters_plugins || short_name(name) == "gather_facts");
     if native(name).is_some()
-        && !(is_ansibles_choice && !STRUCTURAL.contains(&short_name(name)))
+        && (!is_ansibles_choice || STRUCTURAL.contains(&short_name(name)))
         && (has_no_rival
             || OwnAction::find(short_name(name)).is_some_and(|own| own.steers)
             || project.helper.is_none() && !may_be_replaced())

@@ -20,11 +20,13 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 /// After a crash, the plugins may hear this much again.
 const MARKING_PAUSE: Duration = Duration::from_secs(1);
 
+/// Its task, and what wakes that.
+type Reader = (Arc<Notify>, JoinHandle<()>);
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 pub struct CallbackReaders {
     shared: Arc<Shared>,
-    readers: Mutex<HashMap<DeploymentId, (Arc<Notify>, JoinHandle<()>)>>,
+    readers: Mutex<HashMap<DeploymentId, Reader>>,
 }
 
 struct Shared {

@@ -27,7 +27,7 @@ from .modules import split_code
 from .releases import CORE
 from .state import HOME, LOADER, NOW, explain, failure, search_list, unreachable
 from .steps import Steps
-from .templates import new_task, templar_at
+from .templates import load_common_plugins, new_task, templar_at
 from .values import as_written, bare, marked, plain, untrusted
 
 if TYPE_CHECKING:
@@ -153,6 +153,8 @@ class PluginTask:
             raise failure(f"there is no action plugin {self.handler}")
         self.has_own_connection = connections.is_a_plugins(question["login"])
         self.is_ansibles_own = str(sys.modules[self.kind.__module__].__file__).startswith(HOME)
+        if self.handler.rpartition(".")[2] == "template":
+            load_common_plugins()
         self.leaves_no_trace = self.is_ansibles_own and not self.has_own_connection
 
     def run(self, steps: Steps) -> Any:

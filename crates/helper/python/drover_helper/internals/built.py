@@ -43,11 +43,13 @@ class BuiltModules:
         if source in self.ready:
             return
         self.ready.add(source)
-        built = self.ansibles_own / f"{module}-{settings.DEFAULT_MODULE_COMPRESSION}"
+        # From 2.19 on, the name ends in the module's extensions, such as a debugger.
+        name = f"{module}-{settings.DEFAULT_MODULE_COMPRESSION}"
+        found = [path for end in ("", "-none") if (path := self.ansibles_own / f"{name}{end}").exists()]
         with zipfile.ZipFile(archive) as packed:
             members = sorted(packed.namelist())
             is_from_source = packed.read(module.replace(".", "/") + ".py") == Path(source).read_bytes()
-        if is_from_source and built.exists():
+        for built in found if is_from_source else []:
             head = json.dumps([built.name, members, digest_of_members(members)]).encode()
             self.cache.keep(self.name_for(source), head + b"\n" + built.read_bytes())
 

@@ -14,7 +14,7 @@ import os
 import stat
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 from unittest import mock
 
 from ansible.module_utils.parsing.convert_bool import boolean
@@ -110,6 +110,8 @@ def answer_or_note(
 
 
 class Copy:
+    archive_of_file: ClassVar[str | None] = None
+
     def __init__(self, action: Any, variables: dict[str, Any]) -> None:
         self.action, self.variables = action, variables
         self.copy_file, self.execute_module = action._copy_file, action._execute_module
@@ -191,8 +193,10 @@ class Copy:
             "is_content": arguments.get("content") is not None,
             "remote_tmp": str(self.action.get_shell_option("remote_tmp", default="~/.ansible/tmp")),
         }
-        _, of_file = CORE.configure_module(self.action, "ansible.legacy.file", {}, self.variables)
-        with mock.patch.object(NOW, "archive_of_file", split_code(of_file)[0]):
+        if Copy.archive_of_file is None:
+            _, built = CORE.configure_module(self.action, "ansible.legacy.file", {}, self.variables)
+            Copy.archive_of_file = split_code(built)[0]
+        with mock.patch.object(NOW, "archive_of_file", Copy.archive_of_file):
             last: Result = self.execute_module(
                 "ansible.legacy.copy", {"drover_job": job}, task_vars=self.variables
             )

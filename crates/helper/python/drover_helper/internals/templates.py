@@ -39,6 +39,16 @@ def prepare() -> None:
     restrain_lookups()
 
 
+@functools.cache
+def load_common_plugins() -> None:
+    """Each fork would otherwise load them for its first template."""
+    for name in ("env", "file", "template", "vars"):
+        plugins.lookup_loader.get(f"ansible.builtin.{name}", class_only=True)
+    for name in ("bool", "union"):
+        plugins.filter_loader.get(name)
+    plugins.test_loader.get("failed")
+
+
 @dataclasses.dataclass
 class Fleet:
     """Stands in for Ansible's inventory and variable manager, and asks for each host when it is used."""

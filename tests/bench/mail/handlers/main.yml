@@ -1,0 +1,2 @@
+- name: Reload mail
+  command: touch {{ mail_home }}/reloaded
