@@ -177,3 +177,12 @@ fn sudo_gets_the_terminal_that_it_requires() {
     write_play(&home, "  - {command: id -un, become: true, register: it, failed_when: it.stdout != 'root'}");
     expect(0, &mut run(&home, "play.yml"));
 }
+
+#[test]
+fn sudo_runs_for_the_user_who_has_logged_in_only_if_the_settings_allow_that() {
+    let home = Scratch::new();
+    let _host = host_with_sudo(&home);
+    write_play(&home, "  - {command: printenv SUDO_USER, become: true, become_user: deploy}");
+    expect(2, &mut run(&home, "play.yml"));
+    expect(0, run(&home, "play.yml").env("ANSIBLE_BECOME_ALLOW_SAME_USER", "true"));
+}

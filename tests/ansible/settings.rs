@@ -137,3 +137,23 @@ fn a_playbook_within_a_collection_finds_its_roles_by_their_short_names() {
     ];
     under_both(Ansible::MIDDLE, 0, &files, &[]);
 }
+
+#[test]
+fn a_script_that_is_held_back_says_why_and_a_roles_include_has_its_own_name() {
+    let tasks = "
+- {script: job.sh, args: {creates: /}, register: one}
+- {script: job.sh, args: {removes: /nowhere}, register: two}
+- assert:
+    that:
+    - one is skipped and one.msg == '/ exists, matching creates option' and one.rc is undefined
+    - two.msg == '/nowhere does not exist, matching removes option'
+- {name: Go on, include_role: {name: inner}}";
+    let files = [
+        HOSTS,
+        ("play.yml", "- {hosts: all, gather_facts: false, roles: [outer]}"),
+        ("job.sh", "#!/bin/sh"),
+        ("roles/outer/tasks/main.yml", tasks),
+        ("roles/inner/tasks/main.yml", "- debug:"),
+    ];
+    assert!(under_both(Ansible::MIDDLE, 0, &files, &[]).contains("TASK [Go on]"));
+}

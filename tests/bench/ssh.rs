@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use drover_testkit::Marks;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::fleet::Fleet;
 use crate::usage::{Usage, measure, succeed};

@@ -292,19 +292,22 @@ impl Compiler {
         own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags).then_some(())?;
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let written = std::mem::take(&mut definition.name);
+        // Ansible shows a named `include_role` without the role that it is in.
+        let is_bare = short_name(&definition.action) == "include_role" && !written.is_empty();
+        let prefix = if is_bare { "" } else { &role };
         let handlers_name = (own.is_handler && !written.is_empty()).then(|| self.label(None, &own, &written));
         self.seen.has_settled_a_template |= own.is_handler && is_template(&written);
         // A name may show a variable's value, which `no_log` is there to prevent.
         let is_hidden = own.settings.may_hide();
         definition.templated_name =
-            (!is_hidden && is_template(&written)).then(|| format!("{role}{}", written.trim()));
+            (!is_hidden && is_template(&written)).then(|| format!("{prefix}{}", written.trim()));
         definition.name = if is_hidden {
             written.trim().to_owned()
         } else {
             self.label(self.play.hosts.first(), &own, written.trim())
         };
         let name = format!(
-            "{role}{}",
+            "{prefix}{}",
             if definition.name.is_empty() { &definition.action } else { &definition.name }
         );
         if self.mode != Mode::Preview && !own.is_handler && !definition.is_implicit {

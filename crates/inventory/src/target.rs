@@ -77,6 +77,7 @@ fn escalation_from<V: Borrow<Value>>(
         program: variables.text(&[program, "ansible_become_exe"])?.map(|setting| setting.text),
         flags: variables.text(&[flags, "ansible_become_flags"])?.map(|setting| setting.text),
         password: variables.password(&[password, "ansible_become_pass", "ansible_become_password"])?,
+        even_to_same_user: false,
     };
     let user = variables
         .text(&[user, "ansible_become_user"])?

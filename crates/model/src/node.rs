@@ -53,6 +53,8 @@ pub struct Escalation {
     pub program: Option<String>,
     pub flags: Option<String>,
     pub password: Option<Secret>,
+    /// The program runs even if the login is that user already.
+    pub even_to_same_user: bool,
 }
 
 #[derive(

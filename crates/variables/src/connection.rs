@@ -190,5 +190,8 @@ pub fn host_login(
     if let Connection::Ssh(ssh) = &mut target.connection {
         ssh.resets = resets;
     }
+    if target.run_as.is_some() && setup.configuration.flag("BECOME_ALLOW_SAME_USER") == Some(true) {
+        target.escalation.get_or_insert_default().even_to_same_user = true;
+    }
     Ok(HostLogin { target, plugin })
 }

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 UNUSED_SECONDS = 30 * 24 * 3600
@@ -38,6 +40,14 @@ class Cache:
                     os.utime(path)
                 return path
         return None
+
+    def find_or_make(self, name: str, make: Callable[[], bytes]) -> Path:
+        """Of the forks that miss one file together, only the first makes it."""
+        if found := self.find(name):
+            return found
+        with open(self.spare / "making", "w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            return self.find(name) or self.keep(name, make())
 
     def keep(self, name: str, content: bytes) -> Path:
         try:

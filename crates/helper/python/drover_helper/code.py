@@ -41,17 +41,18 @@ class Packer:
         self, parts: list[bytes], read: Callable[[], dict[str, bytes]], module: str, profile: str | None
     ) -> str:
         name = f"{digest_of(*parts, NODE_SOURCE.encode())}.zip"
-        if found := self.cache.find(name):
-            return str(found)
-        files = read()
-        about = module, profile, {name: zlib.crc32(files[name]) for name in sorted(files)}
-        files["drover_node.py"] = f"{NODE_SOURCE}\nMODULE, PROFILE, FILES = {about!r}\n".encode()
-        files["__main__.py"] = MAIN_SOURCE.encode()
-        content = io.BytesIO()
-        with zipfile.ZipFile(content, "w") as archive:
-            for path in sorted(files):
-                archive.writestr(zipfile.ZipInfo(path), files[path], zipfile.ZIP_DEFLATED)
-        return str(self.cache.keep(name, content.getvalue()))
+        return str(self.cache.find_or_make(name, lambda: archive_of(read(), module, profile)))
+
+
+def archive_of(files: dict[str, bytes], module: str, profile: str | None) -> bytes:
+    about = module, profile, {name: zlib.crc32(files[name]) for name in sorted(files)}
+    files["drover_node.py"] = f"{NODE_SOURCE}\nMODULE, PROFILE, FILES = {about!r}\n".encode()
+    files["__main__.py"] = MAIN_SOURCE.encode()
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for path in sorted(files):
+            archive.writestr(zipfile.ZipInfo(path), files[path], zipfile.ZIP_DEFLATED)
+    return content.getvalue()
 
 
 def files_of(archives: Iterable[str | IO[bytes]]) -> dict[str, bytes]:

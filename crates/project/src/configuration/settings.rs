@@ -119,7 +119,7 @@ pub(super) const SETTINGS: &[(&str, &str, &str, Heed)] = &[
     ("DEPRECATION_WARNINGS", "defaults", "deprecation_warnings", Heed::Flag),
     ("DIFF_CONTEXT", "diff", "context", Heed::Count),
     ("INJECT_INVOCATION", "defaults", "inject_invocation", Heed::Always(false)),
-    ("BECOME_ALLOW_SAME_USER", "privilege_escalation", "become_allow_same_user", Heed::Always(false)),
+    ("BECOME_ALLOW_SAME_USER", "privilege_escalation", "become_allow_same_user", Heed::Flag),
     ("SSH_AGENT", "connection", "ssh_agent", Heed::OneOf(&["none", "auto"])),
     ("SSH_RETRIES", "connection", "retries", Heed::Count),
     ("SSH_RETRIES", "ssh_connection", "retries", Heed::Count),

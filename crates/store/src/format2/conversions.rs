@@ -14,6 +14,7 @@ read_as! {
         included, delegate, inventory, departed, clears_facts, resets_connection; registered: Default::default(),
         is_immediate: false
     }
+    struct Node as now::Node { uid, target, role }
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {
         submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back;
@@ -107,10 +108,9 @@ read_and_write_as! {
     struct Job as now::Job { action, place, touches, timeout, retries, retries_are_stated, repeats, interval }
     enum Place as now::Place { Node, Master }
     struct Action as now::Action { task_type, parameters }
-    struct Node as now::Node { uid, target, role }
     enum Role as now::Role { Member, Auxiliary }
     struct Target as now::Target { connection, run_as, escalation }
-    struct Escalation as now::Escalation { method, program, flags, password }
+    struct Escalation as now::Escalation { method, program, flags, password; even_to_same_user: false }
     enum EscalationMethod as now::EscalationMethod { Sudo, Su, Doas }
     enum Connection as now::Connection { Local, Ssh(ssh) }
     struct Ssh as now::Ssh { host, port, user, private_key_file, arguments, password, program, resets }

@@ -6,6 +6,7 @@
 #[expect(clippy::large_enum_variant, reason = "a stored value lives only until it is converted")]
 mod event;
 mod guards;
+mod node;
 #[expect(clippy::large_enum_variant, reason = "a stored value lives only until it is converted")]
 mod plan;
 mod playbook_event;

@@ -9,9 +9,10 @@ use drover_model::{self as now, Rehearsal, playbook, read_and_write_as};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::node::Node;
 use super::step::Step;
 use crate::format2::{
-    Blob, Graph, Group, InventoryChange, Legacy as HostProgress, Node, Play, Quorum, Reporting, Source,
+    Blob, Graph, Group, InventoryChange, Legacy as HostProgress, Play, Quorum, Reporting, Source,
 };
 
 #[derive(Serialize, Deserialize)]

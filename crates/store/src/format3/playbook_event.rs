@@ -9,9 +9,10 @@ use drover_model::read_and_write_as;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::node::Node;
 use super::plan::Batch;
 use super::step::{Growth, Pace};
-use crate::format2::{Group, InventoryChange, Node, Remarks};
+use crate::format2::{Group, InventoryChange, Remarks};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -52,7 +52,7 @@ pub(super) fn greeting(tag: &str, target: &Target, needs_terminal: bool) -> Stri
 
 fn become_user(
     user: &str,
-    Escalation { method, program, flags, password }: &Escalation,
+    Escalation { method, program, flags, password, even_to_same_user }: &Escalation,
     tag: &str,
 ) -> String {
     // The tag goes in halves, because these arguments show in process lists.
@@ -96,7 +96,8 @@ fn become_user(
         }
     };
     let logged_in = quote(LOGGED_IN);
-    format!("[ \"$(id -un)\" = {user} ] || {{ printf %s {logged_in} >&2; {switch}; }}\n{greet}\n")
+    let unless = if *even_to_same_user { String::new() } else { format!("[ \"$(id -un)\" = {user} ] || ") };
+    format!("{unless}{{ printf %s {logged_in} >&2; {switch}; }}\n{greet}\n")
 }
 
 pub(super) fn functions(settings: &Settings, tag: &str, boot: &Boot) -> String {

@@ -245,6 +245,12 @@ fn input(call: &Call) -> String {
 /// A module strips the final newlines from the output. `raw` and `script` leave them.
 fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
     let (needless, obstacle) = (finished.report.get("needless"), finished.report.get("cause"));
+    // Held back by `creates` or `removes`, a script counts as skipped, though a command counts as ok.
+    if let Some(finding) = needless.filter(|_| !is_module) {
+        let argument = if finding.ends_with(" exists") { "creates" } else { "removes" };
+        let msg = format!("{finding}, matching {argument} option");
+        return object(json!({"changed": false, "skipped": true, "msg": msg}));
+    }
     let msg = match (needless, obstacle, finished.status) {
         (Some(finding), ..) => {
             let (path, state) = finding.split_at(
@@ -266,11 +272,10 @@ fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
     if !is_module && msg.is_empty() {
         data.shift_remove("msg");
     }
-    // Held back by `creates` or `removes`, a script counts as skipped, though a command counts as ok.
     let is_unforeseeable = call.is_check
         && obstacle.is_none()
         && ["creates", "removes"].iter().all(|it| call.given(it).is_none());
-    if needless.is_some() && !is_module || is_unforeseeable {
+    if is_unforeseeable {
         data.extend([("skipped".to_owned(), true.into()), ("changed".to_owned(), false.into())]);
     }
     if call.capture {
