@@ -157,3 +157,22 @@ fn a_script_that_is_held_back_says_why_and_a_roles_include_has_its_own_name() {
     ];
     assert!(under_both(Ansible::MIDDLE, 0, &files, &[]).contains("TASK [Go on]"));
 }
+
+#[test]
+fn an_unlisted_localhost_has_ansibles_python_unless_its_own_variables_name_another() {
+    for (file, python) in
+        [("group_vars/all.yml", "ansible_playbook_python"), ("host_vars/localhost.yml", "'other'")]
+    {
+        let check = format!(
+            "ansible_python_interpreter == hostvars.localhost.ansible_python_interpreter == {python}"
+        );
+        let play =
+            format!("- {{hosts: localhost, gather_facts: false, tasks: [assert: {{that: \"{check}\"}}]}}");
+        under_both(
+            Ansible::MIDDLE,
+            0,
+            &[HOSTS, ("play.yml", &play), (file, "ansible_python_interpreter: other")],
+            &[],
+        );
+    }
+}

@@ -72,7 +72,7 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
     folder = os.path.dirname(os.path.abspath(playbook))
     AnsibleCollectionConfig.playbook_paths = [folder]
     plugins.add_all_plugin_dirs(folder)
-    inventory = InventoryManager(loader, [source])
+    inventory = InventoryManager(loader, [os.path.abspath(source)])
     variables = VariableManager(loader, inventory)
     plays = []
     for play in Playbook.load(playbook, variable_manager=variables, loader=loader).get_plays():

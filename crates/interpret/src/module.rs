@@ -8,7 +8,7 @@ use drover_helper::Question;
 use drover_inventory::tagged::untagged;
 use drover_jinja as jinja;
 use drover_model::playbook::{Launch, MODULE_ACTION};
-use drover_model::{Blob, LOCALHOST, text};
+use drover_model::{Blob, text};
 use drover_project::releases::Change;
 use drover_project::{Cache, secrets_in};
 use drover_variables::source::Route;
@@ -100,23 +100,8 @@ impl Run<'_> {
         let named = of_runner
             .variable("ansible_python_interpreter")
             .map_err(|fault| fault.within("ansible_python_interpreter"))?;
-        let is_implicit = of_runner.view.host.as_deref() == Some(LOCALHOST)
-            && !self.world.variables.inventory.lists(LOCALHOST);
-        let own = || {
-            self.world
-                .project
-                .helper
-                .as_ref()?
-                .known()
-                .map(|about| about.python.clone())
-                .filter(|_| is_implicit)
-        };
-        let named = named
-            .as_ref()
-            .and_then(Json::as_str)
-            .map(str::to_owned)
-            .or_else(own)
-            .or_else(|| about?.interpreter.clone());
+        let named =
+            named.as_ref().and_then(Json::as_str).map(str::to_owned).or_else(|| about?.interpreter.clone());
         let is_gone = |name: &str| name.contains("legacy") && self.world.setup.has(Change::FewerFallbacks);
         Ok(named.filter(|name| !name.is_empty() && (!name.starts_with("auto") || is_gone(name))))
     }

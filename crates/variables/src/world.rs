@@ -44,6 +44,7 @@ pub struct World {
     changes: rpds::VectorSync<InventoryChange>,
     // What every host may ask for is worked out once, which keeps a run linear in its hosts.
     of_inventory: Arc<OfInventory>,
+    own_python: OnceLock<[(String, Value); 1]>,
     rosters: Arc<Mutex<HashMap<Roster, Stamped<Value>>>>,
 }
 
@@ -136,6 +137,7 @@ impl World {
             absent,
             changes,
             of_inventory,
+            own_python: OnceLock::new(),
             rosters,
         }
     }
@@ -147,6 +149,13 @@ impl World {
     pub fn set_plan(&mut self, plan: &Arc<Plan>) {
         self.is_rebatched = self.plan.is_some();
         (self.plan, self.rosters) = (Some(Arc::clone(plan)), Arc::default());
+    }
+
+    /// An unlisted `localhost` runs its modules with the Python of this machine's ansible-core.
+    pub(crate) fn own_python(&self) -> &[(String, Value)] {
+        let Some(about) = self.project.helper.as_ref().and_then(|helper| helper.known()) else { return &[] };
+        self.own_python
+            .get_or_init(|| [("ansible_python_interpreter".to_owned(), about.python.as_str().into())])
     }
 
     /// That of a member.

@@ -144,6 +144,11 @@ impl Inventory {
             .chain(group_sections)
     }
 
+    /// Whether it is the layer that an unlisted `localhost` has in place of a line in the inventory.
+    pub fn is_of_own_machine(layer: &Vars) -> bool {
+        std::ptr::eq(layer, &*OWN_MACHINE)
+    }
+
     /// Every set of variables, whomever it applies to.
     pub fn all_vars(&self) -> impl Iterator<Item = &Vars> {
         let in_folders =

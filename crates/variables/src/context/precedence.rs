@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_inventory::{HashBehaviour, Vars};
+use drover_inventory::{HashBehaviour, Inventory, Vars};
 use drover_jinja::{self as jinja, Fault, Value};
 use indexmap::IndexSet;
 
@@ -63,7 +63,11 @@ impl Context {
             .chain([Rank::AboutHost])
             .chain(host_vars.map(Rank::Facts))
             .chain(unreadable.map(Rank::Unreadable))
-            .chain(self.inventory_layers().enumerate().map(|(position, vars)| Rank::Listed(position, vars)))
+            .chain(self.inventory_layers().enumerate().flat_map(|(position, vars)| {
+                let python =
+                    Inventory::is_of_own_machine(vars).then(|| Rank::Values(self.world.own_python()));
+                [Rank::Listed(position, vars)].into_iter().chain(python)
+            }))
             .chain(self.tier(|scope| &scope.defaults))
     }
 
