@@ -11,6 +11,7 @@ VERSIONS ?= $(foreach pair,$(ALL_ANSIBLES),$(firstword $(subst =, ,$(pair))))
 # No one Python runs them all, so they do not use the machine's.
 python_for = $(ANSIBLE)/python-$(if $(filter 2.1%,$(1)),3.11,3.13)
 COBBLER := $(TARGET)/cobbler
+PROVIDER := tests/operators/provider
 LINTERS := $(TARGET)/linters
 MYPY := $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
 DENY := $(LINTERS)-rust/bin/cargo-deny
@@ -22,7 +23,7 @@ RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
-.PHONY: ansible every-ansible cobbler lint-dependencies record-release rolling-upgrade
+.PHONY: ansible every-ansible cobbler provider lint-dependencies record-release rolling-upgrade
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -70,7 +71,13 @@ $(COBBLER)/cobbler.tar: tests/cobbler.txt
 	tar --create --file $@.new --directory $(@D)/tree .
 	mv $@.new $@
 
-test: packages ansible cobbler ## Run every test, against throw-away servers and hosts
+provider: $(PROVIDER)/node_modules/.package-lock.json ## Install the OpenID provider at which the tests sign in
+
+$(PROVIDER)/node_modules/.package-lock.json: $(PROVIDER)/package-lock.json
+	@command -v npm > /dev/null || .ci/install npm
+	cd $(PROVIDER) && npm ci --no-audit --no-fund
+
+test: packages ansible cobbler provider ## Run every test, against throw-away servers and hosts
 	@.ci/with-sudo $(CARGO) test --locked --workspace --no-fail-fast
 
 simulate: ## Run 100,000 seeds of the simulator. SEEDS=N runs another number, SEED=N a single one
@@ -107,6 +114,7 @@ $(LINTERS)/installed: .ci/linters.txt
 lint-dashboard:
 	@command -v npm > /dev/null || .ci/install npm
 	cd $(DASHBOARD) && npm ci --no-audit --no-fund && npm run lint
+	cd $(DASHBOARD) && npx biome ci --error-on-warnings --config-path . $(CURDIR)/$(PROVIDER)/provider.js
 
 demo: ## Start PostgreSQL, RabbitMQ and a daemon, send an example request and print its reports
 	@.ci/install postgresql rabbitmq-server

@@ -10,7 +10,7 @@ FROM debian:bookworm-slim
 # Debian keeps only the newest version of each package, so pinned versions would stop building.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ansible-core ca-certificates curl openssh-client rsync tini tzdata \
+    && apt-get install --yes --no-install-recommends ansible-core ca-certificates curl git openssh-client rsync tini tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --no-log-init --uid 10001 --create-home --home-dir /var/lib/drover drover
 COPY --from=build /drover /usr/bin/drover

@@ -15,6 +15,9 @@ tests:
       - { series: 'drover_guard_waiting{guard="shop"}', values: 1x60 }
       - { series: 'drover_notifications_waiting{webhook="chat"}', values: 0x60 }
       - { series: 'drover_notifications_given_up{webhook="chat"}', values: 0x60 }
+      - { series: 'drover_project_up{project="shop"}', values: 1x60 }
+      - { series: drover_schedule_skips_total, values: 2x60 }
+      - { series: drover_inventory_age_seconds, values: 40x60 }
       - { series: drover_parked_bodies, values: 3x60 }
       - { series: 'drover_deployments_ended_total{state="error"}', values: 2x60 }
       - { series: 'drover_commit_duration_seconds_bucket{le="0.5"}', values: 0+10x60 }
@@ -35,6 +38,9 @@ tests:
       - { series: 'drover_guard_waiting{guard="shop"}', values: 1x60 }
       - { series: 'drover_notifications_waiting{webhook="chat"}', values: 2x60 }
       - { series: 'drover_notifications_given_up{webhook="chat"}', values: 0x30 1x30 }
+      - { series: 'drover_project_up{project="shop"}', values: 0x60 }
+      - { series: drover_schedule_skips_total, values: 2x30 3x30 }
+      - { series: drover_inventory_age_seconds, values: 0+60x60 }
       - { series: drover_parked_bodies, values: 3x30 4x30 }
       - { series: 'drover_deployments_ended_total{state="error"}', values: 2x40 3x20 }
       - { series: 'drover_commit_duration_seconds_bucket{le="0.5"}', values: 0x60 }
@@ -43,7 +49,7 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 45m
-        exp_samples: [{ labels: "{}", value: 13 }]
+        exp_samples: [{ labels: "{}", value: 16 }]
 
   - name: a notification that is given up is told of for six hours, also after earlier ones
     interval: 1m

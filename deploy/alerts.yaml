@@ -74,6 +74,25 @@ groups:
         annotations:
           summary: The webhook {{ $labels.webhook }} will never get a notification. See `drover webhooks`.
 
+      - alert: DroverProjectBroken
+        expr: min by (project) (drover_project_up) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The jobs of {{ $labels.project }} cannot be launched. See `drover jobs`.
+
+      - alert: DroverScheduleSkipped
+        expr: sum(increase(drover_schedule_skips_total[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A job that was due has started nothing. See `drover jobs`.
+
+      - alert: DroverInventoryOld
+        expr: min(drover_inventory_age_seconds) > 900
+        labels: { severity: warning }
+        annotations:
+          summary: The inventory's script or plugin fails, so guards do not know new hosts. See `drover doctor`.
+
       - alert: DroverMessageParked
         expr: max(drover_parked_bodies) > max(drover_parked_bodies offset 30m)
         labels: { severity: warning }

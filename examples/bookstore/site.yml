@@ -19,6 +19,7 @@
         tasks_from: member
       vars:
         balancer_state: down
+      tags: pool
 
   roles:
     - bookstore
@@ -38,3 +39,4 @@
         tasks_from: member
       vars:
         balancer_state: up
+      tags: pool

@@ -76,3 +76,75 @@ CREATE TABLE callback_cursors (
     deployment_id uuid PRIMARY KEY,
     position      bigint NOT NULL
 );
+
+ALTER TABLE deployments ADD job text;           -- as PROJECT/NAME
+ALTER TABLE deployments ADD due_at bigint;      -- the time of the schedule for which it was started
+CREATE INDEX deployments_by_job ON deployments (job, arrival) WHERE job IS NOT NULL;
+
+-- Every action. It outlives deployments, and nothing but its own retention takes from it.
+CREATE TABLE audit_trail (
+    id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    given_at      bigint NOT NULL,
+    kind          text NOT NULL,
+    actor         text NOT NULL,
+    aliases       text,                         -- a JSON list of what else the actor is known as
+    reason        text,
+    deployment_id uuid,
+    subject       text                          -- the deployment's name, a node, a guard, a job or a webhook
+);
+CREATE INDEX audit_trail_by_time ON audit_trail (given_at);
+CREATE INDEX audit_trail_by_deployment ON audit_trail (deployment_id) WHERE deployment_id IS NOT NULL;
+
+INSERT INTO audit_trail (given_at, kind, actor, reason, deployment_id, subject)
+SELECT given_at, kind, actor, reason, deployment_id, subject FROM (
+    SELECT given_at, kind, actor, audit.reason, deployment_id, COALESCE(uid, name) AS subject
+    FROM audit LEFT JOIN deployments ON id = deployment_id
+    UNION ALL SELECT given_at, kind, actor, commands.reason, deployment_id, name
+    FROM commands LEFT JOIN deployments ON id = deployment_id
+    UNION ALL SELECT given_at, kind, actor, reason, NULL, guard FROM guard_actions
+) earlier ORDER BY given_at;
+
+CREATE TABLE schedules (
+    job           text NOT NULL,
+    simulated     boolean NOT NULL,
+    definition    text NOT NULL,
+    settled_until bigint NOT NULL,              -- each due time up to this has been started or skipped
+    paused_by     text,
+    skipped       text,                         -- why the last due time has started nothing
+    PRIMARY KEY (job, simulated)
+);
+
+-- Each job's last check of a host, and each playbook's last real run that has ended it ready.
+CREATE TABLE checks (
+    uid           text NOT NULL,
+    job           text NOT NULL,
+    work          text NOT NULL,
+    deployment_id uuid NOT NULL,
+    changed       bigint NOT NULL,              -- how many tasks would change something
+    ended_at      bigint NOT NULL,
+    PRIMARY KEY (uid, job)
+);
+CREATE TABLE good_runs (
+    uid           text NOT NULL,
+    work          text NOT NULL,
+    deployment_id uuid NOT NULL,
+    ended_at      bigint NOT NULL,
+    PRIMARY KEY (uid, work)
+);
+
+-- The hosts that a guard has only because its pattern matches them in a deployment's own inventory.
+CREATE TABLE guard_members (
+    deployment_id uuid NOT NULL,
+    guard         text NOT NULL,
+    uid           text NOT NULL,
+    zone          text NOT NULL,
+    PRIMARY KEY (deployment_id, guard, uid)
+);
+CREATE INDEX guard_members_by_host ON guard_members (uid);
+
+-- The last good reading of a script or a plugin, with only the variables that guards need.
+CREATE TABLE inventory_readings (
+    source  text PRIMARY KEY,
+    read_at bigint NOT NULL,
+    body    bytea NOT NULL                     -- JSON, compressed with LZ4
+);

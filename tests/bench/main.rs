@@ -13,6 +13,7 @@ mod fleet;
 #[path = "../operators/http.rs"]
 mod http;
 mod inputs;
+mod jobs;
 mod playbooks;
 mod quiet;
 mod scale;
@@ -27,7 +28,7 @@ use drover_testkit::{Postgres, RabbitMq, Site};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
 
-const ROWS: [(&str, &str, fn()); 21] = [
+const ROWS: [(&str, &str, fn()); 23] = [
     ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
     ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
     ("grid", "100 nodes x 100 tasks", scale::grid),
@@ -40,6 +41,8 @@ const ROWS: [(&str, &str, fn()); 21] = [
     ("includes", "10 includes that each host chooses, on as many", playbooks::includes),
     ("helper", "2 tasks with a filter in Python, on as many", playbooks::helper),
     ("roles", "checking and starting a repository of 100 roles", playbooks::roles),
+    ("launch", "from the launch of an unchanged project of 5,000 files to its first task", jobs::launch),
+    ("schedules", "an idle daemon with 1,000 schedules", jobs::schedules),
     ("dashboard", "the dashboard with 10,000 nodes", dashboard::watch_a_fleet),
     ("latency", "from a task's end to its successor's start", quiet::latency),
     ("idle", "waiting on 500 long SSH tasks", quiet::idle),

@@ -52,9 +52,19 @@ pub(crate) fn measure(command: &mut Command) -> Usage {
 }
 
 fn awaited_cpu_seconds() -> f64 {
-    let stat = fs::read_to_string("/proc/self/stat").expect("/proc");
-    let fields = stat.rsplit_once(") ").expect("a name").1.split(' ');
-    fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_PER_SECOND
+    cpu_seconds("self", 13..15)
+}
+
+/// With the children that it has awaited.
+pub(crate) fn total_cpu_seconds(process: u32) -> f64 {
+    cpu_seconds(&process.to_string(), 11..15)
+}
+
+/// `fields` count from the one after the process's name.
+fn cpu_seconds(process: &str, fields: std::ops::Range<usize>) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).expect("/proc");
+    let all = Vec::from_iter(stat.rsplit_once(") ").expect("a name").1.split(' '));
+    all[fields].iter().filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_PER_SECOND
 }
 
 fn proportional_kib(process: &str) -> u64 {

@@ -7,12 +7,13 @@ use serde_json::json;
 use crate::desk::{BINARY, Desk, OPERATOR, SECRET, VIEWER, printed};
 use crate::http::{request, send};
 
-/// Every operation that the daemon describes, with its path filled in, and the description itself.
+/// Every operation that the daemon describes but those for signing in, with its path filled in, and the description itself.
 fn operations(desk: &Desk, id: &str) -> Vec<(Method, String)> {
     let described = format!("{}/openapi.json", desk.daemon.url());
     let description = send(request(Method::GET, &described).bearer_auth(VIEWER)).expect(200);
     let mut operations = vec![(Method::GET, described)];
-    for (path, methods) in description["paths"].as_object().unwrap() {
+    let paths = description["paths"].as_object().unwrap();
+    for (path, methods) in paths.iter().filter(|(path, _)| !path.starts_with("/api/v1/sign-in")) {
         let url =
             desk.daemon.url() + &path.replace("{id}", id).replace("{uid}", "web-1").replace("{number}", "1");
         let methods = methods.as_object().unwrap().keys();
@@ -55,7 +56,11 @@ fn a_viewer_reads_everything_but_parameters() {
         let reply = send(request(Method::GET, &url).bearer_auth(VIEWER));
         assert_eq!(
             reply.status,
-            if url.ends_with("/body") || url.ends_with("/redeploy") { 403 } else { 200 },
+            if ["/body", "/redeploy", "/file", "/files"].iter().any(|end| url.ends_with(end)) {
+                403
+            } else {
+                200
+            },
             "{url}"
         );
         assert!(!reply.text.contains(SECRET), "{url}");

@@ -19,6 +19,10 @@ struct Step {
 }
 
 impl Step {
+    fn is_unfinished(&self) -> bool {
+        self.command.ends_with('\\') || self.command.contains("<< 'END'") && !self.command.ends_with("\nEND")
+    }
+
     fn status(&self) -> &str {
         self.command.split_once("# exits with ").map_or("0", |(_, status)| status)
     }
@@ -38,7 +42,7 @@ fn steps(guide: &str) -> Vec<Step> {
     for line in blocks.flat_map(str::lines) {
         match (line.strip_prefix("$ "), steps.last_mut()) {
             (Some(command), _) => steps.push(Step { command: command.to_owned(), shown: Vec::new() }),
-            (None, Some(step)) if step.command.ends_with('\\') => write!(step.command, "\n{line}").unwrap(),
+            (None, Some(step)) if step.is_unfinished() => write!(step.command, "\n{line}").unwrap(),
             (None, Some(step)) => step.shown.push(line.to_owned()),
             (None, None) => panic!("a block begins with {line:?}, which is no command"),
         }
@@ -63,33 +67,51 @@ fn fresh_clone() -> Scratch {
     home
 }
 
-/// Types all the steps into one shell.
-fn follow(steps: &[Step], equip: impl Fn(&mut Command)) {
+/// Types all the steps into one shell, which leaves each one's output and status in its home.
+fn script(steps: &[Step]) -> String {
     assert!(!steps.is_empty(), "there is no command to run");
-    let (home, port) = (fresh_clone(), Port::reserve());
-    let address = port.address().to_string();
-    let mut script = format!("PATH='{}':$PATH\n", Path::new(BINARY).parent().unwrap().display());
+    let mut script = String::new();
     for (number, step) in steps.iter().enumerate() {
-        let (command, status) = (step.command.replace(ADDRESS, &address), step.status());
+        let (command, status) = (&step.command, step.status());
         writeln!(script, "{{ {command}\n}} > ~/{number}.out 2>&1; status=$?").unwrap();
         writeln!(script, "echo $status > ~/{number}.status; [ $status = {status} ] || exit").unwrap();
     }
+    script
+}
+
+fn judge(step: &Step, status: &str, printed: &str) {
+    let command = &step.command;
+    assert_eq!(status.trim(), step.status(), "$ {command}\n{printed}");
+    for shown in &step.shown {
+        assert!(printed.lines().any(|line| fits(shown, line)), "no {shown:?} from\n$ {command}\n{printed}");
+    }
+}
+
+fn follow(steps: &[Step], equip: impl Fn(&mut Command)) {
+    let (home, port) = (fresh_clone(), Port::reserve());
+    let (address, folder) = (port.address().to_string(), Path::new(BINARY).parent().unwrap().display());
+    let script = format!("PATH='{folder}':$PATH\n{}", script(steps).replace(ADDRESS, &address));
     let mut shell = home.command("bash");
     equip(shell.args(["-c", &script]).env("DROVER_LISTEN", &address).env("no_proxy", "*"));
     let mut shell = Process::spawn(shell, home.join("shell.log"));
     for (number, step) in steps.iter().enumerate() {
-        let (command, status) = (&step.command, format!("{number}.status"));
-        drover_testkit::wait_for(command, || {
+        let status = format!("{number}.status");
+        drover_testkit::wait_for(&step.command, || {
             home.read(&status).ends_with('\n') || shell.exit_status().is_some()
         });
-        let printed = home.read(format!("{number}.out"));
-        assert_eq!(home.read(&status).trim(), step.status(), "$ {command}\n{printed}");
-        for shown in &step.shown {
-            assert!(
-                printed.lines().any(|line| fits(shown, line)),
-                "no {shown:?} from\n$ {command}\n{printed}"
-            );
-        }
+        judge(step, &home.read(&status), &home.read(format!("{number}.out")));
+    }
+}
+
+#[test]
+fn a_team_that_comes_from_awx_gets_its_jobs_on_the_installed_package() {
+    let (host, steps) = (crate::package::installed(), steps(&read("docs/guides/from-awx.md")));
+    host.write("/home/deploy/guide", script(&steps));
+    host.try_run("cd /home/deploy; timeout 600 sudo -u deploy bash guide");
+    for (number, step) in steps.iter().enumerate() {
+        let [status, printed] =
+            ["status", "out"].map(|kind| host.read(&format!("/home/deploy/{number}.{kind}")));
+        judge(step, &status.unwrap_or_default(), &printed.unwrap_or_default());
     }
 }
 

@@ -9,4 +9,6 @@ mod dashboard;
 mod desk;
 mod guides;
 mod http;
+mod jobs;
+mod package;
 mod playbooks;

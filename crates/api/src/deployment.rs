@@ -19,6 +19,8 @@ pub struct Deployment {
     pub simulated: bool,
     /// Set if it changes no node, for whatever reason.
     pub rehearsal: Option<Rehearsal>,
+    /// As `PROJECT/NAME`, if it is a job's.
+    pub job: Option<String>,
     /// Null for a request from the queue.
     pub submitter: Option<String>,
     #[serde(default)]
@@ -45,6 +47,9 @@ pub struct Deployment {
     /// From 0 to 100.
     pub progress: u8,
     pub nodes: NodeCounts,
+    /// On how many hosts a playbook's task has changed something, or in a check would.
+    #[serde(default)]
+    pub changed_hosts: u32,
     /// The deployment that has to end before this one begins.
     pub waiting_for: Option<DeploymentId>,
     pub retry_of: Option<DeploymentId>,
@@ -167,6 +172,25 @@ pub struct Action {
     pub actor: String,
     pub reason: Option<String>,
     pub at: Time,
+}
+
+/// The same, across all that is acted on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct AuditEntry {
+    pub id: i64,
+    #[serde(flatten)]
+    pub action: Action,
+    /// It may have expired.
+    pub deployment: Option<DeploymentId>,
+    /// The deployment's name, a node, a guard, a job or a webhook.
+    pub subject: Option<String>,
+}
+
+/// A file that a deployment's tasks have written into its project, on the daemon's machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct WrittenFile {
+    pub path: String,
+    pub bytes: u64,
 }
 
 /// Why an operator acts, for the audit trail.

@@ -33,12 +33,40 @@ pub struct Host {
     /// No deployment gets it, since a command on it could not be confirmed dead.
     #[serde(default)]
     pub held: bool,
+    /// The jobs whose last check would change something on it, unless a real run of that playbook has ended it ready since.
+    #[serde(default)]
+    pub drifted: Vec<String>,
+}
+
+/// The hosts on which one check would make the same changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Drift {
+    pub job: String,
+    pub deployment: DeploymentId,
+    pub at: Time,
+    pub hosts: Vec<String>,
+    /// Those of the first host. The others' differ at most in their paths.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+pub struct Change {
+    pub task: String,
+    /// The label of a loop's item.
+    pub item: Option<String>,
+    /// Null unless the job has `diff`.
+    pub diff: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct InventoryState {
-    /// Why the daemon's inventory cannot be read now. The fleet then has only the hosts of deployments, and no groups.
+    /// Why the daemon's inventory cannot be read now. The last good reading then holds.
     pub problem: Option<String>,
+    /// When the reading that holds was made. Without one, the fleet has only the hosts of deployments, and no groups.
+    pub read_at: Option<Time>,
+    /// It is a script or a plugin, and so is read again at intervals.
+    #[serde(default)]
+    pub is_dynamic: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -109,6 +137,7 @@ pub struct Webhook {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Undelivered {
+    /// All zeros for an entry of the audit trail.
     pub deployment: DeploymentId,
     pub occasion: Occasion,
     pub created_at: Time,

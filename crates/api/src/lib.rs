@@ -1,8 +1,10 @@
 //! What operators see of deployments. `drover-query` reads these types, the daemon serves them under `/api/v1`, and
 //! the command line shows them. Their serialized form is public, so fields may be added but never changed.
 
+mod caller;
 mod deployment;
 mod fleet;
+mod job;
 mod node;
 mod page;
 mod playbook;
@@ -12,11 +14,17 @@ mod task;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use deployment::{
-    Action, Changes, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview, Parked,
-    Rollback, Submitted, Update,
+pub use caller::{
+    Caller, Grant, Issuer, Permission, Role, Session, SignInFinish, SignInRequest, SignInStart,
 };
-pub use fleet::{DownHost, Guard, Host, InventoryState, Release, Undelivered, Waiter, Webhook};
+pub use deployment::{
+    Action, AuditEntry, Changes, Deployment, Digests, Group, Justification, Membership, NodeCounts, Overview,
+    Parked, Rollback, Submitted, Update, WrittenFile,
+};
+pub use fleet::{
+    Change, DownHost, Drift, Guard, Host, InventoryState, Release, Undelivered, Waiter, Webhook,
+};
+pub use job::{Commit, Input, InputType, Job, Jobs, Launch, Preview, PreviewedGuard, Project, Schedule};
 pub use node::{Claim, Delegation, Node, NodeHistory, Visit};
 pub use page::{Page, Paging};
 pub use playbook::{Batch, Entry, HostRecap, Outcome};
@@ -38,26 +46,6 @@ impl From<Time> for drover_model::Timestamp {
     fn from(time: Time) -> Self {
         Self(time.0.as_microsecond())
     }
-}
-
-/// What a token allows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// Reads everything but task parameters and parked bodies.
-    #[default]
-    Viewer,
-    /// Reads what a viewer does and a request's variables, and approves or rejects.
-    Approver,
-    /// Reads everything, and acts.
-    Operator,
-}
-
-/// The holder of a token.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Caller {
-    pub name: String,
-    pub role: Role,
 }
 
 /// The body of an answer with a status of 400 or more.

@@ -36,6 +36,9 @@ pub struct Request {
     /// It mends the broken hosts that it works on and ends ready, whatever has broken them.
     #[serde(default)]
     pub repair: bool,
+    /// The names of those that the daemon gives it.
+    #[serde(default)]
+    pub credentials: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

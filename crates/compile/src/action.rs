@@ -132,7 +132,8 @@ impl Compiler {
             }
             Ok(Some(found)) => return Some(found),
             Ok(None) => format!(
-                "ansible-core has no module or action `{name}`; check its spelling, and that its collection is installed"
+                "ansible-core has no module or action `{name}`; check its spelling, and that its collection is installed{}",
+                drover_project::hint_at_requirements(&self.world.project, "collections/requirements.yml")
             ),
             Err(fault) => fault.to_string(),
         };

@@ -140,6 +140,7 @@ impl BatchPlanner {
     /// A node is known, and claimed, by the way in which its first play reaches it.
     fn member(&mut self, context: &Context, play: usize) -> jinja::Result<NodeIx> {
         let (uid, project) = (context.view.host.as_deref().unwrap_or_default(), &context.world.project);
+        context.world.check_is_allowed(uid)?;
         let login = &context.world.variables.plays[play].login;
         let keyword = |variable: &str| login.get(variable).map_or(Ok(None), |trees| context.innermost(trees));
         let target = match connection::host_login(context, keyword, false) {
@@ -150,7 +151,9 @@ impl BatchPlanner {
                 target
             }
             // A task may yet set what it needs.
-            Err(Fault::Undefined(_)) => Target::ssh(uid),
+            Err(Fault::Undefined(_)) => {
+                Target { access: context.world.setup.access.clone(), ..Target::ssh(uid) }
+            }
             Err(fault) => return Err(fault),
         };
         Ok(*self.members.entry(uid.to_owned()).or_insert_with(|| {

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drover_inventory::{Files, SourceError};
-use drover_project::expand_home;
 
 use crate::Compiler;
 
@@ -17,7 +16,7 @@ impl Compiler {
         let project = self.project();
         let mut folders = self.world.setup.configuration.paths(SETTING);
         if folders.is_empty() {
-            folders.extend(USUAL_FOLDERS.map(|folder| expand_home(Path::new(folder))));
+            folders.extend(USUAL_FOLDERS.map(|folder| project.relative(Path::new(folder))));
         }
         folders.extend(project.plugin_folders().iter().map(|folder| folder.join("callback_plugins")));
         let plugins = |folder: &PathBuf| {

@@ -7,7 +7,6 @@ use drover_actions as actions;
 use drover_inventory::yaml::{Entry, Node};
 use drover_inventory::{Position, SourceError};
 use drover_jinja::{self as jinja, Value};
-use drover_model::Mask;
 use drover_model::playbook::{Growth, Step, StepIx};
 use drover_project::releases::Change;
 use drover_project::{NEEDS_A_KEY, folder_of};
@@ -104,7 +103,7 @@ pub fn part(world: &World, request: Request<'_>) -> jinja::Result<Compiled> {
     // A short one would change names by chance, and a retry must find each task under its old name.
     let secrets =
         Vec::from_iter(world.project.secrets().iter().filter(|it| it.as_short().is_none()).cloned());
-    whole::hide_names(&mut steps, &Mask::new(&secrets));
+    whole::hide_names(&mut steps, &world.project.rights.values.mask().and(&secrets));
     let (variables, definitions) = (&compiler.world.variables, compiler.definitions.len());
     let part = Part {
         first_layer,

@@ -5,6 +5,7 @@ mod action;
 mod argument_specs;
 mod arguments;
 pub mod batching;
+mod bounds;
 mod callbacks;
 mod includes;
 mod keywords;

@@ -9,7 +9,7 @@ use drover_variables::tree::{self, Layer, Tree};
 use regex::Regex;
 use serde_json::json;
 
-use crate::{Compiler, Mode, Options, Selection};
+use crate::{Compiler, Mode, Options, Selection, bounds};
 
 const SYSTEMS_INVENTORY: &str = "/etc/ansible/hosts";
 
@@ -93,6 +93,8 @@ impl Compiler {
         self.check_inventory_is_meant(&inventory, selection, options)?;
         hosts::add_plugins_variables(&project, &setup, &mut inventory, 0)
             .or_else(|error| if self.mode == Mode::ForADaemon { Ok(()) } else { Err(error) })?;
+        let setup = Arc::new(bounds::narrowed(&setup, &inventory, selection, options)?);
+        self.world_mut().setup = Arc::clone(&setup);
         *self.world_mut().inventory_mut() = inventory;
         self.world_mut().variables.overriding = Arc::new(overriding(&project, &setup, selection).into());
         let glob = |name: &String| {

@@ -12,13 +12,18 @@ const ADDRESS_VARIABLES: [&str; 5] =
     ["ansible_connection", "ansible_host", "ansible_port", "ansible_ssh_host", "ansible_ssh_port"];
 
 pub(super) fn terms(selection: &Selection, inventory: &Inventory, batching: &Batching) -> Terms {
-    // The folders are left out, because they differ from one checkout to the next.
-    let files = selection.playbooks.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy()));
+    // But for a job's, the folders are left out, because they differ from one checkout to the next.
+    let files = selection.playbooks.iter().filter_map(|path| {
+        Some(if selection.job.is_some() { path.as_os_str() } else { path.file_name()? }.to_string_lossy())
+    });
+    let project = selection.job.as_ref().map(|job| format!("{}/", job.project)).unwrap_or_default();
     Terms {
+        job: selection.job.as_ref().map(|job| format!("{project}{}", job.name)),
+        repairs: selection.job.as_ref().is_some_and(|job| job.repairs),
         rehearsal: selection.check.then_some(Rehearsal::Check),
         is_ad_hoc: selection.ad_hoc.is_some(),
         redeploys_on_failure: selection.on_failure.is_some() && selection.rollback_playbook().is_none(),
-        playbook: selection.ad_hoc.is_none().then(|| Vec::from_iter(files).join(" ")),
+        playbook: selection.ad_hoc.is_none().then(|| project + &Vec::from_iter(files).join(" ")),
         listed_addresses: listed_addresses(selection, inventory, batching),
         ..Terms::default()
     }

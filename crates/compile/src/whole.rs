@@ -10,7 +10,7 @@ use drover_inventory::tagged::is_template;
 use drover_inventory::{SourceError, Vars};
 use drover_jinja as jinja;
 use drover_model::playbook::{Play, Playbook, Step};
-use drover_model::{LOCALHOST, MASTER, Mask, Plan, Program, Reporting, Rollback, Secret};
+use drover_model::{Access, LOCALHOST, MASTER, Mask, Plan, Program, Reporting, Rollback, Secret};
 use drover_project::{Home, PlaybookRuntime, Project, Setup, StoredFiles, read_extra_vars};
 use drover_variables::connection::is_password;
 use drover_variables::context::Io;
@@ -80,8 +80,12 @@ fn compile_one(
     runtime: &PlaybookRuntime,
     stored: StoredFiles<'_>,
 ) -> Result<Compiled, Problems> {
-    let mut project = Project::open(&home, None, &selection.vault_passwords, runtime, stored)?;
-    let mut setup = set_up(&project, &selection, options)?;
+    let access = Access { account: options.account.clone(), credentials: selection.credentials.clone() };
+    let access = (access != Access::default() && !options.is_for_a_daemon).then(|| Arc::new(access));
+    let mut project =
+        Project::open(&home, None, (&selection.vault_passwords, access.as_deref()), runtime, stored)?;
+    project.leaves_vault_to_a_daemon = options.is_for_a_daemon && !selection.credentials.is_empty();
+    let mut setup = Setup { access, ..set_up(&project, &selection, options)? };
     project.hash_behaviour = setup.hash_behaviour();
     if !options.is_for_a_daemon {
         project.start_helper(&setup, runtime, true);
@@ -93,7 +97,7 @@ fn compile_one(
     let project = Arc::new(project);
     project.note_secrets(given_secrets(&selection));
     let problems = |mut errors: Vec<SourceError>| {
-        let mask = Mask::new(&project.secrets());
+        let mask = project.mask();
         errors.iter_mut().for_each(|error| mask.hide(&mut error.message));
         Problems::new(errors, &project.read_log.lock().texts)
     };
@@ -115,7 +119,11 @@ fn compile_one(
     if let Some(ad_hoc) = output.selection.ad_hoc.clone() {
         compiler.ad_hoc(&ad_hoc, &mut output);
     }
-    compiler.finish(home, output).map_err(problems)
+    let compiled = compiler.finish(home, output).map_err(problems)?;
+    if compiled.selection.job.is_some() {
+        project.leave_unpacked();
+    }
+    Ok(compiled)
 }
 
 impl Compiler {
@@ -187,7 +195,7 @@ impl Compiler {
         }
         selection.secrets = project.secrets().to_vec();
         let is_secret = self.seen.has_secrets
-            || !selection.secrets.is_empty()
+            || selection.secrets.len() + selection.credentials.len() > 0
             || (self.seen.has_unknown_tasks || self.seen.changes_inventory) && options.has_key;
         let blobs = take_contents(&mut home);
         let tags = Vec::from_iter(self.definitions.iter().map(|definition| definition.tags.clone()));
@@ -208,7 +216,7 @@ impl Compiler {
         (playbook.is_secret, playbook.is_check, playbook.may_rebatch) =
             (is_secret, selection.check, may_rebatch);
         playbook.warnings = self.listed_warnings();
-        fill(&mut playbook, steps, &selection.secrets);
+        fill(&mut playbook, steps, &project);
         let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
         let plan = Plan {
             nodes: batching.joining.into_iter().map(|(_, node)| node).collect(),
@@ -246,8 +254,8 @@ fn take_contents(home: &mut Home) -> Vec<drover_model::Blob> {
 }
 
 /// A name may show a variable's value.
-fn fill(playbook: &mut Playbook, mut steps: Vec<Step>, secrets: &[Secret]) {
-    let mask = Mask::new(secrets);
+fn fill(playbook: &mut Playbook, mut steps: Vec<Step>, project: &Project) {
+    let mask = project.mask();
     hide_names(&mut steps, &mask);
     steps.into_iter().for_each(|step| _ = playbook.push(step));
     playbook
@@ -256,7 +264,7 @@ fn fill(playbook: &mut Playbook, mut steps: Vec<Step>, secrets: &[Secret]) {
         .map(|play| &mut play.name)
         .chain(&mut playbook.warnings)
         .for_each(|text| mask.hide(text));
-    playbook.secrets = secrets.to_vec();
+    playbook.secrets = project.secrets().to_vec();
 }
 
 pub(super) fn hide_names(steps: &mut [Step], mask: &Mask) {

@@ -56,3 +56,6 @@ export const nodeHref = (id, uid) => path`#/deployments/${id}/nodes/${uid}`;
 
 /** @param {string} uid */
 export const hostHref = (uid) => path`#/fleet/${uid}`;
+
+/** @param {string} name As `PROJECT/NAME`. */
+export const jobHref = (name) => path`#/jobs/${name}`;

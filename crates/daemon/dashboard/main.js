@@ -7,13 +7,19 @@ import { gate, get, token } from "./api.js";
 import { showDeployment } from "./deployment/page.js";
 import { fill, h, sized } from "./dom.js";
 import { clockTime } from "./format.js";
+import { showAudit } from "./pages/audit.js";
+import { showDrift } from "./pages/drift.js";
 import { showFleet } from "./pages/fleet.js";
 import { showGuards } from "./pages/guards.js";
 import { showHost } from "./pages/host.js";
+import { showJob } from "./pages/job.js";
+import { showJobs } from "./pages/jobs.js";
 import { showList } from "./pages/list.js";
 import { isToken, showSignIn } from "./pages/sign-in.js";
 import { failure } from "./parts.js";
+import { may } from "./permissions.js";
 import { link, now, outage, poll, succession } from "./poll.js";
+import { finishSignIn, isBackFromProvider } from "./provider.js";
 
 const [header, main, nav, account, connection, outbox] = [
   "header",
@@ -25,7 +31,16 @@ const [header, main, nav, account, connection, outbox] = [
 ].map((selector) => /** @type {HTMLElement} */ (document.querySelector(selector)));
 
 /** @type {Record<string, string>} The last address of each section, so that its link keeps a search. */
-const sections = { Deployments: "#/", Fleet: "#/fleet", Guards: "#/guards" };
+const sections = {
+  Deployments: "#/",
+  Jobs: "#/jobs",
+  Drift: "#/drift",
+  Fleet: "#/fleet",
+  Guards: "#/guards",
+  Audit: "#/audit",
+};
+/** All that somebody with only some jobs can read. */
+const SECTIONS_OF_JOBS = ["Deployments", "Jobs", "Drift"];
 const nextLife = succession(new AbortController().signal);
 /** @type {Caller | undefined} */
 let caller;
@@ -48,13 +63,16 @@ function newPage() {
 function pageAt([kind, subject]) {
   if (kind === "deployments" && subject) return ["Deployments", showDeployment];
   if (kind === "fleet") return ["Fleet", subject ? showHost : showFleet];
+  if (kind === "jobs") return ["Jobs", subject ? showJob : showJobs];
+  if (kind === "drift") return ["Drift", showDrift];
+  if (kind === "audit") return ["Audit", showAudit];
   return kind === "guards" ? ["Guards", showGuards] : ["Deployments", showList];
 }
 
 function route() {
   const given = takeToken();
   if (given !== undefined) return signIn(given);
-  if (!caller) return token.get() === null ? askForToken() : signIn(token.get() ?? "");
+  if (!caller) return token.get() === null ? askForToken() : enter(false);
   const address = currentAddress();
   const [[section, show], subject] = [pageAt(address.segments), address.segments[1] ?? ""];
   const name = `${section}/${subject}`;
@@ -64,9 +82,10 @@ function route() {
     scrollTo(0, 0);
   }
   page.move(address);
-  const links = Object.entries(sections).map(([label, href]) =>
-    h("a", { href, ariaCurrent: `${label === section}` }, label),
-  );
+  const readsAll = may(caller, "read", null);
+  const links = Object.entries(sections)
+    .filter(([label]) => readsAll || SECTIONS_OF_JOBS.includes(label))
+    .map(([label, href]) => h("a", { href, ariaCurrent: `${label === section}` }, label));
   fill(nav, ...links);
 }
 
@@ -75,6 +94,11 @@ function signIn(secret) {
   if (!isToken(secret)) return askForToken("That is not a token. It may have been cut short.");
   forgetCaller();
   token.set(secret);
+  enter(true);
+}
+
+/** @param {boolean} isFirstPage After signing in, and not after a reload. */
+function enter(isFirstPage) {
   const { root, signal } = newPage();
   fill(root, h("p", "empty", "Signing in…"));
   poll(
@@ -84,6 +108,8 @@ function signIn(secret) {
       setSender(caller.name);
       const leave = h("button", { className: "quiet", onclick: signOut }, "Sign out");
       account.replaceChildren(h("span", "muted", `${caller.name} · ${caller.role}`), leave);
+      if (isFirstPage && caller.role === "launcher" && ["", "#/"].includes(location.hash))
+        history.replaceState(null, "", sections.Jobs);
       route();
       return true;
     },
@@ -106,10 +132,13 @@ function forgetCaller() {
 /** @param {string} [complaint] */
 function askForToken(complaint) {
   forgetCaller();
-  showSignIn(newPage().root, signIn, complaint);
+  showSignIn(newPage(), signIn, complaint);
 }
 
-gate.addEventListener("unauthorized", () => askForToken("The daemon does not know that token."));
+/** @param {string} cause */
+const turnAway = (cause) => askForToken(`You are not signed in: ${cause}.`);
+
+gate.addEventListener("unauthorized", (event) => turnAway(/** @type {CustomEvent} */ (event).detail));
 link.addEventListener("change", () => {
   const cause = outage();
   main.classList.toggle("stale", cause !== undefined);
@@ -124,4 +153,11 @@ new ResizeObserver(([{ target }]) =>
   sized(document.documentElement, { header: target.getBoundingClientRect().height }),
 ).observe(header);
 showOutbox(outbox);
-route();
+if (isBackFromProvider()) {
+  finishSignIn()
+    .then(token.setFrom)
+    .then(
+      () => enter(true),
+      ({ message }) => turnAway(message),
+    );
+} else route();

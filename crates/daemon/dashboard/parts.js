@@ -155,3 +155,14 @@ export function paging(parameters) {
     );
   return { cursor: cursors.at(-1), turns };
 }
+
+/** @param {string} text */
+export function diff(text) {
+  const kindOf = (/** @type {string} */ line) =>
+    /^(---|\+\+\+|@@) /.test(line) ? "muted" : { "+": "added", "-": "removed" }[line[0]];
+  const lines = text
+    .trimEnd()
+    .split("\n")
+    .map((line) => h("span", kindOf(line) ?? "", `${line}\n`));
+  return h("pre", { className: "diff", tabIndex: 0, role: "region", ariaLabel: "Diff" }, ...lines);
+}

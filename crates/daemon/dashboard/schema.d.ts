@@ -9,9 +9,26 @@ interface Page<T> {
   next: number | null;
 }
 
+type Role = "viewer" | "launcher" | "approver" | "operator";
+
 interface Caller {
   name: string;
-  role: "viewer" | "approver" | "operator";
+  role: Role;
+  grants: { role: Role; jobs: string[] | null }[];
+}
+
+interface SignInStart {
+  url: string;
+  state: string;
+  verifier: string;
+  nonce: string;
+}
+
+interface Session {
+  issuer: string;
+  token: string;
+  expires_at: string;
+  refresh_token: string | null;
 }
 
 interface Deployment {
@@ -20,6 +37,7 @@ interface Deployment {
   name: string;
   origin: "queue" | "http" | "run";
   rehearsal: Rehearsal | null;
+  job: string | null;
   submitter: string | null;
   labels: Labels;
   overrides: string[];
@@ -32,6 +50,7 @@ interface Deployment {
   set_aside: string | null;
   progress: number;
   nodes: Record<NodeState, number>;
+  changed_hosts: number;
   waiting_for: string | null;
   retry_of: string | null;
   rollback_of: string | null;
@@ -68,6 +87,11 @@ interface AuditEntry {
   actor: string;
   reason: string | null;
   at: string;
+}
+
+interface TrailEntry extends AuditEntry {
+  deployment: string | null;
+  subject: string | null;
 }
 
 interface Overview extends Deployment {
@@ -192,6 +216,7 @@ interface PlannedRequest {
   skip_tags: string[];
   variables: Record<string, unknown> | null;
   repair: boolean;
+  credentials: string[];
   plays: PlannedPlay[];
   rollback_plays: PlannedPlay[];
 }
@@ -230,10 +255,13 @@ interface Host {
   failed_task: string | null;
   owed_handlers: string[];
   held: boolean;
+  drifted: string[];
 }
 
 interface InventoryState {
   problem: string | null;
+  read_at: string | null;
+  is_dynamic: boolean;
 }
 
 interface NodeHistory {
@@ -296,4 +324,76 @@ interface Webhook {
   waiting: number;
   given_up: number;
   undelivered: { error: string | null }[];
+}
+
+interface Jobs {
+  projects: Project[];
+  jobs: Job[];
+}
+
+interface Project {
+  name: string;
+  problem: string | null;
+  refs: string[];
+}
+
+interface Job {
+  name: string;
+  about: string | null;
+  check: boolean;
+  inputs: JobInput[];
+  schedule: Schedule | null;
+  last: Deployment | null;
+}
+
+interface JobInput {
+  name: string;
+  type: "str" | "int" | "bool" | "secret" | "hosts";
+  description: string | null;
+  required: boolean;
+  default: string | number | boolean | null;
+  choices: (string | number | boolean)[];
+  pattern: string | null;
+  min: number | null;
+  max: number | null;
+  within: string | null;
+}
+
+interface Schedule {
+  definition: string;
+  next: string | null;
+  paused_by: string | null;
+  skipped: string | null;
+}
+
+interface Commit {
+  id: string;
+  author: string;
+  subject: string;
+}
+
+interface Preview {
+  check: boolean;
+  commit: Commit;
+  compared_with: string | null;
+  new_commits: Commit[] | null;
+  plays: PlannedPlay[];
+  guards: PreviewedGuard[];
+  warnings: string[];
+}
+
+interface PreviewedGuard {
+  name: string;
+  hosts: number;
+  max_down: number | null;
+  approvals: number;
+  closed: Hold | null;
+}
+
+interface Drift {
+  job: string;
+  deployment: string;
+  at: string;
+  hosts: string[];
+  changes: { task: string; item: string | null; diff: string | null }[];
 }

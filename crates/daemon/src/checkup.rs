@@ -1,9 +1,12 @@
 //! What a daemon with these settings would find, without starting one.
 
-use drover_planner::Settings;
+use drover_access::{Account, AccountError};
+use drover_model::Access;
+use drover_planner::{Listing, Planner, Settings};
 use drover_store::{ServerFacts, Store, StoreError};
 
 pub use crate::amqp::examine_broker;
+use crate::issuers::Issuers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Grade {
@@ -127,6 +130,60 @@ fn judge_server(facts: &ServerFacts) -> Vec<Finding> {
             "fsync is off, so a crash of the server's machine can lose commits, after which a task could run twice",
             "Turn fsync on.",
         ));
+    }
+    findings
+}
+
+/// Reads each credential, and fetches each project as its account.
+pub fn examine_jobs(settings: &Settings, planner: &Planner) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for name in settings.credentials.keys() {
+        let access = Access { account: None, credentials: vec![name.clone()] };
+        findings.push(match planner.playbook_runtime().credentials.rights(&access) {
+            Ok(_) => Finding::fine(format!("the credential {name} can be read")),
+            Err(error) => Finding::problem(error, "Correct its file or its command."),
+        });
+    }
+    let accounts = settings.accounts().into_iter().map(|(key, name)| (key, Account::find(Some(name))));
+    let mut can_fetch = true;
+    for (key, error) in accounts.filter_map(|(key, found)| Some((key, found.err()?))) {
+        can_fetch = false;
+        findings.push(match error {
+            AccountError::Forbidden(name) => Finding::warning(
+                format!("{key}: this process cannot act as {name}, so no project is fetched"),
+                "`drover jobs` shows what the daemon finds.",
+            ),
+            _ => Finding::problem(format!("{key}: {error}"), "Give it an account of its own, with a home."),
+        });
+    }
+    for name in settings.projects.keys().filter(|_| can_fetch) {
+        planner.projects().refresh(name);
+        findings.push(match planner.projects().listing(name).borrow().clone() {
+            Listing { problem: Some(problem), .. } => Finding::problem(
+                format!("project {name}: {problem}"),
+                "Correct its `git`, its `ref` or its drover-jobs.yml, or let its account read the repository.",
+            ),
+            Listing { jobs, .. } => {
+                Finding::fine(format!("project {name} is fetched, with jobs: {}", jobs.map_or(0, |(_, jobs)| jobs.iter().count())))
+            }
+        });
+    }
+    findings
+}
+
+pub async fn examine_issuers(settings: &Settings) -> Vec<Finding> {
+    let issuers = match Issuers::new(settings) {
+        Ok(issuers) => issuers,
+        Err(error) => return vec![Finding::problem(error, "Correct it.")],
+    };
+    let mut findings = Vec::new();
+    for issuer in issuers.iter() {
+        findings.push(match issuer.examine().await {
+            Ok(keys) => Finding::fine(format!("{} answers, with keys: {keys}", issuer.name)),
+            Err(error) => {
+                Finding::problem(error, "Check its `issuer`, and that it can be reached from here.")
+            }
+        });
     }
     findings
 }

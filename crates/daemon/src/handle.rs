@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use drover_model::DeploymentId;
+use drover_model::{ActionKind, DeploymentId};
 use drover_planner::Planner;
 use drover_store::{Accepted, NewDeployment, Owner, StopRequest, Store, StoreError};
+use prometheus_client::metrics::counter::Counter;
 use tokio::sync::Notify;
 
 use crate::health::Health;
@@ -16,11 +17,20 @@ pub(crate) struct Handle {
     pub(crate) planner: Arc<Planner>,
     pub(crate) notifier: drover_notify::Notifier,
     pub(crate) health: Health,
+    pub(crate) tallies: Tallies,
     /// Whether the database's tables are up to date.
     pub(crate) is_migrated: AtomicBool,
     /// These save waiting for the next poll, which finds what other daemons have stored.
     pub(crate) wake_supervisor: Arc<Notify>,
     pub(crate) wake_stop_answers: Notify,
+}
+
+/// What this daemon has done, for its metrics.
+#[derive(Default)]
+pub(crate) struct Tallies {
+    pub(crate) launches: Counter,
+    pub(crate) skips: Counter,
+    pub(crate) refused_sign_ins: Counter,
 }
 
 impl Handle {
@@ -30,14 +40,27 @@ impl Handle {
         self.wake_supervisor.notify_one();
         for (new, Accepted { id, is_new }) in list.iter().zip(&accepted) {
             let (deployment, task_uuid) = (DeploymentId::short(*id), &new.task_uuid);
-            let overrides = new.plan.plan().terms.overrides.join(", ");
+            if *is_new
+                && new.plan.plan().terms.job.is_some()
+                && matches!(new.action, ActionKind::Launch | ActionKind::Submit)
+            {
+                self.tallies.launches.inc();
+            }
+            let (actor, overrides) =
+                (new.plan.plan().terms.submitter.as_deref(), new.plan.plan().terms.overrides.join(", "));
             match &new.refusal {
                 _ if !is_new => tracing::info!(deployment, task_uuid, "request was already stored"),
                 Some(refusal) => tracing::warn!(deployment, task_uuid, refusal, "request refused"),
                 None if !overrides.is_empty() => {
-                    tracing::warn!(deployment, task_uuid, overrides, "request accepted, overriding guards")
+                    tracing::warn!(
+                        deployment,
+                        task_uuid,
+                        actor,
+                        overrides,
+                        "request accepted, overriding guards"
+                    )
                 }
-                None => tracing::info!(deployment, task_uuid, "request accepted"),
+                None => tracing::info!(deployment, task_uuid, actor, "request accepted"),
             }
         }
         Ok(accepted)

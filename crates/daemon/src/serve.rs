@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use drover_access::Account;
 use drover_planner::{CallbackReaders, Planner, Settings, SettingsError};
-use drover_runner::{Bulletin, Duty, Finish, Supervisor, new_owner, patiently};
+use drover_runner::{Bulletin, Duty, Finish, GuardSource, Supervisor, new_owner, patiently};
 use drover_store::{Adoption, Expiry, Store, StoreError};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, select_all};
@@ -18,7 +19,7 @@ use tokio::sync::Notify;
 use crate::amqp::{self, Broker, Publisher};
 use crate::handle::Handle;
 use crate::health::{Health, Link};
-use crate::{http, stops, systemd};
+use crate::{http, projects, schedules, stops, systemd};
 
 const LONGEST_EXPIRY_PAUSE: Duration = Duration::from_secs(600);
 const LAST_CALLBACKS: Duration = Duration::from_secs(5);
@@ -42,7 +43,12 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     settings.rehearsal()?;
     let planner = Planner::new(&settings)?;
     planner.check_inventory()?;
-    planner.guards().check()?;
+    if !planner.inventory_reader().is_dynamic() {
+        planner.guards().check()?;
+    }
+    for (key, name) in settings.accounts() {
+        Account::find(Some(name)).map_err(|error| SettingsError::invalid(key, error))?;
+    }
     let store = settings.store().await?;
     let handle = Arc::new(Handle {
         planner: Arc::new(planner.with_store(store.clone())),
@@ -50,16 +56,12 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         store,
         owner: new_owner("serve", settings.lease()),
         health: Health::new(&Vec::from_iter(links)),
+        tallies: Default::default(),
         is_migrated: false.into(),
         wake_supervisor: Arc::default(),
         wake_stop_answers: Notify::new(),
     });
     let mut dependencies = settings.dependencies(&handle.store, handle.planner.playbook_runtime())?;
-    let guards = handle
-        .planner
-        .guards()
-        .follow(handle.store.clone(), (!settings.simulate).then(|| handle.owner.clone()));
-    let guards = guards.map_err(|problem| SettingsError::invalid("guards", problem))?;
     let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&dependencies.executor))?;
     let callbacks = callback_readers(&handle);
     dependencies.observer = Arc::new((server.metrics(), Arc::clone(&callbacks)));
@@ -75,6 +77,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     let work = async {
         let Handle { store, owner, wake_supervisor, .. } = &*handle;
         prepare_database(&handle).await?;
+        let guards = follow_guards(&handle, &settings).await?;
         let started = Supervisor::start(
             store.clone(),
             owner.clone(),
@@ -87,23 +90,20 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
             never = watch_writes(&handle) => match never {},
         };
         let fit = Adoption { simulated: settings.simulate, has_broker: broker.is_some() };
-        let expiry =
-            Expiry { retention: settings.retention(), only_simulations: settings.simulate, only_runs: false };
         let mut duties: Vec<BoxFuture<'_, Infallible>> = vec![
             supervisor.supervise(Duty::All(fit), |bulletin| hear(&handle, bulletin)).boxed(),
             watch_writes(&handle).boxed(),
-            expire(store, expiry).boxed(),
-            handle.notifier.keep_sending().boxed(),
         ];
+        duties.extend(chores(&handle, &settings));
         if let (Some(broker), Some(publisher)) = (&broker, &publisher) {
             duties.push(amqp::take_requests(broker, &handle).boxed());
             duties.push(publisher.stay_connected(&handle).boxed());
             duties.push(stops::answer_stops(&handle, &**publisher).boxed());
         }
-        Ok::<_, StoreError>(select_all(duties).await.0)
+        Ok::<_, ServeError>(select_all(duties).await.0)
     };
     tokio::select! {
-        Err(error) = work => return Err(error.into()),
+        Err(error) = work => return Err(error),
         never = server.serve(listener) => match never {},
         never = systemd::keep_informed(&handle.health) => match never {},
         () = shutdown => {}
@@ -116,6 +116,34 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     }
     _ = tokio::time::timeout(LAST_CALLBACKS, callbacks.finished()).await;
     Ok(handle.store.close().await?)
+}
+
+/// A script that fails just now leaves its stored reading.
+async fn follow_guards(handle: &Handle, settings: &Settings) -> Result<Arc<dyn GuardSource>, ServeError> {
+    if handle.planner.inventory_reader().is_dynamic() {
+        patiently(|| projects::read_the_inventory(handle)).await?;
+    }
+    let recorder = (!settings.simulate).then(|| handle.owner.clone());
+    let guards = handle.planner.guards().follow(handle.store.clone(), recorder);
+    Ok(guards.map_err(|problem| SettingsError::invalid("guards", problem))?)
+}
+
+/// The duties that go by the clock.
+fn chores<'a>(handle: &'a Handle, settings: &'a Settings) -> Vec<BoxFuture<'a, Infallible>> {
+    let seconds = |count: std::num::NonZeroU32| Duration::from_secs(count.get().into());
+    let expiry =
+        Expiry { retention: settings.retention(), only_simulations: settings.simulate, only_runs: false };
+    let trail_retention = (!settings.simulate).then(|| seconds(settings.audit_retention_seconds));
+    let mut chores = vec![
+        expire(&handle.store, expiry, trail_retention).boxed(),
+        handle.notifier.keep_sending().boxed(),
+        projects::keep_reading_the_inventory(handle, seconds(settings.inventory_refresh_seconds)).boxed(),
+    ];
+    for project in settings.projects.keys() {
+        chores.push(projects::keep_fetching(handle, project, seconds(settings.fetch_seconds)).boxed());
+        chores.push(schedules::keep_to_schedules(handle, project, settings.simulate).boxed());
+    }
+    chores
 }
 
 /// Nobody reads what callback plugins print here, so only their complaints are logged.
@@ -170,8 +198,11 @@ async fn watch_writes(handle: &Handle) -> Infallible {
     }
 }
 
-async fn expire(store: &Store, expiry: Expiry) -> Infallible {
+async fn expire(store: &Store, expiry: Expiry, trail_retention: Option<Duration>) -> Infallible {
     loop {
+        if let Some(retention) = trail_retention {
+            let _waits_for_the_next_round = store.expire_trail(retention).await;
+        }
         match store.expire(expiry).await {
             Ok(0) => {}
             Ok(deployments) => tracing::info!(deployments, "old deployments removed"),

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use clap::Args;
 use console::style;
-use drover_daemon::checkup::{Finding, Grade, examine_broker, examine_database, examine_keys};
+use drover_daemon::checkup::{
+    Finding, Grade, examine_broker, examine_database, examine_issuers, examine_jobs, examine_keys,
+};
 use drover_exec::{NoBlobs, Shells, SshError, ssh_version};
 use drover_helper::{Ansible, Greeting, Helper, Release};
 use drover_inventory::Inventory;
@@ -55,24 +57,29 @@ struct Flags {
 pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
     let mut chart = Chart::default();
     match valid_settings(config, &arguments.flags) {
-        Ok(settings) => {
+        Ok((settings, planner)) => {
             chart.note("settings", [Finding::fine("valid")])?;
             chart.note("database", examine_database(&settings).await)?;
-            chart.note("guards", examine_guards(&settings))?;
+            let inventory = planner.inventory();
+            chart.note("guards", examine_guards(&planner))?;
             chart.note("secrets", examine_keys(&settings).await)?;
             chart.note("ansible", examine_ansible(&settings))?;
             chart.note("ssh", [examine_ssh()])?;
             chart.note("broker", examine_broker(&settings).await)?;
-            match settings.inventory.as_ref().map(Inventory::load).transpose() {
+            chart.note("jobs", examine_jobs(&settings, &planner))?;
+            chart.note("sign-in", examine_issuers(&settings).await)?;
+            match inventory {
                 Ok(inventory) => {
-                    let inventory = inventory.unwrap_or_default();
                     chart.note("inventory", [judge_inventory(&inventory, &settings)])?;
                     chart.note(
                         "nodes",
                         examine_nodes(&inventory, &settings, arguments.limit.as_deref()).await?,
                     )?;
                 }
-                Err(error) => chart.note("inventory", [Finding::problem(error, "Correct the inventory.")])?,
+                Err(error) => {
+                    chart.note("inventory", [Finding::problem(error, "Correct the inventory.")])?;
+                    chart.note("inventory", stored_reading(&settings, &planner).await)?;
+                }
             }
         }
         Err(error) => {
@@ -89,16 +96,29 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
 }
 
 /// All but the inventory, which gets a finding of its own.
-fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<Settings> {
+fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<(Settings, Planner)> {
     let settings = settings::load(config, flags)?;
     settings.rehearsal()?;
     settings.webhooks()?;
-    Planner::new(&Settings { inventory: None, ..settings.clone() })?;
-    Ok(settings)
+    let planner = Planner::new(&settings)?;
+    Ok((settings, planner))
 }
 
-fn examine_guards(settings: &Settings) -> Vec<Finding> {
-    match drover_planner::GuardLoader::new(settings).and_then(|guards| guards.check()) {
+/// What the guards go by while a script or a plugin fails.
+async fn stored_reading(settings: &Settings, planner: &Planner) -> Option<Finding> {
+    let reader = planner.inventory_reader();
+    reader.share(&settings.store().await.ok()?, &[]).await.ok()?;
+    let reading = reader.last_good()?;
+    let (hosts, age) =
+        (text::count(reading.inventory.hosts().len(), "host"), text::elapsed(Some(reading.at.into()), None));
+    Some(Finding::warning(
+        format!("guards go by its last good reading, which has {hosts} and is {age} old"),
+        "Mend the script, or what it asks.",
+    ))
+}
+
+fn examine_guards(planner: &Planner) -> Vec<Finding> {
+    match planner.guards().check() {
         Ok(guards) => guards
             .iter()
             .map(|guard| {
@@ -118,7 +138,7 @@ fn examine_ansible(settings: &Settings) -> Vec<Finding> {
     };
     let greeting = Greeting { simulated: true, ..Greeting::default() };
     let remedy = "Install a version of ansible-core that drover was tested with, or correct ansible.python.";
-    match Helper::new(&ansible, ".".into(), BTreeMap::new(), greeting).about_afresh() {
+    match Helper::new(&ansible, ".".into(), BTreeMap::new(), Default::default(), greeting).about_afresh() {
         Ok(about) => {
             let collections =
                 Vec::from_iter(about.collections.iter().map(|(name, version)| format!("{name} {version}")));
@@ -175,7 +195,7 @@ async fn examine_nodes(
     if uids.is_empty() {
         return Ok(vec![Finding::problem("the limit matches no host", "Correct the pattern.")]);
     }
-    let shells = Shells::new(settings.nodes.clone(), Arc::new(NoBlobs));
+    let shells = Shells::new(settings.nodes.clone(), Arc::new(NoBlobs), Arc::default());
     let has_ansible = Ansible::find(&settings.ansible).is_some();
     let examine = async |uid| (uid, examine_node(inventory, &shells, uid, has_ansible).await);
     let mut examined = stream::iter(uids).map(examine).buffer_unordered(NODES_AT_ONCE);

@@ -25,6 +25,15 @@ impl Exit {
     /// A host of a playbook is unreachable, for which Ansible uses the status of a refusal.
     pub(crate) const UNREACHABLE: Self = Self::Refused;
 
+    /// Under `--fail-on-change`. It says why, since the deployment itself is ready.
+    pub(crate) fn for_changes(changed_hosts: usize) -> Self {
+        crate::text::complain(format_args!(
+            "--fail-on-change: there are changes on {}",
+            crate::text::count(changed_hosts, "host")
+        ));
+        Self::Error
+    }
+
     pub(crate) fn status(self) -> u8 {
         match self {
             Self::Ready => 0,

@@ -51,6 +51,8 @@ fn main() -> ExitCode {
 }
 
 fn execute(cli: Cli) -> anyhow::Result<Exit> {
+    // Threads inherit this, so it comes before the first of them.
+    drover_access::keep_capabilities_from_programs()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_keep_alive(THREADS_IDLE_LIMIT)

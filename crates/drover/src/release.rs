@@ -50,7 +50,8 @@ async fn release_here(
     let released = match store.release(node, &signature).await? {
         true => Ok(vec![node.to_owned()]),
         false => {
-            let inventory = Planner::new(settings)?.inventory().unwrap_or_default();
+            let inventory =
+                Planner::new(settings)?.inventory().map(std::sync::Arc::unwrap_or_clone).unwrap_or_default();
             fleet::release(&store, inventory, node, None, &signature).await
         }
     };

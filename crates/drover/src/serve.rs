@@ -39,8 +39,11 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn serve(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
     // A daemon's flags are among its settings.
-    let mut settings =
-        drover_planner::Settings { guarded_inventory: None, ..settings::load(config, &arguments)? };
+    let mut settings = drover_planner::Settings {
+        guarded_inventory: None,
+        is_daemon: true,
+        ..settings::load(config, &arguments)?
+    };
     let _log = logs::start_queued(&settings, "info")?;
     if settings.simulate && arguments.amqp_url.is_none() && settings.amqp_url.take().is_some() {
         tracing::warn!(

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 /// In a variable, the items of these are separated by spaces.
 const LISTS: [&str; 3] = ["fail", "offline", "nodes.rsync_options"];
 /// How the keys begin whose values no message may quote.
-const SECRETS: [&str; 4] = ["token", "database_", "amqp_", "webhooks"];
+const SECRETS: [&str; 6] = ["token", "database_", "amqp_", "webhooks", "credentials", "projects"];
 
 #[derive(Debug, Args, Serialize)]
 pub(crate) struct StoreFlags {

@@ -71,7 +71,7 @@ fn git_labels(file: &Path) -> Option<Labels> {
     ]))
 }
 
-fn future(text: &str) -> Result<Time, String> {
+pub(crate) fn future(text: &str) -> Result<Time, String> {
     moment(text, jiff::ZonedDateTime::now(), 1)
 }
 

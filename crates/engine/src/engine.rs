@@ -393,9 +393,7 @@ impl Engine {
 
     fn last_moment_to_begin(&self) -> Option<Timestamp> {
         self.ledger
-            .plan()
-            .terms
-            .not_after
+            .last_moment_to_begin()
             .filter(|_| self.ledger.closing().is_none() && self.ledger.stop().is_none())
     }
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use drover_access::{Credentials, Values};
 use drover_model::{Attempt, Boot, DeploymentId, Outcome, Record, Target, Whereabouts};
 use drover_transport::attempt::{Execution, Halted, Interruption, halt, output};
 use drover_transport::link::{Broken, Link, Loan, LoginError, Obstacle, PATIENCE, Pool, Route};
@@ -39,8 +40,8 @@ pub struct Checkup {
 
 impl Shells {
     /// Raises the process's soft limit on open files to what the connections need, as far as the hard limit allows.
-    pub fn new(settings: Settings, blobs: Arc<dyn Blobs>) -> Self {
-        let pool = Arc::new(Pool::new(settings));
+    pub fn new(settings: Settings, blobs: Arc<dyn Blobs>, credentials: Arc<Credentials>) -> Self {
+        let pool = Arc::new(Pool::new(settings, credentials));
         Self { janitor: Janitor::new(pool.clone()), other_users: OtherUsers::default(), blobs, pool }
     }
 
@@ -70,6 +71,12 @@ impl Shells {
 
     fn displayed(&self, printed: &str) -> String {
         output::displayed(printed, self.pool.settings.max_output_bytes.get() as usize)
+    }
+
+    /// Those with which the target is reached. No journal has them, so what a task prints is masked here.
+    async fn credentials_of(&self, target: &Target) -> Option<Arc<Values>> {
+        target.access.as_ref()?;
+        Some(self.pool.rights(target).await.ok()?.values)
     }
 
     async fn link_to(&self, target: &Target) -> Result<Loan, String> {
@@ -162,7 +169,15 @@ impl Executor for Shells {
         let (pool, blobs) = (&self.pool, &*self.blobs);
         self.other_users.make_way_for(&Route::of(attempt), pool, &self.janitor).await;
         let run = Execution { attempt, approach, history, kill, pool, blobs, ahead: OnceLock::new() };
-        let (Ok(outcome) | Err(outcome)) = types::execute(&run).await;
+        let credentials = self.credentials_of(&attempt.plan.node(attempt.on).target).await;
+        let (Ok(mut outcome) | Err(mut outcome)) = types::execute(&run).await;
+        if let Some(credentials) = credentials {
+            outcome
+                .cause
+                .iter_mut()
+                .chain([&mut outcome.output])
+                .for_each(|text| credentials.mask().hide(text));
+        }
         if let Some(&node) = run.ahead.get() {
             return Err(Ahead { uid: attempt.plan.node(node).uid.clone() });
         }
@@ -185,6 +200,9 @@ impl Executor for Shells {
         for stream in ["out", "err"] {
             let fetched = output::fetch(&link, &record.name, stream, false).await;
             printed += &fetched.map_err(|broken: Broken| broken.to_string())?.text;
+        }
+        if let Some(credentials) = self.credentials_of(&record.target).await {
+            credentials.mask().hide_in_unfinished(&mut printed);
         }
         Ok(self.displayed(&printed))
     }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use drover_access::{Account, Rights, Scratch};
 use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,6 @@ use crate::memo::{Memo, Statement, cache_folder};
 use crate::plugin_process::{Fork, PluginProcess};
 use crate::question::Request;
 use crate::release::{Release, admit};
-use crate::scratch::Scratch;
 use crate::worker::{Reply, Worker};
 use crate::{Error, ForkShare, Greeting, PluginCall, Question};
 
@@ -138,6 +138,7 @@ pub struct Helper {
     ansible: Arc<Ansible>,
     folder: PathBuf,
     environment: BTreeMap<String, String>,
+    rights: Rights,
     forks: ForkShare,
     greeting: Greeting,
     /// Has the Python package, and the processes' temporary files.
@@ -168,6 +169,7 @@ impl Helper {
         ansible: &Arc<Ansible>,
         folder: PathBuf,
         environment: BTreeMap<String, String>,
+        rights: Rights,
         greeting: Greeting,
     ) -> Arc<Self> {
         let (scratch, about, crew, freed) = Default::default();
@@ -175,6 +177,7 @@ impl Helper {
             ansible: Arc::clone(ansible),
             folder,
             environment,
+            rights,
             greeting,
             forks: ansible.forks.share(),
             scratch,
@@ -192,6 +195,10 @@ impl Helper {
         &self.ansible
     }
 
+    pub(crate) fn account(&self) -> &Account {
+        &self.rights.account
+    }
+
     /// None until [`about`](Self::about) has been asked.
     pub fn known(&self) -> Option<&About> {
         self.about.get()
@@ -201,7 +208,8 @@ impl Helper {
         if let Some(known) = self.known() {
             return Ok(known);
         }
-        let about = self.memo().and_then(|memo| memo.recall()).map_or_else(|| self.about_afresh(), Ok)?;
+        let recalled = self.memo().and_then(|memo| self.account().act(|| memo.recall()));
+        let about = recalled.map_or_else(|| self.about_afresh(), Ok)?;
         admit(&about.version, self.ansible.allows_untested).map_err(Error::Unavailable)?;
         Ok(self.about.get_or_init(|| about))
     }
@@ -219,12 +227,12 @@ impl Helper {
                 ))
             })?;
         }
-        self.memo().and_then(|memo| memo.keep(&statement));
+        self.memo().and_then(|memo| self.account().act(|| memo.keep(&statement)));
         Ok(statement.about)
     }
 
     fn memo(&self) -> Option<Memo> {
-        Memo::new(&self.ansible.python().ok()?, &self.folder, &self.environment)
+        Memo::new(self.account(), &self.ansible.python().ok()?, &self.folder, &self.environment)
     }
 
     /// `folders` are those of the project's playbooks and roles that have plugins of their own.
@@ -256,7 +264,7 @@ impl Helper {
             .map_err(|error| Error::Unavailable(format!("cannot start a plugin: {error}")))?;
         self.enrol(&ours)?;
         let pid = self.ask_with(&question, Some(theirs.as_fd()), variable_source)?;
-        Ok(PluginProcess { fork: Fork::new(ours, pid), helper: Arc::clone(self) })
+        Ok(PluginProcess { fork: Fork::new(ours, pid, self.account()), helper: Arc::clone(self) })
     }
 
     /// Ends its processes, with the lookups that they wait for. All questions fail from now on.
@@ -323,25 +331,27 @@ impl Helper {
 
     fn start_worker(&self) -> Result<Worker, Error> {
         let unpack = || {
-            let scratch = Scratch::new()?;
+            let scratch = Scratch::new(self.account())?;
             std::fs::create_dir_all(scratch.path().join("drover_helper/internals/releases"))?;
             SOURCES.iter().try_for_each(|(name, text)| std::fs::write(scratch.path().join(name), text))?;
             std::io::Result::Ok(scratch)
         };
         let scratch = self.scratch.get_or_init(|| {
-            unpack().map_err(|error| Error::Unavailable(format!("cannot unpack the helper: {error}")))
+            self.account()
+                .act(unpack)
+                .map_err(|error| Error::Unavailable(format!("cannot unpack the helper: {error}")))
         });
         let mut worker = Worker::start(
             &self.ansible,
             scratch.as_ref().map_err(Error::clone)?.path(),
             &self.folder,
-            &self.environment,
+            (&self.environment, &self.rights),
         )?;
         self.enrol(&worker.channel)?;
         let version = worker.tell(&Question::Version)?;
         let version = version.as_str().unwrap_or_default();
         let release = admit(version, self.ansible.allows_untested).map_err(Error::Unavailable)?;
-        let cache = cache_folder().map(|folder| folder.join("modules"));
+        let cache = cache_folder(self.account()).map(|folder| folder.join("modules"));
         worker.tell(&Question::Begin { greeting: &self.greeting, cache }).map_err(|cause| {
             match release.is_tested() {
                 true => cause,

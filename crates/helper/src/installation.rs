@@ -26,6 +26,8 @@ pub struct Settings {
     pub answer_seconds: NonZeroU32,
     /// Whether to try a version that is newer than the newest tested, once it has passed a trial.
     pub allow_untested: bool,
+    /// The account that runs the code of what is submitted to a daemon.
+    pub user: Option<String>,
 }
 
 impl Default for Settings {
@@ -36,6 +38,7 @@ impl Default for Settings {
             forks: const { NonZeroUsize::new(32).unwrap() },
             answer_seconds: const { NonZeroU32::new(600).unwrap() },
             allow_untested: false,
+            user: None,
         }
     }
 }
@@ -61,7 +64,7 @@ impl Ansible {
                 .find(|file| first_line(file).is_some())
         });
         (settings.enabled && (command.is_some() || settings.python.is_some())).then(|| {
-            crate::scratch::remove_abandoned();
+            drover_access::remove_abandoned();
             Arc::new(Self {
                 command,
                 python: settings.python.clone().map_or_else(OnceLock::new, |python| Ok(python).into()),

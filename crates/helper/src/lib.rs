@@ -12,7 +12,6 @@ mod memo;
 mod plugin_process;
 mod question;
 mod release;
-mod scratch;
 mod worker;
 
 pub use channel::VariableSource;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use drover_access::Account;
 use drover_model::{Blob, Digest, is_secret_name};
 use serde::{Deserialize, Serialize};
 
@@ -18,9 +19,10 @@ pub(crate) struct Statement {
     sources: Vec<PathBuf>,
 }
 
-pub(crate) fn cache_folder() -> Option<PathBuf> {
+pub(crate) fn cache_folder(account: &Account) -> Option<PathBuf> {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(cache.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("drover"))
+    let cache = cache.filter(|_| account.name().is_none());
+    Some(cache.or_else(|| Some(account.home()?.join(".cache")))?.join("drover"))
 }
 
 pub(crate) struct Memo {
@@ -30,8 +32,13 @@ pub(crate) struct Memo {
 }
 
 impl Memo {
-    pub(crate) fn new(python: &Path, folder: &Path, environment: &BTreeMap<String, String>) -> Option<Self> {
-        let file = cache_folder()?.join("ansible.json");
+    pub(crate) fn new(
+        account: &Account,
+        python: &Path,
+        folder: &Path,
+        environment: &BTreeMap<String, String>,
+    ) -> Option<Self> {
+        let file = cache_folder(account)?.join("ansible.json");
         let is_relevant = |name: &str| RELEVANT_VARIABLES.iter().any(|start| name.starts_with(start));
         let inherited = std::env::vars_os().filter(|(name, _)| is_relevant(&name.to_string_lossy()));
         // No password bears on the answer, and the digest would let one be guessed.

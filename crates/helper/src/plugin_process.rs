@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use drover_access::Account;
+use rustix::process::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -49,11 +50,12 @@ pub struct PluginCommand {
 pub(crate) struct Fork {
     channel: Channel,
     pid: Option<Pid>,
+    account: Account,
 }
 
 impl Fork {
-    pub(crate) fn new(channel: Channel, pid: i32) -> Self {
-        Self { channel, pid: Pid::from_raw(pid.max(0)) }
+    pub(crate) fn new(channel: Channel, pid: i32, account: &Account) -> Self {
+        Self { channel, pid: Pid::from_raw(pid.max(0)), account: account.clone() }
     }
 
     /// False if it has ended instead, as it does after a plugin that is not ansible-core's own.
@@ -73,7 +75,7 @@ impl Fork {
         let sent = message.map_or(Ok(()), |message| self.channel.send(message, None));
         sent.and_then(|()| self.channel.receive(variable_source)).inspect_err(|_| {
             if let Some(pid) = self.pid.filter(|_| !self.channel.is_closed()) {
-                _ = kill_process_group(pid, Signal::KILL);
+                self.account.kill_group(pid);
             }
         })
     }
@@ -96,11 +98,11 @@ pub struct Patience {
 }
 
 /// Ends a plugin, with all that it has started, from another thread than the one that waits for it.
-pub struct KillSwitch(Option<Pid>);
+pub struct KillSwitch(Option<Pid>, Account);
 
 impl KillSwitch {
     pub fn kill(&self) {
-        self.0.into_iter().for_each(|pid| _ = kill_process_group(pid, Signal::KILL));
+        self.0.into_iter().for_each(|pid| self.1.kill_group(pid));
     }
 }
 
@@ -130,7 +132,7 @@ impl PluginProcess {
 
     /// It must not outlive a call of [`go_on`](Self::go_on), after which the process may be another's.
     pub fn kill_switch(&self) -> KillSwitch {
-        KillSwitch(self.fork.pid)
+        KillSwitch(self.fork.pid, self.fork.account.clone())
     }
 
     /// Once the plugin has given its result, its fork may serve another.

@@ -9,9 +9,10 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{is_private_variable, text};
+use drover_access::{Account, Rights};
+use drover_model::text;
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Pid;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -35,6 +36,7 @@ pub(crate) enum Reply {
 pub(crate) struct Worker {
     pub(crate) channel: Channel,
     pid: Pid,
+    account: Account,
     patience: Duration,
     last_words: Arc<Mutex<Vec<u8>>>,
 }
@@ -45,22 +47,22 @@ impl Worker {
         ansible: &Ansible,
         source: &Path,
         folder: &Path,
-        environment: &BTreeMap<String, String>,
+        (environment, rights): (&BTreeMap<String, String>, &Rights),
     ) -> Result<Self, Error> {
         let python = ansible.python()?;
-        Self::spawn(Command::new(&python).arg(source).current_dir(folder).envs(environment), ansible.patience)
-            .map_err(|error| {
-                Error::Unavailable(format!(
-                    "cannot start ansible-core's Python, {}: {error}",
-                    python.display()
-                ))
-            })
+        let mut command = Command::new(&python);
+        rights.prepare(&mut command);
+        Self::spawn(
+            command.arg(source).current_dir(folder).envs(environment),
+            &rights.account,
+            ansible.patience,
+        )
+        .map_err(|error| {
+            Error::Unavailable(format!("cannot start ansible-core's Python, {}: {error}", python.display()))
+        })
     }
 
-    fn spawn(command: &mut Command, patience: Duration) -> io::Result<Self> {
-        for (name, _) in std::env::vars_os().filter(|(name, _)| is_private_variable(name)) {
-            command.env_remove(name);
-        }
+    fn spawn(command: &mut Command, account: &Account, patience: Duration) -> io::Result<Self> {
         let ((channel, theirs), (mut printed, pipe)) = (Channel::pair(patience)?, io::pipe()?);
         // In a group of its own, so that Ctrl-C is drover's to answer.
         command
@@ -84,7 +86,7 @@ impl Worker {
             }
             child.wait()
         })?;
-        Ok(Self { channel, pid, patience, last_words })
+        Ok(Self { channel, pid, account: account.clone(), patience, last_words })
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -117,7 +119,7 @@ impl Worker {
         };
         let mut cause = format!("the helper for ansible-core {}", failure_text(&error, self.patience));
         if is_timeout(&error) || error.kind() == ErrorKind::InvalidData {
-            _ = kill_process_group(self.pid, Signal::KILL);
+            self.account.kill_group(self.pid);
         } else {
             std::thread::sleep(ECHO);
             let last_words = String::from_utf8_lossy(&self.last_words.lock()).into_owned();

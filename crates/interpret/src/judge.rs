@@ -299,7 +299,7 @@ impl Run<'_> {
     pub(super) fn shortened(&self, mut text: String, max_bytes: usize) -> String {
         if text.len() > max_bytes {
             let planned = self.world.plan().map(|plan| plan.secrets()).unwrap_or_default();
-            drover_model::Mask::new(&[&planned[..], &self.world.project.secrets()].concat()).hide(&mut text);
+            self.world.project.mask().and(&planned).hide(&mut text);
             text.truncate(text.floor_char_boundary(max_bytes));
             text.push_str("...");
         }

@@ -91,6 +91,7 @@ impl Run<'_> {
     fn find_host_login(&self) -> jinja::Result<(Arc<str>, HostLogin)> {
         let of_runner = self.of_runner();
         let host = of_runner.view.host.clone().unwrap_or_default();
+        self.world.check_is_allowed(&host).map_err(Fault::Final)?;
         let connection = connection::host_login(&of_runner, |variable| Ok(self.task.login(variable)), true)?;
         if connection.passwords().next().is_some() {
             self.world

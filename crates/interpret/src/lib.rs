@@ -68,7 +68,8 @@ pub fn evaluator(
     runtime: &PlaybookRuntime,
     stored: StoredFiles<'_>,
 ) -> Result<Box<dyn Evaluator>, Unready> {
-    let mut project = Project::open(&source.home, Some(deployment), &source.setup.vault, runtime, stored)
+    let secrets = (&source.setup.vault[..], source.setup.access.as_deref());
+    let mut project = Project::open(&source.home, Some(deployment), secrets, runtime, stored)
         .map_err(|error| Unready { may_pass: error.may_pass(), cause: error.message })?;
     if let Some(wanted) = &source.setup.ansible {
         project.start_helper(&source.setup, runtime, false);
@@ -164,7 +165,7 @@ impl Evaluator for Interpreter {
                 .chain(batching.barred.iter_mut().map(|(_, cause)| cause))
                 .peekable();
             if causes.peek().is_some() {
-                let mask = Mask::new(&world.project.secrets());
+                let mask = world.project.mask();
                 causes.for_each(|cause| mask.hide(cause));
             }
             Ok::<_, WouldBlock>(Answer::Batching(batching.into()))
@@ -183,6 +184,10 @@ impl Evaluator for Interpreter {
 
     fn secrets(&self) -> Arc<Vec<Secret>> {
         self.world.project.secrets()
+    }
+
+    fn credentials_mask(&self) -> Option<&Mask> {
+        Some(self.world.project.rights.values.mask())
     }
 }
 

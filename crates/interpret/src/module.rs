@@ -82,7 +82,11 @@ impl Run<'_> {
             let built = |Answer { code, arguments }| {
                 Ok(Arc::new(Built {
                     code: Blob::new(
-                        std::fs::read(code)
+                        self.world
+                            .project
+                            .rights
+                            .account
+                            .act(|| std::fs::read(code))
                             .map_err(|error| format!("cannot read the module's code: {error}"))?,
                     ),
                     arguments,

@@ -28,7 +28,10 @@ impl Evaluation<'_> {
             return self.blob(path).map(Parcel::from);
         }
         let survey = || {
-            survey(Path::new(&project.absolute(path)))
+            project
+                .rights
+                .account
+                .act(|| survey(Path::new(&project.absolute(path))))
                 .map_err(|error| format!("cannot read {}: {error}", path.display()).into())
         };
         let surveyed = self.interpreter.shared.files.large.find(version, survey)?;

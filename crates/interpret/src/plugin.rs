@@ -199,7 +199,7 @@ impl Run<'_> {
             check_mode: self.task.is_check,
             diff: self.task.shows_diff,
             no_log: self.task.is_secret,
-            login: connection.for_a_plugin(),
+            login: connection.for_a_plugin(&self.world.project),
             interpreter: self.named_python()?,
             includes_variables: action.name == "include_vars",
             copies_stepwise: self
@@ -326,8 +326,9 @@ impl Run<'_> {
         let read = |path: &Path| {
             let unreadable = |error| format!("cannot read {}: {error}", path.display());
             // A small one may be the plugin's own, and so not worth remembering.
-            if std::fs::metadata(path).map_err(unreadable)?.len() < MIN_COMPARED_BYTES {
-                return Ok(Blob::new(std::fs::read(path).map_err(unreadable)?).into());
+            let account = &self.world.project.rights.account;
+            if account.act(|| std::fs::metadata(path)).map_err(unreadable)?.len() < MIN_COMPARED_BYTES {
+                return Ok(Blob::new(account.act(|| std::fs::read(path)).map_err(unreadable)?).into());
             }
             self.parcel(path)
         };
@@ -347,7 +348,8 @@ impl Run<'_> {
         }
         let blobs = file.map(|file| file.blob).into_iter().chain(code).collect();
         if here {
-            self.attempt_on(LOCALHOST.into(), Target::LOCAL, STEP_ACTION, parameters, blobs)
+            let own_machine = Target { access: self.world.setup.access.clone(), ..Target::LOCAL };
+            self.attempt_on(LOCALHOST.into(), own_machine, STEP_ACTION, parameters, blobs)
         } else {
             self.attempt(STEP_ACTION, parameters, blobs)
         }

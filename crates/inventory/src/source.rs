@@ -50,6 +50,8 @@ pub enum SourceErrorKind {
     NoPassword,
     /// A file, a role or a host that was asked for does not exist.
     NotFound,
+    /// An account or a credential cannot be had for now.
+    NoAccess,
 }
 
 impl SourceError {

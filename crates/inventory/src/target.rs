@@ -49,7 +49,7 @@ pub fn target_from<V: Borrow<Value>>(
     };
     let becomes = variables.text(&["ansible_become"])?.map(Setting::truth).transpose()? == Some(true);
     let (run_as, escalation) = becomes.then(|| escalation_from(&variables.0)).transpose()?.unzip();
-    Ok(Target { connection, run_as, escalation: escalation.flatten() })
+    Ok(Target { connection, run_as, escalation: escalation.flatten(), access: None })
 }
 
 /// Whom to become, and how unless by plain `sudo`.

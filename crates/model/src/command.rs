@@ -82,4 +82,11 @@ pub enum ActionKind {
     Override,
     Freeze,
     Thaw,
+    Launch,
+    /// A schedule's due time has started nothing.
+    Skip,
+    PauseSchedule,
+    ResumeSchedule,
+    RefuseSignIn,
+    TestWebhook,
 }

@@ -38,13 +38,17 @@ pub use graph::{Graph, Task, TaskName};
 pub use hold::{Approval, Hold, HoldKind, Quorum};
 pub use ids::{DeploymentId, GroupIx, NodeIx, TaskIx};
 pub use ledger::{AttemptRun, IllegalEvent, Ledger, NodeStatus, Room, Stop, TaskRun};
-pub use node::{Connection, Escalation, EscalationMethod, LOCALHOST, MASTER, Node, Role, Ssh, Target};
+pub use node::{
+    Access, Connection, Escalation, EscalationMethod, LOCALHOST, MASTER, Node, Role, Ssh, Target,
+};
 pub use occasion::Occasion;
 pub use plan::{Group, Plan, Program};
 pub use report::{Attributes, PartKind, Recipient, Reply, ReportPart, Reporter, Reporting, Transitions};
 pub use secret::{MASKED, Mask, Secret, is_private_variable, is_secret_name};
 pub use state::{DeploymentState, NodeState, Origin, TaskState, TaskStatus};
-pub use terms::{Labels, Purpose, Rehearsal, Retry, Rollback, Terms, read_label};
+pub use terms::{
+    GuardMember, JOB_LABEL, Labels, Purpose, Rehearsal, Retry, Rollback, SCHEDULE_LABEL, Terms, read_label,
+};
 pub use time::Timestamp;
 pub use tolerance::{Tolerance, ToleranceError};
 pub use why::{ChainedTask, Why};

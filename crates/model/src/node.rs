@@ -1,5 +1,7 @@
 //! Nodes, and how to reach them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Secret;
@@ -44,7 +46,20 @@ pub struct Target {
     pub run_as: Option<String>,
     /// How to become a user, unless by plain `sudo`.
     pub escalation: Option<Box<Escalation>>,
+    /// Without one, drover logs in with its own account and keys.
+    pub access: Option<Arc<Access>>,
 }
+
+/// What a playbook has on drover's own machine, by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Access {
+    /// The one that runs its code and its `ssh`. Without one, drover's own does.
+    pub account: Option<String>,
+    pub credentials: Vec<String>,
+}
+
+// It holds only names of the settings.
+crate::stored_as_it_is!(Access);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Escalation {
@@ -103,7 +118,8 @@ pub struct Ssh {
 }
 
 impl Target {
-    pub const LOCAL: Self = Self { connection: Connection::Local, run_as: None, escalation: None };
+    pub const LOCAL: Self =
+        Self { connection: Connection::Local, run_as: None, escalation: None, access: None };
     /// Hosts that have it are told apart by their names.
     pub const LOCAL_ADDRESS: &str = "local";
 
@@ -115,7 +131,12 @@ impl Target {
     #[must_use]
     pub fn as_user(&self, run_as: Option<&str>) -> Self {
         let escalation = run_as.and(self.escalation.clone());
-        Self { connection: self.connection.clone(), run_as: run_as.map(str::to_owned), escalation }
+        Self {
+            connection: self.connection.clone(),
+            run_as: run_as.map(str::to_owned),
+            escalation,
+            access: self.access.clone(),
+        }
     }
 
     pub fn passwords(&self) -> impl Iterator<Item = &Secret> {

@@ -1,4 +1,4 @@
-//! The moments of a deployment of which webhooks can be told.
+//! The moments of which webhooks can be told.
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
@@ -26,4 +26,9 @@ pub enum Occasion {
     NodeFailed,
     Ready,
     Error,
+    /// It has ended, and has changed a host or as a check would.
+    Changed,
+    /// These two are about an entry of the audit trail, and need no deployment.
+    Action,
+    Skipped,
 }

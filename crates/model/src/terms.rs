@@ -12,6 +12,10 @@ use crate::{DeploymentId, Plan, Quorum, Timestamp};
 const MOST_LABELS: usize = 32;
 const MOST_LABEL_BYTES: usize = 255;
 
+/// Only the daemon sets these.
+pub const JOB_LABEL: &str = "job";
+pub const SCHEDULE_LABEL: &str = "schedule.due";
+
 pub type Labels = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,13 +41,27 @@ pub struct Terms {
     pub undone_labels: BTreeMap<String, DeploymentId>,
     /// If it ends in error, each host that it has touched gets its last good deployment of the same playbook again.
     pub redeploys_on_failure: bool,
-    /// The names of its playbooks' files, if they are known.
+    /// The names of its playbooks' files, if they are known. A job's have their project in front.
     pub playbook: Option<String>,
     /// It mends a broken host whatever has broken it.
     pub repairs: bool,
     pub retry: Option<Retry>,
     /// By uid, the address that the inventory alone gives a member, where the playbook or its settings give another.
     pub listed_addresses: BTreeMap<String, String>,
+    /// As `PROJECT/NAME`. Its files are then those of a commit that the daemon has fetched.
+    pub job: Option<String>,
+    /// It ends with nothing run unless a task has begun by then.
+    pub begin_by: Option<Timestamp>,
+    /// The hosts that guards have only because their patterns match them in its own inventory.
+    pub guard_members: Vec<GuardMember>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GuardMember {
+    pub guard: String,
+    pub host: String,
+    /// Its value of the guard's `one_at_a_time`.
+    pub zone: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +117,11 @@ impl Terms {
             _ if self.labels.len() > MOST_LABELS => {
                 Err(format!("a deployment has at most {MOST_LABELS} labels"))
             }
+            _ if let Some(own) =
+                [JOB_LABEL, SCHEDULE_LABEL].iter().find(|&&key| self.labels.contains_key(key)) =>
+            {
+                Err(format!("only the daemon sets the label {own}; choose another key"))
+            }
             Some(last) if last <= now => Err(format!("--not-after is {last}, which has passed")),
             Some(last) if self.at >= Some(last) => Err("--not-after must be later than --at".to_owned()),
             _ => Ok(()),
@@ -110,30 +133,15 @@ impl Plan {
     /// Takes what a submitter decides from `asked`, and keeps what the plan's own files have decided.
     #[must_use]
     pub fn on_terms(mut self, asked: &Terms) -> Self {
-        let mut own = self.terms;
-        own.labels.extend(asked.labels.clone());
-        let Terms {
-            labels,
-            rehearsal,
-            is_ad_hoc,
-            rollback,
-            undone_labels,
-            redeploys_on_failure,
-            playbook,
-            listed_addresses,
-            ..
-        } = own;
-        self.terms = Terms {
-            labels,
-            rehearsal,
-            is_ad_hoc,
-            rollback,
-            undone_labels,
-            redeploys_on_failure,
-            playbook,
-            listed_addresses,
-            ..asked.clone()
-        };
+        let own = &mut self.terms;
+        // The checkout that a client was in says nothing of a job's files.
+        let is_kept = |key: &str| own.job.is_none() || !key.starts_with("git.");
+        let labels = Vec::from_iter(asked.labels.clone().into_iter().filter(|(key, _)| is_kept(key)));
+        own.labels.extend(labels);
+        (own.submitter, own.overrides) = (asked.submitter.clone(), asked.overrides.clone());
+        (own.at, own.not_after, own.begin_by) = (asked.at, asked.not_after, asked.begin_by);
+        (own.quorums, own.rolls_back, own.retry) = (asked.quorums.clone(), asked.rolls_back, asked.retry);
+        own.repairs = asked.repairs || own.repairs && own.job.is_some();
         self
     }
 

@@ -46,6 +46,8 @@ pub enum Request<'a> {
     Stop { target: String, uids: Vec<String> },
     /// The `args` of `playbook_deploy`.
     Playbook(&'a RawValue),
+    /// The `args` of `job_launch`.
+    Launch(&'a RawValue),
 }
 
 /// Why a request is not carried out. It names the node, the task and the field, and quotes no parameter.
@@ -119,15 +121,16 @@ impl<'a> Envelope<'a> {
                 let target = stop_task_uuid.required(Json::id)?.into();
                 return Ok(Request::Stop { target, uids: lifecycle::readable_uids(args) });
             }
-            "playbook_deploy" => {
+            name @ ("playbook_deploy" | "job_launch") => {
                 args.fit_for_a_tree().map_err(|fault| fault.within("args"))?;
                 let raw = serde_json::from_str(self.outline.source(args.span));
-                return raw.map(Request::Playbook).map_err(|error| args.fault(error.to_string()));
+                let request = if name == "job_launch" { Request::Launch } else { Request::Playbook };
+                return raw.map(request).map_err(|error| args.fault(error.to_string()));
             }
             other => {
                 return Err(method.fault(format!(
                     "{other:?} is not supported; drover serves task_deploy, execute_tasks, playbook_deploy, \
-                     stop_deploy_task, remove_nodes, reset_environment, verify_networks, dump_environment and \
+                     job_launch, stop_deploy_task, remove_nodes, reset_environment, verify_networks, dump_environment and \
                      image_provision"
                 )));
             }

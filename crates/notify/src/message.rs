@@ -55,6 +55,21 @@ impl Format {
         .to_string()
     }
 
+    /// For an entry of the audit trail.
+    pub(crate) fn action(self, notification: &Notification) -> String {
+        let mut entry = Value::from(notification.snapshot.clone());
+        entry["at"] = notification.created_at.to_string().into();
+        let kind = if notification.occasion == Occasion::Skipped { "schedule.skipped" } else { "action" };
+        let what = entry["kind"].as_str().unwrap_or_default().replace('_', " ");
+        let parts =
+            [given(" ", &entry["subject"]), given(" by ", &entry["actor"]), given(": ", &entry["reason"])];
+        match self {
+            Self::Json => json!({"type": kind, "timestamp": entry["at"], "data": {"action": entry}}),
+            Self::Slack => json!({"text": format!("Action: {what}{}", parts.concat())}),
+        }
+        .to_string()
+    }
+
     pub(crate) fn test(self, actor: &str, now: jiff::Timestamp) -> String {
         match self {
             Self::Json => json!({"type": "webhook.test", "timestamp": now, "data": {"actor": actor}}),
@@ -68,9 +83,6 @@ impl Format {
 
 fn sentence(notification: &Notification, data: &Value) -> String {
     let (deployment, node) = (&data["deployment"], &data["node"]);
-    let given = |before: &str, text: &Value| {
-        text.as_str().map(|text| format!("{before}{}", quoted(text))).unwrap_or_default()
-    };
     let news = match notification.occasion {
         Occasion::Started => "has started".to_owned(),
         Occasion::Waiting => format!("is waiting{}", given(": ", &deployment["reason"])),
@@ -83,6 +95,15 @@ fn sentence(notification: &Notification, data: &Value) -> String {
             format!("is ready on {ready} node{}", if ready == 1 { "" } else { "s" })
         }
         Occasion::Error => format!("has ended in error{}", given(": ", &deployment["reason"])),
+        Occasion::Changed => {
+            let (count, is_real) = (&deployment["changed_hosts"], deployment["rehearsal"].is_null());
+            format!(
+                "{} {count} host{}",
+                if is_real { "has changed" } else { "would change" },
+                if count == 1 { "" } else { "s" }
+            )
+        }
+        Occasion::Action | Occasion::Skipped => String::new(),
     };
     let overrides = String::from_iter(
         deployment["overrides"]
@@ -98,6 +119,10 @@ fn sentence(notification: &Notification, data: &Value) -> String {
         overrides,
     ];
     format!("Deployment {}{} {news}", notification.deployment.short(), about.concat())
+}
+
+fn given(before: &str, text: &Value) -> String {
+    text.as_str().map(|text| format!("{before}{}", quoted(text))).unwrap_or_default()
 }
 
 /// Within a code span neither chat makes links, mentions or styles. Slack still needs its three entities.

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, SystemTime};
 
-use drover_model::Timestamp;
+use drover_model::{Occasion, Timestamp};
 use drover_query::Reader;
 use drover_store::{Notification, Result, Store, StoreError, WebhookPause};
 use futures_util::future::{join_all, try_join_all};
@@ -87,8 +87,11 @@ impl Notifier {
         }
     }
 
-    async fn send(&self, webhook: &Webhook, notification: &Notification) -> Result<()> {
-        let (id, deployment) = (notification.id, notification.deployment);
+    async fn body(&self, webhook: &Webhook, notification: &Notification) -> Result<String> {
+        if matches!(notification.occasion, Occasion::Action | Occasion::Skipped) {
+            return Ok(webhook.format.action(notification));
+        }
+        let deployment = notification.deployment;
         let overview = self.reader.overview(deployment).await?;
         let aside = Aside {
             reason: overview.actions.into_iter().next().and_then(|first| first.reason),
@@ -102,7 +105,12 @@ impl Notifier {
             }
             None => None,
         };
-        let body = webhook.format.body(notification, &subject, node.as_ref(), &aside);
+        Ok(webhook.format.body(notification, &subject, node.as_ref(), &aside))
+    }
+
+    async fn send(&self, webhook: &Webhook, notification: &Notification) -> Result<()> {
+        let (id, deployment, body) =
+            (notification.id, notification.deployment, self.body(webhook, notification).await?);
         let sent = webhook.send(&format!("msg_{}_{id}", deployment.0.simple()), body).await;
         let Err(Failure { kind, cause }) = sent else {
             return self.store.mark_notified(id).await;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use drover_model::playbook::{Evaluator, Unready};
-use drover_model::{Blob, DeploymentId, Plan};
+use drover_model::{Access, Blob, DeploymentId, Plan};
 use drover_playbook::{PlaybookRuntime, ProjectFolder};
 use drover_runner::{Evaluators, patiently};
 use drover_store::{Life, Store};
@@ -14,6 +14,8 @@ use tokio::task::spawn_blocking;
 pub(crate) struct Playbooks {
     pub(crate) playbook_runtime: Arc<PlaybookRuntime>,
     pub(crate) store: Store,
+    /// Those that keep snapshots in their own homes.
+    pub(crate) accounts: Vec<String>,
 }
 
 /// For a thread that may block.
@@ -37,8 +39,24 @@ impl Evaluators for Playbooks {
     }
 
     async fn tidy(&self) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let projects = self.playbook_runtime.projects.clone();
-        let folders = spawn_blocking(move || ProjectFolder::all_in(&projects)).await??;
+        let mut results = Vec::new();
+        for account in self.accounts.iter().cloned().map(Some).chain([None]) {
+            results.push(self.tidy_those_of(account).await);
+        }
+        results.into_iter().collect()
+    }
+}
+
+impl Playbooks {
+    async fn tidy_those_of(
+        &self,
+        account: Option<String>,
+    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        let runtime = Arc::clone(&self.playbook_runtime);
+        let access = Access { account, ..Access::default() };
+        let account = spawn_blocking(move || runtime.credentials.recent_rights(&access)).await??.account;
+        let (projects, lister) = (self.playbook_runtime.projects_of(&account), account.clone());
+        let folders = spawn_blocking(move || lister.act(|| ProjectFolder::all_in(&projects))).await??;
         let tenants = Vec::from_iter(folders.iter().flat_map(|folder| folder.tenants.iter().copied()));
         let lives = self.store.lives(&tenants).await?;
         let tidy = move |folder: &ProjectFolder| {
@@ -50,7 +68,8 @@ impl Evaluators for Playbooks {
             }
         };
         // One that cannot be removed must not keep the others.
-        let results = spawn_blocking(move || Vec::from_iter(folders.iter().map(tidy))).await?;
+        let results =
+            spawn_blocking(move || account.act(|| Vec::from_iter(folders.iter().map(tidy)))).await?;
         Ok(results.into_iter().collect::<std::io::Result<()>>()?)
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_api::Launch;
 use drover_exec::{Catalog, Fuel, SshError, ssh_version};
 use drover_inventory::{Inventory, SourceError, SourceErrorKind};
 use drover_model::{ActionKind, Connection, DeploymentId, Node, Origin, Plan, Rehearsal, Reporting, Target};
@@ -15,15 +16,17 @@ use drover_playbook::{
     Compiled, Home, Inputs, NEEDS_A_KEY, Options, PlaybookRuntime, Problems, Prompter, Selection, Submission,
 };
 use drover_store::{Chain, Keyring, NewDeployment, StopRequest, Store, StoreError, StoredPlan};
+use serde_json::{Map, Value};
 
-use crate::GuardLoader;
 use crate::evaluators::stored_file;
+use crate::launch::check_credentials;
 use crate::settings::{Settings, SettingsError};
+use crate::{GuardLoader, InventoryReader, Projects};
 
 pub struct Planner {
     catalog: Catalog,
     fuel: Fuel,
-    inventory: Option<PathBuf>,
+    inventory: Arc<InventoryReader>,
     unlisted_node_address: Option<String>,
     simulated: bool,
     max_busy: Option<NonZeroU32>,
@@ -31,6 +34,9 @@ pub struct Planner {
     heeds_dry_runs: bool,
     has_key: bool,
     guards: GuardLoader,
+    projects: Projects,
+    /// The one that runs the code of what is submitted.
+    account: Option<String>,
     playbook_runtime: Arc<PlaybookRuntime>,
     /// Has the files that a submission names by their digests.
     store: Option<Store>,
@@ -74,20 +80,32 @@ impl Planner {
         if settings.unlisted_node_address.as_ref().is_some_and(|address| !address.contains("{uid}")) {
             return Err(SettingsError::invalid("unlisted_node_address", "it must contain {uid}"));
         }
+        let playbook_runtime = settings.playbook_runtime();
+        playbook_runtime.credentials.check().map_err(|error| SettingsError::invalid("credentials", error))?;
+        let reader = |path: &Option<PathBuf>| {
+            Arc::new(InventoryReader::new(path.clone(), Arc::clone(&playbook_runtime)))
+        };
+        let inventory = reader(&settings.inventory);
+        let guarded = settings
+            .guarded_inventory
+            .as_ref()
+            .map_or_else(|| Arc::clone(&inventory), |_| reader(&settings.guarded_inventory));
         Ok(Self {
             catalog: Catalog::new(&settings.nodes)
                 .map_err(|error| SettingsError::invalid("nodes.site_types", error))?
                 .with_fuel(settings.fuel.clone()),
             fuel: settings.fuel.clone(),
-            inventory: settings.inventory.clone(),
+            inventory,
             unlisted_node_address: settings.unlisted_node_address.clone(),
             simulated: settings.simulate,
             max_busy: NonZeroU32::new(settings.max_busy),
             retention: settings.retention(),
             heeds_dry_runs: true,
             has_key: !matches!(settings.keyring(), Keyring::None),
-            guards: GuardLoader::new(settings)?,
-            playbook_runtime: settings.playbook_runtime(),
+            guards: GuardLoader::new(settings, guarded)?,
+            projects: Projects::new(settings)?,
+            account: settings.ansible.user.clone().filter(|_| settings.is_daemon),
+            playbook_runtime,
             store: None,
         })
     }
@@ -105,12 +123,19 @@ impl Planner {
         &self.guards
     }
 
-    /// Finds a wrong inventory now, and not with the first request. One that only playbooks can read is right.
+    pub fn projects(&self) -> &Projects {
+        &self.projects
+    }
+
+    pub fn inventory_reader(&self) -> &Arc<InventoryReader> {
+        &self.inventory
+    }
+
+    /// Finds a wrong inventory now, and not with the first request. A script may fail for a while, and one that only a
+    /// playbook's password opens is right.
     pub fn check_inventory(&self) -> Result<(), SettingsError> {
-        match self.inventory() {
-            Err(error)
-                if !matches!(error.kind, SourceErrorKind::NeedsAnsible | SourceErrorKind::Encrypted) =>
-            {
+        match self.inventory.read_unless_dynamic() {
+            Err(error) if error.kind != SourceErrorKind::Encrypted && !self.inventory.is_dynamic() => {
                 Err(SettingsError::invalid("inventory", error))
             }
             _ => Ok(()),
@@ -123,9 +148,9 @@ impl Planner {
         Self { heeds_dry_runs: false, ..self }
     }
 
-    /// The inventory as it is now.
-    pub fn inventory(&self) -> Result<Inventory, SourceError> {
-        self.inventory.as_ref().map_or_else(|| Ok(Inventory::default()), Inventory::load)
+    /// The inventory as it is now. It blocks.
+    pub fn inventory(&self) -> Result<Arc<Inventory>, SourceError> {
+        self.inventory.read()
     }
 
     /// Reads one envelope or a list. A large one takes seconds, so keep this off the async threads.
@@ -155,6 +180,7 @@ impl Planner {
     }
 
     fn order(&self, envelope: Envelope<'_>, context: &Context<'_>, note: impl Fn(&SourceError)) -> Order {
+        let mut name = envelope.method.clone();
         let plan = match envelope.request(context) {
             Ok(drover_nailgun::Request::Deploy(plan)) => Ok(*plan),
             Ok(drover_nailgun::Request::Playbook(args)) => {
@@ -162,6 +188,10 @@ impl Planner {
                     Submission::parse(args.get()).and_then(Submission::into_inputs).map_err(Refusal::new);
                 inputs.and_then(|inputs| self.compile_noting(inputs, note))
             }
+            Ok(drover_nailgun::Request::Launch(args)) => launch_in(args.get()).and_then(|(job, asked)| {
+                name.clone_from(&job);
+                self.launch(&job, &asked, None).map(|launched| launched.plan).map_err(Refusal::new)
+            }),
             Ok(drover_nailgun::Request::Stop { target, uids }) => {
                 let patience = Duration::from_secs(self.fuel.chain_seconds.into());
                 let chain = Some(Chain { respond_to: CHAIN_RECEIVER.to_owned(), uids, patience });
@@ -175,11 +205,11 @@ impl Planner {
             }
         };
         let if_refused = Some(envelope.idle_reporting());
-        let Envelope { task_uuid, respond_to, method, .. } = envelope;
+        let Envelope { task_uuid, respond_to, .. } = envelope;
         Order::Deploy(Box::new(Request {
             task_uuid,
             respond_to,
-            name: method,
+            name,
             simulated: self.simulated,
             plan: plan.and_then(|plan| self.storable(plan)),
             if_refused,
@@ -191,9 +221,22 @@ impl Planner {
     }
 
     /// The refusal reaches reports and logs, so it has no snippets.
-    fn compile_noting(&self, inputs: Inputs, note: impl Fn(&SourceError)) -> Result<Plan, Refusal> {
+    pub(crate) fn compile_noting(
+        &self,
+        inputs: Inputs,
+        note: impl Fn(&SourceError),
+    ) -> Result<Plan, Refusal> {
+        let mut options = self.options();
+        // A repeat is bound by the settings as they are now.
+        if let Some(job) = &inputs.selection.job {
+            let gone = || Refusal::new(format_args!("the settings have no project {} any more", job.project));
+            let project = self.projects.get(&job.project).ok_or_else(gone)?;
+            check_credentials(&inputs.selection.credentials, &project.settings)?;
+            (options.account, options.allowed_hosts) =
+                (project.account.clone(), project.settings.hosts.clone());
+        }
         let stored = |blob: &_| stored_file(self.store.as_ref().ok_or("a file's content is missing")?, blob);
-        let compiled = inputs.compile(&self.options(), &self.playbook_runtime, &stored);
+        let compiled = inputs.compile(&options, &self.playbook_runtime, &stored);
         compiled.map(|compiled| compiled.plan).map_err(|problems| {
             problems.errors().iter().for_each(note);
             Refusal::new(problems)
@@ -240,7 +283,7 @@ impl Planner {
         }
     }
 
-    fn storable(&self, plan: Plan) -> Result<Plan, Refusal> {
+    pub(crate) fn storable(&self, plan: Plan) -> Result<Plan, Refusal> {
         match plan.is_secret() && !self.has_key {
             true => Err(Refusal::new(format_args!("it has `no_log`, a password or a secret: {NEEDS_A_KEY}"))),
             false => Ok(plan),
@@ -269,14 +312,15 @@ impl Planner {
     }
 
     fn options(&self) -> Options<'static> {
-        let inventory = self.inventory.as_ref().map(|path| {
-            if path.exists() { std::path::absolute(path).unwrap_or(path.clone()) } else { path.clone() }
+        let inventory = self.inventory.path().map(|path| {
+            if path.exists() { std::path::absolute(path).unwrap_or(path.to_owned()) } else { path.to_owned() }
         });
         Options {
             simulated: self.simulated,
             max_busy: self.max_busy,
             inventory,
             has_key: self.has_key,
+            account: self.account.clone(),
             ..Options::default()
         }
     }
@@ -293,6 +337,31 @@ impl Planner {
             }
             (None, None) => Err("is not in the inventory, and `unlisted_node_address` is not set".to_owned()),
         }
+    }
+}
+
+/// The job and the inputs in the `args` of `job_launch`. An error quotes no value.
+fn launch_in(args: &str) -> Result<(String, Launch), Refusal> {
+    let wrong = |problem: &str| Refusal::new(format_args!("in the args of job_launch: {problem}"));
+    let mut args: Map<String, Value> = serde_json::from_str(args).map_err(|_| wrong("expected a mapping"))?;
+    args.retain(|key, value| key != "task_uuid" && !value.is_null());
+    let (job, inputs) = (args.remove("job"), args.remove("inputs").unwrap_or(Map::new().into()));
+    let (reference, check) = (args.remove("ref"), args.remove("check").unwrap_or(false.into()));
+    match (job, inputs, reference, check, args.keys().next()) {
+        (.., Some(other)) => Err(wrong(&format!("there is no key {other:.64}"))),
+        (
+            Some(Value::String(job)),
+            Value::Object(inputs),
+            reference @ (None | Some(Value::String(_))),
+            Value::Bool(check),
+            _,
+        ) => {
+            let reference = reference.and_then(|it| it.as_str().map(str::to_owned));
+            Ok((job, Launch { inputs, reference, check, ..Launch::default() }))
+        }
+        _ => Err(wrong(
+            "expected text for `job` and `ref`, a mapping for `inputs`, and true or false for `check`",
+        )),
     }
 }
 

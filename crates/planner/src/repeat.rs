@@ -27,6 +27,11 @@ impl Planner {
     ) -> Result<Plan, Refusal> {
         refuse_a_controllers_own(&remainder)?;
         let is_mended = files.is_some() || !variables.is_empty();
+        if is_mended && let Some(job) = &remainder.terms.job {
+            return Err(Refusal::new(format_args!(
+                "it is the job {job}, which runs only its repository's files and its inputs; launch it again"
+            )));
+        }
         let Some(mut inherited) = remainder.playbook().and_then(|playbook| playbook.inherited.clone()) else {
             return if is_mended {
                 Err(Refusal::new("it is a graph, which has no playbook and no variables"))
@@ -35,6 +40,7 @@ impl Planner {
             };
         };
         let mut plan = remainder;
+        plan.terms.labels.remove(drover_model::SCHEDULE_LABEL);
         if is_mended {
             let older = || {
                 Refusal::new(
@@ -85,6 +91,7 @@ impl Planner {
             )));
         }
         plan.terms.labels.clone_from(&original.terms.labels);
+        plan.terms.labels.remove(drover_model::SCHEDULE_LABEL);
         if is_partial { Self::on_hosts_of(original, plan) } else { Ok(plan) }
     }
 
@@ -102,7 +109,7 @@ impl Planner {
     }
 
     fn part_of(&self, original: &Plan, limit: &str) -> Result<Plan, Refusal> {
-        let mut inventory = self.inventory().map_err(Refusal::new)?;
+        let mut inventory = Arc::unwrap_or_clone(self.inventory().map_err(Refusal::new)?);
         original.members().for_each(|(_, node)| inventory.add_host(&node.uid, &[], Vars::new()));
         let selected = HashSet::<_>::from_iter(inventory.select(limit).map_err(Refusal::new)?);
         let part = match &original.program {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_access::{CredentialSettings, Credentials};
 use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Shells, Simulator, playbook_actions};
 use drover_helper::Ansible;
 use drover_nailgun::Reports;
@@ -31,6 +32,7 @@ pub struct Settings {
     pub amqp_key_file: Option<PathBuf>,
     pub listen: SocketAddr,
     pub tokens: BTreeMap<String, TokenSettings>,
+    pub sign_in: BTreeMap<String, crate::SignInSettings>,
     pub server: Option<String>,
     pub allow_plain_http: bool,
     pub token: Option<SecretString>,
@@ -38,12 +40,14 @@ pub struct Settings {
     pub state_dir: Option<PathBuf>,
     pub secrets_key_file: Option<PathBuf>,
     pub inventory: Option<PathBuf>,
+    pub inventory_refresh_seconds: NonZeroU32,
     pub unlisted_node_address: Option<String>,
     pub max_busy: u32,
     pub max_kept_bytes: std::num::NonZeroUsize,
     pub lease_seconds: NonZeroU32,
     pub drain_seconds: Option<u32>,
     pub retention_seconds: NonZeroU32,
+    pub audit_retention_seconds: NonZeroU32,
     pub simulate: bool,
     pub fail: Vec<String>,
     pub offline: Vec<String>,
@@ -55,6 +59,12 @@ pub struct Settings {
     #[serde(skip)]
     pub guarded_inventory: Option<PathBuf>,
     pub webhooks: BTreeMap<String, crate::WebhookSettings>,
+    pub projects: BTreeMap<String, drover_jobs::ProjectSettings>,
+    pub fetch_seconds: NonZeroU32,
+    pub credentials: BTreeMap<String, CredentialSettings>,
+    /// Only a daemon confines what it is sent.
+    #[serde(skip)]
+    pub is_daemon: bool,
     pub queues: Queues,
     pub nodes: drover_exec::Settings,
     pub fuel: drover_exec::Fuel,
@@ -118,6 +128,7 @@ impl Default for Settings {
             amqp_key_file: None,
             listen: (Ipv4Addr::LOCALHOST, 7440).into(),
             tokens: BTreeMap::new(),
+            sign_in: BTreeMap::new(),
             server: None,
             allow_plain_http: false,
             token: None,
@@ -125,12 +136,14 @@ impl Default for Settings {
             state_dir: None,
             secrets_key_file: None,
             inventory: None,
+            inventory_refresh_seconds: const { NonZeroU32::new(60).unwrap() },
             unlisted_node_address: None,
             max_busy: 256,
             max_kept_bytes: const { std::num::NonZeroUsize::new(256 << 20).expect("it is not zero") },
             lease_seconds: const { NonZeroU32::new(10).unwrap() },
             drain_seconds: None,
             retention_seconds: const { NonZeroU32::new(30 * 24 * 3600).unwrap() },
+            audit_retention_seconds: const { NonZeroU32::new(400 * 24 * 3600).unwrap() },
             simulate: false,
             fail: Vec::new(),
             offline: Vec::new(),
@@ -140,6 +153,10 @@ impl Default for Settings {
             guards: BTreeMap::new(),
             guarded_inventory: None,
             webhooks: BTreeMap::new(),
+            projects: BTreeMap::new(),
+            fetch_seconds: const { NonZeroU32::new(60).unwrap() },
+            credentials: BTreeMap::new(),
+            is_daemon: false,
             queues: Queues::default(),
             nodes: drover_exec::Settings::default(),
             fuel: drover_exec::Fuel::default(),
@@ -227,7 +244,16 @@ impl Settings {
         let mut playbook_runtime =
             PlaybookRuntime::new(playbook_actions(), Ansible::find(&self.ansible), projects);
         playbook_runtime.max_kept_bytes = Some(self.max_kept_bytes.get());
+        playbook_runtime.credentials = Arc::new(Credentials::new(&self.credentials));
         Arc::new(playbook_runtime)
+    }
+
+    /// The others than drover's own in which playbooks run, each with the key that names it.
+    pub fn accounts(&self) -> Vec<(String, &str)> {
+        let of_projects =
+            self.projects.iter().map(|(name, project)| (format!("projects.{name}.user"), &project.user));
+        let all = [("ansible.user".to_owned(), &self.ansible.user)].into_iter().chain(of_projects);
+        all.filter_map(|(key, user)| Some((key, user.as_deref()?))).collect()
     }
 
     /// Refuses what only a simulation can do, so that a forgotten `--simulate` never runs the real thing.
@@ -261,12 +287,22 @@ impl Settings {
     ) -> Result<Dependencies, SettingsError> {
         let executor: Arc<dyn Executor> = match self.rehearsal()? {
             Some(rehearsal) => Arc::new(Simulator::new(rehearsal)),
-            None => Arc::new(Shells::new(self.nodes.clone(), Arc::new(StoredBlobs::new(store.clone())))),
+            None => {
+                let (blobs, credentials) =
+                    (Arc::new(StoredBlobs::new(store.clone())), &playbook_runtime.credentials);
+                Arc::new(Shells::new(self.nodes.clone(), blobs, Arc::clone(credentials)))
+            }
         };
+        let accounts =
+            self.accounts().into_iter().filter(|_| self.is_daemon).map(|(_, name)| name.to_owned());
         Ok(Dependencies {
             store: Arc::new(store.clone()),
             executor,
-            evaluators: Arc::new(Playbooks { playbook_runtime, store: store.clone() }),
+            evaluators: Arc::new(Playbooks {
+                playbook_runtime,
+                store: store.clone(),
+                accounts: accounts.collect(),
+            }),
             reporter: Arc::new(Reports),
             sink: Arc::new(Nowhere),
             observer: Arc::new(Nowhere),

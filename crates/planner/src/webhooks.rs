@@ -16,7 +16,7 @@ use crate::{Settings, SettingsError, read_secret};
 pub struct WebhookSettings {
     pub url: Option<SecretString>,
     pub url_file: Option<PathBuf>,
-    #[serde(default = "all_but_failed_nodes")]
+    #[serde(default = "usual_occasions")]
     pub on: Vec<Occasion>,
     #[serde(default)]
     pub format: Format,
@@ -25,8 +25,15 @@ pub struct WebhookSettings {
     pub secret_file: Option<PathBuf>,
 }
 
-fn all_but_failed_nodes() -> Vec<Occasion> {
-    vec![Occasion::Started, Occasion::Waiting, Occasion::Resumed, Occasion::Ready, Occasion::Error]
+fn usual_occasions() -> Vec<Occasion> {
+    vec![
+        Occasion::Started,
+        Occasion::Waiting,
+        Occasion::Resumed,
+        Occasion::Ready,
+        Occasion::Error,
+        Occasion::Skipped,
+    ]
 }
 
 impl Settings {

@@ -15,7 +15,7 @@ use crate::Submission;
 const EARLIER_FILES: &str = ".drover-original";
 
 pub struct Inputs {
-    pub(crate) home: Home,
+    pub home: Home,
     pub selection: Selection,
 }
 
@@ -84,6 +84,7 @@ impl Inputs {
             become_password: new.become_password.or(old.become_password),
             secrets: [new.secrets, old.secrets].concat(),
             answers: old.answers.into_iter().chain(new.answers).collect(),
+            credentials: if new.credentials.is_empty() { old.credentials } else { new.credentials },
             on_failure: new.on_failure.or(rollback_playbook).or(old.on_failure),
             ..new
         };

@@ -24,6 +24,6 @@ pub use drover_project::{
 pub use drover_variables::{ListedTask, keywords};
 pub use evaluators::{evaluator, listener};
 pub use inputs::Inputs;
-pub use listing::{listed_tasks, setup_of, unknown_terms};
+pub use listing::{inventory_of, listed_tasks, setup_of, snapshot_of, unknown_terms};
 pub use submission::Submission;
 pub use views::{TaskView, task_views};

@@ -1,7 +1,11 @@
 //! What a stored plan would do, for those who read it before it runs.
 
+use std::sync::Arc;
+
+use drover_inventory::{Bundle, Inventory};
 use drover_model::playbook::Task;
 use drover_model::{Mask, Plan};
+use drover_project::Home;
 use drover_variables::{ListedTask, stored};
 
 use crate::inputs::masked;
@@ -39,4 +43,17 @@ pub fn unknown_terms<'p>(plan: &Plan, pattern: &'p str) -> Vec<&'p str> {
 /// How the plan's playbook was asked to run.
 pub fn setup_of(plan: &Plan) -> Option<drover_project::Setup> {
     stored::read_setup(&plan.playbook()?.source)
+}
+
+/// As it was when the playbook was planned. A host that no task can reach may lack its variables.
+pub fn inventory_of(plan: &Plan) -> Option<Arc<Inventory>> {
+    Some(stored::read_source(&plan.playbook()?.source)?.variables.inventory)
+}
+
+/// The name of the folder in which it runs, and the files that it has begun with.
+pub fn snapshot_of(plan: &Plan) -> Option<(String, Bundle)> {
+    match stored::read_inputs(&plan.playbook()?.source)?.0 {
+        Home::Snapshot { name, files } => Some((name, files)),
+        Home::Folder(_) | Home::Inline(_) => None,
+    }
 }

@@ -153,6 +153,9 @@ impl Submission {
 
     pub fn into_inputs(self) -> Result<Inputs, SourceError> {
         let Self { selection, files, .. } = self;
+        if selection.job.is_some() {
+            return Err(SourceError::new("only the daemon makes a job's deployment; use job_launch"));
+        }
         let is_outside = |path: &&PathBuf| path.is_absolute() || tidy(path).starts_with("..");
         match selection
             .playbooks
@@ -190,5 +193,5 @@ fn wanted(
     };
     let sources = inventories.iter().filter(|source| source.exists());
     let inventories = existing(sources.flat_map(with_variables).collect()).collect();
-    Wanted { projects, needed, inventories, withheld: Vec::new() }
+    Wanted { projects, needed, inventories, ..Wanted::default() }
 }

@@ -14,7 +14,7 @@ pub fn read_extra_vars(files: &dyn Files, arguments: &[String]) -> Result<Vars, 
         // The value may be a secret, so the error gives only its place.
         let wrong = |problem: &str| SourceError::new(format!("-e number {}: {problem}", ix + 1));
         if let Some(path) = argument.strip_prefix('@') {
-            let path = crate::project::expand_home(Path::new(path));
+            let path = crate::project::expand_home(Path::new(path), files.home());
             // A download that has failed leaves such a file, and the defaults must not be deployed in its place.
             if files.yaml(&path)?.is_null() {
                 return Err(SourceError::new("is empty, and -e needs a mapping of variables").in_file(&path));

@@ -22,8 +22,8 @@ pub use project::{
     Cache, Home, NodeActions, PlaybookRuntime, Project, ProjectFolder, StoredFiles, Wanted, expand_home,
     folder_of, gather, secrets_in, tidy,
 };
-pub use search::{find_vars_file, places_for};
-pub use selection::{AdHoc, Options, Prompt, Prompter, Selection};
+pub use search::{REQUIREMENTS, find_vars_file, hint_at_requirements, places_for, within};
+pub use selection::{AdHoc, HostChoice, JobSelection, Options, Prompt, Prompter, Selection};
 pub use setup::Setup;
 
 /// Why a secret cannot be taken.

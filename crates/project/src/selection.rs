@@ -47,6 +47,28 @@ pub struct Selection {
     pub on_failure: Option<PathBuf>,
     /// One task, in place of playbooks.
     pub ad_hoc: Option<AdHoc>,
+    /// Names of the daemon's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<String>,
+    /// No request may have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobSelection>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JobSelection {
+    pub project: String,
+    pub name: String,
+    pub repairs: bool,
+    pub host_choices: Vec<HostChoice>,
+}
+
+/// An input that narrows the limit.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HostChoice {
+    pub input: String,
+    pub pattern: String,
+    pub within: Option<String>,
 }
 
 impl Selection {
@@ -96,6 +118,10 @@ pub struct Options<'a> {
     pub has_key: bool,
     /// A daemon will compile it again, with its own inventory and its own ansible-core.
     pub is_for_a_daemon: bool,
+    /// The one that runs the playbook's code, if not drover's own.
+    pub account: Option<String>,
+    /// A pattern, beyond which no host may be touched.
+    pub allowed_hosts: Option<String>,
     /// None if nobody is there to answer.
     pub prompt: Option<Prompter<'a>>,
 }

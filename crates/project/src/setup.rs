@@ -1,11 +1,12 @@
 //! The settings, secrets and ansible-core that a playbook runs with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use drover_helper::About;
 use drover_inventory::HashBehaviour;
-use drover_model::Secret;
+use drover_model::{Access, Node, Secret};
 
 use crate::configuration::Configuration;
 use crate::names::short_name;
@@ -32,9 +33,23 @@ pub struct Setup {
     pub keeps_secrets: bool,
     /// The ansible-core that it was accepted with.
     pub ansible: Option<About>,
+    pub access: Option<Arc<Access>>,
+    /// Those that a project's `hosts` matched when it was planned.
+    pub allowed_hosts: Option<BTreeSet<String>>,
 }
 
 impl Setup {
+    /// drover's own machine is always allowed, unless `is_listed` makes that name a host like any other.
+    pub fn check_is_allowed(&self, host: &str, is_listed: bool) -> Result<(), String> {
+        let is_own_machine = Node::is_shared(host) && !is_listed;
+        match self.allowed_hosts.as_ref().is_none_or(|allowed| is_own_machine || allowed.contains(host)) {
+            true => Ok(()),
+            false => {
+                Err(format!("{host} is not among the hosts that the daemon's settings give this project"))
+            }
+        }
+    }
+
     pub fn hash_behaviour(&self) -> HashBehaviour {
         match self.configuration.text("HASH_BEHAVIOUR") {
             Some("merge") => HashBehaviour::Merge,

@@ -17,6 +17,8 @@ pub struct DeploymentFilter {
     /// It has each, with this value if one is given.
     pub labels: Vec<(String, Option<String>)>,
     pub has_failed_nodes: bool,
+    /// If it is set, only these jobs' are listed.
+    pub jobs: Option<Vec<String>>,
 }
 
 /// A column of the last command that begins or ends an operator's pause.
@@ -45,7 +47,8 @@ const COLUMNS: &str = concat!(last_pause_command!("kind"), last_pause_command!("
     (SELECT string_agg(counted, ',') FROM (
         SELECT nodes.state || ' ' || count(*) AS counted FROM nodes WHERE deployment_id = deployments.id GROUP BY nodes.state
     ) counts) AS node_counts,
-    progress, waiting_for, retry_of, accepted_at, began_at, ended_at");
+    (SELECT count(*) FROM nodes WHERE deployment_id = deployments.id AND changed > 0) AS changed_hosts,
+    job, progress, waiting_for, retry_of, accepted_at, began_at, ended_at");
 
 drover_store::row! {
     struct Stored {
@@ -77,6 +80,8 @@ drover_store::row! {
         sealed_reasons: Option<String>,
         /// Such as `ready 3,error 1`.
         node_counts: Option<String>,
+        changed_hosts: i64,
+        job: Option<String>,
         progress: i64,
         waiting_for: Option<Uuid>,
         retry_of: Option<Uuid>,
@@ -95,7 +100,7 @@ impl Reader {
         let (low, high) = ids_beginning(search).unzip();
         // Neither database has the other's function for finding text.
         let labelled = String::from_iter(
-            (7..)
+            (8..)
                 .take(filter.labels.len())
                 .map(|number| format!(" AND replace(labels, ${number}, '') <> labels")),
         );
@@ -103,10 +108,12 @@ impl Reader {
             "SELECT {COLUMNS} FROM deployments WHERE arrival < $1 AND {} AND (id BETWEEN $3 AND $4
                  OR COALESCE(search, lower(name || ' ' || task_uuid)) LIKE $2 ESCAPE '!') {labelled}
              AND (NOT $6 OR EXISTS (SELECT 1 FROM nodes WHERE deployment_id = id AND nodes.state = 'error'))
+             AND ($7 IS NULL OR replace($7, ' ' || job || ' ', '') <> $7)
              ORDER BY arrival DESC LIMIT $5",
             among("state", &filter.states)
         ));
         let list = list.bind(paging.cursor.unwrap_or(i64::MAX)).bind(pattern).bind(low).bind(high);
+        let jobs = filter.jobs.as_ref().map(|jobs| format!(" {} ", jobs.join(" ")));
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let labels = filter.labels.iter().map(|(key, value)| {
             let mut text = format!("{}:{}", quoted(key), value.as_deref().map(quoted).unwrap_or_default());
@@ -118,7 +125,10 @@ impl Reader {
         });
         let rows = self
             .all::<Stored>(
-                labels.fold(list.bind(paging.rows_to_read()).bind(filter.has_failed_nodes), Sql::bind),
+                labels.fold(
+                    list.bind(paging.rows_to_read()).bind(filter.has_failed_nodes).bind(jobs),
+                    Sql::bind,
+                ),
             )
             .await?;
         let mut deployments = Vec::new();
@@ -134,8 +144,36 @@ impl Reader {
             "SELECT {COLUMNS} FROM deployments WHERE NOT settled AND (holds <> '[]' OR waits <> '[]' OR waiting_node IS NOT NULL)
              ORDER BY arrival"
         );
+        self.open_deployments(Sql::new(held)).await
+    }
+
+    /// The latest of each job.
+    pub async fn last_of_jobs(&self) -> Result<Vec<Deployment>> {
+        let latest = "SELECT max(arrival) FROM deployments WHERE job IS NOT NULL GROUP BY job";
+        self.open_deployments(Sql::new(format!(
+            "SELECT {COLUMNS} FROM deployments WHERE arrival IN ({latest})"
+        )))
+        .await
+    }
+
+    /// The job's latest that was real and has ended ready.
+    pub async fn last_good_of(&self, job: &str) -> Result<Option<Deployment>> {
+        let last = Sql::new(format!(
+            "SELECT {COLUMNS} FROM deployments WHERE job = $1 AND state = 'ready' AND rehearsal IS NULL
+             ORDER BY arrival DESC LIMIT 1"
+        ));
+        Ok(self.open_deployments(last.bind(job)).await?.pop())
+    }
+
+    /// All that have a deployment, whether or not they are still defined.
+    pub async fn job_names(&self) -> Result<Vec<String>> {
+        let names = self.all(Sql::new("SELECT DISTINCT job FROM deployments WHERE job IS NOT NULL")).await?;
+        Ok(names.into_iter().map(|(name,)| name).collect())
+    }
+
+    async fn open_deployments(&self, list: Sql<'_>) -> Result<Vec<Deployment>> {
         let mut deployments = Vec::new();
-        for row in self.all(Sql::new(held)).await? {
+        for row in self.all(list).await? {
             deployments.push(self.open_deployment(row).await?);
         }
         Ok(deployments)
@@ -257,6 +295,8 @@ impl Stored {
             reason: self.reason,
             progress: self.progress as u8,
             nodes,
+            changed_hosts: self.changed_hosts as u32,
+            job: self.job,
             holds: if stops.is_some() { Vec::new() } else { holds.concat() },
             set_aside: self.set_aside,
             waiting_for: self.waiting_for.map(DeploymentId),

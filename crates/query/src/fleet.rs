@@ -27,6 +27,13 @@ drover_store::row! {
     }
 }
 
+pub struct DriftedHost {
+    pub uid: String,
+    pub job: String,
+    pub check: DeploymentId,
+    pub at: drover_api::Time,
+}
+
 impl StoredHost {
     fn read(self) -> Result<Host> {
         let state: Option<NodeState> = self.state.as_deref().map(variant).transpose()?;
@@ -43,6 +50,7 @@ impl StoredHost {
             failed_task: self.failed_task.filter(|_| self.broken_in.is_some()),
             owed_handlers: from_json(self.owed_handlers.as_deref())?,
             held: false,
+            drifted: Vec::new(),
         })
     }
 }
@@ -84,7 +92,22 @@ impl Reader {
         for (uid,) in self.all::<(String,)>(held.bind(only)).await? {
             hosts.entry(uid.clone()).or_insert_with(|| Host { uid, ..Host::default() }).held = true;
         }
+        for DriftedHost { uid, job, .. } in self.drifted_hosts(only).await? {
+            hosts.entry(uid.clone()).or_insert_with(|| Host { uid, ..Host::default() }).drifted.push(job);
+        }
         Ok(hosts.into_values().collect())
+    }
+
+    /// All or only one, by job, check and name.
+    pub async fn drifted_hosts(&self, only: Option<&str>) -> Result<Vec<DriftedHost>> {
+        let list = Sql::new(
+            "SELECT uid, job, deployment_id, ended_at FROM checks WHERE changed > 0 AND ($1 IS NULL OR uid = $1)
+             AND NOT EXISTS (SELECT 1 FROM good_runs good
+                 WHERE good.uid = checks.uid AND good.work = checks.work AND good.ended_at > checks.ended_at)
+             ORDER BY job, deployment_id, uid",
+        );
+        let host = |(uid, job, id, at)| DriftedHost { uid, job, check: DeploymentId(id), at: time(at) };
+        Ok(self.all(list.bind(only)).await?.into_iter().map(host).collect())
     }
 
     /// The uids that an action with this key has released.

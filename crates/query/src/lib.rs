@@ -14,6 +14,7 @@ use drover_api::Time;
 use drover_model::{DeploymentId, Rehearsal, Timestamp};
 use drover_store::sql::{Row, Sql};
 use drover_store::{Result, Store};
+pub use fleet::DriftedHost;
 pub use nodes::{NodeFilter, NodeRow};
 pub use operations::Totals;
 pub use story::{Chronicler, Story, recap};

@@ -167,7 +167,7 @@ impl Reader {
         let visits = Sql::new(format!(
             "SELECT arrival, id, name, simulated, rehearsal, submitter, labels, accepted_at,
                  COALESCE(reason, waiting_reason) AS obstacle, sealed_reasons, {COLUMNS},
-                 (SELECT min(reason) FROM audit WHERE audit.deployment_id = id AND kind IN ('submit', 'retry', 'redeploy', 'rollback')) AS motive
+                 (SELECT min(reason) FROM audit WHERE audit.deployment_id = id AND kind IN ('submit', 'launch', 'retry', 'redeploy', 'rollback')) AS motive
              FROM nodes JOIN deployments ON id = deployment_id
              WHERE uid = $1 AND COALESCE(ended_at, $4) >= $4 AND ($2 IS NULL OR ({DATE}, arrival) < (
                  SELECT {DATE}, arrival FROM nodes JOIN deployments ON id = deployment_id WHERE uid = $1 AND arrival = $2))

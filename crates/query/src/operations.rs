@@ -1,9 +1,9 @@
 //! What those who run drover look at: the audit trail, parked messages, and totals.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use drover_api::{Action, NodeCounts, Page, Paging, Parked};
+use drover_api::{Action, AuditEntry, NodeCounts, Page, Paging, Parked};
 use drover_model::{DeploymentId, DeploymentState, Timestamp};
 use drover_store::sql::Sql;
 use drover_store::{Result, variant};
@@ -19,6 +19,7 @@ pub struct Totals {
     /// Nodes that an ended deployment still holds, because a command may be alive.
     pub held_nodes: i64,
     pub set_aside: i64,
+    pub drifted_hosts: i64,
     pub parked: i64,
     pub awaiting_approval: i64,
     pub outbox_depth: i64,
@@ -47,6 +48,21 @@ impl Reader {
             Ok(Action { kind: variant(&kind)?, actor, reason, at: time(at) })
         };
         self.all(trail).await?.into_iter().map(action).collect()
+    }
+
+    /// Newest first.
+    pub async fn audit_trail(&self, since: Timestamp, paging: Paging) -> Result<Page<AuditEntry>> {
+        let list = Sql::new(
+            "SELECT id, kind, actor, reason, given_at, deployment_id, subject FROM audit_trail
+             WHERE id < $1 AND given_at >= $2 ORDER BY id DESC LIMIT $3",
+        );
+        let list = list.bind(paging.cursor.unwrap_or(i64::MAX)).bind(since).bind(paging.rows_to_read());
+        let entry =
+            |(id, kind, actor, reason, at, deployment, subject): (_, String, _, _, _, Option<_>, _)| {
+                let action = Action { kind: variant(&kind)?, actor, reason, at: time(at) };
+                Ok((id, AuditEntry { id, action, deployment: deployment.map(DeploymentId), subject }))
+            };
+        Ok(paging.page(self.all(list).await?.into_iter().map(entry).collect::<Result<Vec<_>>>()?))
     }
 
     /// Newest first.
@@ -102,6 +118,10 @@ impl Reader {
                 .iter()
                 .filter(|it| it.holds.iter().any(|hold| hold.approval.is_some()))
                 .count() as i64,
+            drifted_hosts: HashSet::<_>::from_iter(
+                self.drifted_hosts(None).await?.into_iter().map(|it| it.uid),
+            )
+            .len() as i64,
             parked,
             outbox_depth,
             outbox_oldest: Timestamp(now).since(Timestamp(oldest.unwrap_or(now))),

@@ -223,7 +223,8 @@ impl Driver {
     /// Follows a wall clock that has jumped ahead only while no timer can be running, or past the last moment to begin.
     fn catch_up_with_the_wall_clock(&mut self) {
         let (wall, own) = (self.dependencies.clock.now(), self.clock.now());
-        let is_overdue = self.plan.terms.not_after.is_some_and(|moment| own < moment && moment <= wall);
+        let is_overdue =
+            self.ledger().last_moment_to_begin().is_some_and(|moment| own < moment && moment <= wall);
         if wall > own && (is_overdue || !self.ledger().is_admitted()) {
             self.clock = SteadyClock::set_to(wall);
         }

@@ -13,7 +13,7 @@ use crate::leases::micros;
 use crate::masters::Wrapped;
 use crate::sealing::{self, Key};
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Owner, Signature, Store, blobs, commands, projection};
+use crate::{Owner, Signature, Store, Subject, blobs, commands, projection};
 
 /// A plan with its stored form, which takes a while to make for a large one: keep that off the async threads.
 #[derive(Clone, Debug)]
@@ -137,19 +137,28 @@ impl Store {
                 .column("address", |&node| plan.node(node).target.address())
                 .constant("arrival", if plan.terms.rolls_back.is_some() { 0 } else { arrival })
                 .inserted(),
+            Rows::of("guard_members", &plan.terms.guard_members)
+                .column("guard", |member| &member.guard)
+                .column("uid", |member| &member.host)
+                .column("zone", |member| &member.zone)
+                .inserted(),
         ];
         transaction.write(new.id, &tables).await?;
         blobs::keep(transaction, new.id, files).await?;
         let overrides = (!plan.terms.overrides.is_empty()).then_some(ActionKind::Override);
         for (signature, kind) in new.signature.iter().cycle().zip([new.action].into_iter().chain(overrides)) {
-            transaction.execute(signature.record_for(kind, new.id)).await?;
+            self.record_for(transaction, kind, new.id, signature).await?;
+        }
+        if new.origin == Origin::Queue && new.signature.is_none() {
+            let signature = Signature::new("the queue", Some(format!("request {}", new.task_uuid)));
+            self.add_to_trail(transaction, new.action, Subject::Deployment(new.id), &signature).await?;
         }
         if ledger.awaits_approval() {
             let snapshot = crate::notifications::snapshot(&ledger, &crate::Reasons::of(&ledger));
             self.notify(transaction, new.id, Occasion::Waiting, &snapshot).await?;
         }
         if new.origin != Origin::Run {
-            commands::apply_earlier_stop(transaction, new.id, &new.task_uuid).await?;
+            self.apply_earlier_stop(transaction, new.id, &new.task_uuid).await?;
         }
         Ok(new.id)
     }
@@ -173,9 +182,9 @@ fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>
     Ok(Sql::new(
         "INSERT INTO deployments (id, task_uuid, respond_to, name, origin, simulated, state, refusal, retry_of, retention,
              search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, work, is_repair, only_looks,
-             owner, follows, stands_back, is_sealed, accepted_at, first_arrival)
+             job, owner, follows, stands_back, is_sealed, accepted_at, first_arrival)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
-             $22, $23, $24, $25, (SELECT now FROM clock),
+             $22, $23, $24, $25, $26, (SELECT now FROM clock),
              (SELECT CASE WHEN rollback_of IS NULL THEN COALESCE(first_arrival, arrival) ELSE 0 END FROM deployments WHERE id = $9))
          RETURNING arrival",
     )
@@ -199,5 +208,6 @@ fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>
     .bind(terms.rolls_back)
     .bind(purpose.work)
     .bind(purpose.is_repair)
-    .bind(new.plan.plan.only_looks()))
+    .bind(new.plan.plan.only_looks())
+    .bind(terms.job.as_ref()))
 }

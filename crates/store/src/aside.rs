@@ -78,7 +78,7 @@ impl Store {
         );
         let is_taken = transaction.execute(take.bind(deployment)).await? == 1;
         if is_taken {
-            transaction.execute(signature.record_for(ActionKind::Resume, deployment)).await?;
+            self.record_for(&mut transaction, ActionKind::Resume, deployment, signature).await?;
         }
         transaction.commit().await.map(|()| is_taken)
     }
@@ -145,7 +145,7 @@ impl Store {
             transaction.execute(Sql::new("DELETE FROM outbox WHERE deployment_id = $1").bind(id)).await?;
         }
         transaction.execute(raise_reader(id)).await?;
-        transaction.execute(signature.record_for(ActionKind::Abandon, id)).await?;
+        self.record_for(&mut transaction, ActionKind::Abandon, id, signature).await?;
         crate::hosts::record_abandoned(&mut transaction, id, position).await?;
         if !header.state.is_final() {
             self.notify(&mut transaction, id, drover_model::Occasion::Error, &serde_json::json!({})).await?;

@@ -1,9 +1,9 @@
-//! The record of operators' actions, apart from commands, which are their own record.
+//! The actions that a deployment's and a node's own pages show, apart from commands, which are their own record.
 
 use drover_model::{ActionKind, DeploymentId};
 
-use crate::sql::Sql;
-use crate::{Result, Store};
+use crate::sql::{Connection, Sql};
+use crate::{Result, Store, Subject};
 
 /// Who acts, and why.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub struct Signature {
     pub reason: Option<String>,
     /// Names this one action, so that a repeat of it can be told from a second.
     pub key: Option<String>,
+    /// All names that the actor is known by, in lower case.
+    pub aliases: Vec<String>,
 }
 
 impl Store {
@@ -32,15 +34,22 @@ impl Store {
             find.bind(<&str>::from(kind)).bind(key).bind(subject).bind(subject.parse::<DeploymentId>().ok());
         Ok(self.pool.first(find).await?.map(|(id,)| DeploymentId(id)))
     }
+
+    pub(crate) async fn record_for(
+        &self,
+        transaction: &mut Connection,
+        kind: ActionKind,
+        deployment: DeploymentId,
+        signature: &Signature,
+    ) -> Result<()> {
+        transaction.execute(signature.record(kind, "SELECT $5, CAST(NULL AS text)").bind(deployment)).await?;
+        self.add_to_trail(transaction, kind, Subject::Deployment(deployment), signature).await
+    }
 }
 
 impl Signature {
     pub fn new(actor: impl Into<String>, reason: Option<String>) -> Self {
-        Self { actor: actor.into(), reason, key: None }
-    }
-
-    pub(crate) fn record_for(&self, kind: ActionKind, deployment: DeploymentId) -> Sql<'_> {
-        self.record(kind, "SELECT $5, CAST(NULL AS text)").bind(deployment)
+        Self { actor: actor.into(), reason, key: None, aliases: Vec::new() }
     }
 
     /// Records the action for each deployment and uid that `subjects` selects. Its arguments begin at `$5`.

@@ -105,6 +105,11 @@ impl Commit {
     pub fn push(&mut self, ledger: &Ledger, mut event: Event) {
         self.note_hosts(ledger, &event);
         self.occasions.extend(occasion(ledger, &event));
+        if matches!(event, Event::Ended { .. })
+            && ledger.plan().members().any(|(node, _)| ledger.changes_on(node) > Some(0))
+        {
+            self.occasions.push((Occasion::Changed, None));
+        }
         let is_last = matches!(event, Event::Playbook(PlaybookEvent::Finished { .. }));
         match &mut event {
             Event::TaskStarted { node, .. } | Event::NodeEnded { node, .. } => {

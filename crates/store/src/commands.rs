@@ -7,7 +7,7 @@ use crate::chains::{self, Chain};
 use crate::error::Result;
 use crate::leases::free_to_take;
 use crate::sql::{Connection, Sql};
-use crate::{Owner, Store, codec};
+use crate::{Owner, Signature, Store, Subject, codec, trail};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StopRequest {
@@ -16,6 +16,14 @@ pub struct StopRequest {
     pub target: String,
     /// With this, a target that has passed leaves the stop to the next of its chain.
     pub chain: Option<Chain>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Given {
+    Stored,
+    TooLate,
+    /// It is an approval, and its giver has asked for the deployment or approved it under this other name.
+    SamePersonAs(String),
 }
 
 impl Store {
@@ -27,12 +35,33 @@ impl Store {
         command: &Command,
         key: Option<&str>,
     ) -> Result<bool> {
+        let signature = Signature {
+            key: key.map(str::to_owned),
+            ..Signature::new(&command.actor, command.reason.clone())
+        };
+        Ok(self.signed_command(deployment, command, &signature).await? == Given::Stored)
+    }
+
+    /// As [`command`](Self::command), from somebody who may have several names.
+    pub async fn signed_command(
+        &self,
+        deployment: DeploymentId,
+        command: &Command,
+        signature: &Signature,
+    ) -> Result<Given> {
         let mut transaction = self.pool.transaction().await?;
         transaction.lock(&format!("drover commands {deployment}")).await?;
-        let is_repeat = transaction.first::<(i64,)>(keyed(deployment, key)).await?.is_some();
-        let given = is_repeat || give(&mut transaction, deployment, command, key).await?;
-        transaction.commit().await?;
-        Ok(given)
+        let given =
+            if transaction.first::<(i64,)>(keyed(deployment, signature.key.as_deref())).await?.is_some() {
+                Given::Stored
+            } else if command.kind == CommandKind::Approve
+                && let Some(other) = trail::other_name_of(&mut transaction, deployment, signature).await?
+            {
+                Given::SamePersonAs(other)
+            } else {
+                self.give(&mut transaction, deployment, command, signature).await?
+            };
+        transaction.commit().await.map(|()| given)
     }
 
     pub async fn has_command(&self, deployment: DeploymentId, key: &str) -> Result<bool> {
@@ -65,13 +94,13 @@ impl Store {
         let target = Sql::new("SELECT id FROM deployments WHERE task_uuid = $1 AND origin <> 'run'")
             .bind(&stop.target);
         if transaction.execute(insert).await? == 1 {
-            let (uuid, command) = (&stop.recipient.task_uuid, controller_stop(&stop.recipient.task_uuid));
+            let uuid = &stop.recipient.task_uuid;
             for (id,) in transaction.all::<(Uuid,)>(target).await? {
-                give(&mut transaction, DeploymentId(id), &command, None).await?;
+                self.give_controllers_stop(&mut transaction, DeploymentId(id), uuid).await?;
             }
             if let Some(chain) = &stop.chain {
                 for id in chains::watch(&mut transaction, &stop.target, uuid, chain).await? {
-                    give(&mut transaction, id, &command, None).await?;
+                    self.give_controllers_stop(&mut transaction, id, uuid).await?;
                 }
             }
         }
@@ -95,6 +124,58 @@ impl Store {
         };
         Ok(rows.into_iter().map(stop).collect())
     }
+
+    pub(crate) async fn apply_earlier_stop(
+        &self,
+        transaction: &mut Connection,
+        id: DeploymentId,
+        task_uuid: &str,
+    ) -> Result<()> {
+        let earlier = Sql::new("SELECT task_uuid FROM stops WHERE target = $1 ORDER BY received_at LIMIT 1");
+        let named = transaction.first::<(String,)>(earlier.bind(task_uuid)).await?.map(|(uuid,)| uuid);
+        match named.or(chains::waiting_stop(transaction, id).await?) {
+            Some(stop_uuid) => self.give_controllers_stop(transaction, id, &stop_uuid).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn give_controllers_stop(
+        &self,
+        transaction: &mut Connection,
+        id: DeploymentId,
+        stop_uuid: &str,
+    ) -> Result<()> {
+        let reason = Some(format!("stop request {stop_uuid}"));
+        let command = Command::new(CommandKind::Stop, "an operator", reason.clone());
+        self.give(transaction, id, &command, &Signature::new("the queue", reason)).await.map(drop)
+    }
+
+    async fn give(
+        &self,
+        transaction: &mut Connection,
+        deployment: DeploymentId,
+        command: &Command,
+        signature: &Signature,
+    ) -> Result<Given> {
+        let count = Sql::new(
+            "UPDATE deployments SET commands = commands + 1 WHERE id = $1 AND ended_at IS NULL RETURNING commands",
+        );
+        let Some((number,)) = transaction.first::<(i64,)>(count.bind(deployment)).await? else {
+            return Ok(Given::TooLate);
+        };
+        let insert = Sql::new(
+            "INSERT INTO commands (deployment_id, number, kind, actor, reason, hold, key, given_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, (SELECT now FROM clock))",
+        );
+        let insert =
+            insert.bind(deployment).bind(number).bind(<&str>::from(command.kind)).bind(&command.actor);
+        let insert =
+            insert.bind(command.reason.as_ref()).bind(command.hold.as_ref()).bind(signature.key.as_ref());
+        transaction.execute(insert).await?;
+        let kind = codec::variant(command.kind.into())?;
+        self.add_to_trail(transaction, kind, Subject::Deployment(deployment), signature).await?;
+        Ok(Given::Stored)
+    }
 }
 
 /// A request and its stop can reach two daemons at the same moment. Without this, each could miss the other.
@@ -102,48 +183,6 @@ pub(crate) async fn lock_request(transaction: &mut Connection, task_uuid: &str) 
     transaction.lock(&format!("drover request {task_uuid}")).await
 }
 
-pub(crate) async fn apply_earlier_stop(
-    transaction: &mut Connection,
-    id: DeploymentId,
-    task_uuid: &str,
-) -> Result<()> {
-    let earlier = Sql::new("SELECT task_uuid FROM stops WHERE target = $1 ORDER BY received_at LIMIT 1");
-    let named = transaction.first::<(String,)>(earlier.bind(task_uuid)).await?.map(|(uuid,)| uuid);
-    if let Some(stop_uuid) = named.or(chains::waiting_stop(transaction, id).await?) {
-        give(transaction, id, &controller_stop(&stop_uuid), None).await?;
-    }
-    Ok(())
-}
-
-fn controller_stop(stop_uuid: &str) -> Command {
-    Command::new(CommandKind::Stop, "an operator", Some(format!("stop request {stop_uuid}")))
-}
-
 fn keyed(deployment: DeploymentId, key: Option<&str>) -> Sql<'_> {
     Sql::new("SELECT number FROM commands WHERE deployment_id = $1 AND key = $2").bind(deployment).bind(key)
-}
-
-async fn give(
-    transaction: &mut Connection,
-    deployment: DeploymentId,
-    command: &Command,
-    key: Option<&str>,
-) -> Result<bool> {
-    let count = Sql::new(
-        "UPDATE deployments SET commands = commands + 1 WHERE id = $1 AND ended_at IS NULL RETURNING commands",
-    );
-    let Some((number,)) = transaction.first::<(i64,)>(count.bind(deployment)).await? else {
-        return Ok(false);
-    };
-    let insert = Sql::new(
-        "INSERT INTO commands (deployment_id, number, kind, actor, reason, hold, key, given_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, (SELECT now FROM clock))",
-    );
-    let insert = insert.bind(deployment).bind(number).bind(<&str>::from(command.kind));
-    transaction
-        .execute(
-            insert.bind(&command.actor).bind(command.reason.as_ref()).bind(command.hold.as_ref()).bind(key),
-        )
-        .await?;
-    Ok(true)
 }

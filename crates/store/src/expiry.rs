@@ -12,7 +12,8 @@ use crate::leases::micros;
 use crate::sql::Sql;
 
 const PATIENCE_FOR_A_WEBHOOK: Duration = Duration::from_hours(24);
-const TABLES_OF_A_DEPLOYMENT: [&str; 13] = [
+const TABLES_OF_A_DEPLOYMENT: [&str; 14] = [
+    "guard_members",
     "callback_cursors",
     "plans",
     "journal",
@@ -64,6 +65,7 @@ impl Store {
 
     /// Removes what ended longer ago than both this retention and its own, and returns how many deployments that was.
     /// One stays while it holds a node, has reports or notifications to send, or is followed in a list by one that has not ended.
+    /// So does a host's last good one, which is what it would go back to, and one that a drift or a guard still needs.
     pub async fn expire(&self, Expiry { retention, only_simulations, only_runs }: Expiry) -> Result<usize> {
         let older = |text| Sql::new(format!("{text} < (SELECT now FROM clock) - $1")).bind(micros(retention));
         let expired = older(
@@ -73,6 +75,10 @@ impl Store {
                  AND id NOT IN (SELECT deployment_id FROM notifications
                      WHERE due_at IS NOT NULL AND created_at > (SELECT now FROM clock) - $4)
                  AND id NOT IN (SELECT follows FROM deployments WHERE NOT settled AND follows IS NOT NULL)
+                 AND (origin = 'run' OR id NOT IN (SELECT deployment_id FROM good_runs
+                     UNION SELECT deployment_id FROM checks WHERE changed > 0
+                     UNION SELECT ready_in FROM hosts WHERE ready_in IS NOT NULL
+                     UNION SELECT broken_in FROM hosts WHERE broken_in IN (SELECT deployment_id FROM guard_members)))
                  AND ended_at < (SELECT now FROM clock) - COALESCE(retention, 0) AND ended_at",
         );
         let expired = expired.bind(only_simulations).bind(only_runs).bind(micros(PATIENCE_FOR_A_WEBHOOK));
@@ -96,6 +102,7 @@ impl Store {
             self.pool.execute(older("DELETE FROM stops WHERE answered AND received_at")).await?;
             self.pool.execute(older("DELETE FROM parked WHERE received_at")).await?;
         }
+        self.pool.execute(older("DELETE FROM notifications WHERE occasion IN ('action', 'skipped') AND due_at IS NULL AND created_at")).await?;
         self.pool.execute(older("DELETE FROM owners WHERE lease_until")).await?;
         Ok(expired.len())
     }

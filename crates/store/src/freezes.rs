@@ -6,7 +6,7 @@ use drover_guard::Freeze;
 use drover_model::{ActionKind, Timestamp};
 
 use crate::sql::{Connection, Sql};
-use crate::{Result, Signature, Store, room};
+use crate::{Result, Signature, Store, Subject, room};
 
 impl Store {
     /// Freezes or thaws a guard. No unit gets room after a freeze is stored. One whose key is stored does nothing.
@@ -16,18 +16,12 @@ impl Store {
             "INSERT INTO guard_actions (guard, kind, actor, reason, key, given_at)
              VALUES ($1, $2, $3, $4, $5, (SELECT now FROM clock)) ON CONFLICT DO NOTHING",
         );
-        let kind = <&str>::from(if is_frozen { ActionKind::Freeze } else { ActionKind::Thaw });
-        let key = signature.key.as_ref().map(|key| format!("{kind} {guard} {key}"));
-        transaction
-            .execute(
-                record
-                    .bind(guard)
-                    .bind(kind)
-                    .bind(&signature.actor)
-                    .bind(signature.reason.as_ref())
-                    .bind(key),
-            )
-            .await?;
+        let kind = if is_frozen { ActionKind::Freeze } else { ActionKind::Thaw };
+        let key = signature.key.as_ref().map(|key| format!("{} {guard} {key}", <&str>::from(kind)));
+        let record = record.bind(guard).bind(<&str>::from(kind)).bind(&signature.actor);
+        if transaction.execute(record.bind(signature.reason.as_ref()).bind(key)).await? == 1 {
+            self.add_to_trail(&mut transaction, kind, Subject::Named(guard), signature).await?;
+        }
         room::note_change(&mut transaction).await?;
         transaction.commit().await
     }

@@ -1,9 +1,11 @@
 //! The guards that daemons have, for processes that lack them.
 
 use drover_guard::Guards;
+use drover_model::GuardMember;
 use drover_model::stored::FromWorking;
 use uuid::Uuid;
 
+use crate::hosts::IS_DOWN;
 use crate::sql::Sql;
 use crate::{Owner, Result, Store, StoreError, codec, format3, room};
 
@@ -58,6 +60,17 @@ impl Store {
             }
         }
         Ok(holding)
+    }
+
+    /// Those of the deployments that have not ended, and those that are still down.
+    pub async fn guard_members(&self) -> Result<Vec<GuardMember>> {
+        let list = Sql::new(format!(
+            "SELECT guard, uid, zone FROM guard_members WHERE deployment_id IN (SELECT id FROM deployments WHERE NOT settled)
+             UNION SELECT guard, uid, zone FROM guard_members WHERE uid IN (SELECT uid FROM hosts WHERE {IS_DOWN})
+             ORDER BY 1, 2, 3"
+        ));
+        let members = self.pool.all(list).await?.into_iter();
+        Ok(members.map(|(guard, host, zone)| GuardMember { guard, host, zone }).collect())
     }
 
     /// None if it has been removed meanwhile.

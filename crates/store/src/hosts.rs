@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use drover_model::{DeploymentId, Ledger, NodeIx, NodeState, Room};
+use drover_model::{DeploymentId, Ledger, NodeIx, NodeState, Rehearsal, Room};
 
 use crate::sql::{Connection, Rows, Sql};
 use crate::{Commit, Result, codec};
@@ -51,6 +51,10 @@ const SET_LABEL: &str =
 /// `earlier_in` brings the deployment that is rolled back.
 const RESTORE_LABEL: &str = "ON CONFLICT (uid, key) DO UPDATE SET value = host_labels.earlier_value, earlier_value = NULL,
     deployment_id = COALESCE(host_labels.earlier_in, excluded.deployment_id) WHERE host_labels.deployment_id = excluded.earlier_in";
+const NOTE_GOOD_RUN: &str = "ON CONFLICT (uid, work) DO UPDATE SET deployment_id = excluded.deployment_id, ended_at = excluded.ended_at";
+const NOTE_CHECK: &str =
+    "ON CONFLICT (uid, job) DO UPDATE SET deployment_id = excluded.deployment_id, work = excluded.work,
+    changed = excluded.changed, ended_at = excluded.ended_at";
 const COUNT: &str =
     "ON CONFLICT (id) DO UPDATE SET count = room_changes.count + 1, deployment_id = excluded.deployment_id";
 
@@ -91,7 +95,7 @@ impl Commit {
         })
     }
 
-    pub(crate) fn host_rows<'a>(&self, ledger: &'a Ledger, changes: &'a [HostChange]) -> [Rows<'a>; 5] {
+    pub(crate) fn host_rows<'a>(&self, ledger: &'a Ledger, changes: &'a [HostChange]) -> [Rows<'a>; 7] {
         let (plan, id, work) = (ledger.plan(), ledger.id(), ledger.plan().purpose().work);
         let makes_room = self.has_unused_room
             || changes.iter().any(|change| ledger.node(change.node).room != Room::Unasked);
@@ -117,7 +121,14 @@ impl Commit {
         let undone = Vec::from_iter(
             labelled().flat_map(|name| plan.terms.undone_labels.iter().map(move |label| (name, label))),
         );
+        let good = Vec::from_iter(labelled().filter(|_| plan.terms.playbook.is_some()));
         [
+            Rows::of("good_runs", &good)
+                .constant("work", work.clone())
+                .constant("ended_at", self.at)
+                .column("uid", |&name| name)
+                .upserted(NOTE_GOOD_RUN),
+            self.check_rows(ledger),
             common(&ended)
                 .constant("ended_at", self.at)
                 .constant("actor", plan.terms.submitter.as_ref())
@@ -145,6 +156,26 @@ impl Commit {
                 .column("count", |()| 0)
                 .upserted(COUNT),
         ]
+    }
+
+    /// A check that has failed on a host before it found a change says nothing of that host.
+    fn check_rows<'a>(&self, ledger: &'a Ledger) -> Rows<'a> {
+        let (plan, terms) = (ledger.plan(), &ledger.plan().terms);
+        let is_a_jobs_check = terms.job.is_some() && terms.rehearsal == Some(Rehearsal::Check);
+        let has_found_out = |node: &NodeIx| match ledger.node(*node).state {
+            NodeState::Ready => true,
+            state => state.is_final() && ledger.changes_on(*node) > Some(0),
+        };
+        let nodes = Vec::from_iter(
+            self.freed_hosts.keys().copied().filter(|_| is_a_jobs_check).filter(has_found_out),
+        );
+        Rows::of("checks", &nodes)
+            .constant("job", terms.job.as_ref())
+            .constant("work", terms.playbook.as_ref())
+            .constant("ended_at", self.at)
+            .column("uid", |&node| &plan.node(node).uid)
+            .column("changed", |&node| ledger.changes_on(node).unwrap_or(0))
+            .upserted(NOTE_CHECK)
     }
 }
 

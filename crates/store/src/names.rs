@@ -32,6 +32,11 @@ impl Store {
         }
         Ok(Vec::new())
     }
+
+    pub async fn job_of(&self, id: DeploymentId) -> Result<Option<String>> {
+        let find = Sql::new("SELECT job FROM deployments WHERE id = $1").bind(id);
+        Ok(self.pool.first::<(Option<String>,)>(find).await?.and_then(|(job,)| job))
+    }
 }
 
 /// The lowest and highest id that begin with `prefix`, if any does.

@@ -173,11 +173,7 @@ fn node_states<'a, 'n>(
             status.task.as_ref().filter(|_| status.is_touched).map_or(0, |run| run.started_at.0)
         })
         .column("owed_handlers", |&node| codec::list_to_json(&ledger.node(node).owed_handlers))
-        .column("changed", |&node| {
-            // A harmless play changes nothing, although Ansible counts each of its commands as a change.
-            let is_harmless = !ledger.node(node).is_exposed;
-            ledger.recap().counts(node).map(|counts| if is_harmless { 0 } else { counts.changed })
-        })
+        .column("changed", |&node| ledger.changes_on(node))
         .column("failed_task", |&node| {
             failure(node).and_then(|(task, _)| task).map(|task| plan.task_name(task))
         })

@@ -44,7 +44,7 @@ impl Store {
     /// The stray is dead. Its node is freed unless it has another, or its deployment goes on.
     pub async fn clear_stray(&self, stray: &Stray) -> Result<()> {
         let clear = Sql::new("DELETE FROM strays WHERE deployment_id = $1 AND number = $2 AND uid = $3");
-        self.clear([clear.bind(stray.deployment).bind(stray.number).bind(&stray.uid)], &stray.uid)
+        self.clear([clear.bind(stray.deployment).bind(stray.number).bind(&stray.uid)], &stray.uid, None)
             .await
             .map(drop)
     }
@@ -58,15 +58,29 @@ impl Store {
         let strays = Sql::new(format!("DELETE FROM strays WHERE uid = $1 AND {ENDED}")).bind(uid);
         let broken =
             Sql::new("UPDATE hosts SET broken_in = NULL WHERE uid = $1 AND broken_in IS NOT NULL").bind(uid);
-        self.clear([signature.record(ActionKind::Release, &holders).bind(uid), strays, broken], uid).await
+        self.clear(
+            [signature.record(ActionKind::Release, &holders).bind(uid), strays, broken],
+            uid,
+            Some(signature),
+        )
+        .await
     }
 
     /// True if the statements have changed anything.
-    async fn clear<const N: usize>(&self, statements: [Sql<'_>; N], uid: &str) -> Result<bool> {
+    async fn clear<const N: usize>(
+        &self,
+        statements: [Sql<'_>; N],
+        uid: &str,
+        releaser: Option<&Signature>,
+    ) -> Result<bool> {
         let (_gate, mut transaction) = self.lock_claims().await?;
         let mut cleared = 0;
         for statement in statements {
             cleared += transaction.execute(statement).await?;
+        }
+        if let Some(signature) = releaser.filter(|_| cleared > 0) {
+            self.add_to_trail(&mut transaction, ActionKind::Release, crate::Subject::Named(uid), signature)
+                .await?;
         }
         transaction
             .execute(

@@ -8,7 +8,7 @@ use drover_inventory::target_from;
 use drover_jinja::{self as jinja, Fault, json};
 use drover_model::{Connection, Secret, Ssh, Target};
 use drover_project::releases::Change;
-use drover_project::{Configuration, short_name};
+use drover_project::{Configuration, Project, short_name};
 use serde_json::Value as Json;
 
 use crate::context::Context;
@@ -42,8 +42,19 @@ pub struct HostLogin {
 }
 
 impl HostLogin {
-    /// What an action plugin is told of it.
-    pub fn for_a_plugin(&self) -> PluginLogin {
+    /// What an action plugin is told of it, with what the project's credentials add.
+    pub fn for_a_plugin(&self, project: &Project) -> PluginLogin {
+        let (own, held) = (self.as_written(), &project.rights.values);
+        let held_key = project.key_files.as_ref().and_then(|keys| keys.paths.first());
+        PluginLogin {
+            key_file: held_key.map(|path| path.to_string_lossy().into_owned()).or(own.key_file),
+            password: own.password.or_else(|| held.ssh_password.clone()),
+            become_password: own.become_password.or_else(|| held.become_password.clone()),
+            ..own
+        }
+    }
+
+    fn as_written(&self) -> PluginLogin {
         if let Some(login) = &self.plugin {
             return login.clone();
         }
@@ -193,5 +204,6 @@ pub fn host_login(
     if target.run_as.is_some() && setup.configuration.flag("BECOME_ALLOW_SAME_USER") == Some(true) {
         target.escalation.get_or_insert_default().even_to_same_user = true;
     }
+    target.access.clone_from(&setup.access);
     Ok(HostLogin { target, plugin })
 }

@@ -158,6 +158,10 @@ impl World {
             .get_or_init(|| [("ansible_python_interpreter".to_owned(), about.python.as_str().into())])
     }
 
+    pub fn check_is_allowed(&self, host: &str) -> Result<(), String> {
+        self.setup.check_is_allowed(host, self.variables.inventory.lists(host))
+    }
+
     /// That of a member.
     pub fn name(&self, node: NodeIx) -> &str {
         self.plan.as_ref().map_or("", |plan| &plan.node(node).uid)

@@ -1,7 +1,7 @@
 //! Plants a different secret through every way in, and looks for each in every way out.
 //!
 //! A role runs over SSH with `--diff`, through a crash, a kill, a retry, a pause and a failure. A playbook, a graph and an
-//! unreadable message come from the queue. A new way in belongs in [`PLANTED`], and a new route is found by itself.
+//! unreadable message come from the queue, and a job is launched and scheduled. A new way in belongs in [`PLANTED`], and a new route is found by itself.
 
 mod routes;
 mod search;
@@ -37,7 +37,7 @@ const fn printed(way_in: &'static str, text: &'static str) -> Planted {
     Planted { way_in, text, barred_from: Reach::Stored }
 }
 
-static PLANTED: [Planted; 19] = [
+static PLANTED: [Planted; 22] = [
     secret("a Vault file of variables", r#"Qm3"zä\Rk8-vars-Lw5"#),
     secret("a Vault file that is included", "Hy7cPn2-late-Xb9Td"),
     secret("a Vault file that is copied", "Zr4uVe6-copied-Gs1Ko"),
@@ -51,6 +51,9 @@ static PLANTED: [Planted; 19] = [
     secret("a no_log task", "Ex3hLq9-quiet-Bw6Un"),
     secret("a module's no_log parameter", "Yv7kNf2-module-Da5Ho"),
     secret("a graph's password", "Ap4rZc6-graph-Wm9Li"),
+    secret("a job's input", "Jq5wEz3-input-Kd8Rn"),
+    secret("a credential's variable", "Vb2nHs6-variable-Ix4Mf"),
+    secret("a credential's password", "Pu7cAy1-credential-Zg5Lw"),
     given("a graph's file", "Ls9tJu3-upload-Ek1Qb"),
     given("a graph's command", "Cz2gXo8-command-Th4Fy"),
     given("a parked message", "Mw6bRi1-parked-Sn3Gd"),
@@ -101,7 +104,9 @@ impl Trial {
             format!("tokens.{role} = {{ role = '{role}', secret = '{}' }}\n", routes::token(role))
         });
         let settings = format!(
-            "{key_setting}\nlog_level = 'trace'\n{}guards.{NAME}.hosts = 'idle'\nwebhooks.{NAME}.url = '{webhook}'",
+            "{key_setting}\nfetch_seconds = 1\nlog_level = 'trace'\n{}guards.{NAME}.hosts = 'idle'\nwebhooks.{NAME}.url = '{webhook}'\n\
+             projects.{NAME} = {{ git = 'given/jobs', credentials = ['{NAME}'] }}\n\
+             credentials.{NAME} = {{ env_command = 'cat given/env', vault_password_file = 'given/credential' }}",
             tokens.concat()
         );
         site.home.write("drover.toml", settings);
@@ -115,6 +120,7 @@ impl Trial {
         let killed = self.submit_crash_and_kill();
         let failed = self.retry_pause_and_fail(&killed);
         self.send_through_the_queue();
+        self.launch_and_keep_a_schedule();
         for id in [&killed, &failed] {
             let reports = [&["status", id][..], &["show", id], &["tasks", id, "web1"], &["why", id, "web1"]];
             reports.into_iter().for_each(|arguments| _ = self.ask(0, arguments));
@@ -122,7 +128,12 @@ impl Trial {
             self.ask(2, &["watch", id]);
         }
         let never_answered = routes::call_all(&self.daemon, "GET", &mut self.search);
-        assert!(never_answered.is_empty(), "these were not really searched: {never_answered:?}");
+        // It has only what tasks have written on the daemon's machine, and none of these does.
+        assert_eq!(
+            Vec::from_iter(never_answered),
+            ["/api/v1/deployments/{id}/file"],
+            "the others were not really searched"
+        );
         self.search_webhooks();
         self.search_node();
         self.search_storage();
@@ -235,6 +246,26 @@ impl Trial {
         }
     }
 
+    fn launch_and_keep_a_schedule(&mut self) {
+        let job = format!("{NAME}/{NAME}");
+        let launch = ["launch", &job, "--input-file", "word=given/input"];
+        self.ask(0, &[&launch[..], &["--preview"]].concat());
+        let id = self.ask(0, &launch);
+        self.await_that(&id, "the job", |status| status["state"] == "error");
+        let jobs = "jobs: {shop: {playbook: site.yml, credentials: [shop], schedule: {every: 1}}}";
+        commit_jobs(&self.site, jobs);
+        let list = || {
+            expect(0, &mut self.client(&["list", "--label", "schedule.due", "--state", "error", "--json"]))
+        };
+        wait_for("a scheduled run", || list().contains("schedule.due"));
+        self.ask(0, &["jobs", "pause", &job]);
+        let open = || expect(0, &mut self.client(&["list", "--state", "waiting,running,stopping", "--json"]));
+        wait_for("the last of them", || open().trim() == "[]");
+        for arguments in [&["logs", &id, "web1"][..], &["show", &id], &["jobs"], &["audit"]] {
+            self.ask(0, arguments);
+        }
+    }
+
     fn search_webhooks(&mut self) {
         let mut bodies = String::new();
         wait_for("the webhook to hear of four ends", || {
@@ -344,6 +375,23 @@ fn prepare_project(site: &Site, host: &Host) {
     for (name, way_in) in [("flag", "--secret"), ("ssh", "SSH's password"), ("become", "become's password")] {
         home.write(format!("given/{name}"), planted(way_in));
     }
+    home.write("given/input", planted("a job's input"));
+    home.write("given/credential", planted("a credential's password"));
+    home.write("given/env", format!("WORD={}", planted("a credential's variable")));
+    let task =
+        r#"shell: "echo {{ word | default }} {{ lookup('env', 'WORD') }} {{ lookup('file', '%') }}; false""#;
+    let task = task.replace('%', &home.join("given/credential").to_string_lossy());
+    home.write("given/jobs/site.yml", format!("- {{hosts: web1, gather_facts: false, tasks: [{task}]}}"));
+    commit_jobs(
+        site,
+        "jobs: {shop: {playbook: site.yml, credentials: [shop], inputs: {word: {type: secret}}}}",
+    );
+}
+
+fn commit_jobs(site: &Site, jobs: &str) {
+    site.home.write("given/jobs/drover-jobs.yml", jobs);
+    let script = "cd given/jobs; git init -q; git add -A; git -c user.name=T -c user.email=t@example.com commit -qm Jobs";
+    expect(0, site.home.command("sh").args(["-ec", script]));
 }
 
 /// A webhook's URL, and the requests that it gets.

@@ -12,7 +12,7 @@ use super::search::{Reach, Search};
 
 /// Each is also the name of a token.
 pub(super) const ROLES: [&str; 3] = ["viewer", "approver", "operator"];
-/// The name of both a guard and a webhook.
+/// The name of a guard, a webhook, a project, its job and its credential.
 pub(super) const NAME: &str = "shop";
 /// A stream of events has no end while its deployment runs, and says all that it has at once.
 const SILENCE: Duration = Duration::from_millis(300);
@@ -53,7 +53,7 @@ fn paths(daemon: &Daemon, route: &str) -> Vec<String> {
     let values = match parameter {
         "id" => listed(before, "id"),
         "uid" => vec!["web1".to_owned()],
-        "name" => vec![NAME.to_owned()],
+        "name" | "project" => vec![NAME.to_owned()],
         "number" if before.ends_with("/attempts/") => {
             let tasks = read(daemon, &before.replace("/attempts/", "/tasks"));
             let attempts =

@@ -82,7 +82,7 @@ fn a_viewer_gets_everywhere_by_keyboard_and_is_offered_no_action() {
     let browser = Browser::open(&desk.daemon.url());
     browser.await_text("h1", "Sign in");
     browser.press(&format!("a-wrong-token{ENTER}"));
-    browser.await_text("[role=alert]", "does not know that token");
+    browser.await_text("[role=alert]", "not one that this daemon knows");
     browser.press(&format!("{VIEWER}{ENTER}"));
 
     let tab_to = |selector: &str| {

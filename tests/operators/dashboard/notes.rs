@@ -75,7 +75,7 @@ fn a_note_waits_out_a_refused_token_for_its_sender_and_for_nobody_else() {
     let id = submit(&desk, "- {hosts: all, gather_facts: false, tasks: [command: 'true']}", &[]);
     let (browser, _relay) = lose_answer(&desk, &id, |browser| confirm(browser, "Redeploy", "private reason"));
     browser.go("#token=a-token-that-was-withdrawn");
-    browser.await_text("main", "does not know that token");
+    browser.await_text("main", "not one that this daemon knows");
     assert_eq!(browser.text("#outbox"), "");
     browser.press(&format!("{OPERATOR}{ENTER}"));
     browser.await_text("#outbox", "Send again");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use drover_helper::Question;
 use drover_inventory::{FileKind, Files, MAX_FOLDER_DEPTH, SourceError, SourceErrorKind};
-use drover_project::expand_home;
+use drover_project::{hint_at_requirements, within};
 use drover_variables::parents::Inherited;
 
 use super::{MAIN, PARTS, RoleUse};
@@ -37,8 +37,7 @@ impl Compiler {
                 .chain(siblings)
                 .chain([self.play.folder.clone(), PathBuf::new()]),
         );
-        let mut candidates =
-            folders.iter().map(|folder| project.relative(&folder.join(expand_home(Path::new(&role.name)))));
+        let mut candidates = folders.iter().map(|folder| project.relative(&within(folder, &role.name)));
         let found =
             candidates.find(|path| project.kind(path) == Some(FileKind::Folder) && !role.name.is_empty());
         match found {
@@ -51,14 +50,8 @@ impl Compiler {
             }
             None => {
                 let (name, folder) = (&role.name, folders[0].display());
-                let requirements = ["requirements.yml", "roles/requirements.yml"].map(PathBuf::from);
-                let hint = project
-                    .first_file(requirements)
-                    .map(|file| format!("; `ansible-galaxy install -r {}` may install it", file.display()));
-                let problem = format!(
-                    "there is no role `{name}` in {folder} or on the roles' path{}",
-                    hint.unwrap_or_default()
-                );
+                let hint = hint_at_requirements(&project, "roles/requirements.yml");
+                let problem = format!("there is no role `{name}` in {folder} or on the roles' path{hint}");
                 self.report(SourceError::at(role.at, problem).of_kind(SourceErrorKind::NotFound));
             }
         }

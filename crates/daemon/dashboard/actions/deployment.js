@@ -1,5 +1,6 @@
 // What a caller may do to a deployment as it is now.
 
+import { may } from "../permissions.js";
 import { action, option } from "./dialog.js";
 import { repeats } from "./repeats.js";
 
@@ -25,9 +26,12 @@ export function deploymentActions(deployment, caller) {
   const { holds, set_aside, ended_at } = deployment;
   const awaited = set_aside === null ? holds.filter((hold) => hold.approval) : [];
   const verdicts = awaited.flatMap((hold) => judgements(deployment, hold, caller, awaited.length > 1));
-  if (caller.role !== "operator") return verdicts;
-  if (ended_at) return repeats(deployment);
-  if (set_aside === null && !isOrphan(deployment)) return [...verdicts, ...steering(deployment)];
+  const isOperator = caller.role === "operator";
+  if (!may(caller, "launch", deployment.job)) return verdicts;
+  if (ended_at) return repeats(deployment, isOperator);
+  if (set_aside === null && !isOrphan(deployment))
+    return [...verdicts, ...steering(deployment).filter(({ verb }) => isOperator || verb !== "Kill")];
+  if (!isOperator) return [];
   const resume = "A daemon takes it up again. Unless the cause is mended, it is set aside once more.";
   const abandon =
     "It ends in error. Running tasks are killed, and their nodes are held until that has succeeded.";
@@ -39,14 +43,14 @@ export function deploymentActions(deployment, caller) {
 
 /**
  * Each names its hold, so that it cannot count for another that has begun meanwhile.
- * @param {Named} deployment
+ * @param {Deployment} deployment
  * @param {Hold} hold
  * @param {Caller} caller
  * @param {boolean} isOneOfSeveral
  */
-export function judgements(deployment, { name: hold, reason, approval }, { name, role }, isOneOfSeveral) {
-  if (!approval || role === "viewer") return [];
-  if (approval.approvers.length > 0 && !approval.approvers.includes(name)) return [];
+export function judgements(deployment, { name: hold, reason, approval }, caller, isOneOfSeveral) {
+  if (!approval || !may(caller, "approve", deployment.job)) return [];
+  if (approval.approvers.length > 0 && !approval.approvers.includes(caller.name)) return [];
   const suffix = isOneOfSeveral ? ` ${hold}` : "";
   const approve = action(deployment, "Approve", `Your approval counts towards this: ${reason}.`, {
     hold,
@@ -58,7 +62,7 @@ export function judgements(deployment, { name: hold, reason, approval }, { name,
     style: "danger",
     caption: `Reject${suffix}`,
   });
-  return obstacleToApproval(approval, { name, role }) ? [reject] : [approve, reject];
+  return obstacleToApproval(approval, caller) ? [reject] : [approve, reject];
 }
 
 /**
@@ -67,7 +71,7 @@ export function judgements(deployment, { name: hold, reason, approval }, { name,
  * @param {Caller} caller
  */
 export function obstacleToApproval({ submitter, given, approvers }, { name, role }) {
-  if (role === "viewer") return "A viewer cannot approve.";
+  if (role === "viewer" || role === "launcher") return `A ${role} cannot approve.`;
   if (submitter === name) return "You submitted it, so somebody else must approve it.";
   if (given.includes(name)) return "You have approved it.";
   return approvers.length > 0 && !approvers.includes(name) && "You are not one of its approvers.";

@@ -12,7 +12,7 @@ const DONE_SHOWN_MS = 6000;
  * @typedef {object} Letter
  * @property {string} title Such as "Stop site.yml".
  * @property {string} route
- * @property {{ hold?: string, variables?: object } | null} choices The body, short of the reason and the key.
+ * @property {{ hold?: string, variables?: object, inputs?: object } | null} choices The body, short of the reason and the key.
  *   Null if it was not kept.
  * @property {string} reason
  * @property {string} key
@@ -26,7 +26,7 @@ const DONE_SHOWN_MS = 6000;
 const isUnsettled = ({ state }) => state === "sending" || state === "unknown";
 
 /** @param {string} route */
-const startsDeployment = (route) => /\/(retry|redeploy)$/.test(route);
+const startsDeployment = (route) => /\/(retry|redeploy|launch)$/.test(route);
 
 /** @type {Set<Letter>} Those that were unsettled outlast a reload. */
 const letters = new Set(JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "[]"));
@@ -39,11 +39,12 @@ export const outbox = new EventTarget();
 export const ownLetters = () => (signedIn === undefined ? [] : [...letters]);
 
 /**
- * A browser writes its storage to the disk, and variables may be passwords.
+ * A browser writes its storage to the disk, and variables and inputs may be passwords.
  * @param {Letter} letter
  */
 function storable(letter) {
-  const choices = Object.keys(letter.choices?.variables ?? {}).length > 0 ? null : letter.choices;
+  const values = { ...letter.choices?.variables, ...letter.choices?.inputs };
+  const choices = Object.keys(values).length > 0 ? null : letter.choices;
   return { ...letter, choices, state: "unknown", cause: "The page was left." };
 }
 

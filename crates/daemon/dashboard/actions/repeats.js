@@ -5,21 +5,32 @@ import { h } from "../dom.js";
 import { short } from "../format.js";
 import { action, option } from "./dialog.js";
 
-/** @param {Overview} deployment */
-export function repeats(deployment) {
+/**
+ * @param {Overview} deployment
+ * @param {boolean} isOperator Others repeat it as it is, with no new variables, hosts or overrides.
+ */
+export function repeats(deployment, isOperator) {
   const { nodes, retries, actions } = deployment;
   const hasWorkLeft = nodes.error + nodes.stopped > 0;
   const canRetry = hasWorkLeft && retries.length === 0 && !actions.some(({ kind }) => kind === "abandon");
   // The files of a playbook that `drover run` ran are not stored.
   const canRedeploy = (hasWorkLeft || nodes.ready > 0) && !(deployment.origin === "run" && deployment.stage);
-  return [...(canRetry ? [retry(deployment)] : []), ...(canRedeploy ? [redeploy(deployment)] : [])];
+  return [
+    ...(canRetry ? [retry(deployment, isOperator)] : []),
+    ...(canRedeploy ? [redeploy(deployment, isOperator)] : []),
+  ];
 }
 
-/** @param {Overview} deployment */
-function retry(deployment) {
+/**
+ * @param {Overview} deployment
+ * @param {boolean} isOperator
+ */
+function retry(deployment, isOperator) {
   const effect = deployment.stage
     ? "A new deployment runs the stored playbook on the hosts that are not ready. " +
-      `To use mended files, run: drover retry ${short(deployment.id)} --playbook FILE`
+      (deployment.job
+        ? "To use mended files, launch the job again."
+        : `To use mended files, run: drover retry ${short(deployment.id)} --playbook FILE`)
     : "A new deployment runs the work that did not pass, as it is stored.";
   const starts = () => [
     option("radio", { name: "from", value: "start", checked: true }, "From the beginning"),
@@ -33,7 +44,7 @@ function retry(deployment) {
   const variables = () => h("label", "", "Other variables, one KEY=VALUE a line", variablesBox());
   return action(deployment, "Retry", effect, {
     style: "primary",
-    fields: () => (deployment.stage ? [...starts(), more(variables())] : [more()]),
+    fields: () => (deployment.stage ? [...starts(), isOperator && more(variables())] : [more()]),
     choices: (form) => ({
       from_failure: form.get("from") === "failure",
       force: form.has("force"),
@@ -46,9 +57,13 @@ function retry(deployment) {
   });
 }
 
-/** @param {Overview} deployment */
-function redeploy(deployment) {
+/**
+ * @param {Overview} deployment
+ * @param {boolean} isOperator
+ */
+function redeploy(deployment, isOperator) {
   const effect = "A new deployment runs all of it again, with the stored files, variables and labels.";
+  if (!isOperator) return action(deployment, "Redeploy", effect);
   /** @type {import("./hosts.js").Reach["find"]} */
   const find = async (limit, signal) => {
     /** @type {RedeploymentPreview} */
@@ -76,7 +91,7 @@ const more = (...fields) =>
   );
 
 /** @param {FormData} form */
-const overrides = (form) => `${form.get("overrides")}`.split(/[\s,]+/).filter(Boolean);
+const overrides = (form) => `${form.get("overrides") ?? ""}`.split(/[\s,]+/).filter(Boolean);
 
 /** @param {string} text */
 const lines = (text) => text.split(/\r?\n/).filter((line) => line.trim());

@@ -22,7 +22,7 @@ function slip(letter) {
   const { title, state, cause, started, key: value } = letter;
   const advice = letter.choices
     ? "Sending it again settles that, and cannot do it twice."
-    : "Its variables were not kept, so look for the retry on the deployment's page.";
+    : "Its variables were not kept, so look for it among the deployments.";
   return h(
     "div",
     `notice ${TONES[state]}`,

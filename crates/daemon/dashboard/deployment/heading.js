@@ -1,9 +1,11 @@
 // What stands under a deployment's name: its facts, and why it is as it is.
 
 import { isOrphan, isStoppingAfterHosts, obstacleToApproval } from "../actions/deployment.js";
+import { jobHref } from "../address.js";
 import { h } from "../dom.js";
 import { approvalsGiven, byName, counted, elapsed, moment, short, someOf, stageName } from "../format.js";
 import { deploymentLink, labelTags } from "../parts.js";
+import { may } from "../permissions.js";
 
 /** @typedef {import("../dom.js").Child} Child */
 
@@ -28,6 +30,8 @@ export function factsOf(deployment) {
     h("span", "", `${ORIGINS[origin]} ${submitter ? `by ${submitter} ` : ""}at ${moment(accepted_at)}`),
     began_at && h("span", "", `${ended_at ? "took" : "running for"} ${elapsed(began_at, ended_at)}`),
     stage && deployment.state !== "ready" && h("span", "stage", ended_at && "ended in ", stageName(stage)),
+    deployment.stage && began_at && h("span", "", changes(deployment)),
+    deployment.job && h("span", "", h("a", { href: jobHref(deployment.job) }, "its job")),
     related("retry of", deployment.retry_of),
     ...deployment.retries.map((retry) => related("retried as", retry)),
     related("rollback of", deployment.rollback_of),
@@ -43,6 +47,10 @@ export function factsOf(deployment) {
     labels.length > 0 && h("span", "", ...labels),
   ];
 }
+
+/** @param {Deployment} deployment */
+const changes = ({ rehearsal, changed_hosts }) =>
+  `${rehearsal ? "would change" : "changed"} ${changed_hosts > 0 ? counted(changed_hosts, "host") : "nothing"}`;
 
 /**
  * @param {string} tone
@@ -154,5 +162,7 @@ const holdNotice = ({ kind, reason, approval, after_host }, caller) =>
     approval && `Approvals: ${approvalsGiven(approval)}. `,
     approval && obstacleToApproval(approval, caller),
     kind === "operator" && after_host && "The hosts that have begun finish, and no other begins.",
-    GUARDS_HOLDS.includes(kind) && h("a", { href: "#/guards" }, "See the guards"),
+    GUARDS_HOLDS.includes(kind) &&
+      may(caller, "read", null) &&
+      h("a", { href: "#/guards" }, "See the guards"),
   );

@@ -4,6 +4,7 @@ import { deploymentHref, hostHref, nodeHref } from "../address.js";
 import { get, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { badge, failure, mark } from "../parts.js";
+import { may } from "../permissions.js";
 import { poll } from "../poll.js";
 import { OutputView } from "./output.js";
 import { failingTask, resolve, taskDetail, taskRow } from "./task.js";
@@ -13,12 +14,12 @@ import { failingTask, resolve, taskDetail, taskRow } from "./task.js";
 const REFRESH_MS = 1000;
 
 /**
- * @param {HTMLElement} root
+ * @param {Pick<View, "root" | "caller">} view
  * @param {string} id
  * @param {string} uid
  * @param {AbortSignal} signal Closes the panel.
  */
-export function showNode(root, id, uid, signal) {
+export function showNode({ root, caller }, id, uid, signal) {
   const route = path`/deployments/${id}/nodes/${uid}`;
   const title = () => h("h2", "", `Node ${uid}`);
   const [heading, why] = [h("div", "heading", title()), h("div", "why", h("p", "muted", "Loading…"))];
@@ -44,7 +45,7 @@ export function showNode(root, id, uid, signal) {
     // The node comes first: if it has ended, what is read next is final.
     /** @type {DeployedNode} */
     const node = await get(route, signal);
-    const history = h("span", "", h("a", { href: hostHref(uid) }, "its history"));
+    const history = may(caller, "read", null) && h("span", "", h("a", { href: hostHref(uid) }, "its history"));
     const facts = h("p", "facts muted", h("span", "code", node.address), history);
     fill(heading, title(), badge(node.state), facts);
     fill(why, ...explain(await get(`${route}/why`, signal), id));

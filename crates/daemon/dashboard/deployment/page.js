@@ -114,7 +114,7 @@ export function showDeployment({ root, signal, caller, subject: id, back }) {
     if (uid === opened) return;
     opened = uid;
     const life = nextPanel();
-    if (uid !== undefined) showNode(root, id, uid, life);
+    if (uid !== undefined) showNode({ root, caller }, id, uid, life);
     nodes.grid.select(uid);
   };
 }

@@ -43,6 +43,7 @@ function terms(request) {
   const hidden = request.playbooks.length > 0 && !variables && "not shown to a viewer";
   return Object.entries({
     Reason: request.reason,
+    Credentials: request.credentials.join(", "),
     Repair: request.repair && "it mends the broken hosts that it makes ready",
     "Not before": at && moment(at),
     "Not after": not_after && moment(not_after),
@@ -62,7 +63,7 @@ function terms(request) {
  * @param {PlannedPlay} play
  * @param {string} prefix
  */
-function play({ name, harmless, batches, tasks }, prefix) {
+export function play({ name, harmless, batches, tasks }, prefix) {
   const hosts = batches.slice(0, MOST_BATCHES).map((batch) => h("li", "", someOf(batch, MOST_NAMES)));
   const others = batches.length - hosts.length;
   const size =

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { counted, elapsed } from "../format.js";
-import { mark } from "../parts.js";
+import { diff, mark } from "../parts.js";
 
 /**
  * What the panel shows. `item` and `attempt` are left out where the most telling one will do.
@@ -159,15 +159,4 @@ export function taskDetail(task, choice, choose) {
     ...(outcome?.warnings ?? []).map((warning) => h("p", "reason toned paused", `Warning: ${warning}`)),
     outcome?.diff && diff(outcome.diff),
   ];
-}
-
-/** @param {string} text */
-function diff(text) {
-  const kindOf = (/** @type {string} */ line) =>
-    /^(---|\+\+\+|@@) /.test(line) ? "muted" : { "+": "added", "-": "removed" }[line[0]];
-  const lines = text
-    .trimEnd()
-    .split("\n")
-    .map((line) => h("span", kindOf(line) ?? "", `${line}\n`));
-  return h("pre", { className: "diff", tabIndex: 0, role: "region", ariaLabel: "Diff" }, ...lines);
 }

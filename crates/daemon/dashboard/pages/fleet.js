@@ -5,7 +5,7 @@ import { releaseSeveral } from "../actions/fleet.js";
 import { amendAddress, deploymentHref, hostHref, hrefWith } from "../address.js";
 import { get, query } from "../api.js";
 import { fill, h } from "../dom.js";
-import { byName, counted, labelValue, moment, number } from "../format.js";
+import { byName, counted, elapsed, labelValue, moment, number } from "../format.js";
 import { badge, chipLink, deploymentLink, mark, NODE_STATES, searchBox, table } from "../parts.js";
 import { poll, succession } from "../poll.js";
 
@@ -21,7 +21,10 @@ const USUAL_KEYS = ["release", "version", "git.commit"];
  * @param {Host} host
  * @param {string} state
  */
-const isIn = (host, state) => (state === "broken" || state === "held" ? host[state] : host.state === state);
+function isIn(host, state) {
+  if (state === "drifted") return host.drifted.length > 0;
+  return state === "broken" || state === "held" ? host[state] : host.state === state;
+}
 
 /**
  * @param {View} view
@@ -90,13 +93,7 @@ export function showFleet({ root, signal: life, caller }) {
   }
 
   poll({ pauseMs: REFRESH_MS, signal: life, onRefusal: () => fill(notices) }, async () => {
-    /** @type {InventoryState} */
-    const { problem } = await get("/inventory", life);
-    const lack = "Groups are missing here, and so are the hosts that no deployment has had.";
-    fill(
-      notices,
-      problem && h("p", "notice error", `The daemon cannot read its inventory: ${problem}. ${lack}`),
-    );
+    fill(notices, inventoryNotice(await get("/inventory", life)));
   });
 
   return ({ parameters }) => {
@@ -112,16 +109,26 @@ export function showFleet({ root, signal: life, caller }) {
   };
 }
 
+/** @param {InventoryState} inventory */
+function inventoryNotice({ problem, read_at, is_dynamic }) {
+  const age = read_at && elapsed(read_at, null);
+  if (!problem) return is_dynamic && age && h("p", "facts muted", `The inventory was read ${age} ago.`);
+  const effect = age
+    ? `Groups are as they were ${age} ago.`
+    : "Groups are missing here, and so are the hosts that no deployment has had.";
+  return h("p", "notice error", `The daemon cannot read its inventory: ${problem}. ${effect}`);
+}
+
 /**
  * @param {Host[]} hosts
  * @param {string | null} chosen
  */
 function stateChips(hosts, chosen) {
-  const chips = [...NODE_STATES, "broken", "held"].map((state) => {
+  const chips = [...NODE_STATES, "broken", "held", "drifted"].map((state) => {
     const count = hosts.filter((host) => isIn(host, state)).length;
     const [isChosen, content] = [
       state === chosen,
-      [mark(state === "held" ? "broken" : state), h("b", "", number(count)), ` ${state}`],
+      [mark({ held: "broken", drifted: "paused" }[state] ?? state), h("b", "", number(count)), ` ${state}`],
     ];
     return (
       (count > 0 || isChosen) && chipLink({ state: isChosen ? "" : state, pages: "" }, isChosen, ...content)
@@ -184,11 +191,12 @@ function row(host, key) {
   const { uid, state, broken, held, failed_task, owed_handlers, deployment, actor, at } = host;
   const owed = owed_handlers.length > 0 && `owes ${owed_handlers.join(", ")}`;
   const tags = [broken && "broken", held && "held"].map((tag) => tag && h("span", "tag loud", tag));
+  const drift = host.drifted.length > 0 && h("a", { className: "tag", href: "#/drift" }, "drifted");
   const remark = [failed_task && `in ${failed_task}`, owed].filter(Boolean).join(" · ");
   return [
     [h("a", { href: hostHref(uid), className: "name" }, uid)],
     [
-      h("div", "tagged", state ? badge(state) : h("span", "muted", "never deployed"), ...tags),
+      h("div", "tagged", state ? badge(state) : h("span", "muted", "never deployed"), ...tags, drift),
       remark && h("div", { className: "muted clip", title: remark }, remark),
     ],
     [versionOf(host, key)],

@@ -74,6 +74,7 @@ function row(deployment) {
   const counts = NODE_STATES.filter((state) => nodes[state]).map(
     (state) => `${number(nodes[state])} ${state}`,
   );
+  if (deployment.changed_hosts > 0) counts.push(`${number(deployment.changed_hosts)} changed`);
   const remarks = [submitter, reason ?? (stage && !ended_at && stageName(stage))].filter(Boolean);
   const link = h("a", { href: deploymentHref(id), className: "name" }, name);
   return [

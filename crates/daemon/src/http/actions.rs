@@ -78,7 +78,7 @@ pub(super) async fn submit(
     let mut list = tokio::task::spawn_blocking(move || plan(&planner, &body, &terms)).await??;
     for new in &mut list {
         new.signature = Some(signature.clone());
-        if let Some(name) = &name {
+        if let Some(name) = name.as_ref().filter(|_| new.plan.plan().terms.job.is_none()) {
             new.name.clone_from(name);
         }
         if query.again {

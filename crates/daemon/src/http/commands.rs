@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use drover_api::{Action, Deployment, Justification, Overview};
 use drover_model::{ActionKind, Command, CommandKind, DeploymentId, DeploymentState, Hold, Origin};
 use drover_nailgun::Reports;
-use drover_store::{Header, Signature};
+use drover_store::{Given, Header, Signature};
 
 use super::Api;
 use super::actions::Acted;
@@ -53,7 +53,7 @@ async fn command(
     kind: CommandKind,
     justified: Justified,
 ) -> Result<(), ApiError> {
-    let (store, Justified { signature, hold, after_host }, short) =
+    let (store, Justified { signature, hold, after_host, is_operator }, short) =
         (&api.daemon.store, justified, id.short());
     if let Some(key) = &signature.key
         && (store.has_command(id, key).await?
@@ -76,6 +76,9 @@ async fn command(
                 && action.actor == signature.actor
                 && (signature.reason.is_none() || action.reason == signature.reason)
         });
+    if kind == CommandKind::Resume && !is_operator {
+        check_launchers_resume(&deployment, &actions, hold.as_deref(), &signature.actor)?;
+    }
     let hold = match kind {
         CommandKind::Resume if deployment.set_aside.is_some() && hold.is_none() => {
             return take_back(api, id, deployment.origin, &signature).await;
@@ -109,15 +112,55 @@ async fn command(
         }
     };
     let command = Command { kind, actor: signature.actor.clone(), reason: signature.reason.clone(), hold };
-    if !store.command(id, &command, signature.key.as_deref()).await? {
-        return Err(ApiError::conflict(format!("deployment {short} has ended")));
+    store_command(api, id, &command, &signature).await
+}
+
+async fn store_command(
+    api: &Api,
+    id: DeploymentId,
+    command: &Command,
+    signature: &Signature,
+) -> Result<(), ApiError> {
+    let store = &api.daemon.store;
+    match store.signed_command(id, command, signature).await? {
+        Given::Stored => {}
+        Given::TooLate => return Err(ApiError::conflict(format!("deployment {} has ended", id.short()))),
+        Given::SamePersonAs(other) => {
+            let refusal = format!(
+                "{} is the same person as {other}, so somebody else must approve it",
+                signature.actor
+            );
+            return Err(ApiError(StatusCode::FORBIDDEN, refusal));
+        }
     }
     // No process would hear of it. Abandoning has its commands killed, wherever they are.
     let header = store.header(id).await?;
-    if kind == CommandKind::Kill && (is_orphan(&header) || header.set_aside.is_some()) {
-        drover_runner::abandon(store, &Reports, id, &header, &signature).await?;
+    if command.kind == CommandKind::Kill && (is_orphan(&header) || header.set_aside.is_some()) {
+        drover_runner::abandon(store, &Reports, id, &header, signature).await?;
     }
     Ok(())
+}
+
+/// A launcher goes on after its own pause and after its job's canary, but not against somebody who has stepped in.
+fn check_launchers_resume(
+    deployment: &Deployment,
+    actions: &[Action],
+    hold: Option<&str>,
+    actor: &str,
+) -> Result<(), ApiError> {
+    let since_the_last_resume =
+        actions.rsplit(|action| action.kind == ActionKind::Resume && action.actor != actor).next();
+    let mut pauses = since_the_last_resume
+        .into_iter()
+        .flatten()
+        .filter(|it| matches!(it.kind, ActionKind::Pause | ActionKind::PauseAfterHost));
+    let may_end_a_pause = hold.is_none_or(|name| name == Hold::OPERATOR);
+    let obstacle = match pauses.find(|pause| may_end_a_pause && pause.actor != actor) {
+        _ if deployment.set_aside.is_some() => "it is set aside, so only an operator".to_owned(),
+        Some(pause) => format!("{} has paused it, so only they or an operator", pause.actor),
+        None => return Ok(()),
+    };
+    Err(ApiError(StatusCode::FORBIDDEN, format!("{obstacle} can resume it")))
 }
 
 fn is_orphan(header: &Header) -> bool {

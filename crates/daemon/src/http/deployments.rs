@@ -1,8 +1,10 @@
 //! Reading deployments.
 
-use axum::Json;
 use axum::extract::{Query, State};
-use drover_api::{Attempt, Changes, Deployment, Membership, Overview, Page, Paging, TaskSpan, Update};
+use axum::{Extension, Json};
+use drover_api::{
+    Attempt, Caller, Changes, Deployment, Membership, Overview, Page, Paging, Permission, TaskSpan, Update,
+};
 use drover_query::{AttemptFilter, DeploymentFilter};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -33,6 +35,7 @@ pub(super) struct DeploymentQuery {
 )]
 pub(super) async fn list_deployments(
     State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
     Query(query): Query<DeploymentQuery>,
     Query(pairs): Query<Vec<(String, String)>>,
     Query(paging): Query<Paging>,
@@ -41,7 +44,11 @@ pub(super) async fn list_deployments(
         drover_model::read_label(&label).map_or((label, None), |(key, value)| (key, Some(value)))
     };
     let labels = repeated(&pairs, "label").map(label).collect();
+    let mut jobs =
+        if caller.may(Permission::Read, None) { None } else { Some(api.reader.job_names().await?) };
+    jobs.iter_mut().for_each(|jobs| jobs.retain(|job| caller.may(Permission::Read, Some(job))));
     let filter = DeploymentFilter {
+        jobs,
         labels,
         has_failed_nodes: query.failed_nodes,
         states: variants("state", query.state.as_deref())?,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{Query, State};
 use axum::{Extension, Json};
-use drover_api::{Caller, Host, InventoryState, Release, Role};
+use drover_api::{Caller, Host, InventoryState, Permission, Release};
 use drover_inventory::{Inventory, SourceError};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -20,6 +20,9 @@ pub(super) struct FleetQuery {
     pattern: Option<String>,
     /// A group's name, or else a part of a host's. Case does not matter.
     search: Option<String>,
+    /// Only those that a job's last check would change.
+    #[serde(default)]
+    drifted: bool,
 }
 
 /// List each host's last deployment, state and labels
@@ -29,10 +32,9 @@ pub(super) struct FleetQuery {
 )]
 pub(super) async fn list_hosts(
     State(api): State<Api>,
-    Query(FleetQuery { pattern, search }): Query<FleetQuery>,
+    Query(FleetQuery { pattern, search, drifted }): Query<FleetQuery>,
 ) -> Answer<Vec<Host>> {
-    // What deployments have done is known without an inventory, which may be one that only playbooks can read.
-    let mut fleet = Fleet::read(&api.reader, inventory(&api).await?.unwrap_or_default()).await?;
+    let mut fleet = Fleet::read(&api.reader, inventory(&api).await?).await?;
     let select = move || {
         let pattern = pattern.filter(|pattern| !pattern.trim().is_empty());
         pattern.iter().try_for_each(|pattern| fleet.keep_matching(pattern))?;
@@ -41,7 +43,9 @@ pub(super) async fn list_hosts(
             (hosts, Some(pattern)) if hosts.is_empty() => {
                 Err(ApiError::not_found(format!("the pattern `{pattern}` matches no host")))
             }
-            (hosts, _) => Ok(Json(hosts)),
+            (hosts, _) => {
+                Ok(Json(hosts.into_iter().filter(|host| !drifted || !host.drifted.is_empty()).collect()))
+            }
         }
     };
     tokio::task::spawn_blocking(select).await?
@@ -57,11 +61,15 @@ pub(super) async fn read_inventory(
     Extension(caller): Extension<Caller>,
 ) -> Answer<InventoryState> {
     // The cause may quote a variable's value.
-    let problem = inventory(&api).await?.err().map(|error| match caller.role {
-        Role::Operator => error.to_string(),
-        Role::Approver | Role::Viewer => "an operator's token is told why".to_owned(),
-    });
-    Ok(Json(InventoryState { problem }))
+    let (problem, reader) = (refresh(&api).await?, api.daemon.planner.inventory_reader());
+    let is_operator = caller.may(Permission::Operate, None);
+    Ok(Json(InventoryState {
+        problem: problem.map(|error| {
+            if is_operator { error.to_string() } else { "an operator's token is told why".to_owned() }
+        }),
+        read_at: reader.last_good().map(|reading| reading.at.into()),
+        is_dynamic: reader.is_dynamic(),
+    }))
 }
 
 /// Release those hosts of a pattern that are broken or held
@@ -76,15 +84,28 @@ pub(super) async fn release_hosts(
     if pattern.trim().is_empty() {
         return Err(ApiError::bad_request("it needs a pattern; `all` matches every host"));
     }
-    let (signature, inventory) = (sign(caller, reason, key)?, inventory(&api).await?.unwrap_or_default());
+    let (signature, inventory) = (sign(caller, reason, key)?, inventory(&api).await?);
     let released = fleet::release(&api.daemon.store, inventory, &pattern, hosts.as_deref(), &signature).await;
     api.daemon.wake_supervisor.notify_one();
     Ok(Json(released?))
 }
 
-async fn inventory(api: &Api) -> Result<Result<Inventory, SourceError>, ApiError> {
-    let planner = Arc::clone(&api.daemon.planner);
-    Ok(tokio::task::spawn_blocking(move || planner.inventory()).await?)
+/// Why the latest reading has failed, if it has.
+async fn refresh(api: &Api) -> Result<Option<SourceError>, ApiError> {
+    let reader = Arc::clone(api.daemon.planner.inventory_reader());
+    Ok(tokio::task::spawn_blocking(move || reader.read_unless_dynamic().err()).await?)
+}
+
+/// Its last good reading. What deployments have done is known without any.
+async fn inventory(api: &Api) -> Result<Inventory, ApiError> {
+    refresh(api).await?;
+    Ok(api
+        .daemon
+        .planner
+        .inventory_reader()
+        .last_good()
+        .map(|it| Inventory::clone(&it.inventory))
+        .unwrap_or_default())
 }
 
 impl From<FleetError> for ApiError {

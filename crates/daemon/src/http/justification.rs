@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{FromRequest, Request};
-use drover_api::{Caller, Justification};
+use drover_api::{Caller, Justification, Permission};
 use drover_model::Terms;
 use drover_store::Signature;
 use serde::de::DeserializeOwned;
@@ -17,6 +17,7 @@ pub(super) const MAX_NAME_BYTES: usize = 255;
 pub(super) struct Asked<T>(pub(super) Caller, pub(super) T);
 
 pub(super) struct Justified {
+    pub(super) is_operator: bool,
     pub(super) signature: Signature,
     pub(super) hold: Option<String>,
     pub(super) after_host: bool,
@@ -51,6 +52,7 @@ impl FromRequest<Api> for Justified {
         let Asked(caller, Justification { reason, key, hold, after_host }) =
             Asked::from_request(request, api).await?;
         Ok(Self {
+            is_operator: caller.may(Permission::Operate, None),
             signature: sign(caller, reason, key)?,
             hold: bounded("hold", hold, MAX_NAME_BYTES)?,
             after_host,
@@ -63,7 +65,7 @@ impl FromRequest<Api> for Signed {
 
     async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
         match Justified::from_request(request, api).await? {
-            Justified { signature, hold: None, after_host: false } => Ok(Self(signature)),
+            Justified { signature, hold: None, after_host: false, .. } => Ok(Self(signature)),
             _ => Err(ApiError::bad_request("this action takes only a reason and a key")),
         }
     }
@@ -76,6 +78,7 @@ pub(super) fn sign(
 ) -> Result<Signature, ApiError> {
     Ok(Signature {
         actor: caller.name,
+        aliases: caller.aliases,
         reason: bounded("reason", reason, MAX_REASON_BYTES)?,
         key: bounded("key", key, MAX_NAME_BYTES)?,
     })

@@ -1,11 +1,11 @@
 //! Metrics for Prometheus.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use drover_model::{DeploymentState, Ledger, NodeState};
+use drover_model::{DeploymentState, Ledger, NodeState, Timestamp};
 use drover_query::Totals;
 use drover_runner::Observer;
 use drover_store::Commit;
@@ -20,6 +20,7 @@ use tokio::time::timeout;
 
 use super::Api;
 use super::error::ApiError;
+use crate::handle::Tallies;
 use crate::health::Link;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -101,6 +102,7 @@ pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResp
         "Whether the database has taken this daemon's latest writes",
         is_writable,
     );
+    register_jobs(&api, &mut registry);
     // An outage of the database is when the rest is needed most.
     let (totals, guards, backlogs) = tokio::join!(
         timeout(TOTALS_DEADLINE, api.reader.totals()),
@@ -147,6 +149,7 @@ fn register_totals(totals: &Totals, registry: &mut Registry) {
         ),
         ("deployments_awaiting_approval", "Deployments that wait for approvals", totals.awaiting_approval),
         ("held_nodes", "Nodes held for a command that may be alive", totals.held_nodes),
+        ("drifted_hosts", "Hosts that a job's last check would change", totals.drifted_hosts),
         ("parked_bodies", "Messages that could not be answered", totals.parked),
         ("outbox_depth", "Parts of reports that the broker has not confirmed", totals.outbox_depth),
     ] {
@@ -159,6 +162,31 @@ fn register_totals(totals: &Totals, registry: &mut Registry) {
         Unit::Seconds,
         age,
     );
+}
+
+fn register_jobs(api: &Api, registry: &mut Registry) {
+    let Tallies { launches, skips, refused_sign_ins } = &api.daemon.tallies;
+    registry.register(
+        "launches",
+        "Jobs that were launched here, by people or by schedules",
+        launches.clone(),
+    );
+    registry.register("schedule_skips", "How often a job that was due has started nothing", skips.clone());
+    registry.register("refused_sign_ins", "Tokens and sign-ins that were refused", refused_sign_ins.clone());
+    let projects = api.daemon.planner.projects();
+    let are_up =
+        projects.settings().map(|(name, _)| (name, projects.listing(name).borrow().problem.is_none().into()));
+    registry.register("project_up", "Whether its last fetch has given jobs", gauges("project", are_up));
+    let reader = api.daemon.planner.inventory_reader();
+    if let Some(reading) = reader.last_good().filter(|_| reader.is_dynamic()) {
+        let age = ConstGauge::new(Timestamp::from(SystemTime::now()).since(reading.at).as_secs_f64());
+        registry.register_with_unit(
+            "inventory_age",
+            "How old a script's last good reading is",
+            Unit::Seconds,
+            age,
+        );
+    }
 }
 
 fn register_guards(guards: &[drover_api::Guard], registry: &mut Registry) {

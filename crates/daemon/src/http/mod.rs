@@ -2,14 +2,20 @@
 
 mod access;
 mod actions;
+mod audit;
 mod commands;
+mod concealment;
 mod connections;
 mod dashboard;
 mod deployments;
+mod drift;
 mod error;
 mod feed;
+mod files;
 mod fleet;
 mod guards;
+mod identity;
+mod jobs;
 mod justification;
 mod kept;
 mod metrics;
@@ -20,12 +26,14 @@ mod repeats;
 mod replicas;
 mod requests;
 mod routes;
+mod sign_in;
 mod subjects;
 mod tasks;
 mod tokens;
 mod warnings;
 mod webhooks;
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -35,6 +43,7 @@ use drover_planner::{Settings, SettingsError};
 use drover_query::{Reader, Story, Timeline};
 use drover_store::StoreError;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 
 use self::feed::Feeds;
 use self::kept::Kept;
@@ -42,6 +51,9 @@ use self::metrics::Metrics;
 use self::replicas::Replicas;
 use self::tokens::Tokens;
 use crate::handle::Handle;
+use crate::issuers::Issuers;
+
+const LAUNCHES_AT_ONCE: usize = 4;
 
 type Api = Arc<Server>;
 
@@ -51,6 +63,10 @@ pub(crate) struct Server {
     simulates: bool,
     has_broker: bool,
     tokens: Tokens,
+    issuers: Issuers,
+    refusals: identity::Refusals,
+    /// By project, so that launches of a slow one cannot take all threads.
+    launch_turns: HashMap<String, Arc<Semaphore>>,
     metrics: Arc<Metrics>,
     reader: Reader,
     feeds: Feeds,
@@ -73,6 +89,13 @@ impl Server {
                 true => Tokens::local(&settings.state_dir()?)?,
                 false => Tokens::configured(&settings.tokens)?,
             },
+            issuers: Issuers::new(settings)?,
+            refusals: Default::default(),
+            launch_turns: settings
+                .projects
+                .keys()
+                .map(|name| (name.clone(), Semaphore::new(LAUNCHES_AT_ONCE).into()))
+                .collect(),
             metrics: Arc::new(Metrics::new()),
             reader: Reader::new(&daemon.store),
             feeds: Feeds::default(),

@@ -41,6 +41,9 @@ pub(super) async fn retry(
     Asked(caller, retry): Asked<Retry>,
 ) -> Acted<Deployment> {
     let Retry { reason, key, from_failure, force, overrides, variables, playbook } = retry;
+    if playbook.is_some() || !variables.is_empty() || !overrides.is_empty() {
+        require_operator(&caller)?;
+    }
     let (signature, store) = (sign(caller, reason, key)?, api.daemon.store.clone());
     let repeated = async || match store
         .find_action(ActionKind::Retry, &id.to_string(), &signature)
@@ -108,6 +111,9 @@ pub(super) async fn redeploy(
     Named(id): Named,
     Asked(caller, asked): Asked<Redeployment>,
 ) -> Acted<Deployment> {
+    if asked.limit.is_some() || !asked.overrides.is_empty() {
+        require_operator(&caller)?;
+    }
     let (signature, original) = (sign(caller, asked.reason, asked.key)?, api.reader.deployment(id).await?);
     check_redeployable(&api, &original)?;
     let task_uuid = format!(
@@ -147,7 +153,7 @@ pub(super) struct PreviewQuery {
 
 /// List the hosts on which a redeployment would run
 ///
-/// It compiles the playbook, which may run an inventory's script, so only an operator may ask.
+/// It compiles the playbook, which may run an inventory's script, so only those who may redeploy may ask.
 #[utoipa::path(
     get, path = "/api/v1/deployments/{id}/redeploy", tag = "actions", params(DeploymentPath, PreviewQuery),
     responses((status = OK, description = "Its hosts", body = RedeploymentPreview)),
@@ -158,7 +164,9 @@ pub(super) async fn preview_redeployment(
     Named(id): Named,
     Query(PreviewQuery { limit }): Query<PreviewQuery>,
 ) -> Answer<RedeploymentPreview> {
-    require_operator(&caller)?;
+    if limit.is_some() {
+        require_operator(&caller)?;
+    }
     check_redeployable(&api, &api.reader.deployment(id).await?)?;
     // The rows have the hosts that its tasks added, too.
     let had = Vec::from_iter(api.reader.nodes_changed(id, None).await?.into_iter().map(|row| row.node.uid));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use drover_api::{Caller, PlannedPlay, PlannedTask, Request, Role};
+use drover_api::{Caller, Permission, PlannedPlay, PlannedTask, Request};
 use drover_model::{NodeIx, Plan, Program, Work};
 use drover_playbook::{Inputs, ListedTask, Selection};
 
@@ -23,6 +23,7 @@ pub(super) async fn read_request(
     Named(id): Named,
 ) -> Answer<Request> {
     let (overview, plan) = (api.reader.overview(id).await?, api.daemon.store.plan(id).await?);
+    let shows_inputs = caller.may(Permission::ReadInputs, overview.deployment.job.as_deref());
     let describe = move || {
         let (inputs, nothing) = (Inputs::of(&plan), Selection::default());
         let selection = inputs.as_ref().map_or(&nothing, |inputs| &inputs.selection);
@@ -44,23 +45,24 @@ pub(super) async fn read_request(
             limit: selection.limit.clone(),
             tags: selection.tags.clone(),
             skip_tags: selection.skip_tags.clone(),
-            variables: (caller.role != Role::Viewer)
+            variables: shows_inputs
                 .then(|| inputs.as_ref().map(Inputs::masked_variables).unwrap_or_default()),
-            plays: plays(&plan, &overview.deployment.name, caller.role),
+            plays: plays(&plan, &overview.deployment.name, shows_inputs),
             rollback_plays: Vec::from_iter(
                 plan.terms
                     .rollback
                     .iter()
-                    .flat_map(|rollback| plays(&rollback.plan, &rollback.name, caller.role)),
+                    .flat_map(|rollback| plays(&rollback.plan, &rollback.name, shows_inputs)),
             ),
             repair: plan.terms.repairs,
+            credentials: selection.credentials.clone(),
             deployment: overview.deployment,
         }
     };
     Ok(Json(tokio::task::spawn_blocking(describe).await?))
 }
 
-fn plays(plan: &Plan, name: &str, role: Role) -> Vec<PlannedPlay> {
+pub(super) fn plays(plan: &Plan, name: &str, shows_arguments: bool) -> Vec<PlannedPlay> {
     let uid = |&node: &NodeIx| plan.node(node).uid.clone();
     let planned = |ListedTask { name, place, is_handler, depth, action, arguments }| PlannedTask {
         name,
@@ -68,7 +70,7 @@ fn plays(plan: &Plan, name: &str, role: Role) -> Vec<PlannedPlay> {
         is_handler,
         depth,
         action: Some(action).filter(|action| !action.is_empty()),
-        arguments: (role != Role::Viewer).then_some(arguments),
+        arguments: shows_arguments.then_some(arguments),
     };
     let listed = drover_playbook::listed_tasks(plan).into_iter().enumerate();
     match &plan.program {

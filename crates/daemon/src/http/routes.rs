@@ -17,8 +17,8 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
 use super::{
-    Api, access, actions, commands, dashboard, deployments, error, feed, fleet, guards, metrics, nodes,
-    parked, playbooks, repeats, requests, tasks, webhooks,
+    Api, access, actions, audit, commands, dashboard, deployments, drift, error, feed, files, fleet, guards,
+    jobs, metrics, nodes, parked, playbooks, repeats, requests, sign_in, tasks, webhooks,
 };
 
 /// Only the dashboard's own files run or load, and no string can become markup or code.
@@ -36,8 +36,8 @@ const MAX_DIGESTS_BYTES: usize = 4 << 20;
 )]
 struct Description;
 
-pub(super) fn router(api: Api) -> Router {
-    let (guarded, description) = OpenApiRouter::with_openapi(Description::openapi())
+fn guarded_routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(deployments::list_deployments))
         .routes(routes!(actions::submit).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
         .routes(routes!(actions::validate).layer(DefaultBodyLimit::max(drover_nailgun::limits::BODY_BYTES)))
@@ -79,14 +79,30 @@ pub(super) fn router(api: Api) -> Router {
         .routes(routes!(parked::list_parked))
         .routes(routes!(parked::read_parked_body))
         .routes(routes!(metrics::read_metrics))
+        .routes(routes!(jobs::list_jobs))
+        .routes(routes!(jobs::launch))
+        .routes(routes!(jobs::preview))
+        .routes(routes!(jobs::pause_schedule))
+        .routes(routes!(jobs::resume_schedule))
+        .routes(routes!(drift::list_drift))
+        .routes(routes!(audit::list_actions))
+        .routes(routes!(files::list_files))
+        .routes(routes!(files::read_file))
         .routes(routes!(read_caller))
-        .split_for_parts();
+}
+
+pub(super) fn router(api: Api) -> Router {
+    let open = OpenApiRouter::new().routes(routes!(sign_in::list_issuers)).routes(routes!(sign_in::start));
+    let (open, of_open) = open.routes(routes!(sign_in::finish)).split_for_parts();
+    let (guarded, mut description) = guarded_routes().split_for_parts();
+    description.merge(of_open);
     let description = Arc::new(complete(description));
     guarded
         .route("/openapi.json", get(Json(description)))
         .fallback(StatusCode::NOT_FOUND)
         .layer(from_fn_with_state(Api::clone(&api), await_schema))
         .layer(from_fn_with_state(Api::clone(&api), access::guard))
+        .merge(open)
         .layer(map_response(error::as_problem))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
+use drover_api::{Caller, Permission};
 use drover_model::DeploymentId;
 use drover_query::NodeRow;
 use serde::Deserialize;
@@ -11,6 +12,7 @@ use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
 use super::Api;
+use super::access::{Need, require};
 use super::error::ApiError;
 
 #[derive(Deserialize, IntoParams)]
@@ -27,7 +29,7 @@ pub(super) struct NodePath {
     pub(super) uid: String,
 }
 
-/// The deployment that the path names.
+/// The deployment that the path names. One that the caller may not see does not exist.
 pub(super) struct Named(pub(super) DeploymentId);
 
 /// The deployment that the path names, and one of its nodes.
@@ -38,11 +40,18 @@ impl FromRequestParts<Api> for Named {
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, ApiError> {
         let DeploymentPath { id: name } = path(parts).await?;
-        match *api.daemon.store.find(&name).await? {
+        let guarded = parts.extensions.get::<Caller>().zip(parts.extensions.get::<Need>());
+        let (caller, need) = guarded.ok_or_else(|| ApiError::internal("the route has no guard"))?;
+        let (store, mut visible) = (&api.daemon.store, Vec::new());
+        for id in store.find(&name).await? {
+            let job = if caller.may(need.permission(), None) { None } else { store.job_of(id).await? };
+            visible.extend(caller.may(Permission::Read, job.as_deref()).then_some((id, job)));
+        }
+        match &visible[..] {
             [] => Err(ApiError::not_found(format!("there is no deployment {name}"))),
-            [id] => Ok(Self(id)),
-            ref several => {
-                let ids: Vec<_> = several.iter().map(DeploymentId::to_string).collect();
+            [(id, job)] => require(caller, need.permission(), job.as_deref()).map(|()| Self(*id)),
+            several => {
+                let ids: Vec<_> = several.iter().map(|(id, _)| id.to_string()).collect();
                 Err(ApiError::bad_request(format!("{name} could mean {}", ids.join(" or "))))
             }
         }

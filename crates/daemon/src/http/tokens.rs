@@ -5,9 +5,12 @@ use std::fs::DirBuilder;
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use drover_api::{Caller, Role};
-use drover_planner::{TokenError, TokenSettings, local_token_file, read_token};
+use drover_planner::{TokenError, TokenSettings, local_token_file};
+use jiff::Timestamp;
+use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -16,21 +19,35 @@ use uuid::Uuid;
 /// Who the audit trail says that the holder of the local token is.
 const LOCAL_NAME: &str = "local";
 
-/// Callers by the digest of their token, so the time that a look-up takes tells nothing about any token.
+/// How soon a token's file is seen to have changed.
+const REREAD_AFTER: Duration = Duration::from_secs(1);
+
 #[derive(Debug)]
-pub(super) struct Tokens(HashMap<[u8; 32], Caller>);
+pub(super) struct Tokens {
+    all: Vec<Token>,
+    /// Positions in `all` by the digest of their secret, so the time that a look-up takes tells nothing about any token.
+    read: Mutex<(Instant, HashMap<[u8; 32], usize>)>,
+}
+
+#[derive(Debug)]
+pub(super) struct Token {
+    pub(super) holder: Caller,
+    pub(super) expires: Option<Timestamp>,
+    settings: TokenSettings,
+}
 
 impl Tokens {
     pub(super) fn configured(configured: &BTreeMap<String, TokenSettings>) -> Result<Self, TokenError> {
-        let mut callers = HashMap::new();
-        for (name, token) in configured {
-            let secret = token.secret(name)?;
-            let caller = Caller { name: name.clone(), role: token.role };
-            if let Some(other) = callers.insert(digest(secret.expose_secret()), caller) {
-                return Err(TokenError::Shared(other.name, name.clone()));
-            }
-        }
-        Ok(Self(callers))
+        let token = |(name, settings): (&String, &TokenSettings)| {
+            Ok(Token {
+                holder: settings.holder(name)?,
+                expires: settings.expiry(name)?,
+                settings: settings.clone(),
+            })
+        };
+        let all: Vec<_> = configured.iter().map(token).collect::<Result<_, TokenError>>()?;
+        let (digests, faults) = read(&all);
+        faults.into_iter().next().map_or(Ok(Self { all, read: Mutex::new((Instant::now(), digests)) }), Err)
     }
 
     /// One operator's token, in a file of the state folder that is made if need be.
@@ -39,13 +56,40 @@ impl Tokens {
         create_if_missing(state_dir, &path)
             .map_err(|cause| TokenError::File { path: path.clone(), cause })?;
         tracing::info!(file = %path.display(), "no tokens are configured, so the API takes the one in this file");
-        let caller = Caller { name: LOCAL_NAME.to_owned(), role: Role::Operator };
-        Ok(Self([(digest(read_token(&path)?.expose_secret()), caller)].into()))
+        let settings =
+            TokenSettings { role: Role::Operator, secret_file: Some(path), ..TokenSettings::default() };
+        Self::configured(&[(LOCAL_NAME.to_owned(), settings)].into())
     }
 
-    pub(super) fn holder_of(&self, token: &str) -> Option<&Caller> {
-        self.0.get(&digest(token))
+    pub(super) fn find(&self, secret: &str) -> Option<&Token> {
+        let mut known = self.read.lock();
+        if known.0.elapsed() >= REREAD_AFTER {
+            let (digests, faults) = read(&self.all);
+            for fault in faults.iter().filter(|_| digests != known.1) {
+                tracing::warn!(%fault, "a token is refused until this is mended");
+            }
+            *known = (Instant::now(), digests);
+        }
+        known.1.get(&digest(secret)).map(|&position| &self.all[position])
     }
+}
+
+/// A token whose file is gone, or whose secret is another's too, lets nobody in.
+fn read(all: &[Token]) -> (HashMap<[u8; 32], usize>, Vec<TokenError>) {
+    let (mut digests, mut shared, mut faults) = (HashMap::new(), Vec::new(), Vec::new());
+    for (position, Token { holder, settings, .. }) in all.iter().enumerate() {
+        match settings.secret(&holder.name).map(|secret| digest(secret.expose_secret())) {
+            Ok(digest) => {
+                if let Some(other) = digests.insert(digest, position) {
+                    faults.push(TokenError::Shared(all[other].holder.name.clone(), holder.name.clone()));
+                    shared.push(digest);
+                }
+            }
+            Err(fault) => faults.push(fault),
+        }
+    }
+    digests.retain(|digest, _| !shared.contains(digest));
+    (digests, faults)
 }
 
 fn digest(token: &str) -> [u8; 32] {
@@ -88,8 +132,8 @@ mod tests {
             starts.into_iter().map(|start| start.join().unwrap().unwrap()).collect()
         });
         let file = local_token_file(&folder);
-        let token = read_token(&file).unwrap();
-        assert!(all.iter().all(|tokens| tokens.holder_of(token.expose_secret()).is_some()));
+        let token = drover_planner::read_token(&file).unwrap();
+        assert!(all.iter().all(|tokens| tokens.find(token.expose_secret()).is_some()));
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         assert_eq!(folder.read_dir().unwrap().count(), 1);
     }
@@ -100,7 +144,7 @@ mod tests {
         let file = home.path().join("ci.token");
         std::fs::write(&file, format!("\u{feff}{SECRET} \r\n")).unwrap();
         let tokens = load(serde_json::json!({"ci": {"role": "viewer", "secret_file": file}})).unwrap();
-        assert_eq!(tokens.holder_of(SECRET), Some(&Caller { name: "ci".into(), role: Role::Viewer }));
+        assert_eq!(tokens.find(SECRET).map(|token| token.holder.role), Some(Role::Viewer));
     }
 
     #[test]
@@ -109,6 +153,10 @@ mod tests {
         let cases = [
             (serde_json::json!({"a": token("short")}), "tokens.a.secret must be 16 or more"),
             (serde_json::json!({"a": {"role": "viewer"}}), "tokens.a needs either"),
+            (serde_json::json!({"a": {"role": "launcher"}}), "tokens.a.jobs: a launcher needs"),
+            (serde_json::json!({"a": {"role": "operator", "jobs": ["a/b"]}}), "tokens.a.jobs: an operator"),
+            (serde_json::json!({"a": {"jobs": ["shop"]}}), "tokens.a.jobs: expected patterns"),
+            (serde_json::json!({"a": {"expires": "2027-01-31 12:00"}}), "tokens.a.expires: expected"),
             (
                 serde_json::json!({"a": token(SECRET), "b": token(SECRET)}),
                 "tokens.a and tokens.b have the same",

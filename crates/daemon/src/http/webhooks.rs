@@ -4,6 +4,8 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use drover_api::{Caller, Webhook};
+use drover_model::ActionKind;
+use drover_store::Subject;
 
 use super::Api;
 use super::error::{Answer, ApiError};
@@ -44,6 +46,8 @@ pub(super) async fn test_webhook(
 ) -> Result<StatusCode, ApiError> {
     let webhook = api.daemon.notifier.webhooks.iter().find(|webhook| webhook.name == name);
     let webhook = webhook.ok_or_else(|| ApiError::not_found(format!("there is no webhook {name}")))?;
+    let signature = drover_store::Signature::new(&caller.name, None);
+    api.daemon.store.record_action(ActionKind::TestWebhook, Subject::Named(&name), &signature).await?;
     let sent = api.daemon.notifier.test(webhook, &caller.name).await?;
     sent.map(|()| StatusCode::NO_CONTENT).map_err(|cause| {
         ApiError(StatusCode::BAD_GATEWAY, format!("webhook {name} did not take it: {cause}"))

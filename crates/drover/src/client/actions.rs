@@ -105,7 +105,7 @@ impl Client {
     }
 
     /// Under a key, so that it can be sent again when an answer is lost.
-    async fn deliver(&self, route: &[&str], body: &impl Serialize) -> Result<Response> {
+    pub(super) async fn deliver(&self, route: &[&str], body: &impl Serialize) -> Result<Response> {
         let mut body = serde_json::to_value(body)?;
         body["key"] = uuid::Uuid::new_v4().simple().to_string().into();
         let is_in_doubt = |error: &anyhow::Error| match error.downcast_ref::<Refusal>() {
@@ -130,7 +130,7 @@ impl Client {
     }
 }
 
-fn because(reason: Option<String>) -> Justification {
+pub(super) fn because(reason: Option<String>) -> Justification {
     Justification { reason, ..Justification::default() }
 }
 

@@ -12,6 +12,16 @@ use strum::VariantArray;
 pub(crate) enum Command {
     /// Send a request or a playbook to a daemon
     Submit(Box<Submission>),
+    /// List the jobs, with their inputs, their last run and their next
+    #[command(args_conflicts_with_subcommands = true)]
+    Jobs {
+        #[command(subcommand)]
+        schedule: Option<ScheduleOrder>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Launch a job, or preview what that would do
+    Launch(Box<Launch>),
     /// List deployments, newest first
     List {
         /// A part of the name or task_uuid, or the start of the id
@@ -36,7 +46,13 @@ pub(crate) enum Command {
     /// Show what a deployment was asked to run, where, with which variables, and by whom
     Show(Subject),
     /// Follow a deployment to its end, and exit with 0 if it is ready or 2 if not
-    Watch(Subject),
+    Watch {
+        #[command(flatten)]
+        subject: Subject,
+        /// Exit with 2 if a task has changed something, or in a check would
+        #[arg(long)]
+        fail_on_change: bool,
+    },
     /// List a deployment's nodes
     Nodes {
         #[command(flatten)]
@@ -66,6 +82,17 @@ pub(crate) enum Command {
         /// Go on printing until the node has ended
         #[arg(short, long)]
         follow: bool,
+    },
+    /// Fetch the files that a deployment's tasks have written on the daemon, as `fetch` does
+    Files {
+        #[command(flatten)]
+        subject: Subject,
+        /// Where to put them [default: a folder named by the deployment's id]
+        #[arg(long, value_name = "FOLDER")]
+        into: Option<PathBuf>,
+        /// Only list them
+        #[arg(long, conflicts_with = "into")]
+        list: bool,
     },
     /// Say what a node is waiting for, or trace its failure to the root cause
     Why {
@@ -129,6 +156,9 @@ pub(crate) enum Command {
         /// Show this label of the last deployment in which each host ended ready
         #[arg(long = "label", value_name = "KEY")]
         labels: Vec<String>,
+        /// Only the hosts on which a job's last check would change something
+        #[arg(long)]
+        drifted: bool,
         #[command(flatten)]
         common: Common,
     },
@@ -162,6 +192,29 @@ pub(crate) enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Print who has done what, and why, newest first
+    Audit {
+        /// Only what was done since then: a span such as 90d, or a time
+        #[arg(long, value_name = "TIME", value_parser = crate::terms::past)]
+        since: Option<drover_api::Time>,
+        /// How many actions to print [default: 100, or all with --since]
+        #[arg(short = 'n', long, value_name = "N")]
+        limit: Option<usize>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Sign in to a daemon with a browser, at its OpenID provider
+    Login {
+        /// The provider's name in the daemon's settings, if it has several
+        provider: Option<String>,
+        /// The port of this machine to which the browser comes back, or 0 for any
+        #[arg(long, value_name = "N", default_value_t = 7441)]
+        port: u16,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Forget what `drover login` has stored for a daemon
+    Logout(Common),
     /// List the queue's messages that could not be answered, or print one
     Parked {
         /// The message whose body to print
@@ -176,9 +229,8 @@ pub(crate) struct Submission {
     /// A request (JSON or YAML; one envelope or a list), or one or more playbooks
     #[arg(required = true)]
     pub(super) file: Vec<PathBuf>,
-    /// Follow it, as `drover watch` does
-    #[arg(short, long)]
-    pub(super) watch: bool,
+    #[command(flatten)]
+    pub(super) following: Following,
     /// Run it under a new task_uuid, even if it has run before
     #[arg(long)]
     pub(super) again: bool,
@@ -194,6 +246,74 @@ pub(crate) struct Submission {
     pub(super) common: Common,
     #[command(flatten)]
     pub(super) playbook: crate::input::PlaybookFlags,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Following {
+    /// Follow it, as `drover watch` does
+    #[arg(short, long)]
+    pub(super) watch: bool,
+    /// Exit with 2 if a task has changed something, or in a check would
+    #[arg(long, requires = "watch")]
+    pub(super) fail_on_change: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Launch {
+    /// As PROJECT/NAME
+    #[arg(value_parser = job_name)]
+    pub(super) job: (String, String),
+    /// The job's inputs
+    #[arg(value_name = "NAME=VALUE")]
+    pub(super) inputs: Vec<String>,
+    /// An input from a file, or with `-` from standard input, which keeps a secret out of process lists
+    #[arg(long = "input-file", value_name = "NAME=FILE")]
+    pub(super) input_files: Vec<String>,
+    /// Show the commit, the hosts, the batches and the guards, and start nothing
+    #[arg(long, conflicts_with = "watch")]
+    pub(super) preview: bool,
+    /// A branch or a tag that the project's `refs` allow [default: its `ref`]
+    #[arg(long = "ref", value_name = "REF")]
+    pub(super) reference: Option<String>,
+    /// Refuse to start unless the ref is at this commit, as a preview has shown it
+    #[arg(long, value_name = "ID")]
+    pub(super) commit: Option<String>,
+    /// Change no host, and tell what would change
+    #[arg(short = 'C', long)]
+    pub(super) check: bool,
+    /// Begin no sooner: 2027-01-31T22:00+01:00, a local `2027-01-31 22:00` or 22:00, or a span such as 2h
+    #[arg(long, value_name = "TIME", value_parser = crate::terms::future)]
+    pub(super) at: Option<drover_api::Time>,
+    /// Why, for the record
+    #[arg(long)]
+    pub(super) reason: Option<String>,
+    /// Pass this guard, which is recorded and shown
+    #[arg(long = "override", value_name = "GUARD", requires = "reason")]
+    pub(super) overrides: Vec<String>,
+    #[command(flatten)]
+    pub(super) following: Following,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum ScheduleOrder {
+    /// Let a job's schedule start nothing until it is resumed
+    Pause(JobOrder),
+    /// Go on with a job's schedule, from its next due time
+    Resume(JobOrder),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct JobOrder {
+    /// As PROJECT/NAME
+    #[arg(value_parser = job_name)]
+    pub(super) job: (String, String),
+    /// Why, for the record
+    #[arg(long)]
+    pub(super) reason: Option<String>,
+    #[command(flatten)]
+    common: Common,
 }
 
 #[derive(Debug, Args)]
@@ -228,7 +348,7 @@ pub(crate) struct ServerFlags {
     /// The daemon's address [default: http://127.0.0.1:7440]
     #[arg(long, value_name = "URL", display_order = 101)]
     server: Option<String>,
-    /// A file that holds a token [default: DROVER_TOKEN, or else the local daemon's]
+    /// A file that holds a token [default: DROVER_TOKEN, else that of `drover login`, else the local daemon's]
     #[arg(long, value_name = "FILE", display_order = 102)]
     token_file: Option<PathBuf>,
     /// Send the token and any passwords to another machine without TLS
@@ -259,9 +379,8 @@ impl After {
 pub(crate) struct Repeat {
     #[command(flatten)]
     pub(super) order: Order,
-    /// Follow it, as `drover watch` does
-    #[arg(short, long)]
-    pub(super) watch: bool,
+    #[command(flatten)]
+    pub(super) following: Following,
     /// Pass this guard, which is recorded and shown
     #[arg(long = "override", value_name = "GUARD", requires = "reason")]
     pub(super) overrides: Vec<String>,
@@ -313,19 +432,28 @@ impl Command {
     pub(super) fn common(&self) -> &Common {
         match self {
             Self::Submit(submission) => &submission.common,
+            Self::Launch(launch) => &launch.common,
+            Self::Jobs {
+                schedule: Some(ScheduleOrder::Pause(order) | ScheduleOrder::Resume(order)), ..
+            } => &order.common,
             Self::Retry(retry) => &retry.repeat.order.subject.common,
             Self::Webhooks { test: Some(WebhookTest::Test { common, .. }), .. }
             | Self::Webhooks { test: None, common }
             | Self::Freeze(GuardOrder { common, .. })
             | Self::Thaw(GuardOrder { common, .. })
             | Self::Guards(common)
+            | Self::Logout(common)
+            | Self::Login { common, .. }
+            | Self::Audit { common, .. }
+            | Self::Jobs { schedule: None, common }
             | Self::Fleet { common, .. }
             | Self::List { common, .. }
             | Self::History { common, .. }
             | Self::Parked { common, .. } => common,
             Self::Status(subject)
             | Self::Show(subject)
-            | Self::Watch(subject)
+            | Self::Watch { subject, .. }
+            | Self::Files { subject, .. }
             | Self::Nodes { subject, .. }
             | Self::Tasks { subject, .. }
             | Self::Logs { subject, .. }
@@ -338,6 +466,15 @@ impl Command {
             | Self::Redeploy { repeat: Repeat { order, .. }, .. } => &order.subject.common,
         }
     }
+}
+
+fn job_name(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text
+        .split_once('/')
+        .filter(|(project, name)| drover_jobs::is_name(project) && drover_jobs::is_name(name));
+    parts
+        .map(|(project, name)| (project.to_owned(), name.to_owned()))
+        .ok_or("expected PROJECT/NAME, as `drover jobs` lists them")
 }
 
 fn names<State: VariantArray + Copy + Into<&'static str>>() -> PossibleValuesParser {

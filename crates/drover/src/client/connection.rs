@@ -1,6 +1,7 @@
 //! Talks to a daemon's HTTP API.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,6 +10,8 @@ use drover_planner::{Settings, local_token_file, read_token};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
+
+use super::sessions::SessionFile;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 /// Long enough for a daemon to plan the largest request.
@@ -19,7 +22,7 @@ const SILENCE_DEADLINE: Duration = Duration::from_secs(300);
 #[error("{message}")]
 pub(super) struct Refusal {
     pub(super) status: StatusCode,
-    message: String,
+    pub(super) message: String,
 }
 
 /// No connection was made, so nothing was done.
@@ -30,7 +33,16 @@ pub(super) struct Unsent(String);
 pub(super) struct Connection {
     http: reqwest::Client,
     server: Url,
-    token: SecretString,
+    token: Token,
+}
+
+/// It is taken anew for each request, so that a long watch outlives a short-lived token.
+enum Token {
+    /// For signing in.
+    None,
+    Text(SecretString),
+    File(PathBuf),
+    Session(SessionFile),
 }
 
 /// A path below `/api/v1`, in segments that may hold any character, and its query.
@@ -48,25 +60,32 @@ impl Route {
 
 impl Connection {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
+        let open = Self::without_token(settings)?;
+        Ok(Self { token: token(settings, &open.server)?, ..open })
+    }
+
+    pub(super) fn without_token(settings: &Settings) -> Result<Self> {
         let server = match &settings.server {
             Some(address) => named_server(address, settings.allow_plain_http)?,
             None => Url::parse(&format!("http://{}", reachable(settings.listen)))?,
         };
-        let is_local = settings.server.is_none() || is_loopback(&server);
-
         // A redirect would take a submission's passwords along to wherever it leads.
         let mut http = reqwest::Client::builder()
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_DEADLINE)
             .read_timeout(SILENCE_DEADLINE);
-        if is_local {
+        if is_local(settings, &server) {
             http = http.no_proxy();
         }
         if server.scheme() == "http" {
             // A machine that never uses TLS need not have certificates.
             http = http.tls_certs_only([]);
         }
-        Ok(Self { http: http.build()?, server, token: token(settings, is_local)? })
+        Ok(Self { http: http.build()?, server, token: Token::None })
+    }
+
+    pub(super) fn server(&self) -> &Url {
+        &self.server
     }
 
     pub(super) fn route(&self, segments: &[&str]) -> Route {
@@ -78,7 +97,7 @@ impl Connection {
     }
 
     pub(super) fn request(&self, method: Method, route: Route) -> RequestBuilder {
-        self.http.request(method, route.0).bearer_auth(self.token.expose_secret())
+        self.http.request(method, route.0)
     }
 
     pub(super) fn post(&self, route: Route) -> RequestBuilder {
@@ -86,6 +105,16 @@ impl Connection {
     }
 
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let token = match &self.token {
+            Token::None => return self.send_as_it_is(request).await,
+            Token::Text(token) => token.clone(),
+            Token::File(file) => read_token(file)?,
+            Token::Session(file) => file.token(self).await?,
+        };
+        self.send_as_it_is(request.bearer_auth(token.expose_secret())).await
+    }
+
+    pub(super) async fn send_as_it_is(&self, request: RequestBuilder) -> Result<Response> {
         let response = request.send().await.map_err(|error| {
             let (server, is_unsent) = (self.server.origin().ascii_serialization(), error.is_connect());
             let silence = format!("no answer from a daemon at {server} ({}).", anyhow!(error).root_cause());
@@ -163,18 +192,24 @@ fn named_server(address: &str, allows_plain_http: bool) -> Result<Url> {
 }
 
 /// The local daemon's token is never sent to another machine.
-fn token(settings: &Settings, is_local: bool) -> Result<SecretString> {
-    const ADVICE: &str = "set DROVER_TOKEN, or name a file with --token-file";
-    match (&settings.token_file, &settings.token) {
-        (Some(file), _) => Ok(read_token(file)?),
-        (None, Some(token)) => Ok(token.expose_secret().trim().into()),
-        (None, None) => {
-            ensure!(is_local, "another machine's daemon needs a token: {ADVICE}");
+fn token(settings: &Settings, server: &Url) -> Result<Token> {
+    const ADVICE: &str = "run `drover login`, set DROVER_TOKEN, or name a file with --token-file";
+    let checked = |file: PathBuf| Ok(read_token(&file).map(|_| Token::File(file))?);
+    match (&settings.token_file, &settings.token, SessionFile::of(settings, server)) {
+        (Some(file), ..) => checked(file.clone()),
+        (None, Some(token), _) => Ok(Token::Text(token.expose_secret().trim().into())),
+        (None, None, Ok(session)) if session.exists() => Ok(Token::Session(session)),
+        (None, None, _) => {
+            ensure!(is_local(settings, server), "another machine's daemon needs a token: {ADVICE}");
             let file = local_token_file(&settings.state_dir()?);
             ensure!(file.exists(), "there is no token in {}: start `drover serve`, {ADVICE}", file.display());
-            Ok(read_token(&file)?)
+            checked(file)
         }
     }
+}
+
+fn is_local(settings: &Settings, server: &Url) -> bool {
+    settings.server.is_none() || is_loopback(server)
 }
 
 fn reachable(listen: SocketAddr) -> SocketAddr {

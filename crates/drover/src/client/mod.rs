@@ -3,9 +3,13 @@
 mod actions;
 mod commands;
 mod connection;
+mod files;
+mod jobs;
+mod login;
 mod logs;
 mod render;
 mod results;
+mod sessions;
 mod submit;
 mod watch;
 
@@ -13,7 +17,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use drover_api::{Node, Overview, Parked, Task};
+use drover_api::{Node, Overview, Parked, Task, Time};
 use drover_model::{CommandKind, Why};
 use drover_planner::Settings;
 use reqwest::{Method, StatusCode};
@@ -22,10 +26,12 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::actions::{abandoned, released};
 pub(crate) use self::commands::{Command, ServerFlags};
-use self::commands::{Common, Subject};
+use self::commands::{Common, Subject, WebhookTest};
 use self::connection::{Connection, Refusal, Route};
 use crate::exit::Exit;
 use crate::{settings, text};
+
+const ACTIONS_LISTED: usize = 100;
 
 pub(crate) struct Client {
     daemon: Connection,
@@ -36,8 +42,12 @@ pub(crate) struct Client {
 
 pub(crate) async fn execute(config: Option<&Path>, command: Command) -> Result<Exit> {
     let Common { json, flags } = command.common();
-    let client = Client::new(&settings::load(config, flags)?, *json)?;
-    exit_status(client.execute(command).await)
+    let settings = settings::load(config, flags)?;
+    exit_status(match command {
+        Command::Login { provider, port, .. } => login::login(&settings, provider, port).await,
+        Command::Logout(_) => login::logout(&settings),
+        _ => Client::new(&settings, *json)?.execute(command).await,
+    })
 }
 
 /// For a command that can also do without a daemon.
@@ -80,8 +90,15 @@ impl Client {
         match command {
             Command::Submit(submission) => return self.submit(*submission).await,
             Command::Retry(retry) => return self.retry(*retry).await,
-            Command::Watch(Subject { id, .. }) => {
-                return self.watch_all(&[self.find_patiently(&id).await?]).await;
+            Command::Launch(launch) => return self.launch(*launch).await,
+            Command::Jobs { schedule, .. } => self.jobs(schedule).await?,
+            Command::Files { subject, into, list } => self.files(&subject.id, into, list).await?,
+            Command::Audit { since, limit, .. } => self.audit(since, limit).await?,
+            Command::Login { .. } | Command::Logout(_) => {
+                unreachable!("they need no token, and so no client")
+            }
+            Command::Watch { subject, fail_on_change } => {
+                return self.watch_all(&[self.find_patiently(&subject.id).await?], fail_on_change).await;
             }
             Command::Stop { order, kill, after } => {
                 self.command(order, if kill { CommandKind::Kill } else { CommandKind::Stop }, after.is_host())
@@ -98,16 +115,11 @@ impl Client {
             Command::Show(Subject { id, .. }) => {
                 self.fetch(route(&["deployments", &id, "request"]), render::request).await?
             }
-            Command::Fleet { pattern, labels, .. } => self.fleet(pattern, &labels).await?,
+            Command::Fleet { pattern, labels, drifted, .. } => self.fleet(pattern, &labels, drifted).await?,
             Command::Guards(_) => self.fetch(route(&["guards"]), |all: &Vec<_>| render::guards(all)).await?,
             Command::Freeze(order) => self.set_frozen(order, "freeze").await?,
             Command::Thaw(order) => self.set_frozen(order, "thaw").await?,
-            Command::Webhooks { test: None, .. } => {
-                self.fetch(route(&["webhooks"]), |all: &Vec<_>| render::webhooks(all)).await?
-            }
-            Command::Webhooks { test: Some(commands::WebhookTest::Test { name, .. }), .. } => {
-                self.test_webhook(&name).await?
-            }
+            Command::Webhooks { test, .. } => self.webhooks(test).await?,
             Command::Resume { order, hold } => self.resume(order, hold).await?,
             Command::List { search, state, limit, labels, failed_nodes, .. } => {
                 let route =
@@ -139,12 +151,7 @@ impl Client {
                     false => self.fetch(route, render::history).await?,
                 }
             }
-            Command::Parked { id: None, .. } => {
-                self.show(&self.daemon.list::<Parked>(route(&["parked"]), usize::MAX).await?, |all| {
-                    render::parked(all)
-                })?;
-            }
-            Command::Parked { id: Some(id), .. } => self.parked_body(id).await?,
+            Command::Parked { id, .. } => self.parked(id).await?,
         }
         Ok(Exit::Ready)
     }
@@ -157,17 +164,32 @@ impl Client {
         self.show(&self.daemon.get(route).await?, render)
     }
 
-    async fn fleet(&self, pattern: Option<String>, labels: &[String]) -> Result<()> {
+    async fn fleet(&self, pattern: Option<String>, labels: &[String], only_drifted: bool) -> Result<()> {
         // Whatever keeps this from being answered is told by the request for the hosts.
-        if let Ok(drover_api::InventoryState { problem: Some(problem) }) =
-            self.daemon.read(&["inventory"]).await
+        if let Ok(state) = self.daemon.read(&["inventory"]).await
+            && let Some(remark) = render::inventory(&state)
         {
-            crate::input::warn(&[format!(
-                "groups, and hosts that no deployment has had, are missing, since the daemon cannot read its inventory: {problem}"
-            )]);
+            eprintln!("{remark}");
         }
-        let route = self.daemon.route(&["fleet"]).with("pattern", pattern);
+        let route = self
+            .daemon
+            .route(&["fleet"])
+            .with("pattern", pattern)
+            .with("drifted", only_drifted.then_some(true));
         self.fetch(route, |all: &Vec<_>| render::hosts(all, labels)).await
+    }
+
+    async fn audit(&self, since: Option<Time>, limit: Option<usize>) -> Result<()> {
+        let route = self.daemon.route(&["audit"]).with("since", since.map(|time| time.0));
+        let most = limit.unwrap_or(if since.is_some() { usize::MAX } else { ACTIONS_LISTED });
+        self.show(&self.daemon.list(route, most).await?, |all| render::audit(all))
+    }
+
+    async fn webhooks(&self, test: Option<WebhookTest>) -> Result<()> {
+        match test {
+            Some(WebhookTest::Test { name, .. }) => self.test_webhook(&name).await,
+            None => self.fetch(self.daemon.route(&["webhooks"]), |all: &Vec<_>| render::webhooks(all)).await,
+        }
     }
 
     async fn why(&self, id: &str, uid: &str) -> Result<()> {
@@ -187,8 +209,12 @@ impl Client {
         self.show(&overview, |overview| render::status(overview, &Vec::from_iter(&nodes)))
     }
 
-    /// Byte for byte into a file or pipe, and as harmless text on a terminal.
-    async fn parked_body(&self, id: i64) -> Result<()> {
+    /// A body goes byte for byte into a file or pipe, and as harmless text to a terminal.
+    async fn parked(&self, id: Option<i64>) -> Result<()> {
+        let Some(id) = id else {
+            let all: Vec<Parked> = self.daemon.list(self.daemon.route(&["parked"]), usize::MAX).await?;
+            return self.show(&all, |all| render::parked(all));
+        };
         let request =
             self.daemon.request(Method::GET, self.daemon.route(&["parked", &id.to_string(), "body"]));
         let body = self.daemon.send(request).await?.bytes().await?;

@@ -10,7 +10,7 @@ use drover_model::{DeploymentId, DeploymentState, Terms};
 use reqwest::header::CONTENT_TYPE;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::commands::{Repeat, Retry, Submission};
+use super::commands::{Following, Repeat, Retry, Submission};
 use super::{Client, render};
 use crate::exit::Exit;
 use crate::input::{self, Body};
@@ -19,7 +19,7 @@ use crate::{narrator, text};
 
 impl Client {
     pub(super) async fn submit(&self, submission: Submission) -> Result<Exit> {
-        let Submission { file, watch, again, name, terms, inventory, playbook, .. } = submission;
+        let Submission { file, following, again, name, terms, inventory, playbook, .. } = submission;
         let input = input::Input { files: &file, inventories: &inventory, flags: &playbook };
         let (name, asked) =
             (name.unwrap_or_else(|| input.name()), terms.terms(file.first().map(AsRef::as_ref)));
@@ -31,8 +31,8 @@ impl Client {
                 earlier.join("; ")
             );
             return Ok(Exit::Refused);
-        } else if watch {
-            return self.watch_all(&submitted.deployments).await;
+        } else if following.watch {
+            return self.watch_all(&submitted.deployments, following.fail_on_change).await;
         }
         submitted.deployments.iter().for_each(tell_of_holds);
         self.show(&submitted, |submitted| {
@@ -138,8 +138,13 @@ impl Client {
         if let Some(note) = note {
             eprintln!("note: {note}");
         }
-        if repeat.watch {
-            return self.watch_all(&[new]).await;
+        self.announce(new, &repeat.following).await
+    }
+
+    /// Follows a new deployment, or prints its id.
+    pub(super) async fn announce(&self, new: Deployment, following: &Following) -> Result<Exit> {
+        if following.watch {
+            return self.watch_all(&[new], following.fail_on_change).await;
         }
         tell_of_holds(&new);
         self.show(&new, |new| new.id.to_string()).map(|()| Exit::Ready)
@@ -226,9 +231,11 @@ impl Client {
     }
 
     /// The members of a list run in turn, and none runs after one that failed. A rollback is followed too.
-    pub(super) async fn watch_all(&self, deployments: &[Deployment]) -> Result<Exit> {
+    pub(super) async fn watch_all(&self, deployments: &[Deployment], fails_on_change: bool) -> Result<Exit> {
+        let mut changed_hosts = 0;
         for deployment in deployments {
-            if self.watch(deployment.id).await? == DeploymentState::Error {
+            let ended = self.watch(deployment.id).await?;
+            if ended.deployment.state == DeploymentState::Error {
                 let ended: drover_api::Overview =
                     self.daemon.read(&["deployments", &deployment.id.to_string()]).await?;
                 for rollback in ended.rollbacks.iter().map(|rollback| rollback.id) {
@@ -237,8 +244,9 @@ impl Client {
                 }
                 return Ok(Exit::Error);
             }
+            changed_hosts += ended.deployment.changed_hosts as usize;
         }
-        Ok(Exit::Ready)
+        Ok(if fails_on_change && changed_hosts > 0 { Exit::for_changes(changed_hosts) } else { Exit::Ready })
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use console::{Term, style, truncate_str};
 use drover_api::{Deployment, Node, Overview, Time, Update};
-use drover_model::{DeploymentId, DeploymentState, Rehearsal};
+use drover_model::{DeploymentId, Rehearsal};
 use eventsource_stream::Eventsource;
 use futures_util::{TryStreamExt, stream};
 use indexmap::IndexMap;
@@ -37,8 +37,8 @@ enum News {
 }
 
 impl Client {
-    /// Returns the state that the deployment ended in.
-    pub(super) async fn watch(&self, id: DeploymentId) -> Result<DeploymentState> {
+    /// Returns the deployment as it has ended.
+    pub(super) async fn watch(&self, id: DeploymentId) -> Result<Overview> {
         let (sender, mut news) = mpsc::channel(1);
         let mut view = View::new(self.json);
         let show = async {
@@ -53,9 +53,9 @@ impl Client {
                 view.draw()?;
             }
         };
-        let (state, ()) = tokio::try_join!(self.follow(id, sender, !self.json), show)?;
+        tokio::try_join!(self.follow(id, sender, !self.json), show)?;
         view.finish()?;
-        Ok(state)
+        view.overview.context("the daemon has said nothing")
     }
 
     /// Waits for a daemon that is away, as watching does.
@@ -94,17 +94,12 @@ impl Client {
         last.context("the daemon has said nothing")
     }
 
-    async fn follow(
-        &self,
-        id: DeploymentId,
-        news: mpsc::Sender<News>,
-        narrates: bool,
-    ) -> Result<DeploymentState> {
+    async fn follow(&self, id: DeploymentId, news: mpsc::Sender<News>, narrates: bool) -> Result<()> {
         let mut last =
             Last { event_id: None, heard_at: Instant::now(), listener: narrates.then(Listener::default) };
         loop {
             match self.read_events(id, &mut last, &news).await {
-                Ok(state) => return Ok(state),
+                Ok(()) => return Ok(()),
                 Err(error) if !may_pass(&error) || last.heard_at.elapsed() > PATIENCE => return Err(error),
                 Err(error) => _ = news.send(News::Lost(error.to_string())).await,
             }
@@ -112,12 +107,7 @@ impl Client {
         }
     }
 
-    async fn read_events(
-        &self,
-        id: DeploymentId,
-        last: &mut Last,
-        news: &mpsc::Sender<News>,
-    ) -> Result<DeploymentState> {
+    async fn read_events(&self, id: DeploymentId, last: &mut Last, news: &mpsc::Sender<News>) -> Result<()> {
         let request =
             self.daemon.request(Method::GET, self.daemon.route(&["deployments", &id.to_string(), "events"]));
         let request = last.event_id.iter().fold(request, |request, id| request.header("last-event-id", id));
@@ -137,7 +127,7 @@ impl Client {
             _ = news.send(News::Update(update)).await;
             last.event_id = Some(event.id);
             if state.is_final() {
-                return Ok(state);
+                return Ok(());
             }
         }
         bail!("the daemon closed the stream")

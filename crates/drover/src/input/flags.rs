@@ -55,6 +55,9 @@ pub(crate) struct PlaybookFlags {
     /// Look for modules in these folders too
     #[arg(short = 'M', long, value_name = "FOLDERS")]
     module_path: Vec<String>,
+    /// Use this credential of the daemon's settings
+    #[arg(long = "credential", value_name = "NAME")]
+    credentials: Vec<String>,
     #[arg(long, hide = true)]
     step: bool,
     #[command(flatten)]
@@ -127,6 +130,7 @@ impl PlaybookFlags {
             check: self.check,
             diff: self.diff,
             flush_cache: self.flush_cache,
+            credentials: self.credentials.clone(),
             configuration: find_configuration(),
             secrets: environment::credentials(&inherited),
             environment: inherited.into_iter().chain(self.settings()).collect(),

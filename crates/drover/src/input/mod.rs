@@ -14,6 +14,7 @@ use drover_playbook::{
 };
 
 pub(crate) use self::flags::{PlaybookFlags, with_listed_hosts};
+pub(crate) use self::passwords::line as typed_line;
 use crate::text;
 
 /// What a command has been given.

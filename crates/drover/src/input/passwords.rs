@@ -227,7 +227,7 @@ fn typed(prompt: &str) -> anyhow::Result<Secret> {
         .with_context(|| format!("cannot ask for the {prompt}; give it in a file"))
 }
 
-fn line(prompt: &str, is_private: bool) -> std::io::Result<String> {
+pub(crate) fn line(prompt: &str, is_private: bool) -> std::io::Result<String> {
     let terminal = Term::stderr();
     terminal.write_str(&crate::text::line(prompt))?;
     if is_private && terminal.is_term() && std::io::stdin().is_terminal() {

@@ -1,6 +1,7 @@
 //! `drover check` and `drover graph`: a file's plans, shown and not run.
 
 mod dot;
+mod jobs;
 mod overview;
 
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ use crate::text;
 
 #[derive(Debug, Args)]
 pub(crate) struct CheckArguments {
-    /// A request (JSON or YAML; one envelope or a list), or playbooks
+    /// A request (JSON or YAML; one envelope or a list), playbooks, or a drover-jobs.yml
     #[arg(required = true)]
     file: Vec<PathBuf>,
     #[command(flatten)]
@@ -61,12 +62,20 @@ pub(crate) async fn check(config: Option<&Path>, arguments: &CheckArguments) -> 
         inventories: &arguments.flags.inventory.inventory,
         flags: &arguments.playbook,
     };
+    let has_jobs = arguments.file[0].ends_with(drover_jobs::JOBS_FILE);
     if arguments.flags.daemon.names_a_server() {
+        anyhow::ensure!(
+            !has_jobs,
+            "a daemon reads jobs only from git; ask it with `drover launch JOB --preview`"
+        );
         return client::with(&settings, async |client| client.validate(&input).await).await;
     }
     // A file can be checked far from its fleet, as in a review.
     let has_no_fleet = settings.inventory.is_none() && settings.unlisted_node_address.is_none();
     settings.simulate |= has_no_fleet;
+    if has_jobs {
+        return jobs::check(&input, &settings);
+    }
     let Some(plans) = plans(&input, &settings)? else {
         return Ok(Exit::Refused);
     };

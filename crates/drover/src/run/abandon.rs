@@ -83,16 +83,10 @@ async fn kill_list(store: &Store, settings: &mut Settings, id: DeploymentId) -> 
     if let Some(cause) = store.header(first).await?.set_aside {
         bail!(SetAside { id: first, cause });
     }
-    Session::open(
-        settings,
-        store.clone(),
-        settings.playbook_runtime(),
-        &drover_planner::GuardLoader::new(settings)?,
-        super::Output::default(),
-    )
-    .await?
-    .kill_list(first)
-    .await
+    Session::open(settings, store.clone(), &drover_planner::Planner::new(settings)?, super::Output::default())
+        .await?
+        .kill_list(first)
+        .await
 }
 
 /// Returns the next member of a run's list, which no daemon would end.

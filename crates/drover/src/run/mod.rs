@@ -17,7 +17,7 @@ use std::time::SystemTime;
 use anyhow::{Context, ensure};
 use clap::Args;
 use drover_model::{DeploymentId, Origin, Terms};
-use drover_planner::{GuardLoader, Planner, Request, Settings};
+use drover_planner::{Planner, Request, Settings};
 use drover_store::{NewDeployment, Signature, Store};
 use serde::Serialize;
 
@@ -48,6 +48,9 @@ pub(crate) struct Arguments {
     /// Print each result as a line of JSON, and all else to standard error
     #[arg(long)]
     json: bool,
+    /// Exit with 2 if a task has changed something, or with --check would
+    #[arg(long)]
+    fail_on_change: bool,
     #[command(flatten)]
     flags: Flags,
     #[command(flatten)]
@@ -58,11 +61,12 @@ pub(crate) struct Arguments {
     listing: listing::Flags,
 }
 
-/// What a run writes for other programs.
+/// What a run tells other programs.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Output<'a> {
     reports: Option<&'a Path>,
     json: bool,
+    fails_on_change: bool,
 }
 
 #[derive(Debug, Args, Serialize)]
@@ -81,7 +85,11 @@ struct Flags {
 pub(crate) async fn run(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
     let settings = settings::load(config, &arguments.flags)?;
     logs::start(&settings, LOG_LEVEL)?;
-    let output = Output { reports: arguments.reports.as_deref(), json: arguments.json };
+    let output = Output {
+        reports: arguments.reports.as_deref(),
+        json: arguments.json,
+        fails_on_change: arguments.fail_on_change,
+    };
     if let Some(name) = &arguments.continued {
         return go_on(settings, name, output).await;
     }
@@ -130,8 +138,7 @@ pub(crate) async fn launch(
         planner.guards().check()?;
     }
     let store = open_store(settings).await?;
-    let session =
-        Session::open(settings, store, planner.playbook_runtime(), planner.guards(), output).await?;
+    let session = Session::open(settings, store, planner, output).await?;
     let list = requests.into_iter().map(|request| {
         let respond_to = output.reports.map(|_| request.respond_to.clone().unwrap_or_default());
         let plan = request.plan.map(|plan| plan.on_terms(&terms));
@@ -190,10 +197,7 @@ async fn go_on(mut settings: Settings, name: &str, output: Output<'_>) -> anyhow
         );
         store.take_back(first, &Signature::new(settings::local_user(), None)).await?;
     }
-    Session::open(&settings, store, settings.playbook_runtime(), &GuardLoader::new(&settings)?, output)
-        .await?
-        .run_list(first)
-        .await
+    Session::open(&settings, store, &Planner::new(&settings)?, output).await?.run_list(first).await
 }
 
 /// A rehearsal in which nothing fails, because of a typo, would give false comfort.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Program};
 use drover_notify::Notifier;
-use drover_planner::{CallbackReaders, GuardLoader, Settings};
+use drover_planner::{CallbackReaders, Planner, Settings};
 use drover_runner::{Bulletin, Duty, Finish, Supervisor, new_owner, patiently};
 use drover_store::{Expiry, Lease, NewDeployment, Owner, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
@@ -37,6 +37,7 @@ pub(super) struct Session {
     keyboard: Keyboard,
     expiry: Expiry,
     notifier: Arc<Notifier>,
+    fails_on_change: bool,
 }
 
 /// The deployment keeps its nodes, and waits for an operator.
@@ -51,10 +52,10 @@ impl Session {
     pub(super) async fn open(
         settings: &Settings,
         store: Store,
-        playbook_runtime: Arc<drover_playbook::PlaybookRuntime>,
-        guards: &GuardLoader,
+        planner: &Planner,
         output: Output<'_>,
     ) -> anyhow::Result<Self> {
+        let (playbook_runtime, guards) = (planner.playbook_runtime(), planner.guards());
         let notifier = Arc::new(Notifier::new(settings.webhooks()?, &store));
         let (owner, wake_supervisor) = (new_owner("run", LEASE), Arc::default());
         let screen = Arc::new(Screen::new(output));
@@ -80,7 +81,18 @@ impl Session {
         let keyboard = Keyboard::new()?;
         let expiry =
             Expiry { retention: settings.retention(), only_simulations: settings.simulate, only_runs: true };
-        Ok(Self { store, owner, supervisor, wake_supervisor, screen, callbacks, keyboard, expiry, notifier })
+        Ok(Self {
+            store,
+            owner,
+            supervisor,
+            wake_supervisor,
+            screen,
+            callbacks,
+            keyboard,
+            expiry,
+            notifier,
+            fails_on_change: output.fails_on_change,
+        })
     }
 
     /// Returns the first of the list.
@@ -187,7 +199,13 @@ impl Session {
         }
         self.screen.report(&summary::for_programs(&ledger));
         self.screen.leave(&summary::render(&ledger, &self.store, self.screen.narrates()).await?);
+        let changed = ledger
+            .plan()
+            .members()
+            .filter(|&(node, _)| ledger.changes_on(node).is_some_and(|tasks| tasks > 0))
+            .count();
         Ok(match ledger.state() {
+            DeploymentState::Ready if self.fails_on_change && changed > 0 => Exit::for_changes(changed),
             DeploymentState::Error if self.keyboard.interruptions > 0 => Exit::Interrupted,
             _ if matches!(ledger.plan().program, Program::Playbook(_)) => super::playbook::exit(&ledger),
             DeploymentState::Ready => Exit::Ready,

@@ -265,17 +265,20 @@ impl Review<'_> {
         }
     }
 
+    fn masked(&self, result: TaskResult) -> Arc<TaskResult> {
+        let masks = self.evaluator.credentials_mask().into_iter().chain([&**self.ledger.mask()]);
+        Arc::new(masks.fold(result, TaskResult::masked))
+    }
+
     fn follow(&self, judgement: Judgement) -> Event {
         let (node, task) = (self.node, self.work.task);
         match judgement {
             Judgement::Retry { delay, retries_left } => {
                 Event::Playbook(PlaybookEvent::Retried { node, task, delay, retries_left })
             }
-            Judgement::Done(result) if self.task.loops => Event::Playbook(PlaybookEvent::ItemFinished {
-                node,
-                task,
-                result: result.masked(self.ledger.mask()).into(),
-            }),
+            Judgement::Done(result) if self.task.loops => {
+                Event::Playbook(PlaybookEvent::ItemFinished { node, task, result: self.masked(*result) })
+            }
             Judgement::Done(result) => self.finish(*result),
         }
     }
@@ -329,7 +332,7 @@ impl Review<'_> {
         Event::Playbook(PlaybookEvent::Finished {
             node: self.node,
             task: self.work.task,
-            result: result.masked(self.ledger.mask()).into(),
+            result: self.masked(result),
         })
     }
 

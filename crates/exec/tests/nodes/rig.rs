@@ -102,7 +102,7 @@ impl Rig {
             settings.record_folder = scratch.join("records").display().to_string();
         }
         Self {
-            shells: Shells::new(settings.clone(), Arc::clone(&files) as _),
+            shells: Shells::new(settings.clone(), Arc::clone(&files) as _, Arc::default()),
             plan: Arc::new(plan(members, master)),
             settings,
             scratch,
@@ -114,7 +114,7 @@ impl Rig {
 
     /// Another process, with connections of its own.
     pub(crate) fn successor(&self) -> Shells {
-        Shells::new(self.settings.clone(), Arc::clone(&self.files) as _)
+        Shells::new(self.settings.clone(), Arc::clone(&self.files) as _, Arc::default())
     }
 
     pub(crate) fn login(&self, node: NodeIx) -> Login<'_> {

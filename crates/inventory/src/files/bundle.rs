@@ -86,6 +86,11 @@ impl Files for Bundle {
         content.ok_or_else(|| SourceError::new("the bundle has no such file").in_file(path))
     }
 
+    /// It stays as it is written, since a bundle does not know whose it will be.
+    fn home(&self) -> Option<std::path::PathBuf> {
+        Some("~".into())
+    }
+
     fn list(&self, folder: &Path) -> Result<Vec<String>, SourceError> {
         let folder = key(folder)?;
         let mut names: Vec<_> = self.below(&folder).filter_map(|path| path.split('/').next()).collect();

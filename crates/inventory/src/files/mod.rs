@@ -35,6 +35,11 @@ pub trait Files: Send + Sync {
         self.kind(path).map(|_| (0, 0))
     }
 
+    /// What `~` stands for.
+    fn home(&self) -> Option<std::path::PathBuf> {
+        std::env::home_dir()
+    }
+
     /// How the variables of several of its files add up.
     fn hash_behaviour(&self) -> crate::HashBehaviour {
         crate::HashBehaviour::Replace

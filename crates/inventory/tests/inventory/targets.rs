@@ -19,7 +19,7 @@ fn connection_variables_make_the_target() {
     };
     assert_eq!(
         target(written),
-        Ok(Target { connection: Connection::Ssh(ssh), run_as: Some("root".into()), escalation: None })
+        Ok(Target { connection: Connection::Ssh(ssh), run_as: Some("root".into()), ..Target::LOCAL })
     );
     assert_eq!(target("ansible_become_user=app"), Ok(Target::ssh("h")));
     assert_eq!(target("ansible_connection=local"), Ok(Target::LOCAL));

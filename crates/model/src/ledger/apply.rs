@@ -47,7 +47,10 @@ impl Ledger {
                     Some(Arc::clone(boot))
             }
             Event::NodeOffline { node, .. } => _ = self.open_node(*node)?,
-            Event::TaskStarted { node, task } => self.start_task(*node, *task, at)?,
+            Event::TaskStarted { node, task } => {
+                self.start_task(*node, *task, at)?;
+                self.has_started_a_task = true;
+            }
             Event::AttemptStarted {
                 node, on, deadline, action, run_as, only_looks, is_unstamped, ..
             } => {

@@ -25,6 +25,7 @@ pub struct Ledger {
     plan: Arc<Plan>,
     began: bool,
     admitted: bool,
+    has_started_a_task: bool,
     /// While other deployments may have its nodes: the units that wait for a repair.
     yielded: Option<Vec<Vec<NodeIx>>>,
     ending: Option<Result<(), String>>,
@@ -74,6 +75,7 @@ impl Ledger {
             id,
             began: false,
             admitted: false,
+            has_started_a_task: false,
             yielded: None,
             ending: None,
             holds: Vec::new(),
@@ -158,6 +160,18 @@ impl Ledger {
 
     pub fn has_begun(&self) -> bool {
         self.began
+    }
+
+    /// How many of a playbook's tasks have changed something there. A harmless play changes nothing, although Ansible counts
+    /// each of its commands as a change.
+    pub fn changes_on(&self, node: NodeIx) -> Option<u32> {
+        self.recap.counts(node).map(|counts| if self.node(node).is_exposed { counts.changed } else { 0 })
+    }
+
+    /// After it, no host begins.
+    pub fn last_moment_to_begin(&self) -> Option<Timestamp> {
+        let terms = &self.plan.terms;
+        terms.not_after.into_iter().chain(terms.begin_by.filter(|_| !self.has_started_a_task)).min()
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -311,6 +325,9 @@ impl Ledger {
         match reason {
             StopReason::Operator(command) => command.describe(),
             StopReason::Declined(reason) => reason.clone(),
+            StopReason::Overdue if let Some(moment) = self.plan.terms.begin_by => {
+                format!("it is skipped, since it could not begin by {moment}")
+            }
             StopReason::Overdue => "the time of --not-after came before all its hosts had begun".to_owned(),
             StopReason::Budget(ix) => {
                 let group = &self.plan.groups[ix.index()];

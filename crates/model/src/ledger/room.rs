@@ -67,6 +67,8 @@ impl Ledger {
             labels,
             playbook,
             listed_addresses,
+            job: failed.job.clone(),
+            guard_members: failed.guard_members.clone(),
             ..Terms::default()
         };
         Some(plan)

@@ -199,4 +199,9 @@ pub trait Evaluator: Send + Sync {
 
     /// Those that evaluations have come upon so far.
     fn secrets(&self) -> Arc<Vec<Secret>>;
+
+    /// Hides the values of the daemon's credentials. Unlike other secrets, those are never journalled.
+    fn credentials_mask(&self) -> Option<&crate::Mask> {
+        None
+    }
 }

@@ -69,7 +69,7 @@ fn plan_of_body(body: &str) -> Result<Plan, Refusal> {
     let envelope = drover_nailgun::read(body.as_bytes()).unwrap().remove(0).unwrap();
     envelope.request(&CONTEXT).map(|request| match request {
         Request::Deploy(plan) => *plan,
-        Request::Stop { .. } | Request::Playbook(_) => panic!("not a graph"),
+        Request::Stop { .. } | Request::Playbook(_) | Request::Launch(_) => panic!("not a graph"),
     })
 }
 

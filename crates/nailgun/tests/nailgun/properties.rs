@@ -74,7 +74,7 @@ fn assert_sound_or_refused(body: &[u8]) -> usize {
                 assert_sound(&plan);
                 plans += 1;
             }
-            Ok(Request::Stop { .. } | Request::Playbook(_)) => {}
+            Ok(Request::Stop { .. } | Request::Playbook(_) | Request::Launch(_)) => {}
             Err(refusal) => {
                 assert!(!refusal.message.contains(SECRET), "{refusal}");
                 assert!(refusal.line <= body.split(|&byte| byte == b'\n').count());

@@ -29,8 +29,9 @@ impl GuardLoader {
     /// A daemon gives its `recorder`. An error says why the settings' guards cannot be read. It blocks.
     pub fn follow(&self, store: Store, recorder: Option<Owner>) -> Result<Arc<dyn GuardSource>, String> {
         let follower = Follower { loader: self.clone(), store, recorder, seen: Mutex::default() };
+        let has_reading = || self.inventory.is_dynamic() && self.inventory.last_good().is_some();
         if follower.reads_inventory() {
-            self.refresh()?;
+            self.refresh().or_else(|problem| if has_reading() { Ok(()) } else { Err(problem) })?;
         }
         Ok(Arc::new(follower))
     }
@@ -69,6 +70,14 @@ impl GuardSource for Follower {
             let mut known = self.loader.known.lock();
             (known.recorded, seen.others) = (recorded, sets);
             known.combine();
+        }
+        if !self.loader.current().list.is_empty() {
+            let members = self.store.guard_members().await?;
+            let mut known = self.loader.known.lock();
+            if known.members != members {
+                known.members = members;
+                known.combine();
+            }
         }
         Ok(self.loader.current())
     }

@@ -52,18 +52,20 @@ impl GuardSettings {
             .windows
             .iter()
             .map(|window| window.parse().map_err(|problem: String| wrong(name, "windows", problem)));
+        let unknown = BTreeMap::new();
         let guard = Guard {
             name: name.to_owned(),
             pattern: self.hosts.clone(),
             one_at_a_time: self.one_at_a_time.clone(),
             windows: windows.collect::<Result<_, _>>()?,
-            quorum: self.quorum(name, &settings.tokens)?,
+            quorum: self
+                .quorum(name, if settings.sign_in.is_empty() { &settings.tokens } else { &unknown })?,
             ..Guard::default()
         };
         Ok((guard, max_down.transpose()?))
     }
 
-    /// Only a daemon's settings list the tokens.
+    /// Only a daemon's settings list the tokens, and nothing lists those who sign in.
     fn quorum(
         &self,
         name: &str,
@@ -73,7 +75,7 @@ impl GuardSettings {
         let able = Vec::from_iter(
             tokens
                 .iter()
-                .filter(|(token, it)| it.role != Role::Viewer && is_named(token))
+                .filter(|(token, it)| it.role >= Role::Approver && is_named(token))
                 .map(|(token, _)| token),
         );
         if self.approvals == 0 && !self.approvers.is_empty() {
@@ -105,11 +107,16 @@ pub(super) fn resolve(
     inventory: &Inventory,
 ) -> Result<Guard, SettingsError> {
     let selected = inventory.select(&guard.pattern).map_err(|error| wrong(&guard.name, "hosts", error))?;
-    let zone = |host: &str| match guard
-        .one_at_a_time
-        .as_ref()
-        .map(|variable| (variable, inventory.var(host, variable)))
-    {
+    let hosts: HashMap<_, _> = selected
+        .into_iter()
+        .map(|host| Ok((host.to_owned(), zone_of(guard, host, inventory)?)))
+        .collect::<Result<_, SettingsError>>()?;
+    Ok(Guard { max_down: max_down.map(|most| most.of(hosts.len()).max(1)), hosts, ..guard.clone() })
+}
+
+/// The host's value of the guard's `one_at_a_time`, which is empty without one.
+pub(super) fn zone_of(guard: &Guard, host: &str, inventory: &Inventory) -> Result<String, SettingsError> {
+    match guard.one_at_a_time.as_ref().map(|variable| (variable, inventory.var(host, variable))) {
         None => Ok(String::new()),
         Some((_, Some(Value::String(text)))) if !text.contains("{{") => Ok(text.clone()),
         Some((_, Some(plain @ (Value::Number(_) | Value::Bool(_))))) => Ok(plain.to_string()),
@@ -118,10 +125,5 @@ pub(super) fn resolve(
             "one_at_a_time",
             format!("the inventory gives {host} no plain value for `{variable}`"),
         )),
-    };
-    let hosts: HashMap<_, _> = selected
-        .into_iter()
-        .map(|host| Ok((host.to_owned(), zone(host)?)))
-        .collect::<Result<_, SettingsError>>()?;
-    Ok(Guard { max_down: max_down.map(|most| most.of(hosts.len()).max(1)), hosts, ..guard.clone() })
+    }
 }

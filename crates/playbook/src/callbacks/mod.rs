@@ -66,8 +66,9 @@ impl Callbacks {
         if audience.has_colours && !setup.environment.contains_key("ANSIBLE_NOCOLOR") {
             setup.environment.entry("ANSIBLE_FORCE_COLOR".to_owned()).or_insert("true".to_owned());
         }
-        let mut project = Project::open(&source.home, Some(id), &setup.vault, runtime, files)
-            .map_err(|error| error.to_string())?;
+        let mut project =
+            Project::open(&source.home, Some(id), (&setup.vault, setup.access.as_deref()), runtime, files)
+                .map_err(|error| error.to_string())?;
         project.helper = Some(project.new_helper(ansible, &setup));
         project.add_plugin_folders(&source.plugin_folders);
         let playbooks = source.selection.map(|selection| selection.playbooks).unwrap_or_default();
@@ -81,10 +82,11 @@ impl Callbacks {
                 "verbosity": setup.verbosity, "extra_vars": [],
             },
         });
+        let mask = project.mask().and(&plan.secrets());
         let mut world = World::new(Arc::new(project), source.setup, source.variables);
         world.definitions = source.definitions;
         let (recap, failed, play, task, at_work, untold, printed) = Default::default();
-        let (world, mask, moment) = (Arc::new(world), Mask::new(&plan.secrets()), (Timestamp(0), false));
+        let (world, moment) = (Arc::new(world), (Timestamp(0), false));
         let start = Some(start);
         Ok(Some(Self {
             world,

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_inventory::{FileKind, Files, SourceError};
-use drover_project::{places_for, tidy};
+use drover_project::{expand_home, places_for, tidy};
 use regex::{Captures, Regex};
 
 use super::types::{Definition, Source, TemplateFile};
@@ -42,7 +42,10 @@ impl CarriedFiles {
                 if definition.action == "template" { ("templates", &templates) } else { ("files", &files) };
             let folder = [folder_of_task(position, definition)];
             all.extend(definition.files.iter().filter_map(|(name, path)| {
-                Some((tidy(&places_for(&folder, kind, name).next()?), Arc::clone(contents.get(path)?)))
+                Some((
+                    tidy(&expand_home(&places_for(&folder, kind, name).next()?, std::env::home_dir())),
+                    Arc::clone(contents.get(path)?),
+                ))
             }));
         }
         Some(Self(all))

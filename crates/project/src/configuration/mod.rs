@@ -4,6 +4,7 @@ mod ini;
 mod settings;
 
 use std::collections::BTreeMap;
+use std::env::home_dir;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -16,6 +17,7 @@ use self::ini::Ini;
 use self::settings::{Heed, SETTINGS};
 use crate::names::short_name;
 use crate::project::{expand_home, tidy};
+use crate::within;
 
 const SYSTEMS_ROLES_PATH: [&str; 2] = ["/usr/share/ansible/roles", "/etc/ansible/roles"];
 
@@ -25,12 +27,12 @@ pub struct Configuration(pub BTreeMap<String, Vec<String>>);
 
 /// Where Ansible would look. It takes no file from a current folder that anyone can write to.
 pub fn find_configuration() -> Option<PathBuf> {
-    let named = std::env::var_os("ANSIBLE_CONFIG").map(|path| expand_home(Path::new(&path)));
+    let named = std::env::var_os("ANSIBLE_CONFIG").map(|path| expand_home(Path::new(&path), home_dir()));
     let named = named.map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });
     let is_private = std::fs::metadata(".").is_ok_and(|folder| folder.permissions().mode() & 0o002 == 0);
     let usual = [
         is_private.then(|| "ansible.cfg".into()),
-        Some(expand_home(Path::new("~/.ansible.cfg"))),
+        Some(expand_home(Path::new("~/.ansible.cfg"), home_dir())),
         Some("/etc/ansible/ansible.cfg".into()),
     ];
     [named].into_iter().chain(usual).flatten().find(|path: &PathBuf| path.is_file())
@@ -61,13 +63,21 @@ impl Configuration {
                 }
                 (None, None) => continue,
             };
-            let values = heed.read(value, folder).map_err(|problem| match place {
+            let values = heed.read(value, folder, files).map_err(|problem| match place {
                 Some(file) => SourceError::new(format!("`{key}` in [{section}] {problem}")).in_file(file),
                 None => SourceError::new(format!("{variable} {problem}")),
             })?;
             settings.insert(name.to_owned(), values);
         }
+        if let Some(home) = files.home().filter(|home| Some(home) != home_dir().as_ref()) {
+            settings.entry("HOME".to_owned()).or_insert(vec![format!("{}/.ansible", home.display())]);
+        }
         Ok(Self(settings))
+    }
+
+    /// Whether it is that of a setting which drover follows itself.
+    pub fn is_variable(name: &str) -> bool {
+        name.strip_prefix("ANSIBLE_").is_some_and(|name| SETTINGS.iter().any(|setting| setting.0 == name))
     }
 
     /// The sections and keys of all settings that drover knows.
@@ -120,7 +130,8 @@ impl Configuration {
     }
 
     pub fn roles_path(&self) -> Vec<PathBuf> {
-        let home = self.paths("HOME").pop().unwrap_or_else(|| expand_home(Path::new("~/.ansible")));
+        let home =
+            self.paths("HOME").pop().unwrap_or_else(|| expand_home(Path::new("~/.ansible"), home_dir()));
         let usual =
             || [home.join("roles")].into_iter().chain(SYSTEMS_ROLES_PATH.map(PathBuf::from)).collect();
         Some(self.paths("ROLES_PATH")).filter(|paths| !paths.is_empty()).unwrap_or_else(usual)
@@ -141,16 +152,23 @@ fn general_setting(name: &str) -> Option<String> {
 }
 
 /// As in Ansible, a variable that is not set stays as it is written.
-fn resolved(path: &str, folder: &Path) -> PathBuf {
+fn resolved(path: &str, folder: &Path, home: Option<PathBuf>) -> PathBuf {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$(?:(\w+)|\{(\w+)\})").expect("the pattern is valid"));
+    // An error would show another account what the daemon has in a variable.
+    let is_other_account = home != home_dir();
     let path = VARIABLE.replace_all(path, |found: &Captures<'_>| {
         let (written, [name]) = found.extract();
-        std::env::var(name).unwrap_or_else(|_| written.to_owned())
+        let value = match &home {
+            Some(home) if name == "HOME" => Some(home.to_string_lossy().into_owned()),
+            _ if is_other_account || drover_model::is_private_variable(name.as_ref()) => None,
+            _ => std::env::var(name).ok(),
+        };
+        value.unwrap_or_else(|| written.to_owned())
     });
     tidy(&match path.strip_prefix("{{CWD}}/") {
         Some(rest) => rest.into(),
-        None => folder.join(expand_home(Path::new(&*path))),
+        None => within(folder, &expand_home(Path::new(&*path), home).to_string_lossy()),
     })
 }
 
@@ -161,11 +179,13 @@ fn is_meant_as_false(value: &str) -> bool {
 }
 
 impl Heed {
-    fn read(self, value: &str, folder: &Path) -> Result<Vec<String>, String> {
+    fn read(self, value: &str, folder: &Path, files: &dyn Files) -> Result<Vec<String>, String> {
         match self {
             Self::Paths(separator) => {
                 let paths = value.split(separator).map(str::trim).filter(|path| !path.is_empty());
-                return Ok(paths.map(|path| resolved(path, folder).to_string_lossy().into_owned()).collect());
+                return Ok(paths
+                    .map(|path| resolved(path, folder, files.home()).to_string_lossy().into_owned())
+                    .collect());
             }
             Self::Flag | Self::Always(false) if is_meant_as_false(value) => {
                 return Ok(vec!["false".to_owned()]);

@@ -46,7 +46,10 @@ impl Project {
             };
             SourceError::new(problem.to_string()).of_kind(kind).in_file(path)
         };
-        Ok((vault::open(&content, &self.vault).map_err(unopened)?, true))
+        match vault::open(&content, &self.vault) {
+            Err(Unopened::NoPassword) if self.leaves_vault_to_a_daemon => Ok((Vec::new(), true)),
+            opened => Ok((opened.map_err(unopened)?, true)),
+        }
     }
 
     /// Takes note of what came out of Vault: the values, if it is a file of variables, and otherwise all of it.
@@ -143,6 +146,10 @@ impl Files for Project {
 
     fn version(&self, path: &Path) -> Option<(u64, i128)> {
         self.raw.version(path)
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        self.raw.home()
     }
 
     fn hash_behaviour(&self) -> HashBehaviour {

@@ -29,6 +29,8 @@ pub struct Wanted {
     pub inventories: BTreeSet<PathBuf>,
     /// These stay behind, under whichever name.
     pub withheld: Vec<PathBuf>,
+    /// It is a fresh checkout, in which git ignores nothing. No program is then started.
+    pub is_checkout: bool,
 }
 
 pub struct Gathered {
@@ -89,7 +91,7 @@ pub fn gather(root: &Path, wanted: &Wanted) -> Result<Gathered, SourceError> {
         real_projects: wanted.projects.iter().filter_map(real).collect(),
         real_withheld: wanted.withheld.iter().filter_map(real).collect(),
         open_folders: Vec::new(),
-        ignores: Ignores::new(fs::canonicalize(root).map_err(unreadable(root))?),
+        ignores: Ignores::new(fs::canonicalize(root).map_err(unreadable(root))?, !wanted.is_checkout),
         files: Bundle::default(),
         packed: BTreeSet::new(),
         left_out: BTreeSet::new(),

@@ -23,6 +23,7 @@ pub(super) enum Listing {
 pub(super) struct Ignores {
     /// Outside a work tree, no `.gitignore` above this folder counts.
     top: PathBuf,
+    heeds_git: bool,
     own: HashMap<PathBuf, Gitignore>,
     of_git: HashMap<PathBuf, Gitignore>,
     work_trees: HashMap<PathBuf, WorkTree>,
@@ -36,8 +37,8 @@ struct WorkTree {
 }
 
 impl Ignores {
-    pub(super) fn new(top: PathBuf) -> Self {
-        Self { top, own: HashMap::new(), of_git: HashMap::new(), work_trees: HashMap::new() }
+    pub(super) fn new(top: PathBuf, heeds_git: bool) -> Self {
+        Self { top, heeds_git, own: HashMap::new(), of_git: HashMap::new(), work_trees: HashMap::new() }
     }
 
     /// What the nearest `.droverignore` that has a line for `path` says.
@@ -66,6 +67,9 @@ impl Ignores {
 
     /// Whether a pattern of git's names `path` itself, which has no link above it.
     pub(super) fn git_has_pattern_for(&mut self, path: &Path, is_folder: bool) -> Result<bool, SourceError> {
+        if !self.heeds_git {
+            return Ok(false);
+        }
         let work_tree = path.parent().and_then(work_tree_of);
         let top = work_tree.unwrap_or(&self.top).to_owned();
         for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top)) {

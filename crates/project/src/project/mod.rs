@@ -1,6 +1,7 @@
 //! A playbook's files and plugins, as one deployment uses them.
 
 mod cache;
+mod confined;
 mod files;
 mod gather;
 mod ignores;
@@ -13,20 +14,22 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use drover_access::{Account, Credentials, KeyFiles, Rights};
 use drover_helper::{Ansible, Greeting, Helper, Question, VariableSource};
 use drover_inventory::{Bundle, Disk, Files, HashBehaviour, SourceError};
 use drover_jinja::{self as jinja, Jinja};
-use drover_model::{Blob, DeploymentId, Secret};
+use drover_model::{Access, Blob, DeploymentId, Mask, Secret};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 pub use self::cache::Cache;
+use self::confined::ConfinedDisk;
 pub use self::gather::{Wanted, gather};
 use self::snapshot::Unpacked;
 pub use self::tenancy::ProjectFolder;
 use self::warnings::PluginWarnings;
-use crate::Setup;
+use crate::{Configuration, Setup};
 
 /// The actions that run on a node, which the executor defines.
 pub type NodeActions = Vec<&'static drover_model::playbook::ActionSpec>;
@@ -39,8 +42,9 @@ pub type StoredFiles<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>, String>;
 pub struct PlaybookRuntime {
     pub actions: NodeActions,
     pub ansible: Option<Arc<Ansible>>,
-    /// Where snapshots are unpacked.
+    /// Where snapshots are unpacked, unless they are another account's.
     pub projects: PathBuf,
+    pub credentials: Arc<Credentials>,
     /// How much memory the results that one deployment keeps may take.
     pub max_kept_bytes: Option<usize>,
     /// The helper that has compiled a playbook in a folder, which is then warm for its run.
@@ -69,6 +73,11 @@ pub struct Project {
     pub jinja: Jinja,
     pub hash_behaviour: HashBehaviour,
     pub plugin_warnings: PluginWarnings,
+    pub rights: Rights,
+    /// For the plugins that log in by themselves.
+    pub key_files: Option<Arc<KeyFiles>>,
+    /// A daemon has the password, so a file that none opens here counts as empty.
+    pub leaves_vault_to_a_daemon: bool,
     vault: Vec<Secret>,
     secrets: Mutex<Arc<Vec<Secret>>>,
     /// The folders of playbooks and roles that have plugins of their own.
@@ -76,12 +85,31 @@ pub struct Project {
     overrides: Mutex<std::collections::HashSet<String>>,
     /// What has been read, and what is wrong there but does no harm.
     pub read_log: Mutex<files::ReadLog>,
-    _unpacked: Option<Unpacked>,
+    unpacked: Option<Unpacked>,
 }
 
 impl PlaybookRuntime {
     pub fn new(actions: NodeActions, ansible: Option<Arc<Ansible>>, projects: PathBuf) -> Self {
-        Self { actions, ansible, projects, max_kept_bytes: None, spare: Mutex::default() }
+        Self { actions, ansible, projects, ..Self::default() }
+    }
+
+    pub fn projects_of(&self, account: &Account) -> PathBuf {
+        let in_home = account.name().and(account.folder());
+        in_home.map_or_else(|| self.projects.clone(), |folder| folder.join("projects"))
+    }
+
+    /// It blocks.
+    fn rights(&self, access: Option<&Access>) -> Result<Rights, SourceError> {
+        let Some(access) = access else { return Ok(Rights::default()) };
+        let rights = self.credentials.rights(access).map_err(|error| {
+            SourceError::new(error.to_string()).of_kind(drover_inventory::SourceErrorKind::NoAccess)
+        })?;
+        match rights.values.environment.keys().find(|name| Configuration::is_variable(name)) {
+            Some(name) => {
+                Err(SourceError::new(format!("a credential cannot set {name}; put it in ansible.cfg")))
+            }
+            None => Ok(rights),
+        }
     }
 }
 
@@ -90,31 +118,37 @@ impl Project {
     pub fn open(
         home: &Home,
         tenant: Option<DeploymentId>,
-        vault: &[Secret],
+        (vault, access): (&[Secret], Option<&Access>),
         runtime: &PlaybookRuntime,
         stored: StoredFiles<'_>,
     ) -> Result<Self, SourceError> {
+        let rights = runtime.rights(access)?;
+        let (account, vault) = (rights.account.clone(), [vault, &rights.values.vault_passwords].concat());
         let (root, unpacked) = match home {
             Home::Folder(root) => (root.clone(), None),
             Home::Inline(files) => {
-                return Ok(Self {
-                    vault: vault.to_vec(),
-                    ..Self::in_memory(Arc::new(files.clone()), runtime)
-                });
+                return Ok(Self { vault, ..Self::in_memory(Arc::new(files.clone()), runtime) });
             }
             Home::Snapshot { name, files } => {
-                let root = runtime.projects.join(name);
+                let root = runtime.projects_of(&account).join(name);
                 let failed = |error: std::io::Error| {
                     SourceError::new(format!("cannot unpack the project in {}: {error}", root.display()))
                         .shortage_if(snapshot::is_lack_of_room(&error))
                 };
                 let root = std::path::absolute(&root).map_err(failed)?;
-                let unpacked = Unpacked::new(&root, files, tenant, stored).map_err(failed)?;
+                let unpacked = Unpacked::new(&root, &account, files, tenant, stored).map_err(failed)?;
                 (root, Some(unpacked))
             }
         };
-        let on_disk = Self::in_memory(Arc::new(Disk::at(&root)), runtime);
-        Ok(Self { root, is_inline: false, vault: vault.to_vec(), _unpacked: unpacked, ..on_disk })
+        let key_files =
+            rights.key_files().map_err(|error| SourceError::new(format!("cannot write a key: {error}")))?;
+        let on_disk = Self::in_memory(Arc::new(ConfinedDisk { disk: Disk::at(&root), account }), runtime);
+        Ok(Self { root, is_inline: false, vault, rights, key_files, unpacked, ..on_disk })
+    }
+
+    /// The copy that was unpacked for planning stays for the run. If none follows, it goes with those of ended deployments.
+    pub fn leave_unpacked(&self) {
+        self.unpacked.iter().for_each(Unpacked::leave);
     }
 
     /// Its files are on no disk.
@@ -129,12 +163,15 @@ impl Project {
             jinja: Jinja::default(),
             hash_behaviour: HashBehaviour::Replace,
             plugin_warnings: PluginWarnings::default(),
+            rights: Rights::default(),
+            key_files: None,
+            leaves_vault_to_a_daemon: false,
             vault: Vec::new(),
             secrets: Mutex::default(),
             plugin_folders: Mutex::default(),
             overrides: Mutex::default(),
             read_log: Mutex::default(),
-            _unpacked: None,
+            unpacked: None,
         }
     }
 
@@ -142,7 +179,7 @@ impl Project {
     pub fn start_helper(&mut self, setup: &Setup, runtime: &PlaybookRuntime, compiling: bool) {
         let Some(ansible) = runtime.ansible.as_ref().filter(|_| !self.is_inline) else { return };
         let usual = ["~/.ansible/plugins/filter", "/usr/share/ansible/plugins/filter"]
-            .map(|path| expand_home(Path::new(path)));
+            .map(|path| self.relative(Path::new(path)));
         setup
             .configuration
             .paths("FILTER_PLUGINS")
@@ -153,19 +190,19 @@ impl Project {
         let warm =
             spare.take().filter(|(root, _)| !compiling && *root == self.root).map(|(_, helper)| helper);
         let helper = warm.unwrap_or_else(|| self.new_helper(ansible, setup));
-        *spare = (compiling && self._unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));
+        *spare = (compiling && self.unpacked.is_none()).then(|| (self.root.clone(), Arc::clone(&helper)));
         self.helper = Some(helper);
     }
 
     pub fn new_helper(&self, ansible: &Arc<Ansible>, setup: &Setup) -> Arc<Helper> {
         let greeting = Greeting {
-            vault: setup.vault.clone(),
+            vault: self.vault.clone(),
             simulated: setup.simulated,
             check: setup.is_check,
             verbosity: setup.verbosity,
-            snapshots: self._unpacked.as_ref().map(|_| folder_of(&self.root).to_string_lossy().into_owned()),
+            snapshots: self.unpacked.as_ref().map(|_| folder_of(&self.root).to_string_lossy().into_owned()),
         };
-        Helper::new(ansible, self.root.clone(), setup.environment.clone(), greeting)
+        Helper::new(ansible, self.root.clone(), setup.environment.clone(), self.rights.clone(), greeting)
     }
 
     pub fn absolute(&self, path: &Path) -> String {
@@ -174,7 +211,7 @@ impl Project {
 
     /// The one spelling of a path, which is the same on every daemon if it leads into the project.
     pub fn relative(&self, path: &Path) -> PathBuf {
-        let path = tidy(&expand_home(path));
+        let path = tidy(&expand_home(path, self.home()));
         path.strip_prefix(&self.root).map_or_else(|_| path.clone(), Path::to_owned)
     }
 
@@ -210,6 +247,11 @@ impl Project {
 
     pub fn secrets(&self) -> Arc<Vec<Secret>> {
         Arc::clone(&self.secrets.lock())
+    }
+
+    /// Hides those, and the values of its credentials.
+    pub fn mask(&self) -> Mask {
+        self.rights.values.mask().and(&self.secrets())
     }
 
     pub fn note_secrets(&self, found: impl IntoIterator<Item = Secret>) {
@@ -268,11 +310,8 @@ pub fn tidy(path: &Path) -> PathBuf {
     tidied
 }
 
-pub fn expand_home(path: &Path) -> PathBuf {
-    path.strip_prefix("~")
-        .ok()
-        .and_then(|rest| Some(std::env::home_dir()?.join(rest)))
-        .unwrap_or_else(|| path.to_owned())
+pub fn expand_home(path: &Path, home: Option<PathBuf>) -> PathBuf {
+    path.strip_prefix("~").ok().zip(home).map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }
 
 pub fn folder_of(file: &Path) -> &Path {

@@ -76,7 +76,7 @@ impl From<Target> for now::Target {
                 })
             }
         };
-        Self { connection, run_as: old.run_as, escalation: None }
+        Self { connection, run_as: old.run_as, ..Self::LOCAL }
     }
 }
 

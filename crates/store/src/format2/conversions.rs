@@ -15,11 +15,13 @@ read_as! {
         is_immediate: false
     }
     struct Node as now::Node { uid, target, role }
+    struct Target as now::Target { connection, run_as, escalation; access: None }
+    struct Escalation as now::Escalation { method, program, flags, password; even_to_same_user: false }
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {
         submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back;
         undone_labels: Default::default(), redeploys_on_failure: false, playbook: None, repairs: false, retry: None,
-        listed_addresses: Default::default()
+        listed_addresses: Default::default(), job: None, begin_by: None, guard_members: Vec::new()
     }
     enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Playbook as playbook::Playbook {
@@ -109,8 +111,6 @@ read_and_write_as! {
     enum Place as now::Place { Node, Master }
     struct Action as now::Action { task_type, parameters }
     enum Role as now::Role { Member, Auxiliary }
-    struct Target as now::Target { connection, run_as, escalation }
-    struct Escalation as now::Escalation { method, program, flags, password; even_to_same_user: false }
     enum EscalationMethod as now::EscalationMethod { Sudo, Su, Doas }
     enum Connection as now::Connection { Local, Ssh(ssh) }
     struct Ssh as now::Ssh { host, port, user, private_key_file, arguments, password, program, resets }
@@ -144,8 +144,6 @@ read_and_write_as! {
         secrets: Box::default()
     }
     struct Remarks as playbook::Remarks { delegate, diff, detail, warnings }
-    enum Whereabouts as now::Whereabouts { Record(record), Anywhere { deployment, target }, Unknown }
-    struct Record as now::Record { name, target, boot }
 }
 
 impl FromWorking<now::Task> for GraphTask {

@@ -14,6 +14,5 @@ mod step;
 
 pub(crate) use event::Event;
 pub(crate) use guards::{Applicant, GuardSet, Standing};
+pub(crate) use node::Whereabouts;
 pub(crate) use plan::Plan;
-
-pub(crate) use crate::format2::Whereabouts;

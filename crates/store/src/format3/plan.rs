@@ -43,6 +43,16 @@ struct Terms {
     repairs: bool,
     retry: Option<Retry>,
     listed_addresses: BTreeMap<String, String>,
+    job: Option<String>,
+    begin_by: Option<i64>,
+    guard_members: Vec<GuardMember>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct GuardMember {
+    guard: String,
+    host: String,
+    zone: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -110,8 +120,10 @@ read_and_write_as! {
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {
         submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back,
-        undone_labels, redeploys_on_failure, playbook, repairs, retry, listed_addresses
+        undone_labels, redeploys_on_failure, playbook, repairs, retry, listed_addresses, job, begin_by,
+        guard_members
     }
+    struct GuardMember as now::GuardMember { guard, host, zone }
     struct Retry as now::Retry { original, is_forced }
     enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Playbook as playbook::Playbook {

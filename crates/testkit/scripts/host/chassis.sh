@@ -29,7 +29,19 @@ ip link add name eth0 type veth peer name "$name" netns /proc/self/fd/9
 sh -ec "$plug" plug eth0 "$address" "$peer"
 outside sh -ec "$plug" plug "$name" "$peer" "$address"
 exec 9<&-
-trap 'ip link delete eth0' EXIT
+
+# As process 1 of its namespace, this reaches only the host's own processes.
+remove_control_groups() {
+    kill -s KILL -- -1 || :
+    mkdir cgroup
+    mount -t cgroup2 cgroup2 cgroup
+    group=cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/$name
+    for _ in $(seq 50); do
+        [ -d "$group" ] || break
+        find "$group" -depth -type d -exec rmdir {} + || sleep 0.1
+    done
+}
+trap 'ip link delete eth0; [ ! -e disk/root/etc/rc.systemd ] || remove_control_groups' EXIT
 
 # The host answers connections, and opens none to the machine.
 nft -f - <<'RULES'

@@ -27,6 +27,25 @@ if [ -e /etc/rc.busybox ]; then
 fi
 
 confine /usr/sbin/sshd -E /run/sshd.log
+
+# The machine's own units would set up a whole machine, so systemd gets none of them. It sees only a control group of
+# its own, which the chassis removes.
+if [ -e /etc/rc.systemd ]; then
+    rm -rf /etc/systemd/system /lib/systemd/system /lib/systemd/system-generators
+    mkdir -p /etc/systemd/system/service.d /lib/systemd/system
+    for target in default sysinit basic multi-user; do
+        printf '[Unit]\nAllowIsolate=yes\n' > /lib/systemd/system/$target.target
+    done
+    printf '[Service]\nStandardOutput=append:/var/log/services\n' > /etc/systemd/system/service.d/log.conf
+    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    group=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/$(hostname)
+    mkdir -p "$group"
+    echo $$ > "$group/cgroup.procs"
+    umount /sys/fs/cgroup
+    exec unshare --cgroup sh -ec 'mount -t cgroup2 cgroup2 /sys/fs/cgroup
+        container=other exec setpriv --bounding-set -sys_boot,-sys_module,-sys_rawio,-sys_time /lib/systemd/systemd'
+fi
+
 while :; do
     sleep 3600 &
     wait $! || :

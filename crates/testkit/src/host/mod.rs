@@ -4,6 +4,7 @@ mod chassis;
 
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -33,6 +34,8 @@ pub enum Quirk {
     WrongHostKey,
     /// The host does not accept the client's key.
     RefusedLogin,
+    /// Process 1 is a real systemd, which has no unit until a test installs one. Services log to /var/log/services.
+    Systemd,
 }
 
 /// A machine to deploy to. It has a 1 GiB disk that survives reboots, and a /run and /tmp that do not.
@@ -107,6 +110,16 @@ impl Host {
                 self.run("chmod +x /etc/chatty");
                 login_shell("/etc/chatty");
             }
+            Quirk::Systemd => {
+                self.write(
+                    "/usr/bin/systemctl",
+                    std::fs::read("/usr/bin/systemctl").expect("systemd is installed"),
+                );
+                boot_with("/etc/rc.systemd");
+                wait_for("systemd to have booted", || {
+                    self.try_run("systemctl is-system-running").status.success()
+                });
+            }
             Quirk::FullDisk => self.fill_disk(),
             Quirk::RefusedLogin => self.write("/etc/ssh/authorized_keys", ""),
         }
@@ -169,6 +182,20 @@ impl Host {
         let mut command = self.console(r#"mkdir -p -- "$(dirname -- "$1")" && cat > "$1""#);
         let status = command.arg(path).stdin(File::open(source).expect("the file just written")).status();
         assert!(status.is_ok_and(|status| status.success()), "cannot write {path} on {}", self.name);
+    }
+
+    /// Copies a file or a folder of this machine into a folder of the host, short of all that is called `left_out`.
+    #[track_caller]
+    pub fn copy_in(&self, source: &Path, folder: &str, left_out: &str) {
+        let (above, name) = source.parent().zip(source.file_name()).expect("it has a name");
+        let mut tar = self.home.command("tar");
+        tar.arg("-cC").arg(above).arg(format!("--exclude={left_out}")).arg(name).stdout(Stdio::piped());
+        let mut packing = tar.spawn().expect("tar");
+        let mut unpack =
+            self.console(r#"mkdir -p -- "$1" && tar -xC "$1" --no-same-owner && chmod -R a+rX -- "$1""#);
+        let unpacked = unpack.arg(folder).stdin(packing.stdout.take().expect("it is piped")).status();
+        let both = [packing.wait(), unpacked].map(|status| status.is_ok_and(|status| status.success()));
+        assert_eq!(both, [true; 2], "cannot copy {} to {}", source.display(), self.name);
     }
 
     fn console(&self, script: &str) -> Command {

@@ -37,8 +37,11 @@ impl Execution<'_> {
             Some(original) => {
                 // Allocated on the many threads that block, pieces would each leave their memory there.
                 let room = Vec::with_capacity(Blob::PIECE_BYTES);
+                let rights = self.pool.rights(&self.attempt.target()).await;
+                let account = rights.map_err(|error| failure(error.cause))?.account;
                 let read = move || {
-                    read_piece(&original, index, room)
+                    account
+                        .act(|| read_piece(&original, index, room))
                         .map_err(|error| format!("{}: {error}", original.path.display()))
                 };
                 tokio::task::spawn_blocking(read).await.unwrap_or_else(|ended| Err(ended.to_string()))

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use drover_access::Rights;
 use drover_model::{Connection, Ssh, Target};
 use tokio::process::Command;
 use tokio::sync::Mutex;
@@ -22,8 +23,8 @@ static KNOWN_HOSTS: Mutex<()> = Mutex::const_new(());
 pub async fn forget(target: &Target) -> Result<(), String> {
     let Connection::Ssh(ssh) = &target.connection else { return Ok(()) };
     let unforgotten = |cause| format!("cannot forget its old host key: {cause}");
-    let mut ask =
-        ssh::command(&with_argument(ssh, "-G")).await.map_err(|error| unforgotten(error.to_string()))?;
+    let ask = ssh::command(&with_argument(ssh, "-G"), &Rights::default(), None).await;
+    let mut ask = ask.map_err(|error| unforgotten(error.to_string()))?;
     let configuration = printed_by(&mut ask).await.map_err(unforgotten)?;
     let (name, files) = entry(&configuration);
     let _turn = KNOWN_HOSTS.lock().await;
@@ -39,11 +40,12 @@ pub async fn forget(target: &Target) -> Result<(), String> {
 pub async fn learn(target: &Target, settings: &Settings) {
     let Connection::Ssh(ssh) = &target.connection else { return };
     // `accept-new` is as old as the first of those. With a key that differs, `no` sends no password and keeps nothing.
-    let accepts_new = openssh::newer_options(ssh).await.is_ok_and(|known| !known.is_empty());
+    let own = Rights::default();
+    let accepts_new = openssh::newer_options(ssh, &own.account).await.is_ok_and(|known| !known.is_empty());
     let checking = format!("-oStrictHostKeyChecking={}", if accepts_new { "accept-new" } else { "no" });
     let connection = Connection::Ssh(with_argument(ssh, &checking));
     let _turn = KNOWN_HOSTS.lock().await;
-    let _the_next_login_tells = log_in(&Target { connection, ..Target::LOCAL }, settings).await;
+    let _the_next_login_tells = log_in(&Target { connection, ..Target::LOCAL }, &own, settings).await;
 }
 
 fn with_argument(ssh: &Ssh, argument: &str) -> Ssh {

@@ -4,7 +4,9 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use drover_model::{Boot, Connection, Target, is_private_variable, text};
+use drover_access::{Account, KeyFiles, Rights};
+use drover_model::{Boot, Connection, Target, text};
+use rustix::process::Pid;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
@@ -30,6 +32,7 @@ pub(super) struct Process {
     child: Child,
     complaints: JoinHandle<String>,
     is_local: bool,
+    account: Account,
 }
 
 pub(super) struct Session {
@@ -39,17 +42,32 @@ pub(super) struct Session {
     pub(super) boot: Boot,
 }
 
-pub(super) async fn log_in(target: &Target, settings: &Settings) -> Result<Session, LoginError> {
-    match try_once(target, settings, false).await {
+pub(super) async fn log_in(
+    target: &Target,
+    rights: &Rights,
+    settings: &Settings,
+) -> Result<Session, LoginError> {
+    let mut target = target.clone();
+    if let Some(password) = &rights.values.become_password {
+        target.escalation.get_or_insert_default().password.get_or_insert_with(|| password.clone());
+    }
+    match try_once(&target, rights, settings, false).await {
         Err(LoginError { kind: Obstacle::Sudo(_), cause }) if cause.contains(LACKS_TERMINAL) => {
-            try_once(target, settings, true).await
+            try_once(&target, rights, settings, true).await
         }
         tried => tried,
     }
 }
 
-async fn try_once(target: &Target, settings: &Settings, needs_terminal: bool) -> Result<Session, LoginError> {
-    let (process, mut input, output) = spawn(&target.connection).await?;
+async fn try_once(
+    target: &Target,
+    rights: &Rights,
+    settings: &Settings,
+    needs_terminal: bool,
+) -> Result<Session, LoginError> {
+    let keys = if target.is_local() { Ok(None) } else { rights.key_files() };
+    let keys = keys.map_err(|error| LoginError::refused(format!("cannot give ssh its key: {error}")))?;
+    let (process, mut input, output) = spawn(&target.connection, rights, keys.as_deref()).await?;
     let tag = shell::token();
     let mut frames = Frames::new(
         output,
@@ -92,19 +110,21 @@ async fn try_once(target: &Target, settings: &Settings, needs_terminal: bool) ->
     })
 }
 
-async fn spawn(connection: &Connection) -> Result<(Process, ChildStdin, ChildStdout), LoginError> {
+async fn spawn(
+    connection: &Connection,
+    rights: &Rights,
+    keys: Option<&KeyFiles>,
+) -> Result<(Process, ChildStdin, ChildStdout), LoginError> {
     let mut command = match connection {
         Connection::Local => {
             let mut shell = Command::new("/bin/sh");
+            rights.prepare(shell.as_std_mut());
             // That keeps Ctrl-C away from it.
             shell.process_group(0);
             shell
         }
-        Connection::Ssh(ssh) => ssh::command(ssh).await?,
+        Connection::Ssh(ssh) => ssh::command(ssh, rights, keys).await?,
     };
-    for (name, _) in std::env::vars_os().filter(|(name, _)| is_private_variable(name)) {
-        command.env_remove(name);
-    }
     // It exits when its input closes, however drover ends.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let program = command.as_std().get_program().display().to_string();
@@ -115,8 +135,8 @@ async fn spawn(connection: &Connection) -> Result<(Process, ChildStdin, ChildStd
     else {
         return Err(failed(io::ErrorKind::BrokenPipe.into()));
     };
-    let is_local = *connection == Connection::Local;
-    Ok((Process { child, complaints: tokio::spawn(complaints(errors)), is_local }, input, output))
+    let (is_local, account) = (*connection == Connection::Local, rights.account.clone());
+    Ok((Process { child, complaints: tokio::spawn(complaints(errors)), is_local, account }, input, output))
 }
 
 async fn complaints(mut errors: ChildStderr) -> String {
@@ -134,6 +154,8 @@ impl Process {
         let status = timeout(EXIT_LIMIT, self.child.wait()).await.ok().and_then(Result::ok);
         // A local shell may be between a claim and its fork, so it is left to finish by itself.
         if status.is_none() && !self.is_local {
+            let leader = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+            leader.into_iter().for_each(|leader| self.account.kill_group(leader));
             let _already_gone = self.child.kill().await;
         }
         let complaint = timeout(EXIT_LIMIT, &mut self.complaints).await.ok().and_then(Result::ok);

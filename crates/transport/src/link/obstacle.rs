@@ -25,6 +25,12 @@ pub enum Obstacle {
     Sudo(Boot),
 }
 
+impl LoginError {
+    pub(super) fn refused(cause: String) -> Self {
+        Self { kind: Obstacle::Refused, cause }
+    }
+}
+
 impl From<SshError> for LoginError {
     fn from(error: SshError) -> Self {
         let kind = match &error {

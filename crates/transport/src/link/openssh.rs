@@ -6,7 +6,8 @@ use std::process::{Output, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use drover_model::{Ssh, is_private_variable};
+use drover_access::Account;
+use drover_model::Ssh;
 use parking_lot::Mutex;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
@@ -34,7 +35,8 @@ pub fn ssh_version() -> Result<&'static str, SshError> {
     if let Some(version) = FIT.get() {
         return Ok(version);
     }
-    let version = fit_version(USUAL_PROGRAM, probe_command(USUAL_PROGRAM, &["-V"]).output())?;
+    let version =
+        fit_version(USUAL_PROGRAM, probe_command(&Account::default(), USUAL_PROGRAM, &["-V"]).output())?;
     Ok(FIT.get_or_init(|| version))
 }
 
@@ -64,15 +66,18 @@ pub(super) fn program(ssh: &Ssh) -> &str {
 }
 
 /// Those of the newer options that its program knows. One that is fit is asked only once.
-pub(super) async fn newer_options(ssh: &Ssh) -> Result<Vec<&'static str>, SshError> {
-    static KNOWN: Mutex<BTreeMap<String, Arc<OnceCell<Vec<&str>>>>> = Mutex::new(BTreeMap::new());
+pub(super) async fn newer_options(ssh: &Ssh, account: &Account) -> Result<Vec<&'static str>, SshError> {
+    type Options = Arc<OnceCell<Vec<&'static str>>>;
+    static KNOWN: Mutex<BTreeMap<(Option<String>, String), Options>> = Mutex::new(BTreeMap::new());
     let program = program(ssh);
-    let known = Arc::clone(KNOWN.lock().entry(program.to_owned()).or_default());
+    let known =
+        Arc::clone(KNOWN.lock().entry((account.name().map(str::to_owned), program.to_owned())).or_default());
     let ask = async || {
-        fit_version(program, probe(program, &["-V"]).await)?;
+        fit_version(program, probe(account, program, &["-V"]).await)?;
         let mut known = Vec::new();
         for options in NEWER_OPTIONS {
-            let answer = probe(program, &[&["-G", "-F/dev/null"], options, &["localhost"]].concat()).await;
+            let answer =
+                probe(account, program, &[&["-G", "-F/dev/null"], options, &["localhost"]].concat()).await;
             let answer =
                 answer.map_err(|cause| SshError::Unstartable { program: program.to_owned(), cause })?;
             known.extend(options.iter().filter(|_| answer.status.success()));
@@ -86,20 +91,23 @@ pub(super) async fn newer_options(ssh: &Ssh) -> Result<Vec<&'static str>, SshErr
 pub(super) async fn login_shell_runs_commands() -> bool {
     static RUNS: OnceCell<bool> = OnceCell::const_new();
     let Ok(shell) = std::env::var("SHELL") else { return false };
-    let ask =
-        async || probe(&shell, &["-c", "echo yes"]).await.map(|output| output.stdout.ends_with(b"yes\n"));
+    let ask = async || {
+        probe(&Account::default(), &shell, &["-c", "echo yes"])
+            .await
+            .map(|output| output.stdout.ends_with(b"yes\n"))
+    };
     RUNS.get_or_try_init(ask).await.is_ok_and(|runs| *runs)
 }
 
-async fn probe(program: &str, arguments: &[&str]) -> io::Result<Output> {
-    let output = Command::from(probe_command(program, arguments)).kill_on_drop(true).output();
+async fn probe(account: &Account, program: &str, arguments: &[&str]) -> io::Result<Output> {
+    let output = Command::from(probe_command(account, program, arguments)).kill_on_drop(true).output();
     tokio::time::timeout(PROBE_LIMIT, output).await?
 }
 
-fn probe_command(program: &str, arguments: &[&str]) -> std::process::Command {
+fn probe_command(account: &Account, program: &str, arguments: &[&str]) -> std::process::Command {
     let mut command = std::process::Command::new(program);
-    let public = std::env::vars_os().filter(|(name, _)| !is_private_variable(name));
-    command.args(arguments).env_clear().envs(public).stdin(Stdio::null());
+    account.confine(&mut command);
+    command.args(arguments).stdin(Stdio::null());
     command
 }
 

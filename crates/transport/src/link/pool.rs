@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use drover_access::{Credentials, Rights};
 use drover_model::Target;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
@@ -34,6 +35,7 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
 
 pub struct Pool {
     pub settings: Settings,
+    credentials: Arc<Credentials>,
     lines: Mutex<HashMap<Route, Arc<Line>>>,
     /// The routes whose last login failed.
     failing: Mutex<HashSet<Route>>,
@@ -51,6 +53,7 @@ pub struct Pool {
 /// A connection, from the request for it to its end.
 struct Line {
     route: Route,
+    rights: Rights,
     login: watch::Sender<Option<Result<Arc<Link>, LoginError>>>,
     usage: watch::Sender<Usage>,
     /// Its process has ended, if it ever had one.
@@ -77,7 +80,7 @@ pub struct Loan {
 struct User(Arc<Line>);
 
 impl Pool {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, credentials: Arc<Credentials>) -> Self {
         Self {
             lines: Mutex::default(),
             failing: Mutex::default(),
@@ -89,7 +92,19 @@ impl Pool {
             large_results: Semaphore::new(LARGE_RESULTS_AT_ONCE),
             shutdown: CancellationToken::new(),
             settings,
+            credentials,
         }
+    }
+
+    pub async fn rights(&self, target: &Target) -> Result<Rights, LoginError> {
+        let Some(access) = target.access.clone() else { return Ok(Rights::default()) };
+        if let Some(rights) = self.credentials.rights_at_hand(&access) {
+            return Ok(rights);
+        }
+        let credentials = Arc::clone(&self.credentials);
+        let read = move || credentials.recent_rights(&access).map_err(|error| error.to_string());
+        let read = tokio::task::spawn_blocking(read).await;
+        read.unwrap_or_else(|ended| Err(ended.to_string())).map_err(LoginError::refused)
     }
 
     pub fn connections(&self) -> usize {
@@ -153,20 +168,27 @@ impl Pool {
     }
 
     async fn lend_with(self: &Arc<Self>, route: &Route, urgent: bool) -> Result<Loan, LoginError> {
-        let user = self.join(route, urgent);
+        let user = self.join(route, self.rights(&route.target).await?, urgent);
         let mut login = user.0.login.subscribe();
         let result = login.wait_for(Option::is_some).await.ok().and_then(|login| login.clone());
         let link = result.expect("the user keeps the sender alive until there is a result")?;
         Ok(Loan { link, user })
     }
 
-    fn join(self: &Arc<Self>, route: &Route, urgent: bool) -> User {
+    fn join(self: &Arc<Self>, route: &Route, rights: Rights, urgent: bool) -> User {
         let mut lines = self.lines.lock();
         let is_usable = |line: &&Arc<Line>| !matches!(&*line.login.borrow(), Some(Ok(link)) if link.closed.is_cancelled());
-        let known = lines.get(route).filter(is_usable).cloned();
+        // A local shell hands its variables on to each task, so it must not outlast a rotation.
+        let is_outdated = |line: &&Arc<Line>| {
+            route.target.is_local() && line.rights.values.environment != rights.values.environment
+        };
+        let outdated = lines.get(route).filter(is_outdated);
+        outdated.iter().for_each(|line| line.usage.send_modify(|usage| usage.retired = true));
+        let known = lines.get(route).filter(|line| is_usable(line) && !is_outdated(line)).cloned();
         let line = known.clone().unwrap_or_else(|| {
             Arc::new(Line {
                 route: route.clone(),
+                rights,
                 login: watch::Sender::new(None),
                 usage: watch::Sender::default(),
                 gone: CancellationToken::new(),
@@ -247,7 +269,7 @@ impl Pool {
             if self.retire(line, |usage| usage.users == 0) {
                 return None;
             }
-            let mut login = std::pin::pin!(log_in(&line.route.target, &self.settings));
+            let mut login = std::pin::pin!(log_in(&line.route.target, &line.rights, &self.settings));
             let early = timeout(HANDSHAKE_TURN, &mut login).await;
             drop(turn);
             let result = match early {

@@ -30,7 +30,7 @@ fn world(ansible: Ansible, folder: &Scratch) -> Arc<World> {
     let runtime =
         PlaybookRuntime::new(Vec::new(), drover_helper::Ansible::find(&settings), folder.join("projects"));
     let home = Home::Folder(folder.path().to_owned());
-    let mut project = Project::open(&home, None, &[], &runtime, &|_| Err(String::new())).unwrap();
+    let mut project = Project::open(&home, None, (&[], None), &runtime, &|_| Err(String::new())).unwrap();
     let environment = [("HOME".to_owned(), folder.path().display().to_string())].into();
     let mut setup = Setup { environment, ..Setup::default() };
     project.start_helper(&setup, &runtime, false);

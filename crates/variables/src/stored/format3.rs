@@ -6,13 +6,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use drover_model::read_and_write_as;
+use drover_model::{Access, read_and_write_as};
 use drover_project::Selection;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::format2::{Home, Layer, Route, Setup, Variables};
+use super::format2::{About, Home, Layer, Route, Variables};
 pub(super) use super::format2::{Inputs, SavedHostVars};
 use crate::{parents, source};
 
@@ -25,6 +25,27 @@ pub(super) struct Source {
     plugin_folders: Vec<PathBuf>,
     facts: BTreeMap<String, Map<String, Json>>,
     selection: Option<Selection>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Setup {
+    configuration: BTreeMap<String, Vec<String>>,
+    environment: BTreeMap<String, String>,
+    vault: Vec<String>,
+    ssh_password: Option<String>,
+    become_password: Option<String>,
+    inventories: Vec<PathBuf>,
+    limit: Option<String>,
+    tags: Vec<String>,
+    skip_tags: Vec<String>,
+    is_check: bool,
+    shows_diffs: bool,
+    verbosity: u32,
+    simulated: bool,
+    keeps_secrets: bool,
+    ansible: Option<About>,
+    access: Option<Access>,
+    allowed_hosts: Option<Vec<String>>,
 }
 
 /// A part of a [`Source`].
@@ -159,6 +180,10 @@ struct Loop {
 }
 
 read_and_write_as! {
+    struct Setup as drover_project::Setup {
+        configuration, environment, vault, ssh_password, become_password, inventories, limit, tags, skip_tags,
+        is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible, access, allowed_hosts
+    }
     struct RoleNames as source::RoleNames { own, dependencies }
     struct Scope as source::Scope { defaults, vars, params, loop_layers, nested }
     struct Settings as parents::Settings { when, keywords, collections, module_defaults }

@@ -1,7 +1,8 @@
 //! Hosts, guards and webhooks, across all deployments.
 
 use console::style;
-use drover_api::{Guard, Host, NodeHistory, Webhook};
+use drover_api::{Guard, Host, InventoryState, NodeHistory, Webhook};
+use drover_model::Occasion;
 
 use super::{actions, activity, labels, listed, name, optional, paragraphs, tasks_done};
 use crate::text::{self, folded, line, moment, state, table};
@@ -26,6 +27,8 @@ pub(crate) fn hosts(hosts: &[Host], keys: &[String]) -> String {
                     " (broken)"
                 } else if host.held {
                     " (held)"
+                } else if !host.drifted.is_empty() {
+                    " (drifted)"
                 } else {
                     ""
                 },
@@ -36,6 +39,22 @@ pub(crate) fn hosts(hosts: &[Host], keys: &[String]) -> String {
     };
     let last = if keys.is_empty() { "LABELS".to_owned() } else { cells(&|key| line(&key.to_uppercase())) };
     table(["HOST", "DEPLOYMENT", "STATE", "WHEN", "WHO", last.trim_end()], hosts.iter().map(row))
+}
+
+/// Nothing needs saying of files that can be read.
+pub(crate) fn inventory(state: &InventoryState) -> Option<String> {
+    let age = state.read_at.map(|at| text::elapsed(Some(at), None));
+    Some(match (state.problem.as_deref().map(line), age) {
+        (Some(problem), None) => format!(
+            "warning: groups, and hosts that no deployment has had, are missing, since the daemon cannot read its inventory: {problem}"
+        ),
+        (Some(problem), Some(age)) => {
+            format!(
+                "warning: groups are as they were {age} ago, since the daemon cannot read its inventory: {problem}"
+            )
+        }
+        (None, age) => format!("note: the inventory was read {} ago", age.filter(|_| state.is_dynamic)?),
+    })
 }
 
 pub(crate) fn history(history: &NodeHistory) -> String {
@@ -195,7 +214,7 @@ pub(crate) fn webhooks(webhooks: &[Webhook]) -> String {
             let fate = if it.given_up { "given up" } else { "waiting" };
             [
                 line(&webhook.name),
-                it.deployment.short(),
+                if it.occasion == Occasion::Action { "-".to_owned() } else { it.deployment.short() },
                 <&str>::from(it.occasion).to_owned(),
                 moment(it.created_at),
                 format!("{fate}, tried {}", text::count(it.tries as usize, "time")),

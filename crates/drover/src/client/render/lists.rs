@@ -1,7 +1,7 @@
-//! Lists of deployments, nodes, tasks and parked messages, and the chain of tasks that explains a node.
+//! Lists of deployments, nodes, tasks, actions and parked messages, and the chain of tasks that explains a node.
 
 use console::style;
-use drover_api::{Deployment, Node, Parked, Task};
+use drover_api::{AuditEntry, Deployment, Node, Parked, Task};
 use drover_model::Why;
 
 use super::{activity, name, optional, tasks_done};
@@ -20,10 +20,14 @@ pub(crate) fn deployments(deployments: &[Deployment]) -> String {
             elapsed(deployment.began_at, deployment.ended_at),
             format!("{}/{}", deployment.nodes.ready, deployment.nodes.total()),
             deployment.nodes.error.to_string(),
+            deployment.changed_hosts.to_string(),
             name(&deployment.name, deployment.rehearsal),
         ]
     };
-    table(["ID", "STATE", "ACCEPTED", "TIME", "READY", "FAILED", "NAME"], deployments.iter().map(row))
+    table(
+        ["ID", "STATE", "ACCEPTED", "TIME", "READY", "FAILED", "CHANGED", "NAME"],
+        deployments.iter().map(row),
+    )
 }
 
 pub(crate) fn nodes(nodes: &[Node]) -> String {
@@ -77,4 +81,18 @@ pub(crate) fn parked(messages: &[Parked]) -> String {
         [it.id.to_string(), moment(it.received_at), line(&it.queue), it.bytes.to_string(), line(&it.cause)]
     };
     table(["ID", "RECEIVED", "QUEUE", "BYTES", "CAUSE"], messages.iter().map(row))
+}
+
+pub(crate) fn audit(entries: &[AuditEntry]) -> String {
+    let row = |AuditEntry { action, deployment, subject, .. }: &AuditEntry| {
+        [
+            moment(action.at),
+            line(&action.actor),
+            <&str>::from(action.kind).to_owned(),
+            deployment.map(|id| id.short()).unwrap_or_default(),
+            optional(subject),
+            optional(&action.reason),
+        ]
+    };
+    table(["WHEN", "WHO", "ACTION", "DEPLOYMENT", "SUBJECT", "WHY"], entries.iter().map(row))
 }

@@ -1,6 +1,7 @@
 //! The API's answers, laid out for people.
 
 mod fleet;
+mod jobs;
 mod lists;
 mod request;
 mod status;
@@ -9,8 +10,9 @@ use console::style;
 use drover_api::{Action, Deployment, Node};
 use drover_model::{Hold, Labels, Rehearsal};
 
-pub(super) use self::fleet::{guard, guards, history, hosts, webhooks};
-pub(super) use self::lists::{deployments, nodes, parked, tasks, why};
+pub(super) use self::fleet::{guard, guards, history, hosts, inventory, webhooks};
+pub(super) use self::jobs::{jobs, preview};
+pub(super) use self::lists::{audit, deployments, nodes, parked, tasks, why};
 pub(super) use self::request::{redeployment, request};
 pub(super) use self::status::{counts, status};
 use crate::text::{self, elapsed, line, moment, state, table};

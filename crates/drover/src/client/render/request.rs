@@ -23,6 +23,7 @@ pub(crate) fn request(request: &Request) -> String {
         ),
         ("Why", optional(&request.reason)),
         ("Labels", labels(&deployment.labels)),
+        ("Credentials", joined(&request.credentials)),
         ("Overrides", joined(&deployment.overrides)),
         ("Repair", if request.repair { "it mends broken hosts".to_owned() } else { String::new() }),
         ("Not before", request.at.map(moment).unwrap_or_default()),
@@ -53,7 +54,7 @@ pub(crate) fn request(request: &Request) -> String {
     paragraphs([facts].into_iter().chain(variables).chain(plays).chain(rollback))
 }
 
-fn play(play: &PlannedPlay, prefix: &str) -> String {
+pub(super) fn play(play: &PlannedPlay, prefix: &str) -> String {
     let heading = format!(
         "{prefix}{}{}",
         style(line(&play.name)).bold(),

@@ -106,6 +106,14 @@ fn facts(Overview { deployment, retries, rollbacks, .. }: &Overview) -> String {
         ("Holds", Vec::from_iter(deployment.holds.iter().map(|hold| hold.name.as_str())).join(", ")),
         ("Next", advice(deployment)),
         ("Nodes", format!("{}  {}", bar(deployment.nodes), counts(deployment.nodes))),
+        (
+            "Changed",
+            if deployment.changed_hosts == 0 {
+                String::new()
+            } else {
+                text::count(deployment.changed_hosts as usize, "host")
+            },
+        ),
     ];
     listed(facts)
 }

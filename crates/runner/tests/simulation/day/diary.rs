@@ -38,6 +38,10 @@ pub(super) struct Order {
     pub(super) release: Option<usize>,
     pub(super) on_failure: Option<&'static str>,
     pub(super) overrides: Option<&'static str>,
+    /// It is a job's, or repeats one.
+    pub(super) is_launched: bool,
+    /// A schedule's run begins by then, or not at all.
+    pub(super) begin_by: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

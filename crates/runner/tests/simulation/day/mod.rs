@@ -28,7 +28,7 @@ const SILENCE: Time = 2 * MINUTE;
 const FAULTS: [Fault; 5] =
     [Fault::Crash, Fault::Freeze, Fault::DatabaseDown, Fault::AnswerLost, Fault::CommitDelayed];
 
-pub(crate) const RARITIES: [&str; 9] = [
+pub(crate) const RARITIES: [&str; 10] = [
     "check",
     "crash",
     "late approval",
@@ -38,6 +38,7 @@ pub(crate) const RARITIES: [&str; 9] = [
     "repair",
     "retry",
     "rollback",
+    "skipped due time",
 ];
 
 struct Day {
@@ -191,6 +192,9 @@ impl Day {
                 _ => None,
             });
         }
+        let has_run = |order| steps.iter().any(|step| step.order == order);
+        let mut scheduled = self.diary.orders.iter().enumerate().filter(|(_, it)| it.begin_by.is_some());
+        seen.extend(scheduled.any(|(order, _)| !has_run(order)).then_some("skipped due time"));
         for state in self.worlds.iter().map(|world| world.state()) {
             seen.extend(state.faults.contains(&Fault::Crash).then_some("crash"));
             seen.extend(state.tables.events().filter_map(|event| match event {

@@ -4,16 +4,41 @@ use std::sync::Arc;
 
 use drover_engine::Engine;
 use drover_model::playbook::Strategy;
-use drover_model::{Plan, Program, Retry, Terms};
+use drover_model::{Plan, Program, Retry, Terms, Timestamp};
 
 use super::Day;
 use super::books::{self, Book};
-use super::diary::{Cause, Mode, Order};
+use super::diary::{Cause, MINUTE, Mode, Order, Time};
 use crate::fleet::{Flaw, RELEASE, Rollback, arrival};
 use crate::playbooks;
 
+/// How long a schedule's run may wait for its beginning.
+const LATENESS: Time = MINUTE;
+
 impl Day {
     pub(super) fn submit(&mut self, mode: Mode) {
+        let order = self.new_order(mode);
+        self.accept(books::plan(&order), order);
+    }
+
+    pub(super) fn launch(&mut self) {
+        let order = Order { is_launched: true, ..self.new_order(Mode::Deploy) };
+        self.accept(books::plan(&order), order);
+    }
+
+    /// A due time is skipped while the run before it has not ended.
+    pub(super) fn become_due(&mut self) {
+        if self.open_orders().iter().all(|&order| self.diary.orders[order].begin_by.is_none()) {
+            let order = Order {
+                is_launched: true,
+                begin_by: Some(self.now() + LATENESS),
+                ..self.new_order(Mode::Deploy)
+            };
+            self.accept(books::plan(&order), order);
+        }
+    }
+
+    fn new_order(&mut self, mode: Mode) -> Order {
         let (at, number, chance) = (self.now(), self.diary.orders.len(), &mut self.chance);
         let book = match mode {
             Mode::Deploy => Book::random(["site.yml", "site.yml", "patch.yml"][chance.usize(..3)], chance),
@@ -22,7 +47,7 @@ impl Day {
         };
         let hosts = ["web", "w1:w2", "w2:w3", "w1:w2:w3", "w3:w4", "w1", "w2", "w4:lb"];
         let on_failure = [None, None, None, Some(Book::UNDO.file), Some("redeploy")][chance.usize(..5)];
-        let order = Order {
+        Order {
             at,
             by: "alice",
             cause: if chance.u8(..12) == 0 { Cause::Repair } else { Cause::Submit },
@@ -33,15 +58,16 @@ impl Day {
             release: (book.file == "site.yml").then_some(number),
             on_failure: on_failure.filter(|_| mode == Mode::Deploy),
             overrides: None,
-        };
-        self.accept(books::plan(&order), order);
+            is_launched: false,
+            begin_by: None,
+        }
     }
 
     pub(super) fn redeploy(&mut self) {
         let is_whole = |order: &&Order| order.mode == Mode::Deploy && order.cause == Cause::Submit;
         if let Some(original) = self.chance.choice(Vec::from_iter(self.diary.orders.iter().filter(is_whole)))
         {
-            let order = Order { cause: Cause::Redeploy, ..original.clone() };
+            let order = Order { cause: Cause::Redeploy, begin_by: None, ..original.clone() };
             self.accept(books::plan(&order), order);
         }
     }
@@ -69,7 +95,7 @@ impl Day {
             }
         }
         let cause = Cause::Retry { of, is_forced, from_failure };
-        self.accept(plan, Order { cause, ..self.diary.orders[of].clone() });
+        self.accept(plan, Order { cause, begin_by: None, ..self.diary.orders[of].clone() });
     }
 
     fn remainder(&self, order: usize) -> Option<Plan> {
@@ -83,11 +109,13 @@ impl Day {
         engine.remainder()
     }
 
-    fn accept(&mut self, plan: Plan, order: Order) {
+    fn accept(&mut self, mut plan: Plan, order: Order) {
         let (by, overrides) = (["alice", "bob"][self.chance.usize(..2)], self.chance.u8(..15) == 0);
         let order = Order { at: self.now(), by, overrides: overrides.then_some("shop"), ..order };
         let flaw = self.fleet().flaw;
+        plan.terms.job = order.is_launched.then(|| "shop/release".to_owned());
         let mut plan = plan.on_terms(&Terms {
+            begin_by: order.begin_by.map(|moment| Timestamp(moment * 1000)),
             submitter: Some(by.into()),
             labels: order.release.iter().map(|number| (RELEASE.into(), number.to_string())).collect(),
             overrides: order.overrides.iter().map(|&guard| guard.into()).collect(),
@@ -136,6 +164,7 @@ impl Day {
                 book,
                 release,
                 on_failure: None,
+                begin_by: None,
                 ..orders[of].clone()
             });
             self.start();

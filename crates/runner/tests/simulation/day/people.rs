@@ -23,8 +23,10 @@ pub(super) fn first_rules(chance: &mut Rng) -> [Rule; 2] {
 type Habit = fn(&mut Day);
 
 /// All that people do, each with how often.
-const HABITS: [(usize, Habit); 15] = [
-    (16, |day| day.submit(Mode::Deploy)),
+const HABITS: [(usize, Habit); 17] = [
+    (12, |day| day.submit(Mode::Deploy)),
+    (4, Day::launch),
+    (4, Day::become_due),
     (2, |day| day.submit(Mode::Check)),
     (4, |day| day.submit(Mode::Exec)),
     (1, |day| day.submit(Mode::HarmlessExec)),

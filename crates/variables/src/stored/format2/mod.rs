@@ -14,15 +14,15 @@ use crate::source;
 use crate::tree::{self, Stamped, Tree};
 
 read_as! {
+    struct Setup as drover_project::Setup {
+        configuration, environment, vault, ssh_password, become_password, inventories, limit, tags, skip_tags,
+        is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible; access: None, allowed_hosts: None
+    }
     struct Part as source::Part { first_layer, layers, definitions, public, plugin_folders; role_names: Vec::new() }
 }
 
 read_and_write_as! {
     enum Home as drover_project::Home { Folder(root), Snapshot { name, files }, Inline(files) }
-    struct Setup as drover_project::Setup {
-        configuration, environment, vault, ssh_password, become_password, inventories, limit, tags, skip_tags,
-        is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible
-    }
     struct About as drover_helper::About {
         version, is_legacy, python, collections, has_sites_plugins, interpreter, candidates; restricted_facts: Default::default(),
         filters_plugins: false

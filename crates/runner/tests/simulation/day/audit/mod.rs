@@ -76,6 +76,10 @@ pub(super) fn judge(diary: &Diary, steps: &[Step], record: &BTreeMap<String, Hos
         audit.expect_host_to_itself(step);
         audit.expect_nothing_newer(step);
     }
+    for first in (0..diary.orders.len()).filter_map(|order| steps.iter().find(|step| step.order == order)) {
+        let is_late = diary.orders[first.order].begin_by.is_some_and(|moment| first.at > moment + GRACE);
+        assert!(!is_late, "{first}, although its schedule's time had passed");
+    }
     let down = audit.expect_room();
     audit.expect_true_record(record, &down);
 }

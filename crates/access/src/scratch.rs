@@ -1,4 +1,4 @@
-//! A helper's temporary folder. It may hold rendered templates, so one that a killed drover has left is removed.
+//! An account's temporary folder. It may hold keys and rendered templates, so one that a killed drover has left is removed.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -7,33 +7,45 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
+use crate::Account;
+
 const PREFIX: &str = "drover-helper-";
 /// The folder's owner keeps this file locked for as long as it lives.
 const LOCK: &str = "lock";
 
-pub(crate) struct Scratch {
+#[derive(Debug)]
+pub struct Scratch {
     folder: TempDir,
     _lock: File,
+    account: Account,
 }
 
 impl Scratch {
-    pub(crate) fn new() -> io::Result<Self> {
+    /// The caller acts as `account`.
+    pub fn new(account: &Account) -> io::Result<Self> {
         remove_abandoned();
         let folder =
             tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()?;
         // It gets its name only once it is locked, so that no other drover takes the folder for abandoned.
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
         lock.as_file().lock()?;
-        Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder })
+        Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder, account: account.clone() })
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         self.folder.path()
     }
 }
 
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        self.folder.disable_cleanup(true);
+        let _is_tried_again = self.account.act(|| remove(self.folder.path()));
+    }
+}
+
 /// Removes this user's folders whose owner is gone. One that resists is tried again the next time.
-pub(crate) fn remove_abandoned() {
+pub fn remove_abandoned() {
     let user = rustix::process::geteuid().as_raw();
     for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
