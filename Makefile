@@ -23,7 +23,7 @@ RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
-.PHONY: ansible every-ansible cobbler provider lint-dependencies record-release rolling-upgrade
+.PHONY: ansible every-ansible cobbler provider lint-dependencies record-release rolling-upgrade worker-faults
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -82,6 +82,9 @@ test: packages ansible cobbler provider ## Run every test, against throw-away se
 
 simulate: ## Run 100,000 seeds of the simulator. SEEDS=N runs another number, SEED=N a single one
 	SEEDS=$(or $(SEEDS),100000) $(CARGO) test --locked --release --package drover-runner --test simulation
+
+worker-faults: packages ## Strike workers, daemons and the broker 1,000 times, or FAULTS times
+	@FAULTS=$(or $(FAULTS),1000) .ci/with-sudo $(CARGO) test --locked --package drover --test workers -- --nocapture campaign
 
 lint: lint-rust lint-dependencies lint-shell lint-python lint-dashboard ## Check the format, lints and types of all code
 

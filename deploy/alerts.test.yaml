@@ -41,6 +41,8 @@ tests:
       - { series: 'drover_project_up{project="shop"}', values: 0x60 }
       - { series: drover_schedule_skips_total, values: 2x30 3x30 }
       - { series: drover_inventory_age_seconds, values: 0+60x60 }
+      - { series: 'drover_zone_workers{zone="eu"}', values: 0x60 }
+      - { series: 'drover_zone_refused_workers{zone="eu"}', values: 1x60 }
       - { series: drover_parked_bodies, values: 3x30 4x30 }
       - { series: 'drover_deployments_ended_total{state="error"}', values: 2x40 3x20 }
       - { series: 'drover_commit_duration_seconds_bucket{le="0.5"}', values: 0x60 }
@@ -49,7 +51,7 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 45m
-        exp_samples: [{ labels: "{}", value: 16 }]
+        exp_samples: [{ labels: "{}", value: 18 }]
 
   - name: a notification that is given up is told of for six hours, also after earlier ones
     interval: 1m

@@ -93,6 +93,20 @@ groups:
         annotations:
           summary: The inventory's script or plugin fails, so guards do not know new hosts. See `drover doctor`.
 
+      - alert: DroverZoneWithoutWorker
+        expr: min by (zone) (drover_zone_workers) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Zone {{ $labels.zone }} has no worker, so its hosts wait. See `drover workers`.
+
+      - alert: DroverWorkerRefused
+        expr: max by (zone) (drover_zone_refused_workers) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A worker of zone {{ $labels.zone }} has another key, release or mode. See `drover workers`.
+
       - alert: DroverMessageParked
         expr: max(drover_parked_bodies) > max(drover_parked_bodies offset 30m)
         labels: { severity: warning }

@@ -34,6 +34,21 @@ services:
     ports: ["127.0.0.1:7442:7440"]
     volumes: ["drover-2:/var/lib/drover", "./site:/etc/drover/site:ro"]
 
+  # `docker compose --profile workers up` starts these too. They need `drover key new site/eu.key`, and the daemons
+  # DROVER_ZONES__EU__KEY_FILE: /etc/drover/site/eu.key. A real zone's workers run in that zone, with a user of their own.
+  worker-eu:
+    <<: *daemon
+    profiles: [workers]
+    command: [worker, --zone, eu, --key-file, /etc/drover/eu.key, --listen, "0.0.0.0:7440"]
+    depends_on:
+      rabbitmq: { condition: service_healthy }
+    environment:
+      DROVER_AMQP_URL: amqp://drover@rabbitmq/%2f
+      DROVER_AMQP_PASSWORD_FILE: /run/secrets/broker_password
+    secrets: [broker_password]
+    volumes: ["worker-eu:/var/lib/drover", "./site/eu.key:/etc/drover/eu.key:ro"]
+    deploy: { replicas: 2 }
+
   postgres:
     image: postgres:17
     restart: unless-stopped
@@ -70,5 +85,6 @@ secrets:
 volumes:
   drover-1:
   drover-2:
+  worker-eu:
   postgres:
   rabbitmq:

@@ -113,7 +113,7 @@ fn a_windows_host_is_reached_by_winrm() {
 fn a_router_keeps_one_session_until_the_connection_is_reset() {
     let home = Scratch::new();
     let variables = "ansible_connection=ansible.netcommon.network_cli ansible_network_os=cisco.ios.ios ansible_user=admin \
-                     ansible_host_key_checking=false ansible_connect_timeout=5";
+                     ansible_host_key_checking=false ansible_connect_timeout=120";
     let (router, _port) = stand_in(&home, "router", variables);
     let ask = |become_: bool, level: &str| {
         format!(

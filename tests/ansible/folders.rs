@@ -38,7 +38,9 @@ fn a_project_outlasts_a_restart_and_what_tasks_wrote_expires_with_the_deployment
     let folder = folders(&site).pop().unwrap();
     wait_for("the snapshot to go", || !folder.join("site.yml").exists());
     assert!(folder.join("fetched").exists());
-    wait_for("the rest to expire", || folders(&site).is_empty());
+    // A host's last good deployment stays.
+    submit(&site, &daemon, "- command: 'true'", &[]);
+    wait_for("the rest to expire", || !folder.exists());
 }
 
 #[test]

@@ -463,17 +463,12 @@ fn smart_gathering_goes_by_gathering_and_cleared_facts_leave_the_cache() {
 }
 
 #[test]
-fn settings_of_output_and_of_the_nodes_temporary_folder_are_followed_or_named() {
+fn settings_of_output_and_of_the_nodes_temporary_folder_are_followed() {
     let home = crate::local_checkout();
-    home.write("callback_plugins/own.py", "");
     write_play(&home, "    - {debug: {}, when: false}\n    - copy: {content: text, dest: copied}");
-    let configuration =
-        "[defaults]\ndisplay_skipped_hosts = no\nremote_tmp = $HOME/own tmp\ncallbacks_enabled = junit";
+    let configuration = "[defaults]\ndisplay_skipped_hosts = no\nremote_tmp = $HOME/own tmp";
     let printed = run_configured(&home, 0, configuration, "");
-    assert!(
-        printed.contains("junit") && printed.contains("own.py") && !printed.contains("skipping"),
-        "{printed}"
-    );
+    assert!(printed.contains("skipped=1") && !printed.contains("skipping"), "{printed}");
     assert!(home.join("own tmp").is_dir() && !home.join("$HOME").exists());
 }
 

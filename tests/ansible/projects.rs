@@ -71,9 +71,9 @@ fn scripts_plugins_and_subfolders_make_one_inventory() {
 fn a_setting_that_drover_does_not_follow_is_an_error_that_names_it() {
     let home = local_checkout();
     write_play(&home, "    - ping:");
-    home.write("ansible.cfg", "[defaults]\r\nhash_behaviour = merge\r\n");
+    home.write("ansible.cfg", "[defaults]\r\nnull_representation = none\r\n");
     let printed = expect(4, &mut run(&home, "play.yml"));
-    assert!(printed.contains("`hash_behaviour` in [defaults] would change results"), "{printed}");
+    assert!(printed.contains("`null_representation` in [defaults] would change results"), "{printed}");
 }
 
 #[test]

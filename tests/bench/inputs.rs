@@ -56,6 +56,14 @@ pub(crate) fn grid(nodes: usize) -> Request {
     Request::new(nodes, |node| chain(&node.to_string(), (0..100).map(task)), sync_points)
 }
 
+pub(crate) fn chains(nodes: usize, tasks: usize) -> Request {
+    Request::new(
+        nodes,
+        |node| chain(&node.to_string(), (0..tasks).map(|number| shell(&step(number), "true"))),
+        Vec::new(),
+    )
+}
+
 /// The shape of an OpenStack deployment: three controllers with long chains, and then storage and compute nodes
 /// with a mix of types. Three tasks of each compute node wait for every compute node, so edges grow with the square.
 pub(crate) fn openstack(nodes: usize) -> Request {

@@ -19,6 +19,7 @@ mod quiet;
 mod scale;
 mod ssh;
 mod usage;
+mod workers;
 
 use std::env;
 use std::process::ExitCode;
@@ -28,7 +29,7 @@ use drover_testkit::{Postgres, RabbitMq, Site};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
 
-const ROWS: [(&str, &str, fn()); 23] = [
+const ROWS: [(&str, &str, fn()); 29] = [
     ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
     ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
     ("grid", "100 nodes x 100 tasks", scale::grid),
@@ -52,6 +53,12 @@ const ROWS: [(&str, &str, fn()); 23] = [
     ("ansible", "50 hosts x 20 modules, beside Mitogen and Ansible, which take minutes", ssh::modules),
     ("role", "20 hosts with facts and a role, twice, beside Mitogen", ssh::role),
     ("folder", "a copy of 1,000 small files, twice, beside Mitogen", ssh::folder),
+    ("zone-graph", "100,000 nodes x 10 tasks, through four workers and without", workers::graph),
+    ("zone-playbook", "the same as a playbook", workers::playbook),
+    ("zone-faults", "a stop and a takeover of that graph", workers::stop_and_takeover),
+    ("zone-latency", "from a task's end to its successor's start, through a worker", workers::latency),
+    ("zone-role", "the row `role`, through a worker and without", workers::role),
+    ("zone-ssh", "2,000 connections over two workers, of which one dies", workers::connections),
 ];
 
 fn main() -> ExitCode {

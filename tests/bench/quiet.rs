@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use drover_testkit::request::{chain, deploy, shell};
-use drover_testkit::{Marks, wait_within};
+use drover_testkit::{Marks, Site, wait_within};
 use serde_json::{Map, json};
 
 use crate::fleet::Fleet;
@@ -14,6 +14,13 @@ pub(crate) fn latency() {
     let mut site = site();
     site.list_local(["1"]);
     let _daemon = site.serve(&[]);
+    let gaps = gaps_in_a_chain(&mut site);
+    figure("median", percentile(gaps.clone(), 50), "ms", Some(10.0));
+    figure("99th percentile", percentile(gaps, 99), "ms", Some(50.0));
+}
+
+/// In milliseconds, on the node 1.
+pub(crate) fn gaps_in_a_chain(site: &mut Site) -> Vec<f64> {
     // Reading the clock is all that a task does, so two readings are an end and the next start.
     let stamp = format!("echo $EPOCHREALTIME >> {}/clock", site.home.folder());
     let tasks = chain("1", (0..shrunk(1000)).map(|step| shell(&step.to_string(), &stamp)));
@@ -21,9 +28,7 @@ pub(crate) fn latency() {
 
     let read = |line: &str| line.replace(',', ".").parse().expect("a time");
     let times: Vec<f64> = site.home.read("clock").lines().map(read).collect();
-    let gaps: Vec<_> = times.windows(2).map(|pair| (pair[1] - pair[0]) * 1e3).collect();
-    figure("median", percentile(gaps.clone(), 50), "ms", Some(10.0));
-    figure("99th percentile", percentile(gaps, 99), "ms", Some(50.0));
+    times.windows(2).map(|pair| (pair[1] - pair[0]) * 1e3).collect()
 }
 
 pub(crate) fn idle() {

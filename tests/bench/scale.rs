@@ -11,7 +11,7 @@ use crate::inputs::{self, Request};
 use crate::{figure, floor, percentile, shrunk, site};
 
 const SIMULATE: [&str; 3] = ["--simulate", "--max-busy", "0"];
-const LIMIT: Duration = Duration::from_secs(900);
+pub(crate) const LIMIT: Duration = Duration::from_secs(900);
 
 struct Run {
     seconds: f64,
@@ -40,7 +40,7 @@ fn measure(request: &Request, times: usize) -> Run {
 }
 
 /// Skips to the next final report. Those are small, so the large ones need not be parsed.
-fn next_final(site: &Site) -> (Instant, Value) {
+pub(crate) fn next_final(site: &Site) -> (Instant, Value) {
     loop {
         let arrival = site.controller.next_unread();
         if arrival.body.len() < 1000 {
@@ -52,7 +52,7 @@ fn next_final(site: &Site) -> (Instant, Value) {
     }
 }
 
-fn number(site: &Site, sql: &str) -> f64 {
+pub(crate) fn number(site: &Site, sql: &str) -> f64 {
     site.database.query(sql).concat().parse().unwrap_or_else(|_| panic!("no number came of: {sql}"))
 }
 
@@ -87,6 +87,11 @@ pub(crate) fn fleet() {
 fn under_load(percent: u32) -> (Site, Daemon, Request) {
     let (site, request) = (site(), inputs::grid(shrunk(10_000)));
     let daemon = site.serve(&SIMULATE);
+    begin(&site, &request, percent);
+    (site, daemon, request)
+}
+
+pub(crate) fn begin(site: &Site, request: &Request, percent: u32) {
     site.controller.send_bytes(Queue::Requests, &request.deflated, true);
     wait_within(LIMIT, "the deployment to get going", || {
         // Each look costs a process and a connection, so it must be rare enough not to disturb.
@@ -94,7 +99,6 @@ fn under_load(percent: u32) -> (Site, Daemon, Request) {
         site.stored(&request.envelope, "progress")
             .is_some_and(|progress| progress.parse().is_ok_and(|made: u32| made >= percent))
     });
-    (site, daemon, request)
 }
 
 /// A query for the time, in seconds since the epoch, at which the first row of the journal in `choice` was committed.
@@ -104,13 +108,22 @@ fn commit_time(choice: &str) -> String {
 
 pub(crate) fn stop() {
     let (site, _daemon, request) = under_load(15);
+    time_a_stop(&site, &request, 250.0);
+}
+
+pub(crate) fn time_a_stop(site: &Site, request: &Request, target_ms: f64) {
     let sent = jiff::Timestamp::now().as_microsecond() as f64 / 1e6;
     site.controller.stop(&request.envelope);
-    assert_eq!(next_final(&site).1["args"]["status"], "error", "the deployment ended before the stop");
+    assert_eq!(next_final(site).1["args"]["status"], "error", "the deployment ended before the stop");
 
     let last_start = "WHERE decided_at <= (SELECT max(started_at) FROM attempts WHERE number IS NOT NULL)";
-    let committed = number(&site, &commit_time(&format!("{last_start} ORDER BY position DESC")));
-    figure("from sending the stop to the last start", (committed - sent).max(0.0) * 1e3, "ms", Some(250.0));
+    let committed = number(site, &commit_time(&format!("{last_start} ORDER BY position DESC")));
+    figure(
+        "from sending the stop to the last start",
+        (committed - sent).max(0.0) * 1e3,
+        "ms",
+        Some(target_ms),
+    );
 }
 
 pub(crate) fn crowd() {
@@ -140,16 +153,20 @@ pub(crate) fn crowd() {
 
 pub(crate) fn takeover() {
     let (site, mut owner, _) = under_load(50);
+    time_a_takeover(&site, &mut owner, &SIMULATE, 10.0);
+}
+
+pub(crate) fn time_a_takeover(site: &Site, owner: &mut Daemon, flags: &[&str], target: f64) {
     owner.crash();
     let lease_end =
-        number(&site, "SELECT lease_until / 1e6 FROM owners JOIN deployments ON owner = owners.id");
-    let _heir = site.serve(&SIMULATE);
-    let position = number(&site, "SELECT max(position) FROM journal");
+        number(site, "SELECT lease_until / 1e6 FROM owners JOIN deployments ON owner = owners.id");
+    let _heir = site.serve(flags);
+    let position = number(site, "SELECT max(position) FROM journal");
     assert_eq!(site.database.query("SELECT state, epoch FROM deployments"), ["running|1"]);
 
-    assert_eq!(next_final(&site).1["args"]["status"], "ready");
-    let resumed = number(&site, &commit_time(&format!("WHERE position > {position} ORDER BY position")));
-    figure("from the lease's end to the next commit", resumed - lease_end, "s", Some(10.0));
+    assert_eq!(next_final(site).1["args"]["status"], "ready");
+    let resumed = number(site, &commit_time(&format!("WHERE position > {position} ORDER BY position")));
+    figure("from the lease's end to the next commit", resumed - lease_end, "s", Some(target));
 }
 
 pub(crate) fn whereabouts() {

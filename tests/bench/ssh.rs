@@ -79,7 +79,7 @@ pub(crate) fn modules() {
     figure("of Ansible's memory there", drover.peak_mib / ansible.peak_mib, "", Some(0.1));
 }
 
-pub(crate) fn role() {
+pub(crate) fn fleet_with_a_role() -> Fleet {
     let fleet = Fleet::start(shrunk(20));
     let role = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/bench/mail");
     succeed(fleet.home.command("cp").arg("-r").arg(role).arg("."));
@@ -89,6 +89,11 @@ pub(crate) fn role() {
         json!({"setup": {"gather_subset": "min"}}),
         json!({"import_role": {"name": "mail"}}),
     ]);
+    fleet
+}
+
+pub(crate) fn role() {
+    let fleet = fleet_with_a_role();
     let tools = || [("drover", fleet.drover()), ("Mitogen", fleet.ansible("mitogen_linear"))];
     let [drover, mitogen] = compare(&fleet, tools());
     floor("as fast as Mitogen", mitogen.seconds / drover.seconds, "times", 4.0);

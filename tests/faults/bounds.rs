@@ -47,15 +47,19 @@ fn finished_deployments_expire_and_running_ones_do_not() {
     site.home.await_mark("first");
     let finished = deploy(json!({"2": [shell("a", "echo something to keep")]}));
     site.controller.deploy(&finished);
+    let last_good = deploy(json!({"2": [shell("a", "true")]}));
+    site.controller.deploy(&last_good);
 
     wait_for("the finished one to expire", || site.stored(&finished, "id").is_none());
     site.home.release("first");
     assert_eq!(site.controller.await_end(&running).outcome(), "ready: 1=ready");
 
-    // What is known of the fleet outlives retention.
+    // What is known of the fleet outlives retention, and so does each host's last good deployment.
+    assert!(site.stored(&last_good, "id").is_some());
     let tables = "SELECT table_name FROM information_schema.columns WHERE column_name = 'deployment_id' AND table_name NOT IN ('hosts', 'room_changes')";
     for table in site.database.query(tables) {
-        let rows = format!("SELECT count(*) FROM {table}");
-        wait_for(&format!("{table} to be empty"), || site.database.query(&rows) == ["0"]);
+        let rows =
+            format!("SELECT count(*) FROM {table} WHERE deployment_id NOT IN (SELECT id FROM deployments)");
+        wait_for(&format!("{table} to have nothing of it"), || site.database.query(&rows) == ["0"]);
     }
 }

@@ -55,7 +55,7 @@ fn an_exceeded_budget_is_explained_and_a_retry_runs_only_what_is_left() {
         &desk.drover(0, &["history", "web-1"]),
         &["rollout.json on-call ready 2/2", "rollout.json on-call error 2/3"],
     );
-    assert_shows(&desk.drover(0, &["list", "--state", "error"]), &["0/4 2 rollout.json"]);
+    assert_shows(&desk.drover(0, &["list", "--state", "error"]), &["0/4 2 0 rollout.json"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use drover_testkit::{Ansible, Port, Process, Scratch};
+use drover_testkit::{Ansible, Port, Process, RabbitMq, Scratch};
 
 use crate::desk::BINARY;
 
@@ -128,6 +128,24 @@ fn a_repository_is_checked_rehearsed_and_run_as_under_ansible() {
 #[test]
 fn a_job_submits_and_waits_while_somebody_else_approves() {
     follow(&steps(&read("docs/guides/ci.md")), |_| ());
+}
+
+#[test]
+fn a_zone_gets_a_worker_whose_user_cannot_publish_a_request() {
+    let broker = RabbitMq::start();
+    let address = broker.port().address().to_string();
+    let guide = read("docs/guides/workers.md").replace("127.0.0.1:5672", &address);
+    let own_broker = format!("rabbitmqctl() {{ ({:?} \"$@\"); }}", broker.rabbitmqctl());
+    let mut steps = steps(&guide);
+    steps.insert(0, Step { command: own_broker, shown: Vec::new() });
+    follow(&steps, |_| ());
+    let may_publish = |user, exchange| {
+        RabbitMq::lets_publish(&format!("amqp://{user}:{user}-password@{address}/fleet"), exchange, "naily")
+    };
+    assert_eq!(
+        ["naily", ""].map(|exchange| (may_publish("daemon", exchange), may_publish("eu", exchange))),
+        [(true, false); 2]
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use drover_model::{Access, Secret, text};
+use drover_model::{Access, Secret, Target, text};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
@@ -52,6 +52,7 @@ type Reading = Arc<Mutex<Option<(Instant, Rights)>>>;
 pub struct Credentials {
     settings: BTreeMap<String, CredentialSettings>,
     readings: Mutex<HashMap<Access, Reading>>,
+    borrowed: Mutex<HashMap<Access, Rights>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +71,7 @@ enum Origin<'a> {
 
 impl Credentials {
     pub fn new(settings: &BTreeMap<String, CredentialSettings>) -> Self {
-        Self { settings: settings.clone(), readings: Mutex::default() }
+        Self { settings: settings.clone(), ..Self::default() }
     }
 
     /// It reads no value.
@@ -88,8 +89,31 @@ impl Credentials {
         self.rights_no_older_than(KEPT_FOR, access)
     }
 
+    /// Those with which the target is reached, from a recent reading.
+    pub async fn rights_for(self: &Arc<Self>, target: &Target) -> Result<Rights, String> {
+        let Some(access) = target.access.clone() else { return Ok(Rights::default()) };
+        if let Some(rights) = self.rights_at_hand(&access) {
+            return Ok(rights);
+        }
+        let credentials = Arc::clone(self);
+        let read = move || credentials.recent_rights(&access).map_err(|error| error.to_string());
+        tokio::task::spawn_blocking(read).await.unwrap_or_else(|ended| Err(ended.to_string()))
+    }
+
+    /// A worker has no credentials of its own. It goes by the values that it was lent last.
+    pub fn borrow(&self, access: &Access, values: Values) -> Result<(), AccountError> {
+        let mut borrowed = self.borrowed.lock();
+        if !borrowed.get(access).is_some_and(|known| known.values.is_same_for_logins(&values)) {
+            borrowed.insert(access.clone(), Rights::new(Account::find(access.account.as_deref())?, values));
+        }
+        Ok(())
+    }
+
     /// What [`recent_rights`](Self::recent_rights) would give without blocking.
-    pub fn rights_at_hand(&self, access: &Access) -> Option<Rights> {
+    fn rights_at_hand(&self, access: &Access) -> Option<Rights> {
+        if let Some(rights) = self.borrowed.lock().get(access) {
+            return Some(rights.clone());
+        }
         let reading = Arc::clone(self.readings.lock().get(access)?);
         let (at, rights) = reading.try_lock()?.clone()?;
         (at.elapsed() < KEPT_FOR).then_some(rights)

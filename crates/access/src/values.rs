@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use drover_model::{Mask, Secret};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default)]
+/// A worker is sent only what logins need.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Values {
+    #[serde(skip)]
     pub vault_passwords: Vec<Secret>,
     /// Each is a private key, which its certificate may follow.
     pub ssh_keys: Vec<Secret>,
     pub ssh_password: Option<Secret>,
     pub become_password: Option<Secret>,
     pub environment: BTreeMap<String, Secret>,
+    #[serde(skip)]
     pub(crate) mask: OnceLock<Mask>,
 }
 
@@ -20,6 +24,11 @@ impl Values {
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let passwords = self.vault_passwords.iter().chain(&self.ssh_password).chain(&self.become_password);
         passwords.chain(&self.ssh_keys).chain(self.environment.values())
+    }
+
+    pub(crate) fn is_same_for_logins(&self, other: &Self) -> bool {
+        (&self.ssh_keys, &self.ssh_password, &self.become_password, &self.environment)
+            == (&other.ssh_keys, &other.ssh_password, &other.become_password, &other.environment)
     }
 
     pub fn mask(&self) -> &Mask {

@@ -146,3 +146,15 @@ pub struct Undelivered {
     /// Why the last try failed.
     pub error: Option<String>,
 }
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Worker {
+    pub zone: String,
+    pub name: String,
+    pub version: String,
+    /// How many it has open to nodes.
+    pub connections: u32,
+    pub last_heard: Time,
+    /// Why it gets no work: it has another key, release or mode.
+    pub refusal: Option<String>,
+}

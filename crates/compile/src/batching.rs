@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use drover_inventory::zone_from;
 use drover_jinja::{self as jinja, Fault, WouldBlock, json};
 use drover_model::playbook::{Batch, Batching};
 use drover_model::{Group, Node, NodeIx, Plan, Role, Target, Tolerance, ToleranceError};
@@ -152,7 +153,8 @@ impl BatchPlanner {
             }
             // A task may yet set what it needs.
             Err(Fault::Undefined(_)) => {
-                Target { access: context.world.setup.access.clone(), ..Target::ssh(uid) }
+                let zone = zone_from(|name| context.variable(name).ok().flatten()).unwrap_or_default();
+                Target { access: context.world.setup.access.clone(), zone, ..Target::ssh(uid) }
             }
             Err(fault) => return Err(fault),
         };

@@ -7,6 +7,7 @@ use drover_helper::Question;
 use drover_inventory::tagged::tag_of;
 use drover_inventory::{Inventory, Position, SourceError, SourceErrorKind};
 use drover_jinja::{Form, is_template};
+use drover_model::ZONE_VARIABLE;
 use drover_project::hosts;
 use drover_variables::connection::is_password;
 use serde_json::Value as Json;
@@ -16,7 +17,8 @@ use crate::rollout::{APPROVALS, HARMLESS, PAUSE_AFTER, SOAK, WINDOW};
 use crate::whole::CompileOutput;
 use crate::{Compiler, Mode, Options, Selection};
 
-const OWN_VARIABLES: [&str; 7] = [FAULT_TOLERANCE, BATCH_BY, WINDOW, PAUSE_AFTER, APPROVALS, SOAK, HARMLESS];
+const OWN_VARIABLES: [&str; 8] =
+    [FAULT_TOLERANCE, BATCH_BY, WINDOW, PAUSE_AFTER, APPROVALS, SOAK, HARMLESS, ZONE_VARIABLE];
 const SPECIAL_TAGS: [&str; 5] = ["all", "always", "never", "tagged", "untagged"];
 const MAX_TYPING_ERRORS: usize = 3;
 const MAX_WARNINGS: usize = 100;

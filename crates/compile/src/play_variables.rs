@@ -99,7 +99,10 @@ impl Compiler {
         let may_be_the_daemons = self.mode == Mode::ForADaemon
             && names.iter().any(|name| project.kind(name.as_ref()).is_none() && name.starts_with('/'));
         if path.is_none() && !is_chosen && !may_be_the_daemons {
-            let problem = format!("there is no file `{}`", names.join("` or `"));
+            // A folder that may not be entered looks empty.
+            let is_outside = names.iter().any(|name| name.starts_with('/'));
+            let doubt = if is_outside { " that this account can see" } else { "" };
+            let problem = format!("there is no file `{}`{doubt}", names.join("` or `"));
             if may_be_rewritten {
                 self.seen.has_unknown_reader = true;
                 self.warn(written.at, format!("{problem}, unless an earlier play writes it"));

@@ -61,7 +61,7 @@ interface Deployment {
 
 interface Hold {
   name: string;
-  kind: "operator" | "canary" | "task" | "approval" | "soak" | "schedule" | "window" | "freeze" | "room";
+  kind: "operator" | "canary" | "task" | "approval" | "soak" | "schedule" | "window" | "freeze" | "room" | "zone";
   reason: string;
   after_host: boolean;
   approval: Approval | null;
@@ -396,4 +396,13 @@ interface Drift {
   at: string;
   hosts: string[];
   changes: { task: string; item: string | null; diff: string | null }[];
+}
+
+interface ZoneWorker {
+  zone: string;
+  name: string;
+  version: string;
+  connections: number;
+  last_heard: string;
+  refusal: string | null;
 }

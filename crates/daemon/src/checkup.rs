@@ -1,12 +1,18 @@
 //! What a daemon with these settings would find, without starting one.
 
+use std::time::Duration;
+
 use drover_access::{Account, AccountError};
 use drover_model::Access;
-use drover_planner::{Listing, Planner, Settings};
+use drover_planner::{Listing, Planner, Reach, Settings};
+use drover_remote::{Party, SeenWorker};
 use drover_store::{ServerFacts, Store, StoreError};
 
 pub use crate::amqp::examine_broker;
 use crate::issuers::Issuers;
+
+/// Nothing tells that all workers have answered, so they get this long.
+const ROLL_CALL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Grade {
@@ -184,6 +190,34 @@ pub async fn examine_issuers(settings: &Settings) -> Vec<Finding> {
                 Finding::problem(error, "Check its `issuer`, and that it can be reached from here.")
             }
         });
+    }
+    findings
+}
+
+/// It first gives the workers time to answer.
+pub async fn examine_zones(reach: &Reach) -> Vec<Finding> {
+    if reach.zones.is_empty() {
+        return Vec::new();
+    }
+    tokio::time::sleep(ROLL_CALL).await;
+    let mut findings = Vec::new();
+    for zone in &reach.zones {
+        let (name, workers) = (&zone.post().identity().zone, zone.workers());
+        let (serving, refused): (Vec<_>, Vec<_>) =
+            workers.iter().partition(|worker| worker.refusal.is_none());
+        findings.push(match serving.len() {
+            0 => Finding::problem(
+                format!("{name} has no worker"),
+                "Start `drover worker` there, and see its log.",
+            ),
+            count => Finding::fine(format!("{name} has workers: {count}")),
+        });
+        findings.extend(refused.iter().map(|SeenWorker { name: worker, refusal, .. }| {
+            Finding::warning(
+                format!("in {name}, {worker} is refused: {}", refusal.as_deref().unwrap_or_default()),
+                "Give it the zone's key, and the daemons' release.",
+            )
+        }));
     }
     findings
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use axum::http::StatusCode;
 use tokio::sync::watch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +15,8 @@ pub(crate) enum Link {
     Requests,
     Reports,
     LastReports,
+    /// The connections that carry the letters of zones are numbered.
+    Zone(usize),
 }
 
 impl Link {
@@ -28,6 +31,7 @@ impl Link {
             Self::LastReports => "broker (final reports)",
             Self::Requests => "broker (requests)",
             Self::Reports => "broker (reports)",
+            Self::Zone(_) => "broker (zones)",
         }
     }
 }
@@ -40,11 +44,13 @@ pub(crate) struct Health {
 impl Health {
     /// Each of `links` is down until it is reported up.
     pub(crate) fn new(links: &[Link]) -> Self {
-        Self {
-            faults: watch::Sender::new(
-                links.iter().map(|&link| (link, "not connected yet".to_owned())).collect(),
-            ),
-        }
+        let health = Self { faults: watch::Sender::default() };
+        links.iter().for_each(|&link| health.await_first_try(link));
+        health
+    }
+
+    pub(crate) fn await_first_try(&self, link: Link) {
+        self.faults.send_modify(|faults| _ = faults.insert(link, "not connected yet".to_owned()));
     }
 
     pub(crate) fn up(&self, link: Link) {
@@ -68,7 +74,11 @@ impl Health {
 
     /// One line for each link that is down. None means ready.
     pub(crate) fn faults(&self) -> Vec<String> {
-        self.faults.borrow().iter().map(|(link, cause)| format!("{}: {cause}", link.name())).collect()
+        let mut faults = Vec::from_iter(
+            self.faults.borrow().iter().map(|(link, cause)| format!("{}: {cause}", link.name())),
+        );
+        faults.dedup();
+        faults
     }
 
     pub(crate) fn are_up(&self, links: &[Link]) -> bool {
@@ -94,5 +104,13 @@ impl Health {
 
     pub(crate) async fn ready(&self) {
         _ = self.faults.subscribe().wait_for(BTreeMap::is_empty).await;
+    }
+}
+
+/// The answer of `/readyz`.
+pub(crate) fn readiness(faults: &[String]) -> (StatusCode, String) {
+    match faults {
+        [] => (StatusCode::OK, "ready\n".to_owned()),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, faults.join("\n") + "\n"),
     }
 }

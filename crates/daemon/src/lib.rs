@@ -12,5 +12,8 @@ mod schedules;
 mod serve;
 mod stops;
 mod systemd;
+mod worker;
 
+pub use amqp::Carriers;
 pub use serve::{ServeError, serve};
+pub use worker::{WorkerOptions, work};

@@ -16,7 +16,7 @@ use futures_util::future::{BoxFuture, select_all};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
-use crate::amqp::{self, Broker, Publisher};
+use crate::amqp::{self, Broker, Carriers, Publisher};
 use crate::handle::Handle;
 use crate::health::{Health, Link};
 use crate::{http, projects, schedules, stops, systemd};
@@ -40,15 +40,7 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     let broker = Broker::from_settings(&settings)?.map(Arc::new);
     let links = Link::OF_THE_BROKER.into_iter().filter(|_| broker.is_some()).chain([Link::Database]);
     let links = links.chain(settings.secrets_key_file.as_ref().map(|_| Link::Key));
-    settings.rehearsal()?;
-    let planner = Planner::new(&settings)?;
-    planner.check_inventory()?;
-    if !planner.inventory_reader().is_dynamic() {
-        planner.guards().check()?;
-    }
-    for (key, name) in settings.accounts() {
-        Account::find(Some(name)).map_err(|error| SettingsError::invalid(key, error))?;
-    }
+    let planner = checked_planner(&settings)?;
     let store = settings.store().await?;
     let handle = Arc::new(Handle {
         planner: Arc::new(planner.with_store(store.clone())),
@@ -61,8 +53,11 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
         wake_supervisor: Arc::default(),
         wake_stop_answers: Notify::new(),
     });
-    let mut dependencies = settings.dependencies(&handle.store, handle.planner.playbook_runtime())?;
-    let server = http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&dependencies.executor))?;
+    let (mut dependencies, zones) =
+        settings.dependencies(&handle.store, handle.planner.playbook_runtime())?;
+    let carriers = Carriers::start_with(&settings, &zones, &handle.health)?;
+    let server =
+        http::Server::new(&settings, Arc::clone(&handle), Arc::clone(&dependencies.executor), zones)?;
     let callbacks = callback_readers(&handle);
     dependencies.observer = Arc::new((server.metrics(), Arc::clone(&callbacks)));
     let publisher = broker.clone().map(Publisher::new).map(Arc::new);
@@ -114,8 +109,22 @@ pub async fn serve(settings: Settings, shutdown: impl Future<Output = ()>) -> Re
     if let Some(supervisor) = supervisor {
         supervisor.retire().await;
     }
+    carriers.close().await;
     _ = tokio::time::timeout(LAST_CALLBACKS, callbacks.finished()).await;
     Ok(handle.store.close().await?)
+}
+
+fn checked_planner(settings: &Settings) -> Result<Planner, SettingsError> {
+    settings.rehearsal()?;
+    let planner = Planner::new(settings)?;
+    planner.check_inventory()?;
+    if !planner.inventory_reader().is_dynamic() {
+        planner.guards().check()?;
+    }
+    for (key, name) in settings.accounts() {
+        Account::find(Some(name)).map_err(|error| SettingsError::invalid(key, error))?;
+    }
+    Ok(planner)
 }
 
 /// A script that fails just now leaves its stored reading.

@@ -33,6 +33,8 @@ pub(crate) enum Command {
     Abandon(run::AbandonArguments),
     /// Take deployments from RabbitMQ and HTTP, and run them
     Serve(serve::Arguments),
+    /// Run the tasks of one zone's nodes, for the daemons that send them over RabbitMQ
+    Worker(crate::worker::Arguments),
     #[command(flatten)]
     Client(client::Command),
     /// Free nodes whose last command could not be confirmed dead, or that their guards count as broken

@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use clap::Args;
 use console::style;
+use drover_daemon::Carriers;
 use drover_daemon::checkup::{
     Finding, Grade, examine_broker, examine_database, examine_issuers, examine_jobs, examine_keys,
+    examine_zones,
 };
-use drover_exec::{NoBlobs, Shells, SshError, ssh_version};
+use drover_exec::{Executor, NoBlobs, SshError, ssh_version};
 use drover_helper::{Ansible, Greeting, Helper, Release};
 use drover_inventory::Inventory;
 use drover_model::MASTER;
 use drover_model::text::{HOSTS_NAMED, some_of};
-use drover_planner::{Planner, Settings};
+use drover_planner::{Planner, Reach, Settings};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
@@ -23,7 +25,8 @@ use crate::settings::{self, InventoryFlag, StoreFlags};
 use crate::text;
 
 const NODES_AT_ONCE: usize = 128;
-const NODE_SYMPTOMS: [(&str, &str); 6] = [
+const NODE_SYMPTOMS: [(&str, &str); 7] = [
+    ("has no worker", "List the zone under [zones], set amqp_url, and start `drover worker` there."),
     ("Permission denied (", "Authorize this user's key on the node, or set ansible_user and its key file."),
     ("Host key verification", "Check the node's host key, and put it in this user's known_hosts."),
     ("cannot become", "Let the login user run sudo without a password (NOPASSWD)."),
@@ -57,7 +60,7 @@ struct Flags {
 pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyhow::Result<Exit> {
     let mut chart = Chart::default();
     match valid_settings(config, &arguments.flags) {
-        Ok((settings, planner)) => {
+        Ok((settings, planner, reach)) => {
             chart.note("settings", [Finding::fine("valid")])?;
             chart.note("database", examine_database(&settings).await)?;
             let inventory = planner.inventory();
@@ -66,6 +69,9 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
             chart.note("ansible", examine_ansible(&settings))?;
             chart.note("ssh", [examine_ssh()])?;
             chart.note("broker", examine_broker(&settings).await)?;
+            // What is wrong with the broker's settings is a finding already.
+            let carriers = Carriers::start(&settings, &reach.zones).unwrap_or_default();
+            chart.note("zones", examine_zones(&reach).await)?;
             chart.note("jobs", examine_jobs(&settings, &planner))?;
             chart.note("sign-in", examine_issuers(&settings).await)?;
             match inventory {
@@ -73,7 +79,8 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
                     chart.note("inventory", [judge_inventory(&inventory, &settings)])?;
                     chart.note(
                         "nodes",
-                        examine_nodes(&inventory, &settings, arguments.limit.as_deref()).await?,
+                        examine_nodes(&inventory, &settings, &*reach.executor, arguments.limit.as_deref())
+                            .await?,
                     )?;
                 }
                 Err(error) => {
@@ -81,6 +88,7 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
                     chart.note("inventory", stored_reading(&settings, &planner).await)?;
                 }
             }
+            carriers.close().await;
         }
         Err(error) => {
             let remedy = "Correct it. The drover.toml that comes with drover explains every key.";
@@ -96,12 +104,12 @@ pub(crate) async fn doctor(config: Option<&Path>, arguments: Arguments) -> anyho
 }
 
 /// All but the inventory, which gets a finding of its own.
-fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<(Settings, Planner)> {
+fn valid_settings(config: Option<&Path>, flags: &Flags) -> anyhow::Result<(Settings, Planner, Reach)> {
     let settings = settings::load(config, flags)?;
-    settings.rehearsal()?;
+    let reach = settings.reach(Arc::new(NoBlobs), Arc::default())?;
     settings.webhooks()?;
     let planner = Planner::new(&settings)?;
-    Ok((settings, planner))
+    Ok((settings, planner, reach))
 }
 
 /// What the guards go by while a script or a plugin fails.
@@ -183,6 +191,7 @@ fn judge_inventory(inventory: &Inventory, settings: &Settings) -> Finding {
 async fn examine_nodes(
     inventory: &Inventory,
     settings: &Settings,
+    executor: &dyn Executor,
     limit: Option<&str>,
 ) -> anyhow::Result<Vec<Finding>> {
     if settings.simulate {
@@ -195,9 +204,8 @@ async fn examine_nodes(
     if uids.is_empty() {
         return Ok(vec![Finding::problem("the limit matches no host", "Correct the pattern.")]);
     }
-    let shells = Shells::new(settings.nodes.clone(), Arc::new(NoBlobs), Arc::default());
     let has_ansible = Ansible::find(&settings.ansible).is_some();
-    let examine = async |uid| (uid, examine_node(inventory, &shells, uid, has_ansible).await);
+    let examine = async |uid| (uid, examine_node(inventory, executor, uid, has_ansible).await);
     let mut examined = stream::iter(uids).map(examine).buffer_unordered(NODES_AT_ONCE);
     let mut uids_by_finding: BTreeMap<Finding, Vec<&str>> = BTreeMap::new();
     while let Some((uid, findings)) = examined.next().await {
@@ -210,7 +218,12 @@ async fn examine_nodes(
     Ok(uids_by_finding.into_iter().map(named).collect())
 }
 
-async fn examine_node(inventory: &Inventory, shells: &Shells, uid: &str, has_ansible: bool) -> Vec<Finding> {
+async fn examine_node(
+    inventory: &Inventory,
+    executor: &dyn Executor,
+    uid: &str,
+    has_ansible: bool,
+) -> Vec<Finding> {
     let target = match inventory.target(uid) {
         Ok(Some(target)) => target,
         Ok(None) => return Vec::new(),
@@ -228,7 +241,7 @@ async fn examine_node(inventory: &Inventory, shells: &Shells, uid: &str, has_ans
         }
         Err(error) => return vec![Finding::problem(error, "Correct that variable in the inventory.")],
     };
-    let checkup = match shells.examine(&target).await {
+    let checkup = match executor.examine(&target).await {
         Ok(checkup) => checkup,
         Err(cause) => {
             let otherwise =

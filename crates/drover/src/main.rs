@@ -18,6 +18,7 @@ mod serve;
 mod settings;
 mod terms;
 mod text;
+mod worker;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -64,6 +65,7 @@ fn execute(cli: Cli) -> anyhow::Result<Exit> {
             Command::Exec(arguments) => exec::exec(config, *arguments).await,
             Command::Abandon(arguments) => run::abandon(config, arguments).await,
             Command::Serve(arguments) => serve::serve(config, arguments).await,
+            Command::Worker(arguments) => worker::work(config, arguments).await,
             Command::Check(arguments) => preview::check(config, &arguments).await,
             Command::Graph(arguments) => preview::graph(config, &arguments),
             Command::Doctor(arguments) => doctor::doctor(config, arguments).await,

@@ -50,13 +50,17 @@ pub(crate) async fn serve(config: Option<&Path>, arguments: Arguments) -> anyhow
             "a simulation would answer real requests, so it uses a broker only if --amqp-url names it"
         );
     }
+    drover_daemon::serve(settings, shutdown()?).await?;
+    Ok(Exit::Ready)
+}
+
+/// Ends once the process is told to.
+pub(crate) fn shutdown() -> std::io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let shutdown = async {
+    Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-    };
-    drover_daemon::serve(settings, shutdown).await?;
-    Ok(Exit::Ready)
+    })
 }

@@ -9,7 +9,7 @@ use drover_guard::{Guards, UnitKind};
 use drover_model::playbook::{Answer, Evaluator, PlaybookEvent};
 use drover_model::{
     Boot, Command, DeploymentId, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program,
-    Quorum, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why, text,
+    Quorum, ServedZones, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why, text,
 };
 
 use crate::graph::GraphScheduler;
@@ -74,6 +74,7 @@ pub struct Engine {
     ledger: Ledger,
     scheduler: Box<dyn Scheduler>,
     guards: Arc<Guards>,
+    served_zones: ServedZones,
     drain_limit: Option<Duration>,
     /// The last turn was cut short, or there has been none since a replay.
     has_more: bool,
@@ -81,12 +82,14 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(id: DeploymentId, plan: Arc<Plan>) -> Self {
-        let scheduler: Box<dyn Scheduler> = match &plan.program {
-            Program::Graph(graph) => Box::new(GraphScheduler::new(&plan, graph)),
-            Program::Playbook(playbook) => Box::new(PlaybookScheduler::new(&plan, playbook)),
+        let ledger = Ledger::new(id, plan);
+        let scheduler: Box<dyn Scheduler> = match &ledger.plan().program {
+            Program::Graph(graph) => Box::new(GraphScheduler::new(&ledger, graph)),
+            Program::Playbook(playbook) => Box::new(PlaybookScheduler::new(ledger.plan(), playbook)),
         };
         Self {
-            ledger: Ledger::new(id, plan),
+            ledger,
+            served_zones: ServedZones::Unknown,
             scheduler,
             guards: Arc::default(),
             drain_limit: None,
@@ -110,6 +113,11 @@ impl Engine {
         (self.guards, self.has_more) = (Arc::clone(guards), true);
     }
 
+    /// The next turn makes a hold of each other zone that the deployment needs.
+    pub fn set_served_zones(&mut self, zones: ServedZones) {
+        self.served_zones = zones;
+    }
+
     /// Turns a stop into a kill once it has waited this long.
     pub fn with_drain_limit(self, drain_limit: Option<Duration>) -> Self {
         Self { drain_limit, ..self }
@@ -121,6 +129,7 @@ impl Engine {
             ledger: self.ledger.clone(),
             scheduler: self.scheduler.duplicate(),
             guards: Arc::clone(&self.guards),
+            served_zones: self.served_zones.clone(),
             has_more: true,
             ..*self
         }
@@ -371,6 +380,10 @@ impl Engine {
             Some(Event::Stopped(StopReason::Budget(group)))
         } else if self.drain_deadline().is_some_and(|deadline| deadline <= now) {
             Some(Event::DrainExpired)
+        } else if ledger.is_admitted()
+            && let Some(zones) = ledger.newly_awaited_zones(&self.served_zones)
+        {
+            Some(Event::ZonesAwaited { zones })
         } else {
             return self.scheduler.next(ledger, now).or_else(|| self.ending().map(Decision::Record));
         };

@@ -10,8 +10,10 @@ pub const WAITS_FOR_ROOM: &str = "waiting for its guards to let it go down";
 /// Gives the reasons that any deployment can have, and leaves the rest to the scheduler.
 pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) -> Why {
     let status = ledger.node(node);
+    let on = status.running_attempt().map_or(node, |attempt| attempt.on);
+    let awaited_worker = ledger.awaited_zone(on).map(|zone| format!("waiting for a worker in zone {zone}"));
     if let Some(run) = status.running_task() {
-        return running(ledger, run).into();
+        return Vec::from_iter([running(ledger, run)].into_iter().chain(awaited_worker)).join("; ").into();
     }
     let mut why = match (status.state, &status.cause, ledger.reason()) {
         (NodeState::Ready, Some(early_end), _) => early_end.to_string().into(),
@@ -26,7 +28,7 @@ pub(crate) fn explain(ledger: &Ledger, scheduler: &dyn Scheduler, node: NodeIx) 
         (NodeState::Pending, _, Some(halt)) if !ledger.may_begin_hosts() => {
             format!("no host may begin: {halt}").into()
         }
-        _ => scheduler.wait(ledger, node),
+        _ => awaited_worker.map_or_else(|| scheduler.wait(ledger, node), Why::from),
     };
     if !status.owed_handlers.is_empty() {
         let handlers = status.owed_handlers.join(", ");

@@ -13,9 +13,11 @@ pub use catalog::{Catalog, SiteTypeError};
 pub use drover_transport::attempt::SteadyClock;
 pub use drover_transport::link::{SshError, ssh_version};
 pub use drover_transport::settings::{Settings, SiteType};
-pub use drover_transport::{Ahead, Approach, Blobs, Executor, History, Login, NoBlobs};
+pub use drover_transport::{
+    Ahead, Approach, Blobs, Checkup, Executor, History, Interruptions, Login, NoBlobs,
+};
 pub use selector::{Selector, SelectorError};
-pub use shells::{Checkup, Shells};
+pub use shells::Shells;
 pub use simulator::{Rehearsal, Simulator};
 pub use types::fuel::settings::Fuel;
-pub use types::playbook_actions;
+pub use types::{is_of_fuel, parcels, playbook_actions, records};

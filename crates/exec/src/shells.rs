@@ -8,9 +8,10 @@ use drover_model::{Attempt, Boot, DeploymentId, Outcome, Record, Target, Whereab
 use drover_transport::attempt::{Execution, Halted, Interruption, halt, output};
 use drover_transport::link::{Broken, Link, Loan, LoginError, Obstacle, PATIENCE, Pool, Route};
 use drover_transport::settings::{Settings, seconds};
-use drover_transport::{Ahead, Approach, Blobs, Executor, History, Janitor, Login, OtherUsers};
+use drover_transport::{
+    Ahead, Approach, Blobs, Checkup, Executor, History, Interruptions, Janitor, Login, OtherUsers,
+};
 use futures_util::future::join_all;
-use tokio_util::sync::CancellationToken;
 
 use crate::types;
 
@@ -27,46 +28,11 @@ pub struct Shells {
     blobs: Arc<dyn Blobs>,
 }
 
-/// What a node that could be logged in to has and lacks.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Checkup {
-    pub boot: Boot,
-    pub record_folder: String,
-    /// Each would make tasks fail: a basic tool that is missing, or a record folder that takes no file.
-    pub problems: Vec<String>,
-    /// The missing programs that only some task types need.
-    pub optional_tools_missing: Vec<String>,
-}
-
 impl Shells {
     /// Raises the process's soft limit on open files to what the connections need, as far as the hard limit allows.
     pub fn new(settings: Settings, blobs: Arc<dyn Blobs>, credentials: Arc<Credentials>) -> Self {
         let pool = Arc::new(Pool::new(settings, credentials));
         Self { janitor: Janitor::new(pool.clone()), other_users: OtherUsers::default(), blobs, pool }
-    }
-
-    /// Logs in, through `sudo` if the target says so, and looks for what attempts need. An error says why the login
-    /// failed.
-    pub async fn examine(&self, target: &Target) -> Result<Checkup, String> {
-        let link = self.link_to(target).await?;
-        let ask = async |call: &str| link.ask(call, PATIENCE).await.map_err(|broken| broken.to_string());
-        let lacking = async |tools| -> Result<Vec<String>, String> {
-            Ok(ask(&format!("lacks {tools}")).await?.answer.split_whitespace().map(str::to_owned).collect())
-        };
-        let mut problems: Vec<_> =
-            lacking(BASIC_TOOLS).await?.iter().map(|tool| format!("{tool} is not installed")).collect();
-        let folder = ask("explain").await?;
-        let printed = String::from_utf8_lossy(&folder.printed);
-        let (record_folder, complaint) = printed.split_once('\n').unwrap_or((&printed, ""));
-        if folder.answer != "writable" {
-            problems.push(format!("the record folder takes no file: {}", complaint.trim_end()));
-        }
-        Ok(Checkup {
-            boot: Boot::clone(&link.boot),
-            record_folder: record_folder.to_owned(),
-            problems,
-            optional_tools_missing: lacking(OPTIONAL_TOOLS).await?,
-        })
     }
 
     fn displayed(&self, printed: &str) -> String {
@@ -139,6 +105,28 @@ impl Executor for Shells {
         self.pool.connections()
     }
 
+    async fn examine(&self, target: &Target) -> Result<Checkup, String> {
+        let link = self.link_to(target).await?;
+        let ask = async |call: &str| link.ask(call, PATIENCE).await.map_err(|broken| broken.to_string());
+        let lacking = async |tools| -> Result<Vec<String>, String> {
+            Ok(ask(&format!("lacks {tools}")).await?.answer.split_whitespace().map(str::to_owned).collect())
+        };
+        let mut problems: Vec<_> =
+            lacking(BASIC_TOOLS).await?.iter().map(|tool| format!("{tool} is not installed")).collect();
+        let folder = ask("explain").await?;
+        let printed = String::from_utf8_lossy(&folder.printed);
+        let (record_folder, complaint) = printed.split_once('\n').unwrap_or((&printed, ""));
+        if folder.answer != "writable" {
+            problems.push(format!("the record folder takes no file: {}", complaint.trim_end()));
+        }
+        Ok(Checkup {
+            boot: Boot::clone(&link.boot),
+            record_folder: record_folder.to_owned(),
+            problems,
+            optional_tools_missing: lacking(OPTIONAL_TOOLS).await?,
+        })
+    }
+
     async fn probe(&self, login: Login<'_>) -> Result<Boot, String> {
         match self.log_in(login).await {
             Ok(link) => Ok(Boot::clone(&link.boot)),
@@ -164,7 +152,7 @@ impl Executor for Shells {
         attempt: &Attempt,
         approach: Approach,
         history: Option<&History>,
-        kill: &CancellationToken,
+        Interruptions { kill, .. }: &Interruptions,
     ) -> Result<Outcome, Ahead> {
         let (pool, blobs) = (&self.pool, &*self.blobs);
         self.other_users.make_way_for(&Route::of(attempt), pool, &self.janitor).await;
@@ -185,9 +173,11 @@ impl Executor for Shells {
     }
 
     fn forget(&self, attempt: &Attempt) {
-        if attempt.boot.is_some() {
-            types::records(attempt).into_iter().for_each(|(route, name)| self.janitor.forget(route, name));
-        }
+        types::records(attempt).into_iter().for_each(|(route, name)| self.forget_record(route, name));
+    }
+
+    fn forget_record(&self, route: Route, name: String) {
+        self.janitor.forget(route, name);
     }
 
     async fn flush(&self) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use drover_model::{Attempt, Boot, NodeIx, Outcome, Plan, Record, Verdict, Whereabouts};
-use drover_transport::{Ahead, Approach, Executor, History, Login};
+use drover_transport::{Ahead, Approach, Executor, History, Interruptions, Login};
 use tokio_util::sync::CancellationToken;
 
 use crate::selector::Selector;
@@ -73,7 +73,7 @@ impl Executor for Simulator {
         attempt: &Attempt,
         _: Approach,
         _: Option<&History>,
-        kill: &CancellationToken,
+        Interruptions { kill, .. }: &Interruptions,
     ) -> Result<Outcome, Ahead> {
         if selects(&self.rehearsal.offline, attempt, attempt.on) {
             return Ok(Outcome::because(Verdict::Unreachable, OFFLINE));

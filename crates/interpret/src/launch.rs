@@ -64,7 +64,7 @@ impl Run<'_> {
         if let Some(delegate) = &delegate {
             parameters["delegate"] = (**delegate).into();
         }
-        if target.is_local() {
+        if target.is_owners_machine() {
             parameters["folder"] =
                 self.context.search_path().last().map(|folder| self.world.project.absolute(folder)).into();
         }
@@ -103,8 +103,11 @@ impl Run<'_> {
         }
         let plan = self.world.plan().ok_or("the run has not begun")?;
         let own = plan.node(self.position.node);
-        let is_own = *own.uid == *host && own.target.is_local();
-        Ok((if connection.target.is_local() && !is_own { LOCALHOST.into() } else { host }, connection))
+        let is_own = *own.uid == *host && own.target.is_owners_machine();
+        Ok((
+            if connection.target.is_owners_machine() && !is_own { LOCALHOST.into() } else { host },
+            connection,
+        ))
     }
 
     /// What the action takes to its node, unless that is short enough to be its `content`.

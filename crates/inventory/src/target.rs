@@ -1,8 +1,11 @@
 //! How to reach a host, from Ansible's connection variables.
 
 use std::borrow::Borrow;
+use std::sync::Arc;
 
-use drover_model::{Connection, Escalation, EscalationMethod, Secret, Ssh, Target};
+use drover_model::{
+    Connection, Escalation, EscalationMethod, Secret, Ssh, Target, ZONE_VARIABLE, check_zone_name,
+};
 use serde_json::Value;
 
 /// Why a host's variables cannot be honoured. It never quotes a value that may be a secret.
@@ -49,7 +52,24 @@ pub fn target_from<V: Borrow<Value>>(
     };
     let becomes = variables.text(&["ansible_become"])?.map(Setting::truth).transpose()? == Some(true);
     let (run_as, escalation) = becomes.then(|| escalation_from(&variables.0)).transpose()?.unzip();
-    Ok(Target { connection, run_as, escalation: escalation.flatten(), access: None })
+    Ok(Target {
+        connection,
+        run_as,
+        escalation: escalation.flatten(),
+        access: None,
+        zone: zone_from(&variables.0)?,
+    })
+}
+
+/// The zone of the host whose variables `lookup` finds.
+pub fn zone_from<V: Borrow<Value>>(
+    lookup: impl Fn(&str) -> Option<V>,
+) -> Result<Option<Arc<str>>, TargetError> {
+    let checked = |zone: Setting| match check_zone_name(&zone.text) {
+        Ok(()) => Ok(zone.text.into()),
+        Err(problem) => Err(zone.wrong(problem)),
+    };
+    Variables(lookup).text(&[ZONE_VARIABLE])?.map(checked).transpose()
 }
 
 /// Whom to become, and how unless by plain `sudo`.

@@ -15,6 +15,12 @@ pub struct Action {
     pub parameters: Box<RawValue>,
 }
 
+impl Action {
+    pub fn is_of_a_playbook(&self) -> bool {
+        self.task_type.starts_with(crate::playbook::TASK_TYPE_PREFIX)
+    }
+}
+
 impl PartialEq for Action {
     fn eq(&self, other: &Self) -> bool {
         self.task_type == other.task_type && self.parameters.get() == other.parameters.get()

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::playbook::MADE_FOLDER;
 use crate::{Action, DeploymentId, NodeIx, Plan, Target, TaskIx, Timestamp, weight};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AttemptId {
     pub deployment: DeploymentId,
     /// Counts the deployment's attempts from 1, in the order of their starts.
@@ -17,7 +17,7 @@ pub struct AttemptId {
 }
 
 /// One life of one machine. A record that is missing within a boot was never made; across boots it may be lost.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Boot {
     pub machine_id: String,
     pub boot_id: String,
@@ -66,7 +66,7 @@ impl Attempt {
 }
 
 /// Where the record of an attempt, or of a part of one, lives: enough to read, kill or clear it without the plan.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub name: String,
     pub target: Target,
@@ -75,7 +75,7 @@ pub struct Record {
 }
 
 /// Where to look for a command that could not be confirmed dead.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Whereabouts {
     Record(Record),
     /// In any record that an abandoned deployment has there.
@@ -85,6 +85,15 @@ pub enum Whereabouts {
     },
     /// Only an operator can tell.
     Unknown,
+}
+
+impl Whereabouts {
+    pub fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Record(Record { target, .. }) | Self::Anywhere { target, .. } => Some(target),
+            Self::Unknown => None,
+        }
+    }
 }
 
 #[derive(

@@ -91,6 +91,10 @@ pub enum Event {
         /// Set if approvals end it.
         quorum: Option<Quorum>,
     },
+    /// From now on these zones have no worker, and all others have one.
+    ZonesAwaited {
+        zones: Vec<String>,
+    },
     /// The guards have made room for these nodes to go down. The room for the `unused` came too late, and goes back.
     RoomTaken {
         nodes: Vec<NodeIx>,

@@ -41,6 +41,8 @@ pub enum HoldKind {
     Freeze,
     /// A guard's `max_down` or `one_at_a_time`.
     Room,
+    /// A zone has no worker. The nodes of other zones go on.
+    Zone,
 }
 
 /// How many approvals are needed, and whose.
@@ -88,7 +90,12 @@ impl Hold {
 
     /// Whether no task at all may start.
     pub(crate) fn halts_tasks(&self) -> bool {
-        !self.after_host && self.kind != HoldKind::Soak
+        !self.after_host && !self.ends_by_itself()
+    }
+
+    /// Whether the deployment counts as running in spite of it.
+    pub(crate) fn ends_by_itself(&self) -> bool {
+        matches!(self.kind, HoldKind::Soak | HoldKind::Zone)
     }
 }
 

@@ -68,3 +68,7 @@ position!(
     /// A position among the tasks of a plan's [`Program`](crate::Program).
     TaskIx
 );
+position!(
+    /// A position in [`Ledger::zones`](crate::Ledger::zones).
+    ZoneIx
+);

@@ -27,6 +27,7 @@ mod time;
 mod tolerance;
 pub mod weight;
 mod why;
+mod zone;
 
 pub use action::{Action, Circumstances, Job, Method, Place, TaskFault, TaskTypes, Work, read_flag};
 pub use attempt::{Attempt, AttemptId, Boot, Outcome, Record, Verdict, Whereabouts};
@@ -36,8 +37,8 @@ pub use edges::{Cycle, Edges};
 pub use event::{Event, StopReason};
 pub use graph::{Graph, Task, TaskName};
 pub use hold::{Approval, Hold, HoldKind, Quorum};
-pub use ids::{DeploymentId, GroupIx, NodeIx, TaskIx};
-pub use ledger::{AttemptRun, IllegalEvent, Ledger, NodeStatus, Room, Stop, TaskRun};
+pub use ids::{DeploymentId, GroupIx, NodeIx, TaskIx, ZoneIx};
+pub use ledger::{AttemptRun, IllegalEvent, Ledger, NodeStatus, Room, Stop, TaskRun, ZoneStatus};
 pub use node::{
     Access, Connection, Escalation, EscalationMethod, LOCALHOST, MASTER, Node, Role, Ssh, Target,
 };
@@ -52,3 +53,4 @@ pub use terms::{
 pub use time::Timestamp;
 pub use tolerance::{Tolerance, ToleranceError};
 pub use why::{ChainedTask, Why};
+pub use zone::{ServedZones, ZONE_VARIABLE, check_zone_name};

@@ -39,7 +39,7 @@ impl Node {
 }
 
 /// Where commands run, and as whom.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub connection: Connection,
     /// The user to become. Without one, commands run as the login user.
@@ -48,6 +48,8 @@ pub struct Target {
     pub escalation: Option<Box<Escalation>>,
     /// Without one, drover logs in with its own account and keys.
     pub access: Option<Arc<Access>>,
+    /// That whose workers reach it. Without one, the deployment's owner does.
+    pub zone: Option<Arc<str>>,
 }
 
 /// What a playbook has on drover's own machine, by name.
@@ -61,7 +63,7 @@ pub struct Access {
 // It holds only names of the settings.
 crate::stored_as_it_is!(Access);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Escalation {
     pub method: EscalationMethod,
     /// Both are shell words, as Ansible takes them.
@@ -94,15 +96,15 @@ pub enum EscalationMethod {
     Doas,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Connection {
-    /// The machine that drover runs on.
+    /// The machine that drover runs on, which in a zone is a worker's.
     Local,
     Ssh(Ssh),
 }
 
 /// What is left out comes from the user's `ssh_config`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ssh {
     pub host: String,
     pub port: Option<u16>,
@@ -119,7 +121,7 @@ pub struct Ssh {
 
 impl Target {
     pub const LOCAL: Self =
-        Self { connection: Connection::Local, run_as: None, escalation: None, access: None };
+        Self { connection: Connection::Local, run_as: None, escalation: None, access: None, zone: None };
     /// Hosts that have it are told apart by their names.
     pub const LOCAL_ADDRESS: &str = "local";
 
@@ -136,6 +138,7 @@ impl Target {
             run_as: run_as.map(str::to_owned),
             escalation,
             access: self.access.clone(),
+            zone: self.zone.clone(),
         }
     }
 
@@ -148,11 +151,20 @@ impl Target {
         self.connection == Connection::Local
     }
 
-    /// It identifies a machine across deployments, unless it is [`Self::LOCAL_ADDRESS`].
+    /// Whether it is the machine of the deployment's owner, which has the project's files.
+    pub fn is_owners_machine(&self) -> bool {
+        self.is_local() && self.zone.is_none()
+    }
+
+    /// It identifies a machine across deployments, unless it is [`Self::LOCAL_ADDRESS`]. Each zone may be a network of its
+    /// own, so it is a part of the address.
     pub fn address(&self) -> String {
         match &self.connection {
             Connection::Local => Self::LOCAL_ADDRESS.to_owned(),
-            Connection::Ssh(ssh) => format!("{}:{}", ssh.host, ssh.port.unwrap_or(22)),
+            Connection::Ssh(ssh) => {
+                let zone = self.zone.as_ref().map(|zone| format!("{zone}/")).unwrap_or_default();
+                format!("{zone}{}:{}", ssh.host, ssh.port.unwrap_or(22))
+            }
         }
     }
 }

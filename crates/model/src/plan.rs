@@ -14,7 +14,7 @@ pub struct Plan {
     pub nodes: Vec<Node>,
     pub groups: Vec<Group>,
     pub program: Program,
-    /// How many nodes may run a task at one time.
+    /// How many nodes of one zone may run a task at one time.
     pub max_busy: Option<NonZeroU32>,
     pub reporting: Reporting,
     pub terms: Terms,

@@ -8,7 +8,7 @@ pub const CONTAINERS: usize = 40_000_000;
 pub const REQUESTS_IN_A_LIST: usize = 256;
 /// Any id or name. They become database keys, which PostgreSQL bounds.
 pub const ID_BYTES: usize = 255;
-pub const NODES: usize = 100_000;
+pub const NODES: usize = 250_000;
 pub const TASKS: usize = 5_000_000;
 /// As stated, so one that both its ends state counts twice.
 pub const EDGES: usize = 20_000_000;

@@ -12,6 +12,7 @@ mod settings;
 mod sign_in;
 mod token;
 mod webhooks;
+mod zones;
 
 pub use callbacks::CallbackReaders;
 pub use guards::{GuardLoader, GuardSettings};
@@ -24,3 +25,4 @@ pub use settings::{LogFormat, Queues, Settings, SettingsError, read_file, read_s
 pub use sign_in::{GrantSettings, SignInSettings};
 pub use token::{TokenError, TokenSettings, local_token_file, read_token};
 pub use webhooks::WebhookSettings;
+pub use zones::{Reach, ZoneSettings, identity_in};

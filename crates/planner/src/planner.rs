@@ -21,6 +21,7 @@ use serde_json::{Map, Value};
 use crate::evaluators::stored_file;
 use crate::launch::check_credentials;
 use crate::settings::{Settings, SettingsError};
+use crate::zones::KnownZones;
 use crate::{GuardLoader, InventoryReader, Projects};
 
 pub struct Planner {
@@ -34,6 +35,7 @@ pub struct Planner {
     heeds_dry_runs: bool,
     has_key: bool,
     guards: GuardLoader,
+    zones: KnownZones,
     projects: Projects,
     /// The one that runs the code of what is submitted.
     account: Option<String>,
@@ -103,6 +105,7 @@ impl Planner {
             heeds_dry_runs: true,
             has_key: !matches!(settings.keyring(), Keyring::None),
             guards: GuardLoader::new(settings, guarded)?,
+            zones: KnownZones::new(settings)?,
             projects: Projects::new(settings)?,
             account: settings.ansible.user.clone().filter(|_| settings.is_daemon),
             playbook_runtime,
@@ -243,18 +246,21 @@ impl Planner {
         })
     }
 
-    /// Holds the plan against the guards, and this machine's `ssh`. Its terms must be complete.
+    /// Holds the plan against the guards, the zones, and this machine's `ssh`. Its terms must be complete.
     pub fn vetted(&self, mut plan: Plan, simulated: bool) -> Result<Plan, Refusal> {
         plan.terms.rehearsal = plan.terms.rehearsal.or(simulated.then_some(Rehearsal::Simulation));
         // A program that the request names is not run before its time, so its login checks it.
-        let uses_ssh =
-            |node: &Node| matches!(&node.target.connection, Connection::Ssh(ssh) if ssh.program.is_none());
+        let uses_ssh = |node: &Node| {
+            node.target.zone.is_none()
+                && matches!(&node.target.connection, Connection::Ssh(ssh) if ssh.program.is_none())
+        };
         if !simulated
             && plan.nodes.iter().any(uses_ssh)
             && let Err(error @ SshError::TooOld { .. }) = ssh_version()
         {
             return Err(Refusal::new(error));
         }
+        self.zones.vet(&plan, simulated).map_err(Refusal::new)?;
         self.guards.vet(&mut plan).map(|()| plan).map_err(Refusal::new)
     }
 

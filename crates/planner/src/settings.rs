@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_access::{CredentialSettings, Credentials};
-use drover_exec::{Executor, Rehearsal, Selector, SelectorError, Shells, Simulator, playbook_actions};
+use drover_exec::{Rehearsal, Selector, SelectorError, playbook_actions};
 use drover_helper::Ansible;
 use drover_nailgun::Reports;
 use drover_playbook::PlaybookRuntime;
+use drover_remote::Zone;
 use drover_runner::{Dependencies, Nowhere, StoredBlobs, SystemClock, TurnLimits};
 use drover_store::{Keyring, Store, StoreError};
 use secrecy::{ExposeSecret, SecretString};
@@ -19,6 +20,7 @@ use serde::Deserialize;
 
 use crate::evaluators::Playbooks;
 use crate::token::{TokenError, TokenSettings};
+use crate::zones::Reach;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,6 +60,7 @@ pub struct Settings {
     /// The inventory of the settings themselves, where a command's flag has named another.
     #[serde(skip)]
     pub guarded_inventory: Option<PathBuf>,
+    pub zones: BTreeMap<String, crate::ZoneSettings>,
     pub webhooks: BTreeMap<String, crate::WebhookSettings>,
     pub projects: BTreeMap<String, drover_jobs::ProjectSettings>,
     pub fetch_seconds: NonZeroU32,
@@ -152,6 +155,7 @@ impl Default for Settings {
             log_level: None,
             guards: BTreeMap::new(),
             guarded_inventory: None,
+            zones: BTreeMap::new(),
             webhooks: BTreeMap::new(),
             projects: BTreeMap::new(),
             fetch_seconds: const { NonZeroU32::new(60).unwrap() },
@@ -279,23 +283,18 @@ impl Settings {
         Ok(self.simulate.then_some(rehearsal))
     }
 
-    /// For runners whose reports go nowhere, and that nobody observes.
+    /// For runners whose reports go nowhere, and that nobody observes. The zones need their letters carried.
     pub fn dependencies(
         &self,
         store: &Store,
         playbook_runtime: Arc<PlaybookRuntime>,
-    ) -> Result<Dependencies, SettingsError> {
-        let executor: Arc<dyn Executor> = match self.rehearsal()? {
-            Some(rehearsal) => Arc::new(Simulator::new(rehearsal)),
-            None => {
-                let (blobs, credentials) =
-                    (Arc::new(StoredBlobs::new(store.clone())), &playbook_runtime.credentials);
-                Arc::new(Shells::new(self.nodes.clone(), blobs, Arc::clone(credentials)))
-            }
-        };
+    ) -> Result<(Dependencies, Vec<Arc<Zone>>), SettingsError> {
+        let (blobs, credentials) =
+            (StoredBlobs::new(store.clone()), Arc::clone(&playbook_runtime.credentials));
+        let Reach { executor, zones } = self.reach(Arc::new(blobs), credentials)?;
         let accounts =
             self.accounts().into_iter().filter(|_| self.is_daemon).map(|(_, name)| name.to_owned());
-        Ok(Dependencies {
+        let dependencies = Dependencies {
             store: Arc::new(store.clone()),
             executor,
             evaluators: Arc::new(Playbooks {
@@ -309,7 +308,8 @@ impl Settings {
             clock: Arc::new(SystemClock),
             drain_limit: self.drain_limit(),
             limits: TurnLimits::default(),
-        })
+        };
+        Ok((dependencies, zones))
     }
 }
 

@@ -8,7 +8,7 @@ use drover_engine::Input;
 use drover_exec::{Approach, History, SteadyClock};
 use drover_guard::Guards;
 use drover_model::playbook::Evaluator;
-use drover_model::{Command, CommandKind, Ledger, Plan, Program, Rehearsal};
+use drover_model::{Command, CommandKind, Ledger, Plan, Program, Rehearsal, ServedZones};
 use drover_store::{Committed, FORMAT, Header, Lease, StoreError};
 use tokio::sync::watch;
 
@@ -55,6 +55,7 @@ pub(crate) struct Driver {
     evaluator: Option<Box<dyn Evaluator>>,
     /// The source of the guards, which for a simulation never has any.
     guard_news: watch::Receiver<Arc<Guards>>,
+    served_zones: watch::Receiver<ServedZones>,
     /// A state that is certainly stored, so that a rejected commit costs no replay of the whole journal.
     checkpoint: Option<Replica>,
     /// The last commit that is known to be stored.
@@ -126,6 +127,7 @@ impl Driver {
             commit_writer: CommitWriter::new(&dependencies, lease, replica.engine.ledger()),
             in_flight: InFlight::new(waiter, history.clone()),
             guard_news,
+            served_zones: dependencies.executor.served_zones(),
             dependencies,
             lease,
             signals,
@@ -255,6 +257,7 @@ impl Driver {
                 () = std::future::ready(()), if pause == Some(Duration::ZERO) || !self.inputs.is_empty() => {}
                 Ok(_) = self.signals.commands.wait_for(|&given| given > seen) => {}
                 Ok(()) = self.guard_news.changed() => {}
+                Ok(()) = self.served_zones.changed() => {}
                 input = self.in_flight.next() => self.inputs.push(input?),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
@@ -319,6 +322,7 @@ impl Driver {
         if !self.replica.engine.goes_by(&guards) {
             off_the_workers(|| self.replica.engine.set_guards(&guards));
         }
+        self.replica.engine.set_served_zones(self.served_zones.borrow_and_update().clone());
         let mut take = || Turn::take(&mut self.replica, now, &inputs, reporter, limits);
         // A graph's turn is over sooner than another thread could take this one's place.
         let Turn { mut commit, mut acts } = if has_templates { off_the_workers(take) } else { take() }?;

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use drover_engine::{Input, Question, Ticket};
-use drover_exec::{Approach, History, Login, SteadyClock};
+use drover_exec::{Approach, History, Interruptions, Login, SteadyClock};
 use drover_model::{Attempt, Ledger, NodeIx};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
-use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::admission::{Candidate, Waiter};
@@ -41,13 +40,13 @@ pub(crate) struct InFlight {
     last_grant: u32,
     tasks: JoinSet<Done>,
     under_way: HashSet<Operation>,
-    kill: CancellationToken,
+    interruptions: Interruptions,
     backlog: Backlog,
 }
 
 impl InFlight {
     pub(crate) fn new(waiter: Waiter, history: Option<Arc<History>>) -> Self {
-        let (tasks, under_way, kill) = Default::default();
+        let (tasks, under_way, interruptions) = Default::default();
         let may_be_in_line = history.is_some() && !waiter.guards.borrow().list.is_empty();
         let dependencies = Arc::clone(&waiter.dependencies);
         Self {
@@ -56,7 +55,7 @@ impl InFlight {
             waiter,
             tasks,
             under_way,
-            kill,
+            interruptions,
             backlog: Backlog::default(),
             wanted_rooms: None,
             may_be_in_line,
@@ -83,7 +82,10 @@ impl InFlight {
     /// Takes up whatever the deployment waits for that is not under way: its turn, and inherited attempts.
     pub(crate) fn reconcile(&mut self, ledger: &Ledger, clock: SteadyClock) {
         if ledger.is_killing() {
-            self.kill.cancel();
+            self.interruptions.kill.cancel();
+        }
+        if ledger.stop().is_some() {
+            self.interruptions.stop.cancel();
         }
         if ledger.lacks_nodes() && ledger.stop().is_none() && !ledger.awaits_approval() {
             self.launch(Operation::Admission, self.waiter.clone().await_admission(Candidate::of(ledger)));
@@ -120,11 +122,13 @@ impl InFlight {
     }
 
     pub(crate) fn attempt(&mut self, attempt: Attempt, approach: Approach, clock: SteadyClock) {
-        let (executor, kill) = (Arc::clone(&self.dependencies.executor), self.kill.child_token());
+        let (executor, Interruptions { stop, kill }) =
+            (Arc::clone(&self.dependencies.executor), &self.interruptions);
+        let interruptions = Interruptions { stop: stop.clone(), kill: kill.child_token() };
         let (node, number, history) = (attempt.node, attempt.id.number, self.history.clone());
         let backlog = self.backlog.clone();
         self.launch(Operation::Attempt(number), async move {
-            let run = executor.run(&attempt, approach, history.as_deref(), &kill);
+            let run = executor.run(&attempt, approach, history.as_deref(), &interruptions);
             let outcome = backlog.pace(clock.govern(run)).await?;
             backlog.add(outcome.weight());
             Ok(Input::AttemptEnded { node, number, outcome })

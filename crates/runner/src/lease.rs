@@ -12,8 +12,12 @@ const RENEWALS_PER_LEASE: u32 = 4;
 
 /// `command` says to an operator what kind of process this is.
 pub fn new_owner(command: &str, lease: Duration) -> Owner {
-    let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    Owner::new(format!("drover {command} on {machine}, process {}", std::process::id()), lease)
+    Owner::new(format!("drover {command} on {}", this_process()), lease)
+}
+
+/// By which an operator can find it.
+pub fn this_process() -> String {
+    format!("{}, process {}", rustix::system::uname().nodename().to_string_lossy(), std::process::id())
 }
 
 /// Renews a lease that has just been taken, for as long as it is polled.

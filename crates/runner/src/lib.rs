@@ -35,7 +35,7 @@ pub use dependencies::{
 };
 pub use error::RunError;
 pub use guard_feed::GuardFeed;
-pub use lease::new_owner;
+pub use lease::{new_owner, this_process};
 pub use patience::patiently;
 pub use replica::Replica;
 pub use runner::{Finish, run};

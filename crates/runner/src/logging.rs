@@ -30,6 +30,8 @@ pub(crate) fn log(ledger: &Ledger, event: &Event) {
         }
         Event::Commanded(command) => info!(command = command.describe(), "command applied"),
         Event::Held { reason, .. } => info!(reason, "deployment paused"),
+        Event::ZonesAwaited { zones } if zones.is_empty() => info!("each of its zones has a worker"),
+        Event::ZonesAwaited { zones } => warn!(zones = zones.join(", "), "it waits for workers"),
         Event::RoomTaken { nodes, .. } => debug!(nodes = nodes.len(), "the guards have made room"),
         Event::Stopped(_) => warn!(reason = ledger.reason(), "deployment is stopping"),
         Event::DrainExpired => warn!("the drain limit has passed, so running tasks are killed"),

@@ -73,6 +73,7 @@ impl Acts {
             | Event::Admitted
             | Event::Yielded { .. }
             | Event::Commanded(_)
+            | Event::Stopped(_)
             | Event::DrainExpired => self.reconcile = true,
             _ => self.forget.extend(spent_attempts(ledger, event)),
         }

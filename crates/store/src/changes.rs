@@ -252,6 +252,7 @@ fn occasion(ledger: &Ledger, event: &Event) -> Option<(Occasion, Option<NodeIx>)
         }
         Event::Admitted => Occasion::Started,
         Event::Held { .. } => Occasion::Waiting,
+        Event::ZonesAwaited { zones } if !zones.is_empty() && ledger.stop().is_none() => Occasion::Waiting,
         Event::Commanded(command) if is_pause(command.kind) => Occasion::Waiting,
         Event::Commanded(_) if ledger.has_just_resumed() && ledger.may_advance() => Occasion::Resumed,
         Event::Ended { error: None } => Occasion::Ready,

@@ -92,19 +92,25 @@ impl Store {
         self.pool.execute(Sql::new("DELETE FROM owners WHERE id = $1").bind(owner.id)).await.map(drop)
     }
 
-    /// Takes over the unsettled deployments that have no live owner, and that this version can read, if
-    /// `owner` is alive itself. [`held`](Self::held) then lists them.
+    /// Takes over unsettled deployments that have no live owner, and that this version can read, if `owner` is alive
+    /// itself. [`held`](Self::held) then lists them. One call takes only its share of those, so that they spread over the
+    /// owners that keep calling.
     pub async fn adopt(&self, owner: &Owner, fit: Adoption) -> Result<()> {
         let skip_locked = if self.pool.is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" };
         let free = free_to_take("deployments", "NOT settled");
+        let orphans = format!(
+            "FROM deployments
+             WHERE ({free} AND set_aside IS NULL OR NOT settled AND set_aside IS NOT NULL AND unfit_owners NOT LIKE $5)
+                 AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4)
+                 AND (SELECT lease_until FROM owners WHERE owners.id = $1) > (SELECT now FROM clock)
+                 AND (SELECT format FROM plans WHERE deployment_id = id) <= {FORMAT}"
+        );
+        let rivals = "SELECT count(*) FROM owners WHERE id <> $1 AND lease_until > (SELECT now FROM clock)";
+        let share = format!("1 + ((SELECT count(*) {orphans}) - 1) / (1 + ({rivals}))");
         let deaths = deaths::after_adoption();
         let adopt = Sql::new(format!(
-            "UPDATE deployments SET owner = $1, epoch = epoch + 1, set_aside = NULL, deaths = {deaths} WHERE id IN (
-                 SELECT id FROM deployments
-                 WHERE ({free} AND set_aside IS NULL OR NOT settled AND set_aside IS NOT NULL AND unfit_owners NOT LIKE $5)
-                     AND owner <> $1 AND simulated = $2 AND origin IN ($3, $4)
-                     AND (SELECT lease_until FROM owners WHERE owners.id = $1) > (SELECT now FROM clock)
-                     AND (SELECT format FROM plans WHERE deployment_id = id) <= {FORMAT} {skip_locked})"
+            "UPDATE deployments SET owner = $1, epoch = epoch + 1, set_aside = NULL, deaths = {deaths}
+             WHERE id IN (SELECT id {orphans} ORDER BY arrival LIMIT {share} {skip_locked})"
         ));
         let queue = fit.has_broker.then_some(Origin::Queue.name());
         self.pool

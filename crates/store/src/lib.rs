@@ -69,7 +69,7 @@ pub use hosts::HostChange;
 pub use journal::{Header, JournalEntry};
 pub use keys::Keyring;
 pub use leases::{Adoption, Held, Lease, Owner};
-pub use masters::add_master_key;
+pub use masters::{add_master_key, read_key_file};
 pub use names::ids_beginning;
 pub use notifications::{Notification, Subscription, WebhookPause};
 pub use open::Store;

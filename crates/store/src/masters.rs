@@ -117,18 +117,30 @@ pub fn add_master_key(file: &Path) -> Result<String> {
     add().map(|()| name).map_err(|cause| StoreError::File { path: file.to_owned(), cause })
 }
 
+/// The keys of any file that [`add_master_key`] has made, in order.
+pub fn read_key_file(file: &Path) -> Result<Vec<[u8; 32]>> {
+    Ok(entries(file)?.into_iter().map(|(_, key)| key).collect())
+}
+
 /// None if there is no such file.
 fn read(file: &Path) -> Result<Option<Vec<(String, Key)>>> {
-    let text = match std::fs::read_to_string(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        text => text.map_err(|cause| StoreError::File { path: file.to_owned(), cause })?,
-    };
+    match entries(file) {
+        Err(StoreError::File { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        entries => {
+            Ok(Some(entries?.into_iter().filter_map(|(name, key)| Some((name, Key::new(&key)?))).collect()))
+        }
+    }
+}
+
+fn entries(file: &Path) -> Result<Vec<(String, [u8; 32])>> {
+    let text =
+        std::fs::read_to_string(file).map_err(|cause| StoreError::File { path: file.to_owned(), cause })?;
     let lines = (1..)
         .zip(text.trim_start_matches('\u{feff}').lines().map(str::trim))
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     let entry = |(number, line): (u32, &str)| {
         let entry = line.split_once(char::is_whitespace).and_then(|(name, key)| {
-            Some((name.to_owned(), Key::new(&BASE64_STANDARD.decode(key.trim()).ok()?)?))
+            Some((name.to_owned(), BASE64_STANDARD.decode(key.trim()).ok()?.try_into().ok()?))
         });
         entry.ok_or_else(|| {
             StoreError::Key(format!(
@@ -137,5 +149,5 @@ fn read(file: &Path) -> Result<Option<Vec<(String, Key)>>> {
             ))
         })
     };
-    lines.map(entry).collect::<Result<_>>().map(Some)
+    lines.map(entry).collect()
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::{Port, Process, Scratch};
 
-/// A running `drover serve`. It is also a [`Process`], to be signalled or crashed.
+/// A running `drover serve` or `drover worker`. It is also a [`Process`], to be signalled or crashed.
 #[derive(Debug)]
 pub struct Daemon {
     process: Process,

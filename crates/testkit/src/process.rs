@@ -79,11 +79,16 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).expect("to signal our own child");
     }
 
+    #[track_caller]
+    pub fn signal_group(&mut self, signal: Signal) {
+        assert_eq!(self.exit_status(), None, "the process ended before its signal");
+        kill_process_group(Pid::from_child(&self.child), signal).expect("to signal our own child");
+    }
+
     /// Interrupts the whole process group, as a terminal does.
     #[track_caller]
     pub fn ctrl_c(&mut self) {
-        assert_eq!(self.exit_status(), None, "the process ended before Ctrl-C");
-        kill_process_group(Pid::from_child(&self.child), Signal::INT).expect("to signal our own child");
+        self.signal_group(Signal::INT);
     }
 
     /// Ends the whole process group without warning.

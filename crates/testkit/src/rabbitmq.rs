@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::json;
 
 use crate::command::succeed;
-use crate::{Authority, Port, Process, Scratch, wait_for};
+use crate::{Authority, Port, Process, Scratch, Signal, wait_for};
 
 /// Set `RABBITMQ_SERVER` to the path of another build's `rabbitmq-server` to test against that.
 #[derive(Debug)]
@@ -93,6 +93,10 @@ impl RabbitMq {
         wait_for("RabbitMQ to let go of its port", || !self.ports.amqp.is_open());
     }
 
+    pub fn signal(&mut self, signal: Signal) {
+        self.server.signal_group(signal);
+    }
+
     /// Starts it again on the same port and data, after a crash if it is still running.
     pub fn restart(&mut self) {
         self.crash();
@@ -121,8 +125,30 @@ impl RabbitMq {
 
     #[track_caller]
     fn control(&self, arguments: &[&str]) -> String {
-        let program = server_program().with_file_name("rabbitmqctl");
-        succeed(command(&self.home, &self.ports, program).args(arguments))
+        succeed(self.rabbitmqctl().args(arguments))
+    }
+
+    pub fn rabbitmqctl(&self) -> Command {
+        command(&self.home, &self.ports, server_program().with_file_name("rabbitmqctl"))
+    }
+
+    /// Whether the broker lets the user of `url` publish there.
+    #[track_caller]
+    pub fn lets_publish(url: &str, exchange: &str, key: &str) -> bool {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        runtime.block_on(async {
+            let connection = lapin::Connection::connect(url, Default::default()).await.expect("a login");
+            let channel = connection.create_channel().await.expect("a channel");
+            channel.confirm_select(Default::default()).await.expect("confirms");
+            let sent = channel.basic_publish(
+                exchange.into(),
+                key.into(),
+                Default::default(),
+                b"",
+                Default::default(),
+            );
+            async { sent.await?.await }.await.is_ok()
+        })
     }
 }
 

@@ -135,6 +135,39 @@ impl Site {
         Daemon::start(command, &self.home)
     }
 
+    /// Makes the key `NAME.key`, and gives the line of the settings that names the zone.
+    #[track_caller]
+    pub fn zone(&self, name: &str) -> String {
+        succeed(&mut self.drover(&["key", "new", &format!("{name}.key")]));
+        format!("zones.{name}.key_file = '{name}.key'\n")
+    }
+
+    /// `drover worker` for a [`zone`](Self::zone), to be changed further and given to [`Daemon`].
+    pub fn worker_command(&self, zone: &str) -> Command {
+        let mut command = self.home.command(&self.binary);
+        command.args(["worker", "--zone", zone, "--key-file", &format!("{zone}.key")]);
+        command.env("DROVER_AMQP_URL", &self.amqp_url);
+        command
+    }
+
+    /// Starts one more worker. Its local tasks find its `name` in `$WORKER`.
+    #[track_caller]
+    pub fn worker(&self, zone: &str, name: &str, flags: &[&str]) -> Daemon {
+        let mut command = self.worker_command(zone);
+        command.args(["--name", name]).args(flags).env("WORKER", name);
+        Daemon::start(command, &self.home)
+    }
+
+    /// Waits until exactly so many workers serve `daemon`.
+    #[track_caller]
+    pub fn await_workers(&self, daemon: &Daemon, count: usize) {
+        wait_for(&format!("{count} workers"), || {
+            let workers = self.read(daemon, &["workers"]);
+            workers.as_array().into_iter().flatten().filter(|worker| worker["refusal"].is_null()).count()
+                == count
+        });
+    }
+
     /// Starts one more daemon, with `settings` as its TOML file.
     #[track_caller]
     pub fn serve_with(&self, settings: &str) -> Daemon {

@@ -1,11 +1,12 @@
 //! Tells a journal that is behind its nodes, as one is that comes from a backup.
 
 use drover_model::{DeploymentId, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use crate::link::{Broken, Link, PATIENCE};
 
 /// The starts in a journal that this process has taken over.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct History {
     pub deployment: DeploymentId,
     /// The times of the commits that have started attempts, in order.

@@ -11,7 +11,7 @@ mod other_users;
 pub mod settings;
 pub mod sh;
 
-pub use executor::{Approach, Blobs, Executor, Login, NoBlobs};
+pub use executor::{Approach, Blobs, Checkup, Executor, Interruptions, Login, NoBlobs};
 pub use history::{Ahead, History};
 pub use janitor::Janitor;
 pub use other_users::OtherUsers;

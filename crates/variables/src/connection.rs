@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use drover_helper::PluginLogin;
 use drover_inventory::tagged::{harmless, untagged};
-use drover_inventory::target_from;
+use drover_inventory::{target_from, zone_from};
 use drover_jinja::{self as jinja, Fault, json};
-use drover_model::{Connection, Secret, Ssh, Target};
+use drover_model::{Connection, Node, Secret, Ssh, Target, ZONE_VARIABLE};
 use drover_project::releases::Change;
 use drover_project::{Configuration, Project, short_name};
 use serde_json::Value as Json;
@@ -192,9 +192,21 @@ pub fn host_login(
         _ => true,
     });
     let host = of_runner.view.host.as_deref().unwrap_or_default();
-    let find = |name: &str| if name == "ansible_become" && !becomes { None } else { find(name) };
+    // It would inherit the zone of the group `all`.
+    let is_own_machine = Node::is_shared(host) && !of_runner.world.variables.inventory.lists(host);
+    let find = |name: &str| match name {
+        "ansible_become" if !becomes => None,
+        ZONE_VARIABLE if is_own_machine => None,
+        _ => find(name),
+    };
     let resets = of_runner.host_vars().and_then(|host_vars| host_vars.resets);
     let plugin = plugin.map(|connection| PluginLogin { resets, ..plugin_login(connection, find) });
+    if let (Some(plugin), Ok(Some(zone))) = (&plugin, zone_from(find)) {
+        return Err(Fault::Final(format!(
+            "the workers of zone {zone} have no ansible-core, which the connection `{}` needs",
+            plugin.connection
+        )));
+    }
     let target = if plugin.is_some() { Ok(Target::LOCAL) } else { target_from(host, find) };
     let mut target =
         fault.into_inner().map_or_else(|| target.map_err(|error| Fault::Wrong(error.to_string())), Err)?;

@@ -54,7 +54,8 @@ fn a_token_in_the_address_signs_in_or_leads_to_the_form_and_never_stays() {
     let desk = Desk::new(&["--simulate"]);
     let (id, url) = (desk.submit(&fleet(1)), desk.daemon.url());
     let browser = Browser::open(&url);
-    for (token, complaint) in [("tok…en", "That is not a token"), ("%zz", "not one that this daemon knows")] {
+    for (token, complaint) in [("tok…en", "That is not a token"), ("%zz", "not one that this daemon knows")]
+    {
         browser.visit(&format!("{url}/#token={token}"));
         browser.await_text(".sign-in", complaint);
         assert_eq!(

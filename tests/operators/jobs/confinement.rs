@@ -102,13 +102,16 @@ fn a_filter_a_lookup_a_local_task_and_a_proxy_command_get_nothing_of_the_daemon_
     }
 
     // drover reads these itself, and must do that as the project's account.
-    for key in ["vars_files: [/var/lib/drover/other.env]", "tasks: [import_tasks: /etc/drover/drover.toml]"] {
+    for (key, cause) in [
+        ("vars_files: [/var/lib/drover/other.env]", "that this account can see"),
+        ("tasks: [import_tasks: /etc/drover/drover.toml]", "Permission denied"),
+    ] {
         host.write("/srv/submitted/site.yml", format!("- {{hosts: localhost, gather_facts: false, {key}}}"));
         host.run("cp /srv/submitted/site.yml /srv/shop/");
         host.run("cd /srv/shop; sudo -u drover-shop git -c user.name=T -c user.email=t@example.com commit -qam Read");
         let said = host.run("! sudo -u drover drover launch shop/try --watch 2>&1");
         assert!(
-            !said.contains("the-key-of") && !said.contains("projects.") && said.contains("Permission denied"),
+            !said.contains("the-key-of") && !said.contains("projects.") && said.contains(cause),
             "{said}"
         );
     }

@@ -1,4 +1,4 @@
-// What holds deployments back: approvals that are awaited, and each guard with who is down and who waits.
+// What holds deployments back: awaited approvals, each guard with who is down and who waits, and workers.
 
 import { judgements, obstacleToApproval } from "../actions/deployment.js";
 import { actionButton } from "../actions/dialog.js";
@@ -10,6 +10,7 @@ import { approvalsGiven, counted, elapsed, moment, number, short, someOf } from 
 import { auditEntry, badge, card, deploymentLink, entry, failure, labelTags, mark } from "../parts.js";
 import { poll, refreshNow } from "../poll.js";
 import { webhooksCard } from "./webhooks.js";
+import { workersCard } from "./workers.js";
 
 const REFRESH_MS = 2000;
 const HOSTS_NAMED = 6;
@@ -22,11 +23,12 @@ const ACTIONS_SHOWN = 5;
  */
 export function showGuards(view) {
   const { root, signal } = view;
-  const [approvals, guards, webhooks] = [h("div", "column"), h("div", "column"), h("div", "column")];
+  const column = () => h("div", "column");
+  const [approvals, guards, workers, webhooks] = [column(), column(), column(), column()];
   document.title = "Guards · drover";
   root.append(
     h("div", "title", h("h1", "", "Guards")),
-    h("div", "column guards", approvals, guards, webhooks),
+    h("div", "column guards", approvals, guards, workers, webhooks),
   );
 
   /** @type {<T>(route: string, place: HTMLElement, show: (answer: T) => import("../dom.js").Child[]) => void} */
@@ -53,6 +55,7 @@ export function showGuards(view) {
           ),
         ],
   );
+  keep("/workers", workers, (/** @type {ZoneWorker[]} */ all) => [all.length > 0 && workersCard(all)]);
   keep("/webhooks", webhooks, (/** @type {Webhook[]} */ all) => [all.length > 0 && webhooksCard(all)]);
   return refreshNow;
 }

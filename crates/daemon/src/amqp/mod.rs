@@ -5,8 +5,10 @@ mod checkup;
 mod intake;
 mod last_reports;
 mod publisher;
+mod zones;
 
 pub(crate) use broker::Broker;
 pub use checkup::examine_broker;
 pub(crate) use intake::take_requests;
 pub(crate) use publisher::Publisher;
+pub use zones::Carriers;

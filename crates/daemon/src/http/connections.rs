@@ -18,7 +18,7 @@ const MOST_CONNECTIONS: u64 = 4096;
 /// Nodes may have half of the open files, and the database and the broker need some too.
 const SHARE_OF_FILES: u64 = 4;
 
-pub(super) async fn serve(mut listener: TcpListener, router: Router) -> Infallible {
+pub(crate) async fn serve(mut listener: TcpListener, router: Router) -> Infallible {
     let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let most = (files / SHARE_OF_FILES).clamp(1, MOST_CONNECTIONS) as usize;
     let mut open = JoinSet::new();

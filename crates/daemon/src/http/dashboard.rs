@@ -27,7 +27,8 @@ pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
             "deployment/side.js", "deployment/task.js", "deployment/terminal.js", "deployment/timeline.js",
             "job/form.js", "job/preview.js",
             "pages/audit.js", "pages/drift.js", "pages/fleet.js", "pages/guards.js", "pages/host.js",
-            "pages/job.js", "pages/jobs.js", "pages/list.js", "pages/sign-in.js", "pages/webhooks.js";
+            "pages/job.js", "pages/jobs.js", "pages/list.js", "pages/sign-in.js", "pages/webhooks.js",
+            "pages/workers.js";
     };
     assets.into_iter().chain([page]).fold(Router::new(), |router, (path, content_type, content)| {
         let headers = [(header::CONTENT_TYPE, format!("{content_type}; charset=utf-8"))];

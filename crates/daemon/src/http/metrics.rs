@@ -1,5 +1,6 @@
 //! Metrics for Prometheus.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use axum::extract::State;
@@ -7,6 +8,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use drover_model::{DeploymentState, Ledger, NodeState, Timestamp};
 use drover_query::Totals;
+use drover_remote::{Party, SeenWorker, Zone};
 use drover_runner::Observer;
 use drover_store::Commit;
 use prometheus_client::encoding::text::encode;
@@ -87,7 +89,7 @@ impl Observer for Metrics {
     get, path = "/metrics", tag = "daemon",
     responses((status = OK, description = "OpenMetrics text", body = String, content_type = "application/openmetrics-text")),
 )]
-pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResponse, ApiError> {
+pub(super) async fn read_metrics(State(api): State<Api>) -> impl IntoResponse {
     let mut registry = Registry::with_prefix("drover");
     api.metrics.register(&mut registry);
     let broker = api.has_broker.then_some(("broker", &Link::OF_THE_BROKER[..]));
@@ -103,6 +105,7 @@ pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResp
         is_writable,
     );
     register_jobs(&api, &mut registry);
+    register_zones(&api.zones, &mut registry);
     // An outage of the database is when the rest is needed most.
     let (totals, guards, backlogs) = tokio::join!(
         timeout(TOTALS_DEADLINE, api.reader.totals()),
@@ -130,9 +133,28 @@ pub(super) async fn read_metrics(State(api): State<Api>) -> Result<impl IntoResp
             of(|backlog| backlog.1),
         );
     }
+    page(&registry)
+}
+
+pub(crate) fn page(registry: &Registry) -> impl IntoResponse + use<> {
     let mut text = String::new();
-    encode(&mut text, &registry).map_err(ApiError::internal)?;
-    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
+    encode(&mut text, registry)
+        .map(|()| ([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
+        .map_err(ApiError::internal)
+}
+
+fn register_zones(zones: &[Arc<Zone>], registry: &mut Registry) {
+    let seen = Vec::from_iter(zones.iter().map(|zone| (&*zone.post().identity().zone, zone.workers())));
+    let mut add = |name, help, count: fn(&SeenWorker) -> usize| {
+        let sums =
+            seen.iter().map(|(zone, workers)| (*zone, workers.iter().map(count).sum::<usize>() as i64));
+        registry.register(name, help, gauges("zone", sums));
+    };
+    add("zone_workers", "Workers that serve this daemon", |worker| worker.refusal.is_none().into());
+    add("zone_refused_workers", "Workers with another key, release or mode", |worker| {
+        worker.refusal.is_some().into()
+    });
+    add("zone_connections", "Open connections from workers to nodes", |worker| worker.connections);
 }
 
 fn register_totals(totals: &Totals, registry: &mut Registry) {

@@ -5,7 +5,7 @@ mod actions;
 mod audit;
 mod commands;
 mod concealment;
-mod connections;
+pub(crate) mod connections;
 mod dashboard;
 mod deployments;
 mod drift;
@@ -18,7 +18,7 @@ mod identity;
 mod jobs;
 mod justification;
 mod kept;
-mod metrics;
+pub(crate) mod metrics;
 mod nodes;
 mod parked;
 mod playbooks;
@@ -32,6 +32,7 @@ mod tasks;
 mod tokens;
 mod warnings;
 mod webhooks;
+mod workers;
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -41,6 +42,7 @@ use drover_exec::Executor;
 use drover_model::DeploymentId;
 use drover_planner::{Settings, SettingsError};
 use drover_query::{Reader, Story, Timeline};
+use drover_remote::Zone;
 use drover_store::StoreError;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -60,6 +62,7 @@ type Api = Arc<Server>;
 pub(crate) struct Server {
     daemon: Arc<Handle>,
     executor: Arc<dyn Executor>,
+    zones: Vec<Arc<Zone>>,
     simulates: bool,
     has_broker: bool,
     tokens: Tokens,
@@ -80,9 +83,11 @@ impl Server {
         settings: &Settings,
         daemon: Arc<Handle>,
         executor: Arc<dyn Executor>,
+        zones: Vec<Arc<Zone>>,
     ) -> Result<Self, SettingsError> {
         Ok(Self {
             executor,
+            zones,
             simulates: settings.simulate,
             has_broker: settings.amqp_url.is_some(),
             tokens: match settings.tokens.is_empty() {

@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 
 use super::{
     Api, access, actions, audit, commands, dashboard, deployments, drift, error, feed, files, fleet, guards,
-    jobs, metrics, nodes, parked, playbooks, repeats, requests, sign_in, tasks, webhooks,
+    jobs, metrics, nodes, parked, playbooks, repeats, requests, sign_in, tasks, webhooks, workers,
 };
 
 /// Only the dashboard's own files run or load, and no string can become markup or code.
@@ -75,6 +75,7 @@ fn guarded_routes() -> OpenApiRouter<Api> {
         .routes(routes!(guards::thaw))
         .routes(routes!(webhooks::list_webhooks))
         .routes(routes!(webhooks::test_webhook))
+        .routes(routes!(workers::list_workers))
         .routes(routes!(actions::release))
         .routes(routes!(parked::list_parked))
         .routes(routes!(parked::read_parked_body))
@@ -161,8 +162,5 @@ async fn read_caller(Extension(caller): Extension<Caller>) -> Json<Caller> {
 }
 
 async fn readiness(State(api): State<Api>) -> (StatusCode, String) {
-    match api.daemon.health.faults() {
-        faults if faults.is_empty() => (StatusCode::OK, "ready\n".to_owned()),
-        faults => (StatusCode::SERVICE_UNAVAILABLE, faults.join("\n") + "\n"),
-    }
+    crate::health::readiness(&api.daemon.health.faults())
 }

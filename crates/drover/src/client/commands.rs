@@ -168,6 +168,8 @@ pub(crate) enum Command {
     Freeze(GuardOrder),
     /// End a guard's freeze
     Thaw(GuardOrder),
+    /// List the workers that the daemon hears
+    Workers(Common),
     /// Show what the webhooks have not taken
     #[command(args_conflicts_with_subcommands = true)]
     Webhooks {
@@ -442,6 +444,7 @@ impl Command {
             | Self::Freeze(GuardOrder { common, .. })
             | Self::Thaw(GuardOrder { common, .. })
             | Self::Guards(common)
+            | Self::Workers(common)
             | Self::Logout(common)
             | Self::Login { common, .. }
             | Self::Audit { common, .. }

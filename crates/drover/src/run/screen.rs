@@ -215,6 +215,8 @@ fn narrate(ledger: &Ledger, event: &Event, shows_routine: bool) -> Option<String
         }
         Event::Commanded(command) => text::line(&command.describe()),
         Event::Held { reason, .. } => format!("{}{}", text::state("paused"), because(Some(reason))),
+        Event::ZonesAwaited { zones } if zones.is_empty() => "each zone has a worker".to_owned(),
+        Event::ZonesAwaited { zones } => format!("waiting for a worker in: {}", zones.join(", ")),
         Event::Stopped(_) => format!("{}{}", text::state("stopping"), because(ledger.reason().as_deref())),
         Event::DrainExpired => "the drain limit has passed: killing the running tasks".to_owned(),
         _ => return None,

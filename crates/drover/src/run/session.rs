@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use drover_daemon::Carriers;
 use drover_model::{Command, CommandKind, DeploymentId, DeploymentState, Program};
 use drover_notify::Notifier;
 use drover_planner::{CallbackReaders, Planner, Settings};
@@ -31,6 +32,7 @@ pub(super) struct Session {
     store: Store,
     owner: Owner,
     supervisor: Supervisor,
+    carriers: Carriers,
     wake_supervisor: Arc<Notify>,
     screen: Arc<Screen>,
     callbacks: Arc<CallbackReaders>,
@@ -62,7 +64,8 @@ impl Session {
         let (shown_on, owned) = (Arc::clone(&screen), (store.clone(), owner.clone()));
         let show = move |_, printed| shown_on.show(printed);
         let callbacks = CallbackReaders::new(owned, Arc::clone(&playbook_runtime), screen.audience(), show);
-        let mut dependencies = settings.dependencies(&store, playbook_runtime)?;
+        let (mut dependencies, zones) = settings.dependencies(&store, playbook_runtime)?;
+        let carriers = Carriers::start(settings, &zones)?;
         dependencies.observer = Arc::new((Arc::clone(&screen), Arc::clone(&callbacks)));
         if let Some(path) = output.reports {
             dependencies.sink = Arc::new(ReportFile::open(path).await?);
@@ -85,6 +88,7 @@ impl Session {
             store,
             owner,
             supervisor,
+            carriers,
             wake_supervisor,
             screen,
             callbacks,
@@ -112,6 +116,7 @@ impl Session {
         let sending = tokio::spawn(async move { notifier.keep_sending().await });
         let exit = self.run_each(first).await;
         self.supervisor.retire().await;
+        self.carriers.close().await;
         _ = tokio::time::timeout(LAST_NOTIFICATIONS, self.notifier.flush()).await;
         sending.abort();
         self.store.close().await?;

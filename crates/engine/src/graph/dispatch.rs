@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
-use drover_model::{Graph, Ledger, NodeIx, TaskIx, Work};
+use drover_model::{Graph, Ledger, NodeIx, TaskIx, Work, ZoneIx};
 
 use super::flow::Flow;
-use crate::queue::NodeQueue;
+use crate::queue::StartQueue;
 
 /// Entries for tasks that have since started or become blocked are dropped when they surface. That is also how a
 /// replay, which never calls [`next`](Self::next), arrives at the right lists.
@@ -15,7 +15,7 @@ pub(super) struct Dispatch {
     weights: Vec<Weight>,
     sync_points: VecDeque<TaskIx>,
     startable: Vec<BinaryHeap<(Weight, Reverse<TaskIx>)>>,
-    idle_nodes: NodeQueue,
+    idle_nodes: StartQueue,
     /// Nodes with a task to start, that may not begin.
     deferred: BTreeSet<NodeIx>,
     /// By task name.
@@ -51,7 +51,7 @@ impl Dispatch {
             weights: weigh(graph),
             sync_points: VecDeque::new(),
             startable: vec![BinaryHeap::new(); node_count],
-            idle_nodes: NodeQueue::new(node_count),
+            idle_nodes: StartQueue::new(node_count),
             deferred: BTreeSet::new(),
             slots: vec![Slots::default(); graph.names.len()],
             freed_names: BTreeSet::new(),
@@ -101,6 +101,7 @@ impl Dispatch {
         graph: &Graph,
         ledger: &Ledger,
         flow: &Flow,
+        is_probed: impl Fn(ZoneIx) -> bool,
         may_run: &mut impl FnMut(NodeIx) -> bool,
     ) -> Option<TaskIx> {
         if !ledger.may_advance() {
@@ -111,8 +112,9 @@ impl Dispatch {
                 return Some(task);
             }
         }
-        while ledger.may_start() {
-            match self.idle_nodes.pop() {
+        let is_open = |zone| is_probed(zone) && ledger.may_start_in(zone);
+        while (0..ledger.zones().len()).map(ZoneIx::new).any(is_open) {
+            match self.idle_nodes.pop(ledger, is_open) {
                 Some(node) if ledger.node(node).running_task().is_some() => {}
                 Some(node) => {
                     let Some(task) = self.best_of(graph, flow, node) else { continue };

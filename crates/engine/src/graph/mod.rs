@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use drover_guard::Guards;
 use drover_model::{
     Boot, Event, Graph, IllegalEvent, Ledger, MASTER, NodeIx, NodeState, Place, Plan, StopReason, TaskIx,
-    TaskState, TaskStatus, Timestamp, Why, Work,
+    TaskState, TaskStatus, Timestamp, Why, Work, ZoneIx,
 };
 
 use self::dispatch::Dispatch;
@@ -35,7 +35,10 @@ pub(crate) struct GraphScheduler {
     dispatch: Dispatch,
     units: Option<Units>,
     members: Vec<Member>,
-    unprobed: usize,
+    /// For each zone, how many of its members have not been probed. None starts a task before all have.
+    unprobed: Vec<usize>,
+    /// Until then not even a sync point opens.
+    is_any_zone_probed: bool,
     /// How many of the nodes, in order, have been considered for a probe.
     probes_asked: usize,
     /// Nodes whose running task may need an attempt, or an end.
@@ -68,9 +71,9 @@ impl Scheduler for GraphScheduler {
         self.check(event)?;
         match *event {
             Event::Admitted => self.follow_flow(ledger, None),
-            Event::NodeReached { node, .. } => self.note_probe(node),
+            Event::NodeReached { node, .. } => self.note_probe(ledger, node),
             Event::NodeOffline { node, ref cause } => {
-                self.note_probe(node);
+                self.note_probe(ledger, node);
                 self.fail_node(ledger, node, None, format!("offline: {cause}"));
             }
             Event::TaskStarted { node, task } => {
@@ -85,7 +88,11 @@ impl Scheduler for GraphScheduler {
             Event::TaskEnded { node, task, status, ref cause } => {
                 self.note_end(ledger, node, task, status, cause.as_deref().unwrap_or_default());
             }
-            Event::Commanded(_) | Event::Stopped(_) | Event::DrainExpired | Event::Readmitted => {
+            Event::Commanded(_)
+            | Event::Stopped(_)
+            | Event::DrainExpired
+            | Event::Readmitted
+            | Event::ZonesAwaited { .. } => {
                 for (node, _) in self.plan.members() {
                     self.tasks_to_review.push_back(node);
                     self.nodes_to_review.push_back(node);
@@ -132,9 +139,13 @@ impl Scheduler for GraphScheduler {
 
     fn is_at_rest(&self, ledger: &Ledger) -> bool {
         let is_out = |node| !has_begun(ledger, node) || ledger.node(node).state.is_final();
+        let is_unhindered = |node| match ledger.awaited_zone(node) {
+            Some(_) => is_out(node),
+            None => self.members[node.index()].probed,
+        };
+        let members = || self.plan.members().map(|(node, _)| node);
         ledger.busy_nodes() == 0
-            && (ledger.may_advance() && self.unprobed == 0
-                || self.plan.members().all(|(node, _)| is_out(node)))
+            && (ledger.may_advance() && members().all(is_unhindered) || members().all(is_out))
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
@@ -146,8 +157,8 @@ impl Scheduler for GraphScheduler {
     }
 
     fn wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
-        let has_startable_task =
-            self.unprobed == 0 && self.flow.tasks_of(node).iter().any(|&task| self.flow.is_startable(task));
+        let has_startable_task = self.is_zone_probed(ledger, node)
+            && self.flow.tasks_of(node).iter().any(|&task| self.flow.is_startable(task));
         let awaited = self.units.as_ref().and_then(|units| units.awaited(ledger, node, has_startable_task));
         awaited.map_or_else(|| self.trace_wait(ledger, node), |awaited| awaited.to_owned().into())
     }
@@ -171,7 +182,9 @@ fn has_begun(ledger: &Ledger, node: NodeIx) -> bool {
 }
 
 impl GraphScheduler {
-    pub(crate) fn new(plan: &Arc<Plan>, graph: &Arc<Graph>) -> Self {
+    pub(crate) fn new(ledger: &Ledger, graph: &Arc<Graph>) -> Self {
+        let (plan, mut unprobed) = (ledger.plan(), vec![0; ledger.zones().len()]);
+        plan.members().for_each(|(node, _)| unprobed[ledger.zone_of(node).index()] += 1);
         let node_count = plan.nodes.len();
         Self {
             plan: Arc::clone(plan),
@@ -181,7 +194,8 @@ impl GraphScheduler {
             dispatch: Dispatch::new(graph, node_count),
             units: None,
             members: vec![Member::default(); node_count],
-            unprobed: plan.members().count(),
+            unprobed,
+            is_any_zone_probed: plan.members().next().is_none(),
             probes_asked: 0,
             tasks_to_review: NodeQueue::new(node_count),
             nodes_to_review: NodeQueue::new(node_count),
@@ -215,6 +229,10 @@ impl GraphScheduler {
             && !self.members[node.index()].probed
     }
 
+    fn is_zone_probed(&self, ledger: &Ledger, node: NodeIx) -> bool {
+        self.unprobed[ledger.zone_of(node).index()] == 0
+    }
+
     fn next_probe(&mut self, ledger: &Ledger) -> Option<Question> {
         while ledger.is_admitted() && self.probes_asked < self.members.len() {
             let node = NodeIx::new(self.probes_asked);
@@ -240,23 +258,25 @@ impl GraphScheduler {
                 return Some(event);
             }
         }
-        if self.unprobed > 0 {
+        if !self.is_any_zone_probed {
             return None;
         }
+        let is_probed = |zone: ZoneIx| self.unprobed[zone.index()] == 0;
         let mut may_run = |node| {
             let lacks_room = self.units.as_mut().is_some_and(|units| units.holds_back(ledger, node));
             !lacks_room && (has_begun(ledger, node) || ledger.may_begin_hosts())
         };
-        let task = self.dispatch.next(&self.graph, ledger, &self.flow, &mut may_run)?;
+        let task = self.dispatch.next(&self.graph, ledger, &self.flow, is_probed, &mut may_run)?;
         Some(match (self.graph.task(task).node, self.graph.work(task)) {
             (Some(node), Work::Run(_) | Work::Pretend) => Event::TaskStarted { node, task },
             (node, _) => Event::TaskEnded { node, task, status: TaskStatus::Skipped, cause: None },
         })
     }
 
-    fn note_probe(&mut self, node: NodeIx) {
+    fn note_probe(&mut self, ledger: &Ledger, node: NodeIx) {
         self.members[node.index()].probed = true;
-        self.unprobed -= 1;
+        self.unprobed[ledger.zone_of(node).index()] -= 1;
+        self.is_any_zone_probed |= self.is_zone_probed(ledger, node);
         self.nodes_to_review.push_back(node);
     }
 
@@ -356,9 +376,12 @@ impl GraphScheduler {
             self.nodes_to_review.push_back(node);
             return Some(Event::NodeCharged { node, cause: Arc::clone(cause) });
         }
-        // A probe may yet show that the node is offline. Only an operator does not wait to hear it.
-        let hurried =
-            ledger.stop().is_some_and(|stop| stop.kills || matches!(stop.reason, StopReason::Operator(_)));
+        // A probe may yet show that the node is offline. An operator does not wait to hear it, and no stop waits for a worker.
+        let hurried = ledger.stop().is_some_and(|stop| {
+            stop.kills
+                || matches!(stop.reason, StopReason::Operator(_))
+                || ledger.awaited_zone(node).is_some()
+        });
         if status.running_task().is_some() || !(member.probed || hurried) {
             return None;
         }

@@ -37,8 +37,11 @@ impl Upstream {
 
 impl GraphScheduler {
     pub(super) fn trace_wait(&self, ledger: &Ledger, node: NodeIx) -> Why {
-        if self.unprobed > 0 {
-            let silent = self.plan.members().filter(|(node, _)| !self.members[node.index()].probed);
+        if !self.is_zone_probed(ledger, node) {
+            let is_silent = |other: NodeIx| {
+                !self.members[other.index()].probed && ledger.zone_of(other) == ledger.zone_of(node)
+            };
+            let silent = self.plan.members().filter(|&(other, _)| is_silent(other));
             let uids = text::some_of(silent.map(|(_, node)| node.uid.as_str()), text::HOSTS_NAMED);
             return format!("no task starts until every node has been probed; no answer yet from {uids}")
                 .into();
@@ -68,9 +71,15 @@ impl GraphScheduler {
 
     /// Why a task has not started although its predecessors allow it.
     fn hindrance(&self, ledger: &Ledger, task: TaskIx) -> String {
-        if let Some(run) = self.graph.task(task).node.and_then(|node| ledger.node(node).running_task()) {
+        let on = self.graph.task(task).node;
+        if let Some(run) = on.and_then(|node| ledger.node(node).running_task()) {
             return format!("must wait until task \"{}\" has ended there", self.plan.task_name(run.task));
+        } else if let Some(zone) = on.and_then(|node| ledger.awaited_zone(node)) {
+            return format!("needs a worker in zone {zone}");
+        } else if on.is_some_and(|node| !self.is_zone_probed(ledger, node)) {
+            return "must wait until the nodes of its zone have been probed".to_owned();
         }
+        let is_full = on.is_some_and(|node| !ledger.may_start_in(ledger.zone_of(node)));
         let name = self.graph.task(task).name;
         let runs_it =
             |node| ledger.node(node).running_task().is_some_and(|run| self.graph.task(run.task).name == name);
@@ -85,7 +94,7 @@ impl GraphScheduler {
                 "needs a slot: its strategy allows {limit} at a time, and it is running on {}",
                 text::some_of(holders, text::HOSTS_NAMED)
             ),
-            (_, Some(cap)) if !ledger.may_start() => format!("needs a slot: the cap on busy nodes is {cap}"),
+            (_, Some(cap)) if is_full => format!("needs a slot: the cap on busy nodes is {cap}"),
             _ => "is about to start".to_owned(),
         }
     }

@@ -149,9 +149,7 @@ impl PlaybookScheduler {
             None if self.gate.holds_batch(&self.rollout, ledger) => return None,
             None => {}
         }
-        while ledger.may_start()
-            && let Some(node) = self.due.pop()
-        {
+        while let Some(node) = self.due.pop(ledger, |zone| ledger.may_start_in(zone)) {
             if self.gate.lets_through(&self.rollout, ledger, node)
                 && let Some(decision) = self.review_task(ledger, node, now)
             {

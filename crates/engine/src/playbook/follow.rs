@@ -63,6 +63,7 @@ impl PlaybookScheduler {
             | Event::Readmitted
             | Event::Commanded(_)
             | Event::Stopped(_)
+            | Event::ZonesAwaited { .. }
             | Event::DrainExpired => {
                 for (node, _) in self.rollout.plan.members() {
                     self.running.push_back(node);

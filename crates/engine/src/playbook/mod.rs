@@ -40,7 +40,7 @@ use self::rebatching::Rebatching;
 use self::rollout::Rollout;
 use self::task::Logins;
 use self::throttle::Throttles;
-use crate::queue::{NodeQueue, Timers};
+use crate::queue::{NodeQueue, StartQueue, Timers};
 use crate::scheduler::{Decision, Scheduler, Ticket, Unit};
 
 pub(crate) struct PlaybookScheduler {
@@ -58,7 +58,7 @@ pub(crate) struct PlaybookScheduler {
     /// Hosts whose started task may need an attempt, a result or an end.
     running: NodeQueue,
     /// Hosts at a task that has not started.
-    due: NodeQueue,
+    due: StartQueue,
     /// Hosts that may need to be charged, or ended.
     changed: NodeQueue,
     timers: Timers,
@@ -193,7 +193,7 @@ impl PlaybookScheduler {
             throttles: Throttles::default(),
             announced_halt: None,
             running: NodeQueue::new(node_count),
-            due: NodeQueue::new(node_count),
+            due: StartQueue::new(node_count),
             changed: NodeQueue::new(node_count),
             timers: Timers::default(),
             probing: HashMap::new(),

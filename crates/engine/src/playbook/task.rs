@@ -39,7 +39,7 @@ impl Logins {
     /// How a user is become matters only to one who does.
     fn find(&self, ledger: &Ledger, uid: &str, wanted: &Target) -> Option<NodeIx> {
         let fits = |target: &Target| {
-            target.connection == wanted.connection
+            (&target.connection, &target.zone) == (&wanted.connection, &wanted.zone)
                 && (wanted.run_as.is_none() || target.escalation == wanted.escalation)
         };
         self.0.get(uid)?.iter().copied().find(|&node| fits(&ledger.plan().node(node).target))
@@ -229,7 +229,9 @@ impl Review<'_> {
             return Course::Emit(Event::Playbook(PlaybookEvent::LoginAdded(node.into())));
         };
         let run_as = target.run_as;
-        if self.ledger.node(on).boot.is_none() {
+        if self.ledger.stop().is_some() && self.ledger.awaited_zone(on).is_some() {
+            return Course::Emit(self.cancelled());
+        } else if self.ledger.node(on).boot.is_none() {
             return Course::Probe { on, run_as };
         }
         // The steps of a plugin share one deadline.

@@ -14,11 +14,11 @@ mod sync;
 mod upload;
 
 use drover_model::playbook::TASK_TYPE_PREFIX;
-use drover_model::{Attempt, Outcome};
+use drover_model::{Action, Attempt, Outcome};
 use drover_transport::attempt::{Execution, OrOutcome};
 use drover_transport::link::Route;
 
-pub use self::ansible::playbook_actions;
+pub use self::ansible::{parcels, playbook_actions};
 pub(crate) use self::kind::Request;
 use self::kind::TaskType;
 
@@ -50,6 +50,11 @@ pub(crate) fn is_reserved(name: &str) -> bool {
         || name.starts_with(fuel::PREFIX)
 }
 
+/// Whether it is one of Fuel's, which work on a node and on its master at once.
+pub fn is_of_fuel(action: &Action) -> bool {
+    action.task_type.starts_with(fuel::PREFIX)
+}
+
 pub(crate) async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let task_type = &run.attempt.action.task_type;
     if let Some(action) = task_type.strip_prefix(TASK_TYPE_PREFIX) {
@@ -62,7 +67,10 @@ pub(crate) async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
 }
 
 /// Where an attempt has left records, and under which ids.
-pub(crate) fn records(attempt: &Attempt) -> Vec<(Route, String)> {
+pub fn records(attempt: &Attempt) -> Vec<(Route, String)> {
+    if attempt.boot.is_none() {
+        return Vec::new();
+    }
     let own = || vec![(Route::of(attempt), attempt.record_name())];
     [upload::records(attempt).unwrap_or_else(own), fuel::parts(attempt)].concat()
 }

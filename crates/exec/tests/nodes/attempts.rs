@@ -2,12 +2,12 @@
 
 use std::num::NonZeroU32;
 
+use drover_exec::Interruptions;
 use drover_exec::{Approach, Executor, History, Settings};
 use drover_model::{Attempt, Timestamp, Verdict, Whereabouts};
 use drover_testkit::{Host, Quirk, wait_for, wait_for_async};
 use futures_util::future::join_all;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use crate::rig::*;
 
@@ -187,7 +187,7 @@ async fn nothing_starts_on_a_node_that_has_a_record_which_the_journal_lacks() {
     assert!(rig.successor().is_ahead(rig.login(known.on), &history, None).await);
     let next = rig.shell(&format!("touch {}", rig.scratch.join("ran").display())).await;
     let refused =
-        rig.successor().run(&next, Approach::Start, Some(&history), &CancellationToken::new()).await;
+        rig.successor().run(&next, Approach::Start, Some(&history), &Interruptions::default()).await;
     assert_eq!(refused.unwrap_err().uid, "1");
     assert!(!rig.scratch.join("ran").exists());
 }
@@ -228,9 +228,10 @@ async fn a_recorded_status_wins_over_a_deadline_and_a_kill() {
     let rig = Rig::local();
     let attempt = rig.shell("echo done").await;
     assert_passed(&rig.start(&attempt).await);
-    let kill = CancellationToken::new();
-    kill.cancel();
-    let outcome = rig.successor().run(&due_in(0, attempt), Approach::Resume, None, &kill).await.unwrap();
+    let interruptions = Interruptions::default();
+    interruptions.kill.cancel();
+    let outcome =
+        rig.successor().run(&due_in(0, attempt), Approach::Resume, None, &interruptions).await.unwrap();
     assert_eq!((outcome.verdict, outcome.output.as_str()), (Verdict::Passed, "done\n"));
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_exec::Interruptions;
 use drover_exec::{Approach, Executor, Settings};
 use drover_model::{Attempt, NodeIx, Verdict};
 use drover_testkit::{Host, Quirk, wait_for_async};
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use crate::rig::*;
 
@@ -91,10 +91,10 @@ async fn a_node_out_of_reach_holds_a_command_that_may_be_alive_until_it_is_put_d
     }
     let outcome = rig.resume(&due_in(1, unsent), Approach::Start).await;
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Unreachable, false));
-    let kill = CancellationToken::new();
-    kill.cancel();
+    let interruptions = Interruptions::default();
+    interruptions.kill.cancel();
     let owner = rig.successor();
-    let outcome = owner.run(&attempt, Approach::Resume, None, &kill).await.unwrap();
+    let outcome = owner.run(&attempt, Approach::Resume, None, &interruptions).await.unwrap();
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Killed, true));
     assert!(!rig.successor().kill_stray(&stray(&attempt)).await);
 

@@ -1,11 +1,11 @@
 //! Attempts that a launcher starts keep the promises of those that the shell starts.
 
+use drover_exec::Interruptions;
 use drover_exec::{Approach, Executor};
 use drover_model::{Attempt, Verdict};
 use drover_testkit::{Host, wait_for, wait_for_async};
 use futures_util::future::join_all;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use crate::actions::prepare;
 use crate::rig::*;
@@ -52,7 +52,7 @@ async fn an_attempt_outlives_its_owner_and_the_launcher_does_not_outlive_both() 
 async fn owners_who_race_for_a_start_run_it_once_and_a_cancelled_one_never() {
     let host = Host::start();
     let rig = Rig::on(&host);
-    let (attempt, never) = (shell(&rig, "echo run >>/runs; echo done").await, CancellationToken::new());
+    let (attempt, never) = (shell(&rig, "echo run >>/runs; echo done").await, Interruptions::default());
     let owners = [(); 4].map(|()| rig.successor());
     for outcome in
         join_all(owners.iter().map(|owner| owner.run(&attempt, Approach::Start, None, &never))).await
@@ -69,15 +69,16 @@ async fn owners_who_race_for_a_start_run_it_once_and_a_cancelled_one_never() {
 async fn a_kill_ends_a_flood_that_stays_capped_and_starves_no_other_attempt() {
     let host = Host::start();
     let rig = Rig::on(&host);
-    let (flood, kill) =
-        (shell(&rig, "trap '' TERM; sleep 4321 & echo begun; yes").await, CancellationToken::new());
+    let (flood, interruptions) =
+        (shell(&rig, "trap '' TERM; sleep 4321 & echo begun; yes").await, Interruptions::default());
     let beside = async {
         rig.await_output(&flood, "output cut").await;
         assert_eq!(output(&rig, "echo beside").await, "beside\n");
         assert_eq!(host.run("find /root -name '*.out' -size +2304k"), "");
-        kill.cancel();
+        interruptions.kill.cancel();
     };
-    let outcome = tokio::join!(rig.shells.run(&flood, Approach::Start, None, &kill), beside).0.unwrap();
+    let outcome =
+        tokio::join!(rig.shells.run(&flood, Approach::Start, None, &interruptions), beside).0.unwrap();
     assert_eq!((outcome.verdict, outcome.may_be_alive), (Verdict::Killed, false));
     assert!(outcome.output.starts_with("begun\ny\n") && !processes(&host).contains("sleep 4321"));
 }

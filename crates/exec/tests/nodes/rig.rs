@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use drover_exec::Interruptions;
 use drover_exec::{Approach, Blobs, Catalog, Executor, Login, Settings, Shells};
 use drover_model::*;
 use drover_testkit::{Host, Scratch, wait_for_async};
 use parking_lot::Mutex;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
 pub(crate) const PLAIN: Circumstances = Circumstances {
     method: Method::TaskDeploy,
@@ -176,16 +176,16 @@ impl Rig {
     }
 
     pub(crate) async fn start(&self, attempt: &Attempt) -> Outcome {
-        self.shells.run(attempt, Approach::Start, None, &CancellationToken::new()).await.unwrap()
+        self.shells.run(attempt, Approach::Start, None, &Interruptions::default()).await.unwrap()
     }
 
     pub(crate) async fn resume(&self, attempt: &Attempt, approach: Approach) -> Outcome {
-        self.successor().run(attempt, approach, None, &CancellationToken::new()).await.unwrap()
+        self.successor().run(attempt, approach, None, &Interruptions::default()).await.unwrap()
     }
 
     /// Whether a later owner, whose journal has the attempt as running, is told that it is behind.
     pub(crate) async fn finds_ahead(&self, attempt: &Attempt) -> bool {
-        self.successor().run(attempt, Approach::Resume, None, &CancellationToken::new()).await.is_err()
+        self.successor().run(attempt, Approach::Resume, None, &Interruptions::default()).await.is_err()
     }
 
     pub(crate) async fn run(&self, task_type: &str, parameters: Value) -> Outcome {
@@ -204,7 +204,7 @@ impl Rig {
 
     /// Starts an attempt that prints `begun`, and then leaves it as a crash would.
     pub(crate) async fn start_and_crash(&self, attempt: &Attempt) {
-        let (doomed, never) = (self.successor(), CancellationToken::new());
+        let (doomed, never) = (self.successor(), Interruptions::default());
         tokio::select! {
             outcome = doomed.run(attempt, Approach::Start, None, &never) => panic!("it ended early: {outcome:?}"),
             () = self.await_output(attempt, "begun") => {}
@@ -213,12 +213,12 @@ impl Rig {
 
     /// Starts an attempt that prints `begun`, and kills it.
     pub(crate) async fn start_and_kill(&self, attempt: &Attempt) -> Outcome {
-        let kill = CancellationToken::new();
+        let interruptions = Interruptions::default();
         let killer = async {
             self.await_output(attempt, "begun").await;
-            kill.cancel();
+            interruptions.kill.cancel();
         };
-        tokio::join!(self.shells.run(attempt, Approach::Start, None, &kill), killer).0.unwrap()
+        tokio::join!(self.shells.run(attempt, Approach::Start, None, &interruptions), killer).0.unwrap()
     }
 }
 

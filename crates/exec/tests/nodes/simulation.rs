@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_exec::Interruptions;
 use drover_exec::{Approach, Executor, Rehearsal, Selector, Simulator};
 use drover_model::Verdict::{Failed, Killed, Passed, TimedOut, Unreachable};
 use drover_model::{Attempt, Group, NodeIx, Target, Verdict};
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use crate::rig::*;
 
@@ -32,7 +32,7 @@ async fn verdicts(rig: &Rig, rehearsal: Rehearsal) -> Vec<Verdict> {
     for node in 0..4 {
         verdicts.push(
             simulator
-                .run(&attempt(rig, node), Approach::Start, None, &CancellationToken::new())
+                .run(&attempt(rig, node), Approach::Start, None, &Interruptions::default())
                 .await
                 .unwrap()
                 .verdict,
@@ -82,13 +82,20 @@ fn a_selector_with_a_part_that_matches_nothing_is_found() {
 
 #[tokio::test]
 async fn a_slow_simulated_task_obeys_its_deadline_and_a_kill() {
-    let (rig, kill) = (fleet(), CancellationToken::new());
+    let (rig, interruptions) = (fleet(), Interruptions::default());
     let simulator =
         Simulator::new(Rehearsal { task_duration: Duration::from_secs(3600), ..Rehearsal::default() });
     assert_eq!(
-        simulator.run(&due_in(0, attempt(&rig, 0)), Approach::Start, None, &kill).await.unwrap().verdict,
+        simulator
+            .run(&due_in(0, attempt(&rig, 0)), Approach::Start, None, &interruptions)
+            .await
+            .unwrap()
+            .verdict,
         TimedOut
     );
-    kill.cancel();
-    assert_eq!(simulator.run(&attempt(&rig, 0), Approach::Start, None, &kill).await.unwrap().verdict, Killed);
+    interruptions.kill.cancel();
+    assert_eq!(
+        simulator.run(&attempt(&rig, 0), Approach::Start, None, &interruptions).await.unwrap().verdict,
+        Killed
+    );
 }

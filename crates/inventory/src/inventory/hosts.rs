@@ -2,7 +2,7 @@
 
 use std::net::Ipv6Addr;
 
-pub(super) const MAX_HOSTS: usize = 100_000;
+pub(super) const MAX_HOSTS: usize = 250_000;
 
 const MAX_NAME_BYTES: usize = 255;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";

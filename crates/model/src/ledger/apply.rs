@@ -82,6 +82,7 @@ impl Ledger {
             Event::Playbook(event) => self.apply_playbook(event)?,
             Event::Commanded(command) => self.obey(command, at),
             Event::Held { kind, reason, quorum } => self.hold(*kind, reason.clone(), quorum.as_ref()),
+            Event::ZonesAwaited { zones } => self.await_zones(zones),
             Event::RoomTaken { nodes, unused, kept_broken, .. } => {
                 self.take_room(nodes, unused, kept_broken)?
             }
@@ -108,6 +109,7 @@ impl Ledger {
             PlaybookEvent::LoginAdded(_) => {
                 self.nodes.push(NodeStatus::default());
                 self.groups_of.push(Vec::new());
+                self.sort_new_nodes_into_zones();
             }
             PlaybookEvent::Concealed(secrets) => self.mask = Arc::new(self.mask.and(secrets)),
             _ => {}
@@ -142,11 +144,16 @@ impl Ledger {
             folder_makers,
         });
         self.busy_nodes += 1;
+        self.zone_mut(node).busy_nodes += 1;
         Ok(())
     }
 
     fn start_task(&mut self, node: NodeIx, task: TaskIx, at: Timestamp) -> Applied {
-        require(self.may_start(), "a task started in a halt, or past the cap on busy nodes")?;
+        self.open_node(node)?;
+        require(
+            self.may_start_in(self.zone_of(node)),
+            "a task started in a halt, or past the cap on busy nodes",
+        )?;
         self.occupy(node, task, at)
     }
 
@@ -160,6 +167,7 @@ impl Ledger {
         require(run.task == task, "the node runs another task")?;
         run.status = Some(status);
         self.busy_nodes -= 1;
+        self.zone_mut(node).busy_nodes -= 1;
         let node = &mut self.nodes[node.index()];
         self.tasks_behind += u64::from(node.tasks_ended < node.tasks_total);
         node.tasks_ended += 1;
@@ -233,6 +241,7 @@ impl Ledger {
         status.cause = cause;
         self.tasks_behind += u64::from(status.tasks_total.saturating_sub(status.tasks_ended));
         self.open_nodes -= 1;
+        self.zone_mut(node).open_nodes -= 1;
         Ok(())
     }
 

@@ -21,7 +21,7 @@ impl Ledger {
     /// Whether the hold makes the deployment's state `paused`.
     pub(super) fn pauses(&self, hold: &Hold) -> bool {
         match hold.kind {
-            HoldKind::Soak => false,
+            _ if hold.ends_by_itself() => false,
             HoldKind::Approval => self.admitted,
             _ => hold.halts_tasks() || self.closing.is_none(),
         }
@@ -76,7 +76,7 @@ impl Ledger {
     }
 
     fn is_held(&self) -> bool {
-        self.holds.iter().any(|hold| hold.kind != HoldKind::Soak)
+        !self.holds.iter().all(Hold::ends_by_itself)
     }
 
     fn end_hold(&mut self, name: Option<&str>) {

@@ -4,17 +4,19 @@ mod apply;
 mod holds;
 mod node;
 mod room;
+mod zones;
 
 use std::sync::Arc;
 
 use crate::playbook::{Recap, Stage};
 use crate::{
     Attempt, AttemptId, DeploymentId, DeploymentState, Group, GroupIx, Hold, HoldKind, Mask, NodeIx, Plan,
-    StopReason, Timestamp, text,
+    StopReason, Timestamp, ZoneIx, text,
 };
 pub use apply::IllegalEvent;
 pub use node::{AttemptRun, NodeStatus, TaskRun};
 pub use room::Room;
+pub use zones::ZoneStatus;
 
 /// Enough to recognise a failure in a message, however many nodes it took.
 const NODES_NAMED_IN_A_STOP: usize = 20;
@@ -51,6 +53,9 @@ pub struct Ledger {
     /// For each group, its charged members.
     spent: Vec<u32>,
     breached: Option<GroupIx>,
+    zones: Vec<ZoneStatus>,
+    /// For each node, the zone that it is in.
+    zone_of: Vec<ZoneIx>,
     open_nodes: usize,
     busy_nodes: u32,
     attempts_started: u64,
@@ -91,6 +96,8 @@ impl Ledger {
             groups_of: Vec::new(),
             spent: Vec::new(),
             breached: None,
+            zones: Vec::new(),
+            zone_of: Vec::new(),
             open_nodes: 0,
             busy_nodes: 0,
             attempts_started: 0,
@@ -127,6 +134,7 @@ impl Ledger {
         let charged =
             |group: &Group| group.members.iter().filter(|&&node| self.node(node).charged).count() as u32;
         self.spent = self.plan.groups.iter().map(charged).collect();
+        self.sort_into_zones();
     }
 
     /// Hides the deployment's secrets.
@@ -245,11 +253,6 @@ impl Ledger {
     /// The batch of a playbook that began last.
     pub fn stage(&self) -> Option<Stage> {
         Some(self.plan.playbook()?.stage(self.batch?))
-    }
-
-    /// Whether one more task may start.
-    pub fn may_start(&self) -> bool {
-        self.may_advance() && self.plan.max_busy.is_none_or(|cap| self.busy_nodes < cap.get())
     }
 
     pub fn busy_nodes(&self) -> u32 {

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_exec::Executor;
 use drover_guard::Guards;
 use drover_model::{Command, CommandKind, NodeIx};
 use drover_nailgun::Reports;
@@ -22,6 +23,7 @@ use crate::nodes::Nodes;
 use crate::playbooks::{Interpreters, random_playbook};
 use crate::verdict;
 use crate::world::{Fault, World};
+use crate::zones::{self, Network, WorkerFlaw};
 
 /// Every task of the largest plan can time out, one after another, within this.
 const TIME_TO_END: Duration = Duration::from_secs(3600);
@@ -33,6 +35,8 @@ pub(crate) enum Scenario {
     CrashAt(usize),
     /// Every kind of fault and command for a while, and then none.
     Storm,
+    /// The same, with most nodes in zones.
+    StormWithWorkers(Option<WorkerFlaw>),
 }
 
 pub(crate) struct History {
@@ -45,23 +49,32 @@ pub(crate) fn simulate(seed: u64, scenario: Scenario) -> History {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
         runtime.unwrap().block_on(conduct(seed, scenario))
     };
-    std::panic::catch_unwind(run)
-        .unwrap_or_else(|_| panic!("{scenario:?} failed; run it again with SEED={seed}"))
+    std::panic::catch_unwind(run).unwrap_or_else(|cause| {
+        println!("{scenario:?} failed; run it again with SEED={seed}");
+        std::panic::resume_unwind(cause)
+    })
 }
 
 async fn conduct(seed: u64, scenario: Scenario) -> History {
     let mut chance = Rng::with_seed(seed);
-    let plan = if chance.bool() { random_plan(&mut chance) } else { random_playbook(&mut chance) };
+    let plan = match scenario {
+        Scenario::StormWithWorkers(_) => zones::random_plan(&mut chance),
+        _ if chance.bool() => random_plan(&mut chance),
+        _ => random_playbook(&mut chance, ""),
+    };
     let world = Arc::new(World::new(plan, chance.fork()));
     let weather = async {
         match scenario {
             Scenario::Calm => {}
             Scenario::CrashAt(boundary) => world.state().boundaries_until_crash = Some(boundary),
-            Scenario::Storm => storm(&world).await,
+            Scenario::Storm | Scenario::StormWithWorkers(_) => storm(&world).await,
         }
         tokio::time::sleep(TIME_TO_END).await;
     };
     let mut daemons = Daemons::new(&world, &mut chance);
+    if let Scenario::StormWithWorkers(flaw) = scenario {
+        daemons.network = Some(Network::with_workers(&world, flaw));
+    }
     tokio::select! {
         biased;
         () = weather => panic!("the deployment did not end after the faults had healed"),
@@ -89,7 +102,7 @@ pub(crate) async fn storm(world: &World) {
             25..50 => world.set_blocked(false),
             _ if world.strikes(Fault::PowerCut, 12) => {
                 let node = NodeIx::new(roll(world.plan.nodes.len()));
-                world.state().machines.cut_power(node);
+                world.state().machines.cut_power(&world.plan.node(node).uid);
             }
             _ => {}
         }
@@ -105,6 +118,7 @@ pub(crate) struct Daemons {
     drain_limit: Option<Duration>,
     limits: TurnLimits,
     running: JoinSet<Result<Finish, RunError>>,
+    network: Option<Arc<Network>>,
 }
 
 impl Daemons {
@@ -117,7 +131,7 @@ impl Daemons {
             events_per_checkpoint: [1, 10, usual.events_per_checkpoint][chance.usize(..3)],
             ..usual
         };
-        Self { world: Arc::clone(world), drain_limit, limits, running: JoinSet::new() }
+        Self { world: Arc::clone(world), drain_limit, limits, running: JoinSet::new(), network: None }
     }
 
     /// They do their worst.
@@ -152,9 +166,14 @@ impl Daemons {
         self.world.state().tables.epoch += 1;
         let lease = Lease { deployment: self.world.id, epoch: self.world.state().tables.epoch };
         let (guard_news, guards) = watch::channel(Arc::clone(&self.world.fleet().guards));
+        let nodes = Arc::new(Nodes(world(), Some(lease.epoch)));
+        let (executor, carriers): (Arc<dyn Executor>, _) = match &self.network {
+            Some(network) => network.dispatcher(nodes),
+            None => (nodes, JoinSet::new()),
+        };
         let dependencies = Dependencies {
             store: Arc::new(Database { world: world(), epoch: lease.epoch }),
-            executor: Arc::new(Nodes(world(), lease.epoch)),
+            executor,
             reporter: Arc::new(Reports),
             sink: Arc::new(Broker(world())),
             observer: Arc::new(Nowhere),
@@ -174,6 +193,7 @@ impl Daemons {
             hand_over: CancellationToken::new(),
         };
         self.running.spawn(async move {
+            let _die_with_the_daemon = carriers;
             tokio::select! {
                 biased;
                 finish = drover_runner::run(Arc::new(dependencies), lease, signals) => finish,

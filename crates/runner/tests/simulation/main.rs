@@ -14,6 +14,7 @@ mod nodes;
 mod playbooks;
 mod verdict;
 mod world;
+mod zones;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -21,6 +22,7 @@ use std::ops::Range;
 use crate::conductor::{Scenario, simulate};
 use crate::fleet::Flaw;
 use crate::world::Fault;
+use crate::zones::WorkerFlaw;
 
 fn seeds(default_count: u64) -> Range<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
@@ -38,6 +40,24 @@ fn the_promises_hold_under_random_faults_and_every_deployment_ends_once_they_hea
 }
 
 #[test]
+fn the_promises_hold_through_workers_that_fail_behind_a_broker_that_does() {
+    let seeds = seeds(200);
+    let fired = BTreeSet::from_iter(
+        seeds.clone().flat_map(|seed| simulate(seed, Scenario::StormWithWorkers(None)).faults),
+    );
+    if seeds.count() >= 100 {
+        assert_eq!(Vec::from_iter(fired), Fault::WITH_WORKERS, "a kind of fault never fired");
+    }
+}
+
+#[test]
+#[should_panic(expected = "did run")]
+fn a_start_that_is_sent_twice_is_caught() {
+    (0..2000)
+        .for_each(|seed| _ = simulate(seed, Scenario::StormWithWorkers(Some(WorkerFlaw::StartIsSentTwice))));
+}
+
+#[test]
 fn a_crash_on_either_side_of_any_commit_loses_nothing() {
     for seed in seeds(600).step_by(40) {
         let boundaries = 2 * simulate(seed, Scenario::Calm).journal.len();
@@ -51,11 +71,9 @@ fn a_crash_on_either_side_of_any_commit_loses_nothing() {
 #[test]
 fn a_seed_gives_the_same_run_every_time() {
     for seed in 0..20 {
-        assert_eq!(
-            simulate(seed, Scenario::Storm).journal,
-            simulate(seed, Scenario::Storm).journal,
-            "seed {seed}"
-        );
+        for scenario in [Scenario::Storm, Scenario::StormWithWorkers(None)] {
+            assert_eq!(simulate(seed, scenario).journal, simulate(seed, scenario).journal, "seed {seed}");
+        }
     }
     (0..3).for_each(|seed| assert!(day::simulate(seed, None).0 == day::simulate(seed, None).0, "day {seed}"));
 }

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use drover_exec::{Ahead, Approach, Executor, History, Login};
-use drover_model::{Action, Attempt, Boot, Event, NodeIx, Outcome, Record, Timestamp, Verdict, Whereabouts};
+use drover_exec::{Ahead, Approach, Executor, History, Interruptions, Login};
+use drover_model::{Action, Attempt, Boot, Event, Outcome, Record, Timestamp, Verdict, Whereabouts};
 use drover_runner::Clock;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use crate::world::{Fault, World};
 
+/// Each is known by its uid.
 #[derive(Default)]
 pub(crate) struct Machines {
-    reboots: BTreeMap<NodeIx, u32>,
+    reboots: BTreeMap<String, u32>,
     /// By machine and attempt. A power cut wipes them.
-    records: BTreeMap<(NodeIx, u64), Claim>,
+    records: BTreeMap<(String, u64), Claim>,
     /// When the latest attempt that each machine has seen was started.
-    latest: BTreeMap<NodeIx, Timestamp>,
+    latest: BTreeMap<String, Timestamp>,
     /// The counters that judge the run: each time that an attempt's command began, with the status it would give.
     pub(crate) runs: BTreeMap<u64, Vec<i32>>,
     /// By attempt.
@@ -44,34 +44,35 @@ enum Claim {
 }
 
 impl Machines {
-    fn boot(&self, node: NodeIx) -> Boot {
-        Boot { boot_id: self.reboots.get(&node).unwrap_or(&0).to_string(), ..Boot::default() }
+    fn boot(&self, node: &str) -> Boot {
+        Boot { boot_id: self.reboots.get(node).unwrap_or(&0).to_string(), ..Boot::default() }
     }
 
-    pub(crate) fn cut_power(&mut self, node: NodeIx) {
-        *self.reboots.entry(node).or_default() += 1;
-        self.records.retain(|&(on, _), _| on != node);
+    pub(crate) fn cut_power(&mut self, node: &str) {
+        *self.reboots.entry(node.to_owned()).or_default() += 1;
+        self.records.retain(|(on, _), _| on != node);
     }
 }
 
-/// The nodes, as the owner of one epoch reaches them.
-pub(crate) struct Nodes(pub(crate) Arc<World>, pub(crate) i64);
+/// The nodes, as the owner of one epoch reaches them, or a worker, which has no epoch.
+pub(crate) struct Nodes(pub(crate) Arc<World>, pub(crate) Option<i64>);
 
 impl Nodes {
-    fn expect_not_ahead(&self, node: NodeIx, history: &History) {
+    fn expect_not_ahead(&self, node: &str, history: &History) {
         let state = self.0.state();
-        let latest = state.machines.latest.get(&node).copied().unwrap_or_default();
+        let latest = state.machines.latest.get(node).copied().unwrap_or_default();
         assert!(
-            self.1 < state.tables.epoch || !history.lacks(latest, 0),
+            self.1 != Some(state.tables.epoch) || !history.lacks(latest, 0),
             "a whole journal was taken for a backup's"
         );
     }
 
     /// One look at the attempt's record, which starts it if there is none. None while it runs.
     fn visit(&self, attempt: &Attempt, approach: Approach, is_killed: bool) -> Option<Outcome> {
-        let (now, key, duration) = (self.0.now(), (attempt.on, attempt.id.number), self.0.span(9000));
+        let uid = &attempt.plan.node(attempt.on).uid;
+        let (now, key, duration) = (self.0.now(), (uid.clone(), attempt.id.number), self.0.span(9000));
         let state = &mut *self.0.state();
-        let boot = state.machines.boot(attempt.on);
+        let boot = state.machines.boot(uid);
         if attempt.boot.as_deref() != Some(&boot) {
             let verdict = if approach == Approach::Start || attempt.boot.is_none() {
                 Verdict::WrongBoot
@@ -87,15 +88,15 @@ impl Nodes {
             let committed =
                 state.tables.events().filter(|event| matches!(event, Event::AttemptStarted { .. })).count();
             assert!(attempt.id.number <= committed as u64, "an attempt reached its node before its commit");
-            let is_inherited = state.tables.start_epochs[attempt.id.number as usize - 1] < self.1;
-            let follows_a_stop = state.tables.stopped_in.is_some_and(|epoch| epoch < self.1);
+            let is_inherited = Some(state.tables.start_epochs[attempt.id.number as usize - 1]) < self.1;
+            let follows_a_stop = state.tables.stopped_in.is_some_and(|epoch| Some(epoch) < self.1);
             assert!(
                 !(is_inherited
                     && follows_a_stop
                     && state.tables.first_attempts().contains_key(&attempt.id.number)),
                 "a task's first command was delivered after a stop and a takeover"
             );
-            let latest = state.machines.latest.entry(attempt.on).or_default();
+            let latest = state.machines.latest.entry(uid.clone()).or_default();
             *latest = attempt.started_at.max(*latest);
             let status = if state.chance.u8(..self.0.climate.fails_once_in) == 0 {
                 state.chance.i32(1..100)
@@ -135,12 +136,12 @@ impl Nodes {
 
 #[async_trait]
 impl Executor for Nodes {
-    async fn probe(&self, Login { node, .. }: Login<'_>) -> Result<Boot, String> {
+    async fn probe(&self, Login { plan, node, .. }: Login<'_>) -> Result<Boot, String> {
         self.0.travel().await;
         if self.0.strikes(Fault::LinkCut, 30) {
             Err("no route".into())
         } else {
-            Ok(self.0.state().machines.boot(node))
+            Ok(self.0.state().machines.boot(&plan.node(node).uid))
         }
     }
 
@@ -149,10 +150,13 @@ impl Executor for Nodes {
         attempt: &Attempt,
         mut approach: Approach,
         history: Option<&History>,
-        kill: &CancellationToken,
+        Interruptions { kill, .. }: &Interruptions,
     ) -> Result<Outcome, Ahead> {
         let started_in = self.0.state().tables.start_epochs[attempt.id.number as usize - 1];
-        assert!(started_in <= self.1, "a deposed owner took up its successor's attempt");
+        assert!(
+            self.1.is_none_or(|epoch| started_in <= epoch),
+            "a deposed owner took up its successor's attempt"
+        );
         loop {
             self.0.travel().await;
             if self.0.strikes(Fault::LinkCut, 40) {
@@ -165,7 +169,7 @@ impl Executor for Nodes {
                 });
             }
             if let Some(history) = history {
-                self.expect_not_ahead(attempt.on, history);
+                self.expect_not_ahead(&attempt.plan.node(attempt.on).uid, history);
             }
             if let Some(outcome) = self.visit(attempt, approach, kill.is_cancelled()) {
                 self.0.travel().await;
@@ -178,7 +182,7 @@ impl Executor for Nodes {
 
     async fn is_ahead(&self, login: Login<'_>, history: &History, _: Option<&Attempt>) -> bool {
         self.0.travel().await;
-        self.expect_not_ahead(login.node, history);
+        self.expect_not_ahead(&login.plan.node(login.node).uid, history);
         false
     }
 

@@ -59,7 +59,8 @@ pub(crate) fn playbook_runtime() -> PlaybookRuntime {
     PlaybookRuntime::new(playbook_actions(), None, Default::default())
 }
 
-pub(crate) fn random_playbook(chance: &mut Rng) -> Plan {
+/// `inventory` is added to that of the hosts `helper` and `h1` onwards, which are the group `web`.
+pub(crate) fn random_playbook(chance: &mut Rng, inventory: &str) -> Plan {
     let play = |chance: &mut Rng| {
         let (keywords, tasks) = (some_of(&PLAY_KEYWORDS, chance), tasks(chance, true));
         format!(
@@ -69,7 +70,7 @@ pub(crate) fn random_playbook(chance: &mut Rng) -> Plan {
     let text = String::from_iter((0..chance.usize(1..3)).map(|_| play(chance)));
     compiled([
         ("site.yml", text),
-        ("hosts.ini", format!("helper\n[web]\nh[1:{}]", chance.u8(1..5))),
+        ("hosts.ini", format!("helper\n[web]\nh[1:{}]\n{inventory}", chance.u8(1..5))),
         ("odd.yml", tasks(chance, false)),
         ("even.yml", tasks(chance, false)),
         (

@@ -31,10 +31,16 @@ pub(crate) enum Fault {
     /// A link stays cut until its attempt is given up.
     NodeLost,
     PowerCut,
+    LetterLost,
+    LetterRepeated,
+    /// Later ones overtake it.
+    LetterLate,
+    WorkerCrash,
+    WorkerFreeze,
 }
 
 impl Fault {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const WITH_WORKERS: [Self; 15] = [
         Self::Crash,
         Self::Freeze,
         Self::DatabaseDown,
@@ -45,7 +51,13 @@ impl Fault {
         Self::LinkCut,
         Self::NodeLost,
         Self::PowerCut,
+        Self::LetterLost,
+        Self::LetterRepeated,
+        Self::LetterLate,
+        Self::WorkerCrash,
+        Self::WorkerFreeze,
     ];
+    pub(crate) const ALL: &[Self] = Self::WITH_WORKERS.split_at(Self::LetterLost as usize).0;
 }
 
 /// How hard a deployment's life is.
@@ -62,7 +74,7 @@ pub(crate) struct Climate {
 
 impl Climate {
     pub(crate) const HARSH: Self =
-        Self { faults: &Fault::ALL, rarity: 1, fails_once_in: 8, has_controller: true };
+        Self { faults: &Fault::WITH_WORKERS, rarity: 1, fails_once_in: 8, has_controller: true };
 }
 
 pub(crate) struct World {

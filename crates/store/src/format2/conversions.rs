@@ -15,7 +15,7 @@ read_as! {
         is_immediate: false
     }
     struct Node as now::Node { uid, target, role }
-    struct Target as now::Target { connection, run_as, escalation; access: None }
+    struct Target as now::Target { connection, run_as, escalation; access: None, zone: None }
     struct Escalation as now::Escalation { method, program, flags, password; even_to_same_user: false }
     struct Plan as now::Plan { nodes, groups, program, max_busy, reporting, terms }
     struct Terms as now::Terms {

@@ -78,6 +78,9 @@ pub(crate) enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         quorum: Option<Quorum>,
     },
+    ZonesAwaited {
+        zones: Vec<String>,
+    },
     RoomTaken {
         nodes: Vec<u32>,
         unused: Vec<u32>,
@@ -116,7 +119,7 @@ read_and_write_as! {
         AttemptStarted { node, on, deadline, action, run_as, only_looks; blobs: Vec::new(), is_unstamped: false },
         AttemptEnded { node, outcome }, TaskEnded { node, task, status, cause }, NodeCharged { node, cause },
         NodeEnded { node, state, cause }, Playbook(event), Commanded(command), Held { kind, reason, quorum },
-        RoomTaken { nodes, unused, kept_broken, visits },
+        ZonesAwaited { zones }, RoomTaken { nodes, unused, kept_broken, visits },
         RoomReturned { node, is_mended }, RoomForfeited { node }, Overdue,
         Stopped(reason), DrainExpired, Ended { error }
     }

@@ -1,5 +1,7 @@
 //! A node, how it is reached, and where on it a command may be alive.
 
+use std::sync::Arc;
+
 use drover_model::{self as now, Access, read_and_write_as};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -37,6 +39,8 @@ pub(crate) struct Target {
     escalation: Option<Escalation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     access: Option<Access>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<Arc<str>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,7 +55,7 @@ struct Escalation {
 
 read_and_write_as! {
     struct Node as now::Node { uid, target, role }
-    struct Target as now::Target { connection, run_as, escalation, access }
+    struct Target as now::Target { connection, run_as, escalation, access, zone }
     enum Whereabouts as now::Whereabouts { Record(record), Anywhere { deployment, target }, Unknown }
     struct Record as now::Record { name, target, boot }
     struct Escalation as now::Escalation { method, program, flags, password, even_to_same_user }

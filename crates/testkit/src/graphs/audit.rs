@@ -19,6 +19,7 @@ pub struct Audit {
     ended: BTreeMap<TaskIx, TaskStatus>,
     verdicts: BTreeMap<TaskIx, Vec<Verdict>>,
     final_states: BTreeMap<NodeIx, NodeState>,
+    awaited_zones: Vec<String>,
     is_admitted: bool,
     is_paused: bool,
     is_told_to_stop: bool,
@@ -39,6 +40,7 @@ impl Audit {
             ended: BTreeMap::new(),
             verdicts: BTreeMap::new(),
             final_states: BTreeMap::new(),
+            awaited_zones: Vec::new(),
             is_admitted: false,
             is_paused: false,
             is_told_to_stop: false,
@@ -55,6 +57,7 @@ impl Audit {
         assert!(!self.has_ended, "{event:?} came after the end");
         match *event {
             Event::Admitted => self.is_admitted = true,
+            Event::ZonesAwaited { ref zones } => self.awaited_zones.clone_from(zones),
             Event::NodeReached { node, .. } => _ = self.probed.insert(node),
             Event::NodeOffline { node, .. } => _ = (self.probed.insert(node), self.failed.insert(node)),
             Event::TaskStarted { node, task } => {
@@ -86,8 +89,8 @@ impl Audit {
 
     /// The tasks that may start, or end without running, at this moment.
     pub fn startable(&self) -> Vec<TaskIx> {
-        let is_full = self.plan.max_busy.is_some_and(|cap| self.running.len() >= cap.get() as usize);
-        let is_prepared = self.is_admitted && self.probed.len() == self.plan.members().count();
+        let is_any_probed = self.plan.members().any(|(node, _)| self.is_zone_probed(node));
+        let is_prepared = self.is_admitted && (is_any_probed || self.plan.members().next().is_none());
         if !is_prepared || self.is_stopped() || self.is_paused {
             return Vec::new();
         }
@@ -99,11 +102,30 @@ impl Audit {
                 let has_passed = |before| self.ended.get(&before).is_some_and(|status| status.passed());
                 self.before(task).all(has_passed)
                     && !self.running.contains_key(&node)
-                    && !is_full
+                    && self.is_zone_open(node)
                     && self.has_slot(task)
             }
         };
         self.order.iter().copied().filter(may_go).collect()
+    }
+
+    fn neighbours(&self, node: NodeIx) -> impl Iterator<Item = NodeIx> {
+        let zone = &self.plan.node(node).target.zone;
+        self.plan.members().filter(move |(_, other)| other.target.zone == *zone).map(|(other, _)| other)
+    }
+
+    fn is_zone_probed(&self, node: NodeIx) -> bool {
+        self.neighbours(node).all(|other| self.probed.contains(&other))
+    }
+
+    fn is_zone_open(&self, node: NodeIx) -> bool {
+        let (zone, busy) = (
+            &self.plan.node(node).target.zone,
+            self.neighbours(node).filter(|it| self.running.contains_key(it)),
+        );
+        self.is_zone_probed(node)
+            && !self.awaited_zones.iter().any(|awaited| Some(awaited.as_str()) == zone.as_deref())
+            && self.plan.max_busy.is_none_or(|cap| busy.count() < cap.get() as usize)
     }
 
     fn check_attempt(&self, task: TaskIx) {

@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use drover_access::Account;
 use drover_model::{Attempt, Blob, NodeIx, Original, Parcel};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
@@ -32,19 +33,13 @@ impl Execution<'_> {
     }
 
     pub async fn piece(&self, parcel: &Parcel, index: u64) -> OrOutcome<Bytes> {
-        let piece = match parcel.original.clone() {
+        let target = &self.attempt.plan.node(self.attempt.on).target;
+        // A worker does not have the owner's files, so it gets all of them as blobs.
+        let piece = match parcel.original.as_ref().filter(|_| target.zone.is_none()) {
             None => self.blobs.piece(parcel.blob.digest, index).await,
             Some(original) => {
-                // Allocated on the many threads that block, pieces would each leave their memory there.
-                let room = Vec::with_capacity(Blob::PIECE_BYTES);
-                let rights = self.pool.rights(&self.attempt.target()).await;
-                let account = rights.map_err(|error| failure(error.cause))?.account;
-                let read = move || {
-                    account
-                        .act(|| read_piece(&original, index, room))
-                        .map_err(|error| format!("{}: {error}", original.path.display()))
-                };
-                tokio::task::spawn_blocking(read).await.unwrap_or_else(|ended| Err(ended.to_string()))
+                let rights = self.pool.rights(target).await.map_err(|error| failure(error.cause))?;
+                read_original(original.clone(), index, rights.account).await
             }
         };
         piece.map_err(|cause| failure(format!("cannot read its file: {cause}")))
@@ -55,6 +50,18 @@ impl Execution<'_> {
         serde_json::from_str(self.attempt.action.parameters.get())
             .map_err(|_| failure("the task's stored parameters do not fit its type"))
     }
+}
+
+/// One piece of a file on this machine, with the rights of `account`.
+pub async fn read_original(original: Original, index: u64, account: Account) -> Result<Bytes, String> {
+    // Allocated on the many threads that block, pieces would each leave their memory there.
+    let room = Vec::with_capacity(Blob::PIECE_BYTES);
+    let read = move || {
+        account
+            .act(|| read_piece(&original, index, room))
+            .map_err(|error| format!("{}: {error}", original.path.display()))
+    };
+    tokio::task::spawn_blocking(read).await.unwrap_or_else(|ended| Err(ended.to_string()))
 }
 
 fn read_piece(original: &Original, index: u64, mut piece: Vec<u8>) -> io::Result<Bytes> {

@@ -10,7 +10,7 @@ mod stage;
 
 pub use clock::SteadyClock;
 pub use clock::{now, reach};
-pub use execution::Execution;
+pub use execution::{Execution, read_original};
 pub use follow::part_name;
 pub use halt::{Halted, Interruption, halt};
 pub use script::{Finished, Input, OrOutcome, Script, Starter, code_path, failure};

@@ -97,14 +97,7 @@ impl Pool {
     }
 
     pub async fn rights(&self, target: &Target) -> Result<Rights, LoginError> {
-        let Some(access) = target.access.clone() else { return Ok(Rights::default()) };
-        if let Some(rights) = self.credentials.rights_at_hand(&access) {
-            return Ok(rights);
-        }
-        let credentials = Arc::clone(&self.credentials);
-        let read = move || credentials.recent_rights(&access).map_err(|error| error.to_string());
-        let read = tokio::task::spawn_blocking(read).await;
-        read.unwrap_or_else(|ended| Err(ended.to_string())).map_err(LoginError::refused)
+        self.credentials.rights_for(target).await.map_err(LoginError::refused)
     }
 
     pub fn connections(&self) -> usize {

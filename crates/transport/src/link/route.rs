@@ -1,10 +1,11 @@
 //! Which attempts share a connection.
 
 use drover_model::{Attempt, Node, Target};
+use serde::{Deserialize, Serialize};
 
 /// What a connection is kept for. Each node has its own, even if another name leads to the same machine, so that
 /// one's transfer or stall does not hold up the other. All local nodes share one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Route {
     pub(crate) uid: Option<String>,
     pub(super) target: Target,
@@ -21,6 +22,11 @@ impl Route {
 
     pub fn new(uid: &str, target: Target) -> Self {
         Self { uid: (!target.is_local()).then(|| uid.to_owned()), target }
+    }
+
+    /// None for a local node.
+    pub fn uid(&self) -> Option<&str> {
+        self.uid.as_deref()
     }
 
     pub fn target(&self) -> &Target {

@@ -1,7 +1,7 @@
-//! Hosts, guards and webhooks, across all deployments.
+//! Hosts, guards, webhooks and workers, across all deployments.
 
 use console::style;
-use drover_api::{Guard, Host, InventoryState, NodeHistory, Webhook};
+use drover_api::{Guard, Host, InventoryState, NodeHistory, Webhook, Worker};
 use drover_model::Occasion;
 
 use super::{actions, activity, labels, listed, name, optional, paragraphs, tasks_done};
@@ -227,4 +227,17 @@ pub(crate) fn webhooks(webhooks: &[Webhook]) -> String {
     paragraphs(
         [table(["WEBHOOK", "RECEIVER", "ON", "WAITING", "GIVEN UP"], summary)].into_iter().chain(undelivered),
     )
+}
+
+pub(crate) fn workers(workers: &[Worker]) -> String {
+    let row = |worker: &Worker| {
+        let heard = format!("{} ago", text::elapsed(Some(worker.last_heard), None));
+        let refusal = worker.refusal.as_ref().map(|refusal| format!("; refused: {}", line(refusal)));
+        let [zone, name, version] = [&worker.zone, &worker.name, &worker.version].map(|words| line(words));
+        [zone, name, version, worker.connections.to_string(), heard + &refusal.unwrap_or_default()]
+    };
+    match workers {
+        [] => "The daemon hears no worker.".to_owned(),
+        _ => table(["ZONE", "NAME", "VERSION", "CONNECTIONS", "LAST HEARD"], workers.iter().map(row)),
+    }
 }

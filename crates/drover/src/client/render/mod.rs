@@ -10,7 +10,7 @@ use console::style;
 use drover_api::{Action, Deployment, Node};
 use drover_model::{Hold, Labels, Rehearsal};
 
-pub(super) use self::fleet::{guard, guards, history, hosts, inventory, webhooks};
+pub(super) use self::fleet::{guard, guards, history, hosts, inventory, webhooks, workers};
 pub(super) use self::jobs::{jobs, preview};
 pub(super) use self::lists::{audit, deployments, nodes, parked, tasks, why};
 pub(super) use self::request::{redeployment, request};

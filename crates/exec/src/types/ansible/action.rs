@@ -59,6 +59,13 @@ pub(super) struct Call {
     folder: Option<String>,
 }
 
+/// The fields of a [`Call`] that name files.
+#[derive(Deserialize)]
+pub(super) struct Files {
+    pub(super) file: Option<Parcel>,
+    pub(super) code: Option<Blob>,
+}
+
 pub(super) fn object(value: Value) -> Data {
     match value {
         Value::Object(map) => map,

@@ -17,11 +17,11 @@ mod words;
 use std::sync::Arc;
 
 use drover_model::playbook::{ActionSpec, TASK_TYPE_PREFIX, prints_a_result};
-use drover_model::{Attempt, Outcome, Verdict};
+use drover_model::{Action, Attempt, Outcome, Parcel, Verdict};
 use drover_transport::attempt::{Execution, OrOutcome, failure};
 use serde_json::Value;
 
-use self::action::{Call, Data, NodeAction};
+use self::action::{Call, Data, Files, NodeAction};
 
 const ACTIONS: &[NodeAction] = &[
     command::COMMAND,
@@ -45,6 +45,15 @@ const UNLISTED: &[NodeAction] = &[module::MODULE, step::STEP];
 
 pub fn playbook_actions() -> Vec<&'static ActionSpec> {
     ACTIONS.iter().map(|action| &action.spec).collect()
+}
+
+/// The files that the action takes to its node.
+pub fn parcels(action: &Action) -> Vec<Parcel> {
+    let files =
+        action.is_of_a_playbook().then(|| serde_json::from_str(action.parameters.get()).ok()).flatten();
+    files.map_or_else(Vec::new, |Files { file, code }| {
+        file.into_iter().chain(code.map(Parcel::from)).collect()
+    })
 }
 
 fn find(name: &str) -> Option<&'static NodeAction> {

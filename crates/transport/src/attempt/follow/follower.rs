@@ -36,6 +36,7 @@ pub(super) struct Follower<'a> {
     pub(super) outage: Option<Timestamp>,
     /// Whether its start is to see what a new login would. It gets one new login at most.
     pub(super) wants_current_login: bool,
+    has_renewed_its_time: bool,
 }
 
 impl<'a> Follower<'a> {
@@ -51,7 +52,7 @@ impl<'a> Follower<'a> {
         // No owner sends a start that names no boot.
         let is_unsent = run.approach == Approach::Start || is_tied_to_boot && run.attempt.boot.is_none();
         let delivery = if is_unsent { Delivery::Unsent } else { Delivery::Unsure };
-        let wants_current_login = is_unsent && run.attempt.plan.playbook().is_some();
+        let wants_current_login = is_unsent && run.attempt.action.is_of_a_playbook();
         Self {
             run,
             id,
@@ -63,6 +64,7 @@ impl<'a> Follower<'a> {
             delivery,
             outage: None,
             wants_current_login,
+            has_renewed_its_time: false,
         }
     }
 
@@ -73,6 +75,14 @@ impl<'a> Follower<'a> {
 
     pub(super) fn is_other_login(&self, link: &Link) -> bool {
         self.differs(link, |boot| &boot.home)
+    }
+
+    /// A start that was lost with a worker has spent none of its time.
+    pub(super) fn renew_lost_time(&mut self) {
+        let is_lost = self.route.target().zone.is_some() && self.run.approach == Approach::Resume;
+        if is_lost && !std::mem::replace(&mut self.has_renewed_its_time, true) {
+            self.deadline = self.deadline.map(|deadline| now() + deadline.since(self.run.attempt.started_at));
+        }
     }
 
     pub(super) async fn interruption(&self) -> Interruption {

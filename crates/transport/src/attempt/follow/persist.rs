@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use drover_model::{Outcome, Program, Record, Verdict};
+use drover_model::{Outcome, Record, Verdict};
 use tokio::time::{sleep, timeout};
 
 use super::follower::{Delivery, Follower, TENURE};
@@ -97,7 +97,7 @@ impl Follower<'_> {
         let may_be_alive = self.delivery != Delivery::Unsent;
         // A playbook takes a host that does not answer for unreachable, unless something of its task has run.
         let has_begun = may_be_alive || !self.is_tied_to_boot;
-        let is_worth_waiting = has_begun || matches!(self.run.attempt.plan.program, Program::Graph(_));
+        let is_worth_waiting = has_begun || !self.run.attempt.action.is_of_a_playbook();
         let outcome = match error.kind {
             _ if self.run.kill.is_cancelled() && may_be_alive => {
                 Outcome::because(Verdict::Killed, format!("killed, but the node did not confirm it: {error}"))

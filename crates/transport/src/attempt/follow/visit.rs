@@ -156,6 +156,7 @@ impl Follower<'_> {
         {
             return Err(self.found_ahead());
         }
+        self.renew_lost_time();
         // The node counts the time for which this machine has slept, and the deployment's clock does not.
         let latest = now().max(std::time::SystemTime::now().into());
         let is_expired =

@@ -1,7 +1,7 @@
 # Each host is a folder on this machine, and short commands stand in for nginx and the service.
 ansible_connection: local
 database_password: only-for-trying
-machines: "{{ lookup('env', 'BOOKSTORE_MACHINES') or inventory_dir | dirname | dirname ~ '/machines' }}"
+machines: "{{ inventory_dir | dirname | dirname }}/machines"
 
 balancer_folder: "{{ machines }}/lb1"
 balancer_reload_command: "true"

@@ -1,0 +1,18 @@
+// Who reaches the hosts of each zone.
+
+import { h } from "../dom.js";
+import { counted, elapsed } from "../format.js";
+import { card, entry, mark } from "../parts.js";
+
+/** @param {ZoneWorker[]} workers */
+export const workersCard = (workers) => card("Workers", h("ul", "entries", ...workers.map(worker)));
+
+/** @param {ZoneWorker} worker */
+function worker({ zone, name, version, connections, last_heard, refusal }) {
+  return entry(
+    [h("span", "name", mark(refusal ? "error" : "ready"), zone), h("span", "muted", name)],
+    counted(connections, "connection"),
+    `version ${version}, heard ${elapsed(last_heard, null)} ago`,
+    refusal && h("div", "", `It gets no work: ${refusal}`),
+  );
+}
