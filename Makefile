@@ -12,6 +12,8 @@ VERSIONS ?= $(foreach pair,$(ALL_ANSIBLES),$(firstword $(subst =, ,$(pair))))
 python_for = $(ANSIBLE)/python-$(if $(filter 2.1%,$(1)),3.11,3.13)
 COBBLER := $(TARGET)/cobbler
 PROVIDER := tests/operators/provider
+PACKERS := $(TARGET)/packers
+PORTABLE := $(TARGET)/portable/drover
 LINTERS := $(TARGET)/linters
 MYPY := $(LINTERS)/bin/mypy --config-file .ci/mypy.ini --cache-dir $(LINTERS)/cache
 DENY := $(LINTERS)-rust/bin/cargo-deny
@@ -23,7 +25,7 @@ RELEASED := $(abspath $(TARGET))/released/$(RELEASE)
 export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 2)
 
 .PHONY: help build packages test simulate lint lint-rust lint-shell lint-python lint-dashboard demo parity bench deb
-.PHONY: ansible every-ansible cobbler provider lint-dependencies record-release rolling-upgrade worker-faults
+.PHONY: ansible every-ansible cobbler provider lint-dependencies record-release rolling-upgrade worker-faults wheel image
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -148,6 +150,26 @@ bench: packages ## Measure speed and scale. ROWS='ssh latency' picks rows, ROWS=
 	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
 	@.ci/with-sudo $(CARGO) bench --locked --package drover --bench bench -- $(ROWS)
 
-deb: build ## Build a Debian package in target/debian
+$(PACKERS)/installed: deploy/packers.txt
+	@python3 -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
+	python3 -m venv $(PACKERS)
+	$(PACKERS)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+# Zig links against glibc 2.17, whatever this machine has, and maturin checks that the binary needs no newer one.
+wheel: $(PACKERS)/installed ## Build a wheel in target/wheels, whose binary runs with glibc 2.17 or later
+	rm -rf $(TARGET)/wheels
+	PATH="$(abspath $(PACKERS))/bin:$$PATH" maturin build --locked --release --zig --compatibility manylinux2014 --out $(TARGET)/wheels
+
+$(PORTABLE): wheel
+	rm -rf $(@D)
+	python3 -m zipfile --extract $(TARGET)/wheels/drover-*.whl $(@D)
+	install $(@D)/drover-*.data/scripts/drover $@
+
+deb: $(PORTABLE) ## Build a Debian package of the wheel's binary, in target/debian
 	@.ci/install dpkg-dev
-	deploy/debian/build $(TARGET)/release/drover $(TARGET)/debian
+	deploy/debian/build $(PORTABLE) $(TARGET)/debian
+
+image: wheel ## Build the image `drover` from the wheel with buildah, and try it. BASE=IMAGE saves bootstrapping Debian
+	@.ci/install buildah debootstrap
+	@.ci/with-sudo deploy/build-image $(TARGET)/wheels $(BASE)

@@ -1,25 +1,28 @@
-# Build from the top of the repository: docker build --file deploy/Dockerfile --tag drover .
+# Run `make wheel`, and then from the top of the repository: docker build --file deploy/Dockerfile --tag drover .
 
-FROM rust:1.95-bookworm AS build
-WORKDIR /src
-COPY . .
-RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo build --locked --release --package drover && cp target/release/drover /drover
+# Any Debian whose Python is new enough for the ansible-core below.
+ARG BASE=debian:trixie-slim
+FROM $BASE
 
-FROM debian:bookworm-slim
 # Debian keeps only the newest version of each package, so pinned versions would stop building.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ansible-core ca-certificates curl git openssh-client rsync tini tzdata \
+    && apt-get install --yes --no-install-recommends ca-certificates curl git openssh-client python3-venv rsync tini tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --no-log-init --uid 10001 --create-home --home-dir /var/lib/drover drover
-COPY --from=build /drover /usr/bin/drover
+
+# `ansible==15.0.0` adds the community's collections.
+ARG PACKAGES=ansible-core==2.22.1
+# For a package index whose certificate is from an authority of your own.
+ARG PIP_CERT=/etc/ssl/certs/ca-certificates.crt
+RUN --mount=type=bind,source=target/wheels,target=/wheels \
+    python3 -m venv /opt/drover && /opt/drover/bin/pip install --no-cache-dir /wheels/drover-*.whl $PACKAGES
 COPY config/drover.toml /etc/drover/drover.toml
 
 USER 10001
 WORKDIR /var/lib/drover
 VOLUME /var/lib/drover
-ENV DROVER_LISTEN=0.0.0.0:7440
+ENV DROVER_LISTEN=0.0.0.0:7440 PATH=/opt/drover/bin:/usr/local/bin:/usr/bin:/bin LC_ALL=C.UTF-8
 EXPOSE 7440
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
     CMD ["curl", "--fail", "--silent", "http://127.0.0.1:7440/readyz"]

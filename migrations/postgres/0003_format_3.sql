@@ -148,3 +148,11 @@ CREATE TABLE inventory_readings (
     read_at bigint NOT NULL,
     body    bytea NOT NULL                     -- JSON, compressed with LZ4
 );
+
+-- Null until the stop has stopped something, and then false. True if the next graph of its chain has yet to come, and is to
+-- be stopped even after the answer.
+ALTER TABLE stops ADD COLUMN outlasts_answer boolean;
+CREATE INDEX stops_by_uuid ON stops (task_uuid);
+
+-- Its list goes on even if its nodes fail, as after a check.
+ALTER TABLE deployments ADD COLUMN may_fail boolean NOT NULL DEFAULT FALSE;

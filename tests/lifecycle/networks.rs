@@ -52,6 +52,7 @@ fn each_part_of_a_verification_reports_what_the_nodes_found() {
     let frames = json!({"eth0": {"0": {"2": ["eth0"]}, "101": {"1": ["eth0"]}, "102": {"9": ["eth0"]}}});
     cluster.node(1).write("/etc/frames", frames.to_string());
     cluster.node(2).write("/etc/frames", frames.to_string());
+    cluster.node(2).write("/etc/fuel-9", "");
     cluster.node(2).write("/etc/failed-urls", json!({"failed_urls": [URL]}).to_string());
     let _daemon = cluster.serve();
 
@@ -59,7 +60,10 @@ fn each_part_of_a_verification_reports_what_the_nodes_found() {
     let found =
         json!([{"uid": "1", "status": "ready", "data": offers}, {"uid": "2", "status": "ready", "data": []}]);
     assert_eq!((dhcp.status(), &last(&dhcp)["nodes"]), (Some("ready"), &found));
-    assert!(cluster.node(1).read("/var/log/dhcpcheck").unwrap().starts_with(r#"vlans {"eth0":[0,101,102]}"#));
+    for (node, command) in [(1, "discover"), (2, "vlans")] {
+        let called = cluster.node(node).read("/var/log/dhcpcheck").unwrap();
+        assert!(called.starts_with(&format!(r#"{command} {{"eth0":[0,101,102]}}"#)), "{called}");
+    }
 
     let fetched = json!([
         {"uid": "master", "status": 0, "out": {}, "err": ""},

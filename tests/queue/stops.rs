@@ -144,6 +144,65 @@ fn a_stop_after_the_last_graph_of_a_chain_is_answered_in_the_end() {
     let _daemon = site.serve_with("fuel.chain_seconds = 1");
     let (last, later) = (link(&site, "1", "last"), link(&site, "1", "later"));
     site.controller.deploy(&last);
-    assert_eq!(site.controller.deploy(&stop(&last)).status(), Some("ready"));
+    // Its controller has not read yet that the node is deployed.
+    let mut stop = stop(&last);
+    stop["args"]["nodes"] = json!([{"uid": "1"}]);
+    assert_eq!(site.controller.deploy(&stop).status(), Some("ready"));
     assert_eq!(site.controller.deploy(&later).status(), Some("ready"));
+}
+
+#[test]
+fn a_stop_between_two_graphs_holds_however_late_the_second_comes() {
+    let mut site = site();
+    let _daemon = site.serve_with("fuel.chain_seconds = 1");
+    let [mut provision, next, later] = ["provision", "next", "later"].map(|mark| link(&site, "1", mark));
+    provision["args"]["tasks_metadata"]["node_statuses_transitions"] =
+        json!({"successful": {"status": "provisioned"}});
+    site.controller.deploy(&provision);
+    let mut stop = stop(&provision);
+    stop["args"]["nodes"] = json!([{"uid": "1"}]);
+    assert_eq!(site.controller.deploy(&stop).status(), Some("ready"));
+
+    assert!(site.controller.deploy(&next).error().contains("came between two graphs"));
+    assert_eq!(site.controller.deploy(&later).status(), Some("ready"));
+    assert_eq!(["next", "later"].map(|mark| site.home.count(mark)), [0, 1]);
+}
+
+#[test]
+fn two_messages_of_one_stop_get_one_answer_after_the_running_request() {
+    let mut site = site();
+    let _daemon = site.serve(&[]);
+    let [old, running] =
+        [site.home.mark("old"), site.home.held("a")].map(|it| deploy(json!({"1": [shell("a", it)]})));
+    site.controller.deploy(&old);
+    site.controller.send(&running);
+    site.home.await_mark("a");
+    let mut stop = site.controller.stop(&old);
+    stop["args"]["stop_task_uuid"] = uuid_of(&running).into();
+    site.controller.send(&stop);
+    site.await_state(&running, "stopping");
+    let gathered = "SELECT count(*) FROM stops WHERE received_at < (SELECT now FROM clock) - 3000000";
+    wait_for("both to be older than an answer waits", || site.database.query(gathered) == ["2"]);
+    assert!(site.controller.transcript(&stop).status().is_none());
+
+    site.home.release("a");
+    site.controller.await_end(&stop);
+    assert!(site.controller.ended_in_order(&running, &stop));
+    stays("there is one answer", || site.controller.transcript(&stop).reports.len() == 1);
+}
+
+#[test]
+fn a_noop_run_fails_for_offline_nodes_beyond_their_tolerance_and_for_no_failed_task() {
+    let mut site = site();
+    let _daemon = site.serve(&["--simulate", "--offline", "2", "--fail", "1"]);
+    let puppet =
+        json!([{"id": "a", "type": "puppet", "parameters": {"puppet_manifest": "a.pp", "retries": 0}}]);
+    let [failing, offline] =
+        [json!({"1": puppet, "3": puppet}), json!({"2": puppet, "3": puppet})].map(|graph| {
+            let mut request = deploy(graph);
+            request["args"]["noop_run"] = true.into();
+            site.controller.deploy(&request)
+        });
+    assert_eq!([failing.status(), offline.status()], [Some("ready"), Some("error")]);
+    assert!(offline.error().contains("node 2: offline"), "{}", offline.error());
 }

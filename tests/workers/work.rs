@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use drover_testkit::request::{deploy, shell, uuid_of};
-use drover_testkit::{Ansible, Daemon, Host, Marks, Quirk, wait_for};
+use drover_testkit::{Ansible, Daemon, Host, Marks, Quirk, stays, wait_for};
 use serde_json::{Map, json};
 
 use crate::{list_local_in_eu, printed, serve, site};
@@ -70,10 +70,8 @@ fn output_a_timeout_and_a_kill_reach_through_a_worker() {
     wait_for("its live output", || site.ask(&daemon, &["logs", uuid_of(&request), "1"]).contains("so-far"));
     site.ask(&daemon, &["stop", "--kill", uuid_of(&request)]);
     assert_eq!(site.controller.await_end(&request).outcome(), "error: 1=error");
-    assert!(
-        !host.try_run("pgrep -x sleep").status.success()
-            && site.database.query("SELECT uid FROM strays").is_empty()
-    );
+    host.release("gate");
+    stays("the command is dead", || host.runs("gate") == (1, 0));
     wait_for("its output to leave the node", || {
         !host.try_run("grep -rq so-far /root/.local").status.success()
     });
@@ -117,7 +115,7 @@ fn a_playbook_has_modules_plugins_become_credentials_and_files_of_any_size() {
     - {slurp: {src: /srv/page}, register: page, become: false}
     - {command: head -c 3000000 /srv/large, register: long, become_user: app}
     - {shell: 'echo \"[$WORKER]\"', delegate_to: localhost, become: false, register: own}
-    - assert: {that: [\"page.content | b64decode | split == ['h1', 'root']\", long.stdout | length == 3000000, own.stdout == '[]']}",
+    - assert: {that: [\"page.content | b64decode | split == ['h1', 'root']\", long.stdout | length == 3000000, own.stdout | length == 2]}",
     );
     let mut serve = site.serve_command();
     Ansible::NEWEST

@@ -1,4 +1,4 @@
-//! Answers the controller's stop requests, each after its target's final report.
+//! Answers the controller's stop requests, each after the final reports of its targets.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -11,6 +11,8 @@ use drover_store::{LastReport, StopRequest, StoreError};
 use crate::handle::Handle;
 
 const POLL: Duration = Duration::from_millis(500);
+/// Nailgun sends a message for each request that a stop ends, one right after the other, and wants one answer.
+const GATHERING: Duration = Duration::from_secs(2);
 
 pub(crate) async fn answer_stops(handle: &Handle, sink: &dyn Sink) -> Infallible {
     loop {
@@ -22,7 +24,9 @@ pub(crate) async fn answer_stops(handle: &Handle, sink: &dyn Sink) -> Infallible
 }
 
 async fn answer_those_due(handle: &Handle, sink: &dyn Sink) -> Result<(), StoreError> {
-    for StopRequest { recipient, target, .. } in handle.store.take_answerable_stops(&handle.owner).await? {
+    for StopRequest { recipient, target, .. } in
+        handle.store.take_answerable_stops(&handle.owner, GATHERING).await?
+    {
         let answer = Reports.compose(&recipient, 1, &[Reports.final_part(None)]);
         let name = LastReport::StopAnswer { target, task_uuid: recipient.task_uuid };
         if sink.send_last(&answer, name.clone()).await.is_err() {

@@ -57,9 +57,14 @@ impl Ansible {
     /// None if there is none, or if it is turned off. It removes what the helpers of a killed drover have left.
     pub fn find(settings: &Settings) -> Option<Arc<Self>> {
         let path = std::env::var_os("PATH").unwrap_or_default();
+        // drover's wheel brings one along, into a virtual environment that pipx does not put on PATH.
+        let own = std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
+        let own = own.filter(|folder| folder.with_file_name("pyvenv.cfg").exists());
         // drover itself may go by the first name, and is no script.
         let command = ["ansible-playbook", "ansible"].into_iter().find_map(|name| {
-            std::env::split_paths(&path)
+            own.iter()
+                .cloned()
+                .chain(std::env::split_paths(&path))
                 .map(|folder| folder.join(name))
                 .find(|file| first_line(file).is_some())
         });

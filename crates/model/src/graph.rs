@@ -12,7 +12,7 @@ pub struct Graph {
     pub works: Vec<Work>,
     /// Free of cycles.
     pub edges: Edges,
-    /// False in a noop run, where a failed node holds up no other.
+    /// False in a noop run, where a failed task holds up no other node, and spends no budget.
     pub failures_block: bool,
 }
 

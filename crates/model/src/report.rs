@@ -31,6 +31,11 @@ impl Reply {
     pub fn excuses(&self, node: &NodeStatus) -> bool {
         matches!(self.method.as_str(), "remove_nodes" | "reset_environment") && node.is_inaccessible()
     }
+
+    /// Whether the requests after it in its list are to run even if its nodes fail.
+    pub fn is_one_of_several_checks(&self) -> bool {
+        matches!(self.method.as_str(), "check_dhcp" | "check_repositories" | "check_repositories_with_setup")
+    }
 }
 
 pub type Attributes = Map<String, Value>;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::{ActionKind, DeploymentId, DeploymentState, Ledger, Occasion, Origin, Plan};
+use drover_model::{ActionKind, DeploymentId, DeploymentState, Ledger, Occasion, Origin, Plan, Reporting};
 use uuid::Uuid;
 
 use crate::codec::{self, FORMAT};
@@ -13,7 +13,7 @@ use crate::leases::micros;
 use crate::masters::Wrapped;
 use crate::sealing::{self, Key};
 use crate::sql::{Connection, Rows, Sql};
-use crate::{Owner, Signature, Store, Subject, blobs, commands, projection};
+use crate::{Owner, Signature, Store, Subject, blobs, projection, stops};
 
 /// A plan with its stored form, which takes a while to make for a large one: keep that off the async threads.
 #[derive(Clone, Debug)]
@@ -77,7 +77,7 @@ impl Store {
         let mut transaction = self.pool.transaction().await?;
         // In one order everywhere, so that two lists cannot deadlock.
         for task_uuid in list.iter().map(|new| new.task_uuid.as_str()).collect::<BTreeSet<_>>() {
-            commands::lock_request(&mut transaction, task_uuid).await?;
+            stops::lock_request(&mut transaction, task_uuid).await?;
         }
         let mut accepted: Vec<Accepted> = Vec::new();
         for (new, keys) in list.iter().zip(&keys) {
@@ -182,9 +182,9 @@ fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>
     Ok(Sql::new(
         "INSERT INTO deployments (id, task_uuid, respond_to, name, origin, simulated, state, refusal, retry_of, retention,
              search, reason, holds, rehearsal, submitter, labels, overrides, rollback_of, work, is_repair, only_looks,
-             job, owner, follows, stands_back, is_sealed, accepted_at, first_arrival)
+             job, may_fail, owner, follows, stands_back, is_sealed, accepted_at, first_arrival)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
-             $22, $23, $24, $25, $26, (SELECT now FROM clock),
+             $22, $23, $24, $25, $26, $27, (SELECT now FROM clock),
              (SELECT CASE WHEN rollback_of IS NULL THEN COALESCE(first_arrival, arrival) ELSE 0 END FROM deployments WHERE id = $9))
          RETURNING arrival",
     )
@@ -209,5 +209,6 @@ fn deployment_row<'a>(new: &'a NewDeployment, ledger: &Ledger) -> Result<Sql<'a>
     .bind(purpose.work)
     .bind(purpose.is_repair)
     .bind(new.plan.plan.only_looks())
-    .bind(terms.job.as_ref()))
+    .bind(terms.job.as_ref())
+    .bind(matches!(&new.plan.plan.reporting, Reporting::Own(reply) if reply.is_one_of_several_checks())))
 }

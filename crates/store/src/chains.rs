@@ -1,23 +1,28 @@
 //! Stops that name a graph which has already passed, while its controller has yet to send the next of its chain.
 //!
 //! A controller starts nothing new on a cluster while a stop is unanswered. So until then, a graph that answers to the
-//! same receiver and has one of the cluster's nodes belongs to the chain, and after the answer none is taken for that.
+//! same receiver and has one of the cluster's nodes belongs to the chain.
+//!
+//! The next graph may take any time to come, and nothing tells that none will. So the answer waits only for a while. After
+//! it, one graph is still taken for the chain's if the stop has shown that the cluster is not deployed yet.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use drover_model::{DeploymentId, Node};
+use drover_model::{DeploymentId, Node, Plan, Rehearsal, Reporting};
 use uuid::Uuid;
 
 use crate::error::Result;
 use crate::leases::micros;
 use crate::sql::{Connection, Sql};
+use crate::{StopRequest, Store};
 
 /// How to recognise the rest of a chain.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chain {
     /// The receiver that sends the next graph when one has passed.
     pub respond_to: String,
-    /// Nodes of the cluster, beside those of the stop's target.
+    /// The nodes of the cluster that were not deployed when the stop was sent.
     pub uids: Vec<String>,
     /// How long the answer waits for the next graph.
     pub patience: Duration,
@@ -80,8 +85,39 @@ pub(crate) async fn waiting_stop(transaction: &mut Connection, id: DeploymentId)
     transaction.lock(LOCK).await?;
     let end_the_wait = Sql::new(format!(
         "UPDATE stops SET awaits_chain_until = NULL
-         WHERE NOT answered AND owner IS NULL AND EXISTS (SELECT 1 FROM {SUCCESSORS} WHERE {OF_THE_STOP} AND next.id = $1)
+         WHERE (outlasts_answer OR task_uuid IN (SELECT task_uuid FROM stops WHERE NOT answered AND owner IS NULL))
+             AND EXISTS (SELECT 1 FROM {SUCCESSORS} WHERE {OF_THE_STOP} AND next.id = $1)
          RETURNING task_uuid"
     ));
     Ok(transaction.all::<(String,)>(end_the_wait.bind(id)).await?.pop().map(|(uuid,)| uuid))
+}
+
+impl Store {
+    /// Lets a stop that waits for a further graph outlast its answer, if the target has left undeployed nodes.
+    pub(crate) async fn note_unfinished_chain(
+        &self,
+        StopRequest { recipient, target, chain }: &StopRequest,
+    ) -> Result<()> {
+        let is_waiting = "target = $1 AND stops.task_uuid = $2 AND awaits_chain_until IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM stops other WHERE other.task_uuid = $2 AND NOT other.outlasts_answer)";
+        let passed = Sql::new(format!(
+            "SELECT id FROM stops JOIN deployments ON deployments.task_uuid = target AND origin = 'queue' WHERE {is_waiting}"
+        ));
+        let passed = self.pool.first::<(Uuid,)>(passed.bind(target).bind(&recipient.task_uuid)).await?;
+        let Some(((id,), chain)) = passed.zip(chain.as_ref()) else { return Ok(()) };
+        let is_unfinished = match self.plan(DeploymentId(id)).await {
+            Err(error) if error.is_transient() => return Err(error),
+            plan => !plan.is_ok_and(|plan| deploys_all(&plan, &chain.uids)),
+        };
+        let outlast = Sql::new(format!("UPDATE stops SET outlasts_answer = TRUE WHERE {is_waiting} AND $3"));
+        self.pool.execute(outlast.bind(target).bind(&recipient.task_uuid).bind(is_unfinished)).await.map(drop)
+    }
+}
+
+fn deploys_all(plan: &Plan, uids: &[String]) -> bool {
+    let deploys = matches!(&plan.reporting, Reporting::Tasks(to) if to.ready.get("status").is_some_and(|it| it == "ready"));
+    let deployed: HashSet<&str> =
+        plan.members().filter(|_| deploys).map(|(_, node)| node.uid.as_str()).collect();
+    plan.terms.rehearsal.is_some_and(|it| it != Rehearsal::Simulation)
+        || uids.iter().all(|uid| deployed.contains(uid.as_str()))
 }

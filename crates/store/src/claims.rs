@@ -111,7 +111,10 @@ impl Store {
             _ => {}
         }
         let about = Sql::new(
-            "SELECT this.refusal, prior.id, prior.task_uuid, prior.state = 'error', prior.settled
+            "SELECT this.refusal, prior.id, prior.task_uuid,
+                 prior.state = 'error' AND NOT (prior.may_fail AND prior.began_at IS NOT NULL AND NOT EXISTS (
+                     SELECT 1 FROM commands WHERE deployment_id = prior.id AND kind IN ('stop', 'kill', 'stop_after_host'))),
+                 prior.settled
              FROM deployments this LEFT JOIN deployments prior ON prior.id = this.follows WHERE this.id = $1",
         );
         let about =

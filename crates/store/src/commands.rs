@@ -1,22 +1,10 @@
-//! Operators' commands, and the stop requests that come over the queue.
+//! Operators' commands.
 
-use drover_model::{Command, CommandKind, DeploymentId, Recipient};
-use uuid::Uuid;
+use drover_model::{Command, CommandKind, DeploymentId};
 
-use crate::chains::{self, Chain};
 use crate::error::Result;
-use crate::leases::free_to_take;
 use crate::sql::{Connection, Sql};
-use crate::{Owner, Signature, Store, Subject, codec, trail};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StopRequest {
-    pub recipient: Recipient,
-    /// The `task_uuid` of the request to stop.
-    pub target: String,
-    /// With this, a target that has passed leaves the stop to the next of its chain.
-    pub chain: Option<Chain>,
-}
+use crate::{Signature, Store, Subject, codec, trail};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Given {
@@ -81,76 +69,7 @@ impl Store {
             .collect()
     }
 
-    /// Stops the target, now or when it arrives, and owes the request an answer.
-    pub async fn request_stop(&self, stop: &StopRequest) -> Result<()> {
-        let mut transaction = self.pool.transaction().await?;
-        lock_request(&mut transaction, &stop.target).await?;
-        let insert = Sql::new(
-            "INSERT INTO stops (target, task_uuid, respond_to, received_at) VALUES ($1, $2, $3, (SELECT now FROM clock))
-             ON CONFLICT DO NOTHING",
-        );
-        let insert =
-            insert.bind(&stop.target).bind(&stop.recipient.task_uuid).bind(&stop.recipient.respond_to);
-        let target = Sql::new("SELECT id FROM deployments WHERE task_uuid = $1 AND origin <> 'run'")
-            .bind(&stop.target);
-        if transaction.execute(insert).await? == 1 {
-            let uuid = &stop.recipient.task_uuid;
-            for (id,) in transaction.all::<(Uuid,)>(target).await? {
-                self.give_controllers_stop(&mut transaction, DeploymentId(id), uuid).await?;
-            }
-            if let Some(chain) = &stop.chain {
-                for id in chains::watch(&mut transaction, &stop.target, uuid, chain).await? {
-                    self.give_controllers_stop(&mut transaction, id, uuid).await?;
-                }
-            }
-        }
-        transaction.commit().await
-    }
-
-    /// Makes `owner` the one to answer the stops whose target has sent its final report, or is unknown.
-    pub async fn take_answerable_stops(&self, owner: &Owner) -> Result<Vec<StopRequest>> {
-        let (free, chain_has_ended) = (free_to_take("stops", "NOT answered"), chains::has_ended());
-        let take = Sql::new(format!(
-            "UPDATE stops SET owner = $1
-             WHERE (NOT answered AND owner = $1 OR {free}) AND {chain_has_ended} AND NOT EXISTS (
-                 SELECT 1 FROM deployments WHERE deployments.task_uuid = target AND origin <> 'run' AND NOT settled)
-             RETURNING respond_to, task_uuid, target"
-        ));
-        let rows = self.pool.all(take.bind(owner.id)).await?;
-        let stop = |(respond_to, task_uuid, target)| StopRequest {
-            recipient: Recipient { respond_to, task_uuid },
-            target,
-            chain: None,
-        };
-        Ok(rows.into_iter().map(stop).collect())
-    }
-
-    pub(crate) async fn apply_earlier_stop(
-        &self,
-        transaction: &mut Connection,
-        id: DeploymentId,
-        task_uuid: &str,
-    ) -> Result<()> {
-        let earlier = Sql::new("SELECT task_uuid FROM stops WHERE target = $1 ORDER BY received_at LIMIT 1");
-        let named = transaction.first::<(String,)>(earlier.bind(task_uuid)).await?.map(|(uuid,)| uuid);
-        match named.or(chains::waiting_stop(transaction, id).await?) {
-            Some(stop_uuid) => self.give_controllers_stop(transaction, id, &stop_uuid).await,
-            None => Ok(()),
-        }
-    }
-
-    async fn give_controllers_stop(
-        &self,
-        transaction: &mut Connection,
-        id: DeploymentId,
-        stop_uuid: &str,
-    ) -> Result<()> {
-        let reason = Some(format!("stop request {stop_uuid}"));
-        let command = Command::new(CommandKind::Stop, "an operator", reason.clone());
-        self.give(transaction, id, &command, &Signature::new("the queue", reason)).await.map(drop)
-    }
-
-    async fn give(
+    pub(crate) async fn give(
         &self,
         transaction: &mut Connection,
         deployment: DeploymentId,
@@ -176,11 +95,6 @@ impl Store {
         self.add_to_trail(transaction, kind, Subject::Deployment(deployment), signature).await?;
         Ok(Given::Stored)
     }
-}
-
-/// A request and its stop can reach two daemons at the same moment. Without this, each could miss the other.
-pub(crate) async fn lock_request(transaction: &mut Connection, task_uuid: &str) -> Result<()> {
-    transaction.lock(&format!("drover request {task_uuid}")).await
 }
 
 fn keyed(deployment: DeploymentId, key: Option<&str>) -> Sql<'_> {

@@ -370,8 +370,10 @@ impl GraphScheduler {
         if status.state.is_final() {
             return None;
         }
+        let is_offline = member.probed && status.boot.is_none();
         if let (Some(Trouble::Failed(cause) | Trouble::Blocked(cause)), false) =
             (&member.trouble, status.charged)
+            && (self.graph.failures_block || is_offline)
         {
             self.nodes_to_review.push_back(node);
             return Some(Event::NodeCharged { node, cause: Arc::clone(cause) });

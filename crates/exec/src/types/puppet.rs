@@ -6,13 +6,15 @@ use drover_model::{Job, Outcome, Verdict, Work};
 use drover_transport::attempt::{Execution, OrOutcome};
 use drover_transport::sh::{compact, quote, quote_path};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Number, Value, json};
 
 use super::kind::{Limits, Request, TaskType};
 use super::scripts::script;
 use crate::fields::Checked;
 
 pub(super) const PUPPET: TaskType = TaskType { name: "puppet", check, execute: |run| Box::pin(execute(run)) };
+
+const MAX_CHANGES_BYTES: usize = 12 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Puppet {
@@ -52,7 +54,10 @@ async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
         flags.map(|(is_on, flag)| if is_on { flag } else { "" }).concat(),
     );
     let finished = run.script(script(&text)).await?;
-    let counters = finished.report.get("summary").map(counters).unwrap_or_default();
+    let mut counters = finished.report.get("summary").map(counters).unwrap_or_default();
+    if puppet.noop {
+        counters.insert("raw_report".to_owned(), withheld_changes(&finished.stdout));
+    }
     let count = |name| counters.get("resources").and_then(|resources| resources[name].as_u64());
     // A resource whose refresh fails is in both counts, or in an older Puppet only in the second.
     let failed = count("failed").max(count("failed_to_restart"));
@@ -67,6 +72,18 @@ async fn execute(run: &Execution<'_>) -> OrOutcome<Outcome> {
     let verdict = if cause.is_none() { Verdict::Passed } else { Verdict::Failed };
     let data = (!counters.is_empty()).then(|| Arc::new(counters));
     Ok(Outcome { verdict, cause, data, ..finished.judged() })
+}
+
+/// What a noop run would have changed, as far as a report has room for it.
+fn withheld_changes(printed: &str) -> Value {
+    let changes = printed.lines().filter(|line| line.contains("(noop)"));
+    let changes = changes.filter_map(|line| line.strip_prefix("Notice: ")?.split_once(": "));
+    let mut bytes = 0;
+    let fits = |change: &Value| {
+        bytes += change.to_string().len();
+        bytes < MAX_CHANGES_BYTES
+    };
+    changes.map(|(source, message)| json!({"source": source, "message": message})).take_while(fits).collect()
 }
 
 /// The `resources` and `time` sections of Puppet's summary, which are flat maps of numbers.

@@ -10,6 +10,10 @@ apply() {
         need puppet
         [ -r "$manifest" ] || fail "cannot read the manifest $manifest"
     fi
+    # Nailgun shows a node's Puppet log from these.
+    if [ -e /etc/nailgun_uid ] && [ -w /var/log ]; then
+        set -- --logdest console --logdest syslog --logdest /var/log/puppet.log "$@"
+    fi
     set -- puppet apply --detailed-exitcodes --color=false --modulepath="$modules" --lastrunfile="$summary" "$@" "$manifest"
     eval "$prefix"' "$@"'
     status=$?

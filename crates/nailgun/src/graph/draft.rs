@@ -16,7 +16,7 @@ use crate::{Context, limits};
 /// The key of the sync points in `tasks_graph`.
 pub(super) const VIRTUAL_NODE: &str = "null";
 /// The group of the nodes that the request puts in none.
-const UNGROUPED: &str = "ungrouped";
+pub(crate) const UNGROUPED: &str = "ungrouped";
 
 pub(super) struct Draft<'a, 'c> {
     context: &'c Context<'c>,
@@ -115,9 +115,6 @@ impl<'a, 'c> Draft<'a, 'c> {
         let members = (0..self.nodes.len()).filter(|&node| !is_grouped[node]).map(NodeIx::new).collect();
         groups.push(Group { name: UNGROUPED.to_owned(), members, budget: Some(0) });
         groups.retain(|group| !group.members.is_empty());
-        if self.noop {
-            groups.iter_mut().for_each(|group| group.budget = None);
-        }
         let works = self.works.take();
         self.add_auxiliaries(&works)?;
         let graph = Graph { tasks: self.tasks, names: self.names, works, edges, failures_block: !self.noop };

@@ -12,6 +12,7 @@ mod works;
 use std::sync::Arc;
 
 pub(crate) use deploy::task_deploy;
+pub(crate) use draft::UNGROUPED;
 use drover_model::{Plan, Program, Rehearsal, Terms};
 pub(crate) use hooks::{execute_tasks, hook_name};
 pub(crate) use steps::{Steps, Worker};

@@ -1,7 +1,9 @@
 //! What a final report is made from.
 
-use drover_model::{Attributes, Ledger, NodeState, NodeStatus, Outcome, Reply};
+use drover_model::{Attributes, Ledger, NodeState, NodeStatus, Outcome, Reply, StopReason};
 use serde_json::Value;
+
+use crate::graph::UNGROUPED;
 
 pub(crate) struct Ending<'a> {
     pub(crate) ledger: &'a Ledger,
@@ -26,7 +28,13 @@ impl<'a> Ending<'a> {
             };
             format!("node {uid}: {}{others}", cause(node))
         });
-        let causes = Vec::from_iter(self.error.into_iter().chain(first.as_deref()));
+        // The request has stated no tolerance, so the first failure is all that there is to say.
+        let is_plain_failure = first.is_some()
+            && self.ledger.stop().is_some_and(
+                |stop| matches!(stop.reason, StopReason::Budget(group) if self.ledger.plan().groups[group.index()].name == UNGROUPED),
+            );
+        let causes =
+            Vec::from_iter(self.error.filter(|_| !is_plain_failure).into_iter().chain(first.as_deref()));
         if !causes.is_empty() {
             fields["error"] = causes.join("; ").into();
         }

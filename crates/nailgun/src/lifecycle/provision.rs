@@ -99,6 +99,12 @@ fn follow(ledger: &Ledger, event: &Event) -> Option<News> {
 }
 
 fn conclude(ending: &Ending<'_>) -> Attributes {
+    // Without them Nailgun announces that nothing has changed.
+    let provisioned = ending.members().filter(|(uid, node)| is_number(uid) && node.state == NodeState::Ready);
+    let nodes = Vec::from_iter(
+        provisioned.map(|(uid, _)| json!({"uid": uid, "status": "provisioned", "progress": 100})),
+    );
+    let fields = if nodes.is_empty() || ending.error.is_some() { json!({}) } else { json!({"nodes": nodes}) };
     // Unless the deployment has stopped, every failure was within its tolerance.
-    ending.report(json!({}), |_| ending.error.is_none())
+    ending.report(fields, |_| ending.error.is_none())
 }

@@ -7,8 +7,7 @@ use super::nodes::Listed;
 use crate::graph::Steps;
 use crate::json::Checked;
 
-/// `parameters` come from a node's description. All nodes may fail, because a deployment that ends in error would keep
-/// the later checks of its list from running.
+/// `parameters` come from a node's description. A node that fails does not stop the others.
 pub(super) fn plan<'a>(
     mut steps: Steps<'a, '_>,
     listed: &[Listed<'a>],
@@ -22,5 +21,5 @@ pub(super) fn plan<'a>(
         steps.add(worker, task_type, &parameters(&node.description), &[])?;
         members.push(worker.node);
     }
-    steps.finish(vec![Group { name: "nodes".to_owned(), budget: Some(members.len() as u32), members }], reply)
+    steps.finish(vec![Group { name: "nodes".to_owned(), budget: None, members }], reply)
 }

@@ -44,8 +44,8 @@ impl Reporter for Reports {
                 if !ledger.has_begun() {
                     own::release(ledger, ledger.plan().members().map(|(_, node)| &node.uid), parts);
                 }
-                let blockage = first_blockage(ledger).unwrap_or_default();
-                parts.push(self.final_part(Some(&format!("{error}{blockage}"))));
+                let cause = cause_of_breach(ledger).unwrap_or_default();
+                parts.push(self.final_part(Some(&format!("{error}{cause}"))));
             }
             (Event::Ended { error }, _) => parts.push(self.final_part(error.as_deref())),
             _ => {}
@@ -88,13 +88,12 @@ fn running(progress: u8) -> ReportPart {
     ReportPart { kind: PartKind::Opening, progress, body: br#""status":"running""#.into() }
 }
 
-/// A group can spend its budget on nodes that are only blocked, by a failure in another group.
-fn first_blockage(ledger: &Ledger) -> Option<String> {
+/// That of a node that has spent the budget. A blocked one comes first, since its cause is in another group.
+fn cause_of_breach(ledger: &Ledger) -> Option<String> {
     let StopReason::Budget(group) = ledger.stop()?.reason else { return None };
-    let is_blocked =
-        |node: &&NodeIx| ledger.node(**node).charged && ledger.node(**node).state == NodeState::Stopped;
-    let &node = ledger.plan().groups[group.index()].members.iter().find(is_blocked)?;
-    cause_as_suffix(ledger, node)
+    let charged =
+        ledger.plan().groups[group.index()].members.iter().filter(|&&node| ledger.node(node).charged);
+    cause_as_suffix(ledger, *charged.min_by_key(|&&node| ledger.node(node).state != NodeState::Stopped)?)
 }
 
 fn cause_as_suffix(ledger: &Ledger, node: NodeIx) -> Option<String> {

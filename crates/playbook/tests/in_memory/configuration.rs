@@ -2,13 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use drover_inventory::{Bundle, SourceError};
+use drover_inventory::{Bundle, Disk, SourceError};
 use drover_playbook::Configuration;
 
 fn read(text: &str) -> Result<Configuration, SourceError> {
     let mut files = Bundle::default();
     files.insert("site/ansible.cfg", text).unwrap();
     Configuration::read(&files, Some(Path::new("site/ansible.cfg")), &Default::default())
+}
+
+/// Only files on a disk have a home, and an environment.
+fn read_from_disk(text: &str) -> Configuration {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("site")).unwrap();
+    std::fs::write(folder.path().join("site/ansible.cfg"), text).unwrap();
+    Configuration::read(&Disk::at(folder.path()), Some(Path::new("site/ansible.cfg")), &Default::default())
+        .unwrap()
 }
 
 #[test]
@@ -29,7 +38,7 @@ fn no_way_of_writing_a_setting_hides_it_or_its_neighbour() {
 #[test]
 fn a_path_starts_from_the_file_unless_it_names_another_start() {
     let settings =
-        read("[defaults]\ninventory =\n  a;b,\n  # old,\n\n  {{CWD}}/c, $HOME/d, ${HOME}/e").unwrap();
+        read_from_disk("[defaults]\ninventory =\n  a;b,\n  # old,\n\n  {{CWD}}/c, $HOME/d, ${HOME}/e");
     let home = std::env::home_dir().unwrap();
     assert_eq!(
         settings.paths("INVENTORY"),
@@ -60,7 +69,7 @@ fn a_flag_that_is_empty_or_false_before_a_comment_is_false() {
 
 #[test]
 fn a_path_has_its_variables_expanded_if_they_are_set() {
-    let settings = read("[defaults]\nroles_path = ${CARGO_MANIFEST_DIR}/a:$NO_SUCH_VARIABLE/b").unwrap();
+    let settings = read_from_disk("[defaults]\nroles_path = ${CARGO_MANIFEST_DIR}/a:$NO_SUCH_VARIABLE/b");
     let known = std::env::var("CARGO_MANIFEST_DIR").unwrap();
     assert_eq!(settings.roles_path(), [Path::new(&known).join("a"), "site/$NO_SUCH_VARIABLE/b".into()]);
 }

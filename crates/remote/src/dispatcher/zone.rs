@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
-use tokio::sync::watch;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::peer::Peer;
@@ -25,7 +25,8 @@ pub struct Zone {
     patience: Duration,
     sessions_begun: AtomicU64,
     peers: Mutex<BTreeMap<Uuid, Arc<Peer>>>,
-    live: watch::Sender<Vec<Arc<Peer>>>,
+    live: RwLock<Vec<Arc<Peer>>>,
+    joined: Notify,
     refusals: Refusals,
     served: Arc<Served>,
 }
@@ -51,13 +52,14 @@ pub(super) struct Seat<'a> {
 
 impl Zone {
     pub(super) fn new(identity: Identity, patience: Duration, served: Arc<Served>) -> Self {
-        let (sessions_begun, peers, live, refusals) = Default::default();
+        let (sessions_begun, peers, live, joined, refusals) = Default::default();
         Self {
             post: Post::new(identity, Address::Owners),
             patience,
             sessions_begun,
             peers,
             live,
+            joined,
             refusals,
             served,
         }
@@ -86,20 +88,20 @@ impl Zone {
     }
 
     pub(super) fn live_peers(&self) -> Vec<Arc<Peer>> {
-        self.live.borrow().clone()
+        self.live.read().clone()
     }
 
     pub(super) fn worker_for(&self, seat: Seat<'_>) -> Option<Arc<Peer>> {
-        choose(&self.live.borrow(), seat)
+        choose(&self.live.read(), seat)
     }
 
     pub(super) async fn await_worker_for(&self, seat: Seat<'_>) -> Arc<Peer> {
-        let mut live = self.live.subscribe();
         loop {
-            if let Some(peer) = choose(&live.borrow_and_update(), seat) {
-                return peer;
+            let joined = self.joined.notified();
+            match self.worker_for(seat) {
+                Some(peer) => return peer,
+                None => joined.await,
             }
-            let _the_zone_has_the_sender = live.changed().await;
         }
     }
 
@@ -127,21 +129,15 @@ impl Zone {
         peers.retain(|_, peer| !peer.session.is_over());
         let live = Vec::from_iter(peers.values().filter(|peer| peer.is_live()).cloned());
         self.served.note(zone, !live.is_empty());
-        self.live.send_if_modified(|known| {
-            let lacks =
-                |list: &[Arc<Peer>], peer: &Arc<Peer>| !list.iter().any(|other| Arc::ptr_eq(other, peer));
-            let mut has_changed = false;
-            for gone in known.iter().filter(|peer| lacks(&live, peer)) {
-                tracing::warn!(zone = &**zone, name = gone.header.name, "a worker is gone");
-                has_changed = true;
-            }
-            for new in live.iter().filter(|peer| lacks(known, peer)) {
-                tracing::info!(zone = &**zone, name = new.header.name, "a worker has joined");
-                has_changed = true;
-            }
-            *known = live;
-            has_changed
-        });
+        let known = std::mem::replace(&mut *self.live.write(), live.clone());
+        let lacks = |list: &[Arc<Peer>], peer: &Arc<Peer>| !list.iter().any(|other| Arc::ptr_eq(other, peer));
+        for gone in known.iter().filter(|peer| lacks(&live, peer)) {
+            tracing::warn!(zone = &**zone, name = gone.header.name, "a worker is gone");
+        }
+        for new in live.iter().filter(|peer| lacks(&known, peer)) {
+            tracing::info!(zone = &**zone, name = new.header.name, "a worker has joined");
+            self.joined.notify_waiters();
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Repeats, lists and the controller's stops.
 
+use std::time::Duration;
+
 use drover_model::{CommandKind, DeploymentId, Origin, Recipient};
 use drover_store::{Accepted, Admission, Chain, LastReport, NewDeployment, Owner, StopRequest};
 
@@ -13,10 +15,12 @@ on_both_databases![
     a_stop_is_answered_by_one_daemon_after_its_target_has_settled,
     a_stop_that_races_its_request_always_holds,
     a_stop_that_races_the_next_graph_of_its_chain_always_holds,
+    a_stop_of_several_messages_is_answered_once_after_all_their_lists,
 ];
 
 fn stop(target: &str) -> StopRequest {
-    let recipient = Recipient { respond_to: "stop_deployment_resp".into(), task_uuid: "stop".into() };
+    let recipient =
+        Recipient { respond_to: "stop_deployment_resp".into(), task_uuid: format!("stop-{target}") };
     StopRequest { recipient, target: format!("request-{target}"), chain: None }
 }
 
@@ -60,7 +64,7 @@ async fn a_list_member_waits_for_the_last_report_of_the_one_before(fixture: Fixt
 }
 
 async fn a_stop_is_answered_by_one_daemon_after_its_target_has_settled(fixture: Fixture) {
-    let answerable = async |owner| fixture.store.take_answerable_stops(owner).await.unwrap();
+    let answerable = async |owner| fixture.store.take_answerable_stops(owner, Duration::ZERO).await.unwrap();
     let rival = Owner::new("rival".into(), LEASE);
     fixture.store.renew(&fixture.owner).await.unwrap();
     let (id, mut run) = fixture.fresh(request("one")).await;
@@ -88,6 +92,27 @@ async fn a_stop_is_answered_by_one_daemon_after_its_target_has_settled(fixture: 
     assert_eq!(answerable(&fixture.owner).await, [stop("one")]);
     fixture.store.retire(&fixture.owner).await.unwrap();
     assert_eq!(answerable(&rival).await, [stop("one")]);
+}
+
+async fn a_stop_of_several_messages_is_answered_once_after_all_their_lists(fixture: Fixture) {
+    let answerable =
+        async |gathering| fixture.store.take_answerable_stops(&fixture.owner, gathering).await.unwrap();
+    let list = [request("passed"), request("next")];
+    fixture.store.accept(&fixture.owner, &list).await.unwrap();
+    let (_, mut passed) = fixture.fresh(list[0].clone()).await;
+    passed.finish(None).await;
+    fixture.store.settle(passed.lease()).await.unwrap();
+    let (id, mut next) = fixture.fresh(list[1].clone()).await;
+    fixture.store.request_stop(&stop("old")).await.unwrap();
+    assert_eq!(answerable(Duration::from_secs(600)).await, []);
+    fixture.store.request_stop(&StopRequest { target: stop("passed").target, ..stop("old") }).await.unwrap();
+    assert_eq!(answerable(Duration::ZERO).await, []);
+
+    let (_, command) = fixture.store.commands_after(id, 0).await.unwrap().remove(0);
+    next.commit([drover_model::Event::Commanded(command)]).await;
+    next.finish(Some("stopped")).await;
+    fixture.store.settle(next.lease()).await.unwrap();
+    assert_eq!(answerable(Duration::ZERO).await, [stop("old")]);
 }
 
 async fn a_stop_that_races_its_request_always_holds(fixture: Fixture) {

@@ -34,4 +34,5 @@ mount --bind -o ro run/boot_id proc/sys/kernel/random/boot_id
 
 pivot_root . mnt
 umount --lazy /mnt
-exec env -i PATH="$PATH" sh /etc/rc
+# A test that runs under nohup would otherwise pass its ignored signals on to all of the host.
+exec env -i --default-signal PATH="$PATH" sh /etc/rc

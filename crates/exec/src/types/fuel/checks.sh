@@ -4,7 +4,9 @@ heard=/var/tmp/net-probe-dump
 
 discover_dhcp() {
     need dhcpcheck
-    dhcpcheck vlans "$1" --timeout=10 --repeat=3 --format=json || fail "dhcpcheck ended with status $?"
+    # Fuel 10 has renamed the command. Before that, `discover` was another one.
+    if dhcpcheck --help 2>&1 | grep -q '^ *vlans '; then command=vlans; else command=discover; fi
+    dhcpcheck $command "$1" --timeout=10 --repeat=3 --format=json || fail "dhcpcheck ended with status $?"
 }
 
 fetch_urls() {

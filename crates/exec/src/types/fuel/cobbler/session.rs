@@ -23,6 +23,7 @@ pub(super) struct Session<'a> {
     engine: &'a Engine,
     client: Client,
     token: String,
+    version: f64,
 }
 
 impl<'a> Session<'a> {
@@ -31,9 +32,17 @@ impl<'a> Session<'a> {
         let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
         let client =
             client.connect_timeout(CONNECT_TIMEOUT).timeout(CALL_TIMEOUT).build().map_err(root_cause)?;
-        let anonymous = Self { engine, client, token: String::new() };
+        let anonymous = Self { engine, client, token: String::new(), version: 0.0 };
+        // Cobbler 4 takes other arguments, which would show only after a system has been removed.
+        let version = match anonymous.call("version", json!([])).await? {
+            dxr::Value::Double(version) if (2.0..4.0).contains(&version) => version,
+            dxr::Value::Double(version) => {
+                return Err(format!("it is version {version}, and drover knows only 2 and 3"));
+            }
+            _ => return Err("version: the answer is no number".to_owned()),
+        };
         match anonymous.call("login", json!([engine.username, engine.password.0])).await? {
-            dxr::Value::String(token) => Ok(Self { token, ..anonymous }),
+            dxr::Value::String(token) => Ok(Self { token, version, ..anonymous }),
             _ => Err("login: the answer is no token".to_owned()),
         }
     }
@@ -66,10 +75,7 @@ impl<'a> Session<'a> {
     }
 
     pub(super) async fn add(&self, name: &str, fields: &[(String, Value)]) -> Answered<()> {
-        let dxr::Value::Double(version) = self.call("version", json!([])).await? else {
-            return Err("version: the answer is no number".to_owned());
-        };
-        let fields = fields.iter().map(|(key, value)| (field_name(key, version), value.clone()));
+        let fields = fields.iter().map(|(key, value)| (field_name(key, self.version), value.clone()));
         let handle = self.handle("new_item", json!(["system", self.token])).await?;
         self.save(name, &handle, &Vec::from_iter([("name", name.into())].into_iter().chain(fields))).await
     }
