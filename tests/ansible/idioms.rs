@@ -496,3 +496,35 @@ fn a_command_without_a_locale_reads_characters_as_under_ansible() {
     run_configured(&home, 0, "", "");
     assert_eq!(home.read("count").trim(), "6");
 }
+
+#[test]
+fn a_looped_include_applies_its_templates_unevaluated_and_a_single_one_evaluated() {
+    let plays = r#"
+- hosts: w1
+  vars: {stage: before}
+  tasks:
+    - include_tasks: {file: inner.yml, apply: {vars: {seen: "{{ stage }}"}}}
+      vars: {next: second, expected: before}
+    - include_tasks: {file: inner.yml, apply: {vars: {seen: "{{ stage }}"}}}
+      vars: {next: third, expected: third}
+      loop: [1]
+"#;
+    let inner = "- set_fact: {stage: '{{ next }}'}\n- assert: {that: seen == expected}";
+    for ansible in [Ansible::MIDDLE, Ansible::NEWEST] {
+        hold_with(ansible, &[("inner.yml", inner)], plays);
+    }
+}
+
+#[test]
+fn before_2_21_a_loop_does_not_see_that_its_earlier_items_have_added_hosts() {
+    let plays = r#"
+- hosts: w1
+  tasks:
+    - add_host: {name: "{{ item }}", groups: new}
+      loop: [n1, n2]
+      register: added
+      when: added is undefined or added is not changed and added.item == 'n1'
+    - assert: {that: ["groups.new == ['n1', 'n2']", "added.results | map(attribute='changed') is all"]}
+"#;
+    hold_with(Ansible::MIDDLE, &[], plays);
+}

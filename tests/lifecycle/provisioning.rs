@@ -123,6 +123,27 @@ fn the_types_of_the_stock_graphs_run_and_erase_node_erases_nothing() {
 }
 
 #[test]
+fn a_cobbler_of_another_version_is_asked_nothing_else() {
+    let server = "import xmlrpc.server
+cobbler = xmlrpc.server.SimpleXMLRPCServer(('', 8080), logRequests=False)
+cobbler.register_function(lambda: 4.0, 'version')
+open('/listens', 'w')
+cobbler.serve_forever()";
+    let master = Host::start();
+    master.write("/cobbler.py", server);
+    master.run("setsid python3 /cobbler.py > /dev/null 2>&1 &");
+    wait_for("the server", || master.read("/listens").is_some());
+    let mut cluster = Cluster::new(&master, 0);
+    let _daemon = cluster.serve();
+    let url = format!("http://{}:8080/", master.address().ip());
+    let engine = json!({"url": url, "username": "cobbler", "password": "unused"});
+    let sync = task("cobbler_sync", &json!({"provisioning_info": {"engine": engine}}));
+
+    let transcript = cluster.site.controller.deploy(&deploy(json!({"master": [sync]})));
+    assert!(transcript.cause("master").contains("it is version 4"), "{transcript:?}");
+}
+
+#[test]
 fn a_key_that_changes_in_any_other_reboot_is_not_trusted() {
     let master = Host::start();
     let mut cluster = Cluster::new(&master, 1);

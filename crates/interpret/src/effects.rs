@@ -57,9 +57,15 @@ impl Run<'_> {
         let has_loop_changed =
             self.context.view.fresh.as_ref().is_some_and(|fresh| !fresh.additions.is_empty());
         raw.notifies_nobody = !raw.is("changed") && !has_loop_changed;
+        let mut before = raw.result.value.clone();
         match jinja::caught(self.add_to_inventory(raw))? {
             Ok(()) => self.apply_conditions(raw)?,
             Err(fault) => raw.fail(fault.to_string()),
+        }
+        // The whole loop has ended by then, so its later items see the result as it was.
+        if let Some(name) = self.definition.register.clone().filter(|_| self.position.items.is_some()) {
+            before.extend(self.loop_variables.clone());
+            raw.result.effects_mut().registered.insert(name, before.into());
         }
         Ok(())
     }

@@ -29,11 +29,12 @@ impl Run<'_> {
     /// `given` has the arguments as they came, and `adapted` under their own names.
     pub(super) fn include(&self, given: Arguments, mut adapted: Arguments) -> jinja::Result<Move> {
         let target = adapted.get("file").or(adapted.get("name")).map(shown).unwrap_or_default();
-        let applied = match adapted.shift_remove("apply") {
-            Some(rendered) => Some(harmless(rendered)),
-            None if self.world.setup.follows(Change::ResolvedIncludes) => None,
-            None => self.definition.arguments.get("apply").cloned().map(Json::from),
-        };
+        let rendered = adapted.shift_remove("apply").map(harmless);
+        // Ansible evaluates each item of a loop on a copy of the task, and takes what a file gets from the original.
+        let stays_as_written = !self.world.setup.follows(Change::ResolvedIncludes)
+            || self.position.items.is_some() && adapted.contains_key("file");
+        let written = self.definition.arguments.get("apply").filter(|_| stays_as_written);
+        let applied = written.cloned().map(Json::from).or_else(|| rendered.clone());
         let mut name = match adapted.get("file") {
             Some(_) => self.world.project.relative(target.as_ref()).to_string_lossy().into_owned(),
             None => Json::from(adapted.clone()).to_string(),
@@ -43,7 +44,7 @@ impl Run<'_> {
             adapted.insert("apply".to_owned(), applied);
         }
         let label = jinja::caught(self.context.innermost(self.control("label")))?.unwrap_or_default();
-        let key = digest_of(json!([name, self.loop_variables, label]));
+        let key = digest_of(json!([name, self.loop_variables, label, rendered]));
         let (name, growth) = self.growth(name, &adapted)?;
         let mut raw = self.result_of_include(given, &target);
         raw.result.calls.push(Call {

@@ -60,7 +60,11 @@ impl Transcript {
         }
         if let Some(status) = entry["status"].as_str() {
             let before = self.nodes.insert(uid.to_owned(), status.to_owned());
-            let was_open = matches!(before.as_deref(), None | Some("provisioning"));
+            // The final report of a provisioning lists its nodes once more.
+            let was_open = matches!(
+                (before.as_deref(), status),
+                (None | Some("provisioning"), _) | (Some("provisioned"), "provisioned")
+            );
             assert!(was_open, "node {uid} got a second status, {status}");
         }
     }

@@ -28,6 +28,7 @@ async fn puppet_passes_whether_or_not_it_changes_something_and_a_noop_run_change
     let outcome = rig.start(&rig.probed(rig.unprobed(0, noop)).await).await;
     assert_passed(&outcome);
     assert_eq!((counter(&outcome, "out_of_sync"), host.read("/managed")), (json!(1), None));
+    assert_eq!(outcome.data.unwrap()["raw_report"][0]["source"], "/Stage[main]/Main/File[/managed]/ensure");
     for changed in [1, 0] {
         let outcome = apply(&host, &rig, MANIFEST).await;
         assert_passed(&outcome);
@@ -35,6 +36,18 @@ async fn puppet_passes_whether_or_not_it_changes_something_and_a_noop_run_change
         assert!(outcome.data.unwrap()["time"]["total"].is_number());
     }
     assert_eq!(host.read("/managed").unwrap(), "by Puppet");
+}
+
+#[tokio::test]
+async fn puppet_logs_where_nailgun_looks_on_a_node_of_fuel_only() {
+    let host = Host::start();
+    let rig = Rig::on(&host);
+    assert_passed(&apply(&host, &rig, "notify { 'elsewhere': }").await);
+    assert_eq!(host.read("/var/log/puppet.log"), None);
+    host.write("/etc/nailgun_uid", "1");
+    let outcome = apply(&host, &rig, "notify { 'under Fuel': }").await;
+    assert!(outcome.output.contains("under Fuel"), "{outcome:?}");
+    assert!(host.read("/var/log/puppet.log").unwrap().contains("under Fuel"));
 }
 
 #[tokio::test]

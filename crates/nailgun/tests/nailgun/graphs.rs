@@ -128,10 +128,10 @@ fn a_dry_run_is_checked_in_full_and_then_holds_nothing() {
 }
 
 #[test]
-fn in_a_noop_run_no_failure_blocks_or_stops_anything() {
+fn in_a_noop_run_no_failure_blocks_anything_and_the_budget_stays_for_offline_nodes() {
     let plan = deploy(with(chains(Value::Null), "noop_run", json!(true)));
     assert!(!graph(&plan).failures_block && graph(&plan).tasks.iter().all(|task| !task.fail_on_error));
-    assert_eq!(plan.groups[0].budget, None);
+    assert_eq!(plan.groups[0].budget, Some(0));
     assert!(refusal(json!({"noop_run": true, "tasks_graph": {"null": [shell("s")]}})).contains("sync point"));
 }
 
@@ -253,5 +253,5 @@ fn a_range_of_uids_goes_by_number() {
 #[test]
 fn one_node_too_many_is_refused() {
     let nodes: Map<_, _> = (0..=limits::NODES).map(|uid| (uid.to_string(), Value::Null)).collect();
-    assert_eq!(refusal(json!({"tasks_graph": nodes})), "there are more than 100000 nodes");
+    assert_eq!(refusal(json!({"tasks_graph": nodes})), "there are more than 250000 nodes");
 }
