@@ -10,6 +10,10 @@ import sys
 from pathlib import Path
 
 settings = json.load(sys.stdin)
+assert sys.argv[1:] == ["-c", "-"]
+assert settings["action"] in ("listen", "generate")
+# The real one joins the uid to a text, and splits each list of VLANs at its commas.
+assert all(isinstance(text, str) for text in [settings["uid"], *settings["interfaces"].values()])
 if settings["action"] == "generate":
     Path("/var/log/frames-sent").write_text(json.dumps(settings))
     sys.exit()
