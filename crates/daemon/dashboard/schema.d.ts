@@ -61,7 +61,17 @@ interface Deployment {
 
 interface Hold {
   name: string;
-  kind: "operator" | "canary" | "task" | "approval" | "soak" | "schedule" | "window" | "freeze" | "room" | "zone";
+  kind:
+    | "operator"
+    | "canary"
+    | "task"
+    | "approval"
+    | "soak"
+    | "schedule"
+    | "window"
+    | "freeze"
+    | "room"
+    | "zone";
   reason: string;
   after_host: boolean;
   approval: Approval | null;

@@ -45,7 +45,8 @@ export function showNode({ root, caller }, id, uid, signal) {
     // The node comes first: if it has ended, what is read next is final.
     /** @type {DeployedNode} */
     const node = await get(route, signal);
-    const history = may(caller, "read", null) && h("span", "", h("a", { href: hostHref(uid) }, "its history"));
+    const history =
+      may(caller, "read", null) && h("span", "", h("a", { href: hostHref(uid) }, "its history"));
     const facts = h("p", "facts muted", h("span", "code", node.address), history);
     fill(heading, title(), badge(node.state), facts);
     fill(why, ...explain(await get(`${route}/why`, signal), id));
