@@ -191,7 +191,8 @@ async fn a_file_is_stored_once_and_stays_while_any_deployment_names_it(fixture: 
     let blob = Blob::new([vec![1; Blob::PIECE_BYTES], vec![2]].concat());
     let mut runs = Vec::new();
     for name in ["one", "two"] {
-        let (_, mut run) = fixture.fresh(NewDeployment { origin: drover_model::Origin::Run, ..request(name) }).await;
+        let (_, mut run) =
+            fixture.fresh(NewDeployment { origin: drover_model::Origin::Run, ..request(name) }).await;
         let mut start = start(0);
         let Event::AttemptStarted { blobs, .. } = &mut start[1] else { unreachable!() };
         blobs.push(blob.clone());
