@@ -54,9 +54,11 @@ fn finished_deployments_expire_and_running_ones_do_not() {
     site.home.release("first");
     assert_eq!(site.controller.await_end(&running).outcome(), "ready: 1=ready");
 
-    // What is known of the fleet outlives retention, and so does each host's last good deployment.
+    // What is known of the fleet outlives retention, as do each host's last good deployment and the audit trail.
     assert!(site.stored(&last_good, "id").is_some());
-    let tables = "SELECT table_name FROM information_schema.columns WHERE column_name = 'deployment_id' AND table_name NOT IN ('hosts', 'room_changes')";
+    let audited = "SELECT count(*) FROM audit_trail WHERE deployment_id NOT IN (SELECT id FROM deployments)";
+    assert_ne!(site.database.query(audited), ["0"]);
+    let tables = "SELECT table_name FROM information_schema.columns WHERE column_name = 'deployment_id' AND table_name NOT IN ('hosts', 'room_changes', 'audit_trail')";
     for table in site.database.query(tables) {
         let rows =
             format!("SELECT count(*) FROM {table} WHERE deployment_id NOT IN (SELECT id FROM deployments)");
