@@ -52,7 +52,7 @@ fn an_inventory_of_endless_ranges_is_refused() {
     home.write("r.yml", REQUEST);
     home.write("wide", "h[0:999][0:999][0:999]");
     home.write("repeated", "h[1:99999]\n".repeat(10_000));
-    assert_refused_within_caps(&home, "check r.yml -i wide", "more than 100000 hosts");
+    assert_refused_within_caps(&home, "check r.yml -i wide", "more than 250000 hosts");
     assert_refused_within_caps(&home, "check r.yml -i repeated", "hosts are listed more than");
 }
 
