@@ -156,3 +156,11 @@ CREATE INDEX stops_by_uuid ON stops (task_uuid);
 
 -- Its list goes on even if its nodes fail, as after a check.
 ALTER TABLE deployments ADD COLUMN may_fail boolean NOT NULL DEFAULT FALSE;
+
+-- The engine's state after one commit, so that a replay need not begin at the first. Any row may be deleted.
+CREATE TABLE engine_snapshots (
+    deployment_id blob PRIMARY KEY,
+    position      integer NOT NULL,
+    checksum      text NOT NULL,                -- of the program that wrote it, and of the body
+    body          blob NOT NULL
+);

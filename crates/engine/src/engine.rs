@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use drover_guard::{Guards, UnitKind};
 use drover_model::playbook::{Answer, Evaluator, PlaybookEvent};
+use drover_model::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter};
 use drover_model::{
     Boot, Command, DeploymentId, Event, HoldKind, IllegalEvent, Ledger, NodeIx, Outcome, Plan, Program,
     Quorum, ServedZones, StopReason, TaskIx, TaskState, Timestamp, Verdict, Why, text,
@@ -133,6 +134,20 @@ impl Engine {
             has_more: true,
             ..*self
         }
+    }
+
+    pub fn save(&self, snapshot: &mut SnapshotWriter) -> Result<(), SnapshotError> {
+        snapshot.put(&self.ledger)?;
+        self.scheduler.save(snapshot)
+    }
+
+    /// As a [`duplicate`](Self::duplicate) of the one that was saved, which has no guards yet. This one must know no event.
+    pub fn restored(&self, snapshot: &mut SnapshotReader<'_>) -> Result<Self, SnapshotError> {
+        let (ledger, guards) = (self.ledger.restored(snapshot)?, Arc::default());
+        let mut scheduler = self.scheduler.restored(&ledger, snapshot)?;
+        // Whoever waited for a guard is looked at again, since that guard may be gone.
+        scheduler.set_guards(&ledger, &guards);
+        Ok(Self { ledger, scheduler, guards, served_zones: ServedZones::Unknown, has_more: true, ..*self })
     }
 
     pub fn ledger(&self) -> &Ledger {

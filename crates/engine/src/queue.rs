@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use drover_model::{Ledger, NodeIx, Timestamp, ZoneIx};
+use serde::{Deserialize, Serialize};
 
 /// Holds each node at most once, so it stays small while a long journal is replayed into it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NodeQueue {
     order: VecDeque<NodeIx>,
     queued: Queued,
@@ -34,7 +35,7 @@ impl NodeQueue {
 }
 
 /// A [`NodeQueue`] that passes over the nodes of a zone in which nothing may start, at no cost for each of them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StartQueue {
     /// Each node has a rank, which is its place in the whole queue. Only a pop is told which zones they are in.
     unsorted: Vec<(i64, NodeIx)>,
@@ -81,7 +82,7 @@ impl StartQueue {
 }
 
 /// For each node, whether a queue has it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Queued(Vec<bool>);
 
 impl Queued {
@@ -99,7 +100,7 @@ impl Queued {
 }
 
 /// The nodes to look at again, each at its time.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Timers(BTreeSet<(Timestamp, NodeIx)>);
 
 impl Timers {

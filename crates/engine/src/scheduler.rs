@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use drover_guard::{Guards, UnitKind};
 use drover_model::playbook::{Answer, Evaluator, Inquiry, Need};
+use drover_model::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter};
 use drover_model::{
     Boot, Event, IllegalEvent, Ledger, Node, NodeIx, Plan, TaskIx, TaskState, Timestamp, Why,
 };
@@ -77,6 +78,16 @@ pub(crate) trait Scheduler: Send + Sync {
 
     /// One that knows the same events, and has asked nothing.
     fn duplicate(&self) -> Box<dyn Scheduler>;
+
+    /// Writes what it knows, but for the plan and the guards.
+    fn save(&self, snapshot: &mut SnapshotWriter) -> Result<(), SnapshotError>;
+
+    /// As a [`duplicate`](Self::duplicate) of the one that was saved, whose ledger is given. This one must know no event.
+    fn restored(
+        &self,
+        ledger: &Ledger,
+        snapshot: &mut SnapshotReader<'_>,
+    ) -> Result<Box<dyn Scheduler>, SnapshotError>;
 
     fn set_evaluator(&mut self, _evaluator: Box<dyn Evaluator>) {}
 

@@ -1,5 +1,6 @@
 //! What results add to hosts' variables. All of it but what `include_vars` has read is plain data.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use drover_actions as actions;
@@ -218,11 +219,12 @@ pub(super) fn result_value(world: &World, definition: &Definition, result: &Task
             Vec::from_iter(lacks.iter().filter_map(|path| path.strip_prefix(&**outer)?.strip_prefix('.')));
         if let (Value::Map(map), false) = (&*inner, lacks.is_empty()) {
             // What a file that is missing lacks, it lacks in Ansible too.
-            let lacks = if map.entries.len() > 1 { lacks } else { Vec::new() };
+            let lacks =
+                if map.entries.len() > 1 { lacks.into_iter().map(Cow::from).collect() } else { Vec::new() };
             *inner = Value::Map(Arc::new(value::Map { entries: map.entries.clone(), lacks }));
         }
     }
-    Value::Map(Arc::new(value::Map { entries, lacks: lacks.to_vec() }))
+    Value::Map(Arc::new(value::Map { entries, lacks: lacks.iter().copied().map(Cow::from).collect() }))
 }
 
 pub(super) fn loop_value(

@@ -4,10 +4,11 @@ use drover_jinja as jinja;
 use drover_model::playbook::{News, TaskResult};
 use drover_model::{NodeIx, weight};
 use drover_variables::world::World;
+use serde::{Deserialize, Serialize};
 
 use crate::task::Evaluation;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Place {
     Variable(String),
     /// The results of the items of a loop that has not ended.
@@ -15,7 +16,7 @@ enum Place {
 }
 
 /// A variable that is set again counts once, and so does one that `run_once` gives to all hosts.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Kept {
     bytes: rpds::HashTrieMapSync<(NodeIx, Place), usize>,
     total: usize,

@@ -30,6 +30,7 @@ use drover_jinja::WouldBlock;
 use drover_model::playbook::{
     Answer, Call, Evaluated, Evaluator, FinishedAttempt, Inquiry, Need, News, TaskPosition, Unready,
 };
+use drover_model::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter};
 use drover_model::{DeploymentId, Digest, Mask, Plan, Secret};
 use drover_project::{PlaybookRuntime, Project, StoredFiles};
 use drover_variables::context::{Context, Io, View};
@@ -139,11 +140,21 @@ impl Evaluator for Interpreter {
         }
     }
 
+    fn save(&self, snapshot: &mut SnapshotWriter) -> Result<(), SnapshotError> {
+        snapshot.put(&(&self.stored, &self.kept))?;
+        self.world.save(snapshot)
+    }
+
+    fn restore(&mut self, plan: &Arc<Plan>, snapshot: &mut SnapshotReader<'_>) -> Result<(), SnapshotError> {
+        (self.stored, self.kept) = snapshot.take()?;
+        Arc::make_mut(&mut self.world).restore(plan, snapshot)
+    }
+
     fn evaluate(&self, position: &TaskPosition<'_>, need: &Need) -> Evaluated {
         match task::answer(self, position, need, Io::Deferred, None) {
             Ok(answer) => Evaluated::Now(answer),
             Err(wait) => Evaluated::Later(Inquiry(Box::pin(self.clone().inquire(
-                Arc::new(Snapshot::of(position)),
+                Arc::new(OwnedPosition::of(position)),
                 need.clone(),
                 wait,
             )))),
@@ -193,18 +204,18 @@ impl Evaluator for Interpreter {
 
 impl Interpreter {
     /// Nobody waits for room for a plugin while holding a turn, which those who have room may need.
-    async fn inquire(self, snapshot: Arc<Snapshot>, need: Need, mut wait: WouldBlock) -> Answer {
+    async fn inquire(self, owned: Arc<OwnedPosition>, need: Need, mut wait: WouldBlock) -> Answer {
         loop {
             let fork = match self.world.project.helper.as_ref().filter(|_| wait == WouldBlock::Fork) {
                 Some(helper) => helper.forks().wait().await,
                 None => None,
             };
-            let runs_plugin = fork.is_some() || self.shared.plugin_runs.has(snapshot.position.node);
+            let runs_plugin = fork.is_some() || self.shared.plugin_runs.has(owned.position.node);
             let _turn = if runs_plugin { None } else { self.shared.turns.acquire().await.ok() };
-            let (this, snapshot, need) = (self.clone(), Arc::clone(&snapshot), need.clone());
+            let (this, owned, need) = (self.clone(), Arc::clone(&owned), need.clone());
             let mut asker = Asker(self.world.project.helper.clone());
             let answer =
-                blocking(move || task::answer(&this, &snapshot.position(), &need, Io::Allowed, fork)).await;
+                blocking(move || task::answer(&this, &owned.position(), &need, Io::Allowed, fork)).await;
             asker.0 = None;
             match answer {
                 Ok(answer) => return answer,
@@ -233,14 +244,14 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 }
 
 /// A task's position that outlives the engine's turn.
-struct Snapshot {
+struct OwnedPosition {
     position: TaskPosition<'static>,
     calls: Vec<Call>,
     items: Option<(Arc<[Json]>, usize)>,
     finished_attempts: Vec<Arc<FinishedAttempt>>,
 }
 
-impl Snapshot {
+impl OwnedPosition {
     fn of(position: &TaskPosition<'_>) -> Self {
         let &TaskPosition { node, batch, task, step, definition, retries, is_under_rescue, .. } = position;
         Self {

@@ -14,6 +14,7 @@ mod output;
 pub mod predicates;
 pub mod python;
 mod render;
+mod saved;
 mod syntax;
 pub mod value;
 
@@ -25,6 +26,7 @@ use parking_lot::Mutex;
 
 pub use drover_inventory::tagged::is_template;
 
+pub use self::saved::SavedValue;
 pub use self::syntax::Template;
 pub use self::value::Value;
 

@@ -1,10 +1,12 @@
 //! Python's values, as far as templates have them.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use drover_inventory::tagged::KEY_MARK;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::render::Macro;
@@ -41,17 +43,17 @@ pub type Entries = IndexMap<Arc<str>, Value>;
 pub struct Map {
     pub entries: Entries,
     /// The keys that it would have if it came from Ansible.
-    pub lacks: Vec<&'static str>,
+    pub lacks: Vec<Cow<'static, str>>,
 }
 
 pub struct Seq {
     pub(super) kind: SeqKind,
     items: OnceLock<Vec<Value>>,
     /// A list of short lines takes many times the memory of their text, so it is split when it is used.
-    lines_of: Option<Arc<str>>,
+    pub(super) lines_of: Option<Arc<str>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SeqKind {
     List,
     Tuple,
@@ -215,7 +217,9 @@ impl Value {
     /// The entry of a mapping.
     pub(super) fn entry(&self, key: &str) -> Result<Option<Self>> {
         let find = |key: &str| match self {
-            Self::Map(map) if map.lacks.contains(&key) && !map.entries.contains_key(key) => {
+            Self::Map(map)
+                if map.lacks.iter().any(|lacked| lacked == key) && !map.entries.contains_key(key) =>
+            {
                 unsupported(format!("the field `{key}`"))
             }
             Self::Map(map) => Ok(map.entries.get(key).cloned()),

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 /// One thing to run on a node. Only its task type knows what the parameters mean.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Action {
     pub task_type: String,
     /// Checked, and complete with defaults. They may hold secrets.
+    #[serde(with = "crate::snapshot::raw_json")]
     pub parameters: Box<RawValue>,
 }
 

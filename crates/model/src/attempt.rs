@@ -128,7 +128,7 @@ pub enum Verdict {
     WrongBoot,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub verdict: Verdict,
     pub exit_status: Option<i32>,

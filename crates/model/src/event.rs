@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::playbook::PlaybookEvent;
 use crate::{
     Action, Blob, Boot, Command, GroupIx, HoldKind, NodeIx, NodeState, Outcome, Quorum, TaskIx, TaskStatus,
     Timestamp,
 };
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// The deployment's turn has come, though it may yet wait for its nodes.
     Began,
@@ -142,7 +144,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StopReason {
     Budget(GroupIx),
     Operator(Command),

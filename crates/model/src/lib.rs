@@ -19,6 +19,7 @@ mod plan;
 pub mod playbook;
 mod report;
 mod secret;
+pub mod snapshot;
 mod state;
 pub mod stored;
 mod terms;

@@ -11,14 +11,14 @@ pub const MASTER: &str = "master";
 /// A playbook's name for drover's own machine.
 pub const LOCALHOST: &str = "localhost";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub uid: String,
     pub target: Target,
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     /// The deployment works on it, and gives it a final state.
     Member,

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::playbook::{Batch, Effect, Playbook};
 use crate::{Blob, Graph, Node, NodeIx, Reporting, Role, Secret, TaskIx, Terms, Work};
 
@@ -26,7 +28,7 @@ pub enum Program {
     Playbook(Arc<Playbook>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Group {
     pub name: String,
     /// Members of the deployment, each once.

@@ -56,7 +56,7 @@ pub struct TurnLimits {
     pub events: usize,
     pub bytes: usize,
     pub time: Duration,
-    /// The most that a rejected commit has to replay.
+    /// The most that a rejected commit has to replay, in a deployment that is not very large.
     pub events_per_checkpoint: usize,
 }
 

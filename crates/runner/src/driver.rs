@@ -21,7 +21,11 @@ use crate::patience::{BACKOFF, patiently};
 use crate::recovery;
 use crate::replica::{Replica, off_the_workers};
 use crate::room::WantedRoom;
+use crate::snapshot_keeper::SnapshotKeeper;
 use crate::turn::{Acts, Turn};
+
+/// A checkpoint copies every node, so for each this many of them it is made less often.
+const NODES_PER_CHECKPOINT: usize = 16_384;
 
 pub(crate) enum Departure {
     Ended,
@@ -58,6 +62,7 @@ pub(crate) struct Driver {
     served_zones: watch::Receiver<ServedZones>,
     /// A state that is certainly stored, so that a rejected commit costs no replay of the whole journal.
     checkpoint: Option<Replica>,
+    snapshot_keeper: SnapshotKeeper,
     /// The last commit that is known to be stored.
     stored: u64,
     /// An older drover could still adopt the deployment.
@@ -98,13 +103,13 @@ impl Driver {
         };
         let mut replica =
             recovery::blank(&dependencies, lease.deployment, Arc::clone(&plan), evaluator.as_deref());
-        let traces = recovery::replay(&dependencies, &mut replica, 0).await?;
+        recovery::replay(&dependencies, &mut replica, 0).await?;
         if replica.position > 0 {
             tracing::info!(commits = replica.position, "resumed from the journal");
         }
         let taken_up_at = dependencies.clock.now().max(replica.at);
         let is_inherited = lease.epoch > Lease::FIRST_EPOCH || replica.position > 0;
-        let history = is_inherited.then(|| Arc::new(traces.into_history(lease.deployment, taken_up_at)));
+        let history = is_inherited.then(|| Arc::new(recovery::history(&replica, taken_up_at)));
         let ledger = replica.engine.ledger();
         if is_inherited && plan.terms.rehearsal.is_none() && !guard_news.borrow().list.is_empty() {
             let with_room = ledger
@@ -125,6 +130,7 @@ impl Driver {
         };
         Ok(Self {
             commit_writer: CommitWriter::new(&dependencies, lease, replica.engine.ledger()),
+            snapshot_keeper: SnapshotKeeper::new(&dependencies.store, lease),
             in_flight: InFlight::new(waiter, history.clone()),
             guard_news,
             served_zones: dependencies.executor.served_zones(),
@@ -234,13 +240,15 @@ impl Driver {
 
     fn checkpoint_is_due(&self) -> bool {
         let covered = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.events);
-        self.replica.events - covered >= self.dependencies.limits.events_per_checkpoint
+        let size = 1 + self.ledger().plan().nodes.len() / NODES_PER_CHECKPOINT;
+        self.replica.events - covered >= size * self.dependencies.limits.events_per_checkpoint
     }
 
     /// The replica must not be ahead of the journal.
     fn renew_checkpoint(&mut self) {
         if self.checkpoint_is_due() {
-            drop(self.checkpoint.take());
+            // The older one is stored, so that a replay from it still finds the attempts that are yet to be forgotten.
+            self.checkpoint.take().into_iter().for_each(|older| self.snapshot_keeper.offer(older));
             self.checkpoint = Some(self.replica.duplicate());
         }
     }

@@ -2,6 +2,7 @@
 
 use drover_exec::Ahead;
 use drover_model::IllegalEvent;
+use drover_model::snapshot::SnapshotError;
 use drover_store::{Hindrance, Owner, StoreError};
 use tokio::task::JoinError;
 
@@ -12,6 +13,8 @@ pub enum RunError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Illegal(#[from] IllegalEvent),
+    #[error(transparent)]
+    Snapshot(#[from] SnapshotError),
     #[error(transparent)]
     Panic(#[from] JoinError),
     #[error("{0}")]

@@ -22,6 +22,7 @@ mod replica;
 mod room;
 mod runner;
 mod sender;
+mod snapshot_keeper;
 mod storage;
 mod strays;
 mod supervisor;

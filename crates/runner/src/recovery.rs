@@ -13,7 +13,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use crate::dependencies::{Dependencies, Headway, Signals};
 use crate::error::RunError;
 use crate::patience::{LONGEST_PAUSE, patiently};
-use crate::replica::{Replica, off_the_workers};
+use crate::replica::{Replica, Starts, off_the_workers};
 use crate::turn::spent_attempts;
 
 /// An owner has its nodes forget an attempt within seconds, so only the last of a journal can be left over.
@@ -24,14 +24,9 @@ const NODES_SURVEYED_AT_ONCE: usize = 64;
 /// A node that the survey does not get to is still asked before anything starts on it.
 const SURVEY_DEADLINE: Duration = Duration::from_secs(5);
 
-/// What a replay has seen of attempts.
+/// The attempts that have ended last in a replay, and when.
 #[derive(Default)]
-pub(crate) struct Traces {
-    /// The attempts that ended last, and when.
-    leftovers: VecDeque<(Timestamp, Attempt)>,
-    start_times: Vec<Timestamp>,
-    unstamped: u64,
-}
+struct Leftovers(VecDeque<(Timestamp, Attempt)>);
 
 /// Whether the journal shows that the deployment has had its nodes. Until then nothing is evaluated.
 pub(crate) async fn was_admitted(dependencies: &Dependencies, id: DeploymentId) -> Result<bool, RunError> {
@@ -84,17 +79,17 @@ pub(crate) fn blank(
     replica
 }
 
-/// Brings the replica up to date. The traces are those of the commits after `acted_on`.
+/// Brings the replica up to date, and has the nodes forget what the commits after `acted_on` may have left there.
 pub(crate) async fn replay(
     dependencies: &Dependencies,
     replica: &mut Replica,
     acted_on: u64,
-) -> Result<Traces, RunError> {
-    let mut traces = Traces::default();
+) -> Result<(), RunError> {
+    let mut leftovers = Leftovers::default();
     loop {
         let see = |ledger: &Ledger, entry: &JournalEntry, event: &Event| {
             if entry.position > acted_on {
-                traces.note(ledger, entry.at, event);
+                leftovers.note(ledger, entry.at, event);
             }
         };
         match replica.catch_up(&*dependencies.store, see).await {
@@ -103,28 +98,25 @@ pub(crate) async fn replay(
             Err(error) => return Err(error),
         }
     }
-    traces.leftovers.drain(..).for_each(|(_, attempt)| dependencies.executor.forget(&attempt));
+    leftovers.0.into_iter().for_each(|(_, attempt)| dependencies.executor.forget(&attempt));
     dependencies.observer.loaded(replica.engine.ledger());
-    Ok(traces)
+    Ok(())
 }
 
-impl Traces {
+impl Leftovers {
     fn note(&mut self, ledger: &Ledger, at: Timestamp, event: &Event) {
-        if let Event::AttemptStarted { is_unstamped, .. } = event {
-            self.unstamped += u64::from(*is_unstamped);
-            self.start_times.extend((self.start_times.last() != Some(&at)).then_some(at));
-        }
-        self.leftovers.extend(spent_attempts(ledger, event).map(|attempt| (at, attempt)));
-        while self.leftovers.len() > MOST_LEFTOVERS
-            || self.leftovers.front().is_some_and(|(ended_at, _)| at.since(*ended_at) > LEFTOVER_AGE)
+        self.0.extend(spent_attempts(ledger, event).map(|attempt| (at, attempt)));
+        while self.0.len() > MOST_LEFTOVERS
+            || self.0.front().is_some_and(|(ended_at, _)| at.since(*ended_at) > LEFTOVER_AGE)
         {
-            self.leftovers.pop_front();
+            self.0.pop_front();
         }
     }
+}
 
-    pub(crate) fn into_history(self, deployment: DeploymentId, read_at: Timestamp) -> History {
-        History { deployment, start_times: self.start_times, unstamped: self.unstamped, read_at }
-    }
+pub(crate) fn history(replica: &Replica, read_at: Timestamp) -> History {
+    let Starts { times, unstamped } = replica.starts.clone();
+    History { deployment: replica.engine.ledger().id(), start_times: times, unstamped, read_at }
 }
 
 /// Asks the nodes that the deployment has reached whether they know more than its journal, the busy ones first.

@@ -1,10 +1,12 @@
-//! A deployment's state, rebuilt from its journal.
+//! A deployment's state, rebuilt from its latest snapshot and its journal.
 
 use std::sync::Arc;
 
 use drover_engine::Engine;
+use drover_model::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter};
 use drover_model::{DeploymentId, Event, Ledger, Plan, Timestamp};
 use drover_store::{JournalEntry, StoreError};
+use serde::{Deserialize, Serialize};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::error::RunError;
@@ -17,29 +19,69 @@ pub struct Replica {
     pub at: Timestamp,
     /// How many events those commits have.
     pub(crate) events: usize,
+    pub(crate) starts: Starts,
+}
+
+/// What a new owner compares with the records on the nodes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Starts {
+    /// Those of the commits that have started an attempt.
+    pub(crate) times: Vec<Timestamp>,
+    /// How many attempts are of format 1.
+    pub(crate) unstamped: u64,
 }
 
 impl Replica {
     /// The state before any event.
     pub fn new(deployment: DeploymentId, plan: Arc<Plan>) -> Self {
-        Self { engine: Engine::new(deployment, plan), position: 0, at: Timestamp::default(), events: 0 }
+        let (engine, at) = (Engine::new(deployment, plan), Timestamp::default());
+        Self { engine, position: 0, at, events: 0, starts: Starts::default() }
     }
 
     pub(crate) fn duplicate(&self) -> Self {
-        Self { engine: off_the_workers(|| self.engine.duplicate()), ..*self }
+        Self { engine: off_the_workers(|| self.engine.duplicate()), starts: self.starts.clone(), ..*self }
     }
 
-    pub(crate) fn advance(&mut self, position: u64, at: Timestamp, events: usize) {
-        (self.position, self.at, self.events) = (position, at, self.events + events);
+    pub(crate) fn advance(&mut self, position: u64, at: Timestamp, events: &[Event]) {
+        (self.position, self.at, self.events) = (position, at, self.events + events.len());
+        for event in events {
+            if let Event::AttemptStarted { is_unstamped, .. } = event {
+                self.starts.unstamped += u64::from(*is_unstamped);
+                self.starts.times.extend((self.starts.times.last() != Some(&at)).then_some(at));
+            }
+        }
     }
 
-    /// Applies all that has been committed since the last call, and shows `see` each event once it is applied. After
-    /// an error of the store it can be called again.
+    pub(crate) fn into_snapshot(self) -> Result<Vec<u8>, SnapshotError> {
+        let mut snapshot = SnapshotWriter::default();
+        snapshot.put(&(self.position, self.at, self.events, &self.starts))?;
+        self.engine.save(&mut snapshot).map(|()| snapshot.into_bytes())
+    }
+
+    /// It must know no event, and stays as it is after an error.
+    async fn skip_to_snapshot(&mut self, store: &dyn Storage) -> Result<(), RunError> {
+        let Some(state) = store.snapshot(self.engine.ledger().id()).await? else { return Ok(()) };
+        off_the_workers(|| {
+            let mut snapshot = SnapshotReader::new(&state);
+            let (position, at, events, starts) = snapshot.take()?;
+            *self = Self { engine: self.engine.restored(&mut snapshot)?, position, at, events, starts };
+            tracing::info!(commits = position, "a replay begins at a snapshot");
+            Ok(())
+        })
+    }
+
+    /// Applies all that has been committed since the last call, and shows `see` each event once it is applied. The first
+    /// call passes over what a snapshot covers. After an error of the store it can be called again.
     pub async fn catch_up(
         &mut self,
         store: &dyn Storage,
         mut see: impl FnMut(&Ledger, &JournalEntry, &Event),
     ) -> Result<(), RunError> {
+        if self.position == 0
+            && let Err(error) = self.skip_to_snapshot(store).await
+        {
+            tracing::debug!(%error, "a snapshot is not read, so the whole journal is replayed");
+        }
         loop {
             let entries = store.entries_after(self.engine.ledger().id(), self.position).await?;
             if entries.is_empty() {
@@ -61,7 +103,7 @@ impl Replica {
             self.engine.apply(entry.at, event)?;
             see(self.engine.ledger(), entry, event);
         }
-        self.advance(entry.position, entry.at, entry.events.len());
+        self.advance(entry.position, entry.at, &entry.events);
         Ok(())
     }
 

@@ -23,6 +23,8 @@ pub trait Storage: Send + Sync {
     async fn header(&self, deployment: DeploymentId) -> Result<Header>;
     async fn plan(&self, deployment: DeploymentId) -> Result<Arc<Plan>>;
     async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<JournalEntry>>;
+    async fn snapshot(&self, deployment: DeploymentId) -> Result<Option<Vec<u8>>>;
+    async fn keep_snapshot(&self, lease: Lease, position: u64, state: Vec<u8>) -> Result<()>;
     async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>>;
     async fn admission(&self, candidacy: Candidacy<'_>) -> Result<Admission>;
     async fn claim(&self, deployment: DeploymentId, nodes: &[Node]) -> Result<Vec<(String, String)>>;
@@ -54,6 +56,14 @@ impl Storage for Store {
 
     async fn entries_after(&self, deployment: DeploymentId, position: u64) -> Result<Vec<JournalEntry>> {
         self.entries_after(deployment, position).await
+    }
+
+    async fn snapshot(&self, deployment: DeploymentId) -> Result<Option<Vec<u8>>> {
+        self.snapshot(deployment).await
+    }
+
+    async fn keep_snapshot(&self, lease: Lease, position: u64, state: Vec<u8>) -> Result<()> {
+        self.keep_snapshot(lease, position, state).await
     }
 
     async fn commands_after(&self, deployment: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>> {

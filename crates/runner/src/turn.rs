@@ -59,7 +59,7 @@ impl Turn {
         })?;
         acts.report = !commit.parts.is_empty();
         if !commit.events.is_empty() {
-            replica.advance(commit.position, commit.at, commit.events.len());
+            replica.advance(commit.position, commit.at, &commit.events);
         }
         Ok(Self { commit, acts })
     }

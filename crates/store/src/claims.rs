@@ -227,8 +227,13 @@ impl Store {
         }
         let (_gate, mut transaction) = self.lock_claims().await?;
         let (blocker, passed) = find_place(&mut transaction, candidacy).await?;
-        let take = Sql::new("UPDATE claims SET held = TRUE WHERE deployment_id = $1 AND NOT held");
-        if blocker.is_none() && transaction.execute(take.bind(candidacy.deployment)).await? > 0 {
+        let take = Sql::new(
+            "UPDATE claims SET held = TRUE
+             WHERE deployment_id = $1 AND NOT held AND (SELECT epoch FROM deployments WHERE id = $1) = $2",
+        );
+        if blocker.is_none()
+            && transaction.execute(take.bind(candidacy.deployment).bind(candidacy.epoch)).await? > 0
+        {
             let note = Sql::new("UPDATE deployments SET standing = NULL, has_passed = $2 WHERE id = $1");
             transaction.execute(note.bind(candidacy.deployment).bind(passed)).await?;
         }

@@ -12,7 +12,8 @@ use crate::leases::micros;
 use crate::sql::Sql;
 
 const PATIENCE_FOR_A_WEBHOOK: Duration = Duration::from_hours(24);
-const TABLES_OF_A_DEPLOYMENT: [&str; 14] = [
+const TABLES_OF_A_DEPLOYMENT: [&str; 15] = [
+    "engine_snapshots",
     "guard_members",
     "callback_cursors",
     "plans",

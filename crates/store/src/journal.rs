@@ -174,8 +174,8 @@ impl Store {
     }
 }
 
-async fn off_the_async_threads<T: Send + 'static>(
-    decode: impl FnOnce() -> Result<T> + Send + 'static,
+pub(crate) async fn off_the_async_threads<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(decode).await.map_err(StoreError::damaged)?
+    tokio::task::spawn_blocking(work).await.map_err(StoreError::damaged)?
 }

@@ -45,6 +45,7 @@ mod schedules;
 mod seal_earlier;
 mod sealing;
 mod shared_keys;
+mod snapshots;
 pub mod sql;
 mod stops;
 mod strays;

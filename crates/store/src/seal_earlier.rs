@@ -51,6 +51,7 @@ impl Store {
         let key = self.read_key(id).await?.ok_or(StoreError::NoSuchDeployment(id))?;
         self.seal_bodies(id, &key, "plans", "body_format").await?;
         self.seal_bodies(id, &key, "journal", "position").await?;
+        self.pool.execute(Sql::new("DELETE FROM engine_snapshots WHERE deployment_id = $1").bind(id)).await?;
         self.seal_outputs(id, &key).await?;
         if is_playbook {
             self.seal_causes(id, &key, "attempts").await?;

@@ -51,15 +51,15 @@ impl Store {
     /// Puts one that has stood back in line for its nodes.
     pub(crate) async fn step_forward(
         &self,
-        Candidacy { deployment: id, plan, nodes, .. }: Candidacy<'_>,
+        Candidacy { deployment: id, epoch, plan, nodes, .. }: Candidacy<'_>,
     ) -> Result<()> {
         let mut transaction = self.pool.transaction().await?;
         let step = Sql::new(
             "UPDATE deployments SET stands_back = FALSE, room_seen = NULL, waits = NULL, waiting_reason = NULL,
                  is_wait_told = is_wait_told AND has_yielded, standing = CASE WHEN has_yielded THEN $2 END
-             WHERE id = $1 AND stands_back AND ended_at IS NULL RETURNING simulated",
+             WHERE id = $1 AND epoch = $3 AND stands_back AND ended_at IS NULL RETURNING simulated",
         );
-        let step = step.bind(id).bind(codec::to_json(&format3::Standing::Due)?);
+        let step = step.bind(id).bind(codec::to_json(&format3::Standing::Due)?).bind(epoch);
         if transaction.first(step).await? == Some((false,)) {
             let (place,): (i64,) =
                 transaction.first(Sql::new(PLACE_IN_LINE).bind(id)).await?.unwrap_or_default();

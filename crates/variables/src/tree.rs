@@ -8,14 +8,14 @@ use drover_inventory::HashBehaviour;
 use drover_inventory::tagged::{self, OPENED, UNSAFE, VAULT, harmless};
 use drover_jinja::{Value, is_template};
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 const PATH: &str = "__drover_path";
 
 /// Only a `Tree` is ever evaluated. What comes from a node, or from an evaluation, is a plain [`Value`].
-#[derive(Clone, Serialize)]
-#[serde(into = "Json")]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Json", from = "Json")]
 pub enum Tree {
     /// It holds no template, at any depth, and so is shared by all hosts.
     Fixed(Value),

@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 use drover_model::{Graph, Ledger, NodeIx, TaskIx, Work, ZoneIx};
+use serde::{Deserialize, Serialize};
 
 use super::flow::Flow;
 use crate::queue::StartQueue;
 
 /// Entries for tasks that have since started or become blocked are dropped when they surface. That is also how a
 /// replay, which never calls [`next`](Self::next), arrives at the right lists.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Dispatch {
     weights: Vec<Weight>,
     sync_points: VecDeque<TaskIx>,
@@ -24,7 +25,7 @@ pub(super) struct Dispatch {
     freed_names: BTreeSet<u32>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Slots {
     taken: u32,
     held_back: VecDeque<TaskIx>,

@@ -1,8 +1,9 @@
 //! How passes and failures travel along a graph's edges. Each edge is visited at most twice in a whole run.
 
 use drover_model::{Graph, NodeIx, TaskIx};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Standing {
     /// It has not started, and still can.
     Waiting,
@@ -13,7 +14,7 @@ pub(super) enum Standing {
 }
 
 /// What a step means for the scheduler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Effect {
     Startable(TaskIx),
     /// One of this node's tasks has become blocked.
@@ -22,7 +23,7 @@ pub(super) enum Effect {
 
 /// A task is **settled** once it has ended, or is blocked with all its predecessors settled. So a task whose
 /// predecessors are all settled has nothing left upstream that runs or can run, which is when a sync point opens.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Flow {
     standing: Vec<Standing>,
     unsettled_predecessors: Vec<u32>,

@@ -12,10 +12,12 @@ pub use self::remainder::part_of_graph;
 use std::sync::{Arc, OnceLock};
 
 use drover_guard::Guards;
+use drover_model::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter, absent_plan};
 use drover_model::{
     Boot, Event, Graph, IllegalEvent, Ledger, MASTER, NodeIx, NodeState, Place, Plan, StopReason, TaskIx,
     TaskState, TaskStatus, Timestamp, Why, Work, ZoneIx,
 };
+use serde::{Deserialize, Serialize};
 
 use self::dispatch::Dispatch;
 use self::flow::{Effect, Flow, Standing};
@@ -26,13 +28,16 @@ use self::why::Map;
 use crate::queue::{NodeQueue, Timers};
 use crate::scheduler::{Decision, Question, Scheduler, Unit};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct GraphScheduler {
+    #[serde(skip, default = "absent_plan")]
     plan: Arc<Plan>,
+    #[serde(skip)]
     graph: Arc<Graph>,
     master: Option<NodeIx>,
     flow: Flow,
     dispatch: Dispatch,
+    #[serde(skip)]
     units: Option<Units>,
     members: Vec<Member>,
     /// For each zone, how many of its members have not been probed. None starts a task before all have.
@@ -40,6 +45,7 @@ pub(crate) struct GraphScheduler {
     /// Until then not even a sync point opens.
     is_any_zone_probed: bool,
     /// How many of the nodes, in order, have been considered for a probe.
+    #[serde(skip)]
     probes_asked: usize,
     /// Nodes whose running task may need an attempt, or an end.
     tasks_to_review: NodeQueue,
@@ -49,10 +55,11 @@ pub(crate) struct GraphScheduler {
     just_failed: NodeQueue,
     retry_timers: Timers,
     /// Only explanations need it.
+    #[serde(skip)]
     map: OnceLock<Map>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Member {
     probed: bool,
     tasks_passed: u32,
@@ -60,7 +67,7 @@ struct Member {
     trouble: Option<Trouble>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 enum Trouble {
     Failed(Arc<str>),
     Blocked(Arc<str>),
@@ -126,6 +133,22 @@ impl Scheduler for GraphScheduler {
 
     fn duplicate(&self) -> Box<dyn Scheduler> {
         Box::new(Self { probes_asked: 0, ..self.clone() })
+    }
+
+    fn save(&self, snapshot: &mut SnapshotWriter) -> Result<(), SnapshotError> {
+        snapshot.put(self)
+    }
+
+    fn restored(
+        &self,
+        _ledger: &Ledger,
+        snapshot: &mut SnapshotReader<'_>,
+    ) -> Result<Box<dyn Scheduler>, SnapshotError> {
+        Ok(Box::new(Self {
+            plan: Arc::clone(&self.plan),
+            graph: Arc::clone(&self.graph),
+            ..snapshot.take()?
+        }))
     }
 
     fn set_guards(&mut self, ledger: &Ledger, guards: &Arc<Guards>) {

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use drover_model::playbook::{Bookmark, Effect, Landmark, Meta, Play, Playbook, Step, StepIx};
+use serde::{Deserialize, Serialize};
 
 use super::position::{Frame, Pass, Position, Section};
 
 /// The way to a bookmark. The handlers that it has are due from there on, and no sooner.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Seek {
     pub(super) bookmark: Arc<Bookmark>,
     /// The tasks before it are passed over.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use drover_model::playbook::{Playbook, UnpassedPause};
 use drover_model::{Event, HoldKind, Ledger, NodeIx, NodeState, Quorum};
+use serde::{Deserialize, Serialize};
 
 use super::rollout::Rollout;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Checkpoints {
     /// By play, the uids of the hosts that may go before a canary's hold which the original has not passed.
     inherited: BTreeMap<usize, BTreeSet<String>>,

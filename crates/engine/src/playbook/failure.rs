@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use drover_model::playbook::Block;
+use serde::{Deserialize, Serialize};
 
 use super::position::{Frame, Position, Section};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Failure {
     pub(super) cause: Arc<str>,
     /// One of the host's own tasks failed, not just another host's.

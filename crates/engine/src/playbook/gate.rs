@@ -7,14 +7,16 @@ use std::sync::Arc;
 use drover_guard::{Guard, Guards, UnitKind};
 use drover_model::playbook::{Launch, Strategy};
 use drover_model::{Event, Ledger, NodeIx, Room};
+use serde::{Deserialize, Serialize};
 
 use super::host::Phase;
 use super::rollout::{BatchRun, Rollout};
 use crate::Unit;
 
 /// None of this is journalled. A replay leaves the hosts where they stood, and they are turned away again.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Gate {
+    #[serde(skip)]
     pub(super) guards: Arc<Guards>,
     /// The hosts that it has turned away from their first task, in order.
     pub(super) waiting: VecDeque<NodeIx>,

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use drover_model::playbook::{FinishedAttempt, HostProgress, Need, Pace, TaskResult};
 use drover_model::{NodeIx, TaskIx, Timestamp};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::failure::Failure;
 use super::position::Position;
 use crate::scheduler::Ticket;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Host {
     pub(super) standing: Standing,
     pub(super) phase: Phase,
@@ -45,7 +46,7 @@ pub(super) struct Host {
 }
 
 /// How a host left its last play.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) enum Standing {
     #[default]
     Live,
@@ -53,7 +54,7 @@ pub(super) enum Standing {
     Unreachable(Arc<str>),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) enum Phase {
     /// It has no part in the current batch, or has left it.
     #[default]
@@ -70,14 +71,14 @@ pub(super) enum Phase {
     Working(Box<Work>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Interruption {
     Fail(Failure),
     End,
 }
 
 /// A host's progress through one task.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Work {
     pub(super) task: TaskIx,
     /// None until this host has evaluated it for all.

@@ -31,7 +31,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use drover_guard::Guards;
-use drover_model::playbook::{Answer, Evaluator, Move, Need, Playbook};
+use drover_model::playbook::{Answer, Evaluator, Move, Need, News, Playbook};
+use drover_model::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter};
 use drover_model::{Boot, Event, IllegalEvent, Ledger, NodeIx, Plan, Timestamp, Why};
 
 use self::gate::Gate;
@@ -122,9 +123,48 @@ impl Scheduler for PlaybookScheduler {
             probing: HashMap::new(),
             inquiries: BTreeMap::new(),
         };
-        self.rollout.plan.members().for_each(|(node, _)| duplicate.running.push_back(node));
-        self.inquiries.keys().for_each(|&node| duplicate.enlist(node));
+        duplicate.ask_anew(self.inquiries.keys().copied());
         Box::new(duplicate)
+    }
+
+    fn save(&self, snapshot: &mut SnapshotWriter) -> Result<(), SnapshotError> {
+        let Self { rollout, logins, gate, throttles, announced_halt, running, due, changed, timers, .. } =
+            self;
+        snapshot.put(&(rollout, logins, gate, throttles, announced_halt, running, due, changed, timers))?;
+        snapshot.put(&Vec::from_iter(self.inquiries.keys()))?;
+        // It comes last, since an engine without one has no use for it.
+        self.evaluator.iter().try_for_each(|evaluator| evaluator.save(snapshot))
+    }
+
+    fn restored(
+        &self,
+        ledger: &Ledger,
+        snapshot: &mut SnapshotReader<'_>,
+    ) -> Result<Box<dyn Scheduler>, SnapshotError> {
+        let (rollout, logins, gate, throttles, announced_halt, running, due, changed, timers) =
+            snapshot.take()?;
+        let mut restored = Self {
+            original: Arc::clone(&self.original),
+            rollout: Rollout { plan: Arc::clone(ledger.plan()), ..rollout },
+            logins,
+            rebatching: Rebatching::Idle,
+            gate,
+            evaluator: self.evaluator.as_ref().map(|evaluator| evaluator.duplicate()),
+            throttles,
+            announced_halt,
+            running,
+            due,
+            changed,
+            timers,
+            probing: HashMap::new(),
+            inquiries: BTreeMap::new(),
+        };
+        restored.ask_anew(snapshot.take::<Vec<NodeIx>>()?);
+        if let Some(evaluator) = &mut restored.evaluator {
+            evaluator.restore(ledger.plan(), snapshot)?;
+            evaluator.learn(News::Concealed(&Vec::from_iter(ledger.mask().secrets().cloned())));
+        }
+        Ok(Box::new(restored))
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
@@ -199,6 +239,12 @@ impl PlaybookScheduler {
             probing: HashMap::new(),
             inquiries: BTreeMap::new(),
         }
+    }
+
+    /// Looks again at all who may have waited for a probe, and at those who had an inquiry.
+    fn ask_anew(&mut self, inquirers: impl IntoIterator<Item = NodeIx>) {
+        self.rollout.plan.members().for_each(|(node, _)| self.running.push_back(node));
+        inquirers.into_iter().for_each(|node| self.enlist(node));
     }
 
     fn recall_from_the_gate(&mut self) {

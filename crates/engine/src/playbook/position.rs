@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use drover_model::playbook::{Block, Call, Effect, Meta, Play, Playbook, Step, StepIx, Task, TaskResult};
+use serde::{Deserialize, Serialize};
 
 use super::bookmark::Seek;
 use super::failure::Failure;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Position {
     /// The step that comes next. The frames still describe the place of the one before.
     pub(super) at: StepIx,
@@ -25,7 +26,7 @@ pub(super) struct Position {
     pub(super) roles_run: BTreeSet<u64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Frame {
     /// `failure` is what led into the rescue, or goes on outward after the always.
     Block { block: Block, enter: StepIx, section: Section, failure: Option<Failure> },
@@ -38,14 +39,14 @@ pub(super) enum Frame {
 }
 
 /// The passes that one include has given a host, in the order in which it makes them.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Inclusion {
     pub(super) step: StepIx,
     pub(super) result: Arc<TaskResult>,
     pub(super) passes: Vec<Pass>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Pass {
     /// A position among the calls of the include's result.
     pub(super) call: usize,
@@ -56,7 +57,7 @@ pub(super) struct Pass {
 }
 
 /// How a host has come to a step that it may come to again.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Detour {
     /// By its position in its include's loop.
     Call(usize),
@@ -67,7 +68,7 @@ pub(super) enum Detour {
 }
 
 /// One coming of hosts to one step. Those that meet there share `run_once`, and the groups of an include.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Meeting {
     step: StepIx,
     /// The innermost group of an include, and the detours within it.
@@ -106,7 +107,7 @@ impl Frame {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Section {
     Body,
     BeforeRescue,

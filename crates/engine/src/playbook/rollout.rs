@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use drover_model::playbook::{Call, InventoryChange, Pace, Play, Playbook, StepIx};
+use drover_model::snapshot::absent_plan;
 use drover_model::{Event, NodeIx, Plan};
+use serde::{Deserialize, Serialize};
 
 use super::checkpoints::Checkpoints;
 use super::failure::Failure;
@@ -12,8 +14,9 @@ use super::host::Host;
 use super::position::{Meeting, Position};
 use super::soak::SoakRun;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Rollout {
+    #[serde(skip, default = "absent_plan")]
     pub(super) plan: Arc<Plan>,
     pub(super) hosts: Vec<Host>,
     /// The batch that runs, or else the next to run.
@@ -43,7 +46,7 @@ pub(super) struct Rollout {
     pub(super) notices: Vec<Notice>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct BatchRun {
     pub(super) queued: VecDeque<NodeIx>,
     /// Hosts to move on.
@@ -81,14 +84,14 @@ pub(super) struct BatchRun {
     pub(super) soak: Option<SoakRun>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Once {
     LedBy(NodeIx),
     Done,
 }
 
 /// What the scheduler has to follow up.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Notice {
     /// The host has reached a task.
     Due(NodeIx),

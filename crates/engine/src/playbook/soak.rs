@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use drover_model::playbook::{Pace, PlaybookEvent, Status};
 use drover_model::{NodeIx, TaskIx, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::failure::Failure;
 use super::host::{Phase, Standing, Work};
 use super::position::Position;
 use super::rollout::{Notice, Rollout};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct SoakRun {
     /// When its first round began, and its latest.
     rounds: Option<(Timestamp, Timestamp)>,

@@ -8,6 +8,7 @@ use drover_model::playbook::{
     Playbook, PlaybookEvent, Status, Task, TaskPosition, TaskResult,
 };
 use drover_model::{Event, Ledger, Node, NodeIx, Outcome, Role, Target, TaskStatus, Timestamp, Verdict};
+use serde::{Deserialize, Serialize};
 
 use super::host::Work;
 use super::position::Position;
@@ -28,7 +29,7 @@ pub(super) enum Course {
 }
 
 /// The plan's nodes, by their uids.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Logins(HashMap<Arc<str>, Vec<NodeIx>>);
 
 impl Logins {

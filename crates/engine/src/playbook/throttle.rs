@@ -4,14 +4,15 @@ use std::collections::{HashMap, VecDeque};
 
 use drover_model::NodeIx;
 use drover_model::playbook::Task;
+use serde::{Deserialize, Serialize};
 
 use super::host::Work;
 
 /// By definition, so that the rounds of a looped include and the flushes of a handler share a cap.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Throttles(HashMap<usize, Throttle>);
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Throttle {
     running: u32,
     held_back: VecDeque<NodeIx>,

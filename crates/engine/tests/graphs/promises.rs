@@ -53,8 +53,10 @@ fn play(seed: u64) -> String {
     let (mut audit, mut past) = (Audit::new(Arc::clone(run.ledger().plan())), Vec::<Input>::new());
     for _ in 0..MAX_STEPS {
         let audited = run.journal.len();
-        if chance.u8(..5) == 0 {
-            run.crash();
+        match chance.u8(..5) {
+            0 => run.crash(),
+            1 => run.restore(),
+            _ => {}
         }
         let mut inputs = news(&run, chance);
         inputs.extend(chance.choice(&past).cloned());
@@ -71,7 +73,7 @@ fn play(seed: u64) -> String {
 }
 
 /// No start after a breach or a stop, dependencies and limits respected, nothing left idle, one true final state a
-/// node, and an end: through crashes, and results that come late or twice.
+/// node, and an end: through crashes, snapshots, and results that come late or twice.
 #[test]
 fn every_run_keeps_the_promises() {
     let play =

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_engine::{Decision, Engine, Input, Question};
+use drover_model::snapshot::{SnapshotReader, SnapshotWriter};
 use drover_model::{
     Boot, Command, CommandKind, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan, Timestamp,
 };
@@ -103,6 +104,15 @@ impl Run {
         for (at, event) in &self.journal {
             self.engine.apply(*at, event).unwrap();
         }
+    }
+
+    /// Replaces the engine by one that knows only a snapshot of it.
+    pub(crate) fn restore(&mut self) {
+        let mut snapshot = SnapshotWriter::default();
+        self.engine.save(&mut snapshot).unwrap();
+        let blank = Engine::new(self.ledger().id(), Arc::clone(self.ledger().plan()));
+        self.engine = blank.restored(&mut SnapshotReader::new(&snapshot.into_bytes())).unwrap();
+        self.unprobed_nodes.clear();
     }
 
     pub(crate) fn answer_probes(&mut self) {

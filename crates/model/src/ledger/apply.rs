@@ -101,6 +101,9 @@ impl Ledger {
     fn apply_playbook(&mut self, event: &PlaybookEvent) -> Applied {
         self.plan.follow(event)?;
         self.recap.apply(event);
+        if event.is_addition() {
+            self.additions.push_back_mut(event.clone());
+        }
         match event {
             PlaybookEvent::Batching(_) => self.take_stock(),
             PlaybookEvent::BatchBegan { batch } => self.begin_batch(*batch)?,

@@ -8,7 +8,10 @@ mod zones;
 
 use std::sync::Arc;
 
-use crate::playbook::{Recap, Stage};
+use serde::{Deserialize, Serialize};
+
+use crate::playbook::{PlaybookEvent, Recap, Stage};
+use crate::snapshot::{SnapshotError, SnapshotReader, absent_plan};
 use crate::{
     Attempt, AttemptId, DeploymentId, DeploymentState, Group, GroupIx, Hold, HoldKind, Mask, NodeIx, Plan,
     StopReason, Timestamp, ZoneIx, text,
@@ -21,10 +24,13 @@ pub use zones::ZoneStatus;
 /// Enough to recognise a failure in a message, however many nodes it took.
 const NODES_NAMED_IN_A_STOP: usize = 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ledger {
     id: DeploymentId,
+    #[serde(skip, default = "absent_plan")]
     plan: Arc<Plan>,
+    /// The events that have added to the plan, or to the mask. A snapshot has these in place of both.
+    additions: rpds::VectorSync<PlaybookEvent>,
     began: bool,
     admitted: bool,
     has_started_a_task: bool,
@@ -63,10 +69,11 @@ pub struct Ledger {
     /// Tasks that have ended, or never will because their node has.
     tasks_behind: u64,
     recap: Recap,
+    #[serde(skip)]
     mask: Arc<Mask>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
     /// The first reason given. A later one can only add a kill.
     pub reason: StopReason,
@@ -78,6 +85,7 @@ impl Ledger {
     pub fn new(id: DeploymentId, plan: Arc<Plan>) -> Self {
         let mut ledger = Self {
             id,
+            additions: rpds::Vector::new_sync(),
             began: false,
             admitted: false,
             has_started_a_task: false,
@@ -114,6 +122,21 @@ impl Ledger {
             ledger.hold(HoldKind::Approval, quorum.describe(), Some(quorum));
         }
         ledger
+    }
+
+    /// The later state that a snapshot has. This one must know no event.
+    pub fn restored(&self, snapshot: &mut SnapshotReader<'_>) -> Result<Self, SnapshotError> {
+        let (saved, mut plan, mut secrets) = (snapshot.take::<Self>()?, Arc::clone(&self.plan), Vec::new());
+        for event in &saved.additions {
+            plan.follow(event).map_err(|_| SnapshotError::Unreadable)?;
+            if let PlaybookEvent::Concealed(more) = event {
+                secrets.extend_from_slice(more);
+            }
+        }
+        match saved.id == self.id && saved.nodes.len() == plan.nodes.len() {
+            true => Ok(Self { plan, mask: Arc::new(self.mask.and(&secrets)), ..saved }),
+            false => Err(SnapshotError::Unreadable),
+        }
     }
 
     /// Works out all that follows from who the plan's members are.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Room, percent};
 use crate::{Action, Boot, NodeIx, NodeState, Outcome, TaskIx, TaskStatus, Timestamp, Verdict};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeStatus {
     pub state: NodeState,
     /// The boot on which it was last seen.
@@ -34,7 +36,7 @@ pub struct NodeStatus {
     pub is_exposed: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskRun {
     pub task: TaskIx,
     pub started_at: Timestamp,
@@ -50,7 +52,7 @@ pub struct TaskRun {
 }
 
 /// An attempt, from its start until the next one replaces it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AttemptRun {
     pub number: u64,
     pub on: NodeIx,

@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::apply::{Applied, require};
 use super::{IllegalEvent, Ledger, NodeStatus};
 use crate::playbook::Play;
 use crate::{DeploymentState, NodeIx, NodeState, Plan, Program, Terms};
 
 /// What the guards have allowed a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Room {
     Unasked,
     /// It may go down, and nothing has worked on it since.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Ledger;
 use crate::{Hold, HoldKind, NodeIx, ServedZones, ZoneIx};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ZoneStatus {
     /// None for the nodes that the owner reaches by itself.
     pub name: Option<Arc<str>>,

@@ -4,9 +4,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Batching, Call, Growth, Pace, StepIx, TaskResult};
+use crate::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter};
 use crate::{Action, Blob, NodeIx, Outcome, Plan, Secret, Target, TaskIx};
 
 /// A host at a task.
@@ -32,7 +34,7 @@ pub struct TaskPosition<'a> {
 }
 
 /// An attempt, and how it ended.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct FinishedAttempt {
     pub action: Arc<Action>,
     pub outcome: Outcome,
@@ -185,6 +187,12 @@ pub trait Evaluator: Send + Sync {
 
     /// Replays call this too, so it evaluates nothing.
     fn learn(&mut self, news: News<'_>);
+
+    /// Writes all that it has learnt, but for secrets and the plan.
+    fn save(&self, snapshot: &mut SnapshotWriter) -> Result<(), SnapshotError>;
+
+    /// Learns that again. It must have had no news, and is of no use after an error.
+    fn restore(&mut self, plan: &Arc<Plan>, snapshot: &mut SnapshotReader<'_>) -> Result<(), SnapshotError>;
 
     fn evaluate(&self, task_position: &TaskPosition<'_>, need: &Need) -> Evaluated;
 

@@ -13,7 +13,7 @@ use crate::{Mask, Node, NodeIx, Secret, TaskIx, TaskStatus, weight};
 
 /// Items and results may hold secrets. Of a result, only the label, the message, the remarks and the output are fit to
 /// be shown.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum PlaybookEvent {
     BatchBegan {
         batch: usize,
@@ -78,6 +78,11 @@ pub enum PlaybookEvent {
 }
 
 impl PlaybookEvent {
+    /// Whether it adds to the plan, or to the secrets that are masked.
+    pub(crate) fn is_addition(&self) -> bool {
+        matches!(self, Self::Grown(_) | Self::Batching(_) | Self::LoginAdded(_) | Self::Concealed(_))
+    }
+
     pub(crate) fn weight(&self) -> usize {
         match self {
             Self::Listed { items, .. } => items.iter().map(weight::of).sum(),
@@ -130,7 +135,7 @@ impl From<Status> for TaskStatus {
     }
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TaskResult {
     pub status: Status,
     pub changed: bool,
@@ -168,7 +173,7 @@ pub struct TaskResult {
 }
 
 /// The rarer things that later tasks learn from a result.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ResultEffects {
     /// From `include_vars`. Unlike all else in a result, they may be templates.
     pub included: Map<String, Value>,
@@ -186,7 +191,7 @@ pub struct ResultEffects {
 }
 
 /// What is shown with a result, beside its message.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remarks {
     pub delegate: Option<String>,
     pub diff: Option<String>,
@@ -243,7 +248,7 @@ impl fmt::Debug for TaskResult {
 }
 
 /// One pass through an included file.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     /// The step at which it begins, or in format 1 a position among the include's branches.
     pub branch: usize,

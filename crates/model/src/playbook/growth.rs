@@ -3,13 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Batch, Block, Effect, Handler, Meta, Playbook, PlaybookEvent, Source, Step, StepIx};
 use crate::{Group, IllegalEvent, Node, NodeIx, Plan, Program};
 
 /// What an include has brought in. Its steps and its definitions are numbered from 0, and it begins at its first step.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Growth {
     /// The include, and what tells this from the other files or roles that it can bring in.
     pub site: StepIx,
@@ -24,7 +25,7 @@ pub struct Growth {
 }
 
 /// The hosts of the plays that are still to come, worked out anew.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Batching {
     /// How many batches are behind, and stay.
     pub kept: usize,
@@ -39,7 +40,7 @@ pub struct Batching {
     pub error: Option<String>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum InventoryChange {
     Host {
         name: String,

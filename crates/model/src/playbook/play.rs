@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::StepIx;
 use crate::Tolerance;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Play {
     pub name: String,
     pub first_step: StepIx,
@@ -34,14 +36,14 @@ pub struct Play {
 }
 
 /// After each batch, a task watches all the hosts that have finished the play.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Soak {
     pub step: StepIx,
     pub lasts: Duration,
     pub every: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Handler {
     /// With and without its role's.
     pub names: Vec<String>,
@@ -52,7 +54,7 @@ pub struct Handler {
     pub entry: StepIx,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Strategy {
     /// A step ends on all hosts of a batch before the next begins.
     #[default]

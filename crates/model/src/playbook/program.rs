@@ -52,10 +52,11 @@ pub struct StepIndex {
 }
 
 /// The variables and expressions, which only an [`Evaluator`](super::Evaluator) reads.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Source {
     /// A retry keeps the source of its original, so this may be older than the plan's own format.
     pub format: u32,
+    #[serde(with = "crate::snapshot::raw_json")]
     pub json: Arc<RawValue>,
 }
 
@@ -72,7 +73,7 @@ impl fmt::Debug for Source {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     /// A position in [`Playbook::plays`].
     pub play: usize,

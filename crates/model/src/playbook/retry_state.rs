@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{InventoryChange, Playbook, Source, Step, StepIx, Task};
 use crate::Secret;
 
@@ -35,7 +37,7 @@ pub struct UnpassedPause {
 }
 
 /// How far one host has come. Plays go by their [`Playbook::play_key`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostProgress {
     /// The last play that it has finished.
     pub finished: Option<Arc<str>>,
@@ -46,7 +48,7 @@ pub struct HostProgress {
 }
 
 /// Where a host goes on in a play.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bookmark {
     /// The includes that lead there, and then the task. If it ends early, the place is the start of a file.
     pub path: Vec<Landmark>,
@@ -55,7 +57,7 @@ pub struct Bookmark {
 }
 
 /// A task within one play or included file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Landmark {
     pub task: String,
     /// How many earlier tasks of the play or file have the same identity.

@@ -3,11 +3,13 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 /// A position in [`Playbook::steps`](super::Playbook::steps).
 pub type StepIx = usize;
 
 /// Only a task makes events. The other steps steer a host between tasks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Task(Arc<Task>),
     /// A block is laid out as `Enter`, its body, `Rescue`, its rescue, `Always`, its always and `Leave`.
@@ -35,7 +37,7 @@ pub enum Step {
     End,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Block {
     /// Its [`Step::Rescue`], if it has a rescue.
     pub rescue: Option<StepIx>,
@@ -45,7 +47,7 @@ pub struct Block {
     pub forces_handlers: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     /// No other step has the same.
     pub name: String,
@@ -68,7 +70,7 @@ pub struct Task {
 }
 
 /// How the hosts of a batch share a task.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pace {
     /// One host carries it out for its whole batch.
     pub once: bool,
@@ -79,7 +81,7 @@ pub struct Pace {
     pub throttle: Option<NonZeroU32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Effect {
     #[default]
     Action,
@@ -93,7 +95,7 @@ pub enum Effect {
     Meta(Meta),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Meta {
     Noop,
     EndHost,

@@ -8,6 +8,7 @@ use drover_model::playbook::{
     Answer, Call, Evaluated, Evaluator, Inquiry, Judgement, Launch, Move, Need, News, Source, Status,
     TaskPosition, TaskResult,
 };
+use drover_model::snapshot::{SnapshotError, SnapshotReader, SnapshotWriter};
 use drover_model::{LOCALHOST, NodeIx, Plan, Secret};
 use serde_json::{Map, Value as Json};
 
@@ -66,6 +67,14 @@ impl Evaluator for Adapter {
             }
             _ => self.inner.learn(news),
         }
+    }
+
+    fn save(&self, snapshot: &mut SnapshotWriter) -> Result<(), SnapshotError> {
+        self.inner.save(snapshot)
+    }
+
+    fn restore(&mut self, plan: &Arc<Plan>, snapshot: &mut SnapshotReader<'_>) -> Result<(), SnapshotError> {
+        self.inner.restore(plan, snapshot)
     }
 
     fn evaluate(&self, position: &TaskPosition<'_>, need: &Need) -> Evaluated {

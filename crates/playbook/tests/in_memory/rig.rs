@@ -11,6 +11,7 @@ use drover_engine::{Decision, Engine, Input, Question};
 use drover_exec::playbook_actions;
 use drover_inventory::Bundle;
 use drover_model::playbook::PlaybookEvent;
+use drover_model::snapshot::{SnapshotReader, SnapshotWriter};
 use drover_model::{
     Blob, Boot, Command, CommandKind, Connection, DeploymentId, Event, Ledger, NodeIx, Outcome, Plan,
     Timestamp, Verdict,
@@ -70,9 +71,13 @@ impl Project {
         run
     }
 
+    /// It runs twice, to show that a snapshot at any step loses nothing of it.
     #[track_caller]
     pub(crate) fn run(&self) -> Run {
-        self.start().finish()
+        let (whole, mut restored) = (self.start().finish(), self.start());
+        while restored.restore().advance(|_| 0) {}
+        assert_eq!(restored.summary(), whole.summary(), "snapshots have changed the run");
+        whole
     }
 }
 
@@ -82,6 +87,11 @@ fn runtime() -> PlaybookRuntime {
 
 fn no_file(_: &Blob) -> Result<Vec<u8>, String> {
     Err("the plan has all its files".to_owned())
+}
+
+fn blank_engine(id: DeploymentId, plan: &Arc<Plan>) -> Engine {
+    let evaluator = evaluator(id, plan, &runtime(), &no_file).expect("the plan is whole");
+    Engine::new(id, Arc::clone(plan)).with_evaluator(evaluator.expect("it is a playbook"))
 }
 
 /// As it comes back from the store.
@@ -98,26 +108,42 @@ pub(crate) struct Run {
     pub(crate) engine: Engine,
     pub(crate) journal: Vec<(Timestamp, Event)>,
     pub(crate) now: Timestamp,
+    /// As it was accepted.
+    plan: Arc<Plan>,
     planned_files: Vec<Blob>,
 }
 
 impl Run {
     pub(crate) fn replaying(plan: &Arc<Plan>, journal: &[(Timestamp, Event)]) -> Self {
-        let evaluator = evaluator(drover_model::DeploymentId::random(), plan, &runtime(), &no_file)
-            .expect("the plan is whole")
-            .expect("it is a playbook");
-        let mut engine = Engine::new(DeploymentId::random(), Arc::clone(plan)).with_evaluator(evaluator);
+        let mut engine = blank_engine(DeploymentId::random(), plan);
         journal
             .iter()
             .for_each(|(at, event)| engine.apply(*at, &stored_event(event)).expect("the journal is legal"));
         let mut run = Self {
             engine,
+            plan: Arc::clone(plan),
             planned_files: Vec::new(),
             journal: journal.to_vec(),
             now: journal.last().map(|(at, _)| *at).unwrap_or_default(),
         };
         run.turn(&[Input::Admit]);
         run
+    }
+
+    /// Replaces the engine by one that knows only a snapshot of it.
+    fn restore(&mut self) -> &mut Self {
+        let mut snapshot = SnapshotWriter::default();
+        self.engine.save(&mut snapshot).expect("the state is data");
+        let blank = blank_engine(self.ledger().id(), &self.plan);
+        self.engine =
+            blank.restored(&mut SnapshotReader::new(&snapshot.into_bytes())).expect("it reads back");
+        self.turn(&[]);
+        self
+    }
+
+    /// All that a user could tell two runs apart by.
+    fn summary(&self) -> String {
+        format!("{:?}", (self.attempts(), self.messages(), self.task_names(), self.outcome()))
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {

@@ -34,6 +34,7 @@ pub(crate) struct Tables {
     pub(crate) stopped_in: Option<i64>,
     pub(crate) is_blocked: bool,
     pub(crate) settled: bool,
+    snapshot: Option<Vec<u8>>,
     reports_sent: u64,
     sent_through: usize,
     sealed_through: usize,
@@ -194,6 +195,20 @@ impl Storage for Database {
 
     async fn entries_after(&self, _: DeploymentId, position: u64) -> Result<Vec<JournalEntry>> {
         self.ask(|tables| tables.journal.iter().skip(position as usize).take(8).cloned().collect()).await
+    }
+
+    async fn snapshot(&self, _: DeploymentId) -> Result<Option<Vec<u8>>> {
+        self.ask(|tables| tables.snapshot.clone()).await
+    }
+
+    async fn keep_snapshot(&self, lease: Lease, position: u64, state: Vec<u8>) -> Result<()> {
+        self.ask(|tables| {
+            assert!(position <= tables.journal.len() as u64, "a snapshot is ahead of the journal");
+            if lease.epoch == tables.epoch {
+                tables.snapshot = Some(state);
+            }
+        })
+        .await
     }
 
     async fn commands_after(&self, _: DeploymentId, seen: u32) -> Result<Vec<(u32, Command)>> {

@@ -115,13 +115,14 @@ async fn what_was_stored_in_clear_is_encrypted_once_it_has_ended(fixture: Fixtur
 
     let ended = crate::fixture::end(1, drover_model::TaskStatus::Ready, drover_model::NodeState::Ready);
     run.commit([crate::fixture::exit(1, 0, "")].into_iter().chain(ended)).await;
+    fixture.store.keep_snapshot(run.lease(), 1, CONTENT.into()).await.unwrap();
     settle(run, None).await;
     let journal = keyed.store.entries_after(graph, 0).await.unwrap();
     assert_eq!(
         (keyed.store.seal_earlier_data().await.unwrap(), keyed.store.count_unsealed().await.unwrap()),
         (1, 0)
     );
-    for table in ["plans", "journal", "blob_pieces", "parked"] {
+    for table in ["plans", "journal", "engine_snapshots", "blob_pieces", "parked"] {
         assert_eq!(in_clear(&keyed, table).await, 0, "{table}");
     }
     let stored =

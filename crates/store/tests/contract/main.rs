@@ -27,3 +27,4 @@ mod keys;
 mod outbox;
 mod queries;
 mod requests;
+mod snapshots;

@@ -100,7 +100,7 @@ impl Context {
             .filter(|_| self.host_vars().is_some_and(|host_vars| host_vars.has_few_facts));
         Value::Map(Arc::new(Map {
             entries: facts.map(|(name, fact)| (bare(name), fact.clone())).collect(),
-            lacks: lacks.collect(),
+            lacks: lacks.map(Into::into).collect(),
         }))
     }
 

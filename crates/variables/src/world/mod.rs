@@ -1,5 +1,7 @@
 //! Everything that expressions can see, for all hosts.
 
+mod snapshot;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
@@ -10,8 +12,10 @@ use drover_model::{LOCALHOST, NodeIx, Plan};
 use drover_project::{Project, Setup};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use self::snapshot::Alteration;
 use crate::source::{Definition, PlaySource, RoleNames, Scope, Variables};
 use crate::stored;
 use crate::tree::{self, Layer, SharedLayer, Stamp, Stamped, Tree};
@@ -42,6 +46,8 @@ pub struct World {
     /// The hosts that have failed or are unreachable.
     absent: rpds::HashTrieSetSync<NodeIx>,
     changes: rpds::VectorSync<InventoryChange>,
+    /// All that has happened to what the hosts share, in order.
+    alterations: rpds::VectorSync<Alteration>,
     // What every host may ask for is worked out once, which keeps a run linear in its hosts.
     of_inventory: Arc<OfInventory>,
     own_python: OnceLock<[(String, Value); 1]>,
@@ -65,7 +71,7 @@ pub struct HostVars {
     pub results: rpds::VectorSync<Arc<TaskResult>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Addition {
     pub groups: rpds::HashTrieSetSync<String>,
     pub variables: Vars,
@@ -136,6 +142,7 @@ impl World {
             of_loops,
             absent,
             changes,
+            alterations: Default::default(),
             of_inventory,
             own_python: OnceLock::new(),
             rosters,
@@ -234,6 +241,11 @@ impl World {
     }
 
     pub fn change(&mut self, change: &InventoryChange) {
+        self.alterations.push_back_mut(Alteration::Changed(change.clone()));
+        self.change_inventory(change);
+    }
+
+    fn change_inventory(&mut self, change: &InventoryChange) {
         match change {
             InventoryChange::Host { name, groups, variables } => {
                 if self.play.is_some() {
@@ -253,7 +265,7 @@ impl World {
                 for earlier in &std::mem::take(&mut self.changes) {
                     if !matches!(earlier, InventoryChange::Group { host, .. } if !self.variables.inventory.lists(host))
                     {
-                        self.change(earlier);
+                        self.change_inventory(earlier);
                     }
                 }
                 self.play.into_iter().for_each(|play| self.keep_added_hosts_of(play));
@@ -269,6 +281,7 @@ impl World {
 
     /// A part that cannot be read adds no definition, so its tasks fail.
     pub fn grow(&mut self, growth: &Growth, entry: StepIx) {
+        self.alterations.push_back_mut(Alteration::Grown(growth.clone(), entry));
         self.parts.insert_mut((growth.site, growth.name.clone()));
         let Ok(mut part) = stored::read_part(&growth.source) else {
             return self.definitions.extend(std::iter::repeat_n(Arc::default(), growth.definitions));
@@ -292,6 +305,7 @@ impl World {
 
     /// As in Ansible, each batch begins with a fresh play.
     pub fn begin_batch(&mut self, play: usize) {
+        self.alterations.push_back_mut(Alteration::BatchBegan(play));
         if let Some((earlier, (source, magic))) = self.play.zip(self.planned_play.take()) {
             self.variables.layers[source.magic_layer()] = magic;
             self.variables.plays[earlier] = source;
@@ -314,6 +328,7 @@ impl World {
     /// Hosts of the batch have entered the part that begins at `entry`.
     pub fn include(&mut self, entry: StepIx) {
         let Some((play, added)) = self.play.zip(self.additions.get(&entry).cloned()) else { return };
+        self.alterations.push_back_mut(Alteration::Included(entry));
         let (source, (public, role_names)) = (Arc::clone(&self.variables.plays[play]), &*added);
         let magic = &mut self.variables.layers[source.magic_layer()];
         self.planned_play.get_or_insert((source, Arc::clone(magic)));
