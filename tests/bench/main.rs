@@ -29,7 +29,7 @@ use drover_testkit::{Postgres, RabbitMq, Site};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
 
-const ROWS: [(&str, &str, fn()); 29] = [
+const ROWS: [(&str, &str, fn()); 30] = [
     ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
     ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
     ("grid", "100 nodes x 100 tasks", scale::grid),
@@ -56,6 +56,7 @@ const ROWS: [(&str, &str, fn()); 29] = [
     ("zone-graph", "100,000 nodes x 10 tasks, through four workers and without", workers::graph),
     ("zone-playbook", "the same as a playbook", workers::playbook),
     ("zone-faults", "a stop and a takeover of that graph", workers::stop_and_takeover),
+    ("zone-dashboard", "the dashboard with 100,000 nodes", dashboard::watch_a_huge_fleet),
     ("zone-latency", "from a task's end to its successor's start, through a worker", workers::latency),
     ("zone-role", "the row `role`, through a worker and without", workers::role),
     ("zone-ssh", "2,000 connections over two workers, of which one dies", workers::connections),

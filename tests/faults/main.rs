@@ -15,6 +15,7 @@ mod nodes;
 mod outages;
 mod relay;
 mod runs;
+mod snapshots;
 mod stalls;
 mod storing;
 mod strain;

@@ -136,6 +136,22 @@ fn each_of_thousands_of_nodes_has_a_cell_and_a_filter_names_the_few_that_failed(
 }
 
 #[test]
+fn a_huge_group_draws_its_failed_nodes_first_and_a_filter_finds_any_other() {
+    let desk = Desk::new(&["--simulate", "--max-busy", "0", "--fail", "12345"]);
+    let browser = signed_in(&desk, VIEWER);
+    let nodes = (1..=12_345).map(|uid| (uid.to_string(), json!([shell("work", "true")])));
+    let id = desk.submit(&deploy(serde_json::Map::from_iter(nodes).into()));
+    browser.await_text("#account", "wallboard");
+    browser.visit(&format!("{}/#/deployments/{id}", desk.daemon.url()));
+    browser.await_count(".cells > .error:first-child", 1);
+    browser.await_count(".cells > a", 3000);
+    browser.await_text(".groups", "and 9,345 more");
+    browser.visit(&format!("{}/#/deployments/{id}?find=12344", desk.daemon.url()));
+    browser.await_exactly(".tile .name", "12344");
+    browser.assert_no_complaints();
+}
+
+#[test]
 fn any_name_is_shown_as_it_is_and_leads_to_its_node() {
     let desk = Desk::new(&["--simulate"]);
     let (uid, task) = ("<b>é/#?%25&", "<img src=x>");

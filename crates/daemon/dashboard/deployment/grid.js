@@ -13,10 +13,20 @@ const DENSITIES = [
   [3000, "medium"],
   [Infinity, "small"],
 ];
-/** Where groups overlap, those beyond this many cells start closed. */
-const CELLS_OPEN_AT_FIRST = 12_000;
+/** More would stall the page. Where groups overlap, those beyond this many cells start closed. */
+const MOST_CELLS = 12_000;
+/** A group with more nodes than that draws only this many. */
+const CELLS_OF_A_HUGE_GROUP = 3000;
 
-/** @typedef {{ uids: string[], box: HTMLDetailsElement, note: HTMLElement, cells: HTMLElement }} Section */
+/**
+ * @typedef {object} Section
+ * @property {string[]} uids
+ * @property {string[]} drawn Those of them that have a cell.
+ * @property {HTMLDetailsElement} box
+ * @property {HTMLElement} note
+ * @property {HTMLElement} cells
+ * @property {HTMLElement} more Says how many have none.
+ */
 
 export class Grid {
   element = h("div", "groups");
@@ -90,7 +100,7 @@ export class Grid {
     const affected = [this.#selected, uid].flatMap((uid) => this.nodes.get(uid ?? "") ?? []);
     this.#selected = uid;
     this.#refresh(affected);
-    this.#cells.get(uid ?? "")?.[0].scrollIntoView({ block: "nearest" });
+    this.#cells.get(uid ?? "")?.[0]?.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {DeployedNode[]} changed */
@@ -104,9 +114,16 @@ export class Grid {
     this.#density = density;
     this.element.className = `groups ${density}`;
     for (const node of stale) for (const cell of this.#cells.get(node.uid) ?? []) this.#paint(cell, node);
-    for (const { box, uids } of this.#sections) {
+    for (const section of this.#sections) {
+      const { box, uids, more } = section;
       const count = uids.filter((uid) => this.#shown.has(uid)).length;
       box.hidden = count === 0;
+      this.#populate(section);
+      const undrawn = box.open ? count - section.drawn.length : 0;
+      fill(
+        more,
+        undrawn > 0 && `and ${number(undrawn)} more. Failed nodes come first, and a filter finds any other.`,
+      );
       // Few tiles leave room for another group beside them.
       box.style.width = density === "tiles" ? `calc(${count} * var(--tile-step) - var(--gap))` : "";
     }
@@ -117,7 +134,7 @@ export class Grid {
     const grouped = new Set(this.#groups.flatMap((group) => group.members));
     const others = [...this.nodes.keys()].filter((uid) => !grouped.has(uid));
     const rest = { name: grouped.size ? "other nodes" : "all nodes", members: others };
-    let room = CELLS_OPEN_AT_FIRST;
+    let room = MOST_CELLS;
     this.#cells.clear();
     sized(this.element, {
       letters: [...this.nodes.keys()].reduce((most, uid) => Math.max(most, uid.length), 0),
@@ -125,13 +142,13 @@ export class Grid {
     this.#sections = [...this.#groups, rest].map(({ name, members }, index) => {
       const note = h("span", "muted", counted(members.length, "node"));
       const cells = h("div", { className: "cells", role: "group", ariaLabel: name, tabIndex: 0 });
-      const box = h("details", "", h("summary", "", h("span", "name", name), note), cells);
-      const section = { uids: members.sort(byName), box, note, cells };
+      const more = h("p", "muted more");
+      const box = h("details", "", h("summary", "", h("span", "name", name), note), cells, more);
+      const section = { uids: members.sort(byName), drawn: [], box, note, cells, more };
       cells.onkeydown = (event) => moveFocus(cells, event);
-      box.ontoggle = () => this.#populate(section);
-      room -= members.length;
+      box.ontoggle = () => this.#refresh([]);
+      room -= members.length > MOST_CELLS ? CELLS_OF_A_HUGE_GROUP : members.length;
       box.open = index === 0 || room >= 0;
-      this.#populate(section);
       return section;
     });
     this.element.replaceChildren(...this.#sections.map(({ box }) => box), this.#nothing);
@@ -139,14 +156,29 @@ export class Grid {
   }
 
   /** @param {Section} section */
-  #populate({ uids, box, cells }) {
-    if (!box.open || cells.hasChildNodes()) return;
-    for (const node of uids.flatMap((uid) => this.nodes.get(uid) ?? [])) {
+  #populate(section) {
+    const { uids, drawn, box, cells } = section;
+    if (!box.open) return;
+    const wanted = uids.length > MOST_CELLS ? this.#foremost(uids) : uids;
+    if (wanted.length === drawn.length && wanted.every((uid, index) => uid === drawn[index])) return;
+    cells.replaceChildren();
+    for (const uid of drawn)
+      this.#cells.set(uid, this.#cells.get(uid)?.filter((cell) => cell.parentNode) ?? []);
+    section.drawn = wanted;
+    for (const node of wanted.flatMap((uid) => this.nodes.get(uid) ?? [])) {
       const cell = h("a", { href: this.#hrefOf(node.uid), tabIndex: -1 });
       this.#cells.set(node.uid, [...(this.#cells.get(node.uid) ?? []), cell]);
       this.#paint(cell, node);
       cells.append(cell);
     }
+  }
+
+  /** @param {string[]} uids Those of a huge group. */
+  #foremost(uids) {
+    const hasFailed = (/** @type {string} */ uid) => this.nodes.get(uid)?.state === "error";
+    const shown = uids.filter((uid) => this.#shown.has(uid));
+    const first = shown.slice(0, CELLS_OF_A_HUGE_GROUP).filter((uid) => !hasFailed(uid));
+    return shown.filter(hasFailed).concat(first).slice(0, CELLS_OF_A_HUGE_GROUP);
   }
 
   /**
