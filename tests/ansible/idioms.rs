@@ -13,6 +13,11 @@ fn hold(files: &[(&str, &str)], plays: &str) {
 }
 
 pub(crate) fn hold_with(ansible: Ansible, files: &[(&str, &str)], plays: &str) {
+    printed_by_both(ansible, files, plays);
+}
+
+/// Ansible's output, and drover's.
+fn printed_by_both(ansible: Ansible, files: &[(&str, &str)], plays: &str) -> [String; 2] {
     let check_out = || {
         let home = Scratch::new();
         files.iter().for_each(|(name, text)| drop(home.write(name, text)));
@@ -23,8 +28,10 @@ pub(crate) fn hold_with(ansible: Ansible, files: &[(&str, &str)], plays: &str) {
     };
     let [theirs, ours] = [check_out(), check_out()];
     let mut playbook = theirs.command(ansible.program("ansible-playbook"));
-    expect(0, playbook.args(["-i", "inventory.ini", "play.yml"]).env("LC_ALL", "C.UTF-8"));
-    expect(0, ansible.lend(&mut run(&ours, "play.yml")));
+    [
+        expect(0, playbook.args(["-i", "inventory.ini", "play.yml"]).env("LC_ALL", "C.UTF-8")),
+        expect(0, ansible.lend(&mut run(&ours, "play.yml"))),
+    ]
 }
 
 #[test]
@@ -527,4 +534,58 @@ fn before_2_21_a_loop_does_not_see_that_its_earlier_items_have_added_hosts() {
     - assert: {that: ["groups.new == ['n1', 'n2']", "added.results | map(attribute='changed') is all"]}
 "#;
     hold_with(Ansible::MIDDLE, &[], plays);
+}
+
+#[test]
+fn a_list_of_collections_decides_whether_the_projects_own_module_stands_in_for_ansibles() {
+    let module = |answer| format!("#!/bin/sh\necho '{{\"ping\": \"{answer}\"}}'");
+    let collection = "collections/ansible_collections/acme/shop";
+    let [theirs, role] =
+        ["plugins/modules/ping.sh", "roles/till/tasks/main.yml"].map(|it| format!("{collection}/{it}"));
+    hold(
+        &[
+            ("library/ping", &module("library")),
+            ("library/getent", &module("library")),
+            (&theirs, &module("acme")),
+            (&role, "- {getent: {database: passwd, key: root}, register: in_role}"),
+        ],
+        r#"
+- hosts: w1
+  roles: [acme.shop.till]
+  tasks:
+    - {ping: , register: a}
+    - {ping: , register: b, collections: [ansible.builtin]}
+    - {ping: , register: c, collections: [ansible.builtin, acme.shop]}
+    - {ping: , register: d, collections: [ansible.legacy, acme.shop]}
+    - {getent: , register: e, collections: [acme.shop]}
+    - assert:
+        that:
+          - "[a, b, c, d, e] | map(attribute='ping') | join(' ') == 'library pong pong library library'"
+          - in_role.ping is undefined
+"#,
+    );
+}
+
+#[test]
+fn a_command_that_fails_or_cannot_start_says_the_same_with_each_ansible_core() {
+    let plays = r#"
+- hosts: w1
+  ignore_errors: true
+  tasks:
+    - {command: "false", register: a}
+    - {command: nowhere, register: b}
+    - {command: /etc/passwd, register: c}
+    - {shell: {cmd: "true", executable: /nowhere}, register: d}
+    - {command: {cmd: "true", chdir: /nowhere}, register: e}
+    - {command: {cmd: "true", chdir: /etc/passwd}, register: f}
+    - {script: {cmd: job.sh, chdir: "."}, register: g}
+    - debug:
+        msg: "said {% for r in [a, b, c, d, e, f, g] %}{{ [r.msg, r.rc | default('-'), r.changed, r.stderr | default('-')] | join('|') }}; {% endfor %}done"
+"#;
+    Ansible::each(|ansible| {
+        let [theirs, ours] = printed_by_both(ansible, &[("job.sh", "#!/bin/sh")], plays).map(|printed| {
+            printed.split_once("said ").and_then(|(_, rest)| Some(rest.split_once("done")?.0.to_owned()))
+        });
+        assert_eq!(ours.unwrap(), theirs.unwrap());
+    });
 }

@@ -87,11 +87,10 @@ impl Compiler {
                     json::names(&value.to_json()).ok_or_else(|| value.expected("a list of collections"));
                 // A playbook's own collection comes first.
                 inherited.settings.collections.retain(|_| place == Place::Play);
-                inherited.settings.collections.extend(self.checked(own).unwrap_or_default());
-                inherited
-                    .settings
-                    .collections
-                    .retain(|name| !matches!(name.as_str(), "ansible.builtin" | "ansible.legacy"));
+                let (list, own) =
+                    (&mut inherited.settings.collections, self.checked(own).unwrap_or_default());
+                let lacks_ansibles = !own.is_empty() && !names_ansibles_own(&own);
+                list.extend(own.into_iter().chain(lacks_ansibles.then(|| "ansible.legacy".to_owned())));
             }
             "module_defaults" => self.inherit_defaults(inherited, value),
             "debugger" if value.is_null() || value.as_str() == Some("never") => {}
@@ -216,4 +215,9 @@ impl Compiler {
         }
         Some(Condition::Expression(written.to_owned()))
     }
+}
+
+/// A list of collections that has neither of Ansible's own gets one of them at its end.
+pub(super) fn names_ansibles_own(collections: &[String]) -> bool {
+    collections.iter().any(|name| matches!(name.as_str(), "ansible.builtin" | "ansible.legacy"))
 }

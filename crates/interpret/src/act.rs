@@ -155,8 +155,12 @@ impl Run<'_> {
         // A check of a command does nothing on its node but look at `creates`, `removes` and `chdir`.
         let has_findings = ["creates", "removes", "chdir"].iter().any(|name| arguments.contains_key(*name))
             || self.is_captured();
+        let folder =
+            arguments.get("chdir").and_then(serde_json::Value::as_str).filter(|folder| !folder.is_empty());
         if self.task.detached_job().is_some() {
             return Err(Fault::Unsupported("`async` with `poll: 0`".to_owned()));
+        } else if spec.name == "script" && folder.is_some_and(|folder| !folder.starts_with('/')) {
+            return Err(Fault::Wrong("the `chdir` of a script must be an absolute path".to_owned()));
         } else if spec.is_harmless
             || !self.task.is_check
             || is_command && has_findings && !self.world.setup.simulated

@@ -32,6 +32,12 @@ impl Run<'_> {
         let mut raw = Raw { is_inexcusable: outcome.verdict == Verdict::Killed, ..Raw::default() };
         (raw.result.value, raw.result.is_partial) =
             (outcome.data.as_deref().cloned().unwrap_or_default(), is_native);
+        if is_native
+            && !self.world.setup.simulated
+            && matches!(self.action()?.name.as_str(), "command" | "shell")
+        {
+            crate::command_failures::reword(&mut raw.result.value, &self.world.setup);
+        }
         let (cause, awaited) = (outcome.explanation().to_owned(), self.task.awaited_job());
         if awaited.is_some() {
             let id = format!("j{}.{}", self.position.task.0, self.position.node.0);

@@ -5,6 +5,7 @@
 
 mod act;
 mod arguments;
+mod command_failures;
 mod diff;
 mod effects;
 mod files;

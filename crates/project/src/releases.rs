@@ -40,6 +40,8 @@ pub enum Change {
     TemplatedFatality,
     /// The connection `paramiko` is gone, and so is `auto_legacy` for an interpreter.
     FewerFallbacks,
+    /// A command that has failed says so in other words.
+    StatusInASentence,
     /// A module leaves hiding its `no_log` parameters to the controller.
     DeclaredSecrets,
     /// An empty `delegate_to` is a mistake even if it is no template.
@@ -65,7 +67,8 @@ impl Change {
             | Self::DelegatedFactsAreUnseen
             | Self::UniformResults
             | Self::TemplatedFatality
-            | Self::FewerFallbacks => 21,
+            | Self::FewerFallbacks
+            | Self::StatusInASentence => 21,
             Self::DeclaredSecrets | Self::NoEmptyDelegate | Self::SkipsHaveMessages | Self::ParsedIsShown => {
                 22
             }

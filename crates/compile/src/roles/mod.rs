@@ -208,6 +208,11 @@ impl Compiler {
         if let Some(path) = self.role_file(&folder.join("meta"), MAIN) {
             self.within(&path, role.at, |this, root| this.read_meta(root, role, &mut inherited, &mut meta));
         }
+        // Only a role of a collection has such a list. It does not see the project's `library` or `action_plugins`.
+        let collections = &mut inherited.settings.collections;
+        if !collections.is_empty() && !crate::keywords::names_ansibles_own(collections) {
+            collections.push("ansible.builtin".to_owned());
+        }
         let mut identity = json!([name, folder, is_from_task, role.identity]);
         identity.sort_all_objects();
         let identity = u64::from_le_bytes(*Blob::new(identity.to_string()).digest.0.first_chunk()?);

@@ -13,6 +13,9 @@ pub const MODULE_ACTION: &str = "module";
 pub const STEP_ACTION: &str = "step";
 /// Is in the data of a step that has made a temporary folder. The folder goes with that step's record.
 pub const MADE_FOLDER: &str = "_drover_made_folder";
+/// In the result of a command that has not started, these keys have the error of its program, or of its `chdir`.
+pub const PROGRAM_ERROR: &str = "_drover_program_error";
+pub const FOLDER_ERROR: &str = "_drover_folder_error";
 
 #[derive(Debug)]
 pub struct ActionSpec {

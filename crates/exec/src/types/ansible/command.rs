@@ -1,7 +1,7 @@
 //! `shell`, `command`, `raw` and `script`.
 
 use drover_model::playbook::ArgumentKind::{Bool, List, Text};
-use drover_model::playbook::{ActionSpec, Argument, Choice, NamedFile};
+use drover_model::playbook::{ActionSpec, Argument, Choice, FOLDER_ERROR, NamedFile, PROGRAM_ERROR};
 use drover_model::{Outcome, Timestamp};
 use drover_transport::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, failure, now};
 use drover_transport::sh::{quote, quote_in_one_line, reporting};
@@ -10,9 +10,12 @@ use serde_json::{Value, json};
 use super::action::{Call, Data, NodeAction, arg, object, whole, with_data};
 use super::words::{expanding, split};
 
-/// What a failed `execve` makes Ansible report as the status.
-const NO_SUCH_FILE: i32 = 2;
-const PERMISSION_DENIED: i32 = 13;
+/// Why a program cannot be started, or a folder entered. Ansible reports the number as the status.
+struct Errno(i32, &'static str);
+
+const NO_SUCH_FILE: Errno = Errno(2, "No such file or directory");
+const PERMISSION_DENIED: Errno = Errno(13, "Permission denied");
+const NOT_A_FOLDER: Errno = Errno(20, "Not a directory");
 const SIGNALLED: i32 = 128;
 
 const CMD: Argument = arg("cmd", Text).required();
@@ -35,8 +38,9 @@ pub(super) const SHELL: NodeAction = NodeAction {
     spec: free_form("shell", &[CMD, CHDIR, CREATES, REMOVES, EXECUTABLE, STDIN, STDIN_ADD_NEWLINE]),
     execute: |run, call| {
         Box::pin(async {
-            execute(run, call, call.exports()?, shell(call, call.capture)?, Some(call.text("cmd").into()))
-                .await
+            let launch =
+                call.given("executable").map(requiring).unwrap_or_default() + &shell(call, call.capture)?;
+            execute(run, call, call.exports()?, launch, Some(call.text("cmd").into())).await
         })
     },
     simulate,
@@ -143,24 +147,30 @@ fn last_command(words: &str, tells_signals: bool) -> String {
     format!(r#"{watched}; set -- $?; [ -z "$drover_" ] || {}; exit "$1""#, reporting("signalled", "yes"))
 }
 
+/// Ends the script, and tells the error of `path` as Python words it, under the key `kind`.
+fn refusal(kind: &str, Errno(number, text): Errno, cause: &str, path: &str) -> String {
+    let error = reporting(kind, &quote(&format!("[Errno {number}] {text}: b'{path}'")));
+    format!(
+        "{{ {}; {error}; exit {number}; }}",
+        reporting("cause", &quote(&format!("{cause}{text}: {path}")))
+    )
+}
+
+/// Ends the script unless the program can be started.
+fn requiring(name: &str) -> String {
+    let (word, refuse) = (expanding(name), |errno| refusal("program", errno, "", name));
+    let denial = format!(
+        "[ ! -e {word} ] || {{ [ -x {word} ] && [ ! -d {word} ]; }} || {}; ",
+        refuse(PERMISSION_DENIED)
+    );
+    let denial = if name.contains('/') { &denial } else { "" };
+    format!("{denial}command -v -- {word} >/dev/null || {}; ", refuse(NO_SUCH_FILE))
+}
+
 fn program(argv: &[String], tells_signals: bool) -> OrOutcome<String> {
     let name = argv.first().ok_or_else(|| failure("no command given"))?;
-    let refuse = |cause: &str, status| {
-        format!("{{ {}; exit {status}; }}", reporting("cause", &quote(&format!("{cause}: {name}"))))
-    };
     let words: Vec<_> = argv.iter().map(|word| expanding(word)).collect();
-    let denial = format!(
-        "[ ! -e {0} ] || {{ [ -x {0} ] && [ ! -d {0} ]; }} || {1}; ",
-        words[0],
-        refuse("Permission denied", PERMISSION_DENIED)
-    );
-    Ok(format!(
-        "{}command -v -- {} >/dev/null || {}; {}",
-        if name.contains('/') { &denial } else { "" },
-        words[0],
-        refuse("No such file or directory", NO_SUCH_FILE),
-        last_command(&words.join(" "), tells_signals)
-    ))
+    Ok(requiring(name) + &last_command(&words.join(" "), tells_signals))
 }
 
 /// Another shell gets the command after `-c`, as under Ansible. One with a secret is kept out of process lists.
@@ -221,9 +231,12 @@ fn interpreted(call: &Call, content: &[u8]) -> String {
 fn conditions(call: &Call) -> String {
     let mut text = String::new();
     if let Some(folder) = call.given("chdir") {
-        let refuse =
-            reporting("cause", &quote(&format!("Unable to change directory before execution: {folder}")));
-        text += &format!("cd -- {} || {{ {refuse}; exit 1; }}; ", expanding(folder));
+        let word = expanding(folder);
+        let [missing, file, closed] = [NO_SUCH_FILE, NOT_A_FOLDER, PERMISSION_DENIED]
+            .map(|errno| refusal("folder", errno, "Unable to change directory before execution: ", folder));
+        text += &format!(
+            "cd -- {word} 2>/dev/null || {{ [ -e {word} ] || {missing}; [ -d {word} ] || {file}; {closed}; }}; "
+        );
     }
     for (name, unless, finding) in [("creates", "&&", "exists"), ("removes", "||", "does not exist")] {
         if let Some(pattern) = call.given(name) {
@@ -269,6 +282,11 @@ fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
     let is_signalled = finished.status > SIGNALLED && finished.report.get("signalled").is_some();
     let status = if is_signalled { SIGNALLED - finished.status } else { finished.status };
     let mut data = object(json!({"changed": needless.or(obstacle).is_none(), "rc": status, "msg": msg}));
+    for (kind, key) in [("program", PROGRAM_ERROR), ("folder", FOLDER_ERROR)] {
+        data.extend(
+            finished.report.get(kind).filter(|_| is_module).map(|error| (key.to_owned(), error.into())),
+        );
+    }
     if !is_module && msg.is_empty() {
         data.shift_remove("msg");
     }

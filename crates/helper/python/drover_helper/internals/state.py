@@ -68,7 +68,8 @@ def take_warnings() -> list[str]:
 
 
 def search_list(collections: list[str]) -> list[str] | None:
-    return [*collections, "ansible.legacy"] if collections else None
+    is_complete = "ansible.builtin" in collections or "ansible.legacy" in collections
+    return [*collections, *([] if is_complete else ["ansible.legacy"])] if collections else None
 
 
 def explain(error: BaseException) -> str:
