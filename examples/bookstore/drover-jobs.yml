@@ -13,7 +13,7 @@ jobs:
         label: true
       servers:
         type: hosts
-        description: Leave it empty for all of them
+        description: Without it, all of them
         within: web
 
   drift:

@@ -112,3 +112,44 @@ fn a_release_that_waited_does_not_undo_the_hotfix_that_passed_it() {
     office.await_state(&office.ask(&format!("retry {earlier} --force")), "ready");
     assert_eq!(office.events(), ["2 web2", "1 web1", "1 web2"]);
 }
+
+#[test]
+fn a_part_of_a_playbook_neither_mends_what_the_whole_has_broken_nor_is_a_release_to_go_back_to() {
+    let office = Office::guarded("max_down = 1");
+    office.write_play(
+        "site.yml",
+        "web1",
+        "",
+        &[INSTALL, "{shell: 'test {{ release }} != 3'}", "{shell: 'true', tags: lb}"],
+    );
+    office.deploy("site.yml -e release=1", "ready");
+    office.deploy("site.yml -e release=2 --tags lb", "ready");
+    crate::office::expect(
+        2,
+        &mut office.command("ci", "submit site.yml -e release=3 --on-failure redeploy --watch"),
+    );
+    assert_eq!(office.events(), ["1 web1", "3 web1", "1 web1"]);
+
+    office.deploy("site.yml -e release=3", "error");
+    office.deploy("site.yml -e release=4 --tags lb", "ready");
+    assert_eq!(office.down(), "web1");
+    office.deploy("site.yml -e release=4", "ready");
+    assert_eq!(office.down(), "");
+}
+
+#[test]
+fn a_host_that_a_failed_rollback_has_worked_on_does_not_go_on_where_it_had_stopped() {
+    let office = Office::new("");
+    office.write_play("site.yml", "web1", "", &[INSTALL, CHECK]);
+    office.deploy("site.yml -e release=1", "ready");
+    office.set("broken-web1");
+    let failed = office.deploy("site.yml -e release=2 --label release=2 --on-failure redeploy", "error");
+    drover_testkit::wait_for("the rollback's end", || office.read("list --state error").get(1).is_some());
+    for flags in ["--from-failure", "--from-failure --force"] {
+        assert_says(&office.refusal(&format!("retry {failed} {flags}")), &["may have been undone on web1"]);
+    }
+    office.clear("broken-web1");
+    office.await_state(&office.ask(&format!("retry {failed} -e release=3 --label by=retry")), "ready");
+    assert_eq!(office.events(), ["1 web1", "2 web1", "1 web1", "3 web1"]);
+    assert_eq!(office.read("fleet web1")[0]["labels"], serde_json::json!({"by": "retry", "release": "3"}));
+}

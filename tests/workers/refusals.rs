@@ -73,6 +73,7 @@ fn a_worker_with_another_key_or_mode_runs_nothing_and_both_sides_say_why() {
     });
     assert!(site.ask(&daemon, &["why", uuid_of(&request), "1"]).contains("waiting for a worker in zone eu"));
     assert!(site.ask(&daemon, &["workers"]).contains("refused: it has another key"));
+    assert!(site.ask(&daemon, &["workers"]).contains("Zone eu has no worker"));
     assert_eq!(site.home.count("there"), 0);
 
     let _worker = site.worker("eu", "one", &[]);

@@ -110,6 +110,9 @@ pub struct DownHost {
     pub deployment: DeploymentId,
     /// It stays down until it is repaired or released.
     pub broken: bool,
+    /// A command may still be running on it.
+    #[serde(default)]
+    pub held: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -157,4 +160,11 @@ pub struct Worker {
     pub last_heard: Time,
     /// Why it gets no work: it has another key, release or mode.
     pub refusal: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Zone {
+    pub name: String,
+    /// How many serve it. Without any, its hosts wait.
+    pub workers: u32,
 }

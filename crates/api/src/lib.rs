@@ -22,7 +22,7 @@ pub use deployment::{
     Parked, Rollback, Submitted, Update, WrittenFile,
 };
 pub use fleet::{
-    Change, DownHost, Drift, Guard, Host, InventoryState, Release, Undelivered, Waiter, Webhook, Worker,
+    Change, DownHost, Drift, Guard, Host, InventoryState, Release, Undelivered, Waiter, Webhook, Worker, Zone,
 };
 pub use job::{Commit, Input, InputType, Job, Jobs, Launch, Preview, PreviewedGuard, Project, Schedule};
 pub use node::{Claim, Delegation, Node, NodeHistory, Visit};

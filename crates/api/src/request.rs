@@ -82,6 +82,10 @@ pub struct Retry {
     /// They outrank the stored ones.
     #[schema(value_type = Object)]
     pub variables: Map<String, Value>,
+    /// They are added to the original's. A label that has the name of a variable which is changed follows that by itself.
+    #[serde(skip_serializing_if = "drover_model::Labels::is_empty")]
+    #[schema(value_type = Object)]
+    pub labels: drover_model::Labels,
     /// Mended files, as the `args` of `playbook_deploy`.
     #[schema(value_type = Option<Object>)]
     pub playbook: Option<Box<RawValue>>,

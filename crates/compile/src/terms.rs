@@ -1,10 +1,10 @@
 //! The terms of a deployment that its own files decide.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drover_inventory::Inventory;
 use drover_model::playbook::Batching;
-use drover_model::{Rehearsal, Terms};
+use drover_model::{Purpose, Rehearsal, Terms};
 
 use crate::Selection;
 
@@ -23,10 +23,28 @@ pub(super) fn terms(selection: &Selection, inventory: &Inventory, batching: &Bat
         rehearsal: selection.check.then_some(Rehearsal::Check),
         is_ad_hoc: selection.ad_hoc.is_some(),
         redeploys_on_failure: selection.on_failure.is_some() && selection.rollback_playbook().is_none(),
-        playbook: selection.ad_hoc.is_none().then(|| project + &Vec::from_iter(files).join(" ")),
+        playbook: selection
+            .ad_hoc
+            .is_none()
+            .then(|| project + &Vec::from_iter(files).join(" ") + &part(selection)),
         listed_addresses: listed_addresses(selection, inventory, batching),
         ..Terms::default()
     }
+}
+
+/// The same for all ways of writing one selection, and empty for the whole playbook.
+fn part(selection: &Selection) -> String {
+    let is_whole = selection.tags.iter().any(|tag| tag == "all");
+    let flags = [
+        ("tags", if is_whole { &[] } else { selection.tags.as_slice() }),
+        ("skip-tags", selection.skip_tags.as_slice()),
+        ("start-at-task", selection.start_at_task.as_slice()),
+    ];
+    let flag = |(name, values): (_, &[String])| {
+        let values = BTreeSet::from_iter(values.iter().map(String::as_str));
+        format!("{}{name} {}", Purpose::PART_MARK, Vec::from_iter(values).join(","))
+    };
+    flags.into_iter().filter(|(_, values)| !values.is_empty()).map(flag).collect()
 }
 
 /// A port in `ansible.cfg` or in a play does not make a host another machine, but an address in `-e` may.

@@ -313,7 +313,7 @@ interface Guard {
   approvals: number;
   approvers: string[];
   closed: Hold | null;
-  down: { uid: string; since: string; deployment: string; broken: boolean }[];
+  down: { uid: string; since: string; deployment: string; broken: boolean; held: boolean }[];
   waiting: Waiter[];
   actions: AuditEntry[];
 }
@@ -415,4 +415,9 @@ interface ZoneWorker {
   connections: number;
   last_heard: string;
   refusal: string | null;
+}
+
+interface Zone {
+  name: string;
+  workers: number;
 }

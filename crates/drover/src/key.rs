@@ -28,7 +28,8 @@ pub(crate) async fn execute(config: Option<&Path>, command: Command) -> anyhow::
         Command::New { file } => {
             let name = add_master_key(&file)?;
             text::print(format_args!(
-                "{} has the new key {name}. Name it in secrets_key_file, and back it up apart from the database.",
+                "{} has the new key {name}. Name it in a zone's key_file, or else in secrets_key_file, \
+                 and then back it up apart from the database.",
                 file.display()
             ))?;
         }

@@ -1,6 +1,6 @@
 //! In which order deployments get a host that several want: that of their arrival, but for a repair.
 
-use drover_model::{DeploymentId, Plan};
+use drover_model::{DeploymentId, Plan, Purpose};
 
 use crate::{Guards, Situation};
 
@@ -34,6 +34,16 @@ pub enum Standing {
     AwaitsRepair,
 }
 
+impl Rival {
+    /// Whether both are parts of the same work, which is known.
+    fn has_playbook_of(&self, work: Option<&str>) -> bool {
+        self.work
+            .as_deref()
+            .zip(work)
+            .is_some_and(|(own, other)| Purpose::whole_of(own) == Purpose::whole_of(other))
+    }
+}
+
 impl Guards {
     /// The uids of the guarded, broken hosts that the deployment is going to mend. One that has any is a repair.
     pub fn mendable<'a>(&self, situation: &'a Situation, deployment: DeploymentId) -> Vec<&'a str> {
@@ -63,10 +73,8 @@ impl Guards {
         let repairs = is_repair(id);
         // The rival would later put its older release over this one. Only an override is urgent enough for that.
         let would_be_undone = |rival: &Rival, closed: &[String]| {
-            let (playbook, overrides) = (&plan.terms.playbook, &plan.terms.overrides);
-            playbook.is_some()
-                && rival.work == *playbook
-                && !closed.iter().any(|name| overrides.contains(name))
+            rival.has_playbook_of(plan.terms.playbook.as_deref())
+                && !closed.iter().any(|name| plan.terms.overrides.contains(name))
         };
         let is_passed = |rival: &Rival| match &rival.standing {
             _ if rival.has_host => false,
@@ -80,7 +88,7 @@ impl Guards {
         let is_newer = repairs && plan.terms.retry.is_none() && plan.terms.rolls_back.is_none();
         let work = plan.purpose().work.filter(|_| is_newer);
         let is_older = |rival: &&Rival| {
-            work.is_some() && rival.work == work && !matches!(rival.standing, Standing::Closed(_))
+            rival.has_playbook_of(work.as_deref()) && !matches!(rival.standing, Standing::Closed(_))
         };
         Place {
             blockers: (0..rivals.len()).filter(|&rival| !is_passed(&rivals[rival])).collect(),

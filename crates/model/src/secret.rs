@@ -6,6 +6,7 @@ use std::fmt;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use crate::text::{self, OUTPUT_CUT};
@@ -17,6 +18,9 @@ const MIN_FRAGMENT_BYTES: usize = 4;
 /// Each of two streams is cut on its node, and both once more here. Any further mark is a command's own text.
 const MOST_CUTS: usize = 8;
 const TELLTALES: [&str; 5] = ["password", "passwd", "secret", "token", "private_key"];
+/// What `urlencode` escapes.
+const IN_A_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
+const IN_A_PATH: &AsciiSet = &IN_A_QUERY.remove(b'/');
 pub const MASKED: &str = "********";
 /// Begins a secret that is shorter than that, and is masked all the same.
 const DECLARED_MARK: char = '\u{10ff01}';
@@ -158,7 +162,25 @@ impl Mask {
     }
 }
 
-/// The forms that a line takes on its way through drover, Ansible and a shell.
+/// Hides the lines of a masked diff that a line with a secret replaces, since they have the secret from before a rotation.
+pub(crate) fn hide_replaced_secrets(diff: &mut String) {
+    if !diff.contains(MASKED) {
+        return;
+    }
+    let lines = Vec::from_iter(diff.split_inclusive('\n'));
+    let is_changed = |line: &&str| line.starts_with(['-', '+', '\\']);
+    let runs = lines.chunk_by(|one, next| is_changed(one) && is_changed(next));
+    let shown = runs.flat_map(|run| {
+        let has_secret = run.iter().any(|line| line.starts_with('+') && line.contains(MASKED));
+        run.iter().map(move |&line| match has_secret && line.starts_with('-') {
+            true => format!("-{MASKED}\n"),
+            false => line.to_owned(),
+        })
+    });
+    *diff = shown.collect();
+}
+
+/// The forms that a line takes on its way through drover, Ansible, a shell, YAML and a URL.
 fn spellings(line: &str) -> Vec<String> {
     let in_python = line.replace('\\', r"\\").replace('\t', r"\t");
     let mut spellings = vec![
@@ -167,6 +189,9 @@ fn spellings(line: &str) -> Vec<String> {
         in_python,
         line.replace('\'', r"'\''"),
         line.replace('\'', r#"'"'"'"#),
+        line.replace('\'', "''"),
+        utf8_percent_encode(line, IN_A_QUERY).to_string(),
+        utf8_percent_encode(line, IN_A_PATH).to_string(),
     ];
     spellings.extend(Some(text::legible(line)).filter(|it| it.chars().count() >= MIN_MASKED_CHARACTERS));
     // A result in JSON may hold output that is JSON itself.
@@ -229,6 +254,19 @@ mod tests {
     fn a_secret_is_hidden_in_the_quoting_of_json_python_and_a_shell() {
         let spellings = [r#"p\u00e4'ss\"\\w"#, r#"p\\u00e4'ss\\\"\\\\w"#, r#"pä\'ss"\\w"#, r#"pä'"'"'ss"\w"#];
         assert_eq!(spellings.map(|text| hidden(r#"pä'ss"\w"#, text)), [MASKED; 4]);
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_yaml_and_in_a_url() {
+        let spellings = ["p@ss/w0rd&''x: y", "p%40ss/w0rd%26%27x%3A%20y", "p%40ss%2Fw0rd%26%27x%3A%20y"];
+        assert_eq!(spellings.map(|text| hidden("p@ss/w0rd&'x: y", text)), [MASKED; 3]);
+    }
+
+    #[test]
+    fn a_diff_hides_only_the_lines_that_a_secret_replaces() {
+        let mut diff = "@@\n-port=1\n+port=2\n same\n-key=earlier\n\\ No newline\n+key=********\n".to_owned();
+        hide_replaced_secrets(&mut diff);
+        assert_eq!(diff, "@@\n-port=1\n+port=2\n same\n-********\n\\ No newline\n+key=********\n");
     }
 
     #[test]

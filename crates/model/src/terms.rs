@@ -41,7 +41,8 @@ pub struct Terms {
     pub undone_labels: BTreeMap<String, DeploymentId>,
     /// If it ends in error, each host that it has touched gets its last good deployment of the same playbook again.
     pub redeploys_on_failure: bool,
-    /// The names of its playbooks' files, if they are known. A job's have their project in front.
+    /// The names of its playbooks' files, if they are known. A job's have their project in front, and the flags
+    /// that select a part of them follow, each behind [`Purpose::PART_MARK`].
     pub playbook: Option<String>,
     /// It mends a broken host whatever has broken it.
     pub repairs: bool,
@@ -74,12 +75,13 @@ pub struct Retry {
 /// What decides whether a deployment mends a broken host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Purpose {
-    /// Deployments of one playbook have the same, and so have all graphs. None if it is not known.
+    /// Deployments of the same part of one playbook have the same, and so have all graphs. None if it is not known.
     pub work: Option<String>,
     pub is_repair: bool,
 }
 
 impl Purpose {
+    pub const PART_MARK: &str = " --";
     const GRAPH: &str = "a graph";
     const AD_HOC: &str = "an ad hoc task";
 
@@ -87,7 +89,18 @@ impl Purpose {
     pub fn mends(&self, broken_by: Option<&str>) -> bool {
         let work = self.work.as_deref();
         self.is_repair
-            || work != Some(Self::AD_HOC) && work.zip(broken_by).is_none_or(|(own, other)| own == other)
+            || work != Some(Self::AD_HOC)
+                && work.zip(broken_by).is_none_or(|(own, other)| Self::covers(own, other))
+    }
+
+    /// Whether the work `whole` runs all that `part` does.
+    fn covers(whole: &str, part: &str) -> bool {
+        part.strip_prefix(whole).is_some_and(|rest| rest.is_empty() || rest.starts_with(Self::PART_MARK))
+    }
+
+    /// The work of which this is a part. Two parts may share tasks, whatever their tags are.
+    pub fn whole_of(work: &str) -> &str {
+        work.split_once(Self::PART_MARK).map_or(work, |(whole, _)| whole)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use drover_inventory::Vars;
-use drover_model::{Plan, Program, Reporting, text};
+use drover_model::{Labels, Plan, Program, Reporting, read_label, text};
 use drover_playbook::{Inputs, Submission};
 
 use crate::{Planner, Refusal};
@@ -48,10 +48,12 @@ impl Planner {
                 )
             };
             let mut inputs = Inputs::of(&plan).ok_or_else(older)?;
+            let earlier = inputs.selection.variables.clone();
             if let Some(files) = files {
                 inputs = inputs.mend(files).map_err(Refusal::new)?;
             }
             inputs.selection.variables.extend(variables);
+            follow_variables(&mut plan.terms.labels, &earlier, &inputs.selection.variables)?;
             let mended = self.compile(inputs)?;
             plan = Self::on_hosts_of(&plan, mended)?;
         }
@@ -141,4 +143,17 @@ fn refuse_a_controllers_own(plan: &Plan) -> Result<(), Refusal> {
         ))),
         Reporting::Tasks(_) | Reporting::Failures => Ok(()),
     }
+}
+
+/// A label that has stated a variable's value must not go on stating the old one.
+fn follow_variables(labels: &mut Labels, earlier: &Vars, variables: &Vars) -> Result<(), Refusal> {
+    let text = |variables: &Vars, key: &str| {
+        let value = drover_inventory::tagged::untagged(variables.get(key)?.clone());
+        Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    for (key, label) in labels.iter_mut().filter(|(key, label)| text(earlier, key).as_ref() == Some(label)) {
+        let value = text(variables, key).unwrap_or_default();
+        (_, *label) = read_label(&format!("{key}={value}")).map_err(Refusal::new)?;
+    }
+    Ok(())
 }

@@ -147,9 +147,10 @@ impl Reader {
         self.open_deployments(Sql::new(held)).await
     }
 
-    /// The latest of each job.
+    /// The latest of each job. A rollback would hide that it has failed.
     pub async fn last_of_jobs(&self) -> Result<Vec<Deployment>> {
-        let latest = "SELECT max(arrival) FROM deployments WHERE job IS NOT NULL GROUP BY job";
+        let latest =
+            "SELECT max(arrival) FROM deployments WHERE job IS NOT NULL AND rollback_of IS NULL GROUP BY job";
         self.open_deployments(Sql::new(format!(
             "SELECT {COLUMNS} FROM deployments WHERE arrival IN ({latest})"
         )))

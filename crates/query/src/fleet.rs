@@ -85,11 +85,7 @@ impl Reader {
             (host.deployment, host.state, host.at, host.actor) =
                 (Some(DeploymentId(id)), Some(NodeState::Running), at.map(time), actor);
         }
-        let held = Sql::new(
-            "SELECT uid FROM strays JOIN deployments ON deployments.id = deployment_id
-             WHERE ended_at IS NOT NULL AND ($1 IS NULL OR uid = $1)",
-        );
-        for (uid,) in self.all::<(String,)>(held.bind(only)).await? {
+        for uid in self.held_hosts(only).await? {
             hosts.entry(uid.clone()).or_insert_with(|| Host { uid, ..Host::default() }).held = true;
         }
         for DriftedHost { uid, job, .. } in self.drifted_hosts(only).await? {
@@ -98,14 +94,24 @@ impl Reader {
         Ok(hosts.into_values().collect())
     }
 
+    /// All or only one of those on which a deployment that has ended has left a command that may be alive.
+    pub async fn held_hosts(&self, only: Option<&str>) -> Result<Vec<String>> {
+        let held = Sql::new(
+            "SELECT DISTINCT uid FROM strays JOIN deployments ON deployments.id = deployment_id
+             WHERE ended_at IS NOT NULL AND ($1 IS NULL OR uid = $1)",
+        );
+        Ok(self.all(held.bind(only)).await?.into_iter().map(|(uid,)| uid).collect())
+    }
+
     /// All or only one, by job, check and name.
     pub async fn drifted_hosts(&self, only: Option<&str>) -> Result<Vec<DriftedHost>> {
-        let list = Sql::new(
+        let list = Sql::new(format!(
             "SELECT uid, job, deployment_id, ended_at FROM checks WHERE changed > 0 AND ($1 IS NULL OR uid = $1)
              AND NOT EXISTS (SELECT 1 FROM good_runs good
-                 WHERE good.uid = checks.uid AND good.work = checks.work AND good.ended_at > checks.ended_at)
+                 WHERE good.uid = checks.uid AND {} AND good.ended_at > checks.ended_at)
              ORDER BY job, deployment_id, uid",
-        );
+            drover_store::covers("good.work", "checks.work")
+        ));
         let host = |(uid, job, id, at)| DriftedHost { uid, job, check: DeploymentId(id), at: time(at) };
         Ok(self.all(list.bind(only)).await?.into_iter().map(host).collect())
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use drover_guard::{Guards, Rival, Situation};
 use drover_model::stored::IntoWorking;
-use drover_model::{DeploymentId, Node, NodeIx, Plan, Timestamp, text};
+use drover_model::{DeploymentId, Node, NodeIx, Plan, Timestamp};
 use strum::{EnumString, IntoStaticStr};
 use tokio::sync::MutexGuard;
 use uuid::Uuid;
@@ -139,43 +139,13 @@ impl Store {
                     blocker.as_ref(),
                 )
                 .await?;
-                let original = candidacy.plan.terms.retry.map_or(deployment, |retry| retry.original);
-                let overtaken = match blocker {
-                    Some(blocker) => return Ok(Admission::Blocked(blocker)),
-                    None if !candidacy.plan.gives_way_to_newer_work() => Vec::new(),
-                    None => self.overtaken(original, deployment).await?,
-                };
-                Ok(undoing(&overtaken).map_or(Admission::Admitted, Admission::Declined))
+                if let Some(blocker) = blocker {
+                    return Ok(Admission::Blocked(blocker));
+                }
+                let obstacle = self.newer_work_against(deployment, candidacy.plan).await?;
+                Ok(obstacle.map_or(Admission::Admitted, Admission::Declined))
             }
         }
-    }
-
-    /// The nodes that `unfinished` has not made ready, and that newer work has. Each has that deployment. A later
-    /// submission of the same playbook is newer than `original`, and once that has ended, so is all work since it began.
-    pub async fn overtaken(
-        &self,
-        original: DeploymentId,
-        unfinished: DeploymentId,
-    ) -> Result<Vec<(String, DeploymentId)>> {
-        let overtaken = Sql::new(
-            "SELECT own.uid, later.id FROM deployments original
-             JOIN deployments later ON NOT later.simulated AND later.rehearsal IS NULL
-                 AND (later.arrival > original.arrival OR original.ended_at IS NOT NULL)
-             JOIN nodes theirs ON theirs.deployment_id = later.id AND theirs.state = 'ready'
-             JOIN nodes own ON own.deployment_id = $2 AND own.uid = theirs.uid AND own.address = theirs.address
-             WHERE original.id = $1 AND own.state <> 'ready'
-                 AND (own.state IN ('pending', 'running') OR $1 = $2 AND original.ended_at IS NOT NULL)
-                 AND (original.ended_at IS NOT NULL
-                         AND COALESCE(theirs.worked_at, later.ended_at) > COALESCE(original.began_at, original.accepted_at)
-                     OR later.work = original.work AND theirs.worked_at > 0 AND NOT later.only_looks
-                         AND later.rollback_of IS NULL AND original.rollback_of IS NULL
-                         AND COALESCE(later.first_arrival, later.arrival) > NULLIF(COALESCE(original.first_arrival, original.arrival), 0))
-             ORDER BY own.ordinal, later.arrival DESC",
-        );
-        let mut overtaken: Vec<(String, Uuid)> =
-            self.pool.all(overtaken.bind(original).bind(unfinished).planned_afresh()).await?;
-        overtaken.dedup_by(|one, other| one.0 == other.0);
-        Ok(overtaken.into_iter().map(|(uid, later)| (uid, DeploymentId(later))).collect())
     }
 
     /// Takes further nodes for a deployment that runs, ahead of all who wait for them. Gives the uids of those that
@@ -262,18 +232,6 @@ impl Store {
         }
         transaction.commit().await
     }
-}
-
-/// Why a deployment may not run, if it would undo newer work on these hosts.
-pub fn undoing(overtaken: &[(String, DeploymentId)]) -> Option<String> {
-    let hosts = Vec::from_iter(overtaken.iter().map(|(uid, later)| format!("{uid} (in {})", later.short())));
-    let hosts = text::some_of(hosts.iter().map(String::as_str), text::HOSTS_NAMED);
-    (!hosts.is_empty()).then(|| {
-        format!(
-            "it would undo newer work, since later deployments have made these ready: {hosts}; \
-             `drover retry --force` goes on all the same"
-        )
-    })
 }
 
 /// Whom the deployment waits for, if anyone, and whom it passes.

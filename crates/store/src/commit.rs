@@ -29,6 +29,8 @@ pub struct Draft {
     files: NewFiles,
     raises_reader: bool,
     is_last: bool,
+    /// The job whose schedule has started it, if it ends for being late.
+    late_job: Option<String>,
     rollbacks: Rollbacks,
 }
 
@@ -48,6 +50,7 @@ impl Store {
             files,
             raises_reader: commit.raises_reader,
             is_last: ledger.has_ended(),
+            late_job: ledger.plan().terms.job.clone().filter(|_| ledger.has_ended_for_lateness()),
             rollbacks,
         })
     }
@@ -68,6 +71,9 @@ impl Draft {
             }
             if stored && self.is_last {
                 claims::give_up(&mut transaction, id).await?;
+                if let Some(job) = &self.late_job {
+                    store.record_late_run(&mut transaction, id, job).await?;
+                }
                 store.accept_rollbacks(&mut transaction, id, self.rollbacks).await?;
             }
             transaction.commit().await?;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use drover_model::{DeploymentId, Ledger, NodeIx, NodeState, Rehearsal, Room};
+use drover_model::{DeploymentId, Ledger, NodeIx, NodeState, Purpose, Rehearsal, Room};
 
 use crate::sql::{Connection, Rows, Sql};
 use crate::{Commit, Result, codec};
@@ -133,7 +133,7 @@ impl Commit {
                 .constant("ended_at", self.at)
                 .constant("actor", plan.terms.submitter.as_ref())
                 .constant("down_since", self.at)
-                .constant("owed_by", work.clone())
+                .constant("owed_by", work.as_deref().map(|work| Purpose::whole_of(work).to_owned()))
                 .column("state", |change| <&str>::from(ledger.node(change.node).state))
                 .column("ready_at", |change| change.is_mended.then_some(self.at))
                 .column("owed_handlers", |change| {

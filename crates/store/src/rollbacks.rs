@@ -91,21 +91,23 @@ impl Store {
     }
 
     /// One for each deployment that is the last good one of some of the hosts, with its name. A good one has worked on
-    /// the host, has ended it ready, and has not been rolled back. The files of a run are not stored.
+    /// the host, has ended it ready, and has not been rolled back. It has run all that the failed one was to, as the
+    /// same job: another has other variables, and people who may not see it. The files of a run are not stored.
     async fn last_good_plans(&self, ledger: &Ledger, hosts: &HashSet<&str>) -> Result<Vec<(String, Plan)>> {
-        let last_good = Sql::new(
+        let last_good = Sql::new(format!(
             "SELECT id, name, uid FROM (
                  SELECT good.id, good.name, own.uid, row_number() OVER (
                      PARTITION BY own.uid ORDER BY COALESCE(theirs.worked_at, good.ended_at) DESC) AS place
                  FROM deployments failed JOIN nodes own ON own.deployment_id = failed.id
                  JOIN nodes theirs ON theirs.uid = own.uid AND theirs.address = own.address AND theirs.state = 'ready'
                  JOIN deployments good ON good.id = theirs.deployment_id AND good.id <> failed.id
-                 WHERE failed.id = $1 AND COALESCE(good.work, good.name) = failed.work AND good.origin <> 'run'
+                 WHERE failed.id = $1 AND good.origin <> 'run' AND good.job IS NOT DISTINCT FROM failed.job AND {}
                      AND good.simulated = failed.simulated AND good.rehearsal IS NOT DISTINCT FROM failed.rehearsal
                      AND COALESCE(theirs.worked_at, good.ended_at) > 0
                      AND NOT EXISTS (SELECT 1 FROM deployments undoing WHERE undoing.rollback_of = good.id)
              ) candidates WHERE place = 1",
-        );
+            crate::covers("COALESCE(good.work, good.name)", "failed.work")
+        ));
         let mut by_deployment = BTreeMap::<_, HashSet<_>>::new();
         let found: Vec<(Uuid, String, String)> =
             self.pool.all(last_good.bind(ledger.id()).planned_afresh()).await?;

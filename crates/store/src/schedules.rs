@@ -89,7 +89,9 @@ impl Store {
         let mut transaction = self.pool.transaction().await?;
         transaction.lock(&format!("drover schedules {project}")).await?;
         for job in known.keys().filter(is_own).filter(|job| !defined.contains_key(*job)) {
-            let remove = Sql::new("DELETE FROM schedules WHERE job = $1 AND simulated = $2");
+            // A pause must still hold when a revert brings the job back.
+            let remove =
+                Sql::new("DELETE FROM schedules WHERE job = $1 AND simulated = $2 AND paused_by IS NULL");
             transaction.execute(remove.bind(job).bind(simulated)).await?;
         }
         for (job, definition) in
@@ -143,6 +145,27 @@ impl Store {
                 .await?;
         }
         transaction.commit().await.map(|()| is_due)
+    }
+
+    /// Records that the deployment of a due time has ended without having begun.
+    pub(crate) async fn record_late_run(
+        &self,
+        transaction: &mut Connection,
+        id: DeploymentId,
+        job: &str,
+    ) -> Result<()> {
+        let cause = format!("deployment {} could not begin in time", id.short());
+        let note = Sql::new(
+            "UPDATE schedules SET skipped = $3 WHERE job = $2 AND simulated = (SELECT simulated FROM deployments WHERE id = $1)",
+        );
+        transaction.execute(note.bind(id).bind(job).bind(&cause)).await?;
+        self.add_to_trail(
+            transaction,
+            ActionKind::Skip,
+            Subject::Named(job),
+            &DueTime::signature(Some(cause)),
+        )
+        .await
     }
 
     /// The schedule's deployment that has not ended, if there is one for an earlier time.

@@ -164,3 +164,17 @@ fn check_names_the_line_of_a_wrong_file_and_the_job_of_a_wrong_playbook() {
     shop.home.write("git/drover-jobs.yml", JOBS.replace("within", "withn"));
     assert_says(&check(4), &["drover-jobs.yml:8", "withn"]);
 }
+
+#[test]
+fn a_job_that_fails_goes_back_to_its_own_last_good_deployment_and_is_listed_as_failed() {
+    let jobs = "jobs:
+  release: {playbook: site.yml, limit: web1, on_failure: redeploy, inputs: {version: {}}}
+  other: {playbook: site.yml, limit: web1, variables: {version: other}}";
+    let site = play("{shell: 'echo {{ version }} >> {{ home }}/notes; test {{ version }} != bad'}");
+    let shop = Shop::with("", &[("drover-jobs.yml", jobs), ("site.yml", &site)]);
+    shop.run("launch shop/release version=1");
+    shop.run("launch shop/other");
+    shop.tell("launcher", 2, "launch shop/release version=bad --watch");
+    assert_eq!(shop.take_notes(), "1, other, bad, 1");
+    assert_says(&shop.tell("launcher", 0, "jobs"), &["error"]);
+}

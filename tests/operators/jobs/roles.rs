@@ -20,7 +20,7 @@ const OPERATORS: &[&str] = &["on-call"];
 const OPEN: &[&str] = &[];
 
 /// Who may use each route. Those with only some jobs may use it only for those.
-const ROUTES: [(&str, &[&str]); 58] = [
+const ROUTES: [(&str, &[&str]); 59] = [
     ("GET /metrics", READERS),
     ("GET /api/v1/me", ALL),
     ("GET /api/v1/sign-in", OPEN),
@@ -73,6 +73,7 @@ const ROUTES: [(&str, &[&str]); 58] = [
     ("POST /api/v1/guards/{name}/freeze", OPERATORS),
     ("POST /api/v1/guards/{name}/thaw", OPERATORS),
     ("GET /api/v1/workers", READERS),
+    ("GET /api/v1/zones", READERS),
     ("GET /api/v1/webhooks", READERS),
     ("POST /api/v1/webhooks/{name}/test", OPERATORS),
     ("GET /api/v1/parked", READERS),

@@ -41,6 +41,12 @@ fn each_due_time_runs_at_most_once_with_three_daemons_that_are_killed_and_none_w
         all.as_array().unwrap().iter().map(|it| it["labels"]["schedule.due"].as_str().unwrap()),
     );
     assert_eq!((dues.len(), all.as_array().unwrap().len()), (count, count));
+    for (jobs, shown) in
+        [("jobs: {other: {playbook: patch.yml}}", "shop/other"), (&scheduled("every: 1"), "every 1 s")]
+    {
+        shop.commit(&[("drover-jobs.yml", jobs)]);
+        wait_for("the next fetch", || shop.ask(0, "jobs").contains(shown));
+    }
     assert_says(&shop.ask(0, "jobs"), &["paused by on-call (every 1 s)"]);
 
     shop.ask(0, "jobs resume shop/patch");
@@ -77,6 +83,7 @@ fn a_run_that_a_freeze_has_held_for_too_long_does_not_come_late() {
     ]);
     let ended = wait_for("a run to be given up", || shop.read("list --state error").get(0).cloned());
     assert_says(ended["reason"].as_str().unwrap(), &["skipped"]);
+    shop.await_skip("could not begin in time");
     shop.ask(0, "jobs pause shop/patch");
     shop.await_rest();
     shop.ask(0, "thaw shop");

@@ -10,7 +10,7 @@ import { approvalsGiven, counted, elapsed, moment, number, short, someOf } from 
 import { auditEntry, badge, card, deploymentLink, entry, failure, labelTags, mark } from "../parts.js";
 import { poll, refreshNow } from "../poll.js";
 import { webhooksCard } from "./webhooks.js";
-import { workersCard } from "./workers.js";
+import { unservedZones, workersCard } from "./workers.js";
 
 const REFRESH_MS = 2000;
 const HOSTS_NAMED = 6;
@@ -24,11 +24,11 @@ const ACTIONS_SHOWN = 5;
 export function showGuards(view) {
   const { root, signal } = view;
   const column = () => h("div", "column");
-  const [approvals, guards, workers, webhooks] = [column(), column(), column(), column()];
+  const [zones, approvals, guards, workers, webhooks] = [column(), column(), column(), column(), column()];
   document.title = "Guards · drover";
   root.append(
     h("div", "title", h("h1", "", "Guards")),
-    h("div", "column guards", approvals, guards, workers, webhooks),
+    h("div", "column guards", zones, approvals, guards, workers, webhooks),
   );
 
   /** @type {<T>(route: string, place: HTMLElement, show: (answer: T) => import("../dom.js").Child[]) => void} */
@@ -55,6 +55,7 @@ export function showGuards(view) {
           ),
         ],
   );
+  keep("/zones", zones, unservedZones);
   keep("/workers", workers, (/** @type {ZoneWorker[]} */ all) => [all.length > 0 && workersCard(all)]);
   keep("/webhooks", webhooks, (/** @type {Webhook[]} */ all) => [all.length > 0 && webhooksCard(all)]);
   return refreshNow;
@@ -100,13 +101,14 @@ function guardCard(guard, { caller, signal }) {
     caller.role === "operator" && actionButton(action, signal);
   const downs = down
     .toSorted((a, b) => Number(b.broken) - Number(a.broken))
-    .map(({ uid, since, deployment, broken }) =>
+    .map(({ uid, since, deployment, broken, held }) =>
       entry(
         [h("a", { href: hostHref(uid), className: "name" }, mark(broken ? "broken" : "running"), uid)],
         broken && offer(release(uid)),
         broken ? "left broken by " : "being deployed by ",
         deploymentLink(deployment),
         ` · down for ${elapsed(since, null)}`,
+        held && " · a command may still run there",
       ),
     );
   const hasSeveralBroken = down.filter(({ broken }) => broken).length > 1;

@@ -7,6 +7,12 @@ import { card, entry, mark } from "../parts.js";
 /** @param {ZoneWorker[]} workers */
 export const workersCard = (workers) => card("Workers", h("ul", "entries", ...workers.map(worker)));
 
+/** @param {Zone[]} zones */
+export const unservedZones = (zones) =>
+  zones
+    .filter(({ workers }) => workers === 0)
+    .map(({ name }) => h("p", "notice error", `Zone ${name} has no worker, so its hosts wait.`));
+
 /** @param {ZoneWorker} worker */
 function worker({ zone, name, version, connections, last_heard, refusal }) {
   return entry(

@@ -68,7 +68,7 @@ pub(super) async fn guard(State(api): State<Api>, mut request: Request, next: Ne
         Need::ForItsJob(permission) => caller.may_for_some_job(permission),
     };
     if !is_allowed {
-        return forbidden(&caller, need.permission()).into_response();
+        return forbidden(&caller, need.permission(), "this").into_response();
     }
     request.extensions_mut().insert(caller.clone());
     request.extensions_mut().insert(need);
@@ -90,15 +90,20 @@ async fn revoked(api: Api, token: String) {
     }
 }
 
-pub(super) fn require_operator(caller: &Caller) -> Result<(), ApiError> {
-    require(caller, Permission::Operate, None)
+/// `what` is the part of a request that not all who reach its route may ask for.
+pub(super) fn require_operator(caller: &Caller, what: &str) -> Result<(), ApiError> {
+    if caller.may(Permission::Operate, None) {
+        Ok(())
+    } else {
+        Err(forbidden(caller, Permission::Operate, what))
+    }
 }
 
 pub(super) fn require(caller: &Caller, permission: Permission, job: Option<&str>) -> Result<(), ApiError> {
-    if caller.may(permission, job) { Ok(()) } else { Err(forbidden(caller, permission)) }
+    if caller.may(permission, job) { Ok(()) } else { Err(forbidden(caller, permission, "this")) }
 }
 
-fn forbidden(caller: &Caller, permission: Permission) -> ApiError {
+fn forbidden(caller: &Caller, permission: Permission, what: &str) -> ApiError {
     let role = match caller.role {
         Role::Operator => "an operator",
         Role::Approver => "an approver",
@@ -112,7 +117,7 @@ fn forbidden(caller: &Caller, permission: Permission) -> ApiError {
         Permission::Operate => "an operator",
     };
     let limit = if caller.may(Permission::Read, None) { "" } else { " for some jobs" };
-    ApiError(StatusCode::FORBIDDEN, format!("this needs {needed}, and {} is {role}{limit}", caller.name))
+    ApiError(StatusCode::FORBIDDEN, format!("{what} needs {needed}, and {} is {role}{limit}", caller.name))
 }
 
 fn bearer_token(request: &Request) -> Option<&str> {

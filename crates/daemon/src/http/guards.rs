@@ -1,5 +1,6 @@
 //! Who is down and who waits, and closing a guard by hand.
 
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 use axum::Json;
@@ -79,6 +80,7 @@ pub(super) async fn survey(api: &Api) -> Result<Vec<Guard>, ApiError> {
     let in_line = api.reader.wanted_nodes().await?;
     let (queue, held) =
         (api.daemon.store.queue(SystemTime::now().into()).await?, api.reader.held_deployments().await?);
+    let with_strays = HashSet::<_>::from_iter(api.reader.held_hosts(None).await?);
     let mut described = Vec::new();
     for guard in &guards.list {
         let down = queue.situation.down.iter().filter(|(uid, _)| guard.hosts.contains_key(*uid)).filter_map(
@@ -88,6 +90,7 @@ pub(super) async fn survey(api: &Api) -> Result<Vec<Guard>, ApiError> {
                     since: down.since.into(),
                     deployment: down.busy_in.or(down.broken_in)?,
                     broken: down.awaits_repair(),
+                    held: with_strays.contains(uid),
                 })
             },
         );

@@ -154,7 +154,7 @@ pub(super) async fn preview(
 
 fn signed(caller: Caller, asked: &Launch) -> Result<(Signature, Terms), ApiError> {
     if !asked.overrides.is_empty() {
-        require_operator(&caller)?;
+        require_operator(&caller, "an override")?;
     }
     let signature = sign(caller, asked.reason.clone(), asked.key.clone())?;
     let terms = Terms { at: asked.at.map(Into::into), ..terms(&signature, asked.overrides.clone())? };

@@ -12,7 +12,7 @@ use drover_remote::{Party, SeenWorker, Zone};
 use drover_runner::Observer;
 use drover_store::Commit;
 use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
@@ -36,6 +36,8 @@ pub(crate) struct Metrics {
     commit_duration: Histogram,
     task_duration: Family<Label, Histogram, fn() -> Histogram>,
     deployments_ended: Family<Label, Counter>,
+    /// Those of them that a schedule had started, and that could not begin in time.
+    late_runs: Counter,
 }
 
 impl Metrics {
@@ -51,6 +53,7 @@ impl Metrics {
                 Histogram::new(exponential_buckets(0.01, 3.0, 14))
             }),
             deployments_ended,
+            late_runs: Counter::default(),
         }
     }
 
@@ -80,6 +83,7 @@ impl Observer for Metrics {
         }
         if ledger.has_ended() {
             self.deployments_ended.get_or_create(&[("state", ledger.state().into())]).inc();
+            self.late_runs.inc_by(ledger.has_ended_for_lateness().into());
         }
     }
 }
@@ -193,7 +197,8 @@ fn register_jobs(api: &Api, registry: &mut Registry) {
         "Jobs that were launched here, by people or by schedules",
         launches.clone(),
     );
-    registry.register("schedule_skips", "How often a job that was due has started nothing", skips.clone());
+    let skips = ConstCounter::new(skips.get() + api.metrics.late_runs.get());
+    registry.register("schedule_skips", "How often a job that was due has started nothing", skips);
     registry.register("refused_sign_ins", "Tokens and sign-ins that were refused", refused_sign_ins.clone());
     let projects = api.daemon.planner.projects();
     let are_up =

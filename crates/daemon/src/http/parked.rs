@@ -33,7 +33,7 @@ pub(super) async fn read_parked_body(
     Extension(caller): Extension<Caller>,
     Path(number): Path<i64>,
 ) -> Result<Vec<u8>, ApiError> {
-    require_operator(&caller)?;
+    require_operator(&caller, "reading a message")?;
     let missing = || ApiError::not_found(format!("there is no parked message {number}"));
     let stored = api.reader.parked_body(number).await?.ok_or_else(missing)?;
     Ok(api.daemon.store.open_parked(stored).await?)

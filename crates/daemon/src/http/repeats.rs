@@ -7,7 +7,7 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use drover_api::{Caller, Deployment, Redeployment, RedeploymentPreview, Retry};
-use drover_model::{ActionKind, DeploymentId, Origin, Plan, Terms, text};
+use drover_model::{ActionKind, DeploymentId, Origin, Plan, Terms, read_label, text};
 use drover_planner::{Mending, Planner, Refusal, Request};
 use drover_playbook::Submission;
 use drover_runner::Replica;
@@ -40,10 +40,14 @@ pub(super) async fn retry(
     Named(id): Named,
     Asked(caller, retry): Asked<Retry>,
 ) -> Acted<Deployment> {
-    let Retry { reason, key, from_failure, force, overrides, variables, playbook } = retry;
-    if playbook.is_some() || !variables.is_empty() || !overrides.is_empty() {
-        require_operator(&caller)?;
+    let Retry { reason, key, from_failure, force, overrides, variables, labels, playbook } = retry;
+    if playbook.is_some() || !variables.is_empty() || !labels.is_empty() || !overrides.is_empty() {
+        require_operator(&caller, "a retry with files, variables, labels or an override")?;
     }
+    let labels =
+        labels.iter().map(|(key, value)| read_label(&format!("{key}={value}"))).collect::<Result<_, _>>();
+    let labelled = Terms { labels: labels.map_err(ApiError::bad_request)?, ..Terms::default() };
+    labelled.check(std::time::SystemTime::now().into()).map_err(ApiError::bad_request)?;
     let (signature, store) = (sign(caller, reason, key)?, api.daemon.store.clone());
     let repeated = async || match store
         .find_action(ActionKind::Retry, &id.to_string(), &signature)
@@ -63,6 +67,8 @@ pub(super) async fn retry(
         return repeated().await?.ok_or_else(|| already(retry));
     } else if let Some(obstacle) = obstacle_to_retry(&api, &overview.deployment, force).await? {
         return Err(cannot(&obstacle));
+    } else if from_failure && let Some(obstacle) = store.obstacle_to_going_on(id).await? {
+        return Err(cannot(&obstacle));
     }
     let files = playbook
         .map(|args| Submission::parse(args.get()))
@@ -75,6 +81,7 @@ pub(super) async fn retry(
         format!("retry-of-{id}"),
         Terms {
             retry: Some(drover_model::Retry { original: id, is_forced: force }),
+            labels: labelled.labels,
             ..terms(&signature, overrides)?
         },
         move |planner, store| {
@@ -112,7 +119,7 @@ pub(super) async fn redeploy(
     Asked(caller, asked): Asked<Redeployment>,
 ) -> Acted<Deployment> {
     if asked.limit.is_some() || !asked.overrides.is_empty() {
-        require_operator(&caller)?;
+        require_operator(&caller, "a redeployment with a limit or an override")?;
     }
     let (signature, original) = (sign(caller, asked.reason, asked.key)?, api.reader.deployment(id).await?);
     check_redeployable(&api, &original)?;
@@ -165,7 +172,7 @@ pub(super) async fn preview_redeployment(
     Query(PreviewQuery { limit }): Query<PreviewQuery>,
 ) -> Answer<RedeploymentPreview> {
     if limit.is_some() {
-        require_operator(&caller)?;
+        require_operator(&caller, "a redeployment with a limit")?;
     }
     check_redeployable(&api, &api.reader.deployment(id).await?)?;
     // The rows have the hosts that its tasks added, too.

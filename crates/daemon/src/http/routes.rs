@@ -76,6 +76,7 @@ fn guarded_routes() -> OpenApiRouter<Api> {
         .routes(routes!(webhooks::list_webhooks))
         .routes(routes!(webhooks::test_webhook))
         .routes(routes!(workers::list_workers))
+        .routes(routes!(workers::list_zones))
         .routes(routes!(actions::release))
         .routes(routes!(parked::list_parked))
         .routes(routes!(parked::read_parked_body))

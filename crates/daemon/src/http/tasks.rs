@@ -43,7 +43,7 @@ pub(super) async fn list_tasks(
     Query(TaskQuery { parameters }): Query<TaskQuery>,
 ) -> Answer<Vec<Task>> {
     if parameters {
-        require_operator(&caller)?;
+        require_operator(&caller, "reading parameters")?;
     }
     let node = row.clone();
     let present = api.replicas.ask(id, move |replica| {

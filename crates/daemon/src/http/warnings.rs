@@ -16,7 +16,10 @@ pub(super) async fn of(api: &Api, plan: &Plan) -> Result<Vec<String>, ApiError> 
     warnings.extend((!namesakes.is_empty()).then(|| {
         format!("the daemon's inventory gives other addresses to {namesakes}, so this neither repairs nor labels those hosts")
     }));
-    let mut owing = api.reader.hosts_that_owe_handlers(plan.purpose().work.as_deref()).await?;
+    let mut owing = api
+        .reader
+        .hosts_that_owe_handlers(plan.purpose().work.as_deref().map(drover_model::Purpose::whole_of))
+        .await?;
     let owing = plan.members().filter_map(|(_, node)| Some((&node.uid, owing.remove(&node.uid)?)));
     warnings.extend(owing.take(text::HOSTS_NAMED).map(|(uid, handlers)| {
         format!(

@@ -1,12 +1,12 @@
-//! The workers that this daemon hears.
+//! The zones, and the workers that this daemon hears.
 
 use std::time::SystemTime;
 
 use axum::Json;
 use axum::extract::State;
-use drover_api::Worker;
+use drover_api::{Worker, Zone};
 use drover_model::Timestamp;
-use drover_remote::SeenWorker;
+use drover_remote::{Party, SeenWorker};
 
 use super::Api;
 
@@ -25,4 +25,17 @@ pub(super) async fn list_workers(State(api): State<Api>) -> Json<Vec<Worker>> {
         refusal,
     };
     Json(api.zones.iter().flat_map(|zone| zone.workers()).map(shown).collect())
+}
+
+/// List the zones of the settings
+#[utoipa::path(
+    get, path = "/api/v1/zones", tag = "daemon",
+    responses((status = OK, description = "By name", body = Vec<Zone>)),
+)]
+pub(super) async fn list_zones(State(api): State<Api>) -> Json<Vec<Zone>> {
+    let zones = api.zones.iter().map(|zone| Zone {
+        name: zone.post().identity().zone.to_string(),
+        workers: zone.workers().iter().filter(|worker| worker.refusal.is_none()).count() as u32,
+    });
+    Json(zones.collect())
 }

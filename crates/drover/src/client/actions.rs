@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use drover_api::{Deployment, Guard, Justification, Release};
+use drover_api::{Deployment, Guard, Host, Justification, Release};
 use drover_model::{CommandKind, DeploymentId, Hold, Origin};
 use reqwest::{Response, StatusCode};
 use serde::Serialize;
@@ -69,6 +69,7 @@ impl Client {
 
     pub(crate) async fn release(&self, node: &str, reason: Option<String>) -> Result<Exit> {
         let is_conflict = |refusal: &Refusal| refusal.status == StatusCode::CONFLICT;
+        let before: Vec<Host> = self.daemon.read(&["fleet"]).await?;
         // A uid goes before a pattern, since it may have a pattern's characters.
         let uids: Vec<String> =
             match self.deliver(&["nodes", node, "release"], &because(reason.clone())).await {
@@ -79,6 +80,12 @@ impl Client {
                 answer => answer.map(|_| vec![node.to_owned()])?,
             };
         text::print(released(&uids))?;
+        for Host { uid, .. } in before.iter().filter(|host| host.held && uids.contains(&host.uid)) {
+            eprintln!(
+                "warning: a command may still be running on {}, and other work can now start beside it",
+                text::line(uid)
+            );
+        }
         Ok(Exit::Ready)
     }
 

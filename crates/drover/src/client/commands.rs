@@ -398,6 +398,9 @@ pub(crate) struct Retry {
     /// Go on although a later deployment has made one of its hosts ready
     #[arg(long)]
     pub(super) force: bool,
+    /// A label, in place of the original's with that key
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = drover_model::read_label)]
+    pub(super) labels: Vec<(String, String)>,
     /// Use this playbook and its project, in place of the stored files
     #[arg(long = "playbook", value_name = "FILE")]
     pub(super) files: Vec<PathBuf>,

@@ -118,7 +118,8 @@ impl Client {
             Command::Fleet { pattern, labels, drifted, .. } => self.fleet(pattern, &labels, drifted).await?,
             Command::Guards(_) => self.fetch(route(&["guards"]), |all: &Vec<_>| render::guards(all)).await?,
             Command::Workers(_) => {
-                self.fetch(route(&["workers"]), |all: &Vec<_>| render::workers(all)).await?
+                let zones: Vec<_> = self.daemon.read(&["zones"]).await?;
+                self.fetch(route(&["workers"]), |all: &Vec<_>| render::workers(all, &zones)).await?
             }
             Command::Freeze(order) => self.set_frozen(order, "freeze").await?,
             Command::Thaw(order) => self.set_frozen(order, "thaw").await?,

@@ -69,10 +69,12 @@ impl Client {
 
     pub(super) async fn retry(
         &self,
-        Retry { repeat, from_failure, force, files, inventory, flags }: Retry,
+        Retry { repeat, from_failure, force, labels, files, inventory, flags }: Retry,
     ) -> Result<Exit> {
         let (reason, overrides) = (repeat.order.reason.clone(), repeat.overrides.clone());
-        let mut retry = drover_api::Retry { reason, from_failure, force, overrides, ..Default::default() };
+        let labels = labels.into_iter().collect();
+        let mut retry =
+            drover_api::Retry { reason, from_failure, force, overrides, labels, ..Default::default() };
         if files.is_empty() {
             ensure!(
                 flags.has_only_variables(),

@@ -205,6 +205,12 @@ impl Ledger {
         terms.not_after.into_iter().chain(terms.begin_by.filter(|_| !self.has_started_a_task)).min()
     }
 
+    /// Whether a schedule's deployment has ended because no task had begun in time.
+    pub fn has_ended_for_lateness(&self) -> bool {
+        let reason = self.stop.as_ref().map(|stop| &stop.reason).or(self.closing.as_ref());
+        self.has_ended() && self.plan.terms.begin_by.is_some() && reason == Some(&StopReason::Overdue)
+    }
+
     pub fn is_admitted(&self) -> bool {
         self.admitted
     }

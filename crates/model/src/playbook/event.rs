@@ -232,6 +232,8 @@ impl TaskResult {
     #[must_use]
     pub fn masked(mut self, mask: &Mask) -> Self {
         self.shown_mut().for_each(|text| mask.hide(text));
+        let diffs = self.remarks.iter_mut().flat_map(|remarks| &mut remarks.diff);
+        diffs.chain([&mut self.output]).for_each(crate::secret::hide_replaced_secrets);
         self
     }
 }

@@ -1,7 +1,7 @@
 //! Hosts, guards, webhooks and workers, across all deployments.
 
 use console::style;
-use drover_api::{Guard, Host, InventoryState, NodeHistory, Webhook, Worker};
+use drover_api::{Guard, Host, InventoryState, NodeHistory, Webhook, Worker, Zone};
 use drover_model::Occasion;
 
 use super::{actions, activity, labels, listed, name, optional, paragraphs, tasks_done};
@@ -23,7 +23,9 @@ pub(crate) fn hosts(hosts: &[Host], keys: &[String]) -> String {
             line(&host.uid),
             host.deployment.map_or("-".to_owned(), |id| id.short()),
             host.state.map_or("-".to_owned(), state)
-                + if host.broken {
+                + if host.broken && host.held {
+                    " (broken, held)"
+                } else if host.broken {
                     " (broken)"
                 } else if host.held {
                     " (held)"
@@ -59,7 +61,9 @@ pub(crate) fn inventory(state: &InventoryState) -> Option<String> {
 
 pub(crate) fn history(history: &NodeHistory) -> String {
     let claims = history.claims.iter().map(|claim| {
-        let (address, holder) = (line(&claim.address), claim.deployment.short());
+        let is_local = claim.address == drover_model::Target::LOCAL_ADDRESS;
+        let (address, holder) =
+            (if is_local { "It".to_owned() } else { line(&claim.address) }, claim.deployment.short());
         match claim.needs_release {
             true => format!(
                 "{address} is held: deployment {holder} left a command that may be alive. \
@@ -186,7 +190,8 @@ pub(crate) fn guard(guard: &Guard) -> String {
             line(&host.uid),
             moment(host.since),
             host.deployment.short(),
-            if host.broken { style("broken").red().to_string() } else { "in progress".to_owned() },
+            if host.broken { style("broken").red().to_string() } else { "in progress".to_owned() }
+                + if host.held { ", and a command may still run there" } else { "" },
         ]
     });
     let waiting = guard.waiting.iter().map(|it| {
@@ -229,15 +234,19 @@ pub(crate) fn webhooks(webhooks: &[Webhook]) -> String {
     )
 }
 
-pub(crate) fn workers(workers: &[Worker]) -> String {
+pub(crate) fn workers(workers: &[Worker], zones: &[Zone]) -> String {
     let row = |worker: &Worker| {
         let heard = format!("{} ago", text::elapsed(Some(worker.last_heard), None));
         let refusal = worker.refusal.as_ref().map(|refusal| format!("; refused: {}", line(refusal)));
         let [zone, name, version] = [&worker.zone, &worker.name, &worker.version].map(|words| line(words));
         [zone, name, version, worker.connections.to_string(), heard + &refusal.unwrap_or_default()]
     };
-    match workers {
+    let heard = match workers {
         [] => "The daemon hears no worker.".to_owned(),
         _ => table(["ZONE", "NAME", "VERSION", "CONNECTIONS", "LAST HEARD"], workers.iter().map(row)),
-    }
+    };
+    let unserved = zones.iter().filter(|zone| zone.workers == 0);
+    let unserved =
+        unserved.map(|zone| format!("Zone {} has no worker, so its hosts wait.", line(&zone.name)));
+    paragraphs([heard].into_iter().chain(unserved))
 }

@@ -21,7 +21,8 @@ pub(crate) fn deployments(deployments: &[Deployment]) -> String {
             format!("{}/{}", deployment.nodes.ready, deployment.nodes.total()),
             deployment.nodes.error.to_string(),
             deployment.changed_hosts.to_string(),
-            name(&deployment.name, deployment.rehearsal),
+            name(&deployment.name, deployment.rehearsal)
+                + deployment.rollback_of.map_or("", |_| " (rollback)"),
         ]
     };
     table(
