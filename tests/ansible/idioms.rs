@@ -17,7 +17,7 @@ pub(crate) fn hold_with(ansible: Ansible, files: &[(&str, &str)], plays: &str) {
 }
 
 /// Ansible's output, and drover's.
-fn printed_by_both(ansible: Ansible, files: &[(&str, &str)], plays: &str) -> [String; 2] {
+pub(crate) fn printed_by_both(ansible: Ansible, files: &[(&str, &str)], plays: &str) -> [String; 2] {
     let check_out = || {
         let home = Scratch::new();
         files.iter().for_each(|(name, text)| drop(home.write(name, text)));
@@ -567,25 +567,14 @@ fn a_list_of_collections_decides_whether_the_projects_own_module_stands_in_for_a
 }
 
 #[test]
-fn a_command_that_fails_or_cannot_start_says_the_same_with_each_ansible_core() {
-    let plays = r#"
-- hosts: w1
-  ignore_errors: true
-  tasks:
-    - {command: "false", register: a}
-    - {command: nowhere, register: b}
-    - {command: /etc/passwd, register: c}
-    - {shell: {cmd: "true", executable: /nowhere}, register: d}
-    - {command: {cmd: "true", chdir: /nowhere}, register: e}
-    - {command: {cmd: "true", chdir: /etc/passwd}, register: f}
-    - {script: {cmd: job.sh, chdir: "."}, register: g}
-    - debug:
-        msg: "said {% for r in [a, b, c, d, e, f, g] %}{{ [r.msg, r.rc | default('-'), r.changed, r.stderr | default('-')] | join('|') }}; {% endfor %}done"
-"#;
-    Ansible::each(|ansible| {
-        let [theirs, ours] = printed_by_both(ansible, &[("job.sh", "#!/bin/sh")], plays).map(|printed| {
-            printed.split_once("said ").and_then(|(_, rest)| Some(rest.split_once("done")?.0.to_owned()))
-        });
-        assert_eq!(ours.unwrap(), theirs.unwrap());
-    });
+fn localhost_is_the_host_that_the_inventory_lists_by_its_loopback_address() {
+    let plays = "
+- {hosts: localhost, tasks: [{assert: {that: \"inventory_hostname == '127.0.0.1' and x == 1\"}}, {set_fact: {y: 2}}]}
+- {hosts: web, tasks: [{assert: {that: \"y == 2 and hostvars['localhost'].x == 1\"}}]}";
+    let files = [
+        ("inventory.ini", "[web]\n127.0.0.1 ansible_connection=local x=1"),
+        ("ansible.cfg", "[defaults]\ngathering = explicit"),
+        ("play.yml", plays),
+    ];
+    crate::under_both(Ansible::MIDDLE, 0, &files, &[]);
 }

@@ -3,6 +3,7 @@
 
 mod caches;
 mod callbacks;
+mod commands;
 mod connections;
 mod copies;
 mod declared_secrets;

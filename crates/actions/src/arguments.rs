@@ -67,6 +67,13 @@ pub fn convert(spec: &ActionSpec, name: &str, json: Json) -> Result<(&'static st
         ),
         Text => (text().map(Json::from), "text".to_owned()),
         Bool => (json::truth(&json).map(Json::from), "true or false".to_owned()),
+        // Ansible drops the fraction.
+        Integer
+            if action == "pause"
+                && let Some(amount @ 0.0..) = json.as_f64() =>
+        {
+            return Ok((argument.name, (amount as u64).into()));
+        }
         Integer => {
             (json::integer(&json).filter(|&n| n >= 0).map(Json::from), "a whole number, 0 or more".to_owned())
         }

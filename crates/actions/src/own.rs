@@ -196,13 +196,16 @@ impl Local<'_> {
     }
 
     fn assert(&self) -> jinja::Result<Raw> {
-        let message = |names: &[&str]| {
-            names
-                .iter()
-                .find_map(|name| self.definition.arguments.get(*name))
-                .map(|tree| self.context.json(tree))
-                .transpose()
+        let is_text = |json: &Json| untagged(json.clone()).is_string();
+        let message = |name| match self.arguments.get(name) {
+            Some(json)
+                if !is_text(json) && !json.as_array().is_some_and(|lines| lines.iter().all(is_text)) =>
+            {
+                Err(format!("`{name}` of `assert` must be text, or a list of texts"))
+            }
+            message => Ok(message.cloned()),
         };
+        let (on_failure, on_success) = (message("fail_msg")?, message("success_msg")?);
         if self.arguments.contains_key("that") {
             return Err(
                 "`that` must be written in the task, and cannot come with other arguments from a template"
@@ -212,7 +215,7 @@ impl Local<'_> {
         let assertions = self.assertions();
         Ok(match self.context.first_false(&assertions)? {
             Some(assertion) => {
-                let message = message(&["fail_msg", "msg"])?;
+                let message = on_failure;
                 Raw::failed(
                     message
                         .as_ref()
@@ -223,7 +226,7 @@ impl Local<'_> {
                 .with("evaluated_to", false)
             }
             None => {
-                let message = message(&["success_msg"])?;
+                let message = on_success;
                 let mut raw = Raw::default()
                     .with("msg", message.clone().unwrap_or_else(|| "All assertions passed".into()));
                 raw.result.message = message
@@ -251,6 +254,7 @@ impl Local<'_> {
         let mut raw = Raw::default()
             .with("user_input", "")
             .with("rc", 0)
+            .with("stderr", "")
             .with("echo", self.arguments.get("echo").cloned().unwrap_or(true.into()));
         match amount("seconds").or_else(|| Some(amount("minutes")?.saturating_mul(60))) {
             Some(seconds) => {

@@ -39,7 +39,12 @@ impl Local<'_> {
     pub(super) fn include_vars(&self) -> jinja::Result<Raw> {
         self.context.require_read()?;
         // As a result and not as an error, so that `failed_when` can excuse it.
-        Ok(self.included_variables().unwrap_or_else(Raw::from))
+        Ok(self.included_variables().unwrap_or_else(|fault| {
+            let (message, raw) = (fault.to_string(), Raw::from(fault));
+            raw.with("message", message)
+                .with("ansible_facts", json!({}))
+                .with("ansible_included_var_files", json!([]))
+        }))
     }
 
     fn included_variables(&self) -> jinja::Result<Raw> {

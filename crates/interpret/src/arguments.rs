@@ -41,10 +41,10 @@ impl Evaluation<'_> {
         let (definition, mut arguments) = (self.definition, self.defaults(action)?);
         definition.more_arguments.iter().try_for_each(|tree| self.merge(&mut arguments, "args", tree))?;
         let keeping_marks = std::cell::LazyCell::new(|| self.context.keeping_marks());
-        // Only one of an assertion's messages is used, and the other need not be defined.
-        let is_late = |name: &str| match name {
-            "apply" if definition.passed_on.is_some() => !self.world.setup.follows(Change::ResolvedIncludes),
-            _ => !definition.that.is_empty() && name.ends_with("msg"),
+        let is_late = |name: &str| {
+            name == "apply"
+                && definition.passed_on.is_some()
+                && !self.world.setup.follows(Change::ResolvedIncludes)
         };
         for (name, tree) in definition.arguments.iter().filter(|(name, _)| !is_late(name)) {
             let sets_variables = matches!(action, "set_fact" | "add_host")

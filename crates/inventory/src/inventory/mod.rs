@@ -15,7 +15,7 @@ mod yaml;
 
 use std::path::Path;
 
-use drover_model::{Node, Target};
+use drover_model::{LOCALHOST, Node, Target};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value};
 use vars_folders::VarsFolders;
@@ -75,6 +75,14 @@ impl Inventory {
 
     pub fn lists(&self, host: &str) -> bool {
         self.hosts.contains_key(host)
+    }
+
+    /// What a name of drover's own machine stands for, unless it is listed itself: the first such name that is, or else `localhost`.
+    pub fn own_machine(&self, name: &str) -> Option<&'static str> {
+        const NAMES: [&str; 3] = [LOCALHOST, "127.0.0.1", "::1"];
+        let listed =
+            || NAMES.into_iter().filter_map(|name| Some((self.hosts.get_index_of(name)?, name))).min();
+        (NAMES.contains(&name) && !self.lists(name)).then(|| listed().map_or(LOCALHOST, |(_, first)| first))
     }
 
     /// `all`, `ungrouped`, and then the groups in order of definition.

@@ -90,8 +90,7 @@ impl Inventory {
             let listed = self.hosts.get_key_value(name).map(|(name, _)| name.as_str());
             let own_machine = || match name {
                 MASTER => Some(MASTER),
-                "localhost" | "127.0.0.1" => Some("localhost"),
-                _ => None,
+                _ => self.own_machine(name),
             };
             listed.or_else(own_machine).into_iter().collect()
         };

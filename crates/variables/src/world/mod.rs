@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use drover_inventory::{HashBehaviour, Inventory, Vars, tagged};
 use drover_jinja::Value;
 use drover_model::playbook::{Batch, Growth, InventoryChange, StepIx, TaskResult};
-use drover_model::{LOCALHOST, NodeIx, Plan};
+use drover_model::{NodeIx, Plan};
 use drover_project::{Project, Setup};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -176,11 +176,7 @@ impl World {
 
     /// The name by which the inventory knows a host. drover's own machine has several.
     pub fn canonical<'n>(&self, name: &'n str) -> &'n str {
-        if matches!(name, "127.0.0.1" | "::1") && !self.variables.inventory.lists(name) {
-            LOCALHOST
-        } else {
-            name
-        }
+        self.variables.inventory.own_machine(name).unwrap_or(name)
     }
 
     pub fn host_vars(&self, host: &str) -> Option<&HostVars> {

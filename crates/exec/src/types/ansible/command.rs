@@ -107,7 +107,9 @@ async fn execute(
     shown: Option<Value>,
 ) -> OrOutcome<Outcome> {
     let exports = if shown.is_some() { exports + PYTHONS_LOCALE } else { exports };
-    let text = [exports, conditions(call), if call.is_check { String::new() } else { input(call) + &launch }]
+    let conditions =
+        if shown.is_some() { conditions_of_a_module(call) } else { conditions_of_a_script(call) };
+    let text = [exports, conditions, if call.is_check { "exit 0".to_owned() } else { input(call) + &launch }]
         .concat();
     // Ansible needs no Python for the others, so they may do to it what they like.
     let starter = if shown.is_some() { Starter::Launcher } else { Starter::Shell };
@@ -227,26 +229,37 @@ fn interpreted(call: &Call, content: &[u8]) -> String {
     format!("{place}; eval {}", quote(&format!(r#"{interpreter} "$drover_" {arguments}"#)))
 }
 
-/// `chdir`, and then `creates` and `removes`, which are patterns.
-fn conditions(call: &Call) -> String {
-    let mut text = String::new();
-    if let Some(folder) = call.given("chdir") {
+/// `chdir`, which follows links as the system call does, and then `creates` and `removes`, which are patterns.
+fn conditions_of_a_module(call: &Call) -> String {
+    let exists = |pattern: &str| {
+        format!(r#"(IFS=; path={}; set -- $path; [ -e "$1" ] || [ -L "$1" ])"#, expanding(pattern))
+    };
+    let entering = |folder| {
         let word = expanding(folder);
         let [missing, file, closed] = [NO_SUCH_FILE, NOT_A_FOLDER, PERMISSION_DENIED]
             .map(|errno| refusal("folder", errno, "Unable to change directory before execution: ", folder));
-        text += &format!(
-            "cd -- {word} 2>/dev/null || {{ [ -e {word} ] || {missing}; [ -d {word} ] || {file}; {closed}; }}; "
-        );
-    }
-    for (name, unless, finding) in [("creates", "&&", "exists"), ("removes", "||", "does not exist")] {
-        if let Some(pattern) = call.given(name) {
-            let skip = reporting("needless", &quote(&format!("{pattern} {finding}")));
-            let exists =
-                format!(r#"(IFS=; path={}; set -- $path; [ -e "$1" ] || [ -L "$1" ])"#, expanding(pattern));
-            text += &format!("{exists} {unless} {{ {skip}; exit 0; }}; ");
-        }
-    }
-    text
+        format!(
+            "cd -P -- {word} 2>/dev/null || {{ [ -e {word} ] || {missing}; [ -d {word} ] || {file}; {closed}; }}; "
+        )
+    };
+    call.given("chdir").map(entering).unwrap_or_default() + &unless_needless(call, exists)
+}
+
+/// Ansible's `script` takes `creates` and `removes` as they are written, and leaves `chdir` to a shell afterwards.
+fn conditions_of_a_script(call: &Call) -> String {
+    let folder = call.given("chdir").filter(|_| !call.is_check);
+    let entering = folder.map(|folder| format!("cd {} || exit; ", quote(folder))).unwrap_or_default();
+    unless_needless(call, |path| format!("[ -e {} ]", quote(path))) + &entering
+}
+
+/// Ends the script if `creates` or `removes` holds it back.
+fn unless_needless(call: &Call, exists: impl Fn(&str) -> String) -> String {
+    let test = |(name, unless, finding)| {
+        let path = call.given(name)?;
+        let skip = reporting("needless", &quote(&format!("{path} {finding}")));
+        Some(format!("{} {unless} {{ {skip}; exit 0; }}; ", exists(path)))
+    };
+    [("creates", "&&", "exists"), ("removes", "||", "does not exist")].into_iter().filter_map(test).collect()
 }
 
 fn input(call: &Call) -> String {
@@ -263,6 +276,12 @@ fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
         let argument = if finding.ends_with(" exists") { "creates" } else { "removes" };
         let msg = format!("{finding}, matching {argument} option");
         return object(json!({"changed": false, "skipped": true, "msg": msg}));
+    }
+    let is_foreseeable = ["creates", "removes"].iter().any(|it| call.given(it).is_some());
+    if call.is_check && !is_module {
+        let skipped =
+            json!({"changed": false, "skipped": true, "msg": "Check mode is not supported for this task."});
+        return object(if is_foreseeable { json!({"changed": true}) } else { skipped });
     }
     let msg = match (needless, obstacle, finished.status) {
         (Some(finding), ..) => {
@@ -283,17 +302,12 @@ fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
     let status = if is_signalled { SIGNALLED - finished.status } else { finished.status };
     let mut data = object(json!({"changed": needless.or(obstacle).is_none(), "rc": status, "msg": msg}));
     for (kind, key) in [("program", PROGRAM_ERROR), ("folder", FOLDER_ERROR)] {
-        data.extend(
-            finished.report.get(kind).filter(|_| is_module).map(|error| (key.to_owned(), error.into())),
-        );
+        data.extend(finished.report.get(kind).map(|error| (key.to_owned(), error.into())));
     }
     if !is_module && msg.is_empty() {
         data.shift_remove("msg");
     }
-    let is_unforeseeable = call.is_check
-        && obstacle.is_none()
-        && ["creates", "removes"].iter().all(|it| call.given(it).is_none());
-    if is_unforeseeable {
+    if call.is_check && obstacle.is_none() && !is_foreseeable {
         data.extend([("skipped".to_owned(), true.into()), ("changed".to_owned(), false.into())]);
     }
     if call.capture {

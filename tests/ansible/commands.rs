@@ -1,0 +1,77 @@
+//! The actions that drover carries out by itself give the results that Ansible's do.
+
+use drover_testkit::Ansible;
+
+use crate::idioms::printed_by_both;
+
+/// Each task runs under both tools, whether or not it fails, and these fields of its result must be the same.
+fn agree(ansible: Ansible, tasks: &[String], fields: &str) {
+    let script = ("job.sh", "#!/bin/sh\npwd");
+    let shown = |number| {
+        format!("{{{{ '{fields}'.split() | map('extract', r{number}) | map('default', '-') | join('|') }}}}")
+    };
+    let shown = Vec::from_iter((0..tasks.len()).map(shown)).join("; ");
+    let tasks = (0..).zip(tasks).map(|(number, task)| format!("{{{task}, register: r{number}}}, "));
+    let plays = format!(
+        "[{{hosts: w1, ignore_errors: true, tasks: [{}{{debug: {{msg: \"said {shown} done\"}}}}]}}]",
+        String::from_iter(tasks)
+    );
+    let [theirs, ours] = printed_by_both(ansible, &[script], &plays).map(|printed| {
+        let said = printed.split_once("said ").and_then(|(_, rest)| rest.split_once(" done"));
+        Vec::from_iter(said.expect(&printed).0.split("; ").map(str::to_owned))
+    });
+    assert_eq!(ours, theirs, "with {}", ansible.0);
+}
+
+#[test]
+fn a_command_that_fails_or_cannot_start_says_the_same_with_each_ansible_core() {
+    let tasks = [
+        "command: 'false'",
+        "command: nowhere",
+        "command: /etc/passwd",
+        "shell: {cmd: 'true', executable: /nowhere}",
+        "command: {cmd: 'true', chdir: /nowhere}",
+        "command: {cmd: 'true', chdir: /etc/passwd}",
+        "script: {cmd: job.sh, chdir: .}",
+    ];
+    Ansible::each(|ansible| agree(ansible, &tasks.map(str::to_owned), "msg rc changed stderr"));
+}
+
+#[test]
+fn creates_removes_and_chdir_decide_alike_in_a_run_and_in_a_check() {
+    let conditions = [
+        "creates: /nowhere",
+        "creates: /",
+        "removes: /nowhere",
+        "removes: /",
+        "creates: '/et*'",
+        "creates: passwd",
+        "",
+    ];
+    let mut tasks = vec!["shell: {cmd: 'cd .. && pwd', chdir: /proc/self/root/bin}".to_owned()];
+    for (action, check) in ["command: {cmd: pwd", "shell: {cmd: pwd", "script: {cmd: job.sh"]
+        .into_iter()
+        .flat_map(|it| [(it, false), (it, true)])
+    {
+        tasks.extend(
+            conditions.map(|condition| format!("{action}, chdir: /etc, {condition}}}, check_mode: {check}")),
+        );
+    }
+    agree(Ansible::MIDDLE, &tasks, "changed skipped failed rc stdout msg");
+}
+
+#[test]
+fn assertions_pauses_and_missing_variable_files_end_alike() {
+    let tasks = [
+        "assert: {that: true, fail_msg: '{{ nowhere }}'}",
+        "assert: {that: true, fail_msg: 5}",
+        "assert: {that: true, fail_msg: [a, b]}",
+        "pause: {seconds: '{{ 3 / 2 }}'}",
+        "include_vars: nowhere.yml, failed_when: false",
+    ];
+    agree(
+        Ansible::MIDDLE,
+        &tasks.map(str::to_owned),
+        "failed stderr delta ansible_facts ansible_included_var_files",
+    );
+}
