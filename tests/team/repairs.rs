@@ -153,3 +153,42 @@ fn a_host_that_a_failed_rollback_has_worked_on_does_not_go_on_where_it_had_stopp
     assert_eq!(office.events(), ["1 web1", "2 web1", "1 web1", "3 web1"]);
     assert_eq!(office.read("fleet web1")[0]["labels"], serde_json::json!({"by": "retry", "release": "3"}));
 }
+
+#[test]
+fn a_rollback_leaves_the_hotfix_that_has_passed_it_and_names_whom_it_leaves_out() {
+    let office = Office::guarded("max_down = 1");
+    let head = "serial: [1], max_fail_percentage: 100,";
+    office.write_play(
+        "site.yml",
+        "web1,web2,web3",
+        head,
+        &[INSTALL, "{shell: 'test {{ release }}{{ inventory_hostname }} != 1web1'}"],
+    );
+    office.write_play(
+        "back.yml",
+        "web1,web2",
+        "",
+        &["{shell: 'echo back {{ inventory_hostname }} >> {{ office }}/events'}"],
+    );
+    let failed = office.ask("submit site.yml -e release=1 --on-failure back.yml");
+    office.await_event("1 web1");
+    office.deploy("site.yml -l web1 -e release=2", "ready");
+    let reason = office.await_state(&failed, "error")["reason"].to_string();
+    assert_says(&reason, &["a newer release by now: web1", "in no play of the rollback: web3"]);
+    office.await_event("back web2");
+    assert_eq!(office.events(), ["1 web1", "2 web1", "1 web2", "1 web3", "back web2"]);
+}
+
+#[test]
+fn a_rollback_passes_over_another_projects_playbook_of_the_same_name() {
+    let office = Office::new("");
+    office.write_play("site.yml", "web1", "", &[INSTALL, "{shell: 'test {{ release }} != 2'}"]);
+    office.write_play("other/site.yml", "web1", "", &["{name: Monitor, shell: 'true'}"]);
+    office.deploy("site.yml -e release=1", "ready");
+    office.deploy("other/site.yml", "ready");
+    crate::office::expect(
+        2,
+        &mut office.command("ci", "submit site.yml -e release=2 --on-failure redeploy --watch"),
+    );
+    assert_eq!(office.events(), ["1 web1", "2 web1", "1 web1"]);
+}

@@ -223,7 +223,7 @@ impl Compiler {
         let mut builder = TaskBuilder::new(play, outer);
         let definition = &mut builder.definition;
         (definition.name, definition.action, definition.is_implicit) =
-            ("Gathering Facts".to_owned(), "setup".to_owned(), true);
+            (drover_model::playbook::Task::GATHERING_FACTS.to_owned(), "setup".to_owned(), true);
         if configuration.text("FACTS_MODULES").is_some_and(|modules| modules != "smart") {
             (definition.action, definition.route) = ("gather_facts".to_owned(), Route::Plugin);
         }

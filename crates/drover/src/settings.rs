@@ -134,7 +134,9 @@ fn checked(layer: Config) -> anyhow::Result<Config> {
 /// Who is recorded for an action that needs no token.
 pub(crate) fn local_user() -> String {
     let named = ["SUDO_USER", "USER"].into_iter().find_map(|variable| std::env::var(variable).ok());
-    named.unwrap_or_else(|| "an operator".to_owned())
+    named
+        .or_else(|| uzers::get_current_username()?.into_string().ok())
+        .unwrap_or_else(|| "an operator".to_owned())
 }
 
 #[cfg(test)]

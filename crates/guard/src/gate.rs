@@ -103,7 +103,8 @@ impl Guards {
                 )
             }
             Obstacle::Broken => format!(
-                "has no room until a repair mends {}, or an operator runs `drover release`",
+                "has no room until a repair mends {}, or an operator runs `drover release`, after which this \
+                 goes on; `drover stop` ends it instead",
                 down(true)
             ),
             Obstacle::Behind(other) => format!("serves deployment {} first", other.short()),

@@ -107,7 +107,7 @@ impl<'a> Repository<'a> {
         let kept_as = if reference == self.settings.usual_ref() { USUAL_REF } else { OTHER_REF };
         // Nobody else uses the clone, so a lock in it is that of a git which was killed.
         self.account.act(|| remove_leftovers(&self.work_tree.join(".git")))?;
-        let refspec = format!("+{reference}:{kept_as}");
+        let refspec = format!("+{}:{kept_as}", self.unambiguous(reference)?);
         if let Err(error) = self.git().run(&[
             "fetch",
             "--quiet",
@@ -125,6 +125,25 @@ impl<'a> Repository<'a> {
             });
         }
         self.at(kept_as)
+    }
+
+    /// git would prefer a tag to a branch of its name, so whoever may push tags could pass a protected branch.
+    fn unambiguous(&self, reference: &str) -> Result<String, RepositoryError> {
+        if reference == "HEAD" || reference.starts_with("refs/") {
+            return Ok(reference.to_owned());
+        }
+        let [branch, tag] = ["heads", "tags"].map(|kind| format!("refs/{kind}/{reference}"));
+        let listing = self.git().line(&["ls-remote", "--refs", "--", "origin", &branch, &tag])?;
+        let is_there =
+            |name: &str| listing.lines().any(|line| line.split_once('\t').is_some_and(|(_, it)| it == name));
+        match (is_there(&branch), is_there(&tag)) {
+            (true, true) => Err(RepositoryError::Content(SourceError::new(format!(
+                "{reference} is both a branch and a tag; remove one, or write {branch} or {tag}"
+            )))),
+            (true, false) => Ok(branch),
+            (false, true) => Ok(tag),
+            (false, false) => Ok(reference.to_owned()),
+        }
     }
 
     /// Only to list its jobs while its server cannot be reached.

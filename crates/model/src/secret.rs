@@ -162,22 +162,14 @@ impl Mask {
     }
 }
 
-/// Hides the lines of a masked diff that a line with a secret replaces, since they have the secret from before a rotation.
+/// Hides the lines that a masked diff removes, if it adds one with a secret. They may have that from before a rotation.
 pub(crate) fn hide_replaced_secrets(diff: &mut String) {
-    if !diff.contains(MASKED) {
-        return;
+    if diff.lines().any(|line| line.starts_with('+') && line.contains(MASKED)) {
+        let hidden = format!("-{MASKED}\n");
+        let is_removed = |line: &str| line.starts_with('-') && !line.starts_with("--- before");
+        *diff =
+            diff.split_inclusive('\n').map(|line| if is_removed(line) { &hidden } else { line }).collect();
     }
-    let lines = Vec::from_iter(diff.split_inclusive('\n'));
-    let is_changed = |line: &&str| line.starts_with(['-', '+', '\\']);
-    let runs = lines.chunk_by(|one, next| is_changed(one) && is_changed(next));
-    let shown = runs.flat_map(|run| {
-        let has_secret = run.iter().any(|line| line.starts_with('+') && line.contains(MASKED));
-        run.iter().map(move |&line| match has_secret && line.starts_with('-') {
-            true => format!("-{MASKED}\n"),
-            false => line.to_owned(),
-        })
-    });
-    *diff = shown.collect();
 }
 
 /// The forms that a line takes on its way through drover, Ansible, a shell, YAML and a URL.
@@ -263,10 +255,11 @@ mod tests {
     }
 
     #[test]
-    fn a_diff_hides_only_the_lines_that_a_secret_replaces() {
-        let mut diff = "@@\n-port=1\n+port=2\n same\n-key=earlier\n\\ No newline\n+key=********\n".to_owned();
-        hide_replaced_secrets(&mut diff);
-        assert_eq!(diff, "@@\n-port=1\n+port=2\n same\n-********\n\\ No newline\n+key=********\n");
+    fn a_diff_that_adds_a_secret_hides_what_it_removes() {
+        let diffs = ["--- before\n-key=earlier\n same\n+key=********\n", "-port=1\n+port=2\n key=********\n"];
+        let mut hidden = diffs.map(str::to_owned);
+        hidden.iter_mut().for_each(hide_replaced_secrets);
+        assert_eq!(hidden, ["--- before\n-********\n same\n+key=********\n", diffs[1]]);
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! From a job's name and inputs to a plan. It ends in the same compilation as a submission.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use drover_api::{Commit, Launch};
 use drover_inventory::{FileKind, Files, SourceErrorKind};
 use drover_jobs::{Checkout, Jobs, Order, ProjectSettings, RepositoryError, Snapshot};
-use drover_model::{Access, Plan};
+use drover_model::{Access, Plan, text};
 use drover_playbook::{Configuration, Home, Inputs, Selection};
 
 use crate::{Planner, Refusal};
@@ -115,6 +116,36 @@ impl Planner {
         };
         let rights = runtime.credentials.recent_rights(access).map_err(LaunchError::unavailable)?;
         Ok(checkout.snapshot(&python, &rights)?)
+    }
+}
+
+impl Planner {
+    /// A job is bound by its project's settings as they are now, also in a retry, which is not compiled again. The groups
+    /// of its own inventory give it no host that the daemon's has elsewhere.
+    pub(crate) fn check_bounds_of_job(&self, plan: &Plan) -> Result<(), Refusal> {
+        let Some((name, _)) = plan.terms.job.as_ref().and_then(|job| job.split_once('/')) else {
+            return Ok(());
+        };
+        let gone = || Refusal::new(format_args!("the settings have no project {name} any more"));
+        let project = &self.projects().get(name).ok_or_else(gone)?.settings;
+        let access = plan.members().find_map(|(_, node)| node.target.access.as_ref());
+        access.iter().try_for_each(|access| check_credentials(&access.credentials, project))?;
+        let Some(pattern) = &project.hosts else { return Ok(()) };
+        // An inventory that fails has its last good reading.
+        _ = self.inventory_reader().read_unless_dynamic();
+        let reading = self.inventory_reader().last_good();
+        let Some(reading) = reading.filter(|reading| reading.inventory.unmatched(pattern).is_empty()) else {
+            return Ok(());
+        };
+        let allowed = HashSet::<_>::from_iter(reading.inventory.select(pattern).map_err(Refusal::new)?);
+        let uids = plan.members().map(|(_, node)| node.uid.as_str());
+        let beyond = uids.filter(|uid| reading.inventory.lists(uid) && !allowed.contains(uid));
+        match text::some_of(beyond, text::HOSTS_NAMED) {
+            beyond if beyond.is_empty() => Ok(()),
+            beyond => {
+                Err(Refusal::new(format_args!("the daemon's settings do not give this project {beyond}")))
+            }
+        }
     }
 }
 

@@ -260,6 +260,7 @@ impl Planner {
         {
             return Err(Refusal::new(error));
         }
+        self.check_bounds_of_job(&plan)?;
         self.zones.vet(&plan, simulated).map_err(Refusal::new)?;
         self.guards.vet(&mut plan).map(|()| plan).map_err(Refusal::new)
     }

@@ -1,5 +1,7 @@
 //! What later deployments have done on the hosts of one that waited, or that is retried.
 
+use std::collections::HashSet;
+
 use drover_model::{DeploymentId, Plan, Purpose, text};
 use uuid::Uuid;
 
@@ -98,6 +100,22 @@ impl Store {
                 listed(&redone)
             )
         }))
+    }
+
+    /// The hosts that another run of the same playbook has made ready since this deployment worked on them, as a repair
+    /// that has passed it does.
+    pub(crate) async fn superseded(&self, deployment: DeploymentId) -> Result<HashSet<String>> {
+        let superseded = Sql::new(format!(
+            "SELECT own.uid FROM deployments original
+             JOIN deployments later ON later.arrival > original.arrival AND {}
+                 AND later.simulated = original.simulated AND later.rehearsal IS NULL AND NOT later.only_looks
+             JOIN nodes theirs ON theirs.deployment_id = later.id AND theirs.state = 'ready'
+             JOIN nodes own ON own.deployment_id = $1 AND own.uid = theirs.uid AND own.address = theirs.address
+             WHERE original.id = $1 AND theirs.worked_at > own.worked_at",
+            covers("later.work", "original.work")
+        ));
+        let uids = self.pool.all::<(String,)>(superseded.bind(deployment).planned_afresh()).await?;
+        Ok(uids.into_iter().map(|(uid,)| uid).collect())
     }
 
     async fn whole_work(&self, deployment: DeploymentId) -> Result<Option<String>> {

@@ -173,8 +173,31 @@ fn a_job_that_fails_goes_back_to_its_own_last_good_deployment_and_is_listed_as_f
     let site = play("{shell: 'echo {{ version }} >> {{ home }}/notes; test {{ version }} != bad'}");
     let shop = Shop::with("", &[("drover-jobs.yml", jobs), ("site.yml", &site)]);
     shop.run("launch shop/release version=1");
-    shop.run("launch shop/other");
     shop.tell("launcher", 2, "launch shop/release version=bad --watch");
-    assert_eq!(shop.take_notes(), "1, other, bad, 1");
     assert_says(&shop.tell("launcher", 0, "jobs"), &["error"]);
+    shop.run("launch shop/other");
+    let watched = shop.tell("launcher", 2, "launch shop/release version=bad --watch");
+    assert_says(&watched, &["another job has run this playbook there last: web1"]);
+    assert_eq!(shop.take_notes(), "1, bad, 1, other, bad");
+}
+
+#[test]
+fn a_tag_does_not_stand_in_for_the_projects_branch() {
+    let shop = Shop::with("projects.shop.ref = 'main'", &[]);
+    shop.run("launch shop/patch");
+    git(&shop.home, "git", "tag main");
+    assert_says(&shop.ask(4, "launch shop/patch"), &["main is both a branch and a tag"]);
+}
+
+#[test]
+fn neither_a_retry_nor_a_jobs_own_groups_reach_a_host_that_the_daemons_inventory_has_elsewhere() {
+    let jobs = "jobs: {patch: {playbook: patch.yml}, own: {playbook: patch.yml, inventory: own.ini}}";
+    let files = [("drover-jobs.yml", jobs), ("own.ini", "[web]\nweb3"), ("patch.yml", &play("fail: {}"))];
+    let shop = Shop::with("projects.shop.hosts = 'web'", &files);
+    let failed = shop.start("launch shop/patch");
+    shop.ask(2, &format!("watch {failed}"));
+    shop.home.write("inventory", "[web]\nweb[1:2]\n[pay]\nweb3\n[all:vars]\nansible_connection=local");
+    for line in [&format!("retry {failed}"), "launch shop/own"] {
+        assert_says(&shop.ask(4, line), &["do not give this project web3"]);
+    }
 }

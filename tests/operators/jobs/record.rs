@@ -57,6 +57,8 @@ fn what_tasks_have_fetched_is_handed_out_and_no_link_leads_further() {
     let path = format!("reports/web1{}", report.display());
     assert_eq!(each(&shop.read(&format!("files {id} --list")), "path"), [&path]);
     shop.ask(0, &format!("files {id}"));
+    shop.home.write(format!("mine/{path}"), "mine");
+    assert_says(&shop.ask(1, &format!("files {id} --into mine")), &["is not replaced"]);
     assert_eq!(shop.home.read(format!("{}/{path}", &id[..8])), "all well");
     for other in ["link", "site.yml", "../../../../../keys", &format!("{}/keys", shop.home.folder())] {
         shop.get(&format!("/deployments/{id}/file?path={other}")).expect_error(404, "has written no file");

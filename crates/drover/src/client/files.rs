@@ -12,7 +12,7 @@ use super::Client;
 use crate::text;
 
 impl Client {
-    /// A playbook chooses the names, so by default they go into a new folder, where they can replace nothing.
+    /// A playbook chooses the names, so they replace nothing, and by default go into a new folder.
     pub(super) async fn files(&self, name: &str, into: Option<PathBuf>, only_lists: bool) -> Result<()> {
         let Deployment { id, .. } = self.daemon.read(&["deployments", name]).await?;
         let mut files: Vec<WrittenFile> =
@@ -47,6 +47,10 @@ impl Client {
         while let Some(piece) = response.chunk().await? {
             new.write_all(&piece)?;
         }
-        Ok(new.persist(copy).map(drop)?)
+        // Fetching the same again is no mistake.
+        if fs::read(copy).is_ok_and(|present| fs::read(&new).is_ok_and(|fetched| fetched == present)) {
+            return Ok(());
+        }
+        new.persist_noclobber(copy).map(drop).context("it is not replaced; choose another folder with --into")
     }
 }

@@ -116,7 +116,10 @@ impl Client {
                 self.fetch(route(&["deployments", &id, "request"]), render::request).await?
             }
             Command::Fleet { pattern, labels, drifted, .. } => self.fleet(pattern, &labels, drifted).await?,
-            Command::Guards(_) => self.fetch(route(&["guards"]), |all: &Vec<_>| render::guards(all)).await?,
+            Command::Guards(_) => {
+                self.remark_on_the_inventory().await;
+                self.fetch(route(&["guards"]), |all: &Vec<_>| render::guards(all)).await?
+            }
             Command::Workers(_) => {
                 let zones: Vec<_> = self.daemon.read(&["zones"]).await?;
                 self.fetch(route(&["workers"]), |all: &Vec<_>| render::workers(all, &zones)).await?
@@ -168,13 +171,17 @@ impl Client {
         self.show(&self.daemon.get(route).await?, render)
     }
 
-    async fn fleet(&self, pattern: Option<String>, labels: &[String], only_drifted: bool) -> Result<()> {
-        // Whatever keeps this from being answered is told by the request for the hosts.
+    /// Whatever keeps this from being answered is told by the request that follows.
+    async fn remark_on_the_inventory(&self) {
         if let Ok(state) = self.daemon.read(&["inventory"]).await
             && let Some(remark) = render::inventory(&state)
         {
             eprintln!("{remark}");
         }
+    }
+
+    async fn fleet(&self, pattern: Option<String>, labels: &[String], only_drifted: bool) -> Result<()> {
+        self.remark_on_the_inventory().await;
         let route = self
             .daemon
             .route(&["fleet"])

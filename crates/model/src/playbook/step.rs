@@ -110,6 +110,9 @@ pub enum Meta {
 }
 
 impl Task {
+    /// The name of the one with which a play begins by itself.
+    pub const GATHERING_FACTS: &str = "Gathering Facts";
+
     /// It stays the same when other tasks are added or taken away.
     pub fn identity(&self) -> &str {
         self.known_as.as_deref().unwrap_or(&self.name)
