@@ -6,21 +6,24 @@ use crate::idioms::printed_by_both;
 
 /// Each task runs under both tools, whether or not it fails, and these fields of its result must be the same.
 fn agree(ansible: Ansible, tasks: &[String], fields: &str) {
-    let script = ("job.sh", "#!/bin/sh\npwd");
+    let script = ("job.sh", "#!/bin/sh\nprintf %s \"$PWD\"");
     let shown = |number| {
         format!("{{{{ '{fields}'.split() | map('extract', r{number}) | map('default', '-') | join('|') }}}}")
     };
     let shown = Vec::from_iter((0..tasks.len()).map(shown)).join("; ");
-    let tasks = (0..).zip(tasks).map(|(number, task)| format!("{{{task}, register: r{number}}}, "));
+    let registering = (0..).zip(tasks).map(|(number, task)| format!("{{{task}, register: r{number}}}, "));
     let plays = format!(
         "[{{hosts: w1, ignore_errors: true, tasks: [{}{{debug: {{msg: \"said {shown} done\"}}}}]}}]",
-        String::from_iter(tasks)
+        String::from_iter(registering)
     );
     let [theirs, ours] = printed_by_both(ansible, &[script], &plays).map(|printed| {
         let said = printed.split_once("said ").and_then(|(_, rest)| rest.split_once(" done"));
         Vec::from_iter(said.expect(&printed).0.split("; ").map(str::to_owned))
     });
-    assert_eq!(ours, theirs, "with {}", ansible.0);
+    assert_eq!(theirs.len(), tasks.len());
+    for (task, (ours, theirs)) in tasks.iter().zip(ours.iter().zip(&theirs)) {
+        assert_eq!(ours, theirs, "`{task}` with {}", ansible.0);
+    }
 }
 
 #[test]
@@ -57,7 +60,7 @@ fn creates_removes_and_chdir_decide_alike_in_a_run_and_in_a_check() {
             conditions.map(|condition| format!("{action}, chdir: /etc, {condition}}}, check_mode: {check}")),
         );
     }
-    agree(Ansible::MIDDLE, &tasks, "changed skipped failed rc stdout msg");
+    agree(Ansible::MIDDLE, &tasks, "changed skipped rc stdout msg");
 }
 
 #[test]

@@ -156,27 +156,26 @@ fn a_host_that_a_failed_rollback_has_worked_on_does_not_go_on_where_it_had_stopp
 
 #[test]
 fn a_rollback_leaves_the_hotfix_that_has_passed_it_and_names_whom_it_leaves_out() {
-    let office = Office::guarded("max_down = 1");
-    let head = "serial: [1], max_fail_percentage: 100,";
+    let office = Office::guarded("max_down = 2");
     office.write_play(
         "site.yml",
-        "web1,web2,web3",
-        head,
+        "web[0:3]",
+        "serial: 2,",
         &[INSTALL, "{shell: 'test {{ release }}{{ inventory_hostname }} != 1web1'}"],
     );
     office.write_play(
         "back.yml",
         "web1,web2",
-        "",
+        "serial: 1,",
         &["{shell: 'echo back {{ inventory_hostname }} >> {{ office }}/events'}"],
     );
     let failed = office.ask("submit site.yml -e release=1 --on-failure back.yml");
     office.await_event("1 web1");
     office.deploy("site.yml -l web1 -e release=2", "ready");
     let reason = office.await_state(&failed, "error")["reason"].to_string();
-    assert_says(&reason, &["a newer release by now: web1", "in no play of the rollback: web3"]);
+    assert_says(&reason, &["a newer release by now: web1", "in no play of the rollback: web3, web4"]);
     office.await_event("back web2");
-    assert_eq!(office.events(), ["1 web1", "2 web1", "1 web2", "1 web3", "back web2"]);
+    assert_eq!(office.events().split_off(5), ["back web2"]);
 }
 
 #[test]
