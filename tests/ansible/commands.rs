@@ -51,7 +51,16 @@ fn creates_removes_and_chdir_decide_alike_in_a_run_and_in_a_check() {
         "creates: passwd",
         "",
     ];
-    let mut tasks = vec!["shell: {cmd: 'cd .. && pwd', chdir: /proc/self/root/bin}".to_owned()];
+    let mut tasks = Vec::from(
+        [
+            "shell: {cmd: 'cd .. && pwd', chdir: /proc/self/root/bin}",
+            "command: {cmd: pwd, creates: /$WHERE}, environment: {WHERE: etc}",
+            "script: {cmd: 'job.sh && printf x$WHAT', chdir: /}, environment: {WHAT: y}",
+            "script: {cmd: 'job.sh && printf %s {1..2}', chdir: /}, vars: {ansible_shell_executable: /bin/bash}",
+            "raw: 'printf %s {1..2}', vars: {ansible_shell_executable: /bin/bash}",
+        ]
+        .map(str::to_owned),
+    );
     for (action, check) in ["command: {cmd: pwd", "shell: {cmd: pwd", "script: {cmd: job.sh"]
         .into_iter()
         .flat_map(|it| [(it, false), (it, true)])
@@ -60,6 +69,7 @@ fn creates_removes_and_chdir_decide_alike_in_a_run_and_in_a_check() {
             conditions.map(|condition| format!("{action}, chdir: /etc, {condition}}}, check_mode: {check}")),
         );
     }
+    tasks.push("copy: {content: a, dest: copied}, vars: {ansible_shell_executable: /bin/bash}".to_owned());
     agree(Ansible::MIDDLE, &tasks, "changed skipped rc stdout msg");
 }
 

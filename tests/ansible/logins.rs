@@ -186,3 +186,15 @@ fn sudo_runs_for_the_user_who_has_logged_in_only_if_the_settings_allow_that() {
     expect(2, &mut run(&home, "play.yml"));
     expect(0, run(&home, "play.yml").env("ANSIBLE_BECOME_ALLOW_SAME_USER", "true"));
 }
+
+#[test]
+fn the_logins_own_shell_reads_a_raw_command() {
+    let home = Scratch::new();
+    let host = guarded_host(&home);
+    host.run("sed -i '/^app:/s|[^:]*$|/bin/bash|' /etc/passwd");
+    write_play(
+        &home,
+        "    - {raw: 'printf %s {1..3}', register: said}\n    - assert: {that: said.stdout == '123'}",
+    );
+    expect(0, &mut run(&home, "play.yml -e ansible_user=app"));
+}

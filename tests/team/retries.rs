@@ -184,3 +184,12 @@ fn a_retry_that_has_waited_does_not_undo_what_ran_meanwhile() {
     assert_says(office.await_state(&retry, "error")["reason"].as_str().unwrap(), &["undo newer work"]);
     assert_eq!(office.events(), ["down web2", "up web2"]);
 }
+
+#[test]
+fn a_retry_waits_for_the_time_that_its_original_was_planned_for() {
+    let office = Office::new("");
+    let planned = office.ask("submit bounce.yml --at 1h");
+    office.ask(&format!("stop {planned}"));
+    office.await_state(&planned, "error");
+    office.await_holds(&office.ask(&format!("retry {planned}")), &["schedule"]);
+}

@@ -49,10 +49,8 @@ pub(crate) async fn keep_to_schedules(handle: &Handle, project: &str, simulated:
         let jobs = listing.borrow_and_update().jobs.clone().map(|(_, jobs)| jobs);
         let defined = jobs.as_deref().map(|jobs| definitions(project, jobs));
         let follow = async {
-            let Some((jobs, defined)) = jobs.as_ref().zip(defined.as_ref()) else { return };
-            while let Err(error) =
-                handle.store.define_schedules((project, simulated), &only_times(defined), now()).await
-            {
+            let Some(jobs) = &jobs else { return };
+            while let Err(error) = define(handle, (project, simulated), jobs).await {
                 tracing::debug!(%error, "schedules wait for the database");
                 sleep(RETRY_PAUSE).await;
             }
@@ -82,8 +80,14 @@ fn definitions(project: &str, jobs: &Jobs) -> HashMap<String, (String, Duration)
     scheduled.map(|(name, it)| (format!("{project}/{name}"), (it.definition.clone(), it.lateness))).collect()
 }
 
-fn only_times(defined: &HashMap<String, (String, Duration)>) -> HashMap<String, String> {
-    defined.iter().map(|(job, (definition, _))| (job.clone(), definition.clone())).collect()
+/// Tells the store of a project's schedules.
+pub(crate) async fn define(
+    handle: &Handle,
+    (project, simulated): (&str, bool),
+    jobs: &Jobs,
+) -> Result<(), StoreError> {
+    let times = definitions(project, jobs).into_iter().map(|(job, (definition, _))| (job, definition));
+    handle.store.define_schedules((project, simulated), &times.collect(), now()).await
 }
 
 impl Scheduled<'_> {

@@ -24,23 +24,45 @@ impl Run<'_> {
         } else if spec.needs_other_machine && connection.target.is_local() {
             return Err(Fault::Final(format!("`{}` is refused on drover's own machine", spec.name)));
         }
-        if spec.name == "shell" && !arguments.contains_key("executable") {
-            let own = self.of_runner().variable("ansible_shell_executable")?;
-            let shell = own.or_else(|| self.world.setup.configuration.text("EXECUTABLE").map(Json::from));
-            arguments.extend(
-                shell.filter(|shell| shell != "/bin/sh").map(|shell| ("executable".to_owned(), shell)),
-            );
+        let names_a_shell = spec.name != "script" && arguments.contains_key("executable");
+        if matches!(spec.name, "shell" | "raw" | "script") && !names_a_shell {
+            match self.shell_for(spec, &connection.target)?.filter(|shell| shell != "/bin/sh") {
+                Some(_) if spec.name == "script" => {
+                    return jinja::unsupported("`script` with another shell than sh");
+                }
+                shell => arguments.extend(shell.map(|shell| ("executable".to_owned(), shell))),
+            }
+        }
+        // Ansible gives the environment to the script alone, and not to the shell that reads the rest of its line.
+        let has_syntax = |cmd: &str| cmd.contains(['$', '`', '~', ';', '&', '|']);
+        if spec.name == "script"
+            && !self.task.environment.is_empty()
+            && arguments.get("cmd").and_then(Json::as_str).is_some_and(has_syntax)
+        {
+            return jinja::unsupported("`script` with an `environment` and a shell's syntax");
         }
         let file = self.file(spec, &mut arguments)?;
         let mut parameters = json!({"args": arguments, "file": file, "environment": self.task.environment});
         let has_secret = |cmd: &str| !secrets_in(&self.world.project.secrets(), cmd).is_empty();
-        if spec.name == "shell" && arguments.get("cmd").and_then(Json::as_str).is_some_and(has_secret) {
+        if matches!(spec.name, "shell" | "raw")
+            && arguments.get("cmd").and_then(Json::as_str).is_some_and(has_secret)
+        {
             parameters["has_secret"] = true.into();
         }
         if self.task.is_check {
             parameters["is_check"] = true.into();
         }
         self.attempt(spec.name, parameters, Vec::from_iter(file.map(|file| file.blob)))
+    }
+
+    /// `raw` goes to the connection as it is, unless it becomes another user. Over SSH, the login's shell then reads it.
+    fn shell_for(&self, spec: &ActionSpec, target: &Target) -> jinja::Result<Option<Json>> {
+        let configured = self.world.setup.configuration.text("EXECUTABLE").map(Json::from);
+        Ok(match spec.name == "raw" && target.run_as.is_none() {
+            true if target.is_local() => configured,
+            true => Some("$SHELL".into()),
+            false => self.of_runner().variable("ansible_shell_executable")?.or(configured),
+        })
     }
 
     /// Adds what every attempt has.

@@ -143,7 +143,8 @@ impl Terms {
 }
 
 impl Plan {
-    /// Takes what a submitter decides from `asked`, and keeps what the plan's own files have decided.
+    /// Takes what a submitter decides from `asked`, and keeps what the plan's own files have decided. A retry
+    /// keeps its times too.
     #[must_use]
     pub fn on_terms(mut self, asked: &Terms) -> Self {
         let own = &mut self.terms;
@@ -152,7 +153,10 @@ impl Plan {
         let labels = Vec::from_iter(asked.labels.clone().into_iter().filter(|(key, _)| is_kept(key)));
         own.labels.extend(labels);
         (own.submitter, own.overrides) = (asked.submitter.clone(), asked.overrides.clone());
-        (own.at, own.not_after, own.begin_by) = (asked.at, asked.not_after, asked.begin_by);
+        own.begin_by = asked.begin_by;
+        if asked.retry.is_none() {
+            (own.at, own.not_after) = (asked.at, asked.not_after);
+        }
         (own.quorums, own.rolls_back, own.retry) = (asked.quorums.clone(), asked.rolls_back, asked.retry);
         own.repairs = asked.repairs || own.repairs && own.job.is_some();
         self

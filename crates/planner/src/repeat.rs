@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use drover_inventory::Vars;
-use drover_model::{Labels, Plan, Program, Reporting, read_label, text};
+use drover_model::{Labels, Plan, Program, Reporting, Timestamp, read_label, text};
 use drover_playbook::{Inputs, Submission};
 
 use crate::{Planner, Refusal};
@@ -22,10 +23,14 @@ impl Planner {
     /// `remainder` is what the original's engine has left.
     pub fn retry(
         &self,
-        remainder: Plan,
+        mut remainder: Plan,
         Mending { from_failure, variables, files }: Mending,
     ) -> Result<Plan, Refusal> {
         refuse_a_controllers_own(&remainder)?;
+        // A time that has passed would keep the retry from ever running.
+        let is_ahead = |moment: &Timestamp| *moment > SystemTime::now().into();
+        let times = (remainder.terms.at.filter(is_ahead), remainder.terms.not_after.filter(is_ahead));
+        (remainder.terms.at, remainder.terms.not_after) = times;
         let is_mended = files.is_some() || !variables.is_empty();
         if is_mended && let Some(job) = &remainder.terms.job {
             return Err(Refusal::new(format_args!(
@@ -56,6 +61,7 @@ impl Planner {
             follow_variables(&mut plan.terms.labels, &earlier, &inputs.selection.variables)?;
             let mended = self.compile(inputs)?;
             plan = Self::on_hosts_of(&plan, mended)?;
+            (plan.terms.at, plan.terms.not_after) = times;
         }
         inherited.from_failure = from_failure;
         if let Program::Playbook(playbook) = &mut plan.program {

@@ -32,8 +32,12 @@ impl Store {
         transaction.commit().await
     }
 
+    /// The entries of a deployment that has not ended stay, since they tell who may still approve it.
     pub async fn expire_trail(&self, retention: Duration) -> Result<()> {
-        let old = Sql::new("DELETE FROM audit_trail WHERE given_at < (SELECT now FROM clock) - $1");
+        let old = Sql::new(
+            "DELETE FROM audit_trail WHERE given_at < (SELECT now FROM clock) - $1
+             AND NOT EXISTS (SELECT 1 FROM deployments WHERE deployments.id = deployment_id AND ended_at IS NULL)",
+        );
         self.pool.execute(old.bind(micros(retention))).await.map(drop)
     }
 

@@ -233,6 +233,12 @@ async fn set_paused(
 ) -> Result<StatusCode, ApiError> {
     let (job, store, now) =
         (format!("{project}/{name}"), &api.daemon.store, Timestamp::from(SystemTime::now()));
+    // A daemon that has just started may not have stored the schedule yet.
+    if api.daemon.planner.projects().settings().any(|(known, _)| known == project)
+        && let Some((_, jobs)) = listing(api, &project).await.jobs
+    {
+        crate::schedules::define(&api.daemon, (&project, api.simulates), &jobs).await?;
+    }
     match store.set_schedule_paused((&job, api.simulates), is_paused, signature, now).await? {
         true => Ok(StatusCode::NO_CONTENT),
         false => Err(ApiError::not_found(format!("there is no job {job} with a schedule"))),

@@ -231,9 +231,8 @@ fn interpreted(call: &Call, content: &[u8]) -> String {
 
 /// `chdir`, which follows links as the system call does, and then `creates` and `removes`, which are patterns.
 fn conditions_of_a_module(call: &Call) -> String {
-    let exists = |pattern: &str| {
-        format!(r#"(IFS=; path={}; set -- $path; [ -e "$1" ] || [ -L "$1" ])"#, expanding(pattern))
-    };
+    let exists =
+        |pattern: &str| format!(r#"(IFS=; path={pattern}; set -- $path; [ -e "$1" ] || [ -L "$1" ])"#);
     let entering = |folder| {
         let word = expanding(folder);
         let [missing, file, closed] = [NO_SUCH_FILE, NOT_A_FOLDER, PERMISSION_DENIED]
@@ -242,22 +241,22 @@ fn conditions_of_a_module(call: &Call) -> String {
             "cd -P -- {word} 2>/dev/null || {{ [ -e {word} ] || {missing}; [ -d {word} ] || {file}; {closed}; }}; "
         )
     };
-    call.given("chdir").map(entering).unwrap_or_default() + &unless_needless(call, exists)
+    call.given("chdir").map(entering).unwrap_or_default() + &unless_needless(call, expanding, exists)
 }
 
 /// Ansible's `script` takes `creates` and `removes` as they are written, and leaves `chdir` to a shell afterwards.
 fn conditions_of_a_script(call: &Call) -> String {
     let folder = call.given("chdir").filter(|_| !call.is_check);
     let entering = folder.map(|folder| format!("cd {} || exit; ", quote(folder))).unwrap_or_default();
-    unless_needless(call, |path| format!("[ -e {} ]", quote(path))) + &entering
+    unless_needless(call, quote, |path| format!("[ -e {path} ]")) + &entering
 }
 
-/// Ends the script if `creates` or `removes` holds it back.
-fn unless_needless(call: &Call, exists: impl Fn(&str) -> String) -> String {
+/// Ends the script if `creates` or `removes` holds it back. `exists` tests what `word` makes of their path.
+fn unless_needless(call: &Call, word: fn(&str) -> String, exists: impl Fn(&str) -> String) -> String {
     let test = |(name, unless, finding)| {
-        let path = call.given(name)?;
-        let skip = reporting("needless", &quote(&format!("{path} {finding}")));
-        Some(format!("{} {unless} {{ {skip}; exit 0; }}; ", exists(path)))
+        let path = word(call.given(name)?);
+        let skip = reporting("needless", &format!("{path}' {finding}'"));
+        Some(format!("{} {unless} {{ {skip}; exit 0; }}; ", exists(&path)))
     };
     [("creates", "&&", "exists"), ("removes", "||", "does not exist")].into_iter().filter_map(test).collect()
 }

@@ -86,6 +86,9 @@ def lead_through_drover(connection: Any) -> None:
         # drover's shell runs it, so that it is in no process list.
         if cmd.startswith("/bin/sh -c ") and len(words := shlex.split(cmd)) == 3:
             cmd = words[2].removesuffix(" && sleep 0")
+        elif cmd.startswith(f"{self._play_context.executable} -c ") and len(words := shlex.split(cmd)) == 3:
+            reader = shlex.quote('eval "unset drover_line; $drover_line"')
+            cmd = f"drover_line={shlex.quote(words[2])} {words[0]} -c {reader}"
         code, stdin = split_code(in_data.encode() if isinstance(in_data, str) else in_data)
         return steps().execute(bare(cmd), stdin, code, is_here(self))
 
@@ -123,6 +126,7 @@ def log_in(login: Message, task: Any, variables: dict[str, Any], templar: Any) -
     context.become, context.become_user = login["becomes"], login["run_as"]
     context.become_method, context.become_pass = login["become_method"], login["become_password"]
     context.check_mode, context.diff, context.no_log = task.check_mode, task.diff, task.no_log
+    context.executable = templar.template(variables.get("ansible_shell_executable")) or context.executable
     if not is_a_plugins(login):
         return connect(login["connection"], task, context, variables, templar), context
 
