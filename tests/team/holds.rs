@@ -135,3 +135,22 @@ fn no_rollback_follows_a_kill_and_a_wrong_one_is_refused_at_once() {
     office.ask(&format!("stop {id} --kill"));
     assert!(office.await_state(&id, "error")["rollback"].is_null());
 }
+
+#[test]
+fn a_stop_between_hosts_ends_although_a_host_that_was_forgiven_needs_room_again() {
+    let (office, closed) = (Office::guarded("max_down = 2"), drover_testkit::Port::reserve());
+    let away = format!("ansible_connection: ssh, ansible_host: 127.0.0.1, ansible_port: {closed}");
+    let tasks = [
+        &format!("{{shell: 'true', when: inventory_hostname == 'web2', vars: {{{away}}}}}"),
+        "{shell: 'echo {{ inventory_hostname }} >> {{ office }}/events; while [ -e {{ office }}/held ]; do sleep 0.02; done'}",
+        "{meta: clear_host_errors}",
+    ];
+    office.write_play("site.yml", "web1,web2", "", &tasks);
+    office.set("held");
+    let id = office.ask("submit site.yml");
+    office.await_event("web1");
+    office.ask(&format!("stop {id} --after host"));
+    office.clear("held");
+    office.await_state(&id, "ready");
+    assert_eq!(office.events(), ["web1", "web2"]);
+}

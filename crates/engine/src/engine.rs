@@ -211,7 +211,9 @@ impl Engine {
         let ledger = &self.ledger;
         let is_due = |unit: &Unit| match unit.kind {
             UnitKind::Begun => true,
-            UnitKind::Changing | UnitKind::Harmless if ledger.node(unit.first).running_task().is_some() => {
+            UnitKind::Changing | UnitKind::Harmless
+                if unit.is_under_way || ledger.node(unit.first).running_task().is_some() =>
+            {
                 ledger.may_advance()
             }
             UnitKind::Changing | UnitKind::Harmless => ledger.may_begin_hosts(),

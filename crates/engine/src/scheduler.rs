@@ -19,12 +19,14 @@ pub struct Unit {
     /// The guards of the hosts that it acts on without taking them down.
     pub visits: Vec<String>,
     pub kind: UnitKind,
+    /// It is a host that was forgiven in the middle of its play, which it finishes although no further host may begin.
+    pub is_under_way: bool,
 }
 
 impl Unit {
     /// None without nodes.
     pub(crate) fn of(down: Vec<NodeIx>, kind: UnitKind) -> Option<Self> {
-        Some(Self { first: *down.first()?, down, visits: Vec::new(), kind })
+        Some(Self { first: *down.first()?, down, visits: Vec::new(), kind, is_under_way: false })
     }
 }
 

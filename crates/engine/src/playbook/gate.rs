@@ -119,6 +119,7 @@ impl Gate {
             down: Vec::new(),
             visits: guards.clone(),
             kind,
+            is_under_way: false,
         });
         let keen = self.waiting.iter().filter(|&&node| rollout.host(node).work().is_some());
         let hosts = keen.filter_map(|&node| self.unit_of_host(rollout, ledger, node));
@@ -172,6 +173,7 @@ impl Gate {
             down,
             visits,
             kind: UnitKind::Changing,
+            is_under_way: rollout.has_begun(first),
         })
     }
 
