@@ -32,12 +32,16 @@ fn a_command_that_fails_or_cannot_start_says_the_same_with_each_ansible_core() {
         "command: 'false'",
         "command: nowhere",
         "command: /etc/passwd",
+        "command: cd '/a b'",
+        "command: 'true', environment: {PATH: /nowhere}",
+        "command: {cmd: 'true', chdir: '-'}",
+        "command: {cmd: 'true', chdir: lib}, environment: {CDPATH: /usr}",
         "shell: {cmd: 'true', executable: /nowhere}",
         "command: {cmd: 'true', chdir: /nowhere}",
         "command: {cmd: 'true', chdir: /etc/passwd}",
         "script: {cmd: job.sh, chdir: .}",
     ];
-    Ansible::each(|ansible| agree(ansible, &tasks.map(str::to_owned), "msg rc changed stderr"));
+    Ansible::each(|ansible| agree(ansible, &tasks.map(str::to_owned), "msg rc changed stderr cmd"));
 }
 
 #[test]
@@ -54,6 +58,8 @@ fn creates_removes_and_chdir_decide_alike_in_a_run_and_in_a_check() {
     let mut tasks = Vec::from(
         [
             "shell: {cmd: 'cd .. && pwd', chdir: /proc/self/root/bin}",
+            "command: {cmd: 'test $PWD = /etc', chdir: /etc}",
+            "command: $PROGRAM a, environment: {PROGRAM: /bin/echo}",
             "command: {cmd: pwd, creates: /$WHERE}, environment: {WHERE: etc}",
             "script: {cmd: 'job.sh && printf x$WHAT', chdir: /}, environment: {WHAT: y}",
             "script: {cmd: 'job.sh && printf %s {1..2}', chdir: /}, vars: {ansible_shell_executable: /bin/bash}",
@@ -80,6 +86,7 @@ fn assertions_pauses_and_missing_variable_files_end_alike() {
         "assert: {that: true, fail_msg: 5}",
         "assert: {that: true, fail_msg: [a, b]}",
         "pause: {seconds: '{{ 3 / 2 }}'}",
+        "pause: {seconds: '{{ 2 - 3 }}'}",
         "include_vars: nowhere.yml, failed_when: false",
     ];
     agree(

@@ -5,7 +5,7 @@ use std::fmt;
 use drover_inventory::tagged::untagged;
 use drover_jinja::json;
 use drover_jinja::python::{in_ascii, json_text};
-use drover_model::playbook::ArgumentKind::{self, Any, Bool, Integer, Mode, Text};
+use drover_model::playbook::ArgumentKind::{self, Any, Bool, Integer, Mode, Text, WholePart};
 use drover_model::playbook::{ActionSpec, Choice};
 use serde_json::{Map, Value as Json};
 
@@ -67,12 +67,9 @@ pub fn convert(spec: &ActionSpec, name: &str, json: Json) -> Result<(&'static st
         ),
         Text => (text().map(Json::from), "text".to_owned()),
         Bool => (json::truth(&json).map(Json::from), "true or false".to_owned()),
-        // Ansible drops the fraction.
-        Integer
-            if action == "pause"
-                && let Some(amount @ 0.0..) = json.as_f64() =>
-        {
-            return Ok((argument.name, (amount as u64).into()));
+        WholePart => {
+            let whole = json.as_f64().map(|amount| amount as i64).or_else(|| json::integer(&json));
+            (whole.map(|amount| amount.max(0).into()), "a number".to_owned())
         }
         Integer => {
             (json::integer(&json).filter(|&n| n >= 0).map(Json::from), "a whole number, 0 or more".to_owned())

@@ -6,7 +6,7 @@ use drover_inventory::tagged::untagged;
 use drover_jinja::json::shown;
 use drover_jinja::python::json_text;
 use drover_jinja::{self as jinja, Fault};
-use drover_model::playbook::ArgumentKind::{self, Any, Bool, Integer, Text};
+use drover_model::playbook::ArgumentKind::{self, Any, Bool, Integer, Text, WholePart};
 use drover_model::playbook::{ActionSpec, Argument, Choice};
 use drover_project::releases::Change;
 use drover_project::words::{is_variable_name, without_braces};
@@ -65,7 +65,7 @@ const ROLE: &[Argument] = &[
     arg("rescuable", Bool),
 ];
 const PAUSE: &[Argument] =
-    &[arg("seconds", Integer), arg("minutes", Integer), arg("prompt", Text), arg("echo", Bool)];
+    &[arg("seconds", WholePart), arg("minutes", WholePart), arg("prompt", Text), arg("echo", Bool)];
 const ASSERT: &[Argument] = &[
     arg("that", Any).required(),
     arg("fail_msg", Any).or(&["msg"]),
@@ -214,22 +214,18 @@ impl Local<'_> {
         }
         let assertions = self.assertions();
         Ok(match self.context.first_false(&assertions)? {
-            Some(assertion) => {
-                let message = on_failure;
-                Raw::failed(
-                    message
-                        .as_ref()
-                        .map_or_else(|| format!("the assertion `{assertion}` does not hold"), shown),
-                )
-                .with("msg", message.unwrap_or_else(|| "Assertion failed".into()))
-                .with("assertion", assertion)
-                .with("evaluated_to", false)
-            }
+            Some(assertion) => Raw::failed(
+                on_failure
+                    .as_ref()
+                    .map_or_else(|| format!("the assertion `{assertion}` does not hold"), shown),
+            )
+            .with("msg", on_failure.unwrap_or_else(|| "Assertion failed".into()))
+            .with("assertion", assertion)
+            .with("evaluated_to", false),
             None => {
-                let message = on_success;
                 let mut raw = Raw::default()
-                    .with("msg", message.clone().unwrap_or_else(|| "All assertions passed".into()));
-                raw.result.message = message
+                    .with("msg", on_success.clone().unwrap_or_else(|| "All assertions passed".into()));
+                raw.result.message = on_success
                     .as_ref()
                     .map(shown)
                     .filter(|_| self.arguments.get("quiet").is_none_or(|quiet| quiet == false));
@@ -258,12 +254,17 @@ impl Local<'_> {
             .with("echo", self.arguments.get("echo").cloned().unwrap_or(true.into()));
         match amount("seconds").or_else(|| Some(amount("minutes")?.saturating_mul(60))) {
             Some(seconds) => {
+                // Ansible never waits for less.
+                let seconds = seconds.max(1);
                 raw.result.message = Some(prompt.unwrap_or_else(|| format!("pausing for {seconds} s")));
                 raw.result.rest =
                     Duration::from_secs(if self.context.world.setup.simulated { 0 } else { seconds });
-                let (amount, unit) =
-                    amount("seconds").map_or((seconds / 60, "minutes"), |it| (it, "seconds"));
-                raw = raw.with("delta", seconds).with("stdout", format!("Paused for {amount}.0 {unit}"));
+                let duration = match (amount("seconds"), seconds / 60) {
+                    (Some(_), _) => format!("{seconds}.0 seconds"),
+                    (None, 0) => "0.02 minutes".to_owned(),
+                    (None, minutes) => format!("{minutes}.0 minutes"),
+                };
+                raw = raw.with("delta", seconds).with("stdout", format!("Paused for {duration}"));
             }
             None => {
                 let name = if self.definition.name.is_empty() { "pause" } else { &self.definition.name };

@@ -34,7 +34,8 @@ pub(super) fn terms(selection: &Selection, inventory: &Inventory, batching: &Bat
 
 /// The same for all ways of writing one selection, and empty for the whole playbook.
 fn part(selection: &Selection) -> String {
-    let is_whole = selection.tags.iter().any(|tag| tag == "all");
+    // Beside `all`, another tag may select tasks that are tagged `never`.
+    let is_whole = selection.tags.iter().all(|tag| tag == "all");
     let flags = [
         ("tags", if is_whole { &[] } else { selection.tags.as_slice() }),
         ("skip-tags", selection.skip_tags.as_slice()),

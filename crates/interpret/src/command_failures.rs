@@ -10,6 +10,12 @@ pub(super) fn reword(result: &mut Map<String, Json>, setup: &Setup) {
     let mut take = |key| result.shift_remove(key).and_then(|error| error.as_str().map(str::to_owned));
     let (of_program, of_folder, is_terse) =
         (take(PROGRAM_ERROR), take(FOLDER_ERROR), setup.follows(Change::TaggedValues));
+    if of_program.is_some() {
+        result.retain(|key, _| !matches!(key.as_str(), "start" | "end" | "delta"));
+        if !setup.follows(Change::UnstartedCommandIsAList) {
+            result.entry("cmd").and_modify(|words| *words = in_one_line(words).into());
+        }
+    }
     let message = match (of_program, &of_folder) {
         (Some(_), _) if is_terse => "Error executing command.".to_owned(),
         (Some(error), _) => error,
@@ -27,4 +33,14 @@ pub(super) fn reword(result: &mut Map<String, Json>, setup: &Setup) {
         result.insert("rc".to_owned(), Json::Null);
         result.retain(|key, _| key != "rc" || !setup.follows(Change::UniformResults));
     }
+}
+
+/// As Python's `shlex.join` has them.
+fn in_one_line(words: &Json) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);
+    let quoted = |word: &str| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r#"'"'"'"#)),
+    };
+    Vec::from_iter(words.as_array().into_iter().flatten().filter_map(Json::as_str).map(quoted)).join(" ")
 }

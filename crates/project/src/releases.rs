@@ -50,6 +50,8 @@ pub enum Change {
     SkipsHaveMessages,
     /// A module's result says that it could be read.
     ParsedIsShown,
+    /// The `cmd` of a command that could not be started is no longer one line.
+    UnstartedCommandIsAList,
 }
 
 impl Change {
@@ -69,9 +71,11 @@ impl Change {
             | Self::TemplatedFatality
             | Self::FewerFallbacks
             | Self::StatusInASentence => 21,
-            Self::DeclaredSecrets | Self::NoEmptyDelegate | Self::SkipsHaveMessages | Self::ParsedIsShown => {
-                22
-            }
+            Self::DeclaredSecrets
+            | Self::NoEmptyDelegate
+            | Self::SkipsHaveMessages
+            | Self::ParsedIsShown
+            | Self::UnstartedCommandIsAList => 22,
         };
         Release(2, minor)
     }

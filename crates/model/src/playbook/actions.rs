@@ -82,6 +82,8 @@ pub enum ArgumentKind {
     Bool,
     /// A whole number that is not negative.
     Integer,
+    /// Any number, without its fraction. One below 0 counts as 0.
+    WholePart,
     /// A list of strings.
     List,
     /// A string that `chmod` accepts: octal digits, or symbolic clauses such as `u=rw,g+r`.

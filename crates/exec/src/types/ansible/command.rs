@@ -17,6 +17,8 @@ const NO_SUCH_FILE: Errno = Errno(2, "No such file or directory");
 const PERMISSION_DENIED: Errno = Errno(13, "Permission denied");
 const NOT_A_FOLDER: Errno = Errno(20, "Not a directory");
 const SIGNALLED: i32 = 128;
+/// What the kernel passes over in a script's first line. A carriage return belongs to the interpreter's name.
+const BLANKS: [char; 2] = [' ', '\t'];
 
 const CMD: Argument = arg("cmd", Text).required();
 const CHDIR: Argument = arg("chdir", Text);
@@ -57,7 +59,10 @@ pub(super) const COMMAND: NodeAction = NodeAction {
     execute: |run, call| {
         Box::pin(async {
             let argv = argv(call)?;
-            execute(run, call, call.exports()?, program(&argv, call.capture)?, Some(argv.into())).await
+            // No shell stands between the module and the program, so nothing tells that of the new folder.
+            let folder = if call.given("chdir").is_some() { "PWD=$OLDPWD; " } else { "" };
+            let launch = folder.to_owned() + &program(&argv, call.capture)?;
+            execute(run, call, call.exports()?, launch, Some(argv.into())).await
         })
     },
     simulate,
@@ -123,8 +128,13 @@ async fn execute(
     let finished = if call.capture { whole(run, finished)? } else { finished };
     let mut data = result(call, &finished, shown.is_some());
     if let Some(shown) = shown.filter(|_| call.capture) {
-        data.insert("cmd".to_owned(), shown);
-        let has_run = !call.is_check && finished.report.get("needless").is_none();
+        let shell = call.given("executable").filter(|_| data.contains_key(PROGRAM_ERROR));
+        data.insert(
+            "cmd".to_owned(),
+            shell.map_or_else(|| shown.clone(), |shell| json!([shell, "-c", shown])),
+        );
+        let has_run =
+            !call.is_check && ["needless", "cause"].iter().all(|it| finished.report.get(it).is_none());
         let times = times(run.attempt.started_at, now()).into_iter();
         data.extend(times.map(|(name, time)| (name, if has_run { time } else { Value::Null })));
     }
@@ -158,15 +168,18 @@ fn refusal(kind: &str, Errno(number, text): Errno, cause: &str, path: &str) -> S
     )
 }
 
-/// Ends the script unless the program can be started.
+/// Ends the script unless the program can be started. `command -v` would also find what is built into the shell.
 fn requiring(name: &str) -> String {
-    let (word, refuse) = (expanding(name), |errno| refusal("program", errno, "", name));
-    let denial = format!(
-        "[ ! -e {word} ] || {{ [ -x {word} ] && [ ! -d {word} ]; }} || {}; ",
-        refuse(PERMISSION_DENIED)
+    let word = expanding(name);
+    let [missing, denied] =
+        [NO_SUCH_FILE, PERMISSION_DENIED].map(|errno| refusal("program", errno, "", name));
+    let starts = |path: &str| format!("{{ [ -x {path} ] && [ ! -d {path} ]; }}");
+    let by_path = format!("[ -e {word} ] || {missing}; {} || {denied}", starts(&word));
+    let by_search = format!(
+        r#"drover_=$PATH:; until drover_in=${{drover_%%:*}}; {}; do drover_=${{drover_#*:}}; [ -n "$drover_" ] || {missing}; done"#,
+        starts(&format!(r#""${{drover_in:-.}}"/{word}"#))
     );
-    let denial = if name.contains('/') { &denial } else { "" };
-    format!("{denial}command -v -- {word} >/dev/null || {}; ", refuse(NO_SUCH_FILE))
+    format!("case {word} in */*) {by_path} ;; *) {by_search} ;; esac; ")
 }
 
 fn program(argv: &[String], tells_signals: bool) -> OrOutcome<String> {
@@ -211,15 +224,18 @@ fn split_script(command: &str) -> (&str, &str) {
 /// The script's first line is read here, so that it also runs from a folder that is mounted `noexec`.
 fn interpreted(call: &Call, content: &[u8]) -> String {
     let first_line = String::from_utf8_lossy(content.split(|&byte| byte == b'\n').next().unwrap_or_default());
-    let interpreter = match (call.given("executable"), first_line.strip_prefix("#!").map(str::trim)) {
-        (Some(executable), _) => executable.to_owned(),
-        (None, Some(line)) => match line.split_once([' ', '\t']) {
-            Some((program, argument)) => format!("{} {}", quote(program), quote(argument.trim())),
-            None => quote(line),
-        },
-        (None, None) if content.starts_with(b"\x7fELF") => r#"chmod u+x "$drover_" &&"#.to_owned(),
-        (None, None) => "/bin/sh".to_owned(),
-    };
+    let interpreter =
+        match (call.given("executable"), first_line.strip_prefix("#!").map(|it| it.trim_matches(BLANKS))) {
+            (Some(executable), _) => executable.to_owned(),
+            (None, Some(line)) => match line.split_once(BLANKS) {
+                Some((program, argument)) => {
+                    format!("{} {}", quote(program), quote(argument.trim_matches(BLANKS)))
+                }
+                None => quote(line),
+            },
+            (None, None) if content.starts_with(b"\x7fELF") => r#"chmod u+x "$drover_" &&"#.to_owned(),
+            (None, None) => "/bin/sh".to_owned(),
+        };
     // It runs under its own name, which it may look at.
     let (path, arguments) = split_script(call.text("cmd").unwrap_or_default());
     let place = format!(
@@ -234,11 +250,11 @@ fn conditions_of_a_module(call: &Call) -> String {
     let exists =
         |pattern: &str| format!(r#"(IFS=; path={pattern}; set -- $path; [ -e "$1" ] || [ -L "$1" ])"#);
     let entering = |folder| {
-        let word = expanding(folder);
+        let word = expanding(if folder == "-" { "./-" } else { folder });
         let [missing, file, closed] = [NO_SUCH_FILE, NOT_A_FOLDER, PERMISSION_DENIED]
             .map(|errno| refusal("folder", errno, "Unable to change directory before execution: ", folder));
         format!(
-            "cd -P -- {word} 2>/dev/null || {{ [ -e {word} ] || {missing}; [ -d {word} ] || {file}; {closed}; }}; "
+            "CDPATH= cd -P -- {word} 2>/dev/null || {{ [ -e {word} ] || {missing}; [ -d {word} ] || {file}; {closed}; }}; "
         )
     };
     call.given("chdir").map(entering).unwrap_or_default() + &unless_needless(call, expanding, exists)
