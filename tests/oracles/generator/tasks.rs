@@ -142,13 +142,17 @@ impl Generator {
     }
 
     fn use_of_file(&mut self, scope: Scope) -> Value {
-        let (name, tasks) = (self.name("file"), self.tasks(scope.inner(), 2));
+        let roles_imported = self.count_of("import_role");
+        let (name, tasks) = (self.name("file"), Value::from(self.tasks(scope.inner(), 2)));
+        // An import in a file whose name depends on the host is a listed difference.
+        let may_depend_on_host = !tasks.to_string().contains("import_tasks");
         let folder = scope.role.map(|number| format!("roles/r{number}/tasks/")).unwrap_or_default();
-        self.file(format!("{folder}{name}.yml"), tasks.into());
-        if self.one_in(3) {
+        self.file(format!("{folder}{name}.yml"), tasks);
+        // The first host to include an imported role gives its variables to all, wherever those are under `free`.
+        if self.one_in(3) || self.theme == Theme::Free && self.count_of("import_role") > roles_imported {
             return self.import("import_tasks", json!({"file": format!("{name}.yml")}));
         }
-        let file = if self.one_in(5) {
+        let file = if self.one_in(5) && may_depend_on_host {
             let other = self.mark();
             self.file(format!("{folder}{name}b.yml"), json!([other]));
             format!("{name}{{{{ 'b' if on else '' }}}}.yml")
@@ -156,6 +160,10 @@ impl Generator {
             format!("{name}.yml")
         };
         self.include("include_tasks", json!({"file": file}))
+    }
+
+    fn count_of(&self, word: &str) -> usize {
+        self.project.to_string().matches(word).count()
     }
 
     fn use_of_role(&mut self, scope: Scope) -> Option<Value> {
