@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Shutdown;
+use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use crate::memo::{Memo, Statement, cache_folder};
 use crate::plugin_process::{Fork, PluginProcess};
 use crate::question::Request;
 use crate::release::{Release, admit};
+use crate::spare_forks::SpareForks;
 use crate::worker::{Reply, Worker};
 use crate::{Error, ForkShare, Greeting, PluginCall, Question};
 
@@ -140,6 +142,7 @@ pub struct Helper {
     environment: BTreeMap<String, String>,
     rights: Rights,
     forks: ForkShare,
+    pub(crate) spare_forks: Arc<SpareForks>,
     greeting: Greeting,
     /// Has the Python package, and the processes' temporary files.
     scratch: OnceLock<Result<Scratch, Error>>,
@@ -152,8 +155,6 @@ pub struct Helper {
 struct Crew {
     /// Each with the moment since which it is idle, the latest last.
     idle: Vec<(Worker, Instant)>,
-    /// The same of forks that have concluded a plugin.
-    forks: Vec<(Fork, Instant)>,
     busy: usize,
     /// When one last came free, or was started.
     moved_at: Option<Instant>,
@@ -180,6 +181,7 @@ impl Helper {
             rights,
             greeting,
             forks: ansible.forks.share(),
+            spare_forks: SpareForks::new(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)),
             scratch,
             about,
             crew,
@@ -254,17 +256,19 @@ impl Helper {
     ) -> Result<PluginProcess, Error> {
         let question =
             Request { question: &Question::Converse(call), folders, place: variable_source.place() };
-        let spare = || self.crew.lock().forks.pop();
-        while let Some((mut fork, _)) = spare() {
+        let work = loop {
+            let (spare, work) = self.spare_forks.take();
+            let Some(mut fork) = spare else { break work };
             if fork.takes_on(&question, variable_source) {
-                return Ok(PluginProcess { fork, helper: Arc::clone(self) });
+                return Ok(PluginProcess { fork, helper: Arc::clone(self), work: Some(work) });
             }
-        }
+        };
         let (ours, theirs) = Channel::pair(self.ansible.patience)
             .map_err(|error| Error::Unavailable(format!("cannot start a plugin: {error}")))?;
         self.enrol(&ours)?;
         let pid = self.ask_with(&question, Some(theirs.as_fd()), variable_source)?;
-        Ok(PluginProcess { fork: Fork::new(ours, pid, self.account()), helper: Arc::clone(self) })
+        let fork = Fork::new(ours, pid, self.account());
+        Ok(PluginProcess { fork, helper: Arc::clone(self), work: Some(work) })
     }
 
     /// Ends its processes, with the lookups that they wait for. All questions fail from now on.
@@ -283,10 +287,6 @@ impl Helper {
         } else {
             Ok(())
         }
-    }
-
-    pub(crate) fn keep(&self, fork: Fork) {
-        self.crew.lock().forks.push((fork, Instant::now()));
     }
 
     fn ask_with<T: DeserializeOwned>(
@@ -373,9 +373,8 @@ impl std::fmt::Debug for Helper {
 /// A deployment may be paused for days.
 fn dismiss_the_idle(helper: &Weak<Helper>) {
     let dismiss = |helper: Arc<Helper>| {
-        let mut crew = helper.crew.lock();
-        crew.idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
-        crew.forks.retain(|(_, since)| since.elapsed() < FORKS_IDLE_LIMIT);
+        helper.crew.lock().idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
+        helper.spare_forks.dismiss_those_idle_for(FORKS_IDLE_LIMIT);
     };
     while helper.upgrade().map(dismiss).is_some() {
         std::thread::sleep(FORKS_IDLE_LIMIT / 2);

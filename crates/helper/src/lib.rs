@@ -12,6 +12,7 @@ mod memo;
 mod plugin_process;
 mod question;
 mod release;
+mod spare_forks;
 mod worker;
 
 pub use channel::VariableSource;

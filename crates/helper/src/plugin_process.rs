@@ -15,6 +15,7 @@ use crate::Error;
 use crate::channel::{Channel, VariableSource, failure_text, is_timeout};
 use crate::helper::Helper;
 use crate::question::Request;
+use crate::spare_forks::Work;
 use crate::worker::Reply;
 
 #[derive(Deserialize)]
@@ -86,6 +87,8 @@ pub struct PluginProcess {
     pub(crate) fork: Fork,
     /// Keeps the fork's temporary files in place.
     pub(crate) helper: Arc<Helper>,
+    /// None while it waits for a step.
+    pub(crate) work: Option<Work>,
 }
 
 /// How long a plugin may be silent.
@@ -120,8 +123,11 @@ impl PluginProcess {
             .deadline
             .map(|at| at.saturating_duration_since(Instant::now()).max(Duration::from_millis(1)));
         let limit = left.into_iter().chain((!patience.is_at_work).then_some(for_an_answer)).min();
+        let work = self.work.take().unwrap_or_else(|| self.helper.spare_forks.begin_work());
         let said =
             self.fork.channel.set_patience(limit).and_then(|()| self.fork.finished(reply, variable_source));
+        // The plugin that gets its core is to find this fork spare.
+        self.work = matches!(said, Ok(PluginMessage::Result(_))).then_some(work);
         said.and_then(|said| self.fork.channel.set_patience(Some(for_an_answer)).map(|()| said)).map_err(
             |error| match is_timeout(&error) && limit == left {
                 true => Error::TimedOut,
@@ -137,6 +143,6 @@ impl PluginProcess {
 
     /// Once the plugin has given its result, its fork may serve another.
     pub fn conclude(self) {
-        self.helper.keep(self.fork);
+        self.helper.spare_forks.keep(self.fork);
     }
 }

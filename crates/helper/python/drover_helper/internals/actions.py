@@ -39,7 +39,7 @@ def prepare() -> None:
     connections.replace(
         ActionBase,
         _make_tmp_path=make_remote_folder,
-        _execute_module=sending_jobs_whole(ActionBase._execute_module),
+        _execute_module=examining_briefly(sending_jobs_whole(ActionBase._execute_module)),
         _is_pipelining_enabled=lambda _, style, *__, **___: style == "new" and not NOW.sends_whole_modules,
     )
     remote_user = ActionBase._get_remote_user
@@ -59,6 +59,19 @@ def sending_jobs_whole(execute_module: Callable[..., Any]) -> Callable[..., Any]
             return execute_module(*arguments, **keywords)
         finally:
             NOW.sends_whole_modules = before
+
+    return execute
+
+
+def examining_briefly(execute_module: Callable[..., Any]) -> Callable[..., Any]:
+    """`stat` starts two programs for a file's type and attributes, which Ansible's own plugins never read."""
+
+    @functools.wraps(execute_module)
+    def execute(*arguments: Any, **keywords: Any) -> Any:
+        is_stat = keywords.get("module_name") == "ansible.legacy.stat"
+        if is_stat and NOW.examines_briefly and copying.is_builtin("stat"):
+            keywords["module_args"] = {**keywords["module_args"], "get_mime": False, "get_attributes": False}
+        return execute_module(*arguments, **keywords)
 
     return execute
 
@@ -164,6 +177,7 @@ class PluginTask:
             name == "template" or (name == "copy" and "content" in self.question["arguments"])
         )
         NOW.checksum, NOW.copies_stepwise = self.question["checksum"], self.question["copies_stepwise"]
+        NOW.examines_briefly = self.leaves_no_trace and not NOW.copies_stepwise
         Steps.current, NOW.sends_whole_modules = (
             steps,
             bool(self.question["async"]) or self.has_own_connection,

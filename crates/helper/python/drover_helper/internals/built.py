@@ -22,11 +22,13 @@ class BuiltModules:
     def __init__(self, cache: Cache, ansibles_own: Path) -> None:
         """`ansibles_own` is the folder in which Ansible looks before it builds."""
         self.cache, self.ansibles_own = cache, ansibles_own
-        # The sources whose module Ansible has there.
-        self.ready: set[str] = set()
+
+    def mark_of(self, source: str) -> Path:
+        """It exists once Ansible has this source's module there, whichever process has seen to that."""
+        return self.ansibles_own / f"{digest_of(os.fsencode(source))}.ready"
 
     def recall(self, source: str) -> None:
-        found = None if source in self.ready else self.cache.find(self.name_for(source))
+        found = None if self.mark_of(source).exists() else self.cache.find(self.name_for(source))
         if found is None:
             return
         head, _, content = found.read_bytes().partition(b"\n")
@@ -37,12 +39,12 @@ class BuiltModules:
             # Ansible keeps the first module of a name, too.
             with contextlib.suppress(FileExistsError):
                 os.link(draft, self.ansibles_own / name)
-            self.ready.add(source)
+            self.mark_of(source).touch()
 
     def keep(self, source: str, module: str, archive: str) -> None:
-        if source in self.ready:
+        if self.mark_of(source).exists():
             return
-        self.ready.add(source)
+        self.mark_of(source).touch()
         # From 2.19 on, the name ends in the module's extensions, such as a debugger.
         name = f"{module}-{settings.DEFAULT_MODULE_COMPRESSION}"
         found = [path for end in ("", "-none") if (path := self.ansibles_own / f"{name}{end}").exists()]

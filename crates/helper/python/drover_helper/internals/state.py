@@ -39,7 +39,9 @@ class Circumstances:
     # Whether the task makes the one text that it sends, and that text's checksum once it is known.
     sends_own_text: bool = False
     checksum: str | None = None
+    # Whether the plugin goes on from format 2, and so must ask for the steps that it asked for then.
     copies_stepwise: bool = False
+    examines_briefly: bool = False
     # While this is set, the module `copy` is sent together with `file`, and `node_copy.py` runs in its place.
     archive_of_file: str | None = None
     # What Ansible and its plugins have warned of, until drover is told.
