@@ -1,6 +1,7 @@
 //! Hosts that are reached over SSH, and the tools that can work on them.
 
 use std::io::{BufRead, BufReader, Write};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -33,9 +34,13 @@ pub(crate) fn peer(home: &Scratch, name: &str) -> Command {
 /// drover, with the peers' ansible-core.
 pub(crate) fn drover(home: &Scratch, subcommand: &str) -> Command {
     let mut command = home.command(DROVER);
-    command.arg(subcommand).env("LC_ALL", "C.UTF-8");
-    command.env("DROVER_ANSIBLE__ENABLED", "true").env("DROVER_ANSIBLE__PYTHON", PEERS.join("python"));
+    lend_ansible(command.arg(subcommand));
     command
+}
+
+pub(crate) fn lend_ansible(drover: &mut Command) {
+    drover.env("LC_ALL", "C.UTF-8");
+    drover.env("DROVER_ANSIBLE__ENABLED", "true").env("DROVER_ANSIBLE__PYTHON", PEERS.join("python"));
 }
 
 /// Many names for one test host. Each gets a connection of its own.
@@ -51,7 +56,13 @@ impl Fleet {
         // One sshd takes the logins that a real fleet would spread over many.
         host.run("echo MaxStartups 1000 >> /etc/ssh/sshd_config");
         host.reboot();
-        let (ip, port) = (host.address().ip(), host.address().port());
+        let fleet = Self { host, size, home };
+        fleet.reach_at(fleet.host.address());
+        fleet
+    }
+
+    pub(crate) fn reach_at(&self, address: SocketAddr) {
+        let (Self { host, home, .. }, ip, port) = (self, address.ip(), address.port());
         let host_key = host.run("ssh-keygen -yf /etc/ssh/host_key");
         let known_hosts = home.write("known_hosts", format!("[{ip}]:{port} {host_key}"));
         let settings = [
@@ -60,7 +71,6 @@ impl Fleet {
             format!("UserKnownHostsFile {}\n", known_hosts.display()),
         ];
         home.write("ssh_config", settings.join("\n"));
-        Self { host, size, home }
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = String> {

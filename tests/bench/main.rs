@@ -2,11 +2,13 @@
 //!
 //! Arguments pick rows by name. `BENCH_SHRINK=10` divides every fleet by ten, to try the rows out.
 
+mod actions;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[cfg(test)]
 #[path = "../operators/browser.rs"]
 mod browser;
 mod dashboard;
+mod delay;
 mod fleet;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[cfg(test)]
@@ -29,7 +31,7 @@ use drover_testkit::{Postgres, RabbitMq, Site};
 
 const DROVER: &str = env!("CARGO_BIN_EXE_drover");
 
-const ROWS: [(&str, &str, fn()); 30] = [
+const ROWS: [(&str, &str, fn()); 32] = [
     ("openstack", "a request shaped like Nailgun's for 200 nodes", scale::openstack),
     ("openstack-1000", "the same for 1,000 nodes", scale::openstack_1000),
     ("grid", "100 nodes x 100 tasks", scale::grid),
@@ -52,6 +54,12 @@ const ROWS: [(&str, &str, fn()); 30] = [
     ("files", "large files, beside ssh cat", ssh::files),
     ("ansible", "50 hosts x 20 modules, beside Mitogen and Ansible, which take minutes", ssh::modules),
     ("role", "20 hosts with facts and a role, twice, beside Mitogen", ssh::role),
+    ("distant-role", "the same with a round trip of 30 ms", ssh::distant_role),
+    (
+        "actions",
+        "each of the most used modules and actions, on 1 and 50 hosts, beside Mitogen",
+        actions::each,
+    ),
     ("folder", "a copy of 1,000 small files, twice, beside Mitogen", ssh::folder),
     ("zone-graph", "100,000 nodes x 10 tasks, through four workers and without", workers::graph),
     ("zone-playbook", "the same as a playbook", workers::playbook),

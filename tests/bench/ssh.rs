@@ -3,14 +3,14 @@
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use drover_testkit::Marks;
 use serde_json::json;
 
 use crate::fleet::Fleet;
 use crate::usage::{Usage, measure, succeed};
-use crate::{figure, floor, percentile, shrunk};
+use crate::{delay, figure, floor, percentile, shrunk};
 
 const TASKS: usize = 20;
 
@@ -93,17 +93,27 @@ pub(crate) fn fleet_with_a_role() -> Fleet {
 }
 
 pub(crate) fn role() {
+    time_role(&fleet_with_a_role(), [4.0, 5.0]);
+}
+
+pub(crate) fn distant_role() {
     let fleet = fleet_with_a_role();
+    fleet.reach_at(delay::relay(fleet.host.address(), Duration::from_millis(30)));
+    time_role(&fleet, [3.0; 2]);
+}
+
+/// The targets are for the first run, and for the one that changes nothing.
+fn time_role(fleet: &Fleet, [at_first, unchanged]: [f64; 2]) {
     let tools = || [("drover", fleet.drover()), ("Mitogen", fleet.ansible("mitogen_linear"))];
-    let [drover, mitogen] = compare(&fleet, tools());
-    floor("as fast as Mitogen", mitogen.seconds / drover.seconds, "times", 4.0);
+    let [drover, mitogen] = compare(fleet, tools());
+    floor("as fast as Mitogen", mitogen.seconds / drover.seconds, "times", at_first);
     figure("of Mitogen's memory", drover.peak_mib / mitogen.peak_mib, "", Some(0.5));
     let [drover, mitogen] = tools().map(|(name, mut command)| {
         let seconds = measure(&mut command).seconds;
         figure(&format!("{name}, with nothing to change"), seconds, "s", None);
         seconds
     });
-    floor("as fast as Mitogen", mitogen / drover, "times", 5.0);
+    floor("as fast as Mitogen", mitogen / drover, "times", unchanged);
 }
 
 pub(crate) fn folder() {
