@@ -130,8 +130,14 @@ fn a_callback_that_hangs_fails_or_exits_delays_no_host() {
         "callback_plugins/setter.py",
         plugin("play.get_variable_manager().set_host_variable('h1', 'a', 1)"),
     );
+    let tagger = plugin("play.get_plays()").replace("on_play_start", "on_start");
+    home.write("callback_plugins/tagger.py", tagger);
     write_play(&home, "  - command: 'true'\n  - command: touch done");
     let printed = expect(0, &mut run(&home, "play.yml"));
+    assert!(
+        printed.lines().any(|line| line.contains("tagger") && line.contains("cannot change its")),
+        "{printed}"
+    );
     assert!(
         printed.contains("leaver cannot end a run") && printed.contains("cannot change its"),
         "{printed}"

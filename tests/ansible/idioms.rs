@@ -578,3 +578,26 @@ fn localhost_is_the_host_that_the_inventory_lists_by_its_loopback_address() {
     ];
     crate::under_both(Ansible::MIDDLE, 0, &files, &[]);
 }
+
+#[test]
+fn a_task_without_a_name_is_shown_as_it_is_written() {
+    let files = [
+        ("roles/outer/tasks/main.yml", "[ansible.builtin.debug: {}, include_role: {name: inner}]"),
+        ("roles/inner/tasks/main.yml", "[debug: {}]"),
+    ];
+    let [theirs, ours] =
+        printed_by_both(Ansible::NEWEST, &files, "[{hosts: w1, roles: [outer]}]").map(|printed| {
+            let headings = printed.lines().filter_map(|line| line.strip_prefix("TASK [")?.split_once(']'));
+            Vec::from_iter(headings.map(|(name, _)| name.to_owned()))
+        });
+    assert_eq!((ours.len(), ours), (3, theirs));
+}
+
+#[test]
+fn the_path_of_a_role_behind_a_link_is_where_the_link_leads() {
+    let home = crate::local_checkout();
+    home.write("shared/web/tasks/main.yml", "[assert: {that: \"role_path is search('/shared/web$')\"}]");
+    std::os::unix::fs::symlink("shared", home.join("roles")).unwrap();
+    write_play(&home, "  - import_role: {name: web}");
+    expect(0, &mut run(&home, "play.yml"));
+}

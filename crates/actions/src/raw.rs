@@ -20,7 +20,9 @@ pub struct Raw {
 
 impl From<Fault> for Raw {
     fn from(fault: Fault) -> Self {
-        Self::failed(fault.to_string())
+        let (mut raw, ends_run) = (Self::failed(fault.to_string()), matches!(fault, Fault::Unloadable(_)));
+        (raw.is_inexcusable, raw.result.ends_run) = (ends_run, ends_run);
+        raw
     }
 }
 

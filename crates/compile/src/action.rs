@@ -32,6 +32,7 @@ pub struct Resolved {
 
 pub(super) struct Invocation {
     pub(super) action: Resolved,
+    pub(super) written_name: String,
     pub(super) spec: Option<&'static ActionSpec>,
     pub(super) at: Position,
     pub(super) arguments: Vec<Entry>,
@@ -194,8 +195,14 @@ impl Compiler {
         };
         let spec = actions::find(&self.world.project.actions, &action.name)
             .filter(|_| action.route == Route::Native);
-        let mut invocation =
-            Invocation { action, spec, at: entry.at, arguments: Vec::new(), more: Vec::new() };
+        let mut invocation = Invocation {
+            action,
+            written_name: name,
+            spec,
+            at: entry.at,
+            arguments: Vec::new(),
+            more: Vec::new(),
+        };
         for node in args.into_iter().chain(&written) {
             match &node.kind {
                 Kind::Text(_) if args.is_some_and(|args| std::ptr::eq(args, node)) => {

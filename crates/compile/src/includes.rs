@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drover_actions as actions;
-use drover_inventory::yaml::{Entry, Node};
-use drover_inventory::{Position, SourceError};
-use drover_jinja::{self as jinja, Value};
+use drover_inventory::yaml::Node;
+use drover_inventory::{Position, SourceError, SourceErrorKind};
+use drover_jinja::{self as jinja, Fault, Value};
 use drover_model::playbook::{Growth, Step, StepIx};
 use drover_project::releases::Change;
 use drover_project::{NEEDS_A_KEY, folder_of};
@@ -14,7 +14,7 @@ use drover_variables::context::Io;
 use drover_variables::keywords::{Keyword, Place};
 use drover_variables::parents::Inherited;
 use drover_variables::source::{Definition, Part, Scope};
-use drover_variables::tree::{self, Layer};
+use drover_variables::tree::Layer;
 use drover_variables::world::World;
 use drover_variables::{ListedTask, stored};
 use serde_json::{Map, Value as Json, json};
@@ -25,7 +25,7 @@ use crate::play::PlayState;
 use crate::problems::Problems;
 use crate::roles::PlayRoles;
 use crate::task::TaskBuilder;
-use crate::values::{TEXT, TRUTH};
+use crate::values::TEXT;
 use crate::{Compiler, Mode, whole};
 
 /// Includes within each other. One that includes itself must come to an end.
@@ -88,12 +88,11 @@ pub fn part(world: &World, request: Request<'_>) -> jinja::Result<Compiled> {
     if !compiler.problems.is_empty() {
         let unplaced =
             |error: SourceError| if error.file.is_none() { SourceError { at: None, ..error } } else { error };
-        return Err(Problems::new(
-            compiler.problems.into_iter().map(unplaced).collect(),
-            &Default::default(),
-        )
-        .to_string()
-        .into());
+        let is_rescuable = request.arguments.get("rescuable") != Some(&false.into())
+            && compiler.problems.iter().all(SourceError::is_lack_of_input);
+        let problems =
+            Problems::new(compiler.problems.into_iter().map(unplaced).collect(), &Default::default());
+        return Err(if is_rescuable { Fault::Final } else { Fault::Unloadable }(problems.to_string()));
     }
     let mut steps = Vec::new();
     let mut layout = Layout(&mut steps);
@@ -190,7 +189,7 @@ impl Compiler {
             self.previewing(|this| this.apply(&mut applied, &entry.value));
         }
         if let Some(rescuable) = invocation.get("rescuable") {
-            self.rescuable(builder, rescuable);
+            self.require_release(rescuable.at, "`rescuable`", Change::Rescuable);
         }
         self.play.has_includes = true;
         let is_selected = builder.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
@@ -202,19 +201,6 @@ impl Compiler {
             self.add_parent_role(&mut builder.own);
         }
         Some(())
-    }
-
-    /// Where this is false, a role that cannot be loaded ends the run for all hosts.
-    fn rescuable(&mut self, builder: &mut TaskBuilder<'_>, entry: &Entry) {
-        self.require_release(entry.at, "`rescuable`", Change::Rescuable);
-        if self.settled_in(&builder.own, entry, TRUTH) != Some(false) {
-            return;
-        }
-        builder.own.settings.set("any_errors_fatal", tree::fixed(true));
-        builder.own.settings.set("ignore_errors", tree::fixed(false));
-        if builder.outer.is_under_rescue {
-            self.refuse(entry.at, "`rescuable: false` is not supported in a block that has a `rescue`");
-        }
     }
 
     /// Finds the tasks and the problems of an include whose name is plain. As in Ansible, the problems matter only if a
@@ -305,7 +291,8 @@ impl Compiler {
             self.places_for_tasks(inherited, is_import).into_iter().map(|folder| folder.join(name)),
         );
         if found.is_none() {
-            self.refuse(at, format!("there is no file `{name}` in tasks/ or beside the playbook"));
+            let problem = format!("there is no file `{name}` in tasks/ or beside the playbook");
+            self.report(SourceError::at(at, problem).of_kind(SourceErrorKind::NotFound));
         }
         self.tasks_file(&found?, at, inherited)
     }

@@ -33,11 +33,20 @@ pub(super) struct TaskBuilder<'n> {
     pub(super) own: Inherited,
     pub(super) definition: Definition,
     listen: Vec<String>,
+    /// What Ansible calls it if it has no name.
+    default_name: Option<String>,
 }
 
 impl<'n> TaskBuilder<'n> {
     pub(super) fn new(node: &'n Node, outer: &'n Inherited) -> Self {
-        Self { node, outer, own: outer.clone(), definition: Definition::default(), listen: Vec::new() }
+        Self {
+            node,
+            outer,
+            own: outer.clone(),
+            definition: Definition::default(),
+            listen: Vec::new(),
+            default_name: None,
+        }
     }
 }
 
@@ -69,11 +78,8 @@ impl Compiler {
         if node.get("block").is_none() {
             self.refuse(node.at, "`rescue` and `always` belong to a `block`, and this has none");
         }
-        let has_rescue = node.get("rescue").and_then(Node::as_list).is_some_and(|tasks| !tasks.is_empty());
-        let [body, rescue, always] = SECTIONS.map(|section| {
-            inherited.is_under_rescue = outer.is_under_rescue || has_rescue && section == "block";
-            node.get(section).map(|list| self.tasks(list, &inherited)).unwrap_or_default()
-        });
+        let [body, rescue, always] = SECTIONS
+            .map(|section| node.get(section).map(|list| self.tasks(list, &inherited)).unwrap_or_default());
         // A rescue that tags have emptied catches nothing.
         if rescue.is_empty() && always.is_empty() {
             return Some(body);
@@ -102,6 +108,11 @@ impl Compiler {
         }
         let invocation = self.invocation(node, &unknown, &builder.own.settings.collections)?;
         self.define(&mut builder, &invocation);
+        let role = invocation.get("name").filter(|_| invocation.action.name == "include_role");
+        builder.default_name = match role.and_then(|role| role.value.as_str()) {
+            Some(role) => Some(format!("{} : {role}", invocation.written_name)),
+            None => Some(invocation.written_name.clone()),
+        };
         let effect = match invocation.spec.map(|spec| spec.name) {
             Some("import_tasks" | "import_role") => return self.import(builder, &invocation),
             Some("include_tasks" | "include_role") => {
@@ -288,12 +299,12 @@ impl Compiler {
 
     /// None if tags, or `--start-at-task`, leave the task out.
     pub(super) fn draft(&mut self, builder: TaskBuilder<'_>, effect: Effect) -> Option<Item> {
-        let TaskBuilder { node, own, mut definition, listen, .. } = builder;
+        let TaskBuilder { node, own, mut definition, listen, default_name, .. } = builder;
         own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags).then_some(())?;
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let written = std::mem::take(&mut definition.name);
-        // Ansible shows a named `include_role` without the role that it is in.
-        let is_bare = short_name(&definition.action) == "include_role" && !written.is_empty();
+        // Ansible shows an `include_role` without the role that it is in.
+        let is_bare = short_name(&definition.action) == "include_role";
         let prefix = if is_bare { "" } else { &role };
         let handlers_name = (own.is_handler && !written.is_empty()).then(|| self.label(None, &own, &written));
         self.seen.has_settled_a_template |= own.is_handler && is_template(&written);
@@ -308,7 +319,11 @@ impl Compiler {
         };
         let name = format!(
             "{prefix}{}",
-            if definition.name.is_empty() { &definition.action } else { &definition.name }
+            if definition.name.is_empty() {
+                default_name.as_ref().unwrap_or(&definition.action)
+            } else {
+                &definition.name
+            }
         );
         if self.mode != Mode::Preview && !own.is_handler && !definition.is_implicit {
             self.awaited_task
@@ -322,7 +337,7 @@ impl Compiler {
             "" => {
                 let that = Vec::from_iter(definition.that.iter().map(ToString::to_string));
                 let arguments = json!([definition.arguments, definition.more_arguments, that]).to_string();
-                format!("{name} ({:.8})", Blob::new(arguments).digest.to_string())
+                format!("{role}{} ({:.8})", definition.action, Blob::new(arguments).digest.to_string())
             }
             written => format!("{role}{}", handlers_name.as_deref().unwrap_or(written)),
         };

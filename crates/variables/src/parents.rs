@@ -29,7 +29,6 @@ pub struct Inherited {
     pub folders: Vec<PathBuf>,
     pub includes: usize,
     pub is_handler: bool,
-    pub is_under_rescue: bool,
     pub depth: usize,
     /// A host may never get here.
     pub is_conditional: bool,

@@ -55,7 +55,9 @@ impl Compiler {
                 self.report(SourceError::at(role.at, problem).of_kind(SourceErrorKind::NotFound));
             }
         }
-        found.map(|folder| (folder, None))
+        // A snapshot has a link's files under the link's name.
+        let keeps_links = self.mode == Mode::ForADaemon;
+        found.map(|folder| (if keeps_links { folder } else { project.without_links(folder) }, None))
     }
 
     /// The files of one of [`PARTS`]. Variables may be in a folder of them.

@@ -20,6 +20,9 @@ impl Rollout {
         let what = if unreachable { "could not reach its host" } else { "failed" };
         let cause =
             format!("task \"{name}\" {what}: {}", result.message.as_deref().unwrap_or("no reason given"));
+        if result.ends_run {
+            return self.end_run(node, cause);
+        }
         let fatal = work.pace().fatal || (work.pace().once && !matches!(task.effect, Effect::Meta(_)));
         let caught = !result.left_stray && self.host(node).position.is_under_rescue();
         // A host that has yet to feel another's failure must not send it back to those that are dealing with it.
@@ -44,6 +47,15 @@ impl Rollout {
         } else {
             self.raise(node, failure)
         }
+    }
+
+    fn end_run(&mut self, node: NodeIx, cause: String) {
+        let reason: Arc<str> =
+            format!("an include cannot be loaded: on {}, {cause}", self.plan.node(node).uid).into();
+        self.halt.get_or_insert_with(|| Arc::clone(&reason));
+        let beyond_rescue = |failure| Failure { fatal: true, beyond_rescue: true, ..failure };
+        self.run().fatal = Some(beyond_rescue(Failure::of_another(reason)));
+        self.raise(node, beyond_rescue(Failure::of_its_own(cause.into())));
     }
 
     fn raise(&mut self, node: NodeIx, failure: Failure) {

@@ -295,6 +295,7 @@ impl Review<'_> {
             status,
             changed: results.iter().any(|result| result.changed),
             is_hidden: results.iter().any(|result| result.is_hidden),
+            ends_run: results.iter().any(|result| result.ends_run),
             // This reaches reports, so it gives the item's number and not its value.
             message: worst.map(|(number, result)| {
                 format!("item {number}: {}", result.message.as_deref().unwrap_or_default())
@@ -327,6 +328,7 @@ impl Review<'_> {
         if result.left_stray {
             result.status = result.status.max(Status::Failed);
         } else if result.status == Status::Failed
+            && !result.ends_run
             && self.position.is_under_rescue()
             && self.ledger.stop().is_none()
         {

@@ -164,6 +164,8 @@ pub struct TaskResult {
     pub ends_loop: bool,
     /// Its command may still be alive, so the host runs nothing more: no rescue, no always and no handler.
     pub left_stray: bool,
+    /// It has failed for all hosts, and no rescue catches that.
+    pub ends_run: bool,
     /// How long the host waits before it goes on.
     pub rest: Duration,
     /// The deployment pauses here, for this reason.

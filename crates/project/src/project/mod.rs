@@ -215,6 +215,15 @@ impl Project {
         path.strip_prefix(&self.root).map_or_else(|_| path.clone(), Path::to_owned)
     }
 
+    /// Where the path's symbolic links lead. One that leads nowhere stays as it is.
+    pub fn without_links(&self, path: PathBuf) -> PathBuf {
+        let real = |path: &Path| self.rights.account.act(|| std::fs::canonicalize(self.absolute(path))).ok();
+        match real(Path::new("")).zip(real(&path)) {
+            Some((root, real)) => real.strip_prefix(root).unwrap_or(&real).to_owned(),
+            None => path,
+        }
+    }
+
     pub fn plugin_folders(&self) -> Vec<PathBuf> {
         self.plugin_folders.lock().clone()
     }

@@ -78,6 +78,8 @@ pub(crate) struct TaskResult {
     ends_loop: bool,
     #[serde(skip_serializing_if = "Not::not")]
     left_stray: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    ends_run: bool,
     #[serde(skip_serializing_if = "Duration::is_zero")]
     rest: Duration,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -118,7 +120,7 @@ read_and_write_as! {
     struct Batching as playbook::Batching { kept, batches, joining, groups, barred, error }
     struct TaskResult as playbook::TaskResult {
         status, changed, label, message, value, variables, facts, calls, notify, effects, remarks, is_partial,
-        is_quiet, is_hidden, ends_loop, left_stray, rest, pause; output: String::new()
+        is_quiet, is_hidden, ends_loop, left_stray, ends_run, rest, pause; output: String::new()
     }
     struct ResultEffects as playbook::ResultEffects {
         included, delegate, inventory, departed, clears_facts, resets_connection, registered, is_immediate

@@ -150,7 +150,6 @@ struct Inherited {
     folders: Vec<PathBuf>,
     includes: usize,
     is_handler: bool,
-    is_under_rescue: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -189,8 +188,7 @@ read_and_write_as! {
     struct Settings as parents::Settings { when, keywords, collections, module_defaults }
     enum Condition as source::Condition { Written(holds), Expression(text) }
     struct Inherited as parents::Inherited {
-        settings, tags, roles, dependencies, vars, params, loop_layers, folders, includes, is_handler,
-        is_under_rescue; depth: 0, is_conditional: false
+        settings, tags, roles, dependencies, vars, params, loop_layers, folders, includes, is_handler; depth: 0, is_conditional: false
     }
     struct Role as parents::Role { name, folder, exports, entry_vars, params, magic, is_from_task, once }
     struct Exports as parents::Exports { defaults, vars }

@@ -46,6 +46,8 @@ class VariableReader:
 def playbook(notice: Message) -> Any:
     made = Playbook(LOADER)
     made._file_name, made._basedir = notice["file"], os.path.dirname(os.path.abspath(notice["file"]))
+    # It has no plays, and a callback that would add tags to them must not pass for having done so.
+    made.get_plays = refuse
     return made
 
 

@@ -1,6 +1,7 @@
 //! Sources of format 2, as release 0.2 wrote them. The types that format 3 has replaced are only read.
 
 mod tasks;
+#[allow(dead_code, reason = "they are frozen, with the fields that nothing needs any more")]
 mod types;
 
 use drover_model::stored::{FromWorking, IntoWorking};

@@ -97,7 +97,6 @@ impl IntoWorking<parents::Inherited> for Inherited {
             folders: self.folders,
             includes: self.includes,
             is_handler: self.is_handler,
-            is_under_rescue: self.is_under_rescue,
             ..parents::Inherited::default()
         }
     }
