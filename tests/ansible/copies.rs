@@ -60,7 +60,9 @@ fn a_folder_of_small_files_takes_one_attempt() {
     (0..300).for_each(|number| {
         _ = site.home.write(format!("project/files/many/{}/{number}", number % 7), "text")
     });
-    let task = format!("- copy: {{src: many/, dest: '{}/'}}", out.display());
+    // With plugins of its own, drover asks Ansible what each full name means, which loads that plugin.
+    site.home.write("project/action_plugins/own.py", "");
+    let task = format!("- ansible.builtin.copy: {{src: many/, dest: '{}/'}}", out.display());
     for _ in ["new", "unchanged"] {
         let id = submit(&site, &daemon, &task, &["-e", "ansible_python_interpreter=python3"]);
         site.await_status(&daemon, &id, "ready");

@@ -34,6 +34,7 @@ const SOURCES: &[(&str, &str)] = &sources![
     "drover_helper/cache.py",
     "drover_helper/channel.py",
     "drover_helper/code.py",
+    "drover_helper/code_log.py",
     "drover_helper/plugin_process.py",
     "drover_helper/internals/steps.py",
     "drover_helper/internals/__init__.py",

@@ -42,6 +42,7 @@ class Respondent:
         actions.prepare()
         connections.prepare(shared)
         modules.build_alike_every_time()
+        modules.parse_each_library_once()
 
     def reply_to(self, question: Message) -> Message:
         self.forks = [fork for fork in self.forks if os.waitpid(fork, os.WNOHANG)[0] == 0]

@@ -20,7 +20,7 @@ from ansible.plugins import loader as plugins
 
 from .modules import split_code
 from .releases import CORE
-from .state import NOW, failure
+from .state import NOW, failure, serve_under_both_names
 from .steps import Steps
 from .values import bare
 
@@ -54,7 +54,9 @@ def leave_to_ansible() -> None:
 def prepare(shared: Path) -> None:
     NOW.helper_name = shared.name
     for kind in ("ssh", "local"):
-        lead_through_drover(plugins.connection_loader.get(kind, class_only=True))
+        connection = plugins.connection_loader.get(kind, class_only=True)
+        lead_through_drover(connection)
+        serve_under_both_names(connection)
 
 
 def is_a_plugins(login: Message) -> bool:

@@ -23,7 +23,7 @@ from ansible.plugins.action import copy, template
 
 from .modules import split_code
 from .releases import CORE
-from .state import HOME, NOW
+from .state import HOME, NOW, serve_under_both_names
 
 # A larger file is sent only to a node that lacks it, and is stored once for all nodes.
 MOST_BYTES_OF_A_FILE = 48 << 10
@@ -47,6 +47,7 @@ def prepare() -> None:
     keep_to_the_text_that_was_sent()
     for kind in (copy.ActionModule, template.ActionModule):
         defer_temporary_folder(kind)
+        serve_under_both_names(kind)
     run = copy.ActionModule.run
 
     @functools.wraps(run)

@@ -7,7 +7,7 @@ import datetime
 import random
 import time
 import types
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ansible.plugins.action
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # How a program that runs a module from its archive begins. The archive's path follows.
 CODE_MARK = b"# drover code "
+MOST_LIBRARIES_KEPT = 64
 
 
 class Parts(NamedTuple):
@@ -60,6 +61,11 @@ def build_alike_every_time() -> None:
     module_common.time = types.SimpleNamespace(**{**vars(time), "gmtime": moment.timetuple})
     # It uses this only to number `async` jobs.
     ansible.plugins.action.secrets = types.SimpleNamespace(randbelow=random.randrange)
+
+
+def parse_each_library_once() -> None:
+    """Ansible would parse the same forty files for each module that it builds, which is most of that work."""
+    vars(module_common)["compile"] = lru_cache(MOST_LIBRARIES_KEPT)(compile)
 
 
 def send_modules_by_digest(packer: Packer, built_modules: BuiltModules) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -62,6 +63,12 @@ def environment_kept() -> Iterator[None]:
         if os.environ != before:
             os.environ.clear()
             os.environ.update(before)
+
+
+def serve_under_both_names(plugin: type) -> None:
+    """Asked for as `ansible.builtin.NAME`, Ansible would load the file again, without drover's changes."""
+    name = plugin.__module__
+    sys.modules[name.replace("ansible.", "ansible_collections.ansible.builtin.", 1)] = sys.modules[name]
 
 
 def take_warnings() -> list[str]:

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import inspect
 import os
+import sys
+import traceback
+import types
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -18,7 +22,7 @@ from ansible._internal._templating._utils import Omit
 from ansible._internal._yaml._dumper import AnsibleDumper
 from ansible.executor import task_result
 from ansible.executor.task_executor import TaskExecutor
-from ansible.module_utils._internal import _messages
+from ansible.module_utils._internal import _messages, _stack
 from ansible.module_utils.common.text.converters import to_text
 from ansible.parsing import vault
 from ansible.plugins import loader as plugins
@@ -43,6 +47,14 @@ def node_for_password(dumper: Any, value: Any) -> Any:
     return dumper.represent_scalar("!vault", to_text(ciphertext), style="|")
 
 
+def stack_without_source() -> list[inspect.FrameInfo]:
+    """A deprecation looks for its caller. The source of a template's frame is sought for 0.1 s in each fork."""
+    return [
+        inspect.FrameInfo(frame, frame.f_code.co_filename, line, frame.f_code.co_name, None, None)
+        for frame, line in traceback.walk_stack(sys._getframe(1))
+    ]
+
+
 class Since219(Core):
     is_legacy = False
     takes_first_python = True
@@ -53,6 +65,7 @@ class Since219(Core):
     def prepare(self) -> None:
         plugins.init_plugin_loader()
         templates_2_19.prepare()
+        _stack._inspect = types.SimpleNamespace(stack=stack_without_source)
         self.choose_what_yaml_has_of_vault()
 
     def choose_what_yaml_has_of_vault(self) -> None:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jinja2
 from ansible._internal._templating import _jinja_bits, _lazy_containers
 
+from ...code_log import CodeLog
 from ..state import NOW
 
-MOST_TEMPLATES_KEPT = 4096
 # For fewer variables, wrapping them all is quicker.
 LEAST_VARIABLES_ON_DEMAND = 32
 SYNTAX = (
@@ -96,7 +95,7 @@ def watching_for_folds() -> Iterator[list[object]]:
 def keep_compiled_templates() -> None:
     kind = _jinja_bits.AnsibleEnvironment
     compile_anew, compile_expression_anew = kind.compile, kind.compile_expression
-    kept: OrderedDict[tuple[Any, ...], Any] = OrderedDict()
+    kept = CodeLog()
     # An expression comes to `compile` as a tree. This has its text meanwhile.
     expressions: list[str] = []
 
@@ -112,15 +111,12 @@ def keep_compiled_templates() -> None:
             (source, *arguments, *keywords.items()) if isinstance(source, str) else (None, expressions.pop())
         )
         key = key_for(environment, *text)
-        if key in kept:
-            kept.move_to_end(key)
-            return kept[key]
+        if code := kept.find(key):
+            return code
         with watching_for_folds() as folded:
             code = compile_anew(environment, source, *arguments, **keywords)
         if not folded:
-            kept[key] = code
-        if len(kept) > MOST_TEMPLATES_KEPT:
-            kept.popitem(last=False)
+            kept.keep(key, code)
         return code
 
     def compile_expression(environment: Any, source: str, *arguments: Any, **keywords: Any) -> Any:
