@@ -601,3 +601,18 @@ fn the_path_of_a_role_behind_a_link_is_where_the_link_leads() {
     write_play(&home, "  - import_role: {name: web}");
     expect(0, &mut run(&home, "play.yml"));
 }
+
+#[test]
+fn hosts_that_go_one_at_a_time_keep_their_order_though_the_first_is_slow_to_decide() {
+    let slow = "query('pipe', 'sleep 1' if inventory_hostname == 'h1' else 'true')";
+    for (keyword, flags) in [("throttle: 1", &[][..]), ("throttle: 0", &["--forks", "1"])] {
+        let home = crate::local_checkout();
+        let task = format!("shell: 'echo {{{{ inventory_hostname }}}} >> order', {keyword}");
+        let tasks = format!(
+            "  - {{{task}, loop: \"{{{{ {slow} }}}}\"}}\n  - {{{task}, when: \"{slow} | length > 0\"}}"
+        );
+        write_play(&home, &tasks);
+        expect(0, run(&home, "play.yml").args(flags));
+        assert_eq!(home.read("order"), "h1\nh2\nh1\nh2\n", "{keyword}");
+    }
+}

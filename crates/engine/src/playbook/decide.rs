@@ -1,5 +1,6 @@
 //! Picks the next event or question from the work lists: results first, then their consequences, then starts.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use drover_model::playbook::{Launch, Need, PlaybookEvent};
@@ -7,7 +8,7 @@ use drover_model::{Event, Ledger, NodeIx, NodeState, Timestamp};
 
 use super::PlaybookScheduler;
 use super::task::{Course, Review};
-use crate::scheduler::{Decision, Question};
+use crate::scheduler::{Decision, Question, Ticket};
 
 impl PlaybookScheduler {
     pub(super) fn decide(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
@@ -55,6 +56,8 @@ impl PlaybookScheduler {
             inquiry,
         };
         let course = review.course(now);
+        let caps = [work.pace().throttle, ledger.plan().max_busy];
+        let goes_alone = !work.started && caps.contains(&Some(NonZeroU32::MIN));
         self.gate.visitors.remove(&node);
         match course {
             // These only prepare the host's own next event.
@@ -75,6 +78,9 @@ impl PlaybookScheduler {
                 if ticket.need == Some(Need::Move) {
                     // Its conditions must not be asked about again, in place of this.
                     self.rollout.host_mut(node).work_mut().into_iter().for_each(|work| work.admitted = true);
+                }
+                if goes_alone {
+                    self.next_in_turn = Some(node);
                 }
                 self.inquiries.insert(node, (ticket.clone(), None));
                 Some(Decision::Ask(Question::Evaluate { ticket, inquiry }))
@@ -132,6 +138,18 @@ impl PlaybookScheduler {
         None
     }
 
+    /// Where hosts go one at a time, none passes another whose conditions or items are still being evaluated.
+    fn awaits_next_in_turn(&self) -> bool {
+        self.next_in_turn.is_some_and(|node| {
+            match (self.inquiries.get(&node), self.rollout.host(node).work()) {
+                (Some((asked @ Ticket { need: Some(need), .. }, None)), Some(work)) => {
+                    !work.started && work.ticket(node, need.clone()) == *asked
+                }
+                _ => false,
+            }
+        })
+    }
+
     fn start(&mut self, ledger: &Ledger, now: Timestamp) -> Option<Decision> {
         if self.rollout.unbatched_play.is_some() && ledger.may_advance() {
             return self.rebatching.next(&self.rollout, self.evaluator.as_deref()?);
@@ -149,7 +167,9 @@ impl PlaybookScheduler {
             None if self.gate.holds_batch(&self.rollout, ledger) => return None,
             None => {}
         }
-        while let Some(node) = self.due.pop(ledger, |zone| ledger.may_start_in(zone)) {
+        while !self.awaits_next_in_turn()
+            && let Some(node) = self.due.pop(ledger, |zone| ledger.may_start_in(zone))
+        {
             if self.gate.lets_through(&self.rollout, ledger, node)
                 && let Some(decision) = self.review_task(ledger, node, now)
             {

@@ -67,6 +67,8 @@ pub(crate) struct PlaybookScheduler {
     probing: HashMap<NodeIx, BTreeSet<NodeIx>>,
     /// Each host's latest inquiry, with the answer once it has come.
     inquiries: BTreeMap<NodeIx, (Ticket, Option<Answer>)>,
+    /// The host that last had an inquiry before a task that runs on one host at a time.
+    next_in_turn: Option<NodeIx>,
 }
 
 impl Scheduler for PlaybookScheduler {
@@ -122,6 +124,7 @@ impl Scheduler for PlaybookScheduler {
             timers: self.timers.clone(),
             probing: HashMap::new(),
             inquiries: BTreeMap::new(),
+            next_in_turn: None,
         };
         duplicate.ask_anew(self.inquiries.keys().copied());
         Box::new(duplicate)
@@ -158,6 +161,7 @@ impl Scheduler for PlaybookScheduler {
             timers,
             probing: HashMap::new(),
             inquiries: BTreeMap::new(),
+            next_in_turn: None,
         };
         restored.ask_anew(snapshot.take::<Vec<NodeIx>>()?);
         if let Some(evaluator) = &mut restored.evaluator {
@@ -238,6 +242,7 @@ impl PlaybookScheduler {
             timers: Timers::default(),
             probing: HashMap::new(),
             inquiries: BTreeMap::new(),
+            next_in_turn: None,
         }
     }
 
