@@ -16,7 +16,8 @@ const TASKS: &str = "
   - {name: Reload, debug: {msg: reloaded}}";
 
 /// Writes a line for each call, in the project's folder.
-const RECORDER: &str = "from ansible.plugins.callback import CallbackBase
+const RECORDER: &str = "from ansible import context
+from ansible.plugins.callback import CallbackBase
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, 'KIND', 'recorder'
     def note(self, *words):
@@ -24,6 +25,7 @@ class CallbackModule(CallbackBase):
             print(*words, file=file)
     def v2_playbook_on_play_start(self, play):
         self.note('play', play.name, play.get_variable_manager().get_vars(play=play).get('given'))
+        self.note('given', context.CLIARGS['extra_vars'])
     def v2_playbook_on_task_start(self, task, is_conditional):
         self.note('task', task.get_name(), task.action, task.get_path().rpartition('/')[2])
     def v2_playbook_on_handler_task_start(self, task):
@@ -179,4 +181,19 @@ fn json_has_a_line_for_each_result_and_one_for_the_end() {
         Vec::from_iter(serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten());
     assert_eq!(Vec::from_iter(lines.iter().map(|line| &line["kind"])), ["batch", "result", "result", "end"]);
     assert_eq!((&lines[1]["message"], &lines[3]["nodes"][1]["recap"]["ok"]), (&"hello".into(), &1.into()));
+}
+
+#[test]
+fn what_a_callback_prints_at_several_moments_arrives_as_it_is() {
+    let home = local_checkout();
+    let plugin = "from ansible.plugins.callback import CallbackBase\nclass CallbackModule(CallbackBase):
+    CALLBACK_VERSION, CALLBACK_TYPE = 2.0, 'aggregate'
+    def v2_playbook_on_task_start(self, task, is_conditional):
+        self._display.display('heard ' + task.name)
+        open(task.name, 'w').close()";
+    home.write("callback_plugins/speaker.py", plugin);
+    let task = |name| format!("  - {{name: {name}, shell: 'until [ -e {name} ]; do sleep 0.05; done'}}\n");
+    write_play(&home, &["one", "two", "three"].map(task).concat());
+    let printed = expect(0, &mut run(&home, "play.yml"));
+    assert!(printed.contains("heard three") && !printed.contains('\0'), "{printed:?}");
 }

@@ -36,11 +36,14 @@ pub(crate) fn each() {
         let mut serve = site.serve_command();
         fleet::lend_ansible(&mut serve);
         let daemon = Daemon::start(serve, &site.home);
-        let mut submit = fleet::drover(&fleet.home, "submit");
-        submit.args(["site.yml", "--watch", "--server", &daemon.url()]).env("DROVER_TOKEN", site.token());
-        // The first run builds the modules, and sends them.
-        let tools = [fleet.drover(), fleet.drover(), submit, fleet.ansible("mitogen_linear")];
-        let [_, run, submit, mitogen] = tools.map(|mut tool| {
+        let submit = || {
+            let mut submit = fleet::drover(&fleet.home, "submit");
+            submit.args(["site.yml", "--watch", "--server", &daemon.url()]).env("DROVER_TOKEN", site.token());
+            submit
+        };
+        // The first run of each builds the modules, and sends them.
+        let tools = [fleet.drover(), fleet.drover(), submit(), submit(), fleet.ansible("mitogen_linear")];
+        let [_, run, _, submit, mitogen] = tools.map(|mut tool| {
             fleet.host.run(&format!("NAMES='{}'{PREPARE_HOST}", Vec::from_iter(fleet.names()).join(" ")));
             succeed(&mut tool);
             milliseconds(&fleet, runs)

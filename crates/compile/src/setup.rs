@@ -48,6 +48,7 @@ pub(super) fn set_up(
         limit: selection.limit.clone(),
         tags: tags(&selection.tags, "RUN_TAGS"),
         skip_tags: tags(&selection.skip_tags, "SKIP_TAGS"),
+        extra_vars: selection.extra_vars.clone(),
         is_check: selection.check,
         shows_diffs: selection.diff || configuration.flag("DIFF_ALWAYS") == Some(true),
         verbosity: configuration.count("VERBOSITY").unwrap_or(0),

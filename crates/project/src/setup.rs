@@ -24,6 +24,8 @@ pub struct Setup {
     pub limit: Option<String>,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
+    /// The arguments of `-e` as they were typed, for callbacks. A submission has only their variables.
+    pub extra_vars: Vec<String>,
     pub is_check: bool,
     pub shows_diffs: bool,
     pub verbosity: u32,

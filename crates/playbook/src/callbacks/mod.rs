@@ -79,7 +79,7 @@ impl Callbacks {
             "arguments": {
                 "args": playbooks, "inventory": setup.inventories, "subset": setup.limit, "tags": setup.tags,
                 "skip_tags": setup.skip_tags, "check": setup.is_check, "diff": setup.shows_diffs,
-                "verbosity": setup.verbosity, "extra_vars": [],
+                "verbosity": setup.verbosity, "extra_vars": setup.extra_vars,
             },
         });
         let mask = project.mask().and(&plan.secrets());

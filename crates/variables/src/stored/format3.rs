@@ -38,6 +38,8 @@ pub(super) struct Setup {
     limit: Option<String>,
     tags: Vec<String>,
     skip_tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extra_vars: Vec<String>,
     is_check: bool,
     shows_diffs: bool,
     verbosity: u32,
@@ -181,7 +183,8 @@ struct Loop {
 read_and_write_as! {
     struct Setup as drover_project::Setup {
         configuration, environment, vault, ssh_password, become_password, inventories, limit, tags, skip_tags,
-        is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible, access, allowed_hosts
+        extra_vars, is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible, access,
+        allowed_hosts
     }
     struct RoleNames as source::RoleNames { own, dependencies }
     struct Scope as source::Scope { defaults, vars, params, loop_layers, nested }

@@ -45,7 +45,7 @@ class Callbacks:
         if not notices or notices[0]["kind"] != "start":
             raise failure("the process of the callback plugins has ended")
         start = notices[0]
-        self.streams = {name: tempfile.TemporaryFile("a+b") for name in ("stdout", "stderr")}  # noqa: SIM115
+        self.streams = {name: tempfile.TemporaryFile(buffering=0) for name in ("stdout", "stderr")}  # noqa: SIM115
         for number, file in enumerate(self.streams.values(), 1):
             os.dup2(file.fileno(), number)
         # Their warnings are printed, like all else that they say.
@@ -87,7 +87,8 @@ class Callbacks:
         for name, file in self.streams.items():
             file.seek(0)
             printed[name] = as_text(file.read())
-            file.truncate(0)
+            file.seek(0)
+            file.truncate()
         return printed
 
     def send(self, method: str, *arguments: Any, is_for_all: bool = False, **keywords: Any) -> None:

@@ -16,6 +16,7 @@ from ansible.playbook.play import Play
 from ansible.playbook.role import Role
 from ansible.playbook.task import Task
 from ansible.playbook.task_include import TaskInclude
+from ansible.utils.display import Display
 
 from .releases import CORE
 from .state import LOADER, failure
@@ -40,7 +41,11 @@ class VariableReader:
         return self._read()
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"`{name}`: {READ_ONLY}")
+        problem = f"a callback has asked the variable manager for `{name}`, but {READ_ONLY}"
+        # It may catch the error, and go on with a default that nobody has chosen.
+        if not name.startswith("__"):
+            Display().warning(problem)
+        raise AttributeError(problem)
 
 
 def playbook(notice: Message) -> Any:

@@ -17,7 +17,8 @@ use crate::tree::{self, Stamped, Tree};
 read_as! {
     struct Setup as drover_project::Setup {
         configuration, environment, vault, ssh_password, become_password, inventories, limit, tags, skip_tags,
-        is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible; access: None, allowed_hosts: None
+        is_check, shows_diffs, verbosity, simulated, keeps_secrets, ansible; access: None, allowed_hosts: None,
+        extra_vars: Vec::new()
     }
     struct Part as source::Part { first_layer, layers, definitions, public, plugin_folders; role_names: Vec::new() }
 }
