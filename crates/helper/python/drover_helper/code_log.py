@@ -1,4 +1,4 @@
-"""Compiled code that a process shares with its forks. Its file has no name, since its source may be a secret."""
+"""Compiled code that a process shares with its forks. Its file has no name, since it may hold secrets."""
 
 from __future__ import annotations
 

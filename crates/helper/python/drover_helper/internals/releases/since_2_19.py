@@ -48,7 +48,7 @@ def node_for_password(dumper: Any, value: Any) -> Any:
 
 
 def stack_without_source() -> list[inspect.FrameInfo]:
-    """A deprecation looks for its caller. The source of a template's frame is sought for 0.1 s in each fork."""
+    """A deprecation looks for its caller. Finding each frame's source would cost 0.1 s in each fork."""
     return [
         inspect.FrameInfo(frame, frame.f_code.co_filename, line, frame.f_code.co_name, None, None)
         for frame, line in traceback.walk_stack(sys._getframe(1))
