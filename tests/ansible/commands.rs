@@ -16,10 +16,11 @@ fn agree(ansible: Ansible, tasks: &[String], fields: &str) {
         "[{{hosts: w1, ignore_errors: true, tasks: [{}{{debug: {{msg: \"said {shown} done\"}}}}]}}]",
         String::from_iter(registering)
     );
-    let [theirs, ours] = printed_by_both(ansible, &[script], &plays).map(|printed| {
-        let said = printed.split_once("said ").and_then(|(_, rest)| rest.split_once(" done"));
-        Vec::from_iter(said.expect(&printed).0.split("; ").map(str::to_owned))
-    });
+    let [theirs, ours] =
+        printed_by_both(ansible, &[script, ("settings.yml", "size: 1")], &plays).map(|printed| {
+            let said = printed.split_once("said ").and_then(|(_, rest)| rest.split_once(" done"));
+            Vec::from_iter(said.expect(&printed).0.split("; ").map(str::to_owned))
+        });
     assert_eq!(theirs.len(), tasks.len());
     for (task, (ours, theirs)) in tasks.iter().zip(ours.iter().zip(&theirs)) {
         assert_eq!(ours, theirs, "`{task}` with {}", ansible.0);
@@ -94,4 +95,25 @@ fn assertions_pauses_and_missing_variable_files_end_alike() {
         &tasks.map(str::to_owned),
         "failed stderr delta ansible_facts ansible_included_var_files",
     );
+}
+
+#[test]
+fn what_is_empty_means_the_same_with_each_ansible_core() {
+    let tasks = [
+        "command: 'true', delegate_to: '{{ omit }}'",
+        "command: 'true', delegate_to: null",
+        "command: 'true', when: ''",
+        "command: 'true', changed_when: ''",
+        "include_vars: {file: settings.yml, name: ''}",
+        "add_host: {name: '[::1]:2222'}",
+        "raw: id -un, become: true, become_user: nobody, vars: {ansible_become: null, ansible_become_user: null}",
+    ];
+    let fields = "failed rc stdout_lines ansible_facts add_host";
+    Ansible::each(|ansible| agree(ansible, &tasks.map(str::to_owned), fields));
+    // An older version ends its whole run at these.
+    let tasks = [
+        "command: 'true', delegate_to: '{{ leader }}', vars: {leader: null}",
+        "command: 'true', vars: {ansible_become: ''}",
+    ];
+    agree(Ansible::MIDDLE, &tasks.map(str::to_owned), fields);
 }

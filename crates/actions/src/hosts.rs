@@ -1,6 +1,7 @@
 //! `add_host`, `group_by`, and the `meta` actions that concern hosts.
 
-use drover_jinja::{self as jinja, json};
+use drover_inventory::split_port;
+use drover_jinja::{self as jinja, Fault, json};
 use drover_model::playbook::InventoryChange;
 use drover_project::hosts;
 use drover_variables::stored;
@@ -29,12 +30,8 @@ impl Local<'_> {
         // As in Ansible, `host` and `group` are variables too.
         variables.retain(|key, _| !matches!(key.as_str(), "name" | "hostname" | "groupname" | "groups"));
         let written = name.and_then(json::text).ok_or("`add_host` needs `name`")?;
-        let with_port = written
-            .rsplit_once(':')
-            .filter(|(host, _)| !host.contains(':'))
-            .and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?)));
-        variables.extend(with_port.map(|(_, port)| ("ansible_ssh_port".to_owned(), port.into())));
-        let name = with_port.map_or(written.as_str(), |(host, _)| host);
+        let (name, port) = split_port(&written).unwrap_or((&written, None));
+        variables.extend(port.map(|port| ("ansible_ssh_port".to_owned(), port.into())));
         Ok(Raw::default()
             .with("add_host", json!({"host_name": name, "groups": groups, "host_vars": variables})))
     }
@@ -60,6 +57,11 @@ impl Local<'_> {
                 effects.departed =
                     before.filter(|host| !after.variables.inventory.lists(host)).map(str::to_owned).collect();
                 effects.inventory.push(change);
+            }
+            Some("flush_handlers") => {
+                return Err(Fault::EndsRun(
+                    "`flush_handlers` cannot be a handler, or come from a template".to_owned(),
+                ));
             }
             _ => return Err("this `meta` action cannot have a template for its name".into()),
         }

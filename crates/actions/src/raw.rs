@@ -20,7 +20,7 @@ pub struct Raw {
 
 impl From<Fault> for Raw {
     fn from(fault: Fault) -> Self {
-        let (mut raw, ends_run) = (Self::failed(fault.to_string()), matches!(fault, Fault::Unloadable(_)));
+        let (mut raw, ends_run) = (Self::failed(fault.to_string()), matches!(fault, Fault::EndsRun(_)));
         (raw.is_inexcusable, raw.result.ends_run) = (ends_run, ends_run);
         raw
     }

@@ -55,10 +55,11 @@ impl Local<'_> {
             .find(|path| project.kind(path).is_some());
         let path = found.ok_or_else(|| format!("Could not find or access '{name}'"))?;
         let variables = read_vars(&**project, &path).map_err(|error| error.to_string())?;
-        let variables = match self.arguments.get("name").and_then(Json::as_str) {
-            Some(name) => Map::from_iter([(name.to_owned(), variables.into())]),
-            None => variables,
-        };
+        let variables =
+            match self.arguments.get("name").and_then(Json::as_str).filter(|name| !name.is_empty()) {
+                Some(name) => Map::from_iter([(name.to_owned(), variables.into())]),
+                None => variables,
+            };
         let mut raw = Raw::default().with("ansible_included_var_files", json!([project.absolute(&path)]));
         if self.definition.keeps_result() {
             raw.set("ansible_facts", tagged::untagged(variables.clone().into()));

@@ -92,7 +92,7 @@ pub fn part(world: &World, request: Request<'_>) -> jinja::Result<Compiled> {
             && compiler.problems.iter().all(SourceError::is_lack_of_input);
         let problems =
             Problems::new(compiler.problems.into_iter().map(unplaced).collect(), &Default::default());
-        return Err(if is_rescuable { Fault::Final } else { Fault::Unloadable }(problems.to_string()));
+        return Err(if is_rescuable { Fault::Final } else { Fault::EndsRun }(problems.to_string()));
     }
     let mut steps = Vec::new();
     let mut layout = Layout(&mut steps);

@@ -5,6 +5,7 @@ use drover_inventory::yaml::{Entry, Kind, Node};
 use drover_inventory::{Position, SourceError};
 use drover_jinja::{Form, is_template, json};
 use drover_model::LOCALHOST;
+use drover_project::releases::Change;
 use drover_project::short_name;
 use drover_project::words::{is_variable_name, without_braces};
 use drover_variables::context::Io;
@@ -195,7 +196,15 @@ impl Compiler {
     fn condition(&mut self, node: &Node) -> Option<Condition> {
         let written = match &node.kind {
             Kind::Null => return None,
-            Kind::Text(text) => Some(text.trim()).filter(|text| !text.is_empty())?,
+            // From 2.19 on it is a mistake, unless a setting that only Ansible reads allows it.
+            Kind::Text(text) if text.trim().is_empty() => {
+                return self
+                    .world
+                    .setup
+                    .has(Change::TaggedValues)
+                    .then(|| Condition::Expression(String::new()));
+            }
+            Kind::Text(text) => text.trim(),
             Kind::Bool(holds) => return Some(Condition::Written(*holds)),
             Kind::Number(number) => return Some(Condition::Expression(number.to_string())),
             Kind::Tagged(..) | Kind::Opened(..) | Kind::List(_) | Kind::Map(_) => {

@@ -1,5 +1,6 @@
 //! One play.
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -44,6 +45,8 @@ pub(super) struct PlayState {
     pub(super) roles: PlayRoles,
     /// Each plain name that a task notifies, with what to report if no handler answers.
     pub(super) notified: Vec<(String, SourceError)>,
+    /// Those of them that a task with no condition notifies, which the tags select.
+    pub(super) surely_notified: HashSet<String>,
     pub(super) has_includes: bool,
     pub(super) may_clear: bool,
 }
@@ -117,7 +120,10 @@ impl Compiler {
         if !self.play.has_includes && !play.excuses_unheard {
             let unheard =
                 self.play.notified.drain(..).filter(|(name, _)| play.notified_by(name).next().is_none());
-            self.problems.extend(unheard.map(|(_, problem)| problem));
+            for (name, problem) in unheard {
+                let is_sure = self.play.surely_notified.contains(&name);
+                if is_sure { &mut self.problems } else { &mut self.warnings }.push(problem);
+            }
         }
         if self.of_play().variable(FAULT_TOLERANCE) != Ok(None) {
             self.refuse(node.at, format!("`{FAULT_TOLERANCE}` belongs on a group of the inventory"));

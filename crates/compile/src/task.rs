@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_inventory::yaml::{Entry, Kind, Node};
-use drover_jinja::{Form, is_template};
+use drover_jinja::{Form, is_template, json};
 use drover_model::playbook::{Effect, Meta, Pace, Task};
 use drover_model::{Blob, LOCALHOST};
 use drover_project::releases::Change;
@@ -129,6 +129,7 @@ impl Compiler {
         let (definition, value) = (&mut builder.definition, &entry.value);
         match (&*entry.key, entry.key.strip_prefix("with_")) {
             ("loop", _) if value.is_null() => {}
+            (key, Some(_)) if value.is_null() => self.refuse(entry.at, format!("`{key}` has no value")),
             ("loop", _) | (_, Some(_)) if definition.repeat.is_some() => {
                 self.refuse(entry.at, "a task has one loop, and this is its second")
             }
@@ -234,7 +235,8 @@ impl Compiler {
             builder.own.settings.when.clear();
         }
         let problem = match written.as_str().unwrap_or_default() {
-            "flush_handlers" if builder.outer.is_handler => "a handler cannot flush handlers".to_owned(),
+            // It is a mistake only if it runs, and fails then.
+            "flush_handlers" if builder.outer.is_handler => return Some(Effect::Action),
             "end_role" if builder.outer.roles.is_empty() || builder.outer.is_handler => {
                 "`end_role` belongs among a role's tasks".to_owned()
             }
@@ -330,6 +332,9 @@ impl Compiler {
                 .take_if(|awaited| awaited.is_match(&name) || awaited.is_match(&definition.name));
             self.awaited_task.is_none().then_some(())?;
         }
+        let notify = own.settings.keywords.get("notify").filter(|_| !own.is_conditional && !own.is_handler);
+        let notified = notify.and_then(|trees| json::names(&trees.last()?.literal()?));
+        self.play.surely_notified.extend(notified.into_iter().flatten());
         let facts = definition.arguments.keys().filter(|_| definition.action == "set_fact");
         let registered = definition.register.iter().chain(definition.projections.keys());
         facts.chain(registered).for_each(|name| self.note_unknowable(name));

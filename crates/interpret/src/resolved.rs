@@ -105,9 +105,22 @@ impl Evaluation<'_> {
         match self.position.keywords.as_ref().and_then(|known| known.get(name)) {
             Some(known) => Ok(known.clone()),
             None if name == "environment" => self.environment(trees).map(Json::from),
+            None if name == "delegate_to" => self.delegates_name(trees),
             None => Ok(self
                 .read(name, trees, Keyword::find(name).map_or(Kind::Structure, |it| it.kind))?
                 .unwrap_or_default()),
+        }
+    }
+
+    /// A template that comes to null or false gives an empty name, so that the task does not fall to its own host.
+    fn delegates_name(&self, trees: &[Tree]) -> jinja::Result<Json> {
+        let is_templated = trees.last().is_some_and(|tree| tree.literal().is_none());
+        match self.context.innermost(trees).map_err(|fault| fault.within("in `delegate_to`"))? {
+            Some(Json::Null | Json::Bool(false)) if is_templated => Ok("".into()),
+            Some(json) if let Some(expected) = Kind::Text.expected_for(&json) => {
+                Err(format!("`delegate_to` must be {expected}").into())
+            }
+            json => Ok(json.unwrap_or_default()),
         }
     }
 

@@ -12,7 +12,7 @@ mod truth;
 pub mod yaml;
 
 pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH, Packed};
-pub use inventory::{Inventory, PatternError, Vars, format1, format2, read_play_vars, read_vars};
+pub use inventory::{Inventory, PatternError, Vars, format1, format2, read_play_vars, read_vars, split_port};
 pub use merge::HashBehaviour;
 pub use source::{Position, SourceError, SourceErrorKind, decode};
 pub use target::{TargetError, target_from, zone_from};

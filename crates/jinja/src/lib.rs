@@ -51,8 +51,8 @@ pub enum Fault {
     Unsupported(String),
     /// It is past one of drover's limits, or cannot go on for another reason that is not the template's.
     Final(String),
-    /// An included file has a mistake, for which Ansible ends the whole run.
-    Unloadable(String),
+    /// A mistake in the playbook, such as in an included file, for which Ansible ends the whole run.
+    EndsRun(String),
     /// It is no failure: the evaluation has to be made again where it may wait.
     WouldBlock(WouldBlock),
 }
@@ -74,7 +74,7 @@ impl Fault {
             Self::Undefined(cause) => Self::Undefined(format!("{place}: {cause}").into()),
             Self::Wrong(problem) => Self::Wrong(format!("{place}: {problem}")),
             Self::Unsupported(_) | Self::Final(_) => Self::Final(format!("{place}: {self}")),
-            Self::Unloadable(_) | Self::WouldBlock(_) => self,
+            Self::EndsRun(_) | Self::WouldBlock(_) => self,
         }
     }
 }
@@ -122,7 +122,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Undefined(cause) => f.write_str(cause),
-            Self::Wrong(problem) | Self::Final(problem) | Self::Unloadable(problem) => f.write_str(problem),
+            Self::Wrong(problem) | Self::Final(problem) | Self::EndsRun(problem) => f.write_str(problem),
             Self::Unsupported(what) => f.write_str(&drover_helper::needs_ansible(what)),
             Self::WouldBlock(_) => f.write_str("this cannot be worked out yet"),
         }

@@ -163,7 +163,13 @@ pub fn host_login(
     let variable = of_runner.finder();
     let written = |name: &str| {
         let found = variable(name).and_then(|tree| tree.map_or(Ok(None), |tree| of_runner.value(&tree)));
-        let found = found.and_then(|found| found.map_or_else(|| keyword(name), |found| Ok(Some(found))));
+        let found = found.and_then(|found| match found {
+            None | Some(Json::Null) => keyword(name),
+            Some(json) if name == "ansible_become" && json == "" => {
+                jinja::wrong("expected true or false, found nothing")
+            }
+            found => Ok(found),
+        });
         found
             .unwrap_or_else(|found| {
                 fault.borrow_mut().get_or_insert(found.within(name));

@@ -14,7 +14,7 @@ pub(super) struct Failure {
     pub(super) own: bool,
     /// Unless it is rescued, no later batch runs.
     pub(super) fatal: bool,
-    /// It stems from a passed limit or a broken include, so no rescue catches it.
+    /// It stems from a passed limit or a mistake in the playbook, so no rescue catches it.
     pub(super) beyond_rescue: bool,
 }
 

@@ -51,7 +51,7 @@ impl Rollout {
 
     fn end_run(&mut self, node: NodeIx, cause: String) {
         let reason: Arc<str> =
-            format!("an include cannot be loaded: on {}, {cause}", self.plan.node(node).uid).into();
+            format!("the playbook has a mistake: on {}, {cause}", self.plan.node(node).uid).into();
         self.halt.get_or_insert_with(|| Arc::clone(&reason));
         let beyond_rescue = |failure| Failure { fatal: true, beyond_rescue: true, ..failure };
         self.run().fatal = Some(beyond_rescue(Failure::of_another(reason)));

@@ -321,7 +321,9 @@ impl Review<'_> {
             let problem = format!("no handler is called `{topic}`, or listens to it");
             match play.excuses_unheard {
                 true => result.remarks_mut().warnings.push(problem),
-                false => (result.status, result.message) = (Status::Failed, Some(problem)),
+                false => {
+                    (result.status, result.message, result.ends_run) = (Status::Failed, Some(problem), true)
+                }
             }
         }
         result.left_stray |= self.has_stray();

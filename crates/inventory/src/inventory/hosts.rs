@@ -37,7 +37,7 @@ pub(super) fn expand(written: &str) -> Result<(Vec<String>, Option<u16>), String
 }
 
 /// An IPv6 address has colons of its own, so it takes a port only in brackets: `[::1]:22`.
-fn split_port(written: &str) -> Result<(&str, Option<u16>), String> {
+pub fn split_port(written: &str) -> Result<(&str, Option<u16>), String> {
     let mut in_brackets = false;
     let mut is_separator = |&(_, c): &(usize, char)| {
         in_brackets = (in_brackets || c == '[') && c != ']';

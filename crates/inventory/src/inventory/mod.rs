@@ -21,6 +21,7 @@ use serde_json::{Map, Value};
 use vars_folders::VarsFolders;
 
 use crate::{TargetError, target_from};
+pub use hosts::split_port;
 pub use pattern::PatternError;
 pub use vars_folders::{read_play_vars, read_vars};
 
