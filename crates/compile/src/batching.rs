@@ -69,6 +69,9 @@ impl BatchPlanner {
         };
         let items = json::names(&keyword(&source.hosts)?)
             .map_or_else(|| jinja::wrong("`hosts`: expected a name or a list of names"), Ok)?;
+        if items.iter().any(String::is_empty) {
+            return jinja::wrong("a name is empty");
+        }
         let pattern = world.pattern_of(&items);
         let select = |pattern: &str| {
             world
@@ -110,7 +113,11 @@ impl BatchPlanner {
             .map(|serial| of_play.json(serial))
             .transpose()
             .map_err(|fault| fault.within("`serial`"))?;
+        // A template that comes to null must not put all hosts into one batch.
+        let is_unset =
+            serial == Some(Json::Null) && source.serial.as_ref().is_some_and(|it| it.literal().is_none());
         let serial = sizes(&serial.unwrap_or_default())
+            .filter(|_| !is_unset)
             .ok_or("`serial`: expected a whole number, a percentage such as \"25%\", or a list of them")?;
         let batch_by =
             agreed(of_play, hosts, BATCH_BY)?.as_ref().and_then(json::text).filter(|name| !name.is_empty());

@@ -78,9 +78,11 @@ impl Compiler {
             }
             "tags" => {
                 let tags = self.settled_in(inherited, entry, NAMES).unwrap_or_default();
-                inherited
-                    .tags
-                    .extend(tags.iter().flat_map(|tags| tags.split(',')).map(|tag| tag.trim().to_owned()));
+                // Commas part only a text that is written there, and neither a list's items nor a template's value.
+                match value.as_str().filter(|text| !is_template(text)) {
+                    Some(text) => inherited.tags.extend(text.split(',').map(|tag| tag.trim().to_owned())),
+                    None => inherited.tags.extend(tags),
+                }
                 self.seen.tags.extend(inherited.tags.iter().cloned());
             }
             "collections" => {

@@ -176,7 +176,10 @@ impl Compiler {
                 let reads_hostvars = may_change && written.to_json().to_string().contains("hostvars");
                 return (pattern, reads_hostvars || may_read_new_file);
             }
-            Err(Fault::Undefined(_)) if may_change => return (json::shown(&written.to_json()), true),
+            // An earlier play may set the variable, or add the host.
+            Err(Fault::Undefined(_) | Fault::Wrong(_)) if may_change || self.seen.changes_inventory => {
+                return (json::shown(&written.to_json()), true);
+            }
             Err(_) if self.mode == Mode::ForADaemon && !is_plain => {}
             Err(fault) => self.refuse(written.at, format!("`hosts`: {fault}")),
         }

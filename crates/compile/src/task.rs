@@ -53,7 +53,8 @@ impl<'n> TaskBuilder<'n> {
 impl Compiler {
     pub(super) fn tasks(&mut self, list: &Node, outer: &Inherited) -> Vec<Item> {
         let mut items = Vec::new();
-        for node in self.list(list, "tasks") {
+        // Ansible passes over a stray dash.
+        for node in self.list(list, "tasks").iter().filter(|node| !node.is_null()) {
             if !self.spend_effort(node.at) {
                 break;
             } else if node.as_map().is_none() {

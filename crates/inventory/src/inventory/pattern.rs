@@ -27,8 +27,18 @@ impl Inventory {
     pub fn select_for_play(&self, pattern: &str) -> Result<Vec<&str>, PatternError> {
         self.combine(pattern, |term| match self.hosts.get_key_value(term) {
             Some((host, _)) => Ok([host.as_str()].into()),
-            None => self.matching(term),
+            None => self.matching(term).and_then(|hosts| self.within_its_group(term, hosts)),
         })
+    }
+
+    /// Ansible fails a position past the end of a group, unless that is empty.
+    fn within_its_group<'a>(&self, term: &str, hosts: Hosts<'a>) -> Result<Hosts<'a>, PatternError> {
+        match Subscript::split(term) {
+            (name, Some(Subscript::One(_))) if hosts.is_empty() && !self.matching(name)?.is_empty() => {
+                Err(PatternError { term: term.to_owned(), problem: format!("{name} has fewer hosts") })
+            }
+            _ => Ok(hosts),
+        }
     }
 
     /// The terms that match no host and name no group, without their `&` or `!`.
