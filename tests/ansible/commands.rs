@@ -106,9 +106,8 @@ fn what_is_empty_means_the_same_with_each_ansible_core() {
         "command: 'true', changed_when: ''",
         "include_vars: {file: settings.yml, name: ''}",
         "add_host: {name: '[::1]:2222'}",
-        "raw: id -un, become: true, become_user: nobody, vars: {ansible_become: null, ansible_become_user: null}",
     ];
-    let fields = "failed rc stdout_lines ansible_facts add_host";
+    let fields = "failed rc ansible_facts add_host";
     Ansible::each(|ansible| agree(ansible, &tasks.map(str::to_owned), fields));
     // An older version ends its whole run at these.
     let tasks = [

@@ -198,3 +198,17 @@ fn the_logins_own_shell_reads_a_raw_command() {
     );
     expect(0, &mut run(&home, "play.yml -e ansible_user=app"));
 }
+
+#[test]
+fn a_null_variable_leaves_its_keyword_in_force_and_an_empty_home_stays_empty() {
+    let (home, host) = (Scratch::new(), Host::with(&[Quirk::Unprivileged]));
+    check_out(&home, &[&host]);
+    host.run("find /home/app -mindepth 1 -delete");
+    let task = "shell: 'id -un; ls -A ~', become: true, become_user: app, register: seen";
+    let variables = "vars: {ansible_become: null, ansible_become_user: null}";
+    write_play(
+        &home,
+        &format!("    - {{{task}, {variables}}}\n    - assert: {{that: seen.stdout == 'app'}}"),
+    );
+    expect(0, &mut run(&home, "play.yml"));
+}

@@ -23,11 +23,12 @@ const FILES: [(&str, &str); 6] = [
 const PREPARE_HOST: &str = r"
     rm -rf /srv/host* /srv/clock
     for name in $NAMES; do mkdir -p /srv/$name/parts; for n in 1 2 3; do echo $n > /srv/$name/parts/$n; done; done";
-const START_SERVERS: &str = r"
+const START_SERVERS: &str = r#"
     mkdir -p /srv/origin /var/lib/apt/lists/partial /var/cache/apt/archives/partial; cd /srv/origin
     echo notes > notes.txt; git init -q; git add .; git -c user.name=a -c user.email=a@localhost commit -qm notes
-    setsid python3 -m http.server --bind 127.0.0.1 8000 > /dev/null 2>&1 < /dev/null &
-    printf '[Service]\nExecStart=/bin/sleep 9999\n' > /etc/systemd/system/app.service; systemctl start app";
+    serve="import http.server as h; h.HTTPServer.request_queue_size = 128; h.test(h.SimpleHTTPRequestHandler, bind='127.0.0.1')"
+    setsid python3 -c "$serve" > /dev/null 2>&1 < /dev/null &
+    printf '[Service]\nExecStart=/bin/sleep 9999\n' > /etc/systemd/system/app.service; systemctl start app"#;
 
 pub(crate) fn each() {
     for (hosts, runs) in [(1, 8), (shrunk(50), 1)] {

@@ -16,7 +16,7 @@ SECRETS = "ansible/module_utils/_internal/_secrets.py"
 FOUND = []  # type: list[object]
 PROFILES = "ansible/module_utils/_internal/_json/_profiles/"
 # Only these of ansible-core's libraries are imported before a fork. Any other may act when it is imported.
-BASICS, SLOW = [LOADER, "ansible/module_utils/basic.py"], ["ansible/module_utils/urls.py"]
+BASICS = [LOADER] + ["ansible/module_utils/" + name for name in ("basic.py", "common/sentinel.py", "urls.py")]
 
 
 def take_turns(file):
@@ -75,8 +75,7 @@ def warm_up(archive, imported):
         sys.path.insert(0, folder)
         load_locale()
     turn_to(folder)
-    # A slow library also makes each later fork dearer, so that waits for the module's second call.
-    wanted = BASICS + [path for path in FILES if path.startswith(PROFILES)] + (SLOW if FOUND else [])
+    wanted = BASICS + [path for path in FILES if path.startswith(PROFILES)]
     missing = [path for path in wanted if path in FILES and path not in imported]
     if missing:
         import_all(missing, archive, folder)

@@ -11,12 +11,15 @@ choose_root() {
     case $folder in /*) root=$folder/$uid && return ;; esac
     spare=/var/tmp/drover-$uid
     root=$HOME/$folder
-    if [ -O "$spare" ] && [ ! -L "$spare" ]; then
-        root=$spare
-    elif [ ! -d "$root" ] && { [ ! -d "$HOME" ] || [ ! -w "$HOME" ]; }; then
-        mkdir -m 700 "$spare"
-        if [ -O "$spare" ] && [ ! -L "$spare" ]; then root=$spare; fi
-    fi
+    [ -d "$root" ] || [ -e "$spare" ] || home_takes_records || mkdir -m 700 "$spare"
+    if [ -O "$spare" ] && [ ! -L "$spare" ]; then root=$spare; fi
+}
+
+# An empty home of a service may have to stay so, for `git clone` or `initdb`.
+home_takes_records() {
+    { [ -d "$HOME" ] && [ -w "$HOME" ]; } || return 1
+    set -- "$HOME"/* "$HOME"/.[!.]*
+    [ "$HOME" = "$login_home" ] || [ "$uid" = 0 ] || [ -e "$1" ] || [ -e "$2" ]
 }
 
 # locate ID: an id begins with a number. Each pattern reads a whole folder, so the files are spread over several.
