@@ -20,7 +20,7 @@ impl Rollout {
         let what = if unreachable { "could not reach its host" } else { "failed" };
         let cause =
             format!("task \"{name}\" {what}: {}", result.message.as_deref().unwrap_or("no reason given"));
-        if result.ends_run {
+        if result.ends_run && !result.left_stray {
             return self.end_run(node, cause);
         }
         let fatal = work.pace().fatal || (work.pace().once && !matches!(task.effect, Effect::Meta(_)));
