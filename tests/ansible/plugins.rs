@@ -158,7 +158,7 @@ class ActionModule(ActionBase):
 }
 
 #[test]
-fn a_slow_library_is_imported_once_on_a_node_from_a_modules_second_call_on() {
+fn a_slow_library_is_imported_once_on_a_node_and_only_for_a_module_that_needs_it() {
     let (home, host) = (Scratch::new(), Host::start());
     check_out(&home, &[&host]);
     let module = "#!/usr/bin/python
@@ -167,11 +167,13 @@ was_warm = 'ansible.module_utils.urls' in sys.modules
 from ansible.module_utils import basic, urls
 basic.AnsibleModule({}).exit_json(was_warm=was_warm)";
     home.write("library/fetcher.py", module);
+    home.write("library/plain.py", module.replace("basic, urls", "basic"));
     write_play(
         &home,
-        "  - ping:
+        "  - {plain: , register: before}
+  - assert: {that: not before.was_warm}
   - {fetcher: , loop: [1, 2, 3], register: calls}
-  - assert: {that: \"calls.results | map(attribute='was_warm') | list == [false, true, true]\"}",
+  - assert: {that: \"calls.results | map(attribute='was_warm') | list == [true, true, true]\"}",
     );
     expect(0, &mut run(&home, "play.yml -e ansible_python_interpreter=/usr/bin/python3"));
 }
