@@ -2,7 +2,7 @@
 
 use drover_testkit::Ansible;
 
-use crate::idioms::printed_by_both;
+use crate::alike::printed_by_both;
 
 /// Each task runs under both tools, whether or not it fails, and these fields of its result must be the same.
 fn agree(ansible: Ansible, tasks: &[String], fields: &str) {

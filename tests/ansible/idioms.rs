@@ -1,38 +1,9 @@
 //! Small projects whose own assertions must hold under Ansible and under drover.
 
-use drover_testkit::{Ansible, Scratch};
+use drover_testkit::Ansible;
 
+use crate::alike::{hold, hold_with, printed_by_both};
 use crate::{expect, run, write_play};
-
-const INVENTORY: &str = "[web]\nw1\nw2 ansible_host=127.0.0.2 ansible_port=2222\n[db]\nd1\n\
-    [all:vars]\nansible_connection=local\nansible_python_interpreter=/usr/bin/python3\n";
-
-/// `plays` gather no facts.
-fn hold(files: &[(&str, &str)], plays: &str) {
-    hold_with(Ansible::NEWEST, files, plays);
-}
-
-pub(crate) fn hold_with(ansible: Ansible, files: &[(&str, &str)], plays: &str) {
-    printed_by_both(ansible, files, plays);
-}
-
-/// Ansible's output, and drover's.
-pub(crate) fn printed_by_both(ansible: Ansible, files: &[(&str, &str)], plays: &str) -> [String; 2] {
-    let check_out = || {
-        let home = Scratch::new();
-        files.iter().for_each(|(name, text)| drop(home.write(name, text)));
-        home.write("inventory.ini", INVENTORY);
-        home.write("ansible.cfg", "[defaults]\ngathering = explicit\n");
-        home.write("play.yml", plays);
-        home
-    };
-    let [theirs, ours] = [check_out(), check_out()];
-    let mut playbook = theirs.command(ansible.program("ansible-playbook"));
-    [
-        expect(0, playbook.args(["-i", "inventory.ini", "play.yml"]).env("LC_ALL", "C.UTF-8")),
-        expect(0, ansible.lend(&mut run(&ours, "play.yml"))),
-    ]
-}
 
 #[test]
 fn a_projects_plugins_add_variables_and_replace_filters_and_lookups() {
@@ -435,75 +406,6 @@ fn copy_and_template_keep_extended_attributes_with_or_without_register() {
     }
 }
 
-/// Runs `play.yml` on h1 with this `ansible.cfg`, and gives what it printed.
-fn run_configured(home: &Scratch, status: i32, configuration: &str, flags: &str) -> String {
-    home.write("ansible.cfg", configuration);
-    expect(status, run(home, &format!("play.yml -l h1{flags}")).env("ANSIBLE_CONFIG", "ansible.cfg"))
-}
-
-#[test]
-fn a_rescue_that_tags_have_emptied_catches_nothing() {
-    let home = crate::local_checkout();
-    write_play(
-        &home,
-        "    - {block: [{fail: {}, tags: own}], rescue: [debug: {}]}\n    - {raw: touch later, tags: own}",
-    );
-    run_configured(&home, 2, "", " --tags own");
-    assert!(!home.join("later").exists());
-}
-
-#[test]
-fn smart_gathering_goes_by_gathering_and_cleared_facts_leave_the_cache() {
-    let home = crate::local_checkout();
-    let configuration =
-        "[defaults]\ngathering = smart\nfact_caching = jsonfile\nfact_caching_connection = cache";
-    let gathers = |before: &str| {
-        home.write("play.yml", format!("[{{hosts: all, gather_facts: false, tasks: [{before}]}}]"));
-        run_configured(&home, 0, configuration, "");
-        home.write("play.yml", "[{hosts: all, gather_subset: [min], tasks: [debug: {}]}]");
-        run_configured(&home, 0, configuration, "").contains("Gathering Facts")
-    };
-    assert_eq!(
-        ["setup: {gather_subset: '!all'}", "debug: {}", "meta: clear_facts"].map(gathers),
-        [true, false, true]
-    );
-}
-
-#[test]
-fn settings_of_output_and_of_the_nodes_temporary_folder_are_followed() {
-    let home = crate::local_checkout();
-    write_play(&home, "    - {debug: {}, when: false}\n    - copy: {content: text, dest: copied}");
-    let configuration = "[defaults]\ndisplay_skipped_hosts = no\nremote_tmp = $HOME/own tmp";
-    let printed = run_configured(&home, 0, configuration, "");
-    assert!(printed.contains("skipped=1") && !printed.contains("skipping"), "{printed}");
-    assert!(home.join("own tmp").is_dir() && !home.join("$HOME").exists());
-}
-
-#[test]
-fn what_ansible_would_stop_at_is_refused_with_its_cause() {
-    let home = crate::local_checkout();
-    home.write("empty.yml", "");
-    home.write("filter_plugins/broken.py", "import a_missing_library");
-    write_play(&home, "    - debug: {msg: '{{ 1 | from_the_broken_one }}'}");
-    assert!(run_configured(&home, 2, "", "").contains("a_missing_library"));
-    assert!(run_configured(&home, 4, "", " -e @empty.yml").contains("empty.yml: is empty"));
-    home.write("inventory.ini", "");
-    assert!(
-        run_configured(&home, 4, "[inventory]\nunparsed_is_failed = true", "").contains("unparsed_is_failed")
-    );
-}
-
-#[test]
-fn a_command_without_a_locale_reads_characters_as_under_ansible() {
-    let home = crate::local_checkout();
-    write_play(
-        &home,
-        "    - {shell: printf Zürich | wc -m > count, environment: {LC_ALL: '', LC_CTYPE: '', LANG: ''}}",
-    );
-    run_configured(&home, 0, "", "");
-    assert_eq!(home.read("count").trim(), "6");
-}
-
 #[test]
 fn a_looped_include_applies_its_templates_unevaluated_and_a_single_one_evaluated() {
     let plays = r#"
@@ -614,5 +516,75 @@ fn hosts_that_go_one_at_a_time_keep_their_order_though_the_first_is_slow_to_deci
         write_play(&home, &tasks);
         expect(0, run(&home, "play.yml").args(flags));
         assert_eq!(home.read("order"), "h1\nh2\nh1\nh2\n", "{keyword}");
+    }
+}
+
+#[test]
+fn from_2_21_on_an_addition_that_is_retried_changes_nothing_more() {
+    let plays = "
+- hosts: w1
+  tasks:
+    - {add_host: {name: new}, register: host, until: host.attempts > 1, delay: 0}
+    - {group_by: {key: newer}, register: group, until: group.attempts > 1, delay: 0}
+    - assert:
+        that:
+          - \"'new' in groups.all and groups.newer == ['w1']\"
+          - host.changed == group.changed == (ansible_version.minor < 21)";
+    [Ansible::MIDDLE, Ansible::NEWEST].into_iter().for_each(|ansible| hold_with(ansible, &[], plays));
+}
+
+#[test]
+fn an_argument_under_two_names_and_the_times_of_a_pause_are_alike() {
+    hold(
+        &[],
+        "
+- hosts: w1
+  tasks:
+    - {assert: {that: false, msg: alias, fail_msg: own}, register: asserted, ignore_errors: true}
+    - {pause: {seconds: 1}, register: paused}
+    - assert:
+        that:
+          - asserted.msg == 'alias'
+          - paused.stop[:19] | to_datetime > paused.start[:19] | to_datetime",
+    );
+}
+
+#[test]
+fn an_included_file_that_is_no_list_is_rescued() {
+    let plays = "
+- hosts: w1
+  tasks:
+    - block: [include_tasks: \"{{ 'mapping' }}.yml\"]
+      rescue: [set_fact: {is_rescued: true}]
+    - assert: {that: is_rescued}";
+    hold(&[("mapping.yml", "debug: {}")], plays);
+}
+
+#[test]
+fn the_condition_of_an_imported_playbook_does_not_reach_its_handlers() {
+    let imported = "
+- hosts: w1
+  tasks: [{set_fact: {is_done: true}, changed_when: true, notify: restart}]
+  handlers: [{name: restart, set_fact: {is_restarted: true}}]";
+    let plays = "
+- {import_playbook: imported.yml, when: is_done is undefined}
+- {hosts: w1, tasks: [assert: {that: is_restarted}]}";
+    hold(&[("imported.yml", imported)], plays);
+}
+
+#[test]
+fn skipping_the_tag_always_leaves_handlers_out_and_repeats_roles_as_each_version_does() {
+    let files = [
+        ("inventory.ini", "h ansible_connection=local"),
+        ("roles/once/tasks/main.yml", "[{raw: 'true', notify: restart}]"),
+        (
+            "play.yml",
+            "[{hosts: h, gather_facts: false, roles: [once, once], handlers: [{name: restart, raw: 'true'}]}]",
+        ),
+    ];
+    for (ansible, warns) in [(Ansible::OLDEST, false), (Ansible::MIDDLE, true)] {
+        let printed = crate::under_both(ansible, 0, &files, &["--skip-tags", "always"]);
+        assert_eq!(printed.contains("handlers do not run"), warns, "{printed}");
+        assert_eq!(printed.contains("RUNNING HANDLER"), !warns, "{printed}");
     }
 }

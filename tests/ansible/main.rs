@@ -1,9 +1,11 @@
 //! Playbooks that need ansible-core, through the real binary and over real SSH.
 #![cfg(test)]
 
+mod alike;
 mod caches;
 mod callbacks;
 mod commands;
+mod configured;
 mod connections;
 mod copies;
 mod declared_secrets;

@@ -5,7 +5,7 @@ use std::process::Command;
 use drover_testkit::{Ansible, Scratch, Site};
 use serde_json::Value;
 
-use crate::idioms::hold_with;
+use crate::alike::hold_with;
 use crate::{DROVER, expect, local_checkout, run, serve, write_play};
 
 const MODULE: &str = "#!/usr/bin/python

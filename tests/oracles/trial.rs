@@ -1,8 +1,10 @@
 //! Runs one project under both tools, on local hosts, and compares what they did.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Stdio};
 
 use drover_model::Blob;
 use drover_testkit::{Ansible, Scratch};
@@ -13,11 +15,14 @@ use crate::recap;
 
 /// Ansible's exit statuses for a project that it cannot load, or cannot go on with.
 const UNLOADABLE: [i32; 3] = [1, 4, 250];
-const PRELOADER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/oracles/callback_plugins");
+const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/oracles/playbook_server.py");
+const PRINTED: &str = "printed";
 
 /// A folder in which one project after another runs. drover then asks ansible-core only once what it is.
 pub(crate) struct Bench {
     ansible: Ansible,
+    /// It starts when Ansible is first needed, and ends with its standard input.
+    server: RefCell<Option<Child>>,
     home: Scratch,
 }
 
@@ -31,7 +36,7 @@ struct Run {
 
 impl Bench {
     pub(crate) fn new(ansible: Ansible) -> Self {
-        Self { ansible, home: Scratch::new() }
+        Self { ansible, server: RefCell::default(), home: Scratch::new() }
     }
 
     pub(crate) fn unpack(&self, project: &Project) -> PathBuf {
@@ -44,17 +49,31 @@ impl Bench {
         folder
     }
 
-    fn run(&self, command: &mut Command, project: &Project) -> Run {
+    /// `tool` gets the project's folder and the arguments, and gives the exit status and what was printed.
+    fn run(&self, project: &Project, tool: impl FnOnce(&Path, &[String]) -> (Option<i32>, Vec<u8>)) -> Run {
         let folder = self.unpack(project);
-        self.ansible.lend(command).current_dir(&folder).args(["site.yml", "-i", "hosts.yml"]);
-        let output =
-            command.args(project.flags.concat()).stdin(std::process::Stdio::null()).output().unwrap();
+        let arguments = [["site.yml", "-i", "hosts.yml"].map(String::from).into(), project.flags.concat()];
+        let (status, printed) = tool(&folder, &arguments.concat());
         let log = std::fs::read_to_string(folder.join(LOG)).unwrap_or_default();
         Run {
-            status: output.status.code(),
-            printed: String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+            status,
+            printed: String::from_utf8_lossy(&printed).into_owned(),
             log: log.lines().map(str::to_owned).collect(),
         }
+    }
+
+    fn ask_server(&self, folder: &Path, arguments: &[String]) -> (Option<i32>, Vec<u8>) {
+        let (printed, mut server) = (self.home.path().join(PRINTED), self.server.borrow_mut());
+        let server = server.get_or_insert_with(|| {
+            let mut command = self.home.command(self.ansible.program("python"));
+            self.ansible.lend(&mut command).current_dir(folder).args(["-B", SERVER]).arg(&printed);
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+        });
+        // With more forks, the first host to answer decides the order of an include's groups.
+        let arguments = serde_json::json!([&["--forks=1".to_owned()], arguments].concat());
+        writeln!(server.stdin.as_ref().unwrap(), "{arguments}").unwrap();
+        let status = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().expect("an answer");
+        (status.unwrap().parse().ok(), std::fs::read(printed).unwrap())
     }
 
     /// Ansible takes most of the time, so its results are kept in the target folder.
@@ -64,13 +83,7 @@ impl Bench {
         if let Some(run) = std::fs::read(&kept).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
             return run;
         }
-        // With more forks, the first host to answer decides the order of an include's groups.
-        let mut command = self.home.command(self.ansible.program("ansible-playbook"));
-        command
-            .args(["--forks", "1"])
-            .env("PYTHONDONTWRITEBYTECODE", "1")
-            .env("ANSIBLE_CALLBACK_PLUGINS", PRELOADER);
-        let run = self.run(&mut command, project);
+        let run = self.run(project, |folder, arguments| self.ask_server(folder, arguments));
         std::fs::create_dir_all(kept.parent().unwrap()).unwrap();
         std::fs::write(kept, serde_json::to_vec(&run).unwrap()).unwrap();
         run
@@ -79,7 +92,12 @@ impl Bench {
     /// `TRIED_DROVER` names another binary, such as an optimised one.
     fn under_drover(&self, project: &Project) -> Run {
         let drover = std::env::var_os("TRIED_DROVER").unwrap_or(env!("CARGO_BIN_EXE_drover").into());
-        self.run(self.home.command(drover).arg("run"), project)
+        self.run(project, |folder, arguments| {
+            let mut command = self.home.command(drover);
+            self.ansible.lend(&mut command).current_dir(folder).arg("run").args(arguments);
+            let output = command.stdin(Stdio::null()).output().unwrap();
+            (output.status.code(), [output.stdout, output.stderr].concat())
+        })
     }
 
     pub(crate) fn differs_though_it_loads(&self, project: &Project) -> bool {
@@ -106,6 +124,13 @@ impl Bench {
             complaints(&ours),
             complaints(&theirs)
         ))
+    }
+}
+
+impl Drop for Bench {
+    fn drop(&mut self) {
+        // Waiting closes its standard input.
+        _ = self.server.take().map(|mut server| server.wait());
     }
 }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use drover_inventory::tagged::untagged;
 use drover_jinja::json::shown;
 use drover_jinja::python::json_text;
-use drover_jinja::{self as jinja, Fault};
+use drover_jinja::{self as jinja, Dependencies, Fault};
 use drover_model::playbook::ArgumentKind::{self, Any, Bool, Integer, Text, WholePart};
-use drover_model::playbook::{ActionSpec, Argument, Choice};
+use drover_model::playbook::{ActionSpec, Argument, Choice, PYTHONS_TIME};
 use drover_project::releases::Change;
 use drover_project::words::{is_variable_name, without_braces};
 use drover_variables::context::Context;
@@ -68,7 +68,8 @@ const PAUSE: &[Argument] =
     &[arg("seconds", WholePart), arg("minutes", WholePart), arg("prompt", Text), arg("echo", Bool)];
 const ASSERT: &[Argument] = &[
     arg("that", Any).required(),
-    arg("fail_msg", Any).or(&["msg"]),
+    arg("fail_msg", Any),
+    arg("msg", Any),
     arg("success_msg", Any),
     arg("quiet", Bool),
 ];
@@ -197,7 +198,7 @@ impl Local<'_> {
 
     fn assert(&self) -> jinja::Result<Raw> {
         let is_text = |json: &Json| untagged(json.clone()).is_string();
-        let message = |name| match self.arguments.get(name) {
+        let message = |name| match self.arguments.get(name).filter(|json| !json.is_null()) {
             Some(json)
                 if !is_text(json) && !json.as_array().is_some_and(|lines| lines.iter().all(is_text)) =>
             {
@@ -205,7 +206,8 @@ impl Local<'_> {
             }
             message => Ok(message.cloned()),
         };
-        let (on_failure, on_success) = (message("fail_msg")?, message("success_msg")?);
+        let (own, alias, on_success) = (message("fail_msg")?, message("msg")?, message("success_msg")?);
+        let on_failure = if self.context.is_legacy() { own.or(alias) } else { alias.or(own) };
         if self.arguments.contains_key("that") {
             return Err(
                 "`that` must be written in the task, and cannot come with other arguments from a template"
@@ -271,6 +273,9 @@ impl Local<'_> {
                 raw.result.pause = Some(prompt.unwrap_or_else(|| format!("task \"{name}\" pauses")));
             }
         }
-        raw
+        let start = jiff::ZonedDateTime::now();
+        let stop = start.saturating_add(raw.result.rest);
+        let shown = |moment: &jiff::ZonedDateTime| moment.strftime(PYTHONS_TIME).to_string();
+        raw.with("start", shown(&start)).with("stop", shown(&stop))
     }
 }

@@ -319,6 +319,9 @@ impl Compiler {
         let mut inherited = inherited.clone();
         inherited.folders.retain(|folder| folder != folder_of(path));
         inherited.folders.push(folder_of(path).to_owned());
-        self.within(path, at, |this, root: &Node| this.tasks(root, &inherited))
+        self.within(path, at, |this, root: &Node| match root.as_list().is_some() || root.is_null() {
+            true => Some(this.tasks(root, &inherited)),
+            false => this.checked(Err(root.expected("a list of tasks").of_kind(SourceErrorKind::NoTasks))),
+        })?
     }
 }

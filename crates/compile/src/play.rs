@@ -95,10 +95,19 @@ impl Compiler {
             (output.steps.len(), header.forces_handlers.or(self.flag("FORCE_HANDLERS")) == Some(true));
         let mut layout = Layout(&mut output.steps);
         layout.items(&facts);
-        sections.iter().for_each(|items| layout.section(items, forces_handlers));
+        let flushes = self.keeps_implicit_steps(&inherited);
+        for items in &sections {
+            if flushes { layout.section(items, forces_handlers) } else { layout.items(items) }
+        }
         layout.push(Step::End);
         let handlers = layout.handlers(&self.play.roles.handlers());
 
+        if !flushes && !handlers.is_empty() && sections.iter().any(|items| expected_tasks(items) > 0) {
+            self.warn(
+                node.at,
+                "`--skip-tags` leaves out what is tagged `always`, so this play's handlers do not run",
+            );
+        }
         let rollout = self.rollout(node, &inherited, &mut output.steps);
         let play = Play {
             name,
@@ -267,7 +276,10 @@ impl Compiler {
             listed.iter().flat_map(|role| self.play_role(role, inherited).unwrap_or_default()),
         );
         if let Some(handlers) = node.get("handlers") {
-            let handlers = self.tasks(handlers, &Inherited { is_handler: true, ..inherited.clone() });
+            let mut outer = Inherited { is_handler: true, ..inherited.clone() };
+            // The condition of an `import_playbook` does not reach them.
+            outer.settings.when.clear();
+            let handlers = self.tasks(handlers, &outer);
             self.play.roles.add_own_handlers(handlers);
         }
         let pre_tasks = early.unwrap_or_else(|| section(self, "pre_tasks", Origin::PreTasks));

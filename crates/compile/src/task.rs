@@ -34,7 +34,7 @@ pub(super) struct TaskBuilder<'n> {
     pub(super) definition: Definition,
     listen: Vec<String>,
     /// What Ansible calls it if it has no name.
-    default_name: Option<String>,
+    default_name: String,
 }
 
 impl<'n> TaskBuilder<'n> {
@@ -45,7 +45,7 @@ impl<'n> TaskBuilder<'n> {
             own: outer.clone(),
             definition: Definition::default(),
             listen: Vec::new(),
-            default_name: None,
+            default_name: String::new(),
         }
     }
 }
@@ -111,8 +111,8 @@ impl Compiler {
         self.define(&mut builder, &invocation);
         let role = invocation.get("name").filter(|_| invocation.action.name == "include_role");
         builder.default_name = match role.and_then(|role| role.value.as_str()) {
-            Some(role) => Some(format!("{} : {role}", invocation.written_name)),
-            None => Some(invocation.written_name.clone()),
+            Some(role) => format!("{} : {role}", invocation.written_name),
+            None => invocation.written_name.clone(),
         };
         let effect = match invocation.spec.map(|spec| spec.name) {
             Some("import_tasks" | "import_role") => return self.import(builder, &invocation),
@@ -320,14 +320,8 @@ impl Compiler {
         } else {
             self.label(self.play.hosts.first(), &own, written.trim())
         };
-        let name = format!(
-            "{prefix}{}",
-            if definition.name.is_empty() {
-                default_name.as_ref().unwrap_or(&definition.action)
-            } else {
-                &definition.name
-            }
-        );
+        let name =
+            format!("{prefix}{}", if definition.name.is_empty() { &default_name } else { &definition.name });
         if self.mode != Mode::Preview && !own.is_handler && !definition.is_implicit {
             self.awaited_task
                 .take_if(|awaited| awaited.is_match(&name) || awaited.is_match(&definition.name));

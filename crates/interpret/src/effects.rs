@@ -41,9 +41,11 @@ impl Run<'_> {
             }
             (None, None) => return Ok(()),
         };
-        raw.set("changed", change.is_some());
+        let is_immediate = self.world.setup.follows(Change::AdditionsAreImmediate);
+        // Ansible has made the addition at the first try, while drover records only the last.
+        raw.set("changed", change.is_some() && !(is_immediate && self.position.retries > 0));
         let effects = raw.result.effects_mut();
-        effects.is_immediate = self.world.setup.follows(Change::AdditionsAreImmediate);
+        effects.is_immediate = is_immediate;
         effects.inventory.extend(change);
         Ok(())
     }

@@ -287,6 +287,9 @@ impl Run<'_> {
         {
             raw.set_default("failed", false);
         }
+        if raw.is("unreachable") && setup.follows(Change::TaggedValues) {
+            raw.set_default("exception", NO_TRACEBACK);
+        }
         if !setup.follows(Change::FalseCondition) {
             raw.result.value.shift_remove("false_condition");
         }

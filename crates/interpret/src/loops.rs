@@ -41,7 +41,7 @@ impl Evaluation<'_> {
     }
 
     pub(super) fn read_control(&self, key: &str, kind: Kind) -> jinja::Result<Option<Json>> {
-        self.read(key, self.control(key), kind)
+        Ok(self.read(key, self.control(key), kind)?.filter(|json| !json.is_null()))
     }
 
     /// Adds the current item's variables.

@@ -91,37 +91,28 @@ impl ResolvedTask {
 }
 
 impl Evaluation<'_> {
-    /// The value of the last of `trees` that is not omitted, unless that is null.
+    /// The value of the last of `trees` that is not omitted.
     pub(super) fn read(&self, name: &str, trees: &[Tree], kind: Kind) -> jinja::Result<Option<Json>> {
         let json =
             self.context.innermost(trees).map_err(|fault| fault.within(format_args!("in `{name}`")))?;
         match json.as_ref().and_then(|json| kind.expected_for(json)) {
             Some(expected) => Err(format!("`{name}` must be {expected}").into()),
-            None => Ok(json.filter(|json| !json.is_null())),
+            None => Ok(json),
         }
     }
 
     fn keyword(&self, name: &str, trees: &[Tree]) -> jinja::Result<Json> {
-        match self.position.keywords.as_ref().and_then(|known| known.get(name)) {
-            Some(known) => Ok(known.clone()),
-            None if name == "environment" => self.environment(trees).map(Json::from),
-            None if name == "delegate_to" => self.delegates_name(trees),
-            None => Ok(self
-                .read(name, trees, Keyword::find(name).map_or(Kind::Structure, |it| it.kind))?
-                .unwrap_or_default()),
+        if let Some(known) = self.position.keywords.as_ref().and_then(|known| known.get(name)) {
+            return Ok(known.clone());
+        } else if name == "environment" {
+            return self.environment(trees).map(Json::from);
         }
-    }
-
-    /// A template that comes to null or false gives an empty name, so that the task does not fall to its own host.
-    fn delegates_name(&self, trees: &[Tree]) -> jinja::Result<Json> {
-        let is_templated = trees.last().is_some_and(|tree| tree.literal().is_none());
-        match self.context.innermost(trees).map_err(|fault| fault.within("in `delegate_to`"))? {
-            Some(Json::Null | Json::Bool(false)) if is_templated => Ok("".into()),
-            Some(json) if let Some(expected) = Kind::Text.expected_for(&json) => {
-                Err(format!("`delegate_to` must be {expected}").into())
-            }
-            json => Ok(json.unwrap_or_default()),
-        }
+        let is_templated = || self.definition.settings.is_templated(name);
+        Ok(match self.read(name, trees, Keyword::find(name).map_or(Kind::Structure, |it| it.kind))? {
+            // The name is empty and not absent, so that the task does not fall to its own host.
+            Some(Json::Null | Json::Bool(false)) if name == "delegate_to" && is_templated() => "".into(),
+            json => json.unwrap_or_default(),
+        })
     }
 
     pub(super) fn pace(&self) -> jinja::Result<Pace> {
@@ -194,8 +185,8 @@ impl Evaluation<'_> {
             .filter(|json| !json.is_null())
             .as_ref()
             .and_then(json::text);
-        let is_plain = trees.last().and_then(Tree::literal).is_some();
-        let change = if is_plain { Change::NoEmptyDelegate } else { Change::NoEmptyTemplatedDelegate };
+        let is_templated = self.definition.settings.is_templated("delegate_to");
+        let change = if is_templated { Change::NoEmptyTemplatedDelegate } else { Change::NoEmptyDelegate };
         if name.as_deref() == Some("") && self.world.setup.follows(change) {
             return Err("`delegate_to` is empty; use `omit` for no delegate".into());
         }

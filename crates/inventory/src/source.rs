@@ -50,6 +50,8 @@ pub enum SourceErrorKind {
     NoPassword,
     /// A file, a role or a host that was asked for does not exist.
     NotFound,
+    /// A file of tasks holds something else than a list.
+    NoTasks,
     /// An account or a credential cannot be had for now.
     NoAccess,
 }
@@ -71,7 +73,10 @@ impl SourceError {
     }
 
     pub fn is_lack_of_input(&self) -> bool {
-        matches!(self.kind, SourceErrorKind::NotFound | SourceErrorKind::NoPassword)
+        matches!(
+            self.kind,
+            SourceErrorKind::NotFound | SourceErrorKind::NoPassword | SourceErrorKind::NoTasks
+        )
     }
 
     /// Whether another try may succeed.

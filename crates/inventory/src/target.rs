@@ -50,7 +50,7 @@ pub fn target_from<V: Borrow<Value>>(
             other => return Err(kind.wrong(format!("{other:?} is not supported; use ssh or local"))),
         },
     };
-    let becomes = variables.text(&["ansible_become"])?.map(Setting::truth).transpose()? == Some(true);
+    let becomes = variables.truth(&["ansible_become"])? == Some(true);
     let (run_as, escalation) = becomes.then(|| escalation_from(&variables.0)).transpose()?.unzip();
     Ok(Target {
         connection,
@@ -125,11 +125,6 @@ impl Setting {
         Ok(self.text)
     }
 
-    fn truth(self) -> Result<bool, TargetError> {
-        crate::truth(&self.text)
-            .ok_or_else(|| self.wrong(format!("expected true or false, found {:?}", self.text)))
-    }
-
     fn number(self) -> Result<u16, TargetError> {
         let number = self.text.parse().ok().filter(|&number| number > 0);
         number.ok_or_else(|| self.wrong(format!("expected a number from 1 to 65535, found {:?}", self.text)))
@@ -153,6 +148,18 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
             other => return Ok(Some(Setting { variable, text: other.to_string() })),
         };
         Err(TargetError { variable, problem: problem.to_owned() })
+    }
+
+    /// Empty text is a mistake here, since taking it for false would run a task as another user.
+    fn truth(&self, names: &[&'static str]) -> Result<Option<bool>, TargetError> {
+        let empty = || names.iter().find(|name| self.0(name).is_some_and(|value| value.borrow() == ""));
+        let setting =
+            self.text(names)?.or_else(|| empty().map(|&variable| Setting { variable, text: String::new() }));
+        let truth = |Setting { variable, text }| {
+            let problem = format!("expected true or false, found {text:?}");
+            crate::truth(&text).ok_or(TargetError { variable, problem })
+        };
+        setting.map(truth).transpose()
     }
 
     /// One that has been rendered is [harmless](crate::tagged::harmless), since it may look like a template.
@@ -202,7 +209,7 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
                     .extend(shlex::split(&words.text).ok_or_else(|| words.wrong("a quote is not closed"))?);
             }
         }
-        if self.text(HOST_KEY_CHECKING)?.map(Setting::truth).transpose()? == Some(false) {
+        if self.truth(HOST_KEY_CHECKING)? == Some(false) {
             arguments.push("-oStrictHostKeyChecking=no".to_owned());
         }
         if let Some(seconds) = self.text(TIMEOUT)? {

@@ -26,6 +26,8 @@ pub enum Change {
     ResolvedIncludes,
     /// The registered result of `include_vars` has the templates of the file, which are evaluated when they are read.
     RegisteredTemplates,
+    /// Tags select the steps that Ansible adds by itself, which run the handlers and mark a role as done.
+    SelectedImplicitSteps,
     ValidateArgspec,
     /// `register` as a mapping, and `_task`.
     Projections,
@@ -61,7 +63,10 @@ impl Change {
             Self::RetriesWithoutUntil => 16,
             Self::PublicImports => 17,
             Self::BreakWhen | Self::EndRole | Self::VarsAreOneMapping | Self::NoSettingsForFacts => 18,
-            Self::TaggedValues | Self::ResolvedIncludes | Self::RegisteredTemplates => 19,
+            Self::TaggedValues
+            | Self::ResolvedIncludes
+            | Self::RegisteredTemplates
+            | Self::SelectedImplicitSteps => 19,
             Self::ValidateArgspec => 20,
             Self::Projections
             | Self::Rescuable

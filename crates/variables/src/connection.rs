@@ -165,9 +165,6 @@ pub fn host_login(
         let found = variable(name).and_then(|tree| tree.map_or(Ok(None), |tree| of_runner.value(&tree)));
         let found = found.and_then(|found| match found {
             None | Some(Json::Null) => keyword(name),
-            Some(json) if name == "ansible_become" && json == "" => {
-                jinja::wrong("expected true or false, found nothing")
-            }
             found => Ok(found),
         });
         found

@@ -157,16 +157,18 @@ impl Inherited {
     /// Whether `--tags` and `--skip-tags` let the task run.
     pub fn is_selected(&self, only: &[String], skip: &[String]) -> bool {
         let has = |tag: &str| self.tags.iter().any(|own| own == tag);
-        let is_named = |tag: &String| match tag.as_str() {
-            "untagged" if self.tags.is_empty() => true,
-            "tagged" => !self.tags.is_empty() && !has("never"),
-            tag => has(tag),
-        };
         let lists = |tags: &[String], wanted| tags.iter().any(|tag| tag == wanted);
+        let is_named = |tags: &[String]| {
+            tags.iter().any(|tag| has(tag)) || self.tags.is_empty() && lists(tags, "untagged")
+        };
+        let is_tagged_for = |tags| !self.tags.is_empty() && lists(tags, "tagged");
         let is_wanted = has("always")
-            || ((only.is_empty() || lists(only, "all")) && !has("never"))
-            || only.iter().any(is_named);
-        let is_skipped = skip.iter().any(is_named) || (lists(skip, "all") && !has("always"));
+            || is_named(only)
+            || !has("never") && (only.is_empty() || lists(only, "all") || is_tagged_for(only));
+        let is_skipped = match lists(skip, "all") {
+            true => !has("always") || lists(skip, "always"),
+            false => is_named(skip) || is_tagged_for(skip),
+        };
         self.is_handler || (is_wanted && !is_skipped)
     }
 }

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::plays::NOTIFICATIONS;
 use super::{Generator, HOSTS, TAGS, Theme};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +23,7 @@ impl Generator {
             json!(["b is undefined or on", true]),
             json!("item | default('p') == 'p'"),
             json!("r is undefined or r is not changed"),
+            json!("b is undefined or b is not match('fact')"),
             json!(false),
         ];
         self.pick(&conditions)
@@ -55,9 +55,7 @@ impl Generator {
                 ("delegate_to", self.pick(&[HOSTS[0], HOSTS[2], "{{ groups.web[1] }}", "{{ omit }}"]).into())
             }
             10 if is_within_play && is_in_step => ("delegate_facts", true.into()),
-            11..=14 if matches!(place, Place::Block | Place::Task) => {
-                ("notify", self.pick(&NOTIFICATIONS).into())
-            }
+            11..=14 if matches!(place, Place::Block | Place::Task) => ("notify", self.notification()),
             15 | 16 if is_in_step && is_within_play => {
                 ("run_once", self.pick(&[json!(true), json!("{{ c is undefined or true }}"), json!(false)]))
             }
@@ -68,6 +66,7 @@ impl Generator {
             19 | 20 if self.theme == Theme::Limits => {
                 ("any_errors_fatal", self.pick(&[json!(true), json!(false), json!("{{ 1 > 2 }}")]))
             }
+            19 | 20 if self.theme == Theme::Outages => ("ignore_unreachable", self.chance.bool().into()),
             21 => ("check_mode", self.truth()),
             22 | 23 => ("environment", json!({"E": self.name("env")})),
             24 | 25 => {
@@ -81,7 +80,10 @@ impl Generator {
                     ("become_flags", json!("-n")),
                     ("become_method", json!("sudo")),
                     ("become_user", json!("{{ 'root' }}")),
-                    ("collections", json!(["ansible.builtin"])),
+                    (
+                        "collections",
+                        json!([if self.uses_python { "ansible.legacy" } else { "ansible.builtin" }]),
+                    ),
                     ("connection", json!("local")),
                     ("debugger", json!("never")),
                     ("diff", json!(true)),
@@ -106,6 +108,7 @@ impl Generator {
             ("loop", json!("{{ own }}")),
             ("loop", json!(["{{ inventory_hostname }}"])),
             ("loop", json!([])),
+            ("with_list", json!("{{ own }}")),
             ("with_items", json!([["p"], "{{ c | default('q') }}"])),
         ]);
         // Under `free`, Ansible orders the items of an include by whichever hosts come to it together.

@@ -3,8 +3,10 @@
 //! The same few variables are defined at every level, each with a value that names its place. Most tasks append a line
 //! to one log, with what they see. A [`Theme`] keeps apart the features between which drover differs on purpose.
 
+mod handlers;
 mod keywords;
 mod plays;
+mod roles;
 mod tasks;
 
 use std::collections::BTreeMap;
@@ -44,11 +46,23 @@ enum Theme {
     Recovery,
     /// Failures that end other hosts, and none of those sections.
     Limits,
+    /// Hosts that cannot be reached, and failures in handlers.
+    Outages,
     /// No failures, and the `meta` tasks that end something.
     Endings,
     /// `strategy: free`, and nothing that one host's pace could decide for another.
     Free,
 }
+
+const THEMES: [Theme; 7] = [
+    Theme::Recovery,
+    Theme::Recovery,
+    Theme::Limits,
+    Theme::Outages,
+    Theme::Endings,
+    Theme::Endings,
+    Theme::Free,
+];
 
 struct Generator {
     chance: Rng,
@@ -58,17 +72,17 @@ struct Generator {
     uses_python: bool,
     project: Project,
     names: usize,
+    imported_roles: usize,
 }
 
 pub(crate) fn project(seed: u64, ansible: Ansible) -> Project {
     let mut chance = Rng::with_seed(seed);
-    let theme =
-        [Theme::Recovery, Theme::Recovery, Theme::Limits, Theme::Endings, Theme::Endings, Theme::Free]
-            [chance.usize(..6)];
+    let theme = THEMES[chance.usize(..THEMES.len())];
     let project = Project { is_in_step: theme != Theme::Free, ..Project::default() };
     let uses_python = chance.u8(..8) == 0;
+    let minor_version = ansible.minor();
     let mut generator =
-        Generator { chance, theme, minor_version: ansible.minor(), uses_python, project, names: 0 };
+        Generator { chance, theme, minor_version, uses_python, project, names: 0, imported_roles: 0 };
     generator.inventory();
     generator.playbook();
     generator.project
@@ -136,8 +150,15 @@ impl Generator {
         }
         let all = json!({"ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3"});
         let web = json!({"hosts": {"h1": {}, "h2": {}}, "vars": self.variables("group")});
-        self.file("hosts.yml", json!({"all": {"hosts": hosts, "vars": all, "children": {"web": web}}}));
-        for path in ["group_vars/all.yml", "group_vars/web.yml", "host_vars/h2.yml"] {
+        let mut groups = json!({"web": web});
+        if self.one_in(3) {
+            groups["site"] = json!({"children": {"web": {}}, "vars": self.variables("parent")});
+            groups["app"] = json!({"hosts": {"h2": {}, "h3": {}}, "vars": self.variables("sibling")});
+            groups["app"]["vars"]["ansible_group_priority"] = self.pick(&[1, 5]).into();
+        }
+        self.file("hosts.yml", json!({"all": {"hosts": hosts, "vars": all, "children": groups}}));
+        for path in ["group_vars/all.yml", "group_vars/web.yml", "group_vars/by_True.yml", "host_vars/h2.yml"]
+        {
             if self.one_in(4) {
                 let variables = self.variables("beside");
                 self.file(path, variables);

@@ -1,17 +1,15 @@
-//! Plays, roles, handlers and the command line.
+//! Plays and the command line.
 
 use serde_json::{Value, json};
 
 use super::keywords::Place;
 use super::tasks::Scope;
-use super::{Generator, ROLES, Theme};
-
-pub(super) const NOTIFICATIONS: [&str; 3] = ["first", "second", "topic"];
+use super::{Generator, Theme};
 
 impl Generator {
     pub(super) fn playbook(&mut self) {
         let mut plays = vec![self.play(true)];
-        if self.one_in(6) {
+        if self.one_in(4) {
             let play = self.play(false);
             plays.push(if self.one_in(2) { play } else { self.imported(play) });
         }
@@ -26,6 +24,9 @@ impl Generator {
             6 | 7 => self.flag(&["--limit", "h2,h3"]),
             8 => self.flag(&["-e", "a=extra", "-e", "outer=extra"]),
             9 | 10 if may_start_late => self.flag(&["--start-at-task", "start"]),
+            11 => self.flag(&["--tags", "tagged", "--skip-tags", "y"]),
+            12 => self.flag(&["--tags", "never,all", "--skip-tags", "always"]),
+            13 if self.theme == Theme::Recovery => self.flag(&["--force-handlers"]),
             _ => {}
         }
     }
@@ -36,11 +37,16 @@ impl Generator {
         if self.one_in(3) {
             import["when"] = self.condition();
         }
+        if self.one_in(3) {
+            import["tags"] = self.pick(&["x", "y"]).into();
+        }
         import
     }
 
     fn play(&mut self, is_first: bool) -> Value {
-        let hosts = self.pick(&["all", "h1:h2", "web", "h2:h3"]);
+        // The last two are for hosts and groups that the first play has added.
+        let patterns = ["all", "h1:h2", "web", "h2:h3", "all:!h2", "by_True:h1", "h4:h2"];
+        let hosts = self.pick(&patterns[..if is_first { 5 } else { 7 }]);
         let mut play = json!({"hosts": hosts, "gather_facts": false, "vars": self.variables("play")});
         self.rollout_keywords(&mut play);
         self.inherited_keywords(&mut play, Place::Play);
@@ -92,78 +98,5 @@ impl Generator {
             }
             _ => {}
         }
-    }
-
-    fn handler(&mut self, name: &str, listens: bool, is_of_play: bool) -> Value {
-        let mut handler = match self.chance.u8(..12) {
-            0 if is_of_play => {
-                let (file, task) = (self.name("handler") + ".yml", self.mark());
-                self.file(&file, json!([task]));
-                json!({"include_tasks": file})
-            }
-            1 if name == "first" => json!({"raw": self.mark()["raw"], "notify": "second"}),
-            _ => self.mark(),
-        };
-        handler["name"] = name.into();
-        if listens || self.one_in(4) {
-            handler["listen"] = "topic".into();
-        }
-        if self.one_in(8) {
-            handler["when"] = self.condition();
-        }
-        handler
-    }
-
-    /// The name of a role from `first` on, which is written if it has not been. A role uses only later ones.
-    pub(super) fn role(&mut self, first: usize) -> Option<String> {
-        let number = (first < ROLES).then(|| self.chance.usize(first..ROLES.min(first + 2)))?;
-        let (name, folder) = (format!("r{number}"), format!("roles/r{number}"));
-        if self.project.files.contains_key(&format!("{folder}/tasks/main.yml")) {
-            return Some(name);
-        }
-        let tasks = self.tasks(Scope::of_role(number), 2);
-        self.file(format!("{folder}/tasks/main.yml"), tasks.into());
-        self.keep_end_role_from_imports(&folder);
-        for part in ["defaults", "vars"] {
-            if self.one_in(2) {
-                let variables = self.variables(&format!("{name}{part}"));
-                self.file(format!("{folder}/{part}/main.yml"), variables);
-            }
-        }
-        if self.one_in(2) {
-            let name = self.pick(&["first", "second", "third"]);
-            let mut handler = self.handler(name, name == "third", false);
-            // Ansible's hosts fall out of step once a handler has notified itself, as it would by inheritance.
-            if handler.get("notify").is_none() {
-                handler["notify"] = json!([]);
-            }
-            self.file(format!("{folder}/handlers/main.yml"), json!([handler]));
-        }
-        if self.one_in(2) {
-            let meta = json!({"dependencies": Vec::from_iter(self.role_entry(number + 1)), "allow_duplicates": self.one_in(4)});
-            self.file(format!("{folder}/meta/main.yml"), meta);
-        }
-        Some(name)
-    }
-
-    /// Ansible's `end_role` stops at the end of a role that this one imports, which is a listed difference.
-    fn keep_end_role_from_imports(&mut self, folder: &str) {
-        let own = self.project.files.iter_mut().filter(|(path, _)| path.starts_with(folder));
-        let own = Vec::from_iter(own.map(|(_, content)| content));
-        if own.iter().any(|content| content.to_string().contains("import_role")) {
-            for content in own {
-                *content = content.to_string().replace("end_role", "noop").parse().unwrap();
-            }
-        }
-    }
-
-    fn role_entry(&mut self, first: usize) -> Option<Value> {
-        let name = self.role(first)?;
-        let mut entry = if self.one_in(2) { self.variables("param") } else { json!({}) };
-        entry["role"] = name.into();
-        if self.one_in(2) {
-            self.inherited_keywords(&mut entry, Place::Role);
-        }
-        Some(entry)
     }
 }

@@ -9,7 +9,8 @@ const SEEN: &str = "a={{ a | default('-') }} b={{ b | default('-') }} c={{ c | d
     outer={{ outer | default('-') }} role={{ role_name | default('-') }} on={{ ansible_host }} \
     parents={{ ansible_parent_role_names | default([]) | join(',') }}";
 const SEEN_IN_STEP: &str = "hosts={{ ansible_play_hosts | join(',') }} batch={{ ansible_play_batch | join(',') }} \
-    roles={{ role_names | join(',') }} groups={{ group_names | join(',') }}";
+    roles={{ role_names | join(',') }} groups={{ group_names | join(',') }} \
+    of_h3={{ hostvars.h3.b | default('-') }},{{ hostvars.h3.r.changed | default('-') }}";
 /// Of the last registered result, and of the items of a loop.
 const REGISTERED: &str = "{% for it in [r | default({})] + (r.results | default([])) %}[{{ it.keys() | reject('in', ['warnings', 'deprecations', 'invocation']) | reject('match', '_ansible_') | sort | join(',') }}\
     {% for key in ['changed', 'failed', 'skipped', 'rc', 'attempts', 'item', 'seen'] if key in it %} {{ it[key] }}{% endfor %}]{% endfor %} \
@@ -59,6 +60,8 @@ impl Generator {
             6..=9 => self.use_of_role(scope),
             10 | 11 => Some(self.meta(scope)),
             12..=14 if matches!(self.theme, Theme::Recovery | Theme::Limits) => Some(self.failure()),
+            12 if self.theme == Theme::Outages => Some(self.failure()),
+            13 | 14 if self.theme == Theme::Outages => Some(self.outage()),
             _ => None,
         };
         found.unwrap_or_else(|| self.action())
@@ -77,7 +80,9 @@ impl Generator {
             }
             5 => json!({"group_by": {"key": "by_{{ on }}"}}),
             6 if self.theme != Theme::Free => {
-                json!({"add_host": {"name": "h3", "groups": "web", "c": self.name("added")}})
+                let new = json!({"name": "h4", "on": true, "own": ["p"], "a": self.name("added")});
+                let known = json!({"name": "h3", "groups": "web", "c": self.name("added")});
+                json!({"add_host": self.pick(&[new, known])})
             }
             7 => json!({"debug": {"msg": "{{ a | default('-') }}"}, "changed_when": "on"}),
             8..=11 if self.uses_python => {
@@ -115,13 +120,31 @@ impl Generator {
             json!({"raw": "true", "failed_when": true}),
             json!({"raw": "echo {{ missing }}"}),
             json!({"raw": "true", "delay": "{{ missing }}"}),
+            json!({"raw": "true", "until": false, "retries": 1, "delay": 0}),
+            json!({"raw": "true", "loop": "{{ missing }}"}),
+            json!({"raw": "true", "changed_when": "missing > 1"}),
+            json!({"raw": "test {{ item }} = q", "loop": "{{ own }}", "notify": "first"}),
+            json!({"set_fact": {"a": "failed{{ item }}"}, "loop": ["p", "q"], "failed_when": "item == 'q'"}),
         ]);
         task["when"] = self.pick(&["inventory_hostname == 'h2'", "inventory_hostname == 'h1'", "on"]).into();
         if self.one_in(3) {
             task["register"] = "r".into();
         }
-        if self.theme == Theme::Recovery {
+        if self.theme != Theme::Limits {
             task["run_once"] = false.into();
+        }
+        task
+    }
+
+    /// Nothing listens at that port.
+    fn outage(&mut self) -> Value {
+        let login = json!({"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": 1});
+        let mut task = json!({"raw": "true", "vars": login, "run_once": false, "delegate_to": "{{ omit }}"});
+        task["when"] = self.pick(&["inventory_hostname == 'h2'", "on"]).into();
+        match self.chance.u8(..6) {
+            0 | 1 => (task["register"], task["ignore_unreachable"]) = ("r".into(), true.into()),
+            2 => task["loop"] = json!(["p", "q"]),
+            _ => {}
         }
         task
     }
@@ -142,14 +165,14 @@ impl Generator {
     }
 
     fn use_of_file(&mut self, scope: Scope) -> Value {
-        let roles_imported = self.count_of("import_role");
+        let roles_imported = self.imported_roles;
         let (name, tasks) = (self.name("file"), Value::from(self.tasks(scope.inner(), 2)));
         // An import in a file whose name depends on the host is a listed difference.
         let may_depend_on_host = !tasks.to_string().contains("import_tasks");
         let folder = scope.role.map(|number| format!("roles/r{number}/tasks/")).unwrap_or_default();
         self.file(format!("{folder}{name}.yml"), tasks);
         // The first host to include an imported role gives its variables to all, wherever those are under `free`.
-        if self.one_in(3) || self.theme == Theme::Free && self.count_of("import_role") > roles_imported {
+        if self.one_in(3) || self.theme == Theme::Free && self.imported_roles > roles_imported {
             return self.import("import_tasks", json!({"file": format!("{name}.yml")}));
         }
         let file = if self.one_in(5) && may_depend_on_host {
@@ -162,14 +185,15 @@ impl Generator {
         self.include("include_tasks", json!({"file": file}))
     }
 
-    fn count_of(&self, word: &str) -> usize {
-        self.project.to_string().matches(word).count()
-    }
-
     fn use_of_role(&mut self, scope: Scope) -> Option<Value> {
         let mut arguments = json!({"name": self.role(scope.role.map_or(0, |number| number + 1))?});
         if self.one_in(4) {
             arguments["allow_duplicates"] = false.into();
+        }
+        for part in ["tasks_from", "vars_from", "defaults_from"] {
+            if self.one_in(8) {
+                arguments[part] = "other".into();
+            }
         }
         if self.one_in(3) && self.theme != Theme::Free {
             arguments["public"] = self.chance.bool().into();
@@ -185,6 +209,7 @@ impl Generator {
     }
 
     fn import(&mut self, action: &str, arguments: Value) -> Value {
+        self.imported_roles += usize::from(action == "import_role");
         let mut task = json!({action: arguments});
         self.inherited_keywords(&mut task, Place::Block);
         task
@@ -196,12 +221,15 @@ impl Generator {
             self.inherited_keywords(&mut arguments["apply"], Place::Block);
         }
         let mut task = json!({action: arguments});
-        for (keyword, rarity) in [("vars", 2), ("when", 5), ("tags", 6), ("register", 8)] {
+        for (keyword, rarity) in
+            [("vars", 2), ("when", 5), ("tags", 6), ("register", 8), ("ignore_errors", 12)]
+        {
             if self.one_in(rarity) {
                 task[keyword] = match keyword {
                     "vars" => self.variables("include"),
                     "when" => self.condition(),
                     "tags" => self.pick(&["x", "y", "always"]).into(),
+                    "ignore_errors" => true.into(),
                     _ => "r".into(),
                 };
             }
@@ -218,7 +246,9 @@ impl Generator {
     fn meta(&mut self, scope: Scope) -> Value {
         let mut names =
             vec!["flush_handlers", "flush_handlers", "flush_handlers", "noop", "reset_connection"];
-        if self.theme == Theme::Endings {
+        if self.theme == Theme::Outages {
+            names.push("clear_host_errors");
+        } else if self.theme == Theme::Endings {
             names.extend([
                 "end_host",
                 "end_host",

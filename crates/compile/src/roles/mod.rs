@@ -216,8 +216,9 @@ impl Compiler {
         let mut identity = json!([name, folder, is_from_task, role.identity]);
         identity.sort_all_objects();
         let identity = u64::from_le_bytes(*Blob::new(identity.to_string()).digest.0.first_chunk()?);
-        inherited.roles.last_mut()?.once =
-            (!role.allows_duplicates.unwrap_or(meta.allows_duplicates)).then_some(identity);
+        let runs_once = !role.allows_duplicates.unwrap_or(meta.allows_duplicates)
+            && self.keeps_implicit_steps(&inherited);
+        inherited.roles.last_mut()?.once = runs_once.then_some(identity);
         let mut items = Vec::from_iter(self.argument_check(role, &inherited, meta.argument_specs));
         items.extend(
             tasks.iter().flat_map(|path| self.tasks_file(path, role.at, &inherited).unwrap_or_default()),

@@ -16,6 +16,8 @@ pub const MADE_FOLDER: &str = "_drover_made_folder";
 /// In the result of a command that has not started, these keys have the error of its program, or of its `chdir`.
 pub const PROGRAM_ERROR: &str = "_drover_program_error";
 pub const FOLDER_ERROR: &str = "_drover_folder_error";
+/// The format of `start` and other times in results.
+pub const PYTHONS_TIME: &str = "%Y-%m-%d %H:%M:%S.%6f";
 
 #[derive(Debug)]
 pub struct ActionSpec {

@@ -17,7 +17,7 @@ mod step;
 
 pub use actions::{
     ActionSpec, Argument, ArgumentKind, Choice, FOLDER_ERROR, MADE_FOLDER, MODULE_ACTION, NamedFile,
-    PROGRAM_ERROR, STEP_ACTION, TASK_TYPE_PREFIX,
+    PROGRAM_ERROR, PYTHONS_TIME, STEP_ACTION, TASK_TYPE_PREFIX,
 };
 pub use evaluator::{
     Answer, Evaluated, Evaluator, FinishedAttempt, Inquiry, Judgement, Launch, Move, Need, News,

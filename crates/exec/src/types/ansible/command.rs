@@ -1,7 +1,9 @@
 //! `shell`, `command`, `raw` and `script`.
 
 use drover_model::playbook::ArgumentKind::{Bool, List, Text};
-use drover_model::playbook::{ActionSpec, Argument, Choice, FOLDER_ERROR, NamedFile, PROGRAM_ERROR};
+use drover_model::playbook::{
+    ActionSpec, Argument, Choice, FOLDER_ERROR, NamedFile, PROGRAM_ERROR, PYTHONS_TIME,
+};
 use drover_model::{Outcome, Timestamp};
 use drover_transport::attempt::{Execution, Finished, Input, OrOutcome, Script, Starter, failure, now};
 use drover_transport::sh::{quote, quote_in_one_line, reporting};
@@ -343,7 +345,7 @@ fn result(call: &Call, finished: &Finished, is_module: bool) -> Data {
 fn times(start: Timestamp, end: Timestamp) -> Data {
     let written = |moment: Timestamp| {
         let moment = jiff::Timestamp::from_microsecond(moment.0).unwrap_or_default();
-        moment.strftime("%Y-%m-%d %H:%M:%S.%6f").to_string()
+        moment.strftime(PYTHONS_TIME).to_string()
     };
     let (seconds, micros) = (end.since(start).as_secs(), end.since(start).subsec_micros());
     let delta = format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60);
