@@ -561,18 +561,6 @@ fn an_included_file_that_is_no_list_is_rescued() {
 }
 
 #[test]
-fn the_condition_of_an_imported_playbook_does_not_reach_its_handlers() {
-    let imported = "
-- hosts: w1
-  tasks: [{set_fact: {is_done: true}, changed_when: true, notify: restart}]
-  handlers: [{name: restart, set_fact: {is_restarted: true}}]";
-    let plays = "
-- {import_playbook: imported.yml, when: is_done is undefined}
-- {hosts: w1, tasks: [assert: {that: is_restarted}]}";
-    hold(&[("imported.yml", imported)], plays);
-}
-
-#[test]
 fn skipping_the_tag_always_leaves_handlers_out_and_repeats_roles_as_each_version_does() {
     let files = [
         ("inventory.ini", "h ansible_connection=local"),

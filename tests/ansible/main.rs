@@ -9,10 +9,12 @@ mod configured;
 mod connections;
 mod copies;
 mod declared_secrets;
+mod endings;
 mod faults;
 mod folders;
 mod helper;
 mod idioms;
+mod inheritance;
 mod isolation;
 mod leaks;
 mod logins;
@@ -75,7 +77,7 @@ fn under_both(ansible: Ansible, status: i32, files: &[(&str, &str)], flags: &[&s
         files.iter().for_each(|(path, text)| _ = home.write(path, text));
         let mut command = home.command(&program);
         ansible.lend(&mut command).args((program == Path::new(DROVER)).then_some("run"));
-        expect(status, command.args(["play.yml", "-i", "inventory.ini"]).args(flags))
+        expect(status, command.args(["-i", "inventory.ini", "play.yml"]).args(flags))
     });
     assert_eq!(recap::read(&ours), recap::read(&theirs), "{ours}\n{theirs}");
     ours

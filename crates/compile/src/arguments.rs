@@ -16,6 +16,8 @@ impl Compiler {
     pub(super) fn define(&mut self, builder: &mut TaskBuilder<'_>, invocation: &Invocation) {
         let definition = &mut builder.definition;
         (definition.action, definition.route) = (invocation.action.name.clone(), invocation.action.route);
+        definition.written_action =
+            Some(invocation.written_name.clone()).filter(|it| *it != definition.action);
         definition.is_for_all_hosts = invocation.action.once;
         let own_file = self.open_files.last().map(|file| drover_project::folder_of(file).to_owned());
         definition.search_path =

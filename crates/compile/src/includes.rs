@@ -20,6 +20,7 @@ use drover_variables::{ListedTask, stored};
 use serde_json::{Map, Value as Json, json};
 
 use crate::action::Invocation;
+use crate::keywords::VarsOwner;
 use crate::layout::{Item, Layout};
 use crate::play::PlayState;
 use crate::problems::Problems;
@@ -129,7 +130,7 @@ impl Compiler {
     }
 
     fn apply(&mut self, passed_on: &mut Inherited, applied: &Node) {
-        self.inherit_vars(passed_on, applied, false);
+        self.inherit_vars(passed_on, applied, VarsOwner::TaskOrBlock);
         for entry in self.entries(applied, "a mapping of keywords") {
             if !self.inherit(passed_on, entry, Place::Block) {
                 self.refuse(entry.at, format!("`{}` is no keyword that can be applied", entry.key));

@@ -21,6 +21,17 @@ use crate::{Compiler, Mode};
 /// Blocks, imports and roles within each other. Compiling them recurses.
 const MAX_DEPTH: usize = 32;
 
+/// What has a keyword `vars`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum VarsOwner {
+    /// Ansible drops those of its variables that are called `tags` or `when`.
+    TaskOrBlock,
+    /// That of a role or a playbook.
+    Import,
+    /// Its variables outrank facts.
+    Include,
+}
+
 impl Compiler {
     /// A copy for what lies one level further in.
     pub(super) fn descend(&mut self, outer: &Inherited, at: Position) -> Option<Inherited> {
@@ -65,13 +76,22 @@ impl Compiler {
     }
 
     /// Other keywords may use the variables, so they are read first.
-    pub(super) fn inherit_vars(&mut self, inherited: &mut Inherited, owner: &Node, as_params: bool) {
-        let Some(vars) = owner.get("vars") else { return };
+    pub(super) fn inherit_vars(&mut self, inherited: &mut Inherited, node: &Node, owner: VarsOwner) {
+        let Some(vars) = node.get("vars") else { return };
         for entry in vars.as_map().unwrap_or_default().iter().filter(|entry| !is_variable_name(&entry.key)) {
             self.variable_name(&entry.key, entry.at);
         }
-        let layer = self.keyword_variables(vars);
-        if as_params { &mut inherited.params } else { &mut inherited.vars }.push(self.add_layer(layer));
+        let mut layer = self.keyword_variables(vars);
+        for name in ["tags", "when"].into_iter().filter(|_| owner == VarsOwner::TaskOrBlock) {
+            if layer.shift_remove(name).is_some() {
+                self.warn(
+                    vars.at,
+                    format!("as in Ansible, a task or a block cannot set a variable `{name}`"),
+                );
+            }
+        }
+        if owner == VarsOwner::Include { &mut inherited.params } else { &mut inherited.vars }
+            .push(self.add_layer(layer));
     }
 
     /// Reads a keyword that tasks inherit, or that is evaluated for each host. False if it is no keyword of that place.

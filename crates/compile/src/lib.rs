@@ -65,6 +65,8 @@ struct Compiler {
     resolved: HashMap<(String, Vec<String>), Option<Resolved>>,
     /// `--start-at-task`, until a task of that name has come.
     awaited_task: Option<regex::Regex>,
+    /// How many conditions the outermost `import_playbook` with any has. Only those decide whether facts are gathered.
+    conditions_for_facts: usize,
     /// The loop variables of the includes that lead to the file, each with the layer that they fill.
     loops: Vec<(usize, Vec<(String, Value)>)>,
     seen: Seen,
@@ -109,6 +111,7 @@ impl Compiler {
             unknowable: Arc::default(),
             resolved: HashMap::new(),
             awaited_task: None,
+            conditions_for_facts: 0,
             loops: Vec::new(),
             seen: Seen::default(),
         }

@@ -39,7 +39,7 @@ impl Compiler {
 
     /// The terms of a pattern that match no host, and name no group.
     pub(super) fn check_pattern(&mut self, pattern: &str, at: Option<Position>) {
-        if self.seen.changes_inventory || !self.knows_hosts() {
+        if self.play.may_have_new_hosts || !self.knows_hosts() {
             return;
         }
         let inventory = Arc::clone(&self.world.variables.inventory);

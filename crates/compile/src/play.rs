@@ -42,6 +42,8 @@ pub(super) struct PlayState {
     pub(super) index: usize,
     pub(super) folder: PathBuf,
     pub(super) hosts: Vec<Arc<str>>,
+    /// An earlier play may add hosts or groups.
+    pub(super) may_have_new_hosts: bool,
     pub(super) roles: PlayRoles,
     /// Each plain name that a task notifies, with what to report if no handler answers.
     pub(super) notified: Vec<(String, SourceError)>,
@@ -73,24 +75,27 @@ impl Compiler {
         outer: &Inherited,
         output: &mut CompileOutput<'_>,
     ) {
+        let (index, may_have_new_hosts) = (output.plays.len(), self.seen.changes_inventory);
         self.play =
-            PlayState { index: output.plays.len(), folder: folder.to_owned(), ..PlayState::default() };
+            PlayState { index, folder: folder.to_owned(), may_have_new_hosts, ..PlayState::default() };
         let about = self.play_variables(node, outer, output);
         self.play.roles = PlayRoles::new(self.play_source().scope.clone());
-        let (pattern, is_batched_late) = self.select_hosts(node, output);
+        let pattern = self.foresee_hosts(node, output);
         let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
         let name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
         let name = name.map_or(pattern, |name| self.label(None, &inherited, &name));
-        let header = self.header(node, &mut inherited);
+        self.play_keywords(node, &mut inherited);
         self.play_source().login = inherited.settings.login();
         self.describe_play(about, &name);
 
-        let facts = self.gather_facts(node, &inherited, header.gathers_facts);
         let check = self.check_of_play(node, &inherited, &name);
         let sections = self.play_lists(node, &inherited);
+        self.describe_play(about, &name);
+        // As in Ansible, the play's own keywords see the variables of its roles.
+        let (is_batched_late, header) = (self.select_hosts(node, output), self.header(node));
+        let facts = self.gather_facts(node, &inherited, header.gathers_facts);
         // A play that `--start-at-task` passes over gathers nothing.
         let facts = Vec::from_iter(facts.filter(|_| self.awaited_task.is_none()).into_iter().chain(check));
-        self.describe_play(about, &name);
         let (first_step, forces_handlers) =
             (output.steps.len(), header.forces_handlers.or(self.flag("FORCE_HANDLERS")) == Some(true));
         let mut layout = Layout(&mut output.steps);
@@ -155,22 +160,35 @@ impl Compiler {
         self.world_mut().variables.layers[layer] = Arc::new(magic.into());
     }
 
-    /// Gives the pattern, and whether only the run can tell what that is.
-    fn select_hosts(&mut self, node: &Node, output: &CompileOutput<'_>) -> (String, bool) {
-        let Some(written) = node.get("hosts") else {
-            self.refuse(node.at, "a play needs `hosts`");
-            return Default::default();
-        };
+    /// The names and tags of the play's tasks may need its hosts, before its roles are known. Gives the pattern.
+    fn foresee_hosts(&mut self, node: &Node, output: &CompileOutput<'_>) -> String {
         let [hosts, order, serial] =
             ["hosts", "order", "serial"].map(|key| node.get(key).map(|value| self.tree(value)));
-        let is_plain = hosts.as_ref().and_then(tree::Tree::literal).is_some();
-        let has_template =
-            [&hosts, &order, &serial].into_iter().flatten().any(|tree| tree.literal().is_none());
         let source = self.play_source();
         (source.hosts, source.order, source.serial) = (hosts, order, serial);
-        let may_read_new_file =
-            has_template && !source.chosen_files.is_empty() && !output.planner.batching.batches.is_empty();
-        let may_change = !is_plain && !output.planner.batching.batches.is_empty();
+        let as_written =
+            |_| (node.get("hosts").map(|it| json::shown(&it.to_json())).unwrap_or_default(), Vec::new());
+        let pattern;
+        (pattern, self.play.hosts) =
+            output.planner.select(&self.of_play(), self.play.index).unwrap_or_else(as_written);
+        pattern
+    }
+
+    /// Gives whether only the run can tell them.
+    fn select_hosts(&mut self, node: &Node, output: &CompileOutput<'_>) -> bool {
+        self.play.hosts.clear();
+        let Some(written) = node.get("hosts") else {
+            self.refuse(node.at, "a play needs `hosts`");
+            return false;
+        };
+        let (source, is_later) = (self.play_source(), !output.planner.batching.batches.is_empty());
+        let is_plain = source.hosts.as_ref().and_then(tree::Tree::literal).is_some();
+        let has_template = [&source.hosts, &source.order, &source.serial]
+            .into_iter()
+            .flatten()
+            .any(|tree| tree.literal().is_none());
+        let may_read_new_file = has_template && !source.chosen_files.is_empty() && is_later;
+        let may_change = !is_plain && is_later;
         match output.planner.select(&self.of_play(), self.play.index) {
             Ok((pattern, _)) if pattern.trim().is_empty() && is_plain => {
                 self.refuse(written.at, "`hosts` is empty")
@@ -182,20 +200,29 @@ impl Compiler {
                     Some(cause) => self.report(SourceError::new(cause).of_kind(SourceErrorKind::NoPassword)),
                     None => self.play.hosts = hosts,
                 }
-                let reads_hostvars = may_change && written.to_json().to_string().contains("hostvars");
-                return (pattern, reads_hostvars || may_read_new_file);
+                return may_read_new_file || may_change && written.to_json().to_string().contains("hostvars");
             }
             // An earlier play may set the variable, or add the host.
-            Err(Fault::Undefined(_) | Fault::Wrong(_)) if may_change || self.seen.changes_inventory => {
-                return (json::shown(&written.to_json()), true);
+            Err(Fault::Undefined(_) | Fault::Wrong(_)) if may_change || self.play.may_have_new_hosts => {
+                return true;
             }
             Err(_) if self.mode == Mode::ForADaemon && !is_plain => {}
             Err(fault) => self.refuse(written.at, format!("`hosts`: {fault}")),
         }
-        Default::default()
+        false
     }
 
-    fn header(&mut self, node: &Node, inherited: &mut Inherited) -> Header {
+    fn play_keywords(&mut self, node: &Node, inherited: &mut Inherited) {
+        for entry in node.as_map().unwrap_or_default() {
+            let renamed =
+                (&*entry.key == "user").then(|| Entry { key: "remote_user".into(), ..entry.clone() });
+            if !self.inherit(inherited, renamed.as_ref().unwrap_or(entry), Place::Play) {
+                self.refuse(entry.at, format!("`{}` is no keyword of a play", entry.key));
+            }
+        }
+    }
+
+    fn header(&mut self, node: &Node) -> Header {
         let (mut header, context) = (Header::default(), self.of_play());
         let mut strategy =
             self.world.setup.configuration.text("STRATEGY").map(|name| (name.to_owned(), node.at));
@@ -208,15 +235,7 @@ impl Compiler {
                 "strategy" => {
                     strategy = self.settled(entry, &context, TEXT).map(|name| (name, entry.value.at))
                 }
-                "user" => {
-                    _ = self.inherit(
-                        inherited,
-                        &Entry { key: "remote_user".into(), ..entry.clone() },
-                        Place::Play,
-                    )
-                }
-                _ if self.inherit(inherited, entry, Place::Play) => {}
-                key => self.refuse(entry.at, format!("`{key}` is no keyword of a play")),
+                _ => {}
             }
         }
         let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
@@ -256,6 +275,7 @@ impl Compiler {
             definition.arguments.insert(key.to_owned(), self.tree(value));
         }
         builder.own.settings.set("run_once", tree::fixed(false));
+        builder.own.settings.when.truncate(self.conditions_for_facts);
         if outer.tags.is_empty() {
             builder.own.tags.push("always".to_owned());
         }

@@ -41,7 +41,8 @@ impl Compiler {
         let about =
             self.add_layer(Layer::from([("playbook_dir".to_owned(), Tree::Path(folder.as_path().into()))]));
         let own = node.get("vars").map(|vars| self.keyword_variables(vars)).unwrap_or_default();
-        let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().copied()).collect();
+        // Of nested imports of playbooks, the outermost wins.
+        let vars = [self.add_layer(own)].into_iter().chain(outer.vars.iter().rev().copied()).collect();
         let scope = Scope { vars, params: vec![about], ..Scope::default() };
         self.world_mut().variables.plays.push_back_mut(Arc::new(PlaySource {
             folder,

@@ -11,6 +11,7 @@ use drover_variables::keywords::Place;
 use drover_variables::parents::Inherited;
 use drover_variables::tree;
 
+use crate::keywords::VarsOwner;
 use crate::play::PlayState;
 use crate::values::TEXT;
 use crate::whole::CompileOutput;
@@ -111,7 +112,7 @@ impl Compiler {
             self.open_files.last().map(|file| folder_of(file).to_owned()).unwrap_or_default(),
         );
         self.play = PlayState { index: usize::MAX, folder: folder.clone(), ..PlayState::default() };
-        self.inherit_vars(&mut inherited, node, false);
+        self.inherit_vars(&mut inherited, node, VarsOwner::Import);
         for entry in node.as_map().unwrap_or_default().iter().filter(|entry| entry.at != import.at) {
             match &*entry.key {
                 "when" | "tags" => _ = self.inherit(&mut inherited, entry, Place::ImportPlaybook),
@@ -119,6 +120,9 @@ impl Compiler {
                 _ if self.inherit(&mut inherited.clone(), entry, Place::ImportPlaybook) => {}
                 key => self.refuse(entry.at, format!("`{key}` does not apply to `import_playbook`")),
             }
+        }
+        if outer.settings.when.is_empty() {
+            self.conditions_for_facts = inherited.settings.when.len();
         }
         let context = self
             .context(None, Some(&inherited), Io::Allowed)

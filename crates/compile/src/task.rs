@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use drover_inventory::SourceError;
 use drover_inventory::yaml::{Entry, Kind, Node};
-use drover_jinja::{Form, is_template, json};
+use drover_jinja::{self as jinja, Form, is_template, json};
 use drover_model::playbook::{Effect, Meta, Pace, Task};
 use drover_model::{Blob, LOCALHOST};
 use drover_project::releases::Change;
@@ -15,6 +16,7 @@ use drover_variables::tree::{self, Layer, Tree};
 use serde_json::json;
 
 use crate::action::Invocation;
+use crate::keywords::VarsOwner;
 use crate::layout::Item;
 use crate::values::NAMES;
 use crate::{Compiler, Mode};
@@ -33,8 +35,8 @@ pub(super) struct TaskBuilder<'n> {
     pub(super) own: Inherited,
     pub(super) definition: Definition,
     listen: Vec<String>,
-    /// What Ansible calls it if it has no name.
-    default_name: String,
+    /// That which an `include_role` brings in. It is part of the name of a task that has none.
+    included_role: Option<String>,
 }
 
 impl<'n> TaskBuilder<'n> {
@@ -45,7 +47,7 @@ impl<'n> TaskBuilder<'n> {
             own: outer.clone(),
             definition: Definition::default(),
             listen: Vec::new(),
-            default_name: String::new(),
+            included_role: None,
         }
     }
 }
@@ -70,7 +72,7 @@ impl Compiler {
 
     fn block(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {
         let mut inherited = self.descend(outer, node.at)?;
-        self.inherit_vars(&mut inherited, node, false);
+        self.inherit_vars(&mut inherited, node, VarsOwner::TaskOrBlock);
         for entry in node.as_map()? {
             if !self.inherit(&mut inherited, entry, Place::Block) {
                 self.refuse(entry.at, format!("`{}` is no keyword of a block", entry.key));
@@ -96,9 +98,12 @@ impl Compiler {
 
     fn task(&mut self, node: &Node, outer: &Inherited) -> Option<Vec<Item>> {
         let (mut builder, entries) = (TaskBuilder::new(node, outer), node.as_map()?);
-        let is_include =
-            entries.iter().any(|entry| matches!(short_name(&entry.key), "include_tasks" | "include_role"));
-        self.inherit_vars(&mut builder.own, node, is_include);
+        let owner = entries.iter().find_map(|entry| match short_name(&entry.key) {
+            "include_tasks" | "include_role" => Some(VarsOwner::Include),
+            "import_role" => Some(VarsOwner::Import),
+            _ => None,
+        });
+        self.inherit_vars(&mut builder.own, node, owner.unwrap_or(VarsOwner::TaskOrBlock));
         let is_unknown = |entry: &&Entry| !self.task_keyword(&mut builder, entry);
         let unknown: Vec<_> = entries.iter().filter(is_unknown).collect();
         if let Some(control) = node.get("loop_control") {
@@ -110,10 +115,7 @@ impl Compiler {
         let invocation = self.invocation(node, &unknown, &builder.own.settings.collections)?;
         self.define(&mut builder, &invocation);
         let role = invocation.get("name").filter(|_| invocation.action.name == "include_role");
-        builder.default_name = match role.and_then(|role| role.value.as_str()) {
-            Some(role) => format!("{} : {role}", invocation.written_name),
-            None => invocation.written_name.clone(),
-        };
+        builder.included_role = role.and_then(|role| role.value.as_str()).map(str::to_owned);
         let effect = match invocation.spec.map(|spec| spec.name) {
             Some("import_tasks" | "import_role") => return self.import(builder, &invocation),
             Some("include_tasks" | "include_role") => {
@@ -290,19 +292,19 @@ impl Compiler {
     }
 
     /// As far as it is known now, and whether a template has a part in it.
-    fn planned_pace(&self, definition: &Definition) -> (Pace, bool) {
+    fn planned_pace(&self, definition: &Definition) -> (jinja::Result<Pace>, bool) {
         let mut is_templated = false;
         let written = |_: &str, trees: &[Tree]| {
             let literal = trees.last().and_then(Tree::literal);
             is_templated |= literal.is_none();
             Ok(literal)
         };
-        (definition.pace(&self.world.setup, written).unwrap_or_default(), is_templated)
+        (definition.pace(&self.world.setup, written), is_templated)
     }
 
     /// None if tags, or `--start-at-task`, leave the task out.
     pub(super) fn draft(&mut self, builder: TaskBuilder<'_>, effect: Effect) -> Option<Item> {
-        let TaskBuilder { node, own, mut definition, listen, default_name, .. } = builder;
+        let TaskBuilder { node, own, mut definition, listen, included_role, .. } = builder;
         own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags).then_some(())?;
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let written = std::mem::take(&mut definition.name);
@@ -320,8 +322,11 @@ impl Compiler {
         } else {
             self.label(self.play.hosts.first(), &own, written.trim())
         };
-        let name =
-            format!("{prefix}{}", if definition.name.is_empty() { &default_name } else { &definition.name });
+        let name = match (definition.name.as_str(), included_role) {
+            ("", Some(included)) => format!("{} : {included}", definition.written_action()),
+            ("", None) => format!("{prefix}{}", definition.written_action()),
+            (name, _) => format!("{prefix}{name}"),
+        };
         if self.mode != Mode::Preview && !own.is_handler && !definition.is_implicit {
             self.awaited_task
                 .take_if(|awaited| awaited.is_match(&name) || awaited.is_match(&definition.name));
@@ -345,6 +350,7 @@ impl Compiler {
         (definition.play, definition.scope, definition.settings) =
             (self.play.index, Arc::new(own.scope()), own.settings);
         let (pace, is_pace_templated) = self.planned_pace(&definition);
+        let pace = self.checked(pace.map_err(|fault| SourceError::at(node.at, fault.to_string())))?;
         let task = Task {
             known_as: (known_as != name).then_some(known_as),
             name,

@@ -42,6 +42,7 @@ pub(super) struct CompileOutput<'a> {
     pub(super) options: &'a Options<'a>,
     pub(super) planner: BatchPlanner,
     pub(super) plays: Vec<Play>,
+    later_playbooks: Vec<usize>,
     pub(super) steps: Vec<Step>,
 }
 
@@ -111,9 +112,11 @@ fn compile_one(
         options,
         planner: BatchPlanner::new(&Plan::empty(), 0),
         plays: Vec::new(),
+        later_playbooks: Vec::new(),
         steps: Vec::new(),
     };
     for playbook in output.selection.playbooks.clone() {
+        output.later_playbooks.extend(Some(output.plays.len()).filter(|&play| play > 0));
         compiler.playbook(&project.relative(&playbook), &mut output);
     }
     if let Some(ad_hoc) = output.selection.ad_hoc.clone() {
@@ -171,6 +174,7 @@ impl Compiler {
             options,
             planner: BatchPlanner { batching, .. },
             mut plays,
+            later_playbooks,
             steps,
         } = output;
         super::rollout::limit_windows(&mut plays, &batching);
@@ -215,7 +219,7 @@ impl Compiler {
             (plays, batching.batches, tags.len(), blobs);
         (playbook.is_secret, playbook.is_check, playbook.may_rebatch) =
             (is_secret, selection.check, may_rebatch);
-        playbook.warnings = self.listed_warnings();
+        (playbook.warnings, playbook.later_playbooks) = (self.listed_warnings(), later_playbooks);
         fill(&mut playbook, steps, &project);
         let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
         let plan = Plan {

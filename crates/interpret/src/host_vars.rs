@@ -62,8 +62,9 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
                     definition.arguments.iter().map(|(name, tree)| (name, Json::from(tree.clone()))),
                 );
                 let task = json!({
-                    "name": definition.name, "action": definition.action, "args": arguments,
-                    "register": definition.register, "when": Json::from_iter(&definition.settings.when),
+                    "name": definition.name, "action": definition.written_action(), "args": arguments,
+                    "register": definition.register, "tags": definition.tags,
+                    "when": Json::from_iter(&definition.settings.when),
                 });
                 set(world, audience, "ansible_failed_task", Tree::Data(Value::from(&task)));
                 set(world, audience, "ansible_failed_result", Tree::Data(value(world)));

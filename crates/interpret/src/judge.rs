@@ -116,7 +116,11 @@ impl Run<'_> {
             Ok(Some(retry)) => return Ok(Move::Judged(retry)),
             Ok(None) if is_immediate => {}
             Ok(None) => self.add_to_inventory_late(&mut raw)?,
-            Err(fault) => raw.fail(fault.to_string()),
+            // As in Ansible, the error takes the place of the action's result.
+            Err(fault) => {
+                raw.result.value = Map::new();
+                raw.fail(fault.to_string());
+            }
         }
         self.done(raw)
     }

@@ -59,14 +59,13 @@ pub(super) fn answer(
     match need {
         Need::Pace => match jinja::caught(prepared.and_then(|()| evaluation.pace()))? {
             Ok(pace) => Ok(Answer::Pace(pace)),
-            Err(fault) => {
-                evaluation.end_early(Raw { is_inexcusable: true, ..Raw::from(fault) }).map(Answer::Refused)
-            }
+            Err(fault) => evaluation.end_run(&fault),
         },
         Need::Items => evaluation.list(prepared),
         Need::Admission => match jinja::caught(prepared.and_then(|()| evaluation.admit(delegated)))? {
             Ok(Ok(keywords)) => Ok(Answer::Admitted((!keywords.is_empty()).then(|| Arc::new(keywords)))),
             Ok(Err(skipped)) => evaluation.end_early(*skipped).map(Answer::Refused),
+            Err(fault) if evaluation.definition.action == "meta" => evaluation.end_run(&fault),
             Err(fault) => evaluation.end_early(fault.into()).map(Answer::Refused),
         },
         Need::Move => evaluation.go_on(delegated, None, fork).map(Answer::Move),
@@ -200,6 +199,11 @@ impl<'a> Evaluation<'a> {
 
     fn run(&self, task: ResolvedTask, fork: Option<ForkPermit>) -> Run<'_> {
         Run { evaluation: self, task, connection: OnceCell::new(), fork: fork.into() }
+    }
+
+    /// Ansible evaluates a task's pace and the condition of a `meta` outside any host's task, and exits if it cannot.
+    fn end_run(&self, fault: &Fault) -> Result<Answer, WouldBlock> {
+        self.end_early(Fault::EndsRun(fault.to_string()).into()).map(Answer::Refused)
     }
 
     fn end_early(&self, raw: Raw) -> Result<Box<TaskResult>, WouldBlock> {

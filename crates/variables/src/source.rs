@@ -106,6 +106,8 @@ pub struct Definition {
     pub scope: Arc<Scope>,
     /// One of ansible-core's has its short name.
     pub action: String,
+    /// None if it is written under that name.
+    pub written_action: Option<String>,
     pub route: Route,
     pub arguments: Layer,
     /// Templates that give further arguments, which those above outrank.
@@ -178,6 +180,10 @@ impl PlaySource {
 }
 
 impl Definition {
+    pub fn written_action(&self) -> &str {
+        self.written_action.as_ref().unwrap_or(&self.action)
+    }
+
     /// Whether its own `register` or conditions may read its result.
     pub fn keeps_result(&self) -> bool {
         self.register.is_some() || self.reads_own_results
@@ -201,7 +207,16 @@ impl Definition {
         let mut value = |name| self.settings.keywords.get(name).map_or(Ok(None), |trees| value(name, trees));
         let is_true = |json: Option<Json>| json.as_ref().and_then(json::truth) == Some(true);
         let is_meta = self.action == "meta";
-        let run_once = !is_meta && is_true(value("run_once")?);
+        let run_once = match if is_meta { None } else { value("run_once")? } {
+            // Ansible would run the task on the first host alone.
+            Some(json) if json.is_string() && json::truth(&json) == Some(false) => {
+                return Err(format!(
+                    "`run_once` is the text {json}, which Ansible takes for true; add `| bool`"
+                )
+                .into());
+            }
+            json => is_true(json),
+        };
         let is_always_fatal =
             self.settings.is_templated("any_errors_fatal") && !setup.follows(Change::TemplatedFatality);
         let throttle = value("throttle")?.as_ref().and_then(json::integer);

@@ -11,6 +11,22 @@ impl Generator {
         if self.one_in(5) { self.pick(&rarer) } else { self.pick(&names) }
     }
 
+    /// The same handlers, in a block or an imported file.
+    pub(super) fn wrapped(&mut self, handlers: Value) -> Value {
+        let mut wrapper = if self.one_in(2) {
+            json!({"block": handlers})
+        } else {
+            let file = self.name("handlers") + ".yml";
+            self.file(&file, handlers);
+            json!({"import_tasks": file})
+        };
+        wrapper["vars"] = self.variables("wrapper");
+        if self.one_in(3) {
+            wrapper["when"] = self.condition();
+        }
+        json!([wrapper])
+    }
+
     pub(super) fn handler(&mut self, name: &str, listens: bool, is_of_play: bool) -> Value {
         let (may_fail, is_in_step) =
             (matches!(self.theme, Theme::Recovery | Theme::Outages), self.theme != Theme::Free);
@@ -23,6 +39,9 @@ impl Generator {
             2 if name == "first" => json!({"raw": self.mark()["raw"], "notify": "second"}),
             3 if may_fail => json!({"raw": self.mark()["raw"], "failed_when": "inventory_hostname == 'h2'"}),
             4 => json!({"set_fact": {"c": self.name("handled")}}),
+            5 if self.theme == Theme::Endings => {
+                return json!({"name": name, "meta": "end_host", "when": "on", "listen": "topic"});
+            }
             _ => self.mark(),
         };
         handler["name"] = name.into();

@@ -109,6 +109,7 @@ impl Generator {
             ("loop", json!(["{{ inventory_hostname }}"])),
             ("loop", json!([])),
             ("with_list", json!("{{ own }}")),
+            if self.uses_python { ("with_sequence", json!("count=2")) } else { ("with_items", json!("p")) },
             ("with_items", json!([["p"], "{{ c | default('q') }}"])),
         ]);
         // Under `free`, Ansible orders the items of an include by whichever hosts come to it together.
@@ -117,6 +118,7 @@ impl Generator {
         match self.chance.u8(..8) {
             0..=3 if is_include => task["loop_control"] = json!({"loop_var": "outer"}),
             4 => task["loop_control"] = json!({"index_var": "b", "label": "{{ item }}"}),
+            6 => task["loop_control"] = json!({"extended": true, "pause": 0}),
             5 if !is_include => task["loop_control"] = json!({"extended": true, "break_when": "item == 'p'"}),
             _ => {}
         }

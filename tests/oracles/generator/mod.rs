@@ -70,6 +70,7 @@ struct Generator {
     minor_version: u32,
     /// Whether it may use real modules and plugins, which take far longer.
     uses_python: bool,
+    rarely_seen: &'static str,
     project: Project,
     names: usize,
     imported_roles: usize,
@@ -80,9 +81,17 @@ pub(crate) fn project(seed: u64, ansible: Ansible) -> Project {
     let theme = THEMES[chance.usize(..THEMES.len())];
     let project = Project { is_in_step: theme != Theme::Free, ..Project::default() };
     let uses_python = chance.u8(..8) == 0;
-    let minor_version = ansible.minor();
-    let mut generator =
-        Generator { chance, theme, minor_version, uses_python, project, names: 0, imported_roles: 0 };
+    let (minor_version, rarely_seen) = (ansible.minor(), chance.choice(tasks::RARELY_SEEN).unwrap());
+    let mut generator = Generator {
+        chance,
+        theme,
+        minor_version,
+        uses_python,
+        rarely_seen,
+        project,
+        names: 0,
+        imported_roles: 0,
+    };
     generator.inventory();
     generator.playbook();
     generator.project

@@ -26,14 +26,18 @@ impl Generator {
             9 | 10 if may_start_late => self.flag(&["--start-at-task", "start"]),
             11 => self.flag(&["--tags", "tagged", "--skip-tags", "y"]),
             12 => self.flag(&["--tags", "never,all", "--skip-tags", "always"]),
+            14 => self.flag(&["--limit", "!h1"]),
+            15 => self.flag(&["--skip-tags", "untagged"]),
             13 if self.theme == Theme::Recovery => self.flag(&["--force-handlers"]),
             _ => {}
         }
     }
 
     fn imported(&mut self, play: Value) -> Value {
-        self.file("other.yml", json!([play]));
-        let mut import = json!({"import_playbook": "other.yml", "vars": self.variables("playbook")});
+        let (name, play) =
+            (self.name("other") + ".yml", if self.one_in(4) { self.imported(play) } else { play });
+        self.file(&name, json!([play]));
+        let mut import = json!({"import_playbook": name, "vars": self.variables("playbook")});
         if self.one_in(3) {
             import["when"] = self.condition();
         }
@@ -65,6 +69,9 @@ impl Generator {
             tasks.insert(self.chance.usize(..=tasks.len()), start);
         }
         play["handlers"] = ["first", "second"].map(|name| self.handler(name, name == "second", true)).into();
+        if self.one_in(6) {
+            play["handlers"] = self.wrapped(play["handlers"].take());
+        }
         play
     }
 
@@ -72,7 +79,7 @@ impl Generator {
     fn rollout_keywords(&mut self, play: &mut Value) {
         let theme = self.theme;
         match theme {
-            Theme::Free => play["strategy"] = "free".into(),
+            Theme::Free => play["strategy"] = self.pick(&["free", "free", "host_pinned"]).into(),
             Theme::Recovery if self.one_in(4) => play["force_handlers"] = true.into(),
             Theme::Limits if self.one_in(3) => play["max_fail_percentage"] = self.pick(&[0, 40, 60]).into(),
             _ => {}

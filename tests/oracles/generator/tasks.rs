@@ -3,14 +3,28 @@
 use serde_json::{Value, json};
 
 use super::keywords::Place;
-use super::{FILES, Generator, LOG, PLUGIN, Theme};
+use super::{FILES, Generator, LOG, PLUGIN, TAGS, Theme};
 
 const SEEN: &str = "a={{ a | default('-') }} b={{ b | default('-') }} c={{ c | default('-') }} item={{ item | default('-') }} \
     outer={{ outer | default('-') }} role={{ role_name | default('-') }} on={{ ansible_host }} \
     parents={{ ansible_parent_role_names | default([]) | join(',') }}";
 const SEEN_IN_STEP: &str = "hosts={{ ansible_play_hosts | join(',') }} batch={{ ansible_play_batch | join(',') }} \
-    roles={{ role_names | join(',') }} groups={{ group_names | join(',') }} \
-    of_h3={{ hostvars.h3.b | default('-') }},{{ hostvars.h3.r.changed | default('-') }}";
+    roles={{ role_names | join(',') }} groups={{ group_names | join(',') }}";
+/// One of these is in each project's marks, since all together would slow Ansible down.
+pub(super) const RARELY_SEEN: [&str; 12] = [
+    "hostvars.h3.b",
+    "hostvars[inventory_hostname].a",
+    "ansible_play_hosts_all | join(',')",
+    "ansible_check_mode",
+    "ansible_failed_task.action",
+    "ansible_play_role_names | join(',')",
+    "ansible_dependent_role_names | sort | join(',')",
+    "ansible_loop_var",
+    "ansible_loop.revindex",
+    "ansible_facts.b",
+    "groups.web | join(',')",
+    "named.a",
+];
 /// Of the last registered result, and of the items of a loop.
 const REGISTERED: &str = "{% for it in [r | default({})] + (r.results | default([])) %}[{{ it.keys() | reject('in', ['warnings', 'deprecations', 'invocation']) | reject('match', '_ansible_') | sort | join(',') }}\
     {% for key in ['changed', 'failed', 'skipped', 'rc', 'attempts', 'item', 'seen'] if key in it %} {{ it[key] }}{% endfor %}]{% endfor %} \
@@ -36,7 +50,10 @@ impl Scope {
 
 impl Generator {
     fn line(&mut self) -> String {
-        let shared = if self.theme == Theme::Free { "" } else { SEEN_IN_STEP };
+        let shared = match self.theme {
+            Theme::Free => String::new(),
+            _ => format!("{SEEN_IN_STEP} rare={{{{ {} | default('-') }}}}", self.rarely_seen),
+        };
         format!("{} {{{{ inventory_hostname }}}} {SEEN} {shared} {REGISTERED}", self.name("t"))
     }
 
@@ -76,7 +93,10 @@ impl Generator {
             4 => {
                 let (file, variables) = (self.name("included") + ".yml", self.variables("included"));
                 self.file(&file, variables);
-                json!({"include_vars": file})
+                self.pick(&[
+                    json!({"include_vars": file}),
+                    json!({"include_vars": {"file": file, "name": "named"}}),
+                ])
             }
             5 => json!({"group_by": {"key": "by_{{ on }}"}}),
             6 if self.theme != Theme::Free => {
@@ -93,6 +113,12 @@ impl Generator {
                 self.file("action_plugins/probe.py", PLUGIN.into());
                 json!({"probe": {"rc": 0}})
             }
+            17 if self.theme != Theme::Free => {
+                let fact = json!({"b": self.name("spread")});
+                let delegates_facts = self.chance.bool();
+                return json!({"set_fact": fact, "loop": ["h3", "h1"], "delegate_to": "{{ item }}", "delegate_facts": delegates_facts});
+            }
+            18 => json!({"local_action": {"module": "raw", "args": {"_raw_params": self.mark()["raw"]}}}),
             _ => self.mark(),
         };
         self.inherited_keywords(&mut task, Place::Task);
@@ -101,6 +127,7 @@ impl Generator {
         }
         match self.chance.u8(..12) {
             0..=2 => task["register"] = "r".into(),
+            5 => task["changed_when"] = self.condition(),
             3 => (task["register"], task["failed_when"]) = ("r".into(), "r.changed is undefined".into()),
             4 => {
                 (task["register"], task["until"]) = ("r".into(), "r.attempts | default(1) > 1".into());
@@ -170,6 +197,7 @@ impl Generator {
         // An import in a file whose name depends on the host is a listed difference.
         let may_depend_on_host = !tasks.to_string().contains("import_tasks");
         let folder = scope.role.map(|number| format!("roles/r{number}/tasks/")).unwrap_or_default();
+        let tasks = if self.one_in(24) { json!([]) } else { tasks };
         self.file(format!("{folder}{name}.yml"), tasks);
         // The first host to include an imported role gives its variables to all, wherever those are under `free`.
         if self.one_in(3) || self.theme == Theme::Free && self.imported_roles > roles_imported {
@@ -222,7 +250,7 @@ impl Generator {
         }
         let mut task = json!({action: arguments});
         for (keyword, rarity) in
-            [("vars", 2), ("when", 5), ("tags", 6), ("register", 8), ("ignore_errors", 12)]
+            [("vars", 2), ("when", 5), ("tags", 6), ("register", 8), ("ignore_errors", 12), ("run_once", 16)]
         {
             if self.one_in(rarity) {
                 task[keyword] = match keyword {
@@ -230,6 +258,7 @@ impl Generator {
                     "when" => self.condition(),
                     "tags" => self.pick(&["x", "y", "always"]).into(),
                     "ignore_errors" => true.into(),
+                    "run_once" => (self.theme == Theme::Endings).into(),
                     _ => "r".into(),
                 };
             }
@@ -246,9 +275,7 @@ impl Generator {
     fn meta(&mut self, scope: Scope) -> Value {
         let mut names =
             vec!["flush_handlers", "flush_handlers", "flush_handlers", "noop", "reset_connection"];
-        if self.theme == Theme::Outages {
-            names.push("clear_host_errors");
-        } else if self.theme == Theme::Endings {
+        if self.theme == Theme::Endings {
             names.extend([
                 "end_host",
                 "end_host",
@@ -263,6 +290,9 @@ impl Generator {
         let mut task = json!({"meta": self.pick(&names)});
         if task["meta"].as_str().is_some_and(|name| name.starts_with("end_")) || self.one_in(4) {
             task["when"] = self.pick(&["on", "inventory_hostname == 'h2'"]).into();
+        }
+        if self.one_in(6) {
+            task["tags"] = self.pick(&TAGS).into();
         }
         task
     }

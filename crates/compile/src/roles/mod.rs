@@ -148,20 +148,14 @@ impl Compiler {
         inherited.vars.pop();
         let import = import.map(|import| Import { of_entries: inherited.settings.clone(), ..import.clone() });
         import.iter().for_each(|import| inherited.settings.extend(import.around.clone()));
-        let written =
-            |key| node.get(key).map(|value| Json::from_iter(value.one_or_more().iter().map(Node::to_json)));
+        let conditions = node.get("when").into_iter().flat_map(Node::one_or_more).map(Node::to_json);
         let role = RoleUse {
             name,
             at: node.at,
             entrances: Default::default(),
             allows_duplicates: None,
             checks_arguments: true,
-            identity: json!([
-                params,
-                vars,
-                written("when").unwrap_or(json!([])),
-                written("tags").unwrap_or(json!([]))
-            ]),
+            identity: json!([params, vars, Json::from_iter(conditions), inherited.tags[outer.tags.len()..]]),
             vars,
             params,
             import,

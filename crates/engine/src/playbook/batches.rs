@@ -1,8 +1,9 @@
 //! How a batch begins and ends, and which batch is next.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use drover_model::NodeIx;
+use drover_model::{NodeIx, text};
 
 use super::rollout::{BatchRun, Notice, Rollout};
 
@@ -47,6 +48,7 @@ impl Rollout {
         self.batches_run[ix] += 1;
         self.pass_batch();
         self.pass_idle_batches(ix, ends_play);
+        self.halt_before_later_playbook();
         if play.soak.is_some()
             && self.halt.is_none()
             && playbook.batches.get(self.frontier).is_none_or(|next| next.play > ix)
@@ -59,6 +61,22 @@ impl Rollout {
             self.hold_at_canary(ix);
             self.hold_at_inherited_canaries();
         }
+    }
+
+    /// A failure that a group's budget covers does not hold the next playbook back.
+    pub(super) fn halt_before_later_playbook(&mut self) {
+        let (playbook, last) = (self.playbook(), self.batches_run.iter().rposition(|&count| count > 0));
+        let Some((last, next)) = last.zip(self.upcoming()) else { return };
+        let between = last + 1..=playbook.batches[next].play;
+        if !playbook.later_playbooks.iter().any(|first| between.contains(first)) {
+            return;
+        }
+        let with_budgets = self.plan.groups.iter().filter(|group| group.budget.is_some());
+        let tolerated = HashSet::<&NodeIx>::from_iter(with_budgets.flat_map(|group| &group.members));
+        let failed =
+            self.plan.members().filter(|(ix, _)| !self.host(*ix).is_live() && !tolerated.contains(ix));
+        let uids = text::some_of(failed.map(|(_, node)| node.uid.as_str()), text::HOSTS_NAMED);
+        self.halt = (!uids.is_empty()).then(|| format!("an earlier playbook has failed on {uids}").into());
     }
 
     /// Passes those that have no live host, or whose play has been ended, but none that is to be batched anew.

@@ -94,6 +94,7 @@ impl Rollout {
             .map(|&node| format!("a later play takes {}, which has ended already", self.plan.node(node).uid));
         self.halt = batching.error.clone().or(departed).map(Arc::from);
         self.pass_batches_while(Self::is_idle);
+        self.halt_before_later_playbook();
         self.hold_at_inherited_canaries();
         self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
     }

@@ -56,6 +56,7 @@ impl Rollout {
         }
         match result.status {
             Status::Ok if task.effect != Effect::Action => self.enter_include(node, result),
+            Status::Ignored if !result.calls.is_empty() => self.enter_include(node, result),
             Status::Ok | Status::Skipped | Status::Ignored => {
                 if result.status == Status::Ok && result.changed {
                     position.notify(task, &result);

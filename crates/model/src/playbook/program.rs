@@ -14,6 +14,8 @@ use crate::{Blob, NodeIx, Secret, TaskIx};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Playbook {
     pub plays: Vec<Play>,
+    /// The first play of each playbook that was named after another. None of them begins once a host has failed.
+    pub later_playbooks: Vec<usize>,
     /// Of all plays, in the order in which they run.
     pub batches: Vec<Batch>,
     /// Each play's in written order, with roles and imports in place and then its handlers. Includes follow.
@@ -113,6 +115,7 @@ impl Playbook {
             is_secret,
             is_check,
             may_rebatch,
+            later_playbooks: Vec::new(),
             inherited,
             index,
         }

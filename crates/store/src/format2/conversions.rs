@@ -27,7 +27,7 @@ read_as! {
     enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Playbook as playbook::Playbook {
         plays, batches, steps, stride, definitions, source, blobs, warnings, secrets, is_secret, is_check,
-        inherited [may_recast => may_rebatch]; index: Default::default()
+        inherited [may_recast => may_rebatch]; later_playbooks: Vec::new(), index: Default::default()
     }
     struct Batch as playbook::Batch { play, hosts; set: None }
     struct Inheritance as playbook::RetryState {

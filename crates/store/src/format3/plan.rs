@@ -71,6 +71,8 @@ enum Program {
 #[derive(Serialize, Deserialize)]
 struct Playbook {
     plays: Vec<Play>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later_playbooks: Vec<usize>,
     batches: Vec<Batch>,
     steps: Vec<Step>,
     stride: usize,
@@ -128,7 +130,7 @@ read_and_write_as! {
     enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Playbook as playbook::Playbook {
         plays, batches, steps, stride, definitions, source, blobs, warnings, secrets, is_secret, is_check,
-        may_rebatch, inherited; index: Default::default()
+        may_rebatch, inherited, later_playbooks; index: Default::default()
     }
     struct Batch as playbook::Batch { play, hosts, set }
     struct RetryState as playbook::RetryState {

@@ -73,6 +73,8 @@ pub(super) struct Definition {
     play: usize,
     scope: Scope,
     action: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    written_action: Option<String>,
     route: Route,
     arguments: Layer,
     more_arguments: Vec<Json>,
@@ -203,7 +205,7 @@ read_and_write_as! {
     struct Definition as source::Definition {
         name, play, scope, action, route, arguments, more_arguments, search_path, settings, tags, register,
         is_for_all_hosts, is_implicit, repeat, changed_when, failed_when, until, that, passed_on,
-        projections, reads_own_results, included, templated_name
+        projections, reads_own_results, included, templated_name, written_action
     }
     struct ListedTask as crate::listed::ListedTask { name, place, is_handler, depth, action, arguments }
 }

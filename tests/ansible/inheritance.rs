@@ -1,0 +1,95 @@
+//! What imports, roles and blocks pass on to their tasks. Each project's assertions hold under Ansible too.
+
+use crate::alike::hold;
+
+#[test]
+fn of_nested_imports_of_playbooks_the_outermost_decides_variables_and_the_gathering_of_facts() {
+    let middle =
+        "[{import_playbook: inner.yml, when: false}, {import_playbook: last.yml, vars: {origin: middle}}]";
+    let inner = "[{hosts: w1, gather_facts: true, gather_subset: [min], tasks: [fail: ]}]";
+    let last =
+        "[{hosts: w1, tasks: [assert: {that: [\"origin == 'outer'\", ansible_facts.system is defined]}]}]";
+    hold(
+        &[("middle.yml", middle), ("inner.yml", inner), ("last.yml", last)],
+        "[{import_playbook: middle.yml, vars: {origin: outer}, when: true}]",
+    );
+}
+
+#[test]
+fn only_an_include_or_a_role_can_be_given_a_variable_called_tags() {
+    let check = "[assert: {that: tags == expected}]";
+    hold(
+        &[("check.yml", check), ("roles/check/tasks/main.yml", check)],
+        "
+- hosts: w1
+  vars: {tags: play}
+  tasks:
+    - {assert: {that: tags == 'play'}, vars: {tags: own}}
+    - {import_tasks: check.yml, vars: {tags: own, expected: play}}
+    - {include_tasks: check.yml, vars: {tags: own, expected: own}}
+    - {import_role: {name: check}, vars: {tags: own, expected: own}}",
+    );
+}
+
+#[test]
+fn a_role_is_the_same_however_its_tags_are_written() {
+    hold(
+        &[("roles/count/tasks/main.yml", "[set_fact: {runs: '{{ runs | default([]) + [1] }}'}]")],
+        "
+- hosts: w1
+  roles: [{role: count, tags: 'a,b'}, {role: count, tags: [a, b]}]
+  tasks:
+    - assert: {that: runs | length == 1}",
+    );
+}
+
+#[test]
+fn a_rescue_sees_the_action_as_it_is_written() {
+    hold(
+        &[],
+        "
+- hosts: w1
+  tasks:
+    - block: [{ansible.builtin.fail: , tags: [own]}]
+      rescue:
+        - assert: {that: [ansible_failed_task.action == 'ansible.builtin.fail', \"ansible_failed_task.tags == ['own']\"]}",
+    );
+}
+
+#[test]
+fn the_condition_of_an_imported_playbook_does_not_reach_its_handlers() {
+    let imported = "
+- hosts: w1
+  tasks: [{set_fact: {is_done: true}, changed_when: true, notify: restart}]
+  handlers: [{name: restart, set_fact: {is_restarted: true}}]";
+    let plays = "
+- {import_playbook: imported.yml, when: is_done is undefined}
+- {hosts: w1, tasks: [assert: {that: is_restarted}]}";
+    hold(&[("imported.yml", imported)], plays);
+}
+
+#[test]
+fn the_keywords_of_a_play_see_the_variables_of_its_roles() {
+    hold(
+        &[("roles/settings/defaults/main.yml", "{targets: db, gathers: true, share: 50}")],
+        "
+- hosts: \"{{ targets | default('web') }}\"
+  gather_facts: '{{ gathers | default(false) }}'
+  gather_subset: [min]
+  max_fail_percentage: '{{ share }}'
+  roles: [settings]
+  tasks: [assert: {that: [\"inventory_hostname == 'd1'\", ansible_facts.system is defined]}]",
+    );
+}
+
+#[test]
+fn an_include_whose_errors_are_ignored_brings_in_its_other_items() {
+    hold(
+        &[("set.yml", "[set_fact: {is_set: true}]")],
+        "
+- hosts: w1
+  tasks:
+    - {include_tasks: '{{ item.file }}', loop: [{file: set.yml}, {}], ignore_errors: true}
+    - assert: {that: is_set}",
+    );
+}
