@@ -72,3 +72,15 @@ fn a_command_without_a_locale_reads_characters_as_under_ansible() {
     run_configured(&home, 0, "", "");
     assert_eq!(home.read("count").trim(), "6");
 }
+
+#[test]
+fn a_folder_without_sources_within_an_inventory_is_passed_over_by_ansibles_plugins_too() {
+    let home = crate::local_checkout();
+    home.write("more/credentials/token.creds", "[not a source");
+    home.write("more/hosts", "[db]\nh1");
+    write_play(&home, "    - assert: {that: \"'db' in group_names\"}");
+    run_configured(&home, 0, "[defaults]\ninventory_ignore_extensions = .creds", " -i more");
+    assert!(
+        run_configured(&home, 4, "[defaults]\nhash_behaviour = merge", " -i more").contains("token.creds")
+    );
+}

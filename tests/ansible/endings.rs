@@ -53,3 +53,24 @@ fn an_until_that_cannot_be_evaluated_leaves_nothing_of_the_result() {
     - assert: {that: [tried is failed, tried is not changed, tried.rc is undefined]}";
     under_both(Ansible::MIDDLE, 0, &[("inventory.ini", HOSTS), ("play.yml", play)], &[]);
 }
+
+#[test]
+fn a_play_that_reads_what_an_earlier_one_has_set_is_batched_by_it_or_refused() {
+    let plays = |keyword: &str| {
+        format!(
+            "
+- {{hosts: h1, gather_facts: false, tasks: [set_fact: {{size: 1}}]}}
+- hosts: all
+  gather_facts: false
+  vars: {{chosen: \"{{{{ hostvars.h1.size | default(2) }}}}\"}}
+  {keyword}
+  tasks: [assert: {{that: ansible_play_batch | length == 1}}]"
+        )
+    };
+    for keyword in ["serial: '{{ chosen }}'", "serial: '{{ chosen | pow(1) | int }}'"] {
+        under_both(Ansible::MIDDLE, 0, &[("inventory.ini", HOSTS), ("play.yml", &plays(keyword))], &[]);
+    }
+    let home = crate::local_checkout();
+    home.write("play.yml", plays("max_fail_percentage: '{{ chosen }}'"));
+    assert!(expect(4, &mut run(&home, "play.yml")).contains("which an earlier play may change"));
+}

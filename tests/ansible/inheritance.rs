@@ -93,3 +93,15 @@ fn an_include_whose_errors_are_ignored_brings_in_its_other_items() {
     - assert: {that: is_set}",
     );
 }
+
+#[test]
+fn the_name_of_a_handler_sees_the_variables_of_a_role_that_is_imported_later() {
+    hold(
+        &[("roles/settings/defaults/main.yml", "service: web")],
+        "
+- hosts: w1
+  handlers: [{name: 'restart {{ service }}', set_fact: {is_restarted: true}}]
+  tasks: [{import_role: {name: settings}}, {raw: 'true', notify: restart web}]
+  post_tasks: [assert: {that: is_restarted}]",
+    );
+}

@@ -82,16 +82,20 @@ impl Compiler {
         self.play.roles = PlayRoles::new(self.play_source().scope.clone());
         let pattern = self.foresee_hosts(node, output);
         let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
-        let name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
-        let name = name.map_or(pattern, |name| self.label(None, &inherited, &name));
+        let written_name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
+        let name_of = |this: &Self, inherited: &Inherited| {
+            written_name.as_ref().map_or(pattern.clone(), |name| this.label(None, inherited, name))
+        };
+        let name = name_of(self, &inherited);
         self.play_keywords(node, &mut inherited);
         self.play_source().login = inherited.settings.login();
         self.describe_play(about, &name);
 
         let check = self.check_of_play(node, &inherited, &name);
         let sections = self.play_lists(node, &inherited);
-        self.describe_play(about, &name);
         // As in Ansible, the play's own keywords see the variables of its roles.
+        let name = name_of(self, &inherited);
+        self.describe_play(about, &name);
         let (is_batched_late, header) = (self.select_hosts(node, output), self.header(node));
         let facts = self.gather_facts(node, &inherited, header.gathers_facts);
         // A play that `--start-at-task` passes over gathers nothing.
@@ -188,8 +192,11 @@ impl Compiler {
             .flatten()
             .any(|tree| tree.literal().is_none());
         let may_read_new_file = has_template && !source.chosen_files.is_empty() && is_later;
+        let (serial, context) = (source.serial.clone(), self.of_play());
+        // Only what it reads matters here. Its mistakes show when the hosts are batched.
+        serial.iter().for_each(|serial| _ = context.json(serial));
         let may_change = !is_plain && is_later;
-        match output.planner.select(&self.of_play(), self.play.index) {
+        match output.planner.select(&context, self.play.index) {
             Ok((pattern, _)) if pattern.trim().is_empty() && is_plain => {
                 self.refuse(written.at, "`hosts` is empty")
             }
@@ -200,7 +207,7 @@ impl Compiler {
                     Some(cause) => self.report(SourceError::new(cause).of_kind(SourceErrorKind::NoPassword)),
                     None => self.play.hosts = hosts,
                 }
-                return may_read_new_file || may_change && written.to_json().to_string().contains("hostvars");
+                return may_read_new_file || is_later && context.effort.has_read_hostvars();
             }
             // An earlier play may set the variable, or add the host.
             Err(Fault::Undefined(_) | Fault::Wrong(_)) if may_change || self.play.may_have_new_hosts => {
@@ -236,6 +243,12 @@ impl Compiler {
                     strategy = self.settled(entry, &context, TEXT).map(|name| (name, entry.value.at))
                 }
                 _ => {}
+            }
+            if self.play.index > 0 && context.effort.has_read_hostvars() {
+                let problem =
+                    "is needed before the run, and reads `hostvars`, which an earlier play may change";
+                self.refuse(entry.at, format!("`{}` {problem}", entry.key));
+                break;
             }
         }
         let forks = self.world.setup.configuration.count("FORKS").and_then(NonZeroU32::new);
@@ -295,6 +308,10 @@ impl Compiler {
         let mut main = Vec::from_iter(
             listed.iter().flat_map(|role| self.play_role(role, inherited).unwrap_or_default()),
         );
+        let pre_tasks = early.unwrap_or_else(|| section(self, "pre_tasks", Origin::PreTasks));
+        main.extend(section(self, "tasks", Origin::Tasks));
+        let post_tasks = section(self, "post_tasks", Origin::PostTasks);
+        // They come last, since their names may use the variables of any role.
         if let Some(handlers) = node.get("handlers") {
             let mut outer = Inherited { is_handler: true, ..inherited.clone() };
             // The condition of an `import_playbook` does not reach them.
@@ -302,8 +319,6 @@ impl Compiler {
             let handlers = self.tasks(handlers, &outer);
             self.play.roles.add_own_handlers(handlers);
         }
-        let pre_tasks = early.unwrap_or_else(|| section(self, "pre_tasks", Origin::PreTasks));
-        main.extend(section(self, "tasks", Origin::Tasks));
-        [pre_tasks, main, section(self, "post_tasks", Origin::PostTasks)]
+        [pre_tasks, main, post_tasks]
     }
 }

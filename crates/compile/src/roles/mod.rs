@@ -136,7 +136,7 @@ impl Compiler {
             written.as_str().ok_or_else(|| node.expected("a role's name, or a mapping with `role`")),
         )?;
         let name = Entry::new("role", node.at, written.clone());
-        let name = self.settled(&name, &self.context(None, Some(outer), Io::Allowed), TEXT)?;
+        let name = self.settled(&name, &self.context(None, None, Io::Allowed), TEXT)?;
         if let Some(import) = import {
             inherited.settings =
                 Settings { collections: inherited.settings.collections, ..import.of_entries.clone() };

@@ -55,8 +55,8 @@ impl Counts {
     fn add(&mut self, result: &TaskResult) {
         match result.status {
             Status::Ok | Status::Ignored => {
-                // An include counts once for each file that it brings in.
-                self.ok += result.calls.len().max(1) as u32;
+                // An include counts once for each file that it brings in, and once more for a failure.
+                self.ok += (result.calls.len() as u32 + u32::from(result.status == Status::Ignored)).max(1);
                 self.changed += u32::from(result.changed);
                 self.ignored += u32::from(result.status == Status::Ignored);
             }

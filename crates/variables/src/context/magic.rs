@@ -1,6 +1,7 @@
 //! The variables that Ansible sets by itself.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use drover_jinja::value::{Lazy, Map};
 use drover_jinja::{self as jinja, Dependencies, Fault, Value};
@@ -166,6 +167,7 @@ impl Context {
 
     /// An entry of `hostvars`.
     pub(super) fn of_host(&self, name: &str) -> Option<Self> {
+        self.effort.has_read_hostvars.store(true, Relaxed);
         let name = self.world.canonical(name);
         let view = View {
             host: Some(name.into()),

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use drover_helper::Question;
 use drover_inventory::{HashBehaviour, tagged};
@@ -88,6 +88,7 @@ pub struct Effort {
     fuel_spent: AtomicUsize,
     /// In the template file that was rendered last.
     line: AtomicU32,
+    has_read_hostvars: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +103,11 @@ impl Effort {
     /// Fails unless the evaluation may block.
     pub fn require_io(&self) -> Result<(), WouldBlock> {
         (self.io == Io::Allowed).then_some(()).ok_or(WouldBlock::Io)
+    }
+
+    /// If so, a value that was worked out before the run may be another once tasks have run.
+    pub fn has_read_hostvars(&self) -> bool {
+        self.has_read_hostvars.load(Relaxed)
     }
 
     pub fn line(&self) -> u32 {

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import codecs
 import functools
+import os
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from ansible import constants as settings
+from ansible.errors import AnsibleError
 from ansible.inventory.group import Group
 from ansible.inventory.host import Host
 from ansible.inventory.manager import InventoryManager
@@ -24,9 +26,19 @@ if TYPE_CHECKING:
     from ..channel import Message
 
 
-def listing(sources: list[str]) -> Message:
+class StrictInventory(InventoryManager):  # type: ignore[misc]
     """A source that cannot be read is an error, where Ansible would go on without its hosts."""
-    settings.INVENTORY_ANY_UNPARSED_IS_FAILED = settings.INVENTORY_UNPARSED_IS_FAILED = True
+
+    def parse_source(self, source: str, cache: bool = False) -> bool:
+        is_parsed: bool = super().parse_source(source, cache)
+        # A folder with no source in it has no hosts to lose.
+        if not is_parsed and not os.path.isdir(source):
+            raise AnsibleError(f"Completely failed to parse inventory source {source}")
+        return is_parsed
+
+
+def listing(sources: list[str]) -> Message:
+    settings.INVENTORY_UNPARSED_IS_FAILED = True
     LOADER._FILE_CACHE.clear()
     warnings: list[str] = []
     read = LOADER._get_file_contents
@@ -42,7 +54,7 @@ def listing(sources: list[str]) -> Message:
     listening = mock.patch.multiple(Display(), warning=note, error_as_warning=note, create=True)
     with listening, mock.patch.object(LOADER, "_get_file_contents", read_without_mark):
         try:
-            inventory = InventoryManager(LOADER, sources)
+            inventory = StrictInventory(LOADER, sources)
         except Exception as error:
             raise failure("\n".join([explain(error), *warnings])) from None
 
