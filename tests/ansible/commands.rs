@@ -116,3 +116,13 @@ fn what_is_empty_means_the_same_with_each_ansible_core() {
     ];
     agree(Ansible::MIDDLE, &tasks.map(str::to_owned), fields);
 }
+
+#[test]
+fn a_script_whose_first_line_ends_with_a_carriage_return_finds_its_interpreter() {
+    let script = "#!/usr/bin/python3\r\nprint('saved on Windows')\r\n";
+    let plays = "[{hosts: h1, gather_facts: false, tasks: [{script: say.py, register: said}, assert: {that: \"'on Windows' in said.stdout\"}]}]";
+    let home = crate::local_checkout();
+    home.write("say.py", script);
+    home.write("play.yml", plays);
+    crate::expect(0, &mut crate::run(&home, "play.yml"));
+}

@@ -74,3 +74,14 @@ fn a_play_that_reads_what_an_earlier_one_has_set_is_batched_by_it_or_refused() {
     home.write("play.yml", plays("max_fail_percentage: '{{ chosen }}'"));
     assert!(expect(4, &mut run(&home, "play.yml")).contains("which an earlier play may change"));
 }
+
+#[test]
+fn a_missing_role_is_rescued_unless_its_include_forbids_that() {
+    for (is_rescuable, status) in [(true, 0), (false, 2)] {
+        let home = crate::local_checkout();
+        let include = format!("include_role: {{name: \"{{{{ 'absent' }}}}\", rescuable: {is_rescuable}}}");
+        write_play(&home, &format!("  - {{block: [{include}], rescue: [raw: touch rescued]}}"));
+        expect(status, &mut run(&home, "play.yml"));
+        assert_eq!(home.join("rescued").exists(), is_rescuable);
+    }
+}

@@ -1,6 +1,6 @@
-"""Runs ansible-playbook for each line of standard input, which has its arguments, and answers with its exit status.
+"""Runs ansible-playbook with the arguments on each line of standard input, and answers with its exit status.
 
-Each run is a fork of this process, which has loaded what does not depend on a project. That saves half of the time.
+Each run is a fork of this process, which has already loaded what does not depend on a project.
 """
 
 import gc

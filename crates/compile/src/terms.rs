@@ -63,3 +63,18 @@ fn listed_addresses(
     });
     differing.collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Selection, part};
+
+    #[test]
+    fn only_the_tag_all_by_itself_selects_the_whole_playbook() {
+        let with_tags = |tags: &str| {
+            part(&Selection { tags: tags.split(',').map(str::to_owned).collect(), ..Selection::default() })
+        };
+        assert_eq!(with_tags("all"), part(&Selection::default()));
+        assert_ne!(with_tags("all,wipe"), with_tags("all"));
+        assert_eq!(with_tags("all,wipe"), with_tags("wipe,all"));
+    }
+}
