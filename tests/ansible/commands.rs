@@ -118,11 +118,11 @@ fn what_is_empty_means_the_same_with_each_ansible_core() {
 }
 
 #[test]
-fn a_script_whose_first_line_ends_with_a_carriage_return_finds_its_interpreter() {
-    let script = "#!/usr/bin/python3\r\nprint('saved on Windows')\r\n";
-    let plays = "[{hosts: h1, gather_facts: false, tasks: [{script: say.py, register: said}, assert: {that: \"'on Windows' in said.stdout\"}]}]";
-    let home = crate::local_checkout();
-    home.write("say.py", script);
-    home.write("play.yml", plays);
-    crate::expect(0, &mut crate::run(&home, "play.yml"));
+fn a_carriage_return_belongs_to_the_name_of_a_scripts_interpreter() {
+    let plays = "
+- hosts: w1
+  tasks:
+    - {script: say.py, register: said, ignore_errors: true}
+    - assert: {that: said is failed}";
+    crate::alike::hold(&[("say.py", "#!/usr/bin/python3\r\nprint('saved on Windows')\r\n")], plays);
 }
