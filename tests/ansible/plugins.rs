@@ -177,3 +177,27 @@ basic.AnsibleModule({}).exit_json(was_warm=was_warm)";
     );
     expect(0, &mut run(&home, "play.yml -e ansible_python_interpreter=/usr/bin/python3"));
 }
+
+#[test]
+fn numbers_that_json_cannot_hold_pass_between_modules_and_templates() {
+    let module = "#!/usr/bin/python3
+from ansible.module_utils.basic import AnsibleModule
+module = AnsibleModule({'given': {'type': 'raw'}})
+module.exit_json(
+    serial=10**30 + 1, modulus=[-(2**2048)], kind=type(module.params['given']).__name__,
+    ratio=0.12345678901234567, text='NaN \\\\\" 12345678901234567890123',
+)";
+    let plays = r#"
+- hosts: w1
+  tasks:
+    - {huge: , register: first}
+    - {huge: {given: "{{ first.serial + 1 }}"}, register: second}
+    - set_fact: {kept: "{{ first.modulus }}"}
+    - assert:
+        that:
+          - first.serial | string == '1' ~ '0' * 29 ~ '1' == first.serial | to_json
+          - first.serial > 2 ** 99 and kept[0] + 2 ** 2048 == 0 and second.kind == 'int'
+          - first.ratio < 1 and first.text.endswith('" 12345678901234567890123')
+"#;
+    crate::alike::hold(&[("library/huge.py", module)], plays);
+}

@@ -7,6 +7,7 @@ use drover_compile::Resolved;
 use drover_helper::Question;
 use drover_inventory::tagged::untagged;
 use drover_jinja as jinja;
+use drover_jinja::python::json_text;
 use drover_model::playbook::{Launch, MODULE_ACTION};
 use drover_model::{Blob, text};
 use drover_project::releases::Change;
@@ -59,7 +60,7 @@ impl Run<'_> {
             // The module keeps them out of its node's log.
             input["secrets"] = secrets_in(&self.world.project.secrets(), &input.to_string()).into();
         }
-        call.insert("content".to_owned(), text::to_json_escapes(input.to_string()).into());
+        call.insert("content".to_owned(), text::to_json_escapes(json_text(&input, None)).into());
         let file = long_content(&mut call);
         let parameters = json!({
             "args": call, "file": file, "code": built.code, "declares_secrets": declares_secrets,

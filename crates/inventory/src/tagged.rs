@@ -1,5 +1,6 @@
 //! Ansible's values that JSON lacks, as plans and journals hold them.
 
+pub use drover_model::playbook::{FLOAT_TAG as FLOAT, INTEGER_TAG as INTEGER};
 use serde_json::{Value, json};
 
 /// How the key of every such value begins.
@@ -8,8 +9,6 @@ pub const PREFIX: &str = "__drover_";
 /// and a value of Vault that no password has opened.
 pub const UNSAFE: &str = "__drover_unsafe";
 pub const DATE: &str = "__drover_date";
-/// Its text is `inf`, `-inf` or `nan`.
-pub const FLOAT: &str = "__drover_float";
 pub const VAULT: &str = "__drover_vault";
 /// The two keys of a mapping for text that has come from Vault: the text, and what it came from.
 pub const OPENED: &str = "__drover_opened";
@@ -23,7 +22,7 @@ pub fn tag_of(value: &Value) -> Option<(&'static str, &str)> {
         return Some((OPENED, value[OPENED].as_str()?));
     }
     let (tag, text) = value.as_object().filter(|entries| entries.len() == 1)?.iter().next()?;
-    [UNSAFE, DATE, FLOAT, VAULT].into_iter().find(|known| known == tag).zip(text.as_str())
+    [UNSAFE, DATE, FLOAT, INTEGER, VAULT].into_iter().find(|known| known == tag).zip(text.as_str())
 }
 
 pub fn opened(text: &str, ciphertext: &str) -> Value {
@@ -57,9 +56,9 @@ pub fn harmless(value: Value) -> Value {
     }
 }
 
-/// As Ansible writes a value in JSON: with text for dates and for all keys.
+/// As Ansible writes a value in JSON: with text for dates and for all keys. A huge whole number keeps its tag.
 pub fn untagged(value: Value) -> Value {
-    if let Some((_, text)) = tag_of(&value) {
+    if let Some((_, text)) = tag_of(&value).filter(|(tag, _)| *tag != INTEGER) {
         return text.into();
     }
     match value {

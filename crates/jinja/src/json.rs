@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_inventory::tagged::{self, DATE, FLOAT, OPENED};
+use drover_inventory::tagged::{self, DATE, FLOAT, INTEGER, OPENED};
 use serde_json::Value as Json;
 
 use crate::value::{SeqKind, Value};
@@ -25,7 +25,7 @@ impl From<&Json> for Value {
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => items.iter().collect(),
             Json::Object(entries) => match tagged::tag_of(json) {
-                Some((FLOAT, text)) => opaque(text.to_owned()),
+                Some((FLOAT | INTEGER, text)) => opaque(text.to_owned()),
                 Some((DATE, moment)) => opaque(moment.replace('T', " ")),
                 Some((OPENED, text)) => opaque(text.to_owned()),
                 _ => Self::map(entries.iter().map(|(key, item)| (key.as_str(), item.into()))),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use drover_inventory::tagged::{INTEGER, tag_of};
 use regex::Regex;
 use serde_json::Value as Json;
 
@@ -106,9 +107,18 @@ pub(super) fn float(number: f64) -> String {
     }
 }
 
+/// A node may send any text under a tag.
+fn is_whole_number(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// `json.dumps`, with all characters as they are.
 pub fn json_text(json: &Json, indent: Option<usize>) -> String {
     let (brackets, parts): (_, Vec<_>) = match json {
+        _ if let Some((INTEGER, digits)) = tag_of(json).filter(|(_, text)| is_whole_number(text)) => {
+            return digits.to_owned();
+        }
         Json::Array(items) => (['[', ']'], items.iter().map(|item| json_text(item, indent)).collect()),
         Json::Object(entries) => {
             let entry =

@@ -18,6 +18,10 @@ pub const PROGRAM_ERROR: &str = "_drover_program_error";
 pub const FOLDER_ERROR: &str = "_drover_folder_error";
 /// The format of `start` and other times in results.
 pub const PYTHONS_TIME: &str = "%Y-%m-%d %H:%M:%S.%6f";
+/// Each is the only key of a mapping that stands for a number which JSON cannot hold. Its text is `inf`, `-inf` or
+/// `nan` for a float, and the digits for a whole number of more than 64 bits.
+pub const FLOAT_TAG: &str = "__drover_float";
+pub const INTEGER_TAG: &str = "__drover_integer";
 
 #[derive(Debug)]
 pub struct ActionSpec {

@@ -16,8 +16,8 @@ mod shown;
 mod step;
 
 pub use actions::{
-    ActionSpec, Argument, ArgumentKind, Choice, FOLDER_ERROR, MADE_FOLDER, MODULE_ACTION, NamedFile,
-    PROGRAM_ERROR, PYTHONS_TIME, STEP_ACTION, TASK_TYPE_PREFIX,
+    ActionSpec, Argument, ArgumentKind, Choice, FLOAT_TAG, FOLDER_ERROR, INTEGER_TAG, MADE_FOLDER,
+    MODULE_ACTION, NamedFile, PROGRAM_ERROR, PYTHONS_TIME, STEP_ACTION, TASK_TYPE_PREFIX,
 };
 pub use evaluator::{
     Answer, Evaluated, Evaluator, FinishedAttempt, Inquiry, Judgement, Launch, Move, Need, News,

@@ -1,9 +1,13 @@
 //! Runs one of Ansible's own modules from its archive, and reads its result as Ansible does.
 
-use drover_model::playbook::{ActionSpec, MODULE_ACTION, shown_result};
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use drover_model::playbook::{ActionSpec, FLOAT_TAG, INTEGER_TAG, MODULE_ACTION, shown_result};
 use drover_model::{Outcome, Verdict, text};
 use drover_transport::attempt::{Execution, Finished, OrOutcome, Script};
 use drover_transport::sh::{quote, reporting};
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::action::{Call, Data, NodeAction, changes, object, with_data};
@@ -85,7 +89,8 @@ fn parse(stdout: &str) -> Option<Data> {
         stdout[..at].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|before| before == '\n')
     })?;
     let json = text::from_json_escapes(&stdout[start..]);
-    let mut result = serde_json::Deserializer::from_str(&json).into_iter().next()?.ok()?;
+    let mut result =
+        serde_json::Deserializer::from_str(&with_tagged_numbers(&json)).into_iter().next()?.ok()?;
     untag(&mut result);
     let mut result = object(result);
     if let Some(exception) = result.get_mut("exception").filter(|it| it.is_string()) {
@@ -93,6 +98,28 @@ fn parse(stdout: &str) -> Option<Data> {
         result.entry("msg").or_insert(message);
     }
     Some(result)
+}
+
+/// Python writes numbers that a [`Value`] cannot hold, such as the modulus of a key.
+fn with_tagged_numbers(json: &str) -> Cow<'_, str> {
+    static SIGN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("[0-9]{19}|NaN|Infinity").expect("it is valid"));
+    static TEXT_OR_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*|NaN|-?Infinity"#).expect("it is valid")
+    });
+    let tagged = |found: &Captures<'_>| match &found[0] {
+        word @ ("NaN" | "Infinity" | "-Infinity") => {
+            json!({FLOAT_TAG: word.to_lowercase().trim_end_matches("inity")}).to_string()
+        }
+        word if word.contains(['"', '.', 'e', 'E'])
+            || word.parse::<i64>().is_ok()
+            || word.parse::<u64>().is_ok() =>
+        {
+            word.to_owned()
+        }
+        digits => json!({INTEGER_TAG: digits}).to_string(),
+    };
+    if SIGN.is_match(json) { TEXT_OR_NUMBER.replace_all(json, tagged) } else { json.into() }
 }
 
 /// From 2.19 on, a value may come wrapped with its type. An error or a warning stands for its message.

@@ -18,7 +18,8 @@ from .state import NOW
 
 # What JSON lacks. drover's `tagged` module has the same.
 UNSAFE, DATE, VAULT, KEY_MARK = "__drover_unsafe", "__drover_date", "__drover_vault", "\U0010ff00"
-OPENED, CIPHERTEXT, FLOAT = "__drover_opened", "__drover_ciphertext", "__drover_float"
+OPENED, CIPHERTEXT = "__drover_opened", "__drover_ciphertext"
+FLOAT, INTEGER = "__drover_float", "__drover_integer"
 
 
 @functools.cache
@@ -33,6 +34,9 @@ def constants() -> dict[str, Any]:
 
 def moment(text: str) -> Any:
     return datetime.datetime.fromisoformat(text) if "T" in text else datetime.date.fromisoformat(text)
+
+
+OF_DATA: dict[str, Callable[[str], Any]] = {DATE: moment, FLOAT: float, INTEGER: int}
 
 
 def decoded(value: Any, of_text: Callable[[str], Any], tags: Mapping[str, Callable[[str], Any]]) -> Any:
@@ -57,14 +61,12 @@ def decoded_key(key: str) -> Any:
 
 def trusted(value: Any) -> Any:
     """What a playbook's author wrote, whose text may be templates."""
-    return decoded(
-        value, CORE.as_template, {UNSAFE: CORE.as_data, DATE: moment, FLOAT: float, VAULT: CORE.sealed}
-    )
+    return decoded(value, CORE.as_template, {**OF_DATA, UNSAFE: CORE.as_data, VAULT: CORE.sealed})
 
 
 def untrusted(value: Any) -> Any:
     """Data, whose text is never a template."""
-    return decoded(value, CORE.as_data, {DATE: moment, FLOAT: float})
+    return decoded(value, CORE.as_data, OF_DATA)
 
 
 def bare(text: str) -> str:
@@ -82,11 +84,7 @@ def plain(value: Any, of_text: Callable[[str], Any] = bare) -> Any:
     if isinstance(value, float):
         return {FLOAT: str(float(value))}
     if isinstance(value, int):
-        if not -(2**63) <= value < 2**64:
-            raise OverflowError(
-                "drover cannot hold a number of more than 64 bits; make it text with `| string`"
-            )
-        return value
+        return value if -(2**63) <= value < 2**64 else {INTEGER: str(int(value))}
     if isinstance(value, Mapping):
         return {plain_key(key): plain(item, of_text) for key, item in value.items() if not CORE.is_omit(item)}
     if isinstance(value, datetime.date):
