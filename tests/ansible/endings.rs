@@ -85,3 +85,18 @@ fn a_missing_role_is_rescued_unless_its_include_forbids_that() {
         assert_eq!(home.join("rescued").exists(), is_rescuable);
     }
 }
+
+#[test]
+fn an_until_that_never_holds_leaves_the_result_of_each_version() {
+    let play = "
+- hosts: h1
+  gather_facts: false
+  tasks:
+    - {raw: 'true', until: false, retries: 1, delay: 0, register: plain, ignore_errors: true}
+    - {raw: 'true', until: false, retries: 1, delay: 0, register: excused, failed_when: false}
+    - assert:
+        that: [plain is failed, excused.failed == (plain.msg is defined) == (ansible_version.minor < 21)]";
+    for ansible in [Ansible::MIDDLE, Ansible::NEWEST] {
+        under_both(ansible, 0, &[("inventory.ini", HOSTS), ("play.yml", play)], &[]);
+    }
+}

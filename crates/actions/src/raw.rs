@@ -11,7 +11,7 @@ pub struct Raw {
     pub result: TaskResult,
     /// `ignore_errors` cannot excuse it.
     pub is_inexcusable: bool,
-    /// Its `until` never held. That is no failure beside a `failed_when` that does not hold, but its value says so.
+    /// Its `until` never held, though its last try passed. Beside a `failed_when`, that is no failure.
     pub has_given_up: bool,
     /// Ansible adds none of the usual keys to it.
     pub is_complete: bool,

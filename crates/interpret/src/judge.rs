@@ -157,8 +157,8 @@ impl Run<'_> {
             }));
         }
         raw.set("attempts", allowed);
-        raw.has_given_up = !definition.failed_when.is_empty() && !raw.is("failed");
-        if raw.has_given_up {
+        raw.has_given_up = !raw.is("failed");
+        if raw.has_given_up && !definition.failed_when.is_empty() {
             return Ok(None);
         }
         let cause = raw.result.message.take().filter(|_| raw.is("failed"));
@@ -280,7 +280,10 @@ impl Run<'_> {
     fn complete(&self, raw: &mut Raw) -> Status {
         let status = self.status(raw);
         let setup = &self.world.setup;
-        if raw.is("failed") || raw.has_given_up {
+        // Before 2.21, the value of one that has given up is that of any failure, whatever its status is.
+        let shows_failure =
+            if raw.has_given_up { !setup.follows(Change::UniformResults) } else { raw.is("failed") };
+        if shows_failure {
             raw.set("failed", true);
             if setup.follows(Change::TaggedValues) {
                 raw.set_default("exception", NO_TRACEBACK);
