@@ -180,11 +180,11 @@ basic.AnsibleModule({}).exit_json(was_warm=was_warm)";
 
 #[test]
 fn numbers_that_json_cannot_hold_pass_between_modules_and_templates() {
-    let module = "#!/usr/bin/python3
+    let module = "
 from ansible.module_utils.basic import AnsibleModule
 module = AnsibleModule({'given': {'type': 'raw'}})
 module.exit_json(
-    serial=10**30 + 1, modulus=[-(2**2048)], kind=type(module.params['given']).__name__,
+    failed=0, serial=10**30 + 1, modulus=[-(2**2048)], kind=type(module.params['given']).__name__,
     ratio=0.12345678901234567, text='NaN \\\\\" 12345678901234567890123',
 )";
     let plays = r#"
@@ -199,5 +199,8 @@ module.exit_json(
           - first.serial > 2 ** 99 and kept[0] + 2 ** 2048 == 0 and second.kind == 'int'
           - first.ratio < 1 and first.text.endswith('" 12345678901234567890123')
 "#;
-    crate::alike::hold(&[("library/huge.py", module)], plays);
+    // drover calls the first by itself, and the second through Ansible's plugin.
+    for first_line in ["#!/usr/bin/python", "#!/usr/bin/python3"] {
+        crate::alike::hold(&[("library/huge.py", &format!("{first_line}{module}"))], plays);
+    }
 }

@@ -1,7 +1,7 @@
 //! A result before its task's keywords have had their say.
 
 use drover_jinja::Fault;
-use drover_model::playbook::TaskResult;
+use drover_model::playbook::{TaskResult, has_failed, holds_in};
 use drover_variables::source::Condition;
 use serde_json::Value as Json;
 
@@ -45,8 +45,7 @@ impl Raw {
         let mut raw = Self::default();
         raw.result.value = value;
         raw.result.value.retain(|key, _| key != "invocation" && !key.starts_with("_ansible_"));
-        let has_bad_status = raw.result.value.get("rc").is_some_and(|status| *status != 0 && *status != "0");
-        if has_bad_status && !raw.is("skipped") && !raw.is("unreachable") {
+        if has_failed(&raw.result.value) {
             raw.set_default("failed", true);
         }
         if raw.is("failed") || raw.is("unreachable") {
@@ -77,12 +76,7 @@ impl Raw {
     }
 
     pub fn is(&self, key: &str) -> bool {
-        match self.result.value.get(key) {
-            None | Some(Json::Null) => false,
-            Some(Json::Bool(flag)) => *flag,
-            // A module may put anything there, which Python takes for true unless it is empty.
-            Some(other) => !["0", "0.0", "\"\"", "[]", "{}"].contains(&other.to_string().as_str()),
-        }
+        holds_in(&self.result.value, key)
     }
 
     pub fn fail(&mut self, message: String) {

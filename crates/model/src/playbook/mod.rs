@@ -29,5 +29,5 @@ pub use play::{Handler, Play, Soak, Strategy};
 pub use program::{Batch, Playbook, Source, Stage, StepIndex};
 pub use recap::{Counts, Recap};
 pub use retry_state::{Bookmark, HostProgress, Landmark, RetryState, UnpassedPause};
-pub use shown::{prints_a_result, shown_result};
+pub use shown::{has_failed, holds_in, prints_a_result, shown_result};
 pub use step::{Block, Effect, Meta, Pace, Step, StepIx, Task};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use drover_model::playbook::{ActionSpec, FLOAT_TAG, INTEGER_TAG, MODULE_ACTION, shown_result};
+use drover_model::playbook::{ActionSpec, FLOAT_TAG, INTEGER_TAG, MODULE_ACTION, has_failed, shown_result};
 use drover_model::{Outcome, Verdict, text};
 use drover_transport::attempt::{Execution, Finished, OrOutcome, Script};
 use drover_transport::sh::{quote, reporting};
@@ -55,11 +55,7 @@ fn judge(call: &Call, finished: Finished) -> Outcome {
         (call.capture || ESSENTIALS.contains(&key.as_str()))
             && (key != "ansible_facts" || *value != json!({}))
     });
-    let has_failed = match result.get("failed") {
-        Some(failed) => !matches!(failed, Value::Bool(false) | Value::Null),
-        None if result.get("skipped").is_some_and(|skipped| *skipped == true) => false,
-        None => result.get("rc").is_some_and(|status| *status != 0 && *status != "0"),
-    };
+    let has_failed = has_failed(&result);
     let message = result.get("msg").map(|msg| msg.as_str().map_or_else(|| msg.to_string(), str::to_owned));
     let outcome = Outcome {
         verdict: if has_failed { Verdict::Failed } else { Verdict::Passed },
@@ -93,8 +89,8 @@ fn parse(stdout: &str) -> Option<Data> {
         serde_json::Deserializer::from_str(&with_tagged_numbers(&json)).into_iter().next()?.ok()?;
     untag(&mut result);
     let mut result = object(result);
-    if let Some(exception) = result.get_mut("exception").filter(|it| it.is_string()) {
-        let message = exception.clone();
+    if let Some(message) = result.get("exception").filter(|it| it.is_string() && has_failed(&result)).cloned()
+    {
         result.entry("msg").or_insert(message);
     }
     Some(result)
