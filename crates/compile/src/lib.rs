@@ -12,6 +12,7 @@ mod keywords;
 mod layout;
 mod mistakes;
 mod play;
+mod play_keywords;
 mod play_variables;
 mod playbooks;
 mod problems;

@@ -86,11 +86,12 @@ impl HostLogin {
 }
 
 /// The plugins of the connection and of `become` read all further variables by themselves.
-fn plugin_login(connection: String, find: impl Fn(&str) -> Option<Json>) -> PluginLogin {
+fn plugin_login(connection: String, find: impl Fn(&str) -> Option<Json>) -> jinja::Result<PluginLogin> {
     let text = |name: &str| find(name).map(untagged).as_ref().and_then(json::text);
-    let becomes = find("ansible_become").as_ref().and_then(json::truth) == Some(true);
+    let becomes = find("ansible_become").as_ref().map_or(Some(false), json::truth);
+    let becomes = becomes.ok_or("`ansible_become`: expected true or false")?;
     let of_become = |name: &str| becomes.then(|| text(name))?;
-    PluginLogin {
+    Ok(PluginLogin {
         connection,
         port: find("ansible_port").as_ref().and_then(json::integer),
         user: text("ansible_user"),
@@ -103,7 +104,7 @@ fn plugin_login(connection: String, find: impl Fn(&str) -> Option<Json>) -> Plug
         become_exe: of_become("ansible_become_exe"),
         become_flags: of_become("ansible_become_flags"),
         ..PluginLogin::default()
-    }
+    })
 }
 
 pub fn configured<'c>(configuration: &'c Configuration, variable: &str) -> Option<&'c str> {
@@ -203,7 +204,8 @@ pub fn host_login(
         _ => find(name),
     };
     let resets = of_runner.host_vars().and_then(|host_vars| host_vars.resets);
-    let plugin = plugin.map(|connection| PluginLogin { resets, ..plugin_login(connection, find) });
+    let plugin = plugin.map(|connection| plugin_login(connection, find)).transpose()?;
+    let plugin = plugin.map(|login| PluginLogin { resets, ..login });
     if let (Some(plugin), Ok(Some(zone))) = (&plugin, zone_from(find)) {
         return Err(Fault::Final(format!(
             "the workers of zone {zone} have no ansible-core, which the connection `{}` needs",

@@ -48,13 +48,13 @@ impl Rollout {
         self.batches_run[ix] += 1;
         self.pass_batch();
         self.pass_idle_batches(ix, ends_play);
-        self.halt_before_later_playbook();
         if play.soak.is_some()
             && self.halt.is_none()
             && playbook.batches.get(self.frontier).is_none_or(|next| next.play > ix)
         {
             self.pass_last_soak(ix);
         }
+        self.halt_before_later_playbook();
         if self.halt.is_some() {
             self.notices.extend(self.plan.members().map(|(node, _)| Notice::Changed(node)));
         } else if self.upcoming().is_some() || self.unbatched_play.is_some() {

@@ -56,7 +56,10 @@ impl Rollout {
         }
         match result.status {
             Status::Ok if task.effect != Effect::Action => self.enter_include(node, result),
-            Status::Ignored if !result.calls.is_empty() => self.enter_include(node, result),
+            // Some items of an include have passed. In formats 1 and 2 they have no keys, and were left out.
+            Status::Ignored if result.calls.iter().any(|call| call.key.is_some()) => {
+                self.enter_include(node, result)
+            }
             Status::Ok | Status::Skipped | Status::Ignored => {
                 if result.status == Status::Ok && result.changed {
                     position.notify(task, &result);

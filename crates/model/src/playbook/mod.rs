@@ -7,6 +7,7 @@
 mod actions;
 mod evaluator;
 mod event;
+mod flags;
 mod growth;
 mod play;
 mod program;
@@ -24,10 +25,11 @@ pub use evaluator::{
     TaskPosition, Unready,
 };
 pub use event::{Call, PlaybookEvent, Remarks, ResultEffects, Status, TaskResult};
+pub use flags::{has_failed, holds_in};
 pub use growth::{Batching, Growth, InventoryChange};
 pub use play::{Handler, Play, Soak, Strategy};
 pub use program::{Batch, Playbook, Source, Stage, StepIndex};
 pub use recap::{Counts, Recap};
 pub use retry_state::{Bookmark, HostProgress, Landmark, RetryState, UnpassedPause};
-pub use shown::{has_failed, holds_in, prints_a_result, shown_result};
+pub use shown::{prints_a_result, shown_result};
 pub use step::{Block, Effect, Meta, Pace, Step, StepIx, Task};
