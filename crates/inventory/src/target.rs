@@ -152,9 +152,11 @@ impl<V: Borrow<Value>, Lookup: Fn(&str) -> Option<V>> Variables<Lookup> {
 
     /// Empty text is a mistake here, since taking it for false would run a task as another user.
     fn truth(&self, names: &[&'static str]) -> Result<Option<bool>, TargetError> {
-        let empty = || names.iter().find(|name| self.0(name).is_some_and(|value| value.borrow() == ""));
-        let setting =
-            self.text(names)?.or_else(|| empty().map(|&variable| Setting { variable, text: String::new() }));
+        let Some((variable, value)) = names.iter().find_map(|&name| Some((name, self.0(name)?))) else {
+            return Ok(None);
+        };
+        let empty = (value.borrow() == "").then(|| Setting { variable, text: String::new() });
+        let setting = self.text(names)?.or(empty);
         let truth = |Setting { variable, text }| {
             let problem = format!("expected true or false, found {text:?}");
             crate::truth(&text).ok_or(TargetError { variable, problem })

@@ -13,26 +13,28 @@ use serde_json::Value as Json;
 
 use crate::context::Context;
 
-const SETTINGS: [(&str, &str); 18] = [
-    ("ansible_connection", "TRANSPORT"),
-    ("ansible_user", "REMOTE_USER"),
-    ("ansible_port", "REMOTE_PORT"),
-    ("ansible_private_key_file", "PRIVATE_KEY_FILE"),
-    ("ansible_host_key_checking", "SSH_HOST_KEY_CHECKING"),
-    ("ansible_host_key_checking", "HOST_KEY_CHECKING"),
-    ("ansible_ssh_timeout", "SSH_TIMEOUT"),
-    ("ansible_ssh_timeout", "TIMEOUT"),
-    ("ansible_ssh_retries", "SSH_RETRIES"),
-    ("ansible_ssh_args", "SSH_ARGS"),
-    ("ansible_ssh_common_args", "SSH_COMMON_ARGS"),
-    ("ansible_ssh_extra_args", "SSH_EXTRA_ARGS"),
-    ("ansible_ssh_executable", "SSH_EXECUTABLE"),
-    ("ansible_become", "BECOME"),
-    ("ansible_become_user", "BECOME_USER"),
-    ("ansible_become_method", "BECOME_METHOD"),
-    ("ansible_become_exe", "BECOME_EXE"),
-    ("ansible_become_flags", "BECOME_FLAGS"),
-];
+/// The settings that stand in for a variable. The first that is set holds.
+fn settings_for(variable: &str) -> &'static [&'static str] {
+    match variable {
+        "ansible_connection" => &["TRANSPORT"],
+        "ansible_user" => &["REMOTE_USER"],
+        "ansible_port" => &["REMOTE_PORT"],
+        "ansible_private_key_file" => &["PRIVATE_KEY_FILE"],
+        "ansible_host_key_checking" => &["SSH_HOST_KEY_CHECKING", "HOST_KEY_CHECKING"],
+        "ansible_ssh_timeout" => &["SSH_TIMEOUT", "TIMEOUT"],
+        "ansible_ssh_retries" => &["SSH_RETRIES"],
+        "ansible_ssh_args" => &["SSH_ARGS"],
+        "ansible_ssh_common_args" => &["SSH_COMMON_ARGS"],
+        "ansible_ssh_extra_args" => &["SSH_EXTRA_ARGS"],
+        "ansible_ssh_executable" => &["SSH_EXECUTABLE"],
+        "ansible_become" => &["BECOME"],
+        "ansible_become_user" => &["BECOME_USER"],
+        "ansible_become_method" => &["BECOME_METHOD"],
+        "ansible_become_exe" => &["BECOME_EXE"],
+        "ansible_become_flags" => &["BECOME_FLAGS"],
+        _ => &[],
+    }
+}
 
 #[derive(Clone)]
 pub struct HostLogin {
@@ -108,7 +110,7 @@ fn plugin_login(connection: String, find: impl Fn(&str) -> Option<Json>) -> jinj
 }
 
 pub fn configured<'c>(configuration: &'c Configuration, variable: &str) -> Option<&'c str> {
-    SETTINGS.iter().filter(|(name, _)| *name == variable).find_map(|(_, setting)| configuration.text(setting))
+    settings_for(variable).iter().find_map(|setting| configuration.text(setting))
 }
 
 /// From the section of the way of becoming, such as `[sudo_become_plugin]`.
@@ -164,16 +166,15 @@ pub fn host_login(
     let variable = of_runner.finder();
     let written = |name: &str| {
         let found = variable(name).and_then(|tree| tree.map_or(Ok(None), |tree| of_runner.value(&tree)));
-        let found = found.and_then(|found| match found {
-            None | Some(Json::Null) => keyword(name),
-            found => Ok(found),
-        });
-        found
-            .unwrap_or_else(|found| {
-                fault.borrow_mut().get_or_insert(found.within(name));
-                None
-            })
-            .filter(|json| !json.is_null())
+        match found {
+            Ok(None | Some(Json::Null)) => keyword(name),
+            found => found,
+        }
+        .unwrap_or_else(|found| {
+            fault.borrow_mut().get_or_insert(found.within(name));
+            None
+        })
+        .filter(|json| !json.is_null())
     };
     let set = |name: &str| configured(&setup.configuration, name).map(Json::from);
     let method = || written("ansible_become_method").or_else(|| set("ansible_become_method"));

@@ -131,15 +131,31 @@ impl Context {
 
     /// Finds names that Ansible itself never sets. For many of them it is far quicker than [`find`](Self::find).
     pub(crate) fn finder(&self) -> impl Fn(&str) -> jinja::Result<Option<Tree>> {
-        let has_any = |rank: &Rank<'_>| match rank {
-            Rank::Values(values) => !values.is_empty(),
-            Rank::Written(layer) => !layer.content.is_empty(),
-            Rank::Listed(_, vars) => !vars.is_empty(),
-            Rank::Magic | Rank::AboutHost => false,
-            Rank::Set(_) | Rank::Facts(_) | Rank::Unknowable | Rank::Unreadable(_) => true,
-        };
-        let ranks = Vec::from_iter(self.ranks().filter(has_any));
-        move |name| ranks.iter().find_map(|&rank| self.find_in(rank, name).transpose()).transpose()
+        /// Comparing with so many names is quicker than hashing for each rank.
+        const FEW: usize = 24;
+        let (mut of_small_ranks, mut large_ranks) = (Vec::new(), Vec::new());
+        for rank in self.ranks() {
+            let size = match rank {
+                Rank::Magic | Rank::AboutHost => continue,
+                Rank::Values(values) => values.len(),
+                Rank::Written(layer) => layer.content.len(),
+                Rank::Listed(_, vars) => vars.len(),
+                Rank::Set(host_vars) => host_vars.variables.size(),
+                Rank::Facts(host_vars) => host_vars.facts.content.len(),
+                Rank::Unknowable | Rank::Unreadable(_) => FEW + 1,
+            };
+            match size + of_small_ranks.len() <= FEW || size == 0 {
+                true => of_small_ranks.extend(self.names_in(rank)),
+                false => large_ranks.push(rank),
+            }
+        }
+        move |name| {
+            let find = |rank| self.find_in(rank, name).transpose();
+            match of_small_ranks.contains(&name) {
+                true => self.ranks().find_map(find).transpose(),
+                false => large_ranks.iter().copied().find_map(find).transpose(),
+            }
+        }
     }
 
     /// Those of all variables but the magic ones.
