@@ -169,14 +169,8 @@ impl Compiler {
         if !self.problems.is_empty() {
             return Err(self.problems);
         }
-        let CompileOutput {
-            mut selection,
-            options,
-            planner: BatchPlanner { batching, .. },
-            mut plays,
-            later_playbooks,
-            steps,
-        } = output;
+        let CompileOutput { mut selection, options, planner, mut plays, later_playbooks, steps } = output;
+        let batching = planner.batching;
         super::rollout::limit_windows(&mut plays, &batching);
         let terms = super::terms::terms(&selection, &self.world.variables.inventory, &batching);
         let mut variables = self.world.variables.clone();
