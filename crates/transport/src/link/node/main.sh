@@ -18,7 +18,9 @@ choose_root() {
 # An empty home of a service may have to stay so, for `git clone` or `initdb`.
 home_takes_records() {
     { [ -d "$HOME" ] && [ -w "$HOME" ]; } || return 1
-    [ "$HOME" = "$login_home" ] || [ "$uid" = 0 ] || { set -- "$HOME"/* "$HOME"/.[!.]* && [ -e "$1" ] || [ -e "$2" ]; }
+    { [ "$HOME" != "$login_home" ] && [ "$uid" != 0 ]; } || return 0
+    set -- "$HOME"/* "$HOME"/.[!.]*
+    [ -e "$1" ] || [ -e "$2" ]
 }
 
 # locate ID: an id begins with a number. Each pattern reads a whole folder, so the files are spread over several.
