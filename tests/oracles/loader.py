@@ -26,6 +26,7 @@ from ansible.playbook.role.include import RoleInclude  # noqa: E402
 from ansible.playbook.task import Task  # noqa: E402
 from ansible.playbook.task_include import TaskInclude  # noqa: E402
 from ansible.utils.collection_loader import AnsibleCollectionConfig  # noqa: E402
+from ansible.utils.collection_loader._collection_finder import _get_collection_name_from_path  # noqa: E402
 from ansible.vars.manager import VariableManager  # noqa: E402
 
 
@@ -67,18 +68,35 @@ def tasks_in(blocks: list[Any]) -> Iterator[Any]:
     return (task for block in blocks for task in block.get_tasks() if not task.implicit)
 
 
-def describe(playbook: str, keywords: list[str], source: str, host_name: str) -> list[list[dict[str, Any]]]:
+def describe(playbook: str, keywords: list[str], source: str, host_name: str) -> dict[str, list[Any]]:
+    """A task names its variables by their index. A large repository has thousands, which most tasks share."""
     loader = DataLoader()
     folder = os.path.dirname(os.path.abspath(playbook))
-    AnsibleCollectionConfig.playbook_paths = [folder]
-    plugins.add_all_plugin_dirs(folder)
+    if collection := _get_collection_name_from_path(playbook):
+        AnsibleCollectionConfig.default_collection = collection
+    else:
+        AnsibleCollectionConfig.playbook_paths = [folder]
+        plugins.add_all_plugin_dirs(folder)
     inventory = InventoryManager(loader, [os.path.abspath(source)])
-    variables = VariableManager(loader, inventory)
+    manager = VariableManager(loader, inventory)
+    host = inventory.get_host(host_name)
+    variables: list[dict[str, Any]] = []
+    indexes: dict[int, int] = {}
+
+    def index_of_variables(play: Any, task: Any) -> int:
+        key = id(task if task.vars or isinstance(task, TaskInclude) else task._parent)
+        if key not in indexes:
+            indexes[key] = len(variables)
+            found = manager.get_vars(play, host, task, include_hostvars=False)
+            variables.append({name: found[name] for name in found.keys() - {"vars", "groups", "environment"}})
+        return indexes[key]
+
     plays = []
-    for play in Playbook.load(playbook, variable_manager=variables, loader=loader).get_plays():
+    for play in Playbook.load(playbook, variable_manager=manager, loader=loader).get_plays():
         loader.set_basedir(play._included_path or folder)
+        # These are the answers where there is no terminal.
+        play.vars.update({prompt["name"]: str(prompt.get("default")) for prompt in play.vars_prompt})
         play.handlers = play.compile_roles_handlers() + play.handlers
-        host = inventory.get_host(host_name)
         handlers = list(tasks_in(play.handlers))
         selected = [
             task for task in tasks_in(play.compile()) if "never" not in task.tags or "always" in task.tags
@@ -89,18 +107,14 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
                     "place": task.get_path(),
                     "keywords": {name: inherited(task, name) for name in keywords},
                     "search_path": task.get_search_path(),
-                    "variables": {
-                        name: value
-                        for name, value in variables.get_vars(
-                            play, host, task, include_hostvars=False
-                        ).items()
-                        if name not in ("vars", "groups", "environment")
-                    },
+                    "variables": index_of_variables(play, task),
                 }
                 for task in selected + handlers
             ]
         )
-    return plays
+        # A later play's blocks may get the addresses of these.
+        indexes.clear()
+    return {"plays": plays, "variables": variables}
 
 
 def main() -> None:

@@ -3,22 +3,23 @@
 //!
 //!     REPOSITORY=folder PLAYBOOKS='site.yml other.yml' INVENTORY=hosts cargo test --test oracles loader
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use drover_helper::Settings;
 use drover_playbook::keywords::{Inheritance, KEYWORDS, Place};
 use drover_playbook::{Home, Options, PlaybookRuntime, Selection, TaskView};
 use drover_testkit::Ansible;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::generator;
 use crate::trial::Bench;
 
 /// These have no template in them, and the table of keywords or other tests cover them.
 const UNCOMPARED_KEYWORDS: [&str; 5] = ["collections", "debugger", "module_defaults", "vars", "name"];
-/// What Ansible sets by itself, and what a prompt sets only in a run.
+/// What Ansible sets by itself.
 const UNCOMPARED_VARIABLES: &str = "ansible_check_mode ansible_config_file ansible_dependent_role_names ansible_diff_mode \
     ansible_facts ansible_forks ansible_inventory_sources ansible_local ansible_play_batch ansible_play_hosts ansible_play_hosts_all \
     ansible_play_name ansible_playbook_python ansible_role_names ansible_run_tags ansible_skip_tags ansible_verbosity ansible_version \
@@ -76,13 +77,17 @@ fn merged(json: &Value) -> Value {
     merged
 }
 
-fn differences_of_task(ours: &TaskView, theirs: &Value) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut compare = |what: &str, own: Value, other: Value| {
-        found.extend(
-            (own != other).then(|| format!("{}: {what} is {own}, and {other} in Ansible", theirs["place"])),
-        );
-    };
+/// What differs, with the first place at which it does.
+type Differences = BTreeMap<String, String>;
+
+fn compare(found: &mut Differences, task: &Value, what: &str, own: &Value, other: &Value) {
+    if own != other {
+        found.entry(format!("{what} is {own}, and {other} in Ansible")).or_insert(task["place"].to_string());
+    }
+}
+
+fn compare_keywords(found: &mut Differences, ours: &TaskView, theirs: &Value) {
+    let mut compare = |what: &str, own: Value, other: Value| compare(found, theirs, what, &own, &other);
     for (name, other) in theirs["keywords"].as_object().unwrap() {
         let own = ours.keywords.get(name).cloned().unwrap_or_default();
         match name.as_str() {
@@ -95,17 +100,15 @@ fn differences_of_task(ours: &TaskView, theirs: &Value) -> Vec<String> {
     let mut search_path = ours.search_path.clone();
     search_path.dedup();
     compare("the search path", json!(search_path), theirs["search_path"].clone());
+}
+
+fn compare_variables(found: &mut Differences, task: &Value, ours: &Map<String, Value>, theirs: &Value) {
+    let uncompared = BTreeSet::from_iter(UNCOMPARED_VARIABLES.split(' '));
     let names =
-        BTreeSet::from_iter(ours.variables.keys().chain(theirs["variables"].as_object().unwrap().keys()));
-    for name in names.into_iter().filter(|name| !UNCOMPARED_VARIABLES.split(' ').any(|known| known == *name))
-    {
-        compare(
-            name,
-            ours.variables.get(name).cloned().unwrap_or_default(),
-            theirs["variables"][name].clone(),
-        );
+        BTreeSet::from_iter(ours.keys().chain(theirs.as_object().unwrap().keys()).map(String::as_str));
+    for &name in names.difference(&uncompared) {
+        compare(found, task, name, ours.get(name).unwrap_or(&Value::Null), &theirs[name]);
     }
-    found
 }
 
 fn differences(ansible: Ansible, folder: &Path, playbook: &str, inventory: &str) -> Vec<String> {
@@ -114,18 +117,31 @@ fn differences(ansible: Ansible, folder: &Path, playbook: &str, inventory: &str)
     let keywords =
         Vec::from_iter(inherited.map(|it| it.name).filter(|name| !UNCOMPARED_KEYWORDS.contains(name)));
     let (host, ours) = views(ansible, folder, playbook, inventory);
-    let theirs = ask(ansible, folder, &["describe", playbook, &keywords.join(" "), inventory, &host]);
-    let theirs = theirs.as_array().unwrap();
-    assert_eq!(ours.len(), theirs.len(), "the plays of {playbook}");
-    let of_play = |(ours, theirs): (&Vec<TaskView>, &Value)| match theirs.as_array().unwrap() {
-        theirs if theirs.len() != ours.len() => {
-            vec![format!("a play has {} tasks, and {} in Ansible", ours.len(), theirs.len())]
+    let answer = ask(ansible, folder, &["describe", playbook, &keywords.join(" "), inventory, &host]);
+    let plays = answer["plays"].as_array().unwrap();
+    assert_eq!(ours.len(), plays.len(), "the plays of {playbook}");
+    let (mut found, mut compared) = (Differences::new(), BTreeSet::new());
+    for (ours, theirs) in ours.iter().zip(plays.iter().map(|play| play.as_array().unwrap())) {
+        if ours.len() != theirs.len() {
+            let first = theirs.first().unwrap_or(&Value::Null);
+            compare(
+                &mut found,
+                first,
+                "the number of the play's tasks",
+                &ours.len().into(),
+                &theirs.len().into(),
+            );
+            continue;
         }
-        theirs => {
-            ours.iter().zip(theirs).flat_map(|(ours, theirs)| differences_of_task(ours, theirs)).collect()
+        for (ours, theirs) in ours.iter().zip(theirs) {
+            compare_keywords(&mut found, ours, theirs);
+            let index = theirs["variables"].as_u64().unwrap() as usize;
+            if compared.insert((Arc::as_ptr(&ours.variables), index)) {
+                compare_variables(&mut found, theirs, &ours.variables, &answer["variables"][index]);
+            }
         }
-    };
-    ours.iter().zip(theirs).flat_map(of_play).collect()
+    }
+    found.into_iter().map(|(difference, place)| format!("{place}: {difference}")).collect()
 }
 
 #[test]
@@ -142,10 +158,8 @@ fn the_loader_sees_what_drover_sees() {
         let bench = Bench::new(ansible);
         for seed in crate::seeds(12) {
             let project = generator::project(seed, ansible);
-            if !project.to_string().contains("vars_prompt") {
-                let own = differences(ansible, &bench.unpack(&project), "site.yml", "hosts.yml");
-                found.extend(own.into_iter().map(|difference| format!("SEED={seed} {difference}")));
-            }
+            let own = differences(ansible, &bench.unpack(&project), "site.yml", "hosts.yml");
+            found.extend(own.into_iter().map(|difference| format!("SEED={seed} {difference}")));
         }
     }
     assert!(found.is_empty(), "{} differences:\n{}", found.len(), found[..found.len().min(40)].join("\n"));

@@ -1,6 +1,7 @@
 //! What the compiler has made of each task, as it is written and with nothing evaluated. A test holds this against
 //! Ansible's own loader.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use drover_compile::Compiled;
@@ -19,8 +20,8 @@ pub struct TaskView {
     /// Its own, and those that it inherits.
     pub keywords: Vars,
     pub search_path: Vec<String>,
-    /// As the host has them, before any task has run.
-    pub variables: Vars,
+    /// As the host has them, before any task has run. Tasks of one scope share them.
+    pub variables: Arc<Vars>,
 }
 
 /// For each play, its tasks and then its handlers. Those that drover or Ansible add by themselves are left out.
@@ -31,8 +32,13 @@ pub fn task_views(compiled: &Compiled, host: &str, runtime: &PlaybookRuntime) ->
     if let Home::Folder(root) = source.home {
         project.root = root;
     }
+    project.hash_behaviour = source.setup.hash_behaviour();
+    // As in a run, some variables depend on the installed ansible-core.
+    project.helper = runtime.ansible.as_ref().map(|ansible| project.new_helper(ansible, &source.setup));
+    project.helper.iter().for_each(|helper| _ = helper.about());
     let world = Arc::new(World::new(Arc::new(project), source.setup, source.variables));
-    let view = |task: &Task| {
+    let mut by_scope = HashMap::new();
+    let mut view = |task: &Task| {
         let definition = Some(&source.definitions[task.definition]).filter(|it| !it.is_implicit)?;
         let (host, scope) = (Some(host.into()), Some(Arc::clone(&definition.scope)));
         let context = Context::new(
@@ -40,7 +46,7 @@ pub fn task_views(compiled: &Compiled, host: &str, runtime: &PlaybookRuntime) ->
             View { host, scope, play: Some(definition.play), ..View::default() },
             Io::Native,
         );
-        let written = |tree| untagged(context.written(tree));
+        let written = |tree: &_| untagged(context.written(tree));
         let keyword = |(name, trees): (&String, &'_ Vec<_>)| match Keyword::find(name)?.inheritance {
             Inheritance::All => {
                 Some((name.clone(), trees.iter().map(|tree| untagged(context.written(tree))).collect()))
@@ -51,9 +57,11 @@ pub fn task_views(compiled: &Compiled, host: &str, runtime: &PlaybookRuntime) ->
             ("when", Json::from_iter(&definition.settings.when)),
             ("tags", compiled.tags[task.definition].clone().into()),
         ];
-        let variables = Vec::from_iter(
-            context.names().into_iter().filter_map(|name| Some((name.to_owned(), context.find(name).ok()??))),
-        );
+        let variables =
+            by_scope.entry((definition.play, Arc::as_ptr(&definition.scope))).or_insert_with(|| {
+                let entry = |name: &str| Some((name.to_owned(), written(&context.find(name).ok()??)));
+                Arc::new(context.names().into_iter().filter_map(entry).collect())
+            });
         Some(TaskView {
             action: definition.action.clone(),
             keywords: definition
@@ -64,8 +72,8 @@ pub fn task_views(compiled: &Compiled, host: &str, runtime: &PlaybookRuntime) ->
                 .chain(listed.map(|(name, json)| (name.to_owned(), json)))
                 .collect(),
             search_path: definition.search_path.iter().map(|folder| world.project.absolute(folder)).collect(),
-            variables: variables.iter().map(|(name, tree)| (name.clone(), written(tree))).collect(),
+            variables: Arc::clone(variables),
         })
     };
-    playbook.plays.iter().map(|play| playbook.tasks_of(play).filter_map(view).collect()).collect()
+    playbook.plays.iter().map(|play| playbook.tasks_of(play).filter_map(&mut view).collect()).collect()
 }
