@@ -105,3 +105,51 @@ fn the_name_of_a_handler_sees_the_variables_of_a_role_that_is_imported_later() {
   post_tasks: [assert: {that: is_restarted}]",
     );
 }
+
+#[test]
+fn a_role_that_has_not_reached_its_host_runs_again() {
+    let unreachable = "- {raw: 'true', ignore_unreachable: true, register: tried, when: tried is undefined}
+- {set_fact: {again: true}, when: is_second | default(false)}";
+    hold(
+        &[("roles/first/tasks/main.yml", unreachable)],
+        r#"
+- hosts: w1
+  vars: {ansible_connection: ssh, ansible_host: 127.0.0.1, ansible_port: 1}
+  tasks:
+    - include_role: {name: first, allow_duplicates: false}
+    - set_fact: {is_second: true}
+    - include_role: {name: first, allow_duplicates: false}
+    - assert: {that: again}
+"#,
+    );
+}
+
+#[test]
+fn the_check_of_a_roles_arguments_finds_the_roles_files() {
+    hold(
+        &[
+            (
+                "roles/checked/meta/argument_specs.yml",
+                "argument_specs: {main: {options: {count: {type: int}}}}",
+            ),
+            ("roles/checked/defaults/main.yml", "count: \"{{ lookup('file', 'count.txt') }}\""),
+            ("roles/checked/files/count.txt", "3"),
+            ("roles/checked/tasks/main.yml", "- assert: {that: count == '3'}"),
+        ],
+        "- {hosts: w1, roles: [checked]}",
+    );
+}
+
+#[test]
+fn a_play_without_a_name_is_called_after_the_hosts_that_a_role_has_chosen() {
+    hold(
+        &[
+            ("roles/chooser/defaults/main.yml", "chosen: d1"),
+            (
+                "roles/chooser/tasks/main.yml",
+                "- assert: {that: \"ansible_play_name == 'd1' == inventory_hostname\"}",
+            ),
+        ],
+        "- {hosts: \"{{ chosen | default('w1') }}\", roles: [chooser]}",
+    );
+}

@@ -44,6 +44,8 @@ impl Compiler {
         let mut builder = TaskBuilder::new(&place, outer);
         let definition = &mut builder.definition;
         (definition.action, definition.route) = ("validate_argument_spec".to_owned(), Route::Plugin);
+        // The variables that it checks may look files up.
+        definition.search_path = outer.search_path(Some(self.play.folder.clone()));
         definition.name = format!("Validating arguments against arg spec {}", check.title);
         let context = ["type", "name", "argument_spec_name"].into_iter().zip(check.context.map(tree::fixed));
         let context = context.chain([("path", Tree::Path(check.path.into()))]);

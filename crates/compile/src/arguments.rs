@@ -20,8 +20,7 @@ impl Compiler {
             Some(invocation.written_name.clone()).filter(|it| *it != definition.action);
         definition.is_for_all_hosts = invocation.action.once;
         let own_file = self.open_files.last().map(|file| drover_project::folder_of(file).to_owned());
-        definition.search_path =
-            builder.own.roles.iter().rev().map(|role| role.folder.clone()).chain(own_file).collect();
+        definition.search_path = builder.own.search_path(own_file);
         self.read_vars_beside(&definition.search_path, invocation.at);
         definition.more_arguments = invocation.more.iter().map(|node| self.tree(node)).collect();
         let own_action = invocation.spec.map_or("", |spec| spec.name);

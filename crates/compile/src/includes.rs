@@ -90,7 +90,7 @@ pub fn part(world: &World, request: Request<'_>) -> jinja::Result<Compiled> {
         let unplaced =
             |error: SourceError| if error.file.is_none() { SourceError { at: None, ..error } } else { error };
         let is_rescuable = request.arguments.get("rescuable") != Some(&false.into())
-            && compiler.problems.iter().all(SourceError::is_lack_of_input);
+            && compiler.problems.iter().all(SourceError::is_about_unreadable_input);
         let problems =
             Problems::new(compiler.problems.into_iter().map(unplaced).collect(), &Default::default());
         return Err(if is_rescuable { Fault::Final } else { Fault::EndsRun }(problems.to_string()));
@@ -193,7 +193,7 @@ impl Compiler {
             self.require_release(rescuable.at, "`rescuable`", Change::Rescuable);
         }
         self.play.has_includes = true;
-        let is_selected = builder.own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags);
+        let is_selected = builder.own.is_selected(&self.world.setup);
         if self.mode != Mode::Part && is_selected {
             builder.definition.included = self.preview(builder, invocation, &applied).unwrap_or_default();
         }

@@ -45,8 +45,7 @@ impl Compiler {
     /// Whether the tags leave in a step that Ansible adds by itself, which has the tag `always`.
     pub(super) fn keeps_implicit_steps(&self, outer: &Inherited) -> bool {
         let (setup, tags) = (&self.world.setup, [&outer.tags[..], &["always".to_owned()]].concat());
-        !setup.follows(Change::SelectedImplicitSteps)
-            || Inherited { tags, ..Inherited::default() }.is_selected(&setup.tags, &setup.skip_tags)
+        !setup.follows(Change::SelectedImplicitSteps) || setup.selects(&tags)
     }
 
     /// Settles a keyword with the variables that no host has a part in, as Ansible does.

@@ -60,10 +60,10 @@ impl Compiler {
         let pattern = self.foresee_hosts(node, output);
         let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
         let written_name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
-        let name_of = |this: &Self, inherited: &Inherited| {
-            written_name.as_ref().map_or(pattern.clone(), |name| this.label(None, inherited, name))
+        let name_of = |this: &Self, inherited: &Inherited, pattern: String| {
+            written_name.as_ref().map_or(pattern, |name| this.label(None, inherited, name))
         };
-        let name = name_of(self, &inherited);
+        let name = name_of(self, &inherited, pattern.clone());
         self.play_keywords(node, &mut inherited);
         self.play_source().login = inherited.settings.login();
         self.describe_play(about, &name);
@@ -71,9 +71,10 @@ impl Compiler {
         let check = self.check_of_play(node, &inherited, &name);
         let sections = self.play_lists(node, &inherited);
         // As in Ansible, the play's own keywords see the variables of its roles.
-        let name = name_of(self, &inherited);
+        let (selected, is_batched_late) = self.select_hosts(node, output);
+        let name = name_of(self, &inherited, selected.unwrap_or(pattern));
         self.describe_play(about, &name);
-        let (is_batched_late, header) = (self.select_hosts(node, output), self.header(node));
+        let header = self.header(node);
         let facts = self.gather_facts(node, &inherited, header.gathers_facts);
         // A play that `--start-at-task` passes over gathers nothing.
         let facts = Vec::from_iter(facts.filter(|_| self.awaited_task.is_none()).into_iter().chain(check));

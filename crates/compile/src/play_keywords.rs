@@ -50,12 +50,12 @@ impl Compiler {
         pattern
     }
 
-    /// Gives whether only the run can tell them.
-    pub(super) fn select_hosts(&mut self, node: &Node, output: &CompileOutput<'_>) -> bool {
+    /// Gives the pattern, if it is known, and whether only the run can tell the hosts.
+    pub(super) fn select_hosts(&mut self, node: &Node, output: &CompileOutput<'_>) -> (Option<String>, bool) {
         self.play.hosts.clear();
         let Some(written) = node.get("hosts") else {
             self.refuse(node.at, "a play needs `hosts`");
-            return false;
+            return (None, false);
         };
         let (source, is_later) = (self.play_source(), !output.planner.batching.batches.is_empty());
         let is_plain = source.hosts.as_ref().and_then(tree::Tree::literal).is_some();
@@ -79,16 +79,16 @@ impl Compiler {
                     Some(cause) => self.report(SourceError::new(cause).of_kind(SourceErrorKind::NoPassword)),
                     None => self.play.hosts = hosts,
                 }
-                return may_read_new_file || is_later && context.effort.has_read_hostvars();
+                return (Some(pattern), may_read_new_file || is_later && context.effort.has_read_hostvars());
             }
             // An earlier play may set the variable, or add the host.
             Err(Fault::Undefined(_) | Fault::Wrong(_)) if may_change || self.play.may_have_new_hosts => {
-                return true;
+                return (None, true);
             }
             Err(_) if self.mode == Mode::ForADaemon && !is_plain => {}
             Err(fault) => self.refuse(written.at, format!("`hosts`: {fault}")),
         }
-        false
+        (None, false)
     }
 
     pub(super) fn play_keywords(&mut self, node: &Node, inherited: &mut Inherited) {

@@ -305,7 +305,7 @@ impl Compiler {
     /// None if tags, or `--start-at-task`, leave the task out.
     pub(super) fn draft(&mut self, builder: TaskBuilder<'_>, effect: Effect) -> Option<Item> {
         let TaskBuilder { node, own, mut definition, listen, included_role, .. } = builder;
-        own.is_selected(&self.world.setup.tags, &self.world.setup.skip_tags).then_some(())?;
+        own.is_selected(&self.world.setup).then_some(())?;
         let role = own.roles.last().map(|role| format!("{} : ", role.name)).unwrap_or_default();
         let written = std::mem::take(&mut definition.name);
         // Ansible shows an `include_role` without the role that it is in.

@@ -240,7 +240,8 @@ impl Run<'_> {
         if has_failed {
             status = self.complete(&mut raw);
         }
-        let mut result = TaskResult { status, changed: raw.is("changed"), ..raw.result };
+        let (changed, is_unreached) = (raw.is("changed"), raw.is("unreachable"));
+        let mut result = TaskResult { status, changed, is_unreached, ..raw.result };
         result.is_quiet |= self.definition.action == "meta" && status <= Status::Ok;
         self.remark(&mut result);
         if !result.output.is_empty() {

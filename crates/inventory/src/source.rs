@@ -72,7 +72,7 @@ impl SourceError {
         if is_shortage { self.of_kind(SourceErrorKind::Shortage) } else { self }
     }
 
-    pub fn is_lack_of_input(&self) -> bool {
+    pub fn is_about_unreadable_input(&self) -> bool {
         matches!(
             self.kind,
             SourceErrorKind::NotFound | SourceErrorKind::NoPassword | SourceErrorKind::NoTasks

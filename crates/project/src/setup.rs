@@ -73,6 +73,24 @@ impl Setup {
         of_play.into_iter().chain(of_task.iter().rev().map(PathBuf::as_path))
     }
 
+    /// Whether `--tags` and `--skip-tags` let what has these tags run.
+    pub fn selects(&self, tags: &[String]) -> bool {
+        let (only, skip) = (&self.tags[..], &self.skip_tags[..]);
+        let lists = |list: &[String], wanted: &str| list.iter().any(|tag| tag == wanted);
+        let is_named = |list: &[String]| {
+            list.iter().any(|tag| lists(tags, tag)) || tags.is_empty() && lists(list, "untagged")
+        };
+        let is_tagged_for = |list| !tags.is_empty() && lists(list, "tagged");
+        let is_wanted = lists(tags, "always")
+            || is_named(only)
+            || !lists(tags, "never") && (only.is_empty() || lists(only, "all") || is_tagged_for(only));
+        let is_skipped = match lists(skip, "all") {
+            true => !lists(tags, "always") || lists(skip, "always"),
+            false => is_named(skip) || is_tagged_for(skip),
+        };
+        is_wanted && !is_skipped
+    }
+
     /// Whether callback plugins follow the run. They need every task's whole result.
     pub fn has_callbacks(&self) -> bool {
         self.ansible.is_some() && !self.simulated && self.configuration.for_callbacks().next().is_some()

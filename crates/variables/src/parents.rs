@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use drover_project::Setup;
 use indexmap::IndexMap;
 
 use crate::keywords::{Inheritance, Keyword};
@@ -136,6 +137,11 @@ impl Inherited {
         }
     }
 
+    /// Where a task's lookups and actions look for files: in its roles, and then in the folder of its own file.
+    pub fn search_path(&self, own_folder: Option<PathBuf>) -> Vec<PathBuf> {
+        self.roles.iter().rev().map(|role| role.folder.clone()).chain(own_folder).collect()
+    }
+
     /// The roles whose tasks have imported or included another on the way here, the innermost first.
     pub fn parent_roles(&self) -> impl Iterator<Item = &Role> {
         self.roles.windows(2).rev().filter(|pair| pair[1].is_from_task).map(|pair| &pair[0])
@@ -155,20 +161,7 @@ impl Inherited {
     }
 
     /// Whether `--tags` and `--skip-tags` let the task run.
-    pub fn is_selected(&self, only: &[String], skip: &[String]) -> bool {
-        let has = |tag: &str| self.tags.iter().any(|own| own == tag);
-        let lists = |tags: &[String], wanted| tags.iter().any(|tag| tag == wanted);
-        let is_named = |tags: &[String]| {
-            tags.iter().any(|tag| has(tag)) || self.tags.is_empty() && lists(tags, "untagged")
-        };
-        let is_tagged_for = |tags| !self.tags.is_empty() && lists(tags, "tagged");
-        let is_wanted = has("always")
-            || is_named(only)
-            || !has("never") && (only.is_empty() || lists(only, "all") || is_tagged_for(only));
-        let is_skipped = match lists(skip, "all") {
-            true => !has("always") || lists(skip, "always"),
-            false => is_named(skip) || is_tagged_for(skip),
-        };
-        self.is_handler || (is_wanted && !is_skipped)
+    pub fn is_selected(&self, setup: &Setup) -> bool {
+        self.is_handler || setup.selects(&self.tags)
     }
 }

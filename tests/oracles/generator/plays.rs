@@ -25,7 +25,10 @@ impl Generator {
             8 => self.flag(&["-e", "a=extra", "-e", "outer=extra"]),
             9 | 10 if may_start_late => self.flag(&["--start-at-task", "start"]),
             11 => self.flag(&["--tags", "tagged", "--skip-tags", "y"]),
-            12 => self.flag(&["--tags", "never,all", "--skip-tags", "always"]),
+            // Ansible crashes at an `end_role` if the tags leave out the step that ends a role.
+            12 if !self.project.to_string().contains("end_role") => {
+                self.flag(&["--tags", "never,all", "--skip-tags", "always"])
+            }
             14 => self.flag(&["--limit", "!h1"]),
             15 => self.flag(&["--skip-tags", "untagged"]),
             13 if self.theme == Theme::Recovery => self.flag(&["--force-handlers"]),

@@ -98,7 +98,7 @@ impl Input<'_> {
         let requests = match names_a_collections_playbook(file) {
             true => None,
             false => requests_in(file).map_err(|error| Refusal {
-                lacks_input: error.is_lack_of_input(),
+                lacks_input: error.is_about_unreadable_input(),
                 ..Refusal::new(error.in_file(file))
             })?,
         };
@@ -161,7 +161,7 @@ pub(crate) fn warn(warnings: &[String]) {
 fn refusal(problems: Problems) -> Refusal {
     let message = format!("the playbook is refused, and no host was touched\n\n{}", problems.with_snippets());
     Refusal {
-        lacks_input: problems.errors().iter().all(SourceError::is_lack_of_input),
+        lacks_input: problems.errors().iter().all(SourceError::is_about_unreadable_input),
         ..Refusal::new(message)
     }
 }

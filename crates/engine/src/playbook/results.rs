@@ -51,7 +51,7 @@ impl Rollout {
 
     fn follow_result(&mut self, node: NodeIx, work: &Work, task: &Task, result: Arc<TaskResult>) {
         let position = &mut self.hosts[node.index()].position;
-        if result.status != Status::Skipped && !result.is_quiet {
+        if result.status != Status::Skipped && !result.is_quiet && !result.is_unreached {
             position.note_run();
         }
         match result.status {

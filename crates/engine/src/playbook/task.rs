@@ -295,6 +295,8 @@ impl Review<'_> {
             status,
             changed: results.iter().any(|result| result.changed),
             is_hidden: results.iter().any(|result| result.is_hidden),
+            is_unreached: status > Status::Ok
+                && results.iter().all(|result| result.status <= Status::Ok || result.is_unreached),
             ends_run: results.iter().any(|result| result.ends_run),
             // This reaches reports, so it gives the item's number and not its value.
             message: worst.map(|(number, result)| {

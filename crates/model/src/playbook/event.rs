@@ -160,6 +160,8 @@ pub struct TaskResult {
     pub is_quiet: bool,
     /// `no_log` holds for it, so its value is for expressions alone.
     pub is_hidden: bool,
+    /// Its host could not be reached, even if that is ignored.
+    pub is_unreached: bool,
     /// No further item of its loop runs.
     pub ends_loop: bool,
     /// Its command may still be alive, so the host runs nothing more: no rescue, no always and no handler.

@@ -9,7 +9,7 @@ read_as! {
     struct TaskResult as playbook::TaskResult {
         status, changed, label, message, value, variables, facts, calls, notify, remarks, is_partial,
         is_quiet, ends_loop, left_stray, rest, pause [lessons => effects]; is_hidden: false, ends_run: false,
-        output: String::new()
+        is_unreached: false, output: String::new()
     }
     struct Lessons as playbook::ResultEffects {
         included, delegate, inventory, departed, clears_facts, resets_connection; registered: Default::default(),

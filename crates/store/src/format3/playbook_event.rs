@@ -75,6 +75,8 @@ pub(crate) struct TaskResult {
     #[serde(skip_serializing_if = "Not::not")]
     is_hidden: bool,
     #[serde(skip_serializing_if = "Not::not")]
+    is_unreached: bool,
+    #[serde(skip_serializing_if = "Not::not")]
     ends_loop: bool,
     #[serde(skip_serializing_if = "Not::not")]
     left_stray: bool,
@@ -120,7 +122,7 @@ read_and_write_as! {
     struct Batching as playbook::Batching { kept, batches, joining, groups, barred, error }
     struct TaskResult as playbook::TaskResult {
         status, changed, label, message, value, variables, facts, calls, notify, effects, remarks, is_partial,
-        is_quiet, is_hidden, ends_loop, left_stray, ends_run, rest, pause; output: String::new()
+        is_quiet, is_hidden, is_unreached, ends_loop, left_stray, ends_run, rest, pause; output: String::new()
     }
     struct ResultEffects as playbook::ResultEffects {
         included, delegate, inventory, departed, clears_facts, resets_connection, registered, is_immediate

@@ -144,7 +144,7 @@ impl Context {
                 Rank::Facts(host_vars) => host_vars.facts.content.len(),
                 Rank::Unknowable | Rank::Unreadable(_) => FEW + 1,
             };
-            match size + of_small_ranks.len() <= FEW || size == 0 {
+            match size + of_small_ranks.len() <= FEW {
                 true => of_small_ranks.extend(self.names_in(rank)),
                 false => large_ranks.push(rank),
             }
