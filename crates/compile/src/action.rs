@@ -158,7 +158,8 @@ impl Compiler {
         };
         let (mut found, mut strange): (Vec<_>, Vec<_>) = unknown.iter().copied().partition(is_action);
         if found.is_empty() && !strange.is_empty() {
-            let is_no_keyword = |entry: &&Entry| mistakes::nearest(&entry.key, task_keywords()).is_none();
+            let is_no_keyword =
+                |entry: &&Entry| drover_model::text::nearest(&entry.key, task_keywords()).is_none();
             found.push(strange.remove(strange.iter().position(is_no_keyword).unwrap_or(0)));
         }
         for Entry { key, at, .. } in strange {

@@ -7,7 +7,7 @@ use drover_helper::Question;
 use drover_inventory::tagged::tag_of;
 use drover_inventory::{Inventory, Position, SourceError, SourceErrorKind};
 use drover_jinja::{Form, is_template};
-use drover_model::ZONE_VARIABLE;
+use drover_model::{ZONE_VARIABLE, text};
 use drover_project::hosts;
 use drover_variables::connection::is_password;
 use serde_json::Value as Json;
@@ -20,7 +20,6 @@ use crate::{Compiler, Mode, Options, Selection};
 const OWN_VARIABLES: [&str; 8] =
     [FAULT_TOLERANCE, BATCH_BY, WINDOW, PAUSE_AFTER, APPROVALS, SOAK, HARMLESS, ZONE_VARIABLE];
 const SPECIAL_TAGS: [&str; 5] = ["all", "always", "never", "tagged", "untagged"];
-const MAX_TYPING_ERRORS: usize = 3;
 const MAX_WARNINGS: usize = 100;
 
 impl Compiler {
@@ -191,7 +190,7 @@ impl Compiler {
         if !lowered.starts_with("drover_") || OWN_VARIABLES.contains(&name) {
             return;
         }
-        match nearest(&lowered, OWN_VARIABLES) {
+        match text::nearest(&lowered, OWN_VARIABLES) {
             Some(known) => self
                 .problems
                 .push(placed(self, format!("drover has no variable `{name}`; did you mean `{known}`?"))),
@@ -220,13 +219,5 @@ impl Compiler {
 
 /// The end of a message about `word`, if it may be one of `known` with a typing error.
 pub(super) fn hint<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> String {
-    nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
-}
-
-pub(super) fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
-    let distances = known.into_iter().map(|known| (strsim::damerau_levenshtein(word, known), known));
-    distances
-        .filter(|&(distance, _)| distance <= MAX_TYPING_ERRORS.min(word.len() / 3))
-        .min()
-        .map(|(_, known)| known)
+    text::nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }

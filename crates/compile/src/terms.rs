@@ -8,9 +8,6 @@ use drover_model::{Purpose, Rehearsal, Terms};
 
 use crate::Selection;
 
-const ADDRESS_VARIABLES: [&str; 5] =
-    ["ansible_connection", "ansible_host", "ansible_port", "ansible_ssh_host", "ansible_ssh_port"];
-
 pub(super) fn terms(selection: &Selection, inventory: &Inventory, batching: &Batching) -> Terms {
     // But for a job's, the folders are left out, because they differ from one checkout to the next.
     let files = selection.playbooks.iter().filter_map(|path| {
@@ -54,7 +51,7 @@ fn listed_addresses(
     inventory: &Inventory,
     batching: &Batching,
 ) -> BTreeMap<String, String> {
-    if ADDRESS_VARIABLES.iter().any(|&name| selection.variables.contains_key(name)) {
+    if drover_inventory::ADDRESS_VARIABLES.iter().any(|&name| selection.variables.contains_key(name)) {
         return BTreeMap::new();
     }
     let differing = batching.joining.iter().filter_map(|(_, node)| {

@@ -203,8 +203,7 @@ pub async fn examine_zones(reach: &Reach) -> Vec<Finding> {
     let mut findings = Vec::new();
     for zone in &reach.zones {
         let (name, workers) = (&zone.post().identity().zone, zone.workers());
-        let (serving, refused): (Vec<_>, Vec<_>) =
-            workers.iter().partition(|worker| worker.refusal.is_none());
+        let (serving, refused): (Vec<_>, Vec<_>) = workers.iter().partition(|worker| worker.serves());
         findings.push(match serving.len() {
             0 => Finding::problem(
                 format!("{name} has no worker"),

@@ -9,7 +9,7 @@ use drover_transport::attempt::{Execution, Halted, Interruption, halt, output};
 use drover_transport::link::{Broken, Link, Loan, LoginError, Obstacle, PATIENCE, Pool, Route};
 use drover_transport::settings::{Settings, seconds};
 use drover_transport::{
-    Ahead, Approach, Blobs, Checkup, Executor, History, Interruptions, Janitor, Login, OtherUsers,
+    Ahead, Approach, Blobs, Checkup, Executor, History, Interruptions, Login, OtherUsers, OutputRemover,
 };
 use futures_util::future::join_all;
 
@@ -23,7 +23,7 @@ const OPTIONAL_TOOLS: &str = "bash puppet rsync";
 /// One of these serves all deployments of a process, which share its connections.
 pub struct Shells {
     pool: Arc<Pool>,
-    janitor: Janitor,
+    output_remover: OutputRemover,
     other_users: OtherUsers,
     blobs: Arc<dyn Blobs>,
 }
@@ -32,7 +32,12 @@ impl Shells {
     /// Raises the process's soft limit on open files to what the connections need, as far as the hard limit allows.
     pub fn new(settings: Settings, blobs: Arc<dyn Blobs>, credentials: Arc<Credentials>) -> Self {
         let pool = Arc::new(Pool::new(settings, credentials));
-        Self { janitor: Janitor::new(pool.clone()), other_users: OtherUsers::default(), blobs, pool }
+        Self {
+            output_remover: OutputRemover::new(pool.clone()),
+            other_users: OtherUsers::default(),
+            blobs,
+            pool,
+        }
     }
 
     fn displayed(&self, printed: &str) -> String {
@@ -155,7 +160,7 @@ impl Executor for Shells {
         Interruptions { kill, .. }: &Interruptions,
     ) -> Result<Outcome, Ahead> {
         let (pool, blobs) = (&self.pool, &*self.blobs);
-        self.other_users.make_way_for(&Route::of(attempt), pool, &self.janitor).await;
+        self.other_users.make_way_for(&Route::of(attempt), pool, &self.output_remover).await;
         let run = Execution { attempt, approach, history, kill, pool, blobs, ahead: OnceLock::new() };
         let credentials = self.credentials_of(&attempt.plan.node(attempt.on).target).await;
         let (Ok(mut outcome) | Err(mut outcome)) = types::execute(&run).await;
@@ -177,11 +182,11 @@ impl Executor for Shells {
     }
 
     fn forget_record(&self, route: Route, name: String) {
-        self.janitor.forget(route, name);
+        self.output_remover.forget(route, name);
     }
 
     async fn flush(&self) {
-        self.janitor.flush().await;
+        self.output_remover.flush().await;
     }
 
     async fn peek(&self, record: &Record) -> Result<String, String> {

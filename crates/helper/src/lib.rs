@@ -20,6 +20,6 @@ pub use error::{Error, needs_ansible};
 pub use forks::{ForkPermit, ForkShare};
 pub use helper::{About, Helper, RestrictedFacts};
 pub use installation::{Ansible, HOW_TO_INSTALL, Settings};
-pub use plugin_process::{KillSwitch, Patience, PluginCommand, PluginMessage, PluginProcess};
+pub use plugin_process::{KillSwitch, PluginCommand, PluginMessage, PluginProcess, SilenceLimit};
 pub use question::{Greeting, PluginCall, PluginLogin, Question};
 pub use release::Release;

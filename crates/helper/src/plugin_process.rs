@@ -93,7 +93,7 @@ pub struct PluginProcess {
 
 /// How long a plugin may be silent.
 #[derive(Clone, Copy, Default)]
-pub struct Patience {
+pub struct SilenceLimit {
     /// That of its task's `timeout`.
     pub deadline: Option<Instant>,
     /// It acts by itself, so like any command it may take longer than an answer.
@@ -114,15 +114,15 @@ impl PluginProcess {
     pub fn go_on(
         &mut self,
         reply: Option<&Value>,
-        patience: Patience,
+        silence_limit: SilenceLimit,
         variable_source: &mut dyn VariableSource,
     ) -> Result<PluginMessage, Error> {
         let for_an_answer = self.helper.ansible().patience;
         // A socket takes no limit of zero.
-        let left = patience
+        let left = silence_limit
             .deadline
             .map(|at| at.saturating_duration_since(Instant::now()).max(Duration::from_millis(1)));
-        let limit = left.into_iter().chain((!patience.is_at_work).then_some(for_an_answer)).min();
+        let limit = left.into_iter().chain((!silence_limit.is_at_work).then_some(for_an_answer)).min();
         let work = self.work.take().unwrap_or_else(|| self.helper.spare_forks.begin_work());
         let said =
             self.fork.channel.set_patience(limit).and_then(|()| self.fork.finished(reply, variable_source));

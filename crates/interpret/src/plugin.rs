@@ -11,7 +11,7 @@ use std::time::Instant;
 use drover_actions::Raw;
 use drover_compile::Resolved;
 use drover_helper::{
-    Error, ForkPermit, KillSwitch, Patience, PluginCall, PluginCommand, PluginMessage, PluginProcess,
+    Error, ForkPermit, KillSwitch, PluginCall, PluginCommand, PluginMessage, PluginProcess, SilenceLimit,
 };
 use drover_jinja::{self as jinja, WouldBlock};
 use drover_model::playbook::{FinishedAttempt, Launch, Move, STEP_ACTION, shown_result};
@@ -65,7 +65,7 @@ struct PluginRun {
     /// How many of the task's finished attempts it has heard of, and what it has asked for since.
     heard: usize,
     pending: Option<Launch>,
-    patience: Patience,
+    silence_limit: SilenceLimit,
     _fork: Option<ForkPermit>,
 }
 
@@ -217,7 +217,7 @@ impl Run<'_> {
         )?;
         let limit = self.task.timeout.into_iter().chain(self.task.awaited_job()).min();
         Ok(PluginRun {
-            patience: Patience {
+            silence_limit: SilenceLimit {
                 deadline: limit.and_then(|limit| Instant::now().checked_add(limit)),
                 is_at_work: false,
             },
@@ -271,7 +271,7 @@ impl Run<'_> {
             };
             match said {
                 PluginMessage::Step(step) => {
-                    plugin_run.patience.is_at_work |= step.is_point_of_no_return;
+                    plugin_run.silence_limit.is_at_work |= step.is_point_of_no_return;
                     plugin_run.pending = Some(self.step(step, plugin_run.seed)?);
                 }
                 PluginMessage::Result(_) if plugin_run.heard < self.position.finished_attempts.len() => {
@@ -291,7 +291,7 @@ impl Run<'_> {
         plugin_runs
             .lock()
             .insert(self.position.node, (self.occasion(), State::Working(plugin_run.process.kill_switch())));
-        let said = plugin_run.process.go_on(reply, plugin_run.patience, &mut plugin_run.export);
+        let said = plugin_run.process.go_on(reply, plugin_run.silence_limit, &mut plugin_run.export);
         plugin_runs.lock().remove(&self.position.node);
         said
     }

@@ -15,5 +15,5 @@ pub use files::{Bundle, Disk, FileKind, Files, MAX_FILE_BYTES, MAX_FOLDER_DEPTH,
 pub use inventory::{Inventory, PatternError, Vars, format1, format2, read_play_vars, read_vars, split_port};
 pub use merge::HashBehaviour;
 pub use source::{Position, SourceError, SourceErrorKind, decode};
-pub use target::{TargetError, target_from, zone_from};
+pub use target::{ADDRESS_VARIABLES, TargetError, target_from, zone_from};
 pub use truth::truth;

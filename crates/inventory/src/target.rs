@@ -25,6 +25,10 @@ impl TargetError {
 
 const UNRENDERED: &str = "holds a template, and only playbooks render those";
 
+/// Those that decide which machine a host is.
+pub const ADDRESS_VARIABLES: [&str; 5] =
+    ["ansible_connection", "ansible_host", "ansible_port", "ansible_ssh_host", "ansible_ssh_port"];
+
 // Where a setting has several names, the first that is set wins, as in Ansible.
 const HOST: &[&str] = &["ansible_ssh_host", "ansible_host"];
 const PORT: &[&str] = &["ansible_ssh_port", "ansible_port"];

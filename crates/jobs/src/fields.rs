@@ -3,8 +3,6 @@
 use drover_inventory::yaml::{Kind, Node};
 use drover_inventory::{SourceError, truth};
 
-const MAX_TYPING_ERRORS: usize = 2;
-
 pub(crate) struct Fields<'a>(&'a Node);
 
 impl<'a> Fields<'a> {
@@ -76,9 +74,8 @@ pub(crate) fn text(node: &Node) -> Result<String, SourceError> {
 
 /// The end of a message about a name that is not among those known.
 pub(crate) fn hint<'k>(name: &str, known: impl Iterator<Item = &'k str> + Clone) -> String {
-    let distances = known.clone().map(|known| (strsim::damerau_levenshtein(name, known), known));
-    match distances.min().filter(|&(distance, _)| distance <= MAX_TYPING_ERRORS) {
-        Some((_, nearest)) => format!("; did you mean `{nearest}`?"),
+    match drover_model::text::nearest(name, known.clone()) {
+        Some(nearest) => format!("; did you mean `{nearest}`?"),
         None if known.clone().next().is_none() => "; it has none".to_owned(),
         None => format!("; it has {}", drover_model::text::some_of(known, 20)),
     }

@@ -46,7 +46,7 @@ pub use node::{
 pub use occasion::Occasion;
 pub use plan::{Group, Plan, Program};
 pub use report::{Attributes, PartKind, Recipient, Reply, ReportPart, Reporter, Reporting, Transitions};
-pub use secret::{MASKED, Mask, Secret, is_private_variable, is_secret_name};
+pub use secret::{IN_A_PATH, IN_A_QUERY, MASKED, Mask, Secret, is_private_variable, is_secret_name};
 pub use state::{DeploymentState, NodeState, Origin, TaskState, TaskStatus};
 pub use terms::{
     GuardMember, JOB_LABEL, Labels, Purpose, Rehearsal, Retry, Rollback, SCHEDULE_LABEL, Terms, read_label,

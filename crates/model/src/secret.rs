@@ -19,8 +19,8 @@ const MIN_FRAGMENT_BYTES: usize = 4;
 const MOST_CUTS: usize = 8;
 const TELLTALES: [&str; 5] = ["password", "passwd", "secret", "token", "private_key"];
 /// What `urlencode` escapes.
-const IN_A_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
-const IN_A_PATH: &AsciiSet = &IN_A_QUERY.remove(b'/');
+pub const IN_A_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
+pub const IN_A_PATH: &AsciiSet = &IN_A_QUERY.remove(b'/');
 pub const MASKED: &str = "********";
 /// Begins a secret that is shorter than that, and is masked all the same.
 const DECLARED_MARK: char = '\u{10ff01}';

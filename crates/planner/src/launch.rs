@@ -9,6 +9,7 @@ use drover_jobs::{Checkout, Jobs, Order, ProjectSettings, RepositoryError, Snaps
 use drover_model::{Access, Plan, text};
 use drover_playbook::{Configuration, Home, Inputs, Selection};
 
+use crate::projects::Project;
 use crate::{Planner, Refusal};
 
 const CONFIGURATION: &str = "ansible.cfg";
@@ -120,16 +121,21 @@ impl Planner {
 }
 
 impl Planner {
+    pub(crate) fn project_allowing(&self, name: &str, credentials: &[String]) -> Result<&Project, Refusal> {
+        let gone = || Refusal::new(format_args!("the settings have no project {name} any more"));
+        let project = self.projects().get(name).ok_or_else(gone)?;
+        check_credentials(credentials, &project.settings).map(|()| project)
+    }
+
     /// A job is bound by its project's settings as they are now, also in a retry, which is not compiled again. The groups
     /// of its own inventory give it no host that the daemon's has elsewhere.
     pub(crate) fn check_bounds_of_job(&self, plan: &Plan) -> Result<(), Refusal> {
         let Some((name, _)) = plan.terms.job.as_ref().and_then(|job| job.split_once('/')) else {
             return Ok(());
         };
-        let gone = || Refusal::new(format_args!("the settings have no project {name} any more"));
-        let project = &self.projects().get(name).ok_or_else(gone)?.settings;
         let access = plan.members().find_map(|(_, node)| node.target.access.as_ref());
-        access.iter().try_for_each(|access| check_credentials(&access.credentials, project))?;
+        let project =
+            &self.project_allowing(name, access.map_or(&[], |access| &access.credentials))?.settings;
         let Some(pattern) = &project.hosts else { return Ok(()) };
         // An inventory that fails has its last good reading.
         _ = self.inventory_reader().read_unless_dynamic();
@@ -149,7 +155,7 @@ impl Planner {
     }
 }
 
-pub(crate) fn check_credentials(names: &[String], project: &ProjectSettings) -> Result<(), Refusal> {
+fn check_credentials(names: &[String], project: &ProjectSettings) -> Result<(), Refusal> {
     match names.iter().find(|name| !project.credentials.contains(name)) {
         Some(name) => Err(Refusal::new(format_args!(
             "the daemon's settings do not give this project the credential {name}"

@@ -8,7 +8,7 @@ use drover_store::Store;
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
 
-use crate::patience::patiently;
+use crate::outages::patiently;
 
 const CACHE_BYTES: u64 = 32 << 20;
 

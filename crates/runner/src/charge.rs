@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::abandon::abandon;
 use crate::dependencies::{Dependencies, Signals};
 use crate::error::RunError;
-use crate::patience::patiently;
+use crate::outages::patiently;
 use crate::probation::Trials;
 use crate::runner::{Finish, run};
 
@@ -45,7 +45,7 @@ impl Charge {
         // The runner is a task of its own, and so goes on while the probation's end is stored.
         tokio::select! {
             finish = &mut running => finish,
-            () = probation.see_through(self.signals.headway.subscribe()) => running.await,
+            () = probation.see_through(self.signals.stage.subscribe()) => running.await,
         }
     }
 

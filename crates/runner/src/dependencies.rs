@@ -85,17 +85,17 @@ pub struct Signals {
     /// Asks the runner to leave at the next moment that costs no repeated report.
     pub hand_over: CancellationToken,
     /// How the runner tells its supervisor how far it has got.
-    pub headway: watch::Sender<Headway>,
+    pub stage: watch::Sender<StartupStage>,
 }
 
 impl Signals {
-    pub(crate) fn report(&self, headway: Headway) {
-        self.headway.send_if_modified(|known| std::mem::replace(known, headway.max(*known)) < headway);
+    pub(crate) fn report(&self, stage: StartupStage) {
+        self.stage.send_if_modified(|known| std::mem::replace(known, stage.max(*known)) < stage);
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Headway {
+pub enum StartupStage {
     #[default]
     Loading,
     /// It has read the journal, and taken up what was under way.

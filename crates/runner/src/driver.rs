@@ -14,10 +14,10 @@ use tokio::sync::watch;
 
 use crate::admission::Waiter;
 use crate::commit_writer::{CommitWriter, Storing};
-use crate::dependencies::{Dependencies, Headway, Signals};
+use crate::dependencies::{Dependencies, Signals, StartupStage};
 use crate::error::RunError;
 use crate::in_flight::InFlight;
-use crate::patience::{BACKOFF, patiently};
+use crate::outages::{BACKOFF, patiently};
 use crate::recovery;
 use crate::replica::{Replica, off_the_workers};
 use crate::room::WantedRoom;
@@ -346,7 +346,11 @@ impl Driver {
     fn act(&mut self, position: Option<u64>, acts: Acts) {
         self.just_loaded = false;
         let is_at_rest = self.ledger().busy_nodes() == 0 && !self.ledger().may_advance();
-        self.signals.report(if position.is_some() || is_at_rest { Headway::Safe } else { Headway::Loaded });
+        self.signals.report(if position.is_some() || is_at_rest {
+            StartupStage::Safe
+        } else {
+            StartupStage::Loaded
+        });
         if let Some(position) = position {
             (self.stored, self.raises_reader, self.outage) = (position, false, None);
         }

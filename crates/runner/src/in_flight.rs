@@ -14,7 +14,7 @@ use crate::admission::{Candidate, Waiter};
 use crate::backlog::Backlog;
 use crate::dependencies::Dependencies;
 use crate::error::RunError;
-use crate::patience::patiently;
+use crate::outages::patiently;
 use crate::room::WantedRoom;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

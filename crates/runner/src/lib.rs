@@ -15,7 +15,7 @@ mod guard_feed;
 mod in_flight;
 mod lease;
 mod logging;
-mod patience;
+mod outages;
 mod probation;
 mod recovery;
 mod replica;
@@ -31,13 +31,13 @@ mod turn;
 pub use abandon::abandon;
 pub use blobs::StoredBlobs;
 pub use dependencies::{
-    Clock, Dependencies, Evaluators, GuardSource, Headway, Nowhere, Observer, SendError, Signals, Sink,
+    Clock, Dependencies, Evaluators, GuardSource, Nowhere, Observer, SendError, Signals, Sink, StartupStage,
     SystemClock, TurnLimits,
 };
 pub use error::RunError;
 pub use guard_feed::GuardFeed;
 pub use lease::{new_owner, this_process};
-pub use patience::patiently;
+pub use outages::patiently;
 pub use replica::Replica;
 pub use runner::{Finish, run};
 pub use storage::{Draft, Storage};

@@ -8,8 +8,8 @@ use std::time::Duration;
 use drover_store::{Lease, MOST_DEATHS, Store};
 use tokio::sync::{Mutex, MutexGuard, watch};
 
-use crate::dependencies::Headway;
-use crate::patience::patiently;
+use crate::dependencies::StartupStage;
+use crate::outages::patiently;
 
 /// A deployment whose tasks are all still running is cleared once its owner has lived with it for this long.
 const PROBATION: Duration = Duration::from_secs(15);
@@ -37,9 +37,9 @@ impl Trials {
 }
 
 impl Probation<'_> {
-    pub(crate) async fn see_through(self, mut headway: watch::Receiver<Headway>) {
-        _ = headway.wait_for(|&headway| headway >= Headway::Loaded).await.map(drop);
-        let is_safe = async { headway.wait_for(|&headway| headway == Headway::Safe).await.map(drop) };
+    pub(crate) async fn see_through(self, mut stage: watch::Receiver<StartupStage>) {
+        _ = stage.wait_for(|&stage| stage >= StartupStage::Loaded).await.map(drop);
+        let is_safe = async { stage.wait_for(|&stage| stage == StartupStage::Safe).await.map(drop) };
         _ = tokio::time::timeout(PROBATION, is_safe).await;
         set_deaths(self.store, self.lease, 0).await;
     }

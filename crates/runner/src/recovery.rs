@@ -10,9 +10,9 @@ use drover_model::{Attempt, DeploymentId, Event, Ledger, NodeIx, Plan, Timestamp
 use drover_store::JournalEntry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::dependencies::{Dependencies, Headway, Signals};
+use crate::dependencies::{Dependencies, Signals, StartupStage};
 use crate::error::RunError;
-use crate::patience::{LONGEST_PAUSE, patiently};
+use crate::outages::{LONGEST_PAUSE, patiently};
 use crate::replica::{Replica, Starts, off_the_workers};
 use crate::turn::spent_attempts;
 
@@ -55,7 +55,7 @@ pub(crate) async fn prepare(
             Err(Unready { cause, may_pass: true }) if *signals.commands.borrow() == given => {
                 if !std::mem::replace(&mut has_told, true) {
                     tracing::warn!(cause, "the deployment waits for room on this machine");
-                    signals.report(Headway::Safe);
+                    signals.report(StartupStage::Safe);
                 }
                 tokio::time::sleep(SHORTAGE_PAUSE).await;
             }

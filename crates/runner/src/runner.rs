@@ -10,7 +10,7 @@ use tracing::Instrument;
 use crate::dependencies::{Dependencies, Signals};
 use crate::driver::{Departure, Driver};
 use crate::error::RunError;
-use crate::patience::patiently;
+use crate::outages::patiently;
 use crate::sender::Sender;
 
 /// How a runner's work on a deployment came to an end.

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::dependencies::Dependencies;
-use crate::patience::{BACKOFF, patiently};
+use crate::outages::{BACKOFF, patiently};
 
 /// Nailgun needs about this long for a report however small, so sending more often only builds it a backlog.
 const GAP_BETWEEN_REPORTS: Duration = Duration::from_millis(25);

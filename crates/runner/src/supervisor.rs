@@ -18,7 +18,7 @@ use crate::GuardFeed;
 use crate::charge::Charge;
 use crate::dependencies::{Dependencies, Evaluators, GuardSource, Signals};
 use crate::lease::keep_lease;
-use crate::patience::patiently;
+use crate::outages::patiently;
 use crate::probation::Trials;
 use crate::runner::Finish;
 use crate::strays::kill_strays;
@@ -184,7 +184,7 @@ impl Supervisor {
             guards: self.guards.clone(),
             guard_feed: self.guard_feed.clone(),
             hand_over: self.hand_over.clone(),
-            headway: watch::Sender::default(),
+            stage: watch::Sender::default(),
         };
         let (store, dependencies, dismissal) =
             (self.store.clone(), Arc::clone(&self.dependencies), CancellationToken::new());

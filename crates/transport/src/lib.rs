@@ -5,13 +5,13 @@
 pub mod attempt;
 mod executor;
 mod history;
-mod janitor;
 pub mod link;
 mod other_users;
+mod output_remover;
 pub mod settings;
 pub mod sh;
 
 pub use executor::{Approach, Blobs, Checkup, Executor, Interruptions, Login, NoBlobs};
 pub use history::{Ahead, History};
-pub use janitor::Janitor;
 pub use other_users::OtherUsers;
+pub use output_remover::OutputRemover;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 
-use crate::Janitor;
+use crate::OutputRemover;
 use crate::link::{Pool, Route};
 
 /// Their routes, by the uid of their node.
@@ -20,10 +20,10 @@ impl OtherUsers {
         }
     }
 
-    pub async fn make_way_for(&self, route: &Route, pool: &Pool, janitor: &Janitor) {
+    pub async fn make_way_for(&self, route: &Route, pool: &Pool, output_remover: &OutputRemover) {
         let known = self.0.lock().remove(&route.uid).unwrap_or_default();
         for other in known.iter().filter(|other| *other != route) {
-            janitor.hurry(other).await;
+            output_remover.hurry(other).await;
             pool.close(other).await;
         }
         self.note(route);

@@ -30,12 +30,12 @@ const REFUSAL_MEMORY: Duration = Duration::from_secs(600);
 const CONFIRMED: &str = "confirmed";
 
 pub(super) struct LastReports {
-    post: mpsc::UnboundedSender<Letter>,
-    waiting: Mutex<mpsc::UnboundedReceiver<Letter>>,
+    post: mpsc::UnboundedSender<PendingReport>,
+    waiting: Mutex<mpsc::UnboundedReceiver<PendingReport>>,
     latest_refusal: parking_lot::Mutex<Option<Instant>>,
 }
 
-struct Letter {
+struct PendingReport {
     report: Vec<u8>,
     name: LastReport,
     sent: oneshot::Sender<()>,
@@ -59,7 +59,7 @@ impl LastReports {
     /// Waits while there is no connection.
     pub(super) async fn send(&self, report: &[u8], name: LastReport) -> Result<(), SendError> {
         let (sent, answer) = oneshot::channel();
-        _ = self.post.send(Letter { report: report.to_owned(), name, sent });
+        _ = self.post.send(PendingReport { report: report.to_owned(), name, sent });
         answer.await.map_err(|_| SendError("the broker has not confirmed a final report".to_owned()))
     }
 
@@ -82,10 +82,10 @@ impl LastReports {
         let under_way = Mutex::new(());
         let deliver = async {
             loop {
-                let mut letters = Vec::new();
-                waiting.recv_many(&mut letters, MOST_UNDER_ONE_LOCK).await;
+                let mut reports = Vec::new();
+                waiting.recv_many(&mut reports, MOST_UNDER_ONE_LOCK).await;
                 let _under_way = under_way.lock().await;
-                courier.deliver(letters).await?;
+                courier.deliver(reports).await?;
             }
         };
         let watch = async {
@@ -131,23 +131,23 @@ struct Courier<'a> {
 
 impl Courier<'_> {
     /// A report that is refused holds back no other.
-    async fn deliver(&mut self, letters: Vec<Letter>) -> Result<(), BrokerError> {
+    async fn deliver(&mut self, reports: Vec<PendingReport>) -> Result<(), BrokerError> {
         let locked = self.lock().await?;
         self.read_receipts(&locked).await?;
         let mut outcome = Ok(());
-        for letter in letters {
+        for pending in reports {
             if !self.outlet.status().connected() {
                 self.outlet = open_outlet(self.broker, self.connection).await?;
             }
-            match self.send(&letter).await {
+            match self.send(&pending).await {
                 Ok(()) => {
-                    _ = letter.sent.send(());
+                    _ = pending.sent.send(());
                     self.discard_receipts(&locked).await?;
                 }
                 Err(BrokerError::Refused) => {
                     self.reports.note_refusal();
                     // Either keeps its receipt from being believed, so one of the two servers may fail now.
-                    let mark = patiently(|| self.store.mark_last_refused(&letter.name));
+                    let mark = patiently(|| self.store.mark_last_refused(&pending.name));
                     let (marked, discarded) = tokio::join!(mark, self.discard_receipts(&locked));
                     outcome = Err(BrokerError::Refused);
                     discarded.and(Ok(marked?))?;
@@ -159,7 +159,7 @@ impl Courier<'_> {
         outcome
     }
 
-    async fn send(&self, Letter { report, name, .. }: &Letter) -> Result<(), BrokerError> {
+    async fn send(&self, PendingReport { report, name, .. }: &PendingReport) -> Result<(), BrokerError> {
         let receipt = serde_json::to_vec(name).map_err(StoreError::damaged)?;
         let publish_report = || self.broker.reports.publish(&self.outlet, report);
         match self.store.last_report_state(name).await? {

@@ -154,7 +154,7 @@ fn register_zones(zones: &[Arc<Zone>], registry: &mut Registry) {
             seen.iter().map(|(zone, workers)| (*zone, workers.iter().map(count).sum::<usize>() as i64));
         registry.register(name, help, gauges("zone", sums));
     };
-    add("zone_workers", "Workers that serve this daemon", |worker| worker.refusal.is_none().into());
+    add("zone_workers", "Workers that serve this daemon", |worker| worker.serves().into());
     add("zone_refused_workers", "Workers with another key, release or mode", |worker| {
         worker.refusal.is_some().into()
     });

@@ -35,7 +35,7 @@ pub(super) async fn list_workers(State(api): State<Api>) -> Json<Vec<Worker>> {
 pub(super) async fn list_zones(State(api): State<Api>) -> Json<Vec<Zone>> {
     let zones = api.zones.iter().map(|zone| Zone {
         name: zone.post().identity().zone.to_string(),
-        workers: zone.workers().iter().filter(|worker| worker.refusal.is_none()).count() as u32,
+        workers: zone.workers().iter().filter(|worker| worker.serves()).count() as u32,
     });
     Json(zones.collect())
 }

@@ -10,7 +10,7 @@ use super::host::{Interruption, Phase, Standing, Work};
 use super::rollout::{Notice, Rollout};
 
 /// Enough to recognise a failure in a message, however many hosts it took.
-const HOSTS_NAMED: usize = 20;
+const FAILED_HOSTS_NAMED: usize = 20;
 
 impl Rollout {
     /// The host's own task has failed, or found it unreachable.
@@ -123,7 +123,7 @@ impl Rollout {
 
     pub(super) fn failed_hosts(&self) -> String {
         let failed = self.members().iter().filter(|&&node| self.host(node).counted);
-        text::some_of(failed.map(|&node| self.plan.node(node).uid.as_str()), HOSTS_NAMED)
+        text::some_of(failed.map(|&node| self.plan.node(node).uid.as_str()), FAILED_HOSTS_NAMED)
     }
 
     pub(super) fn interrupt_all(&mut self, interruption: &Interruption) {

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use drover_model::{IN_A_PATH, IN_A_QUERY};
+use percent_encoding::percent_encode;
 
 use super::{Filter, lists};
 use crate::builtin::{Call, builtin};
@@ -149,8 +150,6 @@ fn truncate(call: &Call<'_>) -> Result<Value> {
 }
 
 fn urlencode(call: &Call<'_>) -> Result<Value> {
-    const IN_A_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
-    const IN_A_PATH: &AsciiSet = &IN_A_QUERY.remove(b'/');
     let encoded =
         |value: &Value, set| python::text(value).map(|text| percent_encode(text.as_bytes(), set).to_string());
     if !call.subject.is_mapping() {

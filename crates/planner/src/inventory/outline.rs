@@ -3,9 +3,6 @@
 use drover_inventory::{Inventory, Vars};
 use serde::{Deserialize, Serialize};
 
-const ADDRESS_VARIABLES: [&str; 5] =
-    ["ansible_connection", "ansible_host", "ansible_port", "ansible_ssh_host", "ansible_ssh_port"];
-
 #[derive(Serialize, Deserialize)]
 struct Outline {
     groups: Vec<String>,
@@ -16,7 +13,7 @@ struct Outline {
 /// `zones` are the variables that guards go by.
 pub(super) fn write(inventory: &Inventory, zones: &[String]) -> Vec<u8> {
     let host = |host: &str| {
-        let names = zones.iter().map(String::as_str).chain(ADDRESS_VARIABLES);
+        let names = zones.iter().map(String::as_str).chain(drover_inventory::ADDRESS_VARIABLES);
         let variables = names.filter_map(|name| Some((name.to_owned(), inventory.var(host, name)?.clone())));
         (
             host.to_owned(),

@@ -10,7 +10,7 @@ use drover_transport::{Ahead, Approach, History, Interruptions};
 use tokio::time::sleep;
 
 use super::peer::{Peer, Unanswered};
-use super::zone::Seat;
+use super::zone::WorkerCriteria;
 use super::{Dispatcher, machine_of};
 use crate::excerpt::{Excerpt, Finding};
 use crate::messages::Request;
@@ -36,7 +36,7 @@ impl Dispatcher {
             let waiting_since = now();
             let peer = tokio::select! {
                 biased;
-                peer = self.await_worker_for(zone, Seat { node: &node.uid, machine_id }) => peer,
+                peer = self.await_worker_for(zone, WorkerCriteria { node: &node.uid, machine_id }) => peer,
                 outcome = self.give_up(zone, &attempt, is_unsent, interruptions) => return Ok(outcome),
             };
             if is_unsent {

@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 use self::peer::{Peer, Unanswered};
 use self::served::Served;
-use self::zone::Seat;
+use self::zone::WorkerCriteria;
 pub use self::zone::{SeenWorker, Zone};
 use crate::excerpt::Excerpt;
 use crate::messages::{Order, Payload, Request, WireLogin};
@@ -65,14 +65,14 @@ impl Dispatcher {
         self.zones.values()
     }
 
-    fn worker_for(&self, zone: &str, seat: Seat<'_>) -> Option<Arc<Peer>> {
-        self.zones.get(zone)?.worker_for(seat)
+    fn worker_for(&self, zone: &str, criteria: WorkerCriteria<'_>) -> Option<Arc<Peer>> {
+        self.zones.get(zone)?.worker_for(criteria)
     }
 
     /// A zone that the settings lack never has one.
-    async fn await_worker_for(&self, zone: &str, seat: Seat<'_>) -> Arc<Peer> {
+    async fn await_worker_for(&self, zone: &str, criteria: WorkerCriteria<'_>) -> Arc<Peer> {
         match self.zones.get(zone) {
-            Some(zone) => zone.await_worker_for(seat).await,
+            Some(zone) => zone.await_worker_for(criteria).await,
             None => std::future::pending().await,
         }
     }
@@ -88,7 +88,8 @@ impl Dispatcher {
     async fn probe_in(&self, zone: &str, login: Login<'_>) -> Result<Boot, String> {
         let node = login.plan.node(login.node);
         loop {
-            let peer = self.await_worker_for(zone, Seat { node: &node.uid, machine_id: None }).await;
+            let peer =
+                self.await_worker_for(zone, WorkerCriteria { node: &node.uid, machine_id: None }).await;
             let credentials = self.credentials_for(&node.target).await?;
             match peer.call(Request::Probe(login.into()), credentials, None).await {
                 Ok(found) => return found,
@@ -106,7 +107,8 @@ impl Dispatcher {
         request: Request,
     ) -> Result<T, String> {
         let (zone, address) = (target.zone.as_deref().unwrap_or_default(), target.address());
-        let peer = self.worker_for(zone, Seat { node: &address, machine_id: machine_of(target, boot) });
+        let peer =
+            self.worker_for(zone, WorkerCriteria { node: &address, machine_id: machine_of(target, boot) });
         self.ask_of(&*peer.ok_or_else(|| format!("zone {zone} has no worker"))?, target, request).await
     }
 
@@ -152,7 +154,7 @@ impl Executor for Dispatcher {
     async fn is_ahead(&self, login: Login<'_>, history: &History, running: Option<&Attempt>) -> bool {
         let node = login.plan.node(login.node);
         let Some(zone) = &node.target.zone else { return self.local.is_ahead(login, history, running).await };
-        let peer = self.worker_for(zone, Seat { node: &node.uid, machine_id: None });
+        let peer = self.worker_for(zone, WorkerCriteria { node: &node.uid, machine_id: None });
         let Some(peer) = peer.filter(|_| !self.simulates) else { return false };
         peer.share(history);
         let running =
@@ -178,8 +180,9 @@ impl Executor for Dispatcher {
     fn forget(&self, attempt: &Attempt) {
         let Some(zone) = zone_of(attempt) else { return self.local.forget(attempt) };
         let node = attempt.plan.node(attempt.on);
-        let seat = Seat { node: &node.uid, machine_id: machine_of(&node.target, attempt.boot.as_deref()) };
-        if let Some(peer) = (!self.simulates).then(|| self.worker_for(zone, seat)).flatten() {
+        let criteria =
+            WorkerCriteria { node: &node.uid, machine_id: machine_of(&node.target, attempt.boot.as_deref()) };
+        if let Some(peer) = (!self.simulates).then(|| self.worker_for(zone, criteria)).flatten() {
             for (route, name) in drover_exec::records(&Excerpt::as_seen_by_a_worker(attempt)) {
                 peer.session.send(&Order::Forget(Box::new(route), name));
             }

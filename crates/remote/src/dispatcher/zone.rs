@@ -42,9 +42,15 @@ pub struct SeenWorker {
     pub refusal: Option<String>,
 }
 
+impl SeenWorker {
+    pub fn serves(&self) -> bool {
+        self.refusal.is_none()
+    }
+}
+
 /// What decides which worker serves a node.
 #[derive(Clone, Copy)]
-pub(super) struct Seat<'a> {
+pub(super) struct WorkerCriteria<'a> {
     pub(super) node: &'a str,
     /// Set if only a worker on this machine will do.
     pub(super) machine_id: Option<&'a str>,
@@ -91,14 +97,14 @@ impl Zone {
         self.live.read().clone()
     }
 
-    pub(super) fn worker_for(&self, seat: Seat<'_>) -> Option<Arc<Peer>> {
-        choose(&self.live.read(), seat)
+    pub(super) fn worker_for(&self, criteria: WorkerCriteria<'_>) -> Option<Arc<Peer>> {
+        choose(&self.live.read(), criteria)
     }
 
-    pub(super) async fn await_worker_for(&self, seat: Seat<'_>) -> Arc<Peer> {
+    pub(super) async fn await_worker_for(&self, criteria: WorkerCriteria<'_>) -> Arc<Peer> {
         loop {
             let joined = self.joined.notified();
-            match self.worker_for(seat) {
+            match self.worker_for(criteria) {
                 Some(peer) => return peer,
                 None => joined.await,
             }
@@ -142,14 +148,14 @@ impl Zone {
 }
 
 /// By rendezvous hashing, so a worker that joins or leaves moves only its own share.
-fn choose(live: &[Arc<Peer>], seat: Seat<'_>) -> Option<Arc<Peer>> {
+fn choose(live: &[Arc<Peer>], criteria: WorkerCriteria<'_>) -> Option<Arc<Peer>> {
     let score = |peer: &&Arc<Peer>| {
         let mut hasher = DefaultHasher::new();
-        (peer.session.peer, seat.node).hash(&mut hasher);
+        (peer.session.peer, criteria.node).hash(&mut hasher);
         hasher.finish()
     };
     let fits = |peer: &&Arc<Peer>| {
-        !peer.session.ended.is_cancelled() && seat.machine_id.is_none_or(|id| peer.is_on(id))
+        !peer.session.ended.is_cancelled() && criteria.machine_id.is_none_or(|id| peer.is_on(id))
     };
     live.iter().filter(fits).max_by_key(score).cloned()
 }

@@ -185,7 +185,7 @@ impl Daemons {
         let (world, (commands, known)) = (world(), watch::channel(0));
         let may_proceed = Arc::new(Notify::new());
         let signals = Signals {
-            headway: Default::default(),
+            stage: Default::default(),
             commands: known,
             may_proceed: Arc::clone(&may_proceed),
             guards,

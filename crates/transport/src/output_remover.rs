@@ -16,7 +16,7 @@ const FLUSH_LIMIT: Duration = Duration::from_secs(3);
 /// Keeps one call short, for the connection serves nobody else meanwhile.
 const IDS_PER_CALL: usize = 64;
 
-pub struct Janitor {
+pub struct OutputRemover {
     pool: Arc<Pool>,
     batches: Arc<Mutex<HashMap<Route, Vec<String>>>>,
     round: Mutex<Round>,
@@ -30,7 +30,7 @@ struct Round {
     unfinished: watch::Sender<()>,
 }
 
-impl Janitor {
+impl OutputRemover {
     pub fn new(pool: Arc<Pool>) -> Self {
         Self { pool, batches: Arc::default(), round: Mutex::default() }
     }
