@@ -342,6 +342,16 @@ class ActionModule(ActionBase):
 }
 
 #[test]
+fn a_missing_file_of_vars_files_is_passed_over_with_a_warning() {
+    let play = "- {hosts: w1, vars_files: [gone.yml, kept.yml], tasks: [assert: {that: kept}]}\n";
+    let [_, ours] = printed_by_both(Ansible::MIDDLE, &[("kept.yml", "kept: true")], &play.repeat(2));
+    assert!(
+        ours.contains("there is no file `gone.yml`, so the play goes on without its variables"),
+        "{ours}"
+    );
+}
+
+#[test]
 fn vars_files_are_tried_in_turn_and_can_name_a_later_plays_hosts() {
     hold(
         &[

@@ -153,3 +153,17 @@ fn a_play_without_a_name_is_called_after_the_hosts_that_a_role_has_chosen() {
         "- {hosts: \"{{ chosen | default('w1') }}\", roles: [chooser]}",
     );
 }
+
+#[test]
+fn a_role_that_only_the_current_folder_has_is_called_by_its_last_part() {
+    hold(
+        &[
+            (
+                "books/inner.yml",
+                "- {hosts: w1, roles: [{role: roles/web, own: web}, {role: ../roles/web, own: ../roles/web}]}",
+            ),
+            ("roles/web/tasks/main.yml", "- assert: {that: role_name == own}"),
+        ],
+        "- import_playbook: books/inner.yml",
+    );
+}

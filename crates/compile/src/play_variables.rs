@@ -107,6 +107,8 @@ impl Compiler {
             if may_be_rewritten {
                 self.seen.has_unknown_reader = true;
                 self.warn(written.at, format!("{problem}, unless an earlier play writes it"));
+            } else if self.world.setup.excuses_vars_file(&names) {
+                self.warn(written.at, format!("{problem}, so the play goes on without its variables"));
             } else {
                 self.refuse(written.at, problem);
             }

@@ -28,6 +28,8 @@ pub enum Change {
     RegisteredTemplates,
     /// Tags select the steps that Ansible adds by itself, which run the handlers and mark a role as done.
     SelectedImplicitSteps,
+    /// A play goes on without a file of its `vars_files` that is missing.
+    OptionalVarsFiles,
     ValidateArgspec,
     /// `register` as a mapping, and `_task`.
     Projections,
@@ -66,7 +68,8 @@ impl Change {
             Self::TaggedValues
             | Self::ResolvedIncludes
             | Self::RegisteredTemplates
-            | Self::SelectedImplicitSteps => 19,
+            | Self::SelectedImplicitSteps
+            | Self::OptionalVarsFiles => 19,
             Self::ValidateArgspec => 20,
             Self::Projections
             | Self::Rescuable

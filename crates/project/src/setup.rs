@@ -10,6 +10,7 @@ use drover_model::{Access, Node, Secret};
 
 use crate::configuration::Configuration;
 use crate::names::short_name;
+use crate::releases::Change;
 
 /// How the playbook was asked to run.
 #[derive(Clone, Default)]
@@ -71,6 +72,12 @@ impl Setup {
             _ => (of_play, &[][..]),
         };
         of_play.into_iter().chain(of_task.iter().rev().map(PathBuf::as_path))
+    }
+
+    /// Whether a play goes on if none of these names, as they are written in `vars_files`, is a file. One outside the
+    /// project may be there for the user, and not for this account or this machine.
+    pub fn excuses_vars_file(&self, names: &[String]) -> bool {
+        self.has(Change::OptionalVarsFiles) && names.iter().all(|name| !name.starts_with(['/', '~']))
     }
 
     /// Whether `--tags` and `--skip-tags` let what has these tags run.

@@ -10,13 +10,19 @@ use drover_variables::parents::Inherited;
 use super::{MAIN, PARTS, RoleUse};
 use crate::{Compiler, Mode};
 
+pub(super) struct FoundRole {
+    pub(super) folder: PathBuf,
+    /// What tasks, handlers and variables call it.
+    pub(super) name: String,
+    pub(super) collection: Option<String>,
+}
+
+fn last_part(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 impl Compiler {
-    /// Its folder, and its collection if it is in one.
-    pub(super) fn find_role(
-        &mut self,
-        role: &RoleUse,
-        outer: &Inherited,
-    ) -> Option<(PathBuf, Option<String>)> {
+    pub(super) fn find_role(&mut self, role: &RoleUse, outer: &Inherited) -> Option<FoundRole> {
         let (project, collections) = (self.project(), &outer.settings.collections);
         if project.helper.is_some() && (role.name.matches('.').count() >= 2 || !collections.is_empty()) {
             let found = project.ask::<Option<(PathBuf, String)>>(
@@ -26,7 +32,12 @@ impl Compiler {
             if let Some((folder, collection)) =
                 self.checked(found.map_err(|problem| SourceError::at(role.at, problem.to_string())))?
             {
-                return Some((project.relative(&folder), Some(collection)));
+                let name = format!("{collection}.{}", last_part(&folder));
+                return Some(FoundRole {
+                    folder: project.relative(&folder),
+                    name,
+                    collection: Some(collection),
+                });
             }
         }
         let siblings = outer.roles.last().and_then(|role| role.folder.parent()).map(Path::to_owned);
@@ -37,9 +48,10 @@ impl Compiler {
                 .chain(siblings)
                 .chain([self.play.folder.clone(), PathBuf::new()]),
         );
-        let mut candidates = folders.iter().map(|folder| project.relative(&within(folder, &role.name)));
-        let found =
-            candidates.find(|path| project.kind(path) == Some(FileKind::Folder) && !role.name.is_empty());
+        let mut candidates =
+            folders.iter().map(|folder| project.relative(&within(folder, &role.name))).enumerate();
+        let found = candidates
+            .find(|(_, path)| project.kind(path) == Some(FileKind::Folder) && !role.name.is_empty());
         match found {
             Some(_) => {}
             None if self.mode == Mode::ForADaemon && (role.name.contains('.') || !collections.is_empty()) => {
@@ -55,9 +67,13 @@ impl Compiler {
                 self.report(SourceError::at(role.at, problem).of_kind(SourceErrorKind::NotFound));
             }
         }
+        let (position, folder) = found?;
+        // As in Ansible, a path that only the current folder has is called by its last part.
+        let name =
+            if position == folders.len() - 1 { last_part(role.name.as_ref()) } else { role.name.clone() };
         // A snapshot has a link's files under the link's name.
-        let keeps_links = self.mode == Mode::ForADaemon;
-        found.map(|folder| (if keeps_links { folder } else { project.without_links(folder) }, None))
+        let folder = if self.mode == Mode::ForADaemon { folder } else { project.without_links(folder) };
+        Some(FoundRole { folder, name, collection: None })
     }
 
     /// The files of one of [`PARTS`]. Variables may be in a folder of them.

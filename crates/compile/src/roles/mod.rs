@@ -16,6 +16,7 @@ use drover_variables::source::RoleNames;
 use drover_variables::tree::{self, Layer, Tree};
 use serde_json::{Map, Value as Json, json};
 
+use self::files::FoundRole;
 use self::meta::Meta;
 use self::of_play::Contribution;
 pub(super) use self::of_play::{Origin, PlayRoles};
@@ -164,7 +165,7 @@ impl Compiler {
     }
 
     fn role(&mut self, role: &RoleUse, mut inherited: Inherited) -> Option<Loaded> {
-        let (folder, collection) = self.find_role(role, &inherited)?;
+        let FoundRole { folder, name, collection } = self.find_role(role, &inherited)?;
         self.note_plugins(&folder);
         self.world.project.read_log.lock().paths.extend(collection.is_none().then(|| folder.clone()));
         let [tasks, handlers, vars, defaults] =
@@ -177,9 +178,6 @@ impl Compiler {
             }
             self.add_layer(layer)
         });
-        let short_name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let name =
-            collection.as_ref().map_or(role.name.clone(), |collection| format!("{collection}.{short_name}"));
         let magic = magic_variables(&name, &folder, collection.as_deref(), inherited.roles.len());
         let [entry_vars, params, magic] =
             [role.vars.clone(), role.params.clone(), magic].map(|layer| self.add_layer(layer));

@@ -31,6 +31,7 @@ impl Context {
                 (None, None)
                     if entry.literal().is_some()
                         && !self.world.variables.layers[*layer].content.is_empty() => {}
+                (None, None) if entry.literal().is_some() && self.world.setup.excuses_vars_file(&names) => {}
                 (None, None) => {
                     return Err(
                         format!("in `vars_files`: there is no file `{}`", names.join("` or `")).into()
