@@ -22,6 +22,31 @@ fn a_delegate_brings_its_guards_approvals_and_freezes() {
 }
 
 #[test]
+fn a_rollback_has_only_the_approvals_that_the_failed_deployment_got() {
+    let office = Office::guarded("approvals = 1");
+    let delegated = INSTALL.replace("'}", "', delegate_to: web1}");
+    office.write_play("back.yml", "lb", "", &[&delegated]);
+    let rollback_of =
+        |id: &str| format!("rollback-of-{}", office.await_state(id, "error")["id"].as_str().unwrap());
+    let judge = |verdict: &str, id: &str| {
+        office.await_holds(id, &["approval-shop"]);
+        crate::office::expect(0, &mut office.command("lead", &format!("{verdict} {id}")));
+    };
+
+    office.write_play("site.yml", "lb", "", &["{shell: 'false'}"]);
+    let rollback = rollback_of(&office.ask("submit site.yml --on-failure back.yml"));
+    judge("reject", &rollback);
+    office.await_state(&rollback, "error");
+    assert_eq!(office.events(), [""; 0]);
+
+    office.write_play("site.yml", "lb", "", &[&delegated, "{shell: 'false'}"]);
+    let id = office.ask("submit site.yml --on-failure back.yml");
+    judge("approve", &id);
+    office.await_state(&rollback_of(&id), "ready");
+    assert_eq!(office.events(), ["0 lb", "0 lb"]);
+}
+
+#[test]
 fn a_check_waits_only_where_it_acts() {
     let office = Office::guarded("max_down = 1");
     office.write_play("acts.yml", "web1,web2", "", &[&INSTALL.replace("'}", "', check_mode: false}")]);

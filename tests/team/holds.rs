@@ -154,3 +154,18 @@ fn a_stop_between_hosts_ends_although_a_host_that_was_forgiven_needs_room_again(
     office.await_state(&id, "ready");
     assert_eq!(office.events(), ["web1", "web2"]);
 }
+
+#[test]
+fn a_kill_ends_a_run_that_dies_before_it_has_heard_of_it() {
+    let office = Office::new("");
+    office.set("held-web1");
+    let mut run =
+        drover_testkit::Process::spawn(office.local_command("run bounce.yml"), office.home.join("run.log"));
+    office.await_event("down web1");
+    let id = office.read("list")[0]["id"].as_str().unwrap().to_owned();
+    // A process that is frozen keeps its lease for a while, as one that has just died does.
+    run.signal(drover_testkit::Signal::STOP);
+    office.ask(&format!("stop {id} --kill"));
+    run.crash();
+    assert_says(office.await_state(&id, "error")["reason"].as_str().unwrap(), &["abandoned by ci"]);
+}

@@ -191,3 +191,18 @@ fn a_rollback_passes_over_another_projects_playbook_of_the_same_name() {
     );
     assert_eq!(office.events(), ["1 web1", "2 web1", "1 web1"]);
 }
+
+#[test]
+fn a_retry_repeats_a_run_once_task_that_a_rollback_has_run_again() {
+    let office = Office::new("");
+    let fails = "{shell: 'test ! -e {{ office }}/broken-{{ release }}'}";
+    office.write_play("site.yml", "web1,web2", "", &[&INSTALL.replace("'}", "', run_once: true}"), fails]);
+    office.deploy("site.yml -e release=1", "ready");
+    office.set("broken-2");
+    let failed = office.deploy("site.yml -e release=2 --on-failure redeploy", "error");
+    let id = office.read(&format!("status {failed}"))["id"].as_str().unwrap().to_owned();
+    office.await_state(&format!("rollback-of-{id}"), "ready");
+    office.clear("broken-2");
+    office.await_state(&office.ask(&format!("retry {failed} --force")), "ready");
+    assert_eq!(office.events(), ["1 web1", "2 web1", "1 web1", "2 web1"]);
+}

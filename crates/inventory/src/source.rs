@@ -72,6 +72,10 @@ impl SourceError {
         if is_shortage { self.of_kind(SourceErrorKind::Shortage) } else { self }
     }
 
+    pub fn needs_vault_password(&self) -> bool {
+        matches!(self.kind, SourceErrorKind::Encrypted | SourceErrorKind::NoPassword)
+    }
+
     pub fn is_about_unreadable_input(&self) -> bool {
         matches!(
             self.kind,

@@ -37,6 +37,8 @@ pub struct Terms {
     pub rollback: Option<Rollback>,
     /// The deployment whose rollback it is.
     pub rolls_back: Option<DeploymentId>,
+    /// The guards that have approved that one, and so are not asked again.
+    pub approved_guards: Vec<String>,
     /// The keys of the labels whose earlier values it restores, each with the deployment whose value goes.
     pub undone_labels: BTreeMap<String, DeploymentId>,
     /// If it ends in error, each host that it has touched gets its last good deployment of the same playbook again.
@@ -158,6 +160,7 @@ impl Plan {
             (own.at, own.not_after) = (asked.at, asked.not_after);
         }
         (own.quorums, own.rolls_back, own.retry) = (asked.quorums.clone(), asked.rolls_back, asked.retry);
+        own.approved_guards.clone_from(&asked.approved_guards);
         own.repairs = asked.repairs || own.repairs && own.job.is_some();
         self
     }

@@ -14,6 +14,8 @@ use crate::{Planner, Refusal};
 #[derive(Default)]
 pub struct Mending {
     pub from_failure: bool,
+    /// Another run has replaced what the original's `run_once` tasks did.
+    pub repeats_run_once: bool,
     pub variables: Vars,
     pub files: Option<Submission>,
 }
@@ -24,7 +26,7 @@ impl Planner {
     pub fn retry(
         &self,
         mut remainder: Plan,
-        Mending { from_failure, variables, files }: Mending,
+        Mending { from_failure, repeats_run_once, variables, files }: Mending,
     ) -> Result<Plan, Refusal> {
         refuse_a_controllers_own(&remainder)?;
         // A time that has passed would keep the retry from ever running.
@@ -64,6 +66,9 @@ impl Planner {
             (plan.terms.at, plan.terms.not_after) = times;
         }
         inherited.from_failure = from_failure;
+        if repeats_run_once {
+            inherited.hosts.values_mut().for_each(|progress| progress.once.clear());
+        }
         if let Program::Playbook(playbook) = &mut plan.program {
             if let Some(misfit) = playbook.misfit(&inherited) {
                 return Err(Refusal::new(misfit));

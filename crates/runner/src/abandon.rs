@@ -1,14 +1,17 @@
 //! Ends a deployment from the rows of its nodes, since its journal may be unreadable or untrue.
 
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use drover_model::{
-    DeploymentId, Event, Ledger, Node, NodeIx, NodeState, Plan, Program, ReportPart, Reporter, Timestamp,
-    Whereabouts,
+    CommandKind, DeploymentId, Event, Ledger, Node, NodeIx, NodeState, Plan, Program, ReportPart, Reporter,
+    Timestamp, Whereabouts,
 };
 use drover_store::{Abandonment, Header, OpenNode, Signature, Store, StoreError};
+
+const KILLED_RUNS_POLL: Duration = Duration::from_secs(1);
 
 type Ending<'a> = (&'a OpenNode, NodeState, String);
 
@@ -60,6 +63,32 @@ pub async fn abandon(
             Abandonment { signature, at, reason: &reason, endings, strays, delegates, parts },
         )
         .await
+}
+
+/// Carries out a kill that no runner will hear of, if `lacks_runner` still holds.
+pub(crate) async fn abandon_if_killed(
+    store: &Store,
+    reporter: &dyn Reporter,
+    id: DeploymentId,
+    lacks_runner: fn(&Header) -> bool,
+) -> Result<(), StoreError> {
+    let (commands, header) = (store.commands_after(id, 0).await?, store.header(id).await?);
+    let kill = commands.into_iter().map(|(_, command)| command).find(|it| it.kind == CommandKind::Kill);
+    if let Some(kill) = kill.filter(|_| lacks_runner(&header) && !header.state.is_final()) {
+        abandon(store, reporter, id, &header, &Signature::new(kill.actor, kill.reason)).await?;
+    }
+    Ok(())
+}
+
+/// No daemon adopts a `drover run`, and a kill may have come while the lease of its dead process still lasted.
+pub(crate) async fn abandon_killed_runs(store: &Store, reporter: &dyn Reporter) -> Infallible {
+    loop {
+        tokio::time::sleep(KILLED_RUNS_POLL).await;
+        // The next round tries again, and the supervisor reports an outage.
+        for id in store.killed_runs_without_owner().await.unwrap_or_default() {
+            _ = abandon_if_killed(store, reporter, id, |header| !header.is_owned).await;
+        }
+    }
 }
 
 /// With the hosts and logins that it has gained, as far as its journal can be read.

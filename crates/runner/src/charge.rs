@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_model::CommandKind;
-use drover_store::{Hindrance, Lease, MOST_DEATHS, Owner, Signature, Store, StoreError};
+use drover_store::{Hindrance, Lease, MOST_DEATHS, Owner, Store, StoreError};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::abandon::abandon;
+use crate::abandon::abandon_if_killed;
 use crate::dependencies::{Dependencies, Signals};
 use crate::error::RunError;
 use crate::outages::patiently;
@@ -94,13 +93,7 @@ impl Charge {
 
     /// No runner is left to obey a kill, so it ends the deployment without its results.
     async fn abandon_if_killed(&self) -> Result<(), StoreError> {
-        let id = self.lease.deployment;
-        let (commands, header) = (self.store.commands_after(id, 0).await?, self.store.header(id).await?);
-        let kill = commands.into_iter().map(|(_, command)| command).find(|it| it.kind == CommandKind::Kill);
-        if let Some(kill) = kill.filter(|_| header.set_aside.is_some() && !header.state.is_final()) {
-            let signature = Signature::new(kill.actor, kill.reason);
-            abandon(&self.store, &*self.dependencies.reporter, id, &header, &signature).await?;
-        }
-        Ok(())
+        let (id, reporter) = (self.lease.deployment, &*self.dependencies.reporter);
+        abandon_if_killed(&self.store, reporter, id, |header| header.set_aside.is_some()).await
     }
 }

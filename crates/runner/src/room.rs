@@ -28,10 +28,10 @@ pub(crate) struct WantedRoom {
     plan: Option<Arc<Plan>>,
 }
 
-/// The deployment as the gate sees it, with no units yet. A rollback needs no approvals.
+/// The deployment as the gate sees it, with no units yet.
 pub(crate) fn applicant(ledger: &Ledger) -> Applicant {
     let terms = &ledger.plan().terms;
-    let consulted = terms.rolls_back.is_none().then(|| ledger.guards_consulted().to_vec());
+    let consulted = Some(ledger.guards_consulted().to_vec());
     Applicant { consulted, ..Applicant::new(ledger.id(), terms.overrides.clone()) }
 }
 

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::GuardFeed;
+use crate::abandon::abandon_killed_runs;
 use crate::charge::Charge;
 use crate::dependencies::{Dependencies, Evaluators, GuardSource, Signals};
 use crate::lease::keep_lease;
@@ -93,7 +94,10 @@ impl Supervisor {
             patiently(|| feed.refresh()).await?;
             chores.spawn(Arc::clone(feed).poll());
             let (store, executor) = (store.clone(), Arc::clone(&dependencies.executor));
-            chores.spawn(async move { kill_strays(&store, &*executor).await });
+            let reporter = Arc::clone(&dependencies.reporter);
+            chores.spawn(async move {
+                tokio::join!(kill_strays(&store, &*executor), abandon_killed_runs(&store, &*reporter)).0
+            });
         }
         let (runners, handle, hand_over) = Default::default();
         Ok(Self {

@@ -140,6 +140,17 @@ impl Store {
             .map(|(epoch,)| Lease { deployment, epoch }))
     }
 
+    /// Those of `drover run` that have been told to kill their tasks, and whose process has gone.
+    pub async fn killed_runs_without_owner(&self) -> Result<Vec<DeploymentId>> {
+        let killed = Sql::new(format!(
+            "SELECT id FROM deployments WHERE {} AND origin = $1 AND commands > 0
+                 AND EXISTS (SELECT 1 FROM commands WHERE deployment_id = id AND kind = $2)",
+            free_to_take("deployments", "NOT settled")
+        ));
+        let killed = killed.bind(Origin::Run.name()).bind(<&str>::from(drover_model::CommandKind::Kill));
+        Ok(self.pool.all(killed).await?.into_iter().map(|(id,)| DeploymentId(id)).collect())
+    }
+
     /// The owner's deployments that need a runner, oldest first.
     pub async fn held(&self, owner: &Owner) -> Result<Vec<Held>> {
         let held = Sql::new(format!(

@@ -80,26 +80,39 @@ impl Store {
     /// Why the unfinished hosts of a playbook cannot go on where they have stopped, if they cannot. Its rollback, or
     /// another run of it, may have undone the tasks before that place, however it has ended itself.
     pub async fn obstacle_to_going_on(&self, original: DeploymentId) -> Result<Option<String>> {
-        let redone = Sql::new(format!(
-            "SELECT own.uid, later.id FROM deployments original
-             JOIN deployments later ON later.id <> $1 AND later.retry_of IS DISTINCT FROM $1
-                 AND NOT later.simulated AND later.rehearsal IS NULL AND NOT later.only_looks
-                 AND (later.rollback_of = $1 OR {})
-             JOIN nodes theirs ON theirs.deployment_id = later.id
-                 AND theirs.worked_at > COALESCE(original.began_at, original.accepted_at)
-             JOIN nodes own ON own.deployment_id = $1 AND own.uid = theirs.uid AND own.address = theirs.address
-             WHERE original.id = $1 AND original.rehearsal IS NULL AND own.state <> 'ready'
-             ORDER BY own.ordinal, later.arrival DESC",
-            covers("$2", "later.work")
-        ));
-        let redone =
-            self.latest_by_host(redone.bind(original).bind(self.whole_work(original).await?)).await?;
+        let is_undoing =
+            format!("own.state <> 'ready' AND (later.rollback_of = $1 OR {})", covers("$2", "later.work"));
+        let redone = self.later_work(original, &is_undoing).await?;
         Ok((!redone.is_empty()).then(|| {
             format!(
                 "what passed may have been undone on {}, so they cannot go on where they stopped; retry without --from-failure",
                 listed(&redone)
             )
         }))
+    }
+
+    /// Whether another run of the same playbook, such as a rollback by `redeploy`, has worked on one of its hosts since.
+    pub async fn has_been_run_again(&self, original: DeploymentId) -> Result<bool> {
+        Ok(!self.later_work(original, &covers("$2", "later.work")).await?.is_empty())
+    }
+
+    /// The hosts on which others have worked since it began. `condition` sees `own`, `later`, and its whole work as `$2`.
+    async fn later_work(
+        &self,
+        original: DeploymentId,
+        condition: &str,
+    ) -> Result<Vec<(String, DeploymentId)>> {
+        let later = Sql::new(format!(
+            "SELECT own.uid, later.id FROM deployments original
+             JOIN deployments later ON later.id <> $1 AND later.retry_of IS DISTINCT FROM $1
+                 AND NOT later.simulated AND later.rehearsal IS NULL AND NOT later.only_looks
+             JOIN nodes theirs ON theirs.deployment_id = later.id
+                 AND theirs.worked_at > COALESCE(original.began_at, original.accepted_at)
+             JOIN nodes own ON own.deployment_id = $1 AND own.uid = theirs.uid AND own.address = theirs.address
+             WHERE original.id = $1 AND original.rehearsal IS NULL AND {condition}
+             ORDER BY own.ordinal, later.arrival DESC"
+        ));
+        self.latest_by_host(later.bind(original).bind(self.whole_work(original).await?)).await
     }
 
     /// The hosts that another run of the same playbook has made ready since this deployment worked on them, as a repair

@@ -166,6 +166,25 @@ fn check_names_the_line_of_a_wrong_file_and_the_job_of_a_wrong_playbook() {
 }
 
 #[test]
+fn check_goes_as_far_as_it_can_without_the_password_of_a_jobs_vault() {
+    let shop = Shop::new();
+    shop.home.write("git/drover-jobs.yml", "jobs: {release: {playbook: site.yml, credentials: [vault]}}");
+    shop.home.write("git/site.yml", "- {hosts: web, vars_files: [sealed.yml]}");
+    let sealed = "../../examples/bookstore/inventories/production/group_vars/all/vault.yml";
+    shop.home
+        .write("git/sealed.yml", std::fs::read(format!("{}/{sealed}", env!("CARGO_MANIFEST_DIR"))).unwrap());
+    shop.home.write("wrong.txt", "not the password");
+    let check = |status, more: &[&str]| {
+        printed(
+            status,
+            shop.home.command(BINARY).args(["check", "git/drover-jobs.yml", "-i", "inventory"]).args(more),
+        )
+    };
+    assert_says(&check(0, &[]), &["job release is checked only as far as it goes without Vault's password"]);
+    assert_says(&check(4, &["--vault-password-file", "wrong.txt"]), &["job release is refused"]);
+}
+
+#[test]
 fn a_job_that_fails_goes_back_to_its_own_last_good_deployment_and_is_listed_as_failed() {
     let jobs = "jobs:
   release: {playbook: site.yml, limit: web1, on_failure: redeploy, inputs: {version: {}}}

@@ -70,6 +70,7 @@ pub(super) async fn retry(
     } else if from_failure && let Some(obstacle) = store.obstacle_to_going_on(id).await? {
         return Err(cannot(&obstacle));
     }
+    let repeats_run_once = !from_failure && store.has_been_run_again(id).await?;
     let files = playbook
         .map(|args| Submission::parse(args.get()))
         .transpose()
@@ -87,7 +88,7 @@ pub(super) async fn retry(
         move |planner, store| {
             let left = Handle::current().block_on(remainder(planner, store, id))?;
             let left = left.ok_or_else(|| cannot("it has no work left"))?;
-            planner.retry(left, Mending { from_failure, variables, files }).map_err(refused)
+            planner.retry(left, Mending { from_failure, repeats_run_once, variables, files }).map_err(refused)
         },
     );
     let new = NewDeployment {

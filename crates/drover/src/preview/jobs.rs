@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use drover_inventory::SourceErrorKind;
+use drover_inventory::SourceError;
 use drover_jobs::{Job, read_jobs};
 use drover_planner::{Planner, Settings};
 use drover_playbook::Selection;
@@ -34,7 +34,8 @@ pub(super) fn check(input: &Input<'_>, settings: &Settings) -> anyhow::Result<Ex
             // A merge request's CI seldom has the password, which the daemon holds.
             Err(problems)
                 if !job.selection.credentials.is_empty()
-                    && problems.errors().iter().all(|error| error.kind == SourceErrorKind::Encrypted) =>
+                    && given.vault_passwords.is_empty()
+                    && problems.errors().iter().all(SourceError::needs_vault_password) =>
             {
                 input::warn(&[format!(
                     "job {} is checked only as far as it goes without Vault's password: {problems}",

@@ -80,7 +80,6 @@ impl Gate {
         };
         let is_approved = |guard: &Guard| {
             guard.quorum.is_none()
-                || plan.terms.rolls_back.is_some()
                 || ledger.guards_consulted().contains(&guard.name) && !ledger.awaits_approval()
         };
         let has_agreed =

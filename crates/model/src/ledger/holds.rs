@@ -9,6 +9,11 @@ impl Ledger {
         &self.guards_consulted
     }
 
+    pub(super) fn approved_guards(&self) -> Vec<String> {
+        let awaited = || self.holds.iter().filter_map(|hold| hold.approval.as_ref()?.quorum.guard.as_ref());
+        self.guards_consulted.iter().filter(|&guard| awaited().all(|other| other != guard)).cloned().collect()
+    }
+
     /// Those that nobody has ended, even if a stop has made them moot.
     pub fn unended_holds(&self) -> &[Hold] {
         &self.holds

@@ -93,7 +93,7 @@ impl Ledger {
             ending: None,
             holds: Vec::new(),
             holds_numbered: 0,
-            guards_consulted: Vec::new(),
+            guards_consulted: plan.terms.approved_guards.clone(),
             closing: None,
             stop: None,
             grants: 0,

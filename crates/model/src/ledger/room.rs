@@ -65,6 +65,7 @@ impl Ledger {
             overrides: failed.overrides.clone(),
             rehearsal: failed.rehearsal,
             rolls_back: Some(self.id),
+            approved_guards: self.approved_guards(),
             undone_labels: undone.map(|key| (key.clone(), self.id)).collect(),
             labels,
             playbook,

@@ -22,7 +22,8 @@ read_as! {
     struct Terms as now::Terms {
         submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back;
         undone_labels: Default::default(), redeploys_on_failure: false, playbook: None, repairs: false, retry: None,
-        listed_addresses: Default::default(), job: None, begin_by: None, guard_members: Vec::new()
+        listed_addresses: Default::default(), job: None, begin_by: None, guard_members: Vec::new(),
+        approved_guards: Vec::new()
     }
     enum Program as now::Program { Graph(graph), Playbook(playbook) }
     struct Playbook as playbook::Playbook {

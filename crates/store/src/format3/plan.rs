@@ -37,6 +37,8 @@ struct Terms {
     is_ad_hoc: bool,
     rollback: Option<Rollback>,
     rolls_back: Option<Uuid>,
+    #[serde(default)]
+    approved_guards: Vec<String>,
     undone_labels: BTreeMap<String, Uuid>,
     redeploys_on_failure: bool,
     playbook: Option<String>,
@@ -123,7 +125,7 @@ read_and_write_as! {
     struct Terms as now::Terms {
         submitter, labels, at, not_after, overrides, quorums, rehearsal, is_ad_hoc, rollback, rolls_back,
         undone_labels, redeploys_on_failure, playbook, repairs, retry, listed_addresses, job, begin_by,
-        guard_members
+        guard_members, approved_guards
     }
     struct GuardMember as now::GuardMember { guard, host, zone }
     struct Retry as now::Retry { original, is_forced }
