@@ -126,3 +126,9 @@ fn a_carriage_return_belongs_to_the_name_of_a_scripts_interpreter() {
     - assert: {that: said is failed}";
     crate::alike::hold(&[("say.py", "#!/usr/bin/python3\r\nprint('saved on Windows')\r\n")], plays);
 }
+
+#[test]
+fn what_a_child_prints_after_the_exit_counts() {
+    let tasks = ["shell: '(sleep 0.2; echo late) & echo early'", "shell: 'sleep 5 & echo silent'"];
+    agree(Ansible::NEWEST, &tasks.map(str::to_owned), "rc stdout_lines");
+}

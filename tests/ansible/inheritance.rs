@@ -167,3 +167,83 @@ fn a_role_that_only_the_current_folder_has_is_called_by_its_last_part() {
         "- import_playbook: books/inner.yml",
     );
 }
+
+#[test]
+fn the_handlers_of_a_role_that_a_role_imports_miss_the_keywords_around_the_outer_role() {
+    let handler = "- {name: note, shell: 'echo $PLAY$ENTRY$OUTER$INNER', register: noted}";
+    for action in [
+        "import_role: {name: outer}, environment: {OUTER: o}",
+        "include_role: {name: outer, apply: {environment: {OUTER: o}}}",
+    ] {
+        hold(
+            &[
+                (
+                    "roles/listed/tasks/main.yml",
+                    &format!("- {{{action}}}\n- {{import_role: {{name: outer}}, when: false}}"),
+                ),
+                ("roles/outer/tasks/main.yml", "- {import_role: {name: inner}, environment: {INNER: i}}"),
+                ("roles/inner/tasks/main.yml", "- {debug: {}, changed_when: true, notify: note}"),
+                ("roles/inner/handlers/main.yml", handler),
+            ],
+            "
+- hosts: w1
+  environment: {PLAY: p}
+  roles: [{role: listed, environment: {ENTRY: e}}]
+  post_tasks: [assert: {that: noted.stdout == 'pei'}]",
+        );
+    }
+}
+
+#[test]
+fn a_handlers_name_may_need_a_lookup() {
+    hold(
+        &[],
+        r#"
+- hosts: w1
+  vars: {service: "{{ lookup('env', 'NOT_SET') | default('shop', true) }}"}
+  handlers: [{name: "restart {{ service }}", set_fact: {is_restarted: true}}]
+  tasks: [{debug: {}, changed_when: true, notify: "restart {{ service }}"}]
+  post_tasks: [assert: {that: is_restarted}]
+"#,
+    );
+}
+
+#[test]
+fn a_delegate_is_reached_by_its_own_vars_files() {
+    hold(
+        &[
+            ("w1.yml", "{ansible_shell_executable: /bin/sh, own: 1}"),
+            ("w2.yml", "{ansible_shell_executable: /bin/bash, own: 2}"),
+        ],
+        r#"
+- hosts: w1
+  vars_files: ["{{ inventory_hostname }}.yml"]
+  tasks:
+    - {shell: "echo $0 {{ own }}", delegate_to: "{{ item }}", loop: [w2, d1], register: said}
+    - assert: {that: "said.results | map(attribute='stdout') == ['/bin/bash 1', '/bin/sh 1']"}
+"#,
+    );
+}
+
+#[test]
+fn the_defaults_of_gathering_leave_a_setup_task_alone() {
+    hold(
+        &[],
+        "
+- hosts: w1
+  module_defaults: {gather_facts: {filter: ansible_env}}
+  tasks: [setup: {gather_subset: [min]}, assert: {that: ansible_facts.system is defined}]",
+    );
+}
+
+#[test]
+fn a_rescue_sees_the_facts_in_the_name_of_the_failed_task() {
+    let tasks = r#"
+- set_fact: {part: disk}
+- block: [{name: "check {{ part }}", fail: {}}]
+  rescue: [assert: {that: "ansible_failed_task.name == 'check disk'"}]"#;
+    hold(
+        &[("roles/shop/tasks/main.yml", tasks)],
+        "- {hosts: web, roles: [shop], tasks: [import_tasks: roles/shop/tasks/main.yml]}",
+    );
+}

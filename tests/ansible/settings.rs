@@ -45,6 +45,23 @@ fn mappings_merge_but_for_those_of_nested_blocks_and_of_a_loop() {
 }
 
 #[test]
+fn groups_that_tasks_make_get_valid_names_if_those_are_forced() {
+    let play = "
+- {hosts: h1, gather_facts: false, tasks: [group_by: {key: os-12.4}, add_host: {name: h1, groups: 1st-rack}]}
+- {hosts: os_12_4, gather_facts: false, tasks: [assert: {that: \"group_names == ['_st_rack', 'os_12_4', 'web']\"}]}";
+    let configuration = ("ansible.cfg", "[defaults]\nforce_valid_group_names = always");
+    under_both(Ansible::MIDDLE, 0, &[HOSTS, configuration, ("play.yml", play)], &[]);
+}
+
+#[test]
+fn vars_plugins_without_the_usual_one_are_refused() {
+    let home = local_checkout();
+    write_play(&home, "    - debug: {}");
+    let printed = expect(4, run(&home, "play.yml").env("ANSIBLE_VARS_ENABLED", "own"));
+    assert!(printed.contains("`vars_plugins_enabled` lacks `host_group_vars`"), "{printed}");
+}
+
+#[test]
 fn playbook_vars_root_chooses_the_folders_of_group_vars() {
     for (root, seen) in [("top", "top -"), ("bottom", "role role"), ("all", "role tasks")] {
         let configuration = format!("[defaults]\nplaybook_vars_root = {root}");

@@ -105,6 +105,7 @@ def describe(playbook: str, keywords: list[str], source: str, host_name: str) ->
             [
                 {
                     "place": task.get_path(),
+                    "is_handler": isinstance(task, Handler),
                     "keywords": {name: inherited(task, name) for name in keywords},
                     "search_path": task.get_search_path(),
                     "variables": index_of_variables(play, task),

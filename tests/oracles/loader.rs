@@ -92,6 +92,8 @@ fn compare_keywords(found: &mut Differences, ours: &TaskView, theirs: &Value) {
         let own = ours.keywords.get(name).cloned().unwrap_or_default();
         match name.as_str() {
             "environment" => compare(name, merged(&own), merged(other)),
+            // Handlers run whatever their tags are.
+            "tags" if theirs["is_handler"] == true => {}
             // These `meta` tasks take no notice of it.
             "when" if ours.action == "meta" && own == json!([]) => {}
             _ => compare(name, json!(as_set(&own)), json!(as_set(other))),

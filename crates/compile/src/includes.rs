@@ -171,6 +171,7 @@ impl Compiler {
             params: builder.own.params.clone(),
             includes: builder.outer.includes + 1,
             depth: 0,
+            for_imported_handlers: None,
             ..builder.outer.clone()
         };
         passed_on.settings.keywords.extend(

@@ -10,7 +10,7 @@ use drover_project::short_name;
 use drover_project::words::{is_variable_name, without_braces};
 use drover_variables::context::Io;
 use drover_variables::keywords::{self, Keyword, Place};
-use drover_variables::parents::Inherited;
+use drover_variables::parents::{Inherited, Settings};
 use drover_variables::source::Condition;
 use drover_variables::tree::Tree;
 use serde_json::Value as Json;
@@ -66,10 +66,11 @@ impl Compiler {
         inherited: &Inherited,
         text: &str,
     ) -> String {
-        // A task's name is for all items of the loops around it, and a handler's for one.
-        let context = || {
-            self.context(host, Some(inherited), Io::Native).with(|view| view.loops.retain(|_| host.is_none()))
-        };
+        // A task's name is for all items of the loops around it, and a handler's for one. Only that of a handler or a
+        // play has an effect, and is worth a lookup.
+        let io = if host.is_none() { Io::Allowed } else { Io::Native };
+        let context =
+            || self.context(host, Some(inherited), io).with(|view| view.loops.retain(|_| host.is_none()));
         let rendered = is_template(text).then(|| context().text(&Json::from(text).into()).ok());
         rendered.flatten().unwrap_or_else(|| text.to_owned())
     }
@@ -96,10 +97,10 @@ impl Compiler {
     /// Reads a keyword that tasks inherit, or that is evaluated for each host. False if it is no keyword of that place.
     pub(super) fn inherit(&mut self, inherited: &mut Inherited, entry: &Entry, place: Place) -> bool {
         let Some(keyword) = Keyword::at(place, &entry.key) else { return false };
-        let value = &entry.value;
+        let (value, mut own) = (&entry.value, Settings::default());
         match keyword.name {
             "when" => {
-                inherited.settings.when.extend(self.conditions(value));
+                own.when = self.conditions(value);
                 inherited.is_conditional = true;
             }
             "tags" => {
@@ -112,33 +113,34 @@ impl Compiler {
                 self.seen.tags.extend(inherited.tags.iter().cloned());
             }
             "collections" => {
-                let own =
+                let names =
                     json::names(&value.to_json()).ok_or_else(|| value.expected("a list of collections"));
                 // A playbook's own collection comes first.
                 inherited.settings.collections.retain(|_| place == Place::Play);
-                let (list, own) =
-                    (&mut inherited.settings.collections, self.checked(own).unwrap_or_default());
-                let lacks_ansibles = !own.is_empty() && !names_ansibles_own(&own);
-                list.extend(own.into_iter().chain(lacks_ansibles.then(|| "ansible.legacy".to_owned())));
+                let (list, names) =
+                    (&mut inherited.settings.collections, self.checked(names).unwrap_or_default());
+                let lacks_ansibles = !names.is_empty() && !names_ansibles_own(&names);
+                list.extend(names.into_iter().chain(lacks_ansibles.then(|| "ansible.legacy".to_owned())));
             }
-            "module_defaults" => self.inherit_defaults(inherited, value),
+            "module_defaults" => self.read_defaults(&mut own, value),
             "debugger" if value.is_null() || value.as_str() == Some("never") => {}
             "debugger" => {
                 self.refuse(entry.at, "drover has no debugger; a failed task can be retried instead")
             }
             "environment" => {
                 for mapping in value.one_or_more() {
-                    inherited.settings.set(keyword.name, self.deferred(&entry.key, mapping, keyword.kind));
+                    own.set(keyword.name, self.deferred(&entry.key, mapping, keyword.kind));
                 }
             }
             name if keyword.is_resolved() => {
                 let tree = self.deferred(name, value, keyword.kind);
                 self.note_keyword(entry, tree.literal());
-                inherited.settings.set(name, tree);
+                own.set(name, tree);
             }
             // The reader of that place has it.
             _ => {}
         }
+        inherited.add(place, own);
         true
     }
 
@@ -176,7 +178,7 @@ impl Compiler {
     }
 
     /// An inner entry takes the place of an outer one for the same action or group.
-    fn inherit_defaults(&mut self, inherited: &mut Inherited, defaults: &Node) {
+    fn read_defaults(&mut self, own: &mut Settings, defaults: &Node) {
         for mapping in defaults.one_or_more() {
             for Entry { key, at, value, .. } in self.entries(mapping, "a mapping of actions") {
                 let actions = match key.strip_prefix("group/") {
@@ -194,7 +196,7 @@ impl Compiler {
                     .first()
                     .filter(|_| !key.starts_with("group/"))
                     .map_or_else(|| key.to_string(), Clone::clone);
-                inherited.settings.module_defaults.insert(name, (actions, self.tree(value)));
+                own.module_defaults.insert(name, (actions, self.tree(value)));
             }
         }
     }

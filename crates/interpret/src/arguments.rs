@@ -12,7 +12,8 @@ use crate::task::Evaluation;
 impl Evaluation<'_> {
     /// What `module_defaults` has for an action: first from its groups, and then under its own name.
     pub(super) fn defaults(&self, action: &str) -> jinja::Result<Arguments> {
-        let is_named = |name: &String| name == action || action == "setup" && name == "gather_facts";
+        let gathers = self.definition.is_implicit && action == "setup";
+        let is_named = |name: &String| name == action || gathers && name == "gather_facts";
         let all = self.definition.settings.module_defaults.iter();
         let mut entries = Vec::from_iter(all.filter(|(_, (actions, _))| actions.iter().any(is_named)));
         entries.sort_by_key(|(name, _)| !name.starts_with("group/"));

@@ -77,7 +77,7 @@ impl Run<'_> {
         &self,
         NewHost { host_name: name, groups, host_vars: mut variables }: NewHost,
     ) -> jinja::Result<Option<InventoryChange>> {
-        let inventory = &self.world.variables.inventory;
+        let (inventory, groups) = (&self.world.variables.inventory, self.valid_names(groups));
         self.check_addition(&name, &groups)?;
         if !self.world.setup.keeps_secrets && variables.keys().any(|name| connection::is_password(name)) {
             return Err(format!("it has a password: {NEEDS_A_KEY}").into());
@@ -100,10 +100,23 @@ impl Run<'_> {
 
     fn new_group(&self, group: String, parents: Vec<String>) -> jinja::Result<Option<InventoryChange>> {
         let (host, all) =
-            (self.world.name(self.position.node), [std::slice::from_ref(&group), &parents].concat());
+            (self.world.name(self.position.node), self.valid_names([vec![group], parents].concat()));
+        let (group, parents) = (all[0].clone(), all[1..].to_vec());
         self.check_addition(host, &all)?;
         let is_there = all.iter().all(|group| self.is_member(host, group));
         Ok((!is_there).then(|| InventoryChange::Group { host: host.to_owned(), group, parents }))
+    }
+
+    /// Under `force_valid_group_names`, a group is called as a variable could be.
+    fn valid_names(&self, groups: Vec<String>) -> Vec<String> {
+        let setting = self.world.setup.configuration.text("TRANSFORM_INVALID_GROUP_CHARS");
+        if setting.is_none_or(|value| matches!(value, "never" | "ignore")) {
+            return groups;
+        }
+        let valid = |(at, own): (usize, char)| {
+            if own.is_alphabetic() || at > 0 && own.is_numeric() { own } else { '_' }
+        };
+        groups.iter().map(|group| group.char_indices().map(valid).collect()).collect()
     }
 
     /// That of the loop's earlier items, which takes effect only at its end.

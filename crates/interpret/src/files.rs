@@ -7,7 +7,7 @@ use drover_inventory::{FileKind, Files};
 use drover_jinja::{self as jinja, Fault};
 use drover_model::{Blob, Digest, Parcel};
 use drover_project::{Cache, Project, places_for};
-use drover_variables::tree::SharedLayer;
+use drover_variables::tree::{Layer, SharedLayer};
 use parking_lot::Mutex;
 
 use crate::task::Evaluation;
@@ -39,11 +39,7 @@ pub(super) fn version(project: &Project, path: &Path) -> jinja::Result<Version> 
 impl Evaluation<'_> {
     /// As in Ansible, a name that is undefined is passed over until the host has facts.
     pub(super) fn choose_vars_files(&mut self) -> jinja::Result<()> {
-        let (play, known) = (self.definition.play, &self.interpreter.shared.files.vars_files);
-        let read = |names: &[String]| {
-            let read = || self.context.read_vars_file(names);
-            known.find_if_allowed((play, names.to_vec()), || self.context.require_read(), read)
-        };
+        let read = |names: &[String]| self.vars_file(names);
         match self.context.with_vars_files(self.has_facts_from("module_setup"), read) {
             Ok(context) => self.context = context,
             // A new owner may miss a file that the last one had, and what has run has a result all the same.
@@ -52,6 +48,22 @@ impl Evaluation<'_> {
             Err(problem) => return Err(problem),
         }
         Ok(())
+    }
+
+    /// A delegate chooses its own, which may say how to reach it. It seldom has each of them.
+    pub(super) fn vars_files_of(&self, delegate: &Arc<str>) -> jinja::Result<Vec<(usize, SharedLayer)>> {
+        if self.world.variables.plays[self.definition.play].chosen_files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let read =
+            |names: &[String]| Ok(self.vars_file(names)?.or_else(|| Some(Arc::new(Layer::new().into()))));
+        Ok(self.context.of_delegate(Arc::clone(delegate)).with_vars_files(false, read)?.view.files.clone())
+    }
+
+    fn vars_file(&self, names: &[String]) -> jinja::Result<Option<SharedLayer>> {
+        let (key, known) =
+            ((self.definition.play, names.to_vec()), &self.interpreter.shared.files.vars_files);
+        known.find_if_allowed(key, || self.context.require_read(), || self.context.read_vars_file(names))
     }
 
     pub(super) fn find_file(&self, kind: &str, name: &str) -> jinja::Result<PathBuf> {

@@ -62,7 +62,7 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
                     definition.arguments.iter().map(|(name, tree)| (name, Json::from(tree.clone()))),
                 );
                 let task = json!({
-                    "name": definition.name, "action": definition.written_action(), "args": arguments,
+                    "name": own_name(&definition, result), "action": definition.written_action(), "args": arguments,
                     "register": definition.register, "tags": definition.tags,
                     "when": Json::from_iter(&definition.settings.when),
                 });
@@ -74,6 +74,13 @@ pub(super) fn learn(world: &mut World, news: News<'_>) {
         News::Concealed(secrets) => world.project.note_secrets(secrets.iter().cloned()),
         News::Stored(_) => {}
     }
+}
+
+/// The task's name without its role. The result has one whose template only the run could evaluate.
+fn own_name<'a>(definition: &'a Definition, result: &'a TaskResult) -> &'a str {
+    let role =
+        definition.templated_name.as_deref().and_then(|template| template.strip_suffix(&definition.name));
+    role.and_then(|role| result.label.as_deref()?.strip_prefix(role)).unwrap_or(&definition.name)
 }
 
 fn set(world: &mut World, nodes: &[NodeIx], name: &str, tree: Tree) {

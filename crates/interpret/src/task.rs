@@ -117,9 +117,15 @@ impl<'a> Evaluation<'a> {
     /// Before the loop, a delegate may depend on the item.
     fn delegate(&mut self, need: &Need) -> jinja::Result<()> {
         if !matches!(need, Need::Pace | Need::Items)
-            && let delegate @ Some(_) = self.find_delegate()?
+            && let Some(delegate) = self.find_delegate()?
         {
-            self.context = self.context.with(|view| view.delegate = delegate);
+            self.context = self.context.with(|view| view.delegate = Some(Arc::clone(&delegate)));
+            match jinja::caught(self.vars_files_of(&delegate))? {
+                Ok(files) => self.context = self.context.with(|view| view.files_of_delegate = files),
+                // What has run has a result all the same.
+                Err(_) if !self.position.finished_attempts.is_empty() => {}
+                Err(fault) => return Err(fault),
+            }
         }
         Ok(())
     }

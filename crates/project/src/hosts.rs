@@ -67,13 +67,16 @@ pub fn add_plugins_variables(
 ) -> Result<(), SourceError> {
     let folders = Vec::from_iter(inventory.vars_folders().skip(known).map(Path::to_owned));
     let has_own = |folder: &PathBuf| project.kind(&folder.join("vars_plugins")) == Some(FileKind::Folder);
-    let is_enabled = |name: &String| !name.ends_with("host_group_vars");
+    let is_further = |name: &String| !name.ends_with("host_group_vars");
+    let enabled = setup.configuration.words("VARS_ENABLED");
+    if !enabled.is_empty() && enabled.iter().all(is_further) {
+        return Err(SourceError::new(
+            "`vars_plugins_enabled` lacks `host_group_vars`, and drover always reads `group_vars` and `host_vars`",
+        ));
+    }
     let has_path =
         setup.configuration.paths("VARS_PLUGINS").iter().any(|folder| project.kind(folder).is_some());
-    if !(has_path
-        || project.plugin_folders().iter().any(has_own)
-        || setup.configuration.words("VARS_ENABLED").iter().any(is_enabled))
-    {
+    if !(has_path || project.plugin_folders().iter().any(has_own) || enabled.iter().any(is_further)) {
         return Ok(());
     }
     for folder in folders {

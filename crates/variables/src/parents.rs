@@ -5,17 +5,24 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use drover_project::Setup;
 use indexmap::IndexMap;
 
-use crate::keywords::{Inheritance, Keyword};
+use crate::keywords::{Inheritance, Keyword, Place};
 use crate::source::{Condition, Login, Scope};
 use crate::tree::Tree;
 
 #[derive(Clone, Default)]
 pub struct Inherited {
     pub settings: Settings,
+    /// The parts of `settings` that are written on the play, and on the entries that list roles.
+    pub of_play: Arc<Settings>,
+    pub of_entries: Arc<Settings>,
+    /// Ansible loads a role's imports before it puts the role below the task that brings it in. So the handlers of a
+    /// role that is imported here get these, which lack the keywords of that task and its parents.
+    pub for_imported_handlers: Option<Settings>,
     pub tags: Vec<String>,
     /// The enclosing roles, the innermost last.
     pub roles: Vec<Role>,
@@ -90,6 +97,13 @@ impl Settings {
         self.module_defaults.extend(inner.module_defaults);
     }
 
+    #[must_use]
+    pub fn followed_by(&self, inner: &Self) -> Self {
+        let mut both = self.clone();
+        both.extend(inner.clone());
+        both
+    }
+
     pub fn is_templated(&self, name: &str) -> bool {
         self.keywords.get(name).is_some_and(|trees| trees.iter().any(|tree| tree.literal().is_none()))
     }
@@ -109,13 +123,24 @@ impl Settings {
 }
 
 impl Inherited {
+    /// Adds the keywords that are written one level further in, at that place.
+    pub fn add(&mut self, place: Place, own: Settings) {
+        match place {
+            Place::Play => Arc::make_mut(&mut self.of_play).extend(own.clone()),
+            Place::Role => Arc::make_mut(&mut self.of_entries).extend(own.clone()),
+            _ => self.for_imported_handlers.iter_mut().for_each(|settings| settings.extend(own.clone())),
+        }
+        self.settings.extend(own);
+    }
+
     /// What lies one level further in gets of it.
     pub fn passed_on(&self) -> Self {
         let mut inner = Self { depth: self.depth + 1, ..self.clone() };
-        inner
-            .settings
-            .keywords
-            .retain(|name, _| Keyword::find(name).is_some_and(|it| it.inheritance != Inheritance::Own));
+        for settings in [&mut inner.settings].into_iter().chain(&mut inner.for_imported_handlers) {
+            settings
+                .keywords
+                .retain(|name, _| Keyword::find(name).is_some_and(|it| it.inheritance != Inheritance::Own));
+        }
         inner
     }
 

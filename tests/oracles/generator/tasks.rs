@@ -229,7 +229,7 @@ impl Generator {
         if !self.one_in(2) && self.theme != Theme::Free {
             return Some(self.include("include_role", arguments));
         }
-        // The handlers of a role that a role imports are a listed difference. It depends only on roles of later names.
+        // The variables of the handlers of a role that a role imports are a listed difference. It depends only on roles of later names.
         let first = format!("roles/{}", arguments["name"].as_str()?);
         let has_handlers = |path: &String| *path > first && path.ends_with("/handlers/main.yml");
         let is_listed = scope.role.is_some() && self.project.files.keys().any(has_handlers);

@@ -49,6 +49,7 @@ struct RoleUse {
 #[derive(Clone)]
 struct Import {
     around: Settings,
+    around_handlers: Settings,
     of_entries: Settings,
 }
 
@@ -91,7 +92,11 @@ impl Compiler {
             checks_arguments: flag("rolespec_validate").unwrap_or(true),
             vars: Layer::new(),
             params: Layer::new(),
-            import: Some(Import { around: outer.settings.clone(), of_entries: Settings::default() }),
+            import: Some(Import {
+                around: outer.settings.clone(),
+                around_handlers: outer.for_imported_handlers.as_ref().unwrap_or(&outer.settings).clone(),
+                of_entries: Settings::default(),
+            }),
         };
         let mut inherited = outer.clone();
         self.add_parent_role(&mut inherited);
@@ -211,11 +216,18 @@ impl Compiler {
         let runs_once = !role.allows_duplicates.unwrap_or(meta.allows_duplicates)
             && self.keeps_implicit_steps(&inherited);
         inherited.roles.last_mut()?.once = runs_once.then_some(identity);
+        inherited.for_imported_handlers =
+            role.import.as_ref().map(|_| inherited.of_entries.followed_by(&inherited.of_play));
         let mut items = Vec::from_iter(self.argument_check(role, &inherited, meta.argument_specs));
         items.extend(
             tasks.iter().flat_map(|path| self.tasks_file(path, role.at, &inherited).unwrap_or_default()),
         );
-        let for_handlers = Inherited { is_handler: true, includes: 0, ..inherited };
+        let mut for_handlers = Inherited { is_handler: true, includes: 0, ..inherited };
+        if let Some(import) = &role.import {
+            let collections = for_handlers.settings.collections;
+            for_handlers.settings =
+                Settings { collections, ..import.of_entries.followed_by(&import.around_handlers) };
+        }
         let handlers = handlers
             .iter()
             .flat_map(|path| self.tasks_file(path, role.at, &for_handlers).unwrap_or_default());

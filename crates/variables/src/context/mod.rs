@@ -62,6 +62,7 @@ pub struct View {
     pub loops: Vec<(usize, Vec<(String, Value)>)>,
     /// The `vars_files` that the host has chosen, each with the layer that it fills.
     pub files: Vec<(usize, SharedLayer)>,
+    pub files_of_delegate: Vec<(usize, SharedLayer)>,
     /// Tasks will set these, so what depends on them cannot be worked out now.
     pub unknowable: Option<Arc<HashSet<String>>>,
     /// Its values become variables, so text from Vault keeps that mark.
@@ -133,7 +134,10 @@ impl Context {
 
     /// The task's variables as they are for the host to which it is delegated.
     pub fn of_delegate(&self, delegate: Arc<str>) -> Self {
-        self.with(|view| (view.host, view.delegate, view.fresh) = (Some(delegate), None, None))
+        self.with(|view| {
+            (view.host, view.delegate, view.fresh) = (Some(delegate), None, None);
+            view.files = std::mem::take(&mut view.files_of_delegate);
+        })
     }
 
     /// Without what the task itself has set.

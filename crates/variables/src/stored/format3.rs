@@ -145,6 +145,10 @@ enum Condition {
 #[derive(Serialize, Deserialize)]
 struct Inherited {
     settings: Settings,
+    #[serde(default)]
+    of_play: Settings,
+    #[serde(default)]
+    of_entries: Settings,
     tags: Vec<String>,
     roles: Vec<Role>,
     dependencies: Vec<Exports>,
@@ -193,7 +197,8 @@ read_and_write_as! {
     struct Settings as parents::Settings { when, keywords, collections, module_defaults }
     enum Condition as source::Condition { Written(holds), Expression(text) }
     struct Inherited as parents::Inherited {
-        settings, tags, roles, dependencies, vars, params, loop_layers, folders, includes, is_handler; depth: 0, is_conditional: false
+        settings, of_play, of_entries, tags, roles, dependencies, vars, params, loop_layers, folders, includes,
+        is_handler; depth: 0, is_conditional: false, for_imported_handlers: None
     }
     struct Role as parents::Role { name, folder, exports, entry_vars, params, magic, is_from_task, once }
     struct Exports as parents::Exports { defaults, vars }

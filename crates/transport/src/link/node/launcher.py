@@ -14,6 +14,7 @@ sys.path[:] = filter(None, sys.path)
 import binascii  # noqa: E402
 import os  # noqa: E402
 import select  # noqa: E402
+import time  # noqa: E402
 
 # Every import costs each connection time. `typing` is large, and `signal` only wraps numbers in enums.
 TYPE_CHECKING = False
@@ -28,6 +29,8 @@ REQUESTS, CLAIM, FRAMES = 5, 8, 9
 # A frame must fit the 4,096 bytes that a pipe takes in one piece.
 MAX_INLINE_BYTES = 2816
 MAX_OVERSHOOT = 1 << 20
+# As under Ansible, a command's children may print after it has exited, as the `tee` of `exec > >(tee log)` does.
+CHILDRENS_SILENCE_SECONDS, MOST_SECONDS_FOR_CHILDREN = 1, 10
 READ_ONCE = ("/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf", "/usr/lib/locale")
 DESCRIPTORS_OF_AN_ATTEMPT, SPARE_DESCRIPTORS = 5, 32
 CANNOT_START, HALTED_BEFORE_START = 126, 125
@@ -57,7 +60,7 @@ class Stream:
 
     def __init__(self, name: str, path: str, half_cap: int) -> None:
         self.name, self.half_cap, self.head, self.size = name, half_cap, b"", 0
-        self.is_whole = True
+        self.is_whole, self.heard_at = True, 0.0
         self.file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
         self.pipe, self.inlet = os.pipe()
         os.set_blocking(self.pipe, False)
@@ -68,6 +71,7 @@ class Stream:
             data = os.read(self.pipe, most)
         except BlockingIOError:
             return False
+        self.heard_at = time.monotonic()
         self.head += data[: MAX_INLINE_BYTES + 1 - len(self.head)]
         self.store(data, MAX_OVERSHOOT)
         return True if data else None
@@ -112,6 +116,11 @@ class Attempt:
     def __init__(self, name: str, files: str, token: str, claim: int) -> None:
         self.name, self.files, self.inputs, self.claim = name, files, f"{files}.{token}", claim
         self.streams: list[Stream] = []
+        self.status, self.exited_at = 0, 0.0
+
+    def deadline_of_children(self) -> float:
+        heard_at = max(self.exited_at, *(stream.heard_at for stream in self.streams))
+        return min(heard_at + CHILDRENS_SILENCE_SECONDS, self.exited_at + MOST_SECONDS_FOR_CHILDREN)
 
     def descriptors(self) -> list[tuple[int, int]]:
         return [(self.streams[0].inlet, 1), (self.streams[-1].inlet, 2), (self.claim, CLAIM)]
@@ -246,6 +255,7 @@ class Launcher:
         variables = (entry.partition(b"=") for entry in read_file("/proc/self/environ").split(b"\0"))
         self.environment = {name: value for name, _, value in variables if name}
         self.running: dict[int, Attempt] = {}
+        self.exited: list[Attempt] = []
         self.unsaid: list[bytes] = []
         self.events = select.poll()
         self.handlers: dict[int, Callable[[], object]] = {}
@@ -264,11 +274,19 @@ class Launcher:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self.follow(alarm, lambda: self.reap(alarm))
         self.follow(REQUESTS, self.take_request)
-        while REQUESTS in self.handlers or self.running or self.unsaid:
-            for descriptor, handler in [(ready, self.handlers[ready]) for ready, _ in self.events.poll()]:
+        while REQUESTS in self.handlers or self.running or self.exited or self.unsaid:
+            events = self.events.poll(100 if self.exited else None)
+            for descriptor, handler in [(ready, self.handlers[ready]) for ready, _ in events]:
                 # An earlier one may have closed it.
                 if self.handlers.get(descriptor) is handler:
                     handler()
+            for attempt in list(filter(self.has_said_all, self.exited)):
+                self.exited.remove(attempt)
+                self.finish(attempt, attempt.status)
+
+    def has_said_all(self, attempt: Attempt) -> bool:
+        is_open = any(stream.pipe in self.handlers for stream in attempt.streams)
+        return not is_open or time.monotonic() >= attempt.deadline_of_children()
 
     def say(self, words: str) -> None:
         """It waits in line, since records must be kept even while drover is frozen and reads nothing."""
@@ -288,7 +306,7 @@ class Launcher:
         if not request:
             return self.drop(REQUESTS)
         name, token, kind, half_cap, *streams = request.split()
-        if len(self.running) >= self.most_attempts:
+        if len(self.running) + len(self.exited) >= self.most_attempts:
             return self.say(f"declined {name}")
         number, _, rest = name.partition(".")
         files = f"{self.root}/work/{int(number) % 16}/{name}"
@@ -348,8 +366,10 @@ class Launcher:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 child, how = ended
                 if child in self.running:
-                    status = 128 + os.WTERMSIG(how) if os.WIFSIGNALED(how) else os.WEXITSTATUS(how)
-                    self.finish(self.running.pop(child), status)
+                    attempt = self.running.pop(child)
+                    attempt.status = 128 + os.WTERMSIG(how) if os.WIFSIGNALED(how) else os.WEXITSTATUS(how)
+                    attempt.exited_at = time.monotonic()
+                    self.exited.append(attempt)
         except ChildProcessError:
             return
 

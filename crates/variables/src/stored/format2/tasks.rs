@@ -83,8 +83,11 @@ impl IntoWorking<parents::Inherited> for Inherited {
             let exports = Exports { defaults, vars };
             parents::Role { name, folder, exports, entry_vars, params, magic, is_from_task: true, once: None }
         };
+        let settings = with_keywords(self.settings, pace);
         parents::Inherited {
-            settings: with_keywords(self.settings, pace),
+            // It does not say where each was written.
+            of_play: settings.clone().into(),
+            settings,
             tags: self.tags,
             roles: self.roles.into_iter().map(role).collect(),
             dependencies: self
