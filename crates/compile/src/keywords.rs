@@ -8,7 +8,7 @@ use drover_model::LOCALHOST;
 use drover_project::releases::Change;
 use drover_project::short_name;
 use drover_project::words::{is_variable_name, without_braces};
-use drover_variables::context::Io;
+use drover_variables::context::{Context, Io};
 use drover_variables::keywords::{self, Keyword, Place};
 use drover_variables::parents::{Inherited, Settings};
 use drover_variables::source::Condition;
@@ -66,13 +66,15 @@ impl Compiler {
         inherited: &Inherited,
         text: &str,
     ) -> String {
-        // A task's name is for all items of the loops around it, and a handler's for one. Only that of a handler or a
-        // play has an effect, and is worth a lookup.
-        let io = if host.is_none() { Io::Allowed } else { Io::Native };
-        let context =
-            || self.context(host, Some(inherited), io).with(|view| view.loops.retain(|_| host.is_none()));
-        let rendered = is_template(text).then(|| context().text(&Json::from(text).into()).ok());
-        rendered.flatten().unwrap_or_else(|| text.to_owned())
+        // A task's name is for all items of the loops around it.
+        rendered(text, || {
+            self.context(host, Some(inherited), Io::Native).with(|view| view.loops.retain(|_| host.is_none()))
+        })
+    }
+
+    /// Tasks notify a handler by its name, so that is worth a lookup.
+    pub(super) fn handlers_name(&self, inherited: &Inherited, text: &str) -> String {
+        rendered(text, || self.context(None, Some(inherited), Io::Allowed))
     }
 
     /// Other keywords may use the variables, so they are read first.
@@ -254,6 +256,12 @@ impl Compiler {
         }
         Some(Condition::Expression(written.to_owned()))
     }
+}
+
+/// As it is written, if it cannot be evaluated.
+fn rendered(text: &str, context: impl FnOnce() -> Context) -> String {
+    let rendered = is_template(text).then(|| context().text(&Json::from(text).into()).ok());
+    rendered.flatten().unwrap_or_else(|| text.to_owned())
 }
 
 /// A list of collections that has neither of Ansible's own gets one of them at its end.

@@ -311,7 +311,8 @@ impl Compiler {
         // Ansible shows an `include_role` without the role that it is in.
         let is_bare = short_name(&definition.action) == "include_role";
         let prefix = if is_bare { "" } else { &role };
-        let handlers_name = (own.is_handler && !written.is_empty()).then(|| self.label(None, &own, &written));
+        let handlers_name =
+            (own.is_handler && !written.is_empty()).then(|| self.handlers_name(&own, &written));
         self.seen.has_settled_a_template |= own.is_handler && is_template(&written);
         // A name may show a variable's value, which `no_log` is there to prevent.
         let is_hidden = own.settings.may_hide();

@@ -224,9 +224,11 @@ impl Compiler {
         );
         let mut for_handlers = Inherited { is_handler: true, includes: 0, ..inherited };
         if let Some(import) = &role.import {
-            let collections = for_handlers.settings.collections;
+            let Settings { collections, mut keywords, .. } = for_handlers.settings;
             for_handlers.settings =
                 Settings { collections, ..import.of_entries.followed_by(&import.around_handlers) };
+            // Ansible would print what they were meant to hide.
+            for_handlers.settings.keywords.extend(keywords.remove_entry("no_log"));
         }
         let handlers = handlers
             .iter()

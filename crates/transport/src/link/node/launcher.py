@@ -29,7 +29,7 @@ REQUESTS, CLAIM, FRAMES = 5, 8, 9
 # A frame must fit the 4,096 bytes that a pipe takes in one piece.
 MAX_INLINE_BYTES = 2816
 MAX_OVERSHOOT = 1 << 20
-# As under Ansible, a command's children may print after it has exited, as the `tee` of `exec > >(tee log)` does.
+# As under Ansible, children may print after the exit, as the `tee` of `exec > >(tee log)` does.
 CHILDRENS_SILENCE_SECONDS, MOST_SECONDS_FOR_CHILDREN = 1, 10
 READ_ONCE = ("/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf", "/usr/lib/locale")
 DESCRIPTORS_OF_AN_ATTEMPT, SPARE_DESCRIPTORS = 5, 32
