@@ -173,9 +173,8 @@ pub(crate) fn whereabouts() {
     let (site, hosts) = (site(), shrunk(10_000));
     site.list([format!("host[1:{hosts}] ansible_connection=local")]);
     let daemon = site.serve(&[]);
-    // A task of this type touches no node, and yet the deployment is a real one.
-    let node =
-        |number: usize| (format!("host{}", number % hosts + 1), json!([{"id": "none", "type": "skipped"}]));
+    // The fleet's record has only the hosts on which something really ran.
+    let node = |number: usize| (format!("host{}", number % hosts + 1), json!([shell("mark", "true")]));
     for first in (0..shrunk(1000)).map(|deployment| deployment * 10) {
         site.controller.send(&deploy((first..first + 20).map(node).collect()));
     }
