@@ -195,15 +195,16 @@ fn the_handlers_of_a_role_that_a_role_imports_miss_the_keywords_around_the_outer
 }
 
 #[test]
-fn a_handlers_name_may_need_a_lookup() {
+fn the_names_of_plays_and_handlers_may_need_a_lookup() {
     hold(
         &[],
         r#"
 - hosts: w1
+  name: "deploy {{ service }}"
   vars: {service: "{{ lookup('env', 'NOT_SET') | default('shop', true) }}"}
   handlers: [{name: "restart {{ service }}", set_fact: {is_restarted: true}}]
   tasks: [{debug: {}, changed_when: true, notify: "restart {{ service }}"}]
-  post_tasks: [assert: {that: is_restarted}]
+  post_tasks: [assert: {that: [is_restarted, ansible_play_name == 'deploy shop']}]
 "#,
     );
 }

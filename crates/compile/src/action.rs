@@ -278,6 +278,9 @@ impl Compiler {
         };
         match invocation.spec.and_then(|spec| spec.free_form) {
             _ if free.trim().is_empty() => {}
+            Some("cmd") if invocation.get("cmd").is_some() => {
+                self.refuse(at, "this task has two commands, since `cmd` is given too")
+            }
             Some(name) => invocation.arguments.push(text_entry(name, &free, at)),
             None if !is_command && is_template(&free) && invocation.action.route != Route::Late => {
                 invocation.more.push(text_entry("", &free, at).value)

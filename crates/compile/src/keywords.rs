@@ -72,8 +72,8 @@ impl Compiler {
         })
     }
 
-    /// Tasks notify a handler by its name, so that is worth a lookup.
-    pub(super) fn handlers_name(&self, inherited: &Inherited, text: &str) -> String {
+    /// Tasks notify a handler by its name, and read a play's as a variable, so those are worth a lookup.
+    pub(super) fn name_with_lookups(&self, inherited: &Inherited, text: &str) -> String {
         rendered(text, || self.context(None, Some(inherited), Io::Allowed))
     }
 

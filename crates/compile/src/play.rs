@@ -61,7 +61,7 @@ impl Compiler {
         let mut inherited = Inherited { vars: Vec::new(), folders: vec![folder.to_owned()], ..outer.clone() };
         let written_name = node.get("name").filter(|name| !name.is_null()).and_then(|name| self.text(name));
         let name_of = |this: &Self, inherited: &Inherited, pattern: String| {
-            written_name.as_ref().map_or(pattern, |name| this.label(None, inherited, name))
+            written_name.as_ref().map_or(pattern, |name| this.name_with_lookups(inherited, name))
         };
         let name = name_of(self, &inherited, pattern.clone());
         self.play_keywords(node, &mut inherited);

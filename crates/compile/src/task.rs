@@ -312,7 +312,7 @@ impl Compiler {
         let is_bare = short_name(&definition.action) == "include_role";
         let prefix = if is_bare { "" } else { &role };
         let handlers_name =
-            (own.is_handler && !written.is_empty()).then(|| self.handlers_name(&own, &written));
+            (own.is_handler && !written.is_empty()).then(|| self.name_with_lookups(&own, &written));
         self.seen.has_settled_a_template |= own.is_handler && is_template(&written);
         // A name may show a variable's value, which `no_log` is there to prevent.
         let is_hidden = own.settings.may_hide();

@@ -275,6 +275,10 @@ impl<'t> Builder<'t> {
                 value.at = at;
             }
             if is_merge {
+                if self.is_ansibles && !merged.is_empty() {
+                    let message = "`<<` is given twice, and some versions of PyYAML drop the first; here both are merged";
+                    self.repeats.push(SourceError::at(at, message));
+                }
                 merged.push(value);
             } else if let Some(Entry { key, .. }) =
                 own.insert(Arc::clone(&key), Entry { key, is_plain, at, value })

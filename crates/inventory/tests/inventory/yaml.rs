@@ -57,6 +57,13 @@ fn own_keys_win_over_merged_ones_and_an_earlier_merge_over_a_later() {
 }
 
 #[test]
+fn a_second_merge_key_is_listed_as_a_repeat() {
+    let read = parse_leniently("a: &a {x: 1}\nb:\n  <<: *a\n  <<: {y: 2}\n").unwrap();
+    assert_eq!(read.root.to_json()["b"], json!({"x": 1, "y": 2}));
+    assert!(read.repeats[0].to_string().starts_with("line 4, column 3: `<<` is given twice"));
+}
+
+#[test]
 fn every_unsupported_tag_and_repeated_key_is_listed() {
     let read = parse_leniently("a: !vault |\n  x\nb: !safe y\nb: !!binary '*'\n").unwrap();
     assert_eq!(

@@ -30,6 +30,7 @@ fn a_wrong_task_is_refused_by_name() {
         ("{name: nothing}", "this task has no action"),
         ("{shell: a, whne: b}", "did you mean `when`?"),
         ("{shell: a, command: b}", "has `shell` already"),
+        ("{shell: a, args: {cmd: b}}", "this task has two commands"),
         ("{community.general.ufw: {}}", "the action `community.general.ufw` is not supported"),
         ("{shell: a, with_fileglob: '*'}", "`with_fileglob` is not supported"),
         ("{file: {state: directory}}", "`file` needs `path`"),
