@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use drover_testkit::{Ansible, Host, Marks, Scratch, Site, wait_for};
 use serde_json::Value;
 
-use crate::{DROVER, check_out, expect, serve, submit, write_play, write_program};
+use crate::{DROVER, check_out, expect, run, serve, submit, write_play, write_program};
 
 /// These name temporary files, are Python's own, or warn of a template for a task's arguments.
 const INCIDENTAL: [&str; 4] = ["src", "invocation", "exception", "warnings"];
@@ -92,4 +92,15 @@ fn a_random_text_is_written_once_though_the_daemon_dies_meanwhile() {
     daemon.restart();
     site.await_status(&daemon, &id, "ready");
     assert_eq!(host.runs("check"), (1, 1));
+}
+
+#[test]
+fn a_file_of_more_than_half_the_free_disk_fits() {
+    let (home, host) = (Scratch::new(), Host::start());
+    check_out(&home, &[&host]);
+    host.run("fallocate -l $(($(df --output=avail -B1 /root | tail -1) - 60000000)) /root/filler");
+    home.write("files/image", "0123456789".repeat(4_000_000));
+    write_play(&home, "    - copy: {src: image, dest: /root/image}");
+    expect(0, &mut run(&home, "play.yml"));
+    assert_eq!(host.run("stat -c '%s %h %a' /root/image"), "40000000 1 644\n");
 }

@@ -173,8 +173,7 @@ impl Call {
         environment: &BTreeMap<String, String>,
         reads_program: bool,
     ) -> Starter {
-        let is_path = python.starts_with('/')
-            && python.chars().all(|c| c.is_ascii_alphanumeric() || "/._+-".contains(c));
+        let is_path = words::is_plain_path(python);
         let is_read_at_start = |name: &String| READ_AT_START.iter().any(|prefix| name.starts_with(prefix));
         let has_input = self.file.is_some() || self.text("content").is_some();
         match &self.code {

@@ -24,10 +24,7 @@ case $path in */*) find_parent "$path" ;; *) parent=. ;; esac
 [ -d "$parent" ] || fail "Destination directory $parent does not exist"
 [ ! -d "$path" ] || fail "cannot write $path: it is a folder"
 
-# A large file is moved and not copied again, unless a new one would inherit a label, a group or an ACL in that folder.
-# shellcheck disable=SC2010
-may_move() { [ -n "$size" ] && [ ! -e /sys/fs/selinux/enforce ] && [ ! -g "$parent" ] && ! ls -ld "$parent/" | grep -q '^..........+'; }
-
+# A large file is moved and not copied again.
 move_to_draft() {
     begin_draft /dev/null "$parent" "$path"
     try "cannot write $path" chmod 600 "$source"
@@ -36,7 +33,7 @@ move_to_draft() {
 }
 
 replace() {
-    if may_move; then move_to_draft; else begin_draft "$source" "$parent" "$path"; fi
+    if [ -n "$size" ] && may_move "$parent"; then move_to_draft; else begin_draft "$source" "$parent" "$path"; fi
     if [ -f "$path" ]; then
         # Only root can keep another user's ownership.
         chown "$(stat -Lc %u:%g "$path")" "$draft" 2>/dev/null

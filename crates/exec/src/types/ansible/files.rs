@@ -19,6 +19,8 @@ const VALIDATE: Argument = arg("validate", Text);
 
 const SOURCE: NamedFile = NamedFile { argument: "src", name_in: |src| src, unless: None, is_template: false };
 
+const COPY_SCRIPT: &str = concat!(include_str!("may_move.sh"), include_str!("copy.sh"));
+
 pub(super) const COPY: NodeAction = NodeAction {
     spec: ActionSpec {
         choice: Some(Choice { arguments: ["src", "content"], is_required: true }),
@@ -40,7 +42,7 @@ pub(super) const COPY: NodeAction = NodeAction {
             ],
         )
     },
-    execute: |run, call| Box::pin(scripted::execute(run, call, include_str!("copy.sh"))),
+    execute: |run, call| Box::pin(scripted::execute(run, call, COPY_SCRIPT)),
     simulate: changes,
 };
 

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use drover_model::playbook::{ActionSpec, MADE_FOLDER, STEP_ACTION};
 use drover_model::{Outcome, Verdict};
 use drover_transport::attempt::{Execution, Finished, OrOutcome, Script, Starter};
-use drover_transport::sh::quote_in_one_line;
+use drover_transport::sh::{compact, quote_in_one_line};
 use serde_json::json;
 
 use super::action::{Call, NodeAction, changes, object, with_data};
-use super::words::{is_name, split};
+use super::words::{is_name, is_plain_path, split};
 
 pub(super) const STEP: NodeAction = NodeAction {
     spec: ActionSpec::new(STEP_ACTION, &[]),
@@ -23,7 +23,8 @@ async fn execute(run: &Execution<'_>, call: &Call) -> OrOutcome<Outcome> {
     let cmd = call.text("cmd").unwrap_or_default();
     let starter = as_module_call(cmd)
         .map_or(Starter::Launcher, |(python, environment)| call.starter(&python, &environment, true));
-    let mut command = format!("eval {}", quote_in_one_line(cmd));
+    let mut command =
+        as_large_upload(call, cmd).unwrap_or_else(|| format!("eval {}", quote_in_one_line(cmd)));
     if call.makes_folder {
         // The node's `forget` reads this file.
         command = format!(
@@ -39,6 +40,14 @@ async fn execute(run: &Execution<'_>, call: &Call) -> OrOutcome<Outcome> {
         with_data(outcome, reply)
     };
     call.run_module(run, Script { starter, ..call.with_code(&command)? }, judge).await
+}
+
+/// A plugin sends a file as `cat > PATH`. A large one is moved there, so that the node need not write it twice.
+fn as_large_upload(call: &Call, cmd: &str) -> Option<String> {
+    const PUT: &str = concat!(include_str!("may_move.sh"), include_str!("put.sh"));
+    call.file.as_ref().filter(|file| file.blob.piece_count() > 1)?;
+    let path = cmd.strip_prefix("cat > ").filter(|word| is_plain_path(word))?;
+    Some(format!("path={path}\n{}", compact(PUT)))
 }
 
 /// Ansible runs a module as its environment, which it has quoted, and then its interpreter.

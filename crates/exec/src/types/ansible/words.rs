@@ -10,6 +10,11 @@ fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
+/// An absolute path that a shell reads as it is.
+pub(super) fn is_plain_path(text: &str) -> bool {
+    text.starts_with('/') && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._+-".contains(c))
+}
+
 /// Splits at blanks outside quotes. Unlike a shell it knows no comments. None if a quote or an escape is left open.
 pub(super) fn split(line: &str) -> Option<Vec<String>> {
     let (mut words, mut word) = (Vec::new(), None::<String>);
